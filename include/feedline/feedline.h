@@ -1,0 +1,12 @@
+#pragma once
+
+// The whole public API.
+
+#include "feedline/array.h"
+#include "feedline/error.h"
+#include "feedline/loader.h"
+#include "feedline/op.h"
+#include "feedline/random.h"
+#include "feedline/sample.h"
+#include "feedline/source.h"
+#include "feedline/value.h"

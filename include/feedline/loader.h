@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feedline/op.h"
+#include "feedline/sample.h"
+#include "feedline/source.h"
+#include "feedline/value.h"
+
+namespace feedline {
+
+/// What becomes of an epoch's last, incomplete step.
+enum class Last : uint8_t { kPartial, kDrop, kPad };
+enum class OnError : uint8_t { kRaise, kReplace };
+
+/// The settings have the names and meanings that they have in Python.
+struct Settings {
+  int64_t batch_size = 0;
+  bool shuffle = false;
+  int64_t seed = 0;
+  /// The global order of every epoch.
+  std::optional<std::vector<int64_t>> sampler = std::nullopt;
+  /// The global order by epoch. It is called ahead of time, on the thread that asks for batches.
+  std::function<std::vector<int64_t>(int64_t epoch)> sampler_function = nullptr;
+  Last last = Last::kPartial;
+  std::optional<int> rank = std::nullopt;
+  std::optional<int> world_size = std::nullopt;
+  std::optional<int> threads = std::nullopt;
+  std::optional<int> prefetch = std::nullopt;
+  OnError on_error = OnError::kRaise;
+};
+
+class Engine;
+struct Pass;
+
+/// Prepares batches on its own threads. `for (Batch& batch : loader)` runs one epoch.
+class FEEDLINE_API Loader {
+ public:
+  /// One pass over an epoch.
+  class FEEDLINE_API Iterator {
+   public:
+    /// The next batch, or nothing at the epoch's end. After a DataError, it goes on.
+    std::optional<Batch> next();
+
+    Batch& operator*();
+    Iterator& operator++();
+    bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
+
+   private:
+    friend class Loader;
+    explicit Iterator(std::shared_ptr<Engine> engine);
+
+    std::shared_ptr<Engine> engine_;
+    std::shared_ptr<Pass> pass_;
+    std::optional<Batch> current_;
+  };
+
+  Loader(SourcePtr source, std::vector<Op> ops, Settings settings);
+  static Loader from_spec(const Value& spec);
+  Loader(Loader&&) = default;
+  Loader& operator=(Loader&&) = default;
+
+  /// An iterator that has taken nothing yet, for use with `next`.
+  Iterator iterate();
+  Iterator begin();
+  static std::default_sentinel_t end() { return {}; }
+
+  /// The number of batches in the whole current epoch.
+  int64_t size() const;
+  int64_t epoch() const;
+  void set_epoch(int64_t epoch);
+  Value state_dict() const;
+  void load_state_dict(const Value& state);
+  /// A copy of the next batch, or nothing if the epoch has none left.
+  std::optional<Batch> peek();
+
+  Value spec() const;
+  std::string explain() const;
+  Value stats() const;
+  /// The bad samples met so far, each once, in the source's order.
+  std::vector<DataError> errors() const;
+  /// Stops the threads and frees the prefetched batches. The destructor does so too.
+  void close();
+
+ private:
+  std::shared_ptr<Engine> engine_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "feedline/random.h"
+#include "feedline/sample.h"
+#include "feedline/value.h"
+
+namespace feedline {
+
+class Operator;
+
+/// One step of a pipeline.
+class FEEDLINE_API Op {
+ public:
+  using MapFunction = std::function<void(Sample&, Random&)>;
+
+  /// A built-in operator, with the name and arguments that it has in Python:
+  /// `Op("Resize", {{"size", List{224, 224}}})`. Throws ConfigError for a bad one.
+  explicit Op(std::string_view name, Dict arguments = {});
+
+  /// A step of your own, which may change the sample in place. With a `field`, the sample that it
+  /// gets holds that field alone. It may be called concurrently, in any order, and twice.
+  static Op map(MapFunction function, std::string_view field = {});
+
+  /// The JSON form. Throws ConfigError for a function.
+  Value spec() const;
+
+  /// For the engine's use.
+  const Operator& implementation() const { return *operator_; }
+
+ private:
+  Op() = default;
+
+  std::shared_ptr<const Operator> operator_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "feedline/array.h"
+#include "feedline/error.h"
+
+namespace feedline {
+
+/// What a field holds, which decides the operators that work on it and how it is batched.
+enum class Kind : uint8_t { kBytes, kText, kArray, kImage, kMask, kBoxes, kKeypoints, kAudio };
+
+/// The order of an image's axes.
+enum class Layout : uint8_t { kHWC, kCHW };
+
+/// One value of a sample. Bytes and UTF-8 text are one-dimensional uint8 arrays.
+struct Field {
+  Kind kind = Kind::kArray;
+  Array array;
+  Layout layout = Layout::kHWC;
+};
+
+/// Values by name, in the order in which they were added.
+template <typename T>
+class Named {
+ public:
+  using Entry = std::pair<std::string, T>;
+
+  Named() = default;
+  Named(std::initializer_list<Entry> entries) : entries_(entries) {}
+
+  /// Adds `value`, or replaces the one of that name.
+  void set(std::string_view name, T value) {
+    if (T* existing = find(name)) {
+      *existing = std::move(value);
+    } else {
+      entries_.emplace_back(name, std::move(value));
+    }
+  }
+  void erase(std::string_view name) {
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+  }
+
+  /// Null if there is no such field.
+  const T* find(std::string_view name) const {
+    for (const Entry& entry : entries_) {
+      if (entry.first == name) return &entry.second;
+    }
+    return nullptr;
+  }
+  T* find(std::string_view name) { return const_cast<T*>(std::as_const(*this).find(name)); }
+
+  /// Throws ConfigError if there is no such field.
+  const T& operator[](std::string_view name) const {
+    if (const T* value = find(name)) return *value;
+    throw ConfigError("there is no field \"" + std::string(name) + "\"; the fields are " + names());
+  }
+  T& operator[](std::string_view name) { return const_cast<T&>(std::as_const(*this)[name]); }
+
+  /// The names, quoted and joined for a message.
+  std::string names() const {
+    std::string joined;
+    for (const Entry& entry : entries_) {
+      joined += (joined.empty() ? "\"" : ", \"") + entry.first + "\"";
+    }
+    return joined.empty() ? "none" : joined;
+  }
+
+  size_t size() const { return entries_.size(); }
+  auto begin() { return entries_.begin(); }
+  auto end() { return entries_.end(); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+using Sample = Named<Field>;
+
+/// One field of a batch: stacked where the pipeline fixes its shape, and otherwise a list.
+struct BatchField {
+  Kind kind = Kind::kArray;
+  bool stacked = false;
+  Array array;               ///< If stacked. The first axis counts samples.
+  std::vector<Array> items;  ///< If not.
+};
+
+/// The samples' fields, and "index": their numbers in the source, or -1 for a stand-in.
+using Batch = Named<BatchField>;
+
+}  // namespace feedline

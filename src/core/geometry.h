@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+namespace feedline {
+
+/// No side of an image is longer, so sums of a few coordinates fit an int.
+inline constexpr int kMaxSide = 1 << 24;
+/// No image that is held in memory has more pixels.
+inline constexpr int64_t kMaxPixels = int64_t{1} << 30;
+
+struct Size {
+  int height = 0;
+  int width = 0;
+
+  int64_t area() const { return int64_t{height} * width; }
+  bool operator==(const Size&) const = default;
+};
+
+/// The coordinates from `begin` up to, but not including, `end`.
+struct Span {
+  int begin = 0;
+  int end = 0;
+
+  int length() const { return end - begin; }
+  bool contains(int at) const { return begin <= at && at < end; }
+  bool within(int extent) const { return 0 <= begin && end <= extent; }
+  bool operator==(const Span&) const = default;
+};
+
+struct Rect {
+  Span y;
+  Span x;
+
+  static Rect of(Size size) { return {{0, size.height}, {0, size.width}}; }
+  static Rect at(int top, int left, Size size) {
+    return {{top, top + size.height}, {left, left + size.width}};
+  }
+  Size size() const { return {y.length(), x.length()}; }
+  bool within(Size size) const { return y.within(size.height) && x.within(size.width); }
+  bool operator==(const Rect&) const = default;
+};
+
+template <typename T>
+constexpr T divide_up(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <typename T>
+constexpr T round_up(T value, T multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+}  // namespace feedline

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <xxhash.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace feedline {
+
+// These feed random streams and saved states, so their results never change.
+
+inline uint64_t hash(std::string_view bytes, uint64_t seed = 0) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+inline uint64_t hash(const std::vector<int64_t>& numbers, uint64_t seed = 0) {
+  return XXH3_64bits_withSeed(numbers.data(), numbers.size() * sizeof(int64_t), seed);
+}
+
+}  // namespace feedline

@@ -1,0 +1,81 @@
+#include "core/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "core/geometry.h"
+
+namespace feedline {
+namespace {
+
+// malloc would keep blocks of up to 32 MB in each thread's heap after they are freed.
+constexpr size_t kMapFrom = size_t{2} << 20;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t kArenaBytes = 0;  // Separate allocations let the sanitizer see every overrun.
+#else
+constexpr size_t kArenaBytes = kMapFrom - 4096;
+#endif
+
+constexpr ptrdiff_t kSparesPerSize = 2;
+constexpr size_t kMaxSpares = 16;
+
+}  // namespace
+
+std::shared_ptr<void> allocate(size_t bytes) {
+  if (bytes >= kMapFrom) {
+    void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) throw std::bad_alloc();
+    madvise(block, bytes, MADV_HUGEPAGE);
+    return {block, [bytes](void* mapped) { munmap(mapped, bytes); }};
+  }
+  // Aligned by hand: glibc's aligned allocation fragments the heap, which then grows for ever.
+  size_t space = bytes + kAlignment;
+  const std::shared_ptr<void> block(std::malloc(space), std::free);
+  void* start = block.get();
+  if (start == nullptr) throw std::bad_alloc();
+  return {block, std::align(kAlignment, bytes, start, space)};
+}
+
+std::shared_ptr<void> BufferPool::acquire(size_t bytes) {
+  std::shared_ptr<void> memory;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto spare = std::ranges::find(spares_, bytes, &Spare::bytes);
+    if (spare != spares_.end()) {
+      memory = std::move(spare->memory);
+      spares_.erase(spare);
+    }
+  }
+  if (!memory) memory = allocate(bytes);
+  void* start = memory.get();
+  return {start, [pool = weak_from_this(), spare = Spare{bytes, std::move(memory)}](void*) mutable {
+            if (const auto alive = pool.lock()) alive->release(std::move(spare));
+          }};
+}
+
+void BufferPool::release(Spare spare) {
+  if (process_.forked()) return;  // The mutex may have been held at the fork.
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(spares_, spare.bytes, &Spare::bytes) >= kSparesPerSize) return;
+  if (spares_.size() == kMaxSpares) spares_.erase(spares_.begin());
+  spares_.push_back(std::move(spare));
+}
+
+void Arena::reset() {
+  used_ = 0;
+  overflow_.clear();
+}
+
+void* Arena::take(size_t bytes) {
+  if (used_ + bytes >= kArenaBytes) return overflow_.emplace_back(allocate(bytes)).get();
+  if (!kept_) kept_ = allocate(kArenaBytes);
+  void* start = static_cast<char*>(kept_.get()) + used_;
+  used_ += round_up(bytes, kAlignment);
+  return start;
+}
+
+}  // namespace feedline

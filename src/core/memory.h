@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "core/process.h"
+
+namespace feedline {
+
+inline constexpr size_t kAlignment = 64;
+
+/// Aligned memory with unset contents. A large block goes back to the system when it is freed.
+std::shared_ptr<void> allocate(size_t bytes);
+
+/// Recycles batch buffers: touching fresh pages costs more than filling them.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  /// The buffer comes back when its last holder lets go, and may outlive the pool.
+  std::shared_ptr<void> acquire(size_t bytes);
+
+ private:
+  struct Spare {
+    size_t bytes;
+    std::shared_ptr<void> memory;
+  };
+
+  void release(Spare spare);
+
+  ProcessMark process_;
+  std::mutex mutex_;
+  std::vector<Spare> spares_;
+};
+
+/// One thread's scratch memory for one sample. What a typical photo needs is kept from sample to
+/// sample; what a huge one needs beyond that is freed by `reset`.
+class Arena {
+ public:
+  template <typename T>
+    requires std::is_trivially_destructible_v<T>
+  std::span<T> array(size_t count) {
+    return {static_cast<T*>(take(count * sizeof(T))), count};
+  }
+
+  void reset();
+
+ private:
+  void* take(size_t bytes);
+
+  std::shared_ptr<void> kept_;
+  size_t used_ = 0;
+  std::vector<std::shared_ptr<void>> overflow_;
+};
+
+/// Resets an arena on the way out.
+class ArenaScope {
+ public:
+  explicit ArenaScope(Arena& arena) : arena_(arena) {}
+  ArenaScope(const ArenaScope&) = delete;
+  ArenaScope& operator=(const ArenaScope&) = delete;
+  ~ArenaScope() { arena_.reset(); }
+
+ private:
+  Arena& arena_;
+};
+
+}  // namespace feedline
