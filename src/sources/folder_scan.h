@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sources/path_table.h"
+
+namespace feedline {
+
+/// Finds the files with certain extensions below a root. It follows symbolic links, passes over
+/// hidden entries and the litter of operating systems, and sorts by bytes, as torchvision does.
+class FolderScan {
+ public:
+  /// `extensions` are in lower case, without the dot. `owner` starts each error.
+  FolderScan(std::string owner, const std::string& root,
+             std::span<const std::string_view> extensions);
+
+  /// Absolute, and ends with a slash.
+  const std::string& root() const { return root_; }
+
+  /// The root's own folders, sorted. Its files count as ignored.
+  std::vector<std::string> top_folders();
+  /// Adds the files in and below `folder`, relative to the root. "" is the root itself.
+  void collect(const std::string& folder, PathTable& paths);
+
+  int64_t ignored() const { return ignored_; }
+  /// How many files, hidden ones aside, were passed over for each extension.
+  const std::map<std::string, int64_t>& other_extensions() const { return other_extensions_; }
+  /// How many wanted files `top_folders` found in the root itself.
+  int64_t loose_files() const { return loose_files_; }
+
+ private:
+  using Identity = std::pair<uint64_t, uint64_t>;  // Device and inode.
+  using FilesByFolder = std::map<std::string, std::vector<std::string>>;
+
+  struct Listing {
+    Identity identity;
+    std::vector<std::string> folders;
+    std::vector<std::string> files;
+  };
+
+  Listing list(const std::string& folder);
+  void walk(const std::string& folder, std::vector<Identity>& ancestors, FilesByFolder& found);
+  bool wanted(std::string_view name);
+
+  std::string owner_;
+  std::string root_;
+  std::span<const std::string_view> extensions_;
+  std::vector<Identity> above_;
+  int64_t ignored_ = 0;
+  int64_t loose_files_ = 0;
+  std::map<std::string, int64_t> other_extensions_;
+};
+
+}  // namespace feedline
