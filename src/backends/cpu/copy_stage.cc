@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/row_kernels.h"
+#include "backends/cpu/strip.h"
+#include "core/element.h"
+
+namespace feedline::cpu {
+namespace {
+
+/// For each coordinate of `output`, the one of the `input` window that it takes, or -1.
+std::span<int> sources(const CopyAxis& axis, Span output, Span input, Arena& arena) {
+  const auto result = arena.array<int>(output.length());
+  for (int i = 0; i < output.length(); ++i) {
+    const int source = axis.source(output.begin + i);
+    result[i] = source < 0 ? -1 : source - input.begin;
+  }
+  return result;
+}
+
+/// Gathers a whole input window, for a stage that cannot work from top to bottom.
+class WindowBuffer {
+ public:
+  explicit WindowBuffer(const StageSetup& setup)
+      : size_(setup.step.input_window.size()),
+        channels_(setup.channels),
+        all_(Strip::allocate(setup.arena, size_, channels_)) {}
+
+  /// Whether the window is now complete.
+  bool add(const Strip& strip) {
+    for (int y = 0; y < strip.rows; ++y, ++received_) {
+      for (int c = 0; c < channels_; ++c) {
+        std::memcpy(all_.row(c, received_), strip.row(c, y), size_.width);
+      }
+    }
+    return received_ == size_.height;
+  }
+
+  const Strip& all() const { return all_; }
+
+ private:
+  Size size_;
+  int channels_;
+  Strip all_;
+  int received_ = 0;
+};
+
+class CopyStage final : public Stage {
+ public:
+  CopyStage(const Copy& copy, const StageSetup& setup)
+      : channels_(setup.channels), flip_x_(copy.flip_x), out_(setup) {
+    const PlannedStep& step = setup.step;
+    const auto down = CopyAxis::down(copy, step.input_size);
+    const auto across = CopyAxis::across(copy, step.input_size);
+    rows_ = sources(down, step.output_window.y, step.input_window.y, setup.arena);
+    columns_ = sources(across, step.output_window.x, step.input_window.x, setup.arena);
+
+    const Span covered = across.covered(step.output_window.x);
+    const int before = std::clamp(-covered.begin, 0, covered.length());
+    const int after = std::clamp(covered.end - across.extent, 0, covered.length());
+    inside_ = {flip_x_ ? after : before, covered.length() - (flip_x_ ? before : after)};
+
+    for (int c = 0; c < channels_; ++c) {
+      store_element(fill_.data(), DType::kUint8, c, copy.fill_of(c));
+    }
+    const bool mirrors = copy.border == Border::kReflect || copy.border == Border::kSymmetric;
+    if (copy.flip_y || (mirrors && !down.covered(step.output_window.y).within(down.extent))) {
+      buffer_.emplace(setup);
+    }
+  }
+
+  void push(const Strip& strip) override {
+    if (!buffer_) {
+      emit_from(strip);
+    } else if (buffer_->add(strip)) {
+      emit_from(buffer_->all());
+    }
+  }
+
+ private:
+  void emit_from(const Strip& strip) {
+    for (; !out_.done() && rows_[out_.y()] < received_ + strip.rows; out_.finish_row()) {
+      const int source = rows_[out_.y()];
+      for (int c = 0; c < channels_; ++c) {
+        if (source < 0) {
+          std::memset(out_.row(c), fill_[c], columns_.size());
+        } else {
+          copy_row(strip.row(c, source - received_), fill_[c], out_.row(c));
+        }
+      }
+    }
+    received_ += strip.rows;
+  }
+
+  void copy_row(const uint8_t* in, uint8_t fill, uint8_t* out) const {
+    if (inside_.length() > 0 && flip_x_) {
+      kernels_.reverse(in + columns_[inside_.end - 1], out + inside_.begin, inside_.length());
+    } else if (inside_.length() > 0) {
+      std::memcpy(out + inside_.begin, in + columns_[inside_.begin], inside_.length());
+    }
+    for (const Span side :
+         {Span{0, inside_.begin}, {inside_.end, static_cast<int>(columns_.size())}}) {
+      for (int x = side.begin; x < side.end; ++x) out[x] = columns_[x] < 0 ? fill : in[columns_[x]];
+    }
+  }
+
+  RowKernels kernels_ = row_kernels();
+  int channels_;
+  bool flip_x_;
+  std::span<int> rows_;
+  std::span<int> columns_;
+  Span inside_;  ///< The output columns that come from inside the image.
+  std::array<uint8_t, kMaxFusedChannels> fill_{};
+  std::optional<WindowBuffer> buffer_;
+  StripBuilder out_;
+  int received_ = 0;
+};
+
+class TransposeStage final : public Stage {
+ public:
+  explicit TransposeStage(const StageSetup& setup)
+      : channels_(setup.channels), buffer_(setup), out_(setup) {}
+
+  void push(const Strip& strip) override {
+    if (!buffer_.add(strip)) return;
+    const Strip in = buffer_.all();
+    for (; !out_.done(); out_.finish_row()) {
+      for (int c = 0; c < channels_; ++c) {
+        const uint8_t* column = in.row(c, 0) + out_.y();
+        uint8_t* row = out_.row(c);
+        for (int x = 0; x < in.rows; ++x) row[x] = column[x * in.row_stride];
+      }
+    }
+  }
+
+ private:
+  int channels_;
+  WindowBuffer buffer_;
+  StripBuilder out_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_stage(const Copy& copy, const StageSetup& setup) {
+  return std::make_unique<CopyStage>(copy, setup);
+}
+
+std::unique_ptr<Stage> make_stage(const Transpose& /*transpose*/, const StageSetup& setup) {
+  return std::make_unique<TransposeStage>(setup);
+}
+
+}  // namespace feedline::cpu

@@ -1,0 +1,66 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <algorithm>
+
+#include "backends/cpu/read_origin.h"
+#include "backends/reference/reference.h"
+
+namespace feedline::cpu {
+namespace {
+
+constexpr size_t kMaxTables = 8;
+
+std::unique_ptr<Stage> make_any_stage(const StageSetup& setup) {
+  return std::visit(
+      [&](const auto& primitive) -> std::unique_ptr<Stage> {
+        if constexpr (requires { make_stage(primitive, setup); }) {
+          return make_stage(primitive, setup);
+        } else {
+          throw Error("a pointwise primitive was planned as geometry");
+        }
+      },
+      *setup.step.primitive);
+}
+
+}  // namespace
+
+void CpuBackend::run(const Chain& chain, const Array& out) {
+  if (!can_fuse(chain)) {
+    reference::ReferenceBackend().run(chain, out);
+    return;
+  }
+  const Plan plan = make_plan(chain);
+  const auto rest = std::span(chain.steps()).subspan(plan.fused_steps);
+  if (rest.empty()) {
+    run_pass(chain, plan, chain.layout(), out);
+    return;
+  }
+  Array fused = make_image(plan.output.size, plan.output.channels, plan.output.dtype);
+  run_pass(chain, plan, Layout::kHWC, fused);
+  reference::run_steps(std::move(fused), rest, chain.layout(), out);
+}
+
+void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out) {
+  const ArenaScope scope(arena_);
+  // From the last stage to the first, since each is made with the one that it feeds.
+  std::vector<std::unique_ptr<Stage>> stages;
+  stages.reserve(plan.geometry.size() + 1);
+  stages.push_back(make_write_stage(plan, table_for(plan), layout, out, arena_));
+  for (auto step = plan.geometry.rbegin(); step != plan.geometry.rend(); ++step) {
+    stages.push_back(make_any_stage({*step, plan.output.channels, arena_, *stages.back()}));
+  }
+  read_origin(chain, plan.window, arena_, *stages.back());
+}
+
+const ValueTable* CpuBackend::table_for(const Plan& plan) {
+  if (plan.pointwise.empty()) return nullptr;
+  for (const ValueTable& table : tables_) {
+    if (table.serves(plan)) return &table;
+  }
+  if (tables_.size() == kMaxTables) tables_.erase(tables_.begin());
+  return &tables_.emplace_back(plan);
+}
+
+std::string_view vector_target() { return row_kernels().target; }
+
+}  // namespace feedline::cpu

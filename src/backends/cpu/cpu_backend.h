@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "backends/cpu/write_stage.h"
+#include "core/memory.h"
+#include "plan/chain.h"
+
+namespace feedline::cpu {
+
+/// Runs a chain as one pass over cache-sized strips, in vector code.
+class CpuBackend final : public Backend {
+ public:
+  void run(const Chain& chain, const Array& out) override;
+
+ private:
+  void run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out);
+  const ValueTable* table_for(const Plan& plan);
+
+  Arena arena_;
+  std::vector<ValueTable> tables_;
+};
+
+/// The instruction set that the kernels use on this processor, such as "AVX2".
+std::string_view vector_target();
+
+}  // namespace feedline::cpu

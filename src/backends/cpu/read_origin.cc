@@ -1,0 +1,94 @@
+#include "backends/cpu/read_origin.h"
+
+#include <cstring>
+
+#include "backends/cpu/row_kernels.h"
+#include "codecs/jpeg/library_decoder.h"
+
+namespace feedline::cpu {
+namespace {
+
+/// Turns interleaved rows into strips with the channels wanted.
+class Splitter {
+ public:
+  Splitter(Size size, int in_channels, int channels, Arena& arena, Stage& first)
+      : width_(size.width),
+        in_channels_(in_channels),
+        channels_(channels),
+        converted_(arena.array<uint8_t>(static_cast<size_t>(width_) * channels)),
+        out_(size, channels, arena, first) {}
+
+  bool done() const { return out_.done(); }
+
+  void add_row(const uint8_t* pixels) {
+    if (in_channels_ == 1 && channels_ == 3) {
+      for (int c = 0; c < channels_; ++c) std::memcpy(out_.row(c), pixels, width_);
+    } else {
+      if (in_channels_ != channels_) {
+        convert_channels(pixels, in_channels_, converted_.data(), channels_, width_);
+        pixels = converted_.data();
+      }
+      kernels_.split(pixels, channels_, out_.row(0), out_.plane_stride(), width_);
+    }
+    out_.finish_row();
+  }
+
+ private:
+  RowKernels kernels_ = row_kernels();
+  int width_;
+  int in_channels_;
+  int channels_;
+  std::span<uint8_t> converted_;
+  StripBuilder out_;
+};
+
+void read_jpeg(Bytes bytes, Rect window, int channels, Arena& arena, Stage& first) {
+  jpeg::LibraryDecoder decoder(bytes, window);
+  Splitter splitter(window.size(), decoder.channels(), channels, arena, first);
+  while (!splitter.done()) {
+    const auto rows = decoder.read(kStripRows);
+    for (int y = 0; y < rows.count; ++y) splitter.add_row(rows.first + y * rows.stride);
+  }
+  decoder.finish();
+}
+
+void read_interleaved(const Array& image, const ImageType& type, Rect window, Arena& arena,
+                      Stage& first) {
+  Splitter splitter(window.size(), type.channels, type.channels, arena, first);
+  for (int64_t y = window.y.begin; y < window.y.end; ++y) {
+    splitter.add_row(image.data<uint8_t>() +
+                     (y * type.size.width + window.x.begin) * type.channels);
+  }
+}
+
+// The rows are copied because the array has no slack.
+void read_planar(const Array& image, const ImageType& type, Rect window, Arena& arena,
+                 Stage& first) {
+  StripBuilder out(window.size(), type.channels, arena, first);
+  for (int64_t y = window.y.begin; y < window.y.end; ++y, out.finish_row()) {
+    const uint8_t* row = image.data<uint8_t>() + y * type.size.width + window.x.begin;
+    for (int c = 0; c < type.channels; ++c) {
+      std::memcpy(out.row(c), row + c * type.size.area(), window.x.length());
+    }
+  }
+}
+
+}  // namespace
+
+void read_origin(const Chain& chain, Rect window, Arena& arena, Stage& first) {
+  const ImageType& type = chain.origin_type();
+  const Array& origin = chain.origin();
+  const auto& header = chain.header();
+  if (header && header->codec == &kJpegCodec) {
+    read_jpeg(origin.bytes(), window, type.channels, arena, first);
+  } else if (header) {
+    const Array image = decode_image(origin.bytes(), *header, type.channels, type.dtype);
+    read_interleaved(image, type, window, arena, first);
+  } else if (chain.origin_layout() == Layout::kCHW) {
+    read_planar(origin, type, window, arena, first);
+  } else {
+    read_interleaved(origin, type, window, arena, first);
+  }
+}
+
+}  // namespace feedline::cpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backends/cpu/strip.h"
+
+namespace feedline::cpu {
+
+/// The start of a pass: decodes or reads `window` of the chain's origin, and pushes it to `first`.
+void read_origin(const Chain& chain, Rect window, Arena& arena, Stage& first);
+
+}  // namespace feedline::cpu

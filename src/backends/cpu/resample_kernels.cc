@@ -1,0 +1,147 @@
+#include "backends/cpu/resample_kernels.h"
+
+#include <cstring>
+
+#include "plan/resample_axis.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/resample_kernels.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace feedline::cpu::HWY_NAMESPACE {
+namespace {
+
+using Sums = Vec<int32_t>;
+constexpr int64_t kSums = kBytes / 4;
+
+HWY_INLINE Sums rounding() { return splat<int32_t>(1 << (kWeightBits - 1)); }
+
+HWY_INLINE Vec<uint8_t> narrow(Sums a, Sums b, Sums c, Sums d) {
+  return pack_bytes(pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b)),
+                    pack_words(hn::ShiftRight<kWeightBits>(c), hn::ShiftRight<kWeightBits>(d)));
+}
+
+// The sums for the outputs from `x` on. `kTaps` is 0 where it is not known.
+template <RowFilter::Shape kShape, int kTaps>
+HWY_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+  const int64_t taps = kTaps != 0 ? kTaps : filter.taps;
+  const auto shuffle = load(filter.shuffles + 4 * x);
+  const int16_t* weights = filter.weights + (x - x % 8) * taps + 2 * (x % 8);
+  const uint8_t* low = in + filter.starts[x / 4];
+  const uint8_t* high = in + filter.starts[(x + kSums - 1) / 4];
+  Sums sums = rounding();
+  for (int64_t k = 0; k < taps; k += 2) {
+    const auto bytes = kShape == RowFilter::Shape::kShared ? hn::LoadDup128(Tag<uint8_t>(), low + k)
+                                                           : load_blocks(low + k, high + k);
+    sums +=
+        multiply_pairs(as<int16_t>(hn::TableLookupBytesOr0(bytes, shuffle)), load(weights + 8 * k));
+  }
+  return sums;
+}
+
+// Four partial sums for output `x` in the first block, and for `x + 4` in the second.
+HWY_INLINE Sums partial_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+  const size_t other = x + kSums - 4;
+  const uint8_t* low = in + filter.starts[x];
+  const uint8_t* high = in + filter.starts[other];
+  Sums sums = splat<int32_t>(0);
+  for (int k = 0; k < filter.taps; k += RowFilter::kWideTaps) {
+    const auto words = zip_low(load_blocks(low + k, high + k), splat<uint8_t>(0));
+    sums +=
+        multiply_pairs(as<int16_t>(words), load_blocks(filter.weights + x * filter.taps + k,
+                                                       filter.weights + other * filter.taps + k));
+  }
+  return sums;
+}
+
+HWY_INLINE Sums wide_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+  const Sums a = partial_sums(filter, in, x);
+  const Sums b = partial_sums(filter, in, x + 1);
+  const Sums c = partial_sums(filter, in, x + 2);
+  const Sums d = partial_sums(filter, in, x + 3);
+  const auto ab = as<int64_t>(zip_low(a, b) + zip_high(a, b));
+  const auto cd = as<int64_t>(zip_low(c, d) + zip_high(c, d));
+  return as<int32_t>(zip_low(ab, cd)) + as<int32_t>(zip_high(ab, cd)) + rounding();
+}
+
+// The filter is a copy, so that the compiler need not reload it after each store.
+template <Sums (*kSum)(const RowFilter&, const uint8_t*, size_t)>
+void filter_row(const RowFilter filter, const uint8_t* in, uint8_t* out) {
+  for (size_t x = 0; x < static_cast<size_t>(filter.outputs); x += kBytes) {
+    store(order_packed(narrow(kSum(filter, in, x), kSum(filter, in, x + kSums),
+                              kSum(filter, in, x + 2 * kSums), kSum(filter, in, x + 3 * kSums))),
+          out + x);
+  }
+}
+
+void across(const RowFilter& filter, const uint8_t* in, uint8_t* out) {
+  using enum RowFilter::Shape;
+  if (filter.shape == kWide) {
+    filter_row<wide_sums>(filter, in, out);
+  } else if (filter.shape == kQuads) {
+    filter_row<quad_sums<kQuads, 0>>(filter, in, out);
+  } else if (filter.taps == 2) {
+    filter_row<quad_sums<kShared, 2>>(filter, in, out);
+  } else if (filter.taps == 4) {
+    filter_row<quad_sums<kShared, 4>>(filter, in, out);
+  } else {
+    filter_row<quad_sums<kShared, 0>>(filter, in, out);
+  }
+}
+
+template <int kTaps>
+void mix_rows(const uint8_t* const* HWY_RESTRICT rows, int64_t offset,
+              const int16_t* HWY_RESTRICT weights, int any_taps, uint8_t* HWY_RESTRICT out,
+              int width) {
+  const int taps = kTaps != 0 ? kTaps : any_taps;
+  const auto zero = splat<uint8_t>(0);
+  for (int64_t x = 0; x < width; x += kBytes) {
+    Sums a = rounding();
+    Sums b = a;
+    Sums c = a;
+    Sums d = a;
+    for (int k = 0; k < taps; k += 2) {
+      int32_t both = 0;
+      std::memcpy(&both, weights + k, sizeof both);
+      const auto pair = as<int16_t>(splat(both));
+      const auto upper = load(rows[k] + offset + x);
+      const auto lower = load(rows[k + 1] + offset + x);
+      const auto left = zip_low(upper, lower);
+      const auto right = zip_high(upper, lower);
+      a += multiply_pairs(as<int16_t>(zip_low(left, zero)), pair);
+      b += multiply_pairs(as<int16_t>(zip_high(left, zero)), pair);
+      c += multiply_pairs(as<int16_t>(zip_low(right, zero)), pair);
+      d += multiply_pairs(as<int16_t>(zip_high(right, zero)), pair);
+    }
+    store(narrow(a, b, c, d), out + x);
+  }
+}
+
+void down(const uint8_t* const* rows, int64_t offset, const int16_t* weights, int taps,
+          uint8_t* out, int width) {
+  if (taps == 2) {
+    mix_rows<2>(rows, offset, weights, taps, out, width);
+  } else if (taps == 4) {
+    mix_rows<4>(rows, offset, weights, taps, out, width);
+  } else {
+    mix_rows<0>(rows, offset, weights, taps, out, width);
+  }
+}
+
+ResampleKernels kernels() { return {across, down}; }
+
+}  // namespace
+}  // namespace feedline::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace feedline::cpu {
+
+HWY_EXPORT(kernels);
+ResampleKernels resample_kernels() { return HWY_DYNAMIC_DISPATCH(kernels)(); }
+
+}  // namespace feedline::cpu
+#endif

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+namespace feedline::cpu {
+
+/// The weights of a horizontal pass, laid out for the vector kernels.
+///
+/// Unless the filter is wide, the outputs come in quads whose first taps lie within one 16-byte
+/// load. A byte shuffle then gives each output a pair of taps, and one multiply-add applies them.
+struct RowFilter {
+  enum class Shape : uint8_t {
+    kShared,  ///< Two quads share a load.
+    kQuads,
+    kWide,  ///< Each output is a dot product of its own.
+  };
+  /// The outputs are padded to a multiple of this.
+  static constexpr int kGroup = 32;
+  /// A wide filter's taps are padded to a multiple of this.
+  static constexpr int kWideTaps = 8;
+
+  Shape shape;
+  int outputs;
+  int taps;  ///< Even.
+  /// Where the load starts: for each quad, or for each output if wide.
+  const int32_t* starts;
+  /// Four bytes an output.
+  const uint8_t* shuffles;
+  /// By 8 outputs, then by pair of taps, then by output. If wide, by output.
+  const int16_t* weights;
+};
+
+struct ResampleKernels {
+  void (*across)(const RowFilter& filter, const uint8_t* in, uint8_t* out);
+  /// Mixes an even number of `rows`, each read from `offset` on.
+  void (*down)(const uint8_t* const* rows, int64_t offset, const int16_t* weights, int taps,
+               uint8_t* out, int width);
+};
+
+/// The kernels for this processor.
+ResampleKernels resample_kernels();
+
+}  // namespace feedline::cpu

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <bit>
+
+#include "backends/cpu/resample_kernels.h"
+#include "backends/cpu/strip.h"
+#include "plan/resample_axis.h"
+
+namespace feedline::cpu {
+namespace {
+
+/// The taps and fixed-point weights of a span of outputs, relative to the input window.
+struct AxisWeights {
+  AxisWeights(const ResampleAxis& axis, Span output, Span input, Arena& arena)
+      : taps(arena.array<Span>(output.length())) {
+    for (int i = 0; i < output.length(); ++i) {
+      const Span span = axis.taps(output.begin + i);
+      taps[i] = {span.begin - input.begin, span.end - input.begin};
+      stride = std::max(stride, round_up(span.length(), 2));
+    }
+    values = arena.array<int16_t>(taps.size() * stride);
+    std::ranges::fill(values, 0);
+    const auto exact = arena.array<double>(stride);
+    for (int i = 0; i < output.length(); ++i) {
+      axis.weights(output.begin + i, exact);
+      ResampleAxis::quantize(exact.first(taps[i].length()), of(i));
+    }
+  }
+
+  int16_t* of(size_t output) const { return &values[output * stride]; }
+
+  std::span<Span> taps;
+  int stride = 2;  ///< The most taps of any output, made even. The rest weigh 0.
+  std::span<int16_t> values;
+};
+
+// Whether each run of `count` outputs finds its first pair of taps in one 16-byte load.
+bool fits_one_load(std::span<const Span> taps, size_t count) {
+  for (size_t i = 0; i < taps.size(); i += count) {
+    if (taps[std::min(i + count, taps.size()) - 1].begin - taps[i].begin > 14) return false;
+  }
+  return true;
+}
+
+RowFilter lay_out_wide(const AxisWeights& axis, int outputs, int in_width, Arena& arena) {
+  const int taps = round_up(axis.stride, RowFilter::kWideTaps);
+  const auto starts = arena.array<int32_t>(outputs);
+  const auto weights = arena.array<int16_t>(static_cast<size_t>(outputs) * taps);
+  std::ranges::fill(starts, 0);
+  std::ranges::fill(weights, 0);
+  for (size_t x = 0; x < axis.taps.size(); ++x) {
+    // Near the right edge the load starts early, or its padding could outrun the row's slack.
+    const Span span = axis.taps[x];
+    starts[x] = std::min(span.begin, std::max(in_width - taps, 0));
+    std::copy_n(axis.of(x), span.length(), &weights[x * taps + span.begin - starts[x]]);
+  }
+  return {RowFilter::Shape::kWide, outputs, taps, starts.data(), nullptr, weights.data()};
+}
+
+RowFilter lay_out(const AxisWeights& axis, int in_width, Arena& arena) {
+  const int outputs = round_up(static_cast<int>(axis.taps.size()), RowFilter::kGroup);
+  if (!fits_one_load(axis.taps, 4) || axis.stride + 16 > kRowSlack) {
+    return lay_out_wide(axis, outputs, in_width, arena);
+  }
+  const bool shared = fits_one_load(axis.taps, 8);
+  const auto starts = arena.array<int32_t>(outputs / 4);
+  const auto shuffles = arena.array<uint32_t>(outputs);
+  const auto weights = arena.array<int16_t>(static_cast<size_t>(outputs) * axis.stride);
+  const size_t last = axis.taps.size() - 1;  // It stands in for the padding.
+  for (size_t x = 0; x < shuffles.size(); ++x) {
+    const int start = axis.taps[std::min(x & (shared ? ~7 : ~3), last)].begin;
+    starts[x / 4] = start;
+    // Two neighbouring bytes, each widened by a zero.
+    shuffles[x] = 0x80018000U + (axis.taps[std::min(x, last)].begin - start) * 0x00010001U;
+    const int16_t* from = axis.of(std::min(x, last));
+    int16_t* to = &weights[(x - x % 8) * axis.stride + 2 * (x % 8)];
+    for (int64_t k = 0; k < axis.stride; k += 2) std::copy_n(from + k, 2, to + 8 * k);
+  }
+  return {shared ? RowFilter::Shape::kShared : RowFilter::Shape::kQuads,
+          outputs,
+          axis.stride,
+          starts.data(),
+          reinterpret_cast<const uint8_t*>(shuffles.data()),
+          weights.data()};
+}
+
+/// Resamples each row across as it arrives, into a ring that holds the taps of one output row.
+class ResampleStage final : public Stage {
+ public:
+  ResampleStage(const Resample& resample, const StageSetup& setup)
+      : channels_(setup.channels),
+        width_(setup.step.output_window.x.length()),
+        across_(lay_out({ResampleAxis::across(resample, setup.step.input_size),
+                         setup.step.output_window.x, setup.step.input_window.x, setup.arena},
+                        setup.step.input_window.x.length(), setup.arena)),
+        down_(ResampleAxis::down(resample, setup.step.input_size), setup.step.output_window.y,
+              setup.step.input_window.y, setup.arena),
+        ring_(Strip::allocate(
+            setup.arena, {static_cast<int>(std::bit_ceil(0U + down_.stride)), width_}, channels_)),
+        rows_(setup.arena.array<const uint8_t*>(down_.stride)),
+        out_(setup) {}
+
+  void push(const Strip& strip) override {
+    for (int y = 0; y < strip.rows && !out_.done(); ++y) {
+      // Without antialiasing, some rows are no output's tap.
+      if (received_ >= down_.taps[out_.y()].begin) {
+        for (int c = 0; c < channels_; ++c) {
+          kernels_.across(across_, strip.row(c, y), ring_row(received_) + c * ring_.plane_stride);
+        }
+      }
+      ++received_;
+      while (!out_.done() && down_.taps[out_.y()].end <= received_) emit_row();
+    }
+  }
+
+ private:
+  uint8_t* ring_row(int y) const { return ring_.row(0, y & (ring_.rows - 1)); }
+
+  void emit_row() {
+    const Span taps = down_.taps[out_.y()];
+    const int count = round_up(taps.length(), 2);
+    for (int k = 0; k < count; ++k) rows_[k] = ring_row(std::min(taps.begin + k, taps.end - 1));
+    for (int c = 0; c < channels_; ++c) {
+      kernels_.down(rows_.data(), c * ring_.plane_stride, down_.of(out_.y()), count, out_.row(c),
+                    width_);
+    }
+    out_.finish_row();
+  }
+
+  ResampleKernels kernels_ = resample_kernels();
+  int channels_;
+  int width_;
+  RowFilter across_;
+  AxisWeights down_;
+  Strip ring_;
+  std::span<const uint8_t*> rows_;
+  StripBuilder out_;
+  int received_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_stage(const Resample& resample, const StageSetup& setup) {
+  return std::make_unique<ResampleStage>(resample, setup);
+}
+
+}  // namespace feedline::cpu

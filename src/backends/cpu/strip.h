@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/geometry.h"
+#include "core/memory.h"
+#include "plan/plan.h"
+
+namespace feedline::cpu {
+
+/// How many rows a stage makes before it hands them on: few enough to stay in the cache.
+inline constexpr int kStripRows = 16;
+/// Kernels work on whole vectors, so this many bytes past a row's end may be read and written.
+inline constexpr int kRowSlack = 64;
+
+/// Consecutive rows of a window, with a plane of bytes for each channel. Every row has slack.
+struct Strip {
+  uint8_t* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t plane_stride = 0;  ///< 0 where a gray image stands for all channels.
+  int rows = 0;
+
+  static Strip allocate(Arena& arena, Size size, int channels) {
+    // An odd number of cache lines, so that a column's rows do not fight over one cache set.
+    const int64_t row_stride = round_up(size.width + kRowSlack, 64) | 64;
+    const int64_t plane_stride = row_stride * size.height;
+    return {arena.array<uint8_t>(plane_stride * channels).data(), row_stride, plane_stride,
+            size.height};
+  }
+
+  uint8_t* row(int channel, int y) const { return data + channel * plane_stride + y * row_stride; }
+  Strip slice(int first, int count) const {
+    return {row(0, first), row_stride, plane_stride, count};
+  }
+};
+
+/// One step of a pass. It is given its input window from top to bottom, and pushes its own rows
+/// to the next stage as soon as it can.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+  virtual void push(const Strip& strip) = 0;
+};
+
+/// What every stage is made with.
+struct StageSetup {
+  const PlannedStep& step;
+  int channels;
+  Arena& arena;
+  Stage& next;
+};
+
+std::unique_ptr<Stage> make_stage(const Copy& copy, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Resample& resample, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Transpose& transpose, const StageSetup& setup);
+
+/// Collects rows, and pushes them on a strip at a time.
+class StripBuilder {
+ public:
+  StripBuilder(Size size, int channels, Arena& arena, Stage& next)
+      : strip_(Strip::allocate(arena, {kStripRows, size.width}, channels)),
+        height_(size.height),
+        next_(next) {}
+  explicit StripBuilder(const StageSetup& setup)
+      : StripBuilder(setup.step.output_window.size(), setup.channels, setup.arena, setup.next) {}
+
+  /// The number of the row in hand, counted from the window's top.
+  int y() const { return y_; }
+  bool done() const { return y_ == height_; }
+  uint8_t* row(int channel) const { return strip_.row(channel, y_ % kStripRows); }
+  int64_t plane_stride() const { return strip_.plane_stride; }
+
+  void finish_row() {
+    const int rows = y_++ % kStripRows + 1;
+    if (rows == kStripRows || done()) next_.push(strip_.slice(0, rows));
+  }
+
+ private:
+  Strip strip_;
+  int height_;
+  int y_ = 0;
+  Stage& next_;
+};
+
+}  // namespace feedline::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/row_kernels.h"
+#include "backends/cpu/strip.h"
+
+namespace feedline::cpu {
+
+/// A plan's pointwise primitives, as the result for each byte of each channel.
+class ValueTable {
+ public:
+  explicit ValueTable(const Plan& plan);
+
+  bool serves(const Plan& plan) const;
+  /// 256 values for each channel.
+  const Array& values() const { return values_; }
+  /// Set where vector arithmetic gives the same values, which is faster than looking them up.
+  const std::optional<std::array<Scaling, kMaxFusedChannels>>& scalings() const {
+    return scalings_;
+  }
+
+ private:
+  std::vector<Primitive> primitives_;
+  Array values_;
+  std::optional<std::array<Scaling, kMaxFusedChannels>> scalings_;
+};
+
+/// The last stage of a pass: flips, converts and lays out the rows, straight into `out`.
+/// `table` is null if the plan has no pointwise primitive.
+std::unique_ptr<Stage> make_write_stage(const Plan& plan, const ValueTable* table, Layout layout,
+                                        const Array& out, Arena& arena);
+
+}  // namespace feedline::cpu

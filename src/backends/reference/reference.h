@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "plan/chain.h"
+
+// The definition of every primitive: whole images, one step at a time, in plain scalar code.
+// Every other back end must give these bytes.
+
+namespace feedline::reference {
+
+/// From an HWC image to another.
+Array apply(const Primitive& primitive, const Array& image);
+
+/// Applies `steps` to an HWC image, and writes the result to `out` in `layout`.
+void run_steps(Array image, std::span<const Step> steps, Layout layout, const Array& out);
+
+class ReferenceBackend final : public Backend {
+ public:
+  void run(const Chain& chain, const Array& out) override;
+};
+
+}  // namespace feedline::reference

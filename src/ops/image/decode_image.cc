@@ -1,0 +1,97 @@
+#include "core/fail.h"
+#include "ops/operator.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kAsStored = 0;
+
+void turn_upright(Chain& chain, int orientation) {
+  if (orientation >= 5) chain.append(Transpose{});
+  // Orientations 5 to 8 are 1 to 4 after a transposition.
+  const int flips = (orientation - 1) % 4;
+  if (flips == 0) return;
+  chain.append(
+      Copy{.region = Rect::of(chain.type().size), .flip_y = flips >= 2, .flip_x = flips <= 2});
+}
+
+class DecodeImage final : public Operator {
+ public:
+  explicit DecodeImage(const Args& args)
+      : Operator(args),
+        channels_(args.choice<int>("mode", {{"RGB", 3},
+                                            {"RGBA", 4},
+                                            {"RGB_ALPHA", 4},
+                                            {"L", 1},
+                                            {"GRAY", 1},
+                                            {"LA", 2},
+                                            {"GRAY_ALPHA", 2},
+                                            {"UNCHANGED", kAsStored}})),
+        exif_(args.boolean("exif")),
+        max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
+        field_(args.text("field")) {
+    if (args.has("dtype")) {
+      dtype_ = args.choice<DType>("dtype", {{"uint8", DType::kUint8}, {"uint16", DType::kUint16}});
+    } else if (channels_ != kAsStored) {
+      dtype_ = DType::kUint8;
+    }
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    Draft& draft = field(sample, field_);
+    if (draft.field.kind != Kind::kBytes) {
+      fail<ConfigError>("DecodeImage: the field \"{}\" is {}", field_,
+                        draft.has_pixels() ? "already decoded; remove this step" : "not bytes");
+    }
+    const ImageHeader header =
+        context.rehearsal != nullptr ? *context.rehearsal : read_header(draft.field.array.bytes());
+    Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
+                                       channels_ == kAsStored ? header.channels : channels_,
+                                       dtype_.value_or(header.dtype));
+    if (exif_) turn_upright(chain, header.orientation);
+    draft.field = {Kind::kImage, {}};
+    draft.fixed_size = false;
+    draft.fixed_channels = channels_ != kAsStored;
+  }
+
+ private:
+  ImageHeader read_header(Bytes bytes) const {
+    const ImageHeader header = read_image_header(bytes);
+    if (header.size.area() > max_pixels_) {
+      fail<DataError>(
+          "the image is {}x{}, over the limit of {} pixels; see DecodeImage(max_pixels=)",
+          header.size.height, header.size.width, max_pixels_);
+    }
+    return header;
+  }
+
+  int channels_;
+  bool exif_;
+  int64_t max_pixels_;
+  std::string field_;
+  std::optional<DType> dtype_;
+};
+
+const Registration kRegistration({
+    .name = "DecodeImage",
+    .doc = "Decodes JPEG, PNG, WebP, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick "
+           "the codec, not the file's name. Of an animation or a multi-page file it takes the "
+           "first frame. Of a JPEG it computes only the pixels that later steps use.",
+    .oracle = "Pillow's `Image.open(file).convert(mode)`, exactly. 16-bit gray is scaled to 8 "
+              "bits, where Pillow clips it.",
+    .parameters =
+        {{"mode", "str | Enum", "RGB",
+          R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
+          R"(each file's channels, with a palette or CMYK as RGB, so its batches are lists.)"},
+         {"exif", "bool", false, "Whether to turn the image upright by its EXIF orientation."},
+         {"dtype", "object", Value(),
+          R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
+          R"("uint8", or the file's own with "UNCHANGED".)",
+          true},
+         {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
+         {"field", "str", "image", "The field to decode.", true}},
+    .create = create<DecodeImage>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,70 @@
+#include "ops/image/image_operator.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace feedline {
+
+Parameter field_parameter() {
+  return {"field", "str | Sequence[str] | None", Value(), "Work on these fields only.", true};
+}
+
+ImageOperator::ImageOperator(const Args& args) : Operator(args) {
+  if (!args.has("field")) return;
+  fields_ = args.texts("field");
+  std::ranges::sort(fields_);
+  if (fields_.empty() || std::ranges::adjacent_find(fields_) != fields_.end()) {
+    args.reject("field", "a name, a list of different names, or None for all images");
+  }
+}
+
+ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) const {
+  Targets found;
+  for (const std::string& wanted : fields_) {
+    Draft& draft = field(sample, wanted);
+    if (draft.field.kind == Kind::kArray && draft.field.array.shape().size() >= 2) {
+      draft.field.kind = Kind::kImage;
+    }
+    if (!draft.has_pixels()) {
+      fail<ConfigError>("{}: the field \"{}\" is not an image{}", name(), wanted,
+                        draft.field.kind == Kind::kBytes ? " yet; put DecodeImage() first" : "");
+    }
+    found.push_back({wanted, draft});
+  }
+  if (!fields_.empty()) return found;
+
+  for (auto& [key, draft] : sample) {
+    const Kind kind = draft.field.kind;
+    if (kind == Kind::kImage || (move && kind == Kind::kMask)) found.push_back({key, draft});
+    if (kind == Kind::kBytes && key == "image") {
+      fail<ConfigError>("{}: the field \"image\" is not decoded; put DecodeImage() first", name());
+    }
+    if (move && (kind == Kind::kBoxes || kind == Kind::kKeypoints)) {
+      fail<ConfigError>(
+          "{}: cannot move \"{}\" with the image; pass field=\"image\" to leave it as it is",
+          name(), key);
+    }
+  }
+  if (found.empty()) {
+    fail<ConfigError>("{}: the sample has no image; set field= to one of {}", name(),
+                      sample.names());
+  }
+  return found;
+}
+
+void GeometricOperator::apply(DraftSample& sample, Context& context) const {
+  const Targets all = targets(sample, true);
+  const Size size = all.front().chain().type().size;
+  for (const Target& target : all) {
+    const Size other = target.chain().type().size;
+    if (other != size) {
+      fail<DataError>(R"({}: "{}" is {}x{} but "{}" is {}x{}; they must be the same size)", name(),
+                      all.front().name, size.height, size.width, target.name, other.height,
+                      other.width);
+    }
+  }
+  move(all, size, context.random);
+}
+
+}  // namespace feedline

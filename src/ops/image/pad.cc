@@ -1,0 +1,35 @@
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+namespace {
+
+class Pad final : public GeometricOperator {
+ public:
+  explicit Pad(const Args& args)
+      : GeometricOperator(args), margins_(Margins::read(args)), padding_(args) {}
+
+ private:
+  void move(const Targets& targets, Size /*size*/, Random& /*random*/) const override {
+    for (const Target& target : targets) padding_.pad(target.name, target.chain(), margins_);
+  }
+
+  Margins margins_;
+  Padding padding_;
+};
+
+const Registration kRegistration({
+    .name = "Pad",
+    .doc = "Adds a border.",
+    .oracle = "torchvision, exactly.",
+    .parameters = {{"padding", "int | Sequence[int]", kRequired,
+                    "One width for all sides, (left and right, top and bottom), or (left, top, "
+                    "right, bottom). A negative one crops."},
+                   Padding::fill_parameter(),
+                   Padding::mode_parameter(),
+                   field_parameter()},
+    .create = create<Pad>,
+});
+
+}  // namespace
+}  // namespace feedline

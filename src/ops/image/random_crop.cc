@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+namespace {
+
+class RandomCrop final : public GeometricOperator {
+ public:
+  explicit RandomCrop(const Args& args)
+      : GeometricOperator(args),
+        size_(read_size(args)),
+        margins_(args.has("padding") ? Margins::read(args) : Margins()),
+        pad_if_needed_(args.boolean("pad_if_needed")),
+        padding_(args) {}
+
+ private:
+  void move(const Targets& targets, Size size, Random& random) const override {
+    Margins margins = margins_;
+    if (pad_if_needed_) {
+      // Both sides get all that is missing, so that the image may land anywhere in the crop.
+      const int across = std::max(size_.width - margins.around(size).width, 0);
+      const int down = std::max(size_.height - margins.around(size).height, 0);
+      margins = {margins.left + across, margins.top + down, margins.right + across,
+                 margins.bottom + down};
+    }
+    const Size padded = margins.around(size);
+    if (padded.height < size_.height || padded.width < size_.width) {
+      fail<DataError>(
+          "RandomCrop: a crop of {}x{} does not fit an image of {}x{}; pass pad_if_needed=True, or "
+          "resize first",
+          size_.height, size_.width, padded.height, padded.width);
+    }
+    const auto top = static_cast<int>(random.below(padded.height - size_.height + 1));
+    const auto left = static_cast<int>(random.below(padded.width - size_.width + 1));
+    for (const Target& target : targets) {
+      padding_.pad(target.name, target.chain(), margins);
+      target.chain().append(Copy{Rect::at(top, left, size_)});
+      target.draft.fixed_size = true;
+    }
+  }
+
+  Size size_;
+  Margins margins_;
+  bool pad_if_needed_;
+  Padding padding_;
+};
+
+const Registration kRegistration({
+    .name = "RandomCrop",
+    .doc = "Pads, if asked to, and crops at a uniformly random place.",
+    .oracle = "torchvision, exactly, for the same place.",
+    .parameters = {size_parameter(),
+                   {"padding", "int | Sequence[int] | None", Value(), "As for `Pad`."},
+                   {"pad_if_needed", "bool", false,
+                    "Whether to pad an image that is too small. Otherwise it is a bad sample."},
+                   Padding::fill_parameter(),
+                   Padding::mode_parameter(),
+                   field_parameter()},
+    .create = create<RandomCrop>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/portable_math.h"
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kAttempts = 10;
+
+struct Range {
+  double low;
+  double high;
+};
+
+Range read_range(const Args& args, std::string_view name, bool may_start_at_zero) {
+  const std::vector<double> ends = args.numbers(name);
+  if (ends.size() != 2 || ends[0] > ends[1] || ends[1] <= 0 || ends[0] < 0 ||
+      (ends[0] == 0 && !may_start_at_zero)) {
+    args.reject(name, "two positive numbers, the smaller first");
+  }
+  return {ends[0], ends[1]};
+}
+
+class RandomResizedCrop final : public GeometricOperator {
+ public:
+  explicit RandomResizedCrop(const Args& args)
+      : GeometricOperator(args),
+        size_(read_size(args)),
+        scale_(read_range(args, "scale", true)),
+        ratio_(read_range(args, "ratio", false)),
+        log_ratio_{portable::log(ratio_.low), portable::log(ratio_.high)},
+        interpolation_(args) {}
+
+ private:
+  void move(const Targets& targets, Size size, Random& random) const override {
+    const Rect region = draw(size, random);
+    for (const Target& target : targets) {
+      target.chain().append(Copy{region});
+      interpolation_.resize(target.draft, size_);
+      target.draft.fixed_size = true;
+    }
+  }
+
+  Rect draw(Size size, Random& random) const {
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const double area =
+          static_cast<double>(size.area()) * random.uniform(scale_.low, scale_.high);
+      const double ratio = portable::exp(random.uniform(log_ratio_.low, log_ratio_.high));
+      const double width = portable::round_even(std::sqrt(area * ratio));
+      const double height = portable::round_even(std::sqrt(area / ratio));
+      if (width >= 1 && width <= size.width && height >= 1 && height <= size.height) {
+        const Size crop{static_cast<int>(height), static_cast<int>(width)};
+        const auto top = static_cast<int>(random.below(size.height - crop.height + 1));
+        const auto left = static_cast<int>(random.below(size.width - crop.width + 1));
+        return Rect::at(top, left, crop);
+      }
+    }
+    return largest_central(size);
+  }
+
+  Rect largest_central(Size size) const {
+    const auto side = [](double exact) {
+      return std::max(static_cast<int>(portable::round_even(exact)), 1);
+    };
+    const double ratio = static_cast<double>(size.width) / size.height;
+    Size crop = size;
+    if (ratio < ratio_.low) crop.height = side(size.width / ratio_.low);
+    if (ratio > ratio_.high) crop.width = side(size.height * ratio_.high);
+    return Rect::at((size.height - crop.height) / 2, (size.width - crop.width) / 2, crop);
+  }
+
+  Size size_;
+  Range scale_;
+  Range ratio_;
+  Range log_ratio_;
+  Interpolation interpolation_;
+};
+
+const Registration kRegistration({
+    .name = "RandomResizedCrop",
+    .doc = "Crops a random area and aspect ratio, and resizes it. If ten draws do not fit, it "
+           "takes the largest central crop with an allowed ratio.",
+    .oracle = "torchvision's distribution of crops, and the pixels of `Resize`.",
+    .parameters = {size_parameter(),
+                   {"scale", "Sequence[float]", List{0.08, 1.0},
+                    "The range of the crop's share of the area."},
+                   {"ratio", "Sequence[float]", List{3.0 / 4, 4.0 / 3},
+                    "The range of its width over its height."},
+                   Interpolation::filter_parameter(),
+                   Interpolation::antialias_parameter(),
+                   field_parameter()},
+    .create = create<RandomResizedCrop>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+namespace {
+
+class Resize final : public GeometricOperator {
+ public:
+  explicit Resize(const Args& args) : GeometricOperator(args), interpolation_(args) {
+    if (args.has("max_size")) max_size_ = args.integer("max_size", 1, kMaxArgumentSide);
+    if (!args.has("size")) {
+      if (max_size_ == 0) args.reject("size", "given, unless max_size is");
+    } else if (args.integers("size").size() == 1) {
+      short_side_ = read_size(args).height;
+      if (max_size_ != 0 && max_size_ <= short_side_) args.reject("max_size", "larger than size");
+    } else {
+      exact_ = read_size(args);
+      if (max_size_ != 0) args.reject("max_size", "None when size has both sides");
+    }
+  }
+
+ private:
+  void move(const Targets& targets, Size size, Random& /*random*/) const override {
+    for (const Target& target : targets) {
+      interpolation_.resize(target.draft, exact_ ? *exact_ : keep_aspect(size));
+      if (exact_) target.draft.fixed_size = true;
+    }
+  }
+
+  // The divisions truncate, as torchvision's do.
+  Size keep_aspect(Size size) const {
+    int64_t shorter = std::min(size.height, size.width);
+    int64_t longer = std::max(size.height, size.width);
+    if (short_side_ != 0) {
+      longer = short_side_ * longer / shorter;
+      shorter = short_side_;
+    }
+    if (max_size_ != 0 && (short_side_ == 0 || longer > max_size_)) {
+      shorter = std::max<int64_t>(max_size_ * shorter / longer, 1);
+      longer = max_size_;
+    }
+    const Size upright{static_cast<int>(std::min<int64_t>(longer, INT32_MAX)),
+                       static_cast<int>(shorter)};
+    return size.width <= size.height ? upright : Size{upright.width, upright.height};
+  }
+
+  Interpolation interpolation_;
+  std::optional<Size> exact_;
+  int64_t short_side_ = 0;
+  int64_t max_size_ = 0;
+};
+
+const Registration kRegistration({
+    .name = "Resize",
+    .doc = "Resizes to an exact size, or keeps the aspect ratio. With one number the result's "
+           "shape depends on the image, so batches are lists until a crop fixes it.",
+    .oracle = "torchvision's sizes, and Pillow's `resize`: exactly for nearest, and otherwise "
+              "within 2 levels, and 0.05 on average.",
+    .parameters = {{"size", "int | Sequence[int] | None", kRequired,
+                    "The result's (height, width), or one number for its shorter side, or None "
+                    "to make the longer side `max_size`."},
+                   Interpolation::filter_parameter(),
+                   {"max_size", "int | None", Value(), "A limit for the longer side."},
+                   Interpolation::antialias_parameter(),
+                   field_parameter()},
+    .create = create<Resize>,
+});
+
+}  // namespace
+}  // namespace feedline

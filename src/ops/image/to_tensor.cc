@@ -1,0 +1,52 @@
+#include "core/element.h"
+#include "core/fail.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+namespace {
+
+class ToTensor final : public ImageOperator {
+ public:
+  explicit ToTensor(const Args& args)
+      : ImageOperator(args),
+        dtype_(args.choice<DType>("dtype", {{"uint8", DType::kUint8},
+                                            {"float16", DType::kFloat16},
+                                            {"bfloat16", DType::kBfloat16},
+                                            {"float32", DType::kFloat32}})),
+        layout_(args.choice<Layout>("layout", {{"CHW", Layout::kCHW}, {"HWC", Layout::kHWC}})) {}
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const Target& target : targets(sample, false)) {
+      Chain& chain = target.chain();
+      chain.set_layout(layout_);
+      const DType from = chain.type().dtype;
+      if (from == dtype_ || target.draft.field.kind == Kind::kMask) continue;
+      if (!is_float(from) && from > DType::kUint16) {
+        fail<DataError>(
+            "ToTensor: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats",
+            target.name, dtype_name(from));
+      }
+      chain.append(Convert{dtype_});
+    }
+  }
+
+ private:
+  DType dtype_;
+  Layout layout_;
+};
+
+const Registration kRegistration({
+    .name = "ToTensor",
+    .doc = "Sets the images' type and layout. Floats are scaled to [0, 1]. Masks keep their "
+           "values and type.",
+    .oracle = "torchvision's `ToTensor`, then `.to(dtype)`, exactly.",
+    .parameters = {{"dtype", "object", "float32",
+                    R"("uint8", "float16", "bfloat16" or "float32", or a framework's own name )"
+                    R"(for one, such as `torch.float16`.)"},
+                   {"layout", "str", "CHW", R"("CHW" or "HWC".)"},
+                   field_parameter()},
+    .create = create<ToTensor>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,81 @@
+#include "ops/operator.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "feedline/op.h"
+
+namespace feedline {
+namespace {
+
+std::vector<Declaration>& registry() {
+  static std::vector<Declaration> all;
+  return all;
+}
+
+const Declaration& find_declaration(std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const Declaration& declaration : registry()) {
+    if (declaration.name == name) return declaration;
+    known.push_back(declaration.name);
+  }
+  fail<ConfigError>("there is no operator \"{}\"; {}", name, suggest(name, known));
+}
+
+}  // namespace
+
+Value Operator::spec() const {
+  Dict spec = args_.values().as_dict();
+  spec.emplace(spec.begin(), "op", name());
+  return spec;
+}
+
+std::string Operator::describe() const {
+  std::string arguments;
+  for (const auto& [key, value] : args_.values().as_dict()) {
+    if (value.is_null()) continue;
+    arguments += fmt::format("{}{}={}", arguments.empty() ? "" : ", ", key, literal(value));
+  }
+  return fmt::format("{}({})", name(), arguments);
+}
+
+Draft& Operator::field(DraftSample& sample, std::string_view name) const {
+  if (Draft* draft = sample.find(name)) return *draft;
+  fail<ConfigError>("{}: there is no field \"{}\"; set field= to one of {}", this->name(), name,
+                    sample.names());
+}
+
+Registration::Registration(Declaration declaration) {
+  const auto place = std::ranges::lower_bound(registry(), declaration.name, {}, &Declaration::name);
+  registry().insert(place, std::move(declaration));
+}
+
+const std::vector<Declaration>& declarations() { return registry(); }
+
+std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments) {
+  const Declaration& declaration = find_declaration(name);
+  const Args given(std::string(name), std::move(arguments));
+  std::vector<std::string_view> names;
+  names.reserve(declaration.parameters.size());
+  for (const Parameter& parameter : declaration.parameters) names.push_back(parameter.name);
+  given.allow(names);
+
+  Dict all;
+  for (const Parameter& parameter : declaration.parameters) {
+    if (const Value* value = given.values().find(parameter.name)) {
+      all.emplace_back(parameter.name, *value);
+    } else if (parameter.default_value) {
+      all.emplace_back(parameter.name, *parameter.default_value);
+    } else {
+      fail<ConfigError>("{}: the argument {} is missing. {}", name, parameter.name, parameter.doc);
+    }
+  }
+  return declaration.create(Args(std::string(name), std::move(all)));
+}
+
+Op::Op(std::string_view name, Dict arguments)
+    : operator_(make_operator(name, std::move(arguments))) {}
+
+Value Op::spec() const { return operator_->spec(); }
+
+}  // namespace feedline

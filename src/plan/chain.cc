@@ -1,0 +1,67 @@
+#include "plan/chain.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace feedline {
+
+Chain::Chain(Array bytes, const ImageHeader& header, int channels, DType dtype)
+    : origin_(std::move(bytes)),
+      header_(header),
+      origin_type_{header.size, channels, dtype},
+      type_(origin_type_) {}
+
+Chain::Chain(Array pixels, Layout layout)
+    : origin_(std::move(pixels)), origin_layout_(layout), layout_(layout) {
+  Shape shape = origin_.shape();
+  const auto usable = [](int64_t extent) { return extent >= 1 && extent <= kMaxSide; };
+  if (shape.size() < 2 || shape.size() > 3 || !std::ranges::all_of(shape, usable)) {
+    fail<DataError>("an image must have two or three dimensions and some pixels, got shape ({})",
+                    fmt::join(shape, ", "));
+  }
+  has_channel_axis_ = shape.size() == 3;
+  if (!has_channel_axis_) {
+    shape.push_back(1);
+  } else if (layout == Layout::kCHW) {
+    std::ranges::rotate(shape, shape.begin() + 1);
+  }
+  origin_type_ = type_ = {{static_cast<int>(shape[0]), static_cast<int>(shape[1])},
+                          static_cast<int>(shape[2]),
+                          origin_.dtype()};
+}
+
+void Chain::append(Primitive primitive) {
+  constexpr size_t kUsualSteps = 8;
+  steps_.reserve(kUsualSteps);
+  const Step& step = steps_.emplace_back(Step{std::move(primitive), type_});
+  type_ = output_type(step.primitive, step.input);
+  if (std::max(type_.size.height, type_.size.width) > kMaxSide) {
+    fail<DataError>("the image would be {}x{}, and the limit for a side is {}", type_.size.height,
+                    type_.size.width, kMaxSide);
+  }
+}
+
+void Chain::set_layout(Layout layout) {
+  layout_ = layout;
+  has_channel_axis_ = true;
+}
+
+Shape Chain::shape() const {
+  const auto check = [](Size size) {
+    if (size.area() > kMaxPixels) {
+      fail<DataError>("the image would be {}x{}, and the limit is {} pixels", size.height,
+                      size.width, kMaxPixels);
+    }
+  };
+  for (const Step& step : steps_) check(step.input.size);
+  check(type_.size);
+  const auto [height, width] = type_.size;
+  if (!has_channel_axis_) return {height, width};
+  if (layout_ == Layout::kCHW) return {type_.channels, height, width};
+  return {height, width, type_.channels};
+}
+
+}  // namespace feedline

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "codecs/image.h"
+#include "feedline/sample.h"
+#include "plan/primitives.h"
+
+namespace feedline {
+
+struct Step {
+  Primitive primitive;
+  ImageType input;
+};
+
+/// How to make one image: where its pixels come from, and the primitives to apply. Nothing is
+/// computed until a back end runs it.
+class Chain {
+ public:
+  /// Starts from a file's bytes, to be decoded with `channels` and `dtype`.
+  Chain(Array bytes, const ImageHeader& header, int channels, DType dtype);
+  /// Starts from an array of two or three dimensions. Throws DataError for any other.
+  Chain(Array pixels, Layout layout);
+
+  void append(Primitive primitive);
+  /// Sets the result's layout. A result from two dimensions gains its channel axis.
+  void set_layout(Layout layout);
+
+  /// The pixels, or the file's bytes if there is a header.
+  const Array& origin() const { return origin_; }
+  const std::optional<ImageHeader>& header() const { return header_; }
+  const ImageType& origin_type() const { return origin_type_; }
+  Layout origin_layout() const { return origin_layout_; }
+
+  const std::vector<Step>& steps() const { return steps_; }
+
+  const ImageType& type() const { return type_; }
+  Layout layout() const { return layout_; }
+  /// Throws DataError if the result or a step towards it is too large to hold.
+  Shape shape() const;
+
+ private:
+  Array origin_;
+  std::optional<ImageHeader> header_;
+  ImageType origin_type_;
+  Layout origin_layout_ = Layout::kHWC;
+  std::vector<Step> steps_;
+  ImageType type_;
+  Layout layout_ = Layout::kHWC;
+  bool has_channel_axis_ = true;
+};
+
+/// Runs chains. One thread uses one.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  /// Fills `out`, which has the chain's type and shape. Throws DataError for a damaged file.
+  virtual void run(const Chain& chain, const Array& out) = 0;
+};
+
+}  // namespace feedline

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "plan/primitives.h"
+
+namespace feedline {
+
+/// Weights for uint8 images have this many bits of fraction.
+inline constexpr int kWeightBits = 14;
+
+/// One axis of a Resample: which inputs make each output, and with what weights. Every back end
+/// takes its weights from here. The geometry and the filters are those of Pillow.
+class ResampleAxis {
+ public:
+  ResampleAxis(const Resample& resample, int in_extent, int out_extent);
+
+  static ResampleAxis down(const Resample& resample, Size in) {
+    return {resample, in.height, resample.size.height};
+  }
+  static ResampleAxis across(const Resample& resample, Size in) {
+    return {resample, in.width, resample.size.width};
+  }
+
+  /// The inputs of output `at`. Both ends rise with `at`.
+  Span taps(int at) const;
+  Span needed(Span output) const { return {taps(output.begin).begin, taps(output.end - 1).end}; }
+
+  /// Sets a weight for each of `taps(at)`. They sum to 1.
+  void weights(int at, std::span<double> out) const;
+  /// Rounds `weights` so that they sum to exactly 2^kWeightBits, which keeps flat areas flat.
+  static void quantize(std::span<const double> weights, int16_t* out);
+
+ private:
+  Span reach(int at) const;
+  double kernel(double distance) const;
+
+  Filter filter_;
+  bool antialias_;
+  int in_extent_;
+  double step_;
+  double inverse_stretch_;
+  double support_;
+  std::vector<int> nearest_;
+};
+
+}  // namespace feedline
