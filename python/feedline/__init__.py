@@ -1,0 +1,25 @@
+"""feedline prepares batches for deep-learning training: fast, and the same bytes every time."""
+
+from feedline import ops as _ops
+from feedline._core import __version__
+from feedline._operator import Map, Operator
+from feedline.errors import ConfigError, DataError, DeviceError, Error
+from feedline.loader import Loader
+from feedline.ops import *  # noqa: F403
+from feedline.sources import Concat, ImageFolder, Source, Subset
+
+__all__ = [
+    "Concat",
+    "ConfigError",
+    "DataError",
+    "DeviceError",
+    "Error",
+    "ImageFolder",
+    "Loader",
+    "Map",
+    "Operator",
+    "Source",
+    "Subset",
+    "__version__",
+]
+__all__ += _ops.__all__

@@ -1,0 +1,59 @@
+"""Turns what users pass into the plain values that the engine checks."""
+
+import enum
+import os
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from feedline.errors import ConfigError
+
+_MAX_NESTING = 64
+
+
+def plain(value: object, what: str, depth: int = 0) -> Any:
+    """`value` in JSON's types. `what` names it in an error, as in "Resize: size"."""
+    if depth > _MAX_NESTING:
+        raise ConfigError(f"{what} is nested more than {_MAX_NESTING} deep")
+    if isinstance(value, enum.Enum):
+        return value.value if isinstance(value.value, str) else value.name
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike | bytes):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: plain(item, what, depth + 1) for key, item in value.items()}
+    if isinstance(value, Sequence):
+        return [plain(item, what, depth + 1) for item in value]
+    if (name := _dtype_name(value)) is not None:
+        return name
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        return plain(value.tolist(), what, depth + 1)
+    raise ConfigError(
+        f"{what} must be a number, a string, or a list or dict of those, got {reprlib.repr(value)}"
+    )
+
+
+def _dtype_name(value: object) -> str | None:
+    """The name of `torch.float16`, `numpy.float16`, `numpy.dtype("float16")` and their like."""
+    if isinstance(value, type):
+        return value.__name__
+    if "dtype" in type(value).__name__.lower():
+        return str(value).rpartition(".")[2]
+    return None
+
+
+def indices(value: Any, what: str) -> Any:
+    """A copy of the sample numbers in `value`, as an int64 array."""
+    import numpy as np
+
+    problem = ConfigError(f"{what} must be a sequence of integers, got {reprlib.repr(value)}")
+    if isinstance(value, str | bytes | Mapping | set | frozenset):
+        raise problem
+    try:
+        array = np.asarray(value if hasattr(value, "__array__") else list(value))
+    except (TypeError, ValueError) as error:
+        raise problem from error
+    if array.ndim != 1 or (array.size > 0 and array.dtype.kind not in "iu"):
+        raise problem
+    return np.array(array, dtype=np.int64)

@@ -1,0 +1,75 @@
+"""Makes Python classes of the operators that are declared in C++."""
+
+import inspect
+from typing import Any, ClassVar
+
+from feedline import _core
+from feedline._arguments import plain
+from feedline._operator import Operator
+from feedline.errors import ConfigError
+
+
+class DeclaredOperator(Operator):
+    _declaration: ClassVar[dict[str, Any]]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        name = self._declaration["name"]
+        positional = [p["name"] for p in self._declaration["parameters"] if not p["keyword_only"]]
+        if len(args) > len(positional):
+            raise ConfigError(
+                f"{name}: got {len(args)} positional arguments, but takes only "
+                f"{', '.join(positional)}; give a height and a width as one tuple"
+            )
+        for key, value in zip(positional, args, strict=False):
+            if key in kwargs:
+                raise ConfigError(f"{name}: {key} is given twice")
+            kwargs[key] = value
+        self._arguments = {key: plain(value, f"{name}: {key}") for key, value in kwargs.items()}
+        self._native = _core.make_op(name, self._arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"arguments": self._arguments}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        DeclaredOperator.__init__(self, **state["arguments"])
+
+    def __repr__(self) -> str:
+        given = self._arguments
+        names = [p["name"] for p in self._declaration["parameters"] if p["name"] in given]
+        return f"{type(self).__name__}({', '.join(f'{key}={given[key]!r}' for key in names)})"
+
+
+def default_of(parameter: dict[str, Any]) -> Any:
+    default = parameter.get("default", inspect.Parameter.empty)
+    return tuple(default) if isinstance(default, list) else default
+
+
+def _signature(declaration: dict[str, Any]) -> inspect.Signature:
+    kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    return inspect.Signature(
+        [
+            inspect.Parameter(p["name"], kinds[p["keyword_only"]], default=default_of(p))
+            for p in declaration["parameters"]
+        ]
+    )
+
+
+def docstring(declaration: dict[str, Any]) -> str:
+    arguments = "".join(f"\n    {p['name']}: {p['doc']}" for p in declaration["parameters"])
+    return f"{declaration['doc']}\n\nMatches {declaration['oracle']}\n\nArgs:{arguments}"
+
+
+def make_classes() -> dict[str, type[DeclaredOperator]]:
+    return {
+        declaration["name"]: type(
+            declaration["name"],
+            (DeclaredOperator,),
+            {
+                "__module__": "feedline.ops",
+                "__doc__": docstring(declaration),
+                "__signature__": _signature(declaration),
+                "_declaration": declaration,
+            },
+        )
+        for declaration in _core.declarations()
+    }

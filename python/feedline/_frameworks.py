@@ -1,0 +1,95 @@
+"""Hands batches to NumPy, PyTorch or JAX without a copy."""
+
+import importlib.util
+import reprlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from feedline import _samples
+from feedline.errors import ConfigError
+
+
+def _to_torch(dtype: str, array: Any) -> Any:
+    import torch
+
+    return torch.from_dlpack(array)
+
+
+def _to_jax(dtype: str, array: Any) -> Any:
+    import jax
+    import numpy as np
+
+    if dtype.endswith("64"):  # Unless it is told otherwise, JAX narrows these to 32 bits.
+        return jax.device_put(np.from_dlpack(array), jax.devices("cpu")[0])
+    return jax.dlpack.from_dlpack(array)
+
+
+def _to_numpy(dtype: str, array: Any) -> Any:
+    return _samples.to_value("array", dtype, array)
+
+
+_CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch, "jax": _to_jax}
+
+
+class Presenter:
+    """Gives the engine's batches the form that `framework`, `fields` and `collate` ask for."""
+
+    def __init__(
+        self,
+        framework: str,
+        fields: Sequence[str] | None,
+        collate: Callable[[dict[str, Any]], Any] | None,
+    ) -> None:
+        if not isinstance(framework, str) or framework not in _CONVERTERS:
+            raise ConfigError(
+                f'Loader: framework must be "numpy", "torch" or "jax", got {framework!r}'
+            )
+        if framework not in sys.modules and importlib.util.find_spec(framework) is None:
+            raise ConfigError(f'Loader: framework="{framework}" needs "pip install {framework}"')
+        if fields is not None and not (
+            isinstance(fields, tuple | list) and fields and all(isinstance(f, str) for f in fields)
+        ):
+            raise ConfigError(
+                f'Loader: fields must be a tuple of names, such as ("image", "label"), '
+                f"got {reprlib.repr(fields)}"
+            )
+        if collate is not None and not callable(collate):
+            raise ConfigError(f"Loader: collate must be a function, got {reprlib.repr(collate)}")
+        if fields is not None and collate is not None:
+            raise ConfigError(
+                "Loader: give fields or collate, not both; collate may return a tuple"
+            )
+        self.dlpack = framework != "numpy"
+        self._convert = _CONVERTERS[framework]
+        self._fields = fields
+        self._collate = collate
+
+    def check_fields(self, available: Sequence[str]) -> None:
+        for name in self._fields or ():
+            if name not in available:
+                raise ConfigError(
+                    f'Loader: fields has "{name}", but the batch has {", ".join(available)}'
+                )
+
+    def __call__(self, native: _samples.NativeBatch) -> Any:
+        batch = {name: self._field(kind, value) for name, kind, value in native}
+        if self._fields is not None:
+            self.check_fields(list(batch))
+            return tuple(batch[name] for name in self._fields)
+        return batch if self._collate is None else self._collate(batch)
+
+    def _field(self, kind: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._field(kind, item) for item in value]
+        if kind in ("bytes", "text"):
+            return _samples.to_value(kind, *value)
+        return self._convert(*value)
+
+
+def process_group() -> tuple[int, int] | None:
+    """The rank and world size of `torch.distributed`, if the program has started it."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is None or not distributed.is_available() or not distributed.is_initialized():
+        return None
+    return distributed.get_rank(), distributed.get_world_size()

@@ -1,0 +1,63 @@
+"""The base of all operators, and the one that runs Python code."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from feedline import _core, _samples
+from feedline._callbacks import Callback
+from feedline.errors import ConfigError, DataError
+
+
+class Operator:
+    """One step of a pipeline. It cannot be changed, and any number of loaders may share it."""
+
+    _native: _core.Op
+
+
+class Map(Operator):
+    """Runs a function of yours on each sample.
+
+    It may be called concurrently, in any order, and twice. Results are reproducible if it is pure.
+    A field stays stacked, or a list, as it was before, and an image keeps its layout.
+
+    Args:
+        fn: Takes the sample's dict, or the value of `field`, and returns the new one.
+        field: Work on this field only.
+        rng: Whether `fn` takes a `numpy.random.Generator` too, seeded for this sample and epoch.
+    """
+
+    def __init__(self, fn: Callable[..., Any], field: str | None = None, rng: bool = False) -> None:
+        if not callable(fn):
+            raise ConfigError(f"Map: fn must be a function, got {fn!r}")
+        if field is not None and not (isinstance(field, str) and field):
+            raise ConfigError(f"Map: field must be a field's name or None, got {field!r}")
+        if not isinstance(rng, bool):
+            raise ConfigError(f"Map: rng must be True or False, got {rng!r}")
+        self._arguments = (fn, field, rng)
+        self._name = getattr(fn, "__name__", type(fn).__name__)
+        call = functools.partial(_call, fn, field, rng)
+        self._callback = Callback(f"Map({self._name})", call)
+        self._native = _core.make_map(self._callback.token, field or "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Map, self._arguments
+
+    def __repr__(self) -> str:
+        _, field, rng = self._arguments
+        return f"Map({self._name}, field={field!r}, rng={rng})"
+
+
+def _call(
+    fn: Callable[..., Any], field: str | None, rng: bool, fields: _samples.NativeSample, *key: int
+) -> _samples.NativeSample:
+    import numpy as np
+
+    sample = _samples.to_dict(fields)
+    extra = [np.random.Generator(np.random.Philox(key=np.array(key, np.uint64)))] if rng else []
+    if field is not None:
+        return _samples.from_dict({field: fn(sample[field], *extra)}, fields)
+    result = fn(sample, *extra)
+    if not isinstance(result, Mapping):
+        raise DataError(f"it must return the sample's dict, got {type(result).__name__}")
+    return _samples.from_dict(result, fields)

@@ -1,0 +1,62 @@
+"""The `feedline` command."""
+
+import argparse
+import json
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from feedline import ConfigError, Error, __version__
+from feedline.cli import check, demo, preview, run
+from feedline.cli.common import BAD_DATA, BAD_USAGE, INTERRUPTED, Report
+
+_COMMANDS = {"demo": demo, "run": run, "check": check, "preview": preview}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="feedline",
+        description="Prepares batches for deep-learning training.",
+        epilog="Exit codes: 0 success, 1 bad data or a failure, 2 a bad argument or spec, "
+        "130 interrupted.",
+    )
+    parser.add_argument("--version", action="version", version=f"feedline {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _execute(arguments: argparse.Namespace) -> Report:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+            report: Report = arguments.execute(arguments)
+            return report
+    except (Error, OSError, MemoryError) as error:
+        message = "out of memory" if isinstance(error, MemoryError) else str(error)
+        print(f"feedline: {message}", file=sys.stderr)
+        return Report(
+            {"error": message}, "", BAD_USAGE if isinstance(error, ConfigError) else BAD_DATA
+        )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        report = _execute(arguments)
+        text = json.dumps(report.facts, indent=2) if arguments.json else report.text
+        if text:
+            # As bytes, since a file's name need not be valid text.
+            sys.stdout.buffer.write(os.fsencode(text) + b"\n")
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
+        return BAD_DATA
+    return report.exit_code

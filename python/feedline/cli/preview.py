@@ -1,0 +1,105 @@
+"""Save a contact sheet of augmented samples as a PNG."""
+
+import argparse
+import math
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import feedline as fl
+from feedline.cli.common import Report, open_spec, positive, training_ops
+
+_GAP = 4
+_BACKGROUND = 32
+_LARGEST_CELL = 320
+_MOST_SAMPLES = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        metavar="SPEC|FOLDER",
+        help="a JSON spec, or a folder of images to show through the usual training pipeline",
+    )
+    parser.add_argument("-o", "--output", default="preview.png", help="default: preview.png")
+    parser.add_argument("-n", "--count", type=positive, default=32, metavar="N", help="default: 32")
+    parser.add_argument("--seed", type=int, help="default: the spec's, or 0")
+    parser.add_argument("--force", action="store_true", help="overwrite any file at the output")
+
+
+def execute(arguments: argparse.Namespace) -> Report:
+    output = Path(arguments.output)
+    if arguments.count > _MOST_SAMPLES:
+        raise fl.ConfigError(f"--count must be at most {_MOST_SAMPLES}, got {arguments.count}")
+    if not output.parent.is_dir() or output.is_dir():
+        raise fl.ConfigError(f"cannot write {output}: give a file in a folder that exists")
+    if output.exists() and not arguments.force and not _is_contact_sheet(output):
+        raise fl.ConfigError(f"{output} exists and is not an earlier preview; pass --force")
+
+    with _open(arguments) as loader:
+        images: list[Any] = []
+        for batch in loader.repeat():
+            images.extend(_thumbnail(image) for image in batch["image"])
+            if len(images) >= arguments.count:
+                break
+    sheet = _contact_sheet(images[: arguments.count])
+    output.write_bytes(_png(sheet))
+    facts = {
+        "output": str(output),
+        "samples": arguments.count,
+        "height": sheet.shape[0],
+        "width": sheet.shape[1],
+    }
+    return Report(facts, f"Saved {arguments.count} samples to {output}")
+
+
+def _open(arguments: argparse.Namespace) -> fl.Loader:
+    """The pipeline, ending in bytes that a screen can show."""
+    if Path(arguments.input).is_dir():
+        source = fl.ImageFolder(arguments.input, labeled=False)
+        loader = fl.Loader(
+            source, training_ops(), batch_size=1, shuffle=True, seed=arguments.seed or 0
+        )
+    else:
+        loader = open_spec(arguments.input, seed=arguments.seed)
+    ops = [op for op in loader.ops if not isinstance(op, fl.Normalize)]
+    ops.append(fl.ToTensor("uint8", "HWC"))
+    return loader.replace(ops=ops, batch_size=1, last="partial", rank=0, world_size=1)
+
+
+def _thumbnail(image: Any) -> Any:
+    step = math.ceil(max(image.shape[:2]) / _LARGEST_CELL)
+    return image[::step, ::step, [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]]
+
+
+def _contact_sheet(images: list[Any]) -> Any:
+    import numpy as np
+
+    height, width = (max(image.shape[axis] for image in images) + _GAP for axis in (0, 1))
+    columns = min(len(images), math.ceil(math.sqrt(2 * len(images))))
+    rows = math.ceil(len(images) / columns)
+    sheet = np.full((rows * height + _GAP, columns * width + _GAP, 3), _BACKGROUND, np.uint8)
+    for number, image in enumerate(images):
+        top, left = number // columns * height + _GAP, number % columns * width + _GAP
+        sheet[top : top + image.shape[0], left : left + image.shape[1]] = image
+    return sheet
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+_MARK = _chunk(b"tEXt", b"Software\0feedline preview")
+
+
+def _is_contact_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK in file.read(128)
+
+
+def _png(image: Any) -> bytes:
+    header = struct.pack(">IIBBBBB", image.shape[1], image.shape[0], 8, 2, 0, 0, 0)  # 8-bit RGB.
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in image))
+    chunks = [_chunk(b"IHDR", header), _MARK, _chunk(b"IDAT", rows), _chunk(b"IEND", b"")]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)

@@ -1,0 +1,322 @@
+"""The loader."""
+
+import atexit
+import functools
+import os
+import reprlib
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeVar
+
+from feedline import _core, sources
+from feedline import ops as declared
+from feedline._arguments import indices, plain
+from feedline._callbacks import Callback, attach_cause
+from feedline._frameworks import Presenter, process_group
+from feedline._operator import Operator
+from feedline._spec_text import parse_spec
+from feedline.errors import ConfigError, DataError, Error
+
+_T = TypeVar("_T")
+_Sampler = Sequence[int] | Callable[[int], Iterable[int]]
+_open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
+
+
+class Loader:
+    """Prepares batches on its own threads. Each `for` loop over it runs one epoch.
+
+    Args:
+        source: A source, or any object with `__len__` and `__getitem__`.
+        ops: The operators to apply to each sample, in order.
+        batch_size: Samples in a batch on this rank.
+        shuffle: Whether each epoch is a new permutation of the whole source.
+        seed: Decides the order and every random draw. Give all ranks the same.
+        sampler: The global order instead: indices, or a pure function from the epoch to them.
+        last: What becomes of the last, incomplete step: "partial", "drop" or "pad".
+        drop_last: The same as `last="drop"`.
+        rank: By default from `torch.distributed` or the launcher, at the first batch.
+        world_size: The same.
+        threads: By default this rank's share of the cores.
+        prefetch: How many batches to keep ready. By default the loader chooses.
+        framework: "numpy", "torch" or "jax".
+        fields: Yield a tuple of these fields instead of a dict.
+        collate: Yield what this makes of the dict.
+        device: Where batches are delivered. Only "cpu" is built.
+        on_error: "raise" for a bad sample, or "replace" it with another.
+    """
+
+    def __init__(
+        self,
+        source: sources.Dataset,
+        ops: Sequence[Operator] = (),
+        *,
+        batch_size: int,
+        shuffle: bool = False,
+        seed: int = 0,
+        sampler: _Sampler | None = None,
+        last: Literal["partial", "drop", "pad"] = "partial",
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        threads: int | None = None,
+        prefetch: int | None = None,
+        framework: Literal["numpy", "torch", "jax"] = "numpy",
+        fields: Sequence[str] | None = None,
+        collate: Callable[[dict[str, Any]], Any] | None = None,
+        device: object = "cpu",
+        on_error: Literal["raise", "replace"] = "raise",
+    ) -> None:
+        settings = {
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "seed": seed,
+            "last": last,
+            "drop_last": drop_last,
+            "rank": rank,
+            "world_size": world_size,
+            "threads": threads,
+            "prefetch": prefetch,
+            "device": str(device),
+            "on_error": on_error,
+        }
+        settings = {key: plain(value, f"Loader: {key}") for key, value in settings.items()}
+        self._dataset = source
+        self._source = sources.as_source(source, "Loader")
+        self._ops = _checked_ops(ops)
+        self._present = Presenter(framework, fields, collate)
+        order = None
+        if callable(sampler):
+            self._sampler_callback = Callback(
+                "Loader: the sampler", functools.partial(_sample_epoch, sampler), catch=Exception
+            )
+            order = self._sampler_callback.token
+        elif sampler is not None:
+            order = sampler = _fixed_order(sampler)
+        self._settings: dict[str, Any] = settings | {
+            "sampler": sampler,
+            "framework": framework,
+            "fields": fields,
+            "collate": collate,
+        }
+        natives = [op._native for op in self._ops]
+        self._engine = _core.Engine(self._source._native, natives, settings, order)
+        if (names := self._engine.field_names()) is not None:
+            self._present.check_fields(names)
+        _open_loaders.add(self)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Iterates over the rest of the epoch, or the next one if an iterator left this midway."""
+        return _Epoch(self)
+
+    def __len__(self) -> int:
+        """The number of batches in the whole epoch, which is the same on every rank."""
+        return self._use(self._engine.steps_per_epoch)
+
+    def repeat(self) -> Iterator[Any]:
+        """Iterates over epoch after epoch, without end."""
+        return _Endless(self)
+
+    def peek(self) -> Any:
+        """A copy of the next batch. The loader's position stays as it is."""
+        batch = self._use(self._engine.peek, self._present.dlpack)
+        if batch is None:
+            raise Error(f"peek: epoch {self.epoch} has no batch left")
+        return self._present(batch)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the next batch."""
+        return self._engine.epoch()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Moves to the start of `epoch`. A position that was restored within it is kept."""
+        number = plain(epoch, "set_epoch: epoch")
+        if type(number) is not int or abs(number) >= 2**63:
+            raise ConfigError(f"set_epoch: the epoch must be an integer, got {reprlib.repr(epoch)}")
+        self._engine.set_epoch(number)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position, as a small dict that JSON can hold. Any rank's serves all."""
+        return self._engine.state()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from `state`, with any batch size and world size."""
+        if not isinstance(state, Mapping):
+            raise ConfigError(
+                f"load_state_dict: the state must be a dict, got {reprlib.repr(state)}"
+            )
+        self._use(self._engine.restore, plain(state, "load_state_dict: the state"))
+
+    def replace(self, **settings: Any) -> "Loader":
+        """A new loader, at the start of epoch 0, with other settings, `source` or `ops`."""
+        current = {"source": self._dataset, "ops": self._ops, **self._settings}
+        if unknown := settings.keys() - current.keys():
+            raise ConfigError(f"replace: unknown setting {min(unknown)}; use {', '.join(current)}")
+        if "last" in settings:
+            current["drop_last"] = False
+        return Loader(**current | settings)
+
+    def spec(self) -> dict[str, Any]:
+        """The source, operators and settings, as a dict that JSON can hold."""
+        if self._settings["collate"] is not None:
+            raise ConfigError("spec: collate has no JSON form; remove it, or pickle the loader")
+        spec = self._engine.spec()
+        for key in ("framework", "fields"):
+            spec["settings"][key] = plain(self._settings[key], key)
+        return spec
+
+    @classmethod
+    def from_spec(
+        cls, spec: Mapping[str, Any] | str | os.PathLike[str], **settings: Any
+    ) -> "Loader":
+        """A loader from a spec: a dict, its JSON text, or a file of that. `settings` override it."""
+        written = plain(spec if isinstance(spec, Mapping) else parse_spec(spec), "spec")
+        if isinstance(written, dict) and isinstance(written.setdefault("settings", {}), dict):
+            collate = settings.pop("collate", None)
+            sampler = settings.pop("sampler", written["settings"].pop("sampler", None))
+            written["settings"] |= plain(settings, "from_spec: a setting")
+        native, op_specs, given = _core.split_spec(written)
+        sources.warn_about(native)
+        source = sources.wrap(native, written["source"]["type"])
+        ops = [getattr(declared, op.pop("op"))(**op) for op in op_specs]
+        given = {key: value for key, value in given.items() if value is not None}
+        return cls(source, ops, sampler=sampler, collate=collate, **given)
+
+    def explain(self) -> str:
+        """The compiled plan, for people. Its wording may change."""
+        return self._use(self._engine.explain)
+
+    def stats(self) -> dict[str, Any]:
+        """Counts and times since the loader was made."""
+        return self._engine.statistics()
+
+    @property
+    def errors(self) -> list[DataError]:
+        """The bad samples met so far, each once, in the source's order."""
+        return self._engine.errors()
+
+    @property
+    def dataset(self) -> Any:
+        return self._dataset
+
+    @property
+    def ops(self) -> tuple[Operator, ...]:
+        return self._ops
+
+    @property
+    def batch_size(self) -> int:
+        return int(self._settings["batch_size"])
+
+    @property
+    def sampler(self) -> "_SamplerView":
+        """For scripts that call `loader.sampler.set_epoch(epoch)`."""
+        return _SamplerView(self)
+
+    def close(self) -> None:
+        """Stops the threads and frees the prefetched batches. Dropping the loader does so too."""
+        self._engine.close()
+
+    def __enter__(self) -> "Loader":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        arguments = {"source": self._dataset, "ops": self._ops, **self._settings}
+        return {"arguments": arguments, "state": self.state_dict()}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        Loader.__init__(self, **pickled["arguments"])
+        self.load_state_dict(pickled["state"])
+
+    def __repr__(self) -> str:
+        return f"<Loader of {len(self._source)} samples, in batches of {self.batch_size}>"
+
+    def _use(self, method: Callable[..., _T], *arguments: Any) -> _T:
+        """Calls the engine where it may need the rank or call the user's code."""
+        if group := process_group():
+            self._engine.set_process_group(*group)
+        try:
+            return method(*arguments)
+        except Error as error:
+            attach_cause(error)
+            raise
+
+
+class _Epoch:
+    """Not a generator, so that it can go on after a bad sample."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._pass = loader._engine.begin_pass()
+
+    def __iter__(self) -> "_Epoch":
+        return self
+
+    def __next__(self) -> Any:
+        loader = self._loader
+        batch = loader._use(loader._engine.next, self._pass, loader._present.dlpack)
+        if batch is None:
+            raise StopIteration
+        return loader._present(batch)
+
+
+class _Endless:
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._epoch = iter(loader)
+
+    def __iter__(self) -> "_Endless":
+        return self
+
+    def __next__(self) -> Any:
+        while True:
+            for batch in self._epoch:
+                return batch
+            if len(self._loader) == 0:
+                raise ConfigError("repeat: an epoch has no batch; lower batch_size, or drop none")
+            self._epoch = iter(self._loader)
+
+
+class _SamplerView:
+    def __init__(self, loader: Loader) -> None:
+        self.set_epoch = loader.set_epoch
+
+
+def _checked_ops(ops: Any) -> tuple[Operator, ...]:
+    if not isinstance(ops, list | tuple):
+        raise ConfigError(f"Loader: ops must be a list of operators, got {reprlib.repr(ops)}")
+    for op in ops:
+        if isinstance(op, type) and issubclass(op, Operator):
+            raise ConfigError(f"Loader: ops has the class {op.__name__}; write {op.__name__}()")
+        if not isinstance(op, Operator):
+            raise ConfigError(
+                f"Loader: ops has {reprlib.repr(op)}, which is not a feedline operator; "
+                "wrap a function in Map()"
+            )
+    return tuple(ops)
+
+
+def _fixed_order(sampler: Any) -> Any:
+    if any(kind.__name__ == "DistributedSampler" for kind in type(sampler).__mro__):
+        raise ConfigError(
+            "Loader: the loader shards by itself; remove the DistributedSampler and pass shuffle=True"
+        )
+    if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
+        raise ConfigError(
+            f"Loader: the order of a {type(sampler).__name__} cannot be repeated on another rank or "
+            "after a restart; give a list of indices, or a function from the epoch to one"
+        )
+    return indices(sampler, "Loader: sampler")
+
+
+def _sample_epoch(sampler: Callable[[int], Iterable[int]], epoch: int) -> Any:
+    return indices(sampler(epoch), "its result")
+
+
+@atexit.register
+def _close_all() -> None:
+    # Workers may be running Python code, which they cannot do once the interpreter shuts down.
+    for loader in list(_open_loaders):
+        loader.close()

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "bindings/convert.h"
+#include "feedline/source.h"
+
+namespace feedline::python {
+
+/// A source, as Python holds it.
+struct SourceHandle {
+  SourcePtr source;
+};
+
+void bind_sources(nb::module_& module);
+void bind_operators(nb::module_& module);
+void bind_engine(nb::module_& module);
+
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+}  // namespace feedline::python

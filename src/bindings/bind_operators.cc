@@ -1,0 +1,44 @@
+#include "bindings/bind.h"
+#include "bindings/callbacks.h"
+#include "ops/operator.h"
+
+namespace feedline::python {
+namespace {
+
+Value describe(const Parameter& parameter) {
+  Dict entry{{"name", std::string(parameter.name)},
+             {"type", std::string(parameter.python_type)},
+             {"doc", std::string(parameter.doc)},
+             {"keyword_only", parameter.keyword_only}};
+  if (parameter.default_value) entry.emplace_back("default", *parameter.default_value);
+  return entry;
+}
+
+nb::object describe_all() {
+  List all;
+  for (const Declaration& declaration : declarations()) {
+    List parameters;
+    for (const Parameter& parameter : declaration.parameters) {
+      parameters.push_back(describe(parameter));
+    }
+    all.emplace_back(Dict{{"name", std::string(declaration.name)},
+                          {"doc", std::string(declaration.doc)},
+                          {"oracle", std::string(declaration.oracle)},
+                          {"parameters", parameters}});
+  }
+  return to_python(Value(all));
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  nb::class_<Op>(module, "Op").def("spec", [](const Op& op) { return to_python(op.spec()); });
+  module.def("declarations", describe_all);
+  module.def("make_op", [](nb::handle name, nb::handle arguments) {
+    return Op(to_string(name), to_value(arguments).as_dict());
+  });
+  module.def("make_map",
+             [](Token token, nb::handle field) { return make_map(token, to_string(field)); });
+}
+
+}  // namespace feedline::python

@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "bindings/bind.h"
+#include "bindings/callbacks.h"
+#include "bindings/gil.h"
+#include "core/args.h"
+#include "sources/registry.h"
+
+namespace feedline::python {
+namespace {
+
+// Names the sample in any DataError from `call`.
+template <typename Call>
+auto about_sample(const Source& source, int64_t index, Call call) {
+  try {
+    return call();
+  } catch (const DataError& error) {
+    throw DataError(index, source.name(index), error.reason());
+  }
+}
+
+nb::list read_sample(const SourceHandle& handle, int64_t index) {
+  const Source& source = *handle.source;
+  if (index < 0 || index >= source.size()) throw nb::index_error("no such sample");
+  return to_python(
+      without_gil([&] { return about_sample(source, index, [&] { return source.read(index); }); }));
+}
+
+nb::list read_column(const SourceHandle& handle, nb::handle name) {
+  constexpr int64_t kCellsBetweenSignals = 256;
+  const Source& source = *handle.source;
+  const std::string column = to_string(name);
+  nb::list result;
+  for (int64_t first = 0; first < source.size(); first += kCellsBetweenSignals) {
+    List cells;
+    without_gil([&] {
+      for (int64_t i = first; i < std::min(first + kCellsBetweenSignals, source.size()); ++i) {
+        cells.push_back(about_sample(source, i, [&] { return source.cell(column, i); }));
+      }
+    });
+    result.extend(to_python(Value(std::move(cells))));
+    check_signals();
+  }
+  return result;
+}
+
+SourceHandle open_source(nb::handle spec) {
+  const Value value = to_value(spec);
+  return {without_gil([&] { return source_from_spec(value); })};
+}
+
+SourceHandle concat_sources(const nb::list& handles) {
+  std::vector<SourcePtr> sources;
+  for (const nb::handle handle : handles) sources.push_back(nb::cast<SourceHandle&>(handle).source);
+  return {concat(std::move(sources))};
+}
+
+SourceHandle python_source(Token token, int64_t size, const nb::list& classes, nb::handle type) {
+  std::vector<std::string> names;
+  for (const nb::handle name : classes) names.push_back(to_string(name));
+  return {make_python_source(token, size, std::move(names), to_string(type))};
+}
+
+}  // namespace
+
+void bind_sources(nb::module_& module) {
+  using Self = const SourceHandle&;
+  nb::class_<SourceHandle>(module, "Source")
+      .def("size", [](Self self) { return self.source->size(); })
+      .def("read", read_sample)
+      .def("column", read_column)
+      .def("classes", [](Self self) { return to_python(to_list(self.source->classes())); })
+      .def("warnings", [](Self self) { return to_python(to_list(self.source->warnings())); })
+      .def("ignored", [](Self self) { return self.source->ignored(); })
+      .def("spec", [](Self self) { return to_python(self.source->spec()); });
+  module.def("open_source", open_source);
+  module.def("subset", [](Self source, nb::handle indices) {
+    return SourceHandle{subset(source.source, to_indices(indices))};
+  });
+  module.def("concat", concat_sources);
+  module.def("python_source", python_source);
+}
+
+}  // namespace feedline::python

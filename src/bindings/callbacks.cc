@@ -1,0 +1,76 @@
+#include "bindings/callbacks.h"
+
+#include "bindings/gil.h"
+#include "core/hash.h"
+
+namespace feedline::python {
+namespace {
+
+PyObject* the_dispatcher = nullptr;  // Never released: a worker may outlive the module.
+
+template <typename ErrorType, typename... Arguments>
+nb::object dispatch(Token token, Arguments... arguments) {
+  const nb::tuple all = nb::make_tuple(token, arguments...);
+  nb::object result =
+      nb::steal(surviving_shutdown([&] { return PyObject_CallObject(the_dispatcher, all.ptr()); }));
+  if (!result.is_valid()) throw nb::python_error();
+  if (nb::isinstance<nb::str>(result)) throw ErrorType(to_string(result));
+  return result;
+}
+
+class PythonSource final : public Source {
+ public:
+  PythonSource(Token token, int64_t size, std::vector<std::string> classes, std::string type_name)
+      : token_(token),
+        size_(size),
+        classes_(std::move(classes)),
+        type_name_(std::move(type_name)) {}
+
+  int64_t size() const override { return size_; }
+
+  Sample read(int64_t index) const override {
+    const HoldGil held;
+    return to_sample(dispatch<DataError>(token_, index));
+  }
+
+  std::string name(int64_t index) const override {
+    return type_name_ + "[" + std::to_string(index) + "]";
+  }
+  std::vector<std::string> classes() const override { return classes_; }
+  uint64_t fingerprint() const override { return hash(type_name_, size_); }
+
+ private:
+  Token token_;
+  int64_t size_;
+  std::vector<std::string> classes_;
+  std::string type_name_;
+};
+
+}  // namespace
+
+void set_dispatcher(nb::handle dispatcher) { the_dispatcher = dispatcher.inc_ref().ptr(); }
+
+Op make_map(Token token, const std::string& field) {
+  return Op::map(
+      [token](Sample& sample, Random& random) {
+        const uint64_t low = random.bits();
+        const uint64_t high = random.bits();
+        const HoldGil held;
+        sample = to_sample(dispatch<DataError>(token, to_python(sample), low, high));
+      },
+      field);
+}
+
+SourcePtr make_python_source(Token token, int64_t size, std::vector<std::string> classes,
+                             std::string type_name) {
+  return std::make_shared<PythonSource>(token, size, std::move(classes), std::move(type_name));
+}
+
+std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {
+  return [token](int64_t epoch) {
+    const HoldGil held;
+    return to_indices(dispatch<ConfigError>(token, epoch));
+  };
+}
+
+}  // namespace feedline::python

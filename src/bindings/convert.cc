@@ -1,0 +1,172 @@
+#include "bindings/convert.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/element.h"
+#include "core/fail.h"
+
+namespace feedline::python {
+namespace {
+
+// In the order of Kind.
+constexpr std::array<std::string_view, 8> kKindNames{"bytes", "text",  "array",     "image",
+                                                     "mask",  "boxes", "keypoints", "audio"};
+
+nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+nb::str kind_name(Kind kind) { return to_python(kKindNames[static_cast<size_t>(kind)]); }
+
+Kind kind_named(const std::string& name) {
+  return static_cast<Kind>(std::ranges::find(kKindNames, name) - kKindNames.begin());
+}
+
+DType dtype_named(const std::string& name) {
+  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
+    if (dtype_name(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  fail<DataError>("arrays of {} are not supported", name);
+}
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = dtype <= DType::kUint64 ? Code::UInt : Code::Int;
+  if (is_float(dtype)) code = dtype == DType::kBfloat16 ? Code::Bfloat : Code::Float;
+  if (dtype == DType::kBool) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * dtype_size(dtype)), 1};
+}
+
+template <typename Framework>
+nb::object share(const Array& array, DType dtype) {
+  using Memory = std::shared_ptr<void>;
+  const nb::capsule owner(new Memory(array.memory()),
+                          [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  const std::vector<size_t> shape(array.shape().begin(), array.shape().end());
+  return nb::ndarray<Framework>(array.data(), shape.size(), shape.data(), owner, nullptr,
+                                dlpack_type(dtype), nb::device::cpu::value)
+      .cast();
+}
+
+nb::object to_numpy(const Array& array) {
+  return share<nb::numpy>(array,
+                          array.dtype() == DType::kBfloat16 ? DType::kUint16 : array.dtype());
+}
+
+}  // namespace
+
+nb::str to_python(std::string_view text) {
+  return nb::borrow<nb::str>(
+      checked(PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text))));
+}
+
+std::string to_string(nb::handle text) {
+  const auto bytes = nb::borrow<nb::bytes>(checked(PyUnicode_EncodeFSDefault(text.ptr())));
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::object to_python(const Value& value) {
+  if (value.is_bool()) return nb::bool_(value.as_bool());
+  if (value.is_int()) return nb::int_(value.as_int());
+  if (value.is_number()) return nb::float_(value.as_number());
+  if (value.is_string()) return to_python(std::string_view(value.as_string()));
+  if (value.is_list()) {
+    nb::list list;
+    for (const Value& item : value.as_list()) list.append(to_python(item));
+    return list;
+  }
+  if (value.is_dict()) {
+    const nb::dict dict;
+    for (const auto& [key, item] : value.as_dict()) {
+      dict[to_python(std::string_view(key))] = to_python(item);
+    }
+    return dict;
+  }
+  return nb::none();
+}
+
+Value to_value(nb::handle value) {
+  if (value.is_none()) return {};
+  if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
+  if (nb::isinstance<nb::str>(value)) return to_string(value);
+  if (int64_t number = 0; nb::isinstance<nb::int_>(value) && nb::try_cast(value, number)) {
+    return number;
+  }
+  if (nb::isinstance<nb::list>(value)) {
+    List items;
+    for (const nb::handle item : nb::borrow<nb::list>(value)) items.push_back(to_value(item));
+    return items;
+  }
+  if (nb::isinstance<nb::dict>(value)) {
+    Dict items;
+    for (const auto [key, item] : nb::borrow<nb::dict>(value)) {
+      items.emplace_back(to_string(key), to_value(item));
+    }
+    return items;
+  }
+  if (double number = 0; nb::try_cast(value, number)) return number;
+  throw ConfigError("a number is too large");
+}
+
+nb::object to_python(const DataError& error) {
+  return nb::module_::import_("feedline.errors")
+      .attr("DataError")(to_python(std::string_view(error.reason())),
+                         to_python(std::string_view(error.sample())), error.index());
+}
+
+nb::list to_python(const Sample& sample) {
+  nb::list fields;
+  for (const auto& [name, field] : sample) {
+    fields.append(nb::make_tuple(
+        to_python(std::string_view(name)), kind_name(field.kind), field.layout == Layout::kCHW,
+        to_python(dtype_name(field.array.dtype())), to_numpy(field.array)));
+  }
+  return fields;
+}
+
+Sample to_sample(nb::handle fields) {
+  Sample sample;
+  for (const nb::handle field : fields) {
+    sample.set(to_string(field[0]), {kind_named(to_string(field[1])),
+                                     to_array(field[4], dtype_named(to_string(field[3]))),
+                                     nb::cast<bool>(field[2]) ? Layout::kCHW : Layout::kHWC});
+  }
+  return sample;
+}
+
+nb::list to_python(const Batch& batch, bool dlpack) {
+  nb::list fields;
+  for (const auto& [name, field] : batch) {
+    const bool numeric = field.kind != Kind::kBytes && field.kind != Kind::kText;
+    const auto entry = [&](const Array& array) {
+      return nb::make_tuple(
+          to_python(dtype_name(array.dtype())),
+          dlpack && numeric ? share<nb::array_api>(array, array.dtype()) : to_numpy(array));
+    };
+    nb::list items;
+    for (const Array& item : field.items) items.append(entry(item));
+    fields.append(
+        nb::make_tuple(to_python(std::string_view(name)), kind_name(field.kind),
+                       field.stacked ? nb::object(entry(field.array)) : nb::object(items)));
+  }
+  return fields;
+}
+
+Array to_array(nb::handle array, DType dtype) {
+  const auto view = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array, false);
+  if (view.itemsize() != dtype_size(dtype)) throw Error("an array is not of the type claimed");
+  Array copy(dtype, Shape(view.shape_ptr(), view.shape_ptr() + view.ndim()));
+  std::copy_n(static_cast<const char*>(view.data()), copy.byte_size(), copy.data<char>());
+  return copy;
+}
+
+std::vector<int64_t> to_indices(nb::handle array) {
+  const auto view = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(array, false);
+  return {view.data(), view.data() + view.size()};
+}
+
+}  // namespace feedline::python

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "feedline/sample.h"
+#include "feedline/value.h"
+
+// C++ values to Python and back. python/feedline/_samples.py is the other half.
+
+namespace feedline::python {
+
+namespace nb = nanobind;
+
+// File names need not be UTF-8, so text crosses as os.fsdecode and os.fsencode would have it.
+nb::str to_python(std::string_view text);
+std::string to_string(nb::handle text);
+
+nb::object to_python(const Value& value);
+Value to_value(nb::handle value);
+
+/// An instance of feedline.DataError.
+nb::object to_python(const DataError& error);
+
+/// A list of (name, kind, is_chw, dtype, NumPy array). bfloat16 crosses as uint16.
+nb::list to_python(const Sample& sample);
+/// From the same form. The arrays are copied, so that no sample needs the GIL to be freed.
+Sample to_sample(nb::handle fields);
+
+/// A list of (name, kind, value), where a value is (dtype, array) or a list of those. The arrays
+/// share the batch's memory. They are NumPy's, or with `dlpack` for any framework to take.
+nb::list to_python(const Batch& batch, bool dlpack);
+
+/// From a contiguous NumPy array.
+Array to_array(nb::handle array, DType dtype);
+std::vector<int64_t> to_indices(nb::handle array);
+
+}  // namespace feedline::python

@@ -1,0 +1,47 @@
+#include "bindings/bind.h"
+#include "bindings/callbacks.h"
+#include "codecs/jpeg/encoder.h"
+
+namespace feedline::python {
+namespace {
+
+void raise_named(const char* type, const Error& error) {
+  PyErr_SetObject(nb::module_::import_("feedline.errors").attr(type).ptr(),
+                  to_python(std::string_view(error.what())).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const DataError& error) {
+    const nb::object instance = to_python(error);
+    PyErr_SetObject(instance.type().ptr(), instance.ptr());
+  } catch (const ConfigError& error) {
+    raise_named("ConfigError", error);
+  } catch (const DeviceError& error) {
+    raise_named("DeviceError", error);
+  } catch (const Error& error) {
+    raise_named("Error", error);
+  }
+}
+
+nb::bytes encode_jpeg(nb::handle image, int quality) {
+  const Array file = jpeg::encode(to_array(image, DType::kUint8), {.quality = quality});
+  return nb::bytes(file.data(), file.byte_size());
+}
+
+}  // namespace
+}  // namespace feedline::python
+
+NB_MODULE(_core, module) {
+  using namespace feedline::python;
+  // Loaders and batches that are alive at exit are not leaks.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("__version__") = FEEDLINE_VERSION;
+  module.def("set_dispatcher", set_dispatcher);
+  module.def("encode_jpeg", encode_jpeg);
+  bind_sources(module);
+  bind_operators(module);
+  bind_engine(module);
+}

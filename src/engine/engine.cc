@@ -1,0 +1,227 @@
+#include "engine/engine.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "core/fail.h"
+#include "engine/environment.h"
+#include "engine/spec.h"
+#include "engine/state.h"
+
+namespace feedline {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(20);
+
+Settings checked(Settings settings) {
+  check_settings(settings);
+  return settings;
+}
+
+Batch deep_copy(Batch batch) {
+  for (auto& [name, field] : batch) {
+    field.array = field.array.clone();
+    for (Array& item : field.items) item = item.clone();
+  }
+  return batch;
+}
+
+}  // namespace
+
+Engine::Engine(SourcePtr source, std::vector<Op> ops, Settings settings)
+    : settings_(checked(std::move(settings))),
+      pipeline_(std::move(source), std::move(ops), settings_.seed),
+      orders_(settings_, pipeline_.source().size()) {}
+
+Engine::~Engine() { close(); }
+
+void Engine::set_process_group(std::optional<World> group) {
+  const Lock lock(mutex_);
+  process_group_ = group;
+}
+
+Pass Engine::begin_pass() {
+  const Lock lock(mutex_);
+  retire_active_pass();
+  return {};
+}
+
+Engine::Poll Engine::poll_next(Pass& pass) {
+  Lock lock(mutex_);
+  if (pass.finished) return {true};
+  Prefetcher& ahead = prefetcher();
+  if (pass.number == 0) {
+    retire_active_pass();
+    pass.number = active_pass_ = ++passes_;
+  } else if (pass.number != active_pass_) {
+    throw Error(
+        "Loader: a newer iterator has replaced this one; use replace() for a second loader");
+  }
+
+  const std::shared_ptr<BatchJob> job = ahead.front(cursor_, orders_);
+  if (!job) {
+    move_to({cursor_.epoch + 1, 0});
+    pass.finished = true;
+    return {true};
+  }
+  if (job->done()) return {true, deliver(*job, pass)};
+  await(lock, *job);
+  return {};
+}
+
+Engine::Poll Engine::poll_peek() {
+  Lock lock(mutex_);
+  const std::shared_ptr<BatchJob> job = prefetcher().front(cursor_, orders_);
+  if (!job) return {true};
+  if (job->done()) return {true, deep_copy(job->result())};
+  await(lock, *job);
+  return {};
+}
+
+void Engine::await(Lock& lock, const BatchJob& job) {
+  const std::shared_ptr<const Prefetcher> ahead = prefetcher_;  // `close` may drop it meanwhile.
+  const bool until_starving = ahead->may_go_further();
+  const Clock::time_point start = Clock::now();
+  lock.unlock();
+  ahead->wait(job, until_starving, kPollInterval);
+  lock.lock();
+  waited_ += Clock::now() - start;
+}
+
+Batch Engine::deliver(BatchJob& job, Pass& pass) {
+  const auto advance = [&] {
+    prefetcher_->pop(orders_);
+    for (const DataError& error : job.bad_samples()) bad_samples_.emplace(error.index(), error);
+    failures_ += std::ssize(job.bad_samples());
+    pass.finished = job.share().after.epoch != cursor_.epoch;
+    move_to(job.share().after);
+    if (!pass.finished) takeover_ = Takeover::kNextEpoch;
+  };
+  try {
+    job.result();
+  } catch (const DataError&) {
+    advance();
+    throw;
+  } catch (...) {
+    prefetcher_->clear();  // No fault of the data, such as a lack of memory: the step is still due.
+    throw;
+  }
+  advance();
+  ++batches_;
+  samples_ += job.share().samples;
+  return std::move(job.result());
+}
+
+void Engine::move_to(Cursor cursor) {
+  cursor_ = cursor;
+  takeover_ = Takeover::kContinue;
+  orders_.move_to(cursor.epoch);
+}
+
+void Engine::retire_active_pass() {
+  if (takeover_ == Takeover::kContinue) return;
+  move_to({cursor_.epoch + (takeover_ == Takeover::kNextEpoch ? 1 : 0), 0});
+  active_pass_ = 0;
+}
+
+Sharding Engine::sharding() const {
+  return {settings_.batch_size, settings_.last,
+          world_ ? *world_ : find_world(settings_, process_group_)};
+}
+
+Prefetcher& Engine::prefetcher() {
+  if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
+  abandon_forked_prefetcher();
+  if (!prefetcher_) {
+    const Workshop workshop{pipeline_, sharding(), settings_.on_error,
+                            std::make_shared<BufferPool>(), busy_};
+    prefetcher_ = std::make_shared<Prefetcher>(
+        std::make_shared<Workshop>(workshop),
+        settings_.threads ? *settings_.threads : default_threads(), settings_.prefetch);
+    world_ = workshop.sharding.world;
+  }
+  return *prefetcher_;
+}
+
+void Engine::abandon_forked_prefetcher() {
+  // Leaked on purpose: its threads and the holders of its locks exist only in the parent.
+  if (prefetcher_ && prefetcher_->forked()) std::construct_at(&prefetcher_);
+}
+
+int64_t Engine::steps_per_epoch() {
+  const Lock lock(mutex_);
+  return sharding().steps(orders_.of(cursor_.epoch)->size());
+}
+
+int64_t Engine::epoch() const {
+  const Lock lock(mutex_);
+  return cursor_.epoch;
+}
+
+void Engine::set_epoch(int64_t epoch) {
+  if (epoch < 0 || epoch > kMaxEpoch) {
+    fail<ConfigError>("set_epoch: the epoch must be from 0 to {}, got {}", kMaxEpoch, epoch);
+  }
+  const Lock lock(mutex_);
+  if (epoch != cursor_.epoch) {
+    move_to({epoch, 0});
+  } else if (takeover_ == Takeover::kNextEpoch) {
+    // The iterator in use may go on, but a new one is to give the epoch that was asked for.
+    takeover_ = Takeover::kRestartEpoch;
+  }
+}
+
+Value Engine::state() {
+  const Lock lock(mutex_);
+  return save_state(cursor_, pipeline_.source(), settings_, orders_);
+}
+
+void Engine::restore(const Value& state) {
+  const Lock lock(mutex_);
+  move_to(load_state(state, pipeline_.source(), settings_, orders_));
+}
+
+Value Engine::spec() const { return write_spec(pipeline_.source(), pipeline_.ops(), settings_); }
+
+std::string Engine::explain() const {
+  const Lock lock(mutex_);
+  const World world = sharding().world;
+  const int threads = settings_.threads ? *settings_.threads : default_threads();
+  return fmt::format(
+      "source: {} samples\n{}batches: {} samples, as rank {} of {}\n"
+      "workers: {} threads with {} kernels, {} batches ahead\n",
+      pipeline_.source().size(), pipeline_.explain(), settings_.batch_size, world.rank, world.size,
+      threads, cpu::vector_target(),
+      settings_.prefetch.value_or(Prefetcher::default_depth(threads, settings_.batch_size)));
+}
+
+Value Engine::statistics() const {
+  const Lock lock(mutex_);
+  int threads = settings_.threads.value_or(0);
+  if (threads == 0) threads = prefetcher_ ? prefetcher_->threads() : default_threads();
+  return Dict{{"batches", batches_},
+              {"samples", samples_},
+              {"errors", failures_},
+              {"threads", threads},
+              {"wait_seconds", std::chrono::duration<double>(waited_).count()},
+              {"read_seconds", busy_->seconds(Activity::kRead)},
+              {"operator_seconds", busy_->seconds(Activity::kOperators)},
+              {"pixel_seconds", busy_->seconds(Activity::kPixels)}};
+}
+
+std::vector<DataError> Engine::bad_samples() const {
+  const Lock lock(mutex_);
+  std::vector<DataError> errors;
+  errors.reserve(bad_samples_.size());
+  for (const auto& [index, error] : bad_samples_) errors.push_back(error);
+  return errors;
+}
+
+void Engine::close(std::optional<Clock::duration> patience) {
+  Lock lock(mutex_);
+  closed_ = true;
+  abandon_forked_prefetcher();
+  const std::shared_ptr<Prefetcher> ahead = std::move(prefetcher_);
+  lock.unlock();  // A step of the user's may be about to call this loader.
+  if (ahead) ahead->stop(patience);
+}
+
+}  // namespace feedline

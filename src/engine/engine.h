@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/process.h"
+#include "engine/prefetcher.h"
+#include "feedline/loader.h"
+
+namespace feedline {
+
+/// One iterator's part in the rules for when an epoch ends.
+struct Pass {
+  uint64_t number = 0;  ///< 0 until it first asks for a batch.
+  bool finished = false;
+};
+
+/// A loader's position, and the rules that move it. The C++ and Python loaders both wrap this.
+/// Any thread may call it.
+class Engine {
+ public:
+  struct Poll {
+    /// If false, ask again. If true and there is no batch, the epoch has none left.
+    bool ready = false;
+    std::optional<Batch> batch = std::nullopt;
+  };
+
+  Engine(SourcePtr source, std::vector<Op> ops, Settings settings);
+  ~Engine();
+
+  /// Tells of the framework's process group. It counts until the first batch is asked for.
+  void set_process_group(std::optional<World> group);
+
+  /// Ends the epoch if another iterator has delivered part of it.
+  Pass begin_pass();
+  // These wait for a moment at most, so that the caller can answer signals in between.
+  Poll poll_next(Pass& pass);
+  Poll poll_peek();
+
+  int64_t steps_per_epoch();
+  int64_t epoch() const;
+  void set_epoch(int64_t epoch);
+  Value state();
+  void restore(const Value& state);
+
+  /// The names in a batch, or null if they cannot be known without data.
+  Value field_names() const { return pipeline_.field_names(); }
+  Value spec() const;
+  std::string explain() const;
+  Value statistics() const;
+  std::vector<DataError> bad_samples() const;
+
+  /// With `patience`, it waits no longer than that for a step of the user's to return.
+  void close(std::optional<Clock::duration> patience = std::nullopt);
+
+ private:
+  using Lock = std::unique_lock<ForkSafeMutex>;
+
+  /// What becomes of the epoch when another iterator takes over.
+  enum class Takeover : uint8_t { kContinue, kNextEpoch, kRestartEpoch };
+
+  Sharding sharding() const;
+  void move_to(Cursor cursor);
+  void retire_active_pass();
+  Prefetcher& prefetcher();
+  void abandon_forked_prefetcher();
+  void await(Lock& lock, const BatchJob& job);
+  Batch deliver(BatchJob& job, Pass& pass);
+
+  const Settings settings_;
+  const Pipeline pipeline_;
+  const std::shared_ptr<BusyTime> busy_ = std::make_shared<BusyTime>();
+
+  mutable ForkSafeMutex mutex_;
+  EpochOrders orders_;
+  std::optional<World> process_group_;
+  std::optional<World> world_;
+  std::shared_ptr<Prefetcher> prefetcher_;
+  bool closed_ = false;
+
+  Cursor cursor_;
+  Takeover takeover_ = Takeover::kContinue;
+  uint64_t passes_ = 0;
+  uint64_t active_pass_ = 0;
+
+  std::map<int64_t, DataError> bad_samples_;
+  int64_t batches_ = 0;
+  int64_t samples_ = 0;
+  int64_t failures_ = 0;
+  Clock::duration waited_{};
+};
+
+}  // namespace feedline

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/order.h"
+
+// What the launcher and the machine say about this process's share of the work.
+
+namespace feedline {
+
+/// The settings come first, then the framework's process `group`, then the launcher's variables.
+World find_world(const Settings& settings, std::optional<World> group);
+
+/// This rank's share of the cores that affinity and control groups allow.
+int default_threads();
+
+/// The cores' worth of time that control groups allow, if they set a limit. `root` stands for "/".
+std::optional<double> cpu_quota(const std::string& root = "");
+
+}  // namespace feedline

@@ -1,0 +1,68 @@
+#include "feedline/loader.h"
+
+#include "engine/engine.h"
+#include "engine/spec.h"
+
+namespace feedline {
+namespace {
+
+template <typename Poller>
+std::optional<Batch> until_ready(Poller poll) {
+  while (true) {
+    Engine::Poll result = poll();
+    if (result.ready) return std::move(result.batch);
+  }
+}
+
+}  // namespace
+
+Loader::Iterator::Iterator(std::shared_ptr<Engine> engine)
+    : engine_(std::move(engine)), pass_(std::make_shared<Pass>(engine_->begin_pass())) {}
+
+std::optional<Batch> Loader::Iterator::next() {
+  return until_ready([&] { return engine_->poll_next(*pass_); });
+}
+
+Batch& Loader::Iterator::operator*() {
+  if (!current_) throw Error("Loader: the iterator is not at a batch");
+  return *current_;
+}
+
+Loader::Iterator& Loader::Iterator::operator++() {
+  current_.reset();
+  current_ = next();
+  return *this;
+}
+
+Loader::Loader(SourcePtr source, std::vector<Op> ops, Settings settings)
+    : engine_(std::make_shared<Engine>(std::move(source), std::move(ops), std::move(settings))) {}
+
+Loader Loader::from_spec(const Value& spec) {
+  LoaderSpec parts = read_spec(spec);
+  return {std::move(parts.source), std::move(parts.ops), read_settings(parts.settings)};
+}
+
+Loader::Iterator Loader::iterate() { return Iterator(engine_); }
+
+Loader::Iterator Loader::begin() {
+  Iterator iterator = iterate();
+  ++iterator;
+  return iterator;
+}
+
+std::optional<Batch> Loader::peek() {
+  return until_ready([&] { return engine_->poll_peek(); });
+}
+
+int64_t Loader::size() const { return engine_->steps_per_epoch(); }
+int64_t Loader::epoch() const { return engine_->epoch(); }
+void Loader::set_epoch(int64_t epoch) { engine_->set_epoch(epoch); }
+Value Loader::state_dict() const { return engine_->state(); }
+void Loader::load_state_dict(const Value& state) { engine_->restore(state); }
+Value Loader::spec() const { return engine_->spec(); }
+std::string Loader::explain() const { return engine_->explain(); }
+Value Loader::stats() const { return engine_->statistics(); }
+std::vector<DataError> Loader::errors() const { return engine_->bad_samples(); }
+void Loader::close() { engine_->close(); }
+
+}  // namespace feedline

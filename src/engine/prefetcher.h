@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "core/process.h"
+#include "engine/epoch_orders.h"
+#include "engine/scheduler.h"
+
+namespace feedline {
+
+/// Keeps the batches that come next in the making, across the end of an epoch too.
+/// Only `wait` may be called from several threads at once.
+class Prefetcher {
+ public:
+  /// Without a `depth`, it chooses one, and goes further while a slow sample starves the workers.
+  Prefetcher(std::shared_ptr<const Workshop> workshop, int threads, std::optional<int> depth);
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  ~Prefetcher() { clear(); }
+
+  static int default_depth(int threads, int64_t batch_size);
+
+  /// The job for the step at `cursor`, or null if its epoch has no step left.
+  std::shared_ptr<BatchJob> front(Cursor cursor, EpochOrders& orders);
+  /// Whether `front` would add a job if the workers ran out of work.
+  bool may_go_further() const;
+  void wait(const BatchJob& job, bool until_starving, Clock::duration patience) const {
+    scheduler_.wait(job, until_starving, patience);
+  }
+  /// Drops the front job, which is done, and starts another.
+  void pop(EpochOrders& orders);
+  void clear();
+
+  int threads() const { return scheduler_.threads(); }
+  /// In a forked child its threads are gone, and it must be neither used nor destroyed.
+  bool forked() const { return process_.forked(); }
+  void stop(std::optional<Clock::duration> patience);
+
+ private:
+  bool push(Cursor cursor, const std::shared_ptr<const Order>& order);
+  void fill(size_t depth, EpochOrders& orders);
+
+  ProcessMark process_;
+  std::shared_ptr<const Workshop> workshop_;
+  bool adaptive_;
+  size_t depth_;
+  bool blocked_ = false;  ///< The next epoch has no order yet, or no step.
+  std::deque<std::shared_ptr<BatchJob>> jobs_;
+  Scheduler scheduler_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "engine/batch_job.h"
+
+namespace feedline {
+
+/// The worker threads. Each takes one sample at a time from the oldest batch that has any left,
+/// so a slow image holds up one thread, and the others go on to later batches.
+class Scheduler {
+ public:
+  explicit Scheduler(int threads);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() { stop(std::nullopt); }
+
+  int threads() const { return thread_count_; }
+  void submit(std::shared_ptr<BatchJob> job);
+  /// Whether a worker has nothing to do.
+  bool is_starving() const;
+  /// Returns when `job` is done, after `patience`, or if asked, when a worker runs out of work.
+  void wait(const BatchJob& job, bool until_starving, Clock::duration patience) const;
+
+  /// Waits for the samples in hand. After `patience`, it leaves their threads to end by themselves.
+  void stop(std::optional<Clock::duration> patience);
+
+ private:
+  struct Queue;
+
+  std::shared_ptr<Queue> queue_;
+  int thread_count_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/epoch_orders.h"
+#include "feedline/source.h"
+
+// The saved form of a loader's position. docs/formats.md describes it.
+
+namespace feedline {
+
+/// Rises when the same pipeline and seed give other bytes.
+inline constexpr int kStreamVersion = 1;
+inline constexpr int64_t kMaxEpoch = int64_t{1} << 53;
+
+Value save_state(Cursor cursor, const Source& source, const Settings& settings,
+                 EpochOrders& orders);
+
+/// Throws ConfigError unless the rest of the stream would be what it was where `state` was saved.
+Cursor load_state(const Value& state, const Source& source, const Settings& settings,
+                  EpochOrders& orders);
+
+}  // namespace feedline
