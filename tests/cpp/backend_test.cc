@@ -1,0 +1,180 @@
+// Holds the CPU back end, on every vector target, to the reference.
+
+#include <hwy/targets.h>
+
+#include <set>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/reference/reference.h"
+#include "engine/pipeline.h"
+#include "support.h"
+
+namespace feedline::test {
+namespace {
+
+void expect_reference_bytes(const Chain& chain) {
+  static cpu::CpuBackend fast;  // One for all cases, so that stale scratch memory would show.
+  reference::ReferenceBackend plain;
+  EXPECT_TRUE(same_bytes(run(fast, chain), run(plain, chain))) << describe_plan(chain);
+}
+
+Copy random_copy(Dice& dice, const ImageType& type) {
+  Copy copy{dice.window(type.size), dice.one_in(3), dice.one_in(3)};
+  if (dice.one_in(2)) return copy;
+  copy.region = Rect::at(dice.between(-30, type.size.height), dice.between(-30, type.size.width),
+                         dice.size(70));
+  copy.border = dice.pick({Border::kConstant, Border::kEdge, Border::kReflect, Border::kSymmetric});
+  copy.fill.resize(dice.pick({0, 1, type.channels}));
+  for (double& value : copy.fill) value = dice.between(0, 255);
+  return copy;
+}
+
+Resample random_resample(Dice& dice, Size size) {
+  return {size,
+          dice.pick({Filter::kNearest, Filter::kBilinear, Filter::kBicubic, Filter::kLanczos}),
+          !dice.one_in(4)};
+}
+
+Normalize random_normalize(Dice& dice, int channels) {
+  Normalize normalize;
+  for (int c = 0; c < channels; ++c) {
+    normalize.mean.push_back(static_cast<float>(dice.between(-999, 999)) / 1000);
+    normalize.deviation.push_back(static_cast<float>(dice.between(1, 2000)) / 1000);
+  }
+  return normalize;
+}
+
+void append_random_primitive(Dice& dice, Chain& chain) {
+  const int kind = dice.between(0, 9);
+  if (kind < 4) {
+    chain.append(random_copy(dice, chain.type()));
+  } else if (kind < 7) {
+    chain.append(random_resample(dice, dice.size(70)));
+  } else if (kind == 7) {
+    chain.append(Transpose{});
+  } else if (chain.type().dtype >= DType::kFloat16 && !dice.one_in(4)) {
+    chain.append(random_normalize(dice, chain.type().channels));
+  } else {
+    chain.append(
+        Convert{dice.pick({DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kUint8})});
+  }
+}
+
+Chain random_origin(Dice& dice) {
+  const Size size = dice.size(90);
+  if (dice.one_in(3)) {
+    const Array image = random_image(dice, size, dice.pick({1, 3, 3}));
+    const Array file = jpeg::encode(image, random_jpeg_options(dice));
+    return {file, read_image_header(file.bytes()), dice.pick({1, 2, 3, 3, 3, 4}), DType::kUint8};
+  }
+  const int channels = dice.pick({1, 2, 3, 3, 3, 4, 5});
+  const Array image =
+      random_image(dice, size, channels, dice.one_in(10) ? DType::kUint16 : DType::kUint8);
+  if (!dice.one_in(3)) return {image, Layout::kHWC};
+  return {Array(image.dtype(), {channels, size.height, size.width}, image.memory()), Layout::kCHW};
+}
+
+TEST(CpuBackend, RunsOnTheTargetUnderTest) {
+  std::set<std::string_view> targets;
+  for_seeds_and_targets(1, [&](Dice&) { targets.insert(cpu::vector_target()); });
+  const auto expected = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128;
+  EXPECT_EQ(targets.size(), hwy::PopCount(expected));
+}
+
+TEST(CpuBackend, MatchesTheReferenceOnRandomChains) {
+  for_seeds_and_targets(1000, [](Dice& dice) {
+    Chain chain = random_origin(dice);
+    for (int steps = dice.between(0, 6); steps > 0; --steps) append_random_primitive(dice, chain);
+    chain.set_layout(dice.pick({Layout::kHWC, Layout::kCHW}));
+    expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, MatchesTheReferenceAtEveryScale) {
+  for_seeds_and_targets(200, [](Dice& dice) {
+    const int out = dice.side(100);
+    const int in = std::max(out * dice.between(1, dice.pick({30, 60, 400})) / 10, 1);
+    const bool across = !dice.one_in(3);
+    const auto oriented = [&](int length) { return across ? Size{3, length} : Size{length, 3}; };
+    Chain chain(random_image(dice, oriented(in), 1), Layout::kHWC);
+    chain.append(random_resample(dice, oriented(out)));
+    if (dice.one_in(2)) chain.append(Copy{dice.window(chain.type().size)});
+    expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, NormalizesEveryByteAsTheReferenceDoes) {
+  // Large enough for the stores that bypass the cache.
+  const Array ramp = make_image({48, 256}, 3);
+  for (int64_t i = 0; i < ramp.size(); ++i) ramp.data<uint8_t>()[i] = i / 3 % 256;
+  for_seeds_and_targets(12, [&](Dice& dice) {
+    Chain chain(ramp, Layout::kHWC);
+    chain.append(Convert{DType::kFloat32});
+    if (!dice.one_in(4)) chain.append(random_normalize(dice, 3));
+    chain.set_layout(Layout::kCHW);
+    expect_reference_bytes(chain);
+  });
+}
+
+Op random_geometric_op(Dice& dice) {
+  const Value size = List{dice.side(48), dice.side(48)};
+  const Value filter = dice.pick({"nearest", "bilinear", "bicubic", "lanczos"});
+  const Value mode = dice.pick({"constant", "edge", "reflect", "symmetric"});
+  switch (dice.between(0, 7)) {
+    case 0:
+      return Op("Resize", {{"size", size}, {"interpolation", filter}});
+    case 1:
+      return Op("Resize", {{"size", dice.side(20)}, {"max_size", 80}, {"interpolation", filter}});
+    case 2:
+      return Op("CenterCrop", {{"size", size}});
+    case 3:
+      return Op("RandomCrop", {{"size", size}, {"pad_if_needed", true}, {"padding_mode", mode}});
+    case 4:
+      return Op("RandomResizedCrop", {{"size", size}, {"interpolation", filter}});
+    case 5:
+      return Op("Pad", {{"padding", size}, {"fill", 7}, {"padding_mode", mode}});
+    default:
+      return Op(dice.pick({"RandomHorizontalFlip", "RandomVerticalFlip"}));
+  }
+}
+
+class NoSamples final : public Source {
+  int64_t size() const override { return 0; }
+  Sample read(int64_t /*index*/) const override { return {}; }
+};
+
+TEST(CpuBackend, MatchesTheReferenceOnRandomOperatorLists) {
+  for_seeds_and_targets(300, [](Dice& dice) {
+    std::vector<Op> ops{Op("DecodeImage")};
+    for (int count = dice.between(0, 4); count > 0; --count)
+      ops.push_back(random_geometric_op(dice));
+    if (!dice.one_in(4)) {
+      ops.push_back(Op("ToTensor", {{"dtype", dice.pick({"float16", "bfloat16", "float32"})},
+                                    {"layout", dice.pick({"CHW", "HWC"})}}));
+      ops.push_back(Op("Normalize", {{"mean", List{0.4, 0.5, 0.6}}, {"std", 0.25}}));
+      if (dice.one_in(3)) ops.push_back(random_geometric_op(dice));
+    }
+    const Array file =
+        jpeg::encode(random_image(dice, dice.size(80), 3), random_jpeg_options(dice));
+    reference::ReferenceBackend unused;
+    const Pipeline pipeline(std::make_shared<NoSamples>(), ops, dice.between(0, 99));
+    expect_reference_bytes(
+        pipeline.draft({{"image", {Kind::kBytes, file}}}, {}, unused)["image"].pixels());
+  });
+}
+
+TEST(Planner, AsksOnlyForTheWindowThatTheResultNeeds) {
+  Chain chain(make_image({400, 600}, 3), Layout::kHWC);
+  chain.append(Resample{{200, 300}});
+  chain.append(Convert{});
+  chain.append(Copy{.region = Rect::at(50, 100, {100, 100}), .flip_x = true});
+  const Plan plan = make_plan(chain);
+  // Halving by a triangle reaches one pixel further on each side.
+  EXPECT_EQ(plan.window, (Rect{{99, 301}, {199, 401}}));
+  EXPECT_EQ(plan.geometry.size(), 1);
+  EXPECT_EQ(plan.fused_steps, 3);
+  EXPECT_TRUE(plan.flip_x);
+}
+
+}  // namespace
+}  // namespace feedline::test

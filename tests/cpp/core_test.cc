@@ -1,0 +1,74 @@
+#include <cmath>
+#include <numbers>
+
+#include "core/element.h"
+#include "core/memory.h"
+#include "core/portable_math.h"
+#include "feedline/value.h"
+#include "support.h"
+
+namespace feedline::test {
+namespace {
+
+TEST(Random, IsPhilox) {
+  // Random123's known answer for Philox4x64-10 with a zero key and counter.
+  Random random(0, 0, 0, 0);
+  EXPECT_EQ(random.bits(), 0x16554d9eca36314cU);
+  EXPECT_EQ(random.bits(), 0xdb20fe9d672d0fdcU);
+}
+
+TEST(PortableMath, AgreesWithTheCLibrary) {
+  for (int i = -500; i <= 500; ++i) {
+    const double x = i / 61.0;
+    EXPECT_NEAR(portable::exp(x) / std::exp(x), 1, 1e-14) << x;
+    EXPECT_NEAR(portable::log(std::exp(x)), x, 1e-14) << x;
+    EXPECT_NEAR(portable::sin_pi(x), std::sin(std::numbers::pi * x), 1e-14) << x;
+    EXPECT_EQ(portable::round_even(i / 4.0), std::nearbyint(i / 4.0)) << i;
+  }
+}
+
+TEST(Element, HalfFloatsRoundToNearestEven) {
+  for (const DType dtype : {DType::kFloat16, DType::kBfloat16}) {
+    const auto value_of = [&](uint16_t bits) { return load_element(&bits, dtype, 0); };
+    const auto bits_of = [&](double value) {
+      uint16_t bits = 0;
+      store_element(&bits, dtype, 0, value);
+      return bits;
+    };
+    uint16_t bits = 0;
+    for (; std::isfinite(value_of(bits + 1)); ++bits) {
+      ASSERT_EQ(bits_of(value_of(bits)), bits);
+      ASSERT_EQ(bits_of(-value_of(bits)), bits | 0x8000);
+      ASSERT_EQ(bits_of((value_of(bits) + value_of(bits + 1)) / 2), bits + bits % 2);
+    }
+    EXPECT_EQ(value_of(bits), dtype == DType::kFloat16 ? 65504 : 0x1.FEp127);
+    EXPECT_TRUE(std::isinf(value_of(bits_of(1e39))));
+    EXPECT_TRUE(std::isnan(value_of(bits_of(NAN))));
+  }
+}
+
+TEST(Value, SurvivesJson) {
+  const std::string json = R"({"b":[1,-2.5,true,null,"é\n"],"a":{"big":9007199254740993}})";
+  EXPECT_EQ(Value::parse(json).to_json(), json);
+  EXPECT_THROW(Value::parse("{\"a\": "), ConfigError);
+  EXPECT_THROW(Value::parse(std::string(1000, '[') + std::string(1000, ']')), ConfigError);
+  EXPECT_THROW(Value("text").as_int(), ConfigError);
+}
+
+TEST(BufferPool, ReusesABufferOnlyAfterItsLastHolder) {
+  auto pool = std::make_shared<BufferPool>();
+  auto first = pool->acquire(1000);
+  const void* address = first.get();
+  auto holder = first;
+  first.reset();
+  const auto second = pool->acquire(1000);
+  EXPECT_NE(second.get(), address);
+  holder.reset();
+  const auto third = pool->acquire(1000);
+  EXPECT_EQ(third.get(), address);
+  pool.reset();
+  std::fill_n(static_cast<char*>(third.get()), 1000, 1);  // It outlives the pool.
+}
+
+}  // namespace
+}  // namespace feedline::test

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <string>
+
+#include "codecs/image.h"
+#include "codecs/jpeg/encoder.h"
+#include "feedline/random.h"
+#include "plan/chain.h"
+
+namespace feedline::test {
+
+/// The choices of one case of a property test. The same seed gives the same case.
+class Dice {
+ public:
+  explicit Dice(int seed) : random_(seed, 0, 0, 0) {}
+
+  /// Both ends included.
+  int between(int low, int high) { return low + static_cast<int>(random_.below(high - low + 1)); }
+  bool one_in(int count) { return random_.below(count) == 0; }
+  template <typename T>
+  T pick(std::initializer_list<T> options) {
+    return options.begin()[random_.below(std::ssize(options))];
+  }
+
+  /// Often 1, and often close to a vector's width.
+  int side(int largest);
+  Size size(int largest) { return {side(largest), side(largest)}; }
+  Rect window(Size within);
+
+ private:
+  Random random_;
+};
+
+/// Runs `property` for each seed, on every vector target that this processor has. A failure names
+/// both. FEEDLINE_TEST_EFFORT multiplies the number of cases.
+void for_seeds_and_targets(int cases, const std::function<void(Dice&)>& property);
+
+/// Noise, saturated blocks or gradients, as HWC.
+Array random_image(Dice& dice, Size size, int channels, DType dtype = DType::kUint8);
+jpeg::EncodeOptions random_jpeg_options(Dice& dice);
+
+Array run(Backend& backend, const Chain& chain);
+testing::AssertionResult same_bytes(const Array& actual, const Array& expected);
+
+/// A folder of the public test data, or an empty path if it is absent. In CI that fails the test.
+std::filesystem::path shared_data(const std::string& folder);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+  void write(const std::string& name, std::string_view content) const;
+  void write(const std::string& name, const Array& content) const {
+    write(name, {content.data<char>(), content.byte_size()});
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace feedline::test

@@ -1,0 +1,94 @@
+import io
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import feedline as fl
+
+CHECKOUT = Path(__file__).parents[2]
+LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_", "PMI_", "SLURM_")
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+AUGMENT = [fl.DecodeImage(), fl.RandomResizedCrop(16), fl.RandomHorizontalFlip()]
+
+
+def picture(height, width, seed=0, channels=3):
+    """Smooth shapes with grain, a little like a photo."""
+    rng = np.random.default_rng(seed)
+    y, x = np.ogrid[:height, :width]
+    waves = [np.sin(y * rng.random() / 3) * np.cos(x * rng.random() / 3) for _ in range(channels)]
+    image = 128 + 110 * np.stack(waves, -1) + rng.normal(0, 12, (height, width, channels))
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def encode(image, format="JPEG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
+        file, format, **options
+    )
+    return file.getvalue()
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def make_folder(root, count):
+    for i in range(count):
+        write(root / f"class{i % 3}" / f"{i:03}.jpg", encode(picture(40 + i, 70 - i, i)))
+    return root
+
+
+def apply(ops, image, **settings):
+    """One image, or one file's bytes, through `ops`."""
+    with fl.Loader([{"image": image}], ops, batch_size=1, threads=1, **settings) as loader:
+        return next(iter(loader))["image"][0]
+
+
+def decode(file, **arguments):
+    return apply([fl.DecodeImage(**arguments)], file)
+
+
+def pillow(file, mode="RGB"):
+    return np.atleast_3d(np.asarray(Image.open(io.BytesIO(file)).convert(mode)))
+
+
+def numbers(count):
+    return [{"number": i} for i in range(count)]
+
+
+def indices(batches):
+    return [int(index) for batch in batches for index in batch["index"]]
+
+
+def samples(batches):
+    """(index, the image's bytes) of each sample."""
+    return [
+        (int(index), image.tobytes())
+        for batch in batches
+        for index, image in zip(batch["index"], batch["image"], strict=True)
+    ]
+
+
+def python_command(program, *arguments):
+    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
+    return [sys.executable, "-c", prelude + textwrap.dedent(program), *map(str, arguments)]
+
+
+def run_python(program, *arguments):
+    """Runs a program that must end cleanly. The time limit only catches a hang."""
+    done = subprocess.run(
+        python_command(program, *arguments), capture_output=True, text=True, timeout=300
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def status(key):
+    """A number from /proc/self/status. Sizes are in kB."""
+    return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0])

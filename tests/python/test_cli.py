@@ -1,0 +1,116 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import AUGMENT, MEAN, STD, make_folder, write
+from PIL import Image
+
+import feedline as fl
+
+COMMAND = [sys.executable, "-m", "feedline"]
+
+
+def cli(*arguments, code=0):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    assert done.returncode == code, done.stderr
+    return done
+
+
+@pytest.fixture
+def loader(folder):
+    ops = [*AUGMENT, fl.ToTensor(), fl.Normalize(MEAN, STD)]
+    return fl.Loader(fl.ImageFolder(folder), ops, batch_size=5, fields=("image", "label"))
+
+
+@pytest.fixture
+def spec(loader, tmp_path):
+    return write(tmp_path / "spec.json", json.dumps(loader.spec()).encode())
+
+
+def test_help_and_version():
+    assert cli("--version").stdout == f"feedline {fl.__version__}\n"
+    for command in ("demo", "run", "check", "preview"):
+        assert command in cli("--help").stdout
+        assert "--json" in cli(command, "--help").stdout
+
+
+def test_demo_makes_its_own_images_and_says_so():
+    assert "synthetic" in cli("demo", "--samples", 64).stdout
+
+
+def test_demo_takes_class_folders_or_a_flat_one(folder):
+    for path, expected in ((folder, (23, 3)), (folder / "class0", (8, 0))):
+        facts = json.loads(cli("demo", path, "--samples", 70, "--json").stdout)
+        assert (facts["images"], facts["classes"], facts["samples"]) == (*expected, 70)
+
+
+def test_run(spec):
+    facts = json.loads(cli("run", spec, "--epochs", 2, "--threads", 3, "--json").stdout)
+    assert (facts["samples"], facts["batches"], facts["threads"]) == (46, 10, 3)
+    assert facts["fields"]["image"] == "5 x 3 x 16 x 16 float32"
+
+
+def test_check_lists_every_bad_file_with_its_cause(tmp_path):
+    make_folder(tmp_path, 9)
+    assert "9 checked, 0 bad" in cli("check", tmp_path).stdout
+    whole = (tmp_path / "class0/000.jpg").read_bytes()
+    bad = {"class0/cut.jpg": whole[:-60], "class1/empty.png": b"", "loose.jpg": b"<html>"}
+    for name, content in bad.items():
+        write(tmp_path / name, content)
+    lines = cli("check", tmp_path, code=1).stdout.splitlines()
+    assert f"{tmp_path}/class0/cut.jpg: the JPEG is truncated" in lines
+    facts = json.loads(cli("check", tmp_path, "--json", code=1).stdout)
+    assert {entry["path"] for entry in facts["bad"]} == {str(tmp_path / name) for name in bad}
+
+
+def test_preview_shows_the_augmented_samples(loader, spec, folder, tmp_path):
+    output = tmp_path / "sheet.png"
+    cli("preview", spec, "-o", output, "-n", 2)
+    first, second = loader.replace(ops=AUGMENT).peek()[0][:2]
+    sheet = np.asarray(Image.open(output))
+    assert np.array_equal(sheet[4:20, 4:20], first)
+    assert np.array_equal(sheet[4:20, 24:40], second)
+    assert json.loads(cli("preview", folder, "-o", output, "--json").stdout)["samples"] == 32
+
+
+def test_preview_overwrites_only_its_own_files_unasked(spec, tmp_path):
+    precious = write(tmp_path / "photo.png", b"precious")
+    assert "--force" in cli("preview", spec, "-o", precious, code=2).stderr
+    assert precious.read_bytes() == b"precious"
+    cli("preview", spec, "-o", precious, "--force")
+    assert Image.open(precious).format == "PNG"
+
+
+def test_mistakes_get_a_message_and_exit_code_two(tmp_path):
+    for arguments, message in [
+        ([], "COMMAND"),
+        (["check", tmp_path / "missing"], "No such file"),
+        (["demo", tmp_path], "no images"),
+        (["demo", "--threads", "0"], "positive"),
+        (["run", tmp_path / "missing.json"], "cannot read"),
+        (["run", write(tmp_path / "cut.json", b'{"ops": [')], "line 1"),
+        (["run", write(tmp_path / "list.json", b"[]")], "expected a dict"),
+        (["run", write(tmp_path / "twice.json", b'{"ops": [], "ops": []}')], "twice"),
+        (["preview", tmp_path, "-o", tmp_path / "no/x.png"], "cannot write"),
+    ]:
+        assert message in cli(*arguments, code=2).stderr
+    assert "error" in json.loads(cli("run", tmp_path, "--json", code=2).stdout)
+
+
+def test_a_terminal_gets_a_progress_bar_and_ctrl_c_ends_the_run(spec):
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "run", spec, "--epochs", "1000000"]
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        shown = b""
+        while shown.count(b"Loading") < 3:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+    os.close(screen)
+    assert process.returncode == 130
