@@ -169,7 +169,7 @@ class Loader:
     def from_spec(
         cls, spec: Mapping[str, Any] | str | os.PathLike[str], **settings: Any
     ) -> "Loader":
-        """A loader from a spec: a dict, its JSON text, or a file of that. `settings` override it."""
+        """A loader from a spec: a dict, JSON text or a JSON file. `settings` override it."""
         written = plain(spec if isinstance(spec, Mapping) else parse_spec(spec), "spec")
         if isinstance(written, dict) and isinstance(written.setdefault("settings", {}), dict):
             collate = settings.pop("collate", None)
@@ -301,12 +301,12 @@ def _checked_ops(ops: Any) -> tuple[Operator, ...]:
 def _fixed_order(sampler: Any) -> Any:
     if any(kind.__name__ == "DistributedSampler" for kind in type(sampler).__mro__):
         raise ConfigError(
-            "Loader: the loader shards by itself; remove the DistributedSampler and pass shuffle=True"
+            "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
         )
     if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
         raise ConfigError(
-            f"Loader: the order of a {type(sampler).__name__} cannot be repeated on another rank or "
-            "after a restart; give a list of indices, or a function from the epoch to one"
+            f"Loader: the order of a {type(sampler).__name__} cannot be repeated on another rank "
+            "or after a restart; give a list of indices, or a function from the epoch to one"
         )
     return indices(sampler, "Loader: sampler")
 

@@ -56,8 +56,9 @@ const Registration kRegistration({
     .name = "Resize",
     .doc = "Resizes to an exact size, or keeps the aspect ratio. With one number the result's "
            "shape depends on the image, so batches are lists until a crop fixes it.",
-    .oracle = "torchvision's sizes, and Pillow's `resize`: exactly for nearest, and otherwise "
-              "within 2 levels, and 0.05 on average.",
+    .oracle = "torchvision's sizes, and Pillow's `resize`: nearest exactly, bilinear within 2 "
+              "levels, and all within 0.3 on average, without bias. feedline always goes across "
+              "and then down; against Pillow in that order, all are within 2 levels.",
     .parameters = {{"size", "int | Sequence[int] | None", kRequired,
                     "The result's (height, width), or one number for its shorter side, or None "
                     "to make the longer side `max_size`."},
