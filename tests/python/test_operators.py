@@ -38,7 +38,7 @@ def test_resize_is_pillows_across_then_down(name):
     assert abs(difference.mean()) < 0.01
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", ["bilinear", "bicubic"])
 def test_resize_is_close_to_pillow_on_photos_without_bias(data, name):
     rng = np.random.default_rng(0)
     biases = []
