@@ -40,35 +40,41 @@ class Held final : public Source {
   std::vector<Sample> samples_;
 };
 
-void time_pipeline(benchmark::State& state, const SourcePtr& source, const std::vector<Op>& ops) {
+void time_pipeline(benchmark::State& state, const SourcePtr& source, const std::vector<Op>& ops,
+                   bool indexed) {
   // A whole batch, so that writing it costs what it does in a loader.
   constexpr int64_t kBatchSize = 256;
   constexpr int64_t kImageFloats = int64_t{3} * 224 * 224;
   const Array batch(DType::kFloat32, {kBatchSize, kImageFloats});
   std::fill_n(batch.data<float>(), batch.size(), 0);
   const Pipeline pipeline(source, ops, 0);
-  cpu::CpuBackend backend;
+  cpu::CpuBackend backend(
+      indexed ? std::make_shared<IndexStore>(IndexStore::Location::from_environment()) : nullptr);
   int64_t position = 0;
-  while (state.KeepRunningBatch(source->size())) {
+  const auto run_epoch = [&] {
     for (int64_t i = 0; i < source->size(); ++i, ++position) {
       float* slot = batch.data<float>() + position % kBatchSize * kImageFloats;
       pipeline.draft(source->read(i), {0, position}, backend)["image"].compute(
           backend, {batch.memory(), slot});
     }
-  }
+  };
+  run_epoch();
+  while (state.KeepRunningBatch(source->size())) run_epoch();
 }
 
 void register_all(const SourcePtr& files) {
   const auto decoded = std::make_shared<Held>(*files, true);
-  const auto add = [](const std::string& name, const SourcePtr& source, std::vector<Op> ops) {
-    benchmark::RegisterBenchmark(name.c_str(), time_pipeline, source, std::move(ops))
+  const auto add = [](const std::string& name, const SourcePtr& source, std::vector<Op> ops,
+                      bool indexed) {
+    benchmark::RegisterBenchmark(name.c_str(), time_pipeline, source, std::move(ops), indexed)
         ->Unit(benchmark::kMicrosecond)
         ->MinTime(2);
   };
   for (const bool train : {true, false}) {
     const std::string name = train ? "train/" : "val/";
-    add(name + "whole", files, pipeline_ops(train, true));
-    add(name + "after_decoding", decoded, pipeline_ops(train, false));
+    add(name + "indexed", files, pipeline_ops(train, true), true);
+    add(name + "without_index", files, pipeline_ops(train, true), false);
+    add(name + "after_decoding", decoded, pipeline_ops(train, false), false);
   }
 }
 

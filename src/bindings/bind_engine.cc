@@ -91,6 +91,8 @@ void bind_engine(nb::module_& module) {
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })
+      .def("index_problem",
+           [](Self self) { return to_python(std::string_view(self.call(&Engine::index_problem))); })
       .def("statistics", [](Self self) { return to_python(self.call(&Engine::statistics)); })
       .def("errors", list_errors)
       .def("close", &EngineHandle::close);

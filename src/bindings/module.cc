@@ -1,6 +1,8 @@
 #include "bindings/bind.h"
 #include "bindings/callbacks.h"
 #include "codecs/jpeg/encoder.h"
+#include "sources/cache_folder.h"
+#include "sources/index_store.h"
 
 namespace feedline::python {
 namespace {
@@ -30,6 +32,15 @@ nb::bytes encode_jpeg(nb::handle image, int quality) {
   return nb::bytes(file.data(), file.byte_size());
 }
 
+nb::object cache_usage() {
+  const auto location = IndexStore::Location::from_environment();
+  const IndexStore::Usage usage = IndexStore::usage(location.folder);
+  return to_python(Value(Dict{{"folder", location.folder},
+                              {"entries", usage.entries},
+                              {"bytes", usage.bytes},
+                              {"budget", location.budget}}));
+}
+
 }  // namespace
 }  // namespace feedline::python
 
@@ -41,6 +52,8 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = FEEDLINE_VERSION;
   module.def("set_dispatcher", set_dispatcher);
   module.def("encode_jpeg", encode_jpeg);
+  module.def("cache_usage", cache_usage);
+  module.def("clear_cache", [] { feedline::IndexStore::clear(feedline::cache_folder()); });
   bind_sources(module);
   bind_operators(module);
   bind_engine(module);

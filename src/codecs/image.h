@@ -20,6 +20,8 @@ struct ImageHeader {
   int channels = 3;  ///< Gray, gray with alpha, RGB or RGBA. A palette or CMYK counts as RGB.
   DType dtype = DType::kUint8;
   int orientation = 1;  ///< As in EXIF, from 1 to 8.
+  /// A JPEG can be decoded 2, 4 or 8 times smaller. `size` is then the smaller one.
+  int reduction = 1;
 };
 
 /// One file format. Its functions throw DataError with the cause.

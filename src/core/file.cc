@@ -8,33 +8,15 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/descriptor.h"
 #include "core/fail.h"
 
 namespace feedline {
-namespace {
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
-}  // namespace
-
 Array read_file(const std::string& path, int64_t at_most) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
   struct stat status{};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
+  if (!file || fstat(file.get(), &status) != 0) {
     fail<DataError>("cannot open the file: {}", system_message());
   }
   if (!S_ISREG(status.st_mode)) throw DataError("not a regular file");

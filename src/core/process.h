@@ -2,10 +2,18 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <string_view>
 
 namespace feedline {
+
+/// Empty if it is not set.
+inline std::string_view environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 /// Remembers the process that made it.
 class ProcessMark {

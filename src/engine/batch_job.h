@@ -8,6 +8,7 @@
 
 #include "core/memory.h"
 #include "engine/pipeline.h"
+#include "sources/index_store.h"
 
 namespace feedline {
 
@@ -18,6 +19,7 @@ struct Workshop {
   OnError on_error;
   std::shared_ptr<BufferPool> buffers;
   std::shared_ptr<BusyTime> busy;
+  std::shared_ptr<IndexStore> indexes;
 };
 
 /// One batch in the making. Any number of workers take its samples, one at a time, and the last

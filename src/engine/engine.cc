@@ -131,8 +131,8 @@ Prefetcher& Engine::prefetcher() {
   if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
   abandon_forked_prefetcher();
   if (!prefetcher_) {
-    const Workshop workshop{pipeline_, sharding(), settings_.on_error,
-                            std::make_shared<BufferPool>(), busy_};
+    const Workshop workshop{
+        pipeline_, sharding(), settings_.on_error, std::make_shared<BufferPool>(), busy_, indexes_};
     prefetcher_ = std::make_shared<Prefetcher>(
         std::make_shared<Workshop>(workshop),
         settings_.threads ? *settings_.threads : default_threads(), settings_.prefetch);
@@ -143,7 +143,9 @@ Prefetcher& Engine::prefetcher() {
 
 void Engine::abandon_forked_prefetcher() {
   // Leaked on purpose: its threads and the holders of its locks exist only in the parent.
-  if (prefetcher_ && prefetcher_->forked()) std::construct_at(&prefetcher_);
+  if (!prefetcher_ || !prefetcher_->forked()) return;
+  std::construct_at(&prefetcher_);
+  indexes_ = std::make_shared<IndexStore>(indexes_->location());
 }
 
 int64_t Engine::steps_per_epoch() {
@@ -187,10 +189,16 @@ std::string Engine::explain() const {
   const int threads = settings_.threads ? *settings_.threads : default_threads();
   return fmt::format(
       "source: {} samples\n{}batches: {} samples, as rank {} of {}\n"
-      "workers: {} threads with {} kernels, {} batches ahead\n",
+      "workers: {} threads with {} kernels, {} batches ahead\nJPEG index: {}\n",
       pipeline_.source().size(), pipeline_.explain(), settings_.batch_size, world.rank, world.size,
       threads, cpu::vector_target(),
-      settings_.prefetch.value_or(Prefetcher::default_depth(threads, settings_.batch_size)));
+      settings_.prefetch.value_or(Prefetcher::default_depth(threads, settings_.batch_size)),
+      indexes_->describe());
+}
+
+std::string Engine::index_problem() const {
+  const Lock lock(mutex_);
+  return indexes_->problem();
 }
 
 Value Engine::statistics() const {
@@ -201,6 +209,9 @@ Value Engine::statistics() const {
               {"samples", samples_},
               {"errors", failures_},
               {"threads", threads},
+              {"index_hits", indexes_->hits()},
+              {"index_misses", indexes_->misses()},
+              {"index_added", indexes_->added()},
               {"wait_seconds", std::chrono::duration<double>(waited_).count()},
               {"read_seconds", busy_->seconds(Activity::kRead)},
               {"operator_seconds", busy_->seconds(Activity::kOperators)},

@@ -48,6 +48,7 @@ class Engine {
   Value field_names() const { return pipeline_.field_names(); }
   Value spec() const;
   std::string explain() const;
+  std::string index_problem() const;
   Value statistics() const;
   std::vector<DataError> bad_samples() const;
 
@@ -76,6 +77,8 @@ class Engine {
   EpochOrders orders_;
   std::optional<World> process_group_;
   std::optional<World> world_;
+  std::shared_ptr<IndexStore> indexes_ =
+      std::make_shared<IndexStore>(IndexStore::Location::from_environment());
   std::shared_ptr<Prefetcher> prefetcher_;
   bool closed_ = false;
 

@@ -7,10 +7,10 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <fstream>
 
 #include "core/fail.h"
+#include "core/process.h"
 
 namespace feedline {
 namespace {
@@ -25,16 +25,11 @@ constexpr std::array<Launcher, 4> kLaunchers{{{"RANK", "WORLD_SIZE"},
                                               {"PMI_RANK", "PMI_SIZE"},
                                               {"SLURM_PROCID", "SLURM_NTASKS"}}};
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::optional<int> number_variable(const char* name) {
-  const std::string_view text = variable(name);
+  const std::string_view text = environment_variable(name);
   // A batch script sees the variables of its whole job, but is one process until it calls srun.
-  const bool in_batch_script =
-      !variable("SLURM_JOB_ID").empty() && variable("SLURM_STEP_ID").empty();
+  const bool in_batch_script = !environment_variable("SLURM_JOB_ID").empty() &&
+                               environment_variable("SLURM_STEP_ID").empty();
   if (text.empty() || (in_batch_script && std::string_view(name).starts_with("SLURM_"))) {
     return std::nullopt;
   }

@@ -18,7 +18,7 @@ Prefetcher::Prefetcher(std::shared_ptr<const Workshop> workshop, int threads,
     : workshop_(std::move(workshop)),
       adaptive_(!depth && threads > 1),
       depth_(depth.value_or(default_depth(threads, workshop_->sharding.batch_size))),
-      scheduler_(threads) {}
+      scheduler_(threads, workshop_->indexes) {}
 
 int Prefetcher::default_depth(int threads, int64_t batch_size) {
   constexpr int64_t kSamplesPerThread = 4;

@@ -40,9 +40,9 @@ struct Scheduler::Queue {
     return nullptr;
   }
 
-  void serve() {
+  void serve(const std::shared_ptr<IndexStore>& indexes) {
     pthread_setname_np(pthread_self(), "feedline");
-    cpu::CpuBackend backend;
+    cpu::CpuBackend backend(indexes);
     while (const std::shared_ptr<BatchJob> job = take()) {
       if (!job->work(backend)) continue;
       const std::scoped_lock lock(mutex);
@@ -51,9 +51,12 @@ struct Scheduler::Queue {
   }
 };
 
-Scheduler::Scheduler(int threads) : queue_(std::make_shared<Queue>()), thread_count_(threads) {
+Scheduler::Scheduler(int threads, const std::shared_ptr<IndexStore>& indexes)
+    : queue_(std::make_shared<Queue>()), thread_count_(threads) {
   try {
-    for (int i = 0; i < threads; ++i) threads_.emplace_back([queue = queue_] { queue->serve(); });
+    for (int i = 0; i < threads; ++i) {
+      threads_.emplace_back([queue = queue_, indexes] { queue->serve(indexes); });
+    }
   } catch (const std::system_error& error) {
     stop(std::nullopt);
     fail<ConfigError>("Loader: cannot start {} threads: {}; lower threads=", threads, error.what());

@@ -13,7 +13,7 @@ namespace feedline {
 /// so a slow image holds up one thread, and the others go on to later batches.
 class Scheduler {
  public:
-  explicit Scheduler(int threads);
+  Scheduler(int threads, const std::shared_ptr<IndexStore>& indexes);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() { stop(std::nullopt); }

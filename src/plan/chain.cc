@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "plan/dct_scaling.h"
 
 namespace feedline {
 
@@ -33,7 +34,23 @@ Chain::Chain(Array pixels, Layout layout)
                           origin_.dtype()};
 }
 
+bool Chain::append_reduced(const Resample& resample) {
+  const int reduction = choose_reduction(steps_, type_.size, resample);
+  if (reduction == 1 || !header_) return false;
+  const Size full = header_->size;
+  std::vector<Primitive> primitives = reduce(full, reduction, steps_, resample);
+  header_->reduction = reduction;
+  header_->size =
+      origin_type_.size = {divide_up(full.height, reduction), divide_up(full.width, reduction)};
+  type_ = origin_type_;
+  steps_.clear();
+  for (Primitive& primitive : primitives) append(std::move(primitive));
+  return true;
+}
+
 void Chain::append(Primitive primitive) {
+  const auto* resample = std::get_if<Resample>(&primitive);
+  if (resample != nullptr && std::exchange(may_reduce_, false) && append_reduced(*resample)) return;
   constexpr size_t kUsualSteps = 8;
   steps_.reserve(kUsualSteps);
   const Step& step = steps_.emplace_back(Step{std::move(primitive), type_});

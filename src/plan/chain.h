@@ -23,6 +23,9 @@ class Chain {
   /// Starts from an array of two or three dimensions. Throws DataError for any other.
   Chain(Array pixels, Layout layout);
 
+  /// Lets a JPEG be decoded at a smaller size if the first resampling would shrink it far enough.
+  void allow_dct_scaling() { may_reduce_ = header_ && header_->codec == &kJpegCodec; }
+
   void append(Primitive primitive);
   /// Sets the result's layout. A result from two dimensions gains its channel axis.
   void set_layout(Layout layout);
@@ -41,6 +44,8 @@ class Chain {
   Shape shape() const;
 
  private:
+  bool append_reduced(const Resample& resample);
+
   Array origin_;
   std::optional<ImageHeader> header_;
   ImageType origin_type_;
@@ -49,6 +54,7 @@ class Chain {
   ImageType type_;
   Layout layout_ = Layout::kHWC;
   bool has_channel_axis_ = true;
+  bool may_reduce_ = false;
 };
 
 /// Runs chains. One thread uses one.

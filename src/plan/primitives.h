@@ -32,11 +32,19 @@ struct Copy {
 
 struct Transpose {};
 
+/// Fractions of a pixel to leave out at the ends of an axis.
+struct Trim {
+  double before = 0;
+  double after = 0;
+};
+
 /// Resamples across, rounds to the image's type, and resamples down.
 struct Resample {
   Size size;
   Filter filter = Filter::kBilinear;
   bool antialias = true;
+  Trim trim_y = {};
+  Trim trim_x = {};
 };
 
 /// Changes the type so that white stays white.

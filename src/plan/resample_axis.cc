@@ -24,27 +24,27 @@ int floor_to_int(double x) {
 
 }  // namespace
 
-ResampleAxis::ResampleAxis(const Resample& resample, int in_extent, int out_extent)
+ResampleAxis::ResampleAxis(const Resample& resample, int in_extent, Trim trim, int out_extent)
     : filter_(resample.filter),
       antialias_(resample.antialias),
       in_extent_(in_extent),
-      step_(static_cast<double>(in_extent) / out_extent) {
+      start_(trim.before),
+      step_((in_extent - trim.before - trim.after) / out_extent) {
   const double stretch = antialias_ ? std::max(step_, 1.0) : 1.0;
   inverse_stretch_ = 1 / stretch;
   support_ = radius(filter_) * stretch;
   if (filter_ != Filter::kNearest) return;
   // Pillow adds the step up, and its rounding errors decide ties.
   nearest_.resize(out_extent);
-  double center = step_ / 2;
+  double position = center(0);
   for (int& input : nearest_) {
-    input = std::min(static_cast<int>(center), in_extent - 1);
-    center += step_;
+    input = std::min(static_cast<int>(position), in_extent - 1);
+    position += step_;
   }
 }
 
 Span ResampleAxis::reach(int at) const {
-  const double center = (at + 0.5) * step_;
-  return {floor_to_int(center - support_ + 0.5), floor_to_int(center + support_ + 0.5)};
+  return {floor_to_int(center(at) - support_ + 0.5), floor_to_int(center(at) + support_ + 0.5)};
 }
 
 Span ResampleAxis::taps(int at) const {
@@ -69,7 +69,7 @@ void ResampleAxis::weights(int at, std::span<double> out) const {
     return;
   }
   const Span inside = taps(at);
-  const double origin = (at + 0.5) * step_ - 0.5;
+  const double origin = center(at) - 0.5;
   double total = 0;
   for (int x = inside.begin; x < inside.end; ++x) {
     total += out[x - inside.begin] = kernel(x - origin);

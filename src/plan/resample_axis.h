@@ -15,13 +15,13 @@ inline constexpr int kWeightBits = 14;
 /// takes its weights from here. The geometry and the filters are those of Pillow.
 class ResampleAxis {
  public:
-  ResampleAxis(const Resample& resample, int in_extent, int out_extent);
+  ResampleAxis(const Resample& resample, int in_extent, Trim trim, int out_extent);
 
   static ResampleAxis down(const Resample& resample, Size in) {
-    return {resample, in.height, resample.size.height};
+    return {resample, in.height, resample.trim_y, resample.size.height};
   }
   static ResampleAxis across(const Resample& resample, Size in) {
-    return {resample, in.width, resample.size.width};
+    return {resample, in.width, resample.trim_x, resample.size.width};
   }
 
   /// The inputs of output `at`. Both ends rise with `at`.
@@ -34,12 +34,14 @@ class ResampleAxis {
   static void quantize(std::span<const double> weights, int16_t* out);
 
  private:
+  double center(int at) const { return start_ + (at + 0.5) * step_; }
   Span reach(int at) const;
   double kernel(double distance) const;
 
   Filter filter_;
   bool antialias_;
   int in_extent_;
+  double start_;
   double step_;
   double inverse_stretch_;
   double support_;

@@ -28,6 +28,7 @@ int64_t number_of(const Sample& sample) { return *sample["number"].array.data<in
 class Photos : public testing::Test {
  protected:
   Photos() {
+    setenv("FEEDLINE_CACHE_DIR", cache_.path().c_str(), 1);
     Dice dice(0);
     for (int i = 0; i < 23; ++i) {
       folder_.write("class" + std::to_string(i % 3) + "/" + std::to_string(i) + ".jpg",
@@ -55,6 +56,7 @@ class Photos : public testing::Test {
   }
 
   TemporaryFolder folder_;
+  TemporaryFolder cache_;
 };
 
 TEST_F(Photos, ThreadsAndPrefetchChangeNothing) {

@@ -24,6 +24,15 @@ def _no_launcher(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def cache(monkeypatch, tmp_path_factory):
+    """Each test has a cache folder of its own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("FEEDLINE_CACHE_DIR", str(folder))
+    monkeypatch.delenv("FEEDLINE_INDEX_BUDGET", raising=False)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def data():
     """The public test data, which is not part of the repository."""

@@ -8,10 +8,17 @@ import warnings
 from collections.abc import Sequence
 
 from feedline import ConfigError, Error, __version__
-from feedline.cli import check, demo, preview, run
+from feedline.cli import cache, check, demo, index, preview, run
 from feedline.cli.common import BAD_DATA, BAD_USAGE, INTERRUPTED, Report
 
-_COMMANDS = {"demo": demo, "run": run, "check": check, "preview": preview}
+_COMMANDS = {
+    "demo": demo,
+    "run": run,
+    "check": check,
+    "preview": preview,
+    "index": index,
+    "cache": cache,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -49,7 +49,7 @@ void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, c
   for (auto step = plan.geometry.rbegin(); step != plan.geometry.rend(); ++step) {
     stages.push_back(make_any_stage({*step, plan.output.channels, arena_, *stages.back()}));
   }
-  read_origin(chain, plan.window, arena_, *stages.back());
+  read_origin(chain, plan.window, jpegs_, arena_, *stages.back());
 }
 
 const ValueTable* CpuBackend::table_for(const Plan& plan) {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/jpeg/jpeg_reader.h"
 #include "backends/cpu/write_stage.h"
 #include "core/memory.h"
 #include "plan/chain.h"
@@ -12,6 +13,8 @@ namespace feedline::cpu {
 /// Runs a chain as one pass over cache-sized strips, in vector code.
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(std::shared_ptr<IndexStore> indexes = nullptr) : jpegs_(std::move(indexes)) {}
+
   void run(const Chain& chain, const Array& out) override;
 
  private:
@@ -19,6 +22,7 @@ class CpuBackend final : public Backend {
   const ValueTable* table_for(const Plan& plan);
 
   Arena arena_;
+  JpegReader jpegs_;
   std::vector<ValueTable> tables_;
 };
 

@@ -42,8 +42,41 @@ class Splitter {
   StripBuilder out_;
 };
 
-void read_jpeg(Bytes bytes, Rect window, int channels, Arena& arena, Stage& first) {
-  jpeg::LibraryDecoder decoder(bytes, window);
+/// Gives gray or RGB strips other channels.
+class ChannelStage final : public Stage {
+ public:
+  ChannelStage(Size size, int in_channels, int channels, Arena& arena, Stage& next)
+      : width_(size.width),
+        in_channels_(in_channels),
+        pixels_(arena.array<uint8_t>(static_cast<size_t>(width_) * in_channels)),
+        splitter_(size, in_channels, channels, arena, next) {}
+
+  void push(const Strip& strip) override {
+    for (int y = 0; y < strip.rows; ++y) {
+      kernels_.merge(strip.row(0, y), strip.plane_stride, in_channels_, pixels_.data(), width_);
+      splitter_.add_row(pixels_.data());
+    }
+  }
+
+ private:
+  RowKernels kernels_ = row_kernels();
+  int width_;
+  int in_channels_;
+  std::span<uint8_t> pixels_;
+  Splitter splitter_;
+};
+
+void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels, JpegReader& jpegs,
+               Arena& arena, Stage& first) {
+  if (const auto indexed = jpegs.open(bytes, arena)) {
+    std::optional<ChannelStage> adapter;
+    if (header.channels != channels) {
+      adapter.emplace(window.size(), header.channels, channels, arena, first);
+    }
+    jpegs.read(*indexed, header.reduction, window, arena, adapter ? *adapter : first);
+    return;
+  }
+  jpeg::LibraryDecoder decoder(bytes, header.reduction, window);
   Splitter splitter(window.size(), decoder.channels(), channels, arena, first);
   while (!splitter.done()) {
     const auto rows = decoder.read(kStripRows);
@@ -75,12 +108,12 @@ void read_planar(const Array& image, const ImageType& type, Rect window, Arena& 
 
 }  // namespace
 
-void read_origin(const Chain& chain, Rect window, Arena& arena, Stage& first) {
+void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, Arena& arena, Stage& first) {
   const ImageType& type = chain.origin_type();
   const Array& origin = chain.origin();
   const auto& header = chain.header();
   if (header && header->codec == &kJpegCodec) {
-    read_jpeg(origin.bytes(), window, type.channels, arena, first);
+    read_jpeg(origin.bytes(), *header, window, type.channels, jpegs, arena, first);
   } else if (header) {
     const Array image = decode_image(origin.bytes(), *header, type.channels, type.dtype);
     read_interleaved(image, type, window, arena, first);

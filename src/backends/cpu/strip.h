@@ -18,7 +18,7 @@ inline constexpr int kRowSlack = 64;
 struct Strip {
   uint8_t* data = nullptr;
   int64_t row_stride = 0;
-  int64_t plane_stride = 0;  ///< 0 where a gray image stands for all channels.
+  int64_t plane_stride = 0;
   int rows = 0;
 
   static Strip allocate(Arena& arena, Size size, int channels) {

@@ -1,30 +1,43 @@
-#include <algorithm>
+// Our own decoder takes the clean files that portable/header.h describes, and libjpeg all others.
 
+#include <vector>
+
+#include "codecs/exif.h"
 #include "codecs/image.h"
+#include "codecs/jpeg/index_builder.h"
 #include "codecs/jpeg/library_decoder.h"
+#include "codecs/jpeg/scalar_decoder.h"
 
 namespace feedline {
 namespace {
 
 bool recognizes(Bytes bytes) { return starts_with(bytes, "\xFF\xD8\xFF"); }
 
-Array decode(Bytes bytes, const ImageHeader& header) {
-  jpeg::LibraryDecoder decoder(bytes, Rect::of(header.size));
-  Array image = make_image(header.size, decoder.channels());
-  const int64_t row_bytes = int64_t{header.size.width} * decoder.channels();
-  auto* out = image.data<uint8_t>();
-  for (int left = header.size.height; left > 0;) {
-    const auto rows = decoder.read(left);
-    for (int y = 0; y < rows.count; ++y) {
-      out = std::copy_n(rows.first + y * rows.stride, row_bytes, out);
-    }
-    left -= rows.count;
+ImageHeader read_header(Bytes bytes) {
+  FlJpegHeader ours;
+  if (!fl_jpeg_read_header(bytes.data(), bytes.size(), &ours)) {
+    return jpeg::LibraryDecoder::read_header(bytes);
   }
-  return image;
+  return {.size = checked_size(ours.height, ours.width),
+          .channels = static_cast<int>(ours.component_count),
+          .orientation = exif_orientation(bytes.subspan(ours.exif, ours.exif_bytes))};
+}
+
+Array decode(Bytes bytes, const ImageHeader& header) {
+  FlJpegHeader ours;
+  if (fl_jpeg_read_header(bytes.data(), bytes.size(), &ours)) {
+    const auto tables = std::make_unique<jpeg::HuffmanTables>();
+    tables->load(bytes, ours);
+    std::vector<uint8_t> index(jpeg::index_bytes(ours));
+    if (jpeg::build_index(bytes, ours, *tables, index)) {
+      return jpeg::decode_scalar(bytes, ours, index, header.reduction);
+    }
+  }
+  return jpeg::LibraryDecoder::decode(bytes, header);
 }
 
 }  // namespace
 
-const ImageCodec kJpegCodec{"JPEG", recognizes, jpeg::LibraryDecoder::read_header, decode};
+const ImageCodec kJpegCodec{"JPEG", recognizes, read_header, decode};
 
 }  // namespace feedline

@@ -116,12 +116,14 @@ bool has_all_scans(const jpeg_decompress_struct& info) {
 
 class LibraryDecoder::State {
  public:
-  State(Bytes bytes, Rect window) : library_(bytes, false), window_(window) {
+  State(Bytes bytes, int reduction, Rect window) : library_(bytes, false), window_(window) {
+    info_.scale_denom = reduction;
     library_.run([&] { jpeg_start_decompress(&info_); });
     const bool complete = has_all_scans(info_);
     if (!complete && library_.reached_end_of_file()) throw DataError("the JPEG is truncated");
     // libjpeg smooths an incomplete progressive image, differently at the edges of a crop.
-    if (complete) crop_columns();
+    // Version 2 also miscounts the chroma samples of a crop that is reduced.
+    if (complete && reduction == 1) crop_columns();
     stride_ = round_up<int64_t>(int64_t{info_.output_width} * info_.output_components, 64);
     buffer_ = Array(DType::kUint8, {kRowsAtOnce, stride_});
     skip_to(window.y.begin);
@@ -161,7 +163,7 @@ class LibraryDecoder::State {
 
   // jpeg_skip_scanlines has had many bugs within a row of MCUs, so only whole rows are skipped.
   void skip_to(int row) {
-    const int mcu_height = info_.max_v_samp_factor * DCTSIZE;
+    const int mcu_height = info_.max_v_samp_factor * DCTSIZE / static_cast<int>(info_.scale_denom);
     const auto at = [&] { return static_cast<int>(info_.output_scanline); };
     const auto discard_to = [&](int end) {
       while (at() < end) read_rows(std::min(end - at(), kRowsAtOnce));
@@ -198,12 +200,27 @@ class LibraryDecoder::State {
   Array buffer_;
 };
 
-LibraryDecoder::LibraryDecoder(Bytes bytes, Rect window)
-    : state_(std::make_unique<State>(bytes, window)) {}
+LibraryDecoder::LibraryDecoder(Bytes bytes, int reduction, Rect window)
+    : state_(std::make_unique<State>(bytes, reduction, window)) {}
 LibraryDecoder::~LibraryDecoder() = default;
 int LibraryDecoder::channels() const { return state_->channels(); }
 LibraryDecoder::Rows LibraryDecoder::read(int at_most) { return state_->read(at_most); }
 void LibraryDecoder::finish() { state_->finish(); }
+
+Array LibraryDecoder::decode(Bytes bytes, const ImageHeader& header) {
+  LibraryDecoder decoder(bytes, header.reduction, Rect::of(header.size));
+  Array image = make_image(header.size, decoder.channels());
+  const int64_t row_bytes = int64_t{header.size.width} * decoder.channels();
+  auto* out = image.data<uint8_t>();
+  for (int left = header.size.height; left > 0;) {
+    const Rows rows = decoder.read(left);
+    for (int y = 0; y < rows.count; ++y) {
+      out = std::copy_n(rows.first + y * rows.stride, row_bytes, out);
+    }
+    left -= rows.count;
+  }
+  return image;
+}
 
 ImageHeader LibraryDecoder::read_header(Bytes bytes) {
   const Decompressor library(bytes, true);

@@ -18,7 +18,7 @@ class LibraryDecoder {
     int count;
   };
 
-  LibraryDecoder(Bytes bytes, Rect window);
+  LibraryDecoder(Bytes bytes, int reduction, Rect window);
   ~LibraryDecoder();
 
   /// 1 for gray, and 3 for all else.
@@ -28,6 +28,8 @@ class LibraryDecoder {
   void finish();
 
   static ImageHeader read_header(Bytes bytes);
+  /// The whole image.
+  static Array decode(Bytes bytes, const ImageHeader& header);
 
  private:
   class State;

@@ -28,6 +28,7 @@ class DecodeImage final : public Operator {
                                             {"GRAY_ALPHA", 2},
                                             {"UNCHANGED", kAsStored}})),
         exif_(args.boolean("exif")),
+        dct_scaling_(args.boolean("dct_scaling")),
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
         field_(args.text("field")) {
     if (args.has("dtype")) {
@@ -48,6 +49,7 @@ class DecodeImage final : public Operator {
     Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
                                        channels_ == kAsStored ? header.channels : channels_,
                                        dtype_.value_or(header.dtype));
+    if (dct_scaling_) chain.allow_dct_scaling();
     if (exif_) turn_upright(chain, header.orientation);
     draft.field = {Kind::kImage, {}};
     draft.fixed_size = false;
@@ -67,6 +69,7 @@ class DecodeImage final : public Operator {
 
   int channels_;
   bool exif_;
+  bool dct_scaling_;
   int64_t max_pixels_;
   std::string field_;
   std::optional<DType> dtype_;
@@ -87,6 +90,11 @@ const Registration kRegistration({
          {"dtype", "object", Value(),
           R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
           R"("uint8", or the file's own with "UNCHANGED".)",
+          true},
+         {"dct_scaling", "bool", false,
+          "Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that "
+          "follows would still shrink it by 2 or more. It is faster for camera photos, and "
+          "approximate: the result is within 1 level of the exact one on average.",
           true},
          {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
          {"field", "str", "image", "The field to decode.", true}},

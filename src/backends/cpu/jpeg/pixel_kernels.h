@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace feedline::cpu {
+
+/// A row of pairs of blocks, laid out as block_pairs.h says, and where their samples go.
+struct PairRow {
+  const int16_t* pairs;
+  int64_t pair_stride;
+  int count;
+  /// Laid out as one more pair.
+  const int16_t* quantizers;
+  uint8_t* out;
+  int64_t out_step;  ///< From one pair's samples to the next one's.
+  int64_t row_stride;
+};
+
+/// The vector forms of codecs/jpeg/portable/pixels.h. All rows must have slack.
+struct PixelKernels {
+  void (*idct)(const PairRow& row, int block_side);
+  /// Mixes the rows 3 to 1, and doubles the width. It reads one sample before the first.
+  void (*stretch_across)(const uint8_t* near, const uint8_t* far, int even_rounding,
+                         int odd_rounding, uint8_t* out, int out_width);
+  void (*stretch_down)(const uint8_t* near, const uint8_t* far, int rounding, uint8_t* out,
+                       int width);
+  void (*to_rgb)(const uint8_t* y, const uint8_t* cb, const uint8_t* cr, uint8_t* planes,
+                 int64_t plane_stride, int width);
+};
+
+/// The kernels for this processor.
+PixelKernels pixel_kernels();
+
+}  // namespace feedline::cpu

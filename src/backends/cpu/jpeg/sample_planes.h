@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/jpeg/pixel_kernels.h"
+#include "backends/cpu/strip.h"
+#include "codecs/jpeg/portable/pixels.h"
+
+namespace feedline::cpu {
+
+/// The components' samples for one band of a window, between the IDCT and the first stage.
+class SamplePlanes {
+ public:
+  SamplePlanes(const FlJpegHeader& header, int reduction, Rect window, Arena& arena, Stage& first);
+
+  /// The MCUs that the window needs.
+  Rect mcus() const { return mcus_; }
+  /// How many rows of MCUs may be decoded between two calls of `emit`.
+  int band_height() const { return band_height_; }
+
+  int block_side(int component) const {
+    return static_cast<int>(parts_[component].plane.block_side);
+  }
+  int64_t row_stride(int component) const { return parts_[component].ring.row_stride; }
+  /// The first sample of an MCU, which is within `mcus` or completes a pair with one that is.
+  uint8_t* corner(int component, int mcu_row, int mcu_column) const;
+
+  /// Upsamples, converts and pushes every row that the MCUs above `mcu_row` decide.
+  void emit(int mcu_row);
+
+ private:
+  struct Part {
+    FlJpegPlane plane;
+    Size mcu;  ///< In samples.
+    int first_column;
+    Strip ring;
+    uint8_t* stretched;
+
+    /// Index it by a column less `first_column`.
+    uint8_t* row(int y) const { return ring.row(0, y & (ring.rows - 1)); }
+  };
+
+  const uint8_t* full_width_row(const Part& part, int y) const;
+
+  PixelKernels kernels_ = pixel_kernels();
+  int count_;
+  Rect window_;
+  Rect mcus_;
+  int band_height_ = 1;
+  bool looks_below_ = false;
+  std::array<Part, FL_JPEG_MAX_COMPONENTS> parts_{};
+  StripBuilder out_;
+};
+
+}  // namespace feedline::cpu

@@ -1,0 +1,220 @@
+#include "backends/cpu/jpeg/window_decoder.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/jpeg/block_pairs.h"
+#include "backends/cpu/jpeg/sample_planes.h"
+
+namespace feedline::cpu {
+namespace {
+
+/// What a lane is working on. Restart markers cut a segment into runs.
+struct Segment {
+  int row = 0;
+  Span columns;       ///< Of MCUs. It ends with the window's, if that comes first.
+  Span run;           ///< Counted from the segment's first MCU.
+  size_t marker = 0;  ///< Where in the file the run's bytes stopped.
+  size_t file_end = 0;
+  FlJpegEntry state{};
+};
+
+/// Deals a band's segments out to the lanes, and transforms each as soon as it is complete, while
+/// its coefficients are still in the cache.
+///
+/// A lane holds two MCUs after two MCUs. Each two hold their components in turn, and a component
+/// holds its rows of pairs of blocks.
+class WindowDecoder {
+ public:
+  WindowDecoder(const IndexedJpeg& jpeg, Lanes& lanes, SamplePlanes& planes)
+      : jpeg_(jpeg), all_(lanes), planes_(planes) {
+    for (uint32_t c = 0; c < header_.component_count; ++c) {
+      for (uint32_t k = 0; k < 64; ++k) {
+        int16_t* left = &quantizers_[c][kPairPlaces[k]];
+        left[0] = left[kRightBlock] =
+            static_cast<int16_t>(fl_jpeg_quantizer(jpeg.file.data(), &header_.components[c], k));
+      }
+    }
+    map_places();
+  }
+
+  void decode_band(Span rows) {
+    const int first_column = columns_.begin / segment_mcus_ * segment_mcus_;
+    int row = rows.begin;
+    int column = first_column;
+    const auto deal = [&](int lane) {
+      if (row == rows.end) return false;
+      start_segment(lane, row, column);
+      column += segment_mcus_;
+      if (column >= columns_.end) {
+        column = first_column;
+        ++row;
+      }
+      return true;
+    };
+
+    int busy = 0;
+    while (busy < kLaneCount && deal(busy)) ++busy;
+    while (busy > 0) {
+      entropy_.advance(all_, busy);
+      for (int lane = busy - 1; lane >= 0; --lane) {
+        if (all_.lanes[lane].place < all_.lanes[lane].limit || finish_run(lane)) continue;
+        finish_segment(lane);
+        if (!deal(lane) && lane != --busy) move_lane(busy, lane);
+      }
+    }
+  }
+
+ private:
+  // Fills the lanes' tables for as many blocks as a lane can reach.
+  void map_places() {
+    const int blocks = segment_mcus_ * mcu_blocks_ + kStepsPerRound + 1;
+    for (int mcu = 0, block = 0; block < blocks; ++mcu) {
+      int pairs_before = mcu / 2 * mcu_blocks_;
+      for (uint32_t c = 0; c < header_.component_count; ++c) {
+        const int across = header_.components[c].blocks_across;
+        const int count = across * header_.components[c].blocks_down;
+        for (int i = 0; i < count && block < blocks; ++i, ++block) {
+          const int column = mcu % 2 * across + i % across;
+          const int pair = pairs_before + i / across * across + column / 2;
+          map_block(block, c, pair * kPairSize + column % 2 * kRightBlock);
+        }
+        pairs_before += count;
+      }
+    }
+  }
+
+  void map_block(int block, uint32_t component, int origin) {
+    components_[block] = component;
+    uint16_t* tables = &all_.table_starts[64 * block];
+    std::fill_n(tables, 64, all_.tables.ac(component));
+    tables[0] = all_.tables.dc(component);
+    std::ranges::transform(kPairPlaces, &all_.places[64 * block],
+                           [&](uint16_t place) { return origin + place; });
+  }
+
+  void start_segment(int lane, int row, int column) {
+    Segment& segment = segments_[lane];
+    const uint32_t number = row * layout_.segments_across + column / segment_mcus_;
+    segment.row = row;
+    segment.columns = {column, std::min(column + segment_mcus_, columns_.end)};
+    segment.run = {};
+    segment.state = fl_jpeg_load_entry(jpeg_.index.data(), number);
+    segment.file_end = number + 1 < layout_.entries
+                           ? fl_jpeg_load_entry(jpeg_.index.data(), number + 1).position / 8 + 1
+                           : jpeg_.file.size();
+    start_run(lane);
+  }
+
+  void start_run(int number) {
+    Segment& segment = segments_[number];
+    segment.run = {segment.run.end, segment.columns.length()};
+    if (const uint32_t interval = header_.restart_interval; interval != 0) {
+      const uint32_t mcu =
+          segment.row * header_.mcus_across + segment.columns.begin + segment.run.begin;
+      segment.run.end =
+          std::min<int>(segment.run.end, segment.run.begin + interval - mcu % interval);
+    }
+    Lane& lane = all_.lanes[number];
+    const size_t start = segment.state.position / 8;
+    const size_t count = std::min(segment.file_end - start, lane.stream.size() - kRowSlack);
+    segment.marker = entropy_.unstuff(jpeg_.file, start, count, lane.stream.data());
+    lane.ahead = uint64_t{1} << segment.state.position % 8;  // As if those bits were used.
+    lane.loaded_from = 0;
+    lane.place = 64 * mcu_blocks_ * segment.run.begin;
+    lane.limit = 64 * mcu_blocks_ * segment.run.end;
+  }
+
+  // Returns whether the segment has another run, which it starts.
+  bool finish_run(int number) {
+    Segment& segment = segments_[number];
+    Lane& lane = all_.lanes[number];
+    for (int block = mcu_blocks_ * segment.run.begin; block < mcu_blocks_ * segment.run.end;
+         ++block) {
+      int16_t& predictor = segment.state.predictors[components_[block]];
+      int16_t& dc = lane.coefficients[all_.places[64 * block]];
+      dc = predictor = static_cast<int16_t>(predictor + dc);
+    }
+    if (segment.run.end == segment.columns.length()) return false;
+    for (uint32_t place = lane.limit; place < lane.place; ++place) {
+      lane.coefficients[all_.places[place]] = 0;
+    }
+    segment.state = {static_cast<uint32_t>(8 * (segment.marker + 2)), {}};
+    start_run(number);
+    return true;
+  }
+
+  void finish_segment(int number) {
+    const Segment& segment = segments_[number];
+    Lane& lane = all_.lanes[number];
+    const int skipped = std::max(columns_.begin - segment.columns.begin, 0) / 2;
+    const int count = divide_up(segment.columns.length(), 2) - skipped;
+    const int64_t two_mcus = mcu_blocks_ * kPairSize;
+    const int16_t* pairs = &lane.coefficients[skipped * two_mcus];
+    for (int c = 0; c < static_cast<int>(header_.component_count); ++c) {
+      const FlJpegComponent& component = header_.components[c];
+      const int side = planes_.block_side(c);
+      const int64_t stride = planes_.row_stride(c);
+      uint8_t* corner = planes_.corner(c, segment.row, segment.columns.begin + 2 * skipped);
+      for (int down = 0; down < component.blocks_down; ++down) {
+        for (int across = 0; across < component.blocks_across; ++across, pairs += kPairSize) {
+          pixels_.idct({pairs, two_mcus, count, quantizers_[c].data(),
+                        corner + down * side * stride + across * 2 * side,
+                        component.blocks_across * 2 * side, stride},
+                       side);
+        }
+      }
+    }
+    std::fill_n(lane.coefficients.data(), written(lane), 0);
+  }
+
+  // How many of a lane's coefficients may be other than 0.
+  size_t written(const Lane& lane) const {
+    return round_up<uint32_t>(lane.place, mcu_blocks_ * kPairSize);
+  }
+
+  // Keeps the busy lanes at the front, once the band has no more segments to deal.
+  void move_lane(int from, int to) {
+    Lane& source = all_.lanes[from];
+    Lane& target = all_.lanes[to];
+    const Segment& segment = segments_[to] = segments_[from];
+    const size_t bytes = segment.marker - segment.state.position / 8;
+    std::copy_n(source.stream.data(), std::min(bytes, source.stream.size()), target.stream.data());
+    std::swap_ranges(source.coefficients.data(), &source.coefficients[written(source)],
+                     target.coefficients.data());
+    target.ahead = source.ahead;
+    target.loaded_from = source.loaded_from;
+    target.place = source.place;
+    target.limit = source.limit;
+  }
+
+  const IndexedJpeg& jpeg_;
+  Lanes& all_;
+  SamplePlanes& planes_;
+  const FlJpegHeader& header_ = jpeg_.header;
+  const FlJpegIndexLayout layout_ = fl_jpeg_index_layout(&header_);
+  const int segment_mcus_ = static_cast<int>(layout_.segment_mcus);
+  const int mcu_blocks_ = static_cast<int>(header_.mcu_blocks);
+  const Span columns_ = planes_.mcus().x;
+  const EntropyKernels entropy_ = entropy_kernels();
+  const PixelKernels pixels_ = pixel_kernels();
+  alignas(64) std::array<std::array<int16_t, kPairSize>, FL_JPEG_MAX_COMPONENTS> quantizers_{};
+  std::array<uint8_t, kLaneBlocks> components_{};
+  std::array<Segment, kLaneCount> segments_;
+};
+
+}  // namespace
+
+void decode_window(const IndexedJpeg& jpeg, int reduction, Rect window, Lanes& lanes, Arena& arena,
+                   Stage& first) {
+  SamplePlanes planes(jpeg.header, reduction, window, arena, first);
+  WindowDecoder decoder(jpeg, lanes, planes);
+  const Span rows = planes.mcus().y;
+  for (int top = rows.begin; top < rows.end; top += planes.band_height()) {
+    const int bottom = std::min(top + planes.band_height(), rows.end);
+    decoder.decode_band({top, bottom});
+    planes.emit(bottom);
+  }
+}
+
+}  // namespace feedline::cpu

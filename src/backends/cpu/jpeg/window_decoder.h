@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backends/cpu/jpeg/lanes.h"
+#include "backends/cpu/strip.h"
+
+namespace feedline::cpu {
+
+struct IndexedJpeg {
+  Bytes file;
+  FlJpegHeader header;
+  Bytes index;
+};
+
+/// Decodes only the blocks of `window`, and pushes its gray or RGB rows to `first`. The window is
+/// of the image at 1 / `reduction` of its size. The lanes' tables must be loaded from the file.
+void decode_window(const IndexedJpeg& jpeg, int reduction, Rect window, Lanes& lanes, Arena& arena,
+                   Stage& first);
+
+}  // namespace feedline::cpu
