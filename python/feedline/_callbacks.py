@@ -30,6 +30,8 @@ class Callback:
     def __call__(self, *arguments: Any) -> Any:
         try:
             return self._function(*arguments)
+        except MemoryError:  # No fault of the sample, so it must not be replaced or skipped.
+            return None
         except self._catch as error:
             detail = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             message = f"{self._label} failed: {detail}"

@@ -1,11 +1,13 @@
 """The base of all operators, and the one that runs Python code."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from feedline import _core, _samples
 from feedline._callbacks import Callback
+from feedline._hints import TORCHVISION, is_from
 from feedline.errors import ConfigError, DataError
 
 
@@ -34,6 +36,11 @@ class Map(Operator):
             raise ConfigError(f"Map: field must be a field's name or None, got {field!r}")
         if not isinstance(rng, bool):
             raise ConfigError(f"Map: rng must be True or False, got {rng!r}")
+        if is_from(fn, "torchvision.transforms.v2"):
+            raise ConfigError(
+                f"Map: torchvision's {type(fn).__name__} ignores arrays; {TORCHVISION}"
+            )
+        _check_arity(fn, rng)
         self._arguments = (fn, field, rng)
         self._name = getattr(fn, "__name__", type(fn).__name__)
         call = functools.partial(_call, fn, field, rng)
@@ -46,6 +53,19 @@ class Map(Operator):
     def __repr__(self) -> str:
         _, field, rng = self._arguments
         return f"Map({self._name}, field={field!r}, rng={rng})"
+
+
+def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
+    try:
+        signature = inspect.signature(fn)
+    except (TypeError, ValueError):  # Some built-in functions have none.
+        return
+    try:
+        signature.bind(*range(1 + rng))
+    except TypeError:
+        raise ConfigError(
+            f"Map: fn must take one argument, or two with rng=True, got {signature} with rng={rng}"
+        ) from None
 
 
 def _call(

@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
+from feedline._hints import is_from
 from feedline.errors import DataError
 
 # Name, kind, whether it is CHW, dtype, and a NumPy array.
@@ -15,7 +16,9 @@ NativeSample = list[NativeField]
 # Name, kind, and (dtype, array) if it is stacked or else a list of those.
 NativeBatch = list[tuple[str, str, Any]]
 
-_KINDS_BY_NAME = ("image", "mask", "boxes", "keypoints")
+_KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints")} | {
+    "bboxes": "boxes"
+}
 
 
 def to_value(kind: str, dtype: str, array: Any) -> Any:
@@ -55,15 +58,14 @@ def _to_field(name: str, value: Any, earlier: tuple[str, bool] | None) -> Native
         return name, "bytes", False, "uint8", np.frombuffer(bytes(value), np.uint8)
 
     kind, chw = earlier or ("", False)
-    if kind not in _KINDS_BY_NAME:
-        kind = name if name in _KINDS_BY_NAME else "array"
+    if kind not in _KINDS_BY_NAME.values():
+        kind = _KINDS_BY_NAME.get(name, "array")
+        chw = is_from(value, "torch")  # As in torchvision.
     if kind == "image" and getattr(value, "mode", None) in ("P", "CMYK", "YCbCr"):
         value = value.convert("RGB")  # A PIL image whose array would not hold its colours.
     array = _to_array(name, value)
     if kind in ("image", "mask") and array.ndim not in (2, 3):
         kind = "array"
-    if array.ndim == 3 and type(value).__module__.startswith("torch") and earlier is None:
-        chw = True  # As in torchvision.
     dtype = array.dtype.name
     return name, kind, chw, dtype, array.view(np.uint16) if dtype == "bfloat16" else array
 

@@ -4,15 +4,17 @@ import atexit
 import functools
 import os
 import reprlib
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from feedline import _core, sources
 from feedline import ops as declared
 from feedline._arguments import indices, plain
 from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter, process_group
+from feedline._hints import TORCHVISION, is_from, refuse_unknown
 from feedline._operator import Operator
 from feedline._spec_text import parse_spec
 from feedline.errors import ConfigError, DataError, Error
@@ -65,6 +67,7 @@ class Loader:
         collate: Callable[[dict[str, Any]], Any] | None = None,
         device: object = "cpu",
         on_error: Literal["raise", "replace"] = "raise",
+        **unknown: NoReturn,
     ) -> None:
         settings = {
             "batch_size": batch_size,
@@ -98,6 +101,8 @@ class Loader:
             "fields": fields,
             "collate": collate,
         }
+        refuse_unknown("Loader", unknown, self._settings)
+        self._must_warn = str(settings["on_error"]).lower() == "replace"
         natives = [op._native for op in self._ops]
         self._engine = _core.Engine(self._source._native, natives, settings, order)
         if (names := self._engine.field_names()) is not None:
@@ -125,7 +130,7 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch of the next batch."""
+        """The epoch of the position. After a `break`, it moves on when the next loop starts."""
         return self._engine.epoch()
 
     def set_epoch(self, epoch: int) -> None:
@@ -150,8 +155,6 @@ class Loader:
     def replace(self, **settings: Any) -> "Loader":
         """A new loader, at the start of epoch 0, with other settings, `source` or `ops`."""
         current = {"source": self._dataset, "ops": self._ops, **self._settings}
-        if unknown := settings.keys() - current.keys():
-            raise ConfigError(f"replace: unknown setting {min(unknown)}; use {', '.join(current)}")
         if "last" in settings:
             current["drop_last"] = False
         return Loader(**current | settings)
@@ -174,6 +177,8 @@ class Loader:
         if isinstance(written, dict) and isinstance(written.setdefault("settings", {}), dict):
             collate = settings.pop("collate", None)
             sampler = settings.pop("sampler", written["settings"].pop("sampler", None))
+            if "drop_last" in settings and written["settings"].get("last") == "drop":
+                del written["settings"]["last"]
             written["settings"] |= plain(settings, "from_spec: a setting")
         native, op_specs, given = _core.split_spec(written)
         sources.warn_about(native)
@@ -233,6 +238,11 @@ class Loader:
     def __repr__(self) -> str:
         return f"<Loader of {len(self._source)} samples, in batches of {self.batch_size}>"
 
+    def _warn_of_first_substitute(self) -> None:
+        if self._must_warn and (errors := self.errors):
+            self._must_warn = False
+            warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=3)
+
     def _use(self, method: Callable[..., _T], *arguments: Any) -> _T:
         """Calls the engine where it may need the rank or call the user's code."""
         if group := process_group():
@@ -259,6 +269,7 @@ class _Epoch:
         batch = loader._use(loader._engine.next, self._pass, loader._present.dlpack)
         if batch is None:
             raise StopIteration
+        loader._warn_of_first_substitute()
         return loader._present(batch)
 
 
@@ -285,6 +296,9 @@ class _SamplerView:
 
 
 def _checked_ops(ops: Any) -> tuple[Operator, ...]:
+    for op in ops if isinstance(ops, list | tuple) else [ops]:
+        if is_from(op, "torchvision"):
+            raise ConfigError(f"Loader: ops has torchvision's {type(op).__name__}; {TORCHVISION}")
     if not isinstance(ops, list | tuple):
         raise ConfigError(f"Loader: ops must be a list of operators, got {reprlib.repr(ops)}")
     for op in ops:
@@ -305,8 +319,9 @@ def _fixed_order(sampler: Any) -> Any:
         )
     if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
         raise ConfigError(
-            f"Loader: the order of a {type(sampler).__name__} cannot be repeated on another rank "
-            "or after a restart; give a list of indices, or a function from the epoch to one"
+            f"Loader: a {type(sampler).__name__} cannot be repeated for certain on another rank or "
+            "after a restart; use shuffle=, a list of indices, or a function that seeds its own "
+            "generator, as in lambda epoch: numpy.random.default_rng(epoch).permutation(n)"
         )
     return indices(sampler, "Loader: sampler")
 

@@ -39,11 +39,12 @@ class DecodeImage(Operator):
         mode: "RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps each file's channels, with a palette or CMYK as RGB, so its batches are lists.
         exif: Whether to turn the image upright by its EXIF orientation.
         dtype: "uint8", or "uint16" to keep 16-bit files whole and widen the others. By default "uint8", or the file's own with "UNCHANGED".
+        dct_scaling: Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that follows would still shrink it by 2 or more. It is faster for camera photos, and approximate: the result is within 1 level of the exact one on average.
         max_pixels: A larger image is a bad sample.
-        field: The field to decode.
+        field: The field to decode. "mask" becomes a mask, but a palette gives its colours.
     """
 
-    def __init__(self, mode: str | Enum = "RGB", exif: bool = False, *, dtype: object = None, max_pixels: int = 134217728, field: str = "image") -> None: ...
+    def __init__(self, mode: str | Enum = "RGB", exif: bool = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
 
 class Normalize(Operator):
     """Computes (x - mean) / std for each channel, in float32, and rounds it to the image's type. It follows `ToTensor`.
@@ -145,7 +146,7 @@ class Resize(Operator):
     def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class ToTensor(Operator):
-    """Sets the images' type and layout. Floats are scaled to [0, 1]. Masks keep their values and type.
+    """Sets the images' type and layout. Integers become floats from 0 to 1, but an image that holds floats already is not scaled. Masks keep their values and type.
 
     Matches torchvision's `ToTensor`, then `.to(dtype)`, exactly.
 

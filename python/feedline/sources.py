@@ -6,12 +6,13 @@ import os
 import reprlib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from feedline import _core, _samples
 from feedline._arguments import indices as to_indices
 from feedline._arguments import plain
 from feedline._callbacks import Callback
+from feedline._hints import refuse_unknown
 from feedline.errors import ConfigError, DataError
 
 
@@ -33,9 +34,10 @@ class Source:
     def __getitem__(self, index: int) -> dict[str, Any]:
         """One sample's fields, before any operator."""
         index = operator.index(index)
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"there is no sample {index} among {len(self)}")
-        return _samples.to_dict(self._native.read(index % len(self)))
+        size = self._native.size()
+        if not -size <= index < size:
+            raise IndexError(f"there is no sample {index} among {size}")
+        return _samples.to_dict(self._native.read(index % size))
 
     @functools.cached_property
     def classes(self) -> list[str]:
@@ -63,7 +65,8 @@ class Source:
         return cells if cells and isinstance(cells[0], str) else np.array(cells)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._native.spec(),)
+        own = {key: value for key, value in vars(self).items() if key != "_native"}
+        return _reopen, (type(self), self._native.spec()), own
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self)} samples>"
@@ -87,7 +90,11 @@ class ImageFolder(Source):
         classes: Sequence[str] | None = None,
         *,
         labeled: bool = True,
+        **unknown: NoReturn,
     ) -> None:
+        refuse_unknown("ImageFolder", unknown, ["root", "classes", "labeled"])
+        if callable(classes):
+            refuse_unknown("ImageFolder", ["transform"], [])
         spec = {"type": "ImageFolder", "root": root, "classes": classes, "labeled": labeled}
         spec = {key: plain(value, f"ImageFolder: {key}") for key, value in spec.items()}
         if isinstance(spec["root"], str):
@@ -144,7 +151,10 @@ def _read_item(dataset: Dataset, index: int) -> _samples.NativeSample:
 
 
 def as_source(source: Any, owner: str) -> Source:
-    if isinstance(source, Source):
+    kind = type(source)
+    if isinstance(source, Source) and all(
+        getattr(kind, name) is getattr(Source, name) for name in ("__len__", "__getitem__")
+    ):
         return source
     if isinstance(source, str | bytes | os.PathLike):
         raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({str(source)!r})")
@@ -164,10 +174,12 @@ def warn_about(native: _core.Source) -> None:
 
 def wrap(native: _core.Source, type_name: str) -> Source:
     """The Python face of a source that was opened from a spec."""
-    source = object.__new__({kind.__name__: kind for kind in Source.__subclasses__()}[type_name])
+    source: Source = object.__new__(globals()[type_name])
     source._native = native
     return source
 
 
-def _reopen(spec: dict[str, Any]) -> Source:
-    return wrap(_core.open_source(spec), spec["type"])
+def _reopen(kind: type[Source], spec: dict[str, Any]) -> Source:
+    source = object.__new__(kind)
+    source._native = _core.open_source(spec)
+    return source

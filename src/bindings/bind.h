@@ -14,8 +14,4 @@ void bind_sources(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
 
-inline void check_signals() {
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
 }  // namespace feedline::python

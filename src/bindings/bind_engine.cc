@@ -52,7 +52,7 @@ class EngineHandle {
 
 nb::tuple split_spec(nb::handle spec) {
   const Value value = to_value(spec);
-  const LoaderSpec parts = without_gil([&] { return read_spec(value); });
+  const LoaderSpec parts = interruptibly([&] { return read_spec(value); });
   nb::list ops;
   for (const Op& op : parts.ops) ops.append(to_python(op.spec()));
   read_settings(parts.settings);

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "bindings/bind.h"
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
@@ -26,27 +24,22 @@ nb::list read_sample(const SourceHandle& handle, int64_t index) {
       without_gil([&] { return about_sample(source, index, [&] { return source.read(index); }); }));
 }
 
-nb::list read_column(const SourceHandle& handle, nb::handle name) {
-  constexpr int64_t kCellsBetweenSignals = 256;
+nb::object read_column(const SourceHandle& handle, nb::handle name) {
   const Source& source = *handle.source;
   const std::string column = to_string(name);
-  nb::list result;
-  for (int64_t first = 0; first < source.size(); first += kCellsBetweenSignals) {
+  return to_python(interruptibly([&] {
     List cells;
-    without_gil([&] {
-      for (int64_t i = first; i < std::min(first + kCellsBetweenSignals, source.size()); ++i) {
-        cells.push_back(about_sample(source, i, [&] { return source.cell(column, i); }));
-      }
-    });
-    result.extend(to_python(Value(std::move(cells))));
-    check_signals();
-  }
-  return result;
+    for (int64_t i = 0; i < source.size(); ++i) {
+      check_interrupt();
+      cells.push_back(about_sample(source, i, [&] { return source.cell(column, i); }));
+    }
+    return Value(std::move(cells));
+  }));
 }
 
 SourceHandle open_source(nb::handle spec) {
   const Value value = to_value(spec);
-  return {without_gil([&] { return source_from_spec(value); })};
+  return {interruptibly([&] { return source_from_spec(value); })};
 }
 
 SourceHandle concat_sources(const nb::list& handles) {

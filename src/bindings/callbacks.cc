@@ -14,6 +14,7 @@ nb::object dispatch(Token token, Arguments... arguments) {
   nb::object result =
       nb::steal(surviving_shutdown([&] { return PyObject_CallObject(the_dispatcher, all.ptr()); }));
   if (!result.is_valid()) throw nb::python_error();
+  if (result.is_none()) throw std::bad_alloc();
   if (nb::isinstance<nb::str>(result)) throw ErrorType(to_string(result));
   return result;
 }

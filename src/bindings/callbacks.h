@@ -11,7 +11,8 @@ namespace feedline::python {
 
 using Token = int64_t;
 
-/// `dispatcher(token, *arguments)` returns the callback's result, or a str that says why it failed.
+/// `dispatcher(token, *arguments)` returns the callback's result, or a str that says why it failed,
+/// or None if it ran out of memory.
 void set_dispatcher(nb::handle dispatcher);
 
 Op make_map(Token token, const std::string& field);

@@ -1,8 +1,12 @@
 #pragma once
 
-#include <Python.h>
 #include <cxxabi.h>
+#include <nanobind/nanobind.h>
 #include <unistd.h>
+
+#include <chrono>
+
+#include "core/interrupt.h"
 
 namespace feedline::python {
 
@@ -17,9 +21,32 @@ auto surviving_shutdown(Call call) {
   }
 }
 
+/// Keeps a worker's Python thread alive between calls, and with it the user's `threading.local`s.
+class PythonThread {
+ public:
+  /// Made with the GIL.
+  PythonThread() { PyGILState_Ensure(); }
+  PythonThread(const PythonThread&) = delete;
+  PythonThread& operator=(const PythonThread&) = delete;
+  ~PythonThread() {
+    if (Py_IsInitialized() == 0) return;
+    surviving_shutdown([] {
+      PyGILState_Ensure();
+      PyGILState_Release(PyGILState_LOCKED);
+      PyGILState_Release(PyGILState_UNLOCKED);
+    });
+  }
+};
+
 class HoldGil {
  public:
-  HoldGil() : state_(surviving_shutdown([] { return PyGILState_Ensure(); })) {}
+  HoldGil() {
+    const bool is_new = PyGILState_GetThisThreadState() == nullptr;
+    state_ = surviving_shutdown([] { return PyGILState_Ensure(); });
+    if (is_new) {
+      thread_local const PythonThread kept;
+    }
+  }
   HoldGil(const HoldGil&) = delete;
   HoldGil& operator=(const HoldGil&) = delete;
   ~HoldGil() { PyGILState_Release(state_); }
@@ -47,6 +74,24 @@ template <typename Call>
 auto without_gil(Call call) {
   const ReleaseGil released;
   return call();
+}
+
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
+
+/// The same, for long work that calls `check_interrupt`.
+template <typename Call>
+auto interruptibly(Call call) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point checked = Clock::now();
+  const InterruptScope scope([&] {
+    if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
+    const HoldGil held;
+    check_signals();
+    checked = Clock::now();
+  });
+  return without_gil(call);
 }
 
 }  // namespace feedline::python

@@ -9,7 +9,7 @@ namespace {
 
 void* required(void* found) {
   if (found != nullptr) return found;
-  fail<ConfigError>(
+  fail<Error>(
       "DecodeImage: TIFF files need libtiff 4.5 or later; install it with "
       "\"apt install libtiff6\" ({})",
       dlerror());

@@ -28,7 +28,7 @@ struct Libtiff {
 #undef FEEDLINE_DECLARE
 };
 
-/// Throws ConfigError if the library is missing, since that is no fault of the sample.
+/// Throws a plain Error if the library is missing, since that is no fault of the sample.
 const Libtiff& libtiff();
 
 }  // namespace feedline

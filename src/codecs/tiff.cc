@@ -115,6 +115,7 @@ class Tiff {
 
   Array read_as_rgba(const ImageHeader& header) const {
     Array image = make_image(header.size, 4);
+    std::memset(image.data(), 0, image.size());
     // Asking for the file's own orientation leaves the rows as they are stored.
     check(lib_.TIFFReadRGBAImageOriented(file_.get(), header.size.width, header.size.height,
                                          image.data<uint32_t>(), header.orientation, 1) != 0);
@@ -150,6 +151,8 @@ class Tiff {
         for (int left = 0; left < size.width; left += block.width) {
           const int64_t rows = std::min(block.height, size.height - top);
           const int64_t columns = std::min(block.width, size.width - left);
+          // For some damage, libtiff reports more than it has written.
+          std::memset(buffer.data(), 0, buffer.size());
           check(read_block(file_.get(), number++, buffer.data(), buffer.size()) >=
                 rows * block.width * stored_bytes);
           for (int64_t y = 0; y < rows; ++y) {

@@ -17,6 +17,9 @@ Array read_file(const std::string& path, int64_t at_most) {
   const Descriptor file(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) {
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {  // No fault of the file.
+      fail<Error>("cannot open {}: {}", path, system_message());
+    }
     fail<DataError>("cannot open the file: {}", system_message());
   }
   if (!S_ISREG(status.st_mode)) throw DataError("not a regular file");

@@ -189,11 +189,12 @@ BatchField BatchJob::gather(const std::string& name) {
   return result;
 }
 
-void BatchJob::refuse_mismatch(const Slot& slot, const std::string& difference) const {
+void BatchJob::refuse_mismatch(const Slot& slot, const std::string& difference) {
   const Source& source = workshop_->pipeline.source();
-  throw DataError(slot.source_index, source.name(slot.source_index),
-                  fmt::format("cannot be in one batch with {}: {}",
-                              source.name(slots_.front().source_index), difference));
+  const std::string other = source.name(slots_.front().source_index);
+  throw DataError(bad_samples_.emplace_back(
+      slot.source_index, source.name(slot.source_index),
+      fmt::format("cannot be in one batch with {}: {}", other, difference)));
 }
 
 }  // namespace feedline

@@ -71,7 +71,7 @@ class BatchJob {
   void finish();
   void assemble();
   BatchField gather(const std::string& name);
-  [[noreturn]] void refuse_mismatch(const Slot& slot, const std::string& difference) const;
+  [[noreturn]] void refuse_mismatch(const Slot& slot, const std::string& difference);
 
   std::shared_ptr<const Workshop> workshop_;
   std::shared_ptr<const Order> order_;

@@ -26,6 +26,23 @@ Batch deep_copy(Batch batch) {
 
 }  // namespace
 
+/// A poll may call the user's sampler, and that, or a signal handler that interrupts it, may call
+/// the loader again on the same thread. This keeps such a call away from the prefetcher.
+class Engine::Polling {
+ public:
+  explicit Polling(Engine& engine) : flag_(engine.polling_) {
+    engine.recover_from_fork();
+    if (flag_) throw Error("Loader: a sampler or a signal handler cannot take a batch from it");
+    flag_ = true;
+  }
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+  ~Polling() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
 Engine::Engine(SourcePtr source, std::vector<Op> ops, Settings settings)
     : settings_(checked(std::move(settings))),
       pipeline_(std::move(source), std::move(ops), settings_.seed),
@@ -33,8 +50,9 @@ Engine::Engine(SourcePtr source, std::vector<Op> ops, Settings settings)
 
 Engine::~Engine() { close(); }
 
-void Engine::set_process_group(std::optional<World> group) {
+void Engine::set_process_group(World group) {
   const Lock lock(mutex_);
+  if (process_group_ != group) world_.reset();
   process_group_ = group;
 }
 
@@ -47,7 +65,9 @@ Pass Engine::begin_pass() {
 Engine::Poll Engine::poll_next(Pass& pass) {
   Lock lock(mutex_);
   if (pass.finished) return {true};
+  std::optional<Polling> polling(*this);
   Prefetcher& ahead = prefetcher();
+  world_ = ahead.world();
   if (pass.number == 0) {
     retire_active_pass();
     pass.number = active_pass_ = ++passes_;
@@ -63,20 +83,21 @@ Engine::Poll Engine::poll_next(Pass& pass) {
     return {true};
   }
   if (job->done()) return {true, deliver(*job, pass)};
-  await(lock, *job);
-  return {};
+  polling.reset();
+  return await(lock, *job);
 }
 
 Engine::Poll Engine::poll_peek() {
   Lock lock(mutex_);
+  std::optional<Polling> polling(*this);
   const std::shared_ptr<BatchJob> job = prefetcher().front(cursor_, orders_);
   if (!job) return {true};
   if (job->done()) return {true, deep_copy(job->result())};
-  await(lock, *job);
-  return {};
+  polling.reset();
+  return await(lock, *job);
 }
 
-void Engine::await(Lock& lock, const BatchJob& job) {
+Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
   const std::shared_ptr<const Prefetcher> ahead = prefetcher_;  // `close` may drop it meanwhile.
   const bool until_starving = ahead->may_go_further();
   const Clock::time_point start = Clock::now();
@@ -84,6 +105,7 @@ void Engine::await(Lock& lock, const BatchJob& job) {
   ahead->wait(job, until_starving, kPollInterval);
   lock.lock();
   waited_ += Clock::now() - start;
+  return {};
 }
 
 Batch Engine::deliver(BatchJob& job, Pass& pass) {
@@ -111,6 +133,7 @@ Batch Engine::deliver(BatchJob& job, Pass& pass) {
 }
 
 void Engine::move_to(Cursor cursor) {
+  if (cursor.epoch != cursor_.epoch) start_ = cursor;
   cursor_ = cursor;
   takeover_ = Takeover::kContinue;
   orders_.move_to(cursor.epoch);
@@ -118,7 +141,7 @@ void Engine::move_to(Cursor cursor) {
 
 void Engine::retire_active_pass() {
   if (takeover_ == Takeover::kContinue) return;
-  move_to({cursor_.epoch + (takeover_ == Takeover::kNextEpoch ? 1 : 0), 0});
+  move_to(takeover_ == Takeover::kNextEpoch ? Cursor{cursor_.epoch + 1, 0} : start_);
   active_pass_ = 0;
 }
 
@@ -129,21 +152,25 @@ Sharding Engine::sharding() const {
 
 Prefetcher& Engine::prefetcher() {
   if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
-  abandon_forked_prefetcher();
-  if (!prefetcher_) {
-    const Workshop workshop{
-        pipeline_, sharding(), settings_.on_error, std::make_shared<BufferPool>(), busy_, indexes_};
+  const Sharding wanted = sharding();
+  if (prefetcher_ && prefetcher_->world() == wanted.world) return *prefetcher_;
+  auto workshop = std::make_shared<Workshop>(Workshop{
+      pipeline_, wanted, settings_.on_error, std::make_shared<BufferPool>(), busy_, indexes_});
+  if (prefetcher_) {
+    prefetcher_->start_over(std::move(workshop));
+  } else {
     prefetcher_ = std::make_shared<Prefetcher>(
-        std::make_shared<Workshop>(workshop),
-        settings_.threads ? *settings_.threads : default_threads(), settings_.prefetch);
-    world_ = workshop.sharding.world;
+        std::move(workshop), settings_.threads ? *settings_.threads : default_threads(),
+        settings_.prefetch);
   }
   return *prefetcher_;
 }
 
-void Engine::abandon_forked_prefetcher() {
+void Engine::recover_from_fork() {
+  if (!process_.forked()) return;
+  process_ = {};
+  polling_ = false;
   // Leaked on purpose: its threads and the holders of its locks exist only in the parent.
-  if (!prefetcher_ || !prefetcher_->forked()) return;
   std::construct_at(&prefetcher_);
   indexes_ = std::make_shared<IndexStore>(indexes_->location());
 }
@@ -179,6 +206,7 @@ Value Engine::state() {
 void Engine::restore(const Value& state) {
   const Lock lock(mutex_);
   move_to(load_state(state, pipeline_.source(), settings_, orders_));
+  start_ = cursor_;
 }
 
 Value Engine::spec() const { return write_spec(pipeline_.source(), pipeline_.ops(), settings_); }
@@ -229,7 +257,8 @@ std::vector<DataError> Engine::bad_samples() const {
 void Engine::close(std::optional<Clock::duration> patience) {
   Lock lock(mutex_);
   closed_ = true;
-  abandon_forked_prefetcher();
+  recover_from_fork();
+  if (polling_) return;  // The threads then end with the loader.
   const std::shared_ptr<Prefetcher> ahead = std::move(prefetcher_);
   lock.unlock();  // A step of the user's may be about to call this loader.
   if (ahead) ahead->stop(patience);

@@ -29,8 +29,8 @@ class Engine {
   Engine(SourcePtr source, std::vector<Op> ops, Settings settings);
   ~Engine();
 
-  /// Tells of the framework's process group. It counts until the first batch is asked for.
-  void set_process_group(std::optional<World> group);
+  /// Tells of the framework's process group. A new one counts from the next batch on.
+  void set_process_group(World group);
 
   /// Ends the epoch if another iterator has delivered part of it.
   Pass begin_pass();
@@ -61,12 +61,14 @@ class Engine {
   /// What becomes of the epoch when another iterator takes over.
   enum class Takeover : uint8_t { kContinue, kNextEpoch, kRestartEpoch };
 
+  class Polling;
+
   Sharding sharding() const;
   void move_to(Cursor cursor);
   void retire_active_pass();
   Prefetcher& prefetcher();
-  void abandon_forked_prefetcher();
-  void await(Lock& lock, const BatchJob& job);
+  void recover_from_fork();
+  Poll await(Lock& lock, const BatchJob& job);
   Batch deliver(BatchJob& job, Pass& pass);
 
   const Settings settings_;
@@ -76,13 +78,16 @@ class Engine {
   mutable ForkSafeMutex mutex_;
   EpochOrders orders_;
   std::optional<World> process_group_;
-  std::optional<World> world_;
+  std::optional<World> world_;  ///< Settled by the first batch.
   std::shared_ptr<IndexStore> indexes_ =
       std::make_shared<IndexStore>(IndexStore::Location::from_environment());
   std::shared_ptr<Prefetcher> prefetcher_;
   bool closed_ = false;
+  ProcessMark process_;
+  bool polling_ = false;
 
   Cursor cursor_;
+  Cursor start_;  ///< Where this epoch was taken up: at its first position, or a restored one.
   Takeover takeover_ = Takeover::kContinue;
   uint64_t passes_ = 0;
   uint64_t active_pass_ = 0;

@@ -25,12 +25,17 @@ constexpr std::array<Launcher, 4> kLaunchers{{{"RANK", "WORLD_SIZE"},
                                               {"PMI_RANK", "PMI_SIZE"},
                                               {"SLURM_PROCID", "SLURM_NTASKS"}}};
 
+// A batch script or salloc's shell sees the variables of its whole job, but is one process. It has
+// no step, or one of the reserved numbers just below 2^32.
+bool is_outside_srun() {
+  const std::string_view step = environment_variable("SLURM_STEP_ID");
+  return !environment_variable("SLURM_JOB_ID").empty() &&
+         (step.empty() || (step.size() == 10 && step.starts_with("42949672")));
+}
+
 std::optional<int> number_variable(const char* name) {
   const std::string_view text = environment_variable(name);
-  // A batch script sees the variables of its whole job, but is one process until it calls srun.
-  const bool in_batch_script = !environment_variable("SLURM_JOB_ID").empty() &&
-                               environment_variable("SLURM_STEP_ID").empty();
-  if (text.empty() || (in_batch_script && std::string_view(name).starts_with("SLURM_"))) {
+  if (text.empty() || (std::string_view(name).starts_with("SLURM_") && is_outside_srun())) {
     return std::nullopt;
   }
   int number = 0;

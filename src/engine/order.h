@@ -46,6 +46,8 @@ class Order {
 struct World {
   int rank = 0;
   int size = 1;
+
+  bool operator==(const World&) const = default;
 };
 
 /// A place in the endless stream: `position` counts what all ranks have delivered of `epoch`.

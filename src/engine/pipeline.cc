@@ -45,7 +45,12 @@ Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed)
 }
 
 DraftSample Pipeline::draft(Sample sample, Cursor place, Backend& backend) const {
-  return apply(std::move(sample), place, backend, nullptr);
+  try {
+    return apply(std::move(sample), place, backend, nullptr);
+  } catch (const ConfigError& error) {
+    // The rehearsal could not foresee it, so it may be this sample alone that has other fields.
+    throw DataError(error.what());
+  }
 }
 
 DraftSample Pipeline::apply(Sample sample, Cursor place, Backend& backend,

@@ -3,7 +3,6 @@
 #include <deque>
 #include <memory>
 
-#include "core/process.h"
 #include "engine/epoch_orders.h"
 #include "engine/scheduler.h"
 
@@ -31,17 +30,19 @@ class Prefetcher {
   /// Drops the front job, which is done, and starts another.
   void pop(EpochOrders& orders);
   void clear();
+  void start_over(std::shared_ptr<const Workshop> workshop) {
+    clear();
+    workshop_ = std::move(workshop);
+  }
 
   int threads() const { return scheduler_.threads(); }
-  /// In a forked child its threads are gone, and it must be neither used nor destroyed.
-  bool forked() const { return process_.forked(); }
+  World world() const { return workshop_->sharding.world; }
   void stop(std::optional<Clock::duration> patience);
 
  private:
   bool push(Cursor cursor, const std::shared_ptr<const Order>& order);
   void fill(size_t depth, EpochOrders& orders);
 
-  ProcessMark process_;
   std::shared_ptr<const Workshop> workshop_;
   bool adaptive_;
   size_t depth_;

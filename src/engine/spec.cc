@@ -65,6 +65,7 @@ LoaderSpec read_spec(const Value& spec) {
     fail<ConfigError>("spec: it has version {}; upgrade feedline to read it",
                       args["version"].as_int());
   }
+  if (args.has("batch_size")) throw ConfigError(R"(spec: batch_size belongs in "settings")");
   args.allow({"version", "source", "ops", "settings"});
   if (!args["source"].is_dict())
     args.reject("source", R"(like {"type": "ImageFolder", "root": ...})");

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/fail.h"
 #include "feedline/sample.h"
 #include "plan/chain.h"
 
@@ -24,7 +25,16 @@ struct Draft {
   }
 
   /// The chain, started from the array if need be.
-  Chain& pixels() { return chain ? *chain : chain.emplace(field.array, field.layout); }
+  Chain& pixels() {
+    if (chain) return *chain;
+    const Shape& shape = field.array.shape();
+    const bool chw = field.layout == Layout::kCHW;
+    if (shape.size() == 3 && shape[chw ? 0 : 2] > 4 && shape[chw ? 2 : 0] <= 4) {
+      fail<DataError>("an image of shape ({}, {}, {}) must be {} here; transpose it", shape[0],
+                      shape[1], shape[2], chw ? "CHW" : "HWC");
+    }
+    return chain.emplace(field.array, field.layout);
+  }
 
   /// Runs the chain, if there is one, into `memory` or else into memory of its own.
   void compute(Backend& backend, std::shared_ptr<void> memory = nullptr) {

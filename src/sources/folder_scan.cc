@@ -12,6 +12,7 @@
 
 #include "core/fail.h"
 #include "core/file.h"
+#include "core/interrupt.h"
 
 namespace feedline {
 namespace {
@@ -79,6 +80,7 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
 
   Listing listing{{status.st_dev, status.st_ino}, {}, {}};
   while (true) {
+    check_interrupt();
     errno = 0;
     const dirent* entry = readdir(stream.get());
     if (entry == nullptr) break;

@@ -49,8 +49,8 @@ class ImageFolder final : public Source {
     }
     for (const auto& [extension, count] : scan.other_extensions()) {
       if (std::ranges::find(kUnsupported, extension) != kUnsupported.end()) {
-        warn(
-            fmt::format("{} .{} files are ignored: the format is not supported", count, extension));
+        warn(fmt::format("the format is not supported, so .{1} files are ignored: {0}", count,
+                         extension));
       }
     }
     if (paths_.size() == 0) refuse_empty(scan);
@@ -121,7 +121,7 @@ class ImageFolder final : public Source {
           fmt::format("these folders are not in classes and are ignored: {}", first_few(unlisted)));
     }
     if (scan.loose_files() > 0) {
-      warn(fmt::format("{} images outside any class folder are ignored", scan.loose_files()));
+      warn(fmt::format("images outside any class folder are ignored: {}", scan.loose_files()));
     }
   }
 

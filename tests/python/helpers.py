@@ -11,6 +11,7 @@ import feedline as fl
 
 CHECKOUT = Path(__file__).parents[2]
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_", "PMI_", "SLURM_")
+COMMAND = [sys.executable, "-m", "feedline"]
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 AUGMENT = [fl.DecodeImage(), fl.RandomResizedCrop(16), fl.RandomHorizontalFlip()]
 
@@ -87,6 +88,13 @@ def run_python(program, *arguments):
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def cli(*arguments, code=0):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    assert done.returncode == code, done.stderr
+    return done
 
 
 def status(key):

@@ -3,23 +3,13 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import pytest
-from helpers import AUGMENT, MEAN, STD, make_folder, write
+from helpers import AUGMENT, COMMAND, MEAN, STD, cli, make_folder, write
 from PIL import Image
 
 import feedline as fl
-
-COMMAND = [sys.executable, "-m", "feedline"]
-
-
-def cli(*arguments, code=0):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
-    assert "Traceback" not in done.stderr
-    assert done.returncode == code, done.stderr
-    return done
 
 
 @pytest.fixture
@@ -35,7 +25,7 @@ def spec(loader, tmp_path):
 
 def test_help_and_version():
     assert cli("--version").stdout == f"feedline {fl.__version__}\n"
-    for command in ("demo", "run", "check", "preview"):
+    for command in ("demo", "run", "check", "preview", "index", "cache"):
         assert command in cli("--help").stdout
         assert "--json" in cli(command, "--help").stdout
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -97,7 +98,8 @@ def test_fields_and_collate_shape_the_batch(base):
         ({"sampler": iter([1]), "shuffle": False}, "cannot be repeated"),
         ({"source": "folder"}, "ImageFolder"),
         ({"source": 5}, "__len__"),
-        ({"num_workers": 4}, "num_workers"),
+        ({"num_workers": 4}, "num_workers; leave it out"),
+        ({"shufle": True}, "did you mean shuffle"),
     ],
 )
 def test_a_bad_setting_fails_at_construction(base, settings, message):
@@ -219,9 +221,12 @@ def test_a_bad_sample_fails_its_batch_and_the_loader_goes_on(spoiled, endless):
     assert [error.index for error in pickle.loads(pickle.dumps(loader.errors))] == [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore:replaced")
 def test_a_bad_sample_may_be_replaced(spoiled):
     loader = fl.Loader(spoiled, AUGMENT, batch_size=4, on_error="replace")
-    first = list(loader)
+    with pytest.warns(UserWarning, match="replaced .*003.jpg") as warned:
+        first = list(loader)
+    assert len(warned) == 1
     assert indices(first) == [0, -1, -1, *range(3, 12)]
     assert samples(first) == samples(loader.replace(threads=1, batch_size=5))
     list(loader)
@@ -230,6 +235,55 @@ def test_a_bad_sample_may_be_replaced(spoiled):
         "the JPEG is truncated",
     ]
     assert loader.stats()["errors"] == 4
+
+
+def test_a_sample_that_lacks_a_field_is_a_bad_sample():
+    data = [{"number": 0}, {}, {"number": 2}]
+    batches = iter(fl.Loader(data, [fl.Map(abs, "number")], batch_size=1))
+    next(batches)
+    with pytest.raises(fl.DataError, match=r'list\[1\].*no field "number"'):
+        next(batches)
+    assert indices(batches) == [2]
+
+
+def test_a_lack_of_memory_loses_no_sample():
+    def step(number):
+        if not freed:
+            raise MemoryError
+        return number
+
+    freed = False
+    loader = fl.Loader(
+        numbers(4), [fl.Map(step, "number")], batch_size=4, on_error="replace", prefetch=1
+    )
+    batches = iter(loader)
+    with pytest.raises(MemoryError):
+        next(batches)
+    freed = True
+    assert indices(batches) == [0, 1, 2, 3]
+
+
+def test_a_worker_keeps_its_thread_locals():
+    local, opened = threading.local(), []
+
+    def step(sample):
+        if not hasattr(local, "handle"):
+            local.handle = opened.append(1)
+        return sample
+
+    list(fl.Loader(numbers(100), [fl.Map(step)], batch_size=5, threads=2))
+    assert len(opened) <= 2
+
+
+def test_a_sampler_may_close_its_loader():
+    def order(epoch):
+        if epoch == 1:
+            loader.close()
+        return range(4)
+
+    loader = fl.Loader(numbers(4), batch_size=1, sampler=order)
+    with pytest.raises(fl.Error, match="closed"):
+        list(zip(range(9), loader.repeat(), strict=False))
 
 
 def test_substitutes_come_from_the_samplers_order(spoiled):

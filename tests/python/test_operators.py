@@ -158,8 +158,28 @@ def test_field_narrows_an_operator():
 
 def test_boxes_are_not_left_behind_silently():
     sample = {"image": picture(8, 8), "boxes": np.zeros((0, 4))}
-    with pytest.raises(fl.ConfigError, match="boxes"):
+    with pytest.raises(fl.DataError, match="boxes"):
         list(fl.Loader([sample], [fl.CenterCrop(2)], batch_size=1))
+
+
+def test_a_mask_by_another_name_is_not_left_behind_silently():
+    pairs = [(picture(9, 12), np.zeros((9, 12), int))]
+    with pytest.raises(fl.DataError, match='"label" has the image\'s size'):
+        list(fl.Loader(pairs, [fl.RandomHorizontalFlip()], batch_size=1))
+    assert len(list(fl.Loader(pairs, [fl.RandomHorizontalFlip(field="image")], batch_size=1))) == 1
+
+
+def test_a_decoded_mask_is_a_mask():
+    mask = np.random.default_rng(0).choice([0, 20], (30, 40)).astype(np.uint8)
+    sample = {"image": picture(30, 40), "mask": encode(mask, "PNG")}
+    ops = [fl.DecodeImage("L", field="mask"), fl.Resize((17, 17)), fl.ToTensor()]
+    (batch,) = fl.Loader([sample], ops, batch_size=1)
+    assert_array_equal(np.unique(batch["mask"]), np.uint8([0, 20]), strict=True)
+
+
+def test_an_image_in_the_other_layout_is_refused():
+    with pytest.raises(fl.DataError, match=r"\(3, 40, 50\) must be HWC"):
+        apply([fl.CenterCrop(8)], np.zeros((3, 40, 50), np.uint8))
 
 
 @pytest.mark.parametrize(
@@ -185,6 +205,7 @@ def test_boxes_are_not_left_behind_silently():
         (lambda: fl.Normalize((0, 0), (1, 1, 1)), "as long as mean"),
         (lambda: fl.DecodeImage("HSV"), "DecodeImage: mode"),
         (lambda: fl.Map(3), "Map: fn"),
+        (lambda: fl.Map(lambda image, rng: image), "two with rng=True"),
     ],
 )
 def test_a_bad_argument_is_named(make, message):
@@ -200,6 +221,7 @@ def test_a_bad_argument_is_named(make, message):
         ([fl.DecodeImage(), fl.Normalize(MEAN, STD)], "put ToTensor"),
         ([fl.DecodeImage("L"), fl.ToTensor(), fl.Normalize(MEAN, STD)], "3 values.*1 channels"),
         ([fl.DecodeImage(), fl.Resize((8, 8)), fl.RandomCrop(9)], "pad_if_needed"),
+        ([fl.DecodeImage(), fl.Resize(200), fl.RandomCrop(224)], "a side of 200"),
         ([fl.DecodeImage(), fl.Pad(1, fill=300)], "fill must be from 0 to 255"),
         ([fl.DecodeImage(field="picture")], 'no field "picture"'),
         ([fl.Map(abs, "label"), fl.ToTensor()], "put DecodeImage"),

@@ -164,11 +164,13 @@ def test_a_sampler_may_have_no_order_after_the_last_epoch():
             [0, 2],
         ),
         ({"SLURM_PROCID": "0", "SLURM_NTASKS": "2", "SLURM_JOB_ID": "7"}, [0, 1, 2, 3]),
+        ({"SLURM_NTASKS": "2", "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "4294967290"}, [0, 1, 2, 3]),
     ],
 )
 def test_the_launcher_is_asked_at_first_use(monkeypatch, variables, expected):
     loader = fl.Loader(numbers(4), batch_size=1)
     iter(loader)
+    loader.peek()
     assert len(loader) == 4
     for name, value in variables.items():
         monkeypatch.setenv(name, value)

@@ -147,6 +147,7 @@ def test_a_new_iterator_ends_an_epoch_that_was_begun(base):
 def test_set_epoch_keeps_a_restored_position_only(base):
     epochs = [samples(base) for _ in range(3)]
     base.load_state_dict(base.state_dict() | {"epoch": 1, "position": 8})
+    next(iter(base))
     base.sampler.set_epoch(1)
     assert (len(base), samples(base)) == (6, epochs[1][8:])
     next(iter(base))

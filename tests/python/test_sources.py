@@ -76,7 +76,9 @@ def test_an_empty_class_warns_and_later_classes_keep_their_numbers(tmp_path):
     assert relative_paths(source, tmp_path) == ["c/1.jpg", "a/1.jpg"]
 
 
-@pytest.mark.parametrize(("name", "message"), [("a/2.HEIC", "1 .heic"), ("2.jpg", "outside any")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("a/2.HEIC", ".heic files are ignored: 1"), ("2.jpg", "outside any")]
+)
 def test_images_that_are_passed_over_warn(tmp_path, name, message):
     with pytest.warns(UserWarning, match=message):
         fl.ImageFolder(tree(tmp_path, "a/1.jpg", name))
@@ -160,6 +162,37 @@ def test_any_object_with_a_length_and_items_is_a_source():
     (batch,) = fl.Loader(fl.Subset(Pairs(), [4, 1]), [fl.CenterCrop(9)], batch_size=2)
     assert_array_equal(batch["image"][1], np.asarray(Pairs()[1][0].convert("RGB"))[:, :9])
     assert_array_equal(batch["label"], [40, 10])
+
+
+def test_a_subclass_may_override_its_samples(folder):
+    class Relabeled(fl.ImageFolder):
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return super().__getitem__(index + 20) | {"label": 99}
+
+    (batch,) = fl.Loader(Relabeled(folder), AUGMENT, batch_size=8)
+    assert list(batch["label"]) == [99, 99]
+
+
+def test_a_signal_interrupts_a_scan(tmp_path):
+    # Links make billions of folders of these few, so that the scan would never end.
+    for level in range(40):
+        (tmp_path / str(level + 1)).mkdir()
+    for level in range(1, 40):
+        for name in "ab":
+            (tmp_path / str(level) / name).symlink_to(tmp_path / str(level + 1))
+    program = """
+        import signal, feedline as fl
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            fl.ImageFolder(sys.argv[1])
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(program, tmp_path / "5") == "interrupted\n"
 
 
 def test_each_kind_of_field_is_batched_by_its_rule():

@@ -186,6 +186,18 @@ def test_torchs_samplers_are_refused_with_the_fix(torch):
         fl.Loader(data, batch_size=1, sampler=torch.utils.data.RandomSampler(data))
 
 
+def test_torchvisions_transforms_are_refused_with_the_fix(v2):
+    with pytest.raises(fl.ConfigError, match="ignores arrays"):
+        fl.Map(v2.ColorJitter(0.5), field="image")
+    with pytest.raises(fl.ConfigError, match="torchvision's Compose"):
+        fl.Loader(numbers(1), v2.Compose([v2.Resize(8)]), batch_size=1)
+
+
+def test_a_tensor_from_a_decoder_of_ones_own_is_chw(torch):
+    ops = [fl.Map(lambda file: torch.zeros(3, 40, 50), "image"), fl.CenterCrop(8)]
+    assert apply(ops, b"file").shape == (3, 8, 8)
+
+
 def test_the_process_group_comes_before_the_launchers_variables(monkeypatch):
     monkeypatch.setenv("RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "2")
@@ -193,6 +205,8 @@ def test_the_process_group_comes_before_the_launchers_variables(monkeypatch):
         import feedline as fl, helpers, torch.distributed as dist
         from torch.testing._internal.distributed.fake_pg import FakeStore
         loader = fl.Loader(helpers.numbers(6), batch_size=1)
+        next(iter(loader))
+        loader.set_epoch(0)
         dist.init_process_group("fake", store=FakeStore(), rank=2, world_size=3)
         print(helpers.indices(loader))
         dist.destroy_process_group()

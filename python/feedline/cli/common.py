@@ -47,7 +47,9 @@ def training_ops() -> list[fl.Operator]:
 def open_spec(path: str, **settings: Any) -> fl.Loader:
     """The spec's loader, giving dicts of NumPy arrays whatever the spec says."""
     given = {key: value for key, value in settings.items() if value is not None}
-    return fl.Loader.from_spec(path, framework="numpy", fields=None, **given)
+    loader = fl.Loader.from_spec(path, framework="numpy", fields=None, **given)
+    # A launcher's variables in the shell are not meant for us.
+    return loader.replace(world_size=1) if loader._settings["rank"] is None else loader
 
 
 @contextlib.contextmanager

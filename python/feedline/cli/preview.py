@@ -32,6 +32,8 @@ def execute(arguments: argparse.Namespace) -> Report:
     output = Path(arguments.output)
     if arguments.count > _MOST_SAMPLES:
         raise fl.ConfigError(f"--count must be at most {_MOST_SAMPLES}, got {arguments.count}")
+    if output.suffix.lower() != ".png":
+        raise fl.ConfigError(f"the output must be a .png file, got {output}")
     if not output.parent.is_dir() or output.is_dir():
         raise fl.ConfigError(f"cannot write {output}: give a file in a folder that exists")
     if output.exists() and not arguments.force and not _is_contact_sheet(output):
@@ -59,7 +61,12 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
     if Path(arguments.input).is_dir():
         source = fl.ImageFolder(arguments.input, labeled=False)
         loader = fl.Loader(
-            source, training_ops(), batch_size=1, shuffle=True, seed=arguments.seed or 0
+            source,
+            training_ops(),
+            batch_size=1,
+            shuffle=True,
+            seed=arguments.seed or 0,
+            on_error="replace",
         )
     else:
         loader = open_spec(arguments.input, seed=arguments.seed)

@@ -42,16 +42,19 @@ class DecodeImage final : public Operator {
     Draft& draft = field(sample, field_);
     if (draft.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeImage: the field \"{}\" is {}", field_,
-                        draft.has_pixels() ? "already decoded; remove this step" : "not bytes");
+                        draft.has_pixels()
+                            ? "already decoded; remove this step"
+                            : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
     const ImageHeader header =
         context.rehearsal != nullptr ? *context.rehearsal : read_header(draft.field.array.bytes());
     Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
                                        channels_ == kAsStored ? header.channels : channels_,
                                        dtype_.value_or(header.dtype));
-    if (dct_scaling_) chain.allow_dct_scaling();
+    const bool is_mask = field_ == "mask";
+    if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     if (exif_) turn_upright(chain, header.orientation);
-    draft.field = {Kind::kImage, {}};
+    draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
     draft.fixed_size = false;
     draft.fixed_channels = channels_ != kAsStored;
   }
@@ -97,7 +100,8 @@ const Registration kRegistration({
           "approximate: the result is within 1 level of the exact one on average.",
           true},
          {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
-         {"field", "str", "image", "The field to decode.", true}},
+         {"field", "str", "image",
+          R"(The field to decode. "mask" becomes a mask, but a palette gives its colours.)", true}},
     .create = create<DecodeImage>,
 });
 

@@ -13,7 +13,11 @@ Filter read_filter(const Args& args) {
   // Pillow's constants, which torchvision accepts too.
   constexpr std::array kByNumber{Filter::kNearest, Filter::kLanczos, Filter::kBilinear,
                                  Filter::kBicubic};
-  if (args["interpolation"].is_int()) return kByNumber[args.integer("interpolation", 0, 3)];
+  if (const Value& number = args["interpolation"]; number.is_int()) {
+    if (number.as_int() > 5)
+      args.reject("interpolation", "a filter (give both sides as one tuple)");
+    return kByNumber[args.integer("interpolation", 0, 3)];
+  }
   return args.choice<Filter>("interpolation", {{"nearest", Filter::kNearest},
                                                {"nearest-exact", Filter::kNearest},
                                                {"bilinear", Filter::kBilinear},

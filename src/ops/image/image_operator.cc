@@ -1,10 +1,17 @@
 #include "ops/image/image_operator.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/fail.h"
 
 namespace feedline {
+namespace {
+
+// A smaller array may have an image's size by chance.
+constexpr int64_t kSmallestMask = 64;
+
+}  // namespace
 
 Parameter field_parameter() {
   return {"field", "str | Sequence[str] | None", Value(), "Work on these fields only.", true};
@@ -53,6 +60,21 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
   return found;
 }
 
+// An array of the image's size is a mask or a depth map by another name.
+void GeometricOperator::refuse_left_behind(const DraftSample& sample, Size size) const {
+  const std::array<int64_t, 2> sides{size.height, size.width};
+  for (const auto& [key, draft] : sample) {
+    if (draft.field.kind != Kind::kArray || size.area() < kSmallestMask) continue;
+    if (!std::ranges::search(draft.field.array.shape(), sides).empty()) {
+      fail<ConfigError>(
+          "{}: \"{}\" has the image's size, but would not move with it; call it \"mask\" in a "
+          "dict, "
+          "or say what moves with field=",
+          name(), key);
+    }
+  }
+}
+
 void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   const Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
@@ -64,6 +86,7 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
                       other.width);
     }
   }
+  if (!is_narrowed()) refuse_left_behind(sample, size);
   move(all, size, context.random);
 }
 

@@ -26,6 +26,7 @@ class ImageOperator : public Operator {
 
   /// Never empty. Without `field`, masks are among them if they `move` with the image.
   Targets targets(DraftSample& sample, bool move) const;
+  bool is_narrowed() const { return !fields_.empty(); }
 
  private:
   std::vector<std::string> fields_;
@@ -41,6 +42,9 @@ class GeometricOperator : public ImageOperator {
  protected:
   /// Adds the primitives to each of `targets`, which all have `size`.
   virtual void move(const Targets& targets, Size size, Random& random) const = 0;
+
+ private:
+  void refuse_left_behind(const DraftSample& sample, Size size) const;
 };
 
 }  // namespace feedline

@@ -28,10 +28,11 @@ class RandomCrop final : public GeometricOperator {
     }
     const Size padded = margins.around(size);
     if (padded.height < size_.height || padded.width < size_.width) {
+      // Of the image, this names only the side at fault, which a Resize may have made a constant.
       fail<DataError>(
-          "RandomCrop: a crop of {}x{} does not fit an image of {}x{}; pass pad_if_needed=True, or "
-          "resize first",
-          size_.height, size_.width, padded.height, padded.width);
+          "RandomCrop: a crop of {}x{} does not fit an image with a side of {}; pass "
+          "pad_if_needed=True, or resize first",
+          size_.height, size_.width, padded.height < size_.height ? padded.height : padded.width);
     }
     const auto top = static_cast<int>(random.below(padded.height - size_.height + 1));
     const auto left = static_cast<int>(random.below(padded.width - size_.width + 1));

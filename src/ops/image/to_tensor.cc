@@ -37,7 +37,8 @@ class ToTensor final : public ImageOperator {
 
 const Registration kRegistration({
     .name = "ToTensor",
-    .doc = "Sets the images' type and layout. Floats are scaled to [0, 1]. Masks keep their "
+    .doc = "Sets the images' type and layout. Integers become floats from 0 to 1, but an "
+           "image that holds floats already is not scaled. Masks keep their "
            "values and type.",
     .oracle = "torchvision's `ToTensor`, then `.to(dtype)`, exactly.",
     .parameters = {{"dtype", "object", "float32",

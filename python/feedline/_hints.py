@@ -1,0 +1,35 @@
+"""What to tell someone who writes for feedline what they would write for PyTorch."""
+
+import difflib
+from collections.abc import Iterable
+
+from feedline.errors import ConfigError
+
+_INSTEAD = {
+    "batch_sampler": "give sampler= and batch_size=",
+    "collate_fn": "use collate=, which gets the whole batch as a dict",
+    "generator": "use seed=",
+    "num_workers": "leave it out, or use threads=",
+    "persistent_workers": "leave it out, since the threads always persist",
+    "pin_memory": "leave it out, since batches are not pinned",
+    "prefetch_factor": "leave it out, or use prefetch=",
+    "target_transform": 'give the Loader Map(fn, field="label")',
+    "transform": "give the Loader a list of operators",
+    "worker_init_fn": "leave it out, and use seed=",
+}
+
+TORCHVISION = (
+    "use feedline's operator of that name, or else "
+    'Map(lambda image: transform(PIL.Image.fromarray(image)), field="image")'
+)
+
+
+def is_from(value: object, package: str) -> bool:
+    return type(value).__module__.startswith(package)
+
+
+def refuse_unknown(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
+    for name in given:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+        raise ConfigError(f"{owner}: unknown argument {name}; {_INSTEAD.get(name, hint)}")
