@@ -42,6 +42,9 @@ target_link_libraries(feedline_engine PUBLIC feedline_dependencies)
 # A fused multiply-add rounds differently, and results must not depend on the processor.
 target_compile_options(feedline_engine PUBLIC -ffp-contract=off -Wall -Wextra
                                               -Wno-missing-field-initializers)
+# GCC would pack each lane's state into a vector, and unpack it for every symbol.
+set_source_files_properties(src/backends/cpu/jpeg/entropy_kernels.cc
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 if(FEEDLINE_LIBRARY)
   include(cmake/library.cmake)

@@ -21,35 +21,38 @@ std::vector<Op> pipeline_ops(bool train, bool decode) {
   return ops;
 }
 
-/// Samples that are already in memory.
-class Held final : public Source {
+/// Images that were decoded beforehand.
+class Decoded final : public Source {
  public:
-  Held(const Source& files, bool decoded) {
+  explicit Decoded(const Source& files) {
+    const Pipeline pipeline(SourcePtr(SourcePtr(), &files), {Op("DecodeImage")}, 0);
+    cpu::CpuBackend backend;
     for (int64_t i = 0; i < files.size(); ++i) {
-      Field& image = samples_.emplace_back(files.read(i))["image"];
-      if (!decoded) continue;
-      const Bytes bytes = image.array.bytes();
-      image = {Kind::kImage, decode_image(bytes, read_image_header(bytes), 3, DType::kUint8)};
+      Draft draft = pipeline.draft(files.read(i), {}, backend)["image"];
+      draft.compute(backend);
+      images_.push_back(draft.field);
     }
   }
 
-  int64_t size() const override { return std::ssize(samples_); }
-  Sample read(int64_t index) const override { return samples_[index]; }
+  int64_t size() const override { return std::ssize(images_); }
+  Sample read(int64_t index) const override { return {{"image", images_[index]}}; }
 
  private:
-  std::vector<Sample> samples_;
+  std::vector<Field> images_;
 };
 
-void time_pipeline(benchmark::State& state, const SourcePtr& source, const std::vector<Op>& ops,
-                   bool indexed) {
+enum class Start : uint8_t { kIndexed, kWithoutIndex, kDecoded };
+
+void time_pipeline(benchmark::State& state, const SourcePtr& files, bool train, Start start) {
+  const SourcePtr source = start == Start::kDecoded ? std::make_shared<Decoded>(*files) : files;
   // A whole batch, so that writing it costs what it does in a loader.
   constexpr int64_t kBatchSize = 256;
   constexpr int64_t kImageFloats = int64_t{3} * 224 * 224;
   const Array batch(DType::kFloat32, {kBatchSize, kImageFloats});
   std::fill_n(batch.data<float>(), batch.size(), 0);
-  const Pipeline pipeline(source, ops, 0);
+  const Pipeline pipeline(source, pipeline_ops(train, start != Start::kDecoded), 0);
   cpu::CpuBackend backend(
-      indexed ? std::make_shared<IndexStore>(IndexStore::Location::from_environment()) : nullptr);
+      start == Start::kIndexed ? std::make_shared<IndexStore>(IndexStore::Location::from_environment()) : nullptr);
   int64_t position = 0;
   const auto run_epoch = [&] {
     for (int64_t i = 0; i < source->size(); ++i, ++position) {
@@ -63,18 +66,14 @@ void time_pipeline(benchmark::State& state, const SourcePtr& source, const std::
 }
 
 void register_all(const SourcePtr& files) {
-  const auto decoded = std::make_shared<Held>(*files, true);
-  const auto add = [](const std::string& name, const SourcePtr& source, std::vector<Op> ops,
-                      bool indexed) {
-    benchmark::RegisterBenchmark(name.c_str(), time_pipeline, source, std::move(ops), indexed)
-        ->Unit(benchmark::kMicrosecond)
-        ->MinTime(2);
-  };
   for (const bool train : {true, false}) {
-    const std::string name = train ? "train/" : "val/";
-    add(name + "indexed", files, pipeline_ops(train, true), true);
-    add(name + "without_index", files, pipeline_ops(train, true), false);
-    add(name + "after_decoding", decoded, pipeline_ops(train, false), false);
+    for (const auto& [name, start] : {std::pair{"indexed", Start::kIndexed},
+                                      {"without_index", Start::kWithoutIndex},
+                                      {"after_decoding", Start::kDecoded}}) {
+      const std::string full_name = std::string(train ? "train/" : "val/") + name;
+      benchmark::RegisterBenchmark(full_name.c_str(), time_pipeline, files, train, start)
+          ->Unit(benchmark::kMicrosecond);
+    }
   }
 }
 
