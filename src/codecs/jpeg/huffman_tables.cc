@@ -11,11 +11,8 @@ static_assert(std::endian::native == std::endian::little);
 Action make_action(uint32_t code, uint32_t length, uint32_t symbol, bool is_dc, bool positive) {
   const uint32_t size = symbol & 15;
   const bool ends_block = !is_dc && size == 0 && symbol != 0xF0;
-  return {.bits = static_cast<uint8_t>(length + size),
-          .drop = static_cast<uint8_t>(64 - length - size),
-          .bias = static_cast<uint16_t>((positive ? 0 : 1 - (1U << size)) - (code << size)),
-          .skip = static_cast<uint16_t>(ends_block ? 63 : 0),
-          .advance = static_cast<uint16_t>(ends_block ? 1 : (symbol >> 4) + 1)};
+  const auto bias = static_cast<uint16_t>((positive ? 0 : 1 - (1U << size)) - (code << size));
+  return {length + size, bias, ends_block, ends_block ? 1 : (symbol >> 4) + 1};
 }
 
 }  // namespace
@@ -50,7 +47,7 @@ void HuffmanTables::build(size_t slot, const uint8_t* table) {
       for (const bool positive : {false, true}) {
         const Action action = make_action(code, length, *symbol, slot % 2 == 0, positive);
         out = std::fill_n(out, kTableSize >> (length + 1),
-                          action.bits <= kMaxLookupBits ? action : Action());
+                          action.bits() <= kMaxLookupBits ? action : Action());
       }
     }
   }

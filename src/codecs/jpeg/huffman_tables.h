@@ -10,17 +10,29 @@
 namespace feedline::jpeg {
 
 /// All that one code and the value after it do to the decoder, so that it needs no branch.
-struct alignas(8) Action {
-  uint8_t bits = 0;  ///< Of code and value together. 0 in a table: ask `HuffmanTables::resolve`.
-  uint8_t drop = 0;  ///< 64 - bits.
-  /// The coefficient is those bits, read as a number, plus this. It cancels the code, and applies
-  /// the sign, which the table knows because it is the value's first bit.
-  uint16_t bias = 0;
-  /// The place in the stream of coefficients becomes (place | skip) + advance.
-  uint16_t skip = 0;  ///< 63 at the end of a block.
-  uint16_t advance = 0;
+/// It is one word, since a CPU runs out of loads before it runs out of shifts.
+class Action {
+ public:
+  /// Empty.
+  Action() = default;
+  /// The coefficient is `bits` bits, read as a number, plus `bias`. That cancels the code, and
+  /// applies the sign, which a table knows because it is the value's first bit.
+  Action(uint32_t bits, uint16_t bias, bool ends_block, uint32_t advance)
+      : word_(bits | uint64_t{bias} << 16 | uint64_t{ends_block ? 63U : 0} << 8 |
+              uint64_t{advance} << 32) {}
 
-  uint16_t value(uint64_t ahead) const { return static_cast<uint16_t>((ahead >> drop) + bias); }
+  bool is_empty() const { return word_ == 0; }
+  /// Of code and value together.
+  uint32_t bits() const { return word_ & 63; }
+  /// In the low 16 bits.
+  uint32_t value(uint64_t ahead) const {
+    return (ahead >> (-word_ & 63)) + (static_cast<uint32_t>(word_) >> 16);
+  }
+  /// From one place in the stream of coefficients, 64 to a block, to the next.
+  size_t next(size_t place) const { return (place | (word_ >> 8 & 255)) + (word_ >> 32); }
+
+ private:
+  uint64_t word_ = 0;
 };
 
 /// A file's Huffman tables, for a CPU: large, and with one lookup for a whole coefficient.
@@ -39,7 +51,7 @@ class HuffmanTables {
   uint32_t ac(uint32_t component) const { return starts_[component][1]; }
   const Action* actions() const { return actions_.data(); }
 
-  /// For what is too long for the table at `start`. Its `bits` are 0 if there is no such code.
+  /// For what is too long for the table at `start`. It is empty if there is no such code.
   Action resolve(uint32_t start, uint64_t ahead) const;
 
  private:

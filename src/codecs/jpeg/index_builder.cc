@@ -78,24 +78,24 @@ class Skimmer {
 
   [[gnu::always_inline]] bool skip_block(uint32_t component, int16_t& predictor) {
     const Action dc = find(tables_->dc(component));
-    if (dc.bits == 0) return false;
+    if (dc.is_empty()) return false;
     predictor = static_cast<int16_t>(predictor + dc.value(ahead_));
-    consume(dc.bits);
+    consume(dc.bits());
     const uint32_t table = tables_->ac(component);
-    uint32_t k = 1;
+    size_t k = 1;
     do {
       const Action ac = find(table);
-      if (ac.bits == 0) return false;
-      consume(ac.bits);
-      k = (k | ac.skip) + ac.advance;
+      if (ac.is_empty()) return false;
+      consume(ac.bits());
+      k = ac.next(k);
     } while (k < 64);
     return k == 64;
   }
 
  private:
   [[gnu::always_inline]] Action find(uint32_t table) const {
-    const Action& action = (tables_->actions() + table)[lookup_];
-    if (action.bits == 0) [[unlikely]]
+    const Action action = (tables_->actions() + table)[lookup_];
+    if (action.is_empty()) [[unlikely]]
       return tables_->resolve(table, ahead_);
     return action;
   }

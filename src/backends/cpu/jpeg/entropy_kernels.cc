@@ -33,32 +33,32 @@ HWY_INLINE uint64_t refilled(Lane& lane, uint64_t ahead) {
   return (jpeg::load_ahead(lane.stream.data() + from) | 1) << used % 8;
 }
 
-HWY_INLINE void apply(const Action& action, const Lanes& all, Lane& lane, Hot& hot) {
-  const uint16_t value = action.value(hot.ahead);
-  hot.ahead <<= action.bits;
-  hot.place = (hot.place | action.skip) + action.advance;
-  // The end of a block, or a run of 16, writes a 0 where there is one already.
-  lane.coefficients[all.places[hot.place - 1]] = static_cast<int16_t>(value);
+// Returns the coefficient. The end of a block, or a run of 16, gives a 0 where there is one already.
+HWY_INLINE uint32_t apply(Action action, Hot& hot) {
+  const uint32_t value = action.value(hot.ahead);
+  hot.ahead <<= action.bits();
+  hot.place = action.next(hot.place);
+  return value;
 }
 
+// Leaves the coefficient in the high half of the place, so that all comes back in registers.
 HWY_NOINLINE Hot slow_step(const Lanes& all, Lane& lane, Hot hot) {
   hot.ahead = refilled(lane, hot.ahead);
   Action action = all.tables.resolve(all.table_starts[hot.place], hot.ahead);
-  // Past its limit, a lane may meet anything.
-  if (action.bits == 0) action = {.bits = 1, .drop = 63, .advance = 1};
-  apply(action, all, lane, hot);
-  hot.ahead = refilled(lane, hot.ahead);
-  return hot;
+  if (action.is_empty()) action = Action(1, 0, false, 1);  // Past its limit, a lane meets anything.
+  const uint64_t value = apply(action, hot);
+  return {refilled(lane, hot.ahead), hot.place | value << 32};
 }
 
-HWY_INLINE void step(const Lanes& all, Lane& lane, Hot& hot) {
+HWY_INLINE uint32_t step(const Lanes& all, Lane& lane, Hot& hot) {
   const size_t lookup = hot.ahead >> (64 - HuffmanTables::kLookupBits);
-  const Action& action = all.tables.actions()[all.table_starts[hot.place] + lookup];
-  if (action.bits == 0) [[unlikely]] {
-    hot = slow_step(all, lane, hot);
-  } else {
-    apply(action, all, lane, hot);
+  const Action action = all.tables.actions()[all.table_starts[hot.place] + lookup];
+  if (action.is_empty()) [[unlikely]] {
+    const Hot after = slow_step(all, lane, hot);
+    hot = {after.ahead, static_cast<uint32_t>(after.place)};
+    return after.place >> 32;
   }
+  return apply(action, hot);
 }
 
 template <size_t... kLane>
@@ -68,7 +68,11 @@ HWY_NOINLINE void advance_lanes(Lanes& all, std::index_sequence<kLane...> /*lane
   do {
     ((hot[kLane].ahead = refilled(lanes[kLane], hot[kLane].ahead)), ...);
 #pragma GCC unroll 8
-    for (int i = 0; i < kStepsPerRound; ++i) (step(all, lanes[kLane], hot[kLane]), ...);
+    for (int i = 0; i < kStepsPerRound; ++i) {
+      // A store's address is known late, and would hold up the next lane's loads. So they go last.
+      const std::array values{step(all, lanes[kLane], hot[kLane])...};
+      ((lanes[kLane].coefficients[all.places[hot[kLane].place - 1]] = values[kLane]), ...);
+    }
   } while (((hot[kLane].place < lanes[kLane].limit) && ...));
   ((lanes[kLane].ahead = hot[kLane].ahead, lanes[kLane].place = hot[kLane].place), ...);
 }
