@@ -51,8 +51,9 @@ void time_pipeline(benchmark::State& state, const SourcePtr& files, bool train, 
   const Array batch(DType::kFloat32, {kBatchSize, kImageFloats});
   std::fill_n(batch.data<float>(), batch.size(), 0);
   const Pipeline pipeline(source, pipeline_ops(train, start != Start::kDecoded), 0);
-  cpu::CpuBackend backend(
-      start == Start::kIndexed ? std::make_shared<IndexStore>(IndexStore::Location::from_environment()) : nullptr);
+  cpu::CpuBackend backend(start == Start::kIndexed ? std::make_shared<IndexStore>(
+                                                         IndexStore::Location::from_environment())
+                                                   : nullptr);
   int64_t position = 0;
   const auto run_epoch = [&] {
     for (int64_t i = 0; i < source->size(); ++i, ++position) {

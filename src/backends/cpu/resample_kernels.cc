@@ -1,5 +1,6 @@
 #include "backends/cpu/resample_kernels.h"
 
+#include <array>
 #include <cstring>
 
 #include "plan/resample_axis.h"
@@ -19,9 +20,8 @@ constexpr int64_t kSums = kBytes / 4;
 
 HWY_INLINE Sums rounding() { return splat<int32_t>(1 << (kWeightBits - 1)); }
 
-HWY_INLINE Vec<uint8_t> narrow(Sums a, Sums b, Sums c, Sums d) {
-  return pack_bytes(pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b)),
-                    pack_words(hn::ShiftRight<kWeightBits>(c), hn::ShiftRight<kWeightBits>(d)));
+HWY_INLINE Vec<int16_t> narrow(Sums a, Sums b) {
+  return pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b));
 }
 
 // The sums for the outputs from `x` on. `kTaps` is 0 where it is not known.
@@ -67,28 +67,55 @@ HWY_INLINE Sums wide_sums(const RowFilter& filter, const uint8_t* in, size_t x) 
   return as<int32_t>(zip_low(ab, cd)) + as<int32_t>(zip_high(ab, cd)) + rounding();
 }
 
-// The filter is a copy, so that the compiler need not reload it after each store.
-template <Sums (*kSum)(const RowFilter&, const uint8_t*, size_t)>
-void filter_row(const RowFilter filter, const uint8_t* in, uint8_t* out) {
+struct Rows {
+  const uint8_t* in;
+  int64_t in_stride;
+  uint8_t* out;
+  int64_t out_stride;
+};
+
+// The channels share the loads of the filter, which is a copy so that no store can change it.
+template <auto kSum, int kChannels>
+void filter_rows(const RowFilter filter, const Rows rows) {
   for (size_t x = 0; x < static_cast<size_t>(filter.outputs); x += kBytes) {
-    store(order_packed(narrow(kSum(filter, in, x), kSum(filter, in, x + kSums),
-                              kSum(filter, in, x + 2 * kSums), kSum(filter, in, x + 3 * kSums))),
-          out + x);
+    std::array<std::array<Vec<int16_t>, 2>, kChannels> words;
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; ++half) {
+#pragma GCC unroll 3
+      for (int c = 0; c < kChannels; ++c) {
+        const uint8_t* in = rows.in + c * rows.in_stride;
+        const size_t at = x + 2 * half * kSums;
+        words[c][half] = narrow(kSum(filter, in, at), kSum(filter, in, at + kSums));
+      }
+    }
+#pragma GCC unroll 3
+    for (int c = 0; c < kChannels; ++c) {
+      store(order_packed(pack_bytes(words[c][0], words[c][1])), rows.out + c * rows.out_stride + x);
+    }
   }
 }
 
-void across(const RowFilter& filter, const uint8_t* in, uint8_t* out) {
+template <auto kSum>
+void filter_each(const RowFilter& filter, int channels, Rows rows) {
+  for (int c = 0; c < channels; ++c, rows.in += rows.in_stride, rows.out += rows.out_stride) {
+    filter_rows<kSum, 1>(filter, rows);
+  }
+}
+
+void across(const RowFilter& filter, int channels, const uint8_t* in, int64_t in_stride,
+            uint8_t* out, int64_t out_stride) {
   using enum RowFilter::Shape;
+  const Rows rows{in, in_stride, out, out_stride};
   if (filter.shape == kWide) {
-    filter_row<wide_sums>(filter, in, out);
+    filter_each<wide_sums>(filter, channels, rows);
   } else if (filter.shape == kQuads) {
-    filter_row<quad_sums<kQuads, 0>>(filter, in, out);
-  } else if (filter.taps == 2) {
-    filter_row<quad_sums<kShared, 2>>(filter, in, out);
+    filter_each<quad_sums<kQuads, 0>>(filter, channels, rows);
+  } else if (channels != 3 || filter.taps > 4) {
+    filter_each<quad_sums<kShared, 0>>(filter, channels, rows);
   } else if (filter.taps == 4) {
-    filter_row<quad_sums<kShared, 4>>(filter, in, out);
+    filter_rows<quad_sums<kShared, 4>, 3>(filter, rows);
   } else {
-    filter_row<quad_sums<kShared, 0>>(filter, in, out);
+    filter_rows<quad_sums<kShared, 2>, 3>(filter, rows);
   }
 }
 
@@ -116,7 +143,7 @@ void mix_rows(const uint8_t* const* HWY_RESTRICT rows, int64_t offset,
       c += multiply_pairs(as<int16_t>(zip_low(right, zero)), pair);
       d += multiply_pairs(as<int16_t>(zip_high(right, zero)), pair);
     }
-    store(narrow(a, b, c, d), out + x);
+    store(pack_bytes(narrow(a, b), narrow(c, d)), out + x);
   }
 }
 

@@ -31,7 +31,9 @@ struct RowFilter {
 };
 
 struct ResampleKernels {
-  void (*across)(const RowFilter& filter, const uint8_t* in, uint8_t* out);
+  /// Filters one row of each channel. The strides lead from a channel to the next.
+  void (*across)(const RowFilter& filter, int channels, const uint8_t* in, int64_t in_stride,
+                 uint8_t* out, int64_t out_stride);
   /// Mixes an even number of `rows`, each read from `offset` on.
   void (*down)(const uint8_t* const* rows, int64_t offset, const int16_t* weights, int taps,
                uint8_t* out, int width);

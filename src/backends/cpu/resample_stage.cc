@@ -103,9 +103,8 @@ class ResampleStage final : public Stage {
     for (int y = 0; y < strip.rows && !out_.done(); ++y) {
       // Without antialiasing, some rows are no output's tap.
       if (received_ >= down_.taps[out_.y()].begin) {
-        for (int c = 0; c < channels_; ++c) {
-          kernels_.across(across_, strip.row(c, y), ring_row(received_) + c * ring_.plane_stride);
-        }
+        kernels_.across(across_, channels_, strip.row(0, y), strip.plane_stride,
+                        ring_row(received_), ring_.plane_stride);
       }
       ++received_;
       while (!out_.done() && down_.taps[out_.y()].end <= received_) emit_row();

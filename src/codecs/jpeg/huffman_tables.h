@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "codecs/image.h"
 #include "codecs/jpeg/portable/entropy.h"
+#include "codecs/jpeg/skim_table.h"
 
 namespace feedline::jpeg {
 
@@ -49,6 +51,8 @@ class HuffmanTables {
   /// Where a component's tables start in `actions`.
   uint32_t dc(uint32_t component) const { return starts_[component][0]; }
   uint32_t ac(uint32_t component) const { return starts_[component][1]; }
+  /// Made on first use, since only indexing needs it.
+  const SkimTable& skim(uint32_t component);
   const Action* actions() const { return actions_.data(); }
 
   /// For what is too long for the table at `start`. It is empty if there is no such code.
@@ -62,6 +66,7 @@ class HuffmanTables {
   std::array<Action, kSlots * kTableSize> actions_;
   std::array<FlJpegHuffman, kSlots> codes_{};
   std::array<std::vector<uint8_t>, kSlots> sources_;
+  std::array<std::optional<SkimTable>, kSlots / 2> skims_;
   std::array<std::array<uint32_t, 2>, FL_JPEG_MAX_COMPONENTS> starts_{};
 };
 

@@ -4,10 +4,13 @@
 #include <cstring>
 #include <vector>
 
+#include "codecs/jpeg/skim_table.h"
 #include "core/memory.h"
 
 namespace feedline::jpeg {
 namespace {
+
+static_assert(SkimTable::kLookupBits == HuffmanTables::kLookupBits);
 
 // The most that one MCU can read, so that the end needs checking only between MCUs.
 constexpr size_t kOverrunBytes = FL_JPEG_MAX_MCU_BLOCKS * 64 * 4 + 16;
@@ -76,18 +79,28 @@ class Skimmer {
 
   size_t bits_read() const { return 8 * (next_ - data_) - count_; }
 
-  [[gnu::always_inline]] bool skip_block(uint32_t component, int16_t& predictor) {
+  [[gnu::always_inline]] bool skip_block(uint32_t component, const SkimTable& skim,
+                                         int16_t& predictor) {
     const Action dc = find(tables_->dc(component));
     if (dc.is_empty()) return false;
     predictor = static_cast<int16_t>(predictor + dc.value(ahead_));
     consume(dc.bits());
-    const uint32_t table = tables_->ac(component);
     size_t k = 1;
     do {
-      const Action ac = find(table);
-      if (ac.is_empty()) return false;
-      consume(ac.bits());
-      k = ac.next(k);
+      const uint32_t several = skim[lookup_];
+      const size_t next = k + SkimTable::advance(several);
+      if (several != 0 && next <= 64) [[likely]] {
+        consume(SkimTable::bits(several));
+        k = next;
+      } else if (next - SkimTable::kEndOfBlock < 64) {
+        consume(SkimTable::bits(several));
+        return true;
+      } else {  // A long code, or the block is full before the last of those symbols.
+        const Action one = find(tables_->ac(component));
+        if (one.is_empty()) return false;
+        consume(one.bits());
+        k = one.next(k);
+      }
     } while (k < 64);
     return k == 64;
   }
@@ -124,11 +137,13 @@ class Skimmer {
 
 }  // namespace
 
-bool build_index(Bytes file, const FlJpegHeader& header, const HuffmanTables& tables,
+bool build_index(Bytes file, const FlJpegHeader& header, HuffmanTables& tables,
                  std::span<uint8_t> index) {
   const FlJpegIndexLayout layout = fl_jpeg_index_layout(&header);
   Interval interval(file, header.scan);
   Skimmer skimmer(tables, interval.data());
+  std::array<const SkimTable*, FL_JPEG_MAX_COMPONENTS> skims{};
+  for (uint32_t c = 0; c < header.component_count; ++c) skims[c] = &tables.skim(c);
   FlJpegEntry state{};
   uint32_t entries = 0;
   uint32_t restarts = 0;
@@ -152,7 +167,7 @@ bool build_index(Bytes file, const FlJpegHeader& header, const HuffmanTables& ta
       for (uint32_t c = 0; c < header.component_count; ++c) {
         const FlJpegComponent& component = header.components[c];
         for (int left = component.blocks_across * component.blocks_down; left > 0; --left) {
-          if (!skimmer.skip_block(c, state.predictors[c])) return false;
+          if (!skimmer.skip_block(c, *skims[c], state.predictors[c])) return false;
         }
       }
       if (skimmer.bits_read() > interval.bits()) return false;

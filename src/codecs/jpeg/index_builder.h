@@ -14,7 +14,7 @@ inline size_t index_bytes(const FlJpegHeader& header) {
 /// code valid, every block and restart marker in its place, and no bit missing. Only a clean file
 /// is decoded by us. libjpeg judges the others, so a verdict never depends on a crop or an index.
 /// `tables` must be loaded from the file.
-bool build_index(Bytes file, const FlJpegHeader& header, const HuffmanTables& tables,
+bool build_index(Bytes file, const FlJpegHeader& header, HuffmanTables& tables,
                  std::span<uint8_t> index);
 
 }  // namespace feedline::jpeg

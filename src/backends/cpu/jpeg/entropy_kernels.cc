@@ -33,7 +33,8 @@ HWY_INLINE uint64_t refilled(Lane& lane, uint64_t ahead) {
   return (jpeg::load_ahead(lane.stream.data() + from) | 1) << used % 8;
 }
 
-// Returns the coefficient. The end of a block, or a run of 16, gives a 0 where there is one already.
+// Returns the coefficient. The end of a block, or a run of 16, gives a 0 where there is one
+// already.
 HWY_INLINE uint32_t apply(Action action, Hot& hot) {
   const uint32_t value = action.value(hot.ahead);
   hot.ahead <<= action.bits();
