@@ -5,7 +5,9 @@ import contextlib
 import json
 import os
 import statistics
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +45,23 @@ def best_setup(
 
 
 def enter_feedline(
-    job: dict[str, Any], cores: int, running: contextlib.ExitStack
+    job: dict[str, Any], cores: int, dct_scaling: bool, running: contextlib.ExitStack
 ) -> dict[str, Contestant]:
-    entries = {"feedline": cores, "feedline, 1 thread": 1}
+    scratch = running.enter_context(tempfile.TemporaryDirectory())
+    variables = {"FEEDLINE_CACHE_DIR": scratch}
+    index = [sys.executable, "-m", "feedline", "index", job["folder"]]
+    subprocess.run(index, env=os.environ | variables, stdout=sys.stderr, check=True)
+    entries: dict[str, dict[str, Any]] = {
+        "feedline": {},
+        "feedline, 1 thread": {"threads": 1},
+        "feedline, first epoch": {"first_epoch": True},
+    }
+    if dct_scaling:
+        entries["feedline, DCT scaling"] = {"dct_scaling": True}
+    usual = job | {"threads": cores, "first_epoch": False, "dct_scaling": False, "scratch": scratch}
     field = {}
-    for name, threads in entries.items():
-        contestant = Contestant(Path(sys.executable), "run_feedline.py", job | {"threads": threads})
+    for name, changes in entries.items():
+        contestant = Contestant(Path(sys.executable), "run_feedline.py", usual | changes, variables)
         field[name] = running.enter_context(contextlib.closing(contestant))
     return field
 
@@ -58,7 +71,7 @@ def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
     job = {"folder": str(options.folder), "pipeline": pipeline, "batch_size": options.batch_size}
     setups = {}
     with contextlib.ExitStack() as running:
-        field = enter_feedline(job, cores, running)
+        field = enter_feedline(job, cores, options.dct_scaling, running)
         for peer in (PEERS[key] for key in options.peers):
             python = peer.install(options.peers_dir)
             setups[peer.name], field[peer.name] = best_setup(peer, python, job, cores, running)
@@ -113,6 +126,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=3.0, help="the length of a turn")
+    parser.add_argument("--dct-scaling", action="store_true", help="time that approximation too")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if not options.folder.is_dir():

@@ -22,8 +22,13 @@ Rect Dice::window(Size within) {
                   size);
 }
 
+int effort() {
+  const char* factor = std::getenv("FEEDLINE_TEST_EFFORT");
+  return factor != nullptr ? std::stoi(factor) : 1;
+}
+
 void for_seeds_and_targets(int cases, const std::function<void(Dice&)>& property) {
-  if (const char* effort = std::getenv("FEEDLINE_TEST_EFFORT")) cases *= std::stoi(effort);
+  cases *= effort();
   hwy::SetSupportedTargetsForTest(0);
   int64_t targets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128;
   for (; targets != 0; targets &= targets - 1) {

@@ -36,8 +36,11 @@ class Dice {
   Random random_;
 };
 
+/// FEEDLINE_TEST_EFFORT, or 1. It multiplies the number of cases.
+int effort();
+
 /// Runs `property` for each seed, on every vector target that this processor has. A failure names
-/// both. FEEDLINE_TEST_EFFORT multiplies the number of cases.
+/// both.
 void for_seeds_and_targets(int cases, const std::function<void(Dice&)>& property);
 
 /// Noise, saturated blocks or gradients, as HWC.

@@ -1,0 +1,23 @@
+# Needs Clang. Only the code under test is built, to keep this quick.
+file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/*.cc ../../src/codecs/jpeg/*.cc
+     ../../src/backends/cpu/jpeg/*.cc)
+foreach(name core/array core/element core/file core/memory core/portable_math
+             sources/cache_folder sources/index_store)
+  list(APPEND fuzzed ../../src/${name}.cc)
+endforeach()
+add_library(feedline_fuzzed OBJECT ${fuzzed})
+target_include_directories(feedline_fuzzed PUBLIC ../../include ../../src)
+target_link_libraries(feedline_fuzzed PUBLIC feedline_dependencies)
+# Tracing comparisons would slow the kernels down many times, and they compare nothing of interest.
+target_compile_options(feedline_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
+file(GLOB kernels ../../src/backends/cpu/jpeg/*_kernels.cc)
+set_source_files_properties(${kernels} ../../src/codecs/jpeg/scalar_decoder.cc
+                            PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+
+add_custom_target(fuzzers)
+foreach(name header decoder index)
+  add_executable(fuzz_${name} fuzz_${name}.cc)
+  target_link_libraries(fuzz_${name} PRIVATE feedline_fuzzed)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
