@@ -43,9 +43,10 @@ target_link_libraries(feedline_engine PUBLIC feedline_dependencies)
 # A fused multiply-add rounds differently, and results must not depend on the processor.
 target_compile_options(feedline_engine PUBLIC -ffp-contract=off -Wall -Wextra
                                               -Wno-missing-field-initializers)
-# GCC would pack each lane's state into a vector, and unpack it for every symbol.
-set_source_files_properties(src/backends/cpu/jpeg/entropy_kernels.cc
-                            PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+# The kernels are vectorized by hand. GCC's own attempts pack the JPEG lanes' state into vectors,
+# which is slower, and before 12.3 can miscompile Highway's emulated ones.
+file(GLOB_RECURSE kernel_sources src/backends/cpu/*_kernels.cc)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 if(FEEDLINE_LIBRARY)
   include(cmake/library.cmake)

@@ -102,7 +102,8 @@ class Loader:
             "collate": collate,
         }
         refuse_unknown("Loader", unknown, self._settings)
-        self._must_warn = str(settings["on_error"]).lower() == "replace"
+        self._warned_of_index = False
+        self._must_warn_of_substitute = str(settings["on_error"]).lower() == "replace"
         natives = [op._native for op in self._ops]
         self._engine = _core.Engine(self._source._native, natives, settings, order)
         if (names := self._engine.field_names()) is not None:
@@ -239,9 +240,14 @@ class Loader:
         return f"<Loader of {len(self._source)} samples, in batches of {self.batch_size}>"
 
     def _warn_of_first_substitute(self) -> None:
-        if self._must_warn and (errors := self.errors):
-            self._must_warn = False
+        if self._must_warn_of_substitute and (errors := self.errors):
+            self._must_warn_of_substitute = False
             warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=3)
+
+    def _warn_of_slow_index(self) -> None:
+        if not self._warned_of_index and (problem := self._engine.index_problem()):
+            self._warned_of_index = True
+            warnings.warn(f"some JPEGs will stay slower to load, since {problem}", stacklevel=3)
 
     def _use(self, method: Callable[..., _T], *arguments: Any) -> _T:
         """Calls the engine where it may need the rank or call the user's code."""
@@ -268,6 +274,7 @@ class _Epoch:
         loader = self._loader
         batch = loader._use(loader._engine.next, self._pass, loader._present.dlpack)
         if batch is None:
+            loader._warn_of_slow_index()
             raise StopIteration
         loader._warn_of_first_substitute()
         return loader._present(batch)

@@ -60,8 +60,9 @@ nb::object to_numpy(const Array& array) {
 }  // namespace
 
 nb::str to_python(std::string_view text) {
-  return nb::borrow<nb::str>(
-      checked(PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text))));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
+  const char* start = text.data();
+  return nb::borrow<nb::str>(checked(PyUnicode_DecodeFSDefaultAndSize(start, std::ssize(text))));
 }
 
 std::string to_string(nb::handle text) {
@@ -80,7 +81,7 @@ nb::object to_python(const Value& value) {
     return list;
   }
   if (value.is_dict()) {
-    const nb::dict dict;
+    nb::dict dict;  // NOLINT(misc-const-correctness)
     for (const auto& [key, item] : value.as_dict()) {
       dict[to_python(std::string_view(key))] = to_python(item);
     }

@@ -54,7 +54,7 @@ class Tiff {
 
   Array decode(const ImageHeader& header) const {
     if (!is_direct()) return read_as_rgba(header);
-    Array image = read_samples(header);
+    const Array image = read_samples(header);
     return photometric_ == PHOTOMETRIC_SEPARATED ? from_cmyk(image, header.size) : image;
   }
 

@@ -34,10 +34,10 @@ std::shared_ptr<void> allocate(size_t bytes) {
   }
   // Aligned by hand: glibc's aligned allocation fragments the heap, which then grows for ever.
   size_t space = bytes + kAlignment;
-  const std::shared_ptr<void> block(std::malloc(space), std::free);
-  void* start = block.get();
-  if (start == nullptr) throw std::bad_alloc();
-  return {block, std::align(kAlignment, bytes, start, space)};
+  void* const block = std::malloc(space);
+  if (block == nullptr) throw std::bad_alloc();
+  void* start = block;
+  return {std::align(kAlignment, bytes, start, space), [block](void*) { std::free(block); }};
 }
 
 std::shared_ptr<void> BufferPool::acquire(size_t bytes) {

@@ -17,7 +17,7 @@ namespace {
 
 // Two images that have nothing in common. An error that both cause alike is not the data's fault.
 constexpr std::array<ImageHeader, 2> kRehearsalImages{
-    {{.size = {6000, 8000}, .channels = 3},
+    {{.codec = &kJpegCodec, .size = {6000, 8000}, .channels = 3},
      {.size = {9001, 5003}, .channels = 1, .dtype = DType::kUint16}}};
 
 std::string describe_field(const Draft& draft) {

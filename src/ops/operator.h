@@ -22,7 +22,7 @@ struct Context {
 };
 
 /// Thrown in a rehearsal by a step whose result cannot be known without data.
-struct EndOfRehearsal {};
+struct EndOfRehearsal : std::exception {};
 
 /// Checks its arguments when it is made, and for each sample draws its random numbers and adds
 /// primitives to the fields' chains.

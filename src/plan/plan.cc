@@ -79,12 +79,15 @@ Plan make_plan(const Chain& chain) {
 }
 
 std::string describe_plan(const Chain& chain) {
-  const std::string_view start = chain.header() ? "decode" : "read";
+  const auto& header = chain.header();
+  std::string_view start = header ? "decode" : "read";
+  if (header && header->reduction > 1) start = "DCT-scale and decode";
   std::vector<std::string> parts{std::string(start)};
   size_t fused_steps = 0;
   if (can_fuse(chain)) {
     const Plan plan = make_plan(chain);
     std::vector<std::string_view> pass;
+    pass.reserve(plan.fused_steps + 1);
     for (const PlannedStep& step : plan.geometry) pass.push_back(primitive_name(*step.primitive));
     for (const Primitive* primitive : plan.pointwise) pass.push_back(primitive_name(*primitive));
     pass.emplace_back("write");

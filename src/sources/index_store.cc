@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <tuple>
 #include <vector>
 
 #include "core/fail.h"
@@ -53,8 +54,21 @@ Descriptor open_file(const std::string& path, int flags) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0600));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return {};
+  // Reading ahead would fetch other images' records, and the table's holes.
+  posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
   errno = EINVAL;
   return S_ISREG(status.st_mode) ? std::move(file) : Descriptor();
+}
+
+// The slots and the records. If either is missing, errno says why.
+std::pair<Descriptor, Descriptor> open_for_writing(const std::string& cache_folder) {
+  const std::string folder = cache_folder + kSubfolder;
+  std::error_code ignored;
+  std::filesystem::create_directories(cache_folder, ignored);
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return {};
+  Descriptor slots = open_file(folder + kSlotsFile, O_RDWR | O_CREAT);
+  if (!slots) return {};
+  return {std::move(slots), open_file(folder + kRecordsFile, O_RDWR | O_CREAT | O_APPEND)};
 }
 
 int64_t size_of(const Descriptor& file) {
@@ -82,22 +96,24 @@ void IndexStore::open() {
     return;
   }
   const std::string folder = location_.folder + kSubfolder;
-  std::error_code error;
-  std::filesystem::create_directories(location_.folder, error);
-  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST && !error) {
-    error.assign(errno, std::generic_category());
-  }
-  slots_ = open_file(folder + kSlotsFile, O_RDWR | O_CREAT);
-  if (slots_) records_ = open_file(folder + kRecordsFile, O_RDWR | O_CREAT | O_APPEND);
+  std::tie(slots_, records_) = open_for_writing(location_.folder);
   writable_ = slots_ && records_;
   if (!writable_) {
-    error_number_ = error ? error.value() : errno;
+    error_number_ = errno;
     slots_ = open_file(folder + kSlotsFile, O_RDONLY);
     records_ = open_file(folder + kRecordsFile, O_RDONLY);
   }
-  // Reading ahead would fetch other images' records, and the table's holes.
-  posix_fadvise(slots_.get(), 0, 0, POSIX_FADV_RANDOM);
-  posix_fadvise(records_.get(), 0, 0, POSIX_FADV_RANDOM);
+}
+
+// Other threads are reading, so the new files take the numbers of the old.
+void IndexStore::reopen_if_cleared() {
+  struct stat status{};
+  if (fstat(records_.get(), &status) != 0 || status.st_nlink > 0) return;
+  const auto [slots, records] = open_for_writing(location_.folder);
+  if (!slots || !records) return;
+  dup3(slots.get(), slots_.get(), O_CLOEXEC);
+  dup3(records.get(), records_.get(), O_CLOEXEC);
+  problem_ = nullptr;
 }
 
 // The key's slot, or the free one that it would take.
@@ -113,12 +129,19 @@ IndexStore::Slot IndexStore::probe(const Key& key) const {
       // Keys start at different slots, so that two writers seldom pick the same.
       const size_t at = (i + key[1]) % bucket.size();
       const Slot slot{start + static_cast<int64_t>(at * sizeof(uint64_t)), bucket[at]};
-      if ((slot.value & ~kOffsetMask) == tag_of(key)) return slot;
+      if ((slot.value & ~kOffsetMask) == tag_of(key) && !is_anothers(slot, key)) return slot;
       if (slot.value == 0 && free.offset < 0) free = slot;
     }
     if (free.offset >= 0) return free;
   }
   return {};
+}
+
+// Among millions of keys, some share a tag. A record with any other tag is damaged, and gives way.
+bool IndexStore::is_anothers(const Slot& slot, const Key& key) const {
+  Key owner{};
+  return pread(records_.get(), &owner, sizeof owner, slot.value & kOffsetMask) == sizeof owner &&
+         owner != key && tag_of(owner) == tag_of(key);
 }
 
 bool IndexStore::read_record(int64_t offset, const Key& key, std::span<uint8_t> index) const {
@@ -171,6 +194,7 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
       {{&head, sizeof head}, {const_cast<uint8_t*>(index.data()), index.size()}}};
 
   const std::scoped_lock lock(adding_);  // Our threads share the position in the file.
+  reopen_if_cleared();
   const Slot slot = probe(key);
   const char* problem = slot.offset < 0 ? "the index is damaged; run \"feedline cache clear\""
                                         : lack_of_room(bytes, slot.offset + sizeof slot.value);
@@ -200,7 +224,8 @@ std::string IndexStore::problem() const {
   if (problem == nullptr) return "";
   const int number = error_number_;
   if (number == 0) return problem;
-  return fmt::format("{}: {}", problem, std::generic_category().message(number));
+  return fmt::format("{}: {}; set FEEDLINE_CACHE_DIR to another folder than {}", problem,
+                     std::generic_category().message(number), location_.folder);
 }
 
 std::string IndexStore::describe() const {

@@ -54,7 +54,7 @@ class IndexStore {
     int64_t bytes = 0;
   };
   static Usage usage(const std::string& folder);
-  /// Removes the store's own files. Running loaders go on with what they have open.
+  /// Removes the store's own files. A running loader starts new ones at its next miss.
   static void clear(const std::string& folder);
 
  private:
@@ -64,7 +64,9 @@ class IndexStore {
   };
 
   void open();
+  void reopen_if_cleared();
   Slot probe(const Key& key) const;
+  bool is_anothers(const Slot& slot, const Key& key) const;
   bool read_record(int64_t offset, const Key& key, std::span<uint8_t> index) const;
   const char* lack_of_room(int64_t record_bytes, int64_t slots_end) const;
   void complain(const char* problem, int error_number = 0);

@@ -41,6 +41,27 @@ TEST(IndexStore, HoldsManyEntriesInTwoFiles) {
   EXPECT_LT(usage.bytes / count, 128);
 }
 
+TEST(IndexStore, KeepsKeysThatDifferOnlyOutsideTheirSlots) {
+  const TemporaryFolder folder;
+  IndexStore store({folder.path(), 1 << 20});
+  const auto key = [](uint64_t number) { return IndexStore::Key{number << 50, 7}; };
+  for (int i = 0; i < 50; ++i) store.add(key(i), entry_of(i));
+  for (int i = 0; i < 50; ++i) {
+    Entry found{};
+    EXPECT_TRUE(store.find(key(i), found) && found == entry_of(i)) << i;
+  }
+}
+
+TEST(IndexStore, StartsAfreshWhenClearedWhileOpen) {
+  const TemporaryFolder folder;
+  IndexStore store({folder.path(), 1 << 20});
+  add(store, 0);
+  IndexStore::clear(folder.path());
+  add(store, 1);
+  EXPECT_TRUE(holds(store, 1));
+  EXPECT_EQ(IndexStore::usage(folder.path()).entries, 1);
+}
+
 TEST(IndexStore, ThreadsShareIt) {
   const TemporaryFolder folder;
   IndexStore store({folder.path(), 1 << 30});

@@ -11,6 +11,7 @@
 #include "codecs/jpeg/portable/pixels.h"
 #include "core/file.h"
 #include "feedline/source.h"
+#include "odd_jpeg.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -71,6 +72,16 @@ TEST(Jpeg, OursEqualsLibjpegInEveryWindow) {
     reference::ReferenceBackend plain;
     EXPECT_TRUE(same_bytes(run(plain, chain), expected)) << "the scalar decoder";
     expect_windows_of(expected, chain, dice, 4);
+  });
+}
+
+TEST(Jpeg, OursEqualsLibjpegWithOddTablesAndSamplings) {
+  for_seeds_and_targets(150, [](Dice& dice) {
+    const bool dense = dice.one_in(25);
+    const Array file = odd_jpeg(dice, dense ? Size{2400, 768} : dice.size(120), dense);
+    ASSERT_TRUE(is_ours(file));
+    const Chain chain = whole(file, dice.pick({1, 1, 1, 2, 4, 8}));
+    expect_windows_of(libjpegs_pixels(chain), chain, dice, 2);
   });
 }
 

@@ -92,7 +92,8 @@ testing::AssertionResult same_bytes(const Array& actual, const Array& expected) 
 std::filesystem::path shared_data(const std::string& folder) {
   const char* root = std::getenv("FEEDLINE_TEST_DATA");
   auto path = std::filesystem::path(root != nullptr ? root : FEEDLINE_CHECKOUT "/../shared/data");
-  if (is_directory(path /= folder)) return path;
+  path /= folder;
+  if (is_directory(path)) return path;
   if (std::getenv("CI") != nullptr) ADD_FAILURE() << path << " is missing";
   return {};
 }

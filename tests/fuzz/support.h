@@ -14,8 +14,8 @@ inline void require(bool holds, const char* what) {
   std::abort();
 }
 
-/// Larger images only make each run slower.
-inline bool is_small(const FlJpegHeader& header) { return header.width * header.height <= 1 << 16; }
+/// Larger images only make each run slower. This allows several bands.
+inline bool is_small(const FlJpegHeader& header) { return header.width * header.height <= 1 << 19; }
 
 /// One for all inputs, as a worker has, so that anything that an input leaves behind shows.
 inline cpu::Lanes& lanes() {

@@ -15,6 +15,7 @@ from PIL import Image
 
 import feedline as fl
 
+pytestmark = pytest.mark.filterwarnings("ignore:some JPEGs will stay slower")
 COUNT = 12
 
 
@@ -107,7 +108,8 @@ def test_a_damaged_store_costs_speed_and_mends_itself(photos, cache, name, damag
 
 def test_it_stays_within_its_budget(photos, cache, monkeypatch):
     monkeypatch.setenv("FEEDLINE_INDEX_BUDGET", "6 kB")
-    assert "reached its budget" in load(photos)[1].explain()
+    with pytest.warns(UserWarning, match="reached its budget"):
+        assert "reached its budget" in load(photos)[1].explain()
     assert 0 < hits(photos) < COUNT
     assert sum(path.stat().st_size for path in files(cache).values()) <= 6000
     assert "FEEDLINE_INDEX_BUDGET" in cli("index", photos, code=1).stdout
@@ -263,6 +265,13 @@ def test_dct_scaling_keeps_the_geometry(orientation):
         for on in (False, True)
     )
     assert 0 < np.abs(exact["image"].astype(int) - scaled["image"]).mean() < 0.6
+
+
+def test_explain_says_whether_dct_scaling_applies(photos):
+    for between, applies in (([], True), ([fl.Pad(1)], False)):
+        ops = [fl.DecodeImage(dct_scaling=True), *between, fl.Resize(8)]
+        plan = fl.Loader(fl.ImageFolder(photos), ops, batch_size=1).explain()
+        assert ("DCT-scale" in plan) == applies
 
 
 def test_dct_scaling_stays_within_its_stated_error_on_photos(data):

@@ -27,5 +27,7 @@ def test_it_is_freestanding_c11_without_floats(tmp_path):
 def test_it_compiles_as_cuda_device_code(tmp_path):
     defines = ["-DFL_JPEG_FUNCTION=static inline __device__", "-DENTRY_POINT=__global__"]
     output = ["-ptx", "-o", tmp_path / "portable.ptx"]
-    subprocess.run(["nvcc", "--x=cu", "-Werror=all-warnings", *defines, *output, *SOURCE], check=True)
+    subprocess.run(
+        ["nvcc", "--x=cu", "-Werror=all-warnings", *defines, *output, *SOURCE], check=True
+    )
     assert "first_pixel" in (tmp_path / "portable.ptx").read_text()

@@ -7,10 +7,9 @@ from feedline.cli.common import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "action", nargs="?", choices=["show", "clear"], default="show", help="default: show"
-    )
-    parser.add_argument("--clear", action="store_true", help="the same as the action clear")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("action", nargs="?", choices=["show", "clear"], help="default: show")
+    either.add_argument("--clear", action="store_true", help="the same as the action clear")
 
 
 def execute(arguments: argparse.Namespace) -> Report:
@@ -21,9 +20,10 @@ def execute(arguments: argparse.Namespace) -> Report:
         facts = _core.cache_usage() | {"freed_bytes": usage["bytes"]}
         return Report(facts, f"Cleared the JPEG index in {usage['folder']}: it held {held}")
     lines = [
-        f"folder:     {usage['folder'] or 'none'} (FEEDLINE_CACHE_DIR)",
+        f"folder:     {usage['folder'] or 'none'}",
         f"JPEG index: {held}",
-        f"budget:     {_size(usage['budget'])} (FEEDLINE_INDEX_BUDGET)",
+        f"budget:     {_size(usage['budget']) if usage['budget'] else 'turned off'}",
+        "Set FEEDLINE_CACHE_DIR or FEEDLINE_INDEX_BUDGET to change them.",
     ]
     return Report(usage, "\n".join(lines))
 

@@ -33,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     }
     summary = (
         "{files:,} files: {added:,} added, {already_indexed:,} already indexed, "
-        "{not_indexable:,} of a kind that takes no index"
+        "{not_indexable:,} of a kind that takes no index (not JPEG, progressive, CMYK or tiny)"
     ).format(**facts)
     lines = [*map(str, bad), summary + (f", {len(bad):,} bad" if bad else "")]
     if problem:

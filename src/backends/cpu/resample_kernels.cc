@@ -18,15 +18,15 @@ namespace {
 using Sums = Vec<int32_t>;
 constexpr int64_t kSums = kBytes / 4;
 
-HWY_INLINE Sums rounding() { return splat<int32_t>(1 << (kWeightBits - 1)); }
+FEEDLINE_VECTOR_INLINE Sums rounding() { return splat<int32_t>(1 << (kWeightBits - 1)); }
 
-HWY_INLINE Vec<int16_t> narrow(Sums a, Sums b) {
+FEEDLINE_VECTOR_INLINE Vec<int16_t> narrow(Sums a, Sums b) {
   return pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b));
 }
 
 // The sums for the outputs from `x` on. `kTaps` is 0 where it is not known.
 template <RowFilter::Shape kShape, int kTaps>
-HWY_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+FEEDLINE_VECTOR_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const int64_t taps = kTaps != 0 ? kTaps : filter.taps;
   const auto shuffle = load(filter.shuffles + 4 * x);
   const int16_t* weights = filter.weights + (x - x % 8) * taps + 2 * (x % 8);
@@ -43,7 +43,7 @@ HWY_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) 
 }
 
 // Four partial sums for output `x` in the first block, and for `x + 4` in the second.
-HWY_INLINE Sums partial_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+FEEDLINE_VECTOR_INLINE Sums partial_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const size_t other = x + kSums - 4;
   const uint8_t* low = in + filter.starts[x];
   const uint8_t* high = in + filter.starts[other];
@@ -57,7 +57,7 @@ HWY_INLINE Sums partial_sums(const RowFilter& filter, const uint8_t* in, size_t 
   return sums;
 }
 
-HWY_INLINE Sums wide_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
+FEEDLINE_VECTOR_INLINE Sums wide_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const Sums a = partial_sums(filter, in, x);
   const Sums b = partial_sums(filter, in, x + 1);
   const Sums c = partial_sums(filter, in, x + 2);

@@ -83,7 +83,7 @@ void reverse(const uint8_t* in, uint8_t* out, int width) {
 }
 
 // Rounds as a division by 255 does, for every byte, at a fraction of its cost.
-HWY_INLINE Vec<float> to_unit(const uint8_t* in) {
+FEEDLINE_VECTOR_INLINE Vec<float> to_unit(const uint8_t* in) {
   const hn::Rebind<uint8_t, Tag<float>> bytes;
   const auto value =
       hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), hn::LoadU(bytes, in)));

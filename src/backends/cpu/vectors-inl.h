@@ -11,6 +11,15 @@
 
 #include <cstdint>
 
+// Emulated vectors are loops, and under sanitizers Clang takes minutes to inline them all. GCC 12
+// must inline them, since its analysis of calls (-fipa-modref) miscompiles them otherwise.
+#undef FEEDLINE_VECTOR_INLINE
+#if HWY_TARGET == HWY_EMU128 && defined(__clang__)
+#define FEEDLINE_VECTOR_INLINE inline HWY_NOINLINE
+#else
+#define FEEDLINE_VECTOR_INLINE HWY_INLINE
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace feedline::cpu::HWY_NAMESPACE {
 
@@ -25,34 +34,34 @@ template <typename T>
 using Vec = hn::Vec<Tag<T>>;
 
 template <typename T>
-HWY_INLINE Vec<T> load(const T* from) {
+FEEDLINE_VECTOR_INLINE Vec<T> load(const T* from) {
   return hn::LoadU(Tag<T>(), from);
 }
 template <typename T>
-HWY_INLINE void store(Vec<T> value, T* to) {
+FEEDLINE_VECTOR_INLINE void store(Vec<T> value, T* to) {
   hn::StoreU(value, Tag<T>(), to);
 }
 template <typename T>
-HWY_INLINE Vec<T> splat(T value) {
+FEEDLINE_VECTOR_INLINE Vec<T> splat(T value) {
   return hn::Set(Tag<T>(), value);
 }
 template <typename T, typename V>
-HWY_INLINE Vec<T> as(V value) {
+FEEDLINE_VECTOR_INLINE Vec<T> as(V value) {
   return hn::BitCast(Tag<T>(), value);
 }
 
 /// Interleaves the lanes of the low, or the high, half of each block.
 template <typename V>
-HWY_INLINE V zip_low(V a, V b) {
+FEEDLINE_VECTOR_INLINE V zip_low(V a, V b) {
   return hn::InterleaveLower(hn::DFromV<V>(), a, b);
 }
 template <typename V>
-HWY_INLINE V zip_high(V a, V b) {
+FEEDLINE_VECTOR_INLINE V zip_high(V a, V b) {
   return hn::InterleaveUpper(hn::DFromV<V>(), a, b);
 }
 
 /// a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
-HWY_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> b) {
+FEEDLINE_VECTOR_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> b) {
   auto odd = splat<int32_t>(0);
   const auto even = hn::ReorderWidenMulAccumulate(Tag<int32_t>(), a, b, odd, odd);
   return hn::RearrangeToOddPlusEven(even, odd);
@@ -61,7 +70,7 @@ HWY_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> b) {
 // These narrow with saturation. Each block of the result has a's block, then b's, which undoes
 // zip_low and zip_high. Highway's own would shuffle across blocks, at twice the cost.
 
-HWY_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
+FEEDLINE_VECTOR_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
 #if HWY_TARGET == HWY_AVX2
   return {_mm256_packs_epi32(a.raw, b.raw)};
 #else
@@ -70,7 +79,7 @@ HWY_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
 #endif
 }
 
-HWY_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
+FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 #if HWY_TARGET == HWY_AVX2
   return {_mm256_packus_epi16(a.raw, b.raw)};
 #else
@@ -80,7 +89,7 @@ HWY_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 }
 
 /// Puts four vectors that were packed from 32 bits to 8 back in order.
-HWY_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
+FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
 #if HWY_TARGET == HWY_AVX2
   return {_mm256_permutevar8x32_epi32(packed.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
@@ -90,7 +99,7 @@ HWY_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
 
 /// The first block from `low`, and the second, if there is one, from `high`.
 template <typename T>
-HWY_INLINE Vec<T> load_blocks(const T* low, [[maybe_unused]] const T* high) {
+FEEDLINE_VECTOR_INLINE Vec<T> load_blocks(const T* low, [[maybe_unused]] const T* high) {
 #if HWY_TARGET == HWY_AVX2
   const hn::Half<Tag<T>> half;
   return hn::Combine(Tag<T>(), hn::LoadU(half, high), hn::LoadU(half, low));

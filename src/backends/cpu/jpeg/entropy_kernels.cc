@@ -98,14 +98,13 @@ size_t unstuff(Bytes file, size_t at, size_t count, uint8_t* out) {
       at += plain;
       out += plain;
       if (found < 0) continue;
-    } else if ((*out = file[at]) != 0xFF) {
-      ++at;
-      ++out;
+    } else if (file[at] != 0xFF) {
+      *out++ = file[at++];
       continue;
     }
     if (at + 1 == file.size() || file[at + 1] != 0) break;
     at += 2;
-    ++out;
+    *out++ = 0xFF;
   }
   return at;
 }

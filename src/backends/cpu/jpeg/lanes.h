@@ -30,8 +30,9 @@ struct Lane {
 
   /// Pairs of blocks, as `Lanes::places` has them. Zeros, but for what has been decoded.
   alignas(64) std::array<int16_t, (kLaneBlocks + 2 * FL_JPEG_MAX_MCU_BLOCKS) * 64> coefficients{};
-  /// The segment's bytes, unstuffed. No symbol has more than 4, so no data can lead beyond it.
-  std::array<uint8_t, kLaneBlocks * 64 * 4> stream{};
+  /// The segment's bytes, unstuffed. No symbol has more than 4, so no data can lead beyond it. Its
+  /// size also limits what is read from the file, where stuffing may have doubled them.
+  std::array<uint8_t, kLaneBlocks * 64 * 4 * 2> stream{};
 };
 
 /// All that lock-step decoding touches, in one block, so that one register addresses it.

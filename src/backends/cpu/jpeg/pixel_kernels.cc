@@ -21,19 +21,19 @@ using Sums = Vec<int32_t>;
 /// The frequencies (0, 4), (2, 6), (1, 3) and (5, 7) of four lines in each block.
 using Operands = std::array<Words, 4>;
 
-HWY_INLINE Sums weigh(Words pairs, int first, int second) {
+FEEDLINE_VECTOR_INLINE Sums weigh(Words pairs, int first, int second) {
   const auto both = static_cast<uint32_t>(second) << 16 | static_cast<uint16_t>(first);
   return multiply_pairs(pairs, as<int16_t>(splat(both)));
 }
 
 template <int kSide>
-HWY_INLINE Sums weigh(Words pairs, int at, int first, int second) {
+FEEDLINE_VECTOR_INLINE Sums weigh(Words pairs, int at, int first, int second) {
   return weigh(pairs, fl_jpeg_idct_weight(kSide, at, first),
                fl_jpeg_idct_weight(kSide, at, second));
 }
 
 template <int kSide, int kShift>
-HWY_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int bias) {
+FEEDLINE_VECTOR_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int bias) {
   const Sums rounding = splat(bias + (1 << (kShift - 1)));
   std::array<Sums, kSide / 2> even;
   if constexpr (kSide == 2) {
@@ -59,7 +59,7 @@ HWY_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int bias) {
 }
 
 // Rows of four pairs become, for each pair, four rows.
-HWY_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
+FEEDLINE_VECTOR_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
   const auto ab_low = as<int64_t>(zip_low(as<int32_t>(a), as<int32_t>(b)));
   const auto ab_high = as<int64_t>(zip_high(as<int32_t>(a), as<int32_t>(b)));
   const auto cd_low = as<int64_t>(zip_low(as<int32_t>(c), as<int32_t>(d)));
@@ -69,7 +69,7 @@ HWY_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
 }
 
 // Four columns of four rows become the rows' bytes.
-HWY_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
+FEEDLINE_VECTOR_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
   alignas(16) static constexpr std::array<uint8_t, 16> kByRow{0, 4, 8,  12, 1, 5, 9,  13,
                                                               2, 6, 10, 14, 3, 7, 11, 15};
   return as<uint32_t>(hn::TableLookupBytes(pack_bytes(pack_words(a, b), pack_words(c, d)),
@@ -77,7 +77,7 @@ HWY_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
 }
 
 // Each block of `rows` holds two rows of 8 samples.
-HWY_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int64_t stride) {
+FEEDLINE_VECTOR_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int64_t stride) {
   const hn::Half<Tag<uint8_t>> half;
 #if HWY_TARGET == HWY_AVX2
   const Vec<uint8_t> bytes{_mm256_permute4x64_epi64(rows.raw, 0xD8)};
@@ -90,8 +90,8 @@ HWY_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int64_t stride)
 
 // Transforms as many blocks as a vector has 16-byte parts.
 template <int kSide>
-HWY_INLINE void idct_blocks(const int16_t* in, const int16_t* quantizers, uint8_t* out,
-                            int64_t stride) {
+FEEDLINE_VECTOR_INLINE void idct_blocks(const int16_t* in, const int16_t* quantizers, uint8_t* out,
+                                        int64_t stride) {
   constexpr int kShift = 13 - kSide / 4;
   const auto operand = [&](int row)
                            HWY_ATTR { return load(in + 16 * row) * load(quantizers + 16 * row); };
@@ -147,7 +147,7 @@ void idct(const PairRow& row, int block_side) {
   }
 }
 
-HWY_INLINE Words mix(const uint8_t* near, const uint8_t* far) {
+FEEDLINE_VECTOR_INLINE Words mix(const uint8_t* near, const uint8_t* far) {
   const hn::Rebind<uint8_t, Tag<int16_t>> bytes;
   return hn::PromoteTo(Tag<int16_t>(), hn::LoadU(bytes, near)) * splat<int16_t>(3) +
          hn::PromoteTo(Tag<int16_t>(), hn::LoadU(bytes, far));
@@ -179,7 +179,8 @@ struct Rgb {
 };
 
 // For every byte, these round as the 16-bit fractions of fl_jpeg_to_rgb do.
-HWY_INLINE Rgb convert(Vec<uint8_t> y_words, Vec<uint8_t> cb_words, Vec<uint8_t> cr_words) {
+FEEDLINE_VECTOR_INLINE Rgb convert(Vec<uint8_t> y_words, Vec<uint8_t> cb_words,
+                                   Vec<uint8_t> cr_words) {
   const Words y = as<int16_t>(y_words);
   const Words cb = as<int16_t>(cb_words) - splat<int16_t>(128);
   const Words cr = as<int16_t>(cr_words) - splat<int16_t>(128);

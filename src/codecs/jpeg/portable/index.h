@@ -6,7 +6,7 @@
 // the index holds the decoder's state at the start of each, row by row. Its layout follows from the
 // header alone, so it has no header of its own.
 
-enum {
+enum {  // NOLINT(performance-enum-size): C cannot choose
   FL_JPEG_ENTRY_BYTES = 10,
   /// Segments aim at this much of the file, which makes an index 3% of it.
   FL_JPEG_SEGMENT_BYTES = 320,
