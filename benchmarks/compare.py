@@ -31,12 +31,14 @@ def median_rate(turns: list[Turn]) -> float:
 
 
 def best_setup(
-    peer: Peer, python: Path, job: dict[str, Any], cores: int, running: contextlib.ExitStack
+    peer: Peer, python: Path, job: dict[str, Any], setups: list[dict[str, Any]], running: contextlib.ExitStack
 ) -> tuple[str, Contestant]:
     field = {}
-    for setup in peer.setups(job["pipeline"], cores):
+    for setup in setups:
         contestant = Contestant(python, peer.script, job | setup)
         field[json.dumps(setup)] = running.enter_context(contextlib.closing(contestant))
+    if len(field) == 1:
+        return field.popitem()
     turns = take_turns(field, TRIAL_ROUNDS, TRIAL_SECONDS)
     for setup, taken in turns.items():
         print(f"  trial: {peer.name} {setup}: {median_rate(taken):.0f}", file=sys.stderr)
@@ -69,12 +71,15 @@ def enter_feedline(
 def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
     cores = len(os.sched_getaffinity(0))
     job = {"folder": str(options.folder), "pipeline": pipeline, "batch_size": options.batch_size}
+    earlier = json.loads(options.setups.read_text()).get(pipeline, []) if options.setups else []
     setups = {}
     with contextlib.ExitStack() as running:
         field = enter_feedline(job, cores, options.dct_scaling, running)
         for peer in (PEERS[key] for key in options.peers):
             python = peer.install(options.peers_dir)
-            setups[peer.name], field[peer.name] = best_setup(peer, python, job, cores, running)
+            chosen = [json.loads(row["setup"]) for row in earlier if row["loader"] == peer.name]
+            choices = chosen or peer.setups(pipeline, cores)
+            setups[peer.name], field[peer.name] = best_setup(peer, python, job, choices, running)
         turns = take_turns(field, options.rounds, options.seconds)
 
     # Ratios are taken within each round, so that the machine's drift cancels.
@@ -127,6 +132,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=3.0, help="the length of a turn")
     parser.add_argument("--dct-scaling", action="store_true", help="time that approximation too")
+    parser.add_argument("--setups", type=Path, help="skip the trials: use this --json result's")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if not options.folder.is_dir():
