@@ -1,25 +1,23 @@
 """feedline prepares batches for deep-learning training: fast, and the same bytes every time."""
 
 from feedline import ops as _ops
+from feedline import sources as _sources
 from feedline._core import __version__
 from feedline._operator import Map, Operator
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
-from feedline.sources import Concat, ImageFolder, Source, Subset
+from feedline.sources import *  # noqa: F403
 
 __all__ = [
-    "Concat",
     "ConfigError",
     "DataError",
     "DeviceError",
     "Error",
-    "ImageFolder",
     "Loader",
     "Map",
     "Operator",
-    "Source",
-    "Subset",
     "__version__",
 ]
 __all__ += _ops.__all__
+__all__ += _sources.__all__

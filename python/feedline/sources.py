@@ -15,6 +15,8 @@ from feedline._callbacks import Callback
 from feedline._hints import refuse_unknown
 from feedline.errors import ConfigError, DataError
 
+__all__ = ["Concat", "ImageFolder", "Source", "Subset"]
+
 
 class Dataset(Protocol):
     """What serves as a source."""
