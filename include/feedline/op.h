@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "feedline/random.h"
 #include "feedline/sample.h"
@@ -25,15 +26,19 @@ class FEEDLINE_API Op {
   /// gets holds that field alone. It may be called concurrently, in any order, and twice.
   static Op map(MapFunction function, std::string_view field = {});
 
+  // The operators that hold others, as in Python.
+  static Op random_apply(const std::vector<Op>& transforms, double p = 0.5);
+  static Op random_choice(const std::vector<std::vector<Op>>& transforms, const std::vector<double>& p = {});
+  static Op views(const Named<std::vector<Op>>& views);
+
   /// The JSON form. Throws ConfigError for a function.
   Value spec() const;
 
-  /// For the engine's use.
+  // For the engine's use.
+  explicit Op(std::shared_ptr<const Operator> implementation) : operator_(std::move(implementation)) {}
   const Operator& implementation() const { return *operator_; }
 
  private:
-  Op() = default;
-
   std::shared_ptr<const Operator> operator_;
 };
 

@@ -22,6 +22,7 @@ struct Field {
   Kind kind = Kind::kArray;
   Array array;
   Layout layout = Layout::kHWC;
+  bool ragged = false;  ///< Its shape varies between samples, so a batch lists it.
 };
 
 /// Values by name, in the order in which they were added.
@@ -88,6 +89,7 @@ struct BatchField {
   bool stacked = false;
   Array array;               ///< If stacked. The first axis counts samples.
   std::vector<Array> items;  ///< If not.
+  Layout layout = Layout::kHWC;
 };
 
 /// The samples' fields, and "index": their numbers in the source, or -1 for a stand-in.

@@ -4,6 +4,7 @@ from feedline import ops as _ops
 from feedline import sources as _sources
 from feedline._core import __version__
 from feedline._operator import Map, Operator
+from feedline._torchvision import from_torchvision
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
@@ -18,6 +19,7 @@ __all__ = [
     "Map",
     "Operator",
     "__version__",
+    "from_torchvision",
 ]
 __all__ += _ops.__all__
 __all__ += _sources.__all__

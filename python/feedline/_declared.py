@@ -1,11 +1,12 @@
 """Makes Python classes of the operators that are declared in C++."""
 
 import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from feedline import _core
 from feedline._arguments import plain
-from feedline._operator import Operator
+from feedline._operator import Operator, check_operator
 from feedline.errors import ConfigError
 
 
@@ -18,14 +19,29 @@ class DeclaredOperator(Operator):
         if len(args) > len(positional):
             raise ConfigError(
                 f"{name}: got {len(args)} positional arguments, but takes only "
-                f"{', '.join(positional)}; give a height and a width as one tuple"
+                f"{', '.join(positional)}; give a pair or a list as one argument"
+                if positional
+                else f"{name}: give its arguments by name"
             )
         for key, value in zip(positional, args, strict=False):
             if key in kwargs:
                 raise ConfigError(f"{name}: {key} is given twice")
             kwargs[key] = value
-        self._arguments = {key: plain(value, f"{name}: {key}") for key, value in kwargs.items()}
-        self._native = _core.make_op(name, self._arguments)
+        holder = positional[0] if self._declaration["holds_operators"] else None
+        self._arguments = {
+            key: _map_operators(value, lambda op: op, f"{name}: {key}")
+            if key == holder
+            else plain(value, f"{name}: {key}")
+            for key, value in kwargs.items()
+        }
+        held: list[_core.Op] = []
+
+        def number(op: Operator) -> int:
+            held.append(op._native)
+            return len(held) - 1
+
+        numbered = {key: _map_operators(kwargs[key], number, name) for key in kwargs if key == holder}
+        self._native = _core.make_op(name, self._arguments | numbered, held)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"arguments": self._arguments}
@@ -37,6 +53,17 @@ class DeclaredOperator(Operator):
         given = self._arguments
         names = [p["name"] for p in self._declaration["parameters"] if p["name"] in given]
         return f"{type(self).__name__}({', '.join(f'{key}={given[key]!r}' for key in names)})"
+
+
+def _map_operators(value: Any, change: Callable[[Operator], Any], what: str) -> Any:
+    """A copy of lists and dicts of operators, with each changed. One in JSON form stays as it is."""
+    if isinstance(value, Mapping) and isinstance(value.get("op"), str):
+        return plain(value, what)
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _map_operators(item, change, what) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_operators(item, change, what) for item in value]
+    return change(check_operator(value, what))
 
 
 def default_of(parameter: dict[str, Any]) -> Any:

@@ -19,7 +19,7 @@ _INSTEAD = {
 }
 
 TORCHVISION = (
-    "use feedline's operator of that name, or else "
+    "use feedline's operator of that name, or from_torchvision(transform), or else "
     'Map(lambda image: transform(PIL.Image.fromarray(image)), field="image")'
 )
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,19 @@ class Operator:
     """One step of a pipeline. It cannot be changed, and any number of loaders may share it."""
 
     _native: _core.Op
+
+
+def check_operator(op: object, what: str) -> Operator:
+    """`what` names the argument that holds `op`, as in "Loader: ops"."""
+    if isinstance(op, Operator):
+        return op
+    if is_from(op, "torchvision"):
+        raise ConfigError(f"{what} has torchvision's {type(op).__name__}; {TORCHVISION}")
+    if isinstance(op, type) and issubclass(op, Operator):
+        raise ConfigError(f"{what} has the class {op.__name__}; write {op.__name__}()")
+    raise ConfigError(
+        f"{what} has {reprlib.repr(op)}, which is not a feedline operator; wrap a function in Map()"
+    )
 
 
 class Map(Operator):

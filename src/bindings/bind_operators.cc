@@ -24,7 +24,8 @@ nb::object describe_all() {
     all.emplace_back(Dict{{"name", std::string(declaration.name)},
                           {"doc", std::string(declaration.doc)},
                           {"oracle", std::string(declaration.oracle)},
-                          {"parameters", parameters}});
+                          {"holds_operators", declaration.holds_operators},
+{"parameters", parameters}});
   }
   return to_python(Value(all));
 }
@@ -34,8 +35,10 @@ nb::object describe_all() {
 void bind_operators(nb::module_& module) {
   nb::class_<Op>(module, "Op").def("spec", [](const Op& op) { return to_python(op.spec()); });
   module.def("declarations", describe_all);
-  module.def("make_op", [](nb::handle name, nb::handle arguments) {
-    return Op(to_string(name), to_value(arguments).as_dict());
+  module.def("make_op", [](nb::handle name, nb::handle arguments, const nb::list& held) {
+    std::vector<Op> steps;
+    for (const nb::handle step : held) steps.push_back(nb::cast<Op>(step));
+    return Op(make_operator(to_string(name), to_value(arguments).as_dict(), steps));
   });
   module.def("make_map",
              [](Token token, nb::handle field) { return make_map(token, to_string(field)); });

@@ -106,4 +106,15 @@ void store_element(void* data, DType dtype, int64_t index, double value) {
   });
 }
 
+Array cast(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) return array;
+  Array out(dtype, array.shape());
+  for (int64_t i = 0, count = array.size(); i < count; ++i) {
+    double value = load_element(array.data(), array.dtype(), i);
+    if (dtype == DType::kBool) value = value != 0 ? 1 : 0;
+    store_element(out.data(), dtype, i, is_float(dtype) ? value : std::trunc(value));
+  }
+  return out;
+}
+
 }  // namespace feedline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace feedline {
@@ -25,6 +26,9 @@ struct Span {
   int length() const { return end - begin; }
   bool contains(int at) const { return begin <= at && at < end; }
   bool within(int extent) const { return 0 <= begin && end <= extent; }
+  Span widened(int before, int after) const { return {begin - before, end + after}; }
+  /// Its length is 0 or less if they have nothing in common.
+  Span overlap(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
   bool operator==(const Span&) const = default;
 };
 
@@ -38,6 +42,7 @@ struct Rect {
   }
   Size size() const { return {y.length(), x.length()}; }
   bool within(Size size) const { return y.within(size.height) && x.within(size.width); }
+  Rect overlap(Rect other) const { return {y.overlap(other.y), x.overlap(other.x)}; }
   bool operator==(const Rect&) const = default;
 };
 

@@ -10,6 +10,8 @@ double exp(double x);
 double log(double x);
 /// sin(pi * x).
 double sin_pi(double x);
+inline double sin_degrees(double angle) { return sin_pi(angle / 180); }
+inline double cos_degrees(double angle) { return sin_pi((angle + 90) / 180); }
 /// Rounds halves to even, as Python's `round` does.
 double round_even(double x);
 

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "engine/padding.h"
 
 namespace feedline {
 namespace {
@@ -35,7 +36,7 @@ bool BatchJob::work(Backend& backend) {
       slots_[slot].failure = std::current_exception();
     }
     if (--unfinished_ == 0) {
-      finish();
+      finish(backend);
       return true;
     }
   }
@@ -121,7 +122,7 @@ std::shared_ptr<void> BatchJob::place_in_stack(const std::string& field, const C
   return {stack.memory, stack.item(slot)};
 }
 
-void BatchJob::finish() {
+void BatchJob::finish(Backend& backend) {
   try {
     for (const Slot& slot : slots_) {
       if (slot.error) bad_samples_.push_back(*slot.error);
@@ -130,6 +131,11 @@ void BatchJob::finish() {
       if (slot.failure) std::rethrow_exception(slot.failure);
     }
     assemble();
+    Clock::time_point since = Clock::now();
+    // A rank with nothing but padding still needs a position of its own.
+    const int64_t first = share_.samples > 0 ? share_.first_position : share_.first_padding_position;
+    workshop_->pipeline.finish(batch_, {share_.before.epoch, first}, backend);
+    workshop_->busy->book(Activity::kPixels, since);
   } catch (...) {
     failure_ = std::current_exception();
   }
@@ -159,21 +165,23 @@ void BatchJob::assemble() {
 BatchField BatchJob::gather(const std::string& name) {
   const Draft& first = slots_.front().fields[name];
   const Array& model = first.field.array;
-  BatchField result{first.field.kind, first.is_stacked(), {}, {}};
+  BatchField result{first.field.kind, first.is_stacked(), {}, {}, first.field.layout};
   for (const Slot& slot : slots_) {
     const Draft& draft = slot.fields[name];
     const Array& array = draft.field.array;
     if (draft.field.kind != result.kind || draft.is_stacked() != result.stacked) {
       refuse_mismatch(slot, fmt::format("its \"{}\" holds another kind of value", name));
     }
-    if (!result.stacked) {
-      result.items.push_back(array);
-    } else if (array.dtype() != model.dtype() || array.shape() != model.shape()) {
+    const bool fits = result.stacked ? array.dtype() == model.dtype() && array.shape() == model.shape()
+                                     : !first.padding || can_pad_together(first.field, draft.field);
+    if (!fits) {
       refuse_mismatch(
           slot, fmt::format("its \"{}\" is {}, not {}", name, describe(array), describe(model)));
     }
+    if (!result.stacked) result.items.push_back(array);
   }
-  if (!result.stacked) return result;
+  if (first.padding) pad_and_stack(result, *first.padding);
+  if (!first.is_stacked()) return result;
 
   const Stack* filled = stacks_.find(name);
   const bool usable =

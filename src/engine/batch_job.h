@@ -68,7 +68,7 @@ class BatchJob {
   DraftSample prepare(int64_t slot, int64_t index, Cursor place, Backend& backend);
   Stack make_stack(DType dtype, const Shape& item_shape) const;
   std::shared_ptr<void> place_in_stack(const std::string& field, const Chain& chain, int64_t slot);
-  void finish();
+  void finish(Backend& backend);
   void assemble();
   BatchField gather(const std::string& name);
   [[noreturn]] void refuse_mismatch(const Slot& slot, const std::string& difference);

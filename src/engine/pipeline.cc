@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "backends/reference/reference.h"
 #include "core/fail.h"
-#include "core/hash.h"
-#include "ops/operator.h"
 #include "plan/plan.h"
 
 namespace feedline {
@@ -21,8 +18,10 @@ constexpr std::array<ImageHeader, 2> kRehearsalImages{
      {.size = {9001, 5003}, .channels = 1, .dtype = DType::kUint16}}};
 
 std::string describe_field(const Draft& draft) {
+  if (!draft.chain && draft.padding) return "padded and stacked";
   if (!draft.chain) return draft.is_stacked() ? "stacked" : "a list";
   const Chain& chain = *draft.chain;
+  if (draft.padding) return fmt::format("padded and stacked; {}", describe_plan(chain));
   if (!draft.is_stacked()) {
     return fmt::format("a list, since no step fixes its shape; {}", describe_plan(chain));
   }
@@ -33,14 +32,8 @@ std::string describe_field(const Draft& draft) {
 }  // namespace
 
 Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed)
-    : source_(std::move(source)), ops_(std::move(ops)), seed_(seed) {
+    : source_(std::move(source)), steps_(std::move(ops)), seed_(seed) {
   if (!source_) throw ConfigError("Loader: the source is null");
-  // Keyed by name and occurrence, so that adding a step leaves other steps' draws alone.
-  std::map<std::string, uint64_t> occurrences;
-  for (const Op& op : ops_) {
-    const std::string& name = op.implementation().name();
-    streams_.push_back(hash(name, occurrences[name]++));
-  }
   check();
 }
 
@@ -53,14 +46,19 @@ DraftSample Pipeline::draft(Sample sample, Cursor place, Backend& backend) const
   }
 }
 
+void Pipeline::finish(Batch& batch, Cursor place, Backend& backend) const {
+  steps_.apply_to_batch(batch, {key_at(place), backend});
+}
+
+DrawKey Pipeline::key_at(Cursor place) const {
+  return {static_cast<uint64_t>(seed_), static_cast<uint64_t>(place.epoch), static_cast<uint64_t>(place.position)};
+}
+
 DraftSample Pipeline::apply(Sample sample, Cursor place, Backend& backend,
                             const ImageHeader* rehearsal) const {
   DraftSample drafts;
   for (auto& [name, field] : sample) drafts.set(name, {std::move(field)});
-  for (size_t i = 0; i < ops_.size(); ++i) {
-    Context context{Random(seed_, streams_[i], place.epoch, place.position), backend, rehearsal};
-    ops_[i].implementation().apply(drafts, context);
-  }
+  steps_.apply(drafts, {key_at(place), backend, rehearsal});
   if (drafts.find("index") != nullptr) {
     throw ConfigError("Loader: a sample has a field \"index\", a name that batches use; rename it");
   }
@@ -101,7 +99,7 @@ Value Pipeline::field_names() const {
 
 std::string Pipeline::explain() const {
   std::string text = "operators:\n";
-  for (const Op& op : ops_) text += fmt::format("  {}\n", op.implementation().describe());
+  for (const Op& op : ops()) text += fmt::format("  {}\n", op.implementation().describe());
   if (!foreseen_) return text + "fields: planned for each sample, as they depend on the data\n";
   text += "fields:\n";
   for (const auto& [name, draft] : *foreseen_) {

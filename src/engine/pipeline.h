@@ -6,9 +6,8 @@
 
 #include "engine/order.h"
 #include "engine/statistics.h"
-#include "feedline/op.h"
 #include "feedline/source.h"
-#include "plan/draft.h"
+#include "ops/sequence.h"
 
 namespace feedline {
 
@@ -19,11 +18,13 @@ class Pipeline {
   Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed);
 
   const Source& source() const { return *source_; }
-  const std::vector<Op>& ops() const { return ops_; }
+  const std::vector<Op>& ops() const { return steps_.ops(); }
   int64_t seed() const { return seed_; }
 
   /// Applies the operators, with the draws of `place`. The images' chains are left to run.
   DraftSample draft(Sample sample, Cursor place, Backend& backend) const;
+  /// Applies the operators that work on whole batches. `place` is the first sample's.
+  void finish(Batch& batch, Cursor place, Backend& backend) const;
 
   /// The names in a batch, or null if they cannot be known without data.
   Value field_names() const;
@@ -31,6 +32,7 @@ class Pipeline {
   std::string explain() const;
 
  private:
+  DrawKey key_at(Cursor place) const;
   DraftSample apply(Sample sample, Cursor place, Backend& backend,
                     const ImageHeader* rehearsal) const;
   /// Nothing if the source or a step cannot be foreseen.
@@ -38,9 +40,8 @@ class Pipeline {
   void check();
 
   SourcePtr source_;
-  std::vector<Op> ops_;
+  Sequence steps_;
   int64_t seed_;
-  std::vector<uint64_t> streams_;
   std::optional<DraftSample> foreseen_;
 };
 

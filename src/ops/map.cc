@@ -73,9 +73,7 @@ class Map final : public Operator {
 }  // namespace
 
 Op Op::map(MapFunction function, std::string_view field) {
-  Op op;
-  op.operator_ = std::make_shared<Map>(std::move(function), field);
-  return op;
+  return Op(std::make_shared<Map>(std::move(function), field));
 }
 
 }  // namespace feedline

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "feedline/op.h"
 
 namespace feedline {
 namespace {
@@ -34,7 +33,7 @@ std::string Operator::describe() const {
   std::string arguments;
   for (const auto& [key, value] : args_.values().as_dict()) {
     if (value.is_null()) continue;
-    arguments += fmt::format("{}{}={}", arguments.empty() ? "" : ", ", key, literal(value));
+    arguments += fmt::format("{}{}={}", arguments.empty() ? "" : ", ", key, describe_argument(key, value));
   }
   return fmt::format("{}({})", name(), arguments);
 }
@@ -52,7 +51,7 @@ Registration::Registration(Declaration declaration) {
 
 const std::vector<Declaration>& declarations() { return registry(); }
 
-std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments) {
+std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments, std::span<const Op> steps) {
   const Declaration& declaration = find_declaration(name);
   const Args given(std::string(name), std::move(arguments));
   std::vector<std::string_view> names;
@@ -70,7 +69,17 @@ std::shared_ptr<const Operator> make_operator(std::string_view name, Dict argume
       fail<ConfigError>("{}: the argument {} is missing. {}", name, parameter.name, parameter.doc);
     }
   }
-  return declaration.create(Args(std::string(name), std::move(all)));
+  return declaration.create(Args(std::string(name), std::move(all)), steps);
+}
+
+Op op_from_spec(const Value& spec) {
+  if (!spec.is_dict() || spec.find("op") == nullptr || !spec["op"].is_string()) {
+    fail<ConfigError>(R"(spec: each of ops must be like {{"op": "Resize", "size": 256}}, got {})",
+                      brief(spec));
+  }
+  Dict arguments = spec.as_dict();
+  std::erase_if(arguments, [](const auto& entry) { return entry.first == "op"; });
+  return Op(spec["op"].as_string(), std::move(arguments));
 }
 
 Op::Op(std::string_view name, Dict arguments)

@@ -2,23 +2,37 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/args.h"
+#include "feedline/op.h"
 #include "feedline/random.h"
 #include "plan/draft.h"
 
 namespace feedline {
 
-/// What an operator has to work with, for one sample.
+/// All that a step's draws depend on. A batch has the position of its first sample.
+struct DrawKey {
+  uint64_t seed = 0;
+  uint64_t epoch = 0;
+  uint64_t position = 0;
+  uint64_t stream = 0;  ///< Tells the steps apart.
+};
+
+/// What an operator has to work with, for one sample or one batch.
 struct Context {
+  Context(const DrawKey& draws, Backend& pixels, const ImageHeader* rehearsed = nullptr)
+      : key(draws), random(key.seed, key.stream, key.epoch, key.position), backend(pixels), rehearsal(rehearsed) {}
+
+  DrawKey key;
   Random random;
   /// For a step that needs pixels.
   Backend& backend;
   /// Set when the pipeline is rehearsed without data: the header to assume for any image.
-  const ImageHeader* rehearsal = nullptr;
+  const ImageHeader* rehearsal;
 };
 
 /// Thrown in a rehearsal by a step whose result cannot be known without data.
@@ -33,13 +47,24 @@ class Operator {
 
   /// Throws ConfigError if the pipeline is at fault, and DataError if the sample is.
   virtual void apply(DraftSample& sample, Context& context) const = 0;
-  virtual Value spec() const;
 
+  /// If so, `apply` only checks and readies each sample, and draws nothing.
+  virtual bool works_on_batches() const { return false; }
+  virtual void apply_to_batch(Batch& /*batch*/, Context& /*context*/) const {}
+
+  /// Whether all samples' `field` would have one size after this step, given whether it had
+  /// `before`. A step that may be skipped is asked, so that no draw decides how a batch looks.
+  virtual bool leaves_size_fixed(std::string_view /*field*/, bool before) const { return before; }
+
+  virtual Value spec() const;
   const std::string& name() const { return args_.owner(); }
   /// As the call would be written in Python.
   std::string describe() const;
 
  protected:
+  const Args& arguments() const { return args_; }
+  virtual std::string describe_argument(const std::string& /*key*/, const Value& value) const { return literal(value); }
+
   /// The field called `name`. Throws ConfigError if there is none.
   Draft& field(DraftSample& sample, std::string_view name) const;
 
@@ -64,12 +89,18 @@ struct Declaration {
   /// What the results are tested against, and how closely they agree.
   std::string_view oracle;
   std::vector<Parameter> parameters;
-  std::shared_ptr<const Operator> (*create)(const Args& args);
+  std::shared_ptr<const Operator> (*create)(const Args& args, std::span<const Op> steps);
+  /// Whether its first argument holds other operators.
+  bool holds_operators = false;
 };
 
 template <typename T>
-std::shared_ptr<const Operator> create(const Args& args) {
-  return std::make_shared<T>(args);
+std::shared_ptr<const Operator> create(const Args& args, [[maybe_unused]] std::span<const Op> steps) {
+  if constexpr (std::is_constructible_v<T, Args>) {
+    return std::make_shared<T>(args);
+  } else {
+    return std::make_shared<T>(args, steps);
+  }
 }
 
 /// Each operator's file has one.
@@ -80,6 +111,10 @@ struct Registration {
 /// Sorted by name.
 const std::vector<Declaration>& declarations();
 
-std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments);
+/// Where an argument holds operators, each is its JSON form, or else its number among `steps`.
+std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments, std::span<const Op> steps = {});
+
+/// From `{"op": "Resize", "size": 256}` and the like.
+Op op_from_spec(const Value& spec);
 
 }  // namespace feedline

@@ -55,6 +55,7 @@ void Chain::append(Primitive primitive) {
   steps_.reserve(kUsualSteps);
   const Step& step = steps_.emplace_back(Step{std::move(primitive), type_});
   type_ = output_type(step.primitive, step.input);
+  has_channel_axis_ |= type_.channels > 1;
   if (std::max(type_.size.height, type_.size.width) > kMaxSide) {
     fail<DataError>("the image would be {}x{}, and the limit for a side is {}", type_.size.height,
                     type_.size.width, kMaxSide);
@@ -64,6 +65,21 @@ void Chain::append(Primitive primitive) {
 void Chain::set_layout(Layout layout) {
   layout_ = layout;
   has_channel_axis_ = true;
+}
+
+void Chain::checkpoint(Backend& backend) {
+  if (!header_ && steps_.empty()) return;
+  // Planes are what a pass writes and reads fastest.
+  Chain planar = *this;
+  planar.set_layout(Layout::kCHW);
+  Array pixels(type_.dtype, planar.shape());
+  backend.run(planar, pixels);
+  origin_ = std::move(pixels);
+  origin_type_ = type_;
+  origin_layout_ = Layout::kCHW;
+  header_.reset();
+  steps_.clear();
+  may_reduce_ = false;
 }
 
 Shape Chain::shape() const {

@@ -9,6 +9,8 @@
 
 namespace feedline {
 
+class Backend;
+
 struct Step {
   Primitive primitive;
   ImageType input;
@@ -29,6 +31,9 @@ class Chain {
   void append(Primitive primitive);
   /// Sets the result's layout. A result from two dimensions gains its channel axis.
   void set_layout(Layout layout);
+
+  /// Computes the pixels so far and starts again from them, so that copies of it share that work.
+  void checkpoint(Backend& backend);
 
   /// The pixels, or the file's bytes if there is a header.
   const Array& origin() const { return origin_; }
@@ -63,6 +68,9 @@ class Backend {
   virtual ~Backend() = default;
   /// Fills `out`, which has the chain's type and shape. Throws DataError for a damaged file.
   virtual void run(const Chain& chain, const Array& out) = 0;
+  /// In a stack of floats, makes each item `own` times itself plus `other` times the one before
+  /// it, in float32. The first takes the last.
+  virtual void mix(const Array& stack, float own, float other) = 0;
 };
 
 }  // namespace feedline

@@ -8,6 +8,12 @@
 
 namespace feedline {
 
+/// How a batch evens out the shapes of one field.
+struct BatchPadding {
+  Fill fill;
+  int multiple = 1;  ///< Of an image's sides, or else of the first axis.
+};
+
 /// A field on its way through the operators.
 struct Draft {
   Field field;
@@ -16,12 +22,17 @@ struct Draft {
   // These follow from the operators alone, never from the data.
   bool fixed_size = false;
   bool fixed_channels = true;
+  std::optional<BatchPadding> padding = std::nullopt;
+  /// Set once a label has been made a distribution over the classes.
+  std::optional<double> label_smoothing = std::nullopt;
 
   bool has_pixels() const { return field.kind == Kind::kImage || field.kind == Kind::kMask; }
+  bool has_numbers() const { return field.kind != Kind::kBytes && field.kind != Kind::kText; }
 
-  /// Whether a batch holds it as one array.
+  /// Whether all samples have one shape, so that a batch holds them as one array as they are.
   bool is_stacked() const {
-    return has_pixels() ? fixed_size && fixed_channels : field.kind == Kind::kArray;
+    if (padding || !has_numbers()) return false;
+    return field.kind == Kind::kArray ? !field.ragged : fixed_size && fixed_channels;
   }
 
   /// The chain, started from the array if need be.

@@ -7,10 +7,11 @@
 
 namespace feedline {
 
-/// A geometric primitive, and the part of it that the result depends on.
+/// A primitive on uint8, and the part of it that the result depends on.
 struct PlannedStep {
   const Primitive* primitive;
   Size input_size;
+  int input_channels;
   Rect input_window;
   Rect output_window;
 };
@@ -21,7 +22,7 @@ struct Plan {
   /// The part of the origin that is needed.
   Rect window;
   /// Crops are missing here, since the windows do their work, and so are the last flips.
-  std::vector<PlannedStep> geometry;
+  std::vector<PlannedStep> stages;
   bool flip_y = false;
   bool flip_x = false;
   /// These make one table per channel.
@@ -30,6 +31,8 @@ struct Plan {
   ImageType output;
   /// How many of the chain's steps the pass stands for. The rest are on wider types.
   size_t fused_steps = 0;
+  /// Whether the rest are all erasures, which can be made in place.
+  bool only_erasures_left = true;
 };
 
 /// The most channels that one pass takes.

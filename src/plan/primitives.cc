@@ -15,7 +15,9 @@ ImageType output_type(const Primitive& primitive, ImageType input) {
                         [&](const Transpose&) { std::swap(input.size.height, input.size.width); },
                         [&](const Resample& resample) { input.size = resample.size; },
                         [&](const Convert& convert) { input.dtype = convert.dtype; },
-                        [](const Normalize&) {}},
+                        [&](const Warp& warp) { input.size = warp.size; },
+                        [&](const Gray& gray) { input.channels = gray.channels; },
+                        [](const auto&) {}},
              primitive);
   return input;
 }
@@ -24,17 +26,32 @@ bool is_pointwise(const Primitive& primitive) {
   return std::holds_alternative<Convert>(primitive) || std::holds_alternative<Normalize>(primitive);
 }
 
-std::string_view primitive_name(const Primitive& primitive) {
-  return std::visit(
-      Overloaded{[](const Copy&) { return "copy"; }, [](const Transpose&) { return "transpose"; },
-                 [](const Resample&) { return "resample"; },
-                 [](const Convert&) { return "convert"; },
-                 [](const Normalize&) { return "normalize"; }},
-      primitive);
+Rect reach(const Blur& blur, Rect output) {
+  const auto down = static_cast<int>(blur.down.size());
+  const auto across = static_cast<int>(blur.across.size());
+  return {output.y.widened(down, down), output.x.widened(across, across)};
 }
 
-int CopyAxis::source(int at) const {
-  const int position = flip ? region.end - 1 - at : region.begin + at;
+Rect reach(const Morphology& morphology, Rect output) {
+  const auto [height, width] = morphology.box;
+  return {output.y.widened(height / 2, (height - 1) / 2),
+          output.x.widened(width / 2, (width - 1) / 2)};
+}
+
+Rect reach(const Blend& blend, Rect output) {
+  const int margin = blend.base == Blend::Base::kSmooth ? 1 : 0;
+  return {output.y.widened(margin, margin), output.x.widened(margin, margin)};
+}
+
+std::string_view primitive_name(const Primitive& primitive) {
+  // In the order of Primitive.
+  constexpr std::array kNames{"copy", "transpose", "resample", "warp", "blur", "morphology", "lookup",
+    "levels", "blend", "hue", "gray", "erase", "convert", "normalize"};
+  static_assert(kNames.size() == std::variant_size_v<Primitive>);
+  return kNames[primitive.index()];
+}
+
+int border_source(int position, int extent, Border border) {
   if (position >= 0 && position < extent) return position;
   if (border == Border::kConstant) return -1;
   if (border == Border::kEdge || extent == 1) return std::clamp(position, 0, extent - 1);

@@ -7,7 +7,8 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference.h"
 #include "engine/pipeline.h"
-#include "support.h"
+#include "plan/warp_map.h"
+#include "random_primitives.h"
 
 namespace feedline::test {
 namespace {
@@ -16,48 +17,6 @@ void expect_reference_bytes(const Chain& chain) {
   static cpu::CpuBackend fast;  // One for all cases, so that stale scratch memory would show.
   reference::ReferenceBackend plain;
   EXPECT_TRUE(same_bytes(run(fast, chain), run(plain, chain))) << describe_plan(chain);
-}
-
-Copy random_copy(Dice& dice, const ImageType& type) {
-  Copy copy{dice.window(type.size), dice.one_in(3), dice.one_in(3)};
-  if (dice.one_in(2)) return copy;
-  copy.region = Rect::at(dice.between(-30, type.size.height), dice.between(-30, type.size.width),
-                         dice.size(70));
-  copy.border = dice.pick({Border::kConstant, Border::kEdge, Border::kReflect, Border::kSymmetric});
-  copy.fill.resize(dice.pick({0, 1, type.channels}));
-  for (double& value : copy.fill) value = dice.between(0, 255);
-  return copy;
-}
-
-Resample random_resample(Dice& dice, Size size) {
-  return {size,
-          dice.pick({Filter::kNearest, Filter::kBilinear, Filter::kBicubic, Filter::kLanczos}),
-          !dice.one_in(4)};
-}
-
-Normalize random_normalize(Dice& dice, int channels) {
-  Normalize normalize;
-  for (int c = 0; c < channels; ++c) {
-    normalize.mean.push_back(static_cast<float>(dice.between(-999, 999)) / 1000);
-    normalize.deviation.push_back(static_cast<float>(dice.between(1, 2000)) / 1000);
-  }
-  return normalize;
-}
-
-void append_random_primitive(Dice& dice, Chain& chain) {
-  const int kind = dice.between(0, 9);
-  if (kind < 4) {
-    chain.append(random_copy(dice, chain.type()));
-  } else if (kind < 7) {
-    chain.append(random_resample(dice, dice.size(70)));
-  } else if (kind == 7) {
-    chain.append(Transpose{});
-  } else if (chain.type().dtype >= DType::kFloat16 && !dice.one_in(4)) {
-    chain.append(random_normalize(dice, chain.type().channels));
-  } else {
-    chain.append(
-        Convert{dice.pick({DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kUint8})});
-  }
 }
 
 Chain random_origin(Dice& dice) {
@@ -87,6 +46,53 @@ TEST(CpuBackend, MatchesTheReferenceOnRandomChains) {
     for (int steps = dice.between(0, 6); steps > 0; --steps) append_random_primitive(dice, chain);
     chain.set_layout(dice.pick({Layout::kHWC, Layout::kCHW}));
     expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, MatchesTheReferenceOnRandomAugmentations) {
+  for_seeds_and_targets(600, [](Dice& dice) {
+    Chain chain(random_image(dice, dice.size(70), dice.pick({1, 2, 3, 3, 3, 4})), Layout::kHWC);
+    for (int steps = dice.between(1, 2); steps > 0; --steps) {
+      chain.append(random_augmentation(dice, chain.type()));
+    }
+    if (dice.one_in(2)) chain.append(Copy{dice.window(chain.type().size)});
+    expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, WarpsTheLargestImagesAsTheReferenceDoes) {
+  for_seeds_and_targets(12, [](Dice& dice) {
+    const Size size = dice.one_in(2) ? Size{kMaxWarpSide, 2} : Size{2, kMaxWarpSide};
+    Chain chain(random_image(dice, size, 1), Layout::kHWC);
+    Warp warp = random_warp(dice, chain.type());
+    warp.size = size;
+    chain.append(warp);
+    expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, ErasesFloatsAsTheReferenceDoes) {
+  for_seeds_and_targets(100, [](Dice& dice) {
+    Chain chain(random_image(dice, dice.size(40), dice.between(1, 4)), Layout::kHWC);
+    chain.append(Convert{dice.pick({DType::kFloat16, DType::kBfloat16, DType::kFloat32, DType::kFloat64})});
+    for (int count = dice.between(1, 2); count > 0; --count) chain.append(random_erase(dice, chain.type()));
+    chain.set_layout(dice.pick({Layout::kHWC, Layout::kCHW}));
+    expect_reference_bytes(chain);
+  });
+}
+
+TEST(CpuBackend, MixesAsTheReferenceDoes) {
+  for_seeds_and_targets(60, [](Dice& dice) {
+    Chain chain(random_image(dice, {dice.between(1, 5), dice.side(5000)}, 1), Layout::kHWC);
+    chain.append(Convert{dice.pick({DType::kFloat16, DType::kBfloat16, DType::kFloat32})});
+    chain.append(random_normalize(dice, 1));
+    cpu::CpuBackend fast;
+    const Array actual = run(fast, chain);
+    const Array expected = actual.clone();
+    const float own = static_cast<float>(dice.between(0, 1000)) / 1000;
+    fast.mix(actual, own, 1 - own);
+    reference::ReferenceBackend().mix(expected, own, 1 - own);
+    EXPECT_TRUE(same_bytes(actual, expected));
   });
 }
 
@@ -171,7 +177,7 @@ TEST(Planner, AsksOnlyForTheWindowThatTheResultNeeds) {
   const Plan plan = make_plan(chain);
   // Halving by a triangle reaches one pixel further on each side.
   EXPECT_EQ(plan.window, (Rect{{99, 301}, {199, 401}}));
-  EXPECT_EQ(plan.geometry.size(), 1);
+  EXPECT_EQ(plan.stages.size(), 1);
   EXPECT_EQ(plan.fused_steps, 3);
   EXPECT_TRUE(plan.flip_x);
 }

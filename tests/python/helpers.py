@@ -100,3 +100,16 @@ def cli(*arguments, code=0):
 def status(key):
     """A number from /proc/self/status. Sizes are in kB."""
     return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0])
+
+
+def difference(a, b):
+    """Signed, between images that must have one shape, but for a channel axis of 1."""
+    a, b = np.atleast_3d(a, b)
+    assert a.shape == b.shape
+    return a.astype(float) - b
+
+
+def draws(ops, sample, count, **settings):
+    """One batch of `count` results for the same sample."""
+    (batch,) = fl.Loader([sample] * count, ops, batch_size=count, **settings)
+    return batch

@@ -32,15 +32,17 @@ def on_pillow(transform, image):
     return np.asarray(transform(Image.fromarray(image)))
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in fl.ops.__all__ if n not in ("DecodeImage", "ToTensor")]
-)
-def test_arguments_and_defaults_are_torchvisions(v2, name):
+def test_arguments_and_defaults_are_torchvisions(v2):
     def described(kind):
         parameters = inspect.signature(kind).parameters.values()
-        return [(p.name, getattr(p.default, "value", p.default)) for p in parameters]
+        return [(p.name, p.kind, getattr(p.default, "value", p.default)) for p in parameters]
 
-    assert described(getattr(fl, name))[:-1] == described(getattr(v2, name))
+    shared = [name for name in fl.ops.__all__ if hasattr(v2, name) and name != "ToTensor"]
+    assert len(shared) > 25
+    for name in shared:
+        ours, theirs = described(getattr(fl, name)), described(getattr(v2, name))
+        assert ours[: len(theirs)] == theirs, name
+        assert all(kind == inspect.Parameter.KEYWORD_ONLY for _, kind, _ in ours[len(theirs) :])
 
 
 def test_sizes_and_offsets_are_torchvisions(v2):

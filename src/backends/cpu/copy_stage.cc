@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "backends/cpu/row_kernels.h"
-#include "backends/cpu/strip.h"
-#include "core/element.h"
+#include "backends/cpu/window_buffer.h"
 
 namespace feedline::cpu {
 namespace {
@@ -19,37 +17,10 @@ std::span<int> sources(const CopyAxis& axis, Span output, Span input, Arena& are
   return result;
 }
 
-/// Gathers a whole input window, for a stage that cannot work from top to bottom.
-class WindowBuffer {
- public:
-  explicit WindowBuffer(const StageSetup& setup)
-      : size_(setup.step.input_window.size()),
-        channels_(setup.channels),
-        all_(Strip::allocate(setup.arena, size_, channels_)) {}
-
-  /// Whether the window is now complete.
-  bool add(const Strip& strip) {
-    for (int y = 0; y < strip.rows; ++y, ++received_) {
-      for (int c = 0; c < channels_; ++c) {
-        std::memcpy(all_.row(c, received_), strip.row(c, y), size_.width);
-      }
-    }
-    return received_ == size_.height;
-  }
-
-  const Strip& all() const { return all_; }
-
- private:
-  Size size_;
-  int channels_;
-  Strip all_;
-  int received_ = 0;
-};
-
 class CopyStage final : public Stage {
  public:
   CopyStage(const Copy& copy, const StageSetup& setup)
-      : channels_(setup.channels), flip_x_(copy.flip_x), out_(setup) {
+      : channels_(setup.channels), flip_x_(copy.flip_x), fill_(pixel_of(copy.fill, channels_)), out_(setup) {
     const PlannedStep& step = setup.step;
     const auto down = CopyAxis::down(copy, step.input_size);
     const auto across = CopyAxis::across(copy, step.input_size);
@@ -61,11 +32,7 @@ class CopyStage final : public Stage {
     const int after = std::clamp(covered.end - across.extent, 0, covered.length());
     inside_ = {flip_x_ ? after : before, covered.length() - (flip_x_ ? before : after)};
 
-    for (int c = 0; c < channels_; ++c) {
-      store_element(fill_.data(), DType::kUint8, c, copy.fill_of(c));
-    }
-    const bool mirrors = copy.border == Border::kReflect || copy.border == Border::kSymmetric;
-    if (copy.flip_y || (mirrors && !down.covered(step.output_window.y).within(down.extent))) {
+    if (copy.flip_y || (mirrors(copy.border) && !down.covered(step.output_window.y).within(down.extent))) {
       buffer_.emplace(setup);
     }
   }
@@ -108,10 +75,10 @@ class CopyStage final : public Stage {
   RowKernels kernels_ = row_kernels();
   int channels_;
   bool flip_x_;
+  Pixel fill_;
   std::span<int> rows_;
   std::span<int> columns_;
   Span inside_;  ///< The output columns that come from inside the image.
-  std::array<uint8_t, kMaxFusedChannels> fill_{};
   std::optional<WindowBuffer> buffer_;
   StripBuilder out_;
   int received_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/erase.h"
+#include "backends/cpu/mix_kernels.h"
 #include "backends/cpu/read_origin.h"
 #include "backends/reference/reference.h"
 
@@ -16,7 +18,7 @@ std::unique_ptr<Stage> make_any_stage(const StageSetup& setup) {
         if constexpr (requires { make_stage(primitive, setup); }) {
           return make_stage(primitive, setup);
         } else {
-          throw Error("a pointwise primitive was planned as geometry");
+          throw Error("a pointwise primitive was planned as a stage");
         }
       },
       *setup.step.primitive);
@@ -31,8 +33,11 @@ void CpuBackend::run(const Chain& chain, const Array& out) {
   }
   const Plan plan = make_plan(chain);
   const auto rest = std::span(chain.steps()).subspan(plan.fused_steps);
-  if (rest.empty()) {
+  if (plan.only_erasures_left) {
     run_pass(chain, plan, chain.layout(), out);
+    for (const Step& step : rest) {
+      erase_in_place(std::get<Erase>(step.primitive), step.input, chain.layout(), out);
+    }
     return;
   }
   Array fused = make_image(plan.output.size, plan.output.channels, plan.output.dtype);
@@ -40,14 +45,18 @@ void CpuBackend::run(const Chain& chain, const Array& out) {
   reference::run_steps(std::move(fused), rest, chain.layout(), out);
 }
 
+void CpuBackend::mix(const Array& stack, float own, float other) {
+  if (!mix_stack(stack, own, other)) reference::ReferenceBackend().mix(stack, own, other);
+}
+
 void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out) {
   const ArenaScope scope(arena_);
   // From the last stage to the first, since each is made with the one that it feeds.
   std::vector<std::unique_ptr<Stage>> stages;
-  stages.reserve(plan.geometry.size() + 1);
+  stages.reserve(plan.stages.size() + 1);
   stages.push_back(make_write_stage(plan, table_for(plan), layout, out, arena_));
-  for (auto step = plan.geometry.rbegin(); step != plan.geometry.rend(); ++step) {
-    stages.push_back(make_any_stage({*step, plan.output.channels, arena_, *stages.back()}));
+  for (auto step = plan.stages.rbegin(); step != plan.stages.rend(); ++step) {
+    stages.push_back(make_any_stage({*step, step->input_channels, arena_, *stages.back()}));
   }
   read_origin(chain, plan.window, jpegs_, arena_, *stages.back());
 }

@@ -17,6 +17,10 @@ namespace {
 
 constexpr Tag<uint8_t> kU8;
 
+struct Unchanged {
+  HWY_INLINE Vec<uint8_t> operator()(const uint8_t* in) const { return load(in); }
+};
+
 // The loops below end with a vector that overlaps the one before it, so that they stay in bounds.
 // A row shorter than one vector is done by scalar code.
 
@@ -69,6 +73,10 @@ void merge(const uint8_t* planes, int64_t plane_stride, int channels, uint8_t* p
   }
 }
 
+void copy(Strip in, Strip out, int channels, int width) {
+  for_each_vector(in, out, channels, width, Unchanged());
+}
+
 void reverse(const uint8_t* in, uint8_t* out, int width) {
   if (width < kBytes) {
     std::reverse_copy(in, in + width, out);
@@ -110,7 +118,7 @@ void scale(const uint8_t* in, Scaling scaling, float* out, int width, bool bypas
 }
 
 RowKernels kernels() {
-  return {split, merge, reverse, scale, hwy::FlushStream, hwy::TargetName(HWY_TARGET)};
+  return {split, merge, copy, reverse, scale, hwy::FlushStream, hwy::TargetName(HWY_TARGET)};
 }
 
 }  // namespace

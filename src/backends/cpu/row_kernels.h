@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "backends/cpu/strip.h"
+
 namespace feedline::cpu {
 
 /// (byte / 255 - mean) / deviation in float32: ToTensor, then Normalize.
@@ -16,6 +18,7 @@ struct RowKernels {
                 int width);
   void (*merge)(const uint8_t* planes, int64_t plane_stride, int channels, uint8_t* pixels,
                 int width);
+  void (*copy)(Strip in, Strip out, int channels, int width);
   void (*reverse)(const uint8_t* in, uint8_t* out, int width);
   /// With `bypass_cache`, call `flush` before another thread reads the result.
   void (*scale)(const uint8_t* in, Scaling scaling, float* out, int width, bool bypass_cache);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 
+#include "core/element.h"
 #include "core/geometry.h"
 #include "core/memory.h"
 #include "plan/plan.h"
@@ -33,7 +35,21 @@ struct Strip {
   Strip slice(int first, int count) const {
     return {row(0, first), row_stride, plane_stride, count};
   }
+  /// The same rows from plane `first` on.
+  Strip plane(int first) const { return {row(first, 0), row_stride, plane_stride, rows}; }
+  /// The same rows from `columns` further right.
+  Strip shifted(int columns) const { return {data + columns, row_stride, plane_stride, rows}; }
 };
+
+using Pixel = std::array<uint8_t, kMaxFusedChannels>;
+
+inline Pixel pixel_of(const Fill& fill, int channels) {
+  Pixel pixel{};
+  for (int c = 0; c < channels && !fill.empty(); ++c) {
+    store_element(pixel.data(), DType::kUint8, c, fill_of(fill, c));
+  }
+  return pixel;
+}
 
 /// One step of a pass. It is given its input window from top to bottom, and pushes its own rows
 /// to the next stage as soon as it can.
@@ -46,7 +62,7 @@ class Stage {
 /// What every stage is made with.
 struct StageSetup {
   const PlannedStep& step;
-  int channels;
+  int channels;  ///< Of its input.
   Arena& arena;
   Stage& next;
 };
@@ -54,6 +70,17 @@ struct StageSetup {
 std::unique_ptr<Stage> make_stage(const Copy& copy, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Resample& resample, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Transpose& transpose, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Warp& warp, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Blur& blur, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Morphology& morphology, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Lookup& lookup, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Levels& levels, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Blend& blend, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Hue& hue, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup);
+/// For a Blend with the smoothed image.
+std::unique_ptr<Stage> make_sharpening_stage(const Blend& blend, const StageSetup& setup);
 
 /// Collects rows, and pushes them on a strip at a time.
 class StripBuilder {

@@ -11,6 +11,8 @@
 
 #include <cstdint>
 
+#include "backends/cpu/strip.h"
+
 // Emulated vectors are loops, and under sanitizers Clang takes minutes to inline them all. GCC 12
 // must inline them, since its analysis of calls (-fipa-modref) miscompiles them otherwise.
 #undef FEEDLINE_VECTOR_INLINE
@@ -95,6 +97,38 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
 #else
   return packed;
 #endif
+}
+
+/// The low, or the high, half of each block as words, which `pack_bytes` puts together again.
+FEEDLINE_VECTOR_INLINE Vec<int16_t> widen_low(Vec<uint8_t> bytes) {
+  return as<int16_t>(zip_low(bytes, splat<uint8_t>(0)));
+}
+FEEDLINE_VECTOR_INLINE Vec<int16_t> widen_high(Vec<uint8_t> bytes) {
+  return as<int16_t>(zip_high(bytes, splat<uint8_t>(0)));
+}
+
+/// As the scalar `times_fraction`.
+FEEDLINE_VECTOR_INLINE Vec<int16_t> times_fraction(Vec<int16_t> value, Vec<int16_t> fraction) {
+  return hn::MulFixedPoint15(value, fraction);
+}
+
+/// Drops `kBits` of fraction, with rounding.
+template <int kBits>
+FEEDLINE_VECTOR_INLINE Vec<int16_t> round_off(Vec<int16_t> value) {
+  return times_fraction(value, splat<int16_t>(1 << (15 - kBits)));
+}
+
+/// Sets each vector of `out` to `function(address)`, for the same place in `in`. The function is an
+/// object, since compilers do not give a lambda the target's instructions.
+template <typename Function>
+HWY_INLINE void for_each_vector(Strip in, Strip out, int channels, int width, Function function) {
+  for (int c = 0; c < channels; ++c) {
+    for (int y = 0; y < in.rows; ++y) {
+      const uint8_t* from = in.row(c, y);
+      uint8_t* to = out.row(c, y);
+      for (int64_t x = 0; x < width; x += kBytes) store(function(from + x), to + x);
+    }
+  }
 }
 
 /// The first block from `low`, and the second, if there is one, from `high`.

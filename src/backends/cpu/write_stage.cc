@@ -56,6 +56,8 @@ class WriteStage final : public Stage {
       } else if (const auto& scalings = table_->scalings(); scalings && planar_) {
         kernels_.scale(in, (*scalings)[c], reinterpret_cast<float*>(out_) + at, width_,
                        bypass_cache_);
+      } else if (value_bytes_ == 8) {
+        look_up<uint64_t>(in, c, at);
       } else if (value_bytes_ == 4) {
         look_up<uint32_t>(in, c, at);
       } else if (value_bytes_ == 2) {

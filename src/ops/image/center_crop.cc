@@ -16,12 +16,13 @@ class CenterCrop final : public GeometricOperator {
   explicit CenterCrop(const Args& args) : GeometricOperator(args), size_(read_size(args)) {}
 
  private:
+  SizeRule size_rule() const override { return SizeRule::kFixed; }
+
   void move(const Targets& targets, Size size, Random& /*random*/) const override {
     const Rect region =
         Rect::at(offset(size.height, size_.height), offset(size.width, size_.width), size_);
     for (const Target& target : targets) {
       target.chain().append(Copy{region});
-      target.draft.fixed_size = true;
     }
   }
 

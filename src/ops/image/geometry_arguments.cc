@@ -25,6 +25,17 @@ Filter read_filter(const Args& args) {
                                                {"lanczos", Filter::kLanczos}});
 }
 
+std::vector<Filter> read_filters(const Args& args) {
+  const Value& given = args["interpolation"];
+  if (given.is_string() && given.as_string() == "random") return {Filter::kBilinear, Filter::kBicubic};
+  if (!given.is_list() || given.as_list().empty()) return {read_filter(args)};
+  std::vector<Filter> filters;
+  for (const Value& item : given.as_list()) {
+    filters.push_back(read_filter({args.owner(), Dict{{"interpolation", item}}}));
+  }
+  return filters;
+}
+
 bool all_within(const std::vector<int64_t>& values, int64_t min, int64_t max) {
   return std::ranges::all_of(values, [&](int64_t value) { return value >= min && value <= max; });
 }
@@ -44,10 +55,17 @@ Size read_size(const Args& args) {
   return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
 }
 
+Rect draw_place(Size size, Size within, Random& random) {
+  const auto top = static_cast<int>(random.below(within.height - size.height + 1));
+  const auto left = static_cast<int>(random.below(within.width - size.width + 1));
+  return Rect::at(top, left, size);
+}
+
 Parameter Interpolation::filter_parameter() {
-  return {"interpolation", "str | int | Enum", "bilinear",
+  return {"interpolation", "str | int | Enum | Sequence[str | int | Enum]", "bilinear",
           R"("nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant )"
-          R"(for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors.)"};
+          R"(for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. )"
+ R"(From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.)"};
 }
 
 Parameter Interpolation::antialias_parameter() {
@@ -56,11 +74,17 @@ Parameter Interpolation::antialias_parameter() {
 }
 
 Interpolation::Interpolation(const Args& args)
-    : filter_(read_filter(args)), antialias_(!args.has("antialias") || args.boolean("antialias")) {}
+    : filters_(read_filters(args)), antialias_(!args.has("antialias") || args.boolean("antialias")) {}
 
-void Interpolation::resize(Draft& draft, Size size) const {
+Filter Interpolation::draw(Random& random) const {
+  return filters_[filters_.size() == 1 ? 0 : random.below(std::ssize(filters_))];
+}
+
+bool Interpolation::may_be(Filter filter) const { return std::ranges::count(filters_, filter) > 0; }
+
+void Interpolation::resize(Draft& draft, Size size, Filter filter) const {
   if (draft.pixels().type().size == size) return;
-  const Filter filter = draft.field.kind == Kind::kMask ? Filter::kNearest : filter_;
+  if (draft.field.kind == Kind::kMask) filter = Filter::kNearest;
   draft.pixels().append(Resample{size, filter, antialias_});
 }
 
@@ -74,47 +98,52 @@ Margins Margins::read(const Args& args) {
   return {side(0), side(1), side(2), side(3)};
 }
 
-Parameter Padding::fill_parameter() {
-  return {
-      "fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None", 0,
-      "The constant to pad with: one value, one for each channel, or a dict of those by field."};
+Parameter Fills::parameter(Value default_value) {
+  return {"fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None", std::move(default_value),
+      "The constant outside the image: one value, one for each channel, or a dict of those by field."};
 }
 
-Parameter Padding::mode_parameter() {
-  return {"padding_mode", "str", "constant", R"("constant", "edge", "reflect" or "symmetric".)"};
-}
-
-Padding::Padding(const Args& args)
-    : owner_(args.owner()),
-      border_(args.choice<Border>("padding_mode", {{"constant", Border::kConstant},
-                                                   {"edge", Border::kEdge},
-                                                   {"reflect", Border::kReflect},
-                                                   {"symmetric", Border::kSymmetric}})) {
-  if (args["fill"].is_dict()) {
-    const Args by_field(owner_ + " fill", args["fill"]);
-    for (const auto& [field, value] : args["fill"].as_dict()) {
-      fill_by_field_.set(field, by_field.numbers(field));
-    }
-  } else if (args.has("fill")) {
-    fill_ = args.numbers("fill");
+Fills::Fills(const Args& args, std::string_view name) : what_(fmt::format("{}: {}", args.owner(), name)) {
+  if (args[name].is_dict()) {
+    const Args by_field(fmt::format("{} {}", args.owner(), name), args[name]);
+    for (const auto& [field, value] : args[name].as_dict()) by_field_.set(field, by_field.numbers(field));
+  } else if (args.has(name)) {
+    common_ = args.numbers(name);
   }
 }
 
-std::vector<double> Padding::fill_for(const std::string& field, const ImageType& type) const {
-  const std::vector<double>* fill = fill_by_field_.find(field);
-  if (fill == nullptr) fill = &fill_;
-  if (fill->size() > 1 && std::ssize(*fill) != type.channels) {
-    fail<DataError>("{}: fill has {} values, but \"{}\" has {} channels; give one, or one for each",
-                    owner_, fill->size(), field, type.channels);
+const Fill& Fills::of(const std::string& field) const {
+  const Fill* own = by_field_.find(field);
+  return own != nullptr ? *own : common_;
+}
+
+const Fill& Fills::of(const std::string& field, const ImageType& type) const {
+  const Fill& fill = of(field);
+  if (fill.size() > 1 && std::ssize(fill) != type.channels) {
+    fail<DataError>("{} has {} values, but \"{}\" has {} channels; give one, or one for each",
+                    what_, fill.size(), field, type.channels);
   }
   const bool bounded = type.dtype == DType::kUint8 || type.dtype == DType::kUint16;
-  for (const double value : *fill) {
+  for (const double value : fill) {
     if (bounded && (value < 0 || value > white_level(type.dtype))) {
-      fail<DataError>("{}: fill must be from 0 to {} for the {} field \"{}\", got {}", owner_,
+      fail<DataError>("{} must be from 0 to {} for the {} field \"{}\", got {}", what_,
                       white_level(type.dtype), dtype_name(type.dtype), field, value);
     }
   }
-  return *fill;
+  return fill;
+}
+
+Parameter padding_mode_parameter(const char* default_value, bool keyword_only) {
+  return {"padding_mode", "str", default_value,
+          R"(What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.)", keyword_only};
+}
+
+Border read_border(const Args& args) {
+  if (args.values().find("padding_mode") == nullptr) return Border::kConstant;
+  return args.choice<Border>("padding_mode", {{"constant", Border::kConstant},
+                                              {"edge", Border::kEdge},
+                                              {"reflect", Border::kReflect},
+                                              {"symmetric", Border::kSymmetric}});
 }
 
 void Padding::pad(const std::string& field, Chain& chain, Margins margins) const {
@@ -132,7 +161,7 @@ void Padding::pad(const std::string& field, Chain& chain, Margins margins) const
   if (after == kept) return;
   chain.append(Copy{.region = Rect::at(crop.top - margins.top, crop.left - margins.left, after),
                     .border = border_,
-                    .fill = fill_for(field, chain.type())});
+                    .fill = fills_.of(field, chain.type())});
 }
 
 }  // namespace feedline

@@ -16,6 +16,9 @@ Parameter size_parameter();
 /// Reads `size`: one number for a square, or height and width.
 Size read_size(const Args& args);
 
+/// A box of `size` at a uniformly random place `within` an image.
+Rect draw_place(Size size, Size within, Random& random);
+
 /// The arguments `interpolation` and `antialias`.
 class Interpolation {
  public:
@@ -24,11 +27,15 @@ class Interpolation {
 
   explicit Interpolation(const Args& args);
 
+  /// It draws only where there are several to choose from.
+  Filter draw(Random& random) const;
+  bool may_be(Filter filter) const;
+
   /// A mask is resized by nearest neighbour, since its values are labels.
-  void resize(Draft& draft, Size size) const;
+  void resize(Draft& draft, Size size, Filter filter) const;
 
  private:
-  Filter filter_;
+  std::vector<Filter> filters_;
   bool antialias_;
 };
 
@@ -43,24 +50,40 @@ struct Margins {
   Size around(Size size) const { return {size.height + top + bottom, size.width + left + right}; }
 };
 
+/// The argument `fill`: one for all fields, or a dict by field.
+class Fills {
+ public:
+  static Parameter parameter(Value default_value = 0);
+
+  explicit Fills(const Args& args, std::string_view name = "fill");
+
+  bool is_by_field() const { return by_field_.size() > 0; }
+  const Fill& of(const std::string& field) const;
+  /// Throws DataError if it does not suit `type`.
+  const Fill& of(const std::string& field, const ImageType& type) const;
+
+ private:
+  std::string what_;
+  Fill common_;
+  Named<Fill> by_field_;
+};
+
+Parameter padding_mode_parameter(const char* default_value = "constant", bool keyword_only = false);
+/// Reads `padding_mode`, which is constant for an operator that has none.
+Border read_border(const Args& args);
+
 /// The arguments `fill` and `padding_mode`.
 class Padding {
  public:
-  static Parameter fill_parameter();
-  static Parameter mode_parameter();
-
-  explicit Padding(const Args& args);
+  explicit Padding(const Args& args) : owner_(args.owner()), border_(read_border(args)), fills_(args) {}
 
   /// Negative margins crop.
   void pad(const std::string& field, Chain& chain, Margins margins) const;
 
  private:
-  std::vector<double> fill_for(const std::string& field, const ImageType& type) const;
-
   std::string owner_;
   Border border_;
-  std::vector<double> fill_;
-  Named<std::vector<double>> fill_by_field_;
+  Fills fills_;
 };
 
 }  // namespace feedline

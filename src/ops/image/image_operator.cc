@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/element.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -60,6 +61,34 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
   return found;
 }
 
+bool ImageOperator::works_on(std::string_view field) const {
+  return fields_.empty() || std::ranges::find(fields_, field) != fields_.end();
+}
+
+void ImageOperator::require_bytes(const Target& target) const {
+  const DType dtype = target.chain().type().dtype;
+  if (dtype != DType::kUint8) {
+    fail<DataError>("{}: \"{}\" must be uint8, got {}; put this step before ToTensor()", name(),
+                    target.name, dtype_name(dtype));
+  }
+}
+
+void ImageOperator::require_known_white(const Target& target) const {
+  const DType dtype = target.chain().type().dtype;
+  if (!has_known_white(dtype)) {
+    fail<DataError>("{}: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats", name(),
+                    target.name, dtype_name(dtype));
+  }
+}
+
+void ImageOperator::require_gray_or_rgb(const Target& target) const {
+  require_known_white(target);
+  const int channels = target.chain().type().channels;
+  if (channels != 1 && channels != 3) {
+    fail<DataError>("{}: \"{}\" must be gray or RGB, but has {} channels", name(), target.name, channels);
+  }
+}
+
 // An array of the image's size is a mask or a depth map by another name.
 void GeometricOperator::refuse_left_behind(const DraftSample& sample, Size size) const {
   const std::array<int64_t, 2> sides{size.height, size.width};
@@ -88,6 +117,14 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   }
   if (!is_narrowed()) refuse_left_behind(sample, size);
   move(all, size, context.random);
+  for (const Target& target : all) {
+    target.draft.fixed_size = leaves_size_fixed(target.name, target.draft.fixed_size);
+  }
+}
+
+bool GeometricOperator::leaves_size_fixed(std::string_view field, bool before) const {
+  const SizeRule rule = size_rule();
+  return rule == SizeRule::kFollows || !works_on(field) ? before : rule == SizeRule::kFixed;
 }
 
 }  // namespace feedline

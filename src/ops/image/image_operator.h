@@ -27,6 +27,13 @@ class ImageOperator : public Operator {
   /// Never empty. Without `field`, masks are among them if they `move` with the image.
   Targets targets(DraftSample& sample, bool move) const;
   bool is_narrowed() const { return !fields_.empty(); }
+  /// For a field that holds an image.
+  bool works_on(std::string_view field) const;
+
+  // A step calls these before it draws, so that no draw decides whether a sample is bad.
+  void require_bytes(const Target& target) const;
+  void require_known_white(const Target& target) const;
+  void require_gray_or_rgb(const Target& target) const;
 
  private:
   std::vector<std::string> fields_;
@@ -38,8 +45,16 @@ class GeometricOperator : public ImageOperator {
   using ImageOperator::ImageOperator;
 
   void apply(DraftSample& sample, Context& context) const final;
+  bool leaves_size_fixed(std::string_view field, bool before) const final;
 
  protected:
+  enum class SizeRule : uint8_t {
+    kFollows,  ///< Equal sizes stay equal.
+    kFixed,    ///< All results have one size.
+    kDrawn,    ///< Sizes differ with the draws.
+  };
+
+  virtual SizeRule size_rule() const { return SizeRule::kFollows; }
   /// Adds the primitives to each of `targets`, which all have `size`.
   virtual void move(const Targets& targets, Size size, Random& random) const = 0;
 

@@ -25,8 +25,8 @@ const Registration kRegistration({
     .parameters = {{"padding", "int | Sequence[int]", kRequired,
                     "One width for all sides, (left and right, top and bottom), or (left, top, "
                     "right, bottom). A negative one crops."},
-                   Padding::fill_parameter(),
-                   Padding::mode_parameter(),
+                   Fills::parameter(),
+                   padding_mode_parameter(),
                    field_parameter()},
     .create = create<Pad>,
 });

@@ -17,6 +17,8 @@ class RandomCrop final : public GeometricOperator {
         padding_(args) {}
 
  private:
+  SizeRule size_rule() const override { return SizeRule::kFixed; }
+
   void move(const Targets& targets, Size size, Random& random) const override {
     Margins margins = margins_;
     if (pad_if_needed_) {
@@ -34,12 +36,10 @@ class RandomCrop final : public GeometricOperator {
           "pad_if_needed=True, or resize first",
           size_.height, size_.width, padded.height < size_.height ? padded.height : padded.width);
     }
-    const auto top = static_cast<int>(random.below(padded.height - size_.height + 1));
-    const auto left = static_cast<int>(random.below(padded.width - size_.width + 1));
+    const Rect region = draw_place(size_, padded, random);
     for (const Target& target : targets) {
       padding_.pad(target.name, target.chain(), margins);
-      target.chain().append(Copy{Rect::at(top, left, size_)});
-      target.draft.fixed_size = true;
+      target.chain().append(Copy{region});
     }
   }
 
@@ -57,8 +57,8 @@ const Registration kRegistration({
                    {"padding", "int | Sequence[int] | None", Value(), "As for `Pad`."},
                    {"pad_if_needed", "bool", false,
                     "Whether to pad an image that is too small. Otherwise it is a bad sample."},
-                   Padding::fill_parameter(),
-                   Padding::mode_parameter(),
+                   Fills::parameter(),
+                   padding_mode_parameter(),
                    field_parameter()},
     .create = create<RandomCrop>,
 });

@@ -4,58 +4,46 @@
 #include "core/portable_math.h"
 #include "ops/image/geometry_arguments.h"
 #include "ops/image/image_operator.h"
+#include "ops/range.h"
 
 namespace feedline {
 namespace {
 
 constexpr int kAttempts = 10;
 
-struct Range {
-  double low;
-  double high;
-};
-
-Range read_range(const Args& args, std::string_view name, bool may_start_at_zero) {
-  const std::vector<double> ends = args.numbers(name);
-  if (ends.size() != 2 || ends[0] > ends[1] || ends[1] <= 0 || ends[0] < 0 ||
-      (ends[0] == 0 && !may_start_at_zero)) {
-    args.reject(name, "two positive numbers, the smaller first");
-  }
-  return {ends[0], ends[1]};
-}
-
 class RandomResizedCrop final : public GeometricOperator {
  public:
   explicit RandomResizedCrop(const Args& args)
       : GeometricOperator(args),
         size_(read_size(args)),
-        scale_(read_range(args, "scale", true)),
-        ratio_(read_range(args, "ratio", false)),
+        scale_(read_range(args, "scale", 0)),
+        ratio_(read_positive_range(args, "ratio")),
         log_ratio_{portable::log(ratio_.low), portable::log(ratio_.high)},
-        interpolation_(args) {}
+        interpolation_(args) {
+    if (scale_.high == 0) args.reject("scale", "above 0");
+  }
 
  private:
+  SizeRule size_rule() const override { return SizeRule::kFixed; }
+
   void move(const Targets& targets, Size size, Random& random) const override {
     const Rect region = draw(size, random);
+    const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets) {
       target.chain().append(Copy{region});
-      interpolation_.resize(target.draft, size_);
-      target.draft.fixed_size = true;
+      interpolation_.resize(target.draft, size_, filter);
     }
   }
 
   Rect draw(Size size, Random& random) const {
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const double area =
-          static_cast<double>(size.area()) * random.uniform(scale_.low, scale_.high);
-      const double ratio = portable::exp(random.uniform(log_ratio_.low, log_ratio_.high));
+          static_cast<double>(size.area()) * scale_.draw(random);
+      const double ratio = portable::exp(log_ratio_.draw(random));
       const double width = portable::round_even(std::sqrt(area * ratio));
       const double height = portable::round_even(std::sqrt(area / ratio));
       if (width >= 1 && width <= size.width && height >= 1 && height <= size.height) {
-        const Size crop{static_cast<int>(height), static_cast<int>(width)};
-        const auto top = static_cast<int>(random.below(size.height - crop.height + 1));
-        const auto left = static_cast<int>(random.below(size.width - crop.width + 1));
-        return Rect::at(top, left, crop);
+        return draw_place({static_cast<int>(height), static_cast<int>(width)}, size, random);
       }
     }
     return largest_central(size);

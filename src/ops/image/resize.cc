@@ -22,10 +22,12 @@ class Resize final : public GeometricOperator {
   }
 
  private:
-  void move(const Targets& targets, Size size, Random& /*random*/) const override {
+  SizeRule size_rule() const override { return exact_ ? SizeRule::kFixed : SizeRule::kFollows; }
+
+  void move(const Targets& targets, Size size, Random& random) const override {
+    const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets) {
-      interpolation_.resize(target.draft, exact_ ? *exact_ : keep_aspect(size));
-      if (exact_) target.draft.fixed_size = true;
+      interpolation_.resize(target.draft, exact_ ? *exact_ : keep_aspect(size), filter);
     }
   }
 

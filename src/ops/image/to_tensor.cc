@@ -1,5 +1,3 @@
-#include "core/element.h"
-#include "core/fail.h"
 #include "ops/image/image_operator.h"
 
 namespace feedline {
@@ -9,30 +7,27 @@ class ToTensor final : public ImageOperator {
  public:
   explicit ToTensor(const Args& args)
       : ImageOperator(args),
-        dtype_(args.choice<DType>("dtype", {{"uint8", DType::kUint8},
+        layout_(args.choice<Layout>("layout", {{"CHW", Layout::kCHW}, {"HWC", Layout::kHWC}})) {
+    if (!args.has("dtype")) return;
+    dtype_ = args.choice<DType>("dtype", {{"uint8", DType::kUint8},
                                             {"float16", DType::kFloat16},
                                             {"bfloat16", DType::kBfloat16},
-                                            {"float32", DType::kFloat32}})),
-        layout_(args.choice<Layout>("layout", {{"CHW", Layout::kCHW}, {"HWC", Layout::kHWC}})) {}
+                                            {"float32", DType::kFloat32}});
+  }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
       chain.set_layout(layout_);
-      const DType from = chain.type().dtype;
-      if (from == dtype_ || target.draft.field.kind == Kind::kMask) continue;
-      if (!is_float(from) && from > DType::kUint16) {
-        fail<DataError>(
-            "ToTensor: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats",
-            target.name, dtype_name(from));
-      }
-      chain.append(Convert{dtype_});
+      if (!dtype_ || chain.type().dtype == dtype_ || target.draft.field.kind == Kind::kMask) continue;
+      require_known_white(target);
+      chain.append(Convert{*dtype_});
     }
   }
 
  private:
-  DType dtype_;
   Layout layout_;
+  std::optional<DType> dtype_;
 };
 
 const Registration kRegistration({
@@ -43,7 +38,7 @@ const Registration kRegistration({
     .oracle = "torchvision's `ToTensor`, then `.to(dtype)`, exactly.",
     .parameters = {{"dtype", "object", "float32",
                     R"("uint8", "float16", "bfloat16" or "float32", or a framework's own name )"
-                    R"(for one, such as `torch.float16`.)"},
+                    R"(for one, such as `torch.float16`. None keeps the type.)"},
                    {"layout", "str", "CHW", R"("CHW" or "HWC".)"},
                    field_parameter()},
     .create = create<ToTensor>,

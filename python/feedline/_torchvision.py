@@ -1,0 +1,136 @@
+"""Turns torchvision's transforms into operators."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from feedline import _core, ops
+from feedline._operator import Operator
+from feedline.errors import ConfigError
+
+# These keep each argument in an attribute of its name, in v1 and in v2.
+_ALIKE = {
+    "AutoAugment",
+    "CenterCrop",
+    "ColorJitter",
+    "CutMix",
+    "GaussianBlur",
+    "Grayscale",
+    "MixUp",
+    "Normalize",
+    "Pad",
+    "RandAugment",
+    "RandomAdjustSharpness",
+    "RandomAffine",
+    "RandomAutocontrast",
+    "RandomCrop",
+    "RandomEqualize",
+    "RandomErasing",
+    "RandomGrayscale",
+    "RandomHorizontalFlip",
+    "RandomInvert",
+    "RandomPerspective",
+    "RandomPosterize",
+    "RandomResizedCrop",
+    "RandomRotation",
+    "RandomSolarize",
+    "RandomVerticalFlip",
+    "Resize",
+    "TrivialAugmentWide",
+}
+
+
+def from_torchvision(transform: object) -> list[Operator]:
+    """The operators that do what a v1 or v2 transform of torchvision does, such as a `Compose`.
+
+    They start from decoded images, so put `DecodeImage()` before them if the source gives files.
+    A transform that feedline does not know, such as a `Lambda` or a subclass, is a `ConfigError`
+    that names it.
+    """
+    translation = _Translation()
+    steps = translation.steps(transform)
+    if translation.unknown:
+        raise ConfigError(
+            f"from_torchvision: no operator is known to do what {', '.join(translation.unknown)} "
+            "does; convert the other steps, and put an operator or a Map() in its place"
+        )
+    return steps
+
+
+def _exact_name(transform: object) -> str | None:
+    """The name of its class if that is torchvision's own, since a subclass may do anything."""
+    kind = type(transform)
+    for module in ("torchvision.transforms", "torchvision.transforms.v2"):
+        if getattr(sys.modules.get(module), kind.__name__, None) is kind:
+            return kind.__name__
+    nn = sys.modules.get("torch.nn")
+    return "Sequential" if nn is not None and kind is nn.Sequential else None
+
+
+class _Translation:
+    def __init__(self) -> None:
+        self.unknown: list[str] = []
+        self._on_tensors = False
+
+    def steps(self, transform: Any) -> list[Operator]:
+        name = _exact_name(transform)
+        if name in ("Compose", "Sequential") or type(transform) in (list, tuple):
+            parts = transform.transforms if name == "Compose" else transform
+            return [step for part in parts for step in self.steps(part)]
+        if name == "RandomApply":
+            held = self.steps(list(transform.transforms))
+            return [ops.RandomApply(held, transform.p)] if held else []
+        if name == "RandomChoice":
+            return [ops.RandomChoice([self.steps(t) for t in transform.transforms], transform.p)]
+        if name in ("ToTensor", "ToImage", "PILToTensor", "ToDtype", "ConvertImageDtype"):
+            return self._conversion(name, transform)
+        if name in ("Identity", "ToPureTensor"):
+            return []
+        if name in _ALIKE:
+            return [getattr(ops, name)(**self._arguments(name, transform))]
+        kind = type(transform)
+        self.unknown.append(getattr(transform, "__qualname__", f"{kind.__module__}.{kind.__name__}"))
+        return []
+
+    def _conversion(self, name: str, transform: Any) -> list[Operator]:
+        was_tensor, self._on_tensors = self._on_tensors, True
+        if name == "ToTensor":  # v2's leaves a tensor as it is.
+            return [] if was_tensor else [ops.ToTensor()]
+        steps: list[Operator] = [] if was_tensor else [ops.ToTensor(None)]
+        if name in ("ToImage", "PILToTensor"):
+            return steps
+        dtype = _by_field(transform.dtype, f"{name}'s dtype")
+        return [*steps, ops.ToDtype(dtype, scale=getattr(transform, "scale", True))]
+
+    def _arguments(self, name: str, transform: Any) -> dict[str, Any]:
+        declaration = next(d for d in _core.declarations() if d["name"] == name)
+        # What feedline adds to an operator is keyword-only. MixUp's own arguments are too.
+        keys = [p["name"] for p in declaration["parameters"] if not p["keyword_only"]]
+        if name in ("MixUp", "CutMix"):
+            keys = ["alpha", "num_classes"]
+            if transform._labels_getter.__name__ != "_find_labels_default_heuristic":
+                self.unknown.append(f"the labels_getter of {name}")
+        arguments = {key: getattr(transform, key) for key in keys}
+        if "fill" in arguments:
+            arguments["fill"] = _by_field(arguments["fill"], f"{name}'s fill")
+        if "antialias" in arguments:  # Pillow always antialiases.
+            arguments["antialias"] = bool(arguments["antialias"]) or not self._on_tensors
+        if arguments.get("value", 0) is None:
+            arguments["value"] = "random"
+        return arguments
+
+
+def _by_field(value: Any, what: str) -> Any:
+    """v2 keys some arguments by the type of a tensor, where feedline has the field's name."""
+    if not isinstance(value, Mapping):
+        return value
+    by_field = {}
+    for key, item in value.items():
+        kind = getattr(key, "__name__", key)
+        if kind not in ("Image", "Mask", "others"):
+            raise ConfigError(f"from_torchvision: {what} has the key {kind}; give Image or Mask")
+        by_field[kind.lower()] = item
+    others = by_field.pop("others", None)
+    if others is not None:
+        raise ConfigError(f'from_torchvision: {what} has "others"; name Image or Mask instead')
+    return {field: item for field, item in by_field.items() if item is not None}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "feedline/random.h"
+
+// The standard library's distributions differ between its versions, so these are ours.
+
+namespace feedline {
+
+inline bool chance(Random& random, double probability) { return random.uniform() < probability; }
+
+/// An index, as likely as its weight. Some weight must be positive.
+size_t draw_weighted(Random& random, std::span<const double> weights);
+/// With a mean of 0 and a deviation of 1.
+double draw_normal(Random& random);
+/// From Beta(alpha, alpha), for a positive `alpha`.
+double draw_beta(Random& random, double alpha);
+
+}  // namespace feedline

@@ -1,0 +1,218 @@
+// MixUp and CutMix pair each sample with the one before it in its batch.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/distributions.h"
+#include "core/element.h"
+#include "core/fail.h"
+#include "ops/image/image_operator.h"
+#include "ops/range.h"
+
+namespace feedline {
+namespace {
+
+class Mixing : public ImageOperator {
+ public:
+  explicit Mixing(const Args& args)
+      : ImageOperator(args),
+        alpha_(args.number("alpha", 1 / kMaxRangeEnd, kMaxRangeEnd)),
+        classes_(args.has("num_classes") ? args.integer("num_classes", 1, 1 << 24) : 0),
+        smoothing_(args.number("label_smoothing", 0, 1)) {
+    if (args.has("labels_getter")) labels_ = args.text("labels_getter");
+    if (labels_ == "default") labels_ = "label";
+  }
+
+  bool works_on_batches() const final { return true; }
+
+  void apply(DraftSample& sample, Context& context) const final {
+    const Targets images = targets(sample, true);
+    for (const Target& target : images) {
+      if (target.draft.field.kind == Kind::kMask) {
+        fail<ConfigError>(R"({}: cannot mix the mask "{}"; pass field="image" to leave it as it is)", name(), target.name);
+      }
+      if (!target.draft.is_stacked() && !target.draft.padding) {
+        fail<ConfigError>("{}: \"{}\" would be a list; crop or resize it to one size, or add Stack()", name(), target.name);
+      }
+      check(target, images.front());
+    }
+    if (labels_.empty()) return;
+    Draft* label = sample.find(labels_);
+    if (label == nullptr || label->field.kind != Kind::kArray) {
+      fail<ConfigError>("{}: there are no labels in \"{}\"; set labels_getter= to the right one of {}, or to None",
+                        name(), labels_, sample.names());
+    }
+    soften(*label, context.rehearsal != nullptr);
+  }
+
+  void apply_to_batch(Batch& batch, Context& context) const final {
+    std::vector<BatchField*> images;
+    for (auto& [key, field] : batch) {
+      if (field.kind == Kind::kImage && works_on(key)) images.push_back(&field);
+    }
+    const double share = mix(images, draw_beta(context.random, alpha_), context);
+    if (!labels_.empty()) blend(batch[labels_].array, share, context.backend);
+  }
+
+ protected:
+  virtual void check(const Target& image, const Target& first) const = 0;
+  /// Leaves each image about `share` of its own. Returns how much exactly.
+  virtual double mix(std::span<BatchField* const> images, double share, Context& context) const = 0;
+
+  static void blend(const Array& stack, double share, Backend& backend) {
+    backend.mix(stack, static_cast<float>(share), static_cast<float>(1 - share));
+  }
+
+ private:
+  // Done for each sample, so that a bad label names its sample, and so that labels have one shape
+  // whether or not a batch is mixed.
+  void soften(Draft& label, bool rehearsing) const {
+    if (label.label_smoothing == smoothing_) return;
+    if (label.label_smoothing) {
+      fail<ConfigError>("{}: label_smoothing must be the same in all steps that mix, got {} and {}",
+                        name(), *label.label_smoothing, smoothing_);
+    }
+    const Array given = label.field.array;
+    const bool is_number = given.shape().empty() || (given.size() == 1 && !is_float(given.dtype()));
+    if (is_number && classes_ == 0) {
+      fail<ConfigError>("{}: \"{}\" holds class numbers, so num_classes is needed", name(), labels_);
+    }
+    const int64_t classes = classes_ != 0 ? classes_ : given.size();
+    const Array soft(DType::kFloat32, {classes});
+    label.field = {Kind::kArray, soft};
+    label.label_smoothing = smoothing_;
+    if (rehearsing) return;
+
+    const auto smoothed = [&](double share) {
+      return static_cast<float>(share * (1 - smoothing_) + smoothing_ / static_cast<double>(classes));
+    };
+    const auto value = [&](int64_t i) { return load_element(given.data(), given.dtype(), i); };
+    if (is_number) {
+      if (value(0) != std::clamp(std::floor(value(0)), 0.0, static_cast<double>(classes - 1))) {
+        fail<DataError>("{}: the label must be from 0 to {}, got {}; see num_classes", name(), classes - 1, value(0));
+      }
+      std::fill_n(soft.data<float>(), classes, smoothed(0));
+      soft.data<float>()[static_cast<int64_t>(value(0))] = smoothed(1);
+    } else if (given.shape() == soft.shape()) {
+      for (int64_t i = 0; i < classes; ++i) soft.data<float>()[i] = smoothed(value(i));
+    } else {
+      fail<DataError>("{}: the label must be a class number or {} shares, got shape ({})", name(),
+                      classes, fmt::join(given.shape(), ", "));
+    }
+  }
+
+  double alpha_;
+  int64_t classes_;
+  double smoothing_;
+  std::string labels_;
+};
+
+class MixUp final : public Mixing {
+ public:
+  using Mixing::Mixing;
+
+ private:
+  void check(const Target& image, const Target& /*first*/) const override {
+    const DType dtype = image.chain().type().dtype;
+    if (!is_float(dtype)) {
+      fail<ConfigError>("MixUp: \"{}\" must hold floats, got {}; put ToTensor() first", image.name, dtype_name(dtype));
+    }
+  }
+
+  double mix(std::span<BatchField* const> images, double share, Context& context) const override {
+    for (const BatchField* field : images) blend(field->array, share, context.backend);
+    return share;
+  }
+};
+
+class CutMix final : public Mixing {
+ public:
+  using Mixing::Mixing;
+
+ private:
+  void check(const Target& image, const Target& first) const override {
+    if (image.chain().type().size != first.chain().type().size ||
+        image.draft.padding.has_value() != first.draft.padding.has_value()) {
+      fail<DataError>(R"(CutMix: "{}" and "{}" must be the same size; or choose with field=)", first.name, image.name);
+    }
+  }
+
+  static bool is_planar(const BatchField& field) {
+    return field.layout == Layout::kCHW && field.array.shape().size() == 4;
+  }
+  static Size size_of(const BatchField& field) {
+    const int64_t* sides = &field.array.shape()[is_planar(field) ? 2 : 1];
+    return {static_cast<int>(sides[0]), static_cast<int>(sides[1])};
+  }
+
+  double mix(std::span<BatchField* const> images, double share, Context& context) const override {
+    const Size size = size_of(*images.front());
+    const auto draw = [&](int extent) {
+      const auto centre = static_cast<int>(context.random.below(extent));
+      const auto half = static_cast<int>(std::sqrt(1 - share) / 2 * extent);
+      return Span{centre - half, centre + half}.overlap({0, extent});
+    };
+    const Span rows = draw(size.height);
+    const Rect box{rows, draw(size.width)};
+    for (const BatchField* field : images) pass_on(*field, box.overlap(Rect::of(size_of(*field))));
+    return 1 - static_cast<double>(box.size().area()) / static_cast<double>(size.area());
+  }
+
+  // Each sample's box goes to the next sample.
+  static void pass_on(const BatchField& field, Rect box) {
+    if (box.x.length() <= 0 || box.y.length() <= 0) return;
+    const Size size = size_of(field);
+    const int64_t items = field.array.shape()[0];
+    const int64_t planes = is_planar(field) ? field.array.shape()[1] : 1;
+    const auto item_bytes = static_cast<int64_t>(field.array.byte_size()) / items;
+    const int64_t pixel_bytes = item_bytes / planes / size.area();
+    const int64_t row_bytes = box.x.length() * pixel_bytes;
+    const auto for_each_row = [&](int64_t item, auto use) {
+      int64_t number = 0;
+      for (int64_t plane = 0; plane < planes; ++plane) {
+        for (int64_t y = box.y.begin; y < box.y.end; ++y) {
+          const int64_t pixel = (plane * size.height + y) * size.width + box.x.begin;
+          use(field.array.data<char>() + item * item_bytes + pixel * pixel_bytes, number++);
+        }
+      }
+    };
+    std::vector<char> last(planes * box.y.length() * row_bytes);
+    for_each_row(items - 1, [&](char* row, int64_t i) { std::copy_n(row, row_bytes, &last[i * row_bytes]); });
+    for (int64_t item = items - 1; item > 0; --item) {
+      for_each_row(item, [&](char* row, int64_t) { std::copy_n(row - item_bytes, row_bytes, row); });
+    }
+    for_each_row(0, [&](char* row, int64_t i) { std::copy_n(&last[i * row_bytes], row_bytes, row); });
+  }
+};
+
+std::vector<Parameter> parameters() {
+  return {{"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).", true},
+          {"num_classes", "int | None", Value(), "Needed if the labels are class numbers.", true},
+          {"labels_getter", "str | None", "default", R"(The labels' field, by default "label". None for no labels.)", true},
+          {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.", true},
+          field_parameter()};
+}
+
+const Registration kMixUp({
+    .name = "MixUp",
+    .doc = "Blends each image and label with the one before it in the batch. Labels become float32 "
+           "shares of the classes, even in a batch for which a `RandomApply` skips this step. It "
+           "works on batches, so it comes last.",
+    .oracle = "torchvision, exactly in float32, and timm's label smoothing.",
+    .parameters = parameters(),
+    .create = create<MixUp>,
+});
+
+const Registration kCutMix({
+    .name = "CutMix",
+    .doc = "Gives each image a box from the one before it in the batch, and blends their labels by "
+           "area. Otherwise it is like `MixUp`.",
+    .oracle = "torchvision, exactly, and timm's label smoothing.",
+    .parameters = parameters(),
+    .create = create<CutMix>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,124 @@
+// The operators that make one array of what a batch would list. The engine does the copying.
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ops/image/geometry_arguments.h"
+
+namespace feedline {
+namespace {
+
+Parameter fields_parameter() {
+  return {"field", "str | Sequence[str] | None", Value(),
+          "The fields. By default all images and masks, and all arrays that would be listed."};
+}
+
+class Stacking : public Operator {
+ public:
+  explicit Stacking(const Args& args) : Operator(args) {
+    if (args.has("field")) fields_ = args.texts("field");
+    if (args.has("field") && fields_.empty()) args.reject("field", "a name, a list of names, or None");
+  }
+
+  bool leaves_size_fixed(std::string_view field, bool before) const override {
+    return before || fields_.empty() || std::ranges::count(fields_, field) > 0;
+  }
+
+ protected:
+  std::vector<std::string> chosen(DraftSample& sample) const {
+    for (const std::string& wanted : fields_) {
+      if (!field(sample, wanted).has_numbers()) {
+        fail<ConfigError>("{}: the field \"{}\" holds no numbers; decode it first", name(), wanted);
+      }
+    }
+    if (!fields_.empty()) return fields_;
+    std::vector<std::string> names;
+    for (const auto& [key, draft] : sample) {
+      const bool listed = draft.has_numbers() && !draft.is_stacked();
+      if (!draft.padding && (listed || draft.has_pixels())) names.push_back(key);
+    }
+    return names;
+  }
+
+ private:
+  std::vector<std::string> fields_;
+};
+
+class Stack final : public Stacking {
+ public:
+  using Stacking::Stacking;
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const std::string& key : chosen(sample)) {
+      Draft& draft = sample[key];
+      draft.fixed_size = draft.fixed_channels = true;
+      draft.field.ragged = false;
+    }
+  }
+};
+
+class PadBatch final : public Stacking {
+ public:
+  explicit PadBatch(const Args& args)
+      : Stacking(args), fills_(args), multiple_(static_cast<int>(args.integer("multiple", 1, 1 << 24))) {}
+
+  bool works_on_batches() const override { return true; }
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    const std::vector<std::string> names = chosen(sample);
+    if (names.empty()) {
+      fail<ConfigError>("PadBatch: there is nothing that it pads by itself; set field= to one of {}", sample.names());
+    }
+    for (const std::string& key : names) {
+      Draft& draft = sample[key];
+      if (draft.has_pixels()) {
+        const ImageType type = draft.pixels().type();
+        draft.padding = {fills_.of(key, type), multiple_};
+        const Array size(DType::kInt64, {2});
+        size.data<int64_t>()[0] = type.size.height;
+        size.data<int64_t>()[1] = type.size.width;
+        add(sample, key + "_size", size);
+      } else {
+        const Array& array = draft.field.array;
+        if (array.shape().empty()) fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
+        draft.padding = {fills_.of(key, {{}, 1, array.dtype()}), multiple_};
+        add(sample, key + "_length", Array::scalar(array.shape().front()));
+      }
+    }
+  }
+
+ private:
+  static void add(DraftSample& sample, const std::string& name, Array value) {
+    if (sample.find(name) != nullptr) {
+      fail<ConfigError>("PadBatch: it adds the field \"{}\", which is there already; Drop or Rename that one", name);
+    }
+    sample.set(name, {{Kind::kArray, std::move(value)}});
+  }
+
+  Fills fills_;
+  int multiple_;
+};
+
+const Registration kStack({
+    .name = "Stack",
+    .doc = "Says that all samples have one shape, so that a batch holds them as one array and not "
+           "as a list. A sample of another shape is an error.",
+    .oracle = "`numpy.stack`, exactly.",
+    .parameters = {fields_parameter()},
+    .create = create<Stack>,
+});
+
+const Registration kPadBatch({
+    .name = "PadBatch",
+    .doc = "Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. "
+           "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
+           "`<field>_length` for any other array. It works on batches, so it comes last.",
+    .oracle = "`numpy.pad`, exactly.",
+    .parameters = {fields_parameter(),
+                   Fills::parameter(),
+                   {"multiple", "int", 1, "Round the sides, or the length, up to a multiple of this."}},
+    .create = create<PadBatch>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/hash.h"
+#include "ops/branches/branching.h"
+
+namespace feedline {
+namespace {
+
+// What augmentation changes. Labels and the like stay outside, once for all views.
+bool enters_views(std::string_view name, const Draft& draft) {
+  return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
+}
+
+class Views final : public BranchingOperator {
+ public:
+  Views(const Args& args, std::span<const Op> steps) : BranchingOperator(args, steps) {
+    if (!args["views"].is_dict() || args["views"].as_dict().empty()) {
+      throw ConfigError(R"(Views: give a dict of lists of operators, as in {"small": [Resize(96)]})");
+    }
+    for (const auto& [view, part] : args["views"].as_dict()) {
+      std::vector<Op> ops = read_branch(part);
+      for (const Op& op : ops) {
+        if (op.implementation().works_on_batches()) {
+          fail<ConfigError>("Views: {} works on batches; put it after Views", op.implementation().name());
+        }
+      }
+      views_.set(view, Sequence(std::move(ops), hash(view)));
+    }
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    DraftSample shared;
+    DraftSample outside;
+    for (auto& [name, draft] : sample) {
+      (enters_views(name, draft) ? shared : outside).set(name, std::move(draft));
+    }
+    if (shared.size() == 0) {
+      fail<ConfigError>("Views: the sample has no image; its fields are {}", outside.names());
+    }
+    for (auto& [name, draft] : shared) {
+      if (!draft.has_pixels()) continue;
+      Chain& chain = draft.pixels();
+      if (context.rehearsal == nullptr) chain.checkpoint(context.backend);
+    }
+
+    const std::string main = shared.size() == 1 ? shared.begin()->first : "image";
+    sample = {};
+    for (const auto& [view, steps] : views_) {
+      DraftSample own = shared;
+      for (auto& [name, draft] : own) {
+        // A Map may change an array in place. A chain makes a new one anyway.
+        if (!draft.chain && draft.has_numbers()) draft.field.array = draft.field.array.clone();
+      }
+      steps.apply(own, context);
+      for (auto& [name, draft] : own) {
+        add(sample, name == main ? view : fmt::format("{}_{}", view, name), std::move(draft));
+      }
+    }
+    for (auto& [name, draft] : outside) add(sample, name, std::move(draft));
+  }
+
+ private:
+  static void add(DraftSample& sample, const std::string& name, Draft draft) {
+    if (sample.find(name) != nullptr) {
+      fail<ConfigError>("Views: two fields would be called \"{}\"; give the view another name", name);
+    }
+    sample.set(name, std::move(draft));
+  }
+
+  Named<Sequence> views_;
+};
+
+const Registration kRegistration({
+    .name = "Views",
+    .doc = "Makes several versions of a sample from one decode, each with draws of its own. The "
+           "image gives way to a field for each view. Masks and other images go through each view "
+           "too, and come out as `<view>_<field>`. Labels and other fields stay as they are. Later "
+           "operators work on all views.",
+    .oracle = "each view's operators, run alone.",
+    .parameters = {{"views", "Mapping[str, Sequence[Operator]]", kRequired,
+                    "The operators of each view, by its name. The name keys its draws."}},
+    .create = create<Views>,
+    .holds_operators = true,
+});
+
+}  // namespace
+
+Op Op::views(const Named<std::vector<Op>>& views) {
+  std::vector<Op> steps;
+  Dict parts;
+  for (const auto& [name, ops] : views) parts.emplace_back(name, refer_to(ops, steps));
+  return Op(make_operator("Views", {{"views", parts}}, steps));
+}
+
+}  // namespace feedline

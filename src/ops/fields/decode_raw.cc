@@ -1,0 +1,85 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/file.h"
+#include "ops/dtype_argument.h"
+#include "ops/operator.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kMaxAxes = 16;
+
+class DecodeRaw final : public Operator {
+ public:
+  explicit DecodeRaw(const Args& args)
+      : Operator(args),
+        shape_(args.integers("shape")),
+        dtype_(read_dtype(args, "dtype")),
+        layout_(args.choice<Layout>("layout", {{"HWC", Layout::kHWC}, {"CHW", Layout::kCHW}})),
+        field_(args.text("field")),
+        bytes_(static_cast<int64_t>(dtype_size(dtype_))) {
+    for (const int64_t extent : shape_) {
+      if (extent < 1 || extent > kMaxFileBytes / bytes_ || shape_.size() > kMaxAxes) {
+        args.reject("shape", "a few positive integers, which make no more than 2 GiB");
+      }
+      bytes_ *= extent;
+    }
+    if (shape_.size() == 2 || shape_.size() == 3) {
+      if (field_ == "mask") kind_ = Kind::kMask;
+      if (field_ == "image") kind_ = Kind::kImage;
+    }
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    Draft& draft = field(sample, field_);
+    if (draft.field.kind != Kind::kBytes) {
+      fail<ConfigError>("DecodeRaw: the field \"{}\" is not bytes; remove this step", field_);
+    }
+    const Array& bytes = draft.field.array;
+    if (context.rehearsal == nullptr && bytes.size() != bytes_) {
+      fail<DataError>("DecodeRaw: \"{}\" has {} bytes, but {} of shape ({}) has {}", field_,
+                      bytes.size(), dtype_name(dtype_), fmt::join(shape_, ", "), bytes_);
+    }
+    draft.field = {kind_, context.rehearsal != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes), layout_};
+    draft.fixed_size = true;
+    if (kind_ != Kind::kArray && layout_ == Layout::kCHW && shape_.size() == 3) {
+      draft.pixels().set_layout(Layout::kHWC);
+    }
+  }
+
+ private:
+  Array view(const Array& bytes) const {
+    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % dtype_size(dtype_) == 0;
+    if (dtype_ != DType::kBool) return {dtype_, shape_, (aligned ? bytes : bytes.clone()).memory()};
+    // A byte other than 0 or 1 is no valid bool.
+    Array flags(dtype_, shape_);
+    std::ranges::transform(bytes.bytes(), flags.data<bool>(), [](uint8_t byte) { return byte != 0; });
+    return flags;
+  }
+
+  Shape shape_;
+  DType dtype_;
+  Layout layout_;
+  std::string field_;
+  int64_t bytes_;
+  Kind kind_ = Kind::kArray;
+};
+
+const Registration kRegistration({
+    .name = "DecodeRaw",
+    .doc = "Takes bytes as an array of little-endian numbers. Bytes of another length are a bad sample.",
+    .oracle = "`numpy.frombuffer(bytes, dtype).reshape(shape)`, exactly.",
+    .parameters = {{"shape", "int | Sequence[int]", kRequired, "The array's shape, as it is stored."},
+                   {"dtype", "object", "uint8", "Its type."},
+                   {"layout", "str", "HWC",
+                    R"(How an image is stored. A "CHW" one becomes HWC, like any other.)", true},
+                   {"field", "str", "image",
+                    R"(The field to decode. "image" and "mask" become one; any other, an array.)", true}},
+    .create = create<DecodeRaw>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,76 @@
+#include "core/fail.h"
+#include "ops/operator.h"
+
+namespace feedline {
+namespace {
+
+void require_field(const Operator& step, const DraftSample& sample, const std::string& name) {
+  if (sample.find(name) != nullptr) return;
+  fail<ConfigError>("{}: there is no field \"{}\"; the fields are {}", step.name(), name, sample.names());
+}
+
+class Rename final : public Operator {
+ public:
+  explicit Rename(const Args& args) : Operator(args) {
+    constexpr std::string_view kForm = R"(a dict from old names to new ones, such as {"img": "image"})";
+    if (!args["names"].is_dict()) args.reject("names", kForm);
+    for (const auto& [old_name, new_name] : args["names"].as_dict()) {
+      if (!new_name.is_string() || new_name.as_string().empty()) args.reject("names", kForm);
+      names_.set(old_name, new_name.as_string());
+    }
+  }
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const auto& [old_name, new_name] : names_) require_field(*this, sample, old_name);
+    DraftSample renamed;
+    for (auto& [old_name, draft] : sample) {
+      const std::string* given = names_.find(old_name);
+      const std::string& name = given != nullptr ? *given : old_name;
+      if (renamed.find(name) != nullptr) {
+        fail<ConfigError>("Rename: two fields would be called \"{}\"; Drop one first", name);
+      }
+      const size_t axes = draft.field.array.shape().size();
+      if (given != nullptr && draft.field.kind == Kind::kArray && (axes == 2 || axes == 3)) {
+        if (name == "image") draft.field.kind = Kind::kImage;
+        if (name == "mask") draft.field.kind = Kind::kMask;
+      }
+      renamed.set(name, std::move(draft));
+    }
+    sample = std::move(renamed);
+  }
+
+ private:
+  Named<std::string> names_;
+};
+
+class Drop final : public Operator {
+ public:
+  explicit Drop(const Args& args) : Operator(args), fields_(args.texts("fields")) {}
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const std::string& name : fields_) require_field(*this, sample, name);
+    for (const std::string& name : fields_) sample.erase(name);
+  }
+
+ private:
+  std::vector<std::string> fields_;
+};
+
+const Registration kRename({
+    .name = "Rename",
+    .doc = R"(Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.)",
+    .oracle = "the same change to a dict.",
+    .parameters = {{"names", "Mapping[str, str]", kRequired, "The new name for each old one."}},
+    .create = create<Rename>,
+});
+
+const Registration kDrop({
+    .name = "Drop",
+    .doc = "Removes fields. Pixels that no earlier step has needed are never computed.",
+    .oracle = "the same change to a dict.",
+    .parameters = {{"fields", "str | Sequence[str]", kRequired, "Their names."}},
+    .create = create<Drop>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,55 @@
+#include "ops/image/adjustments.h"
+#include "ops/image/image_operator.h"
+#include "ops/range.h"
+
+namespace feedline {
+namespace {
+
+constexpr std::array kBases{Blend::Base::kBlack, Blend::Base::kMeanGray, Blend::Base::kGray};
+constexpr std::array kNames{"brightness", "contrast", "saturation", "hue"};
+constexpr size_t kHue = 3;
+
+class ColorJitter final : public ImageOperator {
+ public:
+  explicit ColorJitter(const Args& args) : ImageOperator(args) {
+    for (size_t i = 0; i < kHue; ++i) {
+      ranges_[i] = args.has(kNames[i]) ? read_range_around(args, kNames[i], 1, 0, Blend::kMaxFactor) : Range{1, 1};
+    }
+    if (args.has("hue")) ranges_[kHue] = read_range_around(args, "hue", 0, -0.5, 0.5);
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    const Targets all = targets(sample, false);
+    for (const Target& target : all) require_gray_or_rgb(target);
+    std::array<size_t, 4> order{0, 1, 2, 3};
+    for (int64_t i = std::ssize(order) - 1; i > 0; --i) std::swap(order[i], order[context.random.below(i + 1)]);
+    for (const size_t change : order) {
+      const double amount = ranges_[change].draw(context.random);
+      for (const Target& target : all) {
+        if (change != kHue) adjust(target.chain(), kBases[change], amount);
+        if (change == kHue && amount != 0) turn_hue(target.chain(), amount);
+      }
+    }
+  }
+
+ private:
+  std::array<Range, 4> ranges_;
+};
+
+constexpr std::string_view kAmount = "float | Sequence[float] | None";
+
+const Registration kRegistration({
+    .name = "ColorJitter",
+    .doc = "Changes brightness, contrast, saturation and hue by random amounts, in a random order.",
+    .oracle = "torchvision, within 1 level for each of the four. For hue that is on tensors: its "
+              "path for Pillow rounds to 8-bit HSV on the way.",
+    .parameters = {{"brightness", kAmount, Value(), "The range of a factor, or the most that it differs from 1."},
+                   {"contrast", kAmount, Value(), "The same."},
+                   {"saturation", kAmount, Value(), "The same."},
+                   {"hue", kAmount, Value(), "The range of a share of a turn, within (-0.5, 0.5), or the most either way."},
+                   field_parameter()},
+    .create = create<ColorJitter>,
+});
+
+}  // namespace
+}  // namespace feedline

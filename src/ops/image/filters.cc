@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "ops/image/adjustments.h"
+#include "ops/image/image_operator.h"
+#include "ops/range.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kMaxKernelSide = 1023;
+
+// The one or two numbers of `kernel_size`, as two.
+std::array<int, 2> read_kernel(const Args& args, bool odd) {
+  const std::vector<int64_t> sides = args.integers("kernel_size");
+  const auto usable = [&](int64_t side) { return side >= 1 && side <= kMaxKernelSide && (!odd || side % 2 == 1); };
+  if (sides.empty() || sides.size() > 2 || !std::ranges::all_of(sides, usable)) {
+    args.reject("kernel_size", fmt::format("one or two {}integers from 1 to {}", odd ? "odd " : "", kMaxKernelSide));
+  }
+  return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
+}
+
+Range read_sigma(const Args& args) {
+  if (args.numbers("sigma").size() != 1) return read_positive_range(args, "sigma");
+  const double sigma = args.numbers("sigma").front();
+  if (sigma <= 0 || sigma > kMaxRangeEnd) args.reject("sigma", "a positive number, or a range of them");
+  return {sigma, sigma};
+}
+
+class GaussianBlur final : public ImageOperator {
+ public:
+  explicit GaussianBlur(const Args& args)
+      : ImageOperator(args), kernel_(read_kernel(args, true)), sigma_(read_sigma(args)) {
+    if (sigma_.low == sigma_.high) constant_ = blur_for(sigma_.low);
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    const Blur blur = constant_ ? *constant_ : blur_for(sigma_.draw(context.random));
+    for (const Target& target : targets(sample, false)) {
+      if (!blur.down.empty() || !blur.across.empty()) target.chain().append(blur);
+    }
+  }
+
+ private:
+  Blur blur_for(double sigma) const {
+    return {gaussian_weights(kernel_[1], sigma), gaussian_weights(kernel_[0], sigma)};
+  }
+
+  std::array<int, 2> kernel_;
+  Range sigma_;
+  std::optional<Blur> constant_;
+};
+
+template <bool kLargest>
+class Extreme final : public ImageOperator {
+ public:
+  explicit Extreme(const Args& args) : ImageOperator(args), kernel_(read_kernel(args, false)) {}
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const Target& target : targets(sample, false)) {
+      target.chain().append(Morphology{{kernel_[0], kernel_[1]}, kLargest});
+    }
+  }
+
+ private:
+  std::array<int, 2> kernel_;
+};
+
+std::vector<Parameter> box_parameters() {
+  return {{"kernel_size", "int | Sequence[int]", kRequired, "The box's (height, width), or one number for a square."},
+          field_parameter()};
+}
+
+const Registration kBlur({
+    .name = "GaussianBlur",
+    .doc = "Blurs with a Gaussian of random width. The border is reflected.",
+    .oracle = "torchvision and OpenCV's `GaussianBlur`, within 1 level, without bias.",
+    .parameters = {{"kernel_size", "int | Sequence[int]", kRequired,
+                    "The kernel's odd (width, height), in that order as in torchvision, or one number for a square."},
+                   {"sigma", "float | Sequence[float]", List{0.1, 2.0}, "The standard deviation in pixels, or its range."},
+                   field_parameter()},
+    .create = create<GaussianBlur>,
+});
+
+const Registration kDilate({
+    .name = "Dilate",
+    .doc = "Gives each value the largest in a box around it, channel by channel.",
+    .oracle = "OpenCV's `dilate` and SciPy's `maximum_filter`, exactly.",
+    .parameters = box_parameters(),
+    .create = create<Extreme<true>>,
+});
+
+const Registration kErode({
+    .name = "Erode",
+    .doc = "Gives each value the smallest in a box around it, channel by channel.",
+    .oracle = "OpenCV's `erode` and SciPy's `minimum_filter`, exactly.",
+    .parameters = box_parameters(),
+    .create = create<Extreme<false>>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,176 @@
+// timm's RandAugment: other effects than torchvision's, other scales, and noise on the magnitude.
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "core/distributions.h"
+#include "core/fail.h"
+#include "ops/image/policies/policy.h"
+
+namespace feedline {
+namespace {
+
+using enum Effect;
+
+/// The effects to draw from.
+struct Menu {
+  std::vector<Effect> effects;
+  /// With weights, no effect is drawn twice.
+  std::vector<double> weights = {};
+  /// Whether the first kColor only ever takes colour away.
+  bool desaturates = false;
+};
+
+std::optional<Menu> named_menu(std::string_view name) {
+  if (name == "3a") return Menu{{kColor, kSolarize, kBlur}, {}, true};
+  if (name == "3aw") {
+    return Menu{{kColor, kSolarize, kBlur, kRotate, kShearX, kShearY, kPosterize, kAutoContrast, kColor,
+                 kSharpness, kContrast, kBrightness, kEqualize, kInvert},
+                {6, 6, 6, 3, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1}, true};
+  }
+  if (name == "weights") {
+    return Menu{{kRotate, kShearX, kShearY, kTranslateX, kTranslateY, kColor, kSharpness, kAutoContrast,
+                 kSolarize, kSolarizeAdd, kContrast, kBrightness, kEqualize, kPosterize, kInvert},
+                {60, 40, 40, 20, 20, 5, 5, 5, 1, 1, 1, 1, 1, 1, 1}};
+  }
+  return std::nullopt;
+}
+
+/// What a string such as "rand-m9-mstd0.5-inc1" says.
+struct Config {
+  double magnitude = 10;
+  double deviation = 0;
+  double most = 10;
+  double count = 2;
+  double probability = 0.5;
+  double increasing = 0;
+  Menu menu{{kShearX, kShearY, kTranslateX, kTranslateY, kRotate, kBrightness, kColor, kContrast, kSharpness,
+             kPosterize, kSolarize, kAutoContrast, kEqualize, kInvert, kSolarizeAdd}};
+};
+
+struct Key {
+  std::string_view name;
+  double Config::* value;
+  double max;
+};
+
+// A key comes before any that it starts with.
+constexpr std::array<Key, 6> kKeys{{{"mstd", &Config::deviation, INFINITY},
+                                    {"mmax", &Config::most, 100},
+                                    {"m", &Config::magnitude, 100},
+                                    {"n", &Config::count, 100},
+                                    {"p", &Config::probability, 1},
+                                    {"inc", &Config::increasing, 1}}};
+
+bool read_number(std::string_view part, Config& config) {
+  const auto* key = std::ranges::find_if(kKeys, [&](const Key& known) { return part.starts_with(known.name); });
+  if (key == kKeys.end()) return false;
+  part.remove_prefix(key->name.size());
+  double& value = config.*key->value;
+  const auto [end, error] = std::from_chars(part.begin(), part.end(), value);
+  return error == std::errc() && end == part.end() && std::isfinite(value) && value <= key->max;
+}
+
+Config read_config(const Args& args) {
+  std::string_view rest = args.text("config");
+  if (rest != "rand" && !rest.starts_with("rand-")) args.reject("config", R"(like "rand-m9-mstd0.5-inc1")");
+  Config config;
+  bool has_named_menu = false;
+  for (size_t dash = rest.find('-'); dash != std::string_view::npos; dash = rest.find('-')) {
+    rest.remove_prefix(dash + 1);
+    const std::string_view part = rest.substr(0, rest.find('-'));
+    if (auto menu = part.starts_with('t') ? named_menu(part.substr(1)) : std::nullopt) {
+      config.menu = std::move(*menu);
+      has_named_menu = true;
+    } else if (!read_number(part, config)) {
+      fail<ConfigError>("TimmRandAugment: cannot read \"{}\" in \"{}\"; the parts are m, mmax and n (up to 100), "
+                        "mstd, p (up to 1), inc0, inc1, t3a, t3aw and tweights", part, args.text("config"));
+    }
+  }
+  if (has_named_menu) config.increasing = 1;
+  if (config.most == 0) config.most = 10;
+  const size_t distinct = config.menu.weights.size();
+  if (config.count != std::floor(config.count) || (distinct > 0 && config.count > static_cast<double>(distinct))) {
+    args.reject("config", "given a whole n, and for a weighted set no more than it has effects");
+  }
+  return config;
+}
+
+class TimmRandAugment final : public PolicyOperator {
+ public:
+  explicit TimmRandAugment(const Args& args) : PolicyOperator(args), config_(read_config(args)) {}
+
+ private:
+  std::vector<Choice> choose(Size size, Random& random) const override {
+    const Menu& menu = config_.menu;
+    std::vector<double> weights = menu.weights;
+    std::vector<Choice> choices;
+    for (int i = 0; i < static_cast<int>(config_.count); ++i) {
+      const size_t entry = weights.empty() ? random.below(std::ssize(menu.effects)) : draw_weighted(random, weights);
+      if (!weights.empty()) weights[entry] = 0;
+      if (!chance(random, config_.probability)) continue;
+      const double level = draw_level(random);
+      const Effect effect = menu.effects[entry];
+      const bool desaturates = menu.desaturates && entry == 0;
+      choices.push_back({effect, desaturates ? std::max(0.5 - level / 2, 0.0) : amount(effect, level, size, random)});
+    }
+    return choices;
+  }
+
+  // 1 is the usual maximum.
+  double draw_level(Random& random) const {
+    constexpr double kUniformAbove = 100;
+    const double magnitude = config_.deviation > kUniformAbove
+                                 ? random.uniform(0, config_.magnitude)
+                                 : config_.magnitude + config_.deviation * draw_normal(random);
+    return std::clamp(magnitude, 0.0, config_.most) / 10;
+  }
+
+  double amount(Effect effect, double level, Size size, Random& random) const {
+    const bool increasing = config_.increasing != 0;
+    const auto falling = [&](double whole) {
+      const double part = std::floor(level * whole);
+      return increasing ? whole - part : part;
+    };
+    switch (effect) {
+      case kShearX:
+      case kShearY:
+        return either_sign(0.3 * level, random);
+      case kTranslateX:
+      case kTranslateY:
+        return either_sign(0.45 * level, random) * (effect == kTranslateX ? size.width : size.height);
+      case kRotate:
+        return either_sign(30 * level, random);
+      case kPosterize:
+        return falling(4);
+      case kSolarize:
+        return falling(256);
+      case kSolarizeAdd:
+        return std::min(110 * level, 128.0);
+      case kBlur:
+        return std::min(0.1 + 1.9 * level, 2.0);
+      default:
+        return increasing ? std::max(1 + either_sign(0.9 * level, random), 0.1) : 0.1 + 1.8 * level;
+    }
+  }
+
+  Config config_;
+};
+
+const Registration kRegistration({
+    .name = "TimmRandAugment",
+    .doc = "timm's RandAugment, for a uint8 image. It is another policy than torchvision's: "
+           "magnitudes go to 10 and vary, and each effect is skipped half of the time.",
+    .oracle = "the distribution of timm's `rand_augment_transform`. Each effect has the tolerance of "
+              "its own operator. The blur of `t3a` is a true Gaussian, where Pillow's is made of boxes.",
+    .parameters = {{"config", "str", "rand-m9-mstd0.5-inc1",
+                    "timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights."},
+                   WarpingOperator::interpolation_parameter("random"),
+                   PolicyOperator::fill_parameter(128),
+                   field_parameter()},
+    .create = create<TimmRandAugment>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/portable_math.h"
+#include "ops/image/warping.h"
+#include "ops/range.h"
+
+namespace feedline {
+namespace {
+
+using portable::cos_degrees;
+using portable::sin_degrees;
+
+Range read_angles(const Args& args, std::string_view name) {
+  return read_range_around(args, name, 0, -kMaxRangeEnd, kMaxRangeEnd);
+}
+
+std::optional<Point> read_centre(const Args& args) {
+  if (!args.has("center")) return std::nullopt;
+  const std::vector<double> point = args.numbers("center");
+  if (point.size() != 2 || std::max(std::abs(point[0]), std::abs(point[1])) > kMaxRangeEnd) {
+    args.reject("center", "(x, y), in pixels");
+  }
+  return Point{point[0], point[1]};
+}
+
+class RandomRotation final : public WarpingOperator {
+ public:
+  explicit RandomRotation(const Args& args)
+      : WarpingOperator(args),
+        degrees_(read_angles(args, "degrees")),
+        expand_(args.boolean("expand")),
+        centre_(read_centre(args)) {}
+
+ private:
+  SizeRule size_rule() const override {
+    return expand_ && degrees_.low != degrees_.high ? SizeRule::kDrawn : SizeRule::kFollows;
+  }
+
+  void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
+    const double angle = degrees_.draw(random);
+    const Point middle = Point::centre_of(size);
+    Matrix map = rotation_map(angle, expand_ ? middle : centre_.value_or(middle));
+    if (expand_) {
+      size = expanded(size, map);
+      map = affine_map(map[0], map[1], map[3], map[4], Point::centre_of(size), middle);
+    }
+    warp(targets, size, map, random);
+  }
+
+  // As in Pillow, the corners are rounded outwards on the input's grid, but for a quarter turn.
+  static Size expanded(Size size, const Matrix& map) {
+    constexpr double kNoise = 1e-9;
+    if (std::abs(map[0]) < kNoise) return {size.width, size.height};
+    const auto side = [&](int own, int other) {
+      const double reach = (std::abs(map[0]) * own + std::abs(map[1]) * other) / 2 - kNoise;
+      return static_cast<int>(std::ceil(own / 2.0 + reach) - std::floor(own / 2.0 - reach));
+    };
+    return {side(size.height, size.width), side(size.width, size.height)};
+  }
+
+  Range degrees_;
+  bool expand_;
+  std::optional<Point> centre_;
+};
+
+class RandomAffine final : public WarpingOperator {
+ public:
+  explicit RandomAffine(const Args& args)
+      : WarpingOperator(args), degrees_(read_angles(args, "degrees")), centre_(read_centre(args)) {
+    if (args.has("translate")) {
+      const std::vector<double> shares = args.numbers("translate");
+      if (shares.size() != 2 || std::ranges::min(shares) < 0 || std::ranges::max(shares) > 1) {
+        args.reject("translate", "two numbers from 0 to 1");
+      }
+      translate_ = {shares[0], shares[1]};
+    }
+    if (args.has("scale")) scale_ = read_positive_range(args, "scale");
+    if (args.has("shear")) read_shear(args);
+  }
+
+ private:
+  void read_shear(const Args& args) {
+    std::vector<double> ends = args.numbers("shear");
+    if (ends.size() == 1) ends.insert(ends.begin(), -ends[0]);
+    if (ends.size() == 2) ends.resize(4);
+    if (ends.size() != 4 || ends[0] > ends[1] || ends[2] > ends[3] || std::ranges::min(ends) < -180 ||
+        std::ranges::max(ends) > 180) {
+      args.reject("shear", "one angle up to 180, or one or two pairs of them with the smaller first");
+    }
+    shear_x_ = {ends[0], ends[1]};
+    shear_y_ = {ends[2], ends[3]};
+  }
+
+  void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
+    const double angle = degrees_.draw(random);
+    const auto shift = [&](double most) { return portable::round_even(random.uniform(-most, most)); };
+    const Point moved{shift(translate_.x * size.width), shift(translate_.y * size.height)};
+    const double scale = scale_.draw(random);
+    const double shear_x = shear_x_.draw(random);
+    const double shear_y = shear_y_.draw(random);
+
+    // The image is sheared across, sheared down, and turned, which keeps its area. This undoes it.
+    const double slope_x = sin_degrees(shear_x) / cos_degrees(shear_x);
+    const double slope_y = sin_degrees(shear_y) / cos_degrees(shear_y);
+    const double sine = sin_degrees(angle) / scale;
+    const double cosine = cos_degrees(angle) / scale;
+    const double c = slope_y * cosine - sine;
+    const double d = slope_y * sine + cosine;
+    const Point centre = centre_.value_or(Point::centre_of(size));
+    warp(targets, size,
+         affine_map(cosine + slope_x * c, sine + slope_x * d, c, d, {centre.x + moved.x, centre.y + moved.y}, centre),
+         random);
+  }
+
+  Range degrees_;
+  std::optional<Point> centre_;
+  Point translate_;
+  Range scale_{1, 1};
+  Range shear_x_;
+  Range shear_y_;
+};
+
+class RandomZoom final : public WarpingOperator {
+ public:
+  explicit RandomZoom(const Args& args)
+      : WarpingOperator(args), factor_(read_range_around(args, "factor", 0, -1, 1)) {
+    if (args.has("width_factor")) width_factor_ = read_range_around(args, "width_factor", 0, -1, 1);
+  }
+
+ private:
+  void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
+    const double down = 1 + factor_.draw(random);
+    const double across = width_factor_ ? 1 + width_factor_->draw(random) : down;
+    const Point centre = Point::centre_of(size);
+    warp(targets, size, affine_map(across, 0, 0, down, centre, centre), random);
+  }
+
+  Range factor_;
+  std::optional<Range> width_factor_;
+};
+
+Parameter centre_parameter() {
+  return {"center", "Sequence[float] | None", Value(),
+          "The (x, y) that stays in place, from the top left corner. By default the middle."};
+}
+
+const Registration kRotation({
+    .name = "RandomRotation",
+    .doc = "Turns the image by a random angle, anticlockwise for a positive one.",
+    .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
+    .parameters = {{"degrees", "float | Sequence[float]", kRequired, "The range of the angle, or the most either way."},
+                   WarpingOperator::interpolation_parameter("nearest"),
+                   {"expand", "bool", false,
+                    "Whether the result grows to hold all of the image. Then `center` has no effect, and batches are lists."},
+                   centre_parameter(),
+                   Fills::parameter(),
+                   padding_mode_parameter("constant", true),
+                   field_parameter()},
+    .create = create<RandomRotation>,
+});
+
+const Registration kAffine({
+    .name = "RandomAffine",
+    .doc = "Shears, turns, scales and shifts the image at random, in one step. It keeps its size.",
+    .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
+    .parameters = {{"degrees", "float | Sequence[float]", kRequired,
+                    "The range of the angle, or the most either way. A positive one is clockwise."},
+                   {"translate", "Sequence[float] | None", Value(), "The largest shift, as shares of the width and the height."},
+                   {"scale", "Sequence[float] | None", Value(), "The range of the scale."},
+                   {"shear", "float | Sequence[float] | None", Value(),
+                    "In degrees: the most either way along x, a range along x, or ranges along x and y."},
+                   WarpingOperator::interpolation_parameter("nearest"),
+                   Fills::parameter(),
+                   centre_parameter(),
+                   padding_mode_parameter("constant", true),
+                   field_parameter()},
+    .create = create<RandomAffine>,
+});
+
+const Registration kZoom({
+    .name = "RandomZoom",
+    .doc = R"(Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.)",
+    .oracle = "Keras's `RandomZoom`, with [the pixels of a warp](#warps).",
+    .parameters = {{"factor", "float | Sequence[float]", kRequired,
+                    "A range within (-1, 1), or the most either way. 0.2 shows 20% more of each side, and -0.2 shows 20% less."},
+                   {"width_factor", "float | Sequence[float] | None", Value(), "If given, the width has a draw of its own."},
+                   WarpingOperator::interpolation_parameter("bilinear"),
+                   Fills::parameter(),
+                   padding_mode_parameter("symmetric", true),
+                   field_parameter()},
+    .create = create<RandomZoom>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,83 @@
+#include <cmath>
+
+#include "core/distributions.h"
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/portable_math.h"
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+#include "ops/range.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kAttempts = 10;
+
+class RandomErasing final : public ImageOperator {
+ public:
+  explicit RandomErasing(const Args& args)
+      : ImageOperator(args), p_(args.number("p", 0, 1)), scale_(read_range(args, "scale", 0, 1)) {
+    const Range ratio = read_positive_range(args, "ratio");
+    log_ratio_ = {portable::log(ratio.low), portable::log(ratio.high)};
+    if (!args["value"].is_string()) {
+      fills_.emplace(args, "value");
+    } else if (args.text("value") != "random") {
+      args.reject("value", R"(a number, one for each channel, or "random")");
+    }
+    args.boolean("inplace");
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    const bool happens = chance(context.random, p_);
+    for (const Target& target : targets(sample, false)) {
+      const ImageType type = target.chain().type();
+      if (!fills_ && !is_float(type.dtype)) {
+        fail<DataError>(R"(RandomErasing: "random" needs floats, but "{}" is {}; put it after Normalize())",
+                        target.name, dtype_name(type.dtype));
+      }
+      const Fill fill = fills_ ? fills_->of(target.name, type) : Fill();
+      Random random = context.random;  // A copy, so that images of one size lose the same box.
+      const std::optional<Rect> box = happens ? draw(type.size, random) : std::nullopt;
+      if (!box || box->size().area() == 0) continue;
+      target.chain().append(fills_ ? Erase{*box, fill} : Erase{.region = *box, .noise = random.bits()});
+    }
+  }
+
+ private:
+  std::optional<Rect> draw(Size size, Random& random) const {
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const double area = static_cast<double>(size.area()) * scale_.draw(random);
+      const double ratio = portable::exp(log_ratio_.draw(random));
+      const double height = portable::round_even(std::sqrt(area * ratio));
+      const double width = portable::round_even(std::sqrt(area / ratio));
+      if (height < size.height && width < size.width) {
+        return draw_place({static_cast<int>(height), static_cast<int>(width)}, size, random);
+      }
+    }
+    return std::nullopt;
+  }
+
+  double p_;
+  Range scale_;
+  Range log_ratio_;
+  std::optional<Fills> fills_;  ///< None for noise.
+};
+
+const Registration kRegistration({
+    .name = "RandomErasing",
+    .doc = "Overwrites a random box. If ten draws do not fit, it does nothing. It is as fast after "
+           "`Normalize` as before `ToTensor`.",
+    .oracle = "torchvision's distribution of boxes. The noise is a sum of eight uniform draws, whose "
+              "distribution function is within 0.005 of the normal one.",
+    .parameters = {{"p", "float", 0.5, "The probability of an erasure."},
+                   {"scale", "Sequence[float]", List{0.02, 0.33}, "The range of the box's share of the area."},
+                   {"ratio", "Sequence[float]", List{0.3, 3.3}, "The range of its height over its width."},
+                   {"value", "float | Sequence[float] | str", 0.0,
+                    R"(One value, one for each channel, or "random" for standard normal noise.)"},
+                   {"inplace", "bool", false, "Has no effect: no copy is made either way."},
+                   field_parameter()},
+    .create = create<RandomErasing>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
+
+namespace feedline {
+
+struct Point {
+  double x = 0;
+  double y = 0;
+
+  static Point centre_of(Size size) { return {size.width / 2.0, size.height / 2.0}; }
+};
+
+/// The map that takes `from` to `to`, and whose linear part is [a b; c d].
+inline Matrix affine_map(double a, double b, double c, double d, Point from, Point to) {
+  return {a, b, to.x - a * from.x - b * from.y, c, d, to.y - c * from.x - d * from.y, 0, 0, 1};
+}
+
+/// From the output to the input, for a turn anticlockwise about `centre`.
+Matrix rotation_map(double degrees, Point centre);
+
+/// An operator that warps, with the arguments `interpolation`, `fill` and perhaps `padding_mode`.
+class WarpingOperator : public GeometricOperator {
+ public:
+  static Parameter interpolation_parameter(const char* default_value);
+
+  explicit WarpingOperator(const Args& args);
+
+ protected:
+  /// Adds the primitives, once the targets have been checked.
+  virtual void draw_and_warp(const Targets& targets, Size size, Random& random) const = 0;
+  /// Whether a fill that is not given by field is for masks too.
+  virtual bool fills_masks() const { return true; }
+
+  /// It draws the filter, if there are several.
+  void warp(const Targets& targets, Size size, const Matrix& to_input, Random& random) const;
+
+ private:
+  void move(const Targets& targets, Size size, Random& random) const final;
+  const Fill& fill_for(const Target& target) const;
+  void check_size(Size size) const;
+
+  Interpolation interpolation_;
+  Border border_;
+  Fills fills_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+
+#include "plan/primitives.h"
+
+namespace feedline {
+
+/// No side of a Warp's input or output is longer, so that its coordinates fit 32 bits.
+inline constexpr int kMaxWarpSide = 1 << 14;
+
+/// A linear function of an output pixel's column and row, in float32.
+struct FloatPlane {
+  float per_column = 0;
+  float per_row = 0;
+  float offset = 0;
+
+  float row_term(int y) const { return per_row * static_cast<float>(y) + offset; }
+  float at(int y, int x) const { return per_column * static_cast<float>(x) + row_term(y); }
+};
+
+/// One coordinate of the point that each output pixel of a Warp takes. Every back end takes them
+/// from here. They have kBits of fraction, and pixels' centres are whole numbers.
+class WarpAxis {
+ public:
+  static constexpr int kBits = 15;
+  static constexpr int kOne = 1 << kBits;
+  /// A perspective's point that is this many pixels away, or undefined, is at minus this.
+  static constexpr float kHorizon = 32000;
+  /// Once a coordinate is settled, no tap is further outside the image than this.
+  static constexpr int kMargin = 4;
+
+  static WarpAxis across(const Warp& warp, Size in) { return {warp, 0, in.width}; }
+  static WarpAxis down(const Warp& warp, Size in) { return {warp, 1, in.height}; }
+
+  /// An affine coordinate is the sum of the two terms, all in integers.
+  bool is_affine() const { return is_affine_; }
+  int64_t column_term(int x) const { return narrow(per_column_ * x); }
+  int64_t row_term(int y) const { return narrow(per_row_ * y + offset_); }
+  /// Any other is their quotient.
+  const FloatPlane& numerator() const { return numerator_; }
+  const FloatPlane& denominator() const { return denominator_; }
+
+  int64_t unsettled(int y, int x) const;
+  /// A coordinate that gives the same value, from `lowest` to `highest`.
+  int32_t settle(int64_t coordinate) const;
+  int32_t at(int y, int x) const { return settle(unsettled(y, x)); }
+
+  /// Whether `settle` folds at the two ends. Otherwise it clamps.
+  bool mirrors() const { return mirrors_; }
+  int32_t lowest() const { return lowest_; }
+  int32_t highest() const { return highest_; }
+
+ private:
+  static constexpr int kFineBits = 24;
+
+  WarpAxis(const Warp& warp, size_t matrix_row, int extent);
+
+  static int64_t narrow(int64_t fine) {
+    return (fine + (1 << (kFineBits - kBits - 1))) >> (kFineBits - kBits);
+  }
+
+  bool is_affine_;
+  bool mirrors_;
+  int32_t lowest_;
+  int32_t highest_;
+  int64_t per_column_ = 0;
+  int64_t per_row_ = 0;
+  int64_t offset_ = 0;
+  FloatPlane numerator_;
+  FloatPlane denominator_;
+};
+
+}  // namespace feedline
