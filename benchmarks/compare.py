@@ -31,7 +31,11 @@ def median_rate(turns: list[Turn]) -> float:
 
 
 def best_setup(
-    peer: Peer, python: Path, job: dict[str, Any], setups: list[dict[str, Any]], running: contextlib.ExitStack
+    peer: Peer,
+    python: Path,
+    job: dict[str, Any],
+    setups: list[dict[str, Any]],
+    running: contextlib.ExitStack,
 ) -> tuple[str, Contestant]:
     field = {}
     for setup in setups:
