@@ -24,8 +24,8 @@ MANUAL_HEAD = f"""<!-- {NOTICE} -->
 
 Operators take the names, arguments and defaults of torchvision v2. A geometric operator moves all
 of a sample's images and masks together, unless `field=` narrows it. Any other leaves masks alone.
-Images are HWC until `ToTensor`, and all steps but `Normalize` and `RandomErasing` are fastest before
-it. For a step of your own, see [`Map`](loader.md#your-own-step).
+Images are HWC until `ToTensor`, and all steps but `Normalize` and `RandomErasing` are fastest
+before it. For a step of your own, see [`Map`](loader.md#your-own-step).
 
 ## Warps
 
@@ -37,8 +37,8 @@ Rotations, affine maps, perspectives and zooms share one kernel, which does not 
 | bilinear | SciPy's `affine_transform(order=1)`, within 1 level, without bias |
 | bicubic | Pillow's `transform`, within 1 level |
 
-A constant border blends into the edge, as in SciPy's `"grid-constant"` and in OpenCV. Pillow cuts it
-off hard.
+A constant border blends into the edge, as in SciPy's `"grid-constant"` and in OpenCV. Pillow cuts
+it off hard.
 """
 
 

@@ -14,6 +14,9 @@ SIDE = 224
 RESIZED_SIDE = 256
 # A small folder is repeated to this length, so that the end of an epoch costs nobody much.
 EPOCH_LENGTH = 20_000
+RECORD_SIDE = 32
+# So many times the file of records makes an epoch.
+RECORD_REPEATS = 64
 
 
 def listing(folder: str) -> tuple[list[str], list[int]]:
@@ -25,10 +28,11 @@ def listing(folder: str) -> tuple[list[str], list[int]]:
 
 
 def serve(version: str, make_batches: Callable[[argparse.Namespace], Iterable[Any]]) -> None:
-    """`make_batches` gives the shapes of endless batches of normalized float32 images."""
+    """`make_batches` gives the shapes of endless batches of float32 images."""
     job = argparse.Namespace(**json.loads(sys.argv[1]))
     report = os.fdopen(job.report_fd, "w", buffering=1)
+    side = RECORD_SIDE if job.pipeline == "records" else SIDE
     print(version, file=report)
     for shape in make_batches(job):
-        assert sorted(shape[1:]) == [3, SIDE, SIDE], shape
+        assert sorted(shape[1:]) == [3, side, side], shape
         print(shape[0], file=report)

@@ -28,14 +28,16 @@ class FEEDLINE_API Op {
 
   // The operators that hold others, as in Python.
   static Op random_apply(const std::vector<Op>& transforms, double p = 0.5);
-  static Op random_choice(const std::vector<std::vector<Op>>& transforms, const std::vector<double>& p = {});
+  static Op random_choice(const std::vector<std::vector<Op>>& transforms,
+                          const std::vector<double>& p = {});
   static Op views(const Named<std::vector<Op>>& views);
 
   /// The JSON form. Throws ConfigError for a function.
   Value spec() const;
 
   // For the engine's use.
-  explicit Op(std::shared_ptr<const Operator> implementation) : operator_(std::move(implementation)) {}
+  explicit Op(std::shared_ptr<const Operator> implementation)
+      : operator_(std::move(implementation)) {}
   const Operator& implementation() const { return *operator_; }
 
  private:

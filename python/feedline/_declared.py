@@ -40,7 +40,9 @@ class DeclaredOperator(Operator):
             held.append(op._native)
             return len(held) - 1
 
-        numbered = {key: _map_operators(kwargs[key], number, name) for key in kwargs if key == holder}
+        numbered = {
+            key: _map_operators(kwargs[key], number, name) for key in kwargs if key == holder
+        }
         self._native = _core.make_op(name, self._arguments | numbered, held)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -56,7 +58,7 @@ class DeclaredOperator(Operator):
 
 
 def _map_operators(value: Any, change: Callable[[Operator], Any], what: str) -> Any:
-    """A copy of lists and dicts of operators, with each changed. One in JSON form stays as it is."""
+    """A copy of lists and dicts of operators, each changed. One in JSON form stays as it is."""
     if isinstance(value, Mapping) and isinstance(value.get("op"), str):
         return plain(value, what)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):

@@ -89,7 +89,9 @@ class _Translation:
         if name in _ALIKE:
             return [getattr(ops, name)(**self._arguments(name, transform))]
         kind = type(transform)
-        self.unknown.append(getattr(transform, "__qualname__", f"{kind.__module__}.{kind.__name__}"))
+        self.unknown.append(
+            getattr(transform, "__qualname__", f"{kind.__module__}.{kind.__name__}")
+        )
         return []
 
     def _conversion(self, name: str, transform: Any) -> list[Operator]:

@@ -6,17 +6,63 @@ from enum import Enum
 from feedline._operator import Operator
 
 __all__ = [
+    "AutoAugment",
     "CenterCrop",
+    "ColorJitter",
+    "CutMix",
     "DecodeImage",
+    "DecodeRaw",
+    "Dilate",
+    "Drop",
+    "Erode",
+    "GaussianBlur",
+    "Grayscale",
+    "MixUp",
     "Normalize",
     "Pad",
+    "PadBatch",
+    "RandAugment",
+    "RandomAdjustSharpness",
+    "RandomAffine",
+    "RandomApply",
+    "RandomAutocontrast",
+    "RandomChoice",
     "RandomCrop",
+    "RandomEqualize",
+    "RandomErasing",
+    "RandomGrayscale",
     "RandomHorizontalFlip",
+    "RandomInvert",
+    "RandomPerspective",
+    "RandomPosterize",
     "RandomResizedCrop",
+    "RandomRotation",
+    "RandomSolarize",
     "RandomVerticalFlip",
+    "RandomZoom",
+    "Rename",
     "Resize",
+    "Stack",
+    "TimmRandAugment",
+    "ToDtype",
     "ToTensor",
+    "TrivialAugmentWide",
+    "Views",
 ]
+
+class AutoAugment(Operator):
+    """Applies one of 25 learned pairs of effects to a uint8 image.
+
+    Matches torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own operator.
+
+    Args:
+        policy: "imagenet", "cifar10" or "svhn", or torchvision's constant for one.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, policy: str | Enum = "imagenet", interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class CenterCrop(Operator):
     """Crops the middle. A smaller image is padded with zeros.
@@ -29,6 +75,36 @@ class CenterCrop(Operator):
     """
 
     def __init__(self, size: int | Sequence[int], *, field: str | Sequence[str] | None = None) -> None: ...
+
+class ColorJitter(Operator):
+    """Changes brightness, contrast, saturation and hue by random amounts, in a random order.
+
+    Matches torchvision, within 1 level for each of the four. For hue that is on tensors: its path for Pillow rounds to 8-bit HSV on the way.
+
+    Args:
+        brightness: The range of a factor, or the most that it differs from 1.
+        contrast: The same.
+        saturation: The same.
+        hue: The range of a share of a turn, within (-0.5, 0.5), or the most either way.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, brightness: float | Sequence[float] | None = None, contrast: float | Sequence[float] | None = None, saturation: float | Sequence[float] | None = None, hue: float | Sequence[float] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class CutMix(Operator):
+    """Gives each image a box from the one before it in the batch, and blends their labels by area. Otherwise it is like `MixUp`.
+
+    Matches torchvision, exactly, and timm's label smoothing.
+
+    Args:
+        alpha: The share that a sample keeps is drawn from Beta(alpha, alpha).
+        num_classes: Needed if the labels are class numbers.
+        labels_getter: The labels' field, by default "label". None for no labels.
+        label_smoothing: The share of a label that is spread over all classes.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, field: str | Sequence[str] | None = None) -> None: ...
 
 class DecodeImage(Operator):
     """Decodes JPEG, PNG, WebP, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick the codec, not the file's name. Of an animation or a multi-page file it takes the first frame. Of a JPEG it computes only the pixels that later steps use.
@@ -45,6 +121,95 @@ class DecodeImage(Operator):
     """
 
     def __init__(self, mode: str | Enum = "RGB", exif: bool = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
+
+class DecodeRaw(Operator):
+    """Takes bytes as an array of little-endian numbers. Bytes of another length are a bad sample.
+
+    Matches `numpy.frombuffer(bytes, dtype).reshape(shape)`, exactly.
+
+    Args:
+        shape: The array's shape, as it is stored.
+        dtype: Its type.
+        layout: How an image is stored. A "CHW" one becomes HWC, like any other.
+        field: The field to decode. "image" and "mask" become one; any other, an array.
+    """
+
+    def __init__(self, shape: int | Sequence[int], dtype: object = "uint8", *, layout: str = "HWC", field: str = "image") -> None: ...
+
+class Dilate(Operator):
+    """Gives each value the largest in a box around it, channel by channel.
+
+    Matches OpenCV's `dilate` and SciPy's `maximum_filter`, exactly.
+
+    Args:
+        kernel_size: The box's (height, width), or one number for a square.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, kernel_size: int | Sequence[int], *, field: str | Sequence[str] | None = None) -> None: ...
+
+class Drop(Operator):
+    """Removes fields. Pixels that no earlier step has needed are never computed.
+
+    Matches the same change to a dict.
+
+    Args:
+        fields: Their names.
+    """
+
+    def __init__(self, fields: str | Sequence[str]) -> None: ...
+
+class Erode(Operator):
+    """Gives each value the smallest in a box around it, channel by channel.
+
+    Matches OpenCV's `erode` and SciPy's `minimum_filter`, exactly.
+
+    Args:
+        kernel_size: The box's (height, width), or one number for a square.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, kernel_size: int | Sequence[int], *, field: str | Sequence[str] | None = None) -> None: ...
+
+class GaussianBlur(Operator):
+    """Blurs with a Gaussian of random width. The border is reflected.
+
+    Matches torchvision and OpenCV's `GaussianBlur`, within 1 level, without bias.
+
+    Args:
+        kernel_size: The kernel's odd (width, height), in that order as in torchvision, or one number for a square.
+        sigma: The standard deviation in pixels, or its range.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, kernel_size: int | Sequence[int], sigma: float | Sequence[float] = (0.1, 2.0), *, field: str | Sequence[str] | None = None) -> None: ...
+
+class Grayscale(Operator):
+    """Makes a gray or RGB image gray.
+
+    Matches Pillow's `convert("L")`, exactly.
+
+    Args:
+        num_output_channels: 1, or 3 equal ones.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, num_output_channels: int = 1, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class MixUp(Operator):
+    """Blends each image and label with the one before it in the batch. Labels become float32 shares of the classes, even in a batch for which a `RandomApply` skips this step. It works on batches, so it comes last.
+
+    Matches torchvision, exactly in float32, and timm's label smoothing.
+
+    Args:
+        alpha: The share that a sample keeps is drawn from Beta(alpha, alpha).
+        num_classes: Needed if the labels are class numbers.
+        labels_getter: The labels' field, by default "label". None for no labels.
+        label_smoothing: The share of a label that is spread over all classes.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, field: str | Sequence[str] | None = None) -> None: ...
 
 class Normalize(Operator):
     """Computes (x - mean) / std for each channel, in float32, and rounds it to the image's type. It follows `ToTensor`.
@@ -67,12 +232,109 @@ class Pad(Operator):
 
     Args:
         padding: One width for all sides, (left and right, top and bottom), or (left, top, right, bottom). A negative one crops.
-        fill: The constant to pad with: one value, one for each channel, or a dict of those by field.
-        padding_mode: "constant", "edge", "reflect" or "symmetric".
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
         field: Work on these fields only.
     """
 
     def __init__(self, padding: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, padding_mode: str = "constant", *, field: str | Sequence[str] | None = None) -> None: ...
+
+class PadBatch(Operator):
+    """Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. It adds `<field>_size`, the height and width before padding, for an image or a mask, and `<field>_length` for any other array. It works on batches, so it comes last.
+
+    Matches `numpy.pad`, exactly.
+
+    Args:
+        field: The fields. By default all images and masks, and all arrays that would be listed.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        multiple: Round the sides, or the length, up to a multiple of this.
+    """
+
+    def __init__(self, field: str | Sequence[str] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, multiple: int = 1) -> None: ...
+
+class RandAugment(Operator):
+    """Applies a few of 14 effects to a uint8 image, all at one magnitude. timm's policy of that name is `TimmRandAugment`.
+
+    Matches torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own operator.
+
+    Args:
+        num_ops: How many effects.
+        magnitude: Their bin, from 0.
+        num_magnitude_bins: How many magnitudes there are.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, num_ops: int = 2, magnitude: int = 9, num_magnitude_bins: int = 31, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomAdjustSharpness(Operator):
+    """Sharpens or softens. The outermost pixels stay as they are.
+
+    Matches Pillow's `ImageEnhance.Sharpness`, within 1 level.
+
+    Args:
+        sharpness_factor: 0 smooths, 1 changes nothing, and 2 sharpens.
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, sharpness_factor: float, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomAffine(Operator):
+    """Shears, turns, scales and shifts the image at random, in one step. It keeps its size.
+
+    Matches torchvision's geometry, with [the pixels of a warp](#warps).
+
+    Args:
+        degrees: The range of the angle, or the most either way. A positive one is clockwise.
+        translate: The largest shift, as shares of the width and the height.
+        scale: The range of the scale.
+        shear: In degrees: the most either way along x, a range along x, or ranges along x and y.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        center: The (x, y) that stays in place, from the top left corner. By default the middle.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] | None = None, scale: Sequence[float] | None = None, shear: float | Sequence[float] | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, center: Sequence[float] | None = None, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomApply(Operator):
+    """Applies all of its operators, or none. If they work on batches, it draws once a batch.
+
+    Matches torchvision's distribution.
+
+    Args:
+        transforms: The operators, in order.
+        p: The probability that they are applied.
+    """
+
+    def __init__(self, transforms: Sequence[Operator], p: float = 0.5) -> None: ...
+
+class RandomAutocontrast(Operator):
+    """Stretches each channel of a uint8 image to reach from black to white.
+
+    Matches Pillow's `ImageOps.autocontrast`, within 1 level.
+
+    Args:
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomChoice(Operator):
+    """Applies one of its operators. If they work on batches, it draws once a batch.
+
+    Matches torchvision's distribution.
+
+    Args:
+        transforms: The choices. A list is one choice, and an empty one does nothing.
+        p: Their weights. By default all equal.
+    """
+
+    def __init__(self, transforms: Sequence[Operator | Sequence[Operator]], p: Sequence[float] | None = None) -> None: ...
 
 class RandomCrop(Operator):
     """Pads, if asked to, and crops at a uniformly random place.
@@ -83,12 +345,52 @@ class RandomCrop(Operator):
         size: The result's (height, width), or one number for a square.
         padding: As for `Pad`.
         pad_if_needed: Whether to pad an image that is too small. Otherwise it is a bad sample.
-        fill: The constant to pad with: one value, one for each channel, or a dict of those by field.
-        padding_mode: "constant", "edge", "reflect" or "symmetric".
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
         field: Work on these fields only.
     """
 
     def __init__(self, size: int | Sequence[int], padding: int | Sequence[int] | None = None, pad_if_needed: bool = False, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, padding_mode: str = "constant", *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomEqualize(Operator):
+    """Flattens the histogram of each channel of a uint8 image.
+
+    Matches Pillow's `ImageOps.equalize`, exactly.
+
+    Args:
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomErasing(Operator):
+    """Overwrites a random box. If ten draws do not fit, it does nothing. It is as fast after `Normalize` as before `ToTensor`.
+
+    Matches torchvision's distribution of boxes. The noise is a sum of eight uniform draws, whose distribution function is within 0.005 of the normal one.
+
+    Args:
+        p: The probability of an erasure.
+        scale: The range of the box's share of the area.
+        ratio: The range of its height over its width.
+        value: One value, one for each channel, or "random" for standard normal noise.
+        inplace: Has no effect: no copy is made either way.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, p: float = 0.5, scale: Sequence[float] = (0.02, 0.33), ratio: Sequence[float] = (0.3, 3.3), value: float | Sequence[float] | str = 0.0, inplace: bool = False, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomGrayscale(Operator):
+    """Takes the colour out, and keeps the number of channels.
+
+    Matches Pillow's `convert("L")`, exactly.
+
+    Args:
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, p: float = 0.1, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomHorizontalFlip(Operator):
     """Swaps left and right, at random.
@@ -102,6 +404,47 @@ class RandomHorizontalFlip(Operator):
 
     def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
+class RandomInvert(Operator):
+    """Makes a uint8 image its negative.
+
+    Matches Pillow's `ImageOps.invert`, exactly.
+
+    Args:
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomPerspective(Operator):
+    """Moves each corner inwards by a random amount, as if the image were tilted.
+
+    Matches torchvision's geometry, with [the pixels of a warp](#warps).
+
+    Args:
+        distortion_scale: How far a corner may move, as a share of half a side.
+        p: The probability of a change.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, distortion_scale: float = 0.5, p: float = 0.5, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomPosterize(Operator):
+    """Clears the low bits of a uint8 image.
+
+    Matches Pillow's `ImageOps.posterize`, exactly.
+
+    Args:
+        bits: How many bits to keep.
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, bits: int, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
 class RandomResizedCrop(Operator):
     """Crops a random area and aspect ratio, and resizes it. If ten draws do not fit, it takes the largest central crop with an allowed ratio.
 
@@ -111,12 +454,42 @@ class RandomResizedCrop(Operator):
         size: The result's (height, width), or one number for a square.
         scale: The range of the crop's share of the area.
         ratio: The range of its width over its height.
-        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.
         antialias: Whether to filter when shrinking. False does as torchvision does on tensors.
         field: Work on these fields only.
     """
 
-    def __init__(self, size: int | Sequence[int], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: str | int | Enum = "bilinear", antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, size: int | Sequence[int], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomRotation(Operator):
+    """Turns the image by a random angle, anticlockwise for a positive one.
+
+    Matches torchvision's geometry, with [the pixels of a warp](#warps).
+
+    Args:
+        degrees: The range of the angle, or the most either way.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        expand: Whether the result grows to hold all of the image. Then `center` has no effect, and batches are lists.
+        center: The (x, y) that stays in place, from the top left corner. By default the middle.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, degrees: float | Sequence[float], interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", expand: bool = False, center: Sequence[float] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomSolarize(Operator):
+    """Inverts the bright values of a uint8 image.
+
+    Matches Pillow's `ImageOps.solarize`, exactly.
+
+    Args:
+        threshold: The first value that is inverted, out of 255.
+        p: The probability of the change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, threshold: float, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomVerticalFlip(Operator):
     """Swaps top and bottom, at random.
@@ -130,6 +503,33 @@ class RandomVerticalFlip(Operator):
 
     def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
+class RandomZoom(Operator):
+    """Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.
+
+    Matches Keras's `RandomZoom`, with [the pixels of a warp](#warps).
+
+    Args:
+        factor: A range within (-1, 1), or the most either way. 0.2 shows 20% more of each side, and -0.2 shows 20% less.
+        width_factor: If given, the width has a draw of its own.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, factor: float | Sequence[float], width_factor: float | Sequence[float] | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "symmetric", field: str | Sequence[str] | None = None) -> None: ...
+
+class Rename(Operator):
+    """Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.
+
+    Matches the same change to a dict.
+
+    Args:
+        names: The new name for each old one.
+    """
+
+    def __init__(self, names: Mapping[str, str]) -> None: ...
+
 class Resize(Operator):
     """Resizes to an exact size, or keeps the aspect ratio. With one number the result's shape depends on the image, so batches are lists until a crop fixes it.
 
@@ -137,13 +537,51 @@ class Resize(Operator):
 
     Args:
         size: The result's (height, width), or one number for its shorter side, or None to make the longer side `max_size`.
-        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.
         max_size: A limit for the longer side.
         antialias: Whether to filter when shrinking. False does as torchvision does on tensors.
         field: Work on these fields only.
     """
 
-    def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class Stack(Operator):
+    """Says that all samples have one shape, so that a batch holds them as one array and not as a list. A sample of another shape is an error.
+
+    Matches `numpy.stack`, exactly.
+
+    Args:
+        field: The fields. By default all images and masks, and all arrays that would be listed.
+    """
+
+    def __init__(self, field: str | Sequence[str] | None = None) -> None: ...
+
+class TimmRandAugment(Operator):
+    """timm's RandAugment, for a uint8 image. It is another policy than torchvision's: magnitudes go to 10 and vary, and each effect is skipped half of the time.
+
+    Matches the distribution of timm's `rand_augment_transform`. Each effect has the tolerance of its own operator. The blur of `t3a` is a true Gaussian, where Pillow's is made of boxes.
+
+    Args:
+        config: timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, config: str = "rand-m9-mstd0.5-inc1", interpolation: str | int | Enum | Sequence[str | int | Enum] = "random", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 128, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class ToDtype(Operator):
+    """Changes the type of the images, or of any fields that are named. Unlike `ToTensor`, it leaves the layout alone.
+
+    Matches torchvision: exactly without `scale`, except that integers saturate, and with it to within one rounding.
+
+    Args:
+        dtype: A type, such as "float32" or `torch.int64`, or a dict of them by field.
+        scale: Whether white stays white: 255 becomes 1.0. Only images are ever scaled.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, dtype: object, scale: bool = False, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class ToTensor(Operator):
     """Sets the images' type and layout. Integers become floats from 0 to 1, but an image that holds floats already is not scaled. Masks keep their values and type.
@@ -151,9 +589,34 @@ class ToTensor(Operator):
     Matches torchvision's `ToTensor`, then `.to(dtype)`, exactly.
 
     Args:
-        dtype: "uint8", "float16", "bfloat16" or "float32", or a framework's own name for one, such as `torch.float16`.
+        dtype: "uint8", "float16", "bfloat16" or "float32", or a framework's own name for one, such as `torch.float16`. None keeps the type.
         layout: "CHW" or "HWC".
         field: Work on these fields only.
     """
 
     def __init__(self, dtype: object = "float32", layout: str = "CHW", *, field: str | Sequence[str] | None = None) -> None: ...
+
+class TrivialAugmentWide(Operator):
+    """Applies one of 14 effects to a uint8 image, at a random magnitude.
+
+    Matches torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own operator.
+
+    Args:
+        num_magnitude_bins: How many magnitudes there are.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, num_magnitude_bins: int = 31, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class Views(Operator):
+    """Makes several versions of a sample from one decode, each with draws of its own. The image gives way to a field for each view. Masks and other images go through each view too, and come out as `<view>_<field>`. Labels and other fields stay as they are. Later operators work on all views.
+
+    Matches each view's operators, run alone.
+
+    Args:
+        views: The operators of each view, by its name. The name keys its draws.
+    """
+
+    def __init__(self, views: Mapping[str, Sequence[Operator]]) -> None: ...

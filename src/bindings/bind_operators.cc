@@ -25,7 +25,7 @@ nb::object describe_all() {
                           {"doc", std::string(declaration.doc)},
                           {"oracle", std::string(declaration.oracle)},
                           {"holds_operators", declaration.holds_operators},
-{"parameters", parameters}});
+                          {"parameters", parameters}});
   }
   return to_python(Value(all));
 }

@@ -28,7 +28,9 @@ struct Span {
   bool within(int extent) const { return 0 <= begin && end <= extent; }
   Span widened(int before, int after) const { return {begin - before, end + after}; }
   /// Its length is 0 or less if they have nothing in common.
-  Span overlap(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
+  Span overlap(Span other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
   bool operator==(const Span&) const = default;
 };
 

@@ -133,7 +133,8 @@ void BatchJob::finish(Backend& backend) {
     assemble();
     Clock::time_point since = Clock::now();
     // A rank with nothing but padding still needs a position of its own.
-    const int64_t first = share_.samples > 0 ? share_.first_position : share_.first_padding_position;
+    const int64_t first =
+        share_.samples > 0 ? share_.first_position : share_.first_padding_position;
     workshop_->pipeline.finish(batch_, {share_.before.epoch, first}, backend);
     workshop_->busy->book(Activity::kPixels, since);
   } catch (...) {
@@ -172,8 +173,9 @@ BatchField BatchJob::gather(const std::string& name) {
     if (draft.field.kind != result.kind || draft.is_stacked() != result.stacked) {
       refuse_mismatch(slot, fmt::format("its \"{}\" holds another kind of value", name));
     }
-    const bool fits = result.stacked ? array.dtype() == model.dtype() && array.shape() == model.shape()
-                                     : !first.padding || can_pad_together(first.field, draft.field);
+    const bool fits = result.stacked
+                          ? array.dtype() == model.dtype() && array.shape() == model.shape()
+                          : !first.padding || can_pad_together(first.field, draft.field);
     if (!fits) {
       refuse_mismatch(
           slot, fmt::format("its \"{}\" is {}, not {}", name, describe(array), describe(model)));

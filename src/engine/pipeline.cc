@@ -51,7 +51,8 @@ void Pipeline::finish(Batch& batch, Cursor place, Backend& backend) const {
 }
 
 DrawKey Pipeline::key_at(Cursor place) const {
-  return {static_cast<uint64_t>(seed_), static_cast<uint64_t>(place.epoch), static_cast<uint64_t>(place.position)};
+  return {static_cast<uint64_t>(seed_), static_cast<uint64_t>(place.epoch),
+          static_cast<uint64_t>(place.position)};
 }
 
 DraftSample Pipeline::apply(Sample sample, Cursor place, Backend& backend,

@@ -33,7 +33,8 @@ std::string Operator::describe() const {
   std::string arguments;
   for (const auto& [key, value] : args_.values().as_dict()) {
     if (value.is_null()) continue;
-    arguments += fmt::format("{}{}={}", arguments.empty() ? "" : ", ", key, describe_argument(key, value));
+    arguments +=
+        fmt::format("{}{}={}", arguments.empty() ? "" : ", ", key, describe_argument(key, value));
   }
   return fmt::format("{}({})", name(), arguments);
 }
@@ -51,7 +52,8 @@ Registration::Registration(Declaration declaration) {
 
 const std::vector<Declaration>& declarations() { return registry(); }
 
-std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments, std::span<const Op> steps) {
+std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments,
+                                              std::span<const Op> steps) {
   const Declaration& declaration = find_declaration(name);
   const Args given(std::string(name), std::move(arguments));
   std::vector<std::string_view> names;

@@ -25,7 +25,10 @@ struct DrawKey {
 /// What an operator has to work with, for one sample or one batch.
 struct Context {
   Context(const DrawKey& draws, Backend& pixels, const ImageHeader* rehearsed = nullptr)
-      : key(draws), random(key.seed, key.stream, key.epoch, key.position), backend(pixels), rehearsal(rehearsed) {}
+      : key(draws),
+        random(key.seed, key.stream, key.epoch, key.position),
+        backend(pixels),
+        rehearsal(rehearsed) {}
 
   DrawKey key;
   Random random;
@@ -63,7 +66,9 @@ class Operator {
 
  protected:
   const Args& arguments() const { return args_; }
-  virtual std::string describe_argument(const std::string& /*key*/, const Value& value) const { return literal(value); }
+  virtual std::string describe_argument(const std::string& /*key*/, const Value& value) const {
+    return literal(value);
+  }
 
   /// The field called `name`. Throws ConfigError if there is none.
   Draft& field(DraftSample& sample, std::string_view name) const;
@@ -95,7 +100,8 @@ struct Declaration {
 };
 
 template <typename T>
-std::shared_ptr<const Operator> create(const Args& args, [[maybe_unused]] std::span<const Op> steps) {
+std::shared_ptr<const Operator> create(const Args& args,
+                                       [[maybe_unused]] std::span<const Op> steps) {
   if constexpr (std::is_constructible_v<T, Args>) {
     return std::make_shared<T>(args);
   } else {
@@ -112,7 +118,8 @@ struct Registration {
 const std::vector<Declaration>& declarations();
 
 /// Where an argument holds operators, each is its JSON form, or else its number among `steps`.
-std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments, std::span<const Op> steps = {});
+std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments,
+                                              std::span<const Op> steps = {});
 
 /// From `{"op": "Resize", "size": 256}` and the like.
 Op op_from_spec(const Value& spec);

@@ -18,7 +18,8 @@ Range read_positive_range(const Args& args, std::string_view name) {
   return read_range(args, name, 1 / kMaxRangeEnd);
 }
 
-Range read_range_around(const Args& args, std::string_view name, double centre, double min, double max) {
+Range read_range_around(const Args& args, std::string_view name, double centre, double min,
+                        double max) {
   if (args[name].is_list()) return read_range(args, name, min, max);
   const double reach = args.number(name, 0, max - centre);
   return {std::max(centre - reach, min), centre + reach};

@@ -22,6 +22,7 @@ inline constexpr double kMaxRangeEnd = 1e6;
 Range read_range(const Args& args, std::string_view name, double min, double max = kMaxRangeEnd);
 Range read_positive_range(const Args& args, std::string_view name);
 /// Reads (low, high), or one number for that far either side of `centre`, but not below `min`.
-Range read_range_around(const Args& args, std::string_view name, double centre, double min, double max);
+Range read_range_around(const Args& args, std::string_view name, double centre, double min,
+                        double max);
 
 }  // namespace feedline

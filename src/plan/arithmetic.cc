@@ -33,7 +33,8 @@ ByteTable equalizing_table(const Histogram& histogram) {
 ByteTable stretching_table(int low, int high) {
   if (high <= low) return unchanged();
   ByteTable table{};
-  for (int value = 0; value < 256; ++value) table[value] = to_byte((value - low) * 255 / (high - low));
+  for (int value = 0; value < 256; ++value)
+    table[value] = to_byte((value - low) * 255 / (high - low));
   return table;
 }
 

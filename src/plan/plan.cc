@@ -34,8 +34,7 @@ Rect needed_window(const Step& step, Rect output) {
                         ResampleAxis::across(resample, in).needed(output.x)};
           },
           [&](const Transpose&) { return Rect{output.x, output.y}; },
-          [&](const Warp&) { return all; },
-          [&](const Levels&) { return all; },
+          [&](const Warp&) { return all; }, [&](const Levels&) { return all; },
           [&](const Blur& blur) { return reach(blur, output).overlap(all); },
           [&](const Morphology& morphology) { return reach(morphology, output).overlap(all); },
           [&](const Blend& blend) {
@@ -90,7 +89,8 @@ Plan make_plan(const Chain& chain) {
     const Rect output = plan.window;
     plan.window = needed_window(step, output);
     if (!absorb(step, output, plan)) {
-      plan.stages.push_back({&step.primitive, step.input.size, step.input.channels, plan.window, output});
+      plan.stages.push_back(
+          {&step.primitive, step.input.size, step.input.channels, plan.window, output});
     }
   }
   std::ranges::reverse(plan.stages);

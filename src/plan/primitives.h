@@ -17,7 +17,9 @@ namespace feedline {
 /// What lies outside an image, named as in numpy.pad.
 enum class Border : uint8_t { kConstant, kEdge, kReflect, kSymmetric };
 
-inline bool mirrors(Border border) { return border == Border::kReflect || border == Border::kSymmetric; }
+inline bool mirrors(Border border) {
+  return border == Border::kReflect || border == Border::kSymmetric;
+}
 
 enum class Filter : uint8_t { kNearest, kBilinear, kBicubic, kLanczos };
 
@@ -137,7 +139,7 @@ struct Normalize {
 };
 
 using Primitive = std::variant<Copy, Transpose, Resample, Warp, Blur, Morphology, Lookup, Levels,
- Blend, Hue, Gray, Erase, Convert, Normalize>;
+                               Blend, Hue, Gray, Erase, Convert, Normalize>;
 
 struct ImageType {
   Size size;

@@ -74,8 +74,10 @@ TEST(CpuBackend, WarpsTheLargestImagesAsTheReferenceDoes) {
 TEST(CpuBackend, ErasesFloatsAsTheReferenceDoes) {
   for_seeds_and_targets(100, [](Dice& dice) {
     Chain chain(random_image(dice, dice.size(40), dice.between(1, 4)), Layout::kHWC);
-    chain.append(Convert{dice.pick({DType::kFloat16, DType::kBfloat16, DType::kFloat32, DType::kFloat64})});
-    for (int count = dice.between(1, 2); count > 0; --count) chain.append(random_erase(dice, chain.type()));
+    chain.append(
+        Convert{dice.pick({DType::kFloat16, DType::kBfloat16, DType::kFloat32, DType::kFloat64})});
+    for (int count = dice.between(1, 2); count > 0; --count)
+      chain.append(random_erase(dice, chain.type()));
     chain.set_layout(dice.pick({Layout::kHWC, Layout::kCHW}));
     expect_reference_bytes(chain);
   });

@@ -36,7 +36,8 @@ Blend random_blend(Dice& dice, int channels) {
 
 Blur random_blur(Dice& dice) {
   const auto weights = [&] {
-    return gaussian_weights(2 * dice.between(0, dice.pick({5, 40})) + 1, dice.between(1, dice.pick({20, 400})) / 10.0);
+    return gaussian_weights(2 * dice.between(0, dice.pick({5, 40})) + 1,
+                            dice.between(1, dice.pick({20, 400})) / 10.0);
   };
   return {weights(), weights()};
 }
@@ -52,12 +53,13 @@ Lookup random_lookup(Dice& dice) {
 Warp random_warp(Dice& dice, const ImageType& type) {
   const double spread = dice.pick({0.2, 1.0, 1.0, 10.0, 1e5});
   const double tilt = dice.pick({0.0, 0.0, 0.003, 0.2});
-  return {dice.size(70),
-          {1 + up_to(dice, spread), up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, spread),
-           1 + up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, tilt), up_to(dice, tilt), 1},
-          dice.pick({Filter::kNearest, Filter::kBilinear, Filter::kBicubic}),
-          random_border(dice),
-          random_fill(dice, type)};
+  return {
+      dice.size(70),
+      {1 + up_to(dice, spread), up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, spread),
+       1 + up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, tilt), up_to(dice, tilt), 1},
+      dice.pick({Filter::kNearest, Filter::kBilinear, Filter::kBicubic}),
+      random_border(dice),
+      random_fill(dice, type)};
 }
 
 Erase random_erase(Dice& dice, const ImageType& type) {
@@ -109,7 +111,8 @@ void append_random_primitive(Dice& dice, Chain& chain) {
     chain.append(random_normalize(dice, chain.type().channels));
   } else {
     chain.append(
-        Convert{dice.pick({DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kUint8}), !dice.one_in(5)});
+        Convert{dice.pick({DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kUint8}),
+                !dice.one_in(5)});
   }
 }
 

@@ -57,7 +57,9 @@ def test_a_choice_is_drawn_once_a_batch_and_labels_keep_their_shape():
     for batch in loader:
         assert batch["label"].shape == (5, 5)
         copied = (batch["image"] == plain) | (batch["image"] == np.roll(plain, 1, 0))
-        (kind,) = {((a == b).all(), c.all()) for a, b, c in zip(batch["image"], plain, copied, strict=True)}
+        (kind,) = {
+            ((a == b).all(), c.all()) for a, b, c in zip(batch["image"], plain, copied, strict=True)
+        }
         kinds.append(kind)
     assert len(set(kinds)) == 3
 
@@ -93,7 +95,9 @@ def test_padding_images_and_masks(layout):
     pad = fl.PadBatch(fill={"image": (1, 2, 3), "mask": -1}, multiple=4)
     batch = batch_of(samples, [fl.ToTensor("uint8", layout), pad])
     images = batch["image"] if layout == "HWC" else batch["image"].transpose(0, 2, 3, 1)
-    for sample, image, mask, (height, width) in zip(samples, images, batch["mask"], sizes, strict=True):
+    for sample, image, mask, (height, width) in zip(
+        samples, images, batch["mask"], sizes, strict=True
+    ):
         expected = np.tile(np.uint8([1, 2, 3]), (12, 16, 1))
         expected[:height, :width] = sample["image"]
         assert_array_equal(image, expected)

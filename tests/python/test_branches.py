@@ -101,12 +101,18 @@ def test_a_map_in_one_view_leaves_the_others_alone():
 
 
 def test_nested_operators_survive_json_and_pickling(folder):
-    choice = fl.RandomChoice([fl.RandomInvert(), [fl.RandomApply([fl.ColorJitter(0.5)]), fl.Erode(2)]])
+    choice = fl.RandomChoice(
+        [fl.RandomInvert(), [fl.RandomApply([fl.ColorJitter(0.5)]), fl.Erode(2)]]
+    )
     views = fl.Views({"op": [fl.RandomResizedCrop(8), choice], "other": [fl.CenterCrop(4)]})
     loader = fl.Loader(fl.ImageFolder(folder), [fl.DecodeImage(), views], batch_size=23)
     reopened = fl.Loader.from_spec(json.dumps(loader.spec()))
     assert reopened.spec() == loader.spec()
-    for copy in (reopened, pickle.loads(pickle.dumps(loader)), pickle.loads(pickle.dumps(reopened))):
+    for copy in (
+        reopened,
+        pickle.loads(pickle.dumps(loader)),
+        pickle.loads(pickle.dumps(reopened)),
+    ):
         assert_array_equal(copy.peek()["op"], loader.peek()["op"])
     assert "RandomApply(transforms=[ColorJitter(brightness=0.5)], p=0.5)" in loader.explain()
     with pytest.raises(fl.ConfigError, match="Map holds a function"):

@@ -87,7 +87,10 @@ def test_blur_is_scipys(kernel, sigma):
     width, height = np.broadcast_to(kernel, 2)
     for image in map(np.atleast_3d, IMAGES):
         expected = ndimage.gaussian_filter(
-            image.astype(float), (sigma, sigma, 0), mode="mirror", radius=(height // 2, width // 2, 0)
+            image.astype(float),
+            (sigma, sigma, 0),
+            mode="mirror",
+            radius=(height // 2, width // 2, 0),
         )
         op = fl.GaussianBlur(kernel, sigma)
         error = difference(apply([op], image), expected)

@@ -58,7 +58,9 @@ def follow_one_distribution(a, b):
 
     def excess(x, y):
         x, y = np.sort(x), np.sort(y)
-        return ((np.searchsorted(x, x, "right") - np.searchsorted(y, x + 0.5, "right")) / COUNT).max()
+        return (
+            (np.searchsorted(x, x, "right") - np.searchsorted(y, x + 0.5, "right")) / COUNT
+        ).max()
 
     pairs = zip(features(a), features(b), strict=True)
     return max(max(excess(x, y), excess(y, x)) for x, y in pairs) < 0.07  # p is about 0.0001.
@@ -66,10 +68,14 @@ def follow_one_distribution(a, b):
 
 def have_the_same_outcomes(a, b):
     """For a policy with few outcomes: each is about as frequent on both sides."""
-    distinct, which = np.unique(np.concatenate([a, b]).reshape(len(a) * 2, -1), axis=0, return_inverse=True)
+    distinct, which = np.unique(
+        np.concatenate([a, b]).reshape(len(a) * 2, -1), axis=0, return_inverse=True
+    )
     near = spatial.distance.cdist(distinct, distinct, "cityblock") < 1.5 * IMAGE.size
     outcome = connected_components(near)[1][which.ravel()]
-    counts = np.stack([np.bincount(side, minlength=outcome.max() + 1) for side in np.split(outcome, 2)])
+    counts = np.stack(
+        [np.bincount(side, minlength=outcome.max() + 1) for side in np.split(outcome, 2)]
+    )
     return all(stats.binomtest(int(x), int(x + y)).pvalue > 1e-4 for x, y in counts.T)
 
 
@@ -173,7 +179,9 @@ def test_cutmix_boxes_are_torchvisions(v2):
     samples = [{"image": np.zeros((20, 30), np.uint8), "label": i % 2} for i in range(2 * COUNT)]
 
     def shares(alpha):
-        loader = fl.Loader(samples, [fl.Stack(), fl.CutMix(alpha=alpha, num_classes=2)], batch_size=2)
+        loader = fl.Loader(
+            samples, [fl.Stack(), fl.CutMix(alpha=alpha, num_classes=2)], batch_size=2
+        )
         return np.round([float(batch["label"][0, 0]) for batch in loader], 5)
 
     mix = v2.CutMix(alpha=0.5, num_classes=2)

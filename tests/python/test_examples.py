@@ -33,7 +33,9 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.frameworks
-@pytest.mark.parametrize("name", ["README.md", "docs/getting-started.md", "docs/migrating.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/getting-started.md", "docs/migrating.md", "docs/recipes.md"]
+)
 def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / name).read_text(), re.DOTALL)
     for split in ("train", "val"):
@@ -41,6 +43,16 @@ def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program = "steps = []\ndef step(*batch): steps.append(1)\n" + "\n".join(blocks)
     assert run_python(program + "\nprint(len(steps) > 0)").endswith("True\n")
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("randaugment", r"loss \d+\.\d+"), ("dino", r"(4x3x224x224 ){2}(4x3x96x96 ?){8}")],
+)
+def test_a_recipe_runs(name, line, tmp_path):
+    command = [sys.executable, CHECKOUT / f"examples/{name}.py", make_folder(tmp_path, 4)]
+    assert re.fullmatch(line, subprocess.check_output(command, text=True).strip())
 
 
 def test_the_cpp_example_builds_against_an_installed_copy(folder, tmp_path):

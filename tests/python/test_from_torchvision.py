@@ -39,7 +39,12 @@ def assert_same_result(transform, levels):
 
 
 def test_a_validation_recipe(tv):
-    steps = [tv.Resize(40, antialias=False), tv.CenterCrop(30), tv.ToTensor(), tv.Normalize(MEAN, STD)]
+    steps = [
+        tv.Resize(40, antialias=False),
+        tv.CenterCrop(30),
+        tv.ToTensor(),
+        tv.Normalize(MEAN, STD),
+    ]
     assert_same_result(tv.Compose(steps), 2 / 255 / min(STD))
 
 
@@ -68,7 +73,9 @@ def test_perspective_geometry(v2):
     inwards = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
     possible = [
         v2.functional.perspective(
-            Image.fromarray(image), corners.tolist(), (corners + inwards * np.reshape(bits, (4, 2))).tolist()
+            Image.fromarray(image),
+            corners.tolist(),
+            (corners + inwards * np.reshape(bits, (4, 2))).tolist(),
         )
         for bits in np.ndindex(*[2] * 8)
     ]
@@ -142,5 +149,7 @@ def test_everything_unknown_is_named(tv):
         return image
 
     recipe = tv.Compose([Resize(9), tv.RandomApply([tv.Lambda(abs)]), tv.FiveCrop(3), sharpen])
-    with pytest.raises(fl.ConfigError, match=r"test_from_torchvision.Resize.*Lambda.*FiveCrop.*sharpen"):
+    with pytest.raises(
+        fl.ConfigError, match=r"test_from_torchvision.Resize.*Lambda.*FiveCrop.*sharpen"
+    ):
         fl.from_torchvision(recipe)

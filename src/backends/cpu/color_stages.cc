@@ -132,9 +132,10 @@ class LevelsStage final : public WholeWindowStage {
 }  // namespace
 
 std::unique_ptr<Stage> make_stage(const Lookup& lookup, const StageSetup& setup) {
-  return make_pixel_stage(setup, [&lookup, channels = setup.channels](Strip in, Strip out, int width) {
-    color_kernels().look_up(in, out, channels, width, lookup.table.data());
-  });
+  return make_pixel_stage(setup,
+                          [&lookup, channels = setup.channels](Strip in, Strip out, int width) {
+                            color_kernels().look_up(in, out, channels, width, lookup.table.data());
+                          });
 }
 
 std::unique_ptr<Stage> make_stage(const Levels& levels, const StageSetup& setup) {
@@ -164,12 +165,13 @@ std::unique_ptr<Stage> make_stage(const Hue& hue, const StageSetup& setup) {
 std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup) {
   StageSetup wide = setup;
   wide.channels = gray.channels;
-  return make_pixel_stage(wide, [gray, from_rgb = setup.channels == 3](Strip in, Strip out, int width) {
-    if (from_rgb) color_kernels().luma(in, out, width);
-    for (int c = from_rgb ? 1 : 0; c < gray.channels; ++c) {
-      row_kernels().copy(from_rgb ? out : in, out.plane(c), 1, width);
-    }
-  });
+  return make_pixel_stage(wide,
+                          [gray, from_rgb = setup.channels == 3](Strip in, Strip out, int width) {
+                            if (from_rgb) color_kernels().luma(in, out, width);
+                            for (int c = from_rgb ? 1 : 0; c < gray.channels; ++c) {
+                              row_kernels().copy(from_rgb ? out : in, out.plane(c), 1, width);
+                            }
+                          });
 }
 
 std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup) {
@@ -177,7 +179,8 @@ std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup) {
   const Span columns = erase.region.x.overlap(window.x);
   const int channels = setup.channels;
   const Pixel fill = pixel_of(erase.fill, channels);
-  auto change = [=, rows = erase.region.y, y = window.y.begin](Strip in, Strip out, int width) mutable {
+  auto change = [=, rows = erase.region.y, y = window.y.begin](Strip in, Strip out,
+                                                               int width) mutable {
     row_kernels().copy(in, out, channels, width);
     for (int row = 0; row < out.rows; ++row, ++y) {
       for (int c = 0; c < channels && rows.contains(y) && columns.length() > 0; ++c) {

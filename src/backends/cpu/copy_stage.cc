@@ -20,7 +20,10 @@ std::span<int> sources(const CopyAxis& axis, Span output, Span input, Arena& are
 class CopyStage final : public Stage {
  public:
   CopyStage(const Copy& copy, const StageSetup& setup)
-      : channels_(setup.channels), flip_x_(copy.flip_x), fill_(pixel_of(copy.fill, channels_)), out_(setup) {
+      : channels_(setup.channels),
+        flip_x_(copy.flip_x),
+        fill_(pixel_of(copy.fill, channels_)),
+        out_(setup) {
     const PlannedStep& step = setup.step;
     const auto down = CopyAxis::down(copy, step.input_size);
     const auto across = CopyAxis::across(copy, step.input_size);
@@ -32,7 +35,8 @@ class CopyStage final : public Stage {
     const int after = std::clamp(covered.end - across.extent, 0, covered.length());
     inside_ = {flip_x_ ? after : before, covered.length() - (flip_x_ ? before : after)};
 
-    if (copy.flip_y || (mirrors(copy.border) && !down.covered(step.output_window.y).within(down.extent))) {
+    if (copy.flip_y ||
+        (mirrors(copy.border) && !down.covered(step.output_window.y).within(down.extent))) {
       buffer_.emplace(setup);
     }
   }

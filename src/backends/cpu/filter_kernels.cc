@@ -41,7 +41,8 @@ void blur_down(Strip in, Strip words, int channels, int width, std::span<const i
   }
 }
 
-void blur_across(Strip words, Strip out, int channels, int width, std::span<const int16_t> weights) {
+void blur_across(Strip words, Strip out, int channels, int width,
+                 std::span<const int16_t> weights) {
   for (int c = 0; c < channels; ++c) {
     for (int y = 0; y < words.rows; ++y) {
       const auto* from = reinterpret_cast<const int16_t*>(words.row(c, y));

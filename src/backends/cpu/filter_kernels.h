@@ -10,11 +10,13 @@ namespace feedline::cpu {
 /// Each makes `in.rows` rows of `width`, and reads what lies around them.
 struct FilterKernels {
   /// To and from words, whose strip counts its strides in bytes too.
-  void (*blur_down)(Strip in, Strip words, int channels, int width, std::span<const int16_t> weights);
+  void (*blur_down)(Strip in, Strip words, int channels, int width,
+                    std::span<const int16_t> weights);
   void (*blur_across)(Strip words, Strip out, int channels, int width,
                       std::span<const int16_t> weights);
   /// The largest or smallest of `count` values, each `step` bytes after the one before.
-  void (*extreme)(Strip in, Strip out, int channels, int width, int count, int64_t step, bool largest);
+  void (*extreme)(Strip in, Strip out, int channels, int width, int count, int64_t step,
+                  bool largest);
   /// The 3x3 mean that counts the centre five times.
   void (*smooth)(Strip in, Strip out, int channels, int width);
 };

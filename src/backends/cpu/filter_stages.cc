@@ -13,7 +13,8 @@ class BlurStage final : public WholeWindowStage {
       : WholeWindowStage(setup, reach(blur, setup.step.output_window), Border::kReflect),
         blur_(blur),
         margin_(static_cast<int>(blur.across.size())),
-        words_(Strip::allocate(setup.arena, {kStripRows, 2 * (width() + 2 * margin_)}, channels())) {}
+        words_(
+            Strip::allocate(setup.arena, {kStripRows, 2 * (width() + 2 * margin_)}, channels())) {}
 
  private:
   void make_strip(int y, int x, const Strip& out) override {

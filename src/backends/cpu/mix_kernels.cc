@@ -56,8 +56,8 @@ struct Float16 {
 
 // Mixes `count` values of each item, a whole number of vectors.
 template <typename Type>
-void mix_chunk(typename Type::Stored* first, int64_t items, int64_t stride, int64_t count, float own,
-               float other) {
+void mix_chunk(typename Type::Stored* first, int64_t items, int64_t stride, int64_t count,
+               float own, float other) {
   std::array<float, kChunk> before;
   for (int64_t x = 0; x < count; x += kLanes) {
     store(Type::read(first + (items - 1) * stride + x), &before[x]);

@@ -89,7 +89,7 @@ FEEDLINE_VECTOR_INLINE Vec<uint32_t> load_pairs(const uint32_t* row, const int32
   return {_mm256_blend_epi32(_mm256_blend_epi32(pair(0), pair(1), 0x0C),
                              _mm256_blend_epi32(pair(4), pair(5), 0xC0), 0xF0)};
 #else
-  const hn::Half<Tag<uint32_t>> half;
+  const hn::Half<Tag<uint32_t> > half;
   return hn::Combine(Tag<uint32_t>(), hn::LoadU(half, row + offsets[1]),
                      hn::LoadU(half, row + offsets[0]));
 #endif
@@ -169,10 +169,11 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Of
     const Weights down(y);
     const Pixels above = along_row<kFilter>(texture.row(0), offsets, across);
     const Pixels below = along_row<kFilter>(texture.row(1), offsets, across);
-    const Pixels fine = kFilter == Filter::kBilinear
-                            ? down.line(above, below)
-                            : down.cubic(along_row<kFilter>(texture.row(-1), offsets, across), above,
-                                         below, along_row<kFilter>(texture.row(2), offsets, across));
+    const Pixels fine =
+        kFilter == Filter::kBilinear
+            ? down.line(above, below)
+            : down.cubic(along_row<kFilter>(texture.row(-1), offsets, across), above, below,
+                         along_row<kFilter>(texture.row(2), offsets, across));
     const auto packed =
         pack_bytes(round_off<kWarpValueBits>(fine.even), round_off<kWarpValueBits>(fine.odd));
     return order_packed(hn::TableLookupBytes(packed, hn::LoadDup128(bytes, kFromEvenOdd.data())));

@@ -10,7 +10,8 @@ constexpr int kMargin = WarpAxis::kMargin;
 
 Texture allocate_texture(Size size, int channels, Arena& arena) {
   const int32_t stride = size.width + 2 * kMargin;
-  const auto pixels = arena.array<uint32_t>(int64_t{stride} * (size.height + 2 * kMargin) + kRowSlack);
+  const auto pixels =
+      arena.array<uint32_t>(int64_t{stride} * (size.height + 2 * kMargin) + kRowSlack);
   return {pixels.data() + int64_t{kMargin} * stride + kMargin, stride, channels};
 }
 
@@ -98,7 +99,8 @@ class WarpStage final : public Stage {
     for (int i = 0; i < 2 * kMargin; ++i) {
       const int x = i < kMargin ? i - kMargin : width + i - kMargin;
       const int source = border_source(x, width, warp_.border);
-      for (int y = 0; y < height; ++y) texture.row(y)[x] = source < 0 ? fill : texture.row(y)[source];
+      for (int y = 0; y < height; ++y)
+        texture.row(y)[x] = source < 0 ? fill : texture.row(y)[source];
     }
     for (int i = 0; i < 2 * kMargin; ++i) {
       const int y = i < kMargin ? i - kMargin : height + i - kMargin;

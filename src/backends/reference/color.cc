@@ -49,7 +49,8 @@ Array run(Levels levels, const Array& in) {
   std::vector<ByteTable> tables;
   tables.reserve(histograms.size());
   for (const Histogram& histogram : histograms) tables.push_back(table_for(levels, histogram));
-  return generate(type_of(in), [&](int y, int x, int c) { return tables[c][byte_at(in, y, x, c)]; });
+  return generate(type_of(in),
+                  [&](int y, int x, int c) { return tables[c][byte_at(in, y, x, c)]; });
 }
 
 Array run(const Blend& blend, const Array& in) {
@@ -59,7 +60,8 @@ Array run(const Blend& blend, const Array& in) {
       return blend_byte(byte_at(bases, y, x, c), byte_at(in, y, x, c), blend.factor);
     }
     const double base = value_at(bases, y, x, c);
-    const double blended = base + (value_at(in, y, x, c) - base) * blend.factor / (1 << Blend::kBits);
+    const double blended =
+        base + (value_at(in, y, x, c) - base) * blend.factor / (1 << Blend::kBits);
     return std::clamp(blended, 0.0, white_level(in.dtype()));
   });
 }

@@ -11,7 +11,8 @@ Array blur_along(const Array& in, bool down, const std::vector<int16_t>& weights
   const Size size = type_of(in).size;
   return generate(type_of(in), [&](int y, int x, int c) {
     const auto tap = [&](int distance) {
-      if (down) return value_at(in, border_source(y + distance, size.height, Border::kReflect), x, c);
+      if (down)
+        return value_at(in, border_source(y + distance, size.height, Border::kReflect), x, c);
       return value_at(in, y, border_source(x + distance, size.width, Border::kReflect), c);
     };
     double sum = tap(0);

@@ -31,18 +31,24 @@ class Mixing : public ImageOperator {
     const Targets images = targets(sample, true);
     for (const Target& target : images) {
       if (target.draft.field.kind == Kind::kMask) {
-        fail<ConfigError>(R"({}: cannot mix the mask "{}"; pass field="image" to leave it as it is)", name(), target.name);
+        fail<ConfigError>(
+            R"({}: cannot mix the mask "{}"; pass field="image" to leave it as it is)", name(),
+            target.name);
       }
       if (!target.draft.is_stacked() && !target.draft.padding) {
-        fail<ConfigError>("{}: \"{}\" would be a list; crop or resize it to one size, or add Stack()", name(), target.name);
+        fail<ConfigError>(
+            "{}: \"{}\" would be a list; crop or resize it to one size, or add Stack()", name(),
+            target.name);
       }
       check(target, images.front());
     }
     if (labels_.empty()) return;
     Draft* label = sample.find(labels_);
     if (label == nullptr || label->field.kind != Kind::kArray) {
-      fail<ConfigError>("{}: there are no labels in \"{}\"; set labels_getter= to the right one of {}, or to None",
-                        name(), labels_, sample.names());
+      fail<ConfigError>(
+          "{}: there are no labels in \"{}\"; set labels_getter= to the right one of {}, or to "
+          "None",
+          name(), labels_, sample.names());
     }
     soften(*label, context.rehearsal != nullptr);
   }
@@ -77,7 +83,8 @@ class Mixing : public ImageOperator {
     const Array given = label.field.array;
     const bool is_number = given.shape().empty() || (given.size() == 1 && !is_float(given.dtype()));
     if (is_number && classes_ == 0) {
-      fail<ConfigError>("{}: \"{}\" holds class numbers, so num_classes is needed", name(), labels_);
+      fail<ConfigError>("{}: \"{}\" holds class numbers, so num_classes is needed", name(),
+                        labels_);
     }
     const int64_t classes = classes_ != 0 ? classes_ : given.size();
     const Array soft(DType::kFloat32, {classes});
@@ -86,12 +93,14 @@ class Mixing : public ImageOperator {
     if (rehearsing) return;
 
     const auto smoothed = [&](double share) {
-      return static_cast<float>(share * (1 - smoothing_) + smoothing_ / static_cast<double>(classes));
+      return static_cast<float>(share * (1 - smoothing_) +
+                                smoothing_ / static_cast<double>(classes));
     };
     const auto value = [&](int64_t i) { return load_element(given.data(), given.dtype(), i); };
     if (is_number) {
       if (value(0) != std::clamp(std::floor(value(0)), 0.0, static_cast<double>(classes - 1))) {
-        fail<DataError>("{}: the label must be from 0 to {}, got {}; see num_classes", name(), classes - 1, value(0));
+        fail<DataError>("{}: the label must be from 0 to {}, got {}; see num_classes", name(),
+                        classes - 1, value(0));
       }
       std::fill_n(soft.data<float>(), classes, smoothed(0));
       soft.data<float>()[static_cast<int64_t>(value(0))] = smoothed(1);
@@ -117,7 +126,8 @@ class MixUp final : public Mixing {
   void check(const Target& image, const Target& /*first*/) const override {
     const DType dtype = image.chain().type().dtype;
     if (!is_float(dtype)) {
-      fail<ConfigError>("MixUp: \"{}\" must hold floats, got {}; put ToTensor() first", image.name, dtype_name(dtype));
+      fail<ConfigError>("MixUp: \"{}\" must hold floats, got {}; put ToTensor() first", image.name,
+                        dtype_name(dtype));
     }
   }
 
@@ -135,7 +145,8 @@ class CutMix final : public Mixing {
   void check(const Target& image, const Target& first) const override {
     if (image.chain().type().size != first.chain().type().size ||
         image.draft.padding.has_value() != first.draft.padding.has_value()) {
-      fail<DataError>(R"(CutMix: "{}" and "{}" must be the same size; or choose with field=)", first.name, image.name);
+      fail<DataError>(R"(CutMix: "{}" and "{}" must be the same size; or choose with field=)",
+                      first.name, image.name);
     }
   }
 
@@ -179,19 +190,25 @@ class CutMix final : public Mixing {
       }
     };
     std::vector<char> last(planes * box.y.length() * row_bytes);
-    for_each_row(items - 1, [&](char* row, int64_t i) { std::copy_n(row, row_bytes, &last[i * row_bytes]); });
+    for_each_row(items - 1,
+                 [&](char* row, int64_t i) { std::copy_n(row, row_bytes, &last[i * row_bytes]); });
     for (int64_t item = items - 1; item > 0; --item) {
-      for_each_row(item, [&](char* row, int64_t) { std::copy_n(row - item_bytes, row_bytes, row); });
+      for_each_row(item,
+                   [&](char* row, int64_t) { std::copy_n(row - item_bytes, row_bytes, row); });
     }
-    for_each_row(0, [&](char* row, int64_t i) { std::copy_n(&last[i * row_bytes], row_bytes, row); });
+    for_each_row(0,
+                 [&](char* row, int64_t i) { std::copy_n(&last[i * row_bytes], row_bytes, row); });
   }
 };
 
 std::vector<Parameter> parameters() {
-  return {{"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).", true},
+  return {{"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).",
+           true},
           {"num_classes", "int | None", Value(), "Needed if the labels are class numbers.", true},
-          {"labels_getter", "str | None", "default", R"(The labels' field, by default "label". None for no labels.)", true},
-          {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.", true},
+          {"labels_getter", "str | None", "default",
+           R"(The labels' field, by default "label". None for no labels.)", true},
+          {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.",
+           true},
           field_parameter()};
 }
 

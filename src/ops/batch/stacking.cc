@@ -17,7 +17,8 @@ class Stacking : public Operator {
  public:
   explicit Stacking(const Args& args) : Operator(args) {
     if (args.has("field")) fields_ = args.texts("field");
-    if (args.has("field") && fields_.empty()) args.reject("field", "a name, a list of names, or None");
+    if (args.has("field") && fields_.empty())
+      args.reject("field", "a name, a list of names, or None");
   }
 
   bool leaves_size_fixed(std::string_view field, bool before) const override {
@@ -60,14 +61,18 @@ class Stack final : public Stacking {
 class PadBatch final : public Stacking {
  public:
   explicit PadBatch(const Args& args)
-      : Stacking(args), fills_(args), multiple_(static_cast<int>(args.integer("multiple", 1, 1 << 24))) {}
+      : Stacking(args),
+        fills_(args),
+        multiple_(static_cast<int>(args.integer("multiple", 1, 1 << 24))) {}
 
   bool works_on_batches() const override { return true; }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     const std::vector<std::string> names = chosen(sample);
     if (names.empty()) {
-      fail<ConfigError>("PadBatch: there is nothing that it pads by itself; set field= to one of {}", sample.names());
+      fail<ConfigError>(
+          "PadBatch: there is nothing that it pads by itself; set field= to one of {}",
+          sample.names());
     }
     for (const std::string& key : names) {
       Draft& draft = sample[key];
@@ -80,7 +85,8 @@ class PadBatch final : public Stacking {
         add(sample, key + "_size", size);
       } else {
         const Array& array = draft.field.array;
-        if (array.shape().empty()) fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
+        if (array.shape().empty())
+          fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
         draft.padding = {fills_.of(key, {{}, 1, array.dtype()}), multiple_};
         add(sample, key + "_length", Array::scalar(array.shape().front()));
       }
@@ -90,7 +96,9 @@ class PadBatch final : public Stacking {
  private:
   static void add(DraftSample& sample, const std::string& name, Array value) {
     if (sample.find(name) != nullptr) {
-      fail<ConfigError>("PadBatch: it adds the field \"{}\", which is there already; Drop or Rename that one", name);
+      fail<ConfigError>(
+          "PadBatch: it adds the field \"{}\", which is there already; Drop or Rename that one",
+          name);
     }
     sample.set(name, {{Kind::kArray, std::move(value)}});
   }
@@ -110,13 +118,15 @@ const Registration kStack({
 
 const Registration kPadBatch({
     .name = "PadBatch",
-    .doc = "Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. "
-           "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
-           "`<field>_length` for any other array. It works on batches, so it comes last.",
+    .doc =
+        "Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. "
+        "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
+        "`<field>_length` for any other array. It works on batches, so it comes last.",
     .oracle = "`numpy.pad`, exactly.",
     .parameters = {fields_parameter(),
                    Fills::parameter(),
-                   {"multiple", "int", 1, "Round the sides, or the length, up to a multiple of this."}},
+                   {"multiple", "int", 1,
+                    "Round the sides, or the length, up to a multiple of this."}},
     .create = create<PadBatch>,
 });
 

@@ -48,8 +48,10 @@ class Alternatives : public BranchingOperator {
     for (const Op& op : ops) {
       const bool on_batches = op.implementation().works_on_batches();
       if (on_batches_.value_or(on_batches) != on_batches) {
-        fail<ConfigError>("{}: some of its steps work on samples and some on batches; give each kind "
-                          "its own", name());
+        fail<ConfigError>(
+            "{}: some of its steps work on samples and some on batches; give each kind "
+            "its own",
+            name());
       }
       on_batches_ = on_batches;
     }
@@ -116,7 +118,8 @@ const Registration kChoice({
     .oracle = "torchvision's distribution.",
     .parameters = {{"transforms", "Sequence[Operator | Sequence[Operator]]", kRequired,
                     "The choices. A list is one choice, and an empty one does nothing."},
-                   {"p", "Sequence[float] | None", Value(), "Their weights. By default all equal."}},
+                   {"p", "Sequence[float] | None", Value(),
+                    "Their weights. By default all equal."}},
     .create = create<RandomChoice>,
     .holds_operators = true,
 });

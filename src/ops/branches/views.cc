@@ -16,13 +16,15 @@ class Views final : public BranchingOperator {
  public:
   Views(const Args& args, std::span<const Op> steps) : BranchingOperator(args, steps) {
     if (!args["views"].is_dict() || args["views"].as_dict().empty()) {
-      throw ConfigError(R"(Views: give a dict of lists of operators, as in {"small": [Resize(96)]})");
+      throw ConfigError(
+          R"(Views: give a dict of lists of operators, as in {"small": [Resize(96)]})");
     }
     for (const auto& [view, part] : args["views"].as_dict()) {
       std::vector<Op> ops = read_branch(part);
       for (const Op& op : ops) {
         if (op.implementation().works_on_batches()) {
-          fail<ConfigError>("Views: {} works on batches; put it after Views", op.implementation().name());
+          fail<ConfigError>("Views: {} works on batches; put it after Views",
+                            op.implementation().name());
         }
       }
       views_.set(view, Sequence(std::move(ops), hash(view)));
@@ -63,7 +65,8 @@ class Views final : public BranchingOperator {
  private:
   static void add(DraftSample& sample, const std::string& name, Draft draft) {
     if (sample.find(name) != nullptr) {
-      fail<ConfigError>("Views: two fields would be called \"{}\"; give the view another name", name);
+      fail<ConfigError>("Views: two fields would be called \"{}\"; give the view another name",
+                        name);
     }
     sample.set(name, std::move(draft));
   }

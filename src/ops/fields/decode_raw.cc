@@ -43,7 +43,9 @@ class DecodeRaw final : public Operator {
       fail<DataError>("DecodeRaw: \"{}\" has {} bytes, but {} of shape ({}) has {}", field_,
                       bytes.size(), dtype_name(dtype_), fmt::join(shape_, ", "), bytes_);
     }
-    draft.field = {kind_, context.rehearsal != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes), layout_};
+    draft.field = {kind_,
+                   context.rehearsal != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes),
+                   layout_};
     draft.fixed_size = true;
     if (kind_ != Kind::kArray && layout_ == Layout::kCHW && shape_.size() == 3) {
       draft.pixels().set_layout(Layout::kHWC);
@@ -56,7 +58,8 @@ class DecodeRaw final : public Operator {
     if (dtype_ != DType::kBool) return {dtype_, shape_, (aligned ? bytes : bytes.clone()).memory()};
     // A byte other than 0 or 1 is no valid bool.
     Array flags(dtype_, shape_);
-    std::ranges::transform(bytes.bytes(), flags.data<bool>(), [](uint8_t byte) { return byte != 0; });
+    std::ranges::transform(bytes.bytes(), flags.data<bool>(),
+                           [](uint8_t byte) { return byte != 0; });
     return flags;
   }
 
@@ -70,14 +73,17 @@ class DecodeRaw final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeRaw",
-    .doc = "Takes bytes as an array of little-endian numbers. Bytes of another length are a bad sample.",
+    .doc = "Takes bytes as an array of little-endian numbers. Bytes of another length are a bad "
+           "sample.",
     .oracle = "`numpy.frombuffer(bytes, dtype).reshape(shape)`, exactly.",
-    .parameters = {{"shape", "int | Sequence[int]", kRequired, "The array's shape, as it is stored."},
+    .parameters = {{"shape", "int | Sequence[int]", kRequired,
+                    "The array's shape, as it is stored."},
                    {"dtype", "object", "uint8", "Its type."},
                    {"layout", "str", "HWC",
                     R"(How an image is stored. A "CHW" one becomes HWC, like any other.)", true},
                    {"field", "str", "image",
-                    R"(The field to decode. "image" and "mask" become one; any other, an array.)", true}},
+                    R"(The field to decode. "image" and "mask" become one; any other, an array.)",
+                    true}},
     .create = create<DecodeRaw>,
 });
 

@@ -6,13 +6,15 @@ namespace {
 
 void require_field(const Operator& step, const DraftSample& sample, const std::string& name) {
   if (sample.find(name) != nullptr) return;
-  fail<ConfigError>("{}: there is no field \"{}\"; the fields are {}", step.name(), name, sample.names());
+  fail<ConfigError>("{}: there is no field \"{}\"; the fields are {}", step.name(), name,
+                    sample.names());
 }
 
 class Rename final : public Operator {
  public:
   explicit Rename(const Args& args) : Operator(args) {
-    constexpr std::string_view kForm = R"(a dict from old names to new ones, such as {"img": "image"})";
+    constexpr std::string_view kForm =
+        R"(a dict from old names to new ones, such as {"img": "image"})";
     if (!args["names"].is_dict()) args.reject("names", kForm);
     for (const auto& [old_name, new_name] : args["names"].as_dict()) {
       if (!new_name.is_string() || new_name.as_string().empty()) args.reject("names", kForm);
@@ -58,7 +60,8 @@ class Drop final : public Operator {
 
 const Registration kRename({
     .name = "Rename",
-    .doc = R"(Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.)",
+    .doc =
+        R"(Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.)",
     .oracle = "the same change to a dict.",
     .parameters = {{"names", "Mapping[str, str]", kRequired, "The new name for each old one."}},
     .create = create<Rename>,

@@ -12,9 +12,11 @@ class ToDtype final : public ImageOperator {
     if (args["dtype"].is_dict()) {
       if (is_narrowed()) args.reject("field", "None when dtype is a dict");
       const Args by_field("ToDtype dtype", args["dtype"]);
-      for (const auto& [name, value] : args["dtype"].as_dict()) named_.set(name, read_dtype(by_field, name));
+      for (const auto& [name, value] : args["dtype"].as_dict())
+        named_.set(name, read_dtype(by_field, name));
     } else if (is_narrowed()) {
-      for (const std::string& name : args.texts("field")) named_.set(name, read_dtype(args, "dtype"));
+      for (const std::string& name : args.texts("field"))
+        named_.set(name, read_dtype(args, "dtype"));
     } else {
       for_images_ = read_dtype(args, "dtype");
     }
@@ -27,11 +29,13 @@ class ToDtype final : public ImageOperator {
     for (const auto& [name, dtype] : named_) {
       Draft& draft = field(sample, name);
       Array& array = draft.field.array;
-      if (!draft.has_numbers()) fail<ConfigError>("ToDtype: the field \"{}\" holds no numbers yet", name);
+      if (!draft.has_numbers())
+        fail<ConfigError>("ToDtype: the field \"{}\" holds no numbers yet", name);
       if (draft.has_pixels()) {
         convert_pixels({name, draft}, dtype);
       } else {
-        array = context.rehearsal != nullptr ? Array(dtype, array.shape(), nullptr) : cast(array, dtype);
+        array = context.rehearsal != nullptr ? Array(dtype, array.shape(), nullptr)
+                                             : cast(array, dtype);
       }
     }
   }
@@ -40,10 +44,12 @@ class ToDtype final : public ImageOperator {
   void convert_pixels(const Target& target, DType dtype) const {
     const DType from = target.chain().type().dtype;
     if (from == dtype) return;
-    const bool scale = scale_ && target.draft.field.kind == Kind::kImage && !(is_float(from) && is_float(dtype));
+    const bool scale =
+        scale_ && target.draft.field.kind == Kind::kImage && !(is_float(from) && is_float(dtype));
     if (scale) require_known_white(target);
     if (scale && !has_known_white(dtype)) {
-      fail<ConfigError>("ToDtype: cannot scale to {}, whose white is unknown; pass scale=False", dtype_name(dtype));
+      fail<ConfigError>("ToDtype: cannot scale to {}, whose white is unknown; pass scale=False",
+                        dtype_name(dtype));
     }
     target.chain().append(Convert{dtype, scale});
   }
@@ -59,7 +65,8 @@ const Registration kRegistration({
            "leaves the layout alone.",
     .oracle = "torchvision: exactly without `scale`, except that integers saturate, and with it to "
               "within one rounding.",
-    .parameters = {{"dtype", "object", kRequired, R"(A type, such as "float32" or `torch.int64`, or a dict of them by field.)"},
+    .parameters = {{"dtype", "object", kRequired,
+                    R"(A type, such as "float32" or `torch.int64`, or a dict of them by field.)"},
                    {"scale", "bool", false,
                     "Whether white stays white: 255 becomes 1.0. Only images are ever scaled."},
                    field_parameter()},

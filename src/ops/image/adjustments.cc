@@ -23,7 +23,8 @@ void adjust(Chain& chain, Blend::Base base, double factor) {
 }
 
 void turn_hue(Chain& chain, double turn) {
-  if (chain.type().channels == 3) chain.append(Hue{static_cast<int16_t>(std::lround(turn * (1 << 15)))});
+  if (chain.type().channels == 3)
+    chain.append(Hue{static_cast<int16_t>(std::lround(turn * (1 << 15)))});
 }
 
 Lookup solarizing(double threshold) {

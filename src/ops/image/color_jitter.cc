@@ -13,7 +13,8 @@ class ColorJitter final : public ImageOperator {
  public:
   explicit ColorJitter(const Args& args) : ImageOperator(args) {
     for (size_t i = 0; i < kHue; ++i) {
-      ranges_[i] = args.has(kNames[i]) ? read_range_around(args, kNames[i], 1, 0, Blend::kMaxFactor) : Range{1, 1};
+      ranges_[i] = args.has(kNames[i]) ? read_range_around(args, kNames[i], 1, 0, Blend::kMaxFactor)
+                                       : Range{1, 1};
     }
     if (args.has("hue")) ranges_[kHue] = read_range_around(args, "hue", 0, -0.5, 0.5);
   }
@@ -22,7 +23,8 @@ class ColorJitter final : public ImageOperator {
     const Targets all = targets(sample, false);
     for (const Target& target : all) require_gray_or_rgb(target);
     std::array<size_t, 4> order{0, 1, 2, 3};
-    for (int64_t i = std::ssize(order) - 1; i > 0; --i) std::swap(order[i], order[context.random.below(i + 1)]);
+    for (int64_t i = std::ssize(order) - 1; i > 0; --i)
+      std::swap(order[i], order[context.random.below(i + 1)]);
     for (const size_t change : order) {
       const double amount = ranges_[change].draw(context.random);
       for (const Target& target : all) {
@@ -43,10 +45,12 @@ const Registration kRegistration({
     .doc = "Changes brightness, contrast, saturation and hue by random amounts, in a random order.",
     .oracle = "torchvision, within 1 level for each of the four. For hue that is on tensors: its "
               "path for Pillow rounds to 8-bit HSV on the way.",
-    .parameters = {{"brightness", kAmount, Value(), "The range of a factor, or the most that it differs from 1."},
+    .parameters = {{"brightness", kAmount, Value(),
+                    "The range of a factor, or the most that it differs from 1."},
                    {"contrast", kAmount, Value(), "The same."},
                    {"saturation", kAmount, Value(), "The same."},
-                   {"hue", kAmount, Value(), "The range of a share of a turn, within (-0.5, 0.5), or the most either way."},
+                   {"hue", kAmount, Value(),
+                    "The range of a share of a turn, within (-0.5, 0.5), or the most either way."},
                    field_parameter()},
     .create = create<ColorJitter>,
 });

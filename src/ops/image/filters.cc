@@ -12,9 +12,12 @@ constexpr int kMaxKernelSide = 1023;
 // The one or two numbers of `kernel_size`, as two.
 std::array<int, 2> read_kernel(const Args& args, bool odd) {
   const std::vector<int64_t> sides = args.integers("kernel_size");
-  const auto usable = [&](int64_t side) { return side >= 1 && side <= kMaxKernelSide && (!odd || side % 2 == 1); };
+  const auto usable = [&](int64_t side) {
+    return side >= 1 && side <= kMaxKernelSide && (!odd || side % 2 == 1);
+  };
   if (sides.empty() || sides.size() > 2 || !std::ranges::all_of(sides, usable)) {
-    args.reject("kernel_size", fmt::format("one or two {}integers from 1 to {}", odd ? "odd " : "", kMaxKernelSide));
+    args.reject("kernel_size", fmt::format("one or two {}integers from 1 to {}", odd ? "odd " : "",
+                                           kMaxKernelSide));
   }
   return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
 }
@@ -22,7 +25,8 @@ std::array<int, 2> read_kernel(const Args& args, bool odd) {
 Range read_sigma(const Args& args) {
   if (args.numbers("sigma").size() != 1) return read_positive_range(args, "sigma");
   const double sigma = args.numbers("sigma").front();
-  if (sigma <= 0 || sigma > kMaxRangeEnd) args.reject("sigma", "a positive number, or a range of them");
+  if (sigma <= 0 || sigma > kMaxRangeEnd)
+    args.reject("sigma", "a positive number, or a range of them");
   return {sigma, sigma};
 }
 
@@ -66,7 +70,8 @@ class Extreme final : public ImageOperator {
 };
 
 std::vector<Parameter> box_parameters() {
-  return {{"kernel_size", "int | Sequence[int]", kRequired, "The box's (height, width), or one number for a square."},
+  return {{"kernel_size", "int | Sequence[int]", kRequired,
+           "The box's (height, width), or one number for a square."},
           field_parameter()};
 }
 
@@ -75,8 +80,10 @@ const Registration kBlur({
     .doc = "Blurs with a Gaussian of random width. The border is reflected.",
     .oracle = "torchvision and OpenCV's `GaussianBlur`, within 1 level, without bias.",
     .parameters = {{"kernel_size", "int | Sequence[int]", kRequired,
-                    "The kernel's odd (width, height), in that order as in torchvision, or one number for a square."},
-                   {"sigma", "float | Sequence[float]", List{0.1, 2.0}, "The standard deviation in pixels, or its range."},
+                    "The kernel's odd (width, height), in that order as in torchvision, or one "
+                    "number for a square."},
+                   {"sigma", "float | Sequence[float]", List{0.1, 2.0},
+                    "The standard deviation in pixels, or its range."},
                    field_parameter()},
     .create = create<GaussianBlur>,
 });

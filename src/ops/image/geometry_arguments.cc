@@ -27,7 +27,8 @@ Filter read_filter(const Args& args) {
 
 std::vector<Filter> read_filters(const Args& args) {
   const Value& given = args["interpolation"];
-  if (given.is_string() && given.as_string() == "random") return {Filter::kBilinear, Filter::kBicubic};
+  if (given.is_string() && given.as_string() == "random")
+    return {Filter::kBilinear, Filter::kBicubic};
   if (!given.is_list() || given.as_list().empty()) return {read_filter(args)};
   std::vector<Filter> filters;
   for (const Value& item : given.as_list()) {
@@ -65,7 +66,7 @@ Parameter Interpolation::filter_parameter() {
   return {"interpolation", "str | int | Enum | Sequence[str | int | Enum]", "bilinear",
           R"("nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant )"
           R"(for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. )"
- R"(From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.)"};
+          R"(From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.)"};
 }
 
 Parameter Interpolation::antialias_parameter() {
@@ -74,7 +75,8 @@ Parameter Interpolation::antialias_parameter() {
 }
 
 Interpolation::Interpolation(const Args& args)
-    : filters_(read_filters(args)), antialias_(!args.has("antialias") || args.boolean("antialias")) {}
+    : filters_(read_filters(args)),
+      antialias_(!args.has("antialias") || args.boolean("antialias")) {}
 
 Filter Interpolation::draw(Random& random) const {
   return filters_[filters_.size() == 1 ? 0 : random.below(std::ssize(filters_))];
@@ -99,14 +101,18 @@ Margins Margins::read(const Args& args) {
 }
 
 Parameter Fills::parameter(Value default_value) {
-  return {"fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None", std::move(default_value),
-      "The constant outside the image: one value, one for each channel, or a dict of those by field."};
+  return {"fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None",
+          std::move(default_value),
+          "The constant outside the image: one value, one for each channel, or a dict of those by "
+          "field."};
 }
 
-Fills::Fills(const Args& args, std::string_view name) : what_(fmt::format("{}: {}", args.owner(), name)) {
+Fills::Fills(const Args& args, std::string_view name)
+    : what_(fmt::format("{}: {}", args.owner(), name)) {
   if (args[name].is_dict()) {
     const Args by_field(fmt::format("{} {}", args.owner(), name), args[name]);
-    for (const auto& [field, value] : args[name].as_dict()) by_field_.set(field, by_field.numbers(field));
+    for (const auto& [field, value] : args[name].as_dict())
+      by_field_.set(field, by_field.numbers(field));
   } else if (args.has(name)) {
     common_ = args.numbers(name);
   }
@@ -134,8 +140,10 @@ const Fill& Fills::of(const std::string& field, const ImageType& type) const {
 }
 
 Parameter padding_mode_parameter(const char* default_value, bool keyword_only) {
-  return {"padding_mode", "str", default_value,
-          R"(What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.)", keyword_only};
+  return {
+      "padding_mode", "str", default_value,
+      R"(What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.)",
+      keyword_only};
 }
 
 Border read_border(const Args& args) {

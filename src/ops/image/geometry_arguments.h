@@ -75,7 +75,8 @@ Border read_border(const Args& args);
 /// The arguments `fill` and `padding_mode`.
 class Padding {
  public:
-  explicit Padding(const Args& args) : owner_(args.owner()), border_(read_border(args)), fills_(args) {}
+  explicit Padding(const Args& args)
+      : owner_(args.owner()), border_(read_border(args)), fills_(args) {}
 
   /// Negative margins crop.
   void pad(const std::string& field, Chain& chain, Margins margins) const;

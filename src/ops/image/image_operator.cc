@@ -76,8 +76,8 @@ void ImageOperator::require_bytes(const Target& target) const {
 void ImageOperator::require_known_white(const Target& target) const {
   const DType dtype = target.chain().type().dtype;
   if (!has_known_white(dtype)) {
-    fail<DataError>("{}: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats", name(),
-                    target.name, dtype_name(dtype));
+    fail<DataError>("{}: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats",
+                    name(), target.name, dtype_name(dtype));
   }
 }
 
@@ -85,7 +85,8 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
   require_known_white(target);
   const int channels = target.chain().type().channels;
   if (channels != 1 && channels != 3) {
-    fail<DataError>("{}: \"{}\" must be gray or RGB, but has {} channels", name(), target.name, channels);
+    fail<DataError>("{}: \"{}\" must be gray or RGB, but has {} channels", name(), target.name,
+                    channels);
   }
 }
 

@@ -84,9 +84,10 @@ class RandomAffine final : public WarpingOperator {
     std::vector<double> ends = args.numbers("shear");
     if (ends.size() == 1) ends.insert(ends.begin(), -ends[0]);
     if (ends.size() == 2) ends.resize(4);
-    if (ends.size() != 4 || ends[0] > ends[1] || ends[2] > ends[3] || std::ranges::min(ends) < -180 ||
-        std::ranges::max(ends) > 180) {
-      args.reject("shear", "one angle up to 180, or one or two pairs of them with the smaller first");
+    if (ends.size() != 4 || ends[0] > ends[1] || ends[2] > ends[3] ||
+        std::ranges::min(ends) < -180 || std::ranges::max(ends) > 180) {
+      args.reject("shear",
+                  "one angle up to 180, or one or two pairs of them with the smaller first");
     }
     shear_x_ = {ends[0], ends[1]};
     shear_y_ = {ends[2], ends[3]};
@@ -94,7 +95,9 @@ class RandomAffine final : public WarpingOperator {
 
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
     const double angle = degrees_.draw(random);
-    const auto shift = [&](double most) { return portable::round_even(random.uniform(-most, most)); };
+    const auto shift = [&](double most) {
+      return portable::round_even(random.uniform(-most, most));
+    };
     const Point moved{shift(translate_.x * size.width), shift(translate_.y * size.height)};
     const double scale = scale_.draw(random);
     const double shear_x = shear_x_.draw(random);
@@ -109,7 +112,8 @@ class RandomAffine final : public WarpingOperator {
     const double d = slope_y * sine + cosine;
     const Point centre = centre_.value_or(Point::centre_of(size));
     warp(targets, size,
-         affine_map(cosine + slope_x * c, sine + slope_x * d, c, d, {centre.x + moved.x, centre.y + moved.y}, centre),
+         affine_map(cosine + slope_x * c, sine + slope_x * d, c, d,
+                    {centre.x + moved.x, centre.y + moved.y}, centre),
          random);
   }
 
@@ -149,10 +153,12 @@ const Registration kRotation({
     .name = "RandomRotation",
     .doc = "Turns the image by a random angle, anticlockwise for a positive one.",
     .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
-    .parameters = {{"degrees", "float | Sequence[float]", kRequired, "The range of the angle, or the most either way."},
+    .parameters = {{"degrees", "float | Sequence[float]", kRequired,
+                    "The range of the angle, or the most either way."},
                    WarpingOperator::interpolation_parameter("nearest"),
                    {"expand", "bool", false,
-                    "Whether the result grows to hold all of the image. Then `center` has no effect, and batches are lists."},
+                    "Whether the result grows to hold all of the image. Then `center` has no "
+                    "effect, and batches are lists."},
                    centre_parameter(),
                    Fills::parameter(),
                    padding_mode_parameter("constant", true),
@@ -164,27 +170,32 @@ const Registration kAffine({
     .name = "RandomAffine",
     .doc = "Shears, turns, scales and shifts the image at random, in one step. It keeps its size.",
     .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
-    .parameters = {{"degrees", "float | Sequence[float]", kRequired,
-                    "The range of the angle, or the most either way. A positive one is clockwise."},
-                   {"translate", "Sequence[float] | None", Value(), "The largest shift, as shares of the width and the height."},
-                   {"scale", "Sequence[float] | None", Value(), "The range of the scale."},
-                   {"shear", "float | Sequence[float] | None", Value(),
-                    "In degrees: the most either way along x, a range along x, or ranges along x and y."},
-                   WarpingOperator::interpolation_parameter("nearest"),
-                   Fills::parameter(),
-                   centre_parameter(),
-                   padding_mode_parameter("constant", true),
-                   field_parameter()},
+    .parameters =
+        {{"degrees", "float | Sequence[float]", kRequired,
+          "The range of the angle, or the most either way. A positive one is clockwise."},
+         {"translate", "Sequence[float] | None", Value(),
+          "The largest shift, as shares of the width and the height."},
+         {"scale", "Sequence[float] | None", Value(), "The range of the scale."},
+         {"shear", "float | Sequence[float] | None", Value(),
+          "In degrees: the most either way along x, a range along x, or ranges along x and y."},
+         WarpingOperator::interpolation_parameter("nearest"),
+         Fills::parameter(),
+         centre_parameter(),
+         padding_mode_parameter("constant", true),
+         field_parameter()},
     .create = create<RandomAffine>,
 });
 
 const Registration kZoom({
     .name = "RandomZoom",
-    .doc = R"(Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.)",
+    .doc =
+        R"(Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.)",
     .oracle = "Keras's `RandomZoom`, with [the pixels of a warp](#warps).",
     .parameters = {{"factor", "float | Sequence[float]", kRequired,
-                    "A range within (-1, 1), or the most either way. 0.2 shows 20% more of each side, and -0.2 shows 20% less."},
-                   {"width_factor", "float | Sequence[float] | None", Value(), "If given, the width has a draw of its own."},
+                    "A range within (-1, 1), or the most either way. 0.2 shows 20% more of each "
+                    "side, and -0.2 shows 20% less."},
+                   {"width_factor", "float | Sequence[float] | None", Value(),
+                    "If given, the width has a draw of its own."},
                    WarpingOperator::interpolation_parameter("bilinear"),
                    Fills::parameter(),
                    padding_mode_parameter("symmetric", true),

@@ -32,14 +32,16 @@ class RandomErasing final : public ImageOperator {
     for (const Target& target : targets(sample, false)) {
       const ImageType type = target.chain().type();
       if (!fills_ && !is_float(type.dtype)) {
-        fail<DataError>(R"(RandomErasing: "random" needs floats, but "{}" is {}; put it after Normalize())",
-                        target.name, dtype_name(type.dtype));
+        fail<DataError>(
+            R"(RandomErasing: "random" needs floats, but "{}" is {}; put it after Normalize())",
+            target.name, dtype_name(type.dtype));
       }
       const Fill fill = fills_ ? fills_->of(target.name, type) : Fill();
       Random random = context.random;  // A copy, so that images of one size lose the same box.
       const std::optional<Rect> box = happens ? draw(type.size, random) : std::nullopt;
       if (!box || box->size().area() == 0) continue;
-      target.chain().append(fills_ ? Erase{*box, fill} : Erase{.region = *box, .noise = random.bits()});
+      target.chain().append(fills_ ? Erase{*box, fill}
+                                   : Erase{.region = *box, .noise = random.bits()});
     }
   }
 
@@ -67,11 +69,14 @@ const Registration kRegistration({
     .name = "RandomErasing",
     .doc = "Overwrites a random box. If ten draws do not fit, it does nothing. It is as fast after "
            "`Normalize` as before `ToTensor`.",
-    .oracle = "torchvision's distribution of boxes. The noise is a sum of eight uniform draws, whose "
-              "distribution function is within 0.005 of the normal one.",
+    .oracle =
+        "torchvision's distribution of boxes. The noise is a sum of eight uniform draws, whose "
+        "distribution function is within 0.005 of the normal one.",
     .parameters = {{"p", "float", 0.5, "The probability of an erasure."},
-                   {"scale", "Sequence[float]", List{0.02, 0.33}, "The range of the box's share of the area."},
-                   {"ratio", "Sequence[float]", List{0.3, 3.3}, "The range of its height over its width."},
+                   {"scale", "Sequence[float]", List{0.02, 0.33},
+                    "The range of the box's share of the area."},
+                   {"ratio", "Sequence[float]", List{0.3, 3.3},
+                    "The range of its height over its width."},
                    {"value", "float | Sequence[float] | str", 0.0,
                     R"(One value, one for each channel, or "random" for standard normal noise.)"},
                    {"inplace", "bool", false, "Has no effect: no copy is made either way."},

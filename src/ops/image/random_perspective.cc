@@ -17,9 +17,15 @@ Matrix from_unit_square(const Corners& corners) {
   const double w = cross(to_right, to_below);
   const double w_right = cross(to_origin, to_below);
   const double w_below = cross(to_right, to_origin);
-  return {w_right * right.x - w * origin.x, w_below * below.x - w * origin.x, w * origin.x,
-          w_right * right.y - w * origin.y, w_below * below.y - w * origin.y, w * origin.y,
-          w_right - w,                      w_below - w,                      w};
+  return {w_right * right.x - w * origin.x,
+          w_below * below.x - w * origin.x,
+          w * origin.x,
+          w_right * right.y - w * origin.y,
+          w_below * below.y - w * origin.y,
+          w * origin.y,
+          w_right - w,
+          w_below - w,
+          w};
 }
 
 // The inverse, up to a factor.
@@ -38,7 +44,9 @@ Matrix adjugate(const Matrix& m) {
 class RandomPerspective final : public WarpingOperator {
  public:
   explicit RandomPerspective(const Args& args)
-      : WarpingOperator(args), distortion_(args.number("distortion_scale", 0, 1)), p_(args.number("p", 0, 1)) {}
+      : WarpingOperator(args),
+        distortion_(args.number("distortion_scale", 0, 1)),
+        p_(args.number("p", 0, 1)) {}
 
  private:
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
@@ -72,7 +80,8 @@ const Registration kRegistration({
     .name = "RandomPerspective",
     .doc = "Moves each corner inwards by a random amount, as if the image were tilted.",
     .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
-    .parameters = {{"distortion_scale", "float", 0.5, "How far a corner may move, as a share of half a side."},
+    .parameters = {{"distortion_scale", "float", 0.5,
+                    "How far a corner may move, as a share of half a side."},
                    {"p", "float", 0.5, "The probability of a change."},
                    WarpingOperator::interpolation_parameter("bilinear"),
                    Fills::parameter(),

@@ -37,8 +37,7 @@ class RandomResizedCrop final : public GeometricOperator {
 
   Rect draw(Size size, Random& random) const {
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const double area =
-          static_cast<double>(size.area()) * scale_.draw(random);
+      const double area = static_cast<double>(size.area()) * scale_.draw(random);
       const double ratio = portable::exp(log_ratio_.draw(random));
       const double width = portable::round_even(std::sqrt(area * ratio));
       const double height = portable::round_even(std::sqrt(area / ratio));

@@ -10,16 +10,17 @@ class ToTensor final : public ImageOperator {
         layout_(args.choice<Layout>("layout", {{"CHW", Layout::kCHW}, {"HWC", Layout::kHWC}})) {
     if (!args.has("dtype")) return;
     dtype_ = args.choice<DType>("dtype", {{"uint8", DType::kUint8},
-                                            {"float16", DType::kFloat16},
-                                            {"bfloat16", DType::kBfloat16},
-                                            {"float32", DType::kFloat32}});
+                                          {"float16", DType::kFloat16},
+                                          {"bfloat16", DType::kBfloat16},
+                                          {"float32", DType::kFloat32}});
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
       chain.set_layout(layout_);
-      if (!dtype_ || chain.type().dtype == dtype_ || target.draft.field.kind == Kind::kMask) continue;
+      if (!dtype_ || chain.type().dtype == dtype_ || target.draft.field.kind == Kind::kMask)
+        continue;
       require_known_white(target);
       chain.append(Convert{*dtype_});
     }

@@ -41,7 +41,9 @@ class RandomByteChange final : public RandomChange {
 
 Primitive invert(const Args& /*args*/) { return solarizing(0); }
 Primitive solarize(const Args& args) { return solarizing(args.number("threshold", 0, 256)); }
-Primitive posterize(const Args& args) { return posterizing(static_cast<int>(args.integer("bits", 0, 8))); }
+Primitive posterize(const Args& args) {
+  return posterizing(static_cast<int>(args.integer("bits", 0, 8)));
+}
 Primitive equalize(const Args& /*args*/) { return Levels::kEqualize; }
 Primitive stretch(const Args& /*args*/) { return Levels::kStretch; }
 
@@ -71,14 +73,16 @@ class RandomGrayscale final : public RandomChange {
 class Grayscale final : public ImageOperator {
  public:
   explicit Grayscale(const Args& args)
-      : ImageOperator(args), channels_(static_cast<int>(args.integer("num_output_channels", 1, 3))) {
+      : ImageOperator(args),
+        channels_(static_cast<int>(args.integer("num_output_channels", 1, 3))) {
     if (channels_ == 2) args.reject("num_output_channels", "1 or 3");
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       require_gray_or_rgb(target);
-      if (target.chain().type().channels == 3 || channels_ == 3) target.chain().append(Gray{channels_});
+      if (target.chain().type().channels == 3 || channels_ == 3)
+        target.chain().append(Gray{channels_});
       target.draft.fixed_channels = true;
     }
   }
@@ -87,7 +91,9 @@ class Grayscale final : public ImageOperator {
   int channels_;
 };
 
-Parameter probability(double usual = 0.5) { return {"p", "float", usual, "The probability of the change."}; }
+Parameter probability(double usual = 0.5) {
+  return {"p", "float", usual, "The probability of the change."};
+}
 
 const Registration kInvert({
     .name = "RandomInvert",
@@ -101,7 +107,10 @@ const Registration kSolarize({
     .name = "RandomSolarize",
     .doc = "Inverts the bright values of a uint8 image.",
     .oracle = "Pillow's `ImageOps.solarize`, exactly.",
-    .parameters = {{"threshold", "float", kRequired, "The first value that is inverted, out of 255."}, probability(), field_parameter()},
+    .parameters = {{"threshold", "float", kRequired,
+                    "The first value that is inverted, out of 255."},
+                   probability(),
+                   field_parameter()},
     .create = create<RandomByteChange<solarize>>,
 });
 
@@ -109,7 +118,9 @@ const Registration kPosterize({
     .name = "RandomPosterize",
     .doc = "Clears the low bits of a uint8 image.",
     .oracle = "Pillow's `ImageOps.posterize`, exactly.",
-    .parameters = {{"bits", "int", kRequired, "How many bits to keep."}, probability(), field_parameter()},
+    .parameters = {{"bits", "int", kRequired, "How many bits to keep."},
+                   probability(),
+                   field_parameter()},
     .create = create<RandomByteChange<posterize>>,
 });
 
@@ -133,8 +144,10 @@ const Registration kSharpness({
     .name = "RandomAdjustSharpness",
     .doc = "Sharpens or softens. The outermost pixels stay as they are.",
     .oracle = "Pillow's `ImageEnhance.Sharpness`, within 1 level.",
-    .parameters = {{"sharpness_factor", "float", kRequired, "0 smooths, 1 changes nothing, and 2 sharpens."},
-                   probability(), field_parameter()},
+    .parameters = {{"sharpness_factor", "float", kRequired,
+                    "0 smooths, 1 changes nothing, and 2 sharpens."},
+                   probability(),
+                   field_parameter()},
     .create = create<RandomAdjustSharpness>,
 });
 

@@ -12,7 +12,9 @@ namespace {
 
 // A shift by whole pixels is a copy, which is faster and needs only its own window.
 bool is_whole_shift(const Matrix& map) {
-  const auto whole = [](double shift) { return shift == std::trunc(shift) && std::abs(shift) <= kMaxSide; };
+  const auto whole = [](double shift) {
+    return shift == std::trunc(shift) && std::abs(shift) <= kMaxSide;
+  };
   return map == Matrix{1, 0, map[2], 0, 1, map[5], 0, 0, 1} && whole(map[2]) && whole(map[5]);
 }
 
@@ -27,7 +29,8 @@ Matrix rotation_map(double degrees, Point centre) {
 Parameter WarpingOperator::interpolation_parameter(const char* default_value) {
   Parameter parameter = Interpolation::filter_parameter();
   parameter.default_value = default_value;
-  parameter.doc = R"("nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.)";
+  parameter.doc =
+      R"("nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.)";
   return parameter;
 }
 
@@ -44,30 +47,35 @@ void WarpingOperator::move(const Targets& targets, Size size, Random& random) co
   draw_and_warp(targets, size, random);
 }
 
-void WarpingOperator::warp(const Targets& targets, Size size, const Matrix& to_input, Random& random) const {
+void WarpingOperator::warp(const Targets& targets, Size size, const Matrix& to_input,
+                           Random& random) const {
   check_size(size);
   const Filter filter = interpolation_.draw(random);
   for (const Target& target : targets) {
     if (is_whole_shift(to_input)) {
-      const Rect region = Rect::at(static_cast<int>(to_input[5]), static_cast<int>(to_input[2]), size);
+      const Rect region =
+          Rect::at(static_cast<int>(to_input[5]), static_cast<int>(to_input[2]), size);
       target.chain().append(Copy{.region = region, .border = border_, .fill = fill_for(target)});
     } else {
       const bool is_mask = target.draft.field.kind == Kind::kMask;
-      target.chain().append(Warp{size, to_input, is_mask ? Filter::kNearest : filter, border_, fill_for(target)});
+      target.chain().append(
+          Warp{size, to_input, is_mask ? Filter::kNearest : filter, border_, fill_for(target)});
     }
   }
 }
 
 const Fill& WarpingOperator::fill_for(const Target& target) const {
   static const Fill kZero;
-  const bool left_out = target.draft.field.kind == Kind::kMask && !fills_masks() && !fills_.is_by_field();
+  const bool left_out =
+      target.draft.field.kind == Kind::kMask && !fills_masks() && !fills_.is_by_field();
   return left_out ? kZero : fills_.of(target.name, target.chain().type());
 }
 
 void WarpingOperator::check_size(Size size) const {
   if (std::max(size.height, size.width) > kMaxWarpSide) {
-    fail<DataError>("{}: the image would be {}x{}, and the limit for a side is {}; resize or crop first", name(),
-                    size.height, size.width, kMaxWarpSide);
+    fail<DataError>(
+        "{}: the image would be {}x{}, and the limit for a side is {}; resize or crop first",
+        name(), size.height, size.width, kMaxWarpSide);
   }
 }
 

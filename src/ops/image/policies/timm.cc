@@ -25,14 +25,16 @@ struct Menu {
 std::optional<Menu> named_menu(std::string_view name) {
   if (name == "3a") return Menu{{kColor, kSolarize, kBlur}, {}, true};
   if (name == "3aw") {
-    return Menu{{kColor, kSolarize, kBlur, kRotate, kShearX, kShearY, kPosterize, kAutoContrast, kColor,
-                 kSharpness, kContrast, kBrightness, kEqualize, kInvert},
-                {6, 6, 6, 3, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1}, true};
+    return Menu{{kColor, kSolarize, kBlur, kRotate, kShearX, kShearY, kPosterize, kAutoContrast,
+                 kColor, kSharpness, kContrast, kBrightness, kEqualize, kInvert},
+                {6, 6, 6, 3, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1},
+                true};
   }
   if (name == "weights") {
-    return Menu{{kRotate, kShearX, kShearY, kTranslateX, kTranslateY, kColor, kSharpness, kAutoContrast,
-                 kSolarize, kSolarizeAdd, kContrast, kBrightness, kEqualize, kPosterize, kInvert},
-                {60, 40, 40, 20, 20, 5, 5, 5, 1, 1, 1, 1, 1, 1, 1}};
+    return Menu{
+        {kRotate, kShearX, kShearY, kTranslateX, kTranslateY, kColor, kSharpness, kAutoContrast,
+         kSolarize, kSolarizeAdd, kContrast, kBrightness, kEqualize, kPosterize, kInvert},
+        {60, 40, 40, 20, 20, 5, 5, 5, 1, 1, 1, 1, 1, 1, 1}};
   }
   return std::nullopt;
 }
@@ -45,8 +47,8 @@ struct Config {
   double count = 2;
   double probability = 0.5;
   double increasing = 0;
-  Menu menu{{kShearX, kShearY, kTranslateX, kTranslateY, kRotate, kBrightness, kColor, kContrast, kSharpness,
-             kPosterize, kSolarize, kAutoContrast, kEqualize, kInvert, kSolarizeAdd}};
+  Menu menu{{kShearX, kShearY, kTranslateX, kTranslateY, kRotate, kBrightness, kColor, kContrast,
+             kSharpness, kPosterize, kSolarize, kAutoContrast, kEqualize, kInvert, kSolarizeAdd}};
 };
 
 struct Key {
@@ -64,7 +66,8 @@ constexpr std::array<Key, 6> kKeys{{{"mstd", &Config::deviation, INFINITY},
                                     {"inc", &Config::increasing, 1}}};
 
 bool read_number(std::string_view part, Config& config) {
-  const auto* key = std::ranges::find_if(kKeys, [&](const Key& known) { return part.starts_with(known.name); });
+  const auto* key =
+      std::ranges::find_if(kKeys, [&](const Key& known) { return part.starts_with(known.name); });
   if (key == kKeys.end()) return false;
   part.remove_prefix(key->name.size());
   double& value = config.*key->value;
@@ -74,7 +77,8 @@ bool read_number(std::string_view part, Config& config) {
 
 Config read_config(const Args& args) {
   std::string_view rest = args.text("config");
-  if (rest != "rand" && !rest.starts_with("rand-")) args.reject("config", R"(like "rand-m9-mstd0.5-inc1")");
+  if (rest != "rand" && !rest.starts_with("rand-"))
+    args.reject("config", R"(like "rand-m9-mstd0.5-inc1")");
   Config config;
   bool has_named_menu = false;
   for (size_t dash = rest.find('-'); dash != std::string_view::npos; dash = rest.find('-')) {
@@ -84,14 +88,17 @@ Config read_config(const Args& args) {
       config.menu = std::move(*menu);
       has_named_menu = true;
     } else if (!read_number(part, config)) {
-      fail<ConfigError>("TimmRandAugment: cannot read \"{}\" in \"{}\"; the parts are m, mmax and n (up to 100), "
-                        "mstd, p (up to 1), inc0, inc1, t3a, t3aw and tweights", part, args.text("config"));
+      fail<ConfigError>(
+          "TimmRandAugment: cannot read \"{}\" in \"{}\"; the parts are m, mmax and n (up to 100), "
+          "mstd, p (up to 1), inc0, inc1, t3a, t3aw and tweights",
+          part, args.text("config"));
     }
   }
   if (has_named_menu) config.increasing = 1;
   if (config.most == 0) config.most = 10;
   const size_t distinct = config.menu.weights.size();
-  if (config.count != std::floor(config.count) || (distinct > 0 && config.count > static_cast<double>(distinct))) {
+  if (config.count != std::floor(config.count) ||
+      (distinct > 0 && config.count > static_cast<double>(distinct))) {
     args.reject("config", "given a whole n, and for a weighted set no more than it has effects");
   }
   return config;
@@ -107,13 +114,15 @@ class TimmRandAugment final : public PolicyOperator {
     std::vector<double> weights = menu.weights;
     std::vector<Choice> choices;
     for (int i = 0; i < static_cast<int>(config_.count); ++i) {
-      const size_t entry = weights.empty() ? random.below(std::ssize(menu.effects)) : draw_weighted(random, weights);
+      const size_t entry =
+          weights.empty() ? random.below(std::ssize(menu.effects)) : draw_weighted(random, weights);
       if (!weights.empty()) weights[entry] = 0;
       if (!chance(random, config_.probability)) continue;
       const double level = draw_level(random);
       const Effect effect = menu.effects[entry];
       const bool desaturates = menu.desaturates && entry == 0;
-      choices.push_back({effect, desaturates ? std::max(0.5 - level / 2, 0.0) : amount(effect, level, size, random)});
+      choices.push_back({effect, desaturates ? std::max(0.5 - level / 2, 0.0)
+                                             : amount(effect, level, size, random)});
     }
     return choices;
   }
@@ -139,7 +148,8 @@ class TimmRandAugment final : public PolicyOperator {
         return either_sign(0.3 * level, random);
       case kTranslateX:
       case kTranslateY:
-        return either_sign(0.45 * level, random) * (effect == kTranslateX ? size.width : size.height);
+        return either_sign(0.45 * level, random) *
+               (effect == kTranslateX ? size.width : size.height);
       case kRotate:
         return either_sign(30 * level, random);
       case kPosterize:
@@ -162,13 +172,15 @@ const Registration kRegistration({
     .name = "TimmRandAugment",
     .doc = "timm's RandAugment, for a uint8 image. It is another policy than torchvision's: "
            "magnitudes go to 10 and vary, and each effect is skipped half of the time.",
-    .oracle = "the distribution of timm's `rand_augment_transform`. Each effect has the tolerance of "
-              "its own operator. The blur of `t3a` is a true Gaussian, where Pillow's is made of boxes.",
-    .parameters = {{"config", "str", "rand-m9-mstd0.5-inc1",
-                    "timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights."},
-                   WarpingOperator::interpolation_parameter("random"),
-                   PolicyOperator::fill_parameter(128),
-                   field_parameter()},
+    .oracle =
+        "the distribution of timm's `rand_augment_transform`. Each effect has the tolerance of "
+        "its own operator. The blur of `t3a` is a true Gaussian, where Pillow's is made of boxes.",
+    .parameters =
+        {{"config", "str", "rand-m9-mstd0.5-inc1",
+          "timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights."},
+         WarpingOperator::interpolation_parameter("random"),
+         PolicyOperator::fill_parameter(128),
+         field_parameter()},
     .create = create<TimmRandAugment>,
 });
 

@@ -38,7 +38,8 @@ class BinnedPolicy : public PolicyOperator {
     return static_cast<Effect>(random.below(static_cast<int>(kEqualize) + 1));
   }
 
-  static Choice at_bin(Effect effect, int64_t bin, int64_t bins, const Extremes& most, Random& random) {
+  static Choice at_bin(Effect effect, int64_t bin, int64_t bins, const Extremes& most,
+                       Random& random) {
     const auto part = [&](double whole) {
       return whole * static_cast<double>(bin) / static_cast<double>(bins - 1);
     };
@@ -66,7 +67,8 @@ class RandAugment final : public BinnedPolicy {
  public:
   explicit RandAugment(const Args& args) : BinnedPolicy(args) {
     if (args["num_ops"].is_string()) {
-      args.reject("num_ops", "an integer (timm's strings name another policy: use TimmRandAugment)");
+      args.reject("num_ops",
+                  "an integer (timm's strings name another policy: use TimmRandAugment)");
     }
     count_ = args.integer("num_ops", 0, kMaxEffects);
     bins_ = args.integer("num_magnitude_bins", 2, kMaxBins);
@@ -105,8 +107,9 @@ class AutoAugment final : public BinnedPolicy {
  public:
   explicit AutoAugment(const Args& args)
       : BinnedPolicy(args),
-        policy_(args.choice<const learned::Policy*>(
-            "policy", {{"imagenet", &learned::kImageNet}, {"cifar10", &learned::kCifar10}, {"svhn", &learned::kSvhn}})) {}
+        policy_(args.choice<const learned::Policy*>("policy", {{"imagenet", &learned::kImageNet},
+                                                               {"cifar10", &learned::kCifar10},
+                                                               {"svhn", &learned::kSvhn}})) {}
 
  private:
   std::vector<Choice> choose(Size size, Random& random) const override {
@@ -128,16 +131,22 @@ std::vector<Parameter> with_common(std::vector<Parameter> own) {
   return own;
 }
 
-Parameter bins_parameter() { return {"num_magnitude_bins", "int", 31, "How many magnitudes there are."}; }
+Parameter bins_parameter() {
+  return {"num_magnitude_bins", "int", 31, "How many magnitudes there are."};
+}
 
 constexpr std::string_view kOracle =
-    "torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own operator.";
+    "torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own "
+    "operator.";
 
 const Registration kRand({
     .name = "RandAugment",
-    .doc = "Applies a few of 14 effects to a uint8 image, all at one magnitude. timm's policy of that name is `TimmRandAugment`.",
+    .doc = "Applies a few of 14 effects to a uint8 image, all at one magnitude. timm's policy of "
+           "that name is `TimmRandAugment`.",
     .oracle = kOracle,
-    .parameters = with_common({{"num_ops", "int", 2, "How many effects."}, {"magnitude", "int", 9, "Their bin, from 0."}, bins_parameter()}),
+    .parameters = with_common({{"num_ops", "int", 2, "How many effects."},
+                               {"magnitude", "int", 9, "Their bin, from 0."},
+                               bins_parameter()}),
     .create = create<RandAugment>,
 });
 
@@ -153,7 +162,9 @@ const Registration kAuto({
     .name = "AutoAugment",
     .doc = "Applies one of 25 learned pairs of effects to a uint8 image.",
     .oracle = kOracle,
-    .parameters = with_common({{"policy", "str | Enum", "imagenet", R"("imagenet", "cifar10" or "svhn", or torchvision's constant for one.)"}}),
+    .parameters =
+        with_common({{"policy", "str | Enum", "imagenet",
+                      R"("imagenet", "cifar10" or "svhn", or torchvision's constant for one.)"}}),
     .create = create<AutoAugment>,
 });
 

@@ -1,0 +1,36 @@
+import runpy
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from common import EPOCH_LENGTH, RECORD_REPEATS, RECORD_SIDE, serve
+
+import feedline as fl
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+RECORD_OPS = [
+    fl.DecodeRaw((RECORD_SIDE, RECORD_SIDE, 3)),
+    fl.Dilate(3),
+    fl.GaussianBlur(11, 0.8),
+    fl.RandomHorizontalFlip(),
+    fl.RandomRotation(36, "bilinear"),
+    fl.RandomZoom(0.1),
+    fl.ToTensor(),
+]
+
+
+def batches(job: Namespace) -> Iterator[Any]:
+    if job.pipeline == "records":
+        source, ops = fl.Concat([fl.TFRecord(job.path)] * RECORD_REPEATS), RECORD_OPS
+    else:
+        folder = fl.ImageFolder(job.path)
+        source = fl.Concat([folder] * max(EPOCH_LENGTH // len(folder), 1))
+        example = runpy.run_path(str(EXAMPLES / f"{job.pipeline}.py"))
+        ops = example["RECIPE"] if job.pipeline == "dino" else example["recipe"](1000)
+    for batch in fl.Loader(source, ops, batch_size=job.batch_size, shuffle=True).repeat():
+        yield batch["global0" if job.pipeline == "dino" else "image"].shape
+
+
+serve(fl.__version__, batches)
