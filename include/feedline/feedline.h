@@ -8,5 +8,6 @@
 #include "feedline/op.h"
 #include "feedline/random.h"
 #include "feedline/sample.h"
+#include "feedline/sampler.h"
 #include "feedline/source.h"
 #include "feedline/value.h"

@@ -10,6 +10,7 @@
 
 #include "feedline/op.h"
 #include "feedline/sample.h"
+#include "feedline/sampler.h"
 #include "feedline/source.h"
 #include "feedline/value.h"
 
@@ -28,6 +29,8 @@ struct Settings {
   std::optional<std::vector<int64_t>> sampler = std::nullopt;
   /// The global order by epoch. It is called ahead of time, on the thread that asks for batches.
   std::function<std::vector<int64_t>(int64_t epoch)> sampler_function = nullptr;
+  /// The global order from a built-in sampler, such as `Sampler("Buckets")`.
+  std::optional<Sampler> sampler_object = std::nullopt;
   Last last = Last::kPartial;
   std::optional<int> rank = std::nullopt;
   std::optional<int> world_size = std::nullopt;
@@ -83,6 +86,8 @@ class FEEDLINE_API Loader {
   Value spec() const;
   std::string explain() const;
   Value stats() const;
+  /// What the user should know although the settings work.
+  std::vector<std::string> warnings() const;
   /// The bad samples met so far, each once, in the source's order.
   std::vector<DataError> errors() const;
   /// Stops the threads and frees the prefetched batches. The destructor does so too.

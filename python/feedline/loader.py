@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeVar
 
-from feedline import _core, sources
+from feedline import _core, samplers, sources
 from feedline import ops as declared
 from feedline._arguments import indices, plain
 from feedline._callbacks import Callback, attach_cause
@@ -20,7 +20,13 @@ from feedline._spec_text import parse_spec
 from feedline.errors import ConfigError, DataError, Error
 
 _T = TypeVar("_T")
-_Sampler = Sequence[int] | Callable[[int], Iterable[int]]
+_Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
+_OUR_SAMPLERS = {
+    "GroupedBatchSampler": "Buckets()",
+    "RASampler": "RepeatedAugmentation()",
+    "RepeatAugSampler": "RepeatedAugmentation()",
+    "WeightedRandomSampler": "Weighted(weights, num_samples)",
+}
 _open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
 
@@ -33,7 +39,8 @@ class Loader:
         batch_size: Samples in a batch on this rank.
         shuffle: Whether each epoch is a new permutation of the whole source.
         seed: Decides the order and every random draw. Give all ranks the same.
-        sampler: The global order instead: indices, or a pure function from the epoch to them.
+        sampler: The global order instead: `Weighted`, `RepeatedAugmentation`, `Buckets`, indices,
+            or a pure function from the epoch to indices.
         last: What becomes of the last, incomplete step: "partial", "drop" or "pad".
         drop_last: The same as `last="drop"`.
         rank: By default from `torch.distributed` or the launcher, at the first batch.
@@ -88,7 +95,10 @@ class Loader:
         self._ops = _checked_ops(ops)
         self._present = Presenter(framework, fields, collate)
         order = None
-        if callable(sampler):
+        samplers.refuse_unusable(sampler)
+        if isinstance(sampler, samplers.Sampler):
+            order = sampler._native
+        elif callable(sampler):
             self._sampler_callback = Callback(
                 "Loader: the sampler", functools.partial(_sample_epoch, sampler), catch=Exception
             )
@@ -108,6 +118,8 @@ class Loader:
         self._engine = _core.Engine(self._source._native, natives, settings, order)
         if (names := self._engine.field_names()) is not None:
             self._present.check_fields(names)
+        for message in self._engine.warnings():  # type: ignore[attr-defined]
+            warnings.warn(message, stacklevel=2)
         _open_loaders.add(self)
 
     def __iter__(self) -> Iterator[Any]:
@@ -186,6 +198,8 @@ class Loader:
         source = sources.wrap(native, written["source"]["type"])
         ops = [getattr(declared, op.pop("op"))(**op) for op in op_specs]
         given = {key: value for key, value in given.items() if value is not None}
+        if isinstance(sampler, Mapping):
+            sampler = samplers.from_spec(sampler)
         return cls(source, ops, sampler=sampler, collate=collate, **given)
 
     def explain(self) -> str:
@@ -320,10 +334,13 @@ def _checked_ops(ops: Any) -> tuple[Operator, ...]:
 
 
 def _fixed_order(sampler: Any) -> Any:
-    if any(kind.__name__ == "DistributedSampler" for kind in type(sampler).__mro__):
-        raise ConfigError(
-            "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
-        )
+    for kind in type(sampler).__mro__:
+        if kind.__name__ == "DistributedSampler":
+            raise ConfigError(
+                "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
+            )
+        if ours := _OUR_SAMPLERS.get(kind.__name__):
+            raise ConfigError(f"Loader: in place of the {kind.__name__}, pass feedline's {ours}")
     if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
         raise ConfigError(
             f"Loader: a {type(sampler).__name__} cannot be repeated for certain on another rank or "

@@ -12,7 +12,7 @@ constexpr std::chrono::seconds kPatienceOnClose(1);
 
 class EngineHandle {
  public:
-  /// `sampler` is None, an array of indices, or a callback's token.
+  /// `sampler` is None, a Sampler, an array of indices, or a callback's token.
   EngineHandle(const SourceHandle& source, const nb::list& ops, nb::handle settings,
                nb::handle sampler) {
     std::vector<Op> steps;
@@ -20,10 +20,13 @@ class EngineHandle {
     Settings read = read_settings(to_value(settings));
     if (nb::isinstance<nb::int_>(sampler)) {
       read.sampler_function = make_sampler(nb::cast<Token>(sampler));
+    } else if (nb::isinstance<Sampler>(sampler)) {
+      read.sampler_object = nb::cast<Sampler>(sampler);
     } else if (!sampler.is_none()) {
       read.sampler = to_indices(sampler);
     }
-    engine_ = std::make_unique<Engine>(source.source, std::move(steps), std::move(read));
+    engine_ = interruptibly(
+        [&] { return std::make_unique<Engine>(source.source, std::move(steps), std::move(read)); });
   }
   EngineHandle(const EngineHandle&) = delete;
   EngineHandle& operator=(const EngineHandle&) = delete;
@@ -31,7 +34,7 @@ class EngineHandle {
 
   template <typename Method, typename... Arguments>
   auto call(Method method, Arguments&&... arguments) {
-    return without_gil([&] { return (*engine_.*method)(std::forward<Arguments>(arguments)...); });
+    return interruptibly([&] { return (*engine_.*method)(std::forward<Arguments>(arguments)...); });
   }
 
   /// A batch or None. Signal handlers run between polls, and may use the loader.
@@ -59,6 +62,16 @@ nb::tuple split_spec(nb::handle spec) {
   return nb::make_tuple(SourceHandle{parts.source}, ops, to_python(parts.settings));
 }
 
+/// `arrays` has the arguments that are float64 arrays.
+Sampler make_sampler_object(nb::handle spec, const nb::dict& arrays) {
+  const Value value = to_value(spec);
+  Named<Array> copies;
+  for (const auto [name, array] : arrays) {
+    copies.set(to_string(name), to_array(array, DType::kFloat64));
+  }
+  return interruptibly([&] { return sampler_from_spec(value, std::move(copies)); });
+}
+
 nb::list list_errors(EngineHandle& self) {
   nb::list errors;
   for (const DataError& error : self.call(&Engine::bad_samples)) errors.append(to_python(error));
@@ -70,6 +83,7 @@ nb::list list_errors(EngineHandle& self) {
 void bind_engine(nb::module_& module) {
   using Self = EngineHandle&;
   const nb::class_<Pass> pass(module, "Pass");
+  const nb::class_<Sampler> sampler(module, "Sampler");
   nb::class_<EngineHandle>(module, "Engine")
       .def(nb::init<const SourceHandle&, const nb::list&, nb::handle, nb::handle>(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg().none())
@@ -91,11 +105,13 @@ void bind_engine(nb::module_& module) {
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })
+      .def("warnings", [](Self self) { return to_python(to_list(self.call(&Engine::warnings))); })
       .def("index_problem",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::index_problem))); })
       .def("statistics", [](Self self) { return to_python(self.call(&Engine::statistics)); })
       .def("errors", list_errors)
       .def("close", &EngineHandle::close);
+  module.def("make_sampler", make_sampler_object);
   module.def("split_spec", split_spec);
 }
 

@@ -23,8 +23,8 @@ BatchJob::BatchJob(std::shared_ptr<const Workshop> workshop, std::shared_ptr<con
                    Share share)
     : workshop_(std::move(workshop)),
       order_(std::move(order)),
-      share_(share),
-      slots_(share.samples + share.padding),
+      share_(std::move(share)),
+      slots_(share_.samples + share_.padding),
       unfinished_(std::ssize(slots_)) {}
 
 bool BatchJob::work(Backend& backend) {
@@ -51,13 +51,13 @@ void BatchJob::fill_slot(int64_t slot, Backend& backend) {
   const bool padding = slot >= share_.samples;
   const Cursor place{share_.before.epoch,
                      padding ? share_.first_padding_position + slot - share_.samples
-                             : share_.first_position + slot};
+                             : share_.first_position + slot * share_.stride};
   const Pipeline& pipeline = workshop_->pipeline;
   static const uint64_t kStream = hash("substitute");
   Random substitutes(pipeline.seed(), kStream, place.epoch, place.position);
 
   Slot& out = slots_[slot];
-  out.source_index = (*order_)[place.position % order_->size()];
+  out.source_index = (*order_)[share_.origin(place.position)];
   out.stands_in = padding;
   for (int tried = 0;; ++tried) {
     try {
@@ -77,7 +77,9 @@ void BatchJob::fill_slot(int64_t slot, Backend& backend) {
       }
     }
     // From the epoch's order, so that what a sampler leaves out stays out.
-    out.source_index = (*order_)[substitutes.below(order_->size())];
+    // The batch's own bucket comes first, but may have no good sample.
+    const Run pool = tried < kMaxSubstitutes / 2 ? share_.peers : Run{0, order_->size()};
+    out.source_index = (*order_)[pool.first + substitutes.below(pool.size)];
     out.stands_in = true;
   }
 }
@@ -104,7 +106,7 @@ BatchJob::Stack BatchJob::make_stack(DType dtype, const Shape& item_shape) const
   const size_t item_bytes = Array(dtype, item_shape, nullptr).byte_size();
   // A partial batch takes a full one's buffer, so that the pool has one size to keep.
   const int64_t capacity =
-      std::max(std::ssize(slots_), std::min(workshop_->sharding.batch_size, order_->size()));
+      std::max(std::ssize(slots_), std::min(share_.full_size, share_.peers.size));
   size_t bytes = 0;
   if (__builtin_mul_overflow(item_bytes, capacity, &bytes)) throw std::bad_alloc();
   return {dtype, item_shape, item_bytes, workshop_->buffers->acquire(bytes)};

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
+#include "engine/bucket_steps.h"
 #include "engine/environment.h"
 #include "engine/spec.h"
 #include "engine/state.h"
@@ -22,6 +23,17 @@ Batch deep_copy(Batch batch) {
     for (Array& item : field.items) item = item.clone();
   }
   return batch;
+}
+
+std::string explain_sampler(const Settings& settings, const std::optional<Sampling>& sampling) {
+  if (!settings.sampler_object || !sampling) return "";
+  std::string text = fmt::format("sampler: {}, {} positions an epoch\n",
+                                 settings.sampler_object->implementation().type(), sampling->size);
+  for (const Bucket& bucket : sampling->batching.buckets) {
+    text += fmt::format("  a bucket of {} samples, in batches of {}\n", bucket.positions.size,
+                        std::min(settings.batch_size, bucket.batch_limit));
+  }
+  return text;
 }
 
 }  // namespace
@@ -46,7 +58,7 @@ class Engine::Polling {
 Engine::Engine(SourcePtr source, std::vector<Op> ops, Settings settings)
     : settings_(checked(std::move(settings))),
       pipeline_(std::move(source), std::move(ops), settings_.seed),
-      orders_(settings_, pipeline_.source().size()) {}
+      orders_(settings_, pipeline_.source()) {}
 
 Engine::~Engine() { close(); }
 
@@ -76,9 +88,9 @@ Engine::Poll Engine::poll_next(Pass& pass) {
         "Loader: a newer iterator has replaced this one; use replace() for a second loader");
   }
 
-  const std::shared_ptr<BatchJob> job = ahead.front(cursor_, orders_);
+  const std::shared_ptr<BatchJob> job = ahead.front(progress_, orders_);
   if (!job) {
-    move_to({cursor_.epoch + 1, 0});
+    move_to({progress_.epoch + 1, 0});
     pass.finished = true;
     return {true};
   }
@@ -90,7 +102,7 @@ Engine::Poll Engine::poll_next(Pass& pass) {
 Engine::Poll Engine::poll_peek() {
   Lock lock(mutex_);
   std::optional<Polling> polling(*this);
-  const std::shared_ptr<BatchJob> job = prefetcher().front(cursor_, orders_);
+  const std::shared_ptr<BatchJob> job = prefetcher().front(progress_, orders_);
   if (!job) return {true};
   if (job->done()) return {true, deep_copy(job->result())};
   polling.reset();
@@ -113,7 +125,7 @@ Batch Engine::deliver(BatchJob& job, Pass& pass) {
     prefetcher_->pop(orders_);
     for (const DataError& error : job.bad_samples()) bad_samples_.emplace(error.index(), error);
     failures_ += std::ssize(job.bad_samples());
-    pass.finished = job.share().after.epoch != cursor_.epoch;
+    pass.finished = job.share().after.epoch != progress_.epoch;
     move_to(job.share().after);
     if (!pass.finished) takeover_ = Takeover::kNextEpoch;
   };
@@ -132,16 +144,16 @@ Batch Engine::deliver(BatchJob& job, Pass& pass) {
   return std::move(job.result());
 }
 
-void Engine::move_to(Cursor cursor) {
-  if (cursor.epoch != cursor_.epoch) start_ = cursor;
-  cursor_ = cursor;
+void Engine::move_to(Progress progress) {
+  if (progress.epoch != progress_.epoch) start_ = progress;
+  progress_ = std::move(progress);
   takeover_ = Takeover::kContinue;
-  orders_.move_to(cursor.epoch);
+  orders_.move_to(progress_.epoch);
 }
 
 void Engine::retire_active_pass() {
   if (takeover_ == Takeover::kContinue) return;
-  move_to(takeover_ == Takeover::kNextEpoch ? Cursor{cursor_.epoch + 1, 0} : start_);
+  move_to(takeover_ == Takeover::kNextEpoch ? Progress(progress_.epoch + 1) : start_);
   active_pass_ = 0;
 }
 
@@ -177,12 +189,12 @@ void Engine::recover_from_fork() {
 
 int64_t Engine::steps_per_epoch() {
   const Lock lock(mutex_);
-  return sharding().steps(orders_.of(cursor_.epoch)->size());
+  return sharding().steps(*orders_.of(progress_.epoch));
 }
 
 int64_t Engine::epoch() const {
   const Lock lock(mutex_);
-  return cursor_.epoch;
+  return progress_.epoch;
 }
 
 void Engine::set_epoch(int64_t epoch) {
@@ -190,7 +202,7 @@ void Engine::set_epoch(int64_t epoch) {
     fail<ConfigError>("set_epoch: the epoch must be from 0 to {}, got {}", kMaxEpoch, epoch);
   }
   const Lock lock(mutex_);
-  if (epoch != cursor_.epoch) {
+  if (epoch != progress_.epoch) {
     move_to({epoch, 0});
   } else if (takeover_ == Takeover::kNextEpoch) {
     // The iterator in use may go on, but a new one is to give the epoch that was asked for.
@@ -200,13 +212,13 @@ void Engine::set_epoch(int64_t epoch) {
 
 Value Engine::state() {
   const Lock lock(mutex_);
-  return save_state(cursor_, pipeline_.source(), settings_, orders_);
+  return save_state(progress_, pipeline_.source(), settings_, orders_);
 }
 
 void Engine::restore(const Value& state) {
   const Lock lock(mutex_);
   move_to(load_state(state, pipeline_.source(), settings_, orders_));
-  start_ = cursor_;
+  start_ = progress_;
 }
 
 Value Engine::spec() const { return write_spec(pipeline_.source(), pipeline_.ops(), settings_); }
@@ -216,12 +228,25 @@ std::string Engine::explain() const {
   const World world = sharding().world;
   const int threads = settings_.threads ? *settings_.threads : default_threads();
   return fmt::format(
-      "source: {} samples\n{}batches: {} samples, as rank {} of {}\n"
+      "source: {} samples\n{}{}batches: {} samples, as rank {} of {}\n"
       "workers: {} threads with {} kernels, {} batches ahead\nJPEG index: {}\n",
-      pipeline_.source().size(), pipeline_.explain(), settings_.batch_size, world.rank, world.size,
-      threads, cpu::vector_target(),
+      pipeline_.source().size(), explain_sampler(settings_, orders_.sampling()),
+      pipeline_.explain(), settings_.batch_size, world.rank, world.size, threads,
+      cpu::vector_target(),
       settings_.prefetch.value_or(Prefetcher::default_depth(threads, settings_.batch_size)),
       indexes_->describe());
+}
+
+std::vector<std::string> Engine::warnings() const {
+  const std::optional<Sampling>& sampling = orders_.sampling();
+  if (!sampling) return {};
+  const Sharding any_world{settings_.batch_size, settings_.last, {}};
+  const int64_t lost = BucketSteps(any_world, sampling->batching).never_delivered();
+  if (lost == 0) return {};
+  return {fmt::format(
+      "Loader: last=\"drop\" never delivers the samples of a bucket that is smaller than a batch, "
+      "here {} of {}; use fewer buckets, or another last",
+      lost, sampling->size)};
 }
 
 std::string Engine::index_problem() const {

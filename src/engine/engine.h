@@ -48,6 +48,7 @@ class Engine {
   Value field_names() const { return pipeline_.field_names(); }
   Value spec() const;
   std::string explain() const;
+  std::vector<std::string> warnings() const;
   std::string index_problem() const;
   Value statistics() const;
   std::vector<DataError> bad_samples() const;
@@ -64,7 +65,7 @@ class Engine {
   class Polling;
 
   Sharding sharding() const;
-  void move_to(Cursor cursor);
+  void move_to(Progress progress);
   void retire_active_pass();
   Prefetcher& prefetcher();
   void recover_from_fork();
@@ -86,8 +87,8 @@ class Engine {
   ProcessMark process_;
   bool polling_ = false;
 
-  Cursor cursor_;
-  Cursor start_;  ///< Where this epoch was taken up: at its first position, or a restored one.
+  Progress progress_;
+  Progress start_;  ///< Where this epoch was taken up: at its first position, or a restored one.
   Takeover takeover_ = Takeover::kContinue;
   uint64_t passes_ = 0;
   uint64_t active_pass_ = 0;

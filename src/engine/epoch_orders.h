@@ -8,22 +8,29 @@
 
 namespace feedline {
 
-/// The order of each epoch, from the settings. A sampler function is asked once for each.
+/// The order of each epoch, from the settings. A sampler is asked once for each.
 class EpochOrders {
  public:
   /// Throws ConfigError for a sampler that does not fit the source.
-  EpochOrders(const Settings& settings, int64_t source_size)
-      : settings_(settings), source_size_(source_size) {
+  EpochOrders(const Settings& settings, const Source& source)
+      : settings_(settings), source_size_(source.size()) {
     if (settings.sampler) fixed_ = from_indices(*settings.sampler);
+    if (settings.sampler_object) {
+      sampling_ = settings.sampler_object->implementation().fit(source, settings.seed);
+    }
   }
+
+  /// That of a built-in sampler, if there is one.
+  const std::optional<Sampling>& sampling() const { return sampling_; }
 
   std::shared_ptr<const Order> of(int64_t epoch) {
     if (fixed_) return fixed_;
-    if (!settings_.sampler_function) {
+    if (!settings_.sampler_function && !sampling_) {
       return std::make_shared<Order>(source_size_, settings_.shuffle, settings_.seed, epoch);
     }
     if (!sampled_.contains(epoch)) {
-      sampled_.emplace(epoch, from_indices(ask_sampler(epoch)));
+      sampled_.emplace(epoch, sampling_ ? std::make_shared<const Order>(*sampling_, epoch)
+                                        : from_indices(ask_sampler(epoch)));
     }
     return sampled_.at(epoch);
   }
@@ -62,6 +69,7 @@ class EpochOrders {
   const Settings& settings_;
   int64_t source_size_;
   std::shared_ptr<const Order> fixed_;
+  std::optional<Sampling> sampling_;
   std::map<int64_t, std::shared_ptr<const Order>> sampled_;
   int64_t unavailable_ = -1;
 };

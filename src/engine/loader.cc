@@ -62,6 +62,7 @@ void Loader::load_state_dict(const Value& state) { engine_->restore(state); }
 Value Loader::spec() const { return engine_->spec(); }
 std::string Loader::explain() const { return engine_->explain(); }
 Value Loader::stats() const { return engine_->statistics(); }
+std::vector<std::string> Loader::warnings() const { return engine_->warnings(); }
 std::vector<DataError> Loader::errors() const { return engine_->bad_samples(); }
 void Loader::close() { engine_->close(); }
 

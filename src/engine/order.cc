@@ -1,50 +1,35 @@
 #include "engine/order.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/fail.h"
 #include "core/geometry.h"
 #include "core/hash.h"
+#include "engine/bucket_steps.h"
+#include "samplers/permutation.h"
 
 namespace feedline {
 namespace {
 
-// The finalizer of SplitMix64.
-uint64_t mix(uint64_t x) {
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-  x = (x ^ x >> 27) * 0x94D049BB133111EB;
-  return x ^ x >> 31;
+int64_t steps_in(const Sharding& sharding, int64_t positions) {
+  const int64_t per_step = sharding.batch_size * sharding.world.size;
+  return sharding.last == Last::kDrop ? positions / per_step : divide_up(positions, per_step);
 }
 
 }  // namespace
 
-// A Feistel network on very few bits favours some permutations, so it has at least 8.
-Permutation::Permutation(int64_t size, Random random)
-    : size_(size), half_bits_(std::max(divide_up(static_cast<int>(std::bit_width(size_)), 2), 4)) {
-  for (uint64_t& key : round_keys_) key = random.bits();
-}
-
-int64_t Permutation::operator[](int64_t position) const {
-  const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
-  uint64_t value = position;
-  // The network permutes a power of two. Following its cycle back into range permutes the range.
-  do {
-    for (const uint64_t key : round_keys_) {
-      const uint64_t low = value & mask;
-      value = low << half_bits_ | ((value >> half_bits_ ^ mix(low + key)) & mask);
-    }
-  } while (value >= size_);
-  return static_cast<int64_t>(value);
-}
-
 Order::Order(int64_t size, bool shuffle, int64_t seed, int64_t epoch) : size_(size) {
-  if (shuffle) permutation_.emplace(size, Random(seed, hash("shuffle"), epoch, 0));
+  if (!shuffle) return;
+  lookup_ = [permutation = shuffled(size, seed, epoch)](int64_t position) {
+    return permutation[position];
+  };
 }
 
-Order::Order(Indices indices, int64_t source_size)
-    : size_(std::ssize(*indices)), indices_(std::move(indices)), fingerprint_(hash(*indices_)) {
-  for (const int64_t index : *indices_) {
+Order::Order(const Indices& indices, int64_t source_size)
+    : size_(std::ssize(*indices)),
+      lookup_([indices](int64_t position) { return (*indices)[position]; }),
+      fingerprint_(hash(*indices)) {
+  for (const int64_t index : *indices) {
     if (index < 0 || index >= source_size) {
       fail<ConfigError>("Loader: the sampler's indices must be from 0 to {}, got {}",
                         source_size - 1, index);
@@ -52,31 +37,41 @@ Order::Order(Indices indices, int64_t source_size)
   }
 }
 
-int64_t Order::operator[](int64_t position) const {
-  if (indices_) return (*indices_)[position];
-  return permutation_ ? (*permutation_)[position] : position;
+Order::Order(const Sampling& sampling, int64_t epoch)
+    : size_(sampling.size),
+      lookup_(sampling.order(epoch)),
+      fingerprint_(sampling.fingerprint),
+      batching_(sampling.batching) {}
+
+int64_t Sharding::steps(const Order& order) const {
+  if (order.batching().buckets.empty()) return steps_in(*this, order.size());
+  return BucketSteps(*this, order.batching()).count();
 }
 
-int64_t Sharding::steps(int64_t positions) const {
-  const int64_t per_step = batch_size * world.size;
-  return last == Last::kDrop ? positions / per_step : divide_up(positions, per_step);
-}
-
-std::optional<Share> Sharding::share_at(Cursor cursor, int64_t length) const {
-  const int64_t left = length - cursor.position;
-  if (left <= 0 || steps(left) == 0) return std::nullopt;
+std::optional<Share> Sharding::share_at(const Progress& progress, const Order& order) const {
+  if (!order.batching().buckets.empty()) {
+    return BucketSteps(*this, order.batching()).share_at(progress);
+  }
+  const int64_t left = order.size() - progress.position;
+  if (left <= 0 || steps_in(*this, left) == 0) return std::nullopt;
   const int64_t taken = std::min(left, batch_size * world.size);
   const int64_t each = taken / world.size;
   const int64_t spare = taken % world.size;  // The first ranks get one more.
+  const bool dealt = order.batching().dealt;
 
   Share share;
-  share.before = cursor;
-  share.after = steps(left) == 1 ? Cursor{cursor.epoch + 1, 0}
-                                 : Cursor{cursor.epoch, cursor.position + taken};
-  share.first_position = cursor.position + world.rank * each + std::min<int64_t>(world.rank, spare);
+  share.before = progress;
+  share.after = steps_in(*this, left) == 1 ? Progress(progress.epoch + 1)
+                                           : Progress(progress.epoch, progress.position + taken);
+  share.first_position =
+      progress.position +
+      (dealt ? world.rank : world.rank * each + std::min<int64_t>(world.rank, spare));
+  share.stride = dealt ? world.size : 1;
   share.samples = each + (world.rank < spare ? 1 : 0);
-  share.first_padding_position = length + world.rank * batch_size;
+  share.first_padding_position = order.size() + world.rank * batch_size;
   share.padding = std::max<int64_t>((last == Last::kPad ? batch_size : 1) - share.samples, 0);
+  share.full_size = batch_size;
+  share.peers = {0, order.size()};
   return share;
 }
 

@@ -25,9 +25,9 @@ int Prefetcher::default_depth(int threads, int64_t batch_size) {
   return static_cast<int>(std::max<int64_t>(divide_up(kSamplesPerThread * threads, batch_size), 2));
 }
 
-std::shared_ptr<BatchJob> Prefetcher::front(Cursor cursor, EpochOrders& orders) {
-  if (!jobs_.empty() && jobs_.front()->share().before != cursor) clear();
-  if (jobs_.empty() && !push(cursor, orders.of(cursor.epoch))) return nullptr;
+std::shared_ptr<BatchJob> Prefetcher::front(const Progress& progress, EpochOrders& orders) {
+  if (!jobs_.empty() && jobs_.front()->share().before != progress) clear();
+  if (jobs_.empty() && !push(progress, orders.of(progress.epoch))) return nullptr;
   const bool held_up = !jobs_.front()->done() && may_go_further() && scheduler_.is_starving();
   fill(held_up ? std::max(jobs_.size() + 1, depth_) : depth_, orders);
   return jobs_.front();
@@ -36,11 +36,15 @@ std::shared_ptr<BatchJob> Prefetcher::front(Cursor cursor, EpochOrders& orders) 
 bool Prefetcher::may_go_further() const {
   if (!adaptive_ || blocked_ || jobs_.empty()) return false;
   int64_t bytes = 0;
-  for (const auto& job : jobs_) bytes += job->bytes();
+  int64_t samples = 0;
+  for (const auto& job : jobs_) {
+    bytes += job->bytes();
+    samples += job->share().full_size;
+  }
   const int64_t count = std::ssize(jobs_);
   const int64_t extra_jobs = count + 1 - static_cast<int64_t>(depth_);
   return bytes / count * extra_jobs <= kExtraBytesPerThread * threads() &&
-         workshop_->sharding.batch_size * extra_jobs <= kExtraSamplesPerThread * threads();
+         samples / count * extra_jobs <= kExtraSamplesPerThread * threads();
 }
 
 void Prefetcher::pop(EpochOrders& orders) {
@@ -59,8 +63,8 @@ void Prefetcher::stop(std::optional<Clock::duration> patience) {
   scheduler_.stop(patience);
 }
 
-bool Prefetcher::push(Cursor cursor, const std::shared_ptr<const Order>& order) {
-  const auto share = order ? workshop_->sharding.share_at(cursor, order->size()) : std::nullopt;
+bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Order>& order) {
+  const auto share = order ? workshop_->sharding.share_at(progress, *order) : std::nullopt;
   blocked_ = !share;
   if (!share) return false;
   scheduler_.submit(jobs_.emplace_back(std::make_shared<BatchJob>(workshop_, order, *share)));
@@ -69,7 +73,7 @@ bool Prefetcher::push(Cursor cursor, const std::shared_ptr<const Order>& order) 
 
 void Prefetcher::fill(size_t depth, EpochOrders& orders) {
   while (jobs_.size() < depth) {
-    const Cursor next = jobs_.back()->share().after;
+    const Progress& next = jobs_.back()->share().after;
     if (!push(next, orders.if_available(next.epoch))) return;
   }
 }

@@ -20,8 +20,8 @@ class Prefetcher {
 
   static int default_depth(int threads, int64_t batch_size);
 
-  /// The job for the step at `cursor`, or null if its epoch has no step left.
-  std::shared_ptr<BatchJob> front(Cursor cursor, EpochOrders& orders);
+  /// The job for the step that follows `progress`, or null if its epoch has no step left.
+  std::shared_ptr<BatchJob> front(const Progress& progress, EpochOrders& orders);
   /// Whether `front` would add a job if the workers ran out of work.
   bool may_go_further() const;
   void wait(const BatchJob& job, bool until_starving, Clock::duration patience) const {
@@ -40,7 +40,7 @@ class Prefetcher {
   void stop(std::optional<Clock::duration> patience);
 
  private:
-  bool push(Cursor cursor, const std::shared_ptr<const Order>& order);
+  bool push(const Progress& progress, const std::shared_ptr<const Order>& order);
   void fill(size_t depth, EpochOrders& orders);
 
   std::shared_ptr<const Workshop> workshop_;

@@ -1,9 +1,11 @@
 #include "engine/spec.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "samplers/rule.h"
 #include "sources/registry.h"
 
 namespace feedline {
@@ -87,6 +89,7 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
   for (const Op& op : ops) op_specs.push_back(op.spec());
   Dict written = write_scalar_settings(settings);
   if (settings.sampler) written.emplace_back("sampler", to_list(*settings.sampler));
+  if (settings.sampler_object) written.emplace_back("sampler", settings.sampler_object->spec());
   return Dict{{"version", kSpecVersion},
               {"source", source.spec()},
               {"ops", op_specs},
@@ -106,7 +109,11 @@ Settings read_settings(const Value& settings) {
   result.batch_size = args.integer("batch_size", 1, kMaxBatchSize);
   if (args.has("shuffle")) result.shuffle = args.boolean("shuffle");
   if (settings.find("seed") != nullptr) result.seed = args.integer("seed", 0);
-  if (args.has("sampler")) result.sampler = args.integers("sampler");
+  if (args["sampler"].is_dict()) {
+    result.sampler_object = sampler_from_spec(args["sampler"]);
+  } else if (args.has("sampler")) {
+    result.sampler = args.integers("sampler");
+  }
   result.last = read_last(args);
   result.world_size = optional("world_size", 1, kMaxWorldSize);
   result.rank = optional("rank", 0, result.world_size.value_or(kMaxWorldSize) - 1);
@@ -121,8 +128,15 @@ Settings read_settings(const Value& settings) {
 
 void check_settings(const Settings& settings) {
   read_settings(write_scalar_settings(settings));
-  if (settings.sampler && settings.sampler_function) {
-    throw ConfigError("Loader: give sampler or sampler_function, not both");
+  const std::array samplers{settings.sampler.has_value(), settings.sampler_function != nullptr,
+                            settings.sampler_object.has_value()};
+  if (std::ranges::count(samplers, true) > 1) {
+    throw ConfigError("Loader: give only one of sampler, sampler_function and sampler_object");
+  }
+  // Beside a sampler that shuffles, shuffle=True asks for nothing but what it gets.
+  if (settings.shuffle && settings.sampler_object &&
+      !settings.sampler_object->implementation().shuffles()) {
+    throw ConfigError("Loader: it has shuffle=True but its sampler has shuffle=False; drop one");
   }
   if (settings.shuffle && (settings.sampler || settings.sampler_function)) {
     throw ConfigError("Loader: a sampler decides the order by itself; leave shuffle=False");

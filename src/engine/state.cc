@@ -1,5 +1,8 @@
 #include "engine/state.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/args.h"
 #include "core/fail.h"
 
@@ -12,31 +15,49 @@ constexpr int kStateVersion = 1;
 std::string hex(uint64_t number) { return fmt::format("{:016x}", number); }
 
 std::string order_kind(const Settings& settings) {
+  if (settings.sampler_object) return settings.sampler_object->implementation().type();
   if (settings.sampler || settings.sampler_function) return "sampler";
   return settings.shuffle ? "shuffle" : "sequential";
 }
 
+std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Bucket>& buckets,
+                                        int64_t position) {
+  std::vector<int64_t> counts = saved.integers("buckets");
+  const auto fits = [](int64_t count, const Bucket& bucket) {
+    return count >= 0 && count <= bucket.positions.size;
+  };
+  if (!std::ranges::equal(counts, buckets, fits) ||
+      std::accumulate(counts.begin(), counts.end(), int64_t{0}) != position) {
+    saved.reject("buckets", fmt::format("{} counts that add up to the position", buckets.size()));
+  }
+  return counts;
+}
+
 }  // namespace
 
-Value save_state(Cursor cursor, const Source& source, const Settings& settings,
+Value save_state(const Progress& progress, const Source& source, const Settings& settings,
                  EpochOrders& orders) {
   Dict state{{"version", kStateVersion},
              {"stream_version", kStreamVersion},
-             {"epoch", cursor.epoch},
-             {"position", cursor.position},
+             {"epoch", progress.epoch},
+             {"position", progress.position},
              {"seed", settings.seed},
              {"order", order_kind(settings)},
              {"source", hex(source.fingerprint())},
              {"source_size", source.size()}};
   // After the last epoch, a sampler may have no order to give.
-  if (order_kind(settings) == "sampler" && cursor.position > 0) {
-    state.emplace_back("sampler", hex(orders.of(cursor.epoch)->fingerprint()));
+  if (order_kind(settings) == "sampler" && progress.position > 0) {
+    state.emplace_back("sampler", hex(orders.of(progress.epoch)->fingerprint()));
   }
+  if (const auto& sampling = orders.sampling()) {
+    state.emplace_back("sampler", hex(sampling->fingerprint));
+  }
+  if (!progress.by_bucket.empty()) state.emplace_back("buckets", to_list(progress.by_bucket));
   return state;
 }
 
-Cursor load_state(const Value& state, const Source& source, const Settings& settings,
-                  EpochOrders& orders) {
+Progress load_state(const Value& state, const Source& source, const Settings& settings,
+                    EpochOrders& orders) {
   const Args saved("load_state_dict", state);
   if (saved.integer("version", 1) > kStateVersion) {
     fail<ConfigError>("load_state_dict: the state has version {}; upgrade feedline to read it",
@@ -48,10 +69,10 @@ Cursor load_state(const Value& state, const Source& source, const Settings& sett
         "would differ; upgrade feedline",
         saved["stream_version"].as_int(), kStreamVersion);
   }
-  const Cursor cursor{saved.integer("epoch", 0, kMaxEpoch), saved.integer("position", 0)};
+  Progress progress{saved.integer("epoch", 0, kMaxEpoch), saved.integer("position", 0)};
   const auto refuse = [&](const std::string& difference) {
     fail<ConfigError>("load_state_dict: {}. To go on regardless, call set_epoch({}) instead",
-                      difference, cursor.epoch);
+                      difference, progress.epoch);
   };
   if (saved.integer("source_size", 0) != source.size()) {
     refuse(fmt::format("the state is from another source, with {} samples and not {}",
@@ -68,14 +89,22 @@ Cursor load_state(const Value& state, const Source& source, const Settings& sett
     refuse(fmt::format(R"(the state's order is "{}" but the loader's is "{}")", saved.text("order"),
                        order_kind(settings)));
   }
-  if (cursor.position > 0) {
-    const auto order = orders.of(cursor.epoch);
+  if (const auto& sampling = orders.sampling();
+      sampling && saved.text("sampler") != hex(sampling->fingerprint)) {
+    refuse(
+        fmt::format("the state is from a {} sampler with other arguments", order_kind(settings)));
+  }
+  if (progress.position > 0) {
+    const auto order = orders.of(progress.epoch);
     if (order_kind(settings) == "sampler" && saved.text("sampler") != hex(order->fingerprint())) {
       refuse("the sampler gives another order than when the state was saved");
     }
     saved.integer("position", 0, order->size() - 1);
+    if (const auto& buckets = order->batching().buckets; !buckets.empty()) {
+      progress.by_bucket = read_bucket_counts(saved, buckets, progress.position);
+    }
   }
-  return cursor;
+  return progress;
 }
 
 }  // namespace feedline

@@ -11,11 +11,11 @@ namespace feedline {
 inline constexpr int kStreamVersion = 1;
 inline constexpr int64_t kMaxEpoch = int64_t{1} << 53;
 
-Value save_state(Cursor cursor, const Source& source, const Settings& settings,
+Value save_state(const Progress& progress, const Source& source, const Settings& settings,
                  EpochOrders& orders);
 
 /// Throws ConfigError unless the rest of the stream would be what it was where `state` was saved.
-Cursor load_state(const Value& state, const Source& source, const Settings& settings,
-                  EpochOrders& orders);
+Progress load_state(const Value& state, const Source& source, const Settings& settings,
+                    EpochOrders& orders);
 
 }  // namespace feedline

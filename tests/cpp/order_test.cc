@@ -39,19 +39,24 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
     const int batch_size = dice.between(1, 7);
     const int ranks = dice.between(1, 6);
     const Last last = dice.pick({Last::kPartial, Last::kDrop, Last::kPad});
+    const Order order({.size = length,
+                       .order = [](int64_t) { return Lookup(); },
+                       .batching = {.dealt = dice.one_in(2)}},
+                      0);
     std::vector<int> delivered(length);
     for (int rank = 0; rank < ranks; ++rank) {
       const Sharding sharding{batch_size, last, {rank, ranks}};
       int steps = 0;
-      for (Cursor cursor; cursor.epoch == 0; ++steps) {
-        const auto share = sharding.share_at(cursor, length);
+      for (Progress progress; progress.epoch == 0; ++steps) {
+        const auto share = sharding.share_at(progress, order);
         if (!share) break;
-        for (int i = 0; i < share->samples; ++i) ++delivered.at(share->first_position + i);
+        for (int i = 0; i < share->samples; ++i)
+          ++delivered.at(share->first_position + i * share->stride);
         EXPECT_GE(share->samples + share->padding, last == Last::kPartial ? 1 : batch_size);
         EXPECT_LE(share->samples + share->padding, batch_size);
-        cursor = share->after;
+        progress = share->after;
       }
-      EXPECT_EQ(steps, sharding.steps(length));
+      EXPECT_EQ(steps, sharding.steps(order));
     }
     const int dropped = last == Last::kDrop ? length % (batch_size * ranks) : 0;
     EXPECT_EQ(std::count(delivered.begin(), delivered.end() - dropped, 1), length - dropped);

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <numeric>
+
+#include "engine/order.h"
+#include "feedline/feedline.h"
+#include "samplers/per_sample.h"
+#include "support.h"
+
+namespace feedline::test {
+namespace {
+
+// Sample i has the length i % 10 + 1, and one in ten has the label 1.
+class Clips final : public Source {
+ public:
+  explicit Clips(int64_t size) : size_(size) {}
+  int64_t size() const override { return size_; }
+  Sample read(int64_t index) const override {
+    return {{"length", {Kind::kArray, Array::scalar(index % 10 + 1)}}};
+  }
+  Value cell(std::string_view column, int64_t index) const override {
+    return column == "length" ? index % 10 + 1 : static_cast<int64_t>(index % 10 == 0);
+  }
+
+ private:
+  int64_t size_;
+};
+
+std::span<const int64_t> numbers_in(const Batch& batch, std::string_view field) {
+  const Array& array = batch[field].array;
+  return {array.data<int64_t>(), static_cast<size_t>(array.size())};
+}
+
+TEST(Samplers, WeightedBalancesAColumn) {
+  Loader loader(std::make_shared<Clips>(2000), {},
+                {.batch_size = 50, .sampler_object = Sampler("Weighted", {{"balance", "label"}})});
+  int64_t rare = 0;
+  for (const Batch& batch : loader) rare += std::ranges::count(numbers_in(batch, "length"), 1);
+  EXPECT_NEAR(rare, 1000, 80);
+}
+
+TEST(Samplers, BucketsKeepToTheirBudgetOnManyThreads) {
+  const Sampler sampler("Buckets", {{"by", "length"}, {"num_buckets", 10}, {"budget", 20}});
+  Loader loader(std::make_shared<Clips>(500), {},
+                {.batch_size = 8, .sampler_object = sampler, .last = Last::kPad, .threads = 4});
+  int64_t steps = 0;
+  for (const Batch& batch : loader) {
+    const auto lengths = numbers_in(batch, "length");
+    EXPECT_EQ(std::ranges::count(lengths, lengths[0]), std::min<int64_t>(20 / lengths[0], 8));
+    ++steps;
+  }
+  EXPECT_EQ(steps, loader.size());
+}
+
+TEST(Samplers, DroppingAWholeBucketBringsAWarning) {
+  const Sampler sampler("Buckets", {{"by", "length"}, {"boundaries", 10}});
+  const auto warnings = [&](int64_t batch_size) {
+    return Loader(std::make_shared<Clips>(30), {},
+                  {.batch_size = batch_size, .sampler_object = sampler, .last = Last::kDrop})
+        .warnings();
+  };
+  EXPECT_EQ(warnings(3).size(), 0);
+  EXPECT_EQ(warnings(4).size(), 1);
+}
+
+TEST(Samplers, AnArrayAndAListAreTheSameArgument) {
+  const Array weights(DType::kInt32, {3});
+  std::iota(weights.data<int32_t>(), weights.data<int32_t>() + 3, 0);
+  const Sampler sampler("Weighted", {{"num_samples", 9}}, {{"weights", weights}});
+  EXPECT_EQ(sampler.spec().to_json(), R"({"type":"Weighted","num_samples":9,"weights":[0,1,2]})");
+  const auto fingerprint = [](const Sampler& each) {
+    return each.implementation().fit(Clips(3), 0).fingerprint;
+  };
+  EXPECT_EQ(fingerprint(sampler), fingerprint(sampler_from_spec(sampler.spec())));
+  EXPECT_THROW(Sampler("Weighted", {}, {{"weight", weights}}), ConfigError);
+  EXPECT_THROW(Sampler("RepeatedAugmentation", {}, {{"num_repeats", weights}}), ConfigError);
+  EXPECT_THROW(Loader(std::make_shared<Clips>(3), {},
+                      {.batch_size = 1, .sampler = {{0}}, .sampler_object = sampler}),
+               ConfigError);
+}
+
+TEST(Samplers, DrawingALongOrderCanBeInterrupted) {
+  const Sampler sampler("Weighted", {{"weights", "length"}, {"replacement", false}});
+  Loader loader(std::make_shared<Clips>(200'000), {}, {.batch_size = 1, .sampler_object = sampler});
+  {
+    int checks = 0;
+    const InterruptScope scope([&] {
+      if (++checks == 10) throw std::domain_error("stop");
+    });
+    EXPECT_THROW(loader.peek(), std::domain_error);
+  }
+  EXPECT_TRUE(loader.peek());
+}
+
+TEST(BucketSteps, DeliverEachPositionOnceThoughEveryStepHasOtherSettings) {
+  for (int seed = 0; seed < 2000; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Sampling sampling{.order = [](int64_t) { return Lookup(); }};
+    if (dice.one_in(2)) sampling.batching.mixing_seed = seed;
+    for (int i = dice.between(1, 5); i > 0; --i) {
+      const int size = dice.between(1, 20);
+      sampling.batching.buckets.push_back({{sampling.size, size}, dice.between(1, 9)});
+      sampling.size += size;
+    }
+    const Order order(sampling, 0);
+
+    std::vector<int> delivered(order.size());
+    for (Progress progress; progress.epoch == 0;) {
+      Sharding sharding{
+          dice.between(1, 7), dice.pick({Last::kPartial, Last::kPad}), {0, dice.between(1, 4)}};
+      const Progress after = sharding.share_at(progress, order).value_or(Share()).after;
+      ASSERT_NE(after, Progress());
+      for (int& rank = sharding.world.rank; rank < sharding.world.size; ++rank) {
+        const Share share = sharding.share_at(progress, order).value_or(Share());
+        ASSERT_EQ(share.after, after);
+        EXPECT_GE(share.samples + share.padding, 1);
+        EXPECT_LE(share.samples + share.padding, share.full_size);
+        for (int64_t at = share.first_position; at < share.first_position + share.samples; ++at) {
+          ++delivered.at(at);
+          EXPECT_EQ(share.origin(at), at);
+        }
+      }
+      progress = after;
+    }
+    EXPECT_EQ(std::ranges::count(delivered, 1), order.size());
+  }
+}
+
+}  // namespace
+}  // namespace feedline::test
