@@ -5,6 +5,7 @@ from feedline import samplers as _samplers
 from feedline import sources as _sources
 from feedline._core import __version__
 from feedline._operator import Map, Operator
+from feedline.adapters import to_keras, to_tf_dataset
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
@@ -20,6 +21,8 @@ __all__ = [
     "Map",
     "Operator",
     "__version__",
+    "to_keras",
+    "to_tf_dataset",
 ]
 __all__ += _ops.__all__
 __all__ += _samplers.__all__

@@ -61,6 +61,7 @@ class Presenter:
                 "Loader: give fields or collate, not both; collate may return a tuple"
             )
         self.dlpack = framework != "numpy"
+        self.gives_dicts = fields is None and collate is None
         self._convert = _CONVERTERS[framework]
         self._fields = fields
         self._collate = collate

@@ -54,6 +54,8 @@ class Loader:
         on_error: "raise" for a bad sample, or "replace" it with another.
     """
 
+    batch_sampler = None  # Lightning reads this from whatever has a `sampler`.
+
     def __init__(
         self,
         source: sources.Dataset,

@@ -1,0 +1,37 @@
+"""A loader as passes of a fixed length, which is what Keras and tf.data count on."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from feedline.errors import ConfigError
+from feedline.loader import Loader
+
+
+class Passes:
+    """Each pass has `len(loader)` batches, and is normally one epoch.
+
+    From a position within an epoch, it runs on into the next one, and the next pass takes up from
+    there. So no batch is lost or repeated. A pass that was abandoned ends its epoch.
+    """
+
+    def __init__(self, loader: Loader, owner: str) -> None:
+        if not isinstance(loader, Loader):
+            raise ConfigError(f"{owner}: give a feedline Loader, got {type(loader).__name__}")
+        if len(loader) == 0:
+            raise ConfigError(f"{owner}: an epoch has no batch; lower batch_size, or drop none")
+        self._loader = loader
+        self._completed_at: dict[str, Any] | None = None
+
+    def begin(self) -> Iterator[Any]:
+        completed_at, self._completed_at = self._completed_at, None
+        if completed_at == self._loader.state_dict():
+            self._loader.load_state_dict(completed_at)  # Or a new iterator would end the epoch.
+        stream = self._loader.repeat()
+        return self._run(stream, len(self._loader))
+
+    def _run(self, stream: Iterator[Any], length: int) -> Iterator[Any]:
+        yield from itertools.islice(stream, max(length - 1, 0))
+        last = next(stream)
+        self._completed_at = self._loader.state_dict()  # Nobody need ask for more after the last.
+        yield last

@@ -1,0 +1,48 @@
+"""Trains with Accelerate, once through and once from a state saved within an epoch."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+
+import feedline as fl
+
+DATA = [{"number": float(i)} for i in range(22)]
+
+
+def train(folder, resume):
+    loader = fl.Loader(DATA, batch_size=3, shuffle=True, framework="torch", threads=1)
+    accelerator = Accelerator(cpu=True)
+    torch.manual_seed(0)
+    model = torch.nn.Linear(1, 1, dtype=torch.float64)
+    optimizer = torch.optim.SGD(model.parameters(), 0.001)
+    model, optimizer, loader = accelerator.prepare(model, optimizer, loader)
+    accelerator.register_for_checkpointing(loader)
+    if resume:
+        accelerator.load_state(folder)
+
+    seen = []
+    for _ in range(loader.epoch, 3):
+        for batch in loader:
+            optimizer.zero_grad()
+            accelerator.backward(model(batch["number"][:, None]).square().mean())
+            optimizer.step()
+            seen.append(batch["index"].tolist())
+            if len(seen) == 6 and not resume:
+                accelerator.save_state(folder)
+
+    gathered = []
+    for batch in loader.replace(shuffle=False, last="pad"):
+        numbers, index = accelerator.gather((batch["number"], batch["index"]))
+        gathered += numbers[index >= 0].tolist()
+    weight = accelerator.unwrap_model(model).weight.item()
+    return {"train": seen, "gathered": gathered, "weight": weight}
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    runs = [train(folder / "state", resume) for resume in (False, True)]
+    (folder / f"{torch.distributed.get_rank()}.json").write_text(json.dumps(runs))
+    torch.distributed.destroy_process_group()
