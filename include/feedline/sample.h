@@ -12,7 +12,18 @@
 namespace feedline {
 
 /// What a field holds, which decides the operators that work on it and how it is batched.
-enum class Kind : uint8_t { kBytes, kText, kArray, kImage, kMask, kBoxes, kKeypoints, kAudio };
+enum class Kind : uint8_t {
+  kBytes,
+  kText,
+  kArray,
+  kImage,
+  kMask,
+  kBoxes,
+  kKeypoints,
+  kAudio,
+  kBytesList,  ///< Any number of byte strings; see `pack_strings`.
+  kTextList,
+};
 
 /// The order of an image's axes.
 enum class Layout : uint8_t { kHWC, kCHW };
@@ -22,7 +33,16 @@ struct Field {
   Kind kind = Kind::kArray;
   Array array;
   Layout layout = Layout::kHWC;
+  /// For an array: its shape varies between samples, so a batch lists it.
+  bool ragged = false;
+  /// For an image or a mask: all of the source's have one size, so a batch stacks it.
+  bool uniform = false;
 };
+
+/// A list of strings as one uint8 array: each after its length, which is a uint32.
+FEEDLINE_API Array pack_strings(const std::vector<std::string_view>& strings);
+/// The strings again, as views of `packed`.
+FEEDLINE_API std::vector<std::string_view> unpack_strings(const Array& packed);
 
 /// Values by name, in the order in which they were added.
 template <typename T>
@@ -70,6 +90,7 @@ class Named {
     return joined.empty() ? "none" : joined;
   }
 
+  void reserve(size_t count) { entries_.reserve(count); }
   size_t size() const { return entries_.size(); }
   auto begin() { return entries_.begin(); }
   auto end() { return entries_.end(); }

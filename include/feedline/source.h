@@ -51,6 +51,67 @@ struct ImageFolderOptions {
 /// Images in a folder per class. The fields are "image" (the file's bytes) and "label".
 FEEDLINE_API SourcePtr image_folder(const std::string& root,
                                     const ImageFolderOptions& options = {});
+
+/// How one field is read from an Example or a SequenceExample. What is left empty is inferred.
+struct Feature {
+  std::string name;
+  /// "bytes", "text", "int64" or "float32".
+  std::string dtype = {};
+  /// No axes for a single value. A first axis of -1 may have any length.
+  std::optional<Shape> shape = std::nullopt;
+  /// For records that lack the feature: one value for all elements, or a list of them.
+  Value default_value = {};
+  /// The feature's key in the record, if it is not `name`.
+  std::string key = {};
+};
+
+struct TFRecordOptions {
+  /// By default all that the records have.
+  std::vector<Feature> features = {};
+  std::vector<std::string> classes = {};
+};
+
+/// The records of TFRecord files. Each of `paths` may be a pattern, with wildcards and braces.
+FEEDLINE_API SourcePtr tfrecord(const std::vector<std::string>& paths,
+                                const TFRecordOptions& options = {});
+
+struct WebDatasetOptions {
+  /// For each field, the extensions that its member may have. By default the first sample's
+  /// members, with its one image as "image" and "cls" as "label".
+  Named<std::vector<std::string>> fields = {};
+  /// Whether a member's extension starts at the last dot of its name, and not the first.
+  bool last_dot = false;
+  std::vector<std::string> classes = {};
+};
+
+/// The samples of tar files, in which neighbouring members with one stem form a sample.
+FEEDLINE_API SourcePtr web_dataset(const std::vector<std::string>& paths,
+                                   const WebDatasetOptions& options = {});
+
+struct FileListOptions {
+  /// Where relative paths start. By default the table's folder.
+  std::string root = {};
+  /// The labels' names, in label order. By default those in the table, sorted.
+  std::vector<std::string> classes = {};
+  bool labeled = true;
+  /// A name in the header, or a position from 0. By default they are found.
+  Value path_column = {};
+  Value label_column = {};
+  /// Added to each path, as ".jpg" to an id.
+  std::string suffix = {};
+  /// One character. By default it is found.
+  std::string delimiter = {};
+  /// A name that iconv knows.
+  std::string encoding = "utf-8";
+};
+
+/// The files that a CSV, TSV or DALI list names. The fields are "image" and "label".
+FEEDLINE_API SourcePtr file_list(const std::string& table, const FileListOptions& options = {});
+
+/// Arrays whose first axis counts samples. They are shared, not copied. Those named "image",
+/// "mask", "boxes" and "keypoints" are of that kind, and images are HWC.
+FEEDLINE_API SourcePtr arrays(const Named<Array>& fields);
+
 /// The samples of `source` at `indices`, numbered from 0.
 FEEDLINE_API SourcePtr subset(SourcePtr source, std::vector<int64_t> indices);
 /// The samples of all `sources`, one source after another.

@@ -4,14 +4,26 @@ NumPy is imported on first use, since it would be most of the time that `import 
 """
 
 import reprlib
-from collections.abc import Mapping
-from typing import Any
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from feedline._hints import is_from
 from feedline.errors import DataError
 
-# Name, kind, whether it is CHW, dtype, and a NumPy array.
-NativeField = tuple[str, str, bool, str, Any]
+
+class NativeField(NamedTuple):
+    """The engine gives plain tuples of the same form."""
+
+    name: str
+    kind: str = "array"
+    chw: bool = False
+    dtype: str = "uint8"
+    values: Any = None  # A NumPy array, or for a list of strings, a list of bytes.
+    ragged: bool = False
+    uniform: bool = False
+
+
 NativeSample = list[NativeField]
 # Name, kind, and (dtype, array) if it is stacked or else a list of those.
 NativeBatch = list[tuple[str, str, Any]]
@@ -19,14 +31,23 @@ NativeBatch = list[tuple[str, str, Any]]
 _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints")} | {
     "bboxes": "boxes"
 }
+_STRING_LISTS = ("bytes list", "text list")
+# The PIL modes whose arrays would not hold an image's colours.
+_PLAIN_MODES = {"1": "L", "PA": "RGBA"} | dict.fromkeys(
+    ("P", "CMYK", "YCbCr", "HSV", "RGBX"), "RGB"
+)
 
 
 def to_value(kind: str, dtype: str, array: Any) -> Any:
-    """Bytes, a string, a number or a NumPy array."""
+    """Bytes, a string, a list of either, a number or a NumPy array."""
     if kind == "bytes":
         return array.tobytes()
     if kind == "text":
         return array.tobytes().decode(errors="surrogateescape")
+    if kind == "bytes list":
+        return array
+    if kind == "text list":
+        return [item.decode(errors="surrogateescape") for item in array]
     if dtype == "bfloat16":
         import ml_dtypes
 
@@ -37,37 +58,66 @@ def to_value(kind: str, dtype: str, array: Any) -> Any:
 
 
 def to_dict(fields: NativeSample) -> dict[str, Any]:
-    return {name: to_value(kind, dtype, array) for name, kind, _, dtype, array in fields}
+    return {name: to_value(kind, dtype, array) for name, kind, _, dtype, array, _, _ in fields}
 
 
 def from_dict(sample: Mapping[str, Any], before: NativeSample | None = None) -> NativeSample:
-    """A field that was there `before` keeps its kind and layout, if its value allows."""
-    earlier = {name: (kind, chw) for name, kind, chw, _, _ in before or ()}
-    return [_to_field(name, value, earlier.get(name)) for name, value in sample.items()]
+    """A field that was there `before` keeps its kind, layout and place in a batch, if it can."""
+    earlier = {field[0]: NativeField(*field) for field in before or ()}
+    return [to_field(name, value, earlier.get(name)) for name, value in sample.items()]
 
 
-def _to_field(name: str, value: Any, earlier: tuple[str, bool] | None) -> NativeField:
+def to_field(name: str, value: Any, earlier: NativeField | None = None) -> NativeField:
     import numpy as np
 
     if not isinstance(name, str):
         raise DataError(f"a field's name must be a string, got {name!r}")
-    if isinstance(value, str):
-        encoded = value.encode(errors="surrogateescape")
-        return name, "text", False, "uint8", np.frombuffer(encoded, np.uint8)
-    if isinstance(value, bytes | bytearray | memoryview):
-        return name, "bytes", False, "uint8", np.frombuffer(bytes(value), np.uint8)
+    if isinstance(value, str | bytes | bytearray | memoryview):
+        kind = "text" if isinstance(value, str) else "bytes"
+        return NativeField(name, kind, values=np.frombuffer(encode(value), np.uint8))
+    _, kind, chw, _, _, ragged, uniform = earlier or NativeField(name)
+    if isinstance(value, list | tuple) and (value or kind in _STRING_LISTS):
+        if value and (found := string_kind(value)):
+            return NativeField(name, f"{found} list", values=list(map(encode, value)))
+        if not value:
+            return NativeField(name, kind, values=[])
 
-    kind, chw = earlier or ("", False)
+    ragged = ragged or kind in _STRING_LISTS
     if kind not in _KINDS_BY_NAME.values():
         kind = _KINDS_BY_NAME.get(name, "array")
         chw = is_from(value, "torch")  # As in torchvision.
-    if kind == "image" and getattr(value, "mode", None) in ("P", "CMYK", "YCbCr"):
-        value = value.convert("RGB")  # A PIL image whose array would not hold its colours.
+    if kind == "image" and (mode := _PLAIN_MODES.get(pil_mode(value))):
+        value = value.convert(mode)
     array = _to_array(name, value)
+    if pil_mode(value) == "1":
+        array = (array != 0).astype(np.uint8)
     if kind in ("image", "mask") and array.ndim not in (2, 3):
         kind = "array"
     dtype = array.dtype.name
-    return name, kind, chw, dtype, array.view(np.uint16) if dtype == "bfloat16" else array
+    array = array.view(np.uint16) if dtype == "bfloat16" else array
+    return NativeField(name, kind, chw, dtype, array, ragged, uniform)
+
+
+def pil_mode(value: Any) -> str:
+    """Empty if it is no PIL image."""
+    module = sys.modules.get("PIL.Image")
+    is_image = isinstance(value, getattr(module, "Image", ()))
+    return str(value.mode) if is_image else ""
+
+
+def string_kind(items: Iterable[Any]) -> str | None:
+    """Whether all items are "text", or all are "bytes"."""
+    if all(isinstance(item, str) for item in items):
+        return "text"
+    return "bytes" if all(isinstance(item, bytes) for item in items) else None
+
+
+def encode(string: str | bytes | bytearray | memoryview) -> bytes:
+    return string.encode(errors="surrogateescape") if isinstance(string, str) else bytes(string)
+
+
+def holds_numbers(array: Any) -> bool:
+    return array.dtype.kind in "biuf" or array.dtype.name == "bfloat16"
 
 
 def _to_array(name: str, value: Any) -> Any:
@@ -77,9 +127,9 @@ def _to_array(name: str, value: Any) -> Any:
         array = np.asarray(value)
     except (TypeError, ValueError):
         array = np.asarray(None)
-    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
+    if not holds_numbers(array):
         raise DataError(
-            f'the field "{name}" must be bytes, a string, a number or an array of numbers, '
-            f"got {reprlib.repr(value)}"
+            f'the field "{name}" must be bytes, a string, a number, an array of numbers or a list '
+            f"of strings, got {reprlib.repr(value)}"
         )
     return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")

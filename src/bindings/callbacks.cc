@@ -2,6 +2,7 @@
 
 #include "bindings/gil.h"
 #include "core/hash.h"
+#include "sources/fields.h"
 
 namespace feedline::python {
 namespace {
@@ -32,6 +33,13 @@ class PythonSource final : public Source {
   Sample read(int64_t index) const override {
     const HoldGil held;
     return to_sample(dispatch<DataError>(token_, index));
+  }
+
+  // Given a field's name too, the callback may leave out the others, where that saves time.
+  Value cell(std::string_view column, int64_t index) const override {
+    const HoldGil held;
+    const Sample sample = to_sample(dispatch<DataError>(token_, index, to_python(column)));
+    return cell_of(sample, column, type_name_);
   }
 
   std::string name(int64_t index) const override {

@@ -7,13 +7,18 @@
 
 #include "core/element.h"
 #include "core/fail.h"
+#include "sources/arrays.h"
+#include "sources/text.h"
 
 namespace feedline::python {
 namespace {
 
 // In the order of Kind.
-constexpr std::array<std::string_view, 8> kKindNames{"bytes", "text",  "array",     "image",
-                                                     "mask",  "boxes", "keypoints", "audio"};
+constexpr std::array<std::string_view, 10> kKindNames{
+    "bytes", "text",      "array", "image",      "mask",
+    "boxes", "keypoints", "audio", "bytes list", "text list"};
+
+bool is_string_list(Kind kind) { return kind == Kind::kBytesList || kind == Kind::kTextList; }
 
 nb::object checked(PyObject* object) {
   if (object == nullptr) throw nb::python_error();
@@ -26,11 +31,9 @@ Kind kind_named(const std::string& name) {
   return static_cast<Kind>(std::ranges::find(kKindNames, name) - kKindNames.begin());
 }
 
-DType dtype_named(const std::string& name) {
-  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
-    if (dtype_name(static_cast<DType>(i)) == name) return static_cast<DType>(i);
-  }
-  fail<DataError>("arrays of {} are not supported", name);
+DType to_dtype(nb::handle name) {
+  if (const auto dtype = dtype_named(to_string(name))) return *dtype;
+  fail<DataError>("arrays of {} are not supported", to_string(name));
 }
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
@@ -55,6 +58,23 @@ nb::object share(const Array& array, DType dtype) {
 nb::object to_numpy(const Array& array) {
   return share<nb::numpy>(array,
                           array.dtype() == DType::kBfloat16 ? DType::kUint16 : array.dtype());
+}
+
+nb::object to_bytes_list(const Array& packed) {
+  nb::list strings;
+  for (const std::string_view string : unpack_strings(packed)) {
+    strings.append(nb::bytes(string.begin(), string.size()));
+  }
+  return strings;
+}
+
+Array from_bytes_list(nb::handle list) {
+  std::vector<std::string_view> strings;
+  for (const nb::handle item : list) {
+    const auto bytes = nb::cast<nb::bytes>(item);
+    strings.emplace_back(bytes.c_str(), bytes.size());
+  }
+  return pack_strings(strings);
 }
 
 }  // namespace
@@ -124,7 +144,9 @@ nb::list to_python(const Sample& sample) {
   for (const auto& [name, field] : sample) {
     fields.append(nb::make_tuple(
         to_python(std::string_view(name)), kind_name(field.kind), field.layout == Layout::kCHW,
-        to_python(dtype_name(field.array.dtype())), to_numpy(field.array)));
+        to_python(dtype_name(field.array.dtype())),
+        is_string_list(field.kind) ? to_bytes_list(field.array) : to_numpy(field.array),
+        field.ragged, field.uniform));
   }
   return fields;
 }
@@ -132,9 +154,14 @@ nb::list to_python(const Sample& sample) {
 Sample to_sample(nb::handle fields) {
   Sample sample;
   for (const nb::handle field : fields) {
-    sample.set(to_string(field[0]), {kind_named(to_string(field[1])),
-                                     to_array(field[4], dtype_named(to_string(field[3]))),
-                                     nb::cast<bool>(field[2]) ? Layout::kCHW : Layout::kHWC});
+    const Kind kind = kind_named(to_string(field[1]));
+    sample.set(to_string(field[0]),
+               {.kind = kind,
+                .array = is_string_list(kind) ? from_bytes_list(field[4])
+                                              : to_array(field[4], to_dtype(field[3])),
+                .layout = nb::cast<bool>(field[2]) ? Layout::kCHW : Layout::kHWC,
+                .ragged = nb::cast<bool>(field[5]),
+                .uniform = nb::cast<bool>(field[6])});
   }
   return sample;
 }
@@ -142,17 +169,25 @@ Sample to_sample(nb::handle fields) {
 nb::list to_python(const Batch& batch, bool dlpack) {
   nb::list fields;
   for (const auto& [name, field] : batch) {
-    const bool numeric = field.kind != Kind::kBytes && field.kind != Kind::kText;
-    const auto entry = [&](const Array& array) {
+    Kind kind = field.kind;
+    const bool nested = is_string_list(kind);
+    if (nested) kind = kind == Kind::kTextList ? Kind::kText : Kind::kBytes;
+    const bool numeric = kind != Kind::kBytes && kind != Kind::kText;
+    const auto entry = [&](const Array& array) -> nb::object {
       return nb::make_tuple(
           to_python(dtype_name(array.dtype())),
           dlpack && numeric ? share<nb::array_api>(array, array.dtype()) : to_numpy(array));
     };
+    const auto entries = [&](const Array& packed) -> nb::object {
+      nb::list strings;
+      for (const auto string : unpack_strings(packed))
+        strings.append(entry(share_bytes(packed, string)));
+      return strings;
+    };
     nb::list items;
-    for (const Array& item : field.items) items.append(entry(item));
-    fields.append(
-        nb::make_tuple(to_python(std::string_view(name)), kind_name(field.kind),
-                       field.stacked ? nb::object(entry(field.array)) : nb::object(items)));
+    for (const Array& item : field.items) items.append(nested ? entries(item) : entry(item));
+    fields.append(nb::make_tuple(to_python(std::string_view(name)), kind_name(kind),
+                                 field.stacked ? entry(field.array) : nb::object(items)));
   }
   return fields;
 }

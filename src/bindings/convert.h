@@ -25,12 +25,13 @@ Value to_value(nb::handle value);
 /// An instance of feedline.DataError.
 nb::object to_python(const DataError& error);
 
-/// A list of (name, kind, is_chw, dtype, NumPy array). bfloat16 crosses as uint16.
+/// A list of (name, kind, is_chw, dtype, NumPy array, ragged, uniform). bfloat16 crosses as uint16,
+/// and a list of strings as a list of bytes.
 nb::list to_python(const Sample& sample);
 /// From the same form. The arrays are copied, so that no sample needs the GIL to be freed.
 Sample to_sample(nb::handle fields);
 
-/// A list of (name, kind, value), where a value is (dtype, array) or a list of those. The arrays
+/// A list of (name, kind, value), where a value is (dtype, array) or a list of values. The arrays
 /// share the batch's memory. They are NumPy's, or with `dlpack` for any framework to take.
 nb::list to_python(const Batch& batch, bool dlpack);
 

@@ -1,8 +1,10 @@
 #include "bindings/bind.h"
+#include "bindings/bind_arrays.h"
 #include "bindings/callbacks.h"
 #include "codecs/jpeg/encoder.h"
 #include "sources/cache_folder.h"
 #include "sources/index_store.h"
+#include "sources/records/shard_cache.h"
 
 namespace feedline::python {
 namespace {
@@ -35,10 +37,20 @@ nb::bytes encode_jpeg(nb::handle image, int quality) {
 nb::object cache_usage() {
   const auto location = IndexStore::Location::from_environment();
   const IndexStore::Usage usage = IndexStore::usage(location.folder);
+  const ShardCache::Usage shards = ShardCache::usage(location.folder);
   return to_python(Value(Dict{{"folder", location.folder},
                               {"entries", usage.entries},
                               {"bytes", usage.bytes},
-                              {"budget", location.budget}}));
+                              {"budget", location.budget},
+                              {"unpacked_shards", shards.copies},
+                              {"unpacked_bytes", shards.copy_bytes},
+                              {"offset_tables", shards.tables},
+                              {"offset_table_bytes", shards.table_bytes}}));
+}
+
+void clear_cache() {
+  IndexStore::clear(cache_folder());
+  ShardCache::clear(cache_folder());
 }
 
 }  // namespace
@@ -53,8 +65,9 @@ NB_MODULE(_core, module) {
   module.def("set_dispatcher", set_dispatcher);
   module.def("encode_jpeg", encode_jpeg);
   module.def("cache_usage", cache_usage);
-  module.def("clear_cache", [] { feedline::IndexStore::clear(feedline::cache_folder()); });
+  module.def("clear_cache", clear_cache);
   bind_sources(module);
+  bind_arrays(module);
   bind_operators(module);
   bind_engine(module);
 }

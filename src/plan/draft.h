@@ -21,7 +21,8 @@ struct Draft {
 
   /// Whether a batch holds it as one array.
   bool is_stacked() const {
-    return has_pixels() ? fixed_size && fixed_channels : field.kind == Kind::kArray;
+    return has_pixels() ? (fixed_size || field.uniform) && fixed_channels
+                        : field.kind == Kind::kArray && !field.ragged;
   }
 
   /// The chain, started from the array if need be.

@@ -1,5 +1,7 @@
 #include "sources/cache_folder.h"
 
+#include <sys/statvfs.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -23,6 +25,15 @@ std::string cache_folder() {
   const std::string caches(environment_variable("XDG_CACHE_HOME"));
   if (caches.starts_with('/')) return caches + "/feedline";
   return home.empty() ? "" : home + "/.cache/feedline";
+}
+
+// A checkpoint needs the last of the disk more than we do.
+bool is_nearly_full(int descriptor) {
+  constexpr uint64_t kMostLeftFree = 1'000'000'000;
+  struct statvfs disk{};
+  return fstatvfs(descriptor, &disk) == 0 &&
+         disk.f_bavail * disk.f_frsize <
+             std::min<uint64_t>(kMostLeftFree, disk.f_blocks * disk.f_frsize / 20);
 }
 
 int64_t parse_byte_size(std::string_view text, std::string_view what) {

@@ -5,14 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
-#include <filesystem>
 #include <memory>
 
 #include "core/fail.h"
 #include "core/file.h"
 #include "core/interrupt.h"
+#include "sources/text.h"
 
 namespace feedline {
 namespace {
@@ -40,12 +39,7 @@ int entry_type(DIR* folder, const dirent& entry) {
 
 FolderScan::FolderScan(std::string owner, const std::string& root,
                        std::span<const std::string_view> extensions)
-    : owner_(std::move(owner)), extensions_(extensions) {
-  std::error_code error;
-  root_ = std::filesystem::absolute(root, error).string();
-  if (error || root.find('\0') != std::string::npos) {
-    fail<ConfigError>("{}: \"{}\" is not a valid path", owner_, root.c_str());
-  }
+    : owner_(std::move(owner)), root_(absolute_path(owner_, root)), extensions_(extensions) {
   if (!root_.ends_with('/')) root_ += '/';
 }
 
@@ -116,10 +110,7 @@ void FolderScan::walk(const std::string& folder, std::vector<Identity>& ancestor
 bool FolderScan::wanted(std::string_view name) {
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
-  std::string extension(name.substr(dot + 1));
-  for (char& letter : extension) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  const std::string extension = lower_case(name.substr(dot + 1));
   if (std::ranges::find(extensions_, extension) != extensions_.end()) return true;
   ++other_extensions_[extension];
   return false;

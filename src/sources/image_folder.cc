@@ -4,41 +4,23 @@
 #include <array>
 #include <set>
 
-#include "codecs/image.h"
 #include "core/fail.h"
 #include "core/file.h"
+#include "sources/fields.h"
 #include "sources/folder_scan.h"
 #include "sources/registry.h"
+#include "sources/text.h"
 
 namespace feedline {
 namespace {
 
-constexpr std::array<std::string_view, 13> kExtensions{
-    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif", "tiff", "bmp", "ppm", "pgm", "pnm"};
 // Images that the user may well expect to be read.
 constexpr std::array<std::string_view, 5> kUnsupported{"avif", "heic", "heif", "jp2", "jxl"};
-
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  const std::span shown(names.data(), std::min(names.size(), kShown));
-  return fmt::format(
-      "\"{}\"{}", fmt::join(shown, "\", \""),
-      names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
-}
-
-Size stored_size(const std::string& path) {
-  try {
-    constexpr int64_t kUsualHeader = 1 << 16;
-    return read_image_header(read_file(path, kUsualHeader).bytes()).size;
-  } catch (const DataError&) {
-    return read_image_header(read_file(path).bytes()).size;
-  }
-}
 
 class ImageFolder final : public Source {
  public:
   ImageFolder(const std::string& root, ImageFolderOptions options) : options_(std::move(options)) {
-    FolderScan scan("ImageFolder", root, kExtensions);
+    FolderScan scan("ImageFolder", root, kImageExtensions);
     root_ = scan.root();
     if (options_.labeled) {
       collect_classes(scan);
@@ -70,10 +52,7 @@ class ImageFolder final : public Source {
   Value cell(std::string_view column, int64_t index) const override {
     if (column == "label" && options_.labeled) return label(index);
     if (column == "path") return name(index);
-    if (column == "size") {
-      const Size size = stored_size(name(index));
-      return List{size.height, size.width};
-    }
+    if (column == "size") return stored_size(name(index));
     fail<ConfigError>("ImageFolder: there is no column \"{}\"; choose from {}path, size", column,
                       options_.labeled ? "label, " : "");
   }
@@ -134,7 +113,7 @@ class ImageFolder final : public Source {
     }
     fail<ConfigError>("ImageFolder: found no images in {}{}; the extensions are {}", root_,
                       options_.classes ? " for the classes given" : "",
-                      fmt::join(kExtensions, ", "));
+                      fmt::join(kImageExtensions, ", "));
   }
 
   void warn(const std::string& message) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <xxhash.h>
 
@@ -28,7 +27,6 @@ constexpr const char* kSlotsFile = "/slots";
 constexpr const char* kRecordsFile = "/records";
 
 constexpr int64_t kDefaultBudget = 64'000'000'000;
-constexpr int64_t kMostLeftFree = 1'000'000'000;
 
 using Bucket = std::array<uint64_t, 32>;
 constexpr int64_t kFirstLevelBuckets = 16;
@@ -171,14 +169,7 @@ const char* IndexStore::lack_of_room(int64_t record_bytes, int64_t slots_end) co
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(total) > limit.rlim_cur / 2) {
     return "the index is near the process's limit on a file's size";
   }
-  // A checkpoint needs the last of the disk more than we do.
-  struct statvfs disk{};
-  if (fstatvfs(records_.get(), &disk) == 0 &&
-      disk.f_bavail * disk.f_frsize <
-          std::min<uint64_t>(kMostLeftFree, disk.f_blocks * disk.f_frsize / 20)) {
-    return "the disk is nearly full";
-  }
-  return nullptr;
+  return is_nearly_full(records_.get()) ? "the disk is nearly full" : nullptr;
 }
 
 void IndexStore::add(const Key& key, std::span<const uint8_t> index) {

@@ -1,14 +1,27 @@
-"""Writes small JPEGs of every kind that our decoder takes: make_seeds.py FOLDER"""
+"""Writes small files of every kind that our parsers take: make_seeds.py FOLDER"""
 
+import gzip
 import io
 import itertools
 import sys
+import tarfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+from record_files import example, frames, tar
+
 NOISE_BYTES = 64  # See fuzz_index.cc.
+
+
+def save(target, number, content):
+    path = Path(sys.argv[1], target, f"seed{number}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
 
 rng = np.random.default_rng(0)
 exif = Image.Exif()
@@ -23,6 +36,28 @@ for number, (subsampling, quality, restarts, optimize) in enumerate(kinds):
     options = {"quality": quality, "restart_marker_blocks": restarts, "optimize": optimize}
     image.save(file, "JPEG", subsampling=subsampling or 0, exif=exif, **options)
     for target in ("header", "decoder", "index"):
-        path = Path(sys.argv[1], target, f"seed{number}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(bytes(NOISE_BYTES if target == "index" else 0) + file.getvalue())
+        save(target, number, bytes(NOISE_BYTES if target == "index" else 0) + file.getvalue())
+
+records = [
+    example({"image": [b"pixels"], "label": [3]}),
+    example({"label": [-1], "box": [0.5, 1.0, 2.0, 4.0], "names": [b"a", b""], "none": []}),
+    example({"label": [1, 300], "box": [0.5, 1.0]}, packed=False),
+    example({"label": [7]}, steps={"box": [[0.5, 1.0], [2.0, 4.0]], "names": [[b"a"], [b"b"]]}),
+]
+for number, record in enumerate(records):
+    save("example", number, record)
+for number, pack in enumerate([bytes, gzip.compress, zlib.compress]):
+    save("tfrecord", number, pack(frames(records)))
+
+members = {"a.jpg": b"x", "a.cls": b"1", "._a.jpg": b"", f"v1.0/{'long/' * 25}\u00e9.seg.png": b"y"}
+for format in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+    save("tar", format, tar(members, format=format).rstrip(b"\0") + bytes(1023))
+
+tables = [
+    "a.jpg 0\nb c.jpg 1\n",
+    '\ufeffPhotos;;\r\n\r\nFile;Label;Weight\r\n"a;""b"".jpg";cat;0.5\r\nb.png;dog;2\r\n',
+    ",id,target\n0,a,0.5\n1,b,3.0\n# end\n",
+    "cat\ta\\b.jpg\ndog\t/c.jpg",
+]
+for number, table in enumerate(tables):
+    save("list", number, table.encode())

@@ -1,18 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
 #include "backends/cpu/jpeg/window_decoder.h"
+#include "require.h"
 
 namespace feedline::fuzz {
-
-inline void require(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "not so: %s\n", what);
-  std::abort();
-}
 
 /// Larger images only make each run slower. This allows several bands.
 inline bool is_small(const FlJpegHeader& header) { return header.width * header.height <= 1 << 19; }

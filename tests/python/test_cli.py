@@ -6,8 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import AUGMENT, COMMAND, MEAN, STD, cli, make_folder, write
+from helpers import AUGMENT, COMMAND, MEAN, STD, cli, encode, make_folder, picture, write
 from PIL import Image
+from record_files import tar, tfrecord
 
 import feedline as fl
 
@@ -104,3 +105,34 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_ends_the_run(spec):
         process.send_signal(signal.SIGINT)
     os.close(screen)
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize("name", ["a.tfrecord-00000-of-00001", "a.tar", "a.csv"])
+def test_shards_and_tables_are_checked_indexed_and_previewed(tmp_path, name):
+    images = [encode(picture(200, 200, seed)) for seed in range(3)] + [b"<html>"]
+    files = {f"{number}.jpg": image for number, image in enumerate(images)}
+    for file, image in files.items():
+        write(tmp_path / file, image)
+    kind, content = {
+        "a.tar": ("WebDataset", tar(files)),
+        "a.csv": ("FileList", "\n".join(files).encode()),
+    }.get(name, ("TFRecord", tfrecord(*({"image": [image]} for image in images))))
+    path = write(tmp_path / name, content)
+    spec = {
+        "source": {"type": kind, "table" if kind == "FileList" else "paths": str(path)},
+        "ops": [{"op": "DecodeImage"}, {"op": "CenterCrop", "size": 16}],
+        "settings": {"batch_size": 3, "shuffle": True, "drop_last": True, "on_error": "replace"},
+    }
+    assert json.loads(cli("index", path, "--json", code=1).stdout)["added"] == 3
+    for given in (path, write(tmp_path / "spec.json", json.dumps(spec).encode())):
+        facts = json.loads(cli("check", given, "--json", code=1).stdout)
+        assert (facts["checked"], len(facts["bad"]), facts["decoded"]) == (4, 1, True)
+        cli("preview", given, "-o", tmp_path / "sheet.png", "-n", 4)
+
+
+def test_records_without_image_files_are_still_checked(tmp_path):
+    content = tfrecord({"image": [bytes(12)]})
+    path = write(tmp_path / "raw.tfrecord", content)
+    assert "1 checked, 0 bad, 0 ignored; no image was decoded" in cli("check", path).stdout
+    assert "give a spec" in cli("preview", path, "-o", tmp_path / "x.png", code=2).stderr
+    assert "cut off" in cli("check", write(path, content[:-1]), code=1).stderr

@@ -1,4 +1,4 @@
-"""Show the JPEG index that feedline keeps between runs, or clear it."""
+"""Show the JPEG index and the shards that feedline keeps between runs, or clear them."""
 
 import argparse
 
@@ -15,15 +15,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Report:
     usage = _core.cache_usage()
     held = f"{usage['entries']:,} images in {_size(usage['bytes'])}"
+    unpacked = f"{usage['unpacked_shards']:,} unpacked in {_size(usage['unpacked_bytes'])}"
+    tables = f"{usage['offset_tables']:,} offset tables in {_size(usage['offset_table_bytes'])}"
     if arguments.clear or arguments.action == "clear":
         _core.clear_cache()
-        facts = _core.cache_usage() | {"freed_bytes": usage["bytes"]}
-        return Report(facts, f"Cleared the JPEG index in {usage['folder']}: it held {held}")
+        freed = usage["bytes"] + usage["unpacked_bytes"] + usage["offset_table_bytes"]
+        facts = _core.cache_usage() | {"freed_bytes": freed}
+        return Report(facts, f"Cleared {usage['folder']}, which freed {_size(freed)}")
     lines = [
         f"folder:     {usage['folder'] or 'none'}",
         f"JPEG index: {held}",
-        f"budget:     {_size(usage['budget']) if usage['budget'] else 'turned off'}",
-        "Set FEEDLINE_CACHE_DIR or FEEDLINE_INDEX_BUDGET to change them.",
+        f"its budget: {_size(usage['budget']) if usage['budget'] else 'turned off'}",
+        f"shards:     {unpacked}, {tables}",
+        "Set FEEDLINE_CACHE_DIR or FEEDLINE_INDEX_BUDGET to change the folder or the budget.",
     ]
     return Report(usage, "\n".join(lines))
 

@@ -1,18 +1,23 @@
-"""Decode every image below a folder, and list the bad files with their causes."""
+"""Read and decode every sample of a dataset, and list the bad ones with their causes."""
 
 import argparse
 
-from feedline.cli.common import BAD_DATA, Report, add_threads, error_facts, read_everything
+import feedline as fl
+from feedline.cli.common import BAD_DATA, Report, add_threads, error_facts
+from feedline.cli.inputs import add_input, read_everything
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="FOLDER")
+    add_input(parser)
     add_threads(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Report:
-    loader = read_everything(arguments.folder, arguments.threads, "Checking")
+    loader = read_everything(arguments.input, arguments.threads, "Checking")
     source, bad = loader.dataset, loader.errors
     facts = {"checked": len(source), "ignored": source.ignored, "bad": list(map(error_facts, bad))}
-    summary = f"{len(source):,} checked, {len(bad):,} bad, {source.ignored:,} ignored as not images"
+    summary = f"{len(source):,} checked, {len(bad):,} bad, {source.ignored:,} ignored"
+    facts["decoded"] = any(isinstance(op, fl.DecodeImage) for op in loader.ops)
+    if not facts["decoded"]:
+        summary += "; no image was decoded, for which give a spec with DecodeImage"
     return Report(facts, "\n".join([*map(str, bad), summary]), BAD_DATA if bad else 0)

@@ -67,27 +67,6 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         yield lambda count: bar.advance(task, count)
 
 
-def read_everything(folder: str, threads: int | None, description: str) -> fl.Loader:
-    """Decodes each image below `folder` once, and returns the closed loader with its findings."""
-    source = fl.ImageFolder(folder, labeled=False)
-    batch_size = 64
-    loader = fl.Loader(
-        source,
-        [fl.DecodeImage(), fl.CenterCrop(1)],  # Damage is found whatever the crop.
-        batch_size=batch_size,
-        sampler=lambda epoch: range(0 if epoch else len(source)),  # Nothing to prefetch after it.
-        world_size=1,
-        threads=threads,
-    )
-    with loader, progress(description, len(source)) as advance:
-        batches = iter(loader)
-        for first in range(0, len(source), batch_size):
-            with contextlib.suppress(fl.DataError):  # loader.errors has all of a batch's.
-                next(batches)
-            advance(min(batch_size, len(source) - first))
-    return loader
-
-
 def _describe(value: Any) -> str:
     if isinstance(value, list):
         return f"a list of {len(value)}"

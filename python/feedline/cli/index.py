@@ -1,14 +1,15 @@
-"""Index the JPEGs below a folder now, so that the first epoch is as fast as the later ones."""
+"""Index a dataset's JPEGs and shards now, so that the first epoch is as fast as the later ones."""
 
 import argparse
 
 import feedline as fl
 from feedline import _core
-from feedline.cli.common import BAD_DATA, Report, add_threads, error_facts, read_everything
+from feedline.cli.common import BAD_DATA, Report, add_threads, error_facts
+from feedline.cli.inputs import add_input, read_everything
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="FOLDER")
+    add_input(parser)
     add_threads(parser)
 
 
@@ -16,7 +17,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     cache = _core.cache_usage()
     if cache["budget"] == 0:
         raise fl.ConfigError("the index is turned off; unset FEEDLINE_INDEX_BUDGET")
-    loader = read_everything(arguments.folder, arguments.threads, "Indexing")
+    loader = read_everything(arguments.input, arguments.threads, "Indexing")
     stats, bad, problem = loader.stats(), loader.errors, loader._engine.index_problem()
     added, known = stats["index_added"], stats["index_hits"]
     # Damaged files were looked up and missed, but are counted as bad.
@@ -26,7 +27,8 @@ def execute(arguments: argparse.Namespace) -> Report:
         "added": added,
         "already_indexed": known,
         "not_saved": unsaved,
-        "not_indexable": len(loader.dataset) - added - known - unsaved - len(bad),
+        # A sample may hold several JPEGs.
+        "not_indexable": max(len(loader.dataset) - added - known - unsaved - len(bad), 0),
         "bad": list(map(error_facts, bad)),
         "folder": cache["folder"],
         "problem": problem or None,

@@ -9,6 +9,7 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
+from feedline.cli.inputs import add_input, has_image_files, open_source
 
 _GAP = 4
 _BACKGROUND = 32
@@ -17,11 +18,7 @@ _MOST_SAMPLES = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input",
-        metavar="SPEC|FOLDER",
-        help="a JSON spec, or a folder of images to show through the usual training pipeline",
-    )
+    add_input(parser)
     parser.add_argument("-o", "--output", default="preview.png", help="default: preview.png")
     parser.add_argument("-n", "--count", type=positive, default=32, metavar="N", help="default: 32")
     parser.add_argument("--seed", type=int, help="default: the spec's, or 0")
@@ -42,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     with _open(arguments) as loader:
         images: list[Any] = []
         for batch in loader.repeat():
-            images.extend(_thumbnail(image) for image in batch["image"])
+            images.extend(_thumbnail(image) for image in _images(batch))
             if len(images) >= arguments.count:
                 break
     sheet = _contact_sheet(images[: arguments.count])
@@ -58,8 +55,12 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 def _open(arguments: argparse.Namespace) -> fl.Loader:
     """The pipeline, ending in bytes that a screen can show."""
-    if Path(arguments.input).is_dir():
-        source = fl.ImageFolder(arguments.input, labeled=False)
+    if (source := open_source(arguments.input)) is not None:
+        if not has_image_files(source):
+            raise fl.ConfigError(
+                f'{arguments.input} has no image files in a field "image"; give a spec that says '
+                "how to read it"
+            )
         loader = fl.Loader(
             source,
             training_ops(),
@@ -73,6 +74,14 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
     ops = [op for op in loader.ops if not isinstance(op, fl.Normalize)]
     ops.append(fl.ToTensor("uint8", "HWC"))
     return loader.replace(ops=ops, batch_size=1, last="partial", rank=0, world_size=1)
+
+
+def _images(batch: dict[str, Any]) -> Any:
+    """The field "image", or else the first that holds pictures."""
+    for values in (batch.get("image", [None]), *batch.values()):
+        if getattr(values[0], "ndim", 0) == 3 and values[0].dtype == "uint8":
+            return values
+    raise fl.ConfigError(f"there is no image to show among the fields {', '.join(batch)}")
 
 
 def _thumbnail(image: Any) -> Any:

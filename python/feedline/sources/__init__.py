@@ -1,0 +1,29 @@
+"""Sources give numbered samples."""
+
+from feedline import _core
+from feedline.sources._arrays import Arrays
+from feedline.sources._base import Dataset as Dataset
+from feedline.sources._base import Source
+from feedline.sources._base import warn_about as warn_about
+from feedline.sources._combined import Concat, Subset
+from feedline.sources._datasets import as_source as as_source
+from feedline.sources._files import FileList, ImageFolder
+from feedline.sources._records import TFRecord, WebDataset
+
+__all__ = [
+    "Arrays",
+    "Concat",
+    "FileList",
+    "ImageFolder",
+    "Source",
+    "Subset",
+    "TFRecord",
+    "WebDataset",
+]
+
+
+def wrap(native: _core.Source, type_name: str) -> Source:
+    """The Python face of a source that was opened from a spec."""
+    source: Source = object.__new__(globals()[type_name])
+    source._native = native
+    return source

@@ -1,0 +1,107 @@
+"""Arrays in memory, or mapped from files."""
+
+import mmap
+import os
+import reprlib
+from typing import Any
+
+from feedline import _core, _samples
+from feedline._hints import is_from
+from feedline.errors import ConfigError
+from feedline.sources._base import Source
+
+
+class Arrays(Source):
+    """Arrays whose first axis counts samples, as in `Arrays(image=x, label=y)`.
+
+    They are shared, not copied, so a memory map may be larger than memory. "image" and "mask" are
+    HWC, or CHW if they are PyTorch tensors. A field may also be a list of strings or of bytes.
+    """
+
+    def __init__(self, /, *unnamed: Any, **fields: Any) -> None:
+        if unnamed:
+            raise ConfigError("Arrays: give each array a name, as in Arrays(image=x, label=y)")
+        self._fields = fields
+        self._native = _core.arrays([_column(name, value) for name, value in fields.items()])
+
+    def __copy__(self) -> "Arrays":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not hasattr(self, "_fields"):
+            return super().__reduce__()
+        fields = {name: _by_reference(value) for name, value in self._fields.items()}
+        return _unpickle, (fields,)
+
+
+def _unpickle(fields: dict[str, Any]) -> Arrays:
+    return Arrays(**fields)
+
+
+def _column(name: str, value: Any) -> tuple[str, str, Any, bool, str, int]:
+    import numpy as np
+
+    problem = ConfigError(
+        f"Arrays: {name} must be an array of numbers, or a list of strings or bytes, got "
+        f"{reprlib.repr(value)}; for arrays of different shapes, pass the Loader a list of dicts"
+    )
+    try:
+        # NumPy would strip zeros from the end of bytes.
+        is_strings = isinstance(value, list | tuple) and value and _samples.string_kind(value)
+        array = np.asarray(value, object if is_strings else None)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise problem from error
+    if not _samples.holds_numbers(array):
+        kind = _samples.string_kind(array) if array.ndim == 1 else None
+        if kind is None:
+            raise problem
+        return name, kind, map(_samples.encode, array), False, "", 0
+    if array.itemsize > 8:
+        raise problem
+
+    path, offset = _place_in_file(value)
+    # The fields of a packed record array may lie between whole elements.
+    if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
+        array, path = array.astype(array.dtype.newbyteorder("=")), ""
+    dtype = array.dtype.name
+    # While a view of it lives, NumPy refuses to resize an array in place.
+    array = array.view(np.uint16 if dtype == "bfloat16" else array.dtype)
+    return name, dtype, array, is_from(value, "torch"), path, offset
+
+
+def _place_in_file(array: Any) -> tuple[str, int]:
+    """The file and offset at which a memory map's elements lie densely. No path if they do not."""
+    import numpy as np
+
+    whole = array
+    while isinstance(getattr(whole, "base", None), np.ndarray):
+        whole = whole.base
+    if not (isinstance(whole, np.memmap) and isinstance(whole.base, mmap.mmap)):
+        return "", 0
+    if (
+        whole.mode == "c"
+        or not array.flags.c_contiguous
+        or not os.path.isfile(whole.filename or "")
+    ):
+        return "", 0
+    # A slice keeps the whole map's `offset`.
+    return str(whole.filename), whole.offset + array.ctypes.data - whole.ctypes.data
+
+
+class _MappedFile:
+    """Unpickles as a memory map, where NumPy would copy the whole array into the pickle."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._arguments = arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import numpy as np
+
+        return np.memmap, self._arguments
+
+
+def _by_reference(array: Any) -> Any:
+    path, offset = _place_in_file(array)
+    return (
+        _MappedFile(path, array.dtype, "r", offset, array.shape) if path and array.size else array
+    )

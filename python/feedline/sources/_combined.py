@@ -1,0 +1,35 @@
+"""Sources made of other sources."""
+
+import reprlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from feedline import _core
+from feedline._arguments import indices as to_indices
+from feedline.errors import ConfigError
+from feedline.sources._base import Dataset, Source
+from feedline.sources._datasets import as_source
+
+
+class Subset(Source):
+    """The samples of `source` at `indices`, numbered from 0."""
+
+    def __init__(self, source: Dataset, indices: Iterable[int]) -> None:
+        self._parts = (as_source(source, "Subset"), to_indices(indices, "Subset: indices"))
+        self._native = _core.subset(self._parts[0]._native, self._parts[1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (Subset, self._parts) if hasattr(self, "_parts") else super().__reduce__()
+
+
+class Concat(Source):
+    """The samples of all `sources`, one source after another. Their classes must agree."""
+
+    def __init__(self, sources: Sequence[Dataset]) -> None:
+        if not isinstance(sources, list | tuple):
+            raise ConfigError(f"Concat: give a list of sources, got {reprlib.repr(sources)}")
+        self._parts = [as_source(source, "Concat") for source in sources]
+        self._native = _core.concat([part._native for part in self._parts])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (Concat, (self._parts,)) if hasattr(self, "_parts") else super().__reduce__()

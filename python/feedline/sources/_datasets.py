@@ -1,0 +1,156 @@
+"""Any object with `__len__` and `__getitem__`, as a source."""
+
+import os
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from feedline import _core, _samples
+from feedline._callbacks import Callback
+from feedline._hints import is_from
+from feedline._samples import NativeField, NativeSample
+from feedline.errors import ConfigError, DataError
+from feedline.sources import _hugging_face
+from feedline.sources._base import Dataset, Source
+
+_MASK_MODES = ("1", "L", "P", "I", "I;16")
+_RETURN_TARGETS = [
+    f"torchvision.datasets.{name}.__getitem__"
+    for name in ("folder.DatasetFolder", "cifar.CIFAR10", "mnist.MNIST")
+]
+
+
+def as_source(source: Any, owner: str) -> Source:
+    kind = type(source)
+    if isinstance(source, Source) and all(
+        getattr(kind, name) is getattr(Source, name) for name in ("__len__", "__getitem__")
+    ):
+        return source
+    if isinstance(source, str | bytes | os.PathLike):
+        raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({str(source)!r})")
+    if isinstance(source, type) or not (
+        hasattr(source, "__len__") and hasattr(source, "__getitem__")
+    ):
+        raise ConfigError(
+            f"{owner}: a source must have __len__ and __getitem__, got {reprlib.repr(source)}"
+        )
+    if isinstance(source, Mapping) and source and 0 not in source:
+        raise ConfigError(
+            f"{owner}: a dict is not a source; pick one of {reprlib.repr(list(source))}, or pass "
+            "arrays to Arrays(**fields)"
+        )
+    return _PythonSource(source)
+
+
+class _PythonSource(Source):
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._callback = Callback("__getitem__", _Reader(dataset))
+        self._native = _core.python_source(
+            self._callback.token, len(dataset), _classes(dataset), type(dataset).__name__
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _PythonSource, (self._dataset,)
+
+
+def _classes(dataset: Any) -> list[str]:
+    if is_from(dataset, "torch.utils.data") and hasattr(dataset, "indices"):  # From random_split.
+        return _classes(dataset.dataset)
+    if _hugging_face.is_dataset(dataset):
+        return _hugging_face.classes(dataset)
+    classes = getattr(dataset, "classes", None)
+    return [str(name) for name in classes] if isinstance(classes, Iterable) else []
+
+
+class _Reader:
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._has_schema = _hugging_face.has_schema(dataset)
+        self._features = dataset.features if self._has_schema else {}
+        self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
+        self._images = _hugging_face.image_names(self._features)
+        self._columns: dict[str, Any] = {}
+
+    def __call__(self, index: int, column: str | None = None) -> NativeSample:
+        """The sample. With `column`, it may hold only what that column needs."""
+        if column is not None and column not in self._columns:
+            self._columns[column] = self._find_column(column)
+        alone = None if column is None else self._columns[column]
+        item = self._dataset[index] if alone is None else alone(index)
+        if item is None:
+            raise DataError("it returned None")
+        if self._has_schema:
+            item = _hugging_face.by_columns(item, self._features)
+        values = list(_flatten(_as_dict(item), ""))
+        names = [name for name, _, _ in values]
+        pictures = [n for n, value, _ in values if n in self._images or _samples.pil_mode(value)]
+
+        fields = []
+        for name, value, nested in values:
+            if name in self._declared:
+                fields.append(_to_declared(value, self._declared[name]))
+                continue
+            # Of several by other names, any may be a mask, which must not be taken for an image.
+            is_image = pictures == [name] and name != "mask" and "image" not in names
+            ragged = name in pictures or (nested and _has_axes(value))
+            like = NativeField(name, "image" if is_image else "array", is_from(value, "torch"))
+            fields.append(_samples.to_field(name, value, like._replace(ragged=ragged)))
+        # Batches have an "index" of their own.
+        return [f._replace(name="source_index") if f.name == "index" else f for f in fields]
+
+    def _find_column(self, column: str) -> Any:
+        """A function that gives the column's field without loading the others, if there is one."""
+        dataset, name = self._dataset, column.removesuffix(".length")
+        if self._has_schema and name in dataset.column_names:
+            return dataset.select_columns([name]).__getitem__
+        # Only these are known to return their targets as they are.
+        method = type(dataset).__getitem__
+        origin = f"{getattr(method, '__module__', '')}.{method.__qualname__}"
+        if column == "label" and origin in _RETURN_TARGETS and dataset.target_transform is None:
+            if hasattr(dataset, "samples"):  # People filter these, and leave `targets` stale.
+                return lambda index: {"label": dataset.samples[index][1]}
+            return lambda index: {"label": dataset.targets[index]}
+        return None
+
+
+def _has_axes(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _to_declared(value: Any, declared: NativeField) -> NativeField:
+    """Python's numbers and lists have no dtype of their own."""
+    if declared.kind != "array" and hasattr(value, "tolist"):
+        value = value.tolist()
+    field = _samples.to_field(declared.name, value, declared)
+    if declared.kind == "array" and isinstance(value, int | float | list):
+        return field._replace(dtype=declared.dtype, values=field.values.astype(declared.dtype))
+    return field
+
+
+def _as_dict(item: Any) -> Mapping[str, Any]:
+    if isinstance(item, Mapping):
+        return item
+    if not isinstance(item, tuple):
+        return {"image": item}
+    if hasattr(item, "_fields"):
+        return dict(zip(item._fields, item, strict=True))
+    if len(item) not in (1, 2):
+        raise DataError(f"a tuple must be (image, label), got {len(item)} values; use a dict")
+    target = item[1] if len(item) == 2 else None
+    name = "mask" if _samples.pil_mode(target) in _MASK_MODES else "label"
+    if isinstance(target, Mapping) and "image" not in target:
+        return {"image": item[0], **target}
+    return {"image": item[0], name: target}
+
+
+def _flatten(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any, bool]]:
+    """The name and value of each field, and whether it was in a nested dict."""
+    for key, value in item.items():
+        name = f"{prefix}{key}" if prefix else key
+        if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
+            value = _hugging_face.file_bytes(value)
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{name}.")
+        elif value is not None:
+            yield name, value, bool(prefix)

@@ -1,0 +1,81 @@
+"""Sources with a file for each sample."""
+
+import os
+from collections.abc import Sequence
+from typing import NoReturn
+
+from feedline._hints import refuse_unknown
+from feedline.sources._base import Source
+
+
+class ImageFolder(Source):
+    """Images in a folder per class, at any depth, in torchvision's order and with its labels.
+
+    The fields are "image" (the file's bytes) and "label". Hidden entries, the litter of operating
+    systems and files with other extensions are passed over, and counted in `ignored`.
+
+    Args:
+        root: The folder that holds the class folders.
+        classes: The class folders to use, in label order. By default all, sorted by name.
+        labeled: If False, takes every image below `root`, and gives no label.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        classes: Sequence[str] | None = None,
+        *,
+        labeled: bool = True,
+        **unknown: NoReturn,
+    ) -> None:
+        refuse_unknown("ImageFolder", unknown, ["root", "classes", "labeled"])
+        if callable(classes):
+            refuse_unknown("ImageFolder", ["transform"], [])
+        self._open("ImageFolder", ["root"], root=root, classes=classes, labeled=labeled)
+
+
+class FileList(Source):
+    """The files that a table names: CSV, TSV, or DALI's lines of a path and a label.
+
+    The fields are "image" (the file's bytes) and, if the table has labels, "label". The delimiter,
+    the header and the columns are found. Where they are ambiguous, an error says what to pass.
+
+    Args:
+        table: The table's file.
+        root: Where relative paths start. By default the table's folder.
+        classes: The labels' names, in label order. By default those in the table, sorted.
+        labeled: If False, gives no label.
+        path_column: A name in the header, or a position from 0.
+        label_column: The same, for the labels.
+        suffix: Added to each path, as ".jpg" to an id.
+        delimiter: One character. " " parts each line at its last white space.
+        encoding: The table's, such as "utf-16" or "cp1252".
+    """
+
+    def __init__(
+        self,
+        table: str | os.PathLike[str],
+        root: str | os.PathLike[str] | None = None,
+        *,
+        classes: Sequence[str] | None = None,
+        labeled: bool = True,
+        path_column: str | int | None = None,
+        label_column: str | int | None = None,
+        suffix: str = "",
+        delimiter: str | None = None,
+        encoding: str = "utf-8",
+        **unknown: NoReturn,
+    ) -> None:
+        arguments = {
+            "table": table,
+            "root": root,
+            "classes": classes,
+            "labeled": labeled,
+            "path_column": path_column,
+            "label_column": label_column,
+            "suffix": suffix,
+            "delimiter": delimiter,
+            "encoding": encoding,
+        }
+        refuse_unknown("FileList", unknown, arguments)
+        self._open("FileList", ["table", "root"], **arguments)

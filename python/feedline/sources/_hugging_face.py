@@ -1,0 +1,71 @@
+"""What the schema of a Hugging Face dataset says about its items."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from feedline._samples import NativeField
+
+_STRING_KINDS = {"string": "text", "binary": "bytes"}
+
+
+def is_dataset(dataset: object) -> bool:
+    return isinstance(dataset, getattr(sys.modules.get("datasets.arrow_dataset"), "Dataset", ()))
+
+
+def has_schema(dataset: Any) -> bool:
+    """A transform may return anything."""
+    return is_dataset(dataset) and dataset.format["type"] != "custom"
+
+
+def classes(dataset: Any) -> list[str]:
+    """The names of the `ClassLabel` called "label", or else of the only one."""
+    labels = {name: f.names for name, f in dataset.features.items() if hasattr(f, "names")}
+    only = next(iter(labels.values())) if len(labels) == 1 else []
+    return [str(name) for name in labels.get("label", only)]
+
+
+def image_names(features: Mapping[str, Any]) -> list[str]:
+    """Where a format turns them into arrays or tensors, only the schema says that they are images."""
+    return [name for name, feature in features.items() if type(feature).__name__ == "Image"]
+
+
+def fields(feature: Any, name: str = "", ragged: bool | None = None) -> Iterator[NativeField]:
+    """The kind and dtype of each number or list, which an empty list could not show.
+
+    `ragged` is None outside any list.
+    """
+    if isinstance(feature, Mapping):
+        for key, inner in feature.items():
+            yield from fields(inner, f"{name}.{key}" if name else key, ragged)
+    elif (inner := _element(feature)) is not None:
+        yield from fields(inner, name, bool(ragged) or getattr(feature, "length", -1) < 0)
+    else:
+        dtype = str(getattr(feature, "dtype", "")).removeprefix("large_")
+        varies = bool(ragged) or None in getattr(feature, "shape", ())
+        if dtype in _STRING_KINDS and ragged is not None:
+            yield NativeField(name, f"{_STRING_KINDS[dtype]} list")
+        elif dtype.startswith(("int", "uint", "float", "bool")):
+            yield NativeField(name, dtype=dtype, ragged=varies)
+
+
+def by_columns(value: Any, feature: Any) -> Any:
+    """`value`, with each list of dicts as a dict of lists."""
+    if isinstance(feature, Mapping) and isinstance(value, Mapping):
+        return {key: by_columns(inner, feature.get(key)) for key, inner in value.items()}
+    row = _element(feature)
+    if isinstance(row, Mapping) and isinstance(value, list):
+        return {key: by_columns([item[key] for item in value], [row[key]]) for key in row}
+    return value
+
+
+def file_bytes(value: Mapping[str, Any]) -> bytes:
+    """The content of an image or a sound that was left undecoded."""
+    content: bytes | None = value["bytes"]
+    return Path(value["path"]).read_bytes() if content is None else content
+
+
+def _element(feature: Any) -> Any:
+    """None unless it is a list."""
+    return feature[0] if isinstance(feature, list) else getattr(feature, "feature", None)

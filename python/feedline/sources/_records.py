@@ -1,0 +1,99 @@
+"""Sources with many samples in a file."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from feedline._hints import is_from, refuse_unknown
+from feedline.errors import ConfigError
+from feedline.sources._base import Source
+
+_Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class TFRecord(Source):
+    """The Examples or SequenceExamples in TFRecord files, plain or packed with GZIP or ZLIB.
+
+    Args:
+        paths: A path or a pattern, such as "train-*" or "train-{000..127}", or a list of those.
+        features: By default all that the records have. Or a list of keys. Or a dict from each
+            field's name to its dtype ("bytes", "text", "int64" or "float32"), or to a dict with
+            any of "dtype", "shape", "default" and "key", or to a feature of `tf.io`. A shape
+            may start with -1, for any length. What is not given is inferred.
+        classes: The names that labels stand for.
+    """
+
+    def __init__(
+        self,
+        paths: _Paths,
+        features: Mapping[str, Any] | Sequence[str] | None = None,
+        *,
+        classes: Sequence[str] | None = None,
+        **unknown: NoReturn,
+    ) -> None:
+        refuse_unknown("TFRecord", unknown, ["paths", "features", "classes"])
+        if isinstance(features, Mapping):
+            features = {name: _feature(name, value) for name, value in features.items()}
+        self._open("TFRecord", ["paths"], paths=_listed(paths), features=features, classes=classes)
+
+    @property
+    def features(self) -> dict[str, dict[str, Any]]:
+        """How each field is read, in the form that `features=` takes."""
+        features: dict[str, dict[str, Any]] = self._native.spec()["features"]
+        return features
+
+
+class WebDataset(Source):
+    """The samples in tar files, plain or packed with GZIP.
+
+    Neighbouring members whose names differ only in the extension are one sample. "__key__" holds
+    the rest of the name. "cls" gives an integer, "txt" and "json" give text, and others bytes.
+
+    Args:
+        paths: A path or a pattern, such as "train-{000..127}.tar" or "*.tar", or a list of those.
+        fields: From each field's name to its member's extension, or several, as in "jpg;png". By
+            default the first sample's members, with its one image as "image" and "cls" as "label".
+        last_dot: Whether an extension starts at the last dot of a name, and not the first.
+        classes: The names that labels stand for.
+    """
+
+    def __init__(
+        self,
+        paths: _Paths,
+        fields: Mapping[str, str | Sequence[str]] | None = None,
+        *,
+        last_dot: bool = False,
+        classes: Sequence[str] | None = None,
+        **unknown: NoReturn,
+    ) -> None:
+        arguments = {
+            "paths": _listed(paths),
+            "fields": fields,
+            "last_dot": last_dot,
+            "classes": classes,
+        }
+        refuse_unknown("WebDataset", unknown, arguments)
+        self._open("WebDataset", ["paths"], **arguments)
+
+
+def _listed(paths: Any) -> Any:
+    """Sets and `Path.glob` give their paths in an order that differs from run to run."""
+    return sorted(map(os.fsdecode, paths)) if isinstance(paths, Iterator | set) else paths
+
+
+def _feature(name: str, value: Any) -> Any:
+    if not (is_from(value, "tensorflow") and isinstance(value, tuple)):
+        return value
+    kind, given = type(value).__name__, value._asdict()  # type: ignore[attr-defined]
+    if kind not in ("FixedLenFeature", "FixedLenSequenceFeature", "VarLenFeature"):
+        raise ConfigError(
+            f'TFRecord: the feature "{name}" is a {kind}, which is not supported; use VarLenFeature'
+        )
+    is_fixed = kind == "FixedLenFeature"
+    dtype, default = given["dtype"].name, given.get("default_value")
+    return {
+        "dtype": "bytes" if dtype == "string" else dtype,
+        "shape": ([] if is_fixed else [-1]) + list(given.get("shape", [])),
+        # A sequence's default is only what TensorFlow pads with.
+        "default": getattr(default, "numpy", lambda: default)() if is_fixed else None,
+    }

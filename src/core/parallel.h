@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace feedline {
+
+/// Runs `task` for each number below `count`, on threads that last only for this call. It throws
+/// what the first task in order threw. `check_interrupt` works in the tasks as it does here.
+void parallel_for(int64_t count, const std::function<void(int64_t)>& task);
+
+}  // namespace feedline

@@ -1,0 +1,218 @@
+#include "sources/arrays.h"
+
+#include "core/fail.h"
+#include "core/file.h"
+#include "sources/fields.h"
+#include "sources/registry.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+Kind kind_of(std::string_view name, size_t axes) {
+  const bool is_plane = axes == 2 || axes == 3;
+  if (name == "image" && is_plane) return Kind::kImage;
+  if (name == "mask" && is_plane) return Kind::kMask;
+  if (name == "boxes" || name == "bboxes") return Kind::kBoxes;
+  return name == "keypoints" ? Kind::kKeypoints : Kind::kArray;
+}
+
+// Copies `run` bytes from each place along these axes.
+char* gather(const char* in, std::span<const int64_t> sides, const int64_t* strides, int64_t run,
+             char* out) {
+  if (sides.empty()) return std::copy_n(in, run, out);
+  for (int64_t i = 0; i < sides[0]; ++i) {
+    out = gather(in + i * strides[0], sides.subspan(1), strides + 1, run, out);
+  }
+  return out;
+}
+
+class Column {
+ public:
+  Column(const std::string& name, ArrayColumn given) : given_(std::move(given)) {
+    if (given_.strings) return;
+    const Shape& shape = given_.array.shape();
+    Shape dense(shape.size());
+    auto bytes = static_cast<int64_t>(dtype_size(given_.array.dtype()));
+    bool valid = !shape.empty();
+    for (size_t axis = shape.size(); valid && axis-- > 0;) {
+      dense[axis] = bytes;
+      valid = shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
+    }
+    if (!valid || dense[0] > kMaxFileBytes) {
+      fail<ConfigError>(
+          "Arrays: {} must have a first axis that counts samples of up to 2 GiB, got the shape {}",
+          name, brief(to_list(shape)));
+    }
+    if (given_.strides.empty()) given_.strides = dense;
+    row_shape_.assign(shape.begin() + 1, shape.end());
+    kind_ = kind_of(name, row_shape_.size());
+    // The last axes often lie densely, and are copied in one run.
+    scattered_axes_ = row_shape_.size();
+    while (scattered_axes_ > 0 && given_.strides[scattered_axes_] == dense[scattered_axes_]) {
+      --scattered_axes_;
+    }
+    run_ = dense[scattered_axes_];
+    if (!given_.array.memory() && bytes > 0) open_file(name, bytes);
+  }
+
+  int64_t size() const { return given_.strings ? given_.strings->size() : given_.array.shape()[0]; }
+
+  // A copy, since a later step may change it.
+  Field read(int64_t index) const {
+    if (given_.strings) {
+      return {given_.is_text ? Kind::kText : Kind::kBytes,
+              Array::from_bytes((*given_.strings)[index])};
+    }
+    const Array row(given_.array.dtype(), row_shape_);
+    const int64_t offset = index * given_.strides[0];
+    if (file_) {
+      read_at(file_.get(), given_.offset + offset, row.data(), run_);
+    } else if (row.size() > 0) {
+      gather(given_.array.data<char>() + offset, std::span(row_shape_).first(scattered_axes_),
+             given_.strides.data() + 1, run_, row.data<char>());
+    }
+    return {.kind = kind_, .array = row, .layout = given_.layout, .uniform = true};
+  }
+
+  Value spec(const std::string& name) const {
+    if (given_.path.empty()) {
+      fail<ConfigError>(
+          "spec: the array {} is in memory, which has no JSON form; use numpy.load(path, "
+          "mmap_mode=\"r\"), or pickle the loader",
+          name);
+    }
+    return Dict{{"path", given_.path},
+                {"offset", given_.offset},
+                {"dtype", std::string(dtype_name(given_.array.dtype()))},
+                {"shape", to_list(given_.array.shape())}};
+  }
+
+ private:
+  void open_file(const std::string& name, int64_t bytes) {
+    try {
+      InputFile file(given_.path);
+      if (file.size - given_.offset < bytes) {
+        fail<DataError>("it has {} bytes, too few for {} from offset {}", file.size, bytes,
+                        given_.offset);
+      }
+      file_ = std::move(file.descriptor);
+    } catch (const DataError& error) {
+      fail<ConfigError>("Arrays: cannot read {} from \"{}\": {}", name, given_.path, error.what());
+    }
+  }
+
+  ArrayColumn given_;
+  Shape row_shape_;
+  Kind kind_ = Kind::kArray;
+  size_t scattered_axes_ = 0;
+  int64_t run_ = 0;
+  Descriptor file_;
+};
+
+class Arrays final : public Source {
+ public:
+  explicit Arrays(Named<ArrayColumn> columns) {
+    if (columns.size() == 0) {
+      throw ConfigError("Arrays: give at least one array by name, as in Arrays(image=x, label=y)");
+    }
+    for (auto& [name, column] : columns) columns_.set(name, Column(name, std::move(column)));
+    const auto& [first_name, first] = *columns_.begin();
+    size_ = first.size();
+    for (const auto& [name, column] : columns_) {
+      if (column.size() == size_) continue;
+      fail<ConfigError>("Arrays: {} has {} samples but {} has {}; they must be equally long",
+                        first_name, size_, name, column.size());
+    }
+    if (size_ > 0) outline_ = read(0);
+    take_fingerprint();
+  }
+
+  int64_t size() const override { return size_; }
+
+  Sample read(int64_t index) const override {
+    Sample sample;
+    sample.reserve(columns_.size());
+    for (const auto& [name, column] : columns_) sample.set(name, column.read(index));
+    return sample;
+  }
+
+  std::string name(int64_t index) const override { return fmt::format("Arrays[{}]", index); }
+
+  // All rows have one shape, so the outline can answer for a size or a length.
+  Value cell(std::string_view column, int64_t index) const override {
+    Sample sample = outline_.value_or(Sample());
+    const std::string name(field_for_column(sample, column));
+    const Field* field = sample.find(name);
+    if (field != nullptr && field->array.shape().size() < 2) {
+      sample.set(name, columns_[name].read(index));
+    }
+    return cell_of(sample, column, "Arrays");
+  }
+
+  uint64_t fingerprint() const override { return fingerprint_; }
+
+  std::optional<Sample> outline() const override { return outline_; }
+
+  Value spec() const override {
+    Dict fields;
+    for (const auto& [name, column] : columns_) fields.emplace_back(name, column.spec(name));
+    return Dict{{"type", "Arrays"}, {"fields", std::move(fields)}};
+  }
+
+ private:
+  // Of a few samples only, since the arrays may be huge.
+  void take_fingerprint() {
+    fingerprint_ = size_;
+    if (size_ == 0) return;
+    for (const int64_t index : {int64_t{0}, size_ / 2, size_ - 1}) {
+      for (const auto& [name, field] : read(index)) {
+        fingerprint_ = hash(as_text(field.array), fingerprint_);
+      }
+    }
+  }
+
+  Named<Column> columns_;
+  int64_t size_ = 0;
+  std::optional<Sample> outline_;
+  uint64_t fingerprint_ = 0;
+};
+
+SourcePtr open(const Args& spec) {
+  spec.allow({"type", "fields"});
+  if (!spec["fields"].is_dict()) spec.reject("fields", "a dict of arrays in files");
+  Named<ArrayColumn> columns;
+  for (const auto& [name, value] : spec["fields"].as_dict()) {
+    const Args args("Arrays: " + name, value);
+    args.allow({"path", "offset", "dtype", "shape"});
+    const auto dtype = dtype_named(args.text("dtype"));
+    if (!dtype) args.reject("dtype", R"(a name such as "uint8" or "float32")");
+    columns.set(name, {.array = Array(*dtype, args.integers("shape"), nullptr),
+                       .path = absolute_path("Arrays", args.text("path")),
+                       .offset = args.has("offset") ? args.integer("offset", 0) : 0});
+  }
+  return arrays_of_columns(std::move(columns));
+}
+
+const SourceRegistration kRegistration("Arrays", open);
+
+}  // namespace
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
+    if (dtype_name(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+SourcePtr arrays_of_columns(Named<ArrayColumn> columns) {
+  return std::make_shared<Arrays>(std::move(columns));
+}
+
+SourcePtr arrays(const Named<Array>& fields) {
+  Named<ArrayColumn> columns;
+  for (const auto& [name, array] : fields) columns.set(name, {array});
+  return arrays_of_columns(std::move(columns));
+}
+
+}  // namespace feedline

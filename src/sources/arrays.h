@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feedline/source.h"
+#include "sources/path_table.h"
+
+namespace feedline {
+
+/// One field of `Arrays`, for all samples: strings, or an array in memory or in a file.
+struct ArrayColumn {
+  /// Its first axis counts samples. It has no memory if it is to be read from the file.
+  Array array;
+  /// In bytes. Empty for a dense array.
+  Shape strides = {};
+  Layout layout = Layout::kHWC;
+  /// The file that holds the array, densely, from `offset` on. Empty if none does.
+  std::string path = {};
+  int64_t offset = 0;
+
+  /// In place of the array.
+  std::optional<PathTable> strings = std::nullopt;
+  bool is_text = false;
+};
+
+SourcePtr arrays_of_columns(Named<ArrayColumn> columns);
+
+/// From NumPy's name for it.
+std::optional<DType> dtype_named(std::string_view name);
+
+}  // namespace feedline

@@ -1,0 +1,90 @@
+#include "sources/fields.h"
+
+#include "codecs/image.h"
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/file.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+constexpr std::string_view kLength = ".length";
+
+Value encoded_size(const Array& file) {
+  const Size size = read_image_header(file.bytes()).size;
+  return List{size.height, size.width};
+}
+
+bool is_single(const Field& field) {
+  return field.kind == Kind::kText || (field.array.shape().empty() && !field.ragged);
+}
+
+Value single_value(const Field& field) {
+  const Array& array = field.array;
+  if (field.kind == Kind::kText) return std::string(as_text(array));
+  if (array.dtype() == DType::kInt64) return *array.data<int64_t>();
+  const double number = load_element(array.data(), array.dtype(), 0);
+  return is_float(array.dtype()) || number >= 0x1p63 ? Value(number) : static_cast<int64_t>(number);
+}
+
+Value length_of(const Field& field) {
+  if (field.kind == Kind::kBytesList || field.kind == Kind::kTextList) {
+    return unpack_strings(field.array).size();
+  }
+  return field.array.shape().empty() ? 1 : field.array.shape()[0];
+}
+
+}  // namespace
+
+Value stored_size(const std::string& path) {
+  try {
+    constexpr int64_t kUsualHeader = 1 << 16;
+    return encoded_size(read_file(path, kUsualHeader));
+  } catch (const DataError&) {
+    return encoded_size(read_file(path));
+  }
+}
+
+std::string_view field_for_column(const Sample& fields, std::string_view column) {
+  if (fields.find(column) != nullptr) return column;
+  if (column.ends_with(kLength)) return column.substr(0, column.size() - kLength.size());
+  if (column != "size") return column;
+  const auto is_image = [](const auto& entry) { return entry.second.kind == Kind::kImage; };
+  const auto image = std::ranges::find_if(fields, is_image);
+  if (fields.find("image") != nullptr || image == fields.end()) return "image";
+  return image->first;
+}
+
+Value cell_of(const Sample& sample, std::string_view column, std::string_view owner) {
+  const std::string_view name = field_for_column(sample, column);
+  if (const Field* field = sample.find(name)) {
+    if (name == column) {
+      if (is_single(*field)) return single_value(*field);
+    } else if (column != "size") {
+      return length_of(*field);
+    } else if (field->kind == Kind::kBytes) {
+      return encoded_size(field->array);
+    } else if (field->kind == Kind::kImage) {
+      const Shape& shape = field->array.shape();
+      const size_t first = field->layout == Layout::kCHW && shape.size() == 3 ? 1 : 0;
+      return List{shape.at(first), shape.at(first + 1)};
+    }
+  }
+  std::vector<std::string> columns;
+  for (const auto& [key, field] : sample) {
+    const bool is_image = key == "image" || field.kind == Kind::kImage;
+    columns.push_back(is_single(field) ? key : is_image ? "size" : key + std::string(kLength));
+  }
+  fail<ConfigError>("{}: there is no column \"{}\"; choose from {}", owner, column,
+                    first_few(columns, 30));
+}
+
+void check_classes(std::string_view owner, std::vector<std::string> classes) {
+  std::ranges::sort(classes);
+  if (const auto twice = std::ranges::adjacent_find(classes); twice != classes.end()) {
+    fail<ConfigError>("{}: classes has \"{}\" twice; list each once", owner, *twice);
+  }
+}
+
+}  // namespace feedline

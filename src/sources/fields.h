@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "feedline/sample.h"
+#include "feedline/value.h"
+
+// What all sources agree on about the names of fields and columns.
+
+namespace feedline {
+
+inline constexpr std::array<std::string_view, 13> kImageExtensions{
+    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif", "tiff", "bmp", "ppm", "pgm", "pnm"};
+
+/// The field for something that a dataset calls `name`. Batches have an "index" of their own.
+inline std::string field_name(std::string_view name) {
+  return std::string(name == "index" ? "source_index" : name);
+}
+
+/// The height and width of an image file.
+Value stored_size(const std::string& path);
+
+/// The field that `cell_of` needs for `column`. It may not be among `fields`.
+std::string_view field_for_column(const Sample& fields, std::string_view column);
+
+/// A column's entry, taken from the sample itself: a field that is one number or text, "size" for
+/// its image's height and width, or "<field>.length". `owner` starts the error for any other.
+Value cell_of(const Sample& sample, std::string_view column, std::string_view owner);
+
+/// Refuses a list that has a name twice.
+void check_classes(std::string_view owner, std::vector<std::string> classes);
+
+}  // namespace feedline

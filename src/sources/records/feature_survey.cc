@@ -1,0 +1,113 @@
+#include "sources/records/feature_survey.h"
+
+#include "core/args.h"
+#include "core/fail.h"
+#include "sources/fields.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+using example::Type;
+
+constexpr size_t kMostKeys = 10'000;
+
+Shape shape_of(const Value& value) {
+  Shape shape;
+  for (const Value* at = &value; at->is_list(); at = at->as_list().data()) {
+    shape.push_back(std::ssize(at->as_list()));
+    if (shape.back() == 0) return {-1};
+  }
+  return shape;
+}
+
+}  // namespace
+
+void FeatureSurvey::add(std::string_view record) {
+  std::map<std::string_view, std::pair<example::Contents, bool>> found;
+  example::for_each_entry(record, [&](const example::Entry& entry) {
+    found[entry.key] = {example::inspect(entry), entry.is_sequence};
+    if (found.size() > kMostKeys) fail<DataError>("the record has over {} features", kMostKeys);
+  });
+  ++records_;
+  for (const auto& [key, finding] : found) {
+    const auto& [contents, is_sequence] = finding;
+    auto known = seen_.find(key);
+    if (known == seen_.end()) {
+      if (seen_.size() == kMostKeys) continue;
+      known = seen_.emplace(key, Seen()).first;
+    }
+    Seen& seen = known->second;
+    ++seen.records;
+    if (seen.type == Type::kNone) seen.type = contents.type;
+    if (is_sequence || contents.count != 1) seen.always_single = false;
+    if (is_sequence && contents.count > 0) {
+      const bool agrees = seen.step_size == 0 || seen.step_size == contents.step_size;
+      seen.step_size = agrees ? contents.step_size : -1;
+    }
+  }
+}
+
+std::vector<Feature> FeatureSurvey::complete(std::vector<Feature> given,
+                                             std::vector<std::string>& warnings) const {
+  if (given.empty()) given = all_seen(warnings);
+  for (Feature& feature : given) complete(feature, warnings);
+  return given;
+}
+
+std::vector<Feature> FeatureSurvey::all_seen(std::vector<std::string>& warnings) const {
+  std::vector<Feature> features;
+  std::vector<std::string> rare;
+  for (const auto& [key, seen] : seen_) {
+    if (key.empty()) continue;
+    // It would make most records bad.
+    if (seen.always_single && 2 * seen.records < records_) {
+      rare.push_back(key);
+    } else {
+      features.push_back({.name = field_name(key), .key = key});
+    }
+  }
+  if (features.empty()) {
+    fail<ConfigError>("TFRecord: the records have no feature in common; found {}", first_few(rare));
+  }
+  if (!rare.empty()) {
+    warnings.push_back(fmt::format(
+        "most records lack these features, which are left out: {}; name them in features=, with a "
+        "default",
+        first_few(rare)));
+  }
+  return features;
+}
+
+void FeatureSurvey::complete(Feature& feature, std::vector<std::string>& warnings) const {
+  if (feature.key.empty()) feature.key = feature.name;
+  const bool has_default = !feature.default_value.is_null();
+  if (!feature.shape && has_default) feature.shape = shape_of(feature.default_value);
+
+  const auto known = seen_.find(feature.key);
+  if (known == seen_.end()) {
+    std::vector<std::string_view> keys;
+    keys.reserve(seen_.size());
+    for (const auto& [key, seen] : seen_) keys.push_back(key);
+    const std::string problem = fmt::format("none of the {} records looked at has \"{}\"; {}",
+                                            records_, feature.key, suggest(feature.key, keys));
+    if (feature.dtype.empty()) fail<ConfigError>("TFRecord: {}", problem);
+    if (!feature.shape) feature.shape = Shape();
+    // Any other such feature makes its records bad, which says the same.
+    if (has_default || feature.shape->size() > 0) warnings.push_back(problem);
+    return;
+  }
+
+  const Seen& seen = known->second;
+  if (feature.dtype.empty()) {
+    feature.dtype = seen.type == Type::kInt     ? "int64"
+                    : seen.type == Type::kFloat ? "float32"
+                                                : "bytes";
+  }
+  if (feature.shape) return;
+  // Lists that happen to be equally long stay lists, since the next may not be.
+  feature.shape = seen.always_single ? Shape() : Shape{-1};
+  if (seen.step_size > 1 && seen.type != Type::kBytes) feature.shape->push_back(seen.step_size);
+}
+
+}  // namespace feedline

@@ -1,0 +1,74 @@
+#include "sources/records/framing.h"
+
+#include <isa-l/crc.h>
+
+#include <bit>
+#include <cstring>
+
+#include "core/fail.h"
+
+namespace feedline {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr int64_t kLengthBytes = 8;
+constexpr int64_t kChecksumBytes = 4;
+constexpr int64_t kHeadBytes = kLengthBytes + kChecksumBytes;
+constexpr int64_t kOverhead = kHeadBytes + kChecksumBytes;
+
+template <typename T>
+T load(const char* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+// Whether the masked CRC32C of these bytes follows them.
+bool is_intact(const char* bytes, int64_t count) {
+  auto* start = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes));
+  const uint32_t crc = ~crc32_iscsi(start, static_cast<int>(count), ~0U);
+  return std::rotr(crc, 15) + 0xa282ead8U == load<uint32_t>(bytes + count);
+}
+
+}  // namespace
+
+bool starts_with_frame(std::string_view head) {
+  return std::ssize(head) >= kHeadBytes && is_intact(head.begin(), kLengthBytes);
+}
+
+ShardTable scan_frames(ByteReader& file) {
+  ShardTable table;
+  int64_t offset = 0;
+  for (table.add(offset); offset < file.end(); table.add(offset)) {
+    const std::string_view head = file.view(offset, kHeadBytes);
+    const bool has_length = starts_with_frame(head);
+    if (!has_length && offset == 0) {
+      throw DataError("it is not a TFRecord file: there is no record at offset 0");
+    }
+    if (!has_length && std::ssize(head) == kHeadBytes) {
+      fail<DataError>("the length of record {} at offset {} fails its checksum", table.samples(),
+                      offset);
+    }
+    const int64_t room = file.end() - offset - kOverhead;
+    if (room < 0 || std::cmp_greater(load<uint64_t>(head.begin()), room)) {
+      fail<DataError>("the file is cut off: it ends at offset {}, inside record {} at offset {}",
+                      file.end(), table.samples(), offset);
+    }
+    offset += kOverhead + load<int64_t>(head.begin());
+  }
+  return table;
+}
+
+std::string_view unframe(std::string_view frame) {
+  const int64_t length = std::ssize(frame) - kOverhead;
+  if (length < 0 || !starts_with_frame(frame) || load<int64_t>(frame.begin()) != length) {
+    throw DataError("the file has changed since it was scanned");
+  }
+  if (!is_intact(frame.begin() + kHeadBytes, length)) {
+    throw DataError("the record is damaged: it fails its checksum");
+  }
+  return frame.substr(kHeadBytes, length);
+}
+
+}  // namespace feedline

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "feedline/array.h"
+#include "sources/records/byte_reader.h"
+
+namespace feedline {
+
+/// Whether a file that starts so is GZIP or ZLIB. Throws DataError for any other compression.
+bool is_compressed(std::string_view head);
+
+/// Unpacks GZIP or ZLIB, and hands it to `take` in pieces. Throws DataError with the offset.
+void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take);
+
+/// The same into memory, up to the limit on a file's size.
+Array inflate_bytes(std::string_view packed);
+
+}  // namespace feedline

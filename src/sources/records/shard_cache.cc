@@ -1,0 +1,199 @@
+#include "sources/records/shard_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "core/fail.h"
+#include "core/hash.h"
+#include "core/interrupt.h"
+#include "sources/cache_folder.h"
+#include "sources/records/inflate.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The number rises with any change to these files, or to what a scan takes for a sample.
+constexpr const char* kSubfolder = "/shards-1";
+constexpr const char* kCopy = ".unpacked";
+constexpr const char* kPartial = ".partial";
+constexpr const char* kTable = ".table";
+
+/// Keeps other threads and processes out. The system ends it if this process is killed.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& folder)
+      : file_(open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
+    while (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) return;
+      check_interrupt();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    held_ = true;
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  // Closing would not do, if a forked child has the descriptor too.
+  ~FolderLock() { flock(file_.get(), LOCK_UN); }
+
+  /// Some network file systems have no locks.
+  bool held() const { return held_; }
+
+ private:
+  Descriptor file_;
+  bool held_ = false;
+};
+
+// Empty if all went well, and otherwise why not.
+std::string write_at(const Descriptor& file, int64_t offset, std::string_view bytes) {
+  rlimit limit{};  // Past it, a write would raise a signal.
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur) {
+    return "it would pass the process's limit on a file's size";
+  }
+  if (is_nearly_full(file.get())) return "the disk is nearly full";
+  while (!bytes.empty()) {
+    const auto count = TEMP_FAILURE_RETRY(pwrite(file.get(), bytes.data(), bytes.size(), offset));
+    if (count < 0) return system_message();
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+  return "";
+}
+
+// Others may be removing them meanwhile, so an error only ends the list.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error); !error && at != end(at); at.increment(error)) {
+    paths.push_back(at->path());
+  }
+  return paths;
+}
+
+}  // namespace
+
+uint64_t hash_of_ends(const InputFile& file) {
+  const int64_t count = std::min<int64_t>(file.size, 4096);
+  std::string ends(2 * count, '\0');
+  read_at(file.descriptor.get(), 0, ends.data(), count);
+  read_at(file.descriptor.get(), file.size - count, ends.data() + count, count);
+  return hash(ends, file.size);
+}
+
+ShardCache::ShardCache(const std::string& root, const std::string& path, const InputFile& shard)
+    : root_(root),
+      path_(path),
+      version_(hash(std::vector<int64_t>{shard.modified}, hash_of_ends(shard))) {
+  std::error_code error;
+  const std::string real_path = fs::canonical(path, error);
+  folder_ = fmt::format("{}{}/{:016x}", root, kSubfolder, hash(error ? path : real_path));
+}
+
+std::string ShardCache::copy_path() const {
+  return fmt::format("{}/{:016x}{}", folder_, version_, kCopy);
+}
+
+// Only the user may look inside, since the dataset may be private.
+bool ShardCache::make_folder() const {
+  std::error_code ignored;
+  fs::create_directories(root_, ignored);
+  return (mkdir((root_ + kSubfolder).c_str(), 0700) == 0 || errno == EEXIST) &&
+         (mkdir(folder_.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+InputFile ShardCache::open_copy(const InputFile& shard) const {
+  if (root_.empty()) {
+    fail<Error>("cannot unpack {}: there is no cache folder; set FEEDLINE_CACHE_DIR", path_);
+  }
+  const std::string copy = copy_path();
+  if (access(copy.c_str(), F_OK) == 0) return InputFile(copy);
+  if (!make_folder()) refuse(system_message());
+  const FolderLock lock(folder_);
+  if (access(copy.c_str(), F_OK) == 0) return InputFile(copy);
+  // What older versions of the shard and killed processes have left.
+  for (const fs::path& file : entries_of(folder_)) {
+    if (lock.held() && file.filename() != "lock") unlink(file.c_str());
+  }
+  unpack(shard);
+  return InputFile(copy);
+}
+
+void ShardCache::unpack(const InputFile& shard) const {
+  std::string partial = folder_ + "/XXXXXX" + kPartial;
+  const Descriptor out(mkostemps(partial.data(), std::string_view(kPartial).size(), O_CLOEXEC));
+  if (!out) refuse(system_message());
+  try {
+    FileReader packed(shard.descriptor.get(), shard.size);
+    int64_t written = 0;
+    inflate_stream(packed, [&](std::string_view piece) {
+      if (const auto problem = write_at(out, written, piece); !problem.empty()) refuse(problem);
+      written += std::ssize(piece);
+    });
+    if (fdatasync(out.get()) != 0 || rename(partial.c_str(), copy_path().c_str()) != 0) {
+      refuse(system_message());
+    }
+  } catch (...) {
+    unlink(partial.c_str());
+    throw;
+  }
+}
+
+void ShardCache::refuse(const std::string& reason) const {
+  fail<Error>(
+      "cannot unpack {} into {}: {}; set FEEDLINE_CACHE_DIR to another folder, or unpack it "
+      "yourself",
+      path_, root_, reason);
+}
+
+std::optional<ShardTable> ShardCache::load_table(const std::string& name) const {
+  if (root_.empty()) return std::nullopt;
+  try {
+    return ShardTable::deserialize(as_text(read_file(folder_ + '/' + name + kTable)), version_);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+// In place: rivals write the same bytes, and the checksum gives a torn table away.
+void ShardCache::save_table(const std::string& name, const ShardTable& table) const {
+  if (root_.empty() || !make_folder()) return;
+  const std::string path = folder_ + '/' + name + kTable;
+  const Descriptor file(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
+  if (file && !write_at(file, 0, table.serialize(version_)).empty()) unlink(path.c_str());
+}
+
+ShardCache::Usage ShardCache::usage(const std::string& root) {
+  Usage usage;
+  if (root.empty()) return usage;
+  for (const fs::path& folder : entries_of(root + kSubfolder)) {
+    for (const fs::path& file : entries_of(folder)) {
+      struct stat status{};
+      if (stat(file.c_str(), &status) != 0) continue;
+      const bool is_table = file.extension() == kTable;
+      (is_table ? usage.table_bytes : usage.copy_bytes) += status.st_size;
+      if (is_table) ++usage.tables;
+      if (file.extension() == kCopy) ++usage.copies;
+    }
+  }
+  return usage;
+}
+
+void ShardCache::clear(const std::string& root) {
+  if (root.empty()) return;
+  std::error_code error;
+  fs::remove_all(root + kSubfolder, error);
+  if (error && error != std::errc::not_a_directory) {
+    fail<Error>("cannot remove {}{}: {}", root, kSubfolder, error.message());
+  }
+}
+
+}  // namespace feedline

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/file.h"
+#include "sources/records/shard_table.h"
+
+namespace feedline {
+
+/// A hash of a file's size and its first and last bytes. A compressed one ends with a checksum.
+uint64_t hash_of_ends(const InputFile& file);
+
+/// What is kept of one shard between runs: its tables and, if it is compressed, an unpacked copy.
+/// Each shard has a folder, named for its path. What is in it holds for one version of the shard.
+class ShardCache {
+ public:
+  /// `root` is the cache folder, or empty for none.
+  ShardCache(const std::string& root, const std::string& path, const InputFile& shard);
+
+  /// Opens the unpacked copy, which only one of all threads and processes makes. It gets its name
+  /// once it is whole, so a kill leaves nothing that could be taken for it.
+  InputFile open_copy(const InputFile& shard) const;
+  std::string copy_path() const;
+
+  // A table is only a short cut, so neither of these throws for an I/O error.
+  std::optional<ShardTable> load_table(const std::string& name) const;
+  void save_table(const std::string& name, const ShardTable& table) const;
+
+  struct Usage {
+    int64_t copies = 0;
+    int64_t copy_bytes = 0;
+    int64_t tables = 0;
+    int64_t table_bytes = 0;
+  };
+  static Usage usage(const std::string& root);
+  /// A running loader unpacks again what it needs.
+  static void clear(const std::string& root);
+
+ private:
+  bool make_folder() const;
+  void unpack(const InputFile& shard) const;
+  [[noreturn]] void refuse(const std::string& reason) const;
+
+  std::string root_;
+  std::string path_;
+  std::string folder_;
+  uint64_t version_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedline {
+
+/// What a scan finds in one shard. It takes 4 bytes a sample.
+class ShardTable {
+ public:
+  /// Adds where a sample starts or, last of all, where they end. Offsets must rise.
+  void add(int64_t offset) {
+    while (offset >> 32 > std::ssize(carries_)) carries_.push_back(std::ssize(low_halves_));
+    low_halves_.push_back(static_cast<uint32_t>(offset));
+  }
+  void shrink() { low_halves_.shrink_to_fit(); }
+
+  int64_t samples() const { return std::max<int64_t>(std::ssize(low_halves_) - 1, 0); }
+  /// Where a sample starts, which is where the one before it ends.
+  int64_t offset(int64_t sample) const {
+    const int64_t high_half = std::ranges::upper_bound(carries_, sample) - carries_.begin();
+    return high_half << 32 | low_halves_[sample];
+  }
+
+  uint64_t fingerprint(uint64_t seed) const;
+
+  /// For the cache, with a checksum that holds only for this `version` of the shard.
+  std::string serialize(uint64_t version) const;
+  static std::optional<ShardTable> deserialize(std::string_view bytes, uint64_t version);
+
+  /// How many members of a tar file belong to no sample, and how many of those are links.
+  int64_t ignored = 0;
+  int64_t links = 0;
+
+ private:
+  std::vector<uint32_t> low_halves_;
+  std::vector<int64_t> carries_;  ///< The first entry past each multiple of 2**32.
+};
+
+}  // namespace feedline

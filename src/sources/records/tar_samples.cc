@@ -1,0 +1,79 @@
+#include "sources/records/tar_samples.h"
+
+#include "core/fail.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kMostParts = 10'000;
+
+// Where the member's key ends, or nothing if it belongs to no sample.
+std::optional<size_t> find_dot(const TarMember& member, bool last_dot) {
+  const std::string_view name = member.name;
+  const std::string_view top = name.substr(0, name.find('/'));
+  const bool is_metadata = top.size() >= 4 && top.starts_with("__") && top.ends_with("__");
+  const size_t base = name.rfind('/') + 1;
+  const size_t first = name.find('.', base);
+  // Hidden files include the "._a.jpg" that macOS adds for each "a.jpg".
+  if (member.type != TarMember::Type::kFile || is_metadata || first == base ||
+      first == std::string_view::npos) {
+    return std::nullopt;
+  }
+  return last_dot ? name.rfind('.') : first;
+}
+
+}  // namespace
+
+std::vector<std::string> TarSample::extensions() const {
+  std::vector<std::string> all;
+  all.reserve(parts.size());
+  for (const Part& part : parts) all.push_back(part.extension);
+  return all;
+}
+
+ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
+  ShardTable table;
+  std::string key;
+  int64_t offset = 0;
+  int64_t end_of_samples = 0;
+  while (const auto member = read_tar_member(file, offset)) {
+    if (const auto dot = find_dot(*member, last_dot)) {
+      if (member->name.compare(0, *dot, key) != 0) {
+        table.add(offset);
+        key.assign(member->name, 0, *dot);
+      }
+      end_of_samples = member->end;
+    } else if (member->type != TarMember::Type::kFolder) {
+      ++table.ignored;
+      if (member->type == TarMember::Type::kLink) ++table.links;
+    }
+    offset = member->end;
+  }
+  check_tar_end(file, offset);
+  table.add(end_of_samples);
+  return table;
+}
+
+TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot) {
+  constexpr const char* kChanged = "the file has changed since it was scanned";
+  TarSample sample;
+  for (int64_t offset = begin; offset < file.end();) {
+    const auto member = read_tar_member(file, offset);
+    if (!member) throw DataError(kChanged);
+    offset = member->end;
+    const auto dot = find_dot(*member, last_dot);
+    if (!dot) continue;
+    if (sample.parts.empty()) sample.key.assign(member->name, 0, *dot);
+    if (member->name.compare(0, *dot, sample.key) != 0) throw DataError(kChanged);
+    if (sample.parts.size() == kMostParts) {
+      fail<DataError>("\"{}\" has over {} members; see last_dot=", sample.key, kMostParts);
+    }
+    const std::string_view extension = std::string_view(member->name).substr(*dot + 1);
+    sample.parts.push_back({lower_case(extension), member->offset, member->size});
+  }
+  if (sample.parts.empty()) throw DataError(kChanged);
+  return sample;
+}
+
+}  // namespace feedline

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sources/records/shard_table.h"
+#include "sources/records/tar.h"
+
+// WebDataset's convention: neighbouring files whose names differ only in the extension are one
+// sample. The extension starts at the first dot of a file's own name, or with `last_dot` the last.
+
+namespace feedline {
+
+struct TarSample {
+  struct Part {
+    std::string extension;  ///< In lower case.
+    int64_t offset;
+    int64_t size;
+  };
+
+  std::string key;
+  std::vector<Part> parts;
+
+  std::vector<std::string> extensions() const;
+};
+
+ShardTable scan_tar_samples(ByteReader& file, bool last_dot);
+
+/// The sample that a scan found from `begin` to the end of `file`. Only headers are read.
+TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot);
+
+}  // namespace feedline

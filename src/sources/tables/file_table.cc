@@ -1,0 +1,93 @@
+#include "sources/tables/file_table.h"
+
+#include "core/fail.h"
+#include "core/interrupt.h"
+#include "sources/tables/table_layout.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kMostDoubts = 100;
+
+const std::string& needed_cell(const Row& row, size_t column, std::string_view what) {
+  if (row[column].empty()) {
+    fail<ConfigError>("line {} has no {}, only {}", row.line, what, first_few(row.cells));
+  }
+  if (row[column].find_first_of("\r\n") != std::string_view::npos) {
+    fail<ConfigError>("line {} has a {} that goes on to the next line; check its quotes", row.line,
+                      what);
+  }
+  return row.cells[column];
+}
+
+// The cells would be out of step with the columns.
+void refuse_wider(const Row& row, const TableLayout& layout, const FileListOptions& options) {
+  const bool has_header = !layout.header.cells.empty();
+  const Row& model = has_header ? layout.header : layout.first;
+  const bool is_told = !options.label_column.is_null() || !options.labeled;
+  if (row.cells.size() <= model.cells.size() || (!has_header && is_told)) return;
+  fail<ConfigError>(
+      "line {} has {} cells, but line {} has {}; fill in what is missing, or quote what holds the "
+      "delimiter: {}",
+      row.line, row.cells.size(), model.line, model.cells.size(), first_few(row.cells));
+}
+
+}  // namespace
+
+FileTable::FileTable(std::string_view bytes, const FileListOptions& options) {
+  const std::string text = decode_text(bytes, options.encoding);
+  const TableLayout layout = find_layout(text, options);
+  const Row& header = layout.header;
+  if (layout.label_column) labels.emplace();
+  std::vector<size_t> others;
+  for (size_t i = 0; i < header.cells.size(); ++i) {
+    if (i == layout.path_column || i == layout.label_column || header[i].empty()) continue;
+    others.push_back(i);
+    columns.push_back({header.cells[i]});
+  }
+
+  RowReader reader(text, layout.delimiter);
+  bool has_usual_names = false;
+  for (Row row; reader.next(row);) {
+    if (row.line % 1024 == 0) check_interrupt();
+    const bool is_usual = looks_like_file(row[layout.path_column]);
+    if (row.line < layout.first.line || row.cells == header.cells ||
+        (row[0].starts_with('#') && !is_usual)) {
+      if (row.line != header.line) ++ignored;
+      continue;
+    }
+    refuse_wider(row, layout, options);
+    const Doubt here{paths.size(), row.line};
+    if (here.row == 0) first = here;
+    if (!is_usual && doubts.size() < kMostDoubts) doubts.push_back(here);
+    has_usual_names = has_usual_names || is_usual;
+
+    std::string path = needed_cell(row, layout.path_column, "path");
+    std::ranges::replace(path, '\\', '/');  // As saved on Windows.
+    paths.add(path, options.suffix);
+    if (labels && layout.label_column) {
+      labels->add(needed_cell(row, *layout.label_column, "label"), row.line);
+    }
+    for (size_t i = 0; i < columns.size(); ++i) {
+      Column& column = columns[i];
+      const std::string_view cell = row[others[i]];
+      column.cells.add("", cell);
+      column.all_integers = column.all_integers && parse_number<int64_t>(cell);
+      column.all_numbers = column.all_numbers && parse_number<double>(cell);
+    }
+  }
+  if (paths.size() == 0) throw ConfigError("it lists no files");
+  // Where no name has an extension, only a first row that could be a header is in doubt.
+  if (!has_usual_names) doubts.resize(header.cells.empty() ? 1 : 0);
+  paths.shrink();
+  for (Column& column : columns) column.cells.shrink();
+}
+
+Value FileTable::Column::operator[](int64_t row) const {
+  if (all_integers) return parse_number<int64_t>(cells[row]).value_or(0);
+  if (all_numbers) return parse_number<double>(cells[row]).value_or(0);
+  return std::string(cells[row]);
+}
+
+}  // namespace feedline

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "feedline/source.h"
+#include "sources/path_table.h"
+#include "sources/tables/labels.h"
+
+namespace feedline {
+
+/// What a list of files says. Reading it touches no file.
+struct FileTable {
+  /// Throws ConfigError with the line.
+  FileTable(std::string_view bytes, const FileListOptions& options);
+
+  struct Column {
+    std::string name;
+    PathTable cells;
+    bool all_integers = true;
+    bool all_numbers = true;
+
+    Value operator[](int64_t row) const;
+  };
+
+  struct Doubt {
+    int64_t row;
+    int64_t line;
+  };
+
+  PathTable paths;
+  std::optional<Labels> labels;  ///< Not yet resolved.
+  /// The header's other columns.
+  std::vector<Column> columns;
+  /// The first row, and some that may be a title, a note or a total: they name no usual file.
+  Doubt first{};
+  std::vector<Doubt> doubts;
+  /// Titles, comments and repeats of the header.
+  int64_t ignored = 0;
+};
+
+}  // namespace feedline

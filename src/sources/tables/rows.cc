@@ -1,0 +1,115 @@
+#include "sources/tables/rows.h"
+
+#include <iconv.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "core/fail.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kMostColumns = 1 << 14;
+
+std::string unquote(std::string_view cell) {
+  cell = trim(cell);
+  const bool is_quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+  return std::string(is_quoted ? trim(cell.substr(1, cell.size() - 2)) : cell);
+}
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes, const std::string& encoding) {
+  const iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(opened) == -1) {
+    fail<ConfigError>(R"(encoding must be like "utf-16", "cp1252" or "latin1", got "{}")",
+                      encoding);
+  }
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::string text;
+  text.reserve(bytes.size());
+  char* in = const_cast<char*>(bytes.begin());
+  size_t left = bytes.size();
+  for (bool valid = true; valid && left > 0;) {
+    std::array<char, 4096> piece;
+    char* out = piece.data();
+    size_t room = piece.size();
+    valid = iconv(converter.get(), &in, &left, &out, &room) != SIZE_MAX || errno == E2BIG;
+    text.append(piece.data(), out);
+  }
+  if (const size_t null = text.find('\0'); left > 0 || null != std::string::npos) {
+    fail<ConfigError>(
+        R"(line {} is not {} text; save it as CSV in UTF-8, or pass encoding="utf-16" or the like)",
+        std::ranges::count(text.substr(0, null), '\n') + 1, encoding);
+  }
+  if (text.starts_with("\ufeff")) text.erase(0, 3);
+  return text;
+}
+
+bool RowReader::next(Row& row) {
+  row.cells.clear();
+  while (row.cells.empty() && !rest_.empty()) {
+    row.line = line_;
+    if (delimiter_ == kLastSpace) {
+      const std::string_view line = trim(take_until(kWholeLine));
+      const size_t space = line.find_last_of(" \t");
+      row.cells.push_back(unquote(line.substr(0, space)));
+      if (space != std::string_view::npos) row.cells.push_back(unquote(line.substr(space)));
+    } else {
+      row.cells.push_back(read_cell());
+      while (delimiter_ != kWholeLine && rest_.starts_with(delimiter_)) {
+        if (row.cells.size() == kMostColumns) {
+          fail<ConfigError>("line {} has over {} cells", row.line, kMostColumns);
+        }
+        rest_.remove_prefix(1);
+        row.cells.push_back(read_cell());
+      }
+    }
+    if (rest_.starts_with('\r')) rest_.remove_prefix(1);
+    if (rest_.starts_with('\n')) rest_.remove_prefix(1);
+    ++line_;
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+  }
+  return !row.cells.empty();
+}
+
+std::string RowReader::read_cell() {
+  while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+  if (!rest_.starts_with('"')) return std::string(trim(take_until(delimiter_)));
+  const int64_t first_line = line_;
+  std::string cell = read_quoted();
+  const std::string_view after = take_until(delimiter_);
+  // Two stray quotes would swallow the rows between them.
+  if (line_ > first_line && !trim(after).empty()) {
+    fail<ConfigError>("line {} has a quote that is not closed", first_line);
+  }
+  return std::string(trim(cell.append(after)));
+}
+
+std::string RowReader::read_quoted() {
+  std::string cell;
+  while (true) {
+    const size_t close = rest_.find('"', 1);
+    if (close == std::string_view::npos) {
+      fail<ConfigError>("line {} has a quote that is not closed", line_);
+    }
+    cell += rest_.substr(1, close - 1);
+    rest_.remove_prefix(close + 1);
+    if (!rest_.starts_with('"')) break;
+    cell += '"';
+  }
+  line_ += std::max(std::ranges::count(cell, '\n'), std::ranges::count(cell, '\r'));
+  return cell;
+}
+
+std::string_view RowReader::take_until(char delimiter) {
+  const auto ends = [&](char c) { return c == delimiter || c == '\n' || c == '\r'; };
+  const std::string_view taken(rest_.begin(), std::ranges::find_if(rest_, ends));
+  rest_.remove_prefix(taken.size());
+  return taken;
+}
+
+}  // namespace feedline

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedline {
+
+/// `bytes` as UTF-8, without a byte-order mark. Throws ConfigError with the line.
+std::string decode_text(std::string_view bytes, const std::string& encoding);
+
+/// As a delimiter: a line has two cells, parted by its last white space, as in DALI's lists.
+inline constexpr char kLastSpace = ' ';
+/// As a delimiter: a line is one cell.
+inline constexpr char kWholeLine = '\n';
+
+struct Row {
+  int64_t line = 0;  ///< From 1.
+  /// Trimmed and unquoted. The last is not empty.
+  std::vector<std::string> cells;
+
+  std::string_view operator[](size_t column) const {
+    return column < cells.size() ? std::string_view(cells[column]) : "";
+  }
+};
+
+/// Splits text into rows as RFC 4180 says, with any line ending. Blank rows are passed over.
+class RowReader {
+ public:
+  RowReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+
+  /// False at the end. Throws ConfigError with the line.
+  bool next(Row& row);
+
+ private:
+  std::string read_cell();
+  std::string read_quoted();
+  std::string_view take_until(char delimiter);
+
+  std::string_view rest_;
+  char delimiter_;
+  int64_t line_ = 1;
+};
+
+}  // namespace feedline

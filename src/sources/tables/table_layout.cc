@@ -1,0 +1,229 @@
+#include "sources/tables/table_layout.h"
+
+#include <array>
+
+#include "core/args.h"
+#include "core/fail.h"
+#include "sources/fields.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kRowsLookedAt = 200;
+
+// In order of preference, for a tie.
+constexpr std::array kDelimiters{'\t', ';', ',', '|', kLastSpace, kWholeLine};
+
+// As `simplify` gives them.
+constexpr std::array<std::string_view, 17> kPathNames{
+    "path",  "paths",     "filepath",  "file",      "files", "filename", "fname",   "relpath", "id",
+    "image", "imagepath", "imagename", "imagefile", "img",   "imgpath",  "imageid", "name"};
+constexpr std::array<std::string_view, 12> kLabelNames{
+    "label",    "labels",     "labelid", "labelname", "class",  "classid",
+    "classidx", "classindex", "y",       "classname", "target", "category"};
+constexpr std::array<std::string_view, 7> kTableExtensions{"csv",  "tsv", "txt", "xls",
+                                                           "xlsx", "ods", "lst"};
+
+std::string simplify(std::string_view name) {
+  std::string simple = lower_case(name);
+  std::erase_if(simple, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
+  return simple;
+}
+
+std::string extension_of(std::string_view cell) {
+  const size_t dot = cell.rfind('.');
+  return dot == std::string_view::npos ? "" : lower_case(cell.substr(dot + 1));
+}
+
+bool looks_like_image(std::string_view cell) {
+  return is_one_of(extension_of(cell), kImageExtensions);
+}
+bool is_number(std::string_view cell) { return parse_number<double>(cell).has_value(); }
+bool names_paths(std::string_view cell) { return is_one_of(simplify(cell), kPathNames); }
+bool names_labels(std::string_view cell) { return is_one_of(simplify(cell), kLabelNames); }
+
+template <typename Test>
+std::vector<size_t> columns_where(const Row& row, Test test) {
+  std::vector<size_t> columns;
+  for (size_t i = 0; i < row.cells.size(); ++i) {
+    if (test(row[i])) columns.push_back(i);
+  }
+  return columns;
+}
+
+std::vector<Row> first_rows(std::string_view text, char delimiter) {
+  std::vector<Row> rows;
+  RowReader reader(text, delimiter);
+  try {
+    for (Row row; rows.size() < kRowsLookedAt && reader.next(row);) rows.push_back(row);
+  } catch (const ConfigError&) {
+    if (rows.size() < 2) throw;  // Otherwise it comes up again, if this is the delimiter.
+  }
+  return rows;
+}
+
+// A row speaks for a delimiter that splits it, and more so if a file's name comes out.
+int support(const Row& row, char delimiter) {
+  const bool has_file = std::ranges::any_of(row.cells, looks_like_file);
+  if (delimiter == kWholeLine) return has_file ? 3 : 0;
+  if (row.cells.size() < 2) return 0;
+  if (delimiter == kLastSpace && !looks_like_file(row[0]) && !is_number(row[has_file ? 0 : 1])) {
+    return 0;
+  }
+  return has_file ? 3 : 1;
+}
+
+char find_delimiter(std::string_view text) {
+  char best = kWholeLine;
+  int best_score = 0;
+  for (const char delimiter : kDelimiters) {
+    int score = 0;
+    try {
+      for (const Row& row : first_rows(text, delimiter)) score += support(row, delimiter);
+    } catch (const ConfigError&) {
+      score = 1;  // A stray quote is a better complaint than any that a wrong delimiter leads to.
+    }
+    if (score > best_score) std::tie(best, best_score) = std::pair(delimiter, score);
+  }
+  return best;
+}
+
+class LayoutFinder {
+ public:
+  LayoutFinder(std::string_view text, const FileListOptions& options) : options_(options) {
+    if (options.delimiter.size() > 1 || options.delimiter == "\"" || options.delimiter == "\r") {
+      fail<ConfigError>("delimiter must be one character, got {}", brief(options.delimiter));
+    }
+    layout.delimiter = options.delimiter.empty() ? find_delimiter(text) : options.delimiter[0];
+    find_start(first_rows(text, layout.delimiter));
+    layout.path_column =
+        options.path_column.is_null() ? find_paths() : resolve("path_column", options.path_column);
+    if (!options.labeled) return;
+    layout.label_column = options.label_column.is_null()
+                              ? find_labels()
+                              : resolve("label_column", options.label_column);
+  }
+
+  TableLayout layout;
+
+ private:
+  static size_t filled(const Row& row) {
+    return row.cells.size() - std::ranges::count(row.cells, "");
+  }
+
+  bool is_data(const Row& row) const {
+    return options_.suffix.empty() &&
+           (std::ranges::any_of(row.cells, looks_like_image) ||
+            (filled(row) >= 2 && std::ranges::any_of(row.cells, looks_like_file)));
+  }
+
+  bool is_header(const Row& row) const {
+    const auto is_known = [&](const std::string& cell) {
+      for (const Value& given : {options_.path_column, options_.label_column}) {
+        if (given.is_string() && simplify(given.as_string()) == simplify(cell)) return true;
+      }
+      return names_paths(cell) || names_labels(cell);
+    };
+    return (filled(row) >= 2 || layout.delimiter == kWholeLine) &&
+           std::ranges::any_of(row.cells, is_known);
+  }
+
+  // Whatever lies above the header, or else above the first row that names a file, is a title.
+  void find_start(const std::vector<Row>& rows) {
+    auto first = std::ranges::find_if(rows, [&](const Row& row) { return is_data(row); });
+    auto header = rows.end();
+    if (first == rows.end()) {
+      first = rows.begin();
+      header = std::ranges::find_if(rows, [&](const Row& row) { return is_header(row); });
+    } else {
+      for (auto row = rows.begin(); row != first; ++row) {
+        if (is_header(*row)) header = row;
+      }
+      // A row just as wide is data if it has a number, and otherwise a header in other words.
+      while (header == rows.end() && first != rows.begin() && first->cells.size() >= 2 &&
+             first[-1].cells.size() == first->cells.size()) {
+        if (layout.delimiter == kLastSpace && !parse_number<int64_t>(first[-1][1])) break;
+        --first;
+        if (std::ranges::none_of(first->cells, is_number)) header = first;
+      }
+    }
+    if (header != rows.end()) {
+      layout.header = *header;
+      first = header + 1;
+    }
+    if (first == rows.end()) throw ConfigError("it lists no files");
+    layout.first = *first;
+  }
+
+  size_t width() const { return std::max(layout.header.cells.size(), layout.first.cells.size()); }
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    const Row& shown = layout.header.cells.empty() ? layout.first : layout.header;
+    fail<ConfigError>("{}; line {} has {}", problem, shown.line, first_few(shown.cells, 30));
+  }
+
+  size_t resolve(std::string_view option, const Value& given) const {
+    if (given.is_int() && given.as_int() >= 0 && std::cmp_less(given.as_int(), width())) {
+      return given.as_int();
+    }
+    const auto found = columns_where(layout.header, [&](std::string_view cell) {
+      return given.is_string() && simplify(cell) == simplify(given.as_string());
+    });
+    if (found.size() == 1) return found[0];
+    refuse(fmt::format("{} must be one column's name, or its position from 0, got {}", option,
+                       brief(given)));
+  }
+
+  size_t find_paths() const {
+    auto found = columns_where(layout.first, looks_like_image);
+    if (found.empty()) found = columns_where(layout.first, looks_like_file);
+    if (found.empty() || !options_.suffix.empty()) {
+      found = columns_where(layout.header, names_paths);
+      if (layout.header.cells.empty() || width() == 1) return 0;
+    }
+    if (found.size() > 1) {
+      std::erase_if(found, [&](size_t column) { return !names_paths(layout.header[column]); });
+    }
+    if (found.size() != 1) refuse("cannot tell which column has the paths, so pass path_column=");
+    return found[0];
+  }
+
+  std::optional<size_t> find_labels() const {
+    const Row& header = layout.header;
+    auto found = columns_where(header, [](auto cell) { return simplify(cell) == "label"; });
+    if (found.empty()) found = columns_where(header, names_labels);
+    if (found.empty()) {
+      for (size_t column = 0; column < width(); ++column) {
+        // Pandas and R save row numbers under an empty name.
+        const bool is_spare = header.cells.empty()
+                                  ? layout.first[column].empty()
+                                  : header[column].empty() || names_paths(header[column]);
+        if (column != layout.path_column && !is_spare) found.push_back(column);
+      }
+      if (found.empty()) return std::nullopt;
+    }
+    if (found.size() > 1 || looks_like_image(layout.first[found[0]])) {
+      refuse("cannot tell which column has the labels, so pass label_column= or labeled=False");
+    }
+    return found[0];
+  }
+
+  const FileListOptions& options_;
+};
+
+}  // namespace
+
+bool looks_like_file(std::string_view cell) {
+  const std::string extension = extension_of(cell);
+  const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto is_plain = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
+  return extension.size() >= 3 && extension.size() <= 4 && is_letter(extension[0]) &&
+         std::ranges::all_of(extension, is_plain) && !is_one_of(extension, kTableExtensions);
+}
+
+TableLayout find_layout(std::string_view text, const FileListOptions& options) {
+  return LayoutFinder(text, options).layout;
+}
+
+}  // namespace feedline
