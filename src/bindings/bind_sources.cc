@@ -48,10 +48,11 @@ SourceHandle concat_sources(const nb::list& handles) {
   return {concat(std::move(sources))};
 }
 
-SourceHandle python_source(Token token, int64_t size, const nb::list& classes, nb::handle type) {
+SourceHandle python_source(Token token, Token column_token, int64_t size, const nb::list& classes,
+                           nb::handle type) {
   std::vector<std::string> names;
   for (const nb::handle name : classes) names.push_back(to_string(name));
-  return {make_python_source(token, size, std::move(names), to_string(type))};
+  return {make_python_source(token, column_token, size, std::move(names), to_string(type))};
 }
 
 }  // namespace

@@ -22,8 +22,10 @@ nb::object dispatch(Token token, Arguments... arguments) {
 
 class PythonSource final : public Source {
  public:
-  PythonSource(Token token, int64_t size, std::vector<std::string> classes, std::string type_name)
+  PythonSource(Token token, Token column_token, int64_t size, std::vector<std::string> classes,
+               std::string type_name)
       : token_(token),
+        column_token_(column_token),
         size_(size),
         classes_(std::move(classes)),
         type_name_(std::move(type_name)) {}
@@ -35,10 +37,10 @@ class PythonSource final : public Source {
     return to_sample(dispatch<DataError>(token_, index));
   }
 
-  // Given a field's name too, the callback may leave out the others, where that saves time.
+  // The callback leaves out the fields that the column does not need, where that saves time.
   Value cell(std::string_view column, int64_t index) const override {
     const HoldGil held;
-    const Sample sample = to_sample(dispatch<DataError>(token_, index, to_python(column)));
+    const Sample sample = to_sample(dispatch<DataError>(column_token_, index, to_python(column)));
     return cell_of(sample, column, type_name_);
   }
 
@@ -50,6 +52,7 @@ class PythonSource final : public Source {
 
  private:
   Token token_;
+  Token column_token_;
   int64_t size_;
   std::vector<std::string> classes_;
   std::string type_name_;
@@ -70,9 +73,10 @@ Op make_map(Token token, const std::string& field) {
       field);
 }
 
-SourcePtr make_python_source(Token token, int64_t size, std::vector<std::string> classes,
-                             std::string type_name) {
-  return std::make_shared<PythonSource>(token, size, std::move(classes), std::move(type_name));
+SourcePtr make_python_source(Token token, Token column_token, int64_t size,
+                             std::vector<std::string> classes, std::string type_name) {
+  return std::make_shared<PythonSource>(token, column_token, size, std::move(classes),
+                                        std::move(type_name));
 }
 
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {

@@ -16,8 +16,8 @@ using Token = int64_t;
 void set_dispatcher(nb::handle dispatcher);
 
 Op make_map(Token token, const std::string& field);
-SourcePtr make_python_source(Token token, int64_t size, std::vector<std::string> classes,
-                             std::string type_name);
+SourcePtr make_python_source(Token token, Token column_token, int64_t size,
+                             std::vector<std::string> classes, std::string type_name);
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token);
 
 }  // namespace feedline::python

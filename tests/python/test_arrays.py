@@ -77,7 +77,7 @@ def test_an_array_lives_as_long_as_its_readers_and_no_longer():
     assert alive() is None
     program = """
         import numpy as np, feedline as fl
-        for _ in range(30):  # Each is dropped, and the last outlives Python, while its threads read.
+        for _ in range(30):  # Each is dropped while its threads read. The last outlives Python.
             loader = fl.Loader(fl.Arrays(x=np.ones((64, 1 << 16))), batch_size=4, prefetch=8)
             next(iter(loader))
     """

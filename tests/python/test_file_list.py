@@ -60,6 +60,7 @@ def test_names_become_sorted_classes_unless_classes_are_given(source):
     assert list(source(text, classes=["x", "tabby cat", "beagle"]).column("label")) == [1, 2]
     assert source("a.jpg 1", classes=["cat", "dog"]).class_to_idx["dog"] == 1
     assert list(source("a.jpg 747\na.jpg A320", classes=["A320", "747"]).column("label")) == [1, 0]
+    assert source("a.jpg,tabby cat\na.jpg,tabby\xa0cat").classes == ["tabby cat"]
     with pytest.warns(UserWarning, match='"Cat" on line 2 and "cat" are different classes'):
         source("a.jpg,cat\na.jpg,Cat")
 
@@ -103,6 +104,7 @@ def test_options_and_other_columns_survive_spec_and_pickle(source, tmp_path):
         ('a.jpg,"cat\na.jpg,dog"\n', {}, "line 1 has a label that goes on to the next line"),
         ("a.jpg;1\na.jpg;0,5\n", {}, 'line 2 has the label "0,5", which is not a number'),
         ("a.jpg,1\na.jpg,2\na.jpg,nan\n", {}, 'line 3 has the label "nan"'),
+        ("a.jpg;12\na.jpg;1.200\n", {}, 'line 2 has the label "1.200", whose point may mark'),
         ("a.jpg,cat\na.jpg,N/A\n", {}, 'line 2 has "N/A" for a label'),
         ("a.jpg,cat\nTotal,1\n", {}, 'line 2 has "Total" for a path, which is no file'),
         ("gone,1\na.jpg,1\n", {}, 'line 1 has "gone" for a path'),

@@ -64,6 +64,15 @@ def test_tuples_with_names_or_a_dict_as_the_target():
         whole({"train": [named]})
 
 
+def test_ctrl_c_gets_through_a_column():
+    class Interrupted(list):
+        def __getitem__(self, index):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        column(Interrupted([0]), "label")
+
+
 @pytest.mark.frameworks
 def test_torchvision_datasets(folder, tmp_path, monkeypatch):
     import torch

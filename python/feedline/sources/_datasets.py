@@ -45,9 +45,14 @@ def as_source(source: Any, owner: str) -> Source:
 class _PythonSource(Source):
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._callback = Callback("__getitem__", _Reader(dataset))
+        reader = _Reader(dataset)
+        # A column may be read on the user's own thread, where Ctrl-C must get through.
+        self._callbacks = [
+            Callback("__getitem__", reader, catch) for catch in (BaseException, Exception)
+        ]
+        for_items, for_columns = (callback.token for callback in self._callbacks)
         self._native = _core.python_source(
-            self._callback.token, len(dataset), _classes(dataset), type(dataset).__name__
+            for_items, for_columns, len(dataset), _classes(dataset), type(dataset).__name__
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -27,7 +27,7 @@ def classes(dataset: Any) -> list[str]:
 
 
 def image_names(features: Mapping[str, Any]) -> list[str]:
-    """Where a format turns them into arrays or tensors, only the schema says that they are images."""
+    """Where a format turns images into arrays or tensors, only the schema tells them apart."""
     return [name for name, feature in features.items() if type(feature).__name__ == "Image"]
 
 

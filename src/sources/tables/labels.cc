@@ -21,9 +21,18 @@ bool is_numeric(std::string_view text) {
          parse_number<double>(text);
 }
 
+std::optional<double> to_number(std::string_view text) {
+  const auto number = parse_number<double>(text);
+  return number && std::abs(*number) < 0x1p63 ? number : std::nullopt;
+}
+
 }  // namespace
 
-void Labels::add(const std::string& text, int64_t line) {
+void Labels::add(std::string text, int64_t line) {
+  constexpr std::string_view kHardSpace = "\u00a0";
+  for (size_t at = 0; (at = text.find(kHardSpace, at)) != std::string::npos;) {
+    text.replace(at, kHardSpace.size(), 1, ' ');
+  }
   const auto [entry, is_new] = code_of_.try_emplace(text, distinct_.size());
   if (is_new) distinct_.push_back({text, line});
   codes_.push_back(entry->second);
@@ -40,26 +49,51 @@ void Labels::resolve(std::vector<std::string> classes, std::vector<std::string>&
 
 // Spreadsheets and pandas write integers as "3.0" too.
 bool Labels::read_numbers() {
-  values_.clear();
+  std::vector<double> numbers;
   bool all_whole = true;
   for (const Distinct& label : distinct_) {
-    const auto number = parse_number<double>(label.text);
-    if (!number || !(std::abs(*number) < 0x1p63)) return false;
-    const bool is_whole = *number == std::floor(*number);
-    all_whole = all_whole && is_whole;
-    const auto exact = parse_number<int64_t>(label.text);
-    values_.push_back(is_whole ? exact.value_or(static_cast<int64_t>(*number)) : Value(*number));
+    const auto number = to_number(label.text);
+    if (!number) return false;
+    all_whole = all_whole && *number == std::floor(*number);
+    numbers.push_back(*number);
   }
-  if (!all_whole) {
-    for (Value& value : values_) value = value.as_number();
+  refuse_thousands();
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (all_whole) {  // A double would round a large one.
+      const auto exact = parse_number<int64_t>(distinct_[i].text);
+      values_.emplace_back(exact.value_or(static_cast<int64_t>(numbers[i])));
+    } else {
+      values_.emplace_back(numbers[i]);
+    }
   }
   return true;
+}
+
+// Among plain integers, "1.200" may well be twelve hundred.
+void Labels::refuse_thousands() const {
+  const auto is_plain = [](const Distinct& label) {
+    return label.text.find('.') == std::string::npos;
+  };
+  const auto could_be_integer = [&](const Distinct& label) {
+    const size_t dot = label.text.find('.');
+    return is_plain(label) || (dot >= 1 && dot <= 3 && label.text.size() == dot + 4 &&
+                               std::abs(to_number(label.text).value_or(0)) >= 1);
+  };
+  const auto dotted = std::ranges::find_if_not(distinct_, is_plain);
+  if (dotted != distinct_.end() && std::ranges::any_of(distinct_, is_plain) &&
+      std::ranges::all_of(distinct_, could_be_integer)) {
+    fail<ConfigError>(
+        R"(line {} has the label "{}", whose point may mark thousands; remove the point, or add a 0 )"
+        "at the end",
+        dotted->line, dotted->text);
+  }
 }
 
 void Labels::find_classes(std::vector<std::string>& warnings) {
   const auto numeric = std::ranges::count_if(distinct_, is_numeric, &Distinct::text);
   if (2 * numeric >= std::ssize(distinct_)) {
-    const Distinct& odd = distinct_[values_.size()];  // Where `read_numbers` stopped.
+    const Distinct& odd = *std::ranges::find_if_not(
+        distinct_, [](const Distinct& label) { return to_number(label.text).has_value(); });
     fail<ConfigError>(
         R"(line {} has the label "{}", which is not a number like 3 or 0.5; mend it, or pass )"
         "classes= if the labels are names",
@@ -67,11 +101,12 @@ void Labels::find_classes(std::vector<std::string>& warnings) {
   }
   std::map<std::string, std::string_view> spellings;
   for (const auto& [text, line] : distinct_) {
-    const std::string lower = lower_case(text);
+    std::string lower = lower_case(text);
     if (is_one_of(lower, kBlanks)) {
       fail<ConfigError>(R"(line {} has "{}" for a label; remove the row, or list it in classes=)",
                         line, text);
     }
+    std::erase_if(lower, [](char c) { return c == ' ' || c == '\t' || c == '_'; });
     const auto [other, is_new] = spellings.emplace(lower, text);
     if (!is_new && warnings.empty()) {
       warnings.push_back(fmt::format(R"("{}" on line {} and "{}" are different classes)", text,
@@ -90,7 +125,7 @@ void Labels::number_by_classes() {
   values_.resize(distinct_.size());
   for (size_t i = 0; i < distinct_.size(); ++i) {
     Value& value = values_[i];
-    if (by_name) value = is_listed(distinct_[i]) ? numbers[distinct_[i].text] : -1;
+    if (by_name && is_listed(distinct_[i])) value = numbers[distinct_[i].text];
     if (!value.is_int() || value.as_int() < 0 || value.as_int() >= std::ssize(classes_)) {
       fail<ConfigError>(R"(line {} has the label "{}", which is none of the {} classes: {})",
                         distinct_[i].line, distinct_[i].text, classes_.size(), first_few(classes_));

@@ -13,7 +13,7 @@ namespace feedline {
 /// A table's column of labels: integers, other numbers, or the names of classes.
 class Labels {
  public:
-  void add(const std::string& text, int64_t line);
+  void add(std::string text, int64_t line);
   /// Decides which they are. `classes` may be empty. Throws ConfigError with the line.
   void resolve(std::vector<std::string> classes, std::vector<std::string>& warnings);
 
@@ -30,6 +30,7 @@ class Labels {
   };
 
   bool read_numbers();
+  void refuse_thousands() const;
   void find_classes(std::vector<std::string>& warnings);
   void number_by_classes();
 
