@@ -24,6 +24,8 @@ def check_operator(op: object, what: str) -> Operator:
         return op
     if is_from(op, "torchvision"):
         raise ConfigError(f"{what} has torchvision's {type(op).__name__}; {TORCHVISION}")
+    if isinstance(op, list | tuple):
+        raise ConfigError(f"{what} has a list within it; unpack that with *")
     if isinstance(op, type) and issubclass(op, Operator):
         raise ConfigError(f"{what} has the class {op.__name__}; write {op.__name__}()")
     raise ConfigError(

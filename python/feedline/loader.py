@@ -14,8 +14,8 @@ from feedline import ops as declared
 from feedline._arguments import indices, plain
 from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter, process_group
-from feedline._hints import TORCHVISION, is_from, refuse_unknown
-from feedline._operator import Operator
+from feedline._hints import is_from, refuse_unknown
+from feedline._operator import Operator, check_operator
 from feedline._spec_text import parse_spec
 from feedline.errors import ConfigError, DataError, Error
 
@@ -120,7 +120,7 @@ class Loader:
         self._engine = _core.Engine(self._source._native, natives, settings, order)
         if (names := self._engine.field_names()) is not None:
             self._present.check_fields(names)
-        for message in self._engine.warnings():  # type: ignore[attr-defined]
+        for message in self._engine.warnings():
             warnings.warn(message, stacklevel=2)
         _open_loaders.add(self)
 
@@ -319,20 +319,14 @@ class _SamplerView:
 
 
 def _checked_ops(ops: Any) -> tuple[Operator, ...]:
-    for op in ops if isinstance(ops, list | tuple) else [ops]:
-        if is_from(op, "torchvision"):
-            raise ConfigError(f"Loader: ops has torchvision's {type(op).__name__}; {TORCHVISION}")
+    if is_from(ops, "torchvision"):
+        raise ConfigError(
+            f"Loader: ops is torchvision's {type(ops).__name__}; pass "
+            "[DecodeImage(), *from_torchvision(transform)]"
+        )
     if not isinstance(ops, list | tuple):
         raise ConfigError(f"Loader: ops must be a list of operators, got {reprlib.repr(ops)}")
-    for op in ops:
-        if isinstance(op, type) and issubclass(op, Operator):
-            raise ConfigError(f"Loader: ops has the class {op.__name__}; write {op.__name__}()")
-        if not isinstance(op, Operator):
-            raise ConfigError(
-                f"Loader: ops has {reprlib.repr(op)}, which is not a feedline operator; "
-                "wrap a function in Map()"
-            )
-    return tuple(ops)
+    return tuple(check_operator(op, "Loader: ops") for op in ops)
 
 
 def _fixed_order(sampler: Any) -> Any:

@@ -35,7 +35,7 @@ class Sampler:
         self._spec: dict[str, Any] = state[0]
         self._arrays: dict[str, Any] = state[1]
         doubles = {name: a.astype("float64", "C", copy=False) for name, a in self._arrays.items()}
-        self._native = _core.make_sampler(self._spec, doubles)  # type: ignore[attr-defined]
+        self._native = _core.make_sampler(self._spec, doubles)
 
     def __repr__(self) -> str:
         shown = {name: f"<{len(array)} values>" for name, array in self._arrays.items()}

@@ -58,7 +58,11 @@ DrawKey Pipeline::key_at(Cursor place) const {
 DraftSample Pipeline::apply(Sample sample, Cursor place, Backend& backend,
                             const ImageHeader* rehearsal) const {
   DraftSample drafts;
-  for (auto& [name, field] : sample) drafts.set(name, {std::move(field)});
+  drafts.reserve(sample.size());
+  for (auto& [name, field] : sample) {
+    const bool uniform = field.uniform;
+    drafts.set(name, {.field = std::move(field), .fixed_size = uniform});
+  }
   steps_.apply(drafts, {key_at(place), backend, rehearsal});
   if (drafts.find("index") != nullptr) {
     throw ConfigError("Loader: a sample has a field \"index\", a name that batches use; rename it");

@@ -5,6 +5,7 @@
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "ops/operator.h"
 #include "samplers/rule.h"
 #include "sources/registry.h"
 
@@ -16,16 +17,6 @@ constexpr int kMaxBatchSize = 1 << 24;
 constexpr int kMaxWorldSize = 1 << 24;
 constexpr int kMaxThreads = 4096;
 constexpr int kMaxPrefetch = 4096;
-
-Op read_op(const Value& spec) {
-  if (!spec.is_dict() || spec.find("op") == nullptr || !spec["op"].is_string()) {
-    fail<ConfigError>(R"(spec: each of ops must be like {{"op": "Resize", "size": 256}}, got {})",
-                      brief(spec));
-  }
-  Dict arguments = spec.as_dict();
-  std::erase_if(arguments, [](const auto& entry) { return entry.first == "op"; });
-  return Op(spec["op"].as_string(), std::move(arguments));
-}
 
 // All but the sampler.
 Dict write_scalar_settings(const Settings& settings) {
@@ -73,7 +64,7 @@ LoaderSpec read_spec(const Value& spec) {
     args.reject("source", R"(like {"type": "ImageFolder", "root": ...})");
   if (args.has("settings") && !args["settings"].is_dict()) args.reject("settings", "a dict");
   LoaderSpec result;
-  for (const Value& op : args.list("ops")) result.ops.push_back(read_op(op));
+  for (const Value& op : args.list("ops")) result.ops.push_back(op_from_spec(op));
   result.settings = args.has("settings") ? args["settings"] : Dict();
   result.source = source_from_spec(args["source"]);
   return result;

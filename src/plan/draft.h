@@ -27,7 +27,7 @@ struct Draft {
   std::optional<double> label_smoothing = std::nullopt;
 
   bool has_pixels() const { return field.kind == Kind::kImage || field.kind == Kind::kMask; }
-  bool has_numbers() const { return field.kind != Kind::kBytes && field.kind != Kind::kText; }
+  bool has_numbers() const { return !holds_strings(field.kind); }
 
   /// Whether all samples have one shape, so that a batch holds them as one array as they are.
   bool is_stacked() const {

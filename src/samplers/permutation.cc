@@ -7,17 +7,6 @@
 #include "core/hash.h"
 
 namespace feedline {
-namespace {
-
-// The finalizer of SplitMix64.
-uint64_t mix(uint64_t x) {
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-  x = (x ^ x >> 27) * 0x94D049BB133111EB;
-  return x ^ x >> 31;
-}
-
-}  // namespace
-
 // A Feistel network on very few bits favours some permutations, so it has at least 8.
 Permutation::Permutation(int64_t size, Random random)
     : size_(size), half_bits_(std::max(divide_up(static_cast<int>(std::bit_width(size_)), 2), 4)) {
@@ -31,7 +20,7 @@ int64_t Permutation::operator[](int64_t position) const {
   do {
     for (const uint64_t key : round_keys_) {
       const uint64_t low = value & mask;
-      value = low << half_bits_ | ((value >> half_bits_ ^ mix(low + key)) & mask);
+      value = low << half_bits_ | ((value >> half_bits_ ^ mix_bits(low + key)) & mask);
     }
   } while (value >= size_);
   return static_cast<int64_t>(value);

@@ -9,19 +9,17 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
+from feedline.cli.inputs import add_input, has_image_files, open_source
 
 _GAP = 4
 _BACKGROUND = 32
 _LARGEST_CELL = 320
 _MOST_SAMPLES = 1024
+_HIDDEN = ("Normalize", "MixUp", "CutMix", "PadBatch")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input",
-        metavar="SPEC|FOLDER",
-        help="a JSON spec, or a folder of images to show through the usual training pipeline",
-    )
+    add_input(parser)
     parser.add_argument("-o", "--output", default="preview.png", help="default: preview.png")
     parser.add_argument("-n", "--count", type=positive, default=32, metavar="N", help="default: 32")
     parser.add_argument("--seed", type=int, help="default: the spec's, or 0")
@@ -42,7 +40,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     with _open(arguments) as loader:
         images: list[Any] = []
         for batch in loader.repeat():
-            images.extend(_thumbnail(image) for image in batch["image"])
+            images.extend(_thumbnail(image) for image in _images(batch))
             if len(images) >= arguments.count:
                 break
     sheet = _contact_sheet(images[: arguments.count])
@@ -58,8 +56,12 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 def _open(arguments: argparse.Namespace) -> fl.Loader:
     """The pipeline, ending in bytes that a screen can show."""
-    if Path(arguments.input).is_dir():
-        source = fl.ImageFolder(arguments.input, labeled=False)
+    if (source := open_source(arguments.input)) is not None:
+        if not has_image_files(source):
+            raise fl.ConfigError(
+                f'{arguments.input} has no image files in a field "image"; give a spec that says '
+                "how to read it"
+            )
         loader = fl.Loader(
             source,
             training_ops(),
@@ -70,9 +72,33 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
         )
     else:
         loader = open_spec(arguments.input, seed=arguments.seed)
-    ops = [op for op in loader.ops if not isinstance(op, fl.Normalize)]
-    ops.append(fl.ToTensor("uint8", "HWC"))
+    specs = _visible(loader.spec()["ops"])
+    ops = [*(getattr(fl, spec.pop("op"))(**spec) for spec in specs), fl.ToTensor("uint8", "HWC")]
     return loader.replace(ops=ops, batch_size=1, last="partial", rank=0, world_size=1)
+
+
+def _visible(ops: Any) -> list[dict[str, Any]]:
+    """The JSON forms of operators, without those that spoil the look of one sample, at any depth."""
+    kept = []
+    for op in ops if isinstance(ops, list) else [ops]:
+        if op["op"] == "Views":
+            op["views"] = {name: _visible(view) for name, view in op["views"].items()}
+        elif op["op"] == "RandomChoice":
+            op["transforms"] = [_visible(choice) for choice in op["transforms"]]
+        elif op["op"] == "RandomApply":
+            op["transforms"] = _visible(op["transforms"])
+        unscaled = op["op"] == "ToDtype" and not op["scale"]
+        if op["op"] not in _HIDDEN and op.get("transforms") != [] and not unscaled:
+            kept.append(op)
+    return kept
+
+
+def _images(batch: dict[str, Any]) -> list[Any]:
+    """The one sample's pictures: all of its views, say."""
+    values = [field[0] for name, field in batch.items() if not name.endswith("mask")]
+    if images := [v for v in values if getattr(v, "ndim", 0) == 3 and v.dtype == "uint8"]:
+        return images
+    raise fl.ConfigError(f"there is no image to show among the fields {', '.join(batch)}")
 
 
 def _thumbnail(image: Any) -> Any:
