@@ -29,7 +29,7 @@ class Order {
 
  private:
   int64_t size_;
-  Lookup lookup_;
+  SampleAt lookup_;
   uint64_t fingerprint_ = 0;
   Batching batching_;
 };

@@ -87,8 +87,8 @@ Groups group(const Rows& sizes, const std::vector<double>& boundaries) {
 }
 
 // One bucket after another, each in an order of its own. The engine mixes their batches.
-Lookup order_of(const std::shared_ptr<const Groups>& groups, std::optional<int64_t> seed,
-                int64_t epoch) {
+SampleAt order_of(const std::shared_ptr<const Groups>& groups, std::optional<int64_t> seed,
+                  int64_t epoch) {
   std::vector<int64_t> firsts{0};
   std::vector<Permutation> permutations;
   for (const Group& group : *groups) {

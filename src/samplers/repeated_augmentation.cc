@@ -26,7 +26,7 @@ class RepeatedAugmentation final : public SamplerRule {
           repeats_ * samples, repeats_, samples, *num_samples_);
     }
     const int64_t size = num_samples_.value_or(samples);
-    const auto order = [samples, seed, repeats = repeats_](int64_t epoch) -> Lookup {
+    const auto order = [samples, seed, repeats = repeats_](int64_t epoch) -> SampleAt {
       return [repeats, permutation = shuffled(samples, seed, epoch)](int64_t position) {
         return permutation[position / repeats];
       };

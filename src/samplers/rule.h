@@ -16,7 +16,7 @@ namespace feedline {
 
 /// The sample at each position of one epoch. Workers call it concurrently, and may outlive the
 /// loader, so it must own what it reads.
-using Lookup = std::function<int64_t(int64_t position)>;
+using SampleAt = std::function<int64_t(int64_t position)>;
 
 /// A run of positions.
 struct Run {
@@ -48,7 +48,7 @@ struct Sampling {
   int64_t size = 0;
   /// Differs where the orders do, for one source and seed. It goes into states.
   uint64_t fingerprint = 0;
-  std::function<Lookup(int64_t epoch)> order;
+  std::function<SampleAt(int64_t epoch)> order;
   Batching batching;
 };
 

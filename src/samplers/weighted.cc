@@ -36,7 +36,7 @@ std::vector<double> balancing_weights(const Rows& labels) {
 }
 
 // Each position is a draw of its own, so an epoch takes no time to start, and no memory.
-Lookup with_replacement(const Weights& running_sums, int64_t seed, int64_t epoch) {
+SampleAt with_replacement(const Weights& running_sums, int64_t seed, int64_t epoch) {
   return [=, stream = hash("Weighted")](int64_t position) -> int64_t {
     // The product is always below the total, and the search passes over weights of 0.
     const double point = Random(seed, stream, epoch, position).uniform() * running_sums->back();
@@ -60,8 +60,8 @@ void sort_by_high_bits(std::vector<uint64_t>& words, int lowest) {
 
 // Each sample arrives after an exponential wait with its weight as the rate. The order of arrival
 // is that of drawing one sample after another from those that are left.
-Lookup without_replacement(const std::vector<double>& weights, int64_t count, int64_t seed,
-                           int64_t epoch) {
+SampleAt without_replacement(const std::vector<double>& weights, int64_t count, int64_t seed,
+                             int64_t epoch) {
   // Positive doubles sort as their bits do. The lowest bits make room for the sample's number.
   const int index_bits = static_cast<int>(std::bit_width(weights.size()));
   const uint64_t index_mask = (uint64_t{1} << index_bits) - 1;

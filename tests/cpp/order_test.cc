@@ -40,7 +40,7 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
     const int ranks = dice.between(1, 6);
     const Last last = dice.pick({Last::kPartial, Last::kDrop, Last::kPad});
     const Order order({.size = length,
-                       .order = [](int64_t) { return Lookup(); },
+                       .order = [](int64_t) { return SampleAt(); },
                        .batching = {.dealt = dice.one_in(2)}},
                       0);
     std::vector<int> delivered(length);

@@ -95,7 +95,7 @@ TEST(BucketSteps, DeliverEachPositionOnceThoughEveryStepHasOtherSettings) {
   for (int seed = 0; seed < 2000; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    Sampling sampling{.order = [](int64_t) { return Lookup(); }};
+    Sampling sampling{.order = [](int64_t) { return SampleAt(); }};
     if (dice.one_in(2)) sampling.batching.mixing_seed = seed;
     for (int i = dice.between(1, 5); i > 0; --i) {
       const int size = dice.between(1, 20);

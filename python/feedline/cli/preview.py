@@ -78,7 +78,7 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
 
 
 def _visible(ops: Any) -> list[dict[str, Any]]:
-    """The JSON forms of operators, without those that spoil the look of one sample, at any depth."""
+    """The JSON forms of operators, without any that spoil the look of a sample."""
     kept = []
     for op in ops if isinstance(ops, list) else [ops]:
         if op["op"] == "Views":
