@@ -11,6 +11,7 @@ import tensorflow as tf
 from feedline._passes import Passes
 from feedline.errors import ConfigError
 from feedline.loader import Loader
+from feedline.ops import PadBatch
 from feedline.samplers import Buckets
 
 # An axis this short, at the right place, holds channels or a box's coordinates.
@@ -46,7 +47,7 @@ def _pads(loader: Loader) -> bool:
     settings = loader._settings
     if isinstance(settings["sampler"], Buckets) and settings["collate"] is not None:
         return True
-    return any(type(op).__name__ == "PadBatch" for op in loader.ops)
+    return any(isinstance(op, PadBatch) for op in loader.ops)
 
 
 def _as_tuple(batch: Any) -> Any:

@@ -117,6 +117,9 @@ class _Translation:
             arguments["fill"] = _by_field(arguments["fill"], f"{name}'s fill")
         if "antialias" in arguments:  # Pillow always antialiases.
             arguments["antialias"] = bool(arguments["antialias"]) or not self._on_tensors
+        if name == "RandomCrop" and ".v2." in type(transform).__module__ and transform.padding:
+            left, right, top, bottom = transform.padding  # v2 keeps it in another order.
+            arguments["padding"] = [left, top, right, bottom]
         if arguments.get("value", 0) is None:
             arguments["value"] = "random"
         return arguments

@@ -68,11 +68,12 @@ def follow_one_distribution(a, b):
 
 def have_the_same_outcomes(a, b):
     """For a policy with few outcomes: each is about as frequent on both sides."""
-    distinct, which = np.unique(
-        np.concatenate([a, b]).reshape(len(a) * 2, -1), axis=0, return_inverse=True
-    )
-    near = spatial.distance.cdist(distinct, distinct, "cityblock") < 1.5 * IMAGE.size
-    outcome = connected_components(near)[1][which.ravel()]
+    numbers = {}
+    which = [numbers.setdefault(image.tobytes(), len(numbers)) for image in (*a, *b)]
+    distinct = [np.frombuffer(content, np.uint8) for content in numbers]
+    # Where a shear puts a whole row on a tie between two pixels, either is right.
+    near = spatial.distance.cdist(distinct, distinct, "cityblock") < 2 * IMAGE.size
+    outcome = connected_components(near)[1][which]
     counts = np.stack(
         [np.bincount(side, minlength=outcome.max() + 1) for side in np.split(outcome, 2)]
     )

@@ -89,7 +89,8 @@ def test_every_argument_is_carried_over(tv):
     bicubic = tv.InterpolationMode.BICUBIC
     cases = {
         "RandomResizedCrop": ((9, 8), (0.2, 0.9), (0.5, 2.0), bicubic),
-        "RandomCrop": ((4, 5), [1, 2], True, 3, "edge"),
+        "RandomCrop": ((4, 5), [1, 2, 3, 4], True, 3, "edge"),
+        "Pad": ([1, 2, 3, 4], 5, "reflect"),
         "RandomHorizontalFlip": (0.3,),
         "RandomVerticalFlip": (0.2,),
         "RandomRotation": ((1.0, 2.0), bicubic, True, (3, 4), 5),

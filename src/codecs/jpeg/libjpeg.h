@@ -1,8 +1,8 @@
 #pragma once
 
 // clang-format off: jpeglib.h needs size_t and FILE.
-#include <cstdio>
 #include <jpeglib.h>
+#include <cstdio>
 // clang-format on
 
 #include <array>
