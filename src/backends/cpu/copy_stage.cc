@@ -51,28 +51,42 @@ class CopyStage final : public Stage {
 
  private:
   void emit_from(const Strip& strip) {
-    for (; !out_.done() && rows_[out_.y()] < received_ + strip.rows; out_.finish_row()) {
-      const int source = rows_[out_.y()];
-      for (int c = 0; c < channels_; ++c) {
-        if (source < 0) {
-          std::memset(out_.row(c), fill_[c], columns_.size());
-        } else {
-          copy_row(strip.row(c, source - received_), fill_[c], out_.row(c));
-        }
+    const int end = received_ + strip.rows;
+    while (!out_.done() && rows_[out_.y()] < end) {
+      const int* sources = &rows_[out_.y()];
+      Strip out = out_.room(kStripRows);
+      // Rows that follow each other in the input too are copied in one go.
+      int run = 1;
+      while (sources[0] >= 0 && run < out.rows && sources[run] == sources[0] + run &&
+             sources[run] < end)
+        ++run;
+      out.rows = run;
+      if (sources[0] >= 0) {
+        copy_rows(strip.slice(sources[0] - received_, run), out);
+      } else {
+        for (int c = 0; c < channels_; ++c) std::memset(out.row(c, 0), fill_[c], columns_.size());
       }
+      out_.finish_rows(run);
     }
-    received_ += strip.rows;
+    received_ = end;
   }
 
-  void copy_row(const uint8_t* in, uint8_t fill, uint8_t* out) const {
-    if (inside_.length() > 0 && flip_x_) {
-      kernels_.reverse(in + columns_[inside_.end - 1], out + inside_.begin, inside_.length());
-    } else if (inside_.length() > 0) {
-      std::memcpy(out + inside_.begin, in + columns_[inside_.begin], inside_.length());
+  void copy_rows(const Strip& in, const Strip& out) const {
+    if (inside_.length() > 0) {
+      const int first = columns_[flip_x_ ? inside_.end - 1 : inside_.begin];
+      (flip_x_ ? kernels_.reverse : kernels_.copy)(in.shifted(first), out.shifted(inside_.begin),
+                                                   channels_, inside_.length());
     }
     for (const Span side :
          {Span{0, inside_.begin}, {inside_.end, static_cast<int>(columns_.size())}}) {
-      for (int x = side.begin; x < side.end; ++x) out[x] = columns_[x] < 0 ? fill : in[columns_[x]];
+      for (int c = 0; c < channels_ && side.length() > 0; ++c) {
+        for (int y = 0; y < out.rows; ++y) {
+          const uint8_t* from = in.row(c, y);
+          uint8_t* to = out.row(c, y);
+          for (int x = side.begin; x < side.end; ++x)
+            to[x] = columns_[x] < 0 ? fill_[c] : from[columns_[x]];
+        }
+      }
     }
   }
 

@@ -20,17 +20,21 @@ class Splitter {
 
   bool done() const { return out_.done(); }
 
-  void add_row(const uint8_t* pixels) {
-    if (in_channels_ == 1 && channels_ == 3) {
-      for (int c = 0; c < channels_; ++c) std::memcpy(out_.row(c), pixels, width_);
-    } else {
-      if (in_channels_ != channels_) {
+  void add_rows(const uint8_t* pixels, int64_t stride, int count) {
+    while (count > 0) {
+      const Strip out = out_.room(in_channels_ == channels_ ? count : 1);
+      if (in_channels_ == channels_) {
+        kernels_.split(pixels, stride, out, channels_, width_);
+      } else if (in_channels_ == 1 && channels_ == 3) {
+        for (int c = 0; c < channels_; ++c) std::memcpy(out.row(c, 0), pixels, width_);
+      } else {
         convert_channels(pixels, in_channels_, converted_.data(), channels_, width_);
-        pixels = converted_.data();
+        kernels_.split(converted_.data(), 0, out, channels_, width_);
       }
-      kernels_.split(pixels, channels_, out_.row(0), out_.plane_stride(), width_);
+      out_.finish_rows(out.rows);
+      count -= out.rows;
+      if (count > 0) pixels += out.rows * stride;
     }
-    out_.finish_row();
   }
 
  private:
@@ -54,7 +58,7 @@ class ChannelStage final : public Stage {
   void push(const Strip& strip) override {
     for (int y = 0; y < strip.rows; ++y) {
       kernels_.merge(strip.row(0, y), strip.plane_stride, in_channels_, pixels_.data(), width_);
-      splitter_.add_row(pixels_.data());
+      splitter_.add_rows(pixels_.data(), 0, 1);
     }
   }
 
@@ -80,7 +84,7 @@ void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels
   Splitter splitter(window.size(), decoder.channels(), channels, arena, first);
   while (!splitter.done()) {
     const auto rows = decoder.read(kStripRows);
-    for (int y = 0; y < rows.count; ++y) splitter.add_row(rows.first + y * rows.stride);
+    splitter.add_rows(rows.first, rows.stride, rows.count);
   }
   decoder.finish();
 }
@@ -88,10 +92,9 @@ void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels
 void read_interleaved(const Array& image, const ImageType& type, Rect window, Arena& arena,
                       Stage& first) {
   Splitter splitter(window.size(), type.channels, type.channels, arena, first);
-  for (int64_t y = window.y.begin; y < window.y.end; ++y) {
-    splitter.add_row(image.data<uint8_t>() +
-                     (y * type.size.width + window.x.begin) * type.channels);
-  }
+  const int64_t stride = int64_t{type.size.width} * type.channels;
+  const int64_t corner = window.y.begin * stride + int64_t{window.x.begin} * type.channels;
+  splitter.add_rows(image.data<uint8_t>() + corner, stride, window.y.length());
 }
 
 // The rows are copied because the array has no slack.

@@ -24,7 +24,8 @@ struct Unchanged {
 // The loops below end with a vector that overlaps the one before it, so that they stay in bounds.
 // A row shorter than one vector is done by scalar code.
 
-void split(const uint8_t* pixels, int channels, uint8_t* planes, int64_t plane_stride, int width) {
+HWY_INLINE void split_row(const uint8_t* pixels, int channels, uint8_t* planes,
+                          int64_t plane_stride, int width) {
   if (channels == 1) {
     std::memcpy(planes, pixels, width);
   } else if (channels == 2 || width < kBytes) {
@@ -49,6 +50,11 @@ void split(const uint8_t* pixels, int channels, uint8_t* planes, int64_t plane_s
       store(b, planes + 2 * plane_stride + x);
     }
   }
+}
+
+void split(const uint8_t* pixels, int64_t stride, Strip out, int channels, int width) {
+  for (int y = 0; y < out.rows; ++y)
+    split_row(pixels + y * stride, channels, out.row(0, y), out.plane_stride, width);
 }
 
 void merge(const uint8_t* planes, int64_t plane_stride, int channels, uint8_t* pixels, int width) {
@@ -77,16 +83,22 @@ void copy(Strip in, Strip out, int channels, int width) {
   for_each_vector(in, out, channels, width, Unchanged());
 }
 
-void reverse(const uint8_t* in, uint8_t* out, int width) {
-  if (width < kBytes) {
-    std::reverse_copy(in, in + width, out);
-    return;
-  }
+void reverse(Strip in, Strip out, int channels, int width) {
   const auto backwards = splat<uint8_t>(15) - (hn::Iota(kU8, 0) & splat<uint8_t>(15));
-  for (int64_t next = 0; next < width; next += kBytes) {
-    const int64_t x = std::min(next, width - kBytes);
-    const auto blocks = hn::ReverseBlocks(kU8, load(in + width - kBytes - x));
-    store(hn::TableLookupBytes(blocks, backwards), out + x);
+  for (int c = 0; c < channels; ++c) {
+    for (int y = 0; y < in.rows; ++y) {
+      const uint8_t* from = in.row(c, y);
+      uint8_t* to = out.row(c, y);
+      if (width < kBytes) {
+        std::reverse_copy(from, from + width, to);
+        continue;
+      }
+      for (int64_t next = 0; next < width; next += kBytes) {
+        const int64_t x = std::min(next, width - kBytes);
+        const auto blocks = hn::ReverseBlocks(kU8, load(from + width - kBytes - x));
+        store(hn::TableLookupBytes(blocks, backwards), to + x);
+      }
+    }
   }
 }
 
@@ -101,20 +113,33 @@ FEEDLINE_VECTOR_INLINE Vec<float> to_unit(const uint8_t* in) {
   return hn::MulAdd(value, splat(kHigh), value * splat(kLow));
 }
 
-void scale(const uint8_t* in, Scaling scaling, float* out, int width, bool bypass_cache) {
+template <bool kNormalizes>
+FEEDLINE_VECTOR_INLINE Vec<float> scaled(const uint8_t* in, Scaling scaling) {
+  return kNormalizes ? (to_unit(in) - splat(scaling.mean)) / splat(scaling.deviation) : to_unit(in);
+}
+
+template <bool kNormalizes>
+void scale_rows(Strip in, Scaling scaling, float* out, int64_t stride, int width,
+                bool bypass_cache) {
   constexpr int64_t kLanes = kBytes / 4;
-  const auto mean = splat(scaling.mean);
-  const auto deviation = splat(scaling.deviation);
-  int64_t x = 0;
-  if (bypass_cache && reinterpret_cast<uintptr_t>(out) % kBytes == 0) {
-    for (; x + kLanes <= width; x += kLanes) {
-      hn::Stream((to_unit(in + x) - mean) / deviation, Tag<float>(), out + x);
+  for (int y = 0; y < in.rows; ++y) {
+    const uint8_t* from = in.row(0, y);
+    float* to = out + y * stride;
+    int64_t x = 0;
+    if (bypass_cache && reinterpret_cast<uintptr_t>(to) % kBytes == 0) {
+      for (; x + kLanes <= width; x += kLanes)
+        hn::Stream(scaled<kNormalizes>(from + x, scaling), Tag<float>(), to + x);
     }
+    for (; x + kLanes <= width; x += kLanes) store(scaled<kNormalizes>(from + x, scaling), to + x);
+    for (; x < width; ++x)
+      to[x] = (static_cast<float>(from[x]) / 255.0F - scaling.mean) / scaling.deviation;
   }
-  for (; x + kLanes <= width; x += kLanes) store((to_unit(in + x) - mean) / deviation, out + x);
-  for (; x < width; ++x) {
-    out[x] = (static_cast<float>(in[x]) / 255.0F - scaling.mean) / scaling.deviation;
-  }
+}
+
+void scale(Strip in, Scaling scaling, float* out, int64_t stride, int width, bool bypass_cache) {
+  const bool normalizes = scaling.mean != 0 || scaling.deviation != 1;
+  (normalizes ? scale_rows<true> : scale_rows<false>)(in, scaling, out, stride, width,
+                                                      bypass_cache);
 }
 
 RowKernels kernels() {

@@ -14,14 +14,16 @@ struct Scaling {
 
 /// Planes must have slack. Interleaved rows and float rows need none.
 struct RowKernels {
-  void (*split)(const uint8_t* pixels, int channels, uint8_t* planes, int64_t plane_stride,
-                int width);
+  /// Makes `out.rows` rows from interleaved ones, which start every `stride` bytes.
+  void (*split)(const uint8_t* pixels, int64_t stride, Strip out, int channels, int width);
   void (*merge)(const uint8_t* planes, int64_t plane_stride, int channels, uint8_t* pixels,
                 int width);
   void (*copy)(Strip in, Strip out, int channels, int width);
-  void (*reverse)(const uint8_t* in, uint8_t* out, int width);
-  /// With `bypass_cache`, call `flush` before another thread reads the result.
-  void (*scale)(const uint8_t* in, Scaling scaling, float* out, int width, bool bypass_cache);
+  void (*reverse)(Strip in, Strip out, int channels, int width);
+  /// Converts the first plane to rows that start every `stride` floats. With `bypass_cache`, call
+  /// `flush` before another thread reads the result.
+  void (*scale)(Strip in, Scaling scaling, float* out, int64_t stride, int width,
+                bool bypass_cache);
   void (*flush)();
   const char* target;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -98,10 +99,18 @@ class StripBuilder {
   uint8_t* row(int channel) const { return strip_.row(channel, y_ % kStripRows); }
   int64_t plane_stride() const { return strip_.plane_stride; }
 
-  void finish_row() {
-    const int rows = y_++ % kStripRows + 1;
+  /// The rows from the one in hand on, up to `count`, that the strip has room for.
+  Strip room(int count) const {
+    return strip_.slice(y_ % kStripRows,
+                        std::min({count, kStripRows - y_ % kStripRows, height_ - y_}));
+  }
+
+  void finish_rows(int count) {
+    const int rows = y_ % kStripRows + count;
+    y_ += count;
     if (rows == kStripRows || done()) next_.push(strip_.slice(0, rows));
   }
+  void finish_row() { finish_rows(1); }
 
  private:
   Strip strip_;

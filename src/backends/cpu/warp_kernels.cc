@@ -1,7 +1,6 @@
 #include "backends/cpu/warp_kernels.h"
 
 #include <array>
-#include <cstring>
 
 #include "plan/arithmetic.h"
 
@@ -47,13 +46,42 @@ void project(const WarpAxis& axis, int y, Span columns, int32_t* out) {
   }
 }
 
-// It ends with a clamp in any case, so that no point, even in a row's slack, leaves the texture.
-FEEDLINE_VECTOR_INLINE Vec<int32_t> settled(const RowOfPoints& row, int64_t x, bool mirrors) {
-  auto coordinate = load(row.column_terms + x) + splat(row.row_term);
-  const auto lowest = splat(row.lowest);
-  const auto highest = splat(row.highest);
+// It ends with a clamp in any case, so that no point, even in a row's padding, leaves the texture.
+FEEDLINE_VECTOR_INLINE Vec<int32_t> settled(Vec<int32_t> coordinate, Vec<int32_t> lowest,
+                                            Vec<int32_t> highest, bool mirrors) {
   if (mirrors) coordinate = highest - hn::Abs(highest - lowest - hn::Abs(coordinate - lowest));
   return hn::Clamp(coordinate, lowest, highest);
+}
+
+FEEDLINE_VECTOR_INLINE Vec<int32_t> fraction_twice(Vec<int32_t> coordinate) {
+  const auto fraction = coordinate & splat<int32_t>(WarpAxis::kOne - 1);
+  return fraction | hn::ShiftLeft<16>(fraction);
+}
+
+void locate(const Coordinates& xs, const Coordinates& ys, bool mirrors, int32_t rounding, Size size,
+            int32_t texture_stride, const Taps& taps) {
+  const auto left = splat(xs.lowest);
+  const auto right = splat(xs.highest);
+  const auto top = splat(ys.lowest);
+  const auto bottom = splat(ys.highest);
+  const auto [offsets, across, down] = taps;
+  for (int64_t row = 0, at = 0; row < size.height; ++row) {
+    const int32_t* x_terms = xs.column_terms + row * xs.stride;
+    const int32_t* y_terms = ys.column_terms + row * ys.stride;
+    const auto x_term = splat(xs.row_terms[row]);
+    const auto y_term = splat(ys.row_terms[row]);
+    for (int64_t column = 0; column < size.width; column += kPixels, at += kPixels) {
+      const auto x =
+          settled(load(x_terms + column) + x_term, left, right, mirrors) + splat(rounding);
+      const auto y =
+          settled(load(y_terms + column) + y_term, top, bottom, mirrors) + splat(rounding);
+      store(hn::ShiftRight<WarpAxis::kBits>(y) * splat(texture_stride) +
+                hn::ShiftRight<WarpAxis::kBits>(x),
+            offsets + at);
+      store(fraction_twice(x), across + at);
+      store(fraction_twice(y), down + at);
+    }
+  }
 }
 
 /// A pixel in each 32-bit lane, with channels 0 and 2 as the words of one vector, and 1 and 3 of
@@ -77,8 +105,6 @@ FEEDLINE_VECTOR_INLINE Pixels add_scaled(const Pixels& from, const Pixels& a, co
           from.odd + times_fraction(a.odd - b.odd, fraction)};
 }
 
-using Offsets = std::array<int32_t, kPixels>;
-
 // The pixels at two offsets in each block, each with its right neighbour. Plain loads are as fast
 // as a gather instruction at best, and on many processors several times faster.
 FEEDLINE_VECTOR_INLINE Vec<uint32_t> load_pairs(const uint32_t* row, const int32_t* offsets) {
@@ -100,9 +126,9 @@ struct Neighbours {
   Vec<uint32_t> right;
 };
 
-FEEDLINE_VECTOR_INLINE Neighbours fetch(const uint32_t* row, const Offsets& offsets) {
-  const auto a = load_pairs(row, offsets.data());
-  const auto b = load_pairs(row, offsets.data() + 2);
+FEEDLINE_VECTOR_INLINE Neighbours fetch(const uint32_t* row, const int32_t* offsets) {
+  const auto a = load_pairs(row, offsets);
+  const auto b = load_pairs(row, offsets + 2);
 #if HWY_TARGET == HWY_AVX2
   const auto first = as<float>(a).raw;
   const auto second = as<float>(b).raw;
@@ -119,9 +145,8 @@ struct Weights {
   Vec<int16_t> bow_before;
   Vec<int16_t> bow_after;
 
-  explicit FEEDLINE_VECTOR_INLINE Weights(Vec<int32_t> coordinate) {
-    const auto fraction = coordinate & splat<int32_t>(WarpAxis::kOne - 1);
-    gone = as<int16_t>(fraction | hn::ShiftLeft<16>(fraction));
+  explicit FEEDLINE_VECTOR_INLINE Weights(const int32_t* fractions)
+      : gone(as<int16_t>(load(fractions))) {
     const auto left = splat<int16_t>(WarpAxis::kOne - 1) - gone;
     const auto bow = times_fraction(gone, left);
     bow_before = times_fraction(bow, left);
@@ -138,7 +163,7 @@ struct Weights {
 };
 
 template <Filter kFilter>
-FEEDLINE_VECTOR_INLINE Pixels along_row(const uint32_t* row, const Offsets& offsets,
+FEEDLINE_VECTOR_INLINE Pixels along_row(const uint32_t* row, const int32_t* offsets,
                                         const Weights& weights) {
   if constexpr (kFilter == Filter::kBilinear) {
     const auto [left, right] = fetch(row, offsets);
@@ -156,17 +181,18 @@ alignas(16) constexpr std::array<uint8_t, 16> kFromPixels{0, 4, 8,  12, 1, 5, 9,
 alignas(16) constexpr std::array<uint8_t, 16> kFromEvenOdd{0, 2, 4, 6, 8, 10, 12, 14,
                                                            1, 3, 5, 7, 9, 11, 13, 15};
 
-// The values of each channel in turn.
+// Four values of each channel in each block.
 template <Filter kFilter>
-FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Offsets& offsets,
-                                                Vec<int32_t> x, Vec<int32_t> y) {
+FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Taps& taps,
+                                                int64_t at) {
   const Tag<uint8_t> bytes;
+  const int32_t* offsets = taps.offsets + at;
   if constexpr (kFilter == Filter::kNearest) {
     const auto pixels = as<uint8_t>(fetch(texture.origin, offsets).left);
-    return order_packed(hn::TableLookupBytes(pixels, hn::LoadDup128(bytes, kFromPixels.data())));
+    return hn::TableLookupBytes(pixels, hn::LoadDup128(bytes, kFromPixels.data()));
   } else {
-    const Weights across(x);
-    const Weights down(y);
+    const Weights across(taps.across + at);
+    const Weights down(taps.down + at);
     const Pixels above = along_row<kFilter>(texture.row(0), offsets, across);
     const Pixels below = along_row<kFilter>(texture.row(1), offsets, across);
     const Pixels fine =
@@ -176,31 +202,50 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Of
                          along_row<kFilter>(texture.row(2), offsets, across));
     const auto packed =
         pack_bytes(round_off<kWarpValueBits>(fine.even), round_off<kWarpValueBits>(fine.odd));
-    return order_packed(hn::TableLookupBytes(packed, hn::LoadDup128(bytes, kFromEvenOdd.data())));
+    return hn::TableLookupBytes(packed, hn::LoadDup128(bytes, kFromEvenOdd.data()));
+  }
+}
+
+// Turns four such vectors into one for each channel.
+FEEDLINE_VECTOR_INLINE void write_planes(const int32_t* mixed, int channels, uint8_t* out,
+                                         int64_t plane_stride) {
+  const auto a = load(mixed);
+  const auto b = load(mixed + kPixels);
+  const auto c = load(mixed + 2 * kPixels);
+  const auto d = load(mixed + 3 * kPixels);
+  for (int pair = 0; pair < channels; pair += 2, out += 2 * plane_stride) {
+    const auto first = as<uint64_t>(pair == 0 ? zip_low(a, b) : zip_high(a, b));
+    const auto second = as<uint64_t>(pair == 0 ? zip_low(c, d) : zip_high(c, d));
+    store(order_packed(as<uint8_t>(zip_low(first, second))), out);
+    if (pair + 1 < channels)
+      store(order_packed(as<uint8_t>(zip_high(first, second))), out + plane_stride);
   }
 }
 
 template <Filter kFilter>
-void sample(Texture texture, RowOfPoints xs, RowOfPoints ys, bool mirrors, int width, uint8_t* out,
-            int64_t plane_stride) {
-  const auto rounding = splat<int32_t>(kFilter == Filter::kNearest ? WarpAxis::kOne / 2 : 0);
-  for (int64_t at = 0; at < width; at += kPixels) {
-    const auto x = settled(xs, at, mirrors) + rounding;
-    const auto y = settled(ys, at, mirrors) + rounding;
-    Offsets offsets;
-    store(hn::ShiftRight<WarpAxis::kBits>(y) * splat(texture.stride) +
-              hn::ShiftRight<WarpAxis::kBits>(x),
-          offsets.data());
-    std::array<uint8_t, kBytes> planes;
-    store(interpolate<kFilter>(texture, offsets, x, y), planes.data());
-    for (int c = 0; c < texture.channels; ++c) {
-      std::memcpy(out + c * plane_stride + at, &planes[c * kPixels], kPixels);
+void sample(const Texture& shared_texture, const Taps& shared_taps, int width, const Strip& out) {
+  // Copies, which no store can change.
+  const Texture texture = shared_texture;
+  const Taps taps = shared_taps;
+  const Strip planes = out;
+  // Each result takes the place of its offsets.
+  for (int64_t at = 0; at < int64_t{width} * planes.rows; at += kPixels) {
+    store(as<int32_t>(interpolate<kFilter>(texture, taps, at)), taps.offsets + at);
+  }
+  const int32_t* mixed = taps.offsets;
+  for (int y = 0; y < planes.rows; ++y) {
+    for (int64_t x = 0; x < width; x += kBytes, mixed += kBytes) {
+      write_planes(mixed, texture.channels, planes.row(0, y) + x, planes.plane_stride);
     }
   }
 }
 
 WarpKernels warps() {
-  return {interleave, project, sample<Filter::kNearest>, sample<Filter::kBilinear>,
+  return {interleave,
+          project,
+          locate,
+          sample<Filter::kNearest>,
+          sample<Filter::kBilinear>,
           sample<Filter::kBicubic>};
 }
 

@@ -17,26 +17,37 @@ struct Texture {
   uint32_t* row(int y) const { return origin + int64_t{y} * stride; }
 };
 
-/// One coordinate of the points of a row. Each is its column's term plus the row's, and is at most
-/// one fold away from being settled.
-struct RowOfPoints {
+/// Rows of points are padded to a multiple of this.
+inline constexpr int kPointGroup = 32;
+
+/// One coordinate of the points of a few rows. Each is its column's term plus its row's, and is at
+/// most one fold away from being settled.
+struct Coordinates {
   const int32_t* column_terms;
-  int32_t row_term;
+  int64_t stride;  ///< From one row's column terms to the next row's. 0 if they are the same.
+  const int32_t* row_terms;
   int32_t lowest;
   int32_t highest;
 };
 
-/// Arrays of coordinates have room for this many more than a row needs.
-inline constexpr int kPointSlack = 8;
+/// For each point, its pixel in the texture, and how far past that it lies, in both 16-bit halves.
+struct Taps {
+  int32_t* offsets;
+  int32_t* across;
+  int32_t* down;
+};
 
+/// A row is made in two passes, since in one each load would wait long for its address.
 struct WarpKernels {
-  using Sampler = void (*)(Texture texture, RowOfPoints xs, RowOfPoints ys, bool mirrors, int width,
-                           uint8_t* out, int64_t plane_stride);
+  using Sampler = void (*)(const Texture& texture, const Taps& taps, int width, const Strip& out);
 
   /// Writes `in` from row `y` on. It overruns each row by up to kRowSlack pixels.
   void (*interleave)(Strip in, int width, Texture texture, int y);
   /// As WarpAxis::unsettled for a perspective.
   void (*project)(const WarpAxis& axis, int y, Span columns, int32_t* out);
+  /// `rounding` is added to each coordinate once it is settled.
+  void (*locate)(const Coordinates& xs, const Coordinates& ys, bool mirrors, int32_t rounding,
+                 Size size, int32_t texture_stride, const Taps& taps);
   Sampler nearest;
   Sampler bilinear;
   Sampler bicubic;

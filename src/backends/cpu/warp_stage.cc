@@ -7,6 +7,8 @@ namespace feedline::cpu {
 namespace {
 
 constexpr int kMargin = WarpAxis::kMargin;
+// Narrow images go several rows at a time, while their taps still fit the first cache.
+constexpr int kPointsAtOnce = 512;
 
 Texture allocate_texture(Size size, int channels, Arena& arena) {
   const int32_t stride = size.width + 2 * kMargin;
@@ -15,33 +17,37 @@ Texture allocate_texture(Size size, int channels, Arena& arena) {
   return {pixels.data() + int64_t{kMargin} * stride + kMargin, stride, channels};
 }
 
-/// One coordinate of the points that a window of the output takes, a row at a time.
+/// One coordinate of the points that a window of the output takes, a `block` of them at a time.
 class Points {
  public:
-  Points(const WarpAxis& axis, Rect window, Arena& arena)
+  Points(const WarpAxis& axis, Rect window, Size block, Arena& arena)
       : axis_(axis),
         columns_(window.x),
-        terms_(arena.array<int32_t>(columns_.length() + kPointSlack)),
-        near_(stays_near(window)) {
-    std::ranges::fill(terms_.last(kPointSlack), 0);
-    if (!near_ || !axis_.is_affine()) return;
+        near_(stays_near(window)),
+        stride_(near_ && axis.is_affine() ? 0 : block.width),
+        terms_(arena.array<int32_t>(stride_ == 0 ? block.width : block.area())) {
+    std::ranges::fill(terms_, 0);
+    if (stride_ != 0) return;
     // From the window's first column, so that each term fits 32 bits as their sum does.
-    first_term_ = axis_.column_term(columns_.begin);
-    for (int x = 0; x < columns_.length(); ++x) {
-      terms_[x] = static_cast<int32_t>(axis_.column_term(columns_.begin + x) - first_term_);
+    first_term_ = axis.column_term(columns_.begin);
+    for (int x = 0; x < window.x.length(); ++x) {
+      terms_[x] = static_cast<int32_t>(axis.column_term(window.x.begin + x) - first_term_);
     }
   }
 
-  RowOfPoints row(int y, const WarpKernels& kernels) const {
-    int32_t row_term = 0;
-    if (!near_) {
-      for (int x = 0; x < columns_.length(); ++x) terms_[x] = axis_.at(y, columns_.begin + x);
-    } else if (axis_.is_affine()) {
-      row_term = static_cast<int32_t>(axis_.row_term(y) + first_term_);
-    } else {
-      kernels.project(axis_, y, columns_, terms_.data());
+  Coordinates of(Span rows, const WarpKernels& kernels) {
+    for (int i = 0; i < rows.length(); ++i) {
+      const int y = rows.begin + i;
+      int32_t* terms = &terms_[i * stride_];
+      if (stride_ == 0) {
+        row_terms_[i] = static_cast<int32_t>(axis_.row_term(y) + first_term_);
+      } else if (near_) {
+        kernels.project(axis_, y, columns_, terms);
+      } else {
+        for (int x = 0; x < columns_.length(); ++x) terms[x] = axis_.at(y, columns_.begin + x);
+      }
     }
-    return {terms_.data(), row_term, axis_.lowest(), axis_.highest()};
+    return {terms_.data(), stride_, row_terms_.data(), axis_.lowest(), axis_.highest()};
   }
 
  private:
@@ -61,8 +67,10 @@ class Points {
 
   WarpAxis axis_;
   Span columns_;
-  std::span<int32_t> terms_;
   bool near_;
+  int64_t stride_;
+  std::span<int32_t> terms_;
+  std::array<int32_t, kStripRows> row_terms_{};
   int64_t first_term_ = 0;
 };
 
@@ -73,34 +81,60 @@ class WarpStage final : public Stage {
         image_(setup.step.input_size),
         window_(setup.step.output_window),
         texture_(allocate_texture(image_, setup.channels, setup.arena)),
-        xs_(WarpAxis::across(warp, image_), window_, setup.arena),
-        ys_(WarpAxis::down(warp, image_), window_, setup.arena),
-        out_(setup) {}
+        block_(block_for(window_.x.length())),
+        xs_(WarpAxis::across(warp, image_), window_, block_, setup.arena),
+        ys_(WarpAxis::down(warp, image_), window_, block_, setup.arena),
+        taps_{setup.arena.array<int32_t>(block_.area()).data(),
+              setup.arena.array<int32_t>(block_.area()).data(),
+              setup.arena.array<int32_t>(block_.area()).data()},
+        out_(Strip::allocate(setup.arena, {kStripRows, window_.x.length()}, setup.channels)),
+        next_(setup.next) {}
 
   void push(const Strip& strip) override {
     kernels_.interleave(strip, image_.width, texture_, received_);
     received_ += strip.rows;
     if (received_ < image_.height) return;
     fill_margin();
-    WarpKernels::Sampler sample = kernels_.bilinear;
-    if (warp_.filter == Filter::kNearest) sample = kernels_.nearest;
-    if (warp_.filter == Filter::kBicubic) sample = kernels_.bicubic;
-    for (int y = window_.y.begin; y < window_.y.end; ++y, out_.finish_row()) {
-      sample(texture_, xs_.row(y, kernels_), ys_.row(y, kernels_), mirrors(warp_.border),
-             window_.x.length(), out_.row(0), out_.plane_stride());
+    for (int y = window_.y.begin; y < window_.y.end; y += kStripRows) {
+      const Strip out = out_.slice(0, std::min(kStripRows, window_.y.end - y));
+      for (int row = 0; row < out.rows; row += block_.height) {
+        make_block(y + row, out.slice(row, std::min(block_.height, out.rows - row)));
+      }
+      next_.push(out);
     }
   }
 
  private:
+  static Size block_for(int width) {
+    const int padded = round_up(width, kPointGroup);
+    return {std::clamp(kPointsAtOnce / padded, 1, kStripRows), padded};
+  }
+
+  void make_block(int y, const Strip& out) {
+    const Span rows{y, y + out.rows};
+    const bool nearest = warp_.filter == Filter::kNearest;
+    kernels_.locate(xs_.of(rows, kernels_), ys_.of(rows, kernels_), mirrors(warp_.border),
+                    nearest ? WarpAxis::kOne / 2 : 0, {out.rows, block_.width}, texture_.stride,
+                    taps_);
+    const auto smooth = warp_.filter == Filter::kBicubic ? kernels_.bicubic : kernels_.bilinear;
+    (nearest ? kernels_.nearest : smooth)(texture_, taps_, block_.width, out);
+  }
+
   void fill_margin() const {
     const auto fill = std::bit_cast<uint32_t>(pixel_of(warp_.fill, texture_.channels));
     const Texture texture = texture_;  // A copy, which the stores below cannot change.
     const auto [height, width] = image_;
-    for (int i = 0; i < 2 * kMargin; ++i) {
-      const int x = i < kMargin ? i - kMargin : width + i - kMargin;
-      const int source = border_source(x, width, warp_.border);
-      for (int y = 0; y < height; ++y)
-        texture.row(y)[x] = source < 0 ? fill : texture.row(y)[source];
+    for (const int first : {-kMargin, width}) {
+      std::array<int, kMargin> sources{};
+      for (int i = 0; i < kMargin; ++i) sources[i] = border_source(first + i, width, warp_.border);
+      for (int y = 0; y < height; ++y) {
+        uint32_t* row = texture.row(y);
+        if (sources[0] < 0) {
+          std::fill_n(row + first, kMargin, fill);
+        } else {
+          for (int i = 0; i < kMargin; ++i) row[first + i] = row[sources[i]];
+        }
+      }
     }
     for (int i = 0; i < 2 * kMargin; ++i) {
       const int y = i < kMargin ? i - kMargin : height + i - kMargin;
@@ -118,9 +152,12 @@ class WarpStage final : public Stage {
   Size image_;
   Rect window_;
   Texture texture_;
+  Size block_;
   Points xs_;
   Points ys_;
-  StripBuilder out_;
+  Taps taps_;
+  Strip out_;
+  Stage& next_;
   int received_ = 0;
 };
 

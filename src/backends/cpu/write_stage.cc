@@ -26,24 +26,36 @@ class WriteStage final : public Stage {
         planar_(layout == Layout::kCHW || plan.output.channels == 1),
         bypass_cache_(out.byte_size() >= kBypassCacheFrom),
         out_(out.data<uint8_t>()),
-        flipped_(Strip::allocate(arena, {1, width_}, channels_)) {}
+        flipped_(Strip::allocate(arena, {plan.flip_x ? kStripRows : 0, width_}, channels_)) {}
 
   void push(const Strip& strip) override {
-    for (int y = 0; y < strip.rows; ++y, ++received_) {
-      Strip row = strip.slice(y, 1);
+    for (int y = 0; y < strip.rows; y += kStripRows) {
+      Strip rows = strip.slice(y, std::min(kStripRows, strip.rows - y));
       if (plan_.flip_x) {
-        for (int c = 0; c < channels_; ++c) {
-          kernels_.reverse(row.row(c, 0), flipped_.row(c, 0), width_);
-        }
-        row = flipped_;
+        kernels_.reverse(rows, flipped_, channels_, width_);
+        rows = flipped_.slice(0, rows.rows);
       }
-      write(row, plan_.flip_y ? height_ - 1 - received_ : received_);
+      write(rows, plan_.flip_y ? height_ - 1 - received_ : received_, plan_.flip_y ? -1 : 1);
+      received_ += rows.rows;
     }
-    if (received_ == height_) kernels_.flush();
+    if (received_ == height_ && bypass_cache_) kernels_.flush();
   }
 
  private:
-  void write(const Strip& row, int64_t y) const {
+  void write(const Strip& rows, int64_t first, int64_t step) const {
+    if (table_ != nullptr && planar_) {
+      if (const auto& scalings = table_->scalings()) {
+        for (int c = 0; c < channels_; ++c) {
+          float* out = reinterpret_cast<float*>(out_) + (int64_t{c} * height_ + first) * width_;
+          kernels_.scale(rows.plane(c), (*scalings)[c], out, step * width_, width_, bypass_cache_);
+        }
+        return;
+      }
+    }
+    for (int y = 0; y < rows.rows; ++y) write_row(rows.slice(y, 1), first + y * step);
+  }
+
+  void write_row(const Strip& row, int64_t y) const {
     if (table_ == nullptr && !planar_) {
       kernels_.merge(row.data, row.plane_stride, channels_, out_ + y * width_ * channels_, width_);
       return;
@@ -53,9 +65,6 @@ class WriteStage final : public Stage {
       const int64_t at = planar_ ? (c * height_ + y) * width_ : y * width_ * channels_ + c;
       if (table_ == nullptr) {
         std::memcpy(out_ + at, in, width_);
-      } else if (const auto& scalings = table_->scalings(); scalings && planar_) {
-        kernels_.scale(in, (*scalings)[c], reinterpret_cast<float*>(out_) + at, width_,
-                       bypass_cache_);
       } else if (value_bytes_ == 8) {
         look_up<uint64_t>(in, c, at);
       } else if (value_bytes_ == 4) {
