@@ -51,7 +51,7 @@ bool Chain::append_reduced(const Resample& resample) {
 void Chain::append(Primitive primitive) {
   const auto* resample = std::get_if<Resample>(&primitive);
   if (resample != nullptr && std::exchange(may_reduce_, false) && append_reduced(*resample)) return;
-  constexpr size_t kUsualSteps = 8;
+  constexpr size_t kUsualSteps = 1024 / sizeof(Step);  // malloc is quickest up to that size.
   steps_.reserve(kUsualSteps);
   const Step& step = steps_.emplace_back(Step{std::move(primitive), type_});
   type_ = output_type(step.primitive, step.input);

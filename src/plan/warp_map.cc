@@ -54,6 +54,7 @@ int64_t WarpAxis::unsettled(int y, int x) const {
 }
 
 int32_t WarpAxis::settle(int64_t coordinate) const {
+  if (coordinate >= lowest_ && coordinate <= highest_) return static_cast<int32_t>(coordinate);
   const int64_t period = 2 * (int64_t{highest_} - lowest_);
   if (!mirrors_ || period == 0) {
     return static_cast<int32_t>(std::clamp<int64_t>(coordinate, lowest_, highest_));

@@ -53,13 +53,15 @@ Lookup random_lookup(Dice& dice) {
 Warp random_warp(Dice& dice, const ImageType& type) {
   const double spread = dice.pick({0.2, 1.0, 1.0, 10.0, 1e5});
   const double tilt = dice.pick({0.0, 0.0, 0.003, 0.2});
-  return {
+  Warp warp{
       dice.size(70),
       {1 + up_to(dice, spread), up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, spread),
        1 + up_to(dice, spread), up_to(dice, 40 * spread), up_to(dice, tilt), up_to(dice, tilt), 1},
       dice.pick({Filter::kNearest, Filter::kBilinear, Filter::kBicubic}),
       random_border(dice),
       random_fill(dice, type)};
+  if (dice.one_in(2)) warp.to_input[1] = warp.to_input[3] = 0;
+  return warp;
 }
 
 Erase random_erase(Dice& dice, const ImageType& type) {

@@ -13,29 +13,57 @@ namespace feedline::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kWords = kBytes / 2;
-constexpr hn::Half<Tag<uint8_t>> kHalfBytes;
 
-FEEDLINE_VECTOR_INLINE Vec<int16_t> load_as_words(const uint8_t* bytes) {
-  return hn::PromoteTo(Tag<int16_t>(), hn::LoadU(kHalfBytes, bytes));
+// Stores words that came from the low and the high halves of blocks in their first order.
+FEEDLINE_VECTOR_INLINE void store_widened(Vec<int16_t> low, Vec<int16_t> high, int16_t* to) {
+  const Tag<int16_t> words;
+  store(kBytes > 16 ? hn::ConcatLowerLower(words, high, low) : low, to);
+  store(kBytes > 16 ? hn::ConcatUpperUpper(words, high, low) : high, to + kWords);
+}
+
+/// The sum for one vector of outputs.
+struct BlurSum {
+  Vec<int16_t> value;
+  Vec<int16_t> twice_centre;
+
+  explicit FEEDLINE_VECTOR_INLINE BlurSum(Vec<int16_t> centre)
+      : value(centre), twice_centre(centre + centre) {}
+
+  FEEDLINE_VECTOR_INLINE void add(Vec<int16_t> both_sides, Vec<int16_t> weight) {
+    value += times_fraction(both_sides - twice_centre, weight);
+  }
+};
+
+// A byte of `a` plus one of `b`, with the fraction's bits, for the low half of each block or the
+// high.
+template <bool kHigh>
+FEEDLINE_VECTOR_INLINE Vec<int16_t> add_widened(Vec<uint8_t> a, Vec<uint8_t> b) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_maddubs_epi16((kHigh ? zip_high(a, b) : zip_low(a, b)).raw,
+                               _mm256_set1_epi8(1 << kBlurValueBits))};
+#else
+  return hn::ShiftLeft<kBlurValueBits>(kHigh ? widen_high(a) + widen_high(b)
+                                             : widen_low(a) + widen_low(b));
+#endif
 }
 
 void blur_down(Strip in, Strip words, int channels, int width, std::span<const int16_t> weights) {
+  const auto zero = splat<uint8_t>(0);
   for (int c = 0; c < channels; ++c) {
     for (int y = 0; y < in.rows; ++y) {
       auto* to = reinterpret_cast<int16_t*>(words.row(c, y));
-      for (int64_t x = 0; x < width; x += kWords) {
+      for (int64_t x = 0; x < width; x += kBytes) {
         const uint8_t* above = in.row(c, y) + x;
         const uint8_t* below = above;
-        const auto centre = load_as_words(above);
-        const auto twice = centre + centre;
-        auto sum = hn::ShiftLeft<kBlurValueBits>(centre);
+        BlurSum low(add_widened<false>(load(above), zero));
+        BlurSum high(add_widened<true>(load(above), zero));
         for (const int16_t weight : weights) {
           above -= in.row_stride;
           below += in.row_stride;
-          const auto difference = load_as_words(above) + load_as_words(below) - twice;
-          sum += times_fraction(hn::ShiftLeft<kBlurValueBits>(difference), splat(weight));
+          low.add(add_widened<false>(load(above), load(below)), splat(weight));
+          high.add(add_widened<true>(load(above), load(below)), splat(weight));
         }
-        store(sum, to + x);
+        store_widened(low.value, high.value, to + x);
       }
     }
   }
@@ -49,21 +77,17 @@ void blur_across(Strip words, Strip out, int channels, int width,
       for (int64_t x = 0; x < width; x += kBytes) {
         const int16_t* left = from + x;
         const int16_t* right = left;
-        auto first = load(left);
-        auto second = load(left + kWords);
-        const auto twice_first = first + first;
-        const auto twice_second = second + second;
+        BlurSum first(load(left));
+        BlurSum second(load(left + kWords));
         for (const int16_t weight : weights) {
           --left;
           ++right;
-          first += times_fraction(load(left) + load(right) - twice_first, splat(weight));
-          second += times_fraction(load(left + kWords) + load(right + kWords) - twice_second,
-                                   splat(weight));
+          first.add(load(left) + load(right), splat(weight));
+          second.add(load(left + kWords) + load(right + kWords), splat(weight));
         }
-        uint8_t* to = out.row(c, y) + x;
-        hn::StoreU(hn::DemoteTo(kHalfBytes, round_off<kBlurValueBits>(first)), kHalfBytes, to);
-        hn::StoreU(hn::DemoteTo(kHalfBytes, round_off<kBlurValueBits>(second)), kHalfBytes,
-                   to + kWords);
+        store(
+            narrow(round_off<kBlurValueBits>(first.value), round_off<kBlurValueBits>(second.value)),
+            out.row(c, y) + x);
       }
     }
   }

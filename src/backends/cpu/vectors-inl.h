@@ -90,6 +90,15 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 #endif
 }
 
+/// All of `first`, then all of `second`, saturated.
+FEEDLINE_VECTOR_INLINE Vec<uint8_t> narrow(Vec<int16_t> first, Vec<int16_t> second) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_permute4x64_epi64(pack_bytes(first, second).raw, 0xD8)};
+#else
+  return pack_bytes(first, second);
+#endif
+}
+
 /// Puts four vectors that were packed from 32 bits to 8 back in order.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
 #if HWY_TARGET == HWY_AVX2

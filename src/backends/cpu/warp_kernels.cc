@@ -240,13 +240,75 @@ void sample(const Texture& shared_texture, const Taps& shared_taps, int width, c
   }
 }
 
+/// Takes one of a zoom's two taps for a vector of outputs.
+struct ZoomTap {
+  Vec<uint8_t> shuffle;
+  Vec<int16_t> inside;
+  Vec<int16_t> fill;
+
+  FEEDLINE_VECTOR_INLINE ZoomTap(const int16_t* sources, uint8_t fill_byte) {
+    const auto outside = hn::ShiftRight<15>(load(sources));
+    shuffle = as<uint8_t>(hn::AndNot(outside, load(sources)));
+    inside = hn::AndNot(outside, splat<int16_t>(0xFF << kWarpValueBits));
+    fill = outside & splat(static_cast<int16_t>(fill_byte << kWarpValueBits));
+  }
+
+  FEEDLINE_VECTOR_INLINE Vec<int16_t> from(Vec<uint8_t> bytes) const {
+    const auto words = as<uint16_t>(hn::TableLookupBytes(bytes, shuffle));
+    return (as<int16_t>(hn::ShiftLeft<kWarpValueBits>(words)) & inside) | fill;
+  }
+};
+
+void zoom_across(Strip in, Strip words, int channels, const RowZoom& zoom, Pixel fill) {
+  for (int c = 0; c < channels; ++c) {
+    for (int64_t x = 0; x < zoom.width; x += kBytes / 2) {
+      const ZoomTap before(zoom.before + x, fill[c]);
+      const ZoomTap after(zoom.after + x, fill[c]);
+      const auto gone = load(zoom.gone + x);
+      const int32_t low = zoom.starts[x / RowZoom::kGroup];
+      const int32_t high = zoom.starts[(x + kBytes / 2 - 1) / RowZoom::kGroup];
+      for (int y = 0; y < in.rows; ++y) {
+        const auto bytes = load_blocks(in.row(c, y) + low, in.row(c, y) + high);
+        const auto left = before.from(bytes);
+        store(left + times_fraction(after.from(bytes) - left, gone),
+              reinterpret_cast<int16_t*>(words.row(c, y)) + x);
+      }
+    }
+  }
+}
+
+FEEDLINE_VECTOR_INLINE Vec<int16_t> between_rows(const uint8_t* above, const uint8_t* below,
+                                                 Vec<int16_t> gone) {
+  const auto first = load(reinterpret_cast<const int16_t*>(above));
+  const auto second = load(reinterpret_cast<const int16_t*>(below));
+  return round_off<kWarpValueBits>(first + times_fraction(second - first, gone));
+}
+
+void zoom_down(Strip words, Strip out, int channels, int width, const RowPair* pairs) {
+  for (int y = 0; y < out.rows; ++y) {
+    const RowPair pair = pairs[y];
+    const auto gone = splat(pair.gone);
+    for (int c = 0; c < channels; ++c) {
+      for (int64_t x = 0; x < width; x += kBytes) {
+        const uint8_t* above = words.row(c, pair.above) + 2 * x;
+        const uint8_t* below = words.row(c, pair.below) + 2 * x;
+        store(narrow(between_rows(above, below, gone),
+                     between_rows(above + kBytes, below + kBytes, gone)),
+              out.row(c, y) + x);
+      }
+    }
+  }
+}
+
 WarpKernels warps() {
   return {interleave,
           project,
           locate,
           sample<Filter::kNearest>,
           sample<Filter::kBilinear>,
-          sample<Filter::kBicubic>};
+          sample<Filter::kBicubic>,
+          zoom_across,
+          zoom_down};
 }
 
 }  // namespace

@@ -37,7 +37,23 @@ struct Taps {
   int32_t* down;
 };
 
-/// A row is made in two passes, since in one each load would wait long for its address.
+/// The taps of a row of a zoom. A group of outputs takes its inputs from one 16-byte load.
+struct RowZoom {
+  static constexpr int kGroup = 8;
+
+  int width;
+  const int32_t* starts;  ///< Of each group's load.
+  const int16_t* before;  ///< Counted from that start, or -1 for the fill.
+  const int16_t* after;
+  const int16_t* gone;
+};
+
+struct RowPair {
+  int above;
+  int below;
+  int16_t gone;
+};
+
 struct WarpKernels {
   using Sampler = void (*)(const Texture& texture, const Taps& taps, int width, const Strip& out);
 
@@ -45,14 +61,21 @@ struct WarpKernels {
   void (*interleave)(Strip in, int width, Texture texture, int y);
   /// As WarpAxis::unsettled for a perspective.
   void (*project)(const WarpAxis& axis, int y, Span columns, int32_t* out);
-  /// `rounding` is added to each coordinate once it is settled.
+  /// Apart from sampling, where each load would otherwise wait long for its address. `rounding` is
+  /// added to each coordinate once it is settled.
   void (*locate)(const Coordinates& xs, const Coordinates& ys, bool mirrors, int32_t rounding,
                  Size size, int32_t texture_stride, const Taps& taps);
   Sampler nearest;
   Sampler bilinear;
   Sampler bicubic;
+  /// To and from words, whose strip counts its strides in bytes too.
+  void (*zoom_across)(Strip in, Strip words, int channels, const RowZoom& zoom, Pixel fill);
+  void (*zoom_down)(Strip words, Strip out, int channels, int width, const RowPair* pairs);
 };
 
 WarpKernels warp_kernels();
+
+/// Null for a Warp that needs the general stage.
+std::unique_ptr<Stage> make_zoom_stage(const Warp& warp, const StageSetup& setup);
 
 }  // namespace feedline::cpu

@@ -164,6 +164,7 @@ class WarpStage final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_stage(const Warp& warp, const StageSetup& setup) {
+  if (auto zoom = make_zoom_stage(warp, setup)) return zoom;
   return std::make_unique<WarpStage>(warp, setup);
 }
 
