@@ -13,10 +13,9 @@ from arena import Contestant
 from peers import PEERS
 
 CORES = len(os.sched_getaffinity(0))
-# `one_warp` joins the flip, the rotation and the zoom, which is less work than feedline is given.
 RECORD_SETUPS = {
-    "dali": [{"threads": n, "one_warp": one} for n in (CORES, CORES + 1) for one in (False, True)],
-    "tf": [{"threads": n, "one_warp": one} for n in (CORES, 0) for one in (False, True)],
+    "dali": [{"threads": n} for n in (CORES, CORES + 1)],
+    "tf": [{"threads": n} for n in (CORES, 2 * CORES, 0)],  # 0: automatic.
 }
 PHOTO_SETUPS = {
     "torch": [
@@ -27,6 +26,9 @@ BATCH_SIZES = {"records": 1024, "randaugment": 64, "dino": 16}
 
 
 def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
+    # A single warp for the rotation and the zoom gives other pixels, so it is a race of its own.
+    one_warp = pipeline == "records, one warp"
+    pipeline = "records" if one_warp else pipeline
     kind, tried = ("records", RECORD_SETUPS) if pipeline == "records" else ("recipes", PHOTO_SETUPS)
     with contextlib.ExitStack() as running:
         scratch = running.enter_context(tempfile.TemporaryDirectory())
@@ -35,6 +37,7 @@ def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
             "pipeline": pipeline,
             "batch_size": BATCH_SIZES[pipeline],
             "scratch": scratch,
+            "one_warp": one_warp,
         }
         ours = Contestant(
             Path(sys.executable), "recipes_feedline.py", job, {"FEEDLINE_CACHE_DIR": scratch}
@@ -60,7 +63,8 @@ def main() -> None:
     )
     race.add_arguments(parser)
     options = parser.parse_args()
-    pipelines = ["records"] * bool(options.records) + ["randaugment", "dino"] * bool(options.photos)
+    pipelines = ["records", "records, one warp"] if options.records else []
+    pipelines += ["randaugment", "dino"] if options.photos else []
     if not pipelines:
         parser.error("give --records, --photos or both")
     race.report({pipeline: compare(options, pipeline) for pipeline in pipelines}, options)

@@ -10,20 +10,22 @@ import feedline as fl
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
-RECORD_OPS = [
-    fl.DecodeRaw((RECORD_SIDE, RECORD_SIDE, 3)),
-    fl.Dilate(3),
-    fl.GaussianBlur(11, 0.8),
-    fl.RandomHorizontalFlip(),
-    fl.RandomRotation(36, "bilinear"),
-    fl.RandomZoom(0.1),
-    fl.ToTensor(),
-]
+
+def record_ops(one_warp: bool) -> list[fl.Operator]:
+    joined = [fl.RandomAffine(36, scale=(0.9, 1.1), interpolation="bilinear")]
+    return [
+        fl.DecodeRaw((RECORD_SIDE, RECORD_SIDE, 3)),
+        fl.Dilate(3),
+        fl.GaussianBlur(11, 0.8),
+        fl.RandomHorizontalFlip(),
+        *(joined if one_warp else [fl.RandomRotation(36, "bilinear"), fl.RandomZoom(0.1)]),
+        fl.ToTensor(),
+    ]
 
 
 def batches(job: Namespace) -> Iterator[Any]:
     if job.pipeline == "records":
-        source, ops = fl.Concat([fl.TFRecord(job.path)] * RECORD_REPEATS), RECORD_OPS
+        source, ops = fl.Concat([fl.TFRecord(job.path)] * RECORD_REPEATS), record_ops(job.one_warp)
     else:
         folder = fl.ImageFolder(job.path)
         source = fl.Concat([folder] * max(EPOCH_LENGTH // len(folder), 1))

@@ -19,6 +19,7 @@ _ALIKE = {
     "MixUp",
     "Normalize",
     "Pad",
+    "RGB",
     "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
@@ -52,7 +53,8 @@ def from_torchvision(transform: object) -> list[Operator]:
     if translation.unknown:
         raise ConfigError(
             f"from_torchvision: no operator is known to do what {', '.join(translation.unknown)} "
-            "does; convert the other steps, and put an operator or a Map() in its place"
+            "does; convert the other steps, and put an operator or a Map() in its place "
+            "(docs/recipes.md has timm's)"
         )
     return steps
 
@@ -60,9 +62,9 @@ def from_torchvision(transform: object) -> list[Operator]:
 def _exact_name(transform: object) -> str | None:
     """The name of its class if that is torchvision's own, since a subclass may do anything."""
     kind = type(transform)
-    for module in ("torchvision.transforms", "torchvision.transforms.v2"):
-        if getattr(sys.modules.get(module), kind.__name__, None) is kind:
-            return kind.__name__
+    for module in ("", ".v2", "._presets"):
+        if getattr(sys.modules.get(f"torchvision.transforms{module}"), kind.__name__, None) is kind:
+            return str(kind.__name__)
     nn = sys.modules.get("torch.nn")
     return "Sequential" if nn is not None and kind is nn.Sequential else None
 
@@ -78,10 +80,18 @@ class _Translation:
             parts = transform.transforms if name == "Compose" else transform
             return [step for part in parts for step in self.steps(part)]
         if name == "RandomApply":
-            held = self.steps(list(transform.transforms))
+            held, _ = self._branches([list(transform.transforms), []])
             return [ops.RandomApply(held, transform.p)] if held else []
         if name == "RandomChoice":
-            return [ops.RandomChoice([self.steps(t) for t in transform.transforms], transform.p)]
+            return [ops.RandomChoice(self._branches(transform.transforms), transform.p)]
+        if name == "ImageClassification":  # What `weights.transforms()` gives.
+            self._on_tensors = True
+            return [
+                ops.Resize(transform.resize_size, transform.interpolation),
+                ops.CenterCrop(transform.crop_size),
+                ops.ToTensor(),
+                ops.Normalize(transform.mean, transform.std),
+            ]
         if name in ("ToTensor", "ToImage", "PILToTensor", "ToDtype", "ConvertImageDtype"):
             return self._conversion(name, transform)
         if name in ("Identity", "ToPureTensor"):
@@ -94,10 +104,20 @@ class _Translation:
         )
         return []
 
+    def _branches(self, transforms: Any) -> list[list[Operator]]:
+        """Each starts from the same state. A loader refuses ones that end in different states."""
+        before = self._on_tensors
+        branches = []
+        for transform in transforms:
+            self._on_tensors = before
+            branches.append(self.steps(transform))
+        return branches
+
     def _conversion(self, name: str, transform: Any) -> list[Operator]:
         was_tensor, self._on_tensors = self._on_tensors, True
         if name == "ToTensor":  # v2's leaves a tensor as it is.
             return [] if was_tensor else [ops.ToTensor()]
+        # A step that takes only tensors shows that the dataset gave them, in CHW.
         steps: list[Operator] = [] if was_tensor else [ops.ToTensor(None)]
         if name in ("ToImage", "PILToTensor"):
             return steps
@@ -106,15 +126,19 @@ class _Translation:
 
     def _arguments(self, name: str, transform: Any) -> dict[str, Any]:
         declaration = next(d for d in _core.declarations() if d["name"] == name)
-        # What feedline adds to an operator is keyword-only. MixUp's own arguments are too.
+        # What feedline adds to an operator is keyword-only.
         keys = [p["name"] for p in declaration["parameters"] if not p["keyword_only"]]
         if name in ("MixUp", "CutMix"):
-            keys = ["alpha", "num_classes"]
-            if transform._labels_getter.__name__ != "_find_labels_default_heuristic":
-                self.unknown.append(f"the labels_getter of {name}")
+            return self._mixing(name, transform)
         arguments = {key: getattr(transform, key) for key in keys}
+        if (
+            "antialias" in arguments
+            and self._on_tensors
+            and _is_nearest(arguments["interpolation"])
+        ):
+            self.unknown.append(f"{name} with NEAREST on tensors, unlike NEAREST_EXACT,")
         if "fill" in arguments:
-            arguments["fill"] = _by_field(arguments["fill"], f"{name}'s fill")
+            arguments["fill"] = _by_field(arguments["fill"], f"{name}'s fill", usual=0)
         if "antialias" in arguments:  # Pillow always antialiases.
             arguments["antialias"] = bool(arguments["antialias"]) or not self._on_tensors
         if name == "RandomCrop" and ".v2." in type(transform).__module__ and transform.padding:
@@ -124,8 +148,17 @@ class _Translation:
             arguments["value"] = "random"
         return arguments
 
+    def _mixing(self, name: str, transform: Any) -> dict[str, Any]:
+        if getattr(transform._labels_getter, "__name__", "") != "_find_labels_default_heuristic":
+            self.unknown.append(f"the labels_getter of {name}")
+        return {"alpha": transform.alpha, "num_classes": transform.num_classes}
 
-def _by_field(value: Any, what: str) -> Any:
+
+def _is_nearest(interpolation: Any) -> bool:
+    return getattr(interpolation, "value", interpolation) in ("nearest", 0)
+
+
+def _by_field(value: Any, what: str, usual: Any = None) -> Any:
     """v2 keys some arguments by the type of a tensor, where feedline has the field's name."""
     if not isinstance(value, Mapping):
         return value
@@ -135,7 +168,6 @@ def _by_field(value: Any, what: str) -> Any:
         if kind not in ("Image", "Mask", "others"):
             raise ConfigError(f"from_torchvision: {what} has the key {kind}; give Image or Mask")
         by_field[kind.lower()] = item
-    others = by_field.pop("others", None)
-    if others is not None:
+    if by_field.pop("others", None) not in (None, usual):
         raise ConfigError(f'from_torchvision: {what} has "others"; name Image or Mask instead')
     return {field: item for field, item in by_field.items() if item is not None}

@@ -6,6 +6,7 @@ from enum import Enum
 from feedline._operator import Operator
 
 __all__ = [
+    "RGB",
     "AutoAugment",
     "CenterCrop",
     "ColorJitter",
@@ -58,7 +59,7 @@ class AutoAugment(Operator):
     Args:
         policy: "imagenet", "cifar10" or "svhn", or torchvision's constant for one.
         interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
-        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        fill: As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.
         field: Work on these fields only.
     """
 
@@ -92,7 +93,7 @@ class ColorJitter(Operator):
     def __init__(self, brightness: float | Sequence[float] | None = None, contrast: float | Sequence[float] | None = None, saturation: float | Sequence[float] | None = None, hue: float | Sequence[float] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class CutMix(Operator):
-    """Gives each image a box from the one before it in the batch, and blends their labels by area. Otherwise it is like `MixUp`.
+    """Gives each image a box from another of the batch, and blends their labels by area. After `PadBatch`, padding counts as area. Otherwise it is like `MixUp`.
 
     Matches torchvision, exactly, and timm's label smoothing.
 
@@ -101,10 +102,11 @@ class CutMix(Operator):
         num_classes: Needed if the labels are class numbers.
         labels_getter: The labels' field, by default "label". None for no labels.
         label_smoothing: The share of a label that is spread over all classes.
+        partner: "previous" in the batch, as in torchvision, or "mirror", as in timm: the first with the last. Take the second with `RepeatedAugmentation`, whose repeats may be neighbours.
         field: Work on these fields only.
     """
 
-    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, partner: str = "previous", field: str | Sequence[str] | None = None) -> None: ...
 
 class DecodeImage(Operator):
     """Decodes JPEG, PNG, WebP, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick the codec, not the file's name. Of an animation or a multi-page file it takes the first frame. Of a JPEG it computes only the pixels that later steps use.
@@ -139,7 +141,7 @@ class DecodeRaw(Operator):
 class Dilate(Operator):
     """Gives each value the largest in a box around it, channel by channel.
 
-    Matches OpenCV's `dilate` and SciPy's `maximum_filter`, exactly.
+    Matches SciPy's `maximum_filter`, exactly.
 
     Args:
         kernel_size: The box's (height, width), or one number for a square.
@@ -151,7 +153,7 @@ class Dilate(Operator):
 class Drop(Operator):
     """Removes fields. Pixels that no earlier step has needed are never computed.
 
-    Matches the same change to a dict.
+    Matches the same done to a Python dict, exactly.
 
     Args:
         fields: Their names.
@@ -162,7 +164,7 @@ class Drop(Operator):
 class Erode(Operator):
     """Gives each value the smallest in a box around it, channel by channel.
 
-    Matches OpenCV's `erode` and SciPy's `minimum_filter`, exactly.
+    Matches SciPy's `minimum_filter`, exactly.
 
     Args:
         kernel_size: The box's (height, width), or one number for a square.
@@ -174,7 +176,7 @@ class Erode(Operator):
 class GaussianBlur(Operator):
     """Blurs with a Gaussian of random width. The border is reflected.
 
-    Matches torchvision and OpenCV's `GaussianBlur`, within 1 level, without bias.
+    Matches SciPy's `gaussian_filter`, without bias: within 1 level for kernels up to 101, and 3 beyond.
 
     Args:
         kernel_size: The kernel's odd (width, height), in that order as in torchvision, or one number for a square.
@@ -197,19 +199,20 @@ class Grayscale(Operator):
     def __init__(self, num_output_channels: int = 1, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class MixUp(Operator):
-    """Blends each image and label with the one before it in the batch. Labels become float32 shares of the classes, even in a batch for which a `RandomApply` skips this step. It works on batches, so it comes last.
+    """Blends each image and label with another of the batch. Labels become float32 shares of the classes, even in a batch for which a `RandomApply` skips this step. It works on batches, so it comes last.
 
-    Matches torchvision, exactly in float32, and timm's label smoothing.
+    Matches torchvision, to the last bit or so of float32, and timm's label smoothing.
 
     Args:
         alpha: The share that a sample keeps is drawn from Beta(alpha, alpha).
         num_classes: Needed if the labels are class numbers.
         labels_getter: The labels' field, by default "label". None for no labels.
         label_smoothing: The share of a label that is spread over all classes.
+        partner: "previous" in the batch, as in torchvision, or "mirror", as in timm: the first with the last. Take the second with `RepeatedAugmentation`, whose repeats may be neighbours.
         field: Work on these fields only.
     """
 
-    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, partner: str = "previous", field: str | Sequence[str] | None = None) -> None: ...
 
 class Normalize(Operator):
     """Computes (x - mean) / std for each channel, in float32, and rounds it to the image's type. It follows `ToTensor`.
@@ -240,17 +243,28 @@ class Pad(Operator):
     def __init__(self, padding: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, padding_mode: str = "constant", *, field: str | Sequence[str] | None = None) -> None: ...
 
 class PadBatch(Operator):
-    """Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. It adds `<field>_size`, the height and width before padding, for an image or a mask, and `<field>_length` for any other array. It works on batches, so it comes last.
+    """Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. It adds `<field>_size`, the height and width before padding, for an image or a mask, and `<field>_length` for any other array. It comes after all steps on samples.
 
     Matches `numpy.pad`, exactly.
 
     Args:
         field: The fields. By default all images and masks, and all arrays that would be listed.
-        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        fill: What to pad with: one value, one for each channel, or a dict of those by field. Beside images, other fields get 0 unless a dict names them.
         multiple: Round the sides, or the length, up to a multiple of this.
     """
 
     def __init__(self, field: str | Sequence[str] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, multiple: int = 1) -> None: ...
+
+class RGB(Operator):
+    """Makes a gray image RGB, and drops alpha. It serves sources that give decoded images of mixed kinds.
+
+    Matches Pillow's `convert("RGB")`, exactly.
+
+    Args:
+        field: Work on these fields only.
+    """
+
+    def __init__(self, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandAugment(Operator):
     """Applies a few of 14 effects to a uint8 image, all at one magnitude. timm's policy of that name is `TimmRandAugment`.
@@ -262,7 +276,7 @@ class RandAugment(Operator):
         magnitude: Their bin, from 0.
         num_magnitude_bins: How many magnitudes there are.
         interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
-        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        fill: As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.
         field: Work on these fields only.
     """
 
@@ -325,7 +339,7 @@ class RandomAutocontrast(Operator):
     def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomChoice(Operator):
-    """Applies one of its operators. If they work on batches, it draws once a batch.
+    """Applies one of its operators. If they work on batches, it draws once a batch. The choices must give the same fields, types and channels. If they give different sizes, batches are lists.
 
     Matches torchvision's distribution.
 
@@ -469,7 +483,7 @@ class RandomRotation(Operator):
     Args:
         degrees: The range of the angle, or the most either way.
         interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
-        expand: Whether the result grows to hold all of the image. Then `center` has no effect, and batches are lists.
+        expand: Whether the result grows to hold all of an image that turns about its middle. Batches are then lists.
         center: The (x, y) that stays in place, from the top left corner. By default the middle.
         fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
         padding_mode: What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.
@@ -522,7 +536,7 @@ class RandomZoom(Operator):
 class Rename(Operator):
     """Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.
 
-    Matches the same change to a dict.
+    Matches the same done to a Python dict, exactly.
 
     Args:
         names: The new name for each old one.
@@ -533,7 +547,7 @@ class Rename(Operator):
 class Resize(Operator):
     """Resizes to an exact size, or keeps the aspect ratio. With one number the result's shape depends on the image, so batches are lists until a crop fixes it.
 
-    Matches torchvision's sizes, and Pillow's `resize`: nearest exactly, bilinear within 2 levels, and bilinear and bicubic within 0.3 on average, without bias. Pillow may go down first; held to going across first, it is within 2 levels for all filters.
+    Matches torchvision's sizes, and Pillow's `resize`: nearest exactly, bilinear within 2 levels, and bilinear and bicubic within 0.3 on average, without bias. All filters are within 2 levels where Pillow resamples across before down.
 
     Args:
         size: The result's (height, width), or one number for its shorter side, or None to make the longer side `max_size`.
@@ -564,7 +578,7 @@ class TimmRandAugment(Operator):
     Args:
         config: timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights.
         interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
-        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        fill: As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.
         field: Work on these fields only.
     """
 
@@ -604,19 +618,20 @@ class TrivialAugmentWide(Operator):
     Args:
         num_magnitude_bins: How many magnitudes there are.
         interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
-        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        fill: As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.
         field: Work on these fields only.
     """
 
     def __init__(self, num_magnitude_bins: int = 31, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Views(Operator):
-    """Makes several versions of a sample from one decode, each with draws of its own. The image gives way to a field for each view. Masks and other images go through each view too, and come out as `<view>_<field>`. Labels and other fields stay as they are. Later operators work on all views.
+    """Makes several versions of a sample from one decode, each with draws of its own. The image gives way to a field for each view. Masks and other images go through each view too, and come out as `<view>_<field>`. Labels and other fields stay as they are. A later step, such as `ToTensor`, works on all views with the same draws, so keep random steps inside them.
 
     Matches each view's operators, run alone.
 
     Args:
         views: The operators of each view, by its name. The name keys its draws.
+        field: The fields that go through each view, in place of all images and masks.
     """
 
-    def __init__(self, views: Mapping[str, Sequence[Operator]]) -> None: ...
+    def __init__(self, views: Mapping[str, Sequence[Operator]], *, field: str | Sequence[str] | None = None) -> None: ...

@@ -85,6 +85,23 @@ T nearest(double value) {
   }
 }
 
+__int128_t load_integer(const Array& array, int64_t index) {
+  return with_type(array.dtype(), [&]<typename T>(std::type_identity<T>) -> __int128_t {
+    if constexpr (std::is_integral_v<T>) return array.data<T>()[index];
+    return 0;
+  });
+}
+
+void store_integer(const Array& array, int64_t index, __int128_t value) {
+  with_type(array.dtype(), [&]<typename T>(std::type_identity<T>) {
+    if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      array.data<T>()[index] =
+          static_cast<T>(std::clamp<__int128_t>(value, Limits::min(), Limits::max()));
+    }
+  });
+}
+
 }  // namespace
 
 bool is_float(DType dtype) { return dtype >= DType::kFloat16; }
@@ -110,6 +127,10 @@ Array cast(const Array& array, DType dtype) {
   if (array.dtype() == dtype) return array;
   Array out(dtype, array.shape());
   for (int64_t i = 0, count = array.size(); i < count; ++i) {
+    if (!is_float(array.dtype()) && !is_float(dtype) && dtype != DType::kBool) {
+      store_integer(out, i, load_integer(array, i));  // A double would round the largest.
+      continue;
+    }
     double value = load_element(array.data(), array.dtype(), i);
     if (dtype == DType::kBool) value = value != 0 ? 1 : 0;
     store_element(out.data(), dtype, i, is_float(dtype) ? value : std::trunc(value));

@@ -179,8 +179,10 @@ BatchField BatchJob::gather(const std::string& name) {
                           ? array.dtype() == model.dtype() && array.shape() == model.shape()
                           : !first.padding || can_pad_together(first.field, draft.field);
     if (!fits) {
+      const bool paddable = result.stacked && can_pad_together(first.field, draft.field);
       refuse_mismatch(
-          slot, fmt::format("its \"{}\" is {}, not {}", name, describe(array), describe(model)));
+          slot, fmt::format("its \"{}\" is {}, not {}{}", name, describe(array), describe(model),
+                            paddable ? fmt::format("; PadBatch(\"{}\") would pad it", name) : ""));
     }
     if (!result.stacked) result.items.push_back(array);
   }

@@ -19,7 +19,7 @@ class Map final : public Operator {
   void apply(DraftSample& drafts, Context& context) const override {
     const bool narrowed = !field_.empty();
     const Kind kind = narrowed ? field(drafts, field_).field.kind : Kind::kImage;
-    if (context.rehearsal != nullptr) {
+    if (context.dry) {
       // A function of a label leaves the images as they were, so they can still be checked.
       if (kind == Kind::kArray) return;
       throw EndOfRehearsal();

@@ -36,10 +36,19 @@ struct Context {
   Backend& backend;
   /// Set when the pipeline is rehearsed without data: the header to assume for any image.
   const ImageHeader* rehearsal;
+  /// Whether only the result's form is wanted, so that no pixel is computed and no Map is called.
+  bool dry = rehearsal != nullptr;
 };
 
-/// Thrown in a rehearsal by a step whose result cannot be known without data.
+/// Thrown in a dry run by a step whose result cannot be known without data.
 struct EndOfRehearsal : std::exception {};
+
+/// What a step works on. In a pipeline they come in this order.
+enum class Scope : uint8_t {
+  kSample,
+  kStacking,  ///< It decides how samples become a batch.
+  kBatch,
+};
 
 /// Checks its arguments when it is made, and for each sample draws its random numbers and adds
 /// primitives to the fields' chains.
@@ -51,13 +60,9 @@ class Operator {
   /// Throws ConfigError if the pipeline is at fault, and DataError if the sample is.
   virtual void apply(DraftSample& sample, Context& context) const = 0;
 
-  /// If so, `apply` only checks and readies each sample, and draws nothing.
-  virtual bool works_on_batches() const { return false; }
+  /// In any scope but the first, `apply` only checks and readies each sample, and draws nothing.
+  virtual Scope scope() const { return Scope::kSample; }
   virtual void apply_to_batch(Batch& /*batch*/, Context& /*context*/) const {}
-
-  /// Whether all samples' `field` would have one size after this step, given whether it had
-  /// `before`. A step that may be skipped is asked, so that no draw decides how a batch looks.
-  virtual bool leaves_size_fixed(std::string_view /*field*/, bool before) const { return before; }
 
   virtual Value spec() const;
   const std::string& name() const { return args_.owner(); }

@@ -10,15 +10,15 @@ namespace feedline {
 Sequence::Sequence(std::vector<Op> ops, uint64_t salt) : ops_(std::move(ops)), salt_(salt) {
   // Keyed by name and occurrence, so that adding a step leaves other steps' draws alone.
   std::map<std::string, uint64_t> occurrences;
-  const Operator* on_batches = nullptr;
+  const Operator* before = nullptr;
   for (const Op& op : ops_) {
     const Operator& step = op.implementation();
     streams_.push_back(hash(step.name(), occurrences[step.name()]++));
-    if (on_batches == nullptr && step.works_on_batches()) on_batches = &step;
-    if (on_batches != nullptr && !step.works_on_batches()) {
-      fail<ConfigError>("{}: it works on samples, so put it before {}, which works on batches",
-                        step.name(), on_batches->name());
+    if (before != nullptr && step.scope() < before->scope()) {
+      fail<ConfigError>("{}: put it before {}, which works on whole batches", step.name(),
+                        before->name());
     }
+    if (before == nullptr || step.scope() > before->scope()) before = &step;
   }
 }
 
@@ -36,15 +36,12 @@ void Sequence::apply_to_batch(Batch& batch, const Context& outer) const {
   }
 }
 
-bool Sequence::leaves_size_fixed(std::string_view field, bool before) const {
-  for (const Op& op : ops_) before = op.implementation().leaves_size_fixed(field, before);
-  return before;
-}
-
 Context Sequence::context_of(size_t step, const Context& outer) const {
   DrawKey key = outer.key;
   key.stream = streams_[step] ^ mix_bits(outer.key.stream + salt_);
-  return {key, outer.backend, outer.rehearsal};
+  Context context(key, outer.backend, outer.rehearsal);
+  context.dry = outer.dry;
+  return context;
 }
 
 }  // namespace feedline

@@ -68,9 +68,9 @@ class Backend {
   virtual ~Backend() = default;
   /// Fills `out`, which has the chain's type and shape. Throws DataError for a damaged file.
   virtual void run(const Chain& chain, const Array& out) = 0;
-  /// In a stack of floats, makes each item `own` times itself plus `other` times the one before
-  /// it, in float32. The first takes the last.
-  virtual void mix(const Array& stack, float own, float other) = 0;
+  /// In a stack of floats, makes each item `own` times itself plus `other` times its partner, in
+  /// float32.
+  virtual void mix(const Array& stack, Partner partner, float own, float other) = 0;
 };
 
 }  // namespace feedline

@@ -11,14 +11,14 @@ int modulo(int value, int period) { return (value % period + period) % period; }
 }  // namespace
 
 ImageType output_type(const Primitive& primitive, ImageType input) {
-  std::visit(
-      Overloaded{[&](const Copy& copy) { input.size = copy.region.size(); },
-                 [&](const Transpose&) { std::swap(input.size.height, input.size.width); },
-                 [&](const Resample& resample) { input.size = resample.size; },
-                 [&](const Convert& convert) { input.dtype = convert.dtype; },
-                 [&](const Warp& warp) { input.size = warp.size; },
-                 [&](const Gray& gray) { input.channels = gray.channels; }, [](const auto&) {}},
-      primitive);
+  std::visit(Overloaded{[&](const Copy& copy) { input.size = copy.region.size(); },
+                        [&](const Transpose&) { std::swap(input.size.height, input.size.width); },
+                        [&](const Resample& resample) { input.size = resample.size; },
+                        [&](const Convert& convert) { input.dtype = convert.dtype; },
+                        [&](const Warp& warp) { input.size = warp.size; },
+                        [&](const Gray& gray) { input.channels = gray.channels; },
+                        [&](const DropAlpha&) { --input.channels; }, [](const auto&) {}},
+             primitive);
   return input;
 }
 
@@ -45,11 +45,19 @@ Rect reach(const Blend& blend, Rect output) {
 
 std::string_view primitive_name(const Primitive& primitive) {
   // In the order of Primitive.
-  constexpr std::array kNames{"copy",       "transpose", "resample", "warp",     "blur",
-                              "morphology", "lookup",    "levels",   "blend",    "hue",
-                              "gray",       "erase",     "convert",  "normalize"};
+  constexpr std::array kNames{"copy",       "transpose",  "resample", "warp",    "blur",
+                              "morphology", "lookup",     "levels",   "blend",   "hue",
+                              "gray",       "drop alpha", "erase",    "convert", "normalize"};
   static_assert(kNames.size() == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
+}
+
+std::vector<Circle> circles(Partner partner, int64_t items) {
+  if (partner == Partner::kPrevious) return {{0, items, 1}};
+  std::vector<Circle> pairs;
+  for (int64_t low = 0, high = items - 1; low <= high; ++low, --high)
+    pairs.push_back({low, low < high ? 2 : 1, high - low});
+  return pairs;
 }
 
 int border_source(int position, int extent, Border border) {

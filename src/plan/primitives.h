@@ -114,6 +114,9 @@ struct Gray {
   int channels = 1;
 };
 
+/// Leaves out the last channel.
+struct DropAlpha {};
+
 /// Overwrites a part of the image.
 struct Erase {
   Rect region;
@@ -139,7 +142,7 @@ struct Normalize {
 };
 
 using Primitive = std::variant<Copy, Transpose, Resample, Warp, Blur, Morphology, Lookup, Levels,
-                               Blend, Hue, Gray, Erase, Convert, Normalize>;
+                               Blend, Hue, Gray, DropAlpha, Erase, Convert, Normalize>;
 
 struct ImageType {
   Size size;
@@ -185,6 +188,21 @@ struct CopyAxis {
   /// The smallest span of the input that gives `output`. Never empty.
   Span needed(Span output) const;
 };
+
+/// Whom each item of a batch is mixed with.
+enum class Partner : uint8_t {
+  kPrevious,  ///< The first takes the last.
+  kMirror,
+};
+
+/// Items of a batch, of which each takes from the one before it, and the first from the last.
+struct Circle {
+  int64_t first;
+  int64_t count;
+  int64_t step;
+};
+
+std::vector<Circle> circles(Partner partner, int64_t items);
 
 /// A set of lambdas, for std::visit.
 template <typename... Cases>

@@ -92,8 +92,9 @@ TEST(CpuBackend, MixesAsTheReferenceDoes) {
     const Array actual = run(fast, chain);
     const Array expected = actual.clone();
     const float own = static_cast<float>(dice.between(0, 1000)) / 1000;
-    fast.mix(actual, own, 1 - own);
-    reference::ReferenceBackend().mix(expected, own, 1 - own);
+    const Partner partner = dice.pick({Partner::kPrevious, Partner::kMirror});
+    fast.mix(actual, partner, own, 1 - own);
+    reference::ReferenceBackend().mix(expected, partner, own, 1 - own);
     EXPECT_TRUE(same_bytes(actual, expected));
   });
 }

@@ -41,6 +41,18 @@ def test_cutmix_passes_a_box_on_and_weighs_labels_by_area(tensor):
         assert_allclose(batch["label"], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", [fl.MixUp, fl.CutMix])
+def test_mirror_partners_keep_repeats_apart(kind):
+    samples = [{"image": np.full((20, 20), i, np.float32), "label": i} for i in range(9)]
+    ops = [fl.Stack(), kind(alpha=50, num_classes=9, partner="mirror")]
+    batch = batch_of(samples, ops, sampler=fl.RepeatedAugmentation(3))
+    own, other = np.eye(9)[batch["index"]], np.eye(9)[batch["index"][::-1]]
+    share = batch["label"][0, batch["index"][0]]
+    assert share < 0.95
+    assert_allclose(batch["label"], share * own + (1 - share) * other, atol=1e-6)
+    assert_allclose(batch["image"].mean((1, 2)), batch["label"] @ np.arange(9), atol=1e-5)
+
+
 @pytest.mark.parametrize("alpha", [0.2, 1, 8])
 def test_the_share_follows_a_beta_distribution(alpha):
     samples = [{"image": np.zeros((1, 1)), "label": i % 2} for i in range(4000)]
@@ -116,6 +128,15 @@ def test_padding_arrays_of_any_length():
     assert batch_of(samples[1:2], [fl.PadBatch(["tokens", "boxes"])])["boxes"].shape == (1, 0, 4)
 
 
+def test_a_colour_pads_only_images():
+    samples = [{"image": picture(5, 5 + n), "boxes": np.ones((n, 4))} for n in (0, 1)]
+    batch = batch_of(samples, [fl.PadBatch(fill=(1, 2, 3))])
+    assert_array_equal(batch["image"][0, 0, -1], (1, 2, 3))
+    assert not batch["boxes"][0].any()
+    with pytest.raises(fl.DataError, match="from 0 to 4294967295"):
+        batch_of([{"x": np.uint32([1])}], [fl.PadBatch("x", fill=-100)])
+
+
 def test_padding_never_adds_channels():
     with pytest.raises(fl.DataError, match="cannot be in one batch"):
         batch_of([picture(9, 9), picture(9, 9, channels=1)], [fl.PadBatch()])
@@ -153,12 +174,13 @@ def test_to_dtype():
     assert_array_equal(batch["mask"][0], image[..., 0].astype("int64"), strict=True)
     assert_array_equal(batch["label"], np.float16([3]), strict=True)
     assert_array_equal(apply([fl.ToDtype("int8")], np.array([[-1.7, 2.9, 500]])), [[-1, 2, 127]])
+    assert draws([fl.ToDtype({"id": "uint64"})], {"id": 2**60 + 1}, 1)["id"].item() == 2**60 + 1
 
 
 def test_rename_and_drop():
     sample = {"img": picture(6, 6), "a": 1, "b": 2, "note": "x"}
     names = {"img": "image", "a": "b", "b": "a"}
-    batch = draws([fl.Rename(names), fl.Drop("note"), fl.CenterCrop(2)], sample, 1)
+    batch = draws([fl.Rename(names), fl.Drop(["note", "absent"]), fl.CenterCrop(2)], sample, 1)
     assert list(batch) == ["image", "b", "a", "index"]
     assert (batch["image"].shape, batch["a"], batch["b"]) == ((1, 2, 2, 3), 2, 1)
 
@@ -175,6 +197,11 @@ def test_rename_and_drop():
             [*TENSORS, fl.MixUp(num_classes=3), fl.CutMix(label_smoothing=0.1)],
             "must be the same in all",
         ),
+        ([fl.Stack(), fl.CutMix(num_classes=3), fl.CutMix(num_classes=9)], "the same in all"),
+        ([fl.Stack(), fl.CutMix(num_classes=3), fl.PadBatch()], "put it before CutMix"),
+        ([fl.PadBatch(fill={"masks": 255})], 'fill names "masks"'),
+        ([fl.Pad(1, {"masks": 255})], 'fill names "masks"'),
+        ([fl.Pad(1, 0.485)], "and whole"),
         ([fl.PadBatch(), fl.PadBatch()], "nothing that it pads"),
         ([fl.PadBatch("label")], "has no length"),
         ([fl.Rename({"image": "label"})], "two fields"),

@@ -46,6 +46,11 @@ def test_steps_draw_independently_however_they_are_nested():
         ([fl.RandomApply([fl.CenterCrop(4)])], False),
         ([fl.RandomChoice([fl.CenterCrop(4), fl.Resize((4, 4))])], True),
         ([fl.RandomChoice([fl.CenterCrop(4), fl.Resize(4)])], False),
+        ([fl.RandomChoice([fl.CenterCrop(4), fl.CenterCrop(5)])], False),
+        ([fl.CenterCrop(4), fl.RandomApply([fl.Pad(1)])], False),
+        ([fl.RandomApply([fl.Stack()])], False),
+        ([fl.RandomApply([fl.Map(np.negative, "image"), fl.CenterCrop(4)])], False),
+        ([fl.CenterCrop(4), fl.RandomApply([fl.Map(np.negative, "image")])], True),
         ([fl.CenterCrop(4), fl.RandomApply([fl.RandomCrop(4, 1)])], True),
         ([fl.CenterCrop(4), fl.RandomApply([fl.RandomRotation(9, expand=True)])], False),
     ],
@@ -53,6 +58,20 @@ def test_steps_draw_independently_however_they_are_nested():
 def test_no_draw_decides_whether_a_field_is_stacked(ops, stacked):
     batches = fl.Loader([picture(6, 6)] * 20, ops, batch_size=1)
     assert {isinstance(batch["image"], np.ndarray) for batch in batches} == {stacked}
+
+
+def test_no_draw_decides_whether_a_sample_is_bad():
+    with pytest.raises(fl.DataError, match="does not fit"):
+        draws([fl.RandomApply([fl.RandomCrop(9)], 0.001)], picture(6, 6), 1)
+
+
+def test_views_leave_no_depth_map_behind():
+    sample = {"image": picture(20, 20)[..., 0], "depth": picture(20, 20)[..., 0]}
+    with pytest.raises(fl.DataError, match="would not move"):
+        draws([fl.Views({"a": [fl.RandomCrop(8)]})], sample, 1)
+    both = ["image", "depth"]
+    batch = draws([fl.Views({"a": [fl.RandomCrop(8, field=both)]}, field=both)], sample, 3)
+    assert_array_equal(batch["a"], batch["a_depth"])
 
 
 def test_a_view_is_what_its_operators_make_alone(folder):
@@ -129,6 +148,10 @@ def test_nested_operators_survive_json_and_pickling(folder):
         (lambda: [fl.RandomChoice([fl.Erode(3)], [1, 1])], "p must be 1 weights"),
         (lambda: [fl.RandomChoice([fl.Erode(3), fl.CutMix()])], "some on batches"),
         (lambda: [fl.RandomChoice([[], fl.Normalize(0, 1)], [1e9, 1])], "put ToTensor"),
+        (lambda: [fl.RandomApply([fl.ToTensor()])], "CHW float32 or else HWC uint8"),
+        (lambda: [fl.RandomApply([fl.Grayscale()])], "in 1 channels or else 3"),
+        (lambda: [fl.RandomApply([fl.Drop("label")])], "the fields would be"),
+        (lambda: [fl.RandomApply([fl.PadBatch()])], "cannot be left to chance"),
         (lambda: [fl.Views([fl.Erode(3)])], "give a dict"),
         (lambda: [fl.Views({"label": []})], 'two fields would be called "label"'),
         (lambda: [fl.Views({"a": [fl.PadBatch()]})], "put it after Views"),

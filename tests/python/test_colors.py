@@ -40,6 +40,18 @@ def test_exact_changes_are_pillows(op, oracle):
         assert not difference(apply([op], image), oracle(Image.fromarray(image))).any()
 
 
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_rgb_is_pillows(mode):
+    image = Image.fromarray(picture(9, 11, channels=4)).convert(mode)
+    assert_array_equal(apply([fl.RGB()], np.asarray(image)), image.convert("RGB"))
+
+
+def test_a_wide_blur_keeps_its_tolerance():
+    image = np.random.default_rng(0).choice([0, 255], (120, 130)).astype(np.uint8)
+    expected = ndimage.gaussian_filter(image.astype(float), 17, mode="mirror", radius=50)
+    assert np.abs(apply([fl.GaussianBlur(101, 17)], image) - expected).max() <= 1
+
+
 def test_autocontrast_is_pillows():
     for image in IMAGES:
         expected = ImageOps.autocontrast(Image.fromarray(image))

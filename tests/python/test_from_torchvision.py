@@ -131,10 +131,43 @@ def test_containers_are_followed(tv):
     )
 
 
+def test_each_choice_starts_from_the_same_image(tv):
+    choices = [tv.Compose([step, tv.ToTensor()]) for step in (tv.CenterCrop(8), tv.Resize((8, 8)))]
+    (choice,) = specs(fl.from_torchvision(tv.RandomChoice(choices)))
+    assert [branch[-1]["op"] for branch in choice["transforms"]] == ["ToTensor"] * 2
+
+
+def test_a_models_own_transforms():
+    from torchvision.models import ResNet50_Weights
+
+    assert_same_result(ResNet50_Weights.DEFAULT.transforms(), 2 / 255 / min(STD))
+
+
+def test_the_other_nearest_is_refused(v2):
+    modes = v2.InterpolationMode
+    assert_same_result(v2.Compose([v2.ToImage(), v2.Resize((16, 20), modes.NEAREST_EXACT)]), 0)
+    with pytest.raises(fl.ConfigError, match="NEAREST on tensors"):
+        fl.from_torchvision([v2.ToImage(), v2.Resize((20, 25), modes.NEAREST)])
+
+
+def test_mixup_is_torchvisions(v2):
+    import torch
+
+    samples = [{"image": picture(9, 9, i), "label": i} for i in range(4)]
+    ops = [fl.Stack(), fl.ToTensor()]
+    mixup = v2.MixUp(num_classes=4)
+    (plain,) = fl.Loader(samples, ops, batch_size=4, framework="torch")
+    (ours,) = fl.Loader(samples, [*ops, *fl.from_torchvision(mixup)], batch_size=4)
+    mixup.make_params = lambda inputs: {"lam": float(ours["label"][0, 0])}
+    images, labels = mixup(plain["image"], torch.arange(4))
+    assert_allclose(ours["image"], images, atol=2e-7)
+    assert_allclose(ours["label"], labels, atol=1e-7)
+
+
 def test_what_v2_alone_has(v2):
     from torchvision import tv_tensors
 
-    pad = v2.Pad(1, {tv_tensors.Image: 3, tv_tensors.Mask: 255, "others": None})
+    pad = v2.Pad(1, {tv_tensors.Image: 3, tv_tensors.Mask: 255, "others": 0})
     assert specs(fl.from_torchvision([pad, v2.MixUp(alpha=0.2, num_classes=9)])) == specs(
         [fl.Pad(1, {"image": 3, "mask": 255}), fl.MixUp(alpha=0.2, num_classes=9)]
     )

@@ -49,7 +49,9 @@ def test_bilinear_is_scipys(mode, shape):
 
 @pytest.mark.parametrize("angle", [-100.3, 11.7, 90, 180, 0])
 @pytest.mark.parametrize(
-    "arguments", [{}, {"expand": True}, {"center": (5, 20)}], ids=["plain", "expand", "center"]
+    "arguments",
+    [{}, {"expand": True}, {"center": (5, 20)}, {"expand": True, "center": (5, 20)}],
+    ids=str,
 )
 def test_rotation_is_pillows(angle, arguments):
     for image in (picture(40, 40), picture(33, 57), picture(20, 46)):
@@ -157,3 +159,28 @@ def test_a_side_over_the_limit_is_a_bad_sample():
 def test_a_bad_argument_is_named(make, message):
     with pytest.raises(fl.ConfigError, match=message):
         make()
+
+
+def test_the_input_stall_pipeline_is_scipys_at_every_step(data):
+    source = fl.TFRecord(data / "records/cifar-raw.tfrecord")
+    source = fl.Subset(source, range(0, 1000, 25))
+    rotation = {"reshape": False, "order": 1, "mode": "grid-constant"}
+    steps = [
+        (fl.Dilate(3), lambda x: ndimage.maximum_filter(x, (3, 3, 1)), 0),
+        (
+            fl.GaussianBlur(11, 0.8),
+            lambda x: ndimage.gaussian_filter(x, (0.8, 0.8, 0), mode="mirror", radius=(5, 5, 0)),
+            0.6,
+        ),
+        (fl.RandomHorizontalFlip(1), lambda x: x[:, ::-1], 0),
+        (fl.RandomRotation((31, 31), "bilinear"), lambda x: ndimage.rotate(x, 31, **rotation), 0.6),
+        (fl.RandomZoom((0.08, 0.08)), lambda x: scipy_zoom(x, (1.08, 1.08), mode="reflect"), 0.6),
+        (fl.ToTensor(layout="HWC"), lambda x: x / 255, 1e-7),
+    ]
+    ops = [fl.DecodeRaw((32, 32, 3))]
+    images = np.stack([np.frombuffer(s["image"], np.uint8).reshape(32, 32, 3) for s in source])
+    for op, oracle, tolerance in steps:
+        expected = [oracle(image.astype(float)) for image in images]
+        ops.append(op)
+        images = fl.Loader(source, ops, batch_size=len(source)).peek()["image"]
+        assert_allclose(images, expected, rtol=0, atol=tolerance)

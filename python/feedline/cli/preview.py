@@ -4,18 +4,19 @@ import argparse
 import math
 import struct
 import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
 from feedline.cli.inputs import add_input, has_image_files, open_source
+from feedline.cli.pictures import Pictures
 
 _GAP = 4
 _BACKGROUND = 32
 _LARGEST_CELL = 320
 _MOST_SAMPLES = 1024
-_HIDDEN = ("Normalize", "MixUp", "CutMix", "PadBatch")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +39,10 @@ def execute(arguments: argparse.Namespace) -> Report:
         raise fl.ConfigError(f"{output} exists and is not an earlier preview; pass --force")
 
     with _open(arguments) as loader:
-        images: list[Any] = []
-        for batch in loader.repeat():
-            images.extend(_thumbnail(image) for image in _images(batch))
-            if len(images) >= arguments.count:
-                break
-    sheet = _contact_sheet(images[: arguments.count])
+        pictures = Pictures(loader.spec()["ops"])
+        samples = (sample for batch in loader.repeat() for sample in pictures.of(batch))
+        images = [_thumbnail(i) for sample in islice(samples, arguments.count) for i in sample]
+    sheet = _contact_sheet(images)
     output.write_bytes(_png(sheet))
     facts = {
         "output": str(output),
@@ -55,7 +54,6 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 
 def _open(arguments: argparse.Namespace) -> fl.Loader:
-    """The pipeline, ending in bytes that a screen can show."""
     if (source := open_source(arguments.input)) is not None:
         if not has_image_files(source):
             raise fl.ConfigError(
@@ -72,33 +70,11 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
         )
     else:
         loader = open_spec(arguments.input, seed=arguments.seed)
-    specs = _visible(loader.spec()["ops"])
-    ops = [*(getattr(fl, spec.pop("op"))(**spec) for spec in specs), fl.ToTensor("uint8", "HWC")]
-    return loader.replace(ops=ops, batch_size=1, last="partial", rank=0, world_size=1)
-
-
-def _visible(ops: Any) -> list[dict[str, Any]]:
-    """The JSON forms of operators, without any that spoil the look of a sample."""
-    kept = []
-    for op in ops if isinstance(ops, list) else [ops]:
-        if op["op"] == "Views":
-            op["views"] = {name: _visible(view) for name, view in op["views"].items()}
-        elif op["op"] == "RandomChoice":
-            op["transforms"] = [_visible(choice) for choice in op["transforms"]]
-        elif op["op"] == "RandomApply":
-            op["transforms"] = _visible(op["transforms"])
-        unscaled = op["op"] == "ToDtype" and not op["scale"]
-        if op["op"] not in _HIDDEN and op.get("transforms") != [] and not unscaled:
-            kept.append(op)
-    return kept
-
-
-def _images(batch: dict[str, Any]) -> list[Any]:
-    """The one sample's pictures: all of its views, say."""
-    values = [field[0] for name, field in batch.items() if not name.endswith("mask")]
-    if images := [v for v in values if getattr(v, "ndim", 0) == 3 and v.dtype == "uint8"]:
-        return images
-    raise fl.ConfigError(f"there is no image to show among the fields {', '.join(batch)}")
+    # Batch operators need company, but no more than is shown.
+    batch_size = min(loader.batch_size, max(arguments.count, 2))
+    return loader.replace(
+        batch_size=batch_size, last="partial", rank=0, world_size=1, framework="numpy", fields=None
+    )
 
 
 def _thumbnail(image: Any) -> Any:

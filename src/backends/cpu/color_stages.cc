@@ -174,6 +174,16 @@ std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup) {
                           });
 }
 
+std::unique_ptr<Stage> make_stage(const DropAlpha& /*drop*/, const StageSetup& setup) {
+  // The next stage just looks at one plane less.
+  struct PassOn final : Stage {
+    explicit PassOn(Stage& to) : next(to) {}
+    void push(const Strip& strip) override { next.push(strip); }
+    Stage& next;
+  };
+  return std::make_unique<PassOn>(setup.next);
+}
+
 std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup) {
   const Rect window = setup.step.output_window;
   const Span columns = erase.region.x.overlap(window.x);

@@ -45,8 +45,9 @@ void CpuBackend::run(const Chain& chain, const Array& out) {
   reference::run_steps(std::move(fused), rest, chain.layout(), out);
 }
 
-void CpuBackend::mix(const Array& stack, float own, float other) {
-  if (!mix_stack(stack, own, other)) reference::ReferenceBackend().mix(stack, own, other);
+void CpuBackend::mix(const Array& stack, Partner partner, float own, float other) {
+  if (!mix_stack(stack, partner, own, other))
+    reference::ReferenceBackend().mix(stack, partner, own, other);
 }
 
 void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out) {

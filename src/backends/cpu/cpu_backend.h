@@ -16,7 +16,7 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(std::shared_ptr<IndexStore> indexes = nullptr) : jpegs_(std::move(indexes)) {}
 
   void run(const Chain& chain, const Array& out) override;
-  void mix(const Array& stack, float own, float other) override;
+  void mix(const Array& stack, Partner partner, float own, float other) override;
 
  private:
   void run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out);

@@ -72,33 +72,37 @@ void mix_chunk(typename Type::Stored* first, int64_t items, int64_t stride, int6
 }
 
 template <typename Type>
-bool mix_as(const Array& stack, float own, float other) {
-  using Stored = typename Type::Stored;
-  const int64_t items = stack.shape()[0];
-  const int64_t stride = stack.size() / items;
-  const int64_t whole = stride / kLanes * kLanes;
-  auto* values = stack.data<Stored>();
+void mix_circle(typename Type::Stored* values, int64_t items, int64_t stride, int64_t size,
+                float own, float other) {
+  const int64_t whole = size / kLanes * kLanes;
   for (int64_t x = 0; x < whole; x += kChunk) {
     mix_chunk<Type>(values + x, items, stride, std::min(kChunk, whole - x), own, other);
   }
-  if (whole == stride) return true;
+  if (whole == size) return;
   // What is left of each item is less than a vector, and is mixed in a padded copy.
-  std::vector<Stored> padded(items * kLanes);
-  for (int64_t i = 0; i < items; ++i) {
-    std::copy_n(values + i * stride + whole, stride - whole, &padded[i * kLanes]);
-  }
+  std::vector<typename Type::Stored> padded(items * kLanes);
+  for (int64_t i = 0; i < items; ++i)
+    std::copy_n(values + i * stride + whole, size - whole, &padded[i * kLanes]);
   mix_chunk<Type>(padded.data(), items, kLanes, kLanes, own, other);
-  for (int64_t i = 0; i < items; ++i) {
-    std::copy_n(&padded[i * kLanes], stride - whole, values + i * stride + whole);
+  for (int64_t i = 0; i < items; ++i)
+    std::copy_n(&padded[i * kLanes], size - whole, values + i * stride + whole);
+}
+
+template <typename Type>
+bool mix_as(const Array& stack, Partner partner, float own, float other) {
+  const int64_t size = stack.size() / stack.shape()[0];
+  for (const auto [first, count, step] : circles(partner, stack.shape()[0])) {
+    mix_circle<Type>(stack.data<typename Type::Stored>() + first * size, count, step * size, size,
+                     own, other);
   }
   return true;
 }
 
-bool mix(const Array& stack, float own, float other) {
-  if (stack.dtype() == DType::kFloat32) return mix_as<Float32>(stack, own, other);
-  if (stack.dtype() == DType::kBfloat16) return mix_as<Bfloat16>(stack, own, other);
+bool mix(const Array& stack, Partner partner, float own, float other) {
+  if (stack.dtype() == DType::kFloat32) return mix_as<Float32>(stack, partner, own, other);
+  if (stack.dtype() == DType::kBfloat16) return mix_as<Bfloat16>(stack, partner, own, other);
 #if HWY_TARGET == HWY_AVX2
-  if (stack.dtype() == DType::kFloat16) return mix_as<Float16>(stack, own, other);
+  if (stack.dtype() == DType::kFloat16) return mix_as<Float16>(stack, partner, own, other);
 #endif
   return false;
 }
@@ -111,8 +115,8 @@ HWY_AFTER_NAMESPACE();
 namespace feedline::cpu {
 
 HWY_EXPORT(mix);
-bool mix_stack(const Array& stack, float own, float other) {
-  return HWY_DYNAMIC_DISPATCH(mix)(stack, own, other);
+bool mix_stack(const Array& stack, Partner partner, float own, float other) {
+  return HWY_DYNAMIC_DISPATCH(mix)(stack, partner, own, other);
 }
 
 }  // namespace feedline::cpu

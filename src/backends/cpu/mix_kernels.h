@@ -1,10 +1,10 @@
 #pragma once
 
-#include "feedline/array.h"
+#include "plan/primitives.h"
 
 namespace feedline::cpu {
 
 /// Does as `Backend::mix`, or returns false for a type that has no vector code on this processor.
-bool mix_stack(const Array& stack, float own, float other);
+bool mix_stack(const Array& stack, Partner partner, float own, float other);
 
 }  // namespace feedline::cpu

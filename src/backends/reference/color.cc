@@ -98,4 +98,9 @@ Array run(const Gray& gray, const Array& in) {
   });
 }
 
+Array run(const DropAlpha& drop, const Array& in) {
+  return generate(output_type(drop, type_of(in)),
+                  [&](int y, int x, int c) { return value_at(in, y, x, c); });
+}
+
 }  // namespace feedline::reference

@@ -36,7 +36,7 @@ void ReferenceBackend::run(const Chain& chain, const Array& out) {
   run_steps(std::move(image), chain.steps(), chain.layout(), out);
 }
 
-void ReferenceBackend::mix(const Array& stack, float own, float other) {
+void ReferenceBackend::mix(const Array& stack, Partner partner, float own, float other) {
   const Array before = stack.clone();
   const int64_t count = stack.size();
   const int64_t item = count / stack.shape()[0];
@@ -44,7 +44,9 @@ void ReferenceBackend::mix(const Array& stack, float own, float other) {
     return static_cast<float>(load_element(before.data(), before.dtype(), i % count));
   };
   for (int64_t i = 0; i < count; ++i) {
-    store_element(stack.data(), stack.dtype(), i, value(i) * own + value(i + count - item) * other);
+    const int64_t mirrored = count - item - i / item * item + i % item;
+    const float taken = value(partner == Partner::kMirror ? mirrored : i + count - item);
+    store_element(stack.data(), stack.dtype(), i, value(i) * own + taken * other);
   }
 }
 

@@ -18,7 +18,7 @@ void run_steps(Array image, std::span<const Step> steps, Layout layout, const Ar
 class ReferenceBackend final : public Backend {
  public:
   void run(const Chain& chain, const Array& out) override;
-  void mix(const Array& stack, float own, float other) override;
+  void mix(const Array& stack, Partner partner, float own, float other) override;
 };
 
 }  // namespace feedline::reference

@@ -1,4 +1,4 @@
-// MixUp and CutMix pair each sample with the one before it in its batch.
+// MixUp and CutMix pair each sample with another of its batch.
 
 #include <fmt/ranges.h>
 
@@ -20,12 +20,14 @@ class Mixing : public ImageOperator {
       : ImageOperator(args),
         alpha_(args.number("alpha", 1 / kMaxRangeEnd, kMaxRangeEnd)),
         classes_(args.has("num_classes") ? args.integer("num_classes", 1, 1 << 24) : 0),
-        smoothing_(args.number("label_smoothing", 0, 1)) {
+        smoothing_(args.number("label_smoothing", 0, 1)),
+        partner_(args.choice<Partner>(
+            "partner", {{"previous", Partner::kPrevious}, {"mirror", Partner::kMirror}})) {
     if (args.has("labels_getter")) labels_ = args.text("labels_getter");
     if (labels_ == "default") labels_ = "label";
   }
 
-  bool works_on_batches() const final { return true; }
+  Scope scope() const final { return Scope::kBatch; }
 
   void apply(DraftSample& sample, Context& context) const final {
     const Targets images = targets(sample, true);
@@ -67,18 +69,21 @@ class Mixing : public ImageOperator {
   /// Leaves each image about `share` of its own. Returns how much exactly.
   virtual double mix(std::span<BatchField* const> images, double share, Context& context) const = 0;
 
-  static void blend(const Array& stack, double share, Backend& backend) {
-    backend.mix(stack, static_cast<float>(share), static_cast<float>(1 - share));
+  Partner partner() const { return partner_; }
+  void blend(const Array& stack, double share, Backend& backend) const {
+    backend.mix(stack, partner_, static_cast<float>(share), static_cast<float>(1 - share));
   }
 
  private:
   // Done for each sample, so that a bad label names its sample, and so that labels have one shape
   // whether or not a batch is mixed.
   void soften(Draft& label, bool rehearsing) const {
-    if (label.label_smoothing == smoothing_) return;
     if (label.label_smoothing) {
-      fail<ConfigError>("{}: label_smoothing must be the same in all steps that mix, got {} and {}",
-                        name(), *label.label_smoothing, smoothing_);
+      if (label.label_smoothing == smoothing_ &&
+          (classes_ == 0 || classes_ == label.field.array.size()))
+        return;
+      fail<ConfigError>(
+          "{}: num_classes and label_smoothing must be the same in all steps that mix", name());
     }
     const Array given = label.field.array;
     const bool is_number = given.shape().empty() || (given.size() == 1 && !is_float(given.dtype()));
@@ -115,6 +120,7 @@ class Mixing : public ImageOperator {
   double alpha_;
   int64_t classes_;
   double smoothing_;
+  Partner partner_;
   std::string labels_;
 };
 
@@ -167,17 +173,20 @@ class CutMix final : public Mixing {
     };
     const Span rows = draw(size.height);
     const Rect box{rows, draw(size.width)};
-    for (const BatchField* field : images) pass_on(*field, box.overlap(Rect::of(size_of(*field))));
+    for (const BatchField* field : images) {
+      for (const Circle circle : circles(partner(), field->array.shape()[0])) {
+        pass_on(*field, box.overlap(Rect::of(size_of(*field))), circle);
+      }
+    }
     return 1 - static_cast<double>(box.size().area()) / static_cast<double>(size.area());
   }
 
-  // Each sample's box goes to the next sample.
-  static void pass_on(const BatchField& field, Rect box) {
+  // Each sample's box goes to the next one in the circle.
+  static void pass_on(const BatchField& field, Rect box, Circle circle) {
     if (box.x.length() <= 0 || box.y.length() <= 0) return;
     const Size size = size_of(field);
-    const int64_t items = field.array.shape()[0];
     const int64_t planes = is_planar(field) ? field.array.shape()[1] : 1;
-    const auto item_bytes = static_cast<int64_t>(field.array.byte_size()) / items;
+    const auto item_bytes = static_cast<int64_t>(field.array.byte_size()) / field.array.shape()[0];
     const int64_t pixel_bytes = item_bytes / planes / size.area();
     const int64_t row_bytes = box.x.length() * pixel_bytes;
     const auto for_each_row = [&](int64_t item, auto use) {
@@ -185,16 +194,19 @@ class CutMix final : public Mixing {
       for (int64_t plane = 0; plane < planes; ++plane) {
         for (int64_t y = box.y.begin; y < box.y.end; ++y) {
           const int64_t pixel = (plane * size.height + y) * size.width + box.x.begin;
-          use(field.array.data<char>() + item * item_bytes + pixel * pixel_bytes, number++);
+          use(field.array.data<char>() + (circle.first + item * circle.step) * item_bytes +
+                  pixel * pixel_bytes,
+              number++);
         }
       }
     };
     std::vector<char> last(planes * box.y.length() * row_bytes);
-    for_each_row(items - 1,
+    for_each_row(circle.count - 1,
                  [&](char* row, int64_t i) { std::copy_n(row, row_bytes, &last[i * row_bytes]); });
-    for (int64_t item = items - 1; item > 0; --item) {
-      for_each_row(item,
-                   [&](char* row, int64_t) { std::copy_n(row - item_bytes, row_bytes, row); });
+    for (int64_t item = circle.count - 1; item > 0; --item) {
+      for_each_row(item, [&](char* row, int64_t) {
+        std::copy_n(row - circle.step * item_bytes, row_bytes, row);
+      });
     }
     for_each_row(0,
                  [&](char* row, int64_t i) { std::copy_n(&last[i * row_bytes], row_bytes, row); });
@@ -202,30 +214,35 @@ class CutMix final : public Mixing {
 };
 
 std::vector<Parameter> parameters() {
-  return {{"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).",
-           true},
-          {"num_classes", "int | None", Value(), "Needed if the labels are class numbers.", true},
-          {"labels_getter", "str | None", "default",
-           R"(The labels' field, by default "label". None for no labels.)", true},
-          {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.",
-           true},
-          field_parameter()};
+  return {
+      {"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).",
+       true},
+      {"num_classes", "int | None", Value(), "Needed if the labels are class numbers.", true},
+      {"labels_getter", "str | None", "default",
+       R"(The labels' field, by default "label". None for no labels.)", true},
+      {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.",
+       true},
+      {"partner", "str", "previous",
+       R"("previous" in the batch, as in torchvision, or "mirror", as in timm: the first with the last. )"
+       "Take the second with `RepeatedAugmentation`, whose repeats may be neighbours.",
+       true},
+      field_parameter()};
 }
 
 const Registration kMixUp({
     .name = "MixUp",
-    .doc = "Blends each image and label with the one before it in the batch. Labels become float32 "
+    .doc = "Blends each image and label with another of the batch. Labels become float32 "
            "shares of the classes, even in a batch for which a `RandomApply` skips this step. It "
            "works on batches, so it comes last.",
-    .oracle = "torchvision, exactly in float32, and timm's label smoothing.",
+    .oracle = "torchvision, to the last bit or so of float32, and timm's label smoothing.",
     .parameters = parameters(),
     .create = create<MixUp>,
 });
 
 const Registration kCutMix({
     .name = "CutMix",
-    .doc = "Gives each image a box from the one before it in the batch, and blends their labels by "
-           "area. Otherwise it is like `MixUp`.",
+    .doc = "Gives each image a box from another of the batch, and blends their labels by "
+           "area. After `PadBatch`, padding counts as area. Otherwise it is like `MixUp`.",
     .oracle = "torchvision, exactly, and timm's label smoothing.",
     .parameters = parameters(),
     .create = create<CutMix>,

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "ops/image/geometry_arguments.h"
+#include "ops/image/image_operator.h"
 
 namespace feedline {
 namespace {
@@ -21,10 +22,6 @@ class Stacking : public Operator {
       args.reject("field", "a name, a list of names, or None");
   }
 
-  bool leaves_size_fixed(std::string_view field, bool before) const override {
-    return before || fields_.empty() || std::ranges::count(fields_, field) > 0;
-  }
-
  protected:
   std::vector<std::string> chosen(DraftSample& sample) const {
     for (const std::string& wanted : fields_) {
@@ -33,6 +30,10 @@ class Stacking : public Operator {
       }
     }
     if (!fields_.empty()) return fields_;
+    if (const Draft* image = sample.find("image");
+        image != nullptr && image->field.kind == Kind::kBytes) {
+      fail<ConfigError>("{}: the field \"image\" is not decoded; put DecodeImage() first", name());
+    }
     std::vector<std::string> names;
     for (const auto& [key, draft] : sample) {
       const bool listed = draft.has_numbers() && !draft.is_stacked();
@@ -63,9 +64,9 @@ class PadBatch final : public Stacking {
   explicit PadBatch(const Args& args)
       : Stacking(args),
         fills_(args),
-        multiple_(static_cast<int>(args.integer("multiple", 1, 1 << 24))) {}
+        multiple_(static_cast<int>(args.integer("multiple", 1, kMaxArgumentSide))) {}
 
-  bool works_on_batches() const override { return true; }
+  Scope scope() const override { return Scope::kStacking; }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     const std::vector<std::string> names = chosen(sample);
@@ -74,11 +75,16 @@ class PadBatch final : public Stacking {
           "PadBatch: there is nothing that it pads by itself; set field= to one of {}",
           sample.names());
     }
+    check_fill_names(arguments(), sample);
+    const bool pads_images = std::ranges::any_of(
+        names, [&](const std::string& key) { return sample[key].field.kind == Kind::kImage; });
     for (const std::string& key : names) {
       Draft& draft = sample[key];
+      // A colour is no value for masks and boxes.
+      const bool filled = fills_.is_by_field() || !pads_images || draft.field.kind == Kind::kImage;
       if (draft.has_pixels()) {
         const ImageType type = draft.pixels().type();
-        draft.padding = {fills_.of(key, type), multiple_};
+        draft.padding = {filled ? fills_.of(key, type) : Fill(), multiple_};
         const Array size(DType::kInt64, {2});
         size.data<int64_t>()[0] = type.size.height;
         size.data<int64_t>()[1] = type.size.width;
@@ -87,7 +93,7 @@ class PadBatch final : public Stacking {
         const Array& array = draft.field.array;
         if (array.shape().empty())
           fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
-        draft.padding = {fills_.of(key, {{}, 1, array.dtype()}), multiple_};
+        draft.padding = {filled ? fills_.of(key, {{}, 1, array.dtype()}) : Fill(), multiple_};
         add(sample, key + "_length", Array::scalar(array.shape().front()));
       }
     }
@@ -121,12 +127,14 @@ const Registration kPadBatch({
     .doc =
         "Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. "
         "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
-        "`<field>_length` for any other array. It works on batches, so it comes last.",
+        "`<field>_length` for any other array. It comes after all steps on samples.",
     .oracle = "`numpy.pad`, exactly.",
-    .parameters = {fields_parameter(),
-                   Fills::parameter(),
-                   {"multiple", "int", 1,
-                    "Round the sides, or the length, up to a multiple of this."}},
+    .parameters =
+        {fields_parameter(),
+         Fills::parameter(0,
+                          "What to pad with: one value, one for each channel, or a dict of those "
+                          "by field. Beside images, other fields get 0 unless a dict names them."),
+         {"multiple", "int", 1, "Round the sides, or the length, up to a multiple of this."}},
     .create = create<PadBatch>,
 });
 

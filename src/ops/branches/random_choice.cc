@@ -7,38 +7,45 @@
 namespace feedline {
 namespace {
 
+// What a batch needs all of a field's values to have in common.
+std::string describe_form(Draft& draft, bool with_pixels) {
+  if (!draft.has_numbers()) return "not decoded";
+  if (!with_pixels || !draft.has_pixels()) return draft.has_pixels() ? "an image" : "an array";
+  const Chain& chain = draft.pixels();
+  return fmt::format("{} {}", chain.layout() == Layout::kCHW ? "CHW" : "HWC",
+                     dtype_name(chain.type().dtype));
+}
+
 /// Draws one of its branches: for each sample, or for each batch if they work on batches.
 class Alternatives : public BranchingOperator {
  public:
-  bool works_on_batches() const override { return on_batches_.value_or(false); }
+  Scope scope() const override { return scope_.value_or(Scope::kSample); }
 
   void apply(DraftSample& sample, Context& context) const override {
-    if (works_on_batches()) {
+    if (scope() == Scope::kBatch) {
       for (const Sequence& branch : branches_) branch.apply(sample, context);
       return;
     }
-    Named<bool> fixed;
-    for (const auto& [name, draft] : sample) {
-      if (draft.has_pixels()) fixed.set(name, leaves_size_fixed(name, draft.fixed_size));
+    std::optional<DraftSample> common = foresee(sample, context);
+    if (context.dry) {
+      if (!common) throw EndOfRehearsal();
+      sample = std::move(*common);
+      return;
     }
-    if (context.rehearsal != nullptr) {
-      rehearse(sample, context);
-    } else {
-      branches_[draw_weighted(context.random, weights_)].apply(sample, context);
-    }
-    for (const auto& [name, is_fixed] : fixed) {
-      if (Draft* draft = sample.find(name)) draft->fixed_size = is_fixed;
+    branches_[draw_weighted(context.random, weights_)].apply(sample, context);
+    if (!common) return;
+    for (const auto& [name, form] : *common) {
+      Draft* draft = sample.find(name);
+      if (draft == nullptr) continue;
+      draft->fixed_size = form.fixed_size;
+      draft->fixed_channels = form.fixed_channels;
+      draft->field.ragged = form.field.ragged;
     }
   }
 
   void apply_to_batch(Batch& batch, Context& context) const override {
-    if (!works_on_batches()) return;
+    if (scope() != Scope::kBatch) return;
     branches_[draw_weighted(context.random, weights_)].apply_to_batch(batch, context);
-  }
-
-  bool leaves_size_fixed(std::string_view field, bool before) const override {
-    return std::ranges::all_of(
-        branches_, [&](const Sequence& branch) { return branch.leaves_size_fixed(field, before); });
   }
 
  protected:
@@ -46,32 +53,76 @@ class Alternatives : public BranchingOperator {
 
   void add(std::vector<Op> ops, double weight) {
     for (const Op& op : ops) {
-      const bool on_batches = op.implementation().works_on_batches();
-      if (on_batches_.value_or(on_batches) != on_batches) {
+      const Operator& step = op.implementation();
+      if (step.scope() == Scope::kStacking) {
+        fail<ConfigError>("{}: {} cannot be left to chance; take it out", name(), step.name());
+      }
+      if (scope_.value_or(step.scope()) != step.scope()) {
         fail<ConfigError>(
-            "{}: some of its steps work on samples and some on batches; give each kind "
-            "its own",
+            "{}: some of its steps work on samples and some on batches; give each kind its own",
             name());
       }
-      on_batches_ = on_batches;
+      scope_ = step.scope();
     }
     branches_.emplace_back(std::move(ops), branches_.size());
     weights_.push_back(weight);
   }
 
  private:
-  // Every branch is tried, so that a mistake in a rare one shows at once.
-  void rehearse(DraftSample& sample, const Context& context) const {
-    for (const Sequence& branch : std::span(branches_).subspan(1)) {
-      DraftSample copy = sample;
-      branch.apply(copy, context);
+  // Runs every branch dry, so that no draw decides whether the sample is bad, or how it is batched.
+  std::optional<DraftSample> foresee(const DraftSample& sample, Context context) const {
+    context.dry = true;
+    std::optional<DraftSample> common;
+    for (const Sequence& branch : branches_) {
+      DraftSample result = sample;
+      try {
+        branch.apply(result, context);
+      } catch (const EndOfRehearsal&) {
+        if (context.rehearsal != nullptr) throw;
+        continue;
+      }
+      if (common) {
+        reconcile(*common, result);
+      } else {
+        common = std::move(result);
+      }
     }
-    branches_.front().apply(sample, context);
+    return common;
+  }
+
+  void reconcile(DraftSample& common, DraftSample& other) const {
+    const auto in_other = [&](const auto& entry) { return other.find(entry.first) != nullptr; };
+    if (common.size() != other.size() || !std::ranges::all_of(common, in_other)) {
+      fail<ConfigError>("{}: the fields would be {} or else {}, by chance; they must be the same",
+                        name(), common.names(), other.names());
+    }
+    for (auto& entry : common) {
+      const std::string& key = entry.first;
+      Draft& a = entry.second;
+      Draft& b = other[key];
+      const auto refuse = [&](const auto& first, const auto& second) {
+        fail<ConfigError>("{}: \"{}\" would be {} or else {}, by chance; make its choices agree",
+                          name(), key, first, second);
+      };
+      const bool changed = a.chain || b.chain;
+      if (describe_form(a, changed) != describe_form(b, changed))
+        refuse(describe_form(a, changed), describe_form(b, changed));
+      a.field.ragged |= b.field.ragged;
+      a.fixed_size &= b.fixed_size;
+      a.fixed_channels &= b.fixed_channels;
+      if (!changed) continue;
+      const ImageType first = a.pixels().type();
+      const ImageType second = b.pixels().type();
+      a.fixed_size &= first.size == second.size;
+      if (a.fixed_channels && first.channels != second.channels) {
+        refuse(fmt::format("in {} channels", first.channels), second.channels);
+      }
+    }
   }
 
   std::vector<Sequence> branches_;
   std::vector<double> weights_;
-  std::optional<bool> on_batches_;
+  std::optional<Scope> scope_;
 };
 
 class RandomApply final : public Alternatives {
@@ -114,7 +165,9 @@ const Registration kApply({
 
 const Registration kChoice({
     .name = "RandomChoice",
-    .doc = "Applies one of its operators. If they work on batches, it draws once a batch.",
+    .doc = "Applies one of its operators. If they work on batches, it draws once a batch. The "
+           "choices must give the same fields, types and channels. If they give different sizes, "
+           "batches are lists.",
     .oracle = "torchvision's distribution.",
     .parameters = {{"transforms", "Sequence[Operator | Sequence[Operator]]", kRequired,
                     "The choices. A list is one choice, and an empty one does nothing."},

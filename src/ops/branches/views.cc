@@ -3,14 +3,10 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "ops/branches/branching.h"
+#include "ops/image/image_operator.h"
 
 namespace feedline {
 namespace {
-
-// What augmentation changes. Labels and the like stay outside, once for all views.
-bool enters_views(std::string_view name, const Draft& draft) {
-  return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
-}
 
 class Views final : public BranchingOperator {
  public:
@@ -19,10 +15,11 @@ class Views final : public BranchingOperator {
       throw ConfigError(
           R"(Views: give a dict of lists of operators, as in {"small": [Resize(96)]})");
     }
+    if (args.has("field")) fields_ = args.texts("field");
     for (const auto& [view, part] : args["views"].as_dict()) {
       std::vector<Op> ops = read_branch(part);
       for (const Op& op : ops) {
-        if (op.implementation().works_on_batches()) {
+        if (op.implementation().scope() != Scope::kSample) {
           fail<ConfigError>("Views: {} works on batches; put it after Views",
                             op.implementation().name());
         }
@@ -32,6 +29,7 @@ class Views final : public BranchingOperator {
   }
 
   void apply(DraftSample& sample, Context& context) const override {
+    for (const std::string& name : fields_) field(sample, name);
     DraftSample shared;
     DraftSample outside;
     for (auto& [name, draft] : sample) {
@@ -43,7 +41,8 @@ class Views final : public BranchingOperator {
     for (auto& [name, draft] : shared) {
       if (!draft.has_pixels()) continue;
       Chain& chain = draft.pixels();
-      if (context.rehearsal == nullptr) chain.checkpoint(context.backend);
+      if (fields_.empty()) refuse_left_behind(*this, outside, chain.type().size);
+      if (!context.dry) chain.checkpoint(context.backend);
     }
 
     const std::string main = shared.size() == 1 ? shared.begin()->first : "image";
@@ -52,7 +51,8 @@ class Views final : public BranchingOperator {
       DraftSample own = shared;
       for (auto& [name, draft] : own) {
         // A Map may change an array in place. A chain makes a new one anyway.
-        if (!draft.chain && draft.has_numbers()) draft.field.array = draft.field.array.clone();
+        if (!draft.chain && draft.has_numbers() && !context.dry)
+          draft.field.array = draft.field.array.clone();
       }
       steps.apply(own, context);
       for (auto& [name, draft] : own) {
@@ -63,6 +63,12 @@ class Views final : public BranchingOperator {
   }
 
  private:
+  // By default, what augmentation changes. Labels and the like stay outside, once for all views.
+  bool enters_views(std::string_view name, const Draft& draft) const {
+    if (!fields_.empty()) return std::ranges::count(fields_, name) > 0;
+    return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
+  }
+
   static void add(DraftSample& sample, const std::string& name, Draft draft) {
     if (sample.find(name) != nullptr) {
       fail<ConfigError>("Views: two fields would be called \"{}\"; give the view another name",
@@ -71,6 +77,7 @@ class Views final : public BranchingOperator {
     sample.set(name, std::move(draft));
   }
 
+  std::vector<std::string> fields_;
   Named<Sequence> views_;
 };
 
@@ -78,11 +85,15 @@ const Registration kRegistration({
     .name = "Views",
     .doc = "Makes several versions of a sample from one decode, each with draws of its own. The "
            "image gives way to a field for each view. Masks and other images go through each view "
-           "too, and come out as `<view>_<field>`. Labels and other fields stay as they are. Later "
-           "operators work on all views.",
+           "too, and come out as `<view>_<field>`. Labels and other fields stay as they are. A "
+           "later step, such as `ToTensor`, works on all views with the same draws, so keep random "
+           "steps inside them.",
     .oracle = "each view's operators, run alone.",
     .parameters = {{"views", "Mapping[str, Sequence[Operator]]", kRequired,
-                    "The operators of each view, by its name. The name keys its draws."}},
+                    "The operators of each view, by its name. The name keys its draws."},
+                   {"field", "str | Sequence[str] | None", Value(),
+                    "The fields that go through each view, in place of all images and masks.",
+                    true}},
     .create = create<Views>,
     .holds_operators = true,
 });

@@ -31,6 +31,10 @@ class DecodeRaw final : public Operator {
       if (field_ == "mask") kind_ = Kind::kMask;
       if (field_ == "image") kind_ = Kind::kImage;
     }
+    if (kind_ == Kind::kImage && layout_ == Layout::kHWC && shape_.size() == 3 && shape_[0] <= 4 &&
+        shape_[2] > 4) {
+      args.reject("shape", R"((height, width, channels), or be given with layout="CHW")");
+    }
   }
 
   void apply(DraftSample& sample, Context& context) const override {

@@ -49,8 +49,11 @@ class Drop final : public Operator {
  public:
   explicit Drop(const Args& args) : Operator(args), fields_(args.texts("fields")) {}
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
-    for (const std::string& name : fields_) require_field(*this, sample, name);
+  void apply(DraftSample& sample, Context& context) const override {
+    // Where the fields are not known up front, some samples may lack one.
+    for (const std::string& name : fields_) {
+      if (context.rehearsal != nullptr) require_field(*this, sample, name);
+    }
     for (const std::string& name : fields_) sample.erase(name);
   }
 
@@ -62,7 +65,7 @@ const Registration kRename({
     .name = "Rename",
     .doc =
         R"(Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.)",
-    .oracle = "the same change to a dict.",
+    .oracle = "the same done to a Python dict, exactly.",
     .parameters = {{"names", "Mapping[str, str]", kRequired, "The new name for each old one."}},
     .create = create<Rename>,
 });
@@ -70,7 +73,7 @@ const Registration kRename({
 const Registration kDrop({
     .name = "Drop",
     .doc = "Removes fields. Pixels that no earlier step has needed are never computed.",
-    .oracle = "the same change to a dict.",
+    .oracle = "the same done to a Python dict, exactly.",
     .parameters = {{"fields", "str | Sequence[str]", kRequired, "Their names."}},
     .create = create<Drop>,
 });

@@ -43,7 +43,7 @@ class DecodeImage final : public Operator {
     if (draft.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeImage: the field \"{}\" is {}", field_,
                         draft.has_pixels()
-                            ? "already decoded; remove this step"
+                            ? "already decoded; remove this step, or put RGB() in its place"
                             : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
     const ImageHeader header =

@@ -78,7 +78,8 @@ std::vector<Parameter> box_parameters() {
 const Registration kBlur({
     .name = "GaussianBlur",
     .doc = "Blurs with a Gaussian of random width. The border is reflected.",
-    .oracle = "torchvision and OpenCV's `GaussianBlur`, within 1 level, without bias.",
+    .oracle = "SciPy's `gaussian_filter`, without bias: within 1 level for kernels up to 101, and "
+              "3 beyond.",
     .parameters = {{"kernel_size", "int | Sequence[int]", kRequired,
                     "The kernel's odd (width, height), in that order as in torchvision, or one "
                     "number for a square."},
@@ -91,7 +92,7 @@ const Registration kBlur({
 const Registration kDilate({
     .name = "Dilate",
     .doc = "Gives each value the largest in a box around it, channel by channel.",
-    .oracle = "OpenCV's `dilate` and SciPy's `maximum_filter`, exactly.",
+    .oracle = "SciPy's `maximum_filter`, exactly.",
     .parameters = box_parameters(),
     .create = create<Extreme<true>>,
 });
@@ -99,7 +100,7 @@ const Registration kDilate({
 const Registration kErode({
     .name = "Erode",
     .doc = "Gives each value the smallest in a box around it, channel by channel.",
-    .oracle = "OpenCV's `erode` and SciPy's `minimum_filter`, exactly.",
+    .oracle = "SciPy's `minimum_filter`, exactly.",
     .parameters = box_parameters(),
     .create = create<Extreme<false>>,
 });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/element.h"
 #include "core/fail.h"
@@ -100,11 +101,13 @@ Margins Margins::read(const Args& args) {
   return {side(0), side(1), side(2), side(3)};
 }
 
-Parameter Fills::parameter(Value default_value) {
+Parameter Fills::parameter(Value default_value, std::string_view doc) {
+  if (doc.empty())
+    doc =
+        "The constant outside the image: one value, one for each channel, or a dict of those by "
+        "field.";
   return {"fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None",
-          std::move(default_value),
-          "The constant outside the image: one value, one for each channel, or a dict of those by "
-          "field."};
+          std::move(default_value), doc};
 }
 
 Fills::Fills(const Args& args, std::string_view name)
@@ -129,11 +132,16 @@ const Fill& Fills::of(const std::string& field, const ImageType& type) const {
     fail<DataError>("{} has {} values, but \"{}\" has {} channels; give one, or one for each",
                     what_, fill.size(), field, type.channels);
   }
-  const bool bounded = type.dtype == DType::kUint8 || type.dtype == DType::kUint16;
+  if (is_float(type.dtype)) return fill;
+  const auto stored = [&](double value) {
+    int64_t element = 0;
+    store_element(&element, type.dtype, 0, value);
+    return load_element(&element, type.dtype, 0);
+  };
   for (const double value : fill) {
-    if (bounded && (value < 0 || value > white_level(type.dtype))) {
-      fail<DataError>("{} must be from 0 to {} for the {} field \"{}\", got {}", what_,
-                      white_level(type.dtype), dtype_name(type.dtype), field, value);
+    if (stored(value) != value) {
+      fail<DataError>("{} must be from {} to {}, and whole, for the {} field \"{}\", got {}", what_,
+                      stored(-INFINITY), stored(INFINITY), dtype_name(type.dtype), field, value);
     }
   }
   return fill;

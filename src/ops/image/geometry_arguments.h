@@ -53,7 +53,7 @@ struct Margins {
 /// The argument `fill`: one for all fields, or a dict by field.
 class Fills {
  public:
-  static Parameter parameter(Value default_value = 0);
+  static Parameter parameter(Value default_value = 0, std::string_view doc = {});
 
   explicit Fills(const Args& args, std::string_view name = "fill");
 

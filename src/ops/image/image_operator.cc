@@ -18,6 +18,29 @@ Parameter field_parameter() {
   return {"field", "str | Sequence[str] | None", Value(), "Work on these fields only.", true};
 }
 
+void refuse_left_behind(const Operator& step, const DraftSample& sample, Size size) {
+  const std::array<int64_t, 2> sides{size.height, size.width};
+  for (const auto& [key, draft] : sample) {
+    if (draft.field.kind != Kind::kArray || size.area() < kSmallestMask) continue;
+    if (!std::ranges::search(draft.field.array.shape(), sides).empty()) {
+      fail<ConfigError>(
+          "{}: \"{}\" has the image's size, but would not move with it; call it \"mask\" in a "
+          "dict, or say what moves with field=",
+          step.name(), key);
+    }
+  }
+}
+
+void check_fill_names(const Args& args, const DraftSample& sample) {
+  if (!args["fill"].is_dict()) return;
+  for (const auto& [name, value] : args["fill"].as_dict()) {
+    // A recipe may name these two whether or not its data has them.
+    if (name == "image" || name == "mask" || sample.find(name) != nullptr) continue;
+    fail<ConfigError>("{}: fill names \"{}\", but the fields are {}", args.owner(), name,
+                      sample.names());
+  }
+}
+
 ImageOperator::ImageOperator(const Args& args) : Operator(args) {
   if (!args.has("field")) return;
   fields_ = args.texts("field");
@@ -53,6 +76,9 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
           "{}: cannot move \"{}\" with the image; pass field=\"image\" to leave it as it is",
           name(), key);
     }
+  }
+  if (found.empty() && sample.find("image") != nullptr) {
+    fail<ConfigError>("{}: \"image\" must be an array of two or three dimensions", name());
   }
   if (found.empty()) {
     fail<ConfigError>("{}: the sample has no image; set field= to one of {}", name(),
@@ -90,21 +116,6 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
   }
 }
 
-// An array of the image's size is a mask or a depth map by another name.
-void GeometricOperator::refuse_left_behind(const DraftSample& sample, Size size) const {
-  const std::array<int64_t, 2> sides{size.height, size.width};
-  for (const auto& [key, draft] : sample) {
-    if (draft.field.kind != Kind::kArray || size.area() < kSmallestMask) continue;
-    if (!std::ranges::search(draft.field.array.shape(), sides).empty()) {
-      fail<ConfigError>(
-          "{}: \"{}\" has the image's size, but would not move with it; call it \"mask\" in a "
-          "dict, "
-          "or say what moves with field=",
-          name(), key);
-    }
-  }
-}
-
 void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   const Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
@@ -116,16 +127,11 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
                       other.width);
     }
   }
-  if (!is_narrowed()) refuse_left_behind(sample, size);
+  if (!is_narrowed()) refuse_left_behind(*this, sample, size);
+  check_fill_names(arguments(), sample);
   move(all, size, context.random);
-  for (const Target& target : all) {
-    target.draft.fixed_size = leaves_size_fixed(target.name, target.draft.fixed_size);
-  }
-}
-
-bool GeometricOperator::leaves_size_fixed(std::string_view field, bool before) const {
-  const SizeRule rule = size_rule();
-  return rule == SizeRule::kFollows || !works_on(field) ? before : rule == SizeRule::kFixed;
+  if (size_rule() == SizeRule::kFollows) return;
+  for (const Target& target : all) target.draft.fixed_size = size_rule() == SizeRule::kFixed;
 }
 
 }  // namespace feedline

@@ -10,6 +10,11 @@ namespace feedline {
 /// The `field` argument of an ImageOperator.
 Parameter field_parameter();
 
+/// Throws ConfigError for an array of the image's `size`: a mask or a depth map by another name.
+void refuse_left_behind(const Operator& step, const DraftSample& sample, Size size);
+/// Throws ConfigError if the argument `fill` is a dict that names a field which is not there.
+void check_fill_names(const Args& args, const DraftSample& sample);
+
 /// An operator that works on every image of a sample, or on those named by `field`.
 class ImageOperator : public Operator {
  public:
@@ -45,7 +50,6 @@ class GeometricOperator : public ImageOperator {
   using ImageOperator::ImageOperator;
 
   void apply(DraftSample& sample, Context& context) const final;
-  bool leaves_size_fixed(std::string_view field, bool before) const final;
 
  protected:
   enum class SizeRule : uint8_t {
@@ -57,9 +61,6 @@ class GeometricOperator : public ImageOperator {
   virtual SizeRule size_rule() const { return SizeRule::kFollows; }
   /// Adds the primitives to each of `targets`, which all have `size`.
   virtual void move(const Targets& targets, Size size, Random& random) const = 0;
-
- private:
-  void refuse_left_behind(const DraftSample& sample, Size size) const;
 };
 
 }  // namespace feedline

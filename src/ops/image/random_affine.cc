@@ -39,11 +39,12 @@ class RandomRotation final : public WarpingOperator {
 
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
     const double angle = degrees_.draw(random);
-    const Point middle = Point::centre_of(size);
-    Matrix map = rotation_map(angle, expand_ ? middle : centre_.value_or(middle));
+    Matrix map = rotation_map(angle, centre_.value_or(Point::centre_of(size)));
     if (expand_) {
-      size = expanded(size, map);
-      map = affine_map(map[0], map[1], map[3], map[4], Point::centre_of(size), middle);
+      const Size grown = expanded(size, map);
+      const Point corner{(grown.width - size.width) / 2.0, (grown.height - size.height) / 2.0};
+      map = affine_map(map[0], map[1], map[3], map[4], corner, {map[2], map[5]});
+      size = grown;
     }
     warp(targets, size, map, random);
   }
@@ -52,11 +53,13 @@ class RandomRotation final : public WarpingOperator {
   static Size expanded(Size size, const Matrix& map) {
     constexpr double kNoise = 1e-9;
     if (std::abs(map[0]) < kNoise) return {size.width, size.height};
-    const auto side = [&](int own, int other) {
-      const double reach = (std::abs(map[0]) * own + std::abs(map[1]) * other) / 2 - kNoise;
-      return static_cast<int>(std::ceil(own / 2.0 + reach) - std::floor(own / 2.0 - reach));
+    const auto side = [&](const double* row) {
+      const Point half{row[0] * size.width / 2, row[1] * size.height / 2};
+      const double middle = half.x + half.y + row[2];
+      const double reach = std::abs(half.x) + std::abs(half.y) - kNoise;
+      return static_cast<int>(std::ceil(middle + reach) - std::floor(middle - reach));
     };
-    return {side(size.height, size.width), side(size.width, size.height)};
+    return {side(&map[3]), side(map.data())};
   }
 
   Range degrees_;
@@ -157,8 +160,8 @@ const Registration kRotation({
                     "The range of the angle, or the most either way."},
                    WarpingOperator::interpolation_parameter("nearest"),
                    {"expand", "bool", false,
-                    "Whether the result grows to hold all of the image. Then `center` has no "
-                    "effect, and batches are lists."},
+                    "Whether the result grows to hold all of an image that turns about its middle. "
+                    "Batches are then lists."},
                    centre_parameter(),
                    Fills::parameter(),
                    padding_mode_parameter("constant", true),

@@ -59,8 +59,8 @@ const Registration kRegistration({
     .doc = "Resizes to an exact size, or keeps the aspect ratio. With one number the result's "
            "shape depends on the image, so batches are lists until a crop fixes it.",
     .oracle = "torchvision's sizes, and Pillow's `resize`: nearest exactly, bilinear within 2 "
-              "levels, and bilinear and bicubic within 0.3 on average, without bias. Pillow may "
-              "go down first; held to going across first, it is within 2 levels for all filters.",
+              "levels, and bilinear and bicubic within 0.3 on average, without bias. All filters "
+              "are within 2 levels where Pillow resamples across before down.",
     .parameters = {{"size", "int | Sequence[int] | None", kRequired,
                     "The result's (height, width), or one number for its shorter side, or None "
                     "to make the longer side `max_size`."},

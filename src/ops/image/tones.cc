@@ -91,6 +91,21 @@ class Grayscale final : public ImageOperator {
   int channels_;
 };
 
+class Rgb final : public ImageOperator {
+ public:
+  using ImageOperator::ImageOperator;
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    for (const Target& target : targets(sample, false)) {
+      Chain& chain = target.chain();
+      if (chain.type().channels == 2 || chain.type().channels == 4) chain.append(DropAlpha{});
+      require_gray_or_rgb(target);
+      if (chain.type().channels == 1) chain.append(Gray{3});
+      target.draft.fixed_channels = true;
+    }
+  }
+};
+
 Parameter probability(double usual = 0.5) {
   return {"p", "float", usual, "The probability of the change."};
 }
@@ -157,6 +172,15 @@ const Registration kRandomGrayscale({
     .oracle = R"(Pillow's `convert("L")`, exactly.)",
     .parameters = {probability(0.1), field_parameter()},
     .create = create<RandomGrayscale>,
+});
+
+const Registration kRgb({
+    .name = "RGB",
+    .doc = "Makes a gray image RGB, and drops alpha. It serves sources that give decoded images of "
+           "mixed kinds.",
+    .oracle = R"(Pillow's `convert("RGB")`, exactly.)",
+    .parameters = {field_parameter()},
+    .create = create<Rgb>,
 });
 
 const Registration kGrayscale({

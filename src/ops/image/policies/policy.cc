@@ -38,9 +38,8 @@ void change_values(Chain& chain, Effect effect, double amount) {
 }  // namespace
 
 Parameter PolicyOperator::fill_parameter(Value default_value) {
-  Parameter parameter = Fills::parameter(std::move(default_value));
-  parameter.doc = "As for `Pad`, but a mask gets 0 unless a dict names it.";
-  return parameter;
+  return Fills::parameter(std::move(default_value),
+                          "As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.");
 }
 
 void PolicyOperator::draw_and_warp(const Targets& targets, Size size, Random& random) const {
