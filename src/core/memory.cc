@@ -20,8 +20,9 @@ constexpr size_t kArenaBytes = 0;  // Separate allocations let the sanitizer see
 constexpr size_t kArenaBytes = kMapFrom - 4096;
 #endif
 
-constexpr ptrdiff_t kSparesPerSize = 2;
-constexpr size_t kMaxSpares = 16;
+constexpr ptrdiff_t kSparesPerField = 2;
+// A step of the user's may make up field names without end.
+constexpr size_t kMaxSpares = 256;
 
 }  // namespace
 
@@ -40,11 +41,12 @@ std::shared_ptr<void> allocate(size_t bytes) {
   return {std::align(kAlignment, bytes, start, space), [block](void*) { std::free(block); }};
 }
 
-std::shared_ptr<void> BufferPool::acquire(size_t bytes) {
+std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
   std::shared_ptr<void> memory;
   {
     const std::scoped_lock lock(mutex_);
-    const auto spare = std::ranges::find(spares_, bytes, &Spare::bytes);
+    const auto spare = std::ranges::find_if(
+        spares_, [&](const Spare& kept) { return kept.bytes == bytes && kept.field == field; });
     if (spare != spares_.end()) {
       memory = std::move(spare->memory);
       spares_.erase(spare);
@@ -52,7 +54,8 @@ std::shared_ptr<void> BufferPool::acquire(size_t bytes) {
   }
   if (!memory) memory = allocate(bytes);
   void* start = memory.get();
-  return {start, [pool = weak_from_this(), spare = Spare{bytes, std::move(memory)}](void*) mutable {
+  return {start,
+          [pool = weak_from_this(), spare = Spare{bytes, field, std::move(memory)}](void*) mutable {
             if (const auto alive = pool.lock()) alive->release(std::move(spare));
           }};
 }
@@ -60,7 +63,9 @@ std::shared_ptr<void> BufferPool::acquire(size_t bytes) {
 void BufferPool::release(Spare spare) {
   if (process_.forked()) return;  // The mutex may have been held at the fork.
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::count(spares_, spare.bytes, &Spare::bytes) >= kSparesPerSize) return;
+  if (std::ranges::count(spares_, spare.field, &Spare::field) >= kSparesPerField) {
+    spares_.erase(std::ranges::find(spares_, spare.field, &Spare::field));
+  }
   if (spares_.size() == kMaxSpares) spares_.erase(spares_.begin());
   spares_.push_back(std::move(spare));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -19,12 +20,14 @@ std::shared_ptr<void> allocate(size_t bytes);
 /// Recycles batch buffers: touching fresh pages costs more than filling them.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  /// The buffer comes back when its last holder lets go, and may outlive the pool.
-  std::shared_ptr<void> acquire(size_t bytes);
+  /// The buffer comes back when its last holder lets go, and may outlive the pool. It keeps a few
+  /// for each `field`, so that many fields of one size all find theirs.
+  std::shared_ptr<void> acquire(size_t bytes, uint64_t field = 0);
 
  private:
   struct Spare {
     size_t bytes;
+    uint64_t field;
     std::shared_ptr<void> memory;
   };
 

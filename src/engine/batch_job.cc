@@ -103,14 +103,15 @@ DraftSample BatchJob::prepare(int64_t slot, int64_t index, Cursor place, Backend
   return drafts;
 }
 
-BatchJob::Stack BatchJob::make_stack(DType dtype, const Shape& item_shape) const {
+BatchJob::Stack BatchJob::make_stack(std::string_view field, DType dtype,
+                                     const Shape& item_shape) const {
   const size_t item_bytes = Array(dtype, item_shape, nullptr).byte_size();
   // A partial batch takes a full one's buffer, so that the pool has one size to keep.
   const int64_t capacity =
       std::max(std::ssize(slots_), std::min(share_.full_size, share_.peers.size));
   size_t bytes = 0;
   if (__builtin_mul_overflow(item_bytes, capacity, &bytes)) throw std::bad_alloc();
-  return {dtype, item_shape, item_bytes, workshop_->buffers->acquire(bytes)};
+  return {dtype, item_shape, item_bytes, workshop_->buffers->acquire(bytes, hash(field))};
 }
 
 // The first sample to get here gives the stack its shape. One that differs gets no place in it.
@@ -118,7 +119,8 @@ std::shared_ptr<void> BatchJob::place_in_stack(const std::string& field, const C
                                                int64_t slot) {
   const Shape shape = chain.shape();
   const std::scoped_lock lock(stacks_mutex_);
-  if (stacks_.find(field) == nullptr) stacks_.set(field, make_stack(chain.type().dtype, shape));
+  if (stacks_.find(field) == nullptr)
+    stacks_.set(field, make_stack(field, chain.type().dtype, shape));
   const Stack& stack = stacks_[field];
   if (stack.dtype != chain.type().dtype || stack.item_shape != shape) return nullptr;
   return {stack.memory, stack.item(slot)};
@@ -192,7 +194,7 @@ BatchField BatchJob::gather(const std::string& name) {
   const Stack* filled = stacks_.find(name);
   const bool usable =
       filled != nullptr && filled->dtype == model.dtype() && filled->item_shape == model.shape();
-  const Stack stack = usable ? *filled : make_stack(model.dtype(), model.shape());
+  const Stack stack = usable ? *filled : make_stack(name, model.dtype(), model.shape());
   for (int64_t slot = 0; slot < std::ssize(slots_); ++slot) {
     const Array& array = slots_[slot].fields[name].field.array;
     if (array.data() != stack.item(slot)) std::ranges::copy(array.bytes(), stack.item(slot));

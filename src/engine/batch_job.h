@@ -66,7 +66,7 @@ class BatchJob {
 
   void fill_slot(int64_t slot, Backend& backend);
   DraftSample prepare(int64_t slot, int64_t index, Cursor place, Backend& backend);
-  Stack make_stack(DType dtype, const Shape& item_shape) const;
+  Stack make_stack(std::string_view field, DType dtype, const Shape& item_shape) const;
   std::shared_ptr<void> place_in_stack(const std::string& field, const Chain& chain, int64_t slot);
   void finish(Backend& backend);
   void assemble();

@@ -1,5 +1,7 @@
 #include "backends/cpu/filter_kernels.h"
 
+#include <cstdlib>
+
 #include "plan/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -64,6 +66,20 @@ void blur_down(Strip in, Strip words, int channels, int width, std::span<const i
           high.add(add_widened<true>(load(above), load(below)), splat(weight));
         }
         store_widened(low.value, high.value, to + x);
+      }
+    }
+  }
+}
+
+void mirror_words(Strip words, int channels, int count) {
+  const hn::FixedTag<int16_t, kMirrorGroup> group;
+  const int first = count < 0 ? count : 1;
+  for (int x = first; x < first + std::abs(count); x += kMirrorGroup) {
+    for (int c = 0; c < channels; ++c) {
+      for (int y = 0; y < words.rows; ++y) {
+        auto* edge = reinterpret_cast<int16_t*>(words.row(c, y));
+        hn::StoreU(hn::Reverse(group, hn::LoadU(group, edge - x - (kMirrorGroup - 1))), group,
+                   edge + x);
       }
     }
   }
@@ -138,7 +154,7 @@ void smooth(Strip in, Strip out, int channels, int width) {
   for_each_vector(in, out, channels, width, Smooth{in.row_stride});
 }
 
-FilterKernels filters() { return {blur_down, blur_across, extreme, smooth}; }
+FilterKernels filters() { return {blur_down, mirror_words, blur_across, extreme, smooth}; }
 
 }  // namespace
 }  // namespace feedline::cpu::HWY_NAMESPACE

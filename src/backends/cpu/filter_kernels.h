@@ -7,11 +7,16 @@
 
 namespace feedline::cpu {
 
+inline constexpr int kMirrorGroup = 8;
+
 /// Each makes `in.rows` rows of `width`, and reads what lies around them.
 struct FilterKernels {
   /// To and from words, whose strip counts its strides in bytes too.
   void (*blur_down)(Strip in, Strip words, int channels, int width,
                     std::span<const int16_t> weights);
+  /// Sets `count` words after each row's first, or before it for a negative count, to those on its
+  /// other side. The count is a multiple of kMirrorGroup.
+  void (*mirror_words)(Strip words, int channels, int count);
   void (*blur_across)(Strip words, Strip out, int channels, int width,
                       std::span<const int16_t> weights);
   /// The largest or smallest of `count` values, each `step` bytes after the one before.

@@ -7,26 +7,58 @@
 namespace feedline::cpu {
 namespace {
 
+// The columns outside the image are mirrored after the pass down, which then need not make them.
 class BlurStage final : public WholeWindowStage {
  public:
   BlurStage(const Blur& blur, const StageSetup& setup)
-      : WholeWindowStage(setup, reach(blur, setup.step.output_window), Border::kReflect),
+      : WholeWindowStage(setup,
+                         {reach(blur, setup.step.output_window).y, setup.step.input_window.x},
+                         Border::kReflect),
         blur_(blur),
-        margin_(static_cast<int>(blur.across.size())),
-        words_(
-            Strip::allocate(setup.arena, {kStripRows, 2 * (width() + 2 * margin_)}, channels())) {}
+        image_width_(setup.step.input_size.width),
+        inside_(setup.step.input_window.x),
+        reach_(reach(blur, setup.step.output_window).x),
+        words_(Strip::allocate(setup.arena, {kStripRows, 2 * (kMirrorGroup + reach_.length())},
+                               channels())
+                   .shifted(2 * kMirrorGroup)) {}
 
  private:
+  Strip words_from(int x, int rows) const {
+    return words_.slice(0, rows).shifted(2 * (x - reach_.begin));
+  }
+
   void make_strip(int y, int x, const Strip& out) override {
-    kernels_.blur_down(input().from(y, x - margin_, out.rows), words_, channels(),
-                       width() + 2 * margin_, blur_.down);
-    kernels_.blur_across(words_.slice(0, out.rows).shifted(2 * margin_), out, channels(), width(),
-                         blur_.across);
+    kernels_.blur_down(input().from(y, inside_.begin, out.rows),
+                       words_from(inside_.begin, out.rows), channels(), inside_.length(),
+                       blur_.down);
+    mirror({reach_.begin, inside_.begin}, out.rows);
+    mirror({inside_.end, reach_.end}, out.rows);
+    kernels_.blur_across(words_from(x, out.rows), out, channels(), width(), blur_.across);
+  }
+
+  void mirror(Span side, int rows) const {
+    if (side.length() == 0) return;
+    const int padded = round_up(side.length(), kMirrorGroup);
+    if (padded < inside_.length()) {
+      const bool left = side.begin < 0;
+      kernels_.mirror_words(words_from(left ? 0 : image_width_ - 1, rows), channels(),
+                            left ? -padded : padded);
+      return;
+    }
+    for (int x = side.begin; x < side.end; ++x) {
+      const Strip from = words_from(border_source(x, image_width_, Border::kReflect), rows);
+      const Strip to = words_from(x, rows);
+      for (int c = 0; c < channels(); ++c) {
+        for (int y = 0; y < rows; ++y) std::copy_n(from.row(c, y), 2, to.row(c, y));
+      }
+    }
   }
 
   FilterKernels kernels_ = filter_kernels();
   const Blur& blur_;
-  int margin_;
+  int image_width_;
+  Span inside_;
+  Span reach_;
   Strip words_;
 };
 
