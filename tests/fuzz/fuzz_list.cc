@@ -11,7 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (size % 8 == 2) options.suffix = ".jpg";
   if (size % 8 == 3) options.classes = {"cat", "dog"};
   if (size % 8 == 4) options.path_column = "file";
-  FileTable table({reinterpret_cast<const char*>(data), size}, options);
+  FileTable table({reinterpret_cast<const char*>(data), size}, options,
+                  [](auto cell) { return cell.ends_with('!'); });
   std::vector<std::string> warnings;
   if (table.labels) table.labels->resolve(options.classes, warnings);
 

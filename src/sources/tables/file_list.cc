@@ -27,7 +27,7 @@ class FileList final : public Source {
       : path_(std::move(path)),
         options_(std::move(options)),
         root_(root_of(path_, options_.root)),
-        table_(as_text(read_file(path_)), options_) {
+        table_(as_text(read_file(path_)), options_, [this](auto cell) { return is_file(cell); }) {
     check_files();
     if (table_.labels) {
       table_.labels->resolve(options_.classes, warnings_);
@@ -87,6 +87,12 @@ class FileList final : public Source {
   int64_t ignored() const override { return table_.ignored; }
 
  private:
+  bool is_file(std::string_view cell) const {
+    std::error_code ignored;
+    return is_regular_file(std::filesystem::path(root_) / (std::string(cell) + options_.suffix),
+                           ignored);
+  }
+
   void check_files() const {
     const auto exists = [&](int64_t index) { return access(name(index).c_str(), F_OK) == 0; };
     bool found = false;

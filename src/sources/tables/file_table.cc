@@ -2,7 +2,6 @@
 
 #include "core/fail.h"
 #include "core/interrupt.h"
-#include "sources/tables/table_layout.h"
 #include "sources/text.h"
 
 namespace feedline {
@@ -35,9 +34,10 @@ void refuse_wider(const Row& row, const TableLayout& layout, const FileListOptio
 
 }  // namespace
 
-FileTable::FileTable(std::string_view bytes, const FileListOptions& options) {
+FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
+                     const IsFile& is_file) {
   const std::string text = decode_text(bytes, options.encoding);
-  const TableLayout layout = find_layout(text, options);
+  const TableLayout layout = find_layout(text, options, is_file);
   const Row& header = layout.header;
   if (layout.label_column) labels.emplace();
   std::vector<size_t> others;
@@ -51,15 +51,14 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options) {
   bool has_usual_names = false;
   for (Row row; reader.next(row);) {
     if (row.line % 1024 == 0) check_interrupt();
-    const bool is_usual = looks_like_file(row[layout.path_column]);
-    if (row.line < layout.first.line || row.cells == header.cells ||
-        (row[0].starts_with('#') && !is_usual)) {
+    if (row.line < layout.first.line || row.cells == header.cells || is_comment(row, is_file)) {
       if (row.line != header.line) ++ignored;
       continue;
     }
     refuse_wider(row, layout, options);
     const Doubt here{paths.size(), row.line};
     if (here.row == 0) first = here;
+    const bool is_usual = looks_like_file(row[layout.path_column]);
     if (!is_usual && doubts.size() < kMostDoubts) doubts.push_back(here);
     has_usual_names = has_usual_names || is_usual;
 

@@ -8,13 +8,14 @@
 #include "feedline/source.h"
 #include "sources/path_table.h"
 #include "sources/tables/labels.h"
+#include "sources/tables/table_layout.h"
 
 namespace feedline {
 
-/// What a list of files says. Reading it touches no file.
+/// What a list of files says.
 struct FileTable {
   /// Throws ConfigError with the line.
-  FileTable(std::string_view bytes, const FileListOptions& options);
+  FileTable(std::string_view bytes, const FileListOptions& options, const IsFile& is_file);
 
   struct Column {
     std::string name;

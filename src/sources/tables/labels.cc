@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <variant>
 
 #include "core/fail.h"
 #include "core/hash.h"
@@ -118,14 +119,24 @@ void Labels::find_classes(std::vector<std::string>& warnings) {
 }
 
 void Labels::number_by_classes() {
-  std::unordered_map<std::string_view, int64_t> numbers;
-  for (const std::string& name : classes_) numbers.emplace(name, std::ssize(numbers));
-  const auto is_listed = [&](const Distinct& label) { return numbers.contains(label.text); };
+  // A class "1" also stands for "1.0" and "01", which must not be taken for positions.
+  std::map<std::variant<std::string_view, double>, int64_t> positions;
+  for (int64_t i = 0; i < std::ssize(classes_); ++i) {
+    positions.emplace(classes_[i], i);
+    if (const auto number = to_number(classes_[i])) positions.emplace(*number, i);
+  }
+  const auto position_of = [&](const Distinct& label) {
+    auto found = positions.find(label.text);
+    const auto number = to_number(label.text);
+    if (found == positions.end() && number) found = positions.find(*number);
+    return found == positions.end() ? Value() : Value(found->second);
+  };
+  const auto is_listed = [&](const Distinct& label) { return position_of(label).is_int(); };
   const bool by_name = std::ranges::any_of(distinct_, is_listed) || !read_numbers();
   values_.resize(distinct_.size());
   for (size_t i = 0; i < distinct_.size(); ++i) {
     Value& value = values_[i];
-    if (by_name && is_listed(distinct_[i])) value = numbers[distinct_[i].text];
+    if (by_name) value = position_of(distinct_[i]);
     if (!value.is_int() || value.as_int() < 0 || value.as_int() >= std::ssize(classes_)) {
       fail<ConfigError>(R"(line {} has the label "{}", which is none of the {} classes: {})",
                         distinct_[i].line, distinct_[i].text, classes_.size(), first_few(classes_));

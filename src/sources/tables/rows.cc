@@ -20,15 +20,21 @@ std::string unquote(std::string_view cell) {
   return std::string(is_quoted ? trim(cell.substr(1, cell.size() - 2)) : cell);
 }
 
+iconv_t open_converter(const std::string& encoding) {
+  // Python's names, such as "utf-8-sig" and "latin-1", are iconv's with more punctuation.
+  std::string bare = lower_case(encoding);
+  std::erase_if(bare, [](char c) { return c == '-' || c == '_'; });
+  for (const std::string& name : {encoding, bare == "utf8sig" ? "utf8" : bare}) {
+    const iconv_t opened = iconv_open("UTF-8", name.c_str());
+    if (reinterpret_cast<intptr_t>(opened) != -1) return opened;
+  }
+  fail<ConfigError>(R"(encoding must be like "utf-16", "cp1252" or "latin1", got "{}")", encoding);
+}
+
 }  // namespace
 
 std::string decode_text(std::string_view bytes, const std::string& encoding) {
-  const iconv_t opened = iconv_open("UTF-8", encoding.c_str());
-  if (reinterpret_cast<intptr_t>(opened) == -1) {
-    fail<ConfigError>(R"(encoding must be like "utf-16", "cp1252" or "latin1", got "{}")",
-                      encoding);
-  }
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(open_converter(encoding), iconv_close);
   std::string text;
   text.reserve(bytes.size());
   char* in = const_cast<char*>(bytes.begin());
@@ -42,8 +48,9 @@ std::string decode_text(std::string_view bytes, const std::string& encoding) {
   }
   if (const size_t null = text.find('\0'); left > 0 || null != std::string::npos) {
     fail<ConfigError>(
-        R"(line {} is not {} text; save it as CSV in UTF-8, or pass encoding="utf-16" or the like)",
-        std::ranges::count(text.substr(0, null), '\n') + 1, encoding);
+        R"(line {} is not {} text; save it as CSV in UTF-8, or pass encoding="{}" or the like)",
+        std::ranges::count(text.substr(0, null), '\n') + 1, encoding,
+        bytes.find('\0') == std::string_view::npos ? "cp1252" : "utf-16");
   }
   if (text.starts_with("\ufeff")) text.erase(0, 3);
   return text;

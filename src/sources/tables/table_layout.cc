@@ -52,11 +52,14 @@ std::vector<size_t> columns_where(const Row& row, Test test) {
   return columns;
 }
 
-std::vector<Row> first_rows(std::string_view text, char delimiter) {
+std::vector<Row> first_rows(std::string_view text, char delimiter,
+                            const std::function<bool(const Row&)>& skips = nullptr) {
   std::vector<Row> rows;
   RowReader reader(text, delimiter);
   try {
-    for (Row row; rows.size() < kRowsLookedAt && reader.next(row);) rows.push_back(row);
+    for (Row row; rows.size() < kRowsLookedAt && reader.next(row);) {
+      if (!skips || !skips(row)) rows.push_back(row);
+    }
   } catch (const ConfigError&) {
     if (rows.size() < 2) throw;  // Otherwise it comes up again, if this is the delimiter.
   }
@@ -91,14 +94,20 @@ char find_delimiter(std::string_view text) {
 
 class LayoutFinder {
  public:
-  LayoutFinder(std::string_view text, const FileListOptions& options) : options_(options) {
+  LayoutFinder(std::string_view text, const FileListOptions& options, const IsFile& is_file)
+      : options_(options) {
     if (options.delimiter.size() > 1 || options.delimiter == "\"" || options.delimiter == "\r") {
       fail<ConfigError>("delimiter must be one character, got {}", brief(options.delimiter));
     }
     layout.delimiter = options.delimiter.empty() ? find_delimiter(text) : options.delimiter[0];
-    find_start(first_rows(text, layout.delimiter));
+    const std::vector<Row> rows = first_rows(text, layout.delimiter, [&](const Row& row) {
+      // NumPy writes a header as a comment.
+      return is_comment(row, is_file) && (is_data(row) || !is_header(row));
+    });
+    find_start(rows);
     layout.path_column =
         options.path_column.is_null() ? find_paths() : resolve("path_column", options.path_column);
+    refuse_lost_rows(rows, is_file);
     if (!options.labeled) return;
     layout.label_column = options.label_column.is_null()
                               ? find_labels()
@@ -136,6 +145,11 @@ class LayoutFinder {
     if (first == rows.end()) {
       first = rows.begin();
       header = std::ranges::find_if(rows, [&](const Row& row) { return is_header(row); });
+      // Below rows just as wide, it is data with a label such as "Y" or "target".
+      const auto is_as_wide = [&](const Row& row) {
+        return row.cells.size() == header->cells.size();
+      };
+      if (header != rows.end() && std::any_of(first, header, is_as_wide)) header = rows.end();
     } else {
       for (auto row = rows.begin(); row != first; ++row) {
         if (is_header(*row)) header = row;
@@ -154,6 +168,18 @@ class LayoutFinder {
     }
     if (first == rows.end()) throw ConfigError("it lists no files");
     layout.first = *first;
+  }
+
+  void refuse_lost_rows(const std::vector<Row>& rows, const IsFile& is_file) const {
+    for (const Row& row : rows) {
+      if (row.line == layout.first.line) return;
+      const std::string_view cell = row[layout.path_column];
+      if (is_one_of(extension_of(cell), kTableExtensions) || !is_file(cell)) continue;
+      fail<ConfigError>(
+          R"(line {} looks like a title or a header, but "{}" is a file; if it is a sample, start )"
+          "the table with a header that names the path and label columns",
+          row.line, cell);
+    }
   }
 
   size_t width() const { return std::max(layout.header.cells.size(), layout.first.cells.size()); }
@@ -222,8 +248,9 @@ bool looks_like_file(std::string_view cell) {
          std::ranges::all_of(extension, is_plain) && !is_one_of(extension, kTableExtensions);
 }
 
-TableLayout find_layout(std::string_view text, const FileListOptions& options) {
-  return LayoutFinder(text, options).layout;
+TableLayout find_layout(std::string_view text, const FileListOptions& options,
+                        const IsFile& is_file) {
+  return LayoutFinder(text, options, is_file).layout;
 }
 
 }  // namespace feedline

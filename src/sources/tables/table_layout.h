@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,13 @@ namespace feedline {
 /// Whether a cell ends as a file's name does. That of a table, which a title may cite, does not.
 bool looks_like_file(std::string_view cell);
 
+/// Whether a cell, taken for a path, names a file that is there.
+using IsFile = std::function<bool(std::string_view cell)>;
+
+inline bool is_comment(const Row& row, const IsFile& is_file) {
+  return row[0].starts_with('#') && !is_file(row[0]);
+}
+
 /// Where the paths and labels of a table are.
 struct TableLayout {
   char delimiter = ',';
@@ -23,6 +31,7 @@ struct TableLayout {
 };
 
 /// From the first rows, and `options`. Throws ConfigError where they could mean several things.
-TableLayout find_layout(std::string_view text, const FileListOptions& options);
+TableLayout find_layout(std::string_view text, const FileListOptions& options,
+                        const IsFile& is_file);
 
 }  // namespace feedline
