@@ -64,7 +64,7 @@ std::vector<Feature> FeatureSurvey::all_seen(std::vector<std::string>& warnings)
     if (seen.always_single && 2 * seen.records < records_) {
       rare.push_back(key);
     } else {
-      features.push_back({.name = field_name(key), .key = key});
+      features.push_back({key});
     }
   }
   if (features.empty()) {
@@ -81,6 +81,7 @@ std::vector<Feature> FeatureSurvey::all_seen(std::vector<std::string>& warnings)
 
 void FeatureSurvey::complete(Feature& feature, std::vector<std::string>& warnings) const {
   if (feature.key.empty()) feature.key = feature.name;
+  feature.name = field_name(feature.name);
   const bool has_default = !feature.default_value.is_null();
   if (!feature.shape && has_default) feature.shape = shape_of(feature.default_value);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <set>
 
 #include "core/fail.h"
 #include "core/file.h"
@@ -15,6 +16,17 @@ namespace feedline {
 namespace {
 
 constexpr int kMostBraces = 32;
+
+// glob() gives its callback no context.
+thread_local std::string unreadable_folder;
+
+int note_unreadable(const char* folder, int error) {
+  const bool is_harmless =
+      error == ENOENT || error == ENOTDIR || std::string_view(folder).ends_with("lost+found");
+  if (is_harmless) return 0;
+  unreadable_folder = fmt::format("{}: {}", folder, std::generic_category().message(error));
+  return 1;
+}
 
 class Expansion {
  public:
@@ -87,18 +99,47 @@ class Expansion {
     }
   }
 
-  void add_matches(const std::string& pattern) {
+  // Folders end in a slash.
+  std::set<std::string> matches(const std::string& pattern) const {
+    check_interrupt();
     glob_t found{};
     const std::unique_ptr<glob_t, void (*)(glob_t*)> cleanup(&found, globfree);
-    glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, nullptr, &found);
+    if (glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, note_unreadable, &found) == GLOB_ABORTED) {
+      fail<ConfigError>("{}: cannot list {}; narrow the pattern", owner_, unreadable_folder);
+    }
+    return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+  }
+
+  // Takes "**" for no folder, then for one, and so on while there are any that deep.
+  std::set<std::string> deep_matches(const std::string& pattern) const {
+    const size_t stars = ('/' + pattern + '/').find("/**/");
+    if (stars == std::string::npos) return matches(pattern);
+    const std::string rest = stars + 2 == pattern.size() ? "*" : pattern.substr(stars + 3);
+    std::set<std::string> found;
+    std::set<std::filesystem::path> visited;
+    for (std::string start = pattern.substr(0, stars);;) {
+      found.merge(deep_matches(start + rest));
+      std::set<std::string> folders = matches(start += "*/");
+      // An older glob() gives links to files too.
+      std::erase_if(folders, [](const std::string& name) { return !name.ends_with('/'); });
+      if (folders.empty()) return found;
+      for (const std::string& folder : folders) {
+        std::error_code error;
+        if (visited.insert(std::filesystem::canonical(folder, error)).second || error) continue;
+        fail<ConfigError>("{}: a link leads ** to {} a second time; narrow the pattern", owner_,
+                          folder);
+      }
+    }
+  }
+
+  void add_matches(const std::string& pattern) {
     const auto before = std::ssize(paths);
-    for (const std::string match : std::span(found.gl_pathv, found.gl_pathc)) {
+    for (const std::string& match : deep_matches(pattern)) {
       if (!match.ends_with('/')) paths.push_back(absolute_path(owner_, match));
     }
     if (std::ssize(paths) == before) {
       fail<ConfigError>("{}: no file matches {}", owner_, absolute_path(owner_, pattern));
     }
-    std::sort(paths.begin() + before, paths.end());
   }
 
   std::string_view owner_;

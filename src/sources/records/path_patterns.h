@@ -8,7 +8,8 @@ namespace feedline {
 
 /// The absolute paths of the files that `patterns` name, in the order given. "{a,b}" and
 /// "{000..127}" count as a shell does, and each of their files must exist. The matches of a
-/// wildcard are sorted by their bytes. A pattern that is a file's very name stands for that file.
+/// wildcard are sorted by their bytes, and "**" stands for any number of folders. A pattern that is
+/// a file's very name stands for that file.
 std::vector<std::string> expand_paths(std::string_view owner,
                                       const std::vector<std::string>& patterns);
 

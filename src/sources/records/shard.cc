@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "core/fail.h"
+#include "core/hash.h"
 #include "sources/records/inflate.h"
 #include "sources/records/shard_cache.h"
 
@@ -19,6 +20,22 @@ int64_t descriptor_budget() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return static_cast<int64_t>(std::min(limit.rlim_cur / 4, kMost));
+}
+
+// Of the bytes around a few samples' ends, where keys and labels lie. A tar file's own end is
+// padding.
+uint64_t hash_of_excerpts(const InputFile& file, const ShardTable& table) {
+  constexpr int64_t kStretches = 8;
+  constexpr int64_t kReach = 4096;
+  uint64_t result = 0;
+  for (int64_t i = 0; i <= kStretches; ++i) {
+    const int64_t middle = std::min(table.offset(i * table.samples() / kStretches), file.size);
+    const int64_t begin = std::max<int64_t>(middle - kReach, 0);
+    std::string bytes(std::min(middle + kReach, file.size) - begin, '\0');
+    read_at(file.descriptor.get(), begin, bytes.data(), std::ssize(bytes));
+    result = hash(bytes, result);
+  }
+  return result;
 }
 
 }  // namespace
@@ -39,18 +56,23 @@ Shard::Shard(std::string path, const ShardFormat& format, std::string cache_root
   const bool is_large = size_ >= kSmallestWithSavedTable;
   if (auto saved = is_large ? cache.load_table(format.table_name) : std::nullopt) {
     table_ = std::move(*saved);
-    return;
+  } else {
+    table_ = scan(file, format);
+    table_.shrink();
+    if (is_large) cache.save_table(format.table_name, table_);
   }
+  excerpts_ = hash_of_excerpts(file, table_);
+}
+
+ShardTable Shard::scan(const InputFile& file, const ShardFormat& format) const {
   try {
     FileReader reader(file.descriptor.get(), size_);
-    table_ = format.scan(reader);
+    return format.scan(reader);
   } catch (const DataError& error) {
     if (!is_compressed()) throw;
     unlink(copy_path_.c_str());
     fail<DataError>("once unpacked, {}", error.reason());
   }
-  table_.shrink();
-  if (is_large) cache.save_table(format.table_name, table_);
 }
 
 Shard::~Shard() {
@@ -72,9 +94,13 @@ int Shard::descriptor(Descriptor& own) const {
 }
 
 InputFile Shard::reopen() const {
-  const bool has_copy = is_compressed() && access(copy_path_.c_str(), F_OK) == 0;
-  InputFile file(has_copy ? copy_path_ : path_);
-  if (is_compressed() && !has_copy) file = ShardCache(cache_root_, path_, file).open_copy(file);
+  try {
+    InputFile known(is_compressed() ? copy_path_ : path_);
+    if (known.size == size_ && known.modified == modified_) return known;
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a copy may have been removed
+  }
+  InputFile file(path_);
+  if (is_compressed()) file = ShardCache(cache_root_, path_, file).open_copy(file);
   if (file.size != size_ || (file.modified != modified_ && hash_of_ends(file) != ends_)) {
     throw DataError("the file has changed since the source was opened");
   }

@@ -35,7 +35,8 @@ class Shard {
   const std::string& path() const { return path_; }
   const ShardTable& table() const { return table_; }
   bool is_compressed() const { return !copy_path_.empty(); }
-  uint64_t fingerprint(uint64_t seed) const { return table_.fingerprint(seed + ends_); }
+  const std::string& copy_path() const { return copy_path_; }
+  uint64_t fingerprint(uint64_t seed) const { return table_.fingerprint(seed + excerpts_); }
 
   /// A descriptor of the unpacked bytes. The first shards to ask keep theirs, up to a share of the
   /// process's limit. For the rest, `own` receives a new one each time: under a shuffle, no other
@@ -43,6 +44,7 @@ class Shard {
   int descriptor(Descriptor& own) const;
 
  private:
+  ShardTable scan(const InputFile& file, const ShardFormat& format) const;
   InputFile reopen() const;
 
   std::string path_;
@@ -53,6 +55,7 @@ class Shard {
   int64_t size_ = 0;
   int64_t modified_ = 0;
   uint64_t ends_ = 0;
+  uint64_t excerpts_ = 0;
   mutable Descriptor kept_;
   mutable std::atomic<int> kept_number_ = -1;
 };

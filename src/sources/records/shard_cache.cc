@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <chrono>
 #include <filesystem>
@@ -22,9 +23,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // The number rises with any change to these files, or to what a scan takes for a sample.
-constexpr const char* kSubfolder = "/shards-1";
+constexpr const char* kSubfolder = "/shards-2";
 constexpr const char* kCopy = ".unpacked";
 constexpr const char* kPartial = ".partial";
+constexpr const char* kStamp = ".stamp";
 constexpr const char* kTable = ".table";
 
 /// Keeps other threads and processes out. The system ends it if this process is killed.
@@ -78,6 +80,32 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return paths;
 }
 
+// Empty if it cannot be read.
+std::string content_of(const std::string& path) {
+  try {
+    return std::string(as_text(read_file(path)));
+  } catch (const DataError&) {
+    return "";
+  }
+}
+
+bool write_whole(const std::string& path, std::string_view bytes) {
+  const Descriptor file(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
+  return file && write_at(file, 0, bytes).empty();
+}
+
+// A stamp is a line about the copy as it was made, and one about the machine that made it.
+std::string copy_line(const InputFile& copy) {
+  return fmt::format("{} {}\n", copy.size, copy.modified);
+}
+
+std::string machine_line() {
+  utsname names{};
+  uname(&names);
+  return fmt::format("by {}\n", names.nodename);
+}
+
 }  // namespace
 
 uint64_t hash_of_ends(const InputFile& file) {
@@ -97,9 +125,11 @@ ShardCache::ShardCache(const std::string& root, const std::string& path, const I
   folder_ = fmt::format("{}{}/{:016x}", root, kSubfolder, hash(error ? path : real_path));
 }
 
-std::string ShardCache::copy_path() const {
-  return fmt::format("{}/{:016x}{}", folder_, version_, kCopy);
+std::string ShardCache::file_path(std::string_view ending) const {
+  return fmt::format("{}/{:016x}{}", folder_, version_, ending);
 }
+
+std::string ShardCache::copy_path() const { return file_path(kCopy); }
 
 // Only the user may look inside, since the dataset may be private.
 bool ShardCache::make_folder() const {
@@ -113,20 +143,38 @@ InputFile ShardCache::open_copy(const InputFile& shard) const {
   if (root_.empty()) {
     fail<Error>("cannot unpack {}: there is no cache folder; set FEEDLINE_CACHE_DIR", path_);
   }
-  const std::string copy = copy_path();
-  if (access(copy.c_str(), F_OK) == 0) return InputFile(copy);
+  if (auto copy = intact_copy()) return std::move(*copy);
   if (!make_folder()) refuse(system_message());
   const FolderLock lock(folder_);
-  if (access(copy.c_str(), F_OK) == 0) return InputFile(copy);
-  // What older versions of the shard and killed processes have left.
-  for (const fs::path& file : entries_of(folder_)) {
-    if (lock.held() && file.filename() != "lock") unlink(file.c_str());
-  }
-  unpack(shard);
-  return InputFile(copy);
+  if (auto copy = intact_copy()) return std::move(*copy);
+  if (lock.held()) remove_leftovers();
+  return unpack(shard);
 }
 
-void ShardCache::unpack(const InputFile& shard) const {
+std::optional<InputFile> ShardCache::intact_copy() const {
+  try {
+    InputFile copy(copy_path());
+    if (content_of(file_path(kStamp)).starts_with(copy_line(copy))) return copy;
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): there is none
+  }
+  return std::nullopt;
+}
+
+// What killed processes have left, and this machine's older versions of the shard. Another machine
+// that shares the cache may have a shard of its own at the same path.
+void ShardCache::remove_leftovers() const {
+  unlink(copy_path().c_str());
+  const std::vector<fs::path> files = entries_of(folder_);
+  for (const fs::path& file : files) {
+    if (file.extension() == kPartial) unlink(file.c_str());
+    if (file.extension() != kStamp || !content_of(file).ends_with(machine_line())) continue;
+    for (const fs::path& other : files) {
+      if (other.filename().string().starts_with(file.stem().string())) unlink(other.c_str());
+    }
+  }
+}
+
+InputFile ShardCache::unpack(const InputFile& shard) const {
   std::string partial = folder_ + "/XXXXXX" + kPartial;
   const Descriptor out(mkostemps(partial.data(), std::string_view(kPartial).size(), O_CLOEXEC));
   if (!out) refuse(system_message());
@@ -137,9 +185,13 @@ void ShardCache::unpack(const InputFile& shard) const {
       if (const auto problem = write_at(out, written, piece); !problem.empty()) refuse(problem);
       written += std::ssize(piece);
     });
-    if (fdatasync(out.get()) != 0 || rename(partial.c_str(), copy_path().c_str()) != 0) {
+    if (fdatasync(out.get()) != 0) refuse(system_message());
+    InputFile copy(partial);
+    if (!write_whole(file_path(kStamp), copy_line(copy) + machine_line()) ||
+        rename(partial.c_str(), copy_path().c_str()) != 0) {
       refuse(system_message());
     }
+    return copy;
   } catch (...) {
     unlink(partial.c_str());
     throw;
@@ -155,20 +207,14 @@ void ShardCache::refuse(const std::string& reason) const {
 
 std::optional<ShardTable> ShardCache::load_table(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
-  try {
-    return ShardTable::deserialize(as_text(read_file(folder_ + '/' + name + kTable)), version_);
-  } catch (const DataError&) {
-    return std::nullopt;
-  }
+  return ShardTable::deserialize(content_of(file_path('.' + name + kTable)), version_);
 }
 
 // In place: rivals write the same bytes, and the checksum gives a torn table away.
 void ShardCache::save_table(const std::string& name, const ShardTable& table) const {
   if (root_.empty() || !make_folder()) return;
-  const std::string path = folder_ + '/' + name + kTable;
-  const Descriptor file(
-      open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
-  if (file && !write_at(file, 0, table.serialize(version_)).empty()) unlink(path.c_str());
+  const std::string path = file_path('.' + name + kTable);
+  if (!write_whole(path, table.serialize(version_))) unlink(path.c_str());
 }
 
 ShardCache::Usage ShardCache::usage(const std::string& root) {

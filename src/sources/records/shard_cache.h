@@ -13,14 +13,15 @@ namespace feedline {
 uint64_t hash_of_ends(const InputFile& file);
 
 /// What is kept of one shard between runs: its tables and, if it is compressed, an unpacked copy.
-/// Each shard has a folder, named for its path. What is in it holds for one version of the shard.
+/// Each shard has a folder, named for its path. Its files are named for the shard's version.
 class ShardCache {
  public:
   /// `root` is the cache folder, or empty for none.
   ShardCache(const std::string& root, const std::string& path, const InputFile& shard);
 
   /// Opens the unpacked copy, which only one of all threads and processes makes. It gets its name
-  /// once it is whole, so a kill leaves nothing that could be taken for it.
+  /// once it is whole, so a kill leaves nothing that could be taken for it. One whose size
+  /// or time has changed since is made anew.
   InputFile open_copy(const InputFile& shard) const;
   std::string copy_path() const;
 
@@ -39,8 +40,11 @@ class ShardCache {
   static void clear(const std::string& root);
 
  private:
+  std::string file_path(std::string_view ending) const;
   bool make_folder() const;
-  void unpack(const InputFile& shard) const;
+  std::optional<InputFile> intact_copy() const;
+  void remove_leftovers() const;
+  InputFile unpack(const InputFile& shard) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   std::string root_;

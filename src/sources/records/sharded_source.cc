@@ -63,8 +63,9 @@ Array ShardedSource::Place::read() const {
 
 std::string ShardedSource::name(int64_t index) const {
   const Place place = locate(index);
-  return fmt::format("{}, {} {} at {}offset {}", place.shard.path(), noun_, place.number,
-                     place.shard.is_compressed() ? "unpacked " : "", place.begin);
+  const Shard& shard = place.shard;
+  return fmt::format("{}, {} {} at offset {}{}", shard.path(), noun_, place.number, place.begin,
+                     shard.is_compressed() ? " of its copy " + shard.copy_path() : "");
 }
 
 Dict ShardedSource::common_spec() const {

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "core/hash.h"
 #include "core/interrupt.h"
 #include "sources/fields.h"
 #include "sources/records/example_reader.h"
@@ -60,9 +61,11 @@ class TFRecord final : public ShardedSource {
     std::string first_problem;
     for (int64_t i = 0; i < count; ++i) {
       check_interrupt();
+      // Spread out, since files are often sorted, but not evenly, since records may alternate.
+      const int64_t first = i * size() / count;
+      const int64_t stretch = (i + 1) * size() / count - first;
       try {
-        // Spread out, since files are often sorted.
-        survey.add(unframe(as_text(locate(i * size() / count).read())));
+        survey.add(unframe(as_text(locate(first + mix_bits(i) % stretch).read())));
       } catch (const DataError& error) {  // It is reported when its turn comes.
         if (i == 0) first_problem = error.reason();
       }

@@ -21,6 +21,8 @@ constexpr std::array<std::string_view, 5> kTextExtensions{"txt", "text", "transc
                                                           "jsn"};
 constexpr int64_t kSurveyed = 64;
 
+bool is_image(std::string_view extension) { return is_one_of(extension, kImageExtensions); }
+
 Kind kind_of(std::string_view extension) {
   if (extension.ends_with(kGzip)) extension.remove_suffix(kGzip.size());
   extension.remove_prefix(extension.rfind('.') + 1);
@@ -42,6 +44,12 @@ Field decode(std::string_view extension, Array content) {
 
 const TarSample::Part& find_part(const TarSample& sample, std::string_view field,
                                  const Extensions& extensions) {
+  // A field that takes any image has no preference, and one of several may be a mask.
+  if (std::ranges::count_if(sample.parts, is_image, &TarSample::Part::extension) > 1 &&
+      std::ranges::is_permutation(extensions, kImageExtensions)) {
+    fail<DataError>(R"("{}" has several images among {}; say with fields= which is "{}")",
+                    sample.key, first_few(sample.extensions(), 30), field);
+  }
   // In the order of the extensions, so that the first is preferred.
   for (const std::string& extension : extensions) {
     const auto count = std::ranges::count(sample.parts, extension, &TarSample::Part::extension);
@@ -64,7 +72,9 @@ class WebDataset final : public ShardedSource {
   WebDataset(const std::vector<std::string>& paths, const WebDatasetOptions& options)
       : ShardedSource(paths, tar_format(options.last_dot), options.classes),
         last_dot_(options.last_dot) {
-    for (const auto& [field, extensions] : options.fields) add_field(field, extensions);
+    for (const auto& [field, extensions] : options.fields) {
+      add_field(field_name(field), extensions);
+    }
     if (options.fields.size() == 0) infer_fields();
     outline_.set(kKey, {Kind::kText, Array::from_bytes("")});
   }
@@ -139,7 +149,6 @@ class WebDataset final : public ShardedSource {
 
   void infer_fields() {
     const Extensions first = surveyed_extensions(0);
-    const auto is_image = [](const auto& name) { return is_one_of(name, kImageExtensions); };
     const bool has_one_image = std::ranges::count_if(first, is_image) == 1;
     for (const std::string& extension : first) {
       if (has_one_image && is_image(extension) && !is_one_of("image", first)) {
