@@ -29,9 +29,7 @@ def plain(value: object, what: str, depth: int = 0) -> Any:
         return name
     if hasattr(value, "tolist") and not isinstance(value, type):
         return plain(value.tolist(), what, depth + 1)
-    raise ConfigError(
-        f"{what} must be a number, a string, or a list or dict of those, got {reprlib.repr(value)}"
-    )
+    raise ConfigError(f"{what} cannot take this {type(value).__name__}: {reprlib.repr(value)}")
 
 
 def _dtype_name(value: object) -> str | None:
@@ -43,8 +41,8 @@ def _dtype_name(value: object) -> str | None:
     return None
 
 
-def indices(value: Any, what: str) -> Any:
-    """A copy of the sample numbers in `value`, as an int64 array."""
+def indices(value: Any, what: str, mask_size: int | None = None) -> Any:
+    """A copy of the sample numbers in `value`, as an int64 array. Or where a mask is true."""
     import numpy as np
 
     problem = ConfigError(f"{what} must be a sequence of integers, got {reprlib.repr(value)}")
@@ -54,6 +52,10 @@ def indices(value: Any, what: str) -> Any:
         array = np.asarray(value if hasattr(value, "__array__") else list(value))
     except (TypeError, ValueError) as error:
         raise problem from error
+    if mask_size is not None and array.dtype == bool and array.ndim == 1:
+        if len(array) != mask_size:
+            raise ConfigError(f"{what} is a mask of {len(array)} bools, for {mask_size} samples")
+        array = np.flatnonzero(array)
     if array.ndim != 1 or (array.size > 0 and array.dtype.kind not in "iu"):
         raise problem
     return np.array(array, dtype=np.int64)

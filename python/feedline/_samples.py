@@ -34,7 +34,7 @@ _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints")
 _STRING_LISTS = ("bytes list", "text list")
 # The PIL modes whose arrays would not hold an image's colours.
 _PLAIN_MODES = {"1": "L", "PA": "RGBA"} | dict.fromkeys(
-    ("P", "CMYK", "YCbCr", "HSV", "RGBX"), "RGB"
+    ("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB"
 )
 
 
@@ -76,11 +76,14 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
         kind = "text" if isinstance(value, str) else "bytes"
         return NativeField(name, kind, values=np.frombuffer(encode(value), np.uint8))
     _, kind, chw, _, _, ragged, uniform = earlier or NativeField(name)
-    if isinstance(value, list | tuple) and (value or kind in _STRING_LISTS):
+    if isinstance(value, list | tuple):
         if value and (found := string_kind(value)):
             return NativeField(name, f"{found} list", values=list(map(encode, value)))
-        if not value:
+        if not value and kind in _STRING_LISTS:
             return NativeField(name, kind, values=[])
+        # As numbers it would be stacked, and fit beside no other list.
+        if not value and kind == "array" and not ragged and name not in _KINDS_BY_NAME:
+            return NativeField(name, "text list", values=[])
 
     ragged = ragged or kind in _STRING_LISTS
     if kind not in _KINDS_BY_NAME.values():

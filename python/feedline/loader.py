@@ -18,6 +18,8 @@ from feedline._hints import is_from, refuse_unknown
 from feedline._operator import Operator, check_operator
 from feedline._spec_text import parse_spec
 from feedline.errors import ConfigError, DataError, Error
+from feedline.sources._base import Dataset, warn_about
+from feedline.sources._datasets import as_source
 
 _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
@@ -58,7 +60,7 @@ class Loader:
 
     def __init__(
         self,
-        source: sources.Dataset,
+        source: Dataset,
         ops: Sequence[Operator] = (),
         *,
         batch_size: int,
@@ -93,11 +95,11 @@ class Loader:
         }
         settings = {key: plain(value, f"Loader: {key}") for key, value in settings.items()}
         self._dataset = source
-        self._source = sources.as_source(source, "Loader")
+        self._source = as_source(source, "Loader")
         self._ops = _checked_ops(ops)
         self._present = Presenter(framework, fields, collate)
         order = None
-        samplers.refuse_unusable(sampler)
+        samplers._refuse_unusable(sampler)
         if isinstance(sampler, samplers.Sampler):
             order = sampler._native
         elif callable(sampler):
@@ -196,12 +198,12 @@ class Loader:
                 del written["settings"]["last"]
             written["settings"] |= plain(settings, "from_spec: a setting")
         native, op_specs, given = _core.split_spec(written)
-        sources.warn_about(native)
-        source = sources.wrap(native, written["source"]["type"])
+        warn_about(native)
+        source = sources._wrap(native, written["source"]["type"])
         ops = [getattr(declared, op.pop("op"))(**op) for op in op_specs]
         given = {key: value for key, value in given.items() if value is not None}
         if isinstance(sampler, Mapping):
-            sampler = samplers.from_spec(sampler)
+            sampler = samplers._from_spec(sampler)
         return cls(source, ops, sampler=sampler, collate=collate, **given)
 
     def explain(self) -> str:
@@ -260,6 +262,14 @@ class Loader:
             self._must_warn_of_substitute = False
             warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=3)
 
+    def _warn_if_empty(self) -> None:
+        if len(self) == 0:
+            warnings.warn(
+                f"Loader: the epoch has no batch, from a source of length {len(self._source)} with "
+                f"batch_size={self.batch_size}; check the source, the sampler, the ranks and last=",
+                stacklevel=3,
+            )
+
     def _warn_of_slow_index(self) -> None:
         if not self._warned_of_index and (problem := self._engine.index_problem()):
             self._warned_of_index = True
@@ -282,12 +292,16 @@ class _Epoch:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._pass = loader._engine.begin_pass()
+        self._is_new = True
 
     def __iter__(self) -> "_Epoch":
         return self
 
     def __next__(self) -> Any:
         loader = self._loader
+        if self._is_new:
+            self._is_new = False
+            loader._warn_if_empty()
         batch = loader._use(loader._engine.next, self._pass, loader._present.dlpack)
         if batch is None:
             loader._warn_of_slow_index()

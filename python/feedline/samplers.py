@@ -8,6 +8,7 @@ from feedline import _core
 from feedline._arguments import plain
 from feedline._hints import refuse_unknown
 from feedline.errors import ConfigError
+from feedline.sources import Source
 
 __all__ = ["Buckets", "RepeatedAugmentation", "Sampler", "Weighted"]
 
@@ -22,6 +23,7 @@ class Sampler:
         refuse_unknown(kind, unknown, arguments)
         spec, arrays = {"type": kind}, {}
         for name, value in arguments.items():
+            _refuse_source(value, f"{kind}: {name}")
             if isinstance(value, _Values):
                 arrays[name] = value.array
             elif value is not None:
@@ -38,6 +40,8 @@ class Sampler:
         self._native = _core.make_sampler(self._spec, doubles)
 
     def __repr__(self) -> str:
+        if not hasattr(self, "_spec"):
+            return super().__repr__()
         shown = {name: f"<{len(array)} values>" for name, array in self._arrays.items()}
         shown |= {name: reprlib.repr(value) for name, value in self._spec.items() if name != "type"}
         return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
@@ -128,7 +132,14 @@ class Buckets(Sampler):
         )
 
 
-def refuse_unusable(sampler: object) -> None:
+def _refuse_source(value: object, what: str) -> None:
+    if isinstance(value, Source):
+        raise ConfigError(f"{what} cannot be a source; a sampler gets that from its Loader")
+
+
+def _refuse_unusable(sampler: object) -> None:
+    if isinstance(sampler, list | tuple) and sampler and isinstance(sampler[0], Sampler):
+        raise ConfigError("Loader: samplers do not combine; give one, and not in a list")
     if isinstance(sampler, type) and issubclass(sampler, Sampler):
         raise ConfigError(f"Loader: sampler is a class; write {sampler.__name__}(...)")
     if isinstance(sampler, Sampler) and not hasattr(sampler, "_native"):
@@ -138,7 +149,7 @@ def refuse_unusable(sampler: object) -> None:
         )
 
 
-def from_spec(spec: Mapping[str, Any]) -> Sampler:
+def _from_spec(spec: Mapping[str, Any]) -> Sampler:
     """The sampler with this JSON form."""
     kind = spec.get("type")
     # For any other type, the engine raises an error that lists the known ones.
@@ -159,6 +170,7 @@ def _per_sample(value: Any, what: str, labels: bool = False) -> str | _Values | 
         return value
     import numpy as np
 
+    _refuse_source(value, what)
     problem = ConfigError(
         f"{what} must be a column's name, or a value for each sample, got {reprlib.repr(value)}"
     )

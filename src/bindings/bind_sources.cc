@@ -2,6 +2,7 @@
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
 #include "core/args.h"
+#include "sources/records/path_patterns.h"
 #include "sources/registry.h"
 
 namespace feedline::python {
@@ -42,6 +43,11 @@ SourceHandle open_source(nb::handle spec) {
   return {interruptibly([&] { return source_from_spec(value); })};
 }
 
+nb::object list_paths(nb::handle pattern) {
+  const std::string text = to_string(pattern);
+  return to_python(to_list(interruptibly([&] { return expand_paths("INPUT", {text}); })));
+}
+
 SourceHandle concat_sources(const nb::list& handles) {
   std::vector<SourcePtr> sources;
   for (const nb::handle handle : handles) sources.push_back(nb::cast<SourceHandle&>(handle).source);
@@ -49,10 +55,11 @@ SourceHandle concat_sources(const nb::list& handles) {
 }
 
 SourceHandle python_source(Token token, Token column_token, int64_t size, const nb::list& classes,
-                           nb::handle type) {
+                           nb::handle type, nb::handle excerpt) {
   std::vector<std::string> names;
   for (const nb::handle name : classes) names.push_back(to_string(name));
-  return {make_python_source(token, column_token, size, std::move(names), to_string(type))};
+  return {make_python_source(token, column_token, size, std::move(names), to_string(type),
+                             to_string(excerpt))};
 }
 
 }  // namespace
@@ -66,8 +73,10 @@ void bind_sources(nb::module_& module) {
       .def("classes", [](Self self) { return to_python(to_list(self.source->classes())); })
       .def("warnings", [](Self self) { return to_python(to_list(self.source->warnings())); })
       .def("ignored", [](Self self) { return self.source->ignored(); })
+      .def("fingerprint", [](Self self) { return self.source->fingerprint(); })
       .def("spec", [](Self self) { return to_python(self.source->spec()); });
   module.def("open_source", open_source);
+  module.def("expand_paths", list_paths);
   module.def("subset", [](Self source, nb::handle indices) {
     return SourceHandle{subset(source.source, to_indices(indices))};
   });

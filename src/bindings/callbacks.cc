@@ -23,12 +23,13 @@ nb::object dispatch(Token token, Arguments... arguments) {
 class PythonSource final : public Source {
  public:
   PythonSource(Token token, Token column_token, int64_t size, std::vector<std::string> classes,
-               std::string type_name)
+               std::string type_name, const std::string& excerpt)
       : token_(token),
         column_token_(column_token),
         size_(size),
         classes_(std::move(classes)),
-        type_name_(std::move(type_name)) {}
+        type_name_(std::move(type_name)),
+        fingerprint_(hash(type_name_ + excerpt, size)) {}
 
   int64_t size() const override { return size_; }
 
@@ -41,14 +42,14 @@ class PythonSource final : public Source {
   Value cell(std::string_view column, int64_t index) const override {
     const HoldGil held;
     const Sample sample = to_sample(dispatch<DataError>(column_token_, index, to_python(column)));
-    return cell_of(sample, column, type_name_);
+    return cell_of(sample, column, name(index));
   }
 
   std::string name(int64_t index) const override {
     return type_name_ + "[" + std::to_string(index) + "]";
   }
   std::vector<std::string> classes() const override { return classes_; }
-  uint64_t fingerprint() const override { return hash(type_name_, size_); }
+  uint64_t fingerprint() const override { return fingerprint_; }
 
  private:
   Token token_;
@@ -56,6 +57,7 @@ class PythonSource final : public Source {
   int64_t size_;
   std::vector<std::string> classes_;
   std::string type_name_;
+  uint64_t fingerprint_;
 };
 
 }  // namespace
@@ -74,9 +76,10 @@ Op make_map(Token token, const std::string& field) {
 }
 
 SourcePtr make_python_source(Token token, Token column_token, int64_t size,
-                             std::vector<std::string> classes, std::string type_name) {
+                             std::vector<std::string> classes, std::string type_name,
+                             const std::string& excerpt) {
   return std::make_shared<PythonSource>(token, column_token, size, std::move(classes),
-                                        std::move(type_name));
+                                        std::move(type_name), excerpt);
 }
 
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {

@@ -17,7 +17,8 @@ void set_dispatcher(nb::handle dispatcher);
 
 Op make_map(Token token, const std::string& field);
 SourcePtr make_python_source(Token token, Token column_token, int64_t size,
-                             std::vector<std::string> classes, std::string type_name);
+                             std::vector<std::string> classes, std::string type_name,
+                             const std::string& excerpt);
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token);
 
 }  // namespace feedline::python

@@ -59,6 +59,11 @@ Value save_state(const Progress& progress, const Source& source, const Settings&
 Progress load_state(const Value& state, const Source& source, const Settings& settings,
                     EpochOrders& orders) {
   const Args saved("load_state_dict", state);
+  if (!saved.has("version") && !saved.has("position")) {
+    fail<ConfigError>(
+        "load_state_dict: this is not a loader's state; give what state_dict() returned, got {}",
+        brief(state));
+  }
   if (saved.integer("version", 1) > kStateVersion) {
     fail<ConfigError>("load_state_dict: the state has version {}; upgrade feedline to read it",
                       saved["version"].as_int());

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/fail.h"
 #include "core/hash.h"
@@ -34,6 +35,16 @@ std::vector<double> survey(const Rows& sizes) {
   for_each_index(sizes.size(),
                  [&](int64_t i) { keys.back() = std::max(keys.back(), key_of(sizes, i)); });
   return keys;
+}
+
+// A bucket for each key, if there are enough buckets. A survey would miss the rare keys.
+std::optional<std::vector<double>> separate_all(const Rows& sizes, size_t count) {
+  std::set<double> keys;
+  for_each_index(sizes.size(), [&](int64_t i) {
+    if (keys.size() <= count) keys.insert(key_of(sizes, i));
+  });
+  if (keys.size() > count) return std::nullopt;
+  return std::vector(keys.begin(), keys.end());
 }
 
 // Cuts again and again where that saves the most padding. Quantiles would do worse on a long tail,
@@ -155,6 +166,7 @@ class Buckets final : public SamplerRule {
  private:
   std::vector<double> boundaries_for(const Rows& sizes) const {
     if (boundaries_) return *boundaries_;
+    if (const auto keys = count_ ? separate_all(sizes, *count_) : std::nullopt) return *keys;
     return sizes.width() == 2 && !count_ ? kAspectRatios : choose_boundaries(sizes, count_);
   }
 

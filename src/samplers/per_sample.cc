@@ -106,6 +106,12 @@ Rows PerSample::read_column(const Source& source) const {
       if (!first_error) first_error.emplace(i, source.name(i), error.reason());
       continue;
     } catch (const ConfigError& error) {
+      if (!builder.empty()) {
+        fail<ConfigError>(
+            "{}: {} lacks \"{}\", or has None there; fill it in, or leave such samples out with "
+            "Subset",
+            owner_, source.name(i), column_);
+      }
       fail<ConfigError>("{}: give {} as a value for each sample, or name another column ({})",
                         owner_, name_, error.what());
     }

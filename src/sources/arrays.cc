@@ -9,6 +9,9 @@
 namespace feedline {
 namespace {
 
+// Of a larger array, this much goes into the fingerprint.
+constexpr int64_t kHashedBytes = 16'000'000;
+
 Kind kind_of(std::string_view name, size_t axes) {
   const bool is_plane = axes == 2 || axes == 3;
   if (name == "image" && is_plane) return Kind::kImage;
@@ -53,6 +56,7 @@ class Column {
       --scattered_axes_;
     }
     run_ = dense[scattered_axes_];
+    row_bytes_ = dense[0];
     if (!given_.array.memory() && bytes > 0) open_file(name, bytes);
   }
 
@@ -65,14 +69,25 @@ class Column {
               Array::from_bytes((*given_.strings)[index])};
     }
     const Array row(given_.array.dtype(), row_shape_);
-    const int64_t offset = index * given_.strides[0];
-    if (file_) {
-      read_at(file_.get(), given_.offset + offset, row.data(), run_);
-    } else if (row.size() > 0) {
-      gather(given_.array.data<char>() + offset, std::span(row_shape_).first(scattered_axes_),
-             given_.strides.data() + 1, run_, row.data<char>());
-    }
+    copy_rows(index, 1, row.data<char>());
     return {.kind = kind_, .array = row, .layout = given_.layout, .uniform = true};
+  }
+
+  uint64_t fingerprint() const {
+    if (given_.strings) return given_.strings->fingerprint();
+    uint64_t result = hash(given_.array.shape(), hash(dtype_name(given_.array.dtype())));
+    if (row_bytes_ == 0) return result;
+    const int64_t affordable = kHashedBytes / row_bytes_;
+    const int64_t runs = std::clamp<int64_t>(affordable, 3, 64);
+    std::string bytes;
+    for (int64_t i = 0; i < runs; ++i) {
+      const int64_t first = i * size() / runs;
+      const int64_t count = std::min((i + 1) * size() / runs - first, affordable / runs + 1);
+      bytes.resize(count * row_bytes_);
+      copy_rows(first, count, bytes.data());
+      result = hash(bytes, result);
+    }
+    return result;
   }
 
   Value spec(const std::string& name) const {
@@ -85,10 +100,22 @@ class Column {
     return Dict{{"path", given_.path},
                 {"offset", given_.offset},
                 {"dtype", std::string(dtype_name(given_.array.dtype()))},
-                {"shape", to_list(given_.array.shape())}};
+                {"shape", to_list(given_.array.shape())},
+                {"checksum", checksum()}};
   }
 
  private:
+  std::string checksum() const { return fmt::format("{:016x}", fingerprint()); }
+
+  void copy_rows(int64_t first, int64_t count, char* out) const {
+    if (file_) return read_at(file_.get(), given_.offset + first * run_, out, count * run_);
+    for (int64_t index = first; index < first + count && row_bytes_ > 0; ++index) {
+      out = gather(given_.array.data<char>() + index * given_.strides[0],
+                   std::span(row_shape_).first(scattered_axes_), given_.strides.data() + 1, run_,
+                   out);
+    }
+  }
+
   void open_file(const std::string& name, int64_t bytes) {
     try {
       InputFile file(given_.path);
@@ -97,6 +124,9 @@ class Column {
                         given_.offset);
       }
       file_ = std::move(file.descriptor);
+      if (!given_.checksum.empty() && given_.checksum != checksum()) {
+        throw DataError("it has changed since it was mapped; make the spec anew");
+      }
     } catch (const DataError& error) {
       fail<ConfigError>("Arrays: cannot read {} from \"{}\": {}", name, given_.path, error.what());
     }
@@ -107,6 +137,7 @@ class Column {
   Kind kind_ = Kind::kArray;
   size_t scattered_axes_ = 0;
   int64_t run_ = 0;
+  int64_t row_bytes_ = 0;
   Descriptor file_;
 };
 
@@ -116,7 +147,9 @@ class Arrays final : public Source {
     if (columns.size() == 0) {
       throw ConfigError("Arrays: give at least one array by name, as in Arrays(image=x, label=y)");
     }
-    for (auto& [name, column] : columns) columns_.set(name, Column(name, std::move(column)));
+    for (auto& [name, column] : columns) {
+      columns_.set(field_name(name), Column(name, std::move(column)));
+    }
     const auto& [first_name, first] = *columns_.begin();
     size_ = first.size();
     for (const auto& [name, column] : columns_) {
@@ -125,7 +158,8 @@ class Arrays final : public Source {
                         first_name, size_, name, column.size());
     }
     if (size_ > 0) outline_ = read(0);
-    take_fingerprint();
+    // A sum, so that the fields' order does not count.
+    for (const auto& [name, column] : columns_) fingerprint_ += hash(name, column.fingerprint());
   }
 
   int64_t size() const override { return size_; }
@@ -161,17 +195,6 @@ class Arrays final : public Source {
   }
 
  private:
-  // Of a few samples only, since the arrays may be huge.
-  void take_fingerprint() {
-    fingerprint_ = size_;
-    if (size_ == 0) return;
-    for (const int64_t index : {int64_t{0}, size_ / 2, size_ - 1}) {
-      for (const auto& [name, field] : read(index)) {
-        fingerprint_ = hash(as_text(field.array), fingerprint_);
-      }
-    }
-  }
-
   Named<Column> columns_;
   int64_t size_ = 0;
   std::optional<Sample> outline_;
@@ -184,12 +207,13 @@ SourcePtr open(const Args& spec) {
   Named<ArrayColumn> columns;
   for (const auto& [name, value] : spec["fields"].as_dict()) {
     const Args args("Arrays: " + name, value);
-    args.allow({"path", "offset", "dtype", "shape"});
+    args.allow({"path", "offset", "dtype", "shape", "checksum"});
     const auto dtype = dtype_named(args.text("dtype"));
     if (!dtype) args.reject("dtype", R"(a name such as "uint8" or "float32")");
     columns.set(name, {.array = Array(*dtype, args.integers("shape"), nullptr),
                        .path = absolute_path("Arrays", args.text("path")),
-                       .offset = args.has("offset") ? args.integer("offset", 0) : 0});
+                       .offset = args.has("offset") ? args.integer("offset", 0) : 0,
+                       .checksum = args.has("checksum") ? args.text("checksum") : ""});
   }
   return arrays_of_columns(std::move(columns));
 }

@@ -19,6 +19,8 @@ struct ArrayColumn {
   /// The file that holds the array, densely, from `offset` on. Empty if none does.
   std::string path = {};
   int64_t offset = 0;
+  /// What a spec recorded of the file's content, if anything.
+  std::string checksum = {};
 
   /// In place of the array.
   std::optional<PathTable> strings = std::nullopt;

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -6,6 +8,31 @@
 
 namespace feedline {
 namespace {
+
+std::string describe(const Field& field) {
+  if (field.kind == Kind::kBytes) return "bytes";
+  if (field.kind == Kind::kText) return "text";
+  if (field.kind == Kind::kBytesList) return "a list of bytes";
+  if (field.kind == Kind::kTextList) return "a list of texts";
+  if (field.ragged) return fmt::format("{} of varying length", dtype_name(field.array.dtype()));
+  return fmt::format("{} of the shape ({})", dtype_name(field.array.dtype()),
+                     fmt::join(field.array.shape(), ", "));
+}
+
+// A field is stacked only if it has one shape in all sources.
+void merge_field(const std::string& name, Field& ours, const Field& theirs) {
+  const Shape& shape = ours.array.shape();
+  const bool is_array = ours.kind == Kind::kArray;
+  if (ours.kind != theirs.kind || ours.array.dtype() != theirs.array.dtype() ||
+      (is_array && shape.size() != theirs.array.shape().size())) {
+    fail<ConfigError>(
+        "Concat: \"{}\" is {} in one source and {} in another; give it one type and number of axes",
+        name, describe(ours), describe(theirs));
+  }
+  const bool is_alike = shape == theirs.array.shape() && ours.layout == theirs.layout;
+  ours.uniform = ours.uniform && theirs.uniform && is_alike;
+  ours.ragged = ours.ragged || theirs.ragged || (is_array && !is_alike);
+}
 
 class Concat final : public Source {
  public:
@@ -17,13 +44,25 @@ class Concat final : public Source {
       merge_classes(source->classes());
       merge_outline(source->outline());
     }
+    const auto is_unforeseen = [](const SourcePtr& part) {
+      return part->size() > 0 && !part->outline();
+    };
+    if (outline_ && std::ranges::any_of(sources_, is_unforeseen)) {
+      for (auto& [name, field] : *outline_) field.uniform = false;
+    }
   }
 
   int64_t size() const override { return starts_.back(); }
 
   Sample read(int64_t index) const override {
     const auto [source, local] = locate(index);
-    return source->read(local);
+    Sample sample = source->read(local);
+    for (auto& [name, field] : sample) {
+      const Field* merged = outline_ ? outline_->find(name) : nullptr;
+      field.uniform = merged != nullptr && merged->uniform;
+      field.ragged = field.ragged || (merged != nullptr && merged->ragged);
+    }
+    return sample;
   }
 
   std::string name(int64_t index) const override {
@@ -86,14 +125,16 @@ class Concat final : public Source {
     if (classes.size() > classes_.size()) classes_ = std::move(classes);
   }
 
-  void merge_outline(std::optional<Sample> outline) {
+  void merge_outline(const std::optional<Sample>& outline) {
     if (!outline) return;
-    if (outline_ && outline_->names() != outline->names()) {
+    if (!outline_) outline_ = outline;
+    const auto is_known = [&](const auto& entry) { return outline_->find(entry.first) != nullptr; };
+    if (outline_->size() != outline->size() || !std::ranges::all_of(*outline, is_known)) {
       fail<ConfigError>(
           "Concat: the sources must have the same fields, got {} in one and {} in another",
           outline_->names(), outline->names());
     }
-    outline_ = std::move(outline);
+    for (auto& [name, field] : *outline_) merge_field(name, field, (*outline)[name]);
   }
 
   std::vector<SourcePtr> sources_;

@@ -51,7 +51,7 @@ def test_any_layout_and_type(array):
 def test_strings():
     source = fl.Arrays(name=np.array(["é", ""]), file=[b"a\0", b"b"])
     assert source[0] == pickle.loads(pickle.dumps(source))[0] == {"name": "é", "file": b"a\0"}
-    assert source.column("name") == ["é", ""]
+    assert list(source.column("name")) == ["é", ""]
 
 
 def test_arrays_are_shared_but_never_written_to():
@@ -105,10 +105,41 @@ def test_a_memory_map_travels_as_its_files_name(tmp_path):
             fl.Loader(fl.Arrays(image=array), batch_size=1).spec()
 
 
-def test_a_state_from_other_arrays_is_refused():
-    state = fl.Loader(fl.Arrays(x=[1, 2]), batch_size=1).state_dict()
+@pytest.mark.parametrize("other", [np.arange(10.0), np.arange(10)[::-1], np.arange(3)])
+def test_a_replaced_file_is_not_taken_for_the_mapped_one(tmp_path, other):
+    np.save(tmp_path / "x.npy", np.arange(10))
+    source = fl.Arrays(x=np.load(tmp_path / "x.npy", mmap_mode="r"))
+    earlier = pickle.dumps(source)
+    np.save(tmp_path / "new.npy", other)
+    (tmp_path / "new.npy").replace(tmp_path / "x.npy")
+    for pickled in (earlier, pickle.dumps(source)):
+        with pytest.raises(fl.ConfigError, match="has changed"):
+            pickle.loads(pickled)
+    with pytest.raises(fl.ConfigError, match=r"has changed|too few"):
+        fl.Loader.from_spec(fl.Loader(source, batch_size=1).spec())
+
+
+def test_a_state_is_refused_by_other_labels_but_not_by_another_order_of_fields():
+    x, y = np.ones((1000, 3)), np.arange(1000)
+    state = fl.Loader(fl.Arrays(x=x, y=y), batch_size=1).state_dict()
+    fl.Loader(fl.Arrays(y=y, x=np.asfortranarray(x)), batch_size=1).load_state_dict(state)
+    y[123] = 0
     with pytest.raises(fl.ConfigError, match="source"):
-        fl.Loader(fl.Arrays(x=[1, 3]), batch_size=1).load_state_dict(state)
+        fl.Loader(fl.Arrays(x=x, y=y), batch_size=1).load_state_dict(state)
+
+
+def test_concat_stacks_only_what_all_its_sources_shape_alike():
+    first = fl.Arrays(image=IMAGES, x=np.ones((5, 2)))
+    for second, listed in [
+        (fl.Arrays(x=np.ones((5, 2)), image=IMAGES), set()),
+        (fl.Arrays(image=IMAGES[:, 1:], x=np.ones((5, 3))), {"image", "x"}),
+        (list(first), {"image"}),
+    ]:
+        for batch in fl.Loader(fl.Concat([first, second]), batch_size=3):
+            assert {name for name, value in batch.items() if isinstance(value, list)} == listed
+    for other in ([0.5], [[1, 2]], ["a"]):
+        with pytest.raises(fl.ConfigError, match=r'Concat: "x" is int64 of the shape \(\) in one'):
+            fl.Concat([fl.Arrays(x=[1]), fl.Arrays(x=other)])
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ def source(tmp_path):
         "Photos, from all.csv,,\nName,Ann,\n,,\nfile,label,\na.jpg, 3,\nsub/b é.PNG\xa0,+10,\n",
         ",image,target\n0,a.jpg,3.0\n1,sub/b é.PNG,1e1\n",
         'id|path|note|label\n1|a.jpg|"two\nlines"|03\nid|path|note|label\n2|sub/b é.PNG||10\n',
+        "list.csv\n# path,label\n#a.jpg,1\na.jpg,3\n# a.jpg,bird\nsub/b é.PNG,10\n",
+        "# Not a.jpg,b.jpg\nid,path,label\n1,a.jpg,3\n#2,a.jpg,4\n3,sub/b é.PNG,10\n",
         "Datei;Klasse\na.jpg;3\nsub/b é.PNG;10\n",
         "mask,image,y\nm.png,a.jpg,3\nn.png,sub/b é.PNG,10\n",
     ],
@@ -63,6 +65,35 @@ def test_names_become_sorted_classes_unless_classes_are_given(source):
     assert source("a.jpg,tabby cat\na.jpg,tabby\xa0cat").classes == ["tabby cat"]
     with pytest.warns(UserWarning, match='"Cat" on line 2 and "cat" are different classes'):
         source("a.jpg,cat\na.jpg,Cat")
+
+
+def test_a_label_like_a_columns_name_makes_no_header(source):
+    assert list(source("a,X\na,Y\na,Z\n", suffix=".jpg").column("label")) == [0, 1, 2]
+    assert len(source("path,label\nplain,cat\na.jpg,dog\n")) == 2
+
+
+def test_a_row_is_no_comment_if_its_file_is_there(source, tmp_path):
+    write(tmp_path / "#1.jpg", JPEG)
+    files = source("#1.jpg,cat\n#2.jpg,bird\na.jpg,dog\n")
+    assert (files.classes, len(files), files.ignored) == (["cat", "dog"], 2, 1)
+
+
+@pytest.mark.parametrize("label", ["1", "1.0", "01"])
+def test_a_class_that_is_a_number_has_any_spelling(source, label):
+    assert source(f"a.jpg,{label}", classes=["1", "2", "3"])[0]["label"] == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1", "utf_16_le"])
+def test_pythons_names_of_encodings(source, encoding):
+    assert source("a.jpg,é".encode(encoding), encoding=encoding).classes == ["é"]
+
+
+def test_a_column_splits_the_table(source):
+    files = source("path,label,split,size\na.jpg,0,train,5\na.jpg,1,val,6\na.jpg,2,train,7\n")
+    is_train = files.column("split") == "train"
+    for chosen in (is_train, np.flatnonzero(is_train)):
+        assert list(fl.Subset(files, chosen).column("label")) == [0, 2]
+    assert list(files.column("Size")) == [5, 6, 7]
 
 
 def test_fractions_make_all_labels_floats(source):
@@ -119,6 +150,10 @@ def test_options_and_other_columns_survive_spec_and_pickle(source, tmp_path):
         ("a.jpg,1\n", {"delimiter": ";;"}, "one character"),
         ("a.jpg,1\n", {"encoding": "klingon"}, "encoding must be"),
         ("a.jpg,1\né.jpg,2".encode("cp1252"), {}, "line 2 is not utf-8 text"),
+        ("é.jpg,2".encode("cp1252"), {}, 'pass encoding="cp1252"'),
+        ("plain,cat\na.jpg,dog\n", {}, 'line 1 looks like a title or a header, but "plain" is a'),
+        ("a,Y\na,N\n", {"suffix": ".jpg", "path_column": 0}, 'but "a" is a file'),
+        ("a.jpg,0.0\na.jpg,1.0\n", {"classes": ["1", "2"]}, 'the label "0.0"'),
         ("a.jpg,1".encode("utf-16-le"), {}, 'pass encoding="utf-16"'),
     ],
 )

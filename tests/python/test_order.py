@@ -89,6 +89,7 @@ def test_draws_follow_an_operators_name_and_occurrence(base):
 
 @pytest.mark.parametrize("last", ["partial", "drop", "pad"])
 @pytest.mark.parametrize(("world_size", "batch_size"), [(1, 5), (2, 4), (3, 2), (11, 1), (30, 2)])
+@pytest.mark.filterwarnings("ignore:.*has no batch")
 def test_ranks_split_one_global_stream(base, last, world_size, batch_size):
     settings = {"world_size": world_size, "batch_size": batch_size, "last": last, "threads": 1}
     ranks = [base.replace(rank=rank, **settings) for rank in range(world_size)]
@@ -113,6 +114,7 @@ def test_drop_last_is_an_alias():
     assert indices(loader.replace(last="pad")) == [0, 1, 2, 3, 4, -1]
 
 
+@pytest.mark.filterwarnings("ignore:.*has no batch")
 def test_an_epoch_without_batches_is_empty_and_does_not_spin():
     for loader in (fl.Loader([], batch_size=2), fl.Loader(numbers(1), batch_size=2, last="drop")):
         assert (len(loader), list(loader), loader.epoch) == (0, [], 1)

@@ -22,7 +22,9 @@ def column(dataset, name):
     return fl.Concat([dataset]).column(name)
 
 
-@pytest.mark.parametrize(("mode", "plain"), [("1", "L"), ("HSV", "RGB"), ("P", "RGB"), ("L", "L")])
+@pytest.mark.parametrize(
+    ("mode", "plain"), [("1", "L"), ("HSV", "RGB"), ("LAB", "RGB"), ("P", "RGB"), ("L", "L")]
+)
 def test_an_items_only_pil_image_is_its_image_by_any_name(mode, plain):
     image = PHOTO.convert(mode)
     (flipped,) = whole([{"img": image}], FLIP)["img"]
@@ -36,9 +38,27 @@ def test_a_pil_target_is_a_mask(mode):
     assert_array_equal(flipped, np.asarray(mask).astype(np.uint8)[:, ::-1], strict=True)
 
 
-def test_a_second_pil_image_is_not_guessed_at():
+@pytest.mark.parametrize("mode", ["L", "P", "F"])
+def test_a_second_pil_image_of_one_channel_moves_with_the_first(mode):
+    other = PHOTO.convert(mode)
+    for item, name in [({"image": PHOTO, "depth": other}, "depth"), ((PHOTO, other), "mask")]:
+        assert_array_equal(whole([item], FLIP)[name][0], np.asarray(other)[:, ::-1], strict=True)
+
+
+def test_a_second_pil_image_in_colour_is_not_guessed_at():
     with pytest.raises(fl.DataError, match='"annotation" has the image\'s size'):
-        whole([{"image": PHOTO, "annotation": PHOTO.convert("L")}], FLIP)
+        whole([{"image": PHOTO, "annotation": PHOTO}], FLIP)
+
+
+def test_lists_stay_lists_whatever_their_lengths():
+    for tags in ([[], []], [[], ["a"]]):
+        assert whole([{"tags": each} for each in tags])["tags"] == tags
+    batch = whole([(np.ones(3), {"labels": np.ones(2), "id": 5})] * 2)
+    assert [type(batch[name]) for name in ("image", "labels", "id")] == [
+        np.ndarray,
+        list,
+        np.ndarray,
+    ]
 
 
 def test_nested_values_none_and_index():
@@ -102,6 +122,22 @@ def test_torchvision_datasets(folder, tmp_path, monkeypatch):
     cifar = datasets.CIFAR10(tmp_path, train=False)
     assert_array_equal(whole(cifar, [fl.CenterCrop(32)])["image"], pixels)
     assert (fl.Concat([cifar]).classes, list(column(cifar, "label"))) == (["cat", "dog"], [1, 0, 1])
+
+
+@pytest.mark.frameworks
+def test_a_state_tells_hugging_face_subsets_apart_but_survives_a_move(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    import datasets as hf
+
+    def loader(folder, rows):
+        files = hf.Dataset.from_dict({"image": [f"/{folder}/{i}.jpg" for i in range(6)]})
+        return fl.Loader(files.cast_column("image", hf.Image()).select(rows), batch_size=1)
+
+    state = loader("here", [0, 2, 4]).state_dict()
+    loader("moved", [0, 2, 4]).load_state_dict(state)
+    for rows in ([0, 2, 5], []):
+        with pytest.raises(fl.ConfigError, match="another source"):
+            loader("here", rows).load_state_dict(state)
 
 
 @pytest.mark.frameworks

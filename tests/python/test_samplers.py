@@ -303,6 +303,7 @@ def test_fitted_buckets_save_padding_and_separate_common_values():
         assert sorted(len(batch["index"]) for batch in loader) == [5, 95]
 
 
+@pytest.mark.filterwarnings("ignore:.*has no batch")
 def test_buckets_take_an_empty_source_and_lengths_of_zero():
     assert list(load(0, fl.Buckets([]))) == list(load(0, fl.RepeatedAugmentation())) == []
     assert list(load(0, fl.Buckets())) == []
@@ -426,3 +427,22 @@ def test_memory_is_flat_across_epochs(kind):
         next(iter(loader))
         levels.append(status("VmRSS"))
     assert levels[-1] - max(levels[:4]) < 30_000  # Each order that was kept would add 4 MB.
+
+
+def test_rare_groups_get_buckets_of_their_own():
+    groups = np.zeros(1_000_000, int)
+    groups[10:14] = [1, 2, 3, 9]
+    sampler = fl.Buckets(groups, num_buckets=5)
+    loader = fl.Loader(fl.Arrays(group=groups), batch_size=64, sampler=sampler)
+    assert loader.explain().count("a bucket of 1 samples") == 4
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_sample_that_lacks_the_column_is_named(place):
+    items = [{"x": i, "label": None if i == place else 1} for i in range(4)]
+    with pytest.raises(fl.ConfigError, match=rf"list\[{place}\]"):
+        fl.Loader(items, batch_size=2, sampler=fl.Weighted(balance="label"))
+
+
+def test_the_base_class_has_a_repr():
+    assert "Sampler" in repr(fl.Sampler())

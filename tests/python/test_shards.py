@@ -1,6 +1,7 @@
 """What TFRecord and WebDataset share: patterns, descriptors and the cache."""
 
 import fcntl
+import glob
 import gzip
 import json
 import os
@@ -45,6 +46,52 @@ def test_patterns(tmp_path, monkeypatch):
     assert read(tmp_path / "a[1]/s-{008..011}.rec") == [8, 9, 10, 11]
     assert read(["s-{011,00{2..1}}.rec", "~/s-000.rec", "s-0{1,0}[0].*"]) == [11, 2, 1, 0, 10, 0]
     assert fl.TFRecord("s-00{3,4}.rec").column("shard")[1] == str(tmp_path / "a[1]/s-004.rec")
+
+
+def test_two_stars_match_at_any_depth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.rec", "x/b.rec", "x/y[1]/z/c.rec", ".hidden/d.rec"):
+        write(tmp_path / name, labels(0))
+    for pattern in ("**/*.rec", "x/**", f"{tmp_path}/**/z/**/*.rec"):
+        expected = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+        assert list(fl.TFRecord(pattern).column("shard")) == list(map(os.path.abspath, expected))
+    (tmp_path / "x/loop").symlink_to(tmp_path)
+    with pytest.raises(fl.ConfigError, match="a second time"):
+        fl.TFRecord("**/*.rec")
+
+
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path):
+    for name in ("open/a", "shut/a"):
+        write(tmp_path / name, labels(0))
+    program = """
+        import os, feedline as fl
+        os.chdir(sys.argv[1])
+        if os.getuid() == 0:  # Root may list anything.
+            os.setuid(65534)
+        try:
+            fl.TFRecord("*/a*")
+        except fl.ConfigError as error:
+            print(error)
+    """
+    tmp_path.chmod(0o755)
+    (tmp_path / "shut").chmod(0)
+    message = run_python(program, tmp_path)
+    (tmp_path / "shut").chmod(0o700)
+    assert "cannot list shut: Permission denied" in message
+
+
+def test_records_that_alternate_are_all_surveyed(tmp_path):
+    pair = tfrecord({"x": [bytes(20_000)], "ids": [1]}, {"x": [bytes(20_000)], "ids": [1, 2]})
+    assert list(fl.TFRecord(write(tmp_path / "a", pair * 1000))[1]["ids"]) == [1, 2]
+
+
+def test_index_becomes_source_index_in_every_source(tmp_path):
+    for source in (
+        fl.TFRecord(write(tmp_path / "a", tfrecord({"index": [7]})), ["index"]),
+        fl.WebDataset(write(tmp_path / "a.tar", tar({"a.cls": b"7"})), {"index": "cls"}),
+        fl.Arrays(index=[7]),
+    ):
+        assert list(fl.Loader(source, batch_size=1).peek()["source_index"]) == [7]
 
 
 @pytest.mark.parametrize(
@@ -114,14 +161,44 @@ def test_a_shard_is_unpacked_once_and_again_when_it_changes(tmp_path, cache):
     path = write(tmp_path / "a", gzip.compress(labels(1, 2), 0))
     assert read(path) == [1, 2]
     (copy,) = kept(cache, ".unpacked")
-    copy.write_bytes(labels(8, 9))
-    assert read(path) == [8, 9]
+    made = copy.stat().st_mtime_ns
+    assert (read(path), copy.stat().st_mtime_ns) == ([1, 2], made)
 
     before = path.stat()
     path.write_bytes(gzip.compress(labels(3, 4), 0))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert read(path) == [3, 4]
     assert (len(kept(cache, ".unpacked")), list(tmp_path.iterdir())) == (1, [path])
+
+
+@pytest.mark.parametrize("content", [labels(1), labels(8, 9)], ids=["cut", "altered"])
+def test_a_damaged_copy_is_made_anew(tmp_path, cache, content):
+    path = write(tmp_path / "a", gzip.compress(labels(1, 2)))
+    assert read(path) == [1, 2]
+    (copy,) = kept(cache, ".unpacked")
+    copy.write_bytes(content)
+    os.utime(copy, (1, 1))  # The clock may not have ticked.
+    assert read(path) == [1, 2]
+
+
+def test_damage_to_a_copy_in_use_is_mended_or_named(tmp_path, cache):
+    path = write(tmp_path / "a.tgz", gzip.compress(tar({"a.cls": b"1"})))
+    unread, open_already = (fl.WebDataset(path, {"label": "cls"}) for _ in range(2))
+    open_already[0]
+    (copy,) = kept(cache, ".unpacked")
+    copy.write_bytes(b"")
+    with pytest.raises(fl.DataError, match=f"of its copy {copy}"):
+        open_already[0]
+    assert unread[0]["label"] == 1
+
+
+def test_another_machines_copy_of_the_same_path_stays(tmp_path, cache):
+    assert read(write(tmp_path / "a", gzip.compress(labels(1)))) == [1]
+    (stamp,), (theirs,) = kept(cache, ".stamp"), kept(cache, ".unpacked")
+    stamp.write_text(stamp.read_text().replace("by ", "by not-"))
+    for number in (2, 3):
+        assert read(write(tmp_path / "a", gzip.compress(labels(number)))) == [number]
+    assert (theirs.exists(), len(kept(cache, ".unpacked"))) == (True, 2)
 
 
 def test_a_saved_table_is_used_only_while_it_is_right(tmp_path, cache):

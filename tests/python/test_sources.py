@@ -131,7 +131,7 @@ def test_subset_and_concat(folder):
         [fl.Subset(whole, range(9)), fl.Subset(whole, []), fl.Subset(whole, np.arange(9, 23))]
     )
     assert (len(parts), parts.classes) == (23, whole.classes)
-    assert parts.column("path") == whole.column("path")
+    assert list(parts.column("path")) == list(whole.column("path"))
     for copy in (parts, pickle.loads(pickle.dumps(parts))):
         ours, expected = (fl.Loader(s, AUGMENT, batch_size=4, shuffle=True) for s in (copy, whole))
         assert samples(ours) == samples(expected)
@@ -144,6 +144,28 @@ def test_subset_and_concat(folder):
 def test_subset_refuses_bad_indices(folder, bad):
     with pytest.raises(fl.ConfigError, match="Subset: indices"):
         fl.Subset(fl.ImageFolder(folder), bad)
+
+
+def test_what_other_loaders_take_gets_a_hint(folder):
+    source = fl.ImageFolder(folder)
+    loader = fl.Loader(source, batch_size=1)
+    for mistake, hint in [
+        (lambda: loader.replace(source=(np.ones((4, 2)), np.ones(4))), "pass Arrays"),
+        (lambda: fl.FileList(["a.jpg"]), "save it as CSV"),
+        (lambda: fl.ImageFolder(folder, AUGMENT), "give the Loader a list of operators"),
+        (lambda: fl.RepeatedAugmentation(source, 3), "cannot be a source"),
+        (lambda: fl.Weighted(source), "cannot be a source"),
+        (lambda: loader.replace(sampler=[fl.Buckets(), fl.RepeatedAugmentation()]), "combine"),
+        (lambda: loader.load_state_dict({"loader": loader.state_dict()}), "not a loader's state"),
+    ]:
+        with pytest.raises(fl.ConfigError, match=hint):
+            mistake()
+
+
+def test_an_epoch_without_a_batch_warns():
+    for source in ([], [{"x": 1}]):
+        with pytest.warns(UserWarning, match="the epoch has no batch"):
+            assert [*fl.Loader(source, batch_size=2, last="drop")] == []
 
 
 def test_concat_refuses_labels_that_clash(folder, tmp_path):

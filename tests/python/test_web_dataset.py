@@ -34,7 +34,7 @@ def test_images_and_labels_get_their_usual_names(source):
     assert (list(batch.pop("label")), list(batch.pop("index"))) == ([7, -1], [0, 1])
     assert batch == {"json": ["{}", "[]"], "mp3": [b"ID3", b""], "__key__": ["a", "b"]}
     assert_array_equal(shard.column("size"), [[20, 30], [40, 10]])
-    assert (list(shard.column("label")), shard.column("__key__")) == ([7, -1], ["a", "b"])
+    assert (list(shard.column("label")), list(shard.column("__key__"))) == ([7, -1], ["a", "b"])
     assert list(shard.column("mp3.length")) == [3, 0]
 
 
@@ -49,6 +49,24 @@ def test_of_two_images_neither_is_guessed_to_be_the_image(source):
     expected = samples(loader)
     for copy in copies:
         assert (samples(copy), copy.dataset.classes) == (expected, ["x"])
+
+
+def test_a_later_sample_with_two_images_is_bad(source):
+    shard = source({"0.png": b"photo", "1.jpg": b"photo", "1.png": b"mask"})
+    for copy in (shard, pickle.loads(pickle.dumps(shard))):
+        with pytest.raises(fl.DataError, match='"1" has several images'):
+            copy[1]
+
+
+def test_a_state_from_a_shard_with_other_labels_is_refused(source):
+    def loader(label):
+        parts = {"bin": bytes(20_000), "cls": label, "raw": bytes(2000)}
+        members = {f"{i}.{kind}": content for i in range(20) for kind, content in parts.items()}
+        return fl.Loader(source(members | {"19.raw": bytes(9000)}), batch_size=1)
+
+    state = loader(b"1").state_dict()
+    with pytest.raises(fl.ConfigError, match="another source"):
+        loader(b"2").load_state_dict(state)
 
 
 def test_the_first_dot_rule_and_the_last(source):

@@ -2,11 +2,8 @@
 
 from feedline import _core
 from feedline.sources._arrays import Arrays
-from feedline.sources._base import Dataset as Dataset
 from feedline.sources._base import Source
-from feedline.sources._base import warn_about as warn_about
 from feedline.sources._combined import Concat, Subset
-from feedline.sources._datasets import as_source as as_source
 from feedline.sources._files import FileList, ImageFolder
 from feedline.sources._records import TFRecord, WebDataset
 
@@ -22,7 +19,7 @@ __all__ = [
 ]
 
 
-def wrap(native: _core.Source, type_name: str) -> Source:
+def _wrap(native: _core.Source, type_name: str) -> Source:
     """The Python face of a source that was opened from a spec."""
     source: Source = object.__new__(globals()[type_name])
     source._native = native

@@ -1,5 +1,6 @@
 """Arrays in memory, or mapped from files."""
 
+import math
 import mmap
 import os
 import reprlib
@@ -95,13 +96,25 @@ class _MappedFile:
         self._arguments = arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import numpy as np
+        return _map_again, self._arguments
 
-        return np.memmap, self._arguments
+
+def _map_again(path: str, dtype: Any, offset: int, shape: tuple[int, ...], checksum: int) -> Any:
+    import numpy as np
+
+    if os.path.getsize(path) >= offset + math.prod(shape) * dtype.itemsize:
+        array = np.memmap(path, dtype, "r", offset, shape)
+        if _checksum(array) == checksum:
+            return array
+    raise ConfigError(f"Arrays: {path} has changed since it was mapped; make the source anew")
+
+
+def _checksum(array: Any) -> int:
+    return Arrays(values=array)._native.fingerprint()
 
 
 def _by_reference(array: Any) -> Any:
     path, offset = _place_in_file(array)
-    return (
-        _MappedFile(path, array.dtype, "r", offset, array.shape) if path and array.size else array
-    )
+    if not (path and array.size):
+        return array
+    return _MappedFile(path, array.dtype, offset, array.shape, _checksum(array))

@@ -57,14 +57,14 @@ class Source:
     def column(self, name: str) -> Any:
         """A fact about every sample that needs no decoding.
 
-        Numbers come as an array, and text as a list. "label" is the label, "size" the image's
+        It is an array, of objects if it holds text. "label" is the label, "size" the image's
         stored height and width, and "path" its file. A source with fields of its own has a column
         for each that is one number or text, and "<field>.length" for any other.
         """
         import numpy as np
 
         cells = self._native.column(str(name))
-        return cells if cells and isinstance(cells[0], str) else np.array(cells)
+        return np.array(cells, object if cells and isinstance(cells[0], str) else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         own = {key: value for key, value in vars(self).items() if key != "_native"}

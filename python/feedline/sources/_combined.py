@@ -12,10 +12,11 @@ from feedline.sources._datasets import as_source
 
 
 class Subset(Source):
-    """The samples of `source` at `indices`, numbered from 0."""
+    """The samples of `source` at `indices`, numbered from 0. A bool for each sample serves too."""
 
     def __init__(self, source: Dataset, indices: Iterable[int]) -> None:
-        self._parts = (as_source(source, "Subset"), to_indices(indices, "Subset: indices"))
+        whole = as_source(source, "Subset")
+        self._parts = (whole, to_indices(indices, "Subset: indices", mask_size=len(whole)))
         self._native = _core.subset(self._parts[0]._native, self._parts[1])
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from feedline.errors import ConfigError, DataError
 from feedline.sources import _hugging_face
 from feedline.sources._base import Dataset, Source
 
-_MASK_MODES = ("1", "L", "P", "I", "I;16")
+_MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
 _RETURN_TARGETS = [
     f"torchvision.datasets.{name}.__getitem__"
     for name in ("folder.DatasetFolder", "cifar.CIFAR10", "mnist.MNIST")
@@ -39,6 +39,11 @@ def as_source(source: Any, owner: str) -> Source:
             f"{owner}: a dict is not a source; pick one of {reprlib.repr(list(source))}, or pass "
             "arrays to Arrays(**fields)"
         )
+    if kind is tuple and len(source) > 1 and getattr(source[0], "ndim", 0) > 0:
+        raise ConfigError(
+            f"{owner}: a tuple of arrays is not a source; pass Arrays(image=x, label=y), or a list "
+            "if each array is one sample"
+        )
     return _PythonSource(source)
 
 
@@ -51,8 +56,9 @@ class _PythonSource(Source):
             Callback("__getitem__", reader, catch) for catch in (BaseException, Exception)
         ]
         for_items, for_columns = (callback.token for callback in self._callbacks)
+        excerpt = _hugging_face.excerpt(dataset) if _hugging_face.is_dataset(dataset) else ""
         self._native = _core.python_source(
-            for_items, for_columns, len(dataset), _classes(dataset), type(dataset).__name__
+            for_items, for_columns, len(dataset), _classes(dataset), type(dataset).__name__, excerpt
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,7 +93,7 @@ class _Reader:
             raise DataError("it returned None")
         if self._has_schema:
             item = _hugging_face.by_columns(item, self._features)
-        values = list(_flatten(_as_dict(item), ""))
+        values = list(_values(item))
         names = [name for name, _, _ in values]
         pictures = [n for n, value, _ in values if n in self._images or _samples.pil_mode(value)]
 
@@ -96,10 +102,14 @@ class _Reader:
             if name in self._declared:
                 fields.append(_to_declared(value, self._declared[name]))
                 continue
-            # Of several by other names, any may be a mask, which must not be taken for an image.
-            is_image = pictures == [name] and name != "mask" and "image" not in names
+            kind = "array"
+            if "image" in names:
+                if name != "image" and _samples.pil_mode(value) in _MASK_MODES:
+                    kind = "mask"
+            elif pictures == [name] and name != "mask":  # Of several, any may be a mask.
+                kind = "image"
             ragged = name in pictures or (nested and _has_axes(value))
-            like = NativeField(name, "image" if is_image else "array", is_from(value, "torch"))
+            like = NativeField(name, kind, is_from(value, "torch"))
             fields.append(_samples.to_field(name, value, like._replace(ragged=ragged)))
         # Batches have an "index" of their own.
         return [f._replace(name="source_index") if f.name == "index" else f for f in fields]
@@ -133,6 +143,16 @@ def _to_declared(value: Any, declared: NativeField) -> NativeField:
     return field
 
 
+def _values(item: Any) -> Iterator[tuple[str, Any, bool]]:
+    """The name and value of each field, and whether it was in a nested dict."""
+    is_pair = isinstance(item, tuple) and len(item) == 2 and not hasattr(item, "_fields")
+    if is_pair and isinstance(item[1], Mapping) and "image" not in item[1]:
+        yield from _flatten({"image": item[0]}, "")
+        yield from ((name, value, True) for name, value, _ in _flatten(item[1], ""))
+    else:
+        yield from _flatten(_as_dict(item), "")
+
+
 def _as_dict(item: Any) -> Mapping[str, Any]:
     if isinstance(item, Mapping):
         return item
@@ -144,13 +164,10 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
         raise DataError(f"a tuple must be (image, label), got {len(item)} values; use a dict")
     target = item[1] if len(item) == 2 else None
     name = "mask" if _samples.pil_mode(target) in _MASK_MODES else "label"
-    if isinstance(target, Mapping) and "image" not in target:
-        return {"image": item[0], **target}
     return {"image": item[0], name: target}
 
 
 def _flatten(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any, bool]]:
-    """The name and value of each field, and whether it was in a nested dict."""
     for key, value in item.items():
         name = f"{prefix}{key}" if prefix else key
         if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:

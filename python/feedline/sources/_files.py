@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from feedline._hints import refuse_unknown
+from feedline._operator import Operator
+from feedline.errors import ConfigError
 from feedline.sources._base import Source
 
 
@@ -29,7 +31,8 @@ class ImageFolder(Source):
         **unknown: NoReturn,
     ) -> None:
         refuse_unknown("ImageFolder", unknown, ["root", "classes", "labeled"])
-        if callable(classes):
+        given = classes if isinstance(classes, list | tuple) else [classes]
+        if any(callable(item) or isinstance(item, Operator) for item in given):
             refuse_unknown("ImageFolder", ["transform"], [])
         self._open("ImageFolder", ["root"], root=root, classes=classes, labeled=labeled)
 
@@ -78,4 +81,9 @@ class FileList(Source):
             "encoding": encoding,
         }
         refuse_unknown("FileList", unknown, arguments)
+        if not isinstance(table, str | bytes | os.PathLike):
+            raise ConfigError(
+                f"FileList: table must be a file's path, got {type(table).__name__}; save it as "
+                'CSV, or give the Loader a dataset of {"image": the file\'s bytes, "label": ...}'
+            )
         self._open("FileList", ["table", "root"], **arguments)

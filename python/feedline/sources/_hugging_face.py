@@ -1,5 +1,6 @@
 """What the schema of a Hugging Face dataset says about its items."""
 
+import hashlib
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from feedline._samples import NativeField
 
 _STRING_KINDS = {"string": "text", "binary": "bytes"}
+_EXCERPT_ROWS = 16
 
 
 def is_dataset(dataset: object) -> bool:
@@ -24,6 +26,22 @@ def classes(dataset: Any) -> list[str]:
     labels = {name: f.names for name, f in dataset.features.items() if hasattr(f, "names")}
     only = next(iter(labels.values())) if len(labels) == 1 else []
     return [str(name) for name in labels.get("label", only)]
+
+
+def excerpt(dataset: Any) -> str:
+    """A hash of a few rows as they are stored. The dataset's own would not survive a move."""
+    size = len(dataset)
+    chosen = sorted({i * size // _EXCERPT_ROWS for i in range(_EXCERPT_ROWS if size else 0)})
+    rows = dataset.with_format("arrow")[chosen].to_pylist()
+    return hashlib.sha256(repr(_without_folders(rows)).encode()).hexdigest()
+
+
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() == {"bytes", "path"}:
+        return value["bytes"] or Path(value["path"] or "").name
+    if isinstance(value, dict):
+        return [_without_folders(value[key]) for key in sorted(value)]
+    return list(map(_without_folders, value)) if isinstance(value, list) else value
 
 
 def image_names(features: Mapping[str, Any]) -> list[str]:
