@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from feedline._passes import Passes
+from feedline._passes import Passes, pads, stacks_by_bucket
 from feedline.errors import ConfigError
 from feedline.loader import Loader
 
@@ -22,6 +22,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
     def __init__(self, loader: Loader) -> None:
         super().__init__()
         self._passes = Passes(loader, "to_keras")
+        _refuse_unfit(loader)
         self._loader = loader
         self._lock = threading.RLock()  # TensorFlow fetches on a thread of its own.
         self._pass: Iterator[Any] = iter(())
@@ -74,6 +75,20 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
 
     def _shaped(self, batch: Any) -> Any:
         return _inputs_and_targets(batch) if self._loader._present.gives_dicts else batch
+
+
+def _refuse_unfit(loader: Loader) -> None:
+    # Sample weights would not do, since `metrics=` and `predict` ignore them.
+    if loader._settings["last"].lower() == "pad" and loader._settings["collate"] is None:
+        raise ConfigError(
+            'to_keras: Keras would count the padding of last="pad" as samples; use "partial" or '
+            '"drop", or a collate that handles the rows whose index is -1'
+        )
+    if keras.backend.backend() == "tensorflow" and (pads(loader) or stacks_by_bucket(loader)):
+        raise ConfigError(
+            "to_keras: on TensorFlow, Keras fixes the shapes of its first batches, but these vary; "
+            'give it to_tf_dataset(loader.replace(fields=("image", "label")))'
+        )
 
 
 def _inputs_and_targets(batch: dict[str, Any]) -> tuple[Any, ...]:

@@ -6,6 +6,18 @@ from typing import Any
 
 from feedline.errors import ConfigError
 from feedline.loader import Loader
+from feedline.ops import PadBatch, Stack
+from feedline.samplers import Buckets
+
+
+def pads(loader: Loader) -> bool:
+    return any(isinstance(op, PadBatch) for op in loader.ops)
+
+
+def stacks_by_bucket(loader: Loader) -> bool:
+    """Whether a stack may have another shape in each bucket."""
+    stacks = loader._settings["collate"] or any(isinstance(op, Stack) for op in loader.ops)
+    return bool(stacks) and isinstance(loader._settings["sampler"], Buckets)
 
 
 class Passes:

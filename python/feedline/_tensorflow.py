@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from feedline._passes import Passes
+from feedline._passes import Passes, pads, stacks_by_bucket
+from feedline._samples import string_kind
 from feedline.errors import ConfigError
 from feedline.loader import Loader
-from feedline.ops import PadBatch
 from feedline.samplers import Buckets
 
 # An axis this short, at the right place, holds channels or a box's coordinates.
@@ -21,9 +21,9 @@ _MAX_CHANNELS = 4
 def make_dataset(loader: Loader, element_spec: Any) -> Any:
     passes = Passes(loader, "to_tf_dataset")
     if element_spec is None:
-        describe = functools.partial(_describe, _fixed_batch_size(loader), _pads(loader))
+        describe = functools.partial(_describe, _fixed_batch_size(loader))
         example = _as_tuple(loader.peek())
-        element_spec = _map_fields(describe, example, example)
+        element_spec = _map_fields(describe, example, _which_vary(loader, example))
 
     def batches() -> Iterator[Any]:
         for batch in passes.begin():
@@ -42,12 +42,20 @@ def _fixed_batch_size(loader: Loader) -> int | None:
     return None if partial or budgeted else loader.batch_size
 
 
-def _pads(loader: Loader) -> bool:
-    """Whether a stack's shape may differ from batch to batch."""
-    settings = loader._settings
-    if isinstance(settings["sampler"], Buckets) and settings["collate"] is not None:
-        return True
-    return any(isinstance(op, PadBatch) for op in loader.ops)
+def _which_vary(loader: Loader, example: Any) -> Any:
+    """For each of the example's fields, whether its shape may differ from batch to batch."""
+    padded, bucketed = pads(loader), stacks_by_bucket(loader)
+    if loader._settings["collate"] is not None or not (padded or bucketed):
+        return _map_fields(lambda *_: padded or bucketed, example, example)
+    # `fields` may leave out the sizes and lengths that show what PadBatch has padded.
+    names = {name for name, _, _ in loader._use(loader._engine.peek, False) or ()}
+
+    def varies(name: str) -> bool:
+        is_size = name.endswith("_size") and name.removesuffix("_size") in names
+        return (bucketed and not is_size) or f"{name}_size" in names or f"{name}_length" in names
+
+    fields = loader._settings["fields"]
+    return tuple(map(varies, fields)) if fields else {name: varies(name) for name in names}
 
 
 def _as_tuple(batch: Any) -> Any:
@@ -65,9 +73,11 @@ def _map_fields(function: Callable[[Any, Any], Any], model: Any, batch: Any) -> 
     return function(model, batch)
 
 
-def _describe(batch_size: int | None, padded: bool, value: Any, _: Any) -> Any:
+def _describe(batch_size: int | None, value: Any, varies: bool) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], bytes | str):
         return tf.TensorSpec([batch_size], tf.string)
+    if isinstance(value, list) and all(isinstance(row, list) and string_kind(row) for row in value):
+        return tf.RaggedTensorSpec([batch_size, None], tf.string)
     if isinstance(value, list) and value and np.ndim(value[0]) > 0:
         items = [np.asarray(item) for item in value]
         rank, last = items[0].ndim, items[0].shape[-1]
@@ -79,7 +89,7 @@ def _describe(batch_size: int | None, padded: bool, value: Any, _: Any) -> Any:
     if array.dtype.kind == "O":
         raise ConfigError(f"to_tf_dataset: collate must return arrays, got {type(value).__name__}")
     axes: list[int | None] = list(array.shape)
-    if padded:
+    if varies:
         channels = 3 if array.ndim == 4 and array.shape[3] <= _MAX_CHANNELS else 1
         axes = [n if (array.ndim, i) == (4, channels) else None for i, n in enumerate(axes)]
     if axes:
@@ -88,10 +98,10 @@ def _describe(batch_size: int | None, padded: bool, value: Any, _: Any) -> Any:
 
 
 def _convert(spec: Any, value: Any) -> Any:
+    dtype = object if spec.dtype == tf.string else None  # NumPy's own strings lose trailing zeros.
     if not isinstance(spec, tf.RaggedTensorSpec):
-        # NumPy's own strings would lose trailing zero bytes.
-        return np.array(value, object) if spec.dtype == tf.string else np.asarray(value)
-    items = [np.asarray(item) for item in value]
+        return np.asarray(value, dtype)
+    items = [np.asarray(item, dtype) for item in value]
     ragged = spec.ragged_rank
     flat = [item.reshape(math.prod(item.shape[:ragged]), *item.shape[ragged:]) for item in items]
     lengths = [

@@ -220,6 +220,27 @@ class TestTfData:
                 assert batch["name"][row].numpy().decode() == sample["name"]
                 assert batch["file"][row].numpy() == sample["file"]
 
+    def test_lists_of_strings_keep_their_bytes_and_may_be_empty(self, tf):
+        lists = [[], [b"a\0", b"b"], [b"c"]]
+        loader = fl.Loader([{"tags": tags} for tags in lists], batch_size=1)
+        assert [batch["tags"].to_list()[0] for batch in fl.to_tf_dataset(loader)] == lists
+
+    def test_only_what_is_padded_or_stacked_by_bucket_loses_its_shape(self, tf):
+        data = [{"image": np.zeros((2 + i, 5, 3), np.uint8), "pair": [1, 2]} for i in range(4)]
+        padded = fl.Loader(data, [fl.PadBatch()], batch_size=2)
+        bucketed = fl.Loader(data, [fl.Stack()], batch_size=1, sampler=fl.Buckets())
+        image, pair = [None, None, None, 3], [None, 2]
+        for loader, shapes in [
+            (padded, [image, pair, pair, [None]]),
+            (padded.replace(fields=("pair", "image")), [pair, image]),
+            (bucketed.replace(fields=("image",)), [image]),
+        ]:
+            dataset = fl.to_tf_dataset(loader)
+            spec = dataset.element_spec
+            parts = spec.values() if isinstance(spec, dict) else spec
+            assert [part.shape.as_list() for part in parts] == shapes
+            assert len(list(dataset)) == len(loader)
+
     def test_shapes_that_vary(self, tf):
         def collate(batch):
             return np.zeros((len(batch["index"]), batch["number"].max()), np.float32)

@@ -5,6 +5,7 @@ import sys
 
 import keras
 import numpy as np
+import pytest
 
 import feedline as fl
 
@@ -92,9 +93,27 @@ def check_a_compiled_model_learns_and_predicts_in_order():
     np.testing.assert_allclose(model.predict(dataset, verbose=0), expected, atol=1e-4)
 
 
+def check_padding():
+    with pytest.raises(fl.ConfigError, match="would count the padding"):
+        fl.to_keras(make_loader(last="pad"))
+
+    data = [{"image": np.ones((max(i, 4), 5, 3), np.float32), "label": 0.0} for i in range(8)]
+    loader = fl.Loader(data, [fl.PadBatch()], batch_size=2, fields=("image", "label"))
+    convert = fl.to_keras
+    if keras.backend.backend() == "tensorflow":
+        with pytest.raises(fl.ConfigError, match="to_tf_dataset"):
+            fl.to_keras(loader)
+        convert = fl.to_tf_dataset
+    model = keras.Sequential([keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(convert(loader), verbose=0, shuffle=False)
+    assert loader.epoch == 1
+
+
 if __name__ == "__main__":
     assert keras.backend.backend() == sys.argv[1]
     check_epochs_follow_each_other()
     check_short_epochs()
     check_a_restored_position()
+    check_padding()
     check_a_compiled_model_learns_and_predicts_in_order()
