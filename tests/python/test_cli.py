@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import pty
@@ -83,6 +84,9 @@ def test_mistakes_get_a_message_and_exit_code_two(tmp_path):
         ([], "COMMAND"),
         (["check", tmp_path / "missing"], "No such file"),
         (["demo", tmp_path], "no images"),
+        (["check", "a.tar", "b.tar"], "quote a pattern"),
+        (["check", write(tmp_path / "photo", encode(picture(9, 9)))], "give their folder"),
+        (["check", write(tmp_path / "t.csv", b"gone.jpg,1")], '"source" of a spec'),
         (["demo", "--threads", "0"], "positive"),
         (["run", tmp_path / "missing.json"], "cannot read"),
         (["run", write(tmp_path / "cut.json", b'{"ops": [')], "line 1"),
@@ -136,3 +140,12 @@ def test_records_without_image_files_are_still_checked(tmp_path):
     assert "1 checked, 0 bad, 0 ignored; no image was decoded" in cli("check", path).stdout
     assert "give a spec" in cli("preview", path, "-o", tmp_path / "x.png", code=2).stderr
     assert "cut off" in cli("check", write(path, content[:-1]), code=1).stderr
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_shard_or_a_spec_of_any_name_is_known_by_its_bytes(tmp_path, spec, pack):
+    for name, content in {"a": tfrecord({"label": [1]}), "b": tar({"0.cls": b"1"})}.items():
+        for number in range(2):
+            write(tmp_path / f"{name}-{number}", pack(content))
+        assert "2 checked, 0 bad" in cli("check", tmp_path / f"{name}-*").stdout
+    assert "23 checked" in cli("check", spec.rename(tmp_path / "train")).stdout
