@@ -29,7 +29,9 @@ def plain(value: object, what: str, depth: int = 0) -> Any:
         return name
     if hasattr(value, "tolist") and not isinstance(value, type):
         return plain(value.tolist(), what, depth + 1)
-    raise ConfigError(f"{what} cannot take this {type(value).__name__}: {reprlib.repr(value)}")
+    raise ConfigError(
+        f"{what} must be of another type than {type(value).__name__}, got {reprlib.repr(value)}"
+    )
 
 
 def _dtype_name(value: object) -> str | None:
