@@ -158,8 +158,10 @@ void BatchJob::assemble() {
       return slot.fields.find(field.first) != nullptr;
     };
     if (slot.fields.size() != first.size() || !std::ranges::all_of(first, in_slot)) {
-      refuse_mismatch(slot,
-                      fmt::format("its fields are {}, not {}", slot.fields.names(), first.names()));
+      refuse_mismatch(
+          slot, fmt::format(
+                    "its fields are {}, not {}; a None gives no field, so Drop any that some lack",
+                    slot.fields.names(), first.names()));
     }
     *index++ = slot.stands_in ? -1 : slot.source_index;
   }
@@ -168,12 +170,23 @@ void BatchJob::assemble() {
 }
 
 BatchField BatchJob::gather(const std::string& name) {
-  const Draft& first = slots_.front().fields[name];
+  // An empty list does not show what kind of list it is.
+  const auto is_blank = [](const Draft& draft) {
+    return !draft.is_stacked() && !draft.padding && draft.field.array.size() == 0;
+  };
+  const auto telling =
+      std::ranges::find_if(slots_, [&](const Slot& slot) { return !is_blank(slot.fields[name]); });
+  const Draft& first = (telling != slots_.end() ? *telling : slots_.front()).fields[name];
   const Array& model = first.field.array;
   BatchField result{first.field.kind, first.is_stacked(), {}, {}, first.field.layout};
   for (const Slot& slot : slots_) {
     const Draft& draft = slot.fields[name];
     const Array& array = draft.field.array;
+    if (is_blank(draft) && draft.field.kind != result.kind &&
+        (result.kind == Kind::kBytesList || result.kind == Kind::kTextList)) {
+      result.items.push_back(pack_strings({}));
+      continue;
+    }
     if (draft.field.kind != result.kind || draft.is_stacked() != result.stacked) {
       refuse_mismatch(slot, fmt::format("its \"{}\" holds another kind of value", name));
     }

@@ -180,3 +180,9 @@ def test_hugging_face_datasets(monkeypatch):
         formatted = dataset.select_columns(["img", "ids"]).with_format(format)
         pixels = whole(formatted, [fl.CenterCrop(9), fl.ToTensor("uint8", "HWC")])["img"]
         assert_array_equal(pixels, batch["img"])
+
+
+def test_an_empty_list_joins_a_batch_of_any_strings():
+    items = [{"tags": [], "meta": {"names": []}}, {"tags": [b"a"], "meta": {"names": ["b"]}}]
+    (batch,) = fl.Loader(items, batch_size=2)
+    assert (batch["tags"], batch["meta.names"]) == ([[], [b"a"]], [[], ["b"]])
