@@ -22,7 +22,8 @@ PHOTO_SETUPS = {
         {"threads": n, "pillow": pillow} for n in (CORES, CORES + 1) for pillow in (True, False)
     ]
 }
-BATCH_SIZES = {"records": 1024, "randaugment": 64, "dino": 16}
+SSD_SETUPS = {key: [{"threads": n} for n in (CORES, CORES + 1)] for key in ("dali", "torch")}
+BATCH_SIZES = {"ssd": 32, "records": 1024, "randaugment": 64, "dino": 16}
 
 
 def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
@@ -30,10 +31,13 @@ def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
     one_warp = pipeline == "records, one warp"
     pipeline = "records" if one_warp else pipeline
     kind, tried = ("records", RECORD_SETUPS) if pipeline == "records" else ("recipes", PHOTO_SETUPS)
+    if pipeline == "ssd":
+        kind, tried = "ssd", SSD_SETUPS
     with contextlib.ExitStack() as running:
         scratch = running.enter_context(tempfile.TemporaryDirectory())
         job = {
             "path": str(options.records if pipeline == "records" else options.photos),
+            "coco": options.coco,
             "pipeline": pipeline,
             "batch_size": BATCH_SIZES[pipeline],
             "scratch": scratch,
@@ -61,12 +65,14 @@ def main() -> None:
     parser.add_argument(
         "--photos", type=Path, help="JPEGs in class folders, for RandAugment and DINO"
     )
+    parser.add_argument("--coco", nargs=2, metavar=("IMAGES", "ANNOTATIONS"), help="for SSD-300")
     race.add_arguments(parser)
     options = parser.parse_args()
     pipelines = ["records", "records, one warp"] if options.records else []
     pipelines += ["randaugment", "dino"] if options.photos else []
+    pipelines += ["ssd"] if options.coco else []
     if not pipelines:
-        parser.error("give --records, --photos or both")
+        parser.error("give --records, --photos or --coco")
     race.report({pipeline: compare(options, pipeline) for pipeline in pipelines}, options)
 
 

@@ -23,7 +23,8 @@ MANUAL_HEAD = f"""<!-- {NOTICE} -->
 # Operators
 
 Operators take the names, arguments and defaults of torchvision v2. A geometric operator moves all
-of a sample's images and masks together, unless `field=` narrows it. Any other leaves masks alone.
+of a sample's images, masks, [boxes and keypoints](detection.md) together, unless `field=`
+narrows it.
 Images are HWC until `ToTensor`, and all steps but `Normalize` and `RandomErasing` are fastest
 before it. For a step of your own, see [`Map`](loader.md#your-own-step).
 

@@ -14,6 +14,7 @@ SIDE = 224
 RESIZED_SIDE = 256
 # A small folder is repeated to this length, so that the end of an epoch costs nobody much.
 EPOCH_LENGTH = 20_000
+SSD_SIDE = 300
 RECORD_SIDE = 32
 # So many times the file of records makes an epoch.
 RECORD_REPEATS = 64
@@ -31,7 +32,7 @@ def serve(version: str, make_batches: Callable[[argparse.Namespace], Iterable[An
     """`make_batches` gives the shapes of endless batches of float32 images."""
     job = argparse.Namespace(**json.loads(sys.argv[1]))
     report = os.fdopen(job.report_fd, "w", buffering=1)
-    side = RECORD_SIDE if job.pipeline == "records" else SIDE
+    side = {"records": RECORD_SIDE, "ssd": SSD_SIDE}.get(job.pipeline, SIDE)
     print(version, file=report)
     for shape in make_batches(job):
         assert sorted(shape[1:]) == [3, side, side], shape

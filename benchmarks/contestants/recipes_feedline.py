@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from common import EPOCH_LENGTH, RECORD_REPEATS, RECORD_SIDE, serve
+from common import EPOCH_LENGTH, MEAN, RECORD_REPEATS, RECORD_SIDE, SSD_SIDE, STD, serve
 
 import feedline as fl
 
@@ -23,9 +23,26 @@ def record_ops(one_warp: bool) -> list[fl.Operator]:
     ]
 
 
+# As in NVIDIA's SSD, for which DALI's operators were made.
+SSD_OPS = [
+    fl.DecodeImage(),
+    fl.RandomIoUCrop(),
+    fl.Resize((SSD_SIDE, SSD_SIDE)),
+    fl.ColorJitter(0.125, 0.5, 0.5, 0.05),
+    fl.RandomHorizontalFlip(),
+    fl.SanitizeBoundingBoxes(),
+    fl.ToTensor(),
+    fl.Normalize(MEAN, STD),
+    fl.MatchAnchors("ssd300"),
+]
+
+
 def batches(job: Namespace) -> Iterator[Any]:
     if job.pipeline == "records":
         source, ops = fl.Concat([fl.TFRecord(job.path)] * RECORD_REPEATS), record_ops(job.one_warp)
+    elif job.pipeline == "ssd":
+        coco = fl.Coco(*job.coco)
+        source, ops = fl.Concat([coco] * max(EPOCH_LENGTH // len(coco), 1)), SSD_OPS
     else:
         folder = fl.ImageFolder(job.path)
         source = fl.Concat([folder] * max(EPOCH_LENGTH // len(folder), 1))

@@ -8,11 +8,12 @@ from feedline import _core, ops
 from feedline._operator import Operator
 from feedline.errors import ConfigError
 
-# These keep each argument in an attribute of its name, in v1 and in v2.
+# These keep each argument in an attribute of its name, but for those in _ATTRIBUTES.
 _ALIKE = {
     "AutoAugment",
     "CenterCrop",
     "ColorJitter",
+    "ConvertBoundingBoxFormat",
     "CutMix",
     "GaussianBlur",
     "Grayscale",
@@ -30,15 +31,22 @@ _ALIKE = {
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomInvert",
+    "RandomIoUCrop",
     "RandomPerspective",
+    "RandomPhotometricDistort",
     "RandomPosterize",
     "RandomResizedCrop",
     "RandomRotation",
+    "RandomShortestSize",
     "RandomSolarize",
     "RandomVerticalFlip",
+    "RandomZoomOut",
     "Resize",
+    "SanitizeBoundingBoxes",
+    "ScaleJitter",
     "TrivialAugmentWide",
 }
+_ATTRIBUTES = {"sampler_options": "options"}
 
 
 def from_torchvision(transform: object) -> list[Operator]:
@@ -130,7 +138,10 @@ class _Translation:
         keys = [p["name"] for p in declaration["parameters"] if not p["keyword_only"]]
         if name in ("MixUp", "CutMix"):
             return self._mixing(name, transform)
-        arguments = {key: getattr(transform, key) for key in keys}
+        arguments = {key: getattr(transform, _ATTRIBUTES.get(key, key)) for key in keys}
+        if callable(arguments.get("labels_getter")):
+            self.unknown.append(f"the labels_getter of {name}")
+            arguments["labels_getter"] = None
         if (
             "antialias" in arguments
             and self._on_tensors

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <iterator>
 #include <span>
+#include <utility>
 
 #include "feedline/random.h"
 
@@ -10,6 +12,12 @@
 namespace feedline {
 
 inline bool chance(Random& random, double probability) { return random.uniform() < probability; }
+
+template <typename Items>
+void shuffle(Random& random, Items& items) {
+  for (int64_t i = std::ssize(items) - 1; i > 0; --i)
+    std::swap(items[i], items[random.below(i + 1)]);
+}
 
 /// An index, as likely as its weight. Some weight must be positive.
 size_t draw_weighted(Random& random, std::span<const double> weights);

@@ -73,7 +73,7 @@ bool can_pad_together(const Field& a, const Field& b) {
   const size_t channels = channel_axis(a.kind, a.layout, shape);
   return a.array.dtype() == b.array.dtype() && shape.size() == b.array.shape().size() &&
          a.layout == b.layout &&
-         (channels == shape.size() || shape[channels] == b.array.shape()[channels]);
+         (a.ragged || channels == shape.size() || shape[channels] == b.array.shape()[channels]);
 }
 
 void pad_and_stack(BatchField& field, const BatchPadding& padding) {

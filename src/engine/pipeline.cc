@@ -7,6 +7,7 @@
 
 #include "backends/reference/reference.h"
 #include "core/fail.h"
+#include "ops/detection/points.h"
 #include "plan/plan.h"
 
 namespace feedline {
@@ -63,6 +64,7 @@ DraftSample Pipeline::apply(Sample sample, Cursor place, Backend& backend,
     const bool uniform = field.uniform;
     drafts.set(name, {.field = std::move(field), .fixed_size = uniform});
   }
+  list_box_fields(drafts);
   steps_.apply(drafts, {key_at(place), backend, rehearsal});
   if (drafts.find("index") != nullptr) {
     throw ConfigError("Loader: a sample has a field \"index\", a name that batches use; rename it");

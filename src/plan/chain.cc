@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/rows.h"
 #include "plan/dct_scaling.h"
 
 namespace feedline {
@@ -19,7 +20,10 @@ Chain::Chain(Array pixels, Layout layout)
     : origin_(std::move(pixels)), origin_layout_(layout), layout_(layout) {
   Shape shape = origin_.shape();
   const auto usable = [](int64_t extent) { return extent >= 1 && extent <= kMaxSide; };
-  if (shape.size() < 2 || shape.size() > 3 || !std::ranges::all_of(shape, usable)) {
+  // A stack of masks may be empty.
+  const bool no_planes = layout == Layout::kCHW && shape.size() == 3 && shape[0] == 0;
+  if (shape.size() < 2 || shape.size() > 3 ||
+      !std::all_of(shape.begin() + (no_planes ? 1 : 0), shape.end(), usable)) {
     fail<DataError>("an image must have two or three dimensions and some pixels, got shape ({})",
                     fmt::join(shape, ", "));
   }
@@ -82,6 +86,33 @@ void Chain::checkpoint(Backend& backend) {
   may_reduce_ = false;
 }
 
+bool Chain::has_separate_planes() const {
+  const auto moves_alike = [](const Step& step) {
+    return std::visit(
+        Overloaded{[](const Copy& copy) { return copy.fill.size() <= 1; },
+                   [](const Warp& warp) { return warp.fill.size() <= 1; },
+                   [](const Transpose&) { return true; }, [](const Resample&) { return true; },
+                   [](const Convert&) { return true; }, [](const auto&) { return false; }},
+        step.primitive);
+  };
+  return !header_ && origin_.shape().size() == 3 && origin_layout_ == Layout::kCHW &&
+         layout_ == Layout::kCHW && std::ranges::all_of(steps_, moves_alike);
+}
+
+Chain Chain::planes(int first, int count) const {
+  Chain part = *this;
+  part.restart_from(slice_rows(origin_, first, count));
+  return part;
+}
+
+void Chain::keep_planes(std::span<const int64_t> kept) { restart_from(take_rows(origin_, kept)); }
+
+void Chain::restart_from(Array planes) {
+  origin_ = std::move(planes);
+  origin_type_.channels = type_.channels = static_cast<int>(origin_.shape()[0]);
+  for (Step& step : steps_) step.input.channels = type_.channels;
+}
+
 Shape Chain::shape() const {
   const auto check = [](Size size) {
     if (size.area() > kMaxPixels) {
@@ -91,6 +122,10 @@ Shape Chain::shape() const {
   };
   for (const Step& step : steps_) check(step.input.size);
   check(type_.size);
+  if (type_.size.area() * type_.channels > 8 * kMaxPixels) {
+    fail<DataError>("{} planes of {}x{} are too many to hold", type_.channels, type_.size.height,
+                    type_.size.width);
+  }
   const auto [height, width] = type_.size;
   if (!has_channel_axis_) return {height, width};
   if (layout_ == Layout::kCHW) return {type_.channels, height, width};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "codecs/image.h"
@@ -35,6 +36,13 @@ class Chain {
   /// Computes the pixels so far and starts again from them, so that copies of it share that work.
   void checkpoint(Backend& backend);
 
+  /// Whether it makes planes from planes that never mix, as a stack of masks does.
+  bool has_separate_planes() const;
+  /// For such a chain, the same for `count` planes from `first` on.
+  Chain planes(int first, int count) const;
+  /// For such a chain, keeps only these planes, in rising order.
+  void keep_planes(std::span<const int64_t> kept);
+
   /// The pixels, or the file's bytes if there is a header.
   const Array& origin() const { return origin_; }
   const std::optional<ImageHeader>& header() const { return header_; }
@@ -49,6 +57,7 @@ class Chain {
   Shape shape() const;
 
  private:
+  void restart_from(Array planes);
   bool append_reduced(const Resample& resample);
 
   Array origin_;

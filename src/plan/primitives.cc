@@ -17,13 +17,28 @@ ImageType output_type(const Primitive& primitive, ImageType input) {
                         [&](const Convert& convert) { input.dtype = convert.dtype; },
                         [&](const Warp& warp) { input.size = warp.size; },
                         [&](const Gray& gray) { input.channels = gray.channels; },
-                        [&](const DropAlpha&) { --input.channels; }, [](const auto&) {}},
+                        [&](const PickChannels& pick) {
+                          input.channels = static_cast<int>(pick.sources.size());
+                        },
+                        [](const auto&) {}},
              primitive);
   return input;
 }
 
 bool is_pointwise(const Primitive& primitive) {
   return std::holds_alternative<Convert>(primitive) || std::holds_alternative<Normalize>(primitive);
+}
+
+Matrix adjugate(const Matrix& m) {
+  Matrix result{};
+  const auto at = [&](int row, int column) { return m[row % 3 * 3 + column % 3]; };
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 3; ++column) {
+      result[column * 3 + row] = at(row + 1, column + 1) * at(row + 2, column + 2) -
+                                 at(row + 1, column + 2) * at(row + 2, column + 1);
+    }
+  }
+  return result;
 }
 
 Rect reach(const Blur& blur, Rect output) {
@@ -45,9 +60,9 @@ Rect reach(const Blend& blend, Rect output) {
 
 std::string_view primitive_name(const Primitive& primitive) {
   // In the order of Primitive.
-  constexpr std::array kNames{"copy",       "transpose",  "resample", "warp",    "blur",
-                              "morphology", "lookup",     "levels",   "blend",   "hue",
-                              "gray",       "drop alpha", "erase",    "convert", "normalize"};
+  constexpr std::array kNames{"copy",       "transpose",     "resample", "warp",    "blur",
+                              "morphology", "lookup",        "levels",   "blend",   "hue",
+                              "gray",       "pick channels", "erase",    "convert", "normalize"};
   static_assert(kNames.size() == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
 }

@@ -59,6 +59,9 @@ struct Resample {
 /// Row by row, a projective map of points (x, y, 1). The first pixel's centre is (0.5, 0.5).
 using Matrix = std::array<double, 9>;
 
+/// The inverse, up to a factor, which makes no difference to the map.
+Matrix adjugate(const Matrix& m);
+
 /// Each output pixel is the input at the point that `to_input` gives. There is no antialiasing.
 struct Warp {
   Size size;
@@ -114,8 +117,10 @@ struct Gray {
   int channels = 1;
 };
 
-/// Leaves out the last channel.
-struct DropAlpha {};
+/// Takes these channels, in this order.
+struct PickChannels {
+  std::vector<int> sources;
+};
 
 /// Overwrites a part of the image.
 struct Erase {
@@ -142,7 +147,7 @@ struct Normalize {
 };
 
 using Primitive = std::variant<Copy, Transpose, Resample, Warp, Blur, Morphology, Lookup, Levels,
-                               Blend, Hue, Gray, DropAlpha, Erase, Convert, Normalize>;
+                               Blend, Hue, Gray, PickChannels, Erase, Convert, Normalize>;
 
 struct ImageType {
   Size size;

@@ -80,7 +80,11 @@ Primitive random_augmentation(Dice& dice, const ImageType& type) {
   if (kind == 4 && bytes) return dice.pick({Levels::kEqualize, Levels::kStretch});
   if (kind == 5 && type.channels == 3) return Hue{static_cast<int16_t>(up_to(dice, 1 << 14))};
   if (kind == 6 && (type.channels == 1 || type.channels == 3)) return Gray{dice.pick({1, 3})};
-  if (kind == 6) return DropAlpha{};
+  if (kind == 6 || kind == 9) {
+    PickChannels pick{std::vector<int>(dice.between(1, 4))};
+    for (int& source : pick.sources) source = dice.between(0, type.channels - 1);
+    return pick;
+  }
   if (kind == 7 || kind == 8) return random_blend(dice, type.channels);
   return random_warp(dice, type);
 }

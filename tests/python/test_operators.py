@@ -156,12 +156,6 @@ def test_field_narrows_an_operator():
     assert (batch["image"][0].shape, batch["depth"].shape) == ((8, 8, 3), (1, 2, 2, 3))
 
 
-def test_boxes_are_not_left_behind_silently():
-    sample = {"image": picture(8, 8), "boxes": np.zeros((0, 4))}
-    with pytest.raises(fl.DataError, match="boxes"):
-        list(fl.Loader([sample], [fl.CenterCrop(2)], batch_size=1))
-
-
 def test_a_mask_by_another_name_is_not_left_behind_silently():
     pairs = [(picture(9, 12), np.zeros((9, 12), int))]
     with pytest.raises(fl.DataError, match='"label" has the image\'s size'):

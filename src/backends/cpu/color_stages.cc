@@ -174,14 +174,13 @@ std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup) {
                           });
 }
 
-std::unique_ptr<Stage> make_stage(const DropAlpha& /*drop*/, const StageSetup& setup) {
-  // The next stage just looks at one plane less.
-  struct PassOn final : Stage {
-    explicit PassOn(Stage& to) : next(to) {}
-    void push(const Strip& strip) override { next.push(strip); }
-    Stage& next;
-  };
-  return std::make_unique<PassOn>(setup.next);
+std::unique_ptr<Stage> make_stage(const PickChannels& pick, const StageSetup& setup) {
+  StageSetup picked = setup;
+  picked.channels = static_cast<int>(pick.sources.size());
+  return make_pixel_stage(picked, [&pick](Strip in, Strip out, int width) {
+    for (int c = 0; c < std::ssize(pick.sources); ++c)
+      row_kernels().copy(in.plane(pick.sources[c]), out.plane(c), 1, width);
+  });
 }
 
 std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup) {

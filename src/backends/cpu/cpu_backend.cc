@@ -6,6 +6,7 @@
 #include "backends/cpu/mix_kernels.h"
 #include "backends/cpu/read_origin.h"
 #include "backends/reference/reference.h"
+#include "core/rows.h"
 
 namespace feedline::cpu {
 namespace {
@@ -27,6 +28,15 @@ std::unique_ptr<Stage> make_any_stage(const StageSetup& setup) {
 }  // namespace
 
 void CpuBackend::run(const Chain& chain, const Array& out) {
+  const int channels = chain.type().channels;
+  if (channels == 0) return;
+  if (channels > kMaxFusedChannels && chain.has_separate_planes()) {
+    for (int first = 0; first < channels; first += kMaxFusedChannels) {
+      const int count = std::min(kMaxFusedChannels, channels - first);
+      run(chain.planes(first, count), slice_rows(out, first, count));
+    }
+    return;
+  }
   if (!can_fuse(chain)) {
     reference::ReferenceBackend().run(chain, out);
     return;

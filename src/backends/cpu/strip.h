@@ -79,7 +79,7 @@ std::unique_ptr<Stage> make_stage(const Levels& levels, const StageSetup& setup)
 std::unique_ptr<Stage> make_stage(const Blend& blend, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Hue& hue, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup);
-std::unique_ptr<Stage> make_stage(const DropAlpha& drop, const StageSetup& setup);
+std::unique_ptr<Stage> make_stage(const PickChannels& pick, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup);
 /// For a Blend with the smoothed image.
 std::unique_ptr<Stage> make_sharpening_stage(const Blend& blend, const StageSetup& setup);

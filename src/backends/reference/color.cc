@@ -98,9 +98,14 @@ Array run(const Gray& gray, const Array& in) {
   });
 }
 
-Array run(const DropAlpha& drop, const Array& in) {
-  return generate(output_type(drop, type_of(in)),
-                  [&](int y, int x, int c) { return value_at(in, y, x, c); });
+Array run(const PickChannels& pick, const Array& in) {
+  const ImageType type = output_type(pick, type_of(in));
+  Array out = make_image(type.size, type.channels, type.dtype);
+  for_each_value(type, [&](int y, int x, int c) {
+    move_value(in, index_of(type_of(in), y, x, pick.sources[c]), out, index_of(type, y, x, c),
+               dtype_size(type.dtype));
+  });
+  return out;
 }
 
 }  // namespace feedline::reference

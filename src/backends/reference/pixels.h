@@ -22,7 +22,7 @@ Array run(Levels levels, const Array& in);
 Array run(const Blend& blend, const Array& in);
 Array run(const Hue& hue, const Array& in);
 Array run(const Gray& gray, const Array& in);
-Array run(const DropAlpha& drop, const Array& in);
+Array run(const PickChannels& pick, const Array& in);
 Array run(const Erase& erase, const Array& in);
 Array run(const Convert& convert, const Array& in);
 Array run(const Normalize& normalize, const Array& in);

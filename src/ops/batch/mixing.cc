@@ -31,6 +31,12 @@ class Mixing : public ImageOperator {
 
   void apply(DraftSample& sample, Context& context) const final {
     const Targets images = targets(sample, true);
+    for (const auto& [key, draft] : sample) {
+      if (draft.has_points() && !is_narrowed()) {
+        fail<ConfigError>(R"({}: cannot mix "{}"; pass field="image" to leave it as it is)", name(),
+                          key);
+      }
+    }
     for (const Target& target : images) {
       if (target.draft.field.kind == Kind::kMask) {
         fail<ConfigError>(

@@ -84,7 +84,10 @@ class PadBatch final : public Stacking {
       const bool filled = fills_.is_by_field() || !pads_images || draft.field.kind == Kind::kImage;
       if (draft.has_pixels()) {
         const ImageType type = draft.pixels().type();
-        draft.padding = {filled ? fills_.of(key, type) : Fill(), multiple_};
+        draft.padding = {
+            filled ? fills_.of(key, draft.is_mask_stack() ? ImageType{{}, 1, type.dtype} : type)
+                   : Fill(),
+            multiple_};
         const Array size(DType::kInt64, {2});
         size.data<int64_t>()[0] = type.size.height;
         size.data<int64_t>()[1] = type.size.width;

@@ -1,3 +1,4 @@
+#include "core/distributions.h"
 #include "ops/image/adjustments.h"
 #include "ops/image/image_operator.h"
 #include "ops/range.h"
@@ -23,8 +24,7 @@ class ColorJitter final : public ImageOperator {
     const Targets all = targets(sample, false);
     for (const Target& target : all) require_gray_or_rgb(target);
     std::array<size_t, 4> order{0, 1, 2, 3};
-    for (int64_t i = std::ssize(order) - 1; i > 0; --i)
-      std::swap(order[i], order[context.random.below(i + 1)]);
+    shuffle(context.random, order);
     for (const size_t change : order) {
       const double amount = ranges_[change].draw(context.random);
       for (const Target& target : all) {

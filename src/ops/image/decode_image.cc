@@ -1,5 +1,5 @@
 #include "core/fail.h"
-#include "ops/operator.h"
+#include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
@@ -15,6 +15,13 @@ void turn_upright(Chain& chain, int orientation) {
       Copy{.region = Rect::of(chain.type().size), .flip_y = flips >= 2, .flip_x = flips <= 2});
 }
 
+bool read_exif(const Args& args) {
+  if (args["exif"].is_bool()) return args.boolean("exif");
+  if (!args["exif"].is_string() || args.text("exif") != "image")
+    args.reject("exif", R"(True, False or "image")");
+  return true;
+}
+
 class DecodeImage final : public Operator {
  public:
   explicit DecodeImage(const Args& args)
@@ -27,7 +34,8 @@ class DecodeImage final : public Operator {
                                             {"LA", 2},
                                             {"GRAY_ALPHA", 2},
                                             {"UNCHANGED", kAsStored}})),
-        exif_(args.boolean("exif")),
+        exif_(read_exif(args)),
+        annotations_turn_(args["exif"].is_bool() && args.text("field") == "image"),
         dct_scaling_(args.boolean("dct_scaling")),
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
         field_(args.text("field")) {
@@ -54,12 +62,26 @@ class DecodeImage final : public Operator {
     const bool is_mask = field_ == "mask";
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     if (exif_) turn_upright(chain, header.orientation);
+    if (exif_ && annotations_turn_) turn_annotations(sample, chain, header.orientation);
     draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
     draft.fixed_size = false;
     draft.fixed_channels = channels_ != kAsStored;
   }
 
  private:
+  void turn_annotations(DraftSample& sample, const Chain& image, int orientation) const {
+    for (auto& [key, draft] : sample) {
+      if (draft.field.kind == Kind::kMask) turn_upright(draft.pixels(), orientation);
+      if (key == "mask" && draft.field.kind == Kind::kBytes) {
+        throw ConfigError(
+            R"(DecodeImage: decode "mask" first, so that it turns too; or if it is upright already, pass exif="image")");
+      }
+      if (!draft.has_points()) continue;
+      prepare_points(*this, key, draft);
+      for (const Step& step : image.steps()) move_points(draft.field, step);
+    }
+  }
+
   ImageHeader read_header(Bytes bytes) const {
     const ImageHeader header = read_image_header(bytes);
     if (header.size.area() > max_pixels_) {
@@ -72,6 +94,7 @@ class DecodeImage final : public Operator {
 
   int channels_;
   bool exif_;
+  bool annotations_turn_;
   bool dct_scaling_;
   int64_t max_pixels_;
   std::string field_;
@@ -89,7 +112,8 @@ const Registration kRegistration({
         {{"mode", "str | Enum", "RGB",
           R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
           R"(each file's channels, with a palette or CMYK as RGB, so its batches are lists.)"},
-         {"exif", "bool", false, "Whether to turn the image upright by its EXIF orientation."},
+         {"exif", "bool | str", false,
+          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; if they were drawn on the upright image, pass "image".)"},
          {"dtype", "object", Value(),
           R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
           R"("uint8", or the file's own with "UNCHANGED".)",

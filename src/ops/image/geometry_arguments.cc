@@ -147,6 +147,13 @@ const Fill& Fills::of(const std::string& field, const ImageType& type) const {
   return fill;
 }
 
+const Fill& Fills::of(const std::string& field, Draft& draft) const {
+  static const Fill kZero;
+  const bool left_out = draft.field.kind == Kind::kMask && !is_by_field() &&
+                        (common_.size() > 1 || draft.is_mask_stack() || !for_masks_);
+  return left_out ? kZero : of(field, draft.pixels().type());
+}
+
 Parameter padding_mode_parameter(const char* default_value, bool keyword_only) {
   return {
       "padding_mode", "str", default_value,
@@ -162,7 +169,8 @@ Border read_border(const Args& args) {
                                               {"symmetric", Border::kSymmetric}});
 }
 
-void Padding::pad(const std::string& field, Chain& chain, Margins margins) const {
+void Padding::pad(const std::string& field, Draft& draft, Margins margins) const {
+  Chain& chain = draft.pixels();
   // The crop comes first, so that a border mirrors only what is left.
   const Margins crop{std::min(margins.left, 0), std::min(margins.top, 0),
                      std::min(margins.right, 0), std::min(margins.bottom, 0)};
@@ -177,7 +185,7 @@ void Padding::pad(const std::string& field, Chain& chain, Margins margins) const
   if (after == kept) return;
   chain.append(Copy{.region = Rect::at(crop.top - margins.top, crop.left - margins.left, after),
                     .border = border_,
-                    .fill = fills_.of(field, chain.type())});
+                    .fill = fills_.of(field, draft)});
 }
 
 }  // namespace feedline

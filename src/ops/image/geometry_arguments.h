@@ -57,15 +57,22 @@ class Fills {
 
   explicit Fills(const Args& args, std::string_view name = "fill");
 
+  /// Keeps even a single number from masks, for an operator that has no such custom.
+  void spare_masks() { for_masks_ = false; }
+
   bool is_by_field() const { return by_field_.size() > 0; }
   const Fill& of(const std::string& field) const;
   /// Throws DataError if it does not suit `type`.
   const Fill& of(const std::string& field, const ImageType& type) const;
+  /// The same, but unless a dict names it, a mask takes no colour, and a stack of masks takes
+  /// nothing.
+  const Fill& of(const std::string& field, Draft& draft) const;
 
  private:
   std::string what_;
   Fill common_;
   Named<Fill> by_field_;
+  bool for_masks_ = true;
 };
 
 Parameter padding_mode_parameter(const char* default_value = "constant", bool keyword_only = false);
@@ -78,8 +85,9 @@ class Padding {
   explicit Padding(const Args& args)
       : owner_(args.owner()), border_(read_border(args)), fills_(args) {}
 
+  void spare_masks() { fills_.spare_masks(); }
   /// Negative margins crop.
-  void pad(const std::string& field, Chain& chain, Margins margins) const;
+  void pad(const std::string& field, Draft& draft, Margins margins) const;
 
  private:
   std::string owner_;

@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "core/fail.h"
+#include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
@@ -54,6 +55,7 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
   Targets found;
   for (const std::string& wanted : fields_) {
     Draft& draft = field(sample, wanted);
+    if (move && draft.has_points()) continue;
     if (draft.field.kind == Kind::kArray && draft.field.array.shape().size() >= 2) {
       draft.field.kind = Kind::kImage;
     }
@@ -63,6 +65,9 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
     }
     found.push_back({wanted, draft});
   }
+  if (!fields_.empty() && found.empty()) {
+    fail<ConfigError>("{}: field must name an image too, which gives the size", name());
+  }
   if (!fields_.empty()) return found;
 
   for (auto& [key, draft] : sample) {
@@ -70,11 +75,6 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
     if (kind == Kind::kImage || (move && kind == Kind::kMask)) found.push_back({key, draft});
     if (kind == Kind::kBytes && key == "image") {
       fail<ConfigError>("{}: the field \"image\" is not decoded; put DecodeImage() first", name());
-    }
-    if (move && (kind == Kind::kBoxes || kind == Kind::kKeypoints)) {
-      fail<ConfigError>(
-          "{}: cannot move \"{}\" with the image; pass field=\"image\" to leave it as it is",
-          name(), key);
     }
   }
   if (found.empty() && sample.find("image") != nullptr) {
@@ -117,7 +117,7 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
 }
 
 void GeometricOperator::apply(DraftSample& sample, Context& context) const {
-  const Targets all = targets(sample, true);
+  Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
   for (const Target& target : all) {
     const Size other = target.chain().type().size;
@@ -129,7 +129,26 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   }
   if (!is_narrowed()) refuse_left_behind(*this, sample, size);
   check_fill_names(arguments(), sample);
-  move(all, size, context.random);
+  Targets points;
+  for (auto& [key, draft] : sample) {
+    if (!draft.has_points() || !works_on(key)) continue;
+    prepare_points(*this, key, draft);
+    points.push_back({key, draft});
+  }
+  // An image without pixels, whose chain shows just what this step does.
+  std::optional<Draft> canvas;
+  if (!points.empty()) {
+    const ImageType type = all.front().chain().type();
+    canvas =
+        Draft{.field = {all.front().draft.field.kind},
+              .chain = Chain(Array(type.dtype, {type.channels, size.height, size.width}, nullptr),
+                             Layout::kCHW)};
+    all.push_back({all.front().name, *canvas});
+  }
+  move_annotated(all, size, context.random, points);
+  for (const Target& target : points) {
+    for (const Step& step : all.back().chain().steps()) move_points(target.draft.field, step);
+  }
   if (size_rule() == SizeRule::kFollows) return;
   for (const Target& target : all) target.draft.fixed_size = size_rule() == SizeRule::kFixed;
 }

@@ -44,7 +44,8 @@ class ImageOperator : public Operator {
   std::vector<std::string> fields_;
 };
 
-/// An operator that moves a sample's images and masks together, with the same draws.
+/// An operator that moves a sample's images, masks, boxes and keypoints together, with the same
+/// draws.
 class GeometricOperator : public ImageOperator {
  public:
   using ImageOperator::ImageOperator;
@@ -61,6 +62,11 @@ class GeometricOperator : public ImageOperator {
   virtual SizeRule size_rule() const { return SizeRule::kFollows; }
   /// Adds the primitives to each of `targets`, which all have `size`.
   virtual void move(const Targets& targets, Size size, Random& random) const = 0;
+  /// The same, for a step that looks at or changes the boxes and keypoints, which then follow.
+  virtual void move_annotated(const Targets& targets, Size size, Random& random,
+                              const Targets& /*points*/) const {
+    move(targets, size, random);
+  }
 };
 
 }  // namespace feedline

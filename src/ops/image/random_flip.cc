@@ -1,3 +1,4 @@
+#include "ops/detection/points.h"
 #include "ops/image/image_operator.h"
 
 namespace feedline {
@@ -6,22 +7,33 @@ namespace {
 template <bool kVertical>
 class RandomFlip final : public GeometricOperator {
  public:
-  explicit RandomFlip(const Args& args) : GeometricOperator(args), p_(args.number("p", 0, 1)) {}
+  explicit RandomFlip(const Args& args)
+      : GeometricOperator(args), p_(args.number("p", 0, 1)), pairs_(args) {}
 
  private:
   void move(const Targets& targets, Size size, Random& random) const override {
+    move_annotated(targets, size, random, {});
+  }
+
+  void move_annotated(const Targets& targets, Size size, Random& random,
+                      const Targets& points) const override {
+    for (const Target& target : points) pairs_.check(target.draft.field);
     if (random.uniform() >= p_) return;
     for (const Target& target : targets) {
       target.chain().append(
           Copy{.region = Rect::of(size), .flip_y = kVertical, .flip_x = !kVertical});
     }
+    for (const Target& target : points) pairs_.swap(target.draft.field);
   }
 
   double p_;
+  KeypointPairs pairs_;
 };
 
 std::vector<Parameter> parameters() {
-  return {{"p", "float", 0.5, "The probability of a flip."}, field_parameter()};
+  return {{"p", "float", 0.5, "The probability of a flip."},
+          KeypointPairs::parameter(),
+          field_parameter()};
 }
 
 const Registration kHorizontal({

@@ -28,19 +28,6 @@ Matrix from_unit_square(const Corners& corners) {
           w};
 }
 
-// The inverse, up to a factor.
-Matrix adjugate(const Matrix& m) {
-  Matrix result{};
-  const auto at = [&](int row, int column) { return m[row % 3 * 3 + column % 3]; };
-  for (int row = 0; row < 3; ++row) {
-    for (int column = 0; column < 3; ++column) {
-      result[column * 3 + row] = at(row + 1, column + 1) * at(row + 2, column + 2) -
-                                 at(row + 1, column + 2) * at(row + 2, column + 1);
-    }
-  }
-  return result;
-}
-
 class RandomPerspective final : public WarpingOperator {
  public:
   explicit RandomPerspective(const Args& args)

@@ -18,7 +18,7 @@ class ToTensor final : public ImageOperator {
   void apply(DraftSample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
-      chain.set_layout(layout_);
+      if (!target.draft.is_mask_stack()) chain.set_layout(layout_);
       if (!dtype_ || chain.type().dtype == dtype_ || target.draft.field.kind == Kind::kMask)
         continue;
       require_known_white(target);

@@ -98,7 +98,8 @@ class Rgb final : public ImageOperator {
   void apply(DraftSample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
-      if (chain.type().channels == 2 || chain.type().channels == 4) chain.append(DropAlpha{});
+      if (chain.type().channels == 2) chain.append(PickChannels{{0}});
+      if (chain.type().channels == 4) chain.append(PickChannels{{0, 1, 2}});
       require_gray_or_rgb(target);
       if (chain.type().channels == 1) chain.append(Gray{3});
       target.draft.fixed_channels = true;

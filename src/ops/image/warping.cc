@@ -43,7 +43,7 @@ WarpingOperator::WarpingOperator(const Args& args)
 
 void WarpingOperator::move(const Targets& targets, Size size, Random& random) const {
   check_size(size);
-  for (const Target& target : targets) fill_for(target);
+  for (const Target& target : targets) fills_.of(target.name, target.draft);
   draw_and_warp(targets, size, random);
 }
 
@@ -55,20 +55,14 @@ void WarpingOperator::warp(const Targets& targets, Size size, const Matrix& to_i
     if (is_whole_shift(to_input)) {
       const Rect region =
           Rect::at(static_cast<int>(to_input[5]), static_cast<int>(to_input[2]), size);
-      target.chain().append(Copy{.region = region, .border = border_, .fill = fill_for(target)});
+      target.chain().append(
+          Copy{.region = region, .border = border_, .fill = fills_.of(target.name, target.draft)});
     } else {
       const bool is_mask = target.draft.field.kind == Kind::kMask;
-      target.chain().append(
-          Warp{size, to_input, is_mask ? Filter::kNearest : filter, border_, fill_for(target)});
+      target.chain().append(Warp{size, to_input, is_mask ? Filter::kNearest : filter, border_,
+                                 fills_.of(target.name, target.draft)});
     }
   }
-}
-
-const Fill& WarpingOperator::fill_for(const Target& target) const {
-  static const Fill kZero;
-  const bool left_out =
-      target.draft.field.kind == Kind::kMask && !fills_masks() && !fills_.is_by_field();
-  return left_out ? kZero : fills_.of(target.name, target.chain().type());
 }
 
 void WarpingOperator::check_size(Size size) const {

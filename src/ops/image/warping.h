@@ -30,15 +30,13 @@ class WarpingOperator : public GeometricOperator {
  protected:
   /// Adds the primitives, once the targets have been checked.
   virtual void draw_and_warp(const Targets& targets, Size size, Random& random) const = 0;
-  /// Whether a fill that is not given by field is for masks too.
-  virtual bool fills_masks() const { return true; }
+  void spare_masks() { fills_.spare_masks(); }
 
   /// It draws the filter, if there are several.
   void warp(const Targets& targets, Size size, const Matrix& to_input, Random& random) const;
 
  private:
   void move(const Targets& targets, Size size, Random& random) const final;
-  const Fill& fill_for(const Target& target) const;
   void check_size(Size size) const;
 
   Interpolation interpolation_;

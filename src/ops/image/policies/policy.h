@@ -32,7 +32,7 @@ inline double either_sign(double amount, Random& random) {
 /// An operator that draws effects. The geometric ones move masks too.
 class PolicyOperator : public WarpingOperator {
  public:
-  using WarpingOperator::WarpingOperator;
+  explicit PolicyOperator(const Args& args) : WarpingOperator(args) { spare_masks(); }
 
   static Parameter fill_parameter(Value default_value);
 
@@ -45,7 +45,6 @@ class PolicyOperator : public WarpingOperator {
   virtual std::vector<Choice> choose(Size size, Random& random) const = 0;
 
  private:
-  bool fills_masks() const final { return false; }
   void draw_and_warp(const Targets& targets, Size size, Random& random) const final;
 };
 

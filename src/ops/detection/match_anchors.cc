@@ -1,0 +1,211 @@
+#include <bit>
+#include <cmath>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/portable_math.h"
+#include "ops/detection/points.h"
+
+namespace feedline {
+namespace {
+
+// The default boxes of SSD-300 on COCO (Liu et al., 2016), in torchvision's order, in pixels.
+std::vector<Box> ssd300_anchors() {
+  struct Level {
+    int cells;
+    int step;
+    int widest;  ///< The largest aspect ratio.
+    double scale;
+  };
+  constexpr std::array<Level, 7> kLevels{{{38, 8, 2, 0.07},
+                                          {19, 16, 3, 0.15},
+                                          {10, 32, 3, 0.33},
+                                          {5, 64, 3, 0.51},
+                                          {3, 100, 2, 0.69},
+                                          {1, 300, 2, 0.87},
+                                          {0, 0, 0, 1.05}}};
+  std::vector<Box> anchors;
+  for (size_t i = 0; i + 1 < kLevels.size(); ++i) {
+    const auto [cells, step, widest, scale] = kLevels[i];
+    const double between = std::sqrt(scale * kLevels[i + 1].scale);
+    std::vector<std::array<double, 2>> shapes{{scale, scale}, {between, between}};
+    for (int ratio = 2; ratio <= widest; ++ratio) {
+      const double root = std::sqrt(ratio);
+      shapes.insert(shapes.end(), {{scale * root, scale / root}, {scale / root, scale * root}});
+    }
+    for (int row = 0; row < cells; ++row) {
+      for (int column = 0; column < cells; ++column) {
+        for (const auto [width, height] : shapes) {
+          const auto edge = [&, step = step](int cell, double share) {
+            return static_cast<float>((cell + 0.5) * step + std::clamp(share, -1.0, 1.0) * 150);
+          };
+          anchors.push_back(
+              {edge(column, -width), edge(row, -height), edge(column, width), edge(row, height)});
+        }
+      }
+    }
+  }
+  return anchors;
+}
+
+std::vector<Box> read_anchors(const Args& args) {
+  const Value& given = args["anchors"];
+  if (given.is_string() && given.as_string() == "ssd300") return ssd300_anchors();
+  const auto refuse = [&] {
+    args.reject("anchors",
+                R"("ssd300", or rows of (left, top, right, bottom) in pixels, none empty)");
+  };
+  if (!given.is_list() || given.as_list().empty()) refuse();
+  std::vector<Box> anchors;
+  for (const Value& row : given.as_list()) {
+    const auto is_coordinate = [](const Value& x) {
+      return x.is_number() && std::abs(x.as_number()) <= kMaxSide;
+    };
+    if (!row.is_list() || row.as_list().size() != 4 ||
+        !std::ranges::all_of(row.as_list(), is_coordinate))
+      refuse();
+    const auto at = [&](int i) { return static_cast<float>(row.as_list()[i].as_number()); };
+    const Box& box = anchors.emplace_back(Box{at(0), at(1), at(2), at(3)});
+    if (box.width() <= 0 || box.height() <= 0) refuse();
+  }
+  return anchors;
+}
+
+/// The anchors, a column for each coordinate, so that the compiler can vectorize over them.
+class AnchorColumns {
+ public:
+  explicit AnchorColumns(const std::vector<Box>& anchors) {
+    for (const Box& box : anchors) {
+      left_.push_back(box.left);
+      top_.push_back(box.top);
+      right_.push_back(box.right);
+      bottom_.push_back(box.bottom);
+    }
+  }
+
+  void overlaps(const Box box, std::span<float> out) const {
+    const float area = box.area();
+    for (size_t i = 0; i < out.size(); ++i) {
+      const float width = smaller(right_[i], box.right) - larger(left_[i], box.left);
+      const float height = smaller(bottom_[i], box.bottom) - larger(top_[i], box.top);
+      // Half of x + |x| is x or 0, without the branch that would keep this loop scalar.
+      const float both = (width + std::abs(width)) * (height + std::abs(height)) / 4;
+      out[i] = both / (area + (right_[i] - left_[i]) * (bottom_[i] - top_[i]) - both);
+    }
+  }
+
+ private:
+  static float smaller(float a, float b) { return a < b ? a : b; }
+  static float larger(float a, float b) { return a > b ? a : b; }
+
+  std::vector<float> left_;
+  std::vector<float> top_;
+  std::vector<float> right_;
+  std::vector<float> bottom_;
+};
+
+class MatchAnchors final : public Operator {
+ public:
+  explicit MatchAnchors(const Args& args)
+      : Operator(args),
+        anchors_(read_anchors(args)),
+        columns_(anchors_),
+        threshold_(static_cast<float>(args.number("threshold", 1e-6, 1))),
+        background_(args.integer("background", -INT64_MAX)) {
+    if (!args.has("weights")) return;
+    weights_ = args.numbers("weights");
+    if (weights_.size() != 4) args.reject("weights", "four numbers, or None");
+  }
+
+  void apply(DraftSample& sample, Context& /*context*/) const override {
+    Draft& box_field = the_boxes(*this, sample);
+    const std::span<const Box> boxes = boxes_of(box_field.field);
+    Draft* label_field = sample.find("labels");
+    if (label_field == nullptr || label_field->field.kind != Kind::kArray) {
+      fail<ConfigError>(R"(MatchAnchors: it needs "labels"; the fields are {})", sample.names());
+    }
+    if (label_field->field.array.shape() != Shape{std::ssize(boxes)}) {
+      fail<DataError>(R"(MatchAnchors: "labels" must have one number for each of the {} boxes)",
+                      boxes.size());
+    }
+    const Array labels = cast(label_field->field.array, DType::kInt64);
+    const std::vector<int32_t> matches = match(boxes);
+
+    const Array targets(DType::kFloat32, {std::ssize(anchors_), 4});
+    const Array classes(DType::kInt64, {std::ssize(anchors_)});
+    for (size_t i = 0; i < anchors_.size(); ++i) {
+      const bool matched = matches[i] >= 0;
+      targets.data<Box>()[i] = matched ? encode(boxes[matches[i]], anchors_[i]) : Box{};
+      classes.data<int64_t>()[i] = matched ? labels.data<int64_t>()[matches[i]] : background_;
+    }
+    box_field = {{Kind::kArray, targets}};
+    *label_field = {{Kind::kArray, classes}};
+  }
+
+ private:
+  // Each anchor's box, or -1.
+  std::vector<int32_t> match(std::span<const Box> boxes) const {
+    std::vector<int32_t> matches(anchors_.size(), -1);
+    std::vector<float> best(anchors_.size(), std::nextafter(threshold_, 0.0F));
+    std::vector<float> overlaps(anchors_.size());
+    std::vector<std::pair<int64_t, int32_t>> claims;
+    for (int32_t number = 0; number < std::ssize(boxes); ++number) {
+      if (boxes[number].area() <= 0) continue;
+      columns_.overlaps(boxes[number], overlaps);
+      // Floats that are not negative have the order of their bits, whose maximum vectorizes.
+      int32_t highest = 0;
+      for (size_t i = 0; i < overlaps.size(); ++i) {
+        const int32_t wins = overlaps[i] > best[i] ? -1 : 0;
+        matches[i] = (number & wins) | (matches[i] & ~wins);
+        best[i] = std::max(best[i], overlaps[i]);
+        highest = std::max(highest, std::bit_cast<int32_t>(overlaps[i]));
+      }
+      const auto own = std::ranges::find(overlaps, std::bit_cast<float>(highest));
+      if (own != overlaps.end()) claims.emplace_back(own - overlaps.begin(), number);
+    }
+    // Every box gets its best anchor, however little they overlap.
+    for (const auto& [anchor, number] : claims) matches[anchor] = number;
+    return matches;
+  }
+
+  Box encode(const Box& box, const Box& anchor) const {
+    if (weights_.empty()) return box;
+    const auto shift = [](double weight, double sum, double anchor_sum, double side) {
+      return static_cast<float>(weight * (sum - anchor_sum) / 2 / side);
+    };
+    const auto stretch = [](double weight, double side, double anchor_side) {
+      return static_cast<float>(weight * portable::log(side / anchor_side));
+    };
+    return {shift(weights_[0], box.left + box.right, anchor.left + anchor.right, anchor.width()),
+            shift(weights_[1], box.top + box.bottom, anchor.top + anchor.bottom, anchor.height()),
+            stretch(weights_[2], box.width(), anchor.width()),
+            stretch(weights_[3], box.height(), anchor.height())};
+  }
+
+  std::vector<Box> anchors_;
+  AnchorColumns columns_;
+  float threshold_;
+  int64_t background_;
+  std::vector<double> weights_;
+};
+
+const Registration kRegistration({
+    .name = "MatchAnchors",
+    .doc =
+        R"(Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box )"
+        R"(takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; )"
+        "one without a box has zeros and the background's label. Empty boxes are left out.",
+    .oracle = "torchvision's `SSDMatcher`, exactly, and its `BoxCoder` to within rounding.",
+    .parameters =
+        {{"anchors", "object", kRequired,
+          R"(Rows of (left, top, right, bottom) in pixels, or "ssd300" for the 8,732 of torchvision's `ssd300_vgg16`.)"},
+         {"threshold", "float", 0.5, "The least intersection over union."},
+         {"weights", "Sequence[float] | None", List{10.0, 10.0, 5.0, 5.0},
+          "Factors for the centre's shift in anchor sides, x then y, and for the logarithms of the "
+          "sides' ratios. None gives the boxes as they are."},
+         {"background", "int", 0, "The label of an anchor without a box."}},
+    .create = create<MatchAnchors>,
+});
+
+}  // namespace
+}  // namespace feedline
