@@ -12,6 +12,7 @@ __all__ = [
     "ColorJitter",
     "CutMix",
     "DecodeImage",
+    "DecodeMask",
     "DecodeRaw",
     "Dilate",
     "Drop",
@@ -123,6 +124,18 @@ class DecodeImage(Operator):
     """
 
     def __init__(self, mode: str | Enum = "RGB", exif: bool = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
+
+class DecodeMask(Operator):
+    """Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or 8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and otherwise uint8. Alpha is dropped. RGB counts as gray if its channels are equal, and is otherwise a bad sample.
+
+    Matches Pillow's `numpy.asarray(Image.open(file))`, exactly. Black and white of one bit are 0 and 1, but in BMP the indices. As in Pillow, gray of 2 or 4 bits and PNM are scaled to the full range.
+
+    Args:
+        max_pixels: A larger mask is a bad sample.
+        field: The field to decode.
+    """
+
+    def __init__(self, *, max_pixels: int = 134217728, field: str = "mask") -> None: ...
 
 class DecodeRaw(Operator):
     """Takes bytes as an array of little-endian numbers. Bytes of another length are a bad sample.

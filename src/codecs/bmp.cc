@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "codecs/image.h"
+#include "codecs/mask.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -54,10 +54,10 @@ class Bmp {
 
   ImageHeader header() const { return {.size = size_, .channels = masks_[3] != 0 ? 4 : 3}; }
 
-  Array decode() const {
-    if (compression_ == kRle4 || compression_ == kRle8) return apply_palette(run_length_indices());
-    stored_row(size_.height - 1);  // Finds a truncated file before its memory is taken.
-    return bits_ <= 8 ? apply_palette(packed_indices()) : true_color();
+  Array decode() const { return bits_ <= 8 ? apply_palette(read_indices()) : true_color(); }
+
+  std::optional<Array> labels() const {
+    return bits_ <= 8 ? std::optional(make_mask(size_, read_indices())) : std::nullopt;
   }
 
  private:
@@ -91,12 +91,14 @@ class Bmp {
     return int64_t{top_down_ ? row : size_.height - 1 - row} * size_.width;
   }
 
-  // The `x`th group of `bits_` bits, counted from the high end of each byte.
-  uint8_t unpack(Bytes packed, size_t x) const {
-    return packed[x * bits_ / 8] >> (8 - bits_ - x * bits_ % 8) & ((1 << bits_) - 1);
-  }
+  uint8_t unpack(Bytes packed, size_t x) const { return unpack_bits(packed, bits_, x); }
 
-  std::vector<uint8_t> packed_indices() const {
+  // Finds a truncated file before its memory is taken.
+  void require_all_rows() const { stored_row(size_.height - 1); }
+
+  std::vector<uint8_t> read_indices() const {
+    if (compression_ == kRle4 || compression_ == kRle8) return run_length_indices();
+    require_all_rows();
     std::vector<uint8_t> indices(size_.area());
     for (int row = 0; row < size_.height; ++row) {
       const Bytes packed = stored_row(row);
@@ -156,6 +158,7 @@ class Bmp {
   }
 
   Array true_color() const {
+    require_all_rows();
     const int channels = header().channels;
     const size_t pixel_bytes = bits_ / 8;
     Array image = make_image(size_, channels);
@@ -186,6 +189,10 @@ ImageHeader read_header(Bytes bytes) { return Bmp(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& /*header*/) { return Bmp(bytes).decode(); }
 
 }  // namespace
+
+std::optional<Array> bmp_labels(Bytes bytes, const ImageHeader& /*header*/) {
+  return Bmp(bytes).labels();
+}
 
 const ImageCodec kBmpCodec{"BMP", recognizes, read_header, decode};
 

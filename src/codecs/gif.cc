@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "codecs/image.h"
+#include "codecs/mask.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -51,6 +51,8 @@ class FirstFrame {
     }
     return image;
   }
+
+  Array labels(Size size) { return make_mask(size, read_indices(size)); }
 
  private:
   struct Close {
@@ -117,6 +119,10 @@ ImageHeader read_header(Bytes bytes) { return FirstFrame(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& header) { return FirstFrame(bytes).decode(header); }
 
 }  // namespace
+
+std::optional<Array> gif_labels(Bytes bytes, const ImageHeader& header) {
+  return FirstFrame(bytes).labels(header.size);
+}
 
 const ImageCodec kGifCodec{"GIF", recognizes, read_header, decode};
 

@@ -1,10 +1,11 @@
 #include <spng.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
 #include "codecs/exif.h"
-#include "codecs/image.h"
+#include "codecs/mask.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -73,6 +74,27 @@ Array decode(Bytes bytes, const ImageHeader& header) {
 }
 
 }  // namespace
+
+std::optional<Array> png_labels(Bytes bytes, const ImageHeader& header) {
+  spng_ihdr ihdr{};
+  const Context context = open_png(bytes, ihdr);
+  if (ihdr.color_type != SPNG_COLOR_TYPE_INDEXED && ihdr.bit_depth != 1) return std::nullopt;
+  const auto [height, width] = header.size;
+  const int64_t row_bytes = divide_up<int64_t>(int64_t{width} * ihdr.bit_depth, 8);
+  Array packed(DType::kUint8, {height, row_bytes});
+  // With several pixels in a byte, each pass of an interlaced file adds its bits to those there.
+  std::fill_n(packed.data<uint8_t>(), packed.size(), 0);
+  check(spng_decode_image(context.get(), packed.data(), packed.byte_size(), SPNG_FMT_PNG, 0));
+  if (ihdr.bit_depth == 8) return packed;
+
+  Array mask(DType::kUint8, {height, width});
+  auto* out = mask.data<uint8_t>();
+  for (int y = 0; y < height; ++y) {
+    const Bytes row = packed.bytes().subspan(y * row_bytes);
+    for (int x = 0; x < width; ++x) *out++ = unpack_bits(row, ihdr.bit_depth, x);
+  }
+  return mask;
+}
 
 const ImageCodec kPngCodec{"PNG", recognizes, read_header, decode};
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "codecs/image.h"
 #include "codecs/libtiff.h"
+#include "codecs/mask.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -56,6 +56,22 @@ class Tiff {
     if (!is_direct()) return read_as_rgba(header);
     const Array image = read_samples(header);
     return photometric_ == PHOTOMETRIC_SEPARATED ? from_cmyk(image, header.size) : image;
+  }
+
+  std::optional<Array> labels(const ImageHeader& header) const {
+    const bool has_palette = photometric_ == PHOTOMETRIC_PALETTE;
+    if (has_palette ? bits_ != 8 : bits_ > 8 && !is_direct()) {
+      fail<DataError>("a TIFF of this kind with {} bits a sample cannot be a mask; save it as PNG",
+                      bits_);
+    }
+    if (!has_palette && bits_ != 1) return std::nullopt;
+    const Array pixels = has_palette ? read_samples(header) : read_as_rgba(header);
+    const int64_t channels = pixels.shape()[2];
+    Array mask(DType::kUint8, {header.size.height, header.size.width});
+    for (int64_t i = 0; i < header.size.area(); ++i) {
+      mask.data<uint8_t>()[i] = pixels.data<uint8_t>()[i * channels] >> (8 - bits_);
+    }
+    return mask;
   }
 
  private:
@@ -205,6 +221,10 @@ ImageHeader read_header(Bytes bytes) { return Tiff(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& header) { return Tiff(bytes).decode(header); }
 
 }  // namespace
+
+std::optional<Array> tiff_labels(Bytes bytes, const ImageHeader& header) {
+  return Tiff(bytes).labels(header);
+}
 
 const ImageCodec kTiffCodec{"TIFF", recognizes, read_header, decode};
 

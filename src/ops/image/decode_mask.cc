@@ -1,0 +1,64 @@
+#include "codecs/mask.h"
+#include "core/fail.h"
+#include "ops/operator.h"
+
+namespace feedline {
+namespace {
+
+class DecodeMask final : public Operator {
+ public:
+  explicit DecodeMask(const Args& args)
+      : Operator(args),
+        max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
+        field_(args.text("field")) {}
+
+  void apply(DraftSample& sample, Context& context) const override {
+    Draft& draft = field(sample, field_);
+    if (draft.field.kind != Kind::kBytes) {
+      fail<ConfigError>("DecodeMask: the field \"{}\" is not a file's bytes; remove this step",
+                        field_);
+    }
+    try {
+      draft.field = {Kind::kMask, decode(draft.field.array.bytes(), context)};
+    } catch (const DataError& error) {
+      fail<DataError>("DecodeMask: \"{}\": {}", field_, error.reason());
+    }
+    draft.fixed_size = false;
+  }
+
+ private:
+  Array decode(Bytes bytes, const Context& context) const {
+    if (context.rehearsal != nullptr) return without_pixels(*context.rehearsal);
+    const ImageHeader header = read_image_header(bytes);
+    if (header.size.area() > max_pixels_) {
+      fail<DataError>("it is {}x{}, over the limit of {} pixels; see max_pixels=",
+                      header.size.height, header.size.width, max_pixels_);
+    }
+    return context.dry ? without_pixels(header) : decode_mask(bytes, header);
+  }
+
+  static Array without_pixels(const ImageHeader& header) {
+    return {header.dtype, {header.size.height, header.size.width}, nullptr};
+  }
+
+  int64_t max_pixels_;
+  std::string field_;
+};
+
+const Registration kRegistration({
+    .name = "DecodeMask",
+    .doc =
+        "Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or "
+        "8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and "
+        "otherwise uint8. Alpha is dropped. RGB counts as gray if its channels are equal, and is "
+        "otherwise a bad sample.",
+    .oracle = "Pillow's `numpy.asarray(Image.open(file))`, exactly. Black and white of one bit "
+              "are 0 and 1, but in BMP the indices. As in Pillow, gray of 2 or 4 bits and PNM are "
+              "scaled to the full range.",
+    .parameters = {{"max_pixels", "int", 1 << 27, "A larger mask is a bad sample.", true},
+                   {"field", "str", "mask", "The field to decode.", true}},
+    .create = create<DecodeMask>,
+});
+
+}  // namespace
+}  // namespace feedline
