@@ -31,6 +31,7 @@ need(isa-l/crc.h isal)
 need(jpeglib.h jpeg)
 need(nlohmann/json.hpp)
 need(protozero/pbf_reader.hpp)
+need(simdjson.h simdjson)
 need(spng.h spng)
 need(tiffio.h) # Loaded at run time: see src/codecs/libtiff.h.
 need(webp/demux.h webpdemux webp)

@@ -108,8 +108,36 @@ struct FileListOptions {
 /// The files that a CSV, TSV or DALI list names. The fields are "image" and "label".
 FEEDLINE_API SourcePtr file_list(const std::string& table, const FileListOptions& options = {});
 
+struct CocoOptions {
+  /// Adds "masks": uint8 (N, H, W).
+  bool masks = false;
+  /// Adds "keypoints": float32 (N, K, 3), as x, y and visibility.
+  bool keypoints = false;
+  /// 0 or 1: numbers the categories from there, in the order of their ids. By default a label is
+  /// its category's id.
+  std::optional<int64_t> first_label = std::nullopt;
+  /// Whether the annotations are of the images as EXIF turns them, and not as they are stored.
+  bool upright = false;
+};
+
+/// The images that a COCO annotation file lists, in the order of their ids. The fields are "image"
+/// (the file's bytes), "boxes" (xyxy, in pixels), "labels", "iscrowd" and "image_id".
+FEEDLINE_API SourcePtr coco(const std::string& images, const std::string& annotations,
+                            const CocoOptions& options = {});
+
+struct PairedFoldersOptions {
+  /// For a field, how its files' names end, as "_mask" or "_mask.png". It is no part of the stem.
+  Named<std::string> suffixes = {};
+  /// Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
+  bool upright = false;
+};
+
+/// A field for each folder: the bytes of its image files, matched by their paths' stems.
+FEEDLINE_API SourcePtr paired_folders(const Named<std::string>& folders,
+                                      const PairedFoldersOptions& options = {});
+
 /// Arrays whose first axis counts samples. They are shared, not copied. Those named "image",
-/// "mask", "boxes" and "keypoints" are of that kind, and images are HWC.
+/// "mask", "boxes" and "keypoints" are of that kind, and images are HWC. "masks" is (N, H, W).
 FEEDLINE_API SourcePtr arrays(const Named<Array>& fields);
 
 /// The samples of `source` at `indices`, numbered from 0.

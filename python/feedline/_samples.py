@@ -31,6 +31,7 @@ NativeBatch = list[tuple[str, str, Any]]
 _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints")} | {
     "bboxes": "boxes"
 }
+_KINDS_BY_TORCHVISION_TYPE = {"BoundingBoxes": "boxes", "KeyPoints": "keypoints", "Mask": "mask"}
 _STRING_LISTS = ("bytes list", "text list")
 # The PIL modes whose arrays would not hold an image's colours.
 _PLAIN_MODES = {"1": "L", "PA": "RGBA"} | dict.fromkeys(
@@ -89,6 +90,10 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
     if kind not in _KINDS_BY_NAME.values():
         kind = _KINDS_BY_NAME.get(name, "array")
         chw = is_from(value, "torch")  # As in torchvision.
+    tagged = tagged_kind(value)
+    kind = tagged or kind
+    if tagged == "boxes":
+        value = _to_corners(name, value)
     if kind == "image" and (mode := _PLAIN_MODES.get(pil_mode(value))):
         value = value.convert(mode)
     array = _to_array(name, value)
@@ -96,9 +101,36 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
         array = (array != 0).astype(np.uint8)
     if kind in ("image", "mask") and array.ndim not in (2, 3):
         kind = "array"
+    # A mask for each object. The name decides, since the number of planes varies with the data.
+    is_stack = name == "masks" or (tagged == "mask" and name != "mask")
+    if is_stack and array.ndim == 3 and not pil_mode(value):
+        kind, chw, ragged, uniform = "mask", True, True, False
     dtype = array.dtype.name
     array = array.view(np.uint16) if dtype == "bfloat16" else array
     return NativeField(name, kind, chw, dtype, array, ragged, uniform)
+
+
+def tagged_kind(value: Any) -> str | None:
+    """The kind that the type of a tv_tensor stands for, whatever its field is called."""
+    types = sys.modules.get("torchvision.tv_tensors")
+    for name, kind in _KINDS_BY_TORCHVISION_TYPE.items() if types else ():
+        if isinstance(value, getattr(types, name, ())):
+            return kind
+    return None
+
+
+def _to_corners(name: str, boxes: Any) -> Any:
+    """torchvision's BoundingBoxes as XYXY."""
+    import numpy as np
+
+    form, array = boxes.format.name, _to_array(name, boxes)
+    if form == "XYXY":
+        return array
+    if form not in ("XYWH", "CXCYWH"):
+        raise DataError(f'the field "{name}" has rotated boxes ({form}); convert them to XYXY')
+    start, size = np.split(array.astype(np.float32), 2, axis=-1)
+    corners = (start, start + size) if form == "XYWH" else (start - size / 2, start + size / 2)
+    return np.concatenate(corners, axis=-1)
 
 
 def pil_mode(value: Any) -> str:

@@ -15,7 +15,7 @@ constexpr int64_t kHashedBytes = 16'000'000;
 Kind kind_of(std::string_view name, size_t axes) {
   const bool is_plane = axes == 2 || axes == 3;
   if (name == "image" && is_plane) return Kind::kImage;
-  if (name == "mask" && is_plane) return Kind::kMask;
+  if ((name == "mask" && is_plane) || (name == "masks" && axes == 3)) return Kind::kMask;
   if (name == "boxes" || name == "bboxes") return Kind::kBoxes;
   return name == "keypoints" ? Kind::kKeypoints : Kind::kArray;
 }
@@ -50,6 +50,7 @@ class Column {
     if (given_.strides.empty()) given_.strides = dense;
     row_shape_.assign(shape.begin() + 1, shape.end());
     kind_ = kind_of(name, row_shape_.size());
+    is_stack_ = kind_ == Kind::kMask && name == "masks";
     // The last axes often lie densely, and are copied in one run.
     scattered_axes_ = row_shape_.size();
     while (scattered_axes_ > 0 && given_.strides[scattered_axes_] == dense[scattered_axes_]) {
@@ -70,6 +71,7 @@ class Column {
     }
     const Array row(given_.array.dtype(), row_shape_);
     copy_rows(index, 1, row.data<char>());
+    if (is_stack_) return {.kind = kind_, .array = row, .layout = Layout::kCHW, .ragged = true};
     return {.kind = kind_, .array = row, .layout = given_.layout, .uniform = true};
   }
 
@@ -135,6 +137,7 @@ class Column {
   ArrayColumn given_;
   Shape row_shape_;
   Kind kind_ = Kind::kArray;
+  bool is_stack_ = false;  // Of masks, one for each object.
   size_t scattered_axes_ = 0;
   int64_t run_ = 0;
   int64_t row_bytes_ = 0;

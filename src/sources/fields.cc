@@ -1,6 +1,5 @@
 #include "sources/fields.h"
 
-#include "codecs/image.h"
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/file.h"
@@ -44,6 +43,20 @@ Value stored_size(const std::string& path) {
   } catch (const DataError&) {
     return encoded_size(read_file(path));
   }
+}
+
+void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
+                          std::string_view what) {
+  const Size stored = image.size;
+  const Size turned = image.orientation >= 5 ? Size{stored.width, stored.height} : stored;
+  const Size size = upright ? turned : stored;
+  if (size == stated) return;
+  fail<DataError>(
+      "the image is {}x{}, but {} {}x{}{}", size.height, size.width, what, stated.height,
+      stated.width,
+      turned == stated
+          ? R"(, as EXIF turns it; pass upright=True, and use DecodeImage(exif="image"))"
+          : "");
 }
 
 std::string_view field_for_column(const Sample& fields, std::string_view column) {

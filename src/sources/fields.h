@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "codecs/image.h"
 #include "feedline/sample.h"
 #include "feedline/value.h"
 
@@ -22,6 +23,11 @@ inline std::string field_name(std::string_view name) {
 
 /// The height and width of an image file.
 Value stored_size(const std::string& path);
+
+/// Throws DataError unless an image, as stored or else `upright`, has the size `stated` for its
+/// annotations. `what` states it, as in "the mask is".
+void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
+                          std::string_view what);
 
 /// The field that `cell_of` needs for `column`. It may not be among `fields`.
 std::string_view field_for_column(const Sample& fields, std::string_view column);

@@ -4,6 +4,7 @@ file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/*.cc ../../src/codecs/jpeg/*
 foreach(name core/array core/element core/file core/memory core/portable_math
              core/args core/json core/sample core/value
              sources/cache_folder sources/index_store
+             sources/coco/annotation_file sources/coco/parser sources/coco/segmentation
              sources/records/example sources/records/example_reader sources/records/feature_survey
              sources/records/framing sources/records/inflate sources/records/shard_table
              sources/records/tar sources/records/tar_samples
@@ -21,7 +22,7 @@ set_source_files_properties(${kernels} ../../src/codecs/jpeg/scalar_decoder.cc
                             PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 add_custom_target(fuzzers)
-foreach(name header decoder index tfrecord example tar list)
+foreach(name header decoder index tfrecord example tar list coco)
   add_executable(fuzz_${name} fuzz_${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE feedline_fuzzed)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import itertools
+import json
 import sys
 import tarfile
 import zlib
@@ -61,3 +62,17 @@ tables = [
 ]
 for number, table in enumerate(tables):
     save("list", number, table.encode())
+
+segmentations = [
+    [[0.5, 1, 7.25, -2, 9, 11, 1, 5], [2, 2, 3, 2, 3, 4]],
+    {"size": [6, 8], "counts": [5, 20, 23]},
+    {"size": [6, 8], "counts": "5d07N5"},
+]
+for number, segmentation in enumerate(segmentations):
+    note = {"image_id": 7, "category_id": 1, "bbox": [1, 2.5, 3, 4], "iscrowd": 0}
+    content = {
+        "images": [{"id": 7, "file_name": "a.jpg", "height": 6, "width": 8}],
+        "annotations": [note | {"segmentation": segmentation, "keypoints": [1, 2, 2]}, note],
+        "categories": [{"id": 1, "name": "cat", "keypoints": ["nose"]}],
+    }
+    save("coco", number, json.dumps(content).encode())

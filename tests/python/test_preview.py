@@ -7,6 +7,7 @@ from helpers import MEAN, STD, cli
 from PIL import Image
 
 import feedline as fl
+from feedline.cli.pictures import with_plain_boxes
 
 
 def sheet(folder, tmp_path, *ops, count=4):
@@ -27,6 +28,26 @@ def test_scaling_is_undone_and_mixing_is_shown(folder, tmp_path):
     assert np.array_equal(sheet(folder, tmp_path, *unscaled), plain)
     mixed = sheet(folder, tmp_path, *normalized, fl.MixUp(alpha=50, num_classes=3))
     assert (mixed != plain).mean() > 0.3
+
+
+def test_boxes_are_kept_as_corners():
+    def convert(format, normalize, source_format=None):
+        return {
+            "op": "ConvertBoundingBoxFormat",
+            "format": format,
+            "normalize": normalize,
+            "source_format": source_format,
+        }
+
+    first, flip = convert("XYXY", False, "XYWH"), {"op": "RandomHorizontalFlip"}
+    views = {
+        "op": "Views",
+        "views": {"a": [convert("CXCYWH", True)], "b": [flip, {"op": "MatchAnchors"}]},
+    }
+    assert with_plain_boxes([first, views]) == [
+        first,
+        {"op": "Views", "views": {"a": [convert("XYXY", False)], "b": [flip]}},
+    ]
 
 
 def test_all_of_a_samples_views_are_shown(folder, tmp_path):

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Report:
-    loader = read_everything(arguments.input, arguments.threads, "Checking")
+    loader = read_everything(arguments, "Checking")
     source, bad = loader.dataset, loader.errors
     facts = {"checked": len(source), "ignored": source.ignored, "bad": list(map(error_facts, bad))}
     summary = f"{len(source):,} checked, {len(bad):,} bad, {source.ignored:,} ignored"

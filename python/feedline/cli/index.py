@@ -17,7 +17,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     cache = _core.cache_usage()
     if cache["budget"] == 0:
         raise fl.ConfigError("the index is turned off; unset FEEDLINE_INDEX_BUDGET")
-    loader = read_everything(arguments.input, arguments.threads, "Indexing")
+    loader = read_everything(arguments, "Indexing")
     stats, bad, problem = loader.stats(), loader.errors, loader._engine.index_problem()
     added, known = stats["index_added"], stats["index_hits"]
     # Damaged files were looked up and missed, but are counted as bad.

@@ -1,8 +1,9 @@
-"""Opens what a command is pointed at: a folder of images, shards, a table or a spec."""
+"""Opens what a command is pointed at: images and their annotations, shards, a table or a spec."""
 
 import argparse
 import contextlib
 import json
+import mmap
 import os
 import re
 import tarfile
@@ -32,6 +33,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "more", nargs="*", type=_refuse_more, metavar="INPUT", help=argparse.SUPPRESS
     )
+    labels = parser.add_mutually_exclusive_group()
+    labels.add_argument("--annotations", metavar="FILE", help="a COCO file for the folder INPUT")
+    labels.add_argument(
+        "--masks", metavar="FOLDER", help="a mask for each image in the folder INPUT"
+    )
 
 
 def _refuse_more(path: str) -> NoReturn:
@@ -41,13 +47,24 @@ def _refuse_more(path: str) -> NoReturn:
     )
 
 
-def open_source(path: str) -> fl.Source | None:
+def open_source(arguments: argparse.Namespace) -> fl.Source | None:
     """None for a spec."""
+    path, annotations = arguments.input, arguments.annotations
+    if annotations is not None:
+        masks = _file_has(annotations, rb'"segmentation"\s*:\s*(\{|\[\s*\[)')
+        keypoints = _file_has(annotations, rb'"keypoints"\s*:\s*\[\s*[-"\d]')
+        return fl.Coco(path, annotations, masks, keypoints)
+    if arguments.masks is not None:
+        return fl.PairedFolders(image=path, mask=arguments.masks)
     if os.path.isdir(path):
         return fl.ImageFolder(path, labeled=False)
     name = os.path.basename(path).lower()
     kinds = [kind for pattern, kind in _SOURCES_BY_NAME.items() if re.search(pattern, name)]
     kind = kinds[0] if kinds else _kind_by_content(path)
+    if kind is None and _file_has(path, rb'"images"\s*:\s*\[\s*\{'):
+        raise fl.ConfigError(
+            f"{path} holds COCO annotations; give the images' folder, and --annotations {path}"
+        )
     try:
         return None if kind is None else kind(path)
     except fl.ConfigError as error:
@@ -58,6 +75,19 @@ def open_source(path: str) -> fl.Source | None:
         raise fl.ConfigError(
             f'{error}\nSuch options go into the "source" of a spec file: {json.dumps(spec)}'
         ) from None
+
+
+def _file_has(path: str, pattern: bytes) -> bool:
+    """False too if it cannot be read, which whatever opens it next will explain."""
+    if not os.path.isfile(path):  # A pipe can be read only once.
+        return False
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        return re.search(pattern, content) is not None
+    return False
 
 
 def _kind_by_content(pattern: str) -> Any:
@@ -95,14 +125,21 @@ def has_image_files(source: fl.Source) -> bool:
     return False
 
 
-def read_everything(path: str, threads: int | None, description: str) -> fl.Loader:
+def decoders(source: fl.Source) -> list[fl.Operator]:
+    masks: list[fl.Operator] = [fl.DecodeMask()] if isinstance(source, fl.PairedFolders) else []
+    return [*masks, fl.DecodeImage()]
+
+
+def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loader:
     """Prepares each sample once, and returns the closed loader with its findings."""
-    source = open_source(path)
+    source = open_source(arguments)
     if source is None:
-        given = open_spec(path)
+        given = open_spec(arguments.input)
     else:
-        decode = [fl.DecodeImage(), fl.CenterCrop(1)]  # Damage is found whatever the crop.
-        given = fl.Loader(source, decode if has_image_files(source) else [], batch_size=64)
+        # Damage is found whatever the crop.
+        decode = [*decoders(source), fl.CenterCrop(1, field="image")]
+        batch_size = 8 if isinstance(source, fl.Coco | fl.PairedFolders) else 64  # Masks are large.
+        given = fl.Loader(source, decode if has_image_files(source) else [], batch_size=batch_size)
     count = len(given.dataset)
     loader = given.replace(
         sampler=lambda epoch: range(0 if epoch else count),  # Nothing to prefetch after it.
@@ -111,7 +148,7 @@ def read_everything(path: str, threads: int | None, description: str) -> fl.Load
         on_error="raise",
         rank=0,
         world_size=1,
-        threads=threads,
+        threads=arguments.threads,
     )
     with loader, progress(description, count) as advance:
         batches = iter(loader)

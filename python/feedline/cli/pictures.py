@@ -1,11 +1,14 @@
 """Turns what a pipeline delivers back into pictures that a screen can show."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import feedline as fl
+from feedline.cli.overlays import OVERLAYS
 
 _MAX_CHANNELS = 4
+_LARGEST_SIDE = 320
 
 
 class Pictures:
@@ -18,15 +21,26 @@ class Pictures:
         self._float_white = 255 if unscaled else 1
 
     def of(self, batch: dict[str, Any]) -> list[list[Any]]:
-        """Each sample's images, such as all of its views, as HWC uint8."""
-        fields = [
-            values
+        """Each sample's images, such as all of its views, as small RGB pictures."""
+        names = [
+            name
             for name, values in batch.items()
-            if not name.endswith("mask") and _is_image(values[0])
+            if not name.endswith(tuple(OVERLAYS)) and _is_image(values[0])
         ]
-        if not fields:
+        if not names:
             raise fl.ConfigError(f"there is no image to show among the fields {', '.join(batch)}")
-        return [[self._visible(image) for image in sample] for sample in zip(*fields, strict=True)]
+        rows = range(len(batch[names[0]]))
+        return [[self._annotated(batch, name, row) for name in names] for row in rows]
+
+    def _annotated(self, batch: dict[str, Any], name: str, row: int) -> Any:
+        image = self._visible(batch[name][row])
+        step = math.ceil(max(image.shape[:2]) / _LARGEST_SIDE)
+        picture = image[::step, ::step, [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]]
+        prefix = "" if name == "image" else f"{name}_"  # As Views names a view's other fields.
+        for field, draw in OVERLAYS.items():
+            if prefix + field in batch and hasattr(values := batch[prefix + field][row], "shape"):
+                draw(picture, values, step)
+        return picture
 
     def _visible(self, image: Any) -> Any:
         import numpy as np
@@ -42,6 +56,21 @@ class Pictures:
             mean, std = (np.resize(self._normalize[key], image.shape[2]) for key in ("mean", "std"))
             values = values * std + mean
         return np.nan_to_num(values * (255 / white)).round().clip(0, 255).astype(np.uint8)
+
+
+def with_plain_boxes(part: Any) -> Any:
+    """A spec's operators, changed so that boxes stay the objects' corners, in pixels."""
+    if isinstance(part, list):
+        return [with_plain_boxes(item) for item in part if not _is_op(item, "MatchAnchors")]
+    if _is_op(part, "ConvertBoundingBoxFormat"):  # It may be there for its source_format.
+        return part | {"format": "XYXY", "normalize": False}
+    if isinstance(part, dict):
+        return {key: with_plain_boxes(item) for key, item in part.items()}
+    return part
+
+
+def _is_op(part: Any, name: str) -> bool:
+    return isinstance(part, dict) and part.get("op") == name
 
 
 def _is_image(value: Any) -> bool:

@@ -10,12 +10,11 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
-from feedline.cli.inputs import add_input, has_image_files, open_source
-from feedline.cli.pictures import Pictures
+from feedline.cli.inputs import add_input, decoders, has_image_files, open_source
+from feedline.cli.pictures import Pictures, with_plain_boxes
 
 _GAP = 4
 _BACKGROUND = 32
-_LARGEST_CELL = 320
 _MOST_SAMPLES = 1024
 
 
@@ -41,7 +40,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     with _open(arguments) as loader:
         pictures = Pictures(loader.spec()["ops"])
         samples = (sample for batch in loader.repeat() for sample in pictures.of(batch))
-        images = [_thumbnail(i) for sample in islice(samples, arguments.count) for i in sample]
+        images = [image for sample in islice(samples, arguments.count) for image in sample]
     sheet = _contact_sheet(images)
     output.write_bytes(_png(sheet))
     facts = {
@@ -54,15 +53,16 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 
 def _open(arguments: argparse.Namespace) -> fl.Loader:
-    if (source := open_source(arguments.input)) is not None:
+    if (source := open_source(arguments)) is not None:
         if not has_image_files(source):
             raise fl.ConfigError(
                 f'{arguments.input} has no image files in a field "image"; give a spec that says '
                 "how to read it"
             )
+        is_annotated = isinstance(source, fl.Coco | fl.PairedFolders)
         loader = fl.Loader(
             source,
-            training_ops(),
+            decoders(source) if is_annotated else training_ops(),
             batch_size=1,
             shuffle=True,
             seed=arguments.seed or 0,
@@ -70,16 +70,14 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
         )
     else:
         loader = open_spec(arguments.input, seed=arguments.seed)
+        spec = loader.spec()
+        if (ops := with_plain_boxes(spec["ops"])) != spec["ops"]:
+            loader = fl.Loader.from_spec(spec | {"ops": ops})
     # Batch operators need company, but no more than is shown.
     batch_size = min(loader.batch_size, max(arguments.count, 2))
     return loader.replace(
         batch_size=batch_size, last="partial", rank=0, world_size=1, framework="numpy", fields=None
     )
-
-
-def _thumbnail(image: Any) -> Any:
-    step = math.ceil(max(image.shape[:2]) / _LARGEST_CELL)
-    return image[::step, ::step, [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]]
 
 
 def _contact_sheet(images: list[Any]) -> Any:

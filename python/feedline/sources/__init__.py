@@ -1,6 +1,7 @@
 """Sources give numbered samples."""
 
 from feedline import _core
+from feedline.sources._annotated import Coco, PairedFolders
 from feedline.sources._arrays import Arrays
 from feedline.sources._base import Source
 from feedline.sources._combined import Concat, Subset
@@ -9,9 +10,11 @@ from feedline.sources._records import TFRecord, WebDataset
 
 __all__ = [
     "Arrays",
+    "Coco",
     "Concat",
     "FileList",
     "ImageFolder",
+    "PairedFolders",
     "Source",
     "Subset",
     "TFRecord",

@@ -88,4 +88,6 @@ def warn_about(native: _core.Source, stacklevel: int = 3) -> None:
 def _expand_user(paths: Any) -> Any:
     if isinstance(paths, list):
         return list(map(_expand_user, paths))
+    if isinstance(paths, dict):
+        return {key: _expand_user(path) for key, path in paths.items()}
     return os.path.expanduser(paths) if isinstance(paths, str) else paths

@@ -163,7 +163,8 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
     if len(item) not in (1, 2):
         raise DataError(f"a tuple must be (image, label), got {len(item)} values; use a dict")
     target = item[1] if len(item) == 2 else None
-    name = "mask" if _samples.pil_mode(target) in _MASK_MODES else "label"
+    is_mask = _samples.pil_mode(target) in _MASK_MODES or _samples.tagged_kind(target) == "mask"
+    name = "mask" if is_mask else "label"
     return {"image": item[0], name: target}
 
 
