@@ -6,10 +6,10 @@ from enum import Enum
 from feedline._operator import Operator
 
 __all__ = [
-    "RGB",
     "AutoAugment",
     "CenterCrop",
     "ColorJitter",
+    "ConvertBoundingBoxFormat",
     "CutMix",
     "DecodeImage",
     "DecodeMask",
@@ -19,10 +19,14 @@ __all__ = [
     "Erode",
     "GaussianBlur",
     "Grayscale",
+    "Letterbox",
+    "MatchAnchors",
     "MixUp",
     "Normalize",
     "Pad",
     "PadBatch",
+    "PadIfSmaller",
+    "RGB",
     "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
@@ -35,15 +39,21 @@ __all__ = [
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomInvert",
+    "RandomIoUCrop",
     "RandomPerspective",
+    "RandomPhotometricDistort",
     "RandomPosterize",
     "RandomResizedCrop",
     "RandomRotation",
+    "RandomShortestSize",
     "RandomSolarize",
     "RandomVerticalFlip",
     "RandomZoom",
+    "RandomZoomOut",
     "Rename",
     "Resize",
+    "SanitizeBoundingBoxes",
+    "ScaleJitter",
     "Stack",
     "TimmRandAugment",
     "ToDtype",
@@ -93,6 +103,19 @@ class ColorJitter(Operator):
 
     def __init__(self, brightness: float | Sequence[float] | None = None, contrast: float | Sequence[float] | None = None, saturation: float | Sequence[float] | None = None, hue: float | Sequence[float] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
+class ConvertBoundingBoxFormat(Operator):
+    """Changes how boxes are written. Other operators need XYXY in pixels, so it comes last, or first with `source_format`.
+
+    Matches torchvision's `box_convert`, to within rounding.
+
+    Args:
+        format: "XYXY" (corners), "XYWH" (top left and size) or "CXCYWH" (centre and size).
+        normalize: Whether to divide by the image's width and height.
+        source_format: How a source writes them, if not as XYXY.
+    """
+
+    def __init__(self, format: str | Enum, *, normalize: bool = False, source_format: str | Enum | None = None) -> None: ...
+
 class CutMix(Operator):
     """Gives each image a box from another of the batch, and blends their labels by area. After `PadBatch`, padding counts as area. Otherwise it is like `MixUp`.
 
@@ -116,14 +139,14 @@ class DecodeImage(Operator):
 
     Args:
         mode: "RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps each file's channels, with a palette or CMYK as RGB, so its batches are lists.
-        exif: Whether to turn the image upright by its EXIF orientation.
+        exif: Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; if they were drawn on the upright image, pass "image".
         dtype: "uint8", or "uint16" to keep 16-bit files whole and widen the others. By default "uint8", or the file's own with "UNCHANGED".
         dct_scaling: Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that follows would still shrink it by 2 or more. It is faster for camera photos, and approximate: the result is within 1 level of the exact one on average.
         max_pixels: A larger image is a bad sample.
         field: The field to decode. "mask" becomes a mask, but a palette gives its colours.
     """
 
-    def __init__(self, mode: str | Enum = "RGB", exif: bool = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
+    def __init__(self, mode: str | Enum = "RGB", exif: bool | str = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
 
 class DecodeMask(Operator):
     """Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or 8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and otherwise uint8. Alpha is dropped. RGB counts as gray if its channels are equal, and is otherwise a bad sample.
@@ -211,6 +234,37 @@ class Grayscale(Operator):
 
     def __init__(self, num_output_channels: int = 1, *, field: str | Sequence[str] | None = None) -> None: ...
 
+class Letterbox(Operator):
+    """Resizes to fit `size` with the same aspect ratio, and pads the rest, as YOLO does.
+
+    Matches `Resize` to the rounded size, then `Pad`, exactly.
+
+    Args:
+        size: The result's (height, width), or one number for a square.
+        fill: As for `Pad`, but a mask gets 0 unless a dict names it.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.
+        antialias: Whether to filter when shrinking. False does as torchvision does on tensors.
+        center: Whether the image lies in the middle, or else at the top left.
+        scale_up: Whether a smaller image is enlarged.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, size: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 114, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", antialias: bool | None = True, *, center: bool = True, scale_up: bool = True, field: str | Sequence[str] | None = None) -> None: ...
+
+class MatchAnchors(Operator):
+    """Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; one without a box has zeros and the background's label. Empty boxes are left out.
+
+    Matches torchvision's `SSDMatcher`, exactly, and its `BoxCoder` to within rounding.
+
+    Args:
+        anchors: Rows of (left, top, right, bottom) in pixels, or "ssd300" for the 8,732 of torchvision's `ssd300_vgg16`.
+        threshold: The least intersection over union.
+        weights: Factors for the centre's shift in anchor sides, x then y, and for the logarithms of the sides' ratios. None gives the boxes as they are.
+        background: The label of an anchor without a box.
+    """
+
+    def __init__(self, anchors: object, threshold: float = 0.5, weights: Sequence[float] | None = (10.0, 10.0, 5.0, 5.0), background: int = 0) -> None: ...
+
 class MixUp(Operator):
     """Blends each image and label with another of the batch. Labels become float32 shares of the classes, even in a batch for which a `RandomApply` skips this step. It works on batches, so it comes last.
 
@@ -267,6 +321,19 @@ class PadBatch(Operator):
     """
 
     def __init__(self, field: str | Sequence[str] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, multiple: int = 1) -> None: ...
+
+class PadIfSmaller(Operator):
+    """Pads on the right and at the bottom, where a side is shorter than `size`.
+
+    Matches `numpy.pad`, exactly.
+
+    Args:
+        size: The least (height, width), or one number for both.
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, size: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RGB(Operator):
     """Makes a gray image RGB, and drops alpha. It serves sources that give decoded images of mixed kinds.
@@ -426,10 +493,11 @@ class RandomHorizontalFlip(Operator):
 
     Args:
         p: The probability of a flip.
+        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17.
         field: Work on these fields only.
     """
 
-    def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, p: float = 0.5, *, keypoint_pairs: str | Sequence[Sequence[int]] | None = None, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomInvert(Operator):
     """Makes a uint8 image its negative.
@@ -442,6 +510,23 @@ class RandomInvert(Operator):
     """
 
     def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomIoUCrop(Operator):
+    """SSD's crop: one that holds a box's centre, and overlaps that box by a drawn amount. Boxes whose centres it misses become empty, so follow it with `SanitizeBoundingBoxes`. If 100 overlaps find no crop, the image stays whole.
+
+    Matches torchvision's distribution.
+
+    Args:
+        min_scale: The least share of each side.
+        max_scale: The most.
+        min_aspect_ratio: The least width over height.
+        max_aspect_ratio: The most.
+        sampler_options: The overlaps to draw from, where 1 means no crop. By default 0, 0.1, 0.3, 0.5, 0.7, 0.9 and 1.
+        trials: How many crops to try before another overlap is drawn.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, min_scale: float = 0.3, max_scale: float = 1.0, min_aspect_ratio: float = 0.5, max_aspect_ratio: float = 2.0, sampler_options: Sequence[float] | None = None, trials: int = 40, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomPerspective(Operator):
     """Moves each corner inwards by a random amount, as if the image were tilted.
@@ -458,6 +543,22 @@ class RandomPerspective(Operator):
     """
 
     def __init__(self, distortion_scale: float = 0.5, p: float = 0.5, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomPhotometricDistort(Operator):
+    """SSD's colour changes: each of the four, and a shuffle of the channels, with a probability. A change of contrast needs the whole image's mean, so before a crop it costs a full decode.
+
+    Matches torchvision's distribution, and the pixels of `ColorJitter`.
+
+    Args:
+        brightness: The range of a factor.
+        contrast: The same.
+        saturation: The same.
+        hue: The range of a share of a turn.
+        p: The probability of each change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, brightness: Sequence[float] = (0.875, 1.125), contrast: Sequence[float] = (0.5, 1.5), saturation: Sequence[float] = (0.5, 1.5), hue: Sequence[float] = (-0.05, 0.05), p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomPosterize(Operator):
     """Clears the low bits of a uint8 image.
@@ -505,6 +606,21 @@ class RandomRotation(Operator):
 
     def __init__(self, degrees: float | Sequence[float], interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", expand: bool = False, center: Sequence[float] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
 
+class RandomShortestSize(Operator):
+    """Resizes so that the shorter side is one of several lengths.
+
+    Matches torchvision's sizes, and the pixels of `Resize`.
+
+    Args:
+        min_size: The lengths to draw from.
+        max_size: A limit for the longer side.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.
+        antialias: Whether to filter when shrinking. False does as torchvision does on tensors.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, min_size: int | Sequence[int], max_size: int | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+
 class RandomSolarize(Operator):
     """Inverts the bright values of a uint8 image.
 
@@ -525,10 +641,11 @@ class RandomVerticalFlip(Operator):
 
     Args:
         p: The probability of a flip.
+        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17.
         field: Work on these fields only.
     """
 
-    def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, p: float = 0.5, *, keypoint_pairs: str | Sequence[Sequence[int]] | None = None, field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomZoom(Operator):
     """Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.
@@ -545,6 +662,20 @@ class RandomZoom(Operator):
     """
 
     def __init__(self, factor: float | Sequence[float], width_factor: float | Sequence[float] | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, padding_mode: str = "symmetric", field: str | Sequence[str] | None = None) -> None: ...
+
+class RandomZoomOut(Operator):
+    """Puts the image at a random place on a larger canvas. What a later crop leaves out is never made.
+
+    Matches torchvision's distribution.
+
+    Args:
+        fill: The constant outside the image: one value, one for each channel, or a dict of those by field.
+        side_range: The range of the canvas's sides, over the image's.
+        p: The probability of a change.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, side_range: Sequence[float] = (1.0, 4.0), p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Rename(Operator):
     """Renames fields, all at once. An array that gets the name "image" or "mask" becomes one.
@@ -571,6 +702,34 @@ class Resize(Operator):
     """
 
     def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+
+class SanitizeBoundingBoxes(Operator):
+    """Drops boxes that are too small or reach outside the image, with their entries in "labels", "iscrowd", "area", "masks" and "keypoints".
+
+    Matches torchvision, exactly.
+
+    Args:
+        min_size: The shortest side to keep.
+        min_area: The smallest area to keep.
+        labels_getter: Further fields that have an entry for each box.
+    """
+
+    def __init__(self, min_size: float = 1.0, min_area: float = 1.0, labels_getter: str | Sequence[str] | None = "default") -> None: ...
+
+class ScaleJitter(Operator):
+    """Resizes to fit a target, times a random factor: large-scale jitter.
+
+    Matches torchvision's distribution of sizes, and the pixels of `Resize`.
+
+    Args:
+        target_size: The (width, height) to fit, in that order as in torchvision.
+        scale_range: The range of the factor.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.
+        antialias: Whether to filter when shrinking. False does as torchvision does on tensors.
+        field: Work on these fields only.
+    """
+
+    def __init__(self, target_size: Sequence[int], scale_range: Sequence[float] = (0.1, 2.0), interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Stack(Operator):
     """Says that all samples have one shape, so that a batch holds them as one array and not as a list. A sample of another shape is an error.
