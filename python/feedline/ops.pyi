@@ -6,7 +6,6 @@ from enum import Enum
 from feedline._operator import Operator
 
 __all__ = [
-    "RGB",
     "AutoAugment",
     "CenterCrop",
     "ColorJitter",
@@ -22,6 +21,7 @@ __all__ = [
     "Normalize",
     "Pad",
     "PadBatch",
+    "RGB",
     "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
