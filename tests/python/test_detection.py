@@ -150,3 +150,15 @@ def test_field_says_what_moves():
 def test_bad_annotations_are_named(changes, ops, message):
     with pytest.raises(fl.DataError, match=message):
         draws(ops, scene() | changes, 1)
+
+
+def test_a_pipeline_with_masks_is_checked_up_front(data):
+    files = data / "coco/val2017", data / "coco/annotations/instances_val2017.json"
+    ops = [
+        fl.DecodeImage(),
+        fl.RandomHorizontalFlip(),
+        fl.SanitizeBoundingBoxes(),
+        fl.Normalize(0, 1),
+    ]
+    with pytest.raises(fl.ConfigError, match="put ToTensor"):
+        fl.Loader(fl.Coco(*files, masks=True), ops, batch_size=1)

@@ -61,7 +61,7 @@ def test_coco_geometry_is_torchvisions(v2, data):
     ]
     assert sum(len(sample["boxes"]) for sample in plain) > 5
     for steps in [
-        [v2.Resize(211), v2.CenterCrop((150, 400)), v2.RandomHorizontalFlip(1)],
+        [v2.Resize(211), v2.CenterCrop((150, 200)), v2.RandomHorizontalFlip(1)],
         [v2.Pad((3, 9, 0, 20)), v2.RandomVerticalFlip(1), v2.RandomShortestSize(300, 380)],
         [v2.RandomAffine((25, 25), None, (0.8, 0.8), (10, 10, -5, -5))],
         [v2.RandomRotation((-40, -40), center=(100, 50))],

@@ -61,6 +61,12 @@ class DecodeImage final : public Operator {
                                        dtype_.value_or(header.dtype));
     const bool is_mask = field_ == "mask";
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
+    for (auto& [key, other] : sample) {
+      if (context.rehearsal == nullptr || !other.is_mask_stack() || other.chain) continue;
+      // An outline's masks have a real image's size, and this image is imagined.
+      other.field.array =
+          Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
+    }
     if (exif_) turn_upright(chain, header.orientation);
     if (exif_ && annotations_turn_) turn_annotations(sample, chain, header.orientation);
     draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
