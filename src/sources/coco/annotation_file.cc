@@ -31,7 +31,7 @@ void AnnotationFile::sort_images() {
   if (images.empty()) {
     throw ConfigError(R"(it lists no "images"; give a file such as instances_val2017.json)");
   }
-  std::ranges::stable_sort(images, {}, &Image::id);
+  std::ranges::sort(images, {}, &Image::id);
   const auto twice = std::ranges::adjacent_find(images, {}, &Image::id);
   if (twice != images.end()) {
     fail<ConfigError>("{} and {} both have the id {}; give each image its own", paths[twice->path],

@@ -64,7 +64,7 @@ double coordinate(json::value value) {
 
 template <typename Visit>
 void for_items(json::value list, Visit visit) {
-  for (auto item : take(list.get_array(), "a list")) visit(take(std::move(item)));
+  for (const auto item : take(list.get_array(), "a list")) visit(take(item));
 }
 
 // A null counts as no entry.
@@ -74,7 +74,7 @@ void for_entries(json::object object, Visit visit) {
     json::field field = take(std::move(entry));
     const json::raw_json_string key = field.key();
     // Python writes NaN, which has no type, but does no harm in an entry that is passed over.
-    json::json_type type{};
+    json::json_type type = json::json_type::null;
     const bool is_null =
         field.value().type().get(type) == simdjson::SUCCESS && type == json::json_type::null;
     if (!is_null) visit(key, field.value());
