@@ -111,7 +111,7 @@ class ConvertBoundingBoxFormat(Operator):
     Args:
         format: "XYXY" (corners), "XYWH" (top left and size) or "CXCYWH" (centre and size).
         normalize: Whether to divide by the image's width and height.
-        source_format: How a source writes them, if not as XYXY.
+        source_format: How a dataset's plain arrays have them, if not as XYXY.
     """
 
     def __init__(self, format: str | Enum, *, normalize: bool = False, source_format: str | Enum | None = None) -> None: ...
@@ -317,7 +317,7 @@ class PadBatch(Operator):
     Args:
         field: The fields. By default all images and masks, and all arrays that would be listed.
         fill: What to pad with: one value, one for each channel, or a dict of those by field. Beside images, other fields get 0 unless a dict names them.
-        multiple: Round the sides, or the length, up to a multiple of this.
+        multiple: Round the sides up to a multiple of this, or without images, the lengths.
     """
 
     def __init__(self, field: str | Sequence[str] | None = None, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, multiple: int = 1) -> None: ...
@@ -704,14 +704,14 @@ class Resize(Operator):
     def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class SanitizeBoundingBoxes(Operator):
-    """Drops boxes that are too small or reach outside the image, with their entries in "labels", "iscrowd", "area", "masks" and "keypoints".
+    """Drops boxes that are too small or reach outside the image, with their labels, masks, keypoints, "iscrowd" and "area".
 
     Matches torchvision, exactly.
 
     Args:
         min_size: The shortest side to keep.
         min_area: The smallest area to keep.
-        labels_getter: Further fields that have an entry for each box.
+        labels_getter: The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.
     """
 
     def __init__(self, min_size: float = 1.0, min_area: float = 1.0, labels_getter: str | Sequence[str] | None = "default") -> None: ...
@@ -797,7 +797,7 @@ class TrivialAugmentWide(Operator):
     def __init__(self, num_magnitude_bins: int = 31, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Views(Operator):
-    """Makes several versions of a sample from one decode, each with draws of its own. The image gives way to a field for each view. Masks and other images go through each view too, and come out as `<view>_<field>`. Labels and other fields stay as they are. A later step, such as `ToTensor`, works on all views with the same draws, so keep random steps inside them.
+    """Makes several versions of a sample from one decode, each with draws of its own. The image gives way to a field for each view. Masks, other images, and boxes with their labels go through each view too, and come out as `<view>_<field>`. Other fields stay as they are. A later step, such as `ToTensor`, works on all views with the same draws, so keep random steps inside them.
 
     Matches each view's operators, run alone.
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "feedline/op.h"
-#include "ops/operator.h"
+#include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
@@ -46,6 +46,7 @@ class Map final : public Operator {
       result[name].chain.reset();
     }
     drafts = std::move(result);
+    if (!narrowed) list_box_fields(drafts);
   }
 
   Value spec() const override {

@@ -92,7 +92,8 @@ bool Chain::has_separate_planes() const {
         Overloaded{[](const Copy& copy) { return copy.fill.size() <= 1; },
                    [](const Warp& warp) { return warp.fill.size() <= 1; },
                    [](const Transpose&) { return true; }, [](const Resample&) { return true; },
-                   [](const Convert&) { return true; }, [](const auto&) { return false; }},
+                   [](const Convert&) { return true; }, [](const Morphology&) { return true; },
+                   [](const Blur&) { return true; }, [](const auto&) { return false; }},
         step.primitive);
   };
   return !header_ && origin_.shape().size() == 3 && origin_layout_ == Layout::kCHW &&

@@ -127,6 +127,39 @@ def test_box_formats():
     assert_allclose(draws([first, last], sample, 1)["boxes"][0], [[9 / 40, 0.3, 0.25, 0.4]])
 
 
+def test_labels_stay_with_their_boxes():
+    cut = [fl.Pad((0, 0, -70, 0)), fl.SanitizeBoundingBoxes()]
+    renamed = draws([fl.Rename({"labels": "gt_labels", "masks": "objects"}), *cut], scene(), 1)
+    assert [len(renamed[name][0]) for name in ("boxes", "gt_labels", "objects")] == [2, 2, 2]
+    views = draws([fl.Views({"all": [], "cut": cut})], scene(), 1)
+    assert [len(views[name][0]) for name in ("all_labels", "cut_labels", "cut_masks")] == [6, 2, 2]
+
+
+def test_what_belongs_to_boxes_is_listed_whoever_makes_it():
+    def annotate(sample):
+        count = sample.pop("count")
+        return sample | {"boxes": BOXES[:count].tolist(), "labels": [7] * count}
+
+    samples = [{"image": picture(80, 100), "count": count} for count in (2, 2, 0, 1)]
+    batches = fl.Loader(samples, [fl.Map(annotate), fl.SanitizeBoundingBoxes()], batch_size=2)
+    assert [[list(row) for row in b["labels"]] for b in batches] == [[[7, 7]] * 2, [[], [7]]]
+    arrays = fl.Arrays(**{name: np.stack([value] * 2) for name, value in scene().items()})
+    batch = fl.Loader(arrays, batch_size=2).peek()
+    assert all(isinstance(batch[name], list) for name in ("boxes", "labels", "keypoints"))
+
+
+def test_padding_gives_all_objects_one_axis():
+    batch = draws([fl.PadBatch(multiple=32)], scene(), 1)
+    assert [batch[name].shape[1] for name in ("boxes", "labels", "masks")] == [6, 6, 6]
+    assert (batch["masks"].shape[2:], batch["masks_length"]) == ((96, 128), 6)
+
+
+def test_a_keypoint_at_the_edge_survives_resizing_and_flipping():
+    sample = {"image": picture(20, 30), "keypoints": np.array([[[29, 5, 2]]])}
+    ops = [fl.Resize((10, 15)), fl.RandomHorizontalFlip(1), fl.Resize((80, 120))]
+    assert draws(ops, sample, 1)["keypoints"][0][0, 0, 2] == 2
+
+
 def test_field_says_what_moves():
     batch = draws([fl.Pad(1, field=["image", "boxes"])], scene(), 1)
     assert_array_equal(batch["boxes"][0], BOXES + 1)
@@ -141,7 +174,13 @@ def test_field_says_what_moves():
         ({"boxes": BOXES[:, ::-1]}, [fl.Pad(1)], "left, top, right, bottom"),
         ({"masks": np.ones((6, 9, 9), np.uint8)}, [fl.Pad(1)], "the same size"),
         ({"labels": [1]}, [fl.SanitizeBoundingBoxes()], "each of the 6 boxes"),
-        ({"labels": [1]}, [fl.MatchAnchors("ssd300")], "each of the 6 boxes"),
+        ({"labels": [1]}, [fl.MatchAnchors([(0, 0, 9, 9)])], "each of the 6 boxes"),
+        ({}, [fl.MatchAnchors("ssd300")], "300x300"),
+        ({}, [fl.MatchAnchors([(0, 0, 9, 9)]), fl.Pad(1)], "put MatchAnchors after"),
+        ({"mask": b"a file"}, [fl.Pad(1)], "put DecodeMask"),
+        ({}, [fl.Drop("labels"), fl.SanitizeBoundingBoxes()], "finds no labels"),
+        ({}, [fl.RandomApply([fl.ConvertBoundingBoxFormat("XYWH")])], "by chance"),
+        ({}, [fl.Pad(1, {"masks": [1] * 6})], "fill has 6 values"),
         ({}, [fl.ConvertBoundingBoxFormat("XYWH"), fl.Pad(1)], "must be XYXY"),
         ({}, [fl.Pad(1, field="boxes")], "name an image too"),
         ({}, [fl.Stack("image"), fl.CutMix(num_classes=3)], "cannot mix"),

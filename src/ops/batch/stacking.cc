@@ -91,12 +91,15 @@ class PadBatch final : public Stacking {
         const Array size(DType::kInt64, {2});
         size.data<int64_t>()[0] = type.size.height;
         size.data<int64_t>()[1] = type.size.width;
+        const bool is_stack = draft.is_mask_stack();
         add(sample, key + "_size", size);
+        if (is_stack) add(sample, key + "_length", Array::scalar(type.channels));
       } else {
         const Array& array = draft.field.array;
         if (array.shape().empty())
           fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
-        draft.padding = {filled ? fills_.of(key, {{}, 1, array.dtype()}) : Fill(), multiple_};
+        draft.padding = {filled ? fills_.of(key, {{}, 1, array.dtype()}) : Fill(),
+                         pads_images ? 1 : multiple_};
         add(sample, key + "_length", Array::scalar(array.shape().front()));
       }
     }
@@ -132,12 +135,13 @@ const Registration kPadBatch({
         "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
         "`<field>_length` for any other array. It comes after all steps on samples.",
     .oracle = "`numpy.pad`, exactly.",
-    .parameters =
-        {fields_parameter(),
-         Fills::parameter(0,
-                          "What to pad with: one value, one for each channel, or a dict of those "
-                          "by field. Beside images, other fields get 0 unless a dict names them."),
-         {"multiple", "int", 1, "Round the sides, or the length, up to a multiple of this."}},
+    .parameters = {fields_parameter(),
+                   Fills::parameter(
+                       0,
+                       "What to pad with: one value, one for each channel, or a dict of those "
+                       "by field. Beside images, other fields get 0 unless a dict names them."),
+                   {"multiple", "int", 1,
+                    "Round the sides up to a multiple of this, or without images, the lengths."}},
     .create = create<PadBatch>,
 });
 

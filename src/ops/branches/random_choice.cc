@@ -10,6 +10,11 @@ namespace {
 // What a batch needs all of a field's values to have in common.
 std::string describe_form(Draft& draft, bool with_pixels) {
   if (!draft.has_numbers()) return "not decoded";
+  if (draft.field.kind == Kind::kBoxes) {
+    constexpr std::array kFormats{"XYXY", "XYWH", "CXCYWH"};
+    return fmt::format("{} {}", kFormats[static_cast<size_t>(draft.box_format)],
+                       draft.boxes_in_pixels ? "pixels" : "shares");
+  }
   if (!with_pixels || !draft.has_pixels()) return draft.has_pixels() ? "an image" : "an array";
   const Chain& chain = draft.pixels();
   return fmt::format("{} {}", chain.layout() == Layout::kCHW ? "CHW" : "HWC",

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "ops/branches/branching.h"
+#include "ops/detection/points.h"
 #include "ops/image/image_operator.h"
 
 namespace feedline {
@@ -30,10 +31,11 @@ class Views final : public BranchingOperator {
 
   void apply(DraftSample& sample, Context& context) const override {
     for (const std::string& name : fields_) field(sample, name);
+    const bool boxed = has_boxes(sample);
     DraftSample shared;
     DraftSample outside;
     for (auto& [name, draft] : sample) {
-      (enters_views(name, draft) ? shared : outside).set(name, std::move(draft));
+      (enters_views(name, draft, boxed) ? shared : outside).set(name, std::move(draft));
     }
     if (shared.size() == 0) {
       fail<ConfigError>("Views: the sample has no image; its fields are {}", outside.names());
@@ -64,8 +66,9 @@ class Views final : public BranchingOperator {
 
  private:
   // By default, what augmentation changes. Labels and the like stay outside, once for all views.
-  bool enters_views(std::string_view name, const Draft& draft) const {
+  bool enters_views(std::string_view name, const Draft& draft, bool boxed) const {
     if (!fields_.empty()) return std::ranges::count(fields_, name) > 0;
+    if (boxed && std::ranges::count(kBoxFields, name) > 0) return true;
     return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
   }
 
@@ -84,8 +87,9 @@ class Views final : public BranchingOperator {
 const Registration kRegistration({
     .name = "Views",
     .doc = "Makes several versions of a sample from one decode, each with draws of its own. The "
-           "image gives way to a field for each view. Masks and other images go through each view "
-           "too, and come out as `<view>_<field>`. Labels and other fields stay as they are. A "
+           "image gives way to a field for each view. Masks, other images, and boxes with their "
+           "labels go through each view "
+           "too, and come out as `<view>_<field>`. Other fields stay as they are. A "
            "later step, such as `ToTensor`, works on all views with the same draws, so keep random "
            "steps inside them.",
     .oracle = "each view's operators, run alone.",

@@ -14,7 +14,7 @@ class SanitizeBoundingBoxes final : public Operator {
         min_size_(args.number("min_size", 0, kMaxSide)),
         min_area_(args.number("min_area", 0, kMaxPixels)) {
     if (args.has("labels_getter")) named_ = args.texts("labels_getter");
-    std::erase(named_, "default");
+    finds_labels_ = std::erase(named_, "default") > 0;
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
@@ -27,11 +27,22 @@ class SanitizeBoundingBoxes final : public Operator {
     }
     const int64_t count = std::ssize(all);
     for (const std::string& key : named_) field(sample, key);
+    bool found_labels = false;
     for (auto& [key, draft] : sample) {
-      const bool per_box =
-          &draft == &boxes ||
+      const Field& value = draft.field;
+      const bool labels = finds_labels_ && key.find("label") != std::string::npos &&
+                          value.kind == Kind::kArray && !value.array.shape().empty();
+      const bool by_kind = draft.is_mask_stack() ||
+                           (value.kind == Kind::kKeypoints && value.array.shape().size() == 3);
+      const bool by_name =
           std::ranges::count(named_, key) + std::ranges::count(kBoxFields, key) > 0;
-      if (per_box) keep(key, draft, kept, count);
+      if (&draft == &boxes || labels || by_kind || by_name) keep(key, draft, kept, count);
+      found_labels |= labels;
+    }
+    if (finds_labels_ && !found_labels) {
+      fail<ConfigError>(
+          "{}: it finds no labels among {}; name them with labels_getter=, or pass None", name(),
+          sample.names());
     }
   }
 
@@ -65,6 +76,7 @@ class SanitizeBoundingBoxes final : public Operator {
   double min_size_;
   double min_area_;
   std::vector<std::string> named_;
+  bool finds_labels_ = false;
 };
 
 class ConvertBoundingBoxFormat final : public Operator {
@@ -130,12 +142,13 @@ class ConvertBoundingBoxFormat final : public Operator {
 const Registration kSanitize({
     .name = "SanitizeBoundingBoxes",
     .doc =
-        R"(Drops boxes that are too small or reach outside the image, with their entries in "labels", "iscrowd", "area", "masks" and "keypoints".)",
+        R"(Drops boxes that are too small or reach outside the image, with their labels, masks, keypoints, "iscrowd" and "area".)",
     .oracle = "torchvision, exactly.",
-    .parameters = {{"min_size", "float", 1.0, "The shortest side to keep."},
-                   {"min_area", "float", 1.0, "The smallest area to keep."},
-                   {"labels_getter", "str | Sequence[str] | None", "default",
-                    "Further fields that have an entry for each box."}},
+    .parameters =
+        {{"min_size", "float", 1.0, "The shortest side to keep."},
+         {"min_area", "float", 1.0, "The smallest area to keep."},
+         {"labels_getter", "str | Sequence[str] | None", "default",
+          R"(The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.)"}},
     .create = create<SanitizeBoundingBoxes>,
 });
 
@@ -149,7 +162,7 @@ const Registration kConvert({
           R"("XYXY" (corners), "XYWH" (top left and size) or "CXCYWH" (centre and size).)"},
          {"normalize", "bool", false, "Whether to divide by the image's width and height.", true},
          {"source_format", "str | Enum | None", Value(),
-          "How a source writes them, if not as XYXY.", true}},
+          "How a dataset's plain arrays have them, if not as XYXY.", true}},
     .create = create<ConvertBoundingBoxFormat>,
 });
 

@@ -120,6 +120,10 @@ class MatchAnchors final : public Operator {
   void apply(DraftSample& sample, Context& /*context*/) const override {
     Draft& box_field = the_boxes(*this, sample);
     const std::span<const Box> boxes = boxes_of(box_field.field);
+    if (arguments()["anchors"].is_string() && canvas_size(*this, sample) != Size{300, 300}) {
+      throw DataError(
+          R"(MatchAnchors: "ssd300" is for images of 300x300; put Resize((300, 300)) first)");
+    }
     Draft* label_field = sample.find("labels");
     if (label_field == nullptr || label_field->field.kind != Kind::kArray) {
       fail<ConfigError>(R"(MatchAnchors: it needs "labels"; the fields are {})", sample.names());
@@ -138,7 +142,7 @@ class MatchAnchors final : public Operator {
       targets.data<Box>()[i] = matched ? encode(boxes[matches[i]], anchors_[i]) : Box{};
       classes.data<int64_t>()[i] = matched ? labels.data<int64_t>()[matches[i]] : background_;
     }
-    box_field = {{Kind::kArray, targets}};
+    box_field = {.field = {Kind::kArray, targets}, .boxes_in_pixels = false};
     *label_field = {{Kind::kArray, classes}};
   }
 

@@ -64,14 +64,22 @@ Box moved(const Box& box, const Step& step, Size canvas) {
 
 }  // namespace
 
+bool has_boxes(const DraftSample& sample) {
+  return std::ranges::any_of(
+      sample, [](const auto& entry) { return entry.second.field.kind == Kind::kBoxes; });
+}
+
 void list_box_fields(DraftSample& sample) {
-  const auto is_boxes = [](const auto& entry) { return entry.second.field.kind == Kind::kBoxes; };
-  if (std::ranges::none_of(sample, is_boxes)) return;
-  for (const std::string_view name : kBoxFields) {
-    Draft* draft = sample.find(name);
-    if (draft != nullptr && draft->field.kind == Kind::kArray &&
-        !draft->field.array.shape().empty())
-      draft->field.ragged = true;
+  if (!has_boxes(sample)) return;
+  for (auto& [name, draft] : sample) {
+    Field& field = draft.field;
+    if (draft.has_points()) draft.fixed_size = false;
+    if (std::ranges::count(kBoxFields, name) == 0) continue;
+    // An empty Python list does not say what it is a list of.
+    if (field.kind == Kind::kTextList && field.array.size() == 0 && name != "masks") {
+      field = {Kind::kArray, Array(name == "area" ? DType::kFloat64 : DType::kInt64, {0})};
+    }
+    if (field.kind == Kind::kArray && !field.array.shape().empty()) field.ragged = true;
   }
 }
 
@@ -121,12 +129,16 @@ void move_points(const Field& field, const Step& step) {
     for (Box& box : boxes_of(field)) box = moved(box, step, canvas);
     return;
   }
+  const auto* copy = std::get_if<Copy>(&step.primitive);
+  const bool may_cut =
+      copy != nullptr ? copy->region.overlap(Rect::of(step.input.size)) != Rect::of(step.input.size)
+                      : std::holds_alternative<Warp>(step.primitive);
   const int64_t stride = field.array.shape().back();
   for (int64_t i = 0; i < field.array.size(); i += stride) {
     float* point = field.array.data<float>() + i;
     const auto [x, y] = moved({point[0], point[1]}, step, 1);
     const bool inside = x > -1 && x <= canvas.width && y > -1 && y <= canvas.height;
-    if (stride == 3 && (point[2] == 0 || !inside)) {
+    if (stride == 3 && (point[2] == 0 || (may_cut && !inside))) {
       std::fill_n(point, 3, 0);  // As COCO writes a keypoint that is not labelled.
     } else {
       point[0] = static_cast<float>(std::clamp(x, -1e30, 1e30));

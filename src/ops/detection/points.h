@@ -29,10 +29,11 @@ inline float overlap(const Box& a, const Box& b) {
   return width * height / (a.area() + b.area() - width * height);
 }
 
+bool has_boxes(const DraftSample& sample);
 /// The fields that hold something for each box, where a sample has boxes.
 inline constexpr std::array<std::string_view, 5> kBoxFields{"labels", "iscrowd", "area", "masks",
                                                             "keypoints"};
-/// Marks them to be listed, as the boxes are.
+/// Marks them and the boxes to be listed, whoever made them.
 void list_box_fields(DraftSample& sample);
 
 /// Gives boxes or keypoints a float32 array of their own, after checking its shape and values.

@@ -35,7 +35,7 @@ class DecodeImage final : public Operator {
                                             {"GRAY_ALPHA", 2},
                                             {"UNCHANGED", kAsStored}})),
         exif_(read_exif(args)),
-        annotations_turn_(args["exif"].is_bool() && args.text("field") == "image"),
+        annotations_turn_(args["exif"].is_bool() && args.text("field") != "mask"),
         dct_scaling_(args.boolean("dct_scaling")),
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
         field_(args.text("field")) {
@@ -76,6 +76,10 @@ class DecodeImage final : public Operator {
 
  private:
   void turn_annotations(DraftSample& sample, const Chain& image, int orientation) const {
+    // They belong to the first image, and have had their turn.
+    if (std::ranges::any_of(
+            sample, [](const auto& entry) { return entry.second.field.kind == Kind::kImage; }))
+      return;
     for (auto& [key, draft] : sample) {
       if (draft.field.kind == Kind::kMask) turn_upright(draft.pixels(), orientation);
       if (key == "mask" && draft.field.kind == Kind::kBytes) {

@@ -151,7 +151,9 @@ const Fill& Fills::of(const std::string& field, Draft& draft) const {
   static const Fill kZero;
   const bool left_out = draft.field.kind == Kind::kMask && !is_by_field() &&
                         (common_.size() > 1 || draft.is_mask_stack() || !for_masks_);
-  return left_out ? kZero : of(field, draft.pixels().type());
+  ImageType type = draft.pixels().type();
+  if (draft.is_mask_stack()) type.channels = 1;  // Its planes are objects, not channels.
+  return left_out ? kZero : of(field, type);
 }
 
 Parameter padding_mode_parameter(const char* default_value, bool keyword_only) {

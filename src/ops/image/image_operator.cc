@@ -13,6 +13,17 @@ namespace {
 // A smaller array may have an image's size by chance.
 constexpr int64_t kSmallestMask = 64;
 
+void refuse_immovable(const Operator& step, const std::string& key, const Draft& draft) {
+  if (key == "mask" && draft.field.kind == Kind::kBytes) {
+    fail<ConfigError>("{}: \"mask\" would not move with the image; put DecodeMask() first",
+                      step.name());
+  }
+  if (!draft.has_points() && !draft.boxes_in_pixels) {
+    fail<ConfigError>("{}: \"{}\" would not move with the image; put MatchAnchors after this step",
+                      step.name(), key);
+  }
+}
+
 }  // namespace
 
 Parameter field_parameter() {
@@ -131,6 +142,7 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   check_fill_names(arguments(), sample);
   Targets points;
   for (auto& [key, draft] : sample) {
+    if (!is_narrowed()) refuse_immovable(*this, key, draft);
     if (!draft.has_points() || !works_on(key)) continue;
     prepare_points(*this, key, draft);
     points.push_back({key, draft});
