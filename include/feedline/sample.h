@@ -42,6 +42,8 @@ struct Field {
   bool ragged = false;
   /// For an image or a mask: all of the source's have one size, so a batch stacks it.
   bool uniform = false;
+  /// For an image's file: the sample's annotations are of the image as EXIF turns it.
+  bool annotated_upright = false;
 };
 
 /// A list of strings as one uint8 array: each after its length, which is a uint32.

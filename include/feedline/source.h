@@ -117,7 +117,7 @@ struct CocoOptions {
   /// its category's id.
   std::optional<int64_t> first_label = std::nullopt;
   /// Whether the annotations are of the images as EXIF turns them, and not as they are stored.
-  bool upright = false;
+  bool annotated_upright = false;
 };
 
 /// The images that a COCO annotation file lists, in the order of their ids. The fields are "image"
@@ -129,7 +129,7 @@ struct PairedFoldersOptions {
   /// For a field, how its files' names end, as "_mask" or "_mask.png". It is no part of the stem.
   Named<std::string> suffixes = {};
   /// Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
-  bool upright = false;
+  bool annotated_upright = false;
 };
 
 /// A field for each folder: the bytes of its image files, matched by their paths' stems.

@@ -139,7 +139,7 @@ class DecodeImage(Operator):
 
     Args:
         mode: "RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps each file's channels, with a palette or CMYK as RGB, so its batches are lists.
-        exif: Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; if they were drawn on the upright image, pass "image".
+        exif: Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already.
         dtype: "uint8", or "uint16" to keep 16-bit files whole and widen the others. By default "uint8", or the file's own with "UNCHANGED".
         dct_scaling: Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that follows would still shrink it by 2 or more. It is faster for camera photos, and approximate: the result is within 1 level of the exact one on average.
         max_pixels: A larger image is a bad sample.

@@ -55,7 +55,7 @@ void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
       "the image is {}x{}, but {} {}x{}{}", size.height, size.width, what, stated.height,
       stated.width,
       turned == stated
-          ? R"(, as EXIF turns it; pass upright=True, and use DecodeImage(exif="image"))"
+          ? R"(, as EXIF turns it; pass annotated_upright=True, and use DecodeImage(exif=True))"
           : "");
 }
 

@@ -84,7 +84,7 @@ class PairedFolders final : public Source {
       try {
         const Array bytes = read_file(path(folder, index));
         headers.set(field, read_image_header(bytes.bytes()));
-        sample.set(field, {Kind::kBytes, bytes});
+        sample.set(field, file_field(field, bytes));
       } catch (const DataError& error) {
         fail<DataError>("\"{}\": {}", field, error.reason());
       }
@@ -93,7 +93,7 @@ class PairedFolders final : public Source {
     const ImageHeader* image = headers.find("image");
     const ImageHeader* mask = headers.find("mask");
     if (image != nullptr && mask != nullptr) {
-      check_annotated_size(*image, options_.upright, mask->size, "the mask is");
+      check_annotated_size(*image, options_.annotated_upright, mask->size, "the mask is");
     }
     return sample;
   }
@@ -126,7 +126,7 @@ class PairedFolders final : public Source {
   std::optional<Sample> outline() const override {
     Sample sample;
     for (const auto& [field, folder] : folders_)
-      sample.set(field, {Kind::kBytes, Array::from_bytes("")});
+      sample.set(field, file_field(field, Array::from_bytes("")));
     return sample;
   }
 
@@ -136,7 +136,7 @@ class PairedFolders final : public Source {
     Dict spec{{"type", "PairedFolders"}, {"folders", roots}};
     const Dict suffixes(options_.suffixes.begin(), options_.suffixes.end());
     if (!suffixes.empty()) spec.emplace_back("suffixes", suffixes);
-    if (options_.upright) spec.emplace_back("upright", true);
+    if (options_.annotated_upright) spec.emplace_back("annotated_upright", true);
     return spec;
   }
 
@@ -145,6 +145,12 @@ class PairedFolders final : public Source {
   int64_t ignored() const override { return ignored_; }
 
  private:
+  Field file_field(std::string_view name, Array bytes) const {
+    return {.kind = Kind::kBytes,
+            .array = std::move(bytes),
+            .annotated_upright = options_.annotated_upright && name == "image"};
+  }
+
   static std::string path(const Folder& folder, int64_t index) {
     return folder.root + std::string(folder.paths[index]);
   }
@@ -195,10 +201,10 @@ Named<std::string> texts_by_field(const Args& spec, std::string_view key) {
 }
 
 SourcePtr open(const Args& spec) {
-  spec.allow({"type", "folders", "suffixes", "upright"});
+  spec.allow({"type", "folders", "suffixes", "annotated_upright"});
   PairedFoldersOptions options;
   if (spec.has("suffixes")) options.suffixes = texts_by_field(spec, "suffixes");
-  if (spec.has("upright")) options.upright = spec.boolean("upright");
+  if (spec.has("annotated_upright")) options.annotated_upright = spec.boolean("annotated_upright");
   return paired_folders(texts_by_field(spec, "folders"), options);
 }
 

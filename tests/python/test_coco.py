@@ -265,9 +265,9 @@ def test_annotations_of_a_photo_as_exif_turns_it(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     write(images / "1.jpg", encode(picture(WIDTH, HEIGHT), exif=exif))
-    with pytest.raises(fl.DataError, match="upright=True"):
+    with pytest.raises(fl.DataError, match="annotated_upright=True"):
         fl.Coco(images, path)[0]
-    source = pickle.loads(pickle.dumps(fl.Coco(images, path, upright=True)))
+    source = pickle.loads(pickle.dumps(fl.Coco(images, path, annotated_upright=True)))
     assert source[0]["boxes"].tolist() == [[1, 2, 4, 6]]
 
 

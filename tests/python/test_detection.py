@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import draws, encode, picture
+from helpers import draws, encode, picture, write
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
@@ -98,7 +98,7 @@ def test_annotations_turn_upright_with_the_image(orientation):
     for number, (box, mask) in enumerate(zip(turned["boxes"], turned["masks"], strict=True)):
         assert_array_equal(box, box_around(mask))
         assert_array_equal(mask == 1, turned["image"][..., 0] == 40 * (number + 1))
-    assert_array_equal(draws([fl.DecodeImage(exif="image")], sample, 1)["boxes"][0], BOXES)
+    assert_array_equal(draws([fl.DecodeImage(exif="image_only")], sample, 1)["boxes"][0], BOXES)
 
 
 def test_boxes_follow_a_dct_scaled_image():
@@ -201,3 +201,18 @@ def test_a_pipeline_with_masks_is_checked_up_front(data):
     ]
     with pytest.raises(fl.ConfigError, match="put ToTensor"):
         fl.Loader(fl.Coco(*files, masks=True), ops, batch_size=1)
+
+
+def test_a_source_that_is_annotated_upright_keeps_its_mask(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    upright = picture(6, 8)[..., 0]
+    write(tmp_path / "images/a.png", encode(np.rot90(upright, 2), "PNG", exif=exif))
+    write(tmp_path / "masks/a.png", encode(upright, "PNG"))
+    source = fl.PairedFolders(
+        image=tmp_path / "images", mask=tmp_path / "masks", annotated_upright=True
+    )
+    (batch,) = fl.Loader(source, [fl.DecodeImage("L", exif=True), fl.DecodeMask()], batch_size=1)
+    assert_array_equal(batch["image"][0][..., 0], batch["mask"][0])
+    with pytest.raises(fl.ConfigError, match="pass exif=True"):
+        fl.Loader(source, [fl.DecodeImage()], batch_size=1)

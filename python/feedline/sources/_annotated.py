@@ -22,8 +22,8 @@ class Coco(Source):
         keypoints: Adds "keypoints": float32 of shape (N, K, 3), as x, y and visibility.
         first_label: 0 or 1, to number the categories from there in the order of their ids. By
             default a label is its category's id.
-        upright: Whether the annotations are of the images as EXIF turns them, and not as they are
-            stored. Decode those with `DecodeImage(exif="image")`.
+        annotated_upright: Whether the annotations are of the images as EXIF turns them, and not as
+            they are stored. Decode those with `DecodeImage(exif=True)`.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Coco(Source):
         keypoints: bool = False,
         *,
         first_label: int | None = None,
-        upright: bool = False,
+        annotated_upright: bool = False,
         **unknown: NoReturn,
     ) -> None:
         arguments = {
@@ -43,7 +43,7 @@ class Coco(Source):
             "masks": masks,
             "keypoints": keypoints,
             "first_label": first_label,
-            "upright": upright,
+            "annotated_upright": annotated_upright,
         }
         refuse_unknown("Coco", unknown, arguments)
         self._open("Coco", ["images", "annotations"], **arguments)
@@ -58,8 +58,8 @@ class PairedFolders(Source):
     Args:
         suffixes: For a field, how its files' names end, as in `{"mask": "_mask"}`. A suffix may
             include the extension. Files without it are passed over.
-        upright: Whether "mask" is of "image" as EXIF turns it, and not as it is stored. Decode
-            those with `DecodeImage(exif="image")`.
+        annotated_upright: Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
+            Decode those with `DecodeImage(exif=True)`.
         folders: The folder of each field.
     """
 
@@ -67,9 +67,13 @@ class PairedFolders(Source):
         self,
         *,
         suffixes: Mapping[str, str] | None = None,
-        upright: bool = False,
+        annotated_upright: bool = False,
         **folders: str | os.PathLike[str],
     ) -> None:
         self._open(
-            "PairedFolders", ["folders"], folders=folders, suffixes=suffixes, upright=upright
+            "PairedFolders",
+            ["folders"],
+            folders=folders,
+            suffixes=suffixes,
+            annotated_upright=annotated_upright,
         )

@@ -17,8 +17,8 @@ void turn_upright(Chain& chain, int orientation) {
 
 bool read_exif(const Args& args) {
   if (args["exif"].is_bool()) return args.boolean("exif");
-  if (!args["exif"].is_string() || args.text("exif") != "image")
-    args.reject("exif", R"(True, False or "image")");
+  if (!args["exif"].is_string() || args.text("exif") != "image_only")
+    args.reject("exif", R"(True, False or "image_only")");
   return true;
 }
 
@@ -54,6 +54,10 @@ class DecodeImage final : public Operator {
                             ? "already decoded; remove this step, or put RGB() in its place"
                             : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
+    const bool annotated_upright = draft.field.annotated_upright;
+    if (annotated_upright && !exif_) {
+      throw ConfigError("DecodeImage: the source is annotated_upright, so pass exif=True");
+    }
     const ImageHeader header =
         context.rehearsal != nullptr ? *context.rehearsal : read_header(draft.field.array.bytes());
     Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
@@ -68,7 +72,8 @@ class DecodeImage final : public Operator {
           Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
     }
     if (exif_) turn_upright(chain, header.orientation);
-    if (exif_ && annotations_turn_) turn_annotations(sample, chain, header.orientation);
+    if (exif_ && annotations_turn_ && !annotated_upright)
+      turn_annotations(sample, chain, header.orientation);
     draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
     draft.fixed_size = false;
     draft.fixed_channels = channels_ != kAsStored;
@@ -84,7 +89,7 @@ class DecodeImage final : public Operator {
       if (draft.field.kind == Kind::kMask) turn_upright(draft.pixels(), orientation);
       if (key == "mask" && draft.field.kind == Kind::kBytes) {
         throw ConfigError(
-            R"(DecodeImage: decode "mask" first, so that it turns too; or if it is upright already, pass exif="image")");
+            R"(DecodeImage: decode "mask" first, so that it turns too; or if it is upright already, pass exif="image_only")");
       }
       if (!draft.has_points()) continue;
       prepare_points(*this, key, draft);
@@ -123,7 +128,7 @@ const Registration kRegistration({
           R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
           R"(each file's channels, with a palette or CMYK as RGB, so its batches are lists.)"},
          {"exif", "bool | str", false,
-          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; if they were drawn on the upright image, pass "image".)"},
+          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already.)"},
          {"dtype", "object", Value(),
           R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
           R"("uint8", or the file's own with "UNCHANGED".)",

@@ -79,7 +79,7 @@ class Coco final : public Source {
   Sample read(int64_t index) const override {
     const mscoco::Image& image = file_.images[index];
     Array bytes = read_file(name(index));
-    check_annotated_size(read_image_header(bytes.bytes()), options_.upright, image.size,
+    check_annotated_size(read_image_header(bytes.bytes()), options_.annotated_upright, image.size,
                          path_ + " says");
     return sample(std::move(bytes), image);
   }
@@ -112,7 +112,7 @@ class Coco final : public Source {
     if (options_.masks) spec.emplace_back("masks", true);
     if (options_.keypoints) spec.emplace_back("keypoints", true);
     if (options_.first_label) spec.emplace_back("first_label", *options_.first_label);
-    if (options_.upright) spec.emplace_back("upright", true);
+    if (options_.annotated_upright) spec.emplace_back("annotated_upright", true);
     return spec;
   }
 
@@ -180,7 +180,10 @@ class Coco final : public Source {
       labels.data<int64_t>()[i] = labels_.at(objects[i].category);
       crowds.data<int64_t>()[i] = objects[i].is_crowd ? 1 : 0;
     }
-    Sample sample{{"image", {Kind::kBytes, std::move(bytes)}},
+    Sample sample{{"image",
+                   {.kind = Kind::kBytes,
+                    .array = std::move(bytes),
+                    .annotated_upright = options_.annotated_upright}},
                   {"boxes", {Kind::kBoxes, boxes}},
                   {"labels", {.array = labels, .ragged = true}},
                   {"iscrowd", {.array = crowds, .ragged = true}},
@@ -229,12 +232,13 @@ class Coco final : public Source {
 };
 
 SourcePtr open(const Args& spec) {
-  spec.allow({"type", "images", "annotations", "masks", "keypoints", "first_label", "upright"});
+  spec.allow(
+      {"type", "images", "annotations", "masks", "keypoints", "first_label", "annotated_upright"});
   CocoOptions options;
   if (spec.has("masks")) options.masks = spec.boolean("masks");
   if (spec.has("keypoints")) options.keypoints = spec.boolean("keypoints");
   if (spec.has("first_label")) options.first_label = spec.integer("first_label", 0, 1);
-  if (spec.has("upright")) options.upright = spec.boolean("upright");
+  if (spec.has("annotated_upright")) options.annotated_upright = spec.boolean("annotated_upright");
   return coco(spec.text("images"), spec.text("annotations"), options);
 }
 
