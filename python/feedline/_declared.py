@@ -40,10 +40,10 @@ class DeclaredOperator(Operator):
             held.append(op._native)
             return len(held) - 1
 
-        numbered = {
-            key: _map_operators(kwargs[key], number, name) for key in kwargs if key == holder
-        }
-        self._native = _core.make_op(name, self._arguments | numbered, held)
+        numbered = dict(self._arguments)
+        if holder is not None and holder in numbered:
+            numbered[holder] = _map_operators(numbered[holder], number, name)
+        self._native = _core.make_op(name, numbered, held)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"arguments": self._arguments}

@@ -14,10 +14,8 @@ _ALIKE = {
     "CenterCrop",
     "ColorJitter",
     "ConvertBoundingBoxFormat",
-    "CutMix",
     "GaussianBlur",
     "Grayscale",
-    "MixUp",
     "Normalize",
     "Pad",
     "RGB",
@@ -104,6 +102,8 @@ class _Translation:
             return self._conversion(name, transform)
         if name in ("Identity", "ToPureTensor"):
             return []
+        if name in ("MixUp", "CutMix"):
+            return [getattr(ops, name)(**self._mixing(name, transform))]
         if name in _ALIKE:
             return [getattr(ops, name)(**self._arguments(name, transform))]
         kind = type(transform)
@@ -136,22 +136,17 @@ class _Translation:
         declaration = next(d for d in _core.declarations() if d["name"] == name)
         # What feedline adds to an operator is keyword-only.
         keys = [p["name"] for p in declaration["parameters"] if not p["keyword_only"]]
-        if name in ("MixUp", "CutMix"):
-            return self._mixing(name, transform)
         arguments = {key: getattr(transform, _ATTRIBUTES.get(key, key)) for key in keys}
         if callable(arguments.get("labels_getter")):
             self.unknown.append(f"the labels_getter of {name}")
             arguments["labels_getter"] = None
-        if (
-            "antialias" in arguments
-            and self._on_tensors
-            and _is_nearest(arguments["interpolation"])
-        ):
-            self.unknown.append(f"{name} with NEAREST on tensors, unlike NEAREST_EXACT,")
+        if "antialias" in arguments:
+            if self._on_tensors and _is_nearest(arguments["interpolation"]):
+                self.unknown.append(f"{name} with NEAREST on tensors, unlike NEAREST_EXACT,")
+            # Pillow always antialiases.
+            arguments["antialias"] = bool(arguments["antialias"]) or not self._on_tensors
         if "fill" in arguments:
             arguments["fill"] = _by_field(arguments["fill"], f"{name}'s fill", usual=0)
-        if "antialias" in arguments:  # Pillow always antialiases.
-            arguments["antialias"] = bool(arguments["antialias"]) or not self._on_tensors
         if name == "RandomCrop" and ".v2." in type(transform).__module__ and transform.padding:
             left, right, top, bottom = transform.padding  # v2 keeps it in another order.
             arguments["padding"] = [left, top, right, bottom]

@@ -62,12 +62,11 @@ Box moved(const Box& box, const Step& step, Size canvas) {
   return around;
 }
 
+bool is_boxes(const DraftSample::Entry& entry) { return entry.second.field.kind == Kind::kBoxes; }
+
 }  // namespace
 
-bool has_boxes(const DraftSample& sample) {
-  return std::ranges::any_of(
-      sample, [](const auto& entry) { return entry.second.field.kind == Kind::kBoxes; });
-}
+bool has_boxes(const DraftSample& sample) { return std::ranges::any_of(sample, is_boxes); }
 
 void list_box_fields(DraftSample& sample) {
   if (!has_boxes(sample)) return;
@@ -148,7 +147,6 @@ void move_points(const Field& field, const Step& step) {
 }
 
 Draft& the_boxes(const Operator& step, DraftSample& sample) {
-  const auto is_boxes = [](const auto& entry) { return entry.second.field.kind == Kind::kBoxes; };
   if (std::ranges::count_if(sample, is_boxes) != 1) {
     fail<ConfigError>(
         R"({}: the sample must have one field of boxes, such as "boxes"; its fields are {})",
