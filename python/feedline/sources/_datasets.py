@@ -2,23 +2,17 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from feedline import _core, _samples
+from feedline import _core
 from feedline._callbacks import Callback
 from feedline._hints import is_from
-from feedline._samples import NativeField, NativeSample
-from feedline.errors import ConfigError, DataError
+from feedline.errors import ConfigError
 from feedline.sources import _hugging_face
 from feedline.sources._base import Dataset, Source
+from feedline.sources._items import ItemReader
 from feedline.sources._urls import shown
-
-_MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
-_RETURN_TARGETS = [
-    f"torchvision.datasets.{name}.__getitem__"
-    for name in ("folder.DatasetFolder", "cifar.CIFAR10", "mnist.MNIST")
-]
 
 
 def as_source(source: Any, owner: str) -> Source:
@@ -52,7 +46,7 @@ def as_source(source: Any, owner: str) -> Source:
 class _PythonSource(Source):
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        reader = _Reader(dataset)
+        reader = ItemReader(dataset)
         # A column may be read on the user's own thread, where Ctrl-C must get through.
         self._callbacks = [
             Callback("__getitem__", reader, catch) for catch in (BaseException, Exception)
@@ -74,111 +68,3 @@ def _classes(dataset: Any) -> list[str]:
         return _hugging_face.classes(dataset)
     classes = getattr(dataset, "classes", None)
     return [str(name) for name in classes] if isinstance(classes, Iterable) else []
-
-
-class _Reader:
-    def __init__(self, dataset: Any) -> None:
-        self._dataset = dataset
-        self._has_schema = _hugging_face.has_schema(dataset)
-        self._features = dataset.features if self._has_schema else {}
-        self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
-        self._images = _hugging_face.image_names(self._features)
-        self._columns: dict[str, Any] = {}
-
-    def __call__(self, index: int, column: str | None = None) -> NativeSample:
-        """The sample. With `column`, it may hold only what that column needs."""
-        if column is not None and column not in self._columns:
-            self._columns[column] = self._find_column(column)
-        alone = None if column is None else self._columns[column]
-        item = self._dataset[index] if alone is None else alone(index)
-        if item is None:
-            raise DataError("it returned None")
-        if self._has_schema:
-            item = _hugging_face.by_columns(item, self._features)
-        values = list(_values(item))
-        names = [name for name, _, _ in values]
-        pictures = [n for n, value, _ in values if n in self._images or _samples.pil_mode(value)]
-
-        fields = []
-        for name, value, nested in values:
-            if name in self._declared and name != "audio":
-                fields.append(_to_declared(value, self._declared[name]))
-                continue
-            kind = "array"
-            if "image" in names:
-                if name != "image" and _samples.pil_mode(value) in _MASK_MODES:
-                    kind = "mask"
-            elif pictures == [name] and name != "mask":  # Of several, any may be a mask.
-                kind = "image"
-            ragged = name in pictures or (nested and _has_axes(value))
-            like = NativeField(name, kind, is_from(value, "torch"))
-            fields.append(_samples.to_field(name, value, like._replace(ragged=ragged)))
-        # Batches have an "index" of their own.
-        return [f._replace(name="source_index") if f.name == "index" else f for f in fields]
-
-    def _find_column(self, column: str) -> Any:
-        """A function that gives the column's field without loading the others, if there is one."""
-        dataset, name = self._dataset, column.removesuffix(".length")
-        if self._has_schema and name in dataset.column_names:
-            return dataset.select_columns([name]).__getitem__
-        # Only these are known to return their targets as they are.
-        method = type(dataset).__getitem__
-        origin = f"{getattr(method, '__module__', '')}.{method.__qualname__}"
-        if column == "label" and origin in _RETURN_TARGETS and dataset.target_transform is None:
-            if hasattr(dataset, "samples"):  # People filter these, and leave `targets` stale.
-                return lambda index: {"label": dataset.samples[index][1]}
-            return lambda index: {"label": dataset.targets[index]}
-        return None
-
-
-def _has_axes(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
-
-
-def _to_declared(value: Any, declared: NativeField) -> NativeField:
-    """Python's numbers and lists have no dtype of their own."""
-    if declared.kind != "array" and hasattr(value, "tolist"):
-        value = value.tolist()
-    field = _samples.to_field(declared.name, value, declared)
-    if declared.kind == "array" and isinstance(value, int | float | list):
-        return field._replace(dtype=declared.dtype, values=field.values.astype(declared.dtype))
-    return field
-
-
-def _values(item: Any) -> Iterator[tuple[str, Any, bool]]:
-    """The name and value of each field, and whether it was in a nested dict."""
-    is_pair = isinstance(item, tuple) and len(item) == 2 and not hasattr(item, "_fields")
-    if is_pair and isinstance(item[1], Mapping) and "image" not in item[1]:
-        yield from _flatten({"image": item[0]}, "")
-        yield from ((name, value, True) for name, value, _ in _flatten(item[1], ""))
-    else:
-        yield from _flatten(_as_dict(item), "")
-
-
-def _as_dict(item: Any) -> Mapping[str, Any]:
-    if isinstance(item, Mapping):
-        return item
-    if not isinstance(item, tuple):
-        return {"image": item}
-    if hasattr(item, "_fields"):
-        return dict(zip(item._fields, item, strict=True))
-    if len(item) not in (1, 2):
-        raise DataError(f"a tuple must be (image, label), got {len(item)} values; use a dict")
-    target = item[1] if len(item) == 2 else None
-    is_mask = _samples.pil_mode(target) in _MASK_MODES or _samples.tagged_kind(target) == "mask"
-    name = "mask" if is_mask else "label"
-    return {"image": item[0], name: target}
-
-
-def _flatten(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any, bool]]:
-    for key, value in item.items():
-        name = f"{prefix}{key}" if prefix else key
-        if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
-            value = _hugging_face.file_bytes(value)
-        if name == "audio" and isinstance(value, Mapping) and "array" in value:  # Hugging Face's.
-            yield name, value["array"], False
-            yield from _flatten({"sample_rate": value.get("sampling_rate")}, "")
-        elif isinstance(value, Mapping):
-            yield from _flatten(value, f"{name}.")
-        elif value is not None:
-            yield name, value, bool(prefix)
