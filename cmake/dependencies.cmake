@@ -24,12 +24,15 @@ function(need header)
 endfunction()
 
 need(Random123/philox.h)
+need(avif/avif.h) # Loaded at run time: see src/codecs/avif.cc.
+need(bzlib.h bz2)
 need(curl/curl.h) # Loaded at run time: see src/remote/libcurl.h.
 need(fmt/format.h fmt)
 need(gif_lib.h gif)
 need(hwy/highway.h hwy)
 need(isa-l/crc.h isal)
 need(jpeglib.h jpeg)
+need(lzma.h lzma)
 need(mpg123.h mpg123)
 need(nlohmann/json.hpp)
 need(protozero/pbf_reader.hpp)
@@ -40,6 +43,7 @@ need(tiffio.h) # Loaded at run time: see src/codecs/libtiff.h.
 need(webp/demux.h webpdemux webp)
 need(xxhash.h xxhash)
 need(zlib.h z)
+need(zstd.h zstd)
 
 if(missing)
   file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/debian-packages.txt packages REGEX "^[a-z]")
