@@ -17,7 +17,12 @@ class Callback:
     """A function that the engine may call, by its token, for as long as this object lives."""
 
     def __init__(
-        self, label: str, function: Callable[..., Any], catch: type[BaseException] = BaseException
+        self,
+        label: str,
+        function: Callable[..., Any],
+        catch: type[BaseException] = BaseException,
+        *,
+        thread_safe: bool = True,
     ) -> None:
         """`label` starts the message if `function` raises an exception of the class `catch`."""
         self.token = next(_tokens)
@@ -25,6 +30,7 @@ class Callback:
         self._label = label
         self._function = function
         self._catch = catch
+        self._thread_safe = thread_safe
         _callbacks[self.token] = self
 
     def __call__(self, *arguments: Any) -> Any:
