@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,19 @@
 namespace feedline {
 
 class Operator;
+
+/// What you declare about a function of your own. By default it may be random and keep state.
+struct MapOptions {
+  /// Whether its result follows from the sample and its draws alone. Only then is the result
+  /// cached, prepared or shared.
+  bool pure = false;
+  /// Whether a pure function draws from its `Random`. It is an error for one to draw without this.
+  bool rng = false;
+  /// Names the code and its data, wherever a result outlives the loader. Change it when they do.
+  std::string version = {};
+  /// What messages and prepared sets call the function.
+  std::string name = {};
+};
 
 /// One step of a pipeline.
 class FEEDLINE_API Op {
@@ -24,7 +38,7 @@ class FEEDLINE_API Op {
 
   /// A step of your own, which may change the sample in place. With a `field`, the sample that it
   /// gets holds that field alone. It may be called concurrently, in any order, and twice.
-  static Op map(MapFunction function, std::string_view field = {});
+  static Op map(MapFunction function, std::string_view field = {}, const MapOptions& options = {});
 
   // The operators that hold others, as in Python.
   static Op random_apply(const std::vector<Op>& transforms, double p = 0.5);

@@ -30,6 +30,7 @@ struct PrepareOptions {
 /// Runs the deterministic steps that `ops` start with, once, and stores the result in the folder
 /// `path`. It goes on with an unfinished set, and only opens a finished one. A loader over the
 /// result takes the same `ops`, or only the others, and gives the same batches as over `source`.
+/// An `Op::map` is deterministic if it is declared pure, and then needs a version.
 FEEDLINE_API SourcePtr prepare(const SourcePtr& source, const std::vector<Op>& ops,
                                const std::string& path, const PrepareOptions& options = {});
 

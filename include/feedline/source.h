@@ -24,6 +24,9 @@ class FEEDLINE_API Source {
   /// reads only its part.
   virtual Sample read_lazily(int64_t index) const { return read(index); }
 
+  /// Whether a sample is the same each time it is read. Only then is it cached, prepared or shared.
+  virtual bool is_pure() const { return true; }
+
   /// What errors call the sample: its file or record.
   virtual std::string name(int64_t index) const;
   /// The names that labels stand for.
@@ -32,6 +35,9 @@ class FEEDLINE_API Source {
   virtual Value cell(std::string_view column, int64_t index) const;
   /// Tells this source's states from another's. It must survive a restart and a move.
   virtual uint64_t fingerprint() const { return static_cast<uint64_t>(size()); }
+  /// Tells apart sources that have one `fingerprint`, such as two folds of a Python dataset. A
+  /// state is checked against it only if both the state and the source have one.
+  virtual std::optional<uint64_t> fine_fingerprint() const { return std::nullopt; }
   /// Changes whenever the sample does, and is the same in every process until then. It may look at
   /// a file's size and time, but reads none. Without one, each loader has a cache of its own.
   virtual std::optional<uint64_t> stamp(int64_t /*index*/) const { return std::nullopt; }

@@ -8,6 +8,7 @@ from typing import Any
 
 from feedline import _core, _samples
 from feedline._callbacks import Callback
+from feedline._declarations import check_flags, version_text
 from feedline._hints import TORCHVISION, is_from
 from feedline.errors import ConfigError, DataError
 
@@ -52,22 +53,35 @@ def check_operators(ops: Any, owner: str) -> tuple[Operator, ...]:
 class Map(Operator):
     """Runs a function of yours on each sample.
 
-    It may be called concurrently, in any order, and twice. Results are reproducible if it is pure.
-    A field stays stacked, or a list, as it was before, and an image keeps its layout.
+    Unless it is declared pure, `fn` is taken to be random and to keep state: no two calls overlap,
+    and its results are never stored. A field stays stacked, or a list, as it was before, and an
+    image keeps its layout.
 
     Args:
         fn: Takes the sample's dict, or the value of `field`, and returns the new one.
         field: Work on this field only.
         rng: Whether `fn` takes a `numpy.random.Generator` too, seeded for this sample and epoch.
+        pure: Whether its result follows from its arguments alone. It may then be called
+            concurrently, in any order, and twice, and its results cached, prepared or shared.
+        version: Names the code and the data of `fn`, wherever a result outlives the loader. Change
+            it whenever they change.
     """
 
-    def __init__(self, fn: Callable[..., Any], field: str | None = None, rng: bool = False) -> None:
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        field: str | None = None,
+        rng: bool = False,
+        *,
+        pure: bool = False,
+        version: str | int | None = None,
+    ) -> None:
         if not callable(fn):
             raise ConfigError(f"Map: fn must be a function, got {fn!r}")
         if field is not None and not (isinstance(field, str) and field):
             raise ConfigError(f"Map: field must be a field's name or None, got {field!r}")
-        if not isinstance(rng, bool):
-            raise ConfigError(f"Map: rng must be True or False, got {rng!r}")
+        check_flags("Map", rng=rng, pure=pure)
+        self._pure, self._version = pure, version_text("Map", version)
         if is_from(fn, "torchvision.transforms.v2"):
             raise ConfigError(
                 f"Map: torchvision's {type(fn).__name__} ignores arrays; {TORCHVISION}"
@@ -76,27 +90,24 @@ class Map(Operator):
         self._arguments = (fn, field, rng)
         self._name = getattr(fn, "__name__", type(fn).__name__)
         call = functools.partial(_call, fn, field, _generator_maker() if rng else None)
-        self._callback = Callback(f"Map({self._name})", call)
-        known_as = "" if rng else f"{self._name} {_identity(fn)}"
-        self._native = _core.make_map(self._callback.token, field or "", known_as)
+        self._callback = Callback(f"Map({self._name})", call, thread_safe=pure)
+        self._native = _core.make_map(
+            self._callback.token, field or "", self._name, rng, pure, self._version
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Map, self._arguments
+        declared = functools.partial(Map, pure=self._pure, version=self._version or None)
+        return declared, self._arguments
 
     def __repr__(self) -> str:
         _, field, rng = self._arguments
-        return f"Map({self._name}, field={field!r}, rng={rng})"
+        declared = ", pure=True" if self._pure else ""
+        declared += f", version={self._version!r}" if self._version else ""
+        return f"Map({self._name}, field={field!r}, rng={rng}{declared})"
 
 
 def identify_functions(ops: object) -> str:
-    """Tells the Maps among and within `ops` from others, even those that draw."""
-    return " ".join(_identity(step._arguments[0]) for step in maps_in(ops))
-
-
-def _identity(fn: Callable[..., Any]) -> str:
-    from feedline._identity import identity  # It imports NumPy.
-
-    return identity(fn)
+    return ""
 
 
 def maps_in(value: object) -> Iterator[Map]:

@@ -16,15 +16,16 @@ class Cache:
     """Keeps the samples that are read first, and never evicts one. It never changes a batch.
 
     Under shuffling, the hit rate is then the share of the data that fits. One copy serves all of
-    your ranks and jobs on the machine.
+    your ranks and jobs on the machine. It keeps only the results of Python code that is known or
+    declared to be pure, and shares them only if that code has a `version` or can be seen whole.
 
     Args:
         memory: How much to keep in memory, as "8GB" or a number of bytes.
         disk: How much more to keep in the cache folder, where it lasts between runs.
         after: Keep samples after this step, and not as they are read. One of the loader's
             operators, its class or its name, a number of steps, or "auto" for all that never draw.
-        name: Vouches for a dataset or a `Map` of your own, whose changes feedline cannot see, so
-            that the cache is shared and lasts all the same. Change the name when they change.
+        name: Only caches with one name are shared. It also vouches for files whose changes
+            feedline cannot see, such as those of a writable memory map.
     """
 
     memory: int | str | None = None

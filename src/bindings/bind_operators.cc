@@ -41,8 +41,11 @@ void bind_operators(nb::module_& module) {
     return Op(make_operator(to_string(name), to_value(arguments).as_dict(), steps));
   });
   module.def("check_place", [](nb::handle spec) { place_from_spec(to_value(spec)); });
-  module.def("make_map", [](Token token, nb::handle field, nb::handle identity) {
-    return make_map(token, to_string(field), to_string(identity));
+  module.def("make_map", [](Token token, nb::handle field, nb::handle name, bool rng, bool pure,
+                            nb::handle version) {
+    return make_map(
+        token, to_string(field),
+        {.pure = pure, .rng = rng, .version = to_string(version), .name = to_string(name)});
   });
 }
 

@@ -1,7 +1,7 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
+#include "engine/head_start.h"
 #include "ops/branches/ray.h"
-#include "ops/prefix.h"
 #include "prepare/contractor.h"
 
 namespace feedline::python {
@@ -68,7 +68,8 @@ void bind_prepare(nb::module_& module) {
     const std::optional<RayCut> cut = RayCut::find(to_ops(ops));
     return to_python(cut ? cut->place : Value());
   });
-  module.def("prefix_length", [](const nb::list& ops) { return Prefix(to_ops(ops)).steps.size(); });
+  module.def("prepared_steps",
+             [](const SourceHandle& source) { return HeadStart(*source.source).size(); });
 }
 
 }  // namespace feedline::python

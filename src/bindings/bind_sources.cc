@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "bindings/bind.h"
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
@@ -55,12 +59,43 @@ SourceHandle concat_sources(const nb::list& handles) {
   return {concat(std::move(sources))};
 }
 
-SourceHandle python_source(Token token, Token column_token, int64_t size, const nb::list& classes,
-                           nb::handle type, nb::handle excerpt) {
-  std::vector<std::string> names;
-  for (const nb::handle name : classes) names.push_back(to_string(name));
-  return {make_python_source(token, column_token, size, std::move(names), to_string(type),
-                             to_string(excerpt))};
+/// `facts` has the members of PythonSourceOptions and of its facts, by name.
+SourceHandle python_source(const nb::dict& facts) {
+  using Visibility = UserDataset::Visibility;
+  const Args args("PythonDataset", to_value(facts));
+  const auto visibility = args.choice<Visibility>("visibility", {{"stamps", Visibility::kStamps},
+                                                                 {"reading", Visibility::kReading},
+                                                                 {"none", Visibility::kNone}});
+  return {make_python_source(
+      {.read = args.integer("read", 0),
+       .read_column = args.integer("read_column", 0),
+       .stamp = args.integer("stamp", 0),
+       .size = args.integer("size", 0),
+       .classes = args.texts("classes"),
+       .excerpt = args["excerpt"].as_string(),
+       .summary = args["summary"].as_string(),
+       .facts = {args["type_name"].as_string(), args.boolean("is_pure"),
+                 args["version"].as_string(), visibility, args.boolean("has_visible_data")}})};
+}
+
+/// Whether its samples may be stored, and how they are told from others.
+nb::object describe_reuse(const SourceHandle& handle) {
+  const Source& source = *handle.source;
+  return to_python(interruptibly([&] {
+    const auto is_stamped = [](const Source* leaf) { return has_stamps(*leaf); };
+    return Value(
+        Dict{{"why_impure", why_impure(source)},
+             {"why_unversioned", why_unversioned(source, UserDataset::Visibility::kReading)},
+             {"has_stamps", source.is_pure() && std::ranges::all_of(leaves_of(source), is_stamped)},
+             {"fine_fingerprint", fmt::format("{:x}", source.fine_fingerprint().value_or(0))}});
+  }));
+}
+
+nb::object stamp(const SourceHandle& handle, int64_t index) {
+  if (index < 0 || index >= handle.source->size()) throw nb::index_error("no such sample");
+  const std::optional<uint64_t> found =
+      without_gil([&] { return stamp_of(*handle.source, index); });
+  return found ? nb::object(nb::int_(*found)) : nb::none();
 }
 
 }  // namespace
@@ -75,6 +110,17 @@ void bind_sources(nb::module_& module) {
       .def("warnings", [](Self self) { return to_python(to_list(self.source->warnings())); })
       .def("ignored", [](Self self) { return self.source->ignored(); })
       .def("fingerprint", [](Self self) { return self.source->fingerprint(); })
+      .def("is_pure", [](Self self) { return self.source->is_pure(); })
+      .def("describe_reuse", describe_reuse)
+      .def("identity",
+           [](Self self) { return interruptibly([&] { return identity_of(*self.source); }); })
+      .def("stamp", stamp)
+      .def(
+          "resize",
+          [](Self self, int64_t size, nb::handle summary) {
+            resize_python_source(*self.source, size, summary.is_none() ? "" : to_string(summary));
+          },
+          nb::arg("size"), nb::arg("summary") = nb::none())
       .def("spec", [](Self self) { return to_python(self.source->spec()); });
   module.def("open_source", open_source);
   module.def("expand_paths", list_paths);

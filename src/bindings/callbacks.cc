@@ -1,8 +1,11 @@
 #include "bindings/callbacks.h"
 
+#include <atomic>
+#include <system_error>
+
 #include "bindings/gil.h"
+#include "core/fail.h"
 #include "core/hash.h"
-#include "ops/map.h"
 #include "sources/fields.h"
 
 namespace feedline::python {
@@ -17,69 +20,109 @@ nb::object dispatch(Token token, Arguments... arguments) {
       nb::steal(surviving_shutdown([&] { return PyObject_CallObject(the_dispatcher, all.ptr()); }));
   if (!result.is_valid()) throw nb::python_error();
   if (result.is_none()) throw std::bad_alloc();
+  if (nb::isinstance<nb::int_>(result)) {
+    fail<Error>("Python code failed through no fault of the sample: {}",
+                std::generic_category().message(nb::cast<int>(result)));
+  }
   if (nb::isinstance<nb::str>(result)) throw ErrorType(to_string(result));
   return result;
 }
 
-class PythonSource final : public Source {
+class PythonSource final : public UserDataset {
  public:
-  PythonSource(Token token, Token column_token, int64_t size, std::vector<std::string> classes,
-               std::string type_name, const std::string& excerpt)
-      : token_(token),
-        column_token_(column_token),
-        size_(size),
-        classes_(std::move(classes)),
-        type_name_(std::move(type_name)),
-        fingerprint_(hash(type_name_ + excerpt, size)) {}
+  explicit PythonSource(PythonSourceOptions options) : options_(std::move(options)) {
+    resize(options_.size, options_.summary);
+  }
+
+  /// Const, since sources are shared as const. Other threads may be reading.
+  void resize(int64_t size, const std::string& summary) const {
+    size_ = size;
+    fine_fingerprint_ = summary.empty() ? 0 : hash(summary) | 1U;
+  }
 
   int64_t size() const override { return size_; }
+  bool is_pure() const override { return options_.facts.is_pure; }
+  const Facts& facts() const override { return options_.facts; }
 
   Sample read(int64_t index) const override {
     const HoldGil held;
-    return to_sample(dispatch<DataError>(token_, index));
+    return to_sample(dispatch<DataError>(options_.read, index));
   }
 
   // The callback leaves out the fields that the column does not need, where that saves time.
   Value cell(std::string_view column, int64_t index) const override {
     const HoldGil held;
-    const Sample sample = to_sample(dispatch<DataError>(column_token_, index, to_python(column)));
+    const Sample sample =
+        to_sample(dispatch<DataError>(options_.read_column, index, to_python(column)));
     return cell_of(sample, column, name(index));
   }
 
   std::string name(int64_t index) const override {
-    return type_name_ + "[" + std::to_string(index) + "]";
+    return facts().type_name + "[" + std::to_string(index) + "]";
   }
-  std::vector<std::string> classes() const override { return classes_; }
-  uint64_t fingerprint() const override { return fingerprint_; }
+  std::vector<std::string> classes() const override { return options_.classes; }
+
+  uint64_t fingerprint() const override {
+    return hash(facts().type_name + options_.excerpt, size_);
+  }
+  std::optional<uint64_t> fine_fingerprint() const override {
+    const uint64_t fine = fine_fingerprint_;
+    return fine != 0 ? std::optional(fine) : std::nullopt;
+  }
+
+  std::optional<uint64_t> stamp(int64_t index) const override {
+    if (!is_pure()) return std::nullopt;
+    const std::optional<uint64_t> seen =
+        facts().has_visible_data ? stamp_of_visible_data(index) : static_cast<uint64_t>(index);
+    return seen ? std::optional(hash(facts().version, *seen)) : std::nullopt;
+  }
 
  private:
-  Token token_;
-  Token column_token_;
-  int64_t size_;
-  std::vector<std::string> classes_;
-  std::string type_name_;
-  uint64_t fingerprint_;
+  std::optional<uint64_t> stamp_of_visible_data(int64_t index) const {
+    Sample sample;
+    try {
+      const HoldGil held;
+      const nb::object seen = dispatch<DataError>(options_.stamp, index);
+      if (nb::isinstance<nb::bytes>(seen)) {
+        const auto bytes = nb::borrow<nb::bytes>(seen);
+        if (bytes.size() == 0) return std::nullopt;
+        return hash(std::string_view(bytes.c_str(), bytes.size()));
+      }
+      sample = to_sample(seen);
+    } catch (const DataError& error) {
+      return hash(error.reason());  // Reading the sample will report it.
+    }
+    return digest_of(std::move(sample));
+  }
+
+  const PythonSourceOptions options_;
+  mutable std::atomic<int64_t> size_ = 0;
+  mutable std::atomic<uint64_t> fine_fingerprint_ = 0;  ///< 0 if there is none.
 };
 
 }  // namespace
 
 void set_dispatcher(nb::handle dispatcher) { the_dispatcher = dispatcher.inc_ref().ptr(); }
 
-Op make_map(Token token, const std::string& field, const std::string& identity) {
-  const auto call = [token](Sample& sample, Random& random) {
-    const uint64_t low = random.bits();
-    const uint64_t high = random.bits();
+Op make_map(Token token, const std::string& field, const MapOptions& options) {
+  const auto call = [token, draws = options.rng](Sample& sample, Random& random) {
+    const uint64_t low = draws ? random.bits() : 0;
+    const uint64_t high = draws ? random.bits() : 0;
     const HoldGil held;
     sample = to_sample(dispatch<DataError>(token, to_python(sample), low, high));
   };
-  return identity.empty() ? Op::map(call, field) : deterministic_map(call, field, identity);
+  return Op::map(call, field, options);
 }
 
-SourcePtr make_python_source(Token token, Token column_token, int64_t size,
-                             std::vector<std::string> classes, std::string type_name,
-                             const std::string& excerpt) {
-  return std::make_shared<PythonSource>(token, column_token, size, std::move(classes),
-                                        std::move(type_name), excerpt);
+SourcePtr make_python_source(PythonSourceOptions options) {
+  return std::make_shared<PythonSource>(std::move(options));
+}
+
+void resize_python_source(const Source& source, int64_t size, const std::string& summary) {
+  const auto* dataset = dynamic_cast<const PythonSource*>(&source);
+  if (dataset == nullptr || size < 0)
+    throw Error("resize: it takes a Python dataset, and a length");
+  dataset->resize(size, summary);
 }
 
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {

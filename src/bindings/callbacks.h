@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bindings/convert.h"
+#include "cache/source_identity.h"
 #include "feedline/loader.h"
 
 // The user's Python code, as the engine sees it. C++ holds only a number for each callback, and no
@@ -12,14 +13,32 @@ namespace feedline::python {
 using Token = int64_t;
 
 /// `dispatcher(token, *arguments)` returns the callback's result, or a str that says why it failed,
-/// or None if it ran out of memory.
+/// or None if it ran out of memory, or an int: the errno of a failure that is no fault of the
+/// sample, such as EMFILE.
 void set_dispatcher(nb::handle dispatcher);
 
-/// `identity` is empty for a function that draws.
-Op make_map(Token token, const std::string& field, const std::string& identity);
-SourcePtr make_python_source(Token token, Token column_token, int64_t size,
-                             std::vector<std::string> classes, std::string type_name,
-                             const std::string& excerpt);
+Op make_map(Token token, const std::string& field, const MapOptions& options);
+
+struct PythonSourceOptions {
+  /// `(index)` returns the sample.
+  Token read = 0;
+  /// `(index, column)` returns at least the fields that the column needs.
+  Token read_column = 0;
+  /// `(index)` returns a sample or bytes that change whenever the sample does, or b"" if it cannot
+  /// tell. Called only if `facts.has_visible_data`.
+  Token stamp = 0;
+  int64_t size = 0;
+  std::vector<std::string> classes;
+  /// Goes into the fingerprint.
+  std::string excerpt;
+  /// Goes into the fine fingerprint.
+  std::string summary;
+  UserDataset::Facts facts;
+};
+
+SourcePtr make_python_source(PythonSourceOptions options);
+/// Gives a source from `make_python_source` another length and summary. Throws Error for others.
+void resize_python_source(const Source& source, int64_t size, const std::string& summary);
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token);
 
 }  // namespace feedline::python

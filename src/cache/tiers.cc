@@ -43,7 +43,9 @@ uint32_t digest(uint64_t stamp) { return static_cast<uint32_t>(mix_bits(stamp)) 
 
 Tiers::Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of)
     : stamp_of_(std::move(stamp_of)),
+      samples_(samples),
       disk_lasts_(key.subject.has_value()),
+      is_mutable_(key.is_mutable),
       seen_(static_cast<uint32_t*>(std::calloc(samples + 1, sizeof(uint32_t))), std::free) {
   if (!seen_) throw std::bad_alloc();
   const std::string name =
@@ -72,6 +74,7 @@ void Tiers::open_memory(const std::string& name, int64_t samples, int64_t budget
 }
 
 std::optional<Array> Tiers::find(int64_t index) {
+  if (index >= samples_) return std::nullopt;  // A Python dataset may grow.
   const bool is_seen_before = std::atomic_ref(seen_.get()[index]).load() != 0;
   for (const std::optional<SampleStore>* tier : {&memory_, &disk_}) {
     if (!*tier) continue;
@@ -92,7 +95,8 @@ std::optional<Array> Tiers::find(int64_t index) {
 }
 
 bool Tiers::is_current(int64_t index, const SampleStore::Entry& entry) {
-  if (std::atomic_ref(seen_.get()[index]).load() == digest(entry.stamp)) return true;
+  if (!is_mutable_ && std::atomic_ref(seen_.get()[index]).load() == digest(entry.stamp))
+    return true;
   const std::optional<uint64_t> stamp = stamp_of_(index);
   if (stamp) trust(index, *stamp);
   return stamp == entry.stamp;
@@ -107,6 +111,7 @@ bool Tiers::has_room() const {
 }
 
 void Tiers::add(int64_t index, uint64_t stamp, const Array& block) {
+  if (index >= samples_) return;
   trust(index, stamp);
   if (memory_ && memory_->add(index, stamp, block)) return;
   if (disk_) disk_->add(index, stamp, block);

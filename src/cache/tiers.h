@@ -20,6 +20,8 @@ class Tiers {
     std::optional<uint64_t> subject;
     /// Of the source's content. Opening one removes the subject's others from the disk.
     uint64_t version = 0;
+    /// Whether a sample's stamp is asked for at every use, and not only at the first.
+    bool is_mutable = false;
   };
   struct Usage {
     int64_t files = 0;
@@ -30,7 +32,8 @@ class Tiers {
 
   Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of);
 
-  /// Asks for a sample's stamp only the first time, so later epochs leave the storage alone.
+  /// Unless the source is mutable, it asks for a sample's stamp only the first time, so that later
+  /// epochs leave the storage alone.
   std::optional<Array> find(int64_t index);
   bool has_room() const;
   /// `stamp` is from before the sample was read.
@@ -51,7 +54,9 @@ class Tiers {
   std::optional<MemoryFile> memory_file_;
   std::optional<SampleStore> memory_;
   std::optional<SampleStore> disk_;
+  int64_t samples_;
   bool disk_lasts_;
+  bool is_mutable_;
   /// For each sample, a digest of the stamp that it was last seen to have, or 0. Its pages are
   /// touched only as needed.
   std::unique_ptr<uint32_t, void (*)(void*)> seen_;

@@ -4,20 +4,26 @@
 
 #include <algorithm>
 
+#include "cache/source_identity.h"
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/packing.h"
 #include "engine/state.h"
+#include "ops/map.h"
 
 namespace feedline {
 namespace {
 
+// python/feedline/diagnosis/twins.py gives its caches names that start with this.
+constexpr std::string_view kTimingPrefix = "feedline-profile-";
+
 const std::string& name_of(const Op& step) { return step.implementation().name(); }
 
 // Counted in the operators as they were given.
-size_t count_steps(const Value& after, const std::vector<Op>& ops) {
-  const std::vector<Op> steps = steps_of(ops);
-  const size_t most = Prefix(ops).steps.size();
+size_t count_steps(const Value& after, const Pipeline& pipeline) {
+  const std::vector<Op> steps = steps_of(pipeline.ops());
+  const size_t prepared = steps.size() - steps_of(pipeline.ops_left()).size();
+  const size_t most = prepared + Prefix(pipeline.ops_left()).steps.size();
   if (after.is_null()) return 0;
   if (after.is_string() && after.as_string() == "auto") return most;
   size_t count = 0;
@@ -34,6 +40,10 @@ size_t count_steps(const Value& after, const std::vector<Op>& ops) {
     std::ranges::transform(steps, std::back_inserter(names), name_of);
     fail<ConfigError>("Cache: after must be one of the loader's {} steps, [{}], got {}",
                       steps.size(), fmt::join(names, ", "), brief(after));
+  }
+  if (count > most && lacks_only_declaration(steps[most])) {
+    fail<ConfigError>("Cache: it cannot keep samples after that step, since {}",
+                      why_impure({&steps[most], 1}));
   }
   if (count > most) {
     fail<ConfigError>(
@@ -66,8 +76,11 @@ std::string in_units(int64_t bytes) {
 }  // namespace
 
 CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
-    : memory(cache.memory), disk(cache.disk), is_named(!cache.name.empty()) {
-  const size_t given = count_steps(cache.after, pipeline.ops());
+    : memory(cache.memory),
+      disk(cache.disk),
+      is_named(!cache.name.empty()),
+      is_for_timing(cache.name.starts_with(kTimingPrefix)) {
+  const size_t given = count_steps(cache.after, pipeline);
   const size_t prepared = steps_of(pipeline.ops()).size() - steps_of(pipeline.ops_left()).size();
   const Prefix prefix(pipeline.ops_left(), given - std::min(given, prepared));
   steps = prefix.steps;
@@ -76,16 +89,29 @@ CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
   refuse_inexact_places(pipeline, steps);
 
   const Source& source = pipeline.source();
-  const List identities = identities_of(steps);
-  const std::string spec = spec_or_nothing(source);
-  if (cache.name.empty() && (spec.empty() || (source.size() > 0 && !source.stamp(0)))) {
-    why_private = "a change to the source would go unnoticed";
-  } else if (cache.name.empty() && std::ranges::any_of(identities, holds_function)) {
-    why_private = "a change to what its Map calls would go unnoticed";
-  } else {
-    const Value rest = List{kStreamVersion, kPackingVersion, identities, is_cropped_later};
-    subject = hash(rest.to_json(), hash(cache.name, hash(spec, source.size())));
+  const std::vector<const Source*> leaves = leaves_of(source);
+  if (!is_for_timing) {
+    if (std::ranges::none_of(leaves, &Source::is_pure)) {
+      fail<ConfigError>("Cache: it can keep nothing, since {}", why_impure(source));
+    }
+    why_private = why_unversioned(source, UserDataset::Visibility::kStamps);
+    if (why_private.empty()) why_private = why_unversioned(steps);
+    if (is_named && !why_private.empty()) {
+      fail<ConfigError>("Cache: it cannot be shared as {}, since {}", brief(cache.name),
+                        why_private);
+    }
   }
+  const auto lacks_stamps = [](const Source* leaf) {
+    return leaf->is_pure() && !has_stamps(*leaf);
+  };
+  if (why_private.empty() && !is_named && std::ranges::any_of(leaves, lacks_stamps)) {
+    why_private =
+        "a change to the source would go unnoticed; give the cache a name=, and change that "
+        "whenever the samples change";
+  }
+  if (!why_private.empty()) return;
+  const Value kept = List{kStreamVersion, kPackingVersion, identities_of(steps), is_cropped_later};
+  subject = hash(kept.to_json(), hash(cache.name));
 }
 
 std::string CachePlan::describe() const {
@@ -97,28 +123,7 @@ std::string CachePlan::describe() const {
 
 std::optional<std::string> CachePlan::warning(World world) const {
   if (subject || (disk == 0 && world.size == 1)) return std::nullopt;
-  return fmt::format(
-      "Cache: it serves this loader alone and ends with it, since {}; to share it, give it a "
-      "name=, and change that whenever the samples change",
-      why_private);
-}
-
-uint64_t version_of(const Source& source) {
-  constexpr int64_t kStamps = 16;
-  const int64_t count = std::min(kStamps, source.size());
-  std::vector<int64_t> stamps(count);
-  for (int64_t part = 0; part < count; ++part) {
-    stamps[part] = static_cast<int64_t>(source.stamp(source.size() / count * part).value_or(0));
-  }
-  return hash(stamps, source.fingerprint());
-}
-
-std::string spec_or_nothing(const Source& source) {
-  try {
-    return literal(source.spec());
-  } catch (const ConfigError&) {
-    return "";
-  }
+  return "Cache: it serves this loader alone and ends with it, since " + why_private;
 }
 
 }  // namespace feedline

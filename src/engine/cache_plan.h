@@ -11,7 +11,8 @@ namespace feedline {
 
 /// What a Cache keeps of one pipeline, and for whom.
 struct CachePlan {
-  /// Throws ConfigError if `cache.after` does not suit the pipeline.
+  /// Throws ConfigError if `cache.after` does not suit the pipeline, if nothing may be kept, or if
+  /// the cache has a name and Python code whose results it keeps has no version.
   CachePlan(const Cache& cache, const Pipeline& pipeline);
 
   /// One line for `explain`.
@@ -25,16 +26,15 @@ struct CachePlan {
   std::vector<Op> steps;
   /// Whether a later step crops audio.
   bool is_cropped_later = false;
-  /// Equal for loaders that keep the same samples. Nothing if that cannot be known.
+  /// Equal for loaders that keep the same results of equal sources. Nothing if the cache serves
+  /// one loader alone.
   std::optional<uint64_t> subject;
+  /// The cause and the remedy, if there is no subject.
   std::string why_private;
   /// Whether the user has vouched for samples that have no stamp.
   bool is_named;
+  /// Whether it is one of the profiler's, which keep impure samples too, only to time them.
+  bool is_for_timing;
 };
-
-/// Changes when a source is rewritten, judging by its names and a few of its samples' stamps.
-uint64_t version_of(const Source& source);
-/// Its spec as JSON, or nothing.
-std::string spec_or_nothing(const Source& source);
 
 }  // namespace feedline

@@ -5,21 +5,26 @@
 #include <algorithm>
 
 #include "backends/reference/reference.h"
+#include "cache/source_identity.h"
 #include "core/fail.h"
 #include "ops/prefix.h"
-#include "sources/composite.h"
 
 namespace feedline {
 namespace {
 
-// Null stands for a source that has applied no step.
-void collect(const Source& source, std::vector<const HalfMadeSource*>& leaves) {
-  if (const auto* composite = dynamic_cast<const Composite*>(&source)) {
-    for (const SourcePtr& part : composite->parts()) collect(*part, leaves);
-    return;
+// Null for a source that has applied no step.
+const HalfMadeSource* as_half_made(const Source* leaf) {
+  const auto* half_made = dynamic_cast<const HalfMadeSource*>(leaf);
+  return half_made != nullptr && !half_made->steps().empty() ? half_made : nullptr;
+}
+
+// As `is_same_step`, for any steps. The identity of a RandomApply that holds a Map is no spec.
+bool is_same_later_step(const Value& identity, const Value& other) {
+  try {
+    return identity.to_json() == other.to_json() || is_same_step(identity, other);
+  } catch (const ConfigError&) {
+    return false;
   }
-  const auto* half_made = dynamic_cast<const HalfMadeSource*>(&source);
-  leaves.push_back(half_made != nullptr && !half_made->steps().empty() ? half_made : nullptr);
 }
 
 std::string describe(const List& steps) {
@@ -50,7 +55,7 @@ std::optional<DraftSample> any_sample(const HalfMadeSource& source, Backend& bac
 
 HeadStart::HeadStart(const Source& source) : source_(&source) {
   std::vector<const HalfMadeSource*> leaves;
-  collect(source, leaves);
+  std::ranges::transform(leaves_of(source), std::back_inserter(leaves), as_half_made);
   const auto done_by = [](const HalfMadeSource* leaf) {
     return leaf != nullptr ? leaf->steps() : List();
   };
@@ -73,28 +78,23 @@ std::vector<std::string> HeadStart::step_names() const {
 
 std::vector<Op> HeadStart::remaining(const std::vector<Op>& ops) const {
   if (steps_.empty()) return ops;
-  const List start = identities_of(Prefix(ops).steps);
-  if (std::ranges::mismatch(steps_, start, is_same_step).in1 == steps_.end()) {
+  const List given = identities_of(steps_of(ops));
+  if (std::ranges::mismatch(steps_, given, is_same_step).in1 == steps_.end()) {
     return without_steps(ops, steps_.size());
   }
-  const List given = identities_of(steps_of(ops));
   const auto expects_them = [&](const HalfMadeSource* part) {
-    return std::ranges::equal(part->later_steps(), given, {}, &Value::to_json, &Value::to_json);
+    return std::ranges::equal(part->later_steps(), given, is_same_later_step);
   };
   if (!may_repeat(steps_, given) || std::ranges::all_of(parts_, expects_them)) return ops;
   fail<ConfigError>(
       "Loader: the source is prepared with {}, but ops are {}, which would repeat some of that; "
-      "start ops with exactly the prepared steps, or prepare the source again{}",
-      describe(steps_), describe(given),
-      std::ranges::any_of(steps_, holds_function) ? kWhenMapsDiffer : "");
+      "start ops with exactly the prepared steps, or prepare the source again",
+      describe(steps_), describe(given));
 }
 
 std::pair<const HalfMadeSource*, int64_t> HeadStart::locate(int64_t index) const {
-  const Source* source = source_;
-  while (const auto* composite = dynamic_cast<const Composite*>(source)) {
-    std::tie(source, index) = composite->locate(index);
-  }
-  return {static_cast<const HalfMadeSource*>(source), index};
+  const auto [leaf, within] = locate_leaf(*source_, index);
+  return {static_cast<const HalfMadeSource*>(leaf), within};
 }
 
 HalfMade HeadStart::read_stored(int64_t index) const {

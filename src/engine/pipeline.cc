@@ -55,6 +55,11 @@ Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed, Side sid
   check();
 }
 
+bool Pipeline::is_pure() const {
+  return source_->is_pure() &&
+         std::ranges::all_of(ops_left(), &Operator::is_pure, &Op::implementation);
+}
+
 HalfMade Pipeline::fetch(int64_t index) const {
   return head_start_ ? head_start_.read_stored(index)
                      : HalfMade{begin(source_->read_lazily(index))};

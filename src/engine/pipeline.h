@@ -13,7 +13,7 @@
 
 namespace feedline {
 
-/// A source and operators: a pure function from a sample's number and place to its draft.
+/// A source and operators: a function from a sample's number and place to its draft.
 class Pipeline {
  public:
   /// Of On(Ray). A worker stops at the cut.
@@ -33,6 +33,8 @@ class Pipeline {
   size_t last_step() const { return side_ == Side::kWorker && cut_ ? cut_->steps : SIZE_MAX; }
   bool is_cropped_later() const { return side_ == Side::kWorker && cut_ && cut_->is_cropped_later; }
   int64_t seed() const { return seed_; }
+  /// Whether the source and all steps that are left to do are pure.
+  bool is_pure() const;
 
   /// Applies the operators, with the draws of `place`. The images' chains are left to run.
   DraftSample draft(Sample sample, Cursor place, Backend& backend) const;

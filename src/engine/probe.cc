@@ -7,7 +7,6 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/host/deferral.h"
 #include "core/file.h"
-#include "core/hash.h"
 #include "core/interrupt.h"
 #include "engine/pipeline.h"
 #include "feedline/loader.h"
@@ -44,21 +43,12 @@ int64_t size_of(const Draft& draft) {
   return static_cast<int64_t>(Array(draft.dtype(), draft.shape(), nullptr).byte_size());
 }
 
-uint64_t digest_of(const DraftSample& sample) {
-  uint64_t digest = 0;
-  for (const auto& [name, draft] : sample) {
-    const Array& array = draft.field.array;
-    if (draft.is_pending() || draft.field.unread) continue;
-    digest = hash({array.data<char>(), array.byte_size()}, digest);
-  }
-  return digest;
-}
-
 Value describe(const Operator& step) {
   constexpr std::array kDemands{"integers", "filters", "floats", "sharing", "values"};
   return Dict{{"name", step.name()},
               {"demand", kDemands.at(static_cast<size_t>(step.most_demanding().demand()))},
               {"is_deterministic", step.is_deterministic()},
+              {"is_pure", step.is_pure()},
               {"is_of_samples", step.scope() == Scope::kSample}};
 }
 
@@ -69,8 +59,7 @@ class Probe {
         steps_(pipeline_.ops_left()),
         count_(steps_.ops().size()),
         prefix_(Prefix(steps_.ops()).worth_keeping),
-        cuts_(count_ + 1),
-        repeatable_(prefix_ + 1) {
+        cuts_(count_ + 1) {
     for (size_t step = 0; step < count_; ++step) {
       if (step_at(step).most_demanding().demand() == Demand::kValues) first_for_gpu_ = step + 1;
     }
@@ -88,16 +77,11 @@ class Probe {
       is_lazy_ |= draft.field.unread != nullptr;
     }
     finish(copy_to_change(sample), 0);  // Off the clock, since it may index a JPEG.
-    DraftSample again = read(index);
 
     std::vector<Cut> cuts(count_ + 1);
     for (size_t cut = 0; cut <= count_; ++cut) {
       check_interrupt();
       if (cut > 0) advance(sample, cut - 1);
-      if (cut < repeatable_) {
-        if (cut > 0) advance(again, cut - 1);
-        if (digest_of(again) != digest_of(sample)) repeatable_ = cut;
-      }
       cuts[cut] = measure(sample, cut);
     }
     for (size_t cut = 0; cut <= count_; ++cut) cuts_[cut] += cuts[cut];
@@ -124,7 +108,6 @@ class Probe {
                               {"fields", List(fields_.begin(), fields_.end())}}},
                 {"steps", steps},
                 {"cuts", cuts},
-                {"repeatable", static_cast<int64_t>(repeatable_)},
                 {"worth_keeping", static_cast<int64_t>(prefix_)},
                 {"ray_cut", static_cast<int64_t>(RayCut::where_smallest(steps_.ops()))},
                 {"samples", samples_}};
@@ -228,7 +211,6 @@ class Probe {
   // Added up over the samples.
   Time reading_;
   std::vector<Cut> cuts_;
-  size_t repeatable_;
   std::set<std::string> fields_;
   bool is_lazy_ = false;
   List samples_;

@@ -15,12 +15,10 @@ namespace feedline {
 /// `seconds`, once it has two, and passes over bad ones unless all are. The result has:
 ///   read: the `cpu` and `wall` seconds of a read, the `fields` that it gives, and whether it
 ///     `is_lazy`, and leaves a file to its decoder.
-///   steps: for each that the source has left to do, its `name`, `demand`, `is_deterministic` and
-///     `is_of_samples`.
+///   steps: for each that the source has left to do, its `name`, `demand`, `is_deterministic`,
+///     `is_pure` and `is_of_samples`.
 ///   cuts: before each of those steps and after the last, a sample's `bytes`, the `cpu` and `wall`
 ///     seconds of the rest, and the `handover` to a GPU that does the rest, or null if none can.
-///   repeatable: how many cuts hold the same bytes when a sample is made twice, as far as any is
-///     worth keeping.
 ///   worth_keeping, ray_cut: numbers of steps, as in Prefix and RayCut.
 ///   samples: the `name` and the `seconds` of each.
 Value probe(SourcePtr source, const std::vector<Op>& ops, std::span<const int64_t> indices,

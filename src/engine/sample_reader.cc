@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/source_identity.h"
 #include "core/file.h"
 #include "core/hash.h"
 #include "plan/stored_draft.h"
@@ -58,32 +59,21 @@ SampleReader::SampleReader(Pipeline pipeline, std::optional<CachePlan> plan)
     : pipeline_(std::move(pipeline)), plan_(std::move(plan)) {
   if (!plan_) return;
   const Source& source = pipeline_.source();
-  Tiers::Key key{plan_->subject, plan_->subject ? version_of(source) : 0};
-  // One name may be given to two datasets of one class and length.
-  if (key.subject && source.size() > 0 && !source.stamp(0))
-    *key.subject ^= digest_of_some_samples();
+  Tiers::Key key;
+  if (plan_->subject) key = {mix_bits(*plan_->subject) + identity_of(source), version_of(source)};
+  key.is_mutable =
+      std::ranges::any_of(leaves_of(source), [](const Source* leaf) { return is_mutable(*leaf); });
   tiers_ = std::make_unique<Tiers>(key, source.size(), plan_->memory, plan_->disk,
-                                   [this](int64_t index) { return stamp_of(index); });
+                                   [this](int64_t index) { return stamp_to_keep(index); });
 }
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): where there are tiers, there is a plan
-std::optional<uint64_t> SampleReader::stamp_of(int64_t index) const {
-  const std::optional<uint64_t> stamp = pipeline_.source().stamp(index);
-  return plan_->is_named || !plan_->subject ? stamp.value_or(0) : stamp;
-}
-
-uint64_t SampleReader::digest_of_some_samples() const {
-  uint64_t digest = 0;
-  for (const int64_t index : {int64_t{0}, pipeline_.source().size() - 1}) {
-    try {
-      HalfMade sample = pipeline_.fetch(index);
-      if (!read_whole(sample.fields)) continue;
-      const Array block = pack(sample);
-      digest = hash({block.data<char>(), block.byte_size()}, digest);
-    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): its batch reports it
-    }
-  }
-  return digest;
+std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
+  const auto [leaf, within] = locate_leaf(pipeline_.source(), index);
+  if (!leaf->is_pure()) return plan_->is_for_timing ? std::optional<uint64_t>(0) : std::nullopt;
+  const std::optional<uint64_t> stamp = stamp_of(*leaf, within);
+  const bool is_on_trust = (plan_->is_named || !plan_->subject) && !is_mutable(*leaf);
+  return is_on_trust ? stamp.value_or(0) : stamp;
 }
 
 SampleReader::Fetched SampleReader::fetch(int64_t index, bool may_keep) const {
@@ -94,7 +84,7 @@ SampleReader::Fetched SampleReader::fetch(int64_t index, bool may_keep) const {
     const int64_t bytes = block->size();
     return {unpack(std::move(*block)), true, bytes};
   }
-  const std::optional<uint64_t> stamp = has_room ? stamp_of(index) : std::nullopt;
+  const std::optional<uint64_t> stamp = has_room ? stamp_to_keep(index) : std::nullopt;
   Fetched fetched{pipeline_.fetch(index)};
   if (stamp && read_whole(fetched.sample.fields)) {
     if (plan_->steps.empty()) {

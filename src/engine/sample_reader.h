@@ -37,8 +37,8 @@ class SampleReader {
  private:
   class Turn;
 
-  std::optional<uint64_t> stamp_of(int64_t index) const;
-  uint64_t digest_of_some_samples() const;
+  /// Nothing for a sample that must not be kept.
+  std::optional<uint64_t> stamp_to_keep(int64_t index) const;
   bool read_whole(DraftSample& sample) const;
   std::optional<DraftSample> after_steps(const HalfMade& raw, int64_t index,
                                          Backend& backend) const;

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <system_error>
 
+#include "cache/source_identity.h"
+#include "core/fail.h"
 #include "core/hash.h"
 #include "engine/packed_batch.h"
 #include "engine/state.h"
+#include "ops/map.h"
 
 namespace feedline {
 namespace {
@@ -59,13 +62,24 @@ class BoardOutlet final : public Outlet {
 
 }  // namespace
 
+void check_shareable(const Pipeline& pipeline) {
+  const Source& source = pipeline.source();
+  for (const std::string& why : {why_impure(source), why_impure(pipeline.ops_left()),
+                                 why_unversioned(source, UserDataset::Visibility::kStamps),
+                                 why_unversioned(pipeline.ops_left())}) {
+    if (!why.empty()) fail<ConfigError>("Loader: share= cannot share its batches, since {}", why);
+  }
+}
+
 SharePlan plan_sharing(const Pipeline& pipeline, const Settings& settings, World world,
-                       const std::optional<Sampling>& sampling, std::string_view functions) {
+                       const std::optional<Sampling>& sampling, std::string_view) {
+  const Source& source = pipeline.source();
   uint64_t key = hash({kStreamVersion, kPackingVersion, settings.batch_size,
                        settings.shuffle ? 1 : 0, settings.seed, static_cast<int64_t>(settings.last),
                        static_cast<int64_t>(settings.on_error), world.rank, world.size},
-                      version_of(pipeline.source()));
-  key = hash(functions, hash(settings.share, hash(spec_or_nothing(pipeline.source()), key)));
+                      version_of(source));
+  key =
+      hash(settings.share, mix_bits(key + identity_of(source)) + digest_of_mutable_samples(source));
   if (sampling) {
     // A budget is no part of the fingerprint, as a state may resume with another.
     std::vector<int64_t> limits;

@@ -18,10 +18,11 @@ struct SharePlan {
   int64_t memory = 0;
 };
 
-/// `functions` tells the user's functions from
-/// others, as far as a front end can.
+/// Throws ConfigError unless all Python code is pure, and can be told from other jobs' code.
+void check_shareable(const Pipeline& pipeline);
+
 SharePlan plan_sharing(const Pipeline& pipeline, const Settings& settings, World world,
-                       const std::optional<Sampling>& sampling, std::string_view functions);
+                       const std::optional<Sampling>& sampling, std::string_view = {});
 
 /// Gets each of a loader's batches from another job, or else has it made here and passes it on. A
 /// thread of its own does the asking, so neither the workers nor the consumer wait for the others.

@@ -1,5 +1,6 @@
 #include "ops/map.h"
 
+#include <algorithm>
 #include <new>
 
 #include "core/fail.h"
@@ -9,18 +10,23 @@
 namespace feedline {
 namespace {
 
-Args arguments_of(std::string_view field, std::string_view identity) {
+// Prepared sets store these, so they hold all that tells one function's results from another's.
+Args arguments_of(std::string_view field, const MapOptions& options) {
   Dict arguments;
-  if (!identity.empty()) arguments.emplace_back("fn", std::string(identity));
+  if (options.pure || !options.name.empty()) arguments.emplace_back("fn", options.name);
   if (!field.empty()) arguments.emplace_back("field", std::string(field));
+  if (options.rng) arguments.emplace_back("rng", true);
+  if (options.pure && !options.version.empty()) arguments.emplace_back("version", options.version);
   return {"Map", std::move(arguments)};
 }
 
 class Map final : public Operator {
  public:
-  /// `identity` is empty for a function that may draw.
-  Map(Op::MapFunction function, std::string_view field, std::string_view identity)
-      : Operator(arguments_of(field, identity)), function_(std::move(function)), field_(field) {
+  Map(Op::MapFunction function, std::string_view field, const MapOptions& options)
+      : Operator(arguments_of(field, options)),
+        function_(std::move(function)),
+        field_(field),
+        options_(options) {
     if (!function_) throw ConfigError("Map: the function is empty");
   }
 
@@ -70,7 +76,9 @@ class Map final : public Operator {
   }
 
   Demand demand() const override { return Demand::kValues; }
-  bool is_deterministic() const override { return arguments().has("fn"); }
+  bool is_pure() const override { return options_.pure; }
+  bool is_deterministic() const override { return options_.pure && !options_.rng; }
+  const MapOptions& options() const { return options_; }
 
   Value spec() const override {
     throw ConfigError(
@@ -79,6 +87,7 @@ class Map final : public Operator {
 
  private:
   void call(Sample& sample, Random& random) const {
+    Random before = random;
     try {
       function_(sample, random);
     } catch (const Error&) {
@@ -88,20 +97,58 @@ class Map final : public Operator {
     } catch (const std::exception& error) {
       fail<DataError>("Map failed: {}", error.what());
     }
+    if (is_deterministic() && before.bits() != random.bits()) {
+      fail<Error>("Map({}): it is declared pure, and draws; set MapOptions::rng", options_.name);
+    }
   }
 
   Op::MapFunction function_;
   std::string field_;
+  MapOptions options_;
 };
+
+template <typename Predicate>
+const MapOptions* find_map(std::span<const Op> ops, Predicate matches) {
+  for (const Op& op : ops) {
+    const auto* map = dynamic_cast<const Map*>(&op.implementation());
+    if (map != nullptr && matches(map->options())) return &map->options();
+    if (const MapOptions* inner = find_map(op.implementation().held(), matches)) return inner;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
-Op Op::map(MapFunction function, std::string_view field) {
-  return Op(std::make_shared<Map>(std::move(function), field, ""));
+Op Op::map(MapFunction function, std::string_view field, const MapOptions& options) {
+  return Op(std::make_shared<Map>(std::move(function), field, options));
 }
 
-Op deterministic_map(Op::MapFunction function, std::string_view field, std::string_view identity) {
-  return Op(std::make_shared<Map>(std::move(function), field, identity));
+std::string why_impure(std::span<const Op> ops) {
+  const MapOptions* map = find_map(ops, [](const MapOptions& options) { return !options.pure; });
+  if (map == nullptr) return "";
+  return fmt::format(
+      "Map({}) is not declared pure, so it may give another result each time; give it pure=True "
+      "if its result follows from its arguments alone",
+      map->name);
+}
+
+std::string why_unversioned(std::span<const Op> ops) {
+  const MapOptions* map =
+      find_map(ops, [](const MapOptions& options) { return options.version.empty(); });
+  if (map == nullptr) return "";
+  return fmt::format(
+      "a change to Map({}) would go unnoticed; give it a version=, and change that whenever its "
+      "code or its data does",
+      map->name);
+}
+
+bool lacks_only_declaration(const Op& step) {
+  const Operator& op = step.implementation();
+  if (const auto* map = dynamic_cast<const Map*>(&op)) return !op.is_pure() && !map->options().rng;
+  return op.name() == "Views" && !op.is_pure() &&
+         std::ranges::all_of(op.held(), [](const Op& inner) {
+           return inner.implementation().is_deterministic() || lacks_only_declaration(inner);
+         });
 }
 
 }  // namespace feedline

@@ -23,6 +23,10 @@ const Declaration& find_declaration(std::string_view name) {
 
 }  // namespace
 
+bool Operator::is_pure() const {
+  return std::ranges::all_of(held(), &Operator::is_pure, &Op::implementation);
+}
+
 Value Operator::spec() const {
   Dict spec = args_.values().as_dict();
   spec.emplace(spec.begin(), "op", name());

@@ -78,6 +78,12 @@ class Operator {
   /// Of it and the operators that it holds.
   virtual const Operator& most_demanding() const { return *this; }
 
+  /// The operators that it holds directly.
+  virtual std::span<const Op> held() const { return {}; }
+
+  /// Whether its result follows from the sample and its draws alone. Only the user's functions,
+  /// and operators that hold them, may be impure.
+  virtual bool is_pure() const;
   /// Whether its result follows from the sample alone, whatever the draws, so that it can be kept.
   virtual bool is_deterministic() const { return false; }
   /// Whether it only widens or rescales values, which is quicker than reading its result back.

@@ -62,29 +62,58 @@ Value with_views(const Value& identity, const Dict& views) {
   return entries;
 }
 
-std::string canonical(const Value& identity) {
-  if (is_a(identity, "Map")) {
-    return fmt::format("Map({}, {})", identity["fn"].as_string(), argument_of(identity, "field"));
-  }
-  if (!is_a(identity, "Views")) return op_from_spec(identity).spec().to_json();
-  Dict views = identity["views"].as_dict();
-  std::string held;
-  for (auto& [name, steps] : views) {
-    for (const Value& step : steps.as_list()) held += canonical(step);
-    held += ';';
-    steps = List();
-  }
-  return op_from_spec(with_views(identity, views)).spec().to_json() + held;
+// Sets from before Maps had versions store "NAME HASH", with 8 hexadecimal digits of a hash of
+// Python's bytecode. Only the name can still be compared.
+bool has_bytecode_hash(const Value& map) {
+  constexpr size_t kDigits = 8;
+  if (map.find("fn") == nullptr || map.find("version") != nullptr) return false;
+  const std::string& text = map["fn"].as_string();
+  return text.size() > kDigits && text.find_last_not_of("0123456789abcdef") == text.rfind(' ') &&
+         text.rfind(' ') == text.size() - kDigits - 1;
 }
 
-// Maps have only their name in common, so it takes more to suspect one.
+std::string function_name(const Value& map) {
+  if (map.find("fn") == nullptr) return "";
+  const std::string& text = map["fn"].as_string();
+  return has_bytecode_hash(map) ? text.substr(0, text.rfind(' ')) : text;
+}
+
+bool shares(std::string_view argument, const Value& identity, const Value& other) {
+  return argument_of(identity, argument) == argument_of(other, argument);
+}
+
+bool is_same_map(const Value& map, const Value& other) {
+  if (!shares("field", map, other) || !shares("rng", map, other)) return false;
+  if (has_bytecode_hash(map) != has_bytecode_hash(other)) {
+    return function_name(map) == function_name(other);
+  }
+  return shares("fn", map, other) && shares("version", map, other);
+}
+
+// Its spec with all defaults, and for Views without the steps that it holds.
+std::string canonical(const Value& identity) {
+  if (!is_a(identity, "Views")) return op_from_spec(identity).spec().to_json();
+  Dict views = identity["views"].as_dict();
+  for (auto& [name, steps] : views) steps = List();
+  return op_from_spec(with_views(identity, views)).spec().to_json();
+}
+
+// Any two Maps have one operator name, so it takes more to suspect that one repeats the other.
 bool is_alike(const Value& done, const Value& step) {
   if (!is_a(step, done["op"].as_string())) return false;
   if (!is_a(step, "Map")) return true;
-  const auto shares = [&](std::string_view name) {
-    return argument_of(done, name) == argument_of(step, name);
-  };
-  return step.find("fn") != nullptr && (shares("fn") || shares("field"));
+  if (step.find("fn") == nullptr || step.find("rng") != nullptr) return false;
+  return shares("field", done, step) &&
+         (shares("fn", done, step) || step.find("version") != nullptr || has_bytecode_hash(done));
+}
+
+template <typename Predicate>
+bool holds_map(const Value& identity, Predicate matches) {
+  if (!is_a(identity, "Views")) return is_a(identity, "Map") && matches(identity);
+  return std::ranges::any_of(identity["views"].as_dict(), [&](const auto& view) {
+    return std::ranges::any_of(view.second.as_list(),
+                               [&](const Value& step) { return holds_map(step, matches); });
+  });
 }
 
 std::string describe_views(const Value& identity) {
@@ -100,18 +129,23 @@ std::string describe_views(const Value& identity) {
 }  // namespace
 
 Prefix::Prefix(const std::vector<Op>& ops, size_t most_steps) {
-  flatten(ops, steps);
-  const auto limit = steps.begin() + static_cast<ptrdiff_t>(std::min(most_steps, steps.size()));
-  const auto end = std::find_if_not(steps.begin(), limit, [](const Op& op) {
+  const std::vector<Op> all = steps_of(ops);
+  const auto end = std::ranges::find_if_not(all, [](const Op& op) {
     return op.implementation().is_deterministic() && op.implementation().scope() == Scope::kSample;
   });
-  is_cropped_later =
+  *this = of_length(all, std::min<size_t>(end - all.begin(), most_steps));
+}
+
+Prefix Prefix::of_length(const std::vector<Op>& ops, size_t count) {
+  Prefix prefix;
+  std::vector<Op>& steps = prefix.steps = steps_of(ops);
+  const auto end = steps.begin() + static_cast<ptrdiff_t>(count);
+  prefix.is_cropped_later =
       std::ranges::any_of(end, steps.end(), &Operator::crops_audio, &Op::implementation);
   steps.erase(end, steps.end());
-  worth_keeping = steps.size();
-  while (worth_keeping > 0 && steps[worth_keeping - 1].implementation().is_conversion()) {
-    --worth_keeping;
-  }
+  while (count > 0 && steps[count - 1].implementation().is_conversion()) --count;
+  prefix.worth_keeping = count;
+  return prefix;
 }
 
 std::vector<Op> steps_of(const std::vector<Op>& ops) {
@@ -142,10 +176,11 @@ List identities_of(const std::vector<Op>& steps) {
 }
 
 bool holds_function(const Value& identity) {
-  if (!is_a(identity, "Views")) return is_a(identity, "Map");
-  return std::ranges::any_of(identity["views"].as_dict(), [](const auto& view) {
-    return std::ranges::any_of(view.second.as_list(), holds_function);
-  });
+  return holds_map(identity, [](const Value& /*map*/) { return true; });
+}
+
+bool holds_unversioned_function(const Value& identity) {
+  return holds_map(identity, [](const Value& map) { return map.find("version") == nullptr; });
 }
 
 bool may_repeat(const List& done, const List& steps) {
@@ -153,15 +188,24 @@ bool may_repeat(const List& done, const List& steps) {
 }
 
 bool is_same_step(const Value& identity, const Value& other) {
-  return canonical(identity) == canonical(other);
+  if (!is_a(other, identity["op"].as_string())) return false;
+  if (is_a(identity, "Map")) return is_same_map(identity, other);
+  if (canonical(identity) != canonical(other)) return false;
+  return !is_a(identity, "Views") ||
+         std::ranges::all_of(identity["views"].as_dict(), [&](const auto& view) {
+           return std::ranges::equal(view.second.as_list(), other["views"][view.first].as_list(),
+                                     is_same_step);
+         });
 }
 
 std::string describe_step(const Value& identity) {
   if (is_a(identity, "Map")) {
-    const Value* function = identity.find("fn");
-    const Value* field = identity.find("field");
-    return fmt::format("Map({}{})", function != nullptr ? function->as_string() : "rng=True",
-                       field != nullptr ? ", field=" + brief(*field) : "");
+    std::string text = "Map(" + function_name(identity);
+    for (const std::string_view name : {"field", "rng", "version"}) {
+      if (const Value* value = identity.find(name))
+        text += fmt::format(", {}={}", name, brief(*value));
+    }
+    return text + ")";
   }
   const std::string& name = identity["op"].as_string();
   const auto declaration = std::ranges::find(declarations(), name, &Declaration::name);

@@ -20,12 +20,17 @@ struct HalfMade {
 struct Prefix {
   /// The longest that `ops` start with, up to `most_steps`.
   explicit Prefix(const std::vector<Op>& ops, size_t most_steps = SIZE_MAX);
+  /// Exactly the first `count` steps, deterministic or not. `ops` must have that many.
+  static Prefix of_length(const std::vector<Op>& ops, size_t count);
 
   std::vector<Op> steps;
   /// How many are worth keeping. The others are conversions, which are quicker to do again.
   size_t worth_keeping = 0;
   /// Whether a step after them crops audio.
   bool is_cropped_later = false;
+
+ private:
+  Prefix() = default;
 };
 
 /// `ops`, with the operators of each On in its place.
@@ -46,19 +51,16 @@ class StepHolder {
 /// What tells a step from others: its spec, in which a Map is `{"op": "Map", "fn": ...}`.
 Value identity_of(const Op& step);
 List identities_of(const std::vector<Op>& steps);
-// These two take deterministic steps, and throw ConfigError for what is not an identity.
 bool holds_function(const Value& identity);
-/// Even if another release wrote one, with fewer defaults.
+/// Whether it holds a Map without a version. Sets from before Maps had versions store such steps.
+bool holds_unversioned_function(const Value& identity);
+/// Even if another release wrote one, with fewer defaults. Throws ConfigError if they have one
+/// name, and either is not the identity of a step that can be prepared.
 bool is_same_step(const Value& identity, const Value& other);
 /// Whether one of `steps` could be one of `done` again, with the same or other arguments.
 bool may_repeat(const List& done, const List& steps);
 /// For a message: the step, without the arguments that have their defaults.
 std::string describe_step(const Value& identity);
-
-/// To end a message about steps that differ, if one holds a function.
-inline constexpr std::string_view kWhenMapsDiffer =
-    ". A Map differs once its code or its data does, even a counter, a log or a cache; if so, use "
-    "the same Map object throughout, or keep those in an object that is not callable";
 
 /// Applies one step of a prefix. Outside a rehearsal it blames the sample for any error.
 void apply_step(const Op& step, DraftSample& sample, Backend& backend,

@@ -13,19 +13,17 @@
 namespace feedline {
 namespace {
 
-// Of a whole set: to run the user's code on all samples would be to prepare them again.
+// To catch a version that was not changed along with the code. To run that code on all samples
+// would be to prepare them again.
 constexpr int64_t kSamplesMadeAgain = 4;
 
 std::string difference_of_steps(const List& stored, const List& wanted) {
   const auto [ours, theirs] = std::ranges::mismatch(stored, wanted, is_same_step);
   if (ours == stored.end() && theirs == wanted.end()) return "";
-  const bool is_about_map = ours != stored.end() && theirs != wanted.end() &&
-                            holds_function(*ours) && holds_function(*theirs);
   return fmt::format(
-      "its operators differ: it has {} where ops have {}{}",
+      "its operators differ: it has {} where ops have {}",
       ours != stored.end() ? describe_step(*ours) : "no further step",
-      theirs != wanted.end() ? describe_step(*theirs) : "no more deterministic steps",
-      is_about_map ? kWhenMapsDiffer : "");
+      theirs != wanted.end() ? describe_step(*theirs) : "no more deterministic steps");
 }
 
 std::string difference_of_plan(const Manifest& plan, const PrepareJob& job) {
@@ -39,6 +37,11 @@ std::string difference_of_plan(const Manifest& plan, const PrepareJob& job) {
   }
   if (plan.fingerprint != job.source.fingerprint())
     return "the source has changed: it has other samples";
+  // A set from before datasets had versions lists none. All its samples are compared instead.
+  if (!plan.source_versions.empty() && plan.source_versions != job.stamps.versions()) {
+    return fmt::format("the source has changed, from the version {} to {}",
+                       brief(to_list(plan.source_versions)), brief(to_list(job.stamps.versions())));
+  }
   if (plan.classes != job.source.classes()) return "the source has changed: it has other classes";
   for (const std::string& column : job.options.columns) {
     if (!is_one_of(column, plan.columns)) return fmt::format("it lacks the column \"{}\"", column);
@@ -53,15 +56,25 @@ std::string changed(const PrepareJob& job, int64_t index) {
       job.source.name(index));
 }
 
+std::string difference_of_result(const Note& note, int64_t index, const PrepareJob& job) {
+  cpu::CpuBackend backend;
+  const SampleMaker::Made made = job.maker.make(index, backend);
+  if (made.input != note.input) return changed(job, index);
+  if (made.output == note.output) return "";
+  return fmt::format("a Map now gives another result for {}", note.name);
+}
+
 struct ShardFindings {
   std::string difference;
   /// Whether a sample that is stored as bad is good now.
   bool has_recovered = false;
+  /// Whether the difference may be one of the steps, and so of all shards.
+  bool spoils_all = false;
   std::optional<DataError> bad_sample = std::nullopt;
 };
 
 ShardFindings inspect_shard(const ShardIndex& shard, int64_t first, const PrepareJob& job,
-                            const NoteChecker& checker) {
+                            const NoteChecker& checker, bool compares_results) {
   if (shard.from_lossy() > 0 && job.prefix.is_cropped_later) {
     return {"it has MP3 or Ogg clips decoded whole, of which a crop would give other values"};
   }
@@ -77,7 +90,10 @@ ShardFindings inspect_shard(const ShardIndex& shard, int64_t first, const Prepar
       found.has_recovered |= !error;
       if (!error) continue;
     }
-    if (job.stamps.is_opaque()) continue;
+    if (compares_results) {
+      std::string difference = difference_of_result(note, index, job);
+      if (!difference.empty()) return {.difference = std::move(difference), .spoils_all = true};
+    }
     if (note.stamp != 0 && note.stamp == job.stamps.of(index)) continue;
     // A file may have been copied or touched, and be the same.
     if (!checker.agrees(note, index)) return {changed(job, index)};
@@ -100,13 +116,7 @@ std::string difference_of_results(const SetFolder& folder, const Inspection& fou
     const int64_t number = plan.samples_in(shard) * i / count;
     const int64_t index = shard * per_shard + number;
     const Note note = ShardIndex(folder.path(), shard, plan).note(number);
-    cpu::CpuBackend backend;
-    const SampleMaker::Made made = job.maker.make(index, backend);
-    if (made.input != note.input) {
-      differences[i] = changed(job, index);
-    } else if (made.output != note.output) {
-      differences[i] = fmt::format("a Map now gives another result for {}", note.name);
-    }
+    differences[i] = difference_of_result(note, index, job);
   });
   std::erase(differences, "");
   return differences.empty() ? "" : differences.front();
@@ -119,21 +129,24 @@ Inspection inspect_shards(const SetFolder& folder, Manifest plan, const PrepareJ
   found.shards.resize(plan.shard_count());
   std::vector<ShardFindings> findings(found.shards.size());
   const NoteChecker checker(job.source);
+  // Without a version, only a Map's results show whether it is still the same.
+  const bool compares_results = std::ranges::any_of(plan.steps, holds_unversioned_function);
   parallel_for(plan.shard_count(), job.threads, [&](int64_t number) {
     try {
       const ShardIndex shard(folder.path(), number, plan);
       if (!plan.checksums.empty() && plan.checksums[number] != shard.checksum()) return;
       const ShardFindings& ours = findings[number] =
-          inspect_shard(shard, plan.first_of(number), job, checker);
+          inspect_shard(shard, plan.first_of(number), job, checker, compares_results);
       if (ours.difference.empty() && !ours.has_recovered) found.shards[number] = shard.checksum();
     } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): missing or damaged, so to be made
     }
   });
-  if (job.runs_users_code()) {
+  if (job.relies_on_versions() && !compares_results) {
     std::string difference = difference_of_results(folder, found, plan, job);
     if (!difference.empty()) return replace_all(std::move(difference));
   }
   for (const ShardFindings& shard : findings) {
+    if (shard.spoils_all) return replace_all(shard.difference);
     if (found.difference.empty()) found.difference = shard.difference;
     if (!found.bad_sample) found.bad_sample = shard.bad_sample;
   }

@@ -19,8 +19,10 @@ struct PrepareJob {
   int threads;
   const Contractor* contractor;  ///< Or null.
 
-  /// Whether code of the user's has a part in the result, so that only running it shows that.
-  bool runs_users_code() const { return maker.has_function() || stamps.is_opaque(); }
+  /// Whether only the user's word, a version, says that the result is still the same.
+  bool relies_on_versions() const {
+    return maker.has_function() || !std::ranges::all_of(stamps.versions(), &std::string::empty);
+  }
 
   /// The numbers of up to `count` samples, spread evenly, in rising order.
   std::vector<int64_t> spread(int64_t count) const {

@@ -73,8 +73,9 @@ DraftSample read_outline(const List& fields) {
 
 void check_step(const Value& identity) {
   const Args args("a step of ops", identity);
-  args.text("op");
-  if (holds_function(identity)) {
+  if (args.text("op") == "Map") {
+    args.text("fn");
+  } else if (holds_function(identity)) {
     is_same_step(identity, identity);  // It throws for one that is malformed.
   } else if (!op_from_spec(identity).implementation().is_deterministic()) {
     args.reject("op", "deterministic");
@@ -108,6 +109,9 @@ Manifest read(const Value& json) {
   manifest.stream_version = args.integer("stream_version", 1);
   manifest.samples = args.integer("samples", 1, kMostSamples);
   manifest.fingerprint = read_hex(args, "fingerprint");
+  if (args.has("fine_fingerprint")) manifest.fine_fingerprint = read_hex(args, "fine_fingerprint");
+  if (args.has("source_versions"))
+    manifest.source_versions = read_names(args.list("source_versions"));
   manifest.classes = read_names(args.list("classes"));
   manifest.ignored = args.integer("ignored", 0);
   manifest.columns = read_names(args.list("columns"));
@@ -152,18 +156,22 @@ std::string Manifest::to_json() const {
                              {"samples", samples_in(shard)},
                              {"checksum", hex(checksums[shard])}});
   }
-  return lay_out({{"format", std::string(kFormat)},
-                  {"version", kVersion},
-                  {"stream_version", stream_version},
-                  {"samples", samples},
-                  {"fingerprint", hex(fingerprint)},
-                  {"classes", write_names(classes)},
-                  {"ignored", ignored},
-                  {"columns", write_names(columns)},
-                  {"outline", outline ? write_outline(*outline) : Value()},
-                  {"ops", steps},
-                  {"samples_per_shard", samples_per_shard},
-                  {"shards", shards.empty() ? Value() : shards}});
+  Dict entries{{"format", std::string(kFormat)},
+               {"version", kVersion},
+               {"stream_version", stream_version},
+               {"samples", samples},
+               {"fingerprint", hex(fingerprint)},
+               {"classes", write_names(classes)},
+               {"ignored", ignored},
+               {"columns", write_names(columns)},
+               {"outline", outline ? write_outline(*outline) : Value()},
+               {"ops", steps},
+               {"samples_per_shard", samples_per_shard},
+               {"shards", shards.empty() ? Value() : shards}};
+  if (fine_fingerprint) entries.emplace_back("fine_fingerprint", hex(*fine_fingerprint));
+  if (!source_versions.empty())
+    entries.emplace_back("source_versions", write_names(source_versions));
+  return lay_out(entries);
 }
 
 std::string records_name(int64_t shard) { return fmt::format("prepared-{:05}.tfrecord", shard); }

@@ -29,6 +29,9 @@ struct Manifest {
   // Of the source.
   int64_t samples = 0;
   uint64_t fingerprint = 0;
+  std::optional<uint64_t> fine_fingerprint;
+  /// Of each Python dataset in it, with "" for none. Empty in sets from before they had versions.
+  std::vector<std::string> source_versions;
   std::vector<std::string> classes;
   int64_t ignored = 0;
   std::vector<std::string> columns;

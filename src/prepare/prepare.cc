@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "backends/cpu/cpu_backend.h"
+#include "cache/source_identity.h"
 #include "core/fail.h"
 #include "core/file.h"
 #include "core/hash.h"
@@ -11,6 +12,7 @@
 #include "engine/environment.h"
 #include "engine/pipeline.h"
 #include "engine/state.h"
+#include "ops/map.h"
 #include "prepare/inspection.h"
 #include "prepare/prepared_source.h"
 #include "prepare/survey.h"
@@ -34,6 +36,18 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
     fail<ConfigError>("prepare: threads must be from 1 to {}, got {}", kMaxThreads, threads);
   }
   const Pipeline rehearsed(source, ops, 0);  // A fault in a later step should not wait for hours.
+}
+
+// The cause and the remedy, if the results of Python code must not be stored. Otherwise "".
+std::string why_not_stored(const Source& source, const std::vector<Op>& ops) {
+  const std::vector<Op> steps = steps_of(ops);
+  const bool stores_no_step = !steps.empty() && lacks_only_declaration(steps.front());
+  for (std::string why : {why_impure(source), stores_no_step ? why_impure({steps.data(), 1}) : "",
+                          why_unversioned(source, UserDataset::Visibility::kReading),
+                          why_unversioned(Prefix(ops).steps)}) {
+    if (!why.empty()) return why;
+  }
+  return "";
 }
 
 Manifest make_plan(const SourcePtr& source, const PrepareJob& job, const Survey& seen) {
@@ -208,6 +222,8 @@ void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folde
   const bool starts_over = !found.plan;
   Manifest plan = found.plan ? std::move(*found.plan) : make_plan(source, job, seen);
   plan.checksums.clear();
+  plan.fine_fingerprint = source->fine_fingerprint();
+  plan.source_versions = job.stamps.versions();
   int64_t samples_left = plan.samples;
   for (int64_t shard = 0; shard < std::ssize(found.shards); ++shard) {
     if (found.shards[shard]) samples_left -= plan.samples_in(shard);
@@ -229,6 +245,37 @@ void refuse_unwanted(const Inspection& found, const SetFolder& folder,
         folder.path(), found.difference);
   }
   if (found.bad_sample && !options.keep_bad_samples) throw DataError(*found.bad_sample);
+}
+
+SourcePtr open_set(const SetFolder& folder, const std::vector<Op>& ops, const Prefix& prefix) {
+  return prepared_before(folder.path(),
+                         identities_of(steps_of(without_steps(ops, prefix.steps.size()))));
+}
+
+// A set from before Python code had declarations may hold results that `job` would not store now.
+// It is opened if every sample is still the same. Null if the folder holds no such set, or one
+// that is to be replaced.
+SourcePtr open_undeclared_set(const SetFolder& folder, const std::vector<Op>& ops,
+                              const PrepareJob& job) {
+  std::optional<Manifest> manifest;
+  try {
+    manifest = folder.finished();
+  } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): `inspect` will report it
+  }
+  if (!manifest) return nullptr;
+  const bool is_undeclared = std::ranges::any_of(manifest->steps, holds_unversioned_function) ||
+                             (!job.stamps.versions().empty() && manifest->source_versions.empty());
+  const List given = identities_of(steps_of(ops));
+  if (!is_undeclared ||
+      std::ranges::mismatch(manifest->steps, given, is_same_step).in1 != manifest->steps.end()) {
+    return nullptr;
+  }
+  const Prefix prefix = Prefix::of_length(ops, manifest->steps.size());
+  const SampleMaker maker(job.source, prefix);
+  const Inspection found =
+      inspect(folder, {job.source, prefix, maker, job.stamps, job.options, job.threads, nullptr});
+  refuse_unwanted(found, folder, job.options);
+  return found.is_finished ? open_set(folder, ops, prefix) : nullptr;
 }
 
 }  // namespace
@@ -261,7 +308,12 @@ SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
                       folder.path());
   }
   folder.refuse_foreign(options.overwrite);
-  const List later_steps = identities_of(steps_of(without_steps(ops, prefix.steps.size())));
+  const std::string objection = why_not_stored(*source, ops);
+  const std::vector<Op> rest = steps_of(without_steps(ops, prefix.steps.size()));
+  if (!objection.empty() || (!rest.empty() && lacks_only_declaration(rest.front()))) {
+    if (SourcePtr set = open_undeclared_set(folder, ops, job)) return set;
+  }
+  if (!objection.empty()) fail<ConfigError>("prepare: it can store nothing, since {}", objection);
 
   // Without the lock, so that the folder may be read-only, and ranks check it side by side. Any
   // fault that shows here may be another process's work under way.
@@ -269,7 +321,7 @@ SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
   try {
     if (folder.finished()) found = inspect(folder, job);
     if (found.is_finished && (!found.bad_sample || options.keep_bad_samples)) {
-      return prepared_before(folder.path(), later_steps);
+      return open_set(folder, ops, prefix);
     }
   } catch (const DataError&) {    // NOLINT(bugprone-empty-catch): the second look will tell
   } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch)
@@ -280,7 +332,7 @@ SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
   found = inspect(folder, job);
   refuse_unwanted(found, folder, options);
   if (!found.is_finished) make(source, job, folder, std::move(found));
-  return prepared_before(folder.path(), later_steps);
+  return open_set(folder, ops, prefix);
 }
 
 }  // namespace feedline

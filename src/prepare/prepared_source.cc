@@ -174,6 +174,7 @@ class Prepared final : public HalfMadeSource {
   std::vector<std::string> classes() const override { return manifest_.classes; }
   // The source's own, so that a state serves for both.
   uint64_t fingerprint() const override { return manifest_.fingerprint; }
+  std::optional<uint64_t> fine_fingerprint() const override { return manifest_.fine_fingerprint; }
   // A shard's checksum covers those of its records, and the steps.
   std::optional<uint64_t> stamp(int64_t index) const override {
     return mix_bits(part_of(index).index.checksum() + index);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cache/source_identity.h"
 #include "core/hash.h"
 #include "core/remote.h"
 
@@ -32,7 +33,11 @@ Stamps::Stamps(const Source& source) : source_(source) {
     shared_ = hash(spec.to_json());
     add_files(spec);
   } catch (const ConfigError&) {
-    is_opaque_ = !source.outline();
+    for (const Source* leaf : leaves_of(source)) {
+      if (const UserDataset* dataset = as_user_dataset(*leaf)) {
+        versions_.push_back(dataset->facts().version);
+      }
+    }
   }
 }
 
@@ -55,7 +60,11 @@ void Stamps::add_files(const Value& spec) {
 }
 
 uint64_t Stamps::of(int64_t index) const {
-  if (shared_ == 0) return 0;
+  if (shared_ == 0) {
+    const auto [leaf, within] = locate_leaf(source_, index);
+    const bool is_stamped = as_user_dataset(*leaf) != nullptr && has_stamps(*leaf);
+    return is_stamped ? leaf->stamp(within).value_or(0) : 0;
+  }
   uint64_t stamp = shared_;
   std::string name = source_.name(index);
   if (has_url_ || is_url(name)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "feedline/source.h"
 
@@ -13,10 +14,11 @@ class Stamps {
   explicit Stamps(const Source& source);
 
   /// A hash of the source's spec, and of the sizes and times of the files that it and the sample
-  /// name, or of the versions of remote ones. 0 if there is no spec, or no version.
+  /// name, or of the versions of remote ones. For a Python dataset, its own stamp. 0 if the
+  /// sample must be read to tell.
   uint64_t of(int64_t index) const;
-  /// Whether the source is code of the user's, which may be slow to read, and may draw.
-  bool is_opaque() const { return is_opaque_; }
+  /// Of each Python dataset in the source, with "" for none.
+  const std::vector<std::string>& versions() const { return versions_; }
   /// Whether `path` lies in a folder whose every subfolder the source takes for a class.
   bool lists(const std::string& path) const;
   /// Whether the source has parsed a table when it was opened. The file may have changed since, so
@@ -28,10 +30,10 @@ class Stamps {
 
   const Source& source_;
   uint64_t shared_ = 0;
-  bool is_opaque_ = false;
   bool has_table_ = false;
   bool has_url_ = false;
   std::vector<std::string> class_roots_;
+  std::vector<std::string> versions_;
 };
 
 }  // namespace feedline

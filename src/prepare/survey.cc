@@ -11,8 +11,6 @@ namespace {
 
 constexpr int64_t kSamplesTried = 16;
 constexpr int64_t kSamplesTriedIfAllAreBad = 1024;
-// Code that draws for one sample in ten passes once in 25,000 times.
-constexpr int64_t kRepeats = 96;
 // Photos that are decoded and resized for training grow less. Whole decoded ones grow 5 to 20
 // times.
 constexpr double kWorryingGrowth = 3;
@@ -48,30 +46,6 @@ std::vector<Trial> try_good_samples(const PrepareJob& job) {
     if (!trials.empty()) return trials;
   }
   fail<DataError>("prepare: every sample that it tried is bad, such as {}", first_error);
-}
-
-void refuse_impure(const PrepareJob& job, const std::vector<Trial>& trials) {
-  parallel_for(kRepeats, job.threads, [&](int64_t i) {
-    cpu::CpuBackend backend;
-    const Trial& first = trials[i % trials.size()];
-    const SampleMaker::Made again = job.maker.make(first.index, backend);
-    if (again.error) {
-      if (job.options.keep_bad_samples) return;
-      throw DataError(*again.error);
-    }
-    if (again.input != first.made.input) {
-      fail<ConfigError>(
-          "prepare: {} differs each time it is read, and preparing would freeze that; move the "
-          "random steps from the dataset to ops",
-          job.source.name(first.index));
-    }
-    if (again.output != first.made.output) {
-      fail<ConfigError>(
-          "prepare: a Map gives another result each time for {}, and preparing would freeze that; "
-          "give it rng=True, and draw from that generator",
-          job.source.name(first.index));
-    }
-  });
 }
 
 std::vector<std::string> warnings_of(const PrepareJob& job, const std::vector<Trial>& trials) {
@@ -118,7 +92,6 @@ int64_t Survey::samples_per_shard(int64_t samples) const {
 
 Survey survey(const PrepareJob& job) {
   const std::vector<Trial> trials = try_good_samples(job);
-  if (job.runs_users_code()) refuse_impure(job, trials);
 
   const auto count = static_cast<double>(trials.size());
   double mean = 0;

@@ -20,8 +20,7 @@ struct Survey {
   int64_t samples_per_shard(int64_t samples) const;
 };
 
-/// Throws DataError for a bad sample unless those are to be kept, and ConfigError if the user's
-/// code gives another result each time.
+/// Throws DataError for a bad sample unless those are to be kept.
 Survey survey(const PrepareJob& job);
 
 /// As in "1.5 GB".

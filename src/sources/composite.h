@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
+#include "core/hash.h"
 #include "feedline/source.h"
 
 namespace feedline {
@@ -13,6 +15,17 @@ class Composite : public Source {
   virtual std::span<const SourcePtr> parts() const = 0;
   /// The part that has a sample, and its number there.
   virtual std::pair<const Source*, int64_t> locate(int64_t index) const = 0;
+
+  bool is_pure() const final { return std::ranges::all_of(parts(), &Source::is_pure); }
+
+  // `fingerprint` covers how the parts are combined.
+  std::optional<uint64_t> fine_fingerprint() const final {
+    std::optional<uint64_t> all;
+    for (const SourcePtr& part : parts()) {
+      if (const auto fine = part->fine_fingerprint()) all = mix_bits(all.value_or(1) + *fine);
+    }
+    return all;
+  }
 };
 
 }  // namespace feedline

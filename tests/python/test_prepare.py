@@ -15,7 +15,6 @@ from helpers import MEAN, STD, assert_same_batches, cli, encode, make_folder, pi
 from numpy.testing import assert_array_equal
 
 import feedline as fl
-from feedline._identity import identity
 
 pytestmark = pytest.mark.filterwarnings("ignore:prepare. the data will grow")
 FLOATS = [fl.ToTensor(), fl.Normalize(MEAN, STD)]

@@ -1,9 +1,9 @@
-"""Show the JPEG index, shards and samples that feedline keeps between runs, or clear them."""
+"""Show the JPEG index, shards, samples and sets that feedline keeps between runs, or clear them."""
 
 import argparse
 from typing import Any
 
-from feedline import _core
+from feedline import _core, _planned_sets
 from feedline.cli.common import Report
 from feedline.diagnosis.text import in_bytes
 
@@ -22,6 +22,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     if arguments.clear or arguments.action == "clear":
         _core.clear_cache()
         _core.clear_sample_cache()
+        _planned_sets.clear()
         freed = sum(count for name, count in usage.items() if name.endswith("bytes"))
         facts = _usage() | {"freed_bytes": freed}
         return Report(facts, f"Cleared {usage['folder']}, which freed {in_bytes(freed)}")
@@ -31,6 +32,7 @@ def execute(arguments: argparse.Namespace) -> Report:
         f"its budget: {in_bytes(usage['budget']) if usage['budget'] else 'turned off'}",
         f"shards:     {unpacked}, {tables}",
         f"samples:    {usage['sample_caches']:,} caches in {in_bytes(usage['sample_bytes'])}",
+        f"prepared:   {usage['prepared_sets']:,} sets in {in_bytes(usage['prepared_bytes'])}",
         "Set FEEDLINE_CACHE_DIR or FEEDLINE_INDEX_BUDGET to change the folder or the budget.",
     ]
     return Report(usage, "\n".join(lines))
@@ -38,4 +40,10 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 def _usage() -> dict[str, Any]:
     caches, size = _core.sample_cache_usage()
-    return _core.cache_usage() | {"sample_caches": caches, "sample_bytes": size}
+    sets, set_bytes = _planned_sets.usage()
+    return _core.cache_usage() | {
+        "sample_caches": caches,
+        "sample_bytes": size,
+        "prepared_sets": sets,
+        "prepared_bytes": set_bytes,
+    }

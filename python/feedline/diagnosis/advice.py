@@ -19,7 +19,12 @@ class Adviser:
         self._total = self._probe.total().seconds + self._reading + self._found.collate
 
     def advice(self) -> list[str]:
-        return [*self._on_python(), *self._on_order(), *self._on_precision()]
+        return [
+            *self._on_python(),
+            *self._on_declarations(),
+            *self._on_order(),
+            *self._on_precision(),
+        ]
 
     def _is_notable(self, seconds: float) -> bool:
         return seconds > _NOTABLE * self._total
@@ -33,6 +38,20 @@ class Adviser:
                     f"{name} takes {in_time(seconds)} a sample in Python. Built-in operators and "
                     "sources hold no GIL, and fuse with their neighbours."
                 )
+
+    def _on_declarations(self) -> Iterator[str]:
+        for step in self._steps:
+            if not step.is_pure and self._is_notable(step.work.seconds):
+                yield (
+                    f"{step.name} is not declared pure, so its calls take turns and its results "
+                    "are never kept. Give the Map pure=True if its result follows from its "
+                    "arguments alone."
+                )
+        if not self._found.is_source_thread_safe and self._is_notable(self._probe.read.seconds):
+            yield (
+                "Your dataset's calls take turns. If several threads may call it at once, pass "
+                "PythonDataset(dataset, thread_safe=True)."
+            )
 
     def _on_order(self) -> Iterator[str]:
         for number, step in enumerate(self._steps):

@@ -55,7 +55,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
 
 
 def _reads_ahead(found: Findings) -> Literal["by itself", "if asked", "never"]:
-    if found.probe.reads_lazily:
+    if found.probe.reads_lazily or not found.is_source_thread_safe:
         return "never"
     return "if asked" if found.has_python_source else "by itself"
 

@@ -9,6 +9,25 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+
+class _CgroupLayout(NamedTuple):
+    root: str
+    limit: str
+    usage: str
+    page_cache: tuple[str, str]  # Keys of memory.stat.
+
+
+_CGROUP_V1 = _CgroupLayout(
+    "/sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+)
+_CGROUP_V2 = _CgroupLayout(
+    "/sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file")
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,14 +79,29 @@ def _core_ticks() -> dict[int, tuple[int, int]]:
 
 
 def free_memory() -> int:
-    """What files could be kept in, within the limit of a container."""
+    """What files could be kept in, within the limits of a container or a batch job."""
     lines = (line.split() for line in _read("/proc/meminfo").splitlines())
     free = next((int(words[1]) * 1024 for words in lines if words[0] == "MemAvailable:"), 0)
-    own = _read("/proc/self/cgroup").partition("0::/")[2].strip()
-    group = Path("/sys/fs/cgroup", own)
-    files = [folder / "memory.max" for folder in (group, *group.parents)]
-    limits = map(_read, [*files, Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")])
-    return min([free, *(int(limit) for limit in limits if limit.strip().isdecimal())])
+    return min([free, *_room_in_cgroups()])
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """For this process's cgroup and each above it that has a limit: the limit, less its use."""
+    for line in _read("/proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        layout = _CGROUP_V1 if controllers else _CGROUP_V2
+        # A container sees its own group at the root, under whatever path.
+        own = Path(path.lstrip("/"))
+        for folder in (Path(layout.root, group) for group in (own, *own.parents)):
+            if not (limit := _read(folder / layout.limit).strip()).isdecimal():
+                continue
+            counts = dict(map(str.split, _read(folder / "memory.stat").splitlines()))
+            # The use includes the page cache, which the kernel gives up on demand.
+            cached = sum(int(counts.get(name, 0)) for name in layout.page_cache)
+            used = int(_read(folder / layout.usage) or 0) - cached
+            yield max(int(limit) - max(used, 0), 0)
 
 
 def bytes_read_from_disks() -> int | None:

@@ -18,8 +18,8 @@ from feedline.diagnosis.twins import (
     Twin,
     Twins,
     cold_reads,
-    is_python_source,
     place_names,
+    python_datasets,
     ray_place,
 )
 
@@ -42,6 +42,7 @@ class Findings:
     free_memory: int
     is_cold: bool
     has_python_source: bool
+    is_source_thread_safe: bool
     uses_gpu: bool
     # With the step.
     ideal: Window
@@ -71,7 +72,9 @@ class Measurement:
         self._step, self._length = step, length
         self._deadline = time.monotonic() + length.seconds
         self.indices: list[int] = []
-        self._is_python = is_python_source(self._loader._source)
+        datasets = python_datasets(self._loader._source)
+        self._is_python = bool(datasets)
+        self._is_thread_safe = all(dataset._is_thread_safe for dataset in datasets)
         self._free_memory = machine.free_memory()
         self._notes: list[str] = []
         order = self._loader._settings["sampler"]
@@ -94,8 +97,7 @@ class Measurement:
         in_memory = self._cached(setup.cached_steps if setup.cache_share >= 1 else 0)
         as_it_is = self.twin_for(setup)
         bare = self._cached(0, **twins.bare())
-        is_safe = self.may_call_source_concurrently() or bare.has_cached_all()
-        thread_count = max(setup.cores, 2) if is_safe else 1
+        thread_count = max(setup.cores, 2)
         one_thread, many_threads = (twins.make_sibling(bare, count) for count in (1, thread_count))
         prefix_kept = None
         if self._probe.prefix:
@@ -136,6 +138,7 @@ class Measurement:
             free_memory=self._free_memory,
             is_cold=self._is_cold,
             has_python_source=self._is_python,
+            is_source_thread_safe=self._is_thread_safe,
             uses_gpu=self._loader._settings["device"] != "cpu"
             or "cuda" in place_names(self._loader),
             ideal=windows["ideal"],
@@ -177,10 +180,6 @@ class Measurement:
         """Reads that are in flight together end together, so a window needs many such waves."""
         for_waves = _WAVES * self._probe.read.wait / self._length.seconds
         return self._length.times(max(share, min(for_waves, _MOST_FOR_WAVES)))
-
-    def may_call_source_concurrently(self) -> bool:
-        """One thread may be the user's way to keep a dataset of their own safe."""
-        return not self._is_python or self._setup.threads > 1 or bool(self._setup.read_ahead)
 
     def _scout(self) -> float:
         """The batches that come in a short time become the working set. Gives a sample's size."""
@@ -273,12 +272,8 @@ class Measurement:
         read = self._probe.read
         if self._probe.reads_lazily or (not self._is_python and read.wait < read.cpu / 2):
             return None
-        if not self.may_call_source_concurrently():
-            self._notes.append(
-                "With threads=1 your dataset was never called concurrently, so predictions take "
-                "it that its waits can overlap."
-            )
-            return None
+        if not self._is_thread_safe:
+            return read.seconds  # Its calls take turns, however many threads ask.
         read_ahead = max(self._setup.read_ahead or 0, MANY_READS if self._is_python else 0) or None
         settings = self._twins.bare() | {"ops": [declared.Drop(self._probe.fields)]}
         over = self._take_unread(1) if self._is_cold else None

@@ -24,6 +24,7 @@ class Work(NamedTuple):
     cpu: float = 0
     wait: float = 0  # A thread is taken, but no core.
     python: float = 0  # The part of `cpu` that holds the GIL.
+    serial: float = 0  # The part of `seconds` in Maps whose calls must not overlap.
 
     @property
     def seconds(self) -> float:
@@ -221,7 +222,7 @@ class Model:
         return {
             "threads": (cpu + work.wait) / setup.threads,
             "cores": (cpu + others) / setup.cores,
-            "GIL": work.python if is_parallel else 0,
+            "GIL": max(work.python if is_parallel else 0, work.serial if setup.threads > 1 else 0),
         }
 
     def _with_workers(self, alone: float, remote: Work, cut: int, setup: Setup) -> float:

@@ -200,12 +200,10 @@ class _Planner:
         setup, now, session = candidate.setup, self._session.model.setup, self._session
         is_on_disk = setup.prepared and session.model.prepared_bytes > session.found.free_memory
         is_elsewhere = setup.workers != now.workers or setup.pim_dimms or is_on_disk
-        is_concurrent = setup.threads > 1 or bool(setup.read_ahead) or setup.prepared
         return not (
             is_elsewhere
             or min(setup.threads, setup.cores) != min(setup.threads, now.cores)
             or session.has_other_ranks  # Theirs may be other options.
-            or (is_concurrent and not session.measurement.may_call_source_concurrently())
         )
 
     def _is_rival(self, candidate: _Candidate, least_rate: float) -> bool:

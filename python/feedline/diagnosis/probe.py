@@ -1,19 +1,14 @@
 """What each step costs on one thread. src/engine/probe.h does the timing."""
 
-import contextlib
 import dataclasses
 import itertools
-import pickle
-import random
-import sys
 from collections.abc import Callable, Sequence
 
 from feedline import _core
 from feedline._operator import Map, Operator, maps_in
 from feedline._steps import steps_of
 from feedline.diagnosis.model import Cut, Work
-from feedline.diagnosis.twins import is_python_source
-from feedline.errors import DataError, _printable
+from feedline.errors import _printable
 from feedline.loader import Loader
 
 
@@ -24,6 +19,7 @@ class ProbedStep:
     demand: str  # As `Demand` in src/plan/device.h.
     is_of_samples: bool
     is_deterministic: bool
+    is_pure: bool
     is_python: bool
     work: Work
 
@@ -46,6 +42,8 @@ class Probe:
             is_python = any(maps_in(op))
             # Any other step seems to wait only if the core is taken from it.
             work = Work(cpu[number], wait[number], cpu[number]) if is_python else Work(cpu[number])
+            if not facts["is_pure"]:
+                work = work._replace(serial=work.seconds)
             if isinstance(op, Map):
                 facts["name"] = f"Map({op._name})"
             self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts))
@@ -56,36 +54,19 @@ class Probe:
         in_decoder = sum(wait) - self.total().wait if self.reads_lazily else 0
         self.read = Work(read["cpu"], max(read["wall"] - read["cpu"], 0) + in_decoder)
         self.fields: list[str] = read["fields"]
-        self._repeatable: int = found["repeatable"]
         self.prefix: int = found["worth_keeping"]
         self.ray_cut: int = found["ray_cut"]
         self.samples = [(_printable(each["name"]), each["seconds"]) for each in found["samples"]]
-        self._loader, self._indices = loader, np.array(indices[:8], np.int64)
-
-    def first_random(self) -> int | None:
-        """The first cut of the prefix that must not be kept, where cut 0 is the source's sample.
-
-        Code that augments one sample in a hundred gives the same twice, but draws every time.
-        """
-        source = self._loader._source
-        in_python = [is_python_source(source), *(step.is_python for step in self.steps)]
-        for cut in itertools.compress(range(self._repeatable), in_python):
-            natives = [op._native for op in self.every_step[: self.steps_done + cut]]
-            before = _global_generators()
-            with contextlib.suppress(DataError):
-                _core.probe(source._native, natives, self._indices, 0)
-            if _global_generators() != before:
-                return cut
-        return self._repeatable if self._repeatable <= self.prefix else None
 
     def total(self) -> Work:
         return self.cuts()[0].rest
 
     def scale(self, cpu: float, wait: float, python: float) -> None:
         """To agree with a longer run of the whole loader."""
-        factors = (cpu, wait, cpu * python)
         for number, step in enumerate(self.steps):
-            work = Work(*(time * factor for time, factor in zip(step.work, factors, strict=True)))
+            before = step.work
+            work = Work(before.cpu * cpu, before.wait * wait, before.python * cpu * python)
+            work = work._replace(serial=0 if step.is_pure else work.seconds)
             self.steps[number] = dataclasses.replace(step, work=work)
 
     def cuts(self) -> tuple[Cut, ...]:
@@ -96,14 +77,6 @@ class Probe:
     def leading(self, holds: Callable[[ProbedStep], bool]) -> int:
         """For how many of the first steps that holds."""
         return len(list(itertools.takewhile(holds, self.steps)))
-
-
-def _global_generators() -> bytes:
-    import numpy as np
-
-    torch = sys.modules.get("torch")
-    of_torch = torch and torch.get_rng_state().numpy()
-    return pickle.dumps((random.getstate(), np.random.get_state(), of_torch))
 
 
 def _differences(rests: list[float]) -> list[float]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import math
 import os
@@ -11,9 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from feedline import _core
 from feedline import ops as declared
-from feedline._operator import Operator, identify_functions
+from feedline._operator import Operator, maps_in
+from feedline._planned_sets import default_folder, make_private
 from feedline.cache import Cache
 from feedline.diagnosis import checks, machine
 from feedline.diagnosis.measure import MANY_READS
@@ -21,7 +22,7 @@ from feedline.diagnosis.model import Setup
 from feedline.diagnosis.profiler import Session
 from feedline.diagnosis.resources import Resources
 from feedline.diagnosis.text import in_bytes
-from feedline.diagnosis.twins import CACHE_ENTRY_BYTES, place_names
+from feedline.diagnosis.twins import CACHE_ENTRY_BYTES, place_names, python_datasets
 from feedline.errors import DataError
 from feedline.loader import Loader
 from feedline.places import Pim, Ray
@@ -56,8 +57,7 @@ class Remedies:
         self._gpu_memory = self._size(
             "gpu_memory", lambda: min((gpu.free_bytes for gpu in machine.gpus()), default=0)
         )
-        self._first_random = self._probe.first_random()
-        self._folder = self._choose_folder()
+        self._reuse = session.loader._source._native.describe_reuse()
         prefix = self._probe.prefix
         groups = [
             [self._threads()],
@@ -89,14 +89,16 @@ class Remedies:
     def apply(self, setup: Setup, chosen: tuple[Remedy, ...]) -> Loader:
         loader, settings = self._loader, self.settings_for(setup, chosen)
         if setup.prepared:
-            # A bad sample stays bad, for the loader's own on_error.
-            settings["source"] = prepare(
-                loader._source,
-                self._probe.every_step,
-                self._folder,
-                on_error="keep",
-                threads=setup.threads,
-            )
+            # Whoever may not read the dataset must not be able to read its copy.
+            with make_private(self._folder):
+                # A bad sample stays bad, for the loader's own on_error.
+                settings["source"] = prepare(
+                    loader._source,
+                    self._probe.every_step,
+                    self._folder,
+                    on_error="keep",
+                    threads=setup.threads,
+                )
         result = loader.replace(**settings)
         result.load_state_dict(loader.state_dict())
         return result
@@ -123,8 +125,8 @@ class Remedies:
     def _threads(self) -> list[Remedy]:
         now = self._model.setup.threads
         counts = {*_ever_more(self.cores)}
-        # More threads than cores help only a step that waits.
-        if self._model.costs.cuts[0].rest.wait:
+        # More threads than cores help only a step that waits, and whose calls may overlap.
+        if any(step.is_pure and step.work.wait for step in self._probe.steps):
             counts |= {self.cores * factor for factor in (2, 4, 8, 16) if self.cores * factor <= 64}
         return [
             Remedy(f"{count} threads", f"threads={count}", {"threads": count}, {"threads": count})
@@ -147,7 +149,7 @@ class Remedies:
 
     def _cache(self, steps: int) -> list[Remedy]:
         name = f"cache after {self._probe.steps[steps - 1].name}" if steps else "cache"
-        if why := self._why_not_kept(steps):
+        if why := self._reuse["why_impure"]:
             return self._leave_out(name, why)
         whole = (
             self._model.dataset_bytes(steps) + CACHE_ENTRY_BYTES * self._model.costs.dataset_samples
@@ -162,17 +164,16 @@ class Remedies:
         written = f'cache=fl.Cache("{megabytes}MB"' + (', after="auto")' if steps else ")")
         setup = {"cache_share": share, "cached_steps": steps}
         name += f" ({share:.0%} fits)" if share < 1 else ""
-        return [
-            Remedy(
-                name, written + self._caveat(steps), setup, {"cache": cache}, memory=megabytes * 1e6
-            )
-        ]
+        return [Remedy(name, written, setup, {"cache": cache}, memory=megabytes * 1e6)]
 
     def _prepare(self) -> list[Remedy]:
         probe = self._probe
         if probe.prefix == 0 or isinstance(self._loader._source, Prepared):
-            return self._leave_out("prepare", "no step is left that could be done ahead of time")
-        if why := self._why_not_kept(probe.prefix):
+            why = "no step is left that could be done ahead of time"
+            if probe.steps and not probe.steps[0].is_pure:
+                why = f"{probe.steps[0].name} is not declared pure"
+            return self._leave_out("prepare", why)
+        if why := self._why_not_prepared():
             return self._leave_out("prepare", why)
         size = probe.bytes[probe.prefix] * len(self._loader._source)
         existing = next(path for path in self._folder.absolute().parents if path.exists())
@@ -182,33 +183,32 @@ class Remedies:
         if size > room:
             return self._leave_out("prepare", f"it needs {in_bytes(size)} of {in_bytes(room)} disk")
         name = f"prepare through {probe.steps[probe.prefix - 1].name} ({in_bytes(size)})"
-        written = f'source = fl.prepare(source, ops, "{self._folder}"){self._caveat(probe.prefix)}'
+        written = f'source = fl.prepare(source, ops, "{self._folder}")'
         setup = {"prepared": True, "cache_share": 0, "cached_steps": 0}
         return [Remedy(name, written, setup, {"cache": None}, disk=size)]
 
-    def _why_not_kept(self, steps: int) -> str:
-        cut = self._first_random
-        if cut is None or cut > steps:
-            return ""
-        culprit = self._probe.steps[cut - 1].name if cut else "the dataset"
-        return f"{culprit} draws at random, so to keep its results would change the batches"
+    def _why_not_prepared(self) -> str:
+        if why := self._reuse["why_impure"] or self._reuse["why_unversioned"]:
+            return str(why)
+        # `prepare` takes the conversions that follow the prefix too, but they hold no Map.
+        for step in maps_in([step.op for step in self._probe.steps[: self._probe.prefix]]):
+            if not step._version:
+                return f"Map({step._name}) has no version=, which a prepared set needs"
+        return ""
 
-    def _caveat(self, steps: int) -> str:
-        """No trial proves that Python code is pure."""
-        kept = self._probe.steps[:steps]
-        in_python = self._session.found.has_python_source or any(s.is_python for s in kept)
-        return "  # Only if your Python code that it keeps never draws." if in_python else ""
-
-    def _choose_folder(self) -> Path:
-        """A folder for each source and prefix, so that no set is ever overwritten."""
+    @functools.cached_property
+    def _folder(self) -> Path:
+        """A folder for each user, source and prefix, so that no set is ever overwritten."""
         probe, source = self._probe, self._loader._source
-        steps = probe.every_step[: probe.steps_done + probe.prefix]
-        known_as = [source._native.fingerprint(), len(source), steps, identify_functions(steps)]
+        steps = probe.every_step[: probe.leading(lambda step: step.is_deterministic)]
+        versions = [dataset._version for dataset in python_datasets(source)]
+        fingerprints = source._native.fingerprint(), self._reuse["fine_fingerprint"]
+        known_as = [os.geteuid(), fingerprints, len(source), versions, steps]
         digest = hashlib.sha256(os.fsencode(repr(known_as)))
-        for index in (0, len(source) - 1):  # A Python dataset's fingerprint is only its class.
+        for index in (0, len(source) - 1):  # A folder's fingerprint covers only names.
             with contextlib.suppress(DataError):
                 digest.update(pickle.dumps(source[index]))
-        root = self._resources.folder or Path(_core.cache_usage()["folder"], "prepared")
+        root = self._resources.folder or default_folder()
         return Path(root).expanduser() / f"set-{digest.hexdigest()[:12]}"
 
     def _why_not_placed(self, is_available: bool, lack: str) -> str:

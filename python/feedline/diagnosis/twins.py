@@ -20,7 +20,7 @@ from feedline.errors import ConfigError, DataError
 from feedline.loader import Loader
 from feedline.places import Ray
 from feedline.sources import Subset, prepare
-from feedline.sources._datasets import _PythonSource
+from feedline.sources._datasets import PythonDataset
 
 WORKING_SET_BYTES = 256_000_000
 _MOST_SAMPLES = 100_000
@@ -42,10 +42,11 @@ def cold_reads(on: bool) -> Iterator[None]:
         _core.set_cold_reads(False)
 
 
-def is_python_source(source: object) -> bool:
-    """Or whether it holds one."""
-    parts = getattr(source, "_parts", ())
-    return isinstance(source, _PythonSource) or any(map(is_python_source, parts))
+def python_datasets(source: object) -> list[PythonDataset]:
+    """`source` if it is one, or else those that it holds."""
+    if isinstance(source, PythonDataset):
+        return [source]
+    return [found for part in getattr(source, "_parts", ()) for found in python_datasets(part)]
 
 
 def _await_idle(loader: Loader) -> None:
@@ -82,10 +83,6 @@ class Twin:
         size = self.loader.batch_size
         with self.awake() as batches:
             return time_window(batches, lambda _: size, length, step)
-
-    def has_cached_all(self) -> bool:
-        """After one pass. Bad samples are never kept."""
-        return not self.loader.errors and self.loader.stats()["read_bytes"] < _CACHE_BYTES / 2
 
     def per_sample(self, key: str) -> float:
         stats = self.loader.stats()
@@ -148,8 +145,9 @@ class Twins:
         over = self.batches_within(sample_bytes)
         samples = len({index for batch in over for index in batch})
         memory = int(share * samples * (sample_bytes + CACHE_ENTRY_BYTES))
-        # Its name keeps it apart from the user's own.
-        name = f"profile-{uuid.uuid4().hex}"
+        # Its name keeps it apart from the user's own. src/engine/cache_plan.cc lets a cache with
+        # such a name keep the samples of impure code, since the batches are only timed.
+        name = f"feedline-profile-{uuid.uuid4().hex}"
         cache = Cache(_CACHE_BYTES if share >= 1 else max(memory, 100), after=after, name=name)
         twin = self.make(over=over, cache=cache, **settings)
         twin.take(len(over))

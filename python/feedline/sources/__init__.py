@@ -5,6 +5,7 @@ from feedline.sources._annotated import Coco, PairedFolders
 from feedline.sources._arrays import Arrays
 from feedline.sources._base import Source
 from feedline.sources._combined import Concat, Subset
+from feedline.sources._datasets import PythonDataset
 from feedline.sources._files import AudioFolder, FileList, ImageFolder
 from feedline.sources._prepared import Prepared, prepare
 from feedline.sources._records import TFRecord, WebDataset
@@ -18,6 +19,7 @@ __all__ = [
     "ImageFolder",
     "PairedFolders",
     "Prepared",
+    "PythonDataset",
     "Source",
     "Subset",
     "TFRecord",

@@ -1,5 +1,6 @@
 """Any object with `__len__` and `__getitem__`, as a source."""
 
+import functools
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -7,20 +8,93 @@ from typing import Any
 
 from feedline import _core
 from feedline._callbacks import Callback
+from feedline._declarations import check_flags, version_text
 from feedline._hints import is_from
 from feedline.errors import ConfigError
-from feedline.sources import _hugging_face
+from feedline.sources import _hugging_face, _known
 from feedline.sources._base import Dataset, Source
 from feedline.sources._items import ItemReader
 from feedline.sources._urls import shown
 
 
+class PythonDataset(Source):
+    """Any object with `__len__` and `__getitem__`, and what you declare about it.
+
+    A dataset that is given without this wrapper has the defaults: it is taken to be random, to
+    keep state, and not to be thread-safe. Lists, and torchvision's and Hugging Face's datasets
+    without a transform, are known to be pure and thread-safe, whatever is declared.
+
+    Args:
+        dataset: The object.
+        pure: Whether it gives the same item for an index each time. Only then are its items cached,
+            prepared or shared.
+        version: Names its code and its data, wherever a result outlives the loader. Change it
+            whenever they change.
+        thread_safe: Whether several threads may call it at once.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        pure: bool = False,
+        version: str | int | None = None,
+        thread_safe: bool = False,
+    ) -> None:
+        _check_dataset(dataset, "PythonDataset")
+        check_flags("PythonDataset", pure=pure, thread_safe=thread_safe)
+        self._dataset = dataset
+        self._declared: dict[str, Any] = {
+            "pure": pure,
+            "version": version,
+            "thread_safe": thread_safe,
+        }
+        self._version = version_text("PythonDataset", version)
+        self._known = known = _known.examine(dataset)
+        self._is_thread_safe = thread_safe or known.is_thread_safe
+        is_pure = pure or known.is_pure
+        reader = ItemReader(dataset)
+        # A column may be read on the user's own thread, where Ctrl-C must get through.
+        self._callbacks = {
+            role: Callback("__getitem__", reader, catch, thread_safe=self._is_thread_safe)
+            for role, catch in [("read", BaseException), ("read_column", Exception)]
+        }
+        self._callbacks["stamp"] = Callback("__getitem__", known.stamp, Exception)
+        is_hugging_face = _hugging_face.is_dataset(dataset)
+        facts = {
+            "size": len(dataset),
+            "classes": _classes(dataset),
+            "type_name": type(dataset).__name__,
+            "excerpt": _hugging_face.excerpt(dataset) if is_hugging_face else "",
+            "summary": known.summary() or self._version,
+            "is_pure": is_pure,
+            "version": self._version,
+            "visibility": known.visibility,
+            "has_visible_data": is_pure and known.has_visible_data,
+        }
+        tokens = {role: callback.token for role, callback in self._callbacks.items()}
+        self._native = _core.python_source(facts | tokens)
+
+    def _follow_length(self) -> bool:
+        """Takes on the length that the dataset has now. Returns whether that has changed."""
+        size = len(self._dataset)
+        if size == self._native.size():
+            return False
+        self._native.resize(size, _known.examine(self._dataset).summary() or self._version)
+        return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(PythonDataset, **self._declared), (self._dataset,)
+
+
 def as_source(source: Any, owner: str) -> Source:
-    kind = type(source)
-    if isinstance(source, Source) and all(
-        getattr(kind, name) is getattr(Source, name) for name in ("__len__", "__getitem__")
-    ):
+    if isinstance(source, Source) and not _known.overrides_items(source):
         return source
+    _check_dataset(source, owner)
+    return PythonDataset(source)
+
+
+def _check_dataset(source: Any, owner: str) -> None:
     if isinstance(source, str | bytes | os.PathLike):
         path = shown(str(source))
         raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({path!r})")
@@ -35,30 +109,11 @@ def as_source(source: Any, owner: str) -> Source:
             f"{owner}: a dict is not a source; pick one of {reprlib.repr(list(source))}, or pass "
             "arrays to Arrays(**fields)"
         )
-    if kind is tuple and len(source) > 1 and getattr(source[0], "ndim", 0) > 0:
+    if type(source) is tuple and len(source) > 1 and getattr(source[0], "ndim", 0) > 0:
         raise ConfigError(
             f"{owner}: a tuple of arrays is not a source; pass Arrays(image=x, label=y), or a list "
             "if each array is one sample"
         )
-    return _PythonSource(source)
-
-
-class _PythonSource(Source):
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        reader = ItemReader(dataset)
-        # A column may be read on the user's own thread, where Ctrl-C must get through.
-        self._callbacks = [
-            Callback("__getitem__", reader, catch) for catch in (BaseException, Exception)
-        ]
-        for_items, for_columns = (callback.token for callback in self._callbacks)
-        excerpt = _hugging_face.excerpt(dataset) if _hugging_face.is_dataset(dataset) else ""
-        self._native = _core.python_source(
-            for_items, for_columns, len(dataset), _classes(dataset), type(dataset).__name__, excerpt
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _PythonSource, (self._dataset,)
 
 
 def _classes(dataset: Any) -> list[str]:

@@ -57,9 +57,10 @@ def prepare(
     It goes on with an unfinished set, and only opens a finished one. Every rank may call it.
 
     Args:
-        source: A source, or any object with `__len__` and `__getitem__`.
-        ops: The whole pipeline, or its start. A `Map` counts as deterministic unless `rng=True`.
-            Within `On(Ray(...))`, the workers do the steps, and this machine writes the set.
+        source: A source, or a dataset that is known or declared to be pure: see `PythonDataset`.
+        ops: The whole pipeline, or its start. A `Map` is deterministic with `pure=True` and without
+            `rng=True`, and then needs a `version`. Within `On(Ray(...))`, the workers do the steps,
+            and this machine writes the set.
         path: A folder for the set.
         overwrite: Whether to replace a different set there, or to write beside other files.
         on_error: "raise" for a bad sample, or "keep" it as bad, for the loader's `on_error`.
@@ -91,7 +92,7 @@ def prepare(
         if isinstance(error, DataError) and error.index >= 0 and on_error == "raise":
             error.reason += '; to store it as bad and go on, pass on_error="keep"'
         raise
-    prepared._remaining_ops = without_steps(steps, _core.prefix_length(natives))
+    prepared._remaining_ops = without_steps(steps, _core.prepared_steps(prepared._native))
     warn_about(prepared._native)
     return prepared
 

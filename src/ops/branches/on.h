@@ -12,6 +12,7 @@ class On final : public BranchingOperator {
 
   void apply(DraftSample& sample, Context& context) const override;
   Value spec() const override;
+  std::span<const Op> held() const override { return ops_; }
 
   /// Null for the CPU.
   const PlacePtr& place() const { return place_; }

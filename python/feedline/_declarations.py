@@ -1,0 +1,24 @@
+"""Checks what users declare about their Python code, for `Map` and `PythonDataset`."""
+
+import reprlib
+
+from feedline.errors import ConfigError
+
+
+def check_flags(owner: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if not isinstance(value, bool):
+            raise ConfigError(f"{owner}: {name} must be True or False, got {reprlib.repr(value)}")
+
+
+def version_text(owner: str, version: object) -> str:
+    """The version as the engine takes it, which is "" for none."""
+    if version is None:
+        return ""
+    if isinstance(version, bool) or not isinstance(version, str | int) or version == "":
+        raise ConfigError(
+            f'{owner}: version must be a name such as "v2", an integer or None, got '
+            f"{reprlib.repr(version)}"
+        )
+    # A prepared set stores it as JSON, which cannot hold the surrogates of a non-UTF-8 path.
+    return str(version).encode(errors="backslashreplace").decode()

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "feedline/source.h"
+
+// Decides whether a source's samples may be stored, and tells them from those of other sources.
+// The cache, prepared sets and shared batches all rely on it.
+
+namespace feedline {
+
+/// A source that calls a Python dataset.
+class UserDataset : public Source {
+ public:
+  /// How feedline can tell that a sample has changed, apart from the version.
+  enum class Visibility : uint8_t {
+    kStamps,   ///< Its stamp covers all that it depends on.
+    kReading,  ///< Only by reading it. The dataset is a library's, and runs none of the user's
+               ///< code.
+    kNone,     ///< It runs the user's code.
+  };
+
+  struct Facts {
+    std::string type_name;
+    bool is_pure = false;
+    std::string version = {};
+    Visibility visibility = Visibility::kNone;
+    /// Whether stamps cover any of its data, as they do the files under a transform.
+    bool has_visible_data = false;
+  };
+
+  virtual const Facts& facts() const = 0;
+};
+
+/// The sources within any Subset and Concat, in order, or else `source` itself.
+std::vector<const Source*> leaves_of(const Source& source);
+/// The leaf that has a sample, and the sample's number there.
+std::pair<const Source*, int64_t> locate_leaf(const Source& source, int64_t index);
+/// Null for any other source.
+const UserDataset* as_user_dataset(const Source& leaf);
+
+// These return the cause and the remedy, to end an error's message, or "" if all is well.
+
+/// For a part of `source` that is not pure.
+std::string why_impure(const Source& source);
+/// For a Python dataset that has no version, and whose visibility is worse than `enough`.
+std::string why_unversioned(const Source& source, UserDataset::Visibility enough);
+
+/// Whether its samples follow from memory that the user may write to, as a list's do.
+bool is_mutable(const Source& leaf);
+/// Whether `stamp_of` changes whenever a sample does, and is the same in every process until then.
+bool has_stamps(const Source& leaf);
+/// As `Source::stamp`, but arrays in memory have one too: a hash of the sample.
+std::optional<uint64_t> stamp_of(const Source& source, int64_t index);
+/// A hash of the fields' names, values and kinds. None may be unread.
+uint64_t digest_of(Sample sample);
+
+/// Equal for sources that were opened alike. It reads the first and last sample of any part that
+/// is known only by the user's word, since one name may be given to two datasets.
+uint64_t identity_of(const Source& source);
+/// Changes when a source is rewritten, judging by its fingerprint and a few of its stamps.
+uint64_t version_of(const Source& source);
+/// A hash of the stamps of all samples that are mutable. It takes time in step with their number.
+uint64_t digest_of_mutable_samples(const Source& source);
+
+}  // namespace feedline
