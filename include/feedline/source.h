@@ -143,6 +143,8 @@ struct CocoOptions {
   std::optional<int64_t> first_label = std::nullopt;
   /// Whether the annotations are of the images as EXIF turns them, and not as they are stored.
   bool annotated_upright = false;
+  /// Says the opposite. With neither, an image whose size does not tell is a bad sample.
+  bool annotated_as_stored = false;
 };
 
 /// The images that a COCO annotation file lists, in the order of their ids. The fields are "image"
@@ -155,6 +157,8 @@ struct PairedFoldersOptions {
   Named<std::string> suffixes = {};
   /// Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
   bool annotated_upright = false;
+  /// Says the opposite. With neither, an image whose size does not tell is a bad sample.
+  bool annotated_as_stored = false;
 };
 
 /// A field for each folder: the bytes of its image or audio files, matched by their paths' stems.
