@@ -15,7 +15,7 @@ from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter, process_group
 from feedline._hints import refuse_unknown
 from feedline._jax_gpu import default_gpu
-from feedline._operator import Operator, check_operators, identify_functions
+from feedline._operator import Operator, check_operators
 from feedline._ray import require_ray
 from feedline._spec_text import parse_spec
 from feedline._steps import as_operator
@@ -152,8 +152,7 @@ class Loader:
         jax_gpu = default_gpu() if is_for_gpu and framework == "jax" else None
         if jax_gpu and settings["device"] == "cuda":
             settings["device"] = jax_gpu
-        functions = identify_functions(self._ops) if share else ""
-        self._engine = _core.Engine(self._source._native, natives, settings, order, functions)
+        self._engine = _core.Engine(self._source._native, natives, settings, order)
         if is_for_gpu and framework == "numpy":
             raise ConfigError(
                 f'Loader: NumPy has no arrays on "{device}"; '

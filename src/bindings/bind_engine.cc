@@ -18,7 +18,7 @@ class EngineHandle {
  public:
   /// `sampler` is None, a Sampler, an array of indices, or a callback's token.
   EngineHandle(const SourceHandle& source, const nb::list& ops, nb::handle settings,
-               nb::handle sampler, nb::handle functions) {
+               nb::handle sampler) {
     std::vector<Op> steps = to_ops(ops);
     Settings read = read_settings(to_value(settings));
     if (nb::isinstance<nb::int_>(sampler)) {
@@ -28,10 +28,8 @@ class EngineHandle {
     } else if (!sampler.is_none()) {
       read.sampler = to_indices(sampler);
     }
-    const std::string identity = to_string(functions);
-    engine_ = interruptibly([&] {
-      return std::make_unique<Engine>(source.source, std::move(steps), std::move(read), identity);
-    });
+    engine_ = interruptibly(
+        [&] { return std::make_unique<Engine>(source.source, std::move(steps), std::move(read)); });
   }
   EngineHandle(const EngineHandle&) = delete;
   EngineHandle& operator=(const EngineHandle&) = delete;
@@ -114,8 +112,8 @@ void bind_engine(nb::module_& module) {
   const nb::class_<Sampler> sampler(module, "Sampler");
   nb::class_<BuffersHandle>(module, "Buffers").def(nb::init<>());
   nb::class_<EngineHandle>(module, "Engine")
-      .def(nb::init<const SourceHandle&, const nb::list&, nb::handle, nb::handle, nb::handle>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def(nb::init<const SourceHandle&, const nb::list&, nb::handle, nb::handle>(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg().none())
       .def("set_process_group",
            [](Self self, int rank, int size) {
              self.call(&Engine::set_process_group, World{rank, size});

@@ -72,15 +72,14 @@ class Engine::Polling {
   bool& flag_;
 };
 
-Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings,
-               std::string functions)
+Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
     : settings_(checked(std::move(settings))),
       pipeline_(source, std::move(ops), settings_.seed),
-      functions_(std::move(functions)),
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
       devices_(pipeline_.legs(), settings_) {
+  if (!settings_.share.empty()) check_shareable(pipeline_);
   if (const std::optional<RayCut>& cut = pipeline_.cut()) {
     relay_ = std::make_shared<Relay>(
         source, Relay::Options{cut->local, cut->fallback, settings_.cache.has_value()});
@@ -205,8 +204,7 @@ Prefetcher& Engine::prefetcher() {
   }
   const bool shares = !settings_.share.empty();
   const SharePlan share_plan =
-      shares ? plan_sharing(pipeline_, settings_, wanted.world, orders_.sampling(), functions_)
-             : SharePlan();
+      shares ? plan_sharing(pipeline_, settings_, wanted.world, orders_.sampling()) : SharePlan();
   auto workshop = std::make_shared<BatchWorkshop>(
       BatchWorkshop{{pipeline_, busy_, indexes_, devices_, reader_, read_ahead_},
                     wanted,

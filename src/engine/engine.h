@@ -26,9 +26,7 @@ class Engine {
     std::optional<Batch> batch = std::nullopt;
   };
 
-  /// `functions` tells the user's functions from others, for loaders that share.
-  Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings,
-         std::string functions = {});
+  Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings);
   ~Engine();
 
   /// Tells of the framework's process group. A new one counts from the next batch on.
@@ -95,7 +93,6 @@ class Engine {
 
   const Settings settings_;
   const Pipeline pipeline_;
-  const std::string functions_;
   const std::optional<CachePlan> cache_plan_;
   const std::shared_ptr<BusyTime> busy_ = std::make_shared<BusyTime>();
 
