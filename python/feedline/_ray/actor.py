@@ -13,7 +13,6 @@ import numpy as np
 import ray
 
 from feedline import _core
-from feedline._operator import identify_functions
 
 # A shared worker forgets a client that has been silent for this long, and ends with the last.
 LEASE_SECONDS = 15.0
@@ -37,7 +36,6 @@ def _take_rank(holder: socket.socket) -> int:
 class _Session:
     source: Any
     ops: list[Any]  # The engine calls their functions only while they live.
-    functions: str
     engine: _core.RemoteWorker | None = None
 
 
@@ -79,7 +77,6 @@ class Worker:
             with self._lock:
                 self._sessions[job["key"]] = session
                 self._clients[client] = (job["key"], time.monotonic())
-        place["functions"] = session.functions
         return place | {"least_request": session.engine.least_request() if session.engine else 1}
 
     # These three return None to a client that must open again.
@@ -109,7 +106,7 @@ class Worker:
 
     def _start(self, job: dict[str, Any], pickled: bytes) -> _Session:
         source, ops = pickle.loads(pickled)
-        session = _Session(source, ops, identify_functions(ops))
+        session = _Session(source, ops)
         if job["settings"] is not None:
             settings = job["settings"] | {"threads": self._threads}
             session.engine = _core.RemoteWorker(

@@ -24,7 +24,6 @@ from ray.exceptions import (
 )
 
 from feedline import _core
-from feedline._operator import identify_functions
 from feedline._ray import actor
 from feedline._ray.cluster import attach
 from feedline.errors import ConfigError, DeviceError
@@ -82,10 +81,7 @@ class Pool:
 
         pickled = _pickle(source, ops)
         identity = (self._source.size(), self._source.fingerprint())
-        self._functions = identify_functions(ops)
-        key = hashlib.sha256(
-            pickled + repr((settings, identity, self._functions)).encode()
-        ).hexdigest()
+        key = hashlib.sha256(pickled + repr((settings, identity)).encode()).hexdigest()
         self._job = {"key": key, "source": identity, "settings": settings} | actor.versions()
         self._options = {"num_gpus": 1} if uses_gpu else {}
         attach(place.address)
@@ -227,11 +223,6 @@ class Pool:
         if "refusal" in reply:
             difference = f": {self._compare(reply['names'])}" if "names" in reply else ""
             return self._refuse(seat, reply["refusal"] + difference)
-        if reply["functions"] != self._functions:
-            self.warnings.append(
-                f"Ray: on {seat.node}, a Map has other code or data than here, so batches may "
-                "differ; give every node the same modules"
-            )
         seat.key = int.from_bytes(hashlib.sha256(reply["home"].encode()).digest()[:8], "little")
         seat.is_up, seat.least_request = True, reply["least_request"]
         seat.due = time.monotonic()
