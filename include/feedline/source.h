@@ -60,6 +60,9 @@ struct ImageFolderOptions {
   std::optional<std::vector<std::string>> classes = std::nullopt;
   /// If false, takes every image below the root, and gives no label.
   bool labeled = true;
+  /// Whether to pass over files in a format that cannot be decoded, such as HEIC. If false, one is
+  /// an error, unless a file that can be decoded has its stem.
+  bool skip_unsupported = false;
 };
 
 /// Images in a folder per class. The fields are "image" (the file's bytes) and "label".
@@ -96,8 +99,9 @@ FEEDLINE_API SourcePtr tfrecord(const std::vector<std::string>& paths,
                                 const TFRecordOptions& options = {});
 
 struct WebDatasetOptions {
-  /// For each field, the extensions that its member may have. By default the first sample's
-  /// members, with its one image as "image", its one clip as "audio", and "cls" as "label".
+  /// For each field, the extensions that its member may have. With "?" after the last, the member
+  /// is optional, and the field is a list of one value or none. By default all members, with a
+  /// sample's one image as "image", its one clip as "audio", and "cls" as "label".
   Named<std::vector<std::string>> fields = {};
   /// Whether a member's extension starts at the last dot of its name, and not the first.
   bool last_dot = false;
@@ -127,6 +131,10 @@ struct FileListOptions {
   bool quoting = true;
   /// More fields, each from a column: a name in the header, or a position from 0.
   Named<Value> fields = {};
+  /// What parts several labels in one cell. "label" is then float32, with 1 for each of them and 0
+  /// for the other classes. With "", each cell is one label. By default it is too, but cells that
+  /// look like lists are an error.
+  std::optional<std::string> label_separator = std::nullopt;
 };
 
 /// The files that a CSV, TSV or DALI list names. The fields are "image" or "audio", and
