@@ -68,7 +68,8 @@ endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/cuda_images.cc.in ${cuda_output}/images.cc @ONLY)
 set_source_files_properties(${cuda_output}/images.cc PROPERTIES OBJECT_DEPENDS "${fatbins}")
 
-add_library(feedline_cuda SHARED ${cuda_source}/module/driver.cc ${cuda_output}/images.cc)
+add_library(feedline_cuda SHARED ${cuda_source}/module/driver.cc ${cuda_output}/images.cc
+            src/core/error.cc src/core/message.cc)
 target_include_directories(feedline_cuda PRIVATE include src)
 target_compile_options(feedline_cuda PRIVATE -Wall -Wextra)
 target_link_libraries(feedline_cuda PRIVATE CUDA::cuda_driver)

@@ -61,7 +61,8 @@ if(FEEDLINE_SANITIZE)
 endif()
 
 add_executable(feedline_pim_embed cmake/pim_embed.cc ${pim_source}/simulator/image.cc
-               ${pim_source}/simulator/instruction.cc ${pim_source}/simulator/multiply_chains.cc)
+               ${pim_source}/simulator/instruction.cc ${pim_source}/simulator/multiply_chains.cc
+               src/core/error.cc src/core/message.cc)
 target_include_directories(feedline_pim_embed PRIVATE include src)
 target_link_libraries(feedline_pim_embed PRIVATE ${LIBRARY_fmt})
 target_include_directories(feedline_pim_embed SYSTEM PRIVATE ${INCLUDE_fmt_format_h})

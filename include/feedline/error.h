@@ -3,16 +3,16 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
-#include <utility>
 
 #include "feedline/export.h"
 
 namespace feedline {
 
-/// The base of every error that feedline throws.
+/// The base of every error that feedline throws. Its message is safe to print and to log: URLs lose
+/// their login and query, and control characters are escaped.
 class FEEDLINE_API Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& message);
 };
 
 /// A bad setting, argument, spec or state.
@@ -30,13 +30,12 @@ class FEEDLINE_API DeviceError : public Error {
 /// A bad sample. A step of your own throws it with a reason alone; the loader adds the sample.
 class FEEDLINE_API DataError : public Error {
  public:
-  explicit DataError(const std::string& reason) : Error(reason), reason_(reason) {}
-  DataError(int64_t index, std::string sample, const std::string& reason)
-      : Error(sample + ": " + reason), index_(index), sample_(std::move(sample)), reason_(reason) {}
+  explicit DataError(const std::string& reason);
+  DataError(int64_t index, const std::string& sample, const std::string& reason);
 
   /// The sample's number in the source, or -1 where no one sample is at fault.
   int64_t index() const { return index_; }
-  /// The sample's file or record.
+  /// The sample's file or record. It is not escaped, so that it can be opened.
   const std::string& sample() const { return sample_; }
   const std::string& reason() const { return reason_; }
 

@@ -2,16 +2,16 @@
 
 import json
 import os
-import reprlib
 from pathlib import Path
 from typing import Any
 
+from feedline._messages import brief
 from feedline.errors import ConfigError
 
 
 def parse_spec(spec: object) -> Any:
     if not isinstance(spec, str | os.PathLike):
-        raise ConfigError(f"from_spec: give a dict, JSON text or a path, got {reprlib.repr(spec)}")
+        raise ConfigError(f"from_spec: give a dict, JSON text or a path, got {brief(spec)}")
     if isinstance(spec, str) and spec.lstrip("\ufeff \t\r\n").startswith("{"):
         return _parse(spec.encode(errors="surrogateescape"), "the spec")
     return read_json(spec, "the spec")
@@ -19,13 +19,17 @@ def parse_spec(spec: object) -> Any:
 
 def read_json(path: str | os.PathLike[str], what: str) -> Any:
     if not isinstance(path, str | os.PathLike):
-        raise ConfigError(f"cannot read {what}: give a path, got {reprlib.repr(path)}")
+        raise ConfigError(f"cannot read {what}: give a path, got {brief(path)}")
+    if isinstance(path, str) and "://" in path and not os.path.exists(path):
+        raise ConfigError(f"cannot read {what} {path}: it must be a local file; download it")
     try:
         content = Path(path).expanduser().read_bytes()
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise ConfigError(f"cannot read {what} {os.fspath(path)}: {cause}") from None
-    return _parse(content, os.fspath(path))
+        cause = getattr(error, "strerror", str(error))
+    else:
+        return _parse(content, os.fspath(path))
+    # Outside the handler, or the error's context would hold the path as it was given.
+    raise ConfigError(f"cannot read {what} {os.fspath(path)}: {cause}")
 
 
 def _parse(content: bytes, name: str) -> Any:
@@ -33,7 +37,9 @@ def _parse(content: bytes, name: str) -> Any:
         # From bytes, json reads UTF-16 and a byte-order mark too.
         return json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{name} is not valid JSON: {error}") from None
+        cause = str(error)
+    # Outside the handler, or the error's context would hold the whole text, with its URLs.
+    raise ConfigError(f"{name} is not valid JSON: {cause}")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,15 +1,19 @@
 """The errors that feedline raises."""
 
-import os
+from feedline._messages import printable, redacted
 
-
-def _printable(text: str) -> str:
-    """`text`, with the bytes of a file name that are not UTF-8 spelled out."""
-    return os.fsencode(text).decode(errors="backslashreplace")
+_printable = printable
 
 
 class Error(Exception):
-    """The base of every error that feedline raises."""
+    """The base of every error that feedline raises.
+
+    It is safe to print and to log: URLs lose their login and query, and control characters are
+    escaped.
+    """
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(printable(each) if isinstance(each, str) else each for each in args))
 
 
 class ConfigError(Error, ValueError):
@@ -25,15 +29,15 @@ class DataError(Error):
 
     Attributes:
         reason: What is wrong with it.
-        sample: Its file or record.
+        sample: Its file or record. It is not escaped, so that it can be opened.
         index: Its number in the source.
     """
 
     def __init__(self, reason: str, sample: str = "", index: int = -1) -> None:
         super().__init__(reason, sample, index)
-        self.reason = reason
-        self.sample = sample
+        self.reason = printable(str(reason))
+        self.sample = redacted(str(sample))
         self.index = index
 
     def __str__(self) -> str:
-        return _printable(f"{self.sample}: {self.reason}" if self.sample else self.reason)
+        return f"{printable(self.sample)}: {self.reason}" if self.sample else self.reason

@@ -1,5 +1,6 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
+#include "core/message.h"
 #include "remote/client.h"
 #include "remote/response.h"
 #include "remote/retry.h"
@@ -118,9 +119,17 @@ class PythonClient final : public remote::Client {
   nb::handle start_;  // Never released: a worker may outlive the module.
 };
 
+template <std::string (*kRule)(std::string_view)>
+nb::bytes apply_to_bytes(const nb::bytes& text) {
+  const std::string result = kRule({text.c_str(), text.size()});
+  return nb::bytes(result.data(), result.size());
+}
+
 }  // namespace
 
 void bind_remote(nb::module_& module) {
+  module.def("redacted", apply_to_bytes<redacted>);
+  module.def("printable", apply_to_bytes<printable>);
   module.def("set_remote_client", [](nb::handle start) {
     set_remote_storage(remote::make_storage(std::make_unique<PythonClient>(start)));
   });

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/message.h"
 
 namespace feedline {
 namespace {
@@ -71,6 +72,7 @@ std::string brief(const Value& value) {
   constexpr size_t kLimit = 80;
   std::string out;
   write_literal(value, kLimit, out);
+  out = redacted(out);
   return out.size() > kLimit ? out.substr(0, kLimit) + "..." : out;
 }
 

@@ -20,7 +20,7 @@ bool is_url(std::string_view path) {
   if (path.starts_with('/')) return false;  // As every local sample's does.
   const size_t end = path.find("://");
   const auto is_of_scheme = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '+' || letter == '-';
+    return std::isalnum(letter) != 0 || letter == '+' || letter == '-' || letter == ':';
   };
   return end != std::string_view::npos && end > 0 &&
          std::ranges::all_of(path.substr(0, end), is_of_scheme);

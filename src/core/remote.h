@@ -49,7 +49,7 @@ class RemoteStorage {
                        int64_t count) = 0;
 };
 
-/// Whether `path` starts with a scheme and "://".
+/// Whether `path` starts with a scheme and "://", or with a chain such as "simplecache::s3://".
 bool is_url(std::string_view path);
 
 /// A front end gives one, before any source is opened.

@@ -4,26 +4,13 @@
 #include <array>
 #include <cctype>
 
+#include "core/message.h"
 #include "remote/tables_lock.h"
 
 namespace feedline::remote {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-
-// The position of the "@" that ends a login, in what follows the scheme.
-size_t end_of_login(std::string_view scheme, std::string_view rest) {
-  const std::string_view host = rest.substr(0, rest.find_first_of("/?"));
-  const size_t colon = host.find(':');
-  // Azure writes container@account.
-  const bool is_azure = scheme == "az" || scheme.starts_with("abfs") || scheme.starts_with("wasb");
-  if (is_azure && colon == kNone) return kNone;
-  if (const size_t at = host.rfind('@'); at != kNone) return at;
-  if (colon == kNone || host.starts_with('[') || host.starts_with("arn:")) return kNone;
-  // What is no port is the start of a password with a slash in it, as many of Amazon's have.
-  const bool is_port = scheme != "s3" && host.find_first_not_of("0123456789", colon + 1) == kNone;
-  return is_port ? kNone : rest.find('@');
-}
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);

@@ -35,7 +35,9 @@ class Storage final : public RemoteStorage {
   std::string adopt(const std::string& url) override {
     Address address = Address::parse(url);
     const std::string scheme = address.url.substr(0, address.url.find(':'));
-    if (is_chain(url)) fail<ConfigError>("{}:// cannot be chained to another URL", scheme);
+    if (is_chain(url)) {
+      fail<ConfigError>("{}:: cannot be chained to another URL; give that URL alone", scheme);
+    }
     if (has_stray_query(url)) {
       fail<ConfigError>(
           "{}:// takes no query, such as ?key=value; give credentials in fsspec's settings, or "

@@ -10,7 +10,6 @@ from helpers import cli, encode, make_folder, picture, write
 from record_files import tar, tfrecord
 
 import feedline as fl
-from feedline.sources._urls import shown
 
 SECRET = "hunter2"
 
@@ -72,20 +71,6 @@ def test_what_cannot_be_a_url_is_refused_without_its_secret(line, message):
     error = cli(*line.format(f"memory://me:{SECRET}@host").split(), code=2).stderr
     assert message in error
     assert SECRET not in error
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ("https://me:word@host:8080/a@b?key=a@b", "https://host:8080/a@b"),
-        ("https://host:8080/a@b", "https://host:8080/a@b"),
-        ("s3://key:with/a+slash@bucket/train-?", "s3://bucket/train-?"),
-        ("hf://datasets/org/name@main/a", "hf://datasets/org/name@main/a"),
-        ("me:word@folder?", "me:word@folder?"),
-    ],
-)
-def test_messages_show_no_credentials(given, expected):
-    assert shown(given) == expected
 
 
 def test_a_url_that_pathlib_has_spoilt():

@@ -6,8 +6,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from feedline import ConfigError, Error, __version__
+from feedline._messages import printable, printable_lines
 from feedline.cli import (
     cache,
     check,
@@ -38,8 +40,13 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote any argument.
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="feedline",
         description="Prepares batches for deep-learning training.",
         epilog="Exit codes: 0 success, 1 bad data or a failure, 2 a bad argument or spec, "
@@ -55,14 +62,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {printable(str(message))}", file=sys.stderr)
+
+
 def _execute(arguments: argparse.Namespace) -> Report:
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+            warnings.showwarning = _show_warning
             report: Report = arguments.execute(arguments)
             return report
     except (Error, OSError, MemoryError) as error:
-        message = "out of memory" if isinstance(error, MemoryError) else str(error)
+        message = "out of memory" if isinstance(error, MemoryError) else printable(str(error))
         print(f"feedline: {message}", file=sys.stderr)
         return Report(
             {"error": message}, "", BAD_USAGE if isinstance(error, ConfigError) else BAD_DATA
@@ -73,10 +84,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
         report = _execute(arguments)
-        text = json.dumps(report.facts, indent=2) if arguments.json else report.text
+        text = (
+            json.dumps(report.facts, indent=2) if arguments.json else printable_lines(report.text)
+        )
         if text:
-            # As bytes, since a file's name need not be valid text.
-            sys.stdout.buffer.write(os.fsencode(text) + b"\n")
+            sys.stdout.buffer.write(text.encode() + b"\n")
             sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -6,9 +6,10 @@ import time
 from typing import Any
 
 import feedline as fl
+from feedline._messages import printable
 from feedline._progress import progress
 from feedline._spec_text import parse_spec
-from feedline.sources._urls import is_url, shown
+from feedline.sources._urls import is_url
 
 BAD_DATA = 1
 BAD_USAGE = 2
@@ -68,7 +69,7 @@ def open_spec(
     """The spec's loader. Without `keep_delivery` it gives dicts of NumPy arrays."""
     if is_url(path):
         raise fl.ConfigError(
-            f"a spec must be a local file, got {shown(path)}; download it. Its source may be a "
+            f"a spec must be a local file, got {path}; download it. Its source may be a "
             "URL, and so may --annotations"
         )
     spec = parse_spec(path)
@@ -117,7 +118,7 @@ def measure(loader: fl.Loader, epochs: int) -> Report:
     lines = [
         *(f"replaced {error}" for error in loader.errors),
         "The first batch:",
-        *(f"  {name}: {description}" for name, description in fields.items()),
+        *(f"  {printable(name)}: {description}" for name, description in fields.items()),
         f"{stats['samples']:,} samples in {seconds:.2f} s: {rate:,.0f} samples a second "
         f"with threads={stats['threads']}",
     ]

@@ -12,10 +12,11 @@ from typing import Any, NoReturn
 
 import feedline as fl
 from feedline import _core
+from feedline._messages import printable, redacted
 from feedline._progress import progress
 from feedline.cli import remote_inputs
 from feedline.cli.common import open_spec
-from feedline.sources._urls import is_url, shown
+from feedline.sources._urls import is_url, split_query
 
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,
@@ -45,7 +46,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 
 def _refuse_more(path: str) -> NoReturn:
     raise argparse.ArgumentTypeError(
-        f"give only one, got {shown(path)} too; for many shards quote a pattern, such as "
+        f"give only one, got {path} too; for many shards quote a pattern, such as "
         "'train-*' or '{a,b}.tar'"
     )
 
@@ -61,7 +62,7 @@ def open_source(arguments: argparse.Namespace) -> fl.Source | None:
         return fl.Coco(path, annotations, masks, keypoints)
     if arguments.masks is not None:
         return fl.PairedFolders(image=path, mask=arguments.masks)
-    name = os.path.basename(shown(path)).lower()
+    name = os.path.basename(split_query(path)[0]).lower()
     kinds = [kind for pattern, kind in _SOURCES_BY_NAME.items() if re.search(pattern, name)]
     if (not kinds and remote_inputs.is_folder(path)) if is_url(path) else os.path.isdir(path):
         return _open_folder(path)
@@ -75,13 +76,13 @@ def open_source(arguments: argparse.Namespace) -> fl.Source | None:
     try:
         return None if kind is None else kind(path)
     except fl.ConfigError as error:
-        path = shown(path)
-        if not re.search(r"\w=", str(error).replace(path, "")):
+        path = redacted(path)
+        if not re.search(r"\w=", str(error).replace(printable(path), "")):
             raise
         source = {"type": kind.__name__, "table" if kind is fl.FileList else "paths": path}
         spec = {"source": source, "ops": [{"op": "DecodeImage"}], "settings": {"batch_size": 64}}
         raise fl.ConfigError(
-            f'{error}\nSuch options go into the "source" of a spec file: {json.dumps(spec)}'
+            f'{error}. Such options go into the "source" of a spec file: {json.dumps(spec)}'
         ) from None
 
 

@@ -12,7 +12,7 @@ import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
 from feedline.cli.inputs import add_input, decoders, has_audio_files, has_image_files, open_source
 from feedline.cli.pictures import Pictures, with_plain_boxes
-from feedline.sources._urls import is_url, shown
+from feedline.sources._urls import is_url
 
 _GAP = 4
 _BACKGROUND = 32
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Report:
     if is_url(arguments.output):
-        raise fl.ConfigError(f"the output must be a local file, got {shown(arguments.output)}")
+        raise fl.ConfigError(f"the output must be a local file, got {arguments.output}")
     output = Path(arguments.output)
     if arguments.count > _MOST_SAMPLES:
         raise fl.ConfigError(f"--count must be at most {_MOST_SAMPLES}, got {arguments.count}")
@@ -81,7 +81,7 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
     if (source := open_source(arguments)) is not None:
         loader = fl.Loader(
             source,
-            _usual_ops(source, shown(arguments.input)),
+            _usual_ops(source, arguments.input),
             batch_size=1,
             shuffle=True,
             seed=arguments.seed or 0,
