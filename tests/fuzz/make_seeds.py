@@ -78,5 +78,7 @@ for number, segmentation in enumerate(segmentations):
     }
     save("coco", number, json.dumps(content).encode())
 
-for number, format in enumerate(["WAV", "RF64", "FLAC", "OGG", "MP3"]):
+for number, format in enumerate(
+    ["WAV", "RF64", "FLAC", "OGG", "MP3", "AIFF", "AU", "CAF", "NIST", "W64"]
+):
     save("audio", number, sounds.encode(sounds.sound(600, 1 + number % 2), 8000, format))

@@ -141,9 +141,9 @@ def test_damage_in_a_short_clip_is_found_whatever_the_crop(tmp_path):
     [
         (b"", "the file is empty"),
         (encode(np.zeros(0, np.float32)), "the clip is empty"),
-        (b"<html>not found</html>", "not WAV, FLAC, Ogg or MP3"),
+        (b"<html>not found</html>", "not WAV, FLAC, Ogg, MP3"),
         (b"\0\0\0\x20ftypM4A " + bytes(40), "M4A"),
-        (encode(sound(100), format="AIFF"), "AIFF"),
+        (b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\n", "sph2pipe"),
         (encode(sound(100))[:30], "header is damaged"),
         (b"ID3\x04\0\0\0\0\0\x02" + bytes(4000), "MP3"),
         (encode(np.array([0, np.nan], np.float32), subtype="FLOAT"), "not finite"),

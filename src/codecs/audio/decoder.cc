@@ -98,7 +98,8 @@ void Decoder::skip(int64_t frames) {
 
 std::shared_ptr<Decoder> open_decoder(FileBytes bytes) {
   const Container container = identify(bytes);
-  refuse_cut_off(container, bytes);
+  settle_data_size(container, bytes);
+  if (container == Container::kOgg) check_ogg_pages(bytes);
   std::shared_ptr<Decoder> decoder = container == Container::kMp3
                                          ? open_mp3(std::move(bytes))
                                          : open_with_sndfile(std::move(bytes));

@@ -41,7 +41,7 @@ class Decoder {
   int64_t position_ = 0;
 };
 
-/// WAV, FLAC, Ogg or MP3, as the bytes say.
+/// Picks the format from the bytes.
 std::shared_ptr<Decoder> open_decoder(FileBytes bytes);
 
 // The two libraries. They do not check the header.

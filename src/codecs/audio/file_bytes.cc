@@ -26,6 +26,22 @@ std::string FileBytes::at(int64_t offset, int64_t count) {
   return part;
 }
 
+uint64_t FileBytes::number_at(int64_t offset, int width, std::endian order) {
+  std::string digits = at(offset, width);
+  if (std::ssize(digits) < width) return 0;
+  if (order == std::endian::little) std::ranges::reverse(digits);
+  uint64_t number = 0;
+  for (const char digit : digits) number = number << 8 | static_cast<uint8_t>(digit);
+  return number;
+}
+
+void FileBytes::override_number(int64_t offset, int width, std::endian order, uint64_t number) {
+  override_offset_ = offset;
+  override_.clear();
+  for (int i = 0; i < width; ++i) override_ += static_cast<char>(number >> 8 * i);
+  if (order == std::endian::big) std::ranges::reverse(override_);
+}
+
 int64_t FileBytes::read(void* out, int64_t count) noexcept {
   if (failure_) return 0;  // Each further request would wait out its retries.
   try {
@@ -50,6 +66,15 @@ void FileBytes::rethrow() const {
 }
 
 int64_t FileBytes::copy(int64_t offset, void* out, int64_t count) {
+  count = copy_stored(offset, out, count);
+  const int64_t end = std::min(offset + count, override_offset_ + std::ssize(override_));
+  for (int64_t i = std::max(offset, override_offset_); i < end; ++i) {
+    static_cast<char*>(out)[i - offset] = override_[i - override_offset_];
+  }
+  return count;
+}
+
+int64_t FileBytes::copy_stored(int64_t offset, void* out, int64_t count) {
   count = std::min(count, size_ - offset);
   if (count <= 0) return 0;
   offset += dropped_;

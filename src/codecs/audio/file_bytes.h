@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -24,6 +25,11 @@ class FileBytes {
   void drop_front(int64_t count);
   /// As many of these bytes as there are.
   std::string at(int64_t offset, int64_t count);
+  /// The unsigned integer of `width` bytes there, or 0 if the file ends before it does.
+  uint64_t number_at(int64_t offset, int width, std::endian order);
+  /// From now on, reads find `number` there. It replaces any earlier override, and the file itself
+  /// is not changed.
+  void override_number(int64_t offset, int width, std::endian order, uint64_t number);
 
   // For callbacks from C, which must not throw. They keep a failure for `rethrow`.
   int64_t read(void* out, int64_t count) noexcept;
@@ -33,6 +39,7 @@ class FileBytes {
 
  private:
   int64_t copy(int64_t offset, void* out, int64_t count);
+  int64_t copy_stored(int64_t offset, void* out, int64_t count);
 
   int64_t size_;
   int64_t dropped_ = 0;
@@ -41,6 +48,8 @@ class FileBytes {
   std::shared_ptr<const InputFile> file_;
   std::vector<char> buffer_;
   int64_t buffer_offset_ = 0;
+  std::string override_;
+  int64_t override_offset_ = 0;
   std::exception_ptr failure_;
 };
 

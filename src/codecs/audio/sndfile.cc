@@ -1,4 +1,4 @@
-// WAV, FLAC and Ogg, through libsndfile.
+// Every format but MP3, through libsndfile.
 
 #include <sndfile.h>
 
