@@ -46,7 +46,7 @@ class Decompressor {
     if (!trap_.attempt(calls)) refuse();
   }
 
-  bool reached_end_of_file() const { return end_of_file_; }
+  bool ran_out_of_data() const { return end_of_file_ || scan_ended_early_; }
 
   jpeg_decompress_struct info{};
 
@@ -64,6 +64,11 @@ class Decompressor {
           ErrorTrap::spring(common);
         }
         return;
+      case JWRN_HIT_MARKER:
+      case JWRN_MUST_RESYNC:
+        if (!self.ends_within_last_row()) ErrorTrap::spring(common);
+        self.scan_ended_early_ = true;
+        return;
       case JWRN_ADOBE_XFORM:
       case JWRN_EXTRANEOUS_DATA:
       case JWRN_JFIF_MAJOR:
@@ -72,6 +77,13 @@ class Decompressor {
       default:
         ErrorTrap::spring(common);
     }
+  }
+
+  // Some encoders drop the last bytes of the data, and then end the file properly. Such a file is
+  // accepted if the loss is confined to the last row of MCUs, unless that is the whole image.
+  bool ends_within_last_row() const {
+    return info.unread_marker == JPEG_EOI && !end_of_file_ && info.input_iMCU_row > 0 &&
+           info.input_iMCU_row + 1 == info.total_iMCU_rows;
   }
 
   static void on_progress(j_common_ptr common) {
@@ -99,6 +111,7 @@ class Decompressor {
   ErrorTrap trap_;
   jpeg_progress_mgr progress_{};
   bool end_of_file_ = false;
+  bool scan_ended_early_ = false;
 };
 
 // Whether the scans have given every bit of every coefficient of every component.
@@ -120,7 +133,7 @@ class LibraryDecoder::State {
     info_.scale_denom = reduction;
     library_.run([&] { jpeg_start_decompress(&info_); });
     const bool complete = has_all_scans(info_);
-    if (!complete && library_.reached_end_of_file()) throw DataError("the JPEG is truncated");
+    if (!complete && library_.ran_out_of_data()) throw DataError("the JPEG is truncated");
     // libjpeg smooths an incomplete progressive image, differently at the edges of a crop.
     // Version 2 also miscounts the chroma samples of a crop that is reduced.
     if (complete && reduction == 1) crop_columns();
