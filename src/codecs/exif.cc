@@ -1,5 +1,8 @@
 #include "codecs/exif.h"
 
+#include <cstring>
+#include <utility>
+
 namespace feedline {
 
 int exif_orientation(Bytes exif) {
@@ -27,6 +30,36 @@ int exif_orientation(Bytes exif) {
     return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
   }
   return 1;
+}
+
+Size upright_size(Size stored, int orientation) {
+  return orientation >= 5 ? Size{stored.width, stored.height} : stored;
+}
+
+Array upright_pixels(const Array& stored, int orientation) {
+  if (orientation == 1) return stored;
+  // Orientations 5 to 8 are 1 to 4 after a transposition.
+  const bool transposes = orientation >= 5;
+  const int flips = (orientation - 1) % 4;
+  Shape shape = stored.shape();
+  const int64_t pixel_bytes = stored.byte_size() / (shape[0] * shape[1]);
+  int64_t y_step = shape[1] * pixel_bytes;
+  int64_t x_step = pixel_bytes;
+  if (transposes) {
+    std::swap(shape[0], shape[1]);
+    std::swap(y_step, x_step);
+  }
+  Array upright(stored.dtype(), shape);
+  const auto* in = static_cast<const uint8_t*>(stored.data());
+  auto* out = static_cast<uint8_t*>(upright.data());
+  for (int64_t y = 0; y < shape[0]; ++y) {
+    const uint8_t* row = in + (flips >= 2 ? shape[0] - 1 - y : y) * y_step;
+    for (int64_t x = 0; x < shape[1]; ++x, out += pixel_bytes) {
+      std::memcpy(out, row + (flips == 1 || flips == 2 ? shape[1] - 1 - x : x) * x_step,
+                  pixel_bytes);
+    }
+  }
+  return upright;
 }
 
 }  // namespace feedline

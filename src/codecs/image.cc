@@ -10,19 +10,19 @@ namespace feedline {
 namespace {
 
 constexpr std::array kCodecs{&kJpegCodec, &kPngCodec, &kWebpCodec, &kGifCodec,
-                             &kTiffCodec, &kBmpCodec, &kPnmCodec};
+                             &kTiffCodec, &kBmpCodec, &kPnmCodec,  &kAvifCodec};
 
 [[noreturn]] void refuse_unknown_format(Bytes bytes) {
   if (bytes.empty()) throw DataError("the file is empty");
   if (starts_with(bytes, "ftyp", 4)) {
-    throw DataError("HEIF, AVIF and video files are not supported; convert it to JPEG or PNG");
+    throw DataError("HEIC and video files are not supported; convert it to JPEG or PNG");
   }
   std::string start;
   for (const uint8_t byte : bytes.first(std::min<size_t>(bytes.size(), 16))) {
     const bool printable = byte >= ' ' && byte <= '~';
     start += printable ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
   }
-  fail<DataError>("not a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM image; it starts with \"{}\"",
+  fail<DataError>("not a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or PNM image; it starts with \"{}\"",
                   start);
 }
 
@@ -61,6 +61,30 @@ Array with_depth(Array image, DType dtype) {
   return result;
 }
 
+template <typename T>
+void divide_by_alpha(Array& image) {
+  constexpr uint32_t kOpaque = std::numeric_limits<T>::max();
+  const int64_t colors = image.shape()[2] - 1;
+  T* const end = image.data<T>() + image.size();
+  for (T* pixel = image.data<T>(); pixel != end; pixel += colors + 1) {
+    const uint32_t alpha = pixel[colors];
+    for (int64_t c = 0; c < colors; ++c) {
+      pixel[c] = alpha == 0 ? 0 : std::min(pixel[c] * kOpaque / alpha, kOpaque);
+    }
+  }
+}
+
+// For 8-bit results, Pillow drops the low bytes before it divides.
+Array with_straight_alpha(Array image, DType wanted) {
+  if (wanted == DType::kUint8) image = with_depth(std::move(image), wanted);
+  if (image.dtype() == DType::kUint8) {
+    divide_by_alpha<uint8_t>(image);
+  } else {
+    divide_by_alpha<uint16_t>(image);
+  }
+  return image;
+}
+
 }  // namespace
 
 ImageHeader read_image_header(Bytes bytes) {
@@ -74,7 +98,9 @@ ImageHeader read_image_header(Bytes bytes) {
 }
 
 Array decode_image(Bytes bytes, const ImageHeader& header, int channels, DType dtype) {
-  Array stored = with_depth(header.codec->decode(bytes, header), dtype);
+  Array stored = header.codec->decode(bytes, header);
+  if (header.premultiplied) stored = with_straight_alpha(std::move(stored), dtype);
+  stored = with_depth(std::move(stored), dtype);
   const auto stored_channels = static_cast<int>(stored.shape()[2]);
   if (stored_channels == channels) return stored;
   Array image = make_image(header.size, channels, dtype);

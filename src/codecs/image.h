@@ -19,7 +19,11 @@ struct ImageHeader {
   Size size;
   int channels = 3;  ///< Gray, gray with alpha, RGB or RGBA. A palette or CMYK counts as RGB.
   DType dtype = DType::kUint8;
-  int orientation = 1;  ///< As in EXIF, from 1 to 8.
+  /// Whether the codec gives colours multiplied by alpha. `decode_image` undoes that.
+  bool premultiplied = false;
+  /// The turn, as EXIF numbers it from 1 to 8, that makes the decoded pixels upright. A TIFF is
+  /// decoded upright, as in Pillow, so it has 1 here and the turned size.
+  int orientation = 1;
   /// A JPEG can be decoded 2, 4 or 8 times smaller. `size` is then the smaller one.
   int reduction = 1;
 };
@@ -33,6 +37,7 @@ struct ImageCodec {
   Array (*decode)(Bytes bytes, const ImageHeader& header);
 };
 
+extern const ImageCodec kAvifCodec;
 extern const ImageCodec kBmpCodec;
 extern const ImageCodec kGifCodec;
 extern const ImageCodec kJpegCodec;

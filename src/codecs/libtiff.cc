@@ -1,25 +1,16 @@
 #include "codecs/libtiff.h"
 
-#include <dlfcn.h>
-
-#include "core/fail.h"
+#include "codecs/optional_library.h"
 
 namespace feedline {
 namespace {
 
-void* required(void* found) {
-  if (found != nullptr) return found;
-  fail<Error>(
-      "DecodeImage: TIFF files need libtiff 4.5 or later; install it with "
-      "\"apt install libtiff6\" ({})",
-      dlerror());
-}
-
 Libtiff load() {
-  void* library = required(dlopen("libtiff.so.6", RTLD_NOW | RTLD_LOCAL));
+  const OptionalLibrary library(
+      "libtiff.so.6",
+      R"(DecodeImage: TIFF files need libtiff 4.5 or later; install it with "apt install libtiff6")");
   Libtiff functions;
-#define FEEDLINE_LOAD(name) \
-  functions.name = reinterpret_cast<decltype(functions.name)>(required(dlsym(library, #name)));
+#define FEEDLINE_LOAD(name) library.load(functions.name, #name);
   FEEDLINE_LIBTIFF_FUNCTIONS(FEEDLINE_LOAD)
 #undef FEEDLINE_LOAD
   return functions;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "codecs/exif.h"
 #include "codecs/libtiff.h"
 #include "codecs/mask.h"
 #include "core/fail.h"
@@ -13,7 +14,7 @@
 namespace feedline {
 namespace {
 
-/// The first page of a TIFF in memory.
+/// The first page of a TIFF in memory. Its sizes and pixels are given upright.
 class Tiff {
  public:
   explicit Tiff(Bytes bytes) : bytes_(bytes) {
@@ -39,22 +40,24 @@ class Tiff {
       fail<DataError>("a TIFF with {} samples a pixel in its colour model is not supported",
                       samples_);
     }
+    stored_size_ =
+        checked_size(tag<uint32_t>(TIFFTAG_IMAGELENGTH), tag<uint32_t>(TIFFTAG_IMAGEWIDTH));
+    const int orientation = tag<uint16_t>(TIFFTAG_ORIENTATION);
+    if (orientation >= 1 && orientation <= 8) orientation_ = orientation;
   }
 
   ImageHeader header() const {
     const bool gray = photometric_ <= PHOTOMETRIC_MINISBLACK;
     const bool alpha = samples_ > color_samples() && photometric_ != PHOTOMETRIC_SEPARATED;
-    const int orientation = tag<uint16_t>(TIFFTAG_ORIENTATION);
-    return {
-        .size = checked_size(tag<uint32_t>(TIFFTAG_IMAGELENGTH), tag<uint32_t>(TIFFTAG_IMAGEWIDTH)),
-        .channels = (gray ? 1 : 3) + (alpha ? 1 : 0),
-        .dtype = is_direct() && bits_ == 16 ? DType::kUint16 : DType::kUint8,
-        .orientation = orientation >= 1 && orientation <= 8 ? orientation : 1};
+    return {.size = upright_size(stored_size_, orientation_),
+            .channels = (gray ? 1 : 3) + (alpha ? 1 : 0),
+            .dtype = is_direct() && bits_ == 16 ? DType::kUint16 : DType::kUint8,
+            .premultiplied = alpha && has_associated_alpha()};
   }
 
   Array decode(const ImageHeader& header) const {
-    if (!is_direct()) return read_as_rgba(header);
-    const Array image = read_samples(header);
+    if (!is_direct()) return read_as_rgba();
+    const Array image = read_samples(header.dtype);
     return photometric_ == PHOTOMETRIC_SEPARATED ? from_cmyk(image, header.size) : image;
   }
 
@@ -65,7 +68,7 @@ class Tiff {
                       bits_);
     }
     if (!has_palette && bits_ != 1) return std::nullopt;
-    const Array pixels = has_palette ? read_samples(header) : read_as_rgba(header);
+    const Array pixels = has_palette ? read_samples(header.dtype) : read_as_rgba();
     const int64_t channels = pixels.shape()[2];
     Array mask(DType::kUint8, {header.size.height, header.size.width});
     for (int64_t i = 0; i < header.size.area(); ++i) {
@@ -116,6 +119,13 @@ class Tiff {
     return value;
   }
 
+  bool has_associated_alpha() const {
+    uint16_t count = 0;
+    const uint16_t* kinds = nullptr;
+    lib_.TIFFGetFieldDefaulted(file_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    return count > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+  }
+
   int color_samples() const {
     if (photometric_ <= PHOTOMETRIC_MINISBLACK || photometric_ == PHOTOMETRIC_PALETTE) return 1;
     return photometric_ == PHOTOMETRIC_SEPARATED ? 4 : 3;
@@ -129,13 +139,14 @@ class Tiff {
            (photometric_ == PHOTOMETRIC_MINISBLACK || photometric_ == PHOTOMETRIC_RGB);
   }
 
-  Array read_as_rgba(const ImageHeader& header) const {
-    Array image = make_image(header.size, 4);
+  Array read_as_rgba() const {
+    Array image = make_image(stored_size_, 4);
     std::memset(image.data(), 0, image.size());
-    // Asking for the file's own orientation leaves the rows as they are stored.
-    check(lib_.TIFFReadRGBAImageOriented(file_.get(), header.size.width, header.size.height,
-                                         image.data<uint32_t>(), header.orientation, 1) != 0);
-    return image;
+    // Asking for the file's own orientation leaves the rows as they are stored. libtiff can only
+    // flip.
+    check(lib_.TIFFReadRGBAImageOriented(file_.get(), stored_size_.width, stored_size_.height,
+                                         image.data<uint32_t>(), orientation_, 1) != 0);
+    return upright_pixels(image, orientation_);
   }
 
   // The size of a tile, or of a strip.
@@ -150,8 +161,8 @@ class Tiff {
     return tile;
   }
 
-  Array read_samples(const ImageHeader& header) const {
-    const Size size = header.size;
+  Array read_samples(DType dtype) const {
+    const Size size = stored_size_;
     const bool tiled = lib_.TIFFIsTiled(file_.get()) != 0;
     const Size block = block_size(size, tiled);
     const auto read_block = tiled ? lib_.TIFFReadEncodedTile : lib_.TIFFReadEncodedStrip;
@@ -159,7 +170,7 @@ class Tiff {
     const int64_t pixel_bytes = int64_t{samples_} * bits_ / 8;
     const int64_t stored_bytes = pixel_bytes / planes;
 
-    Array image = make_image(size, samples_, header.dtype);
+    Array image = make_image(size, samples_, dtype);
     const Array buffer(DType::kUint8, {block.area() * stored_bytes});
     uint32_t number = 0;
     for (int plane = 0; plane < planes; ++plane) {
@@ -180,7 +191,7 @@ class Tiff {
         }
       }
     }
-    return image;
+    return upright_pixels(image, orientation_);
   }
 
   static void scatter(const uint8_t* in, int64_t in_step, uint8_t* out, int64_t out_step,
@@ -207,6 +218,8 @@ class Tiff {
   toff_t offset_ = 0;
   Message message_{};
   std::unique_ptr<TIFF, void (*)(TIFF*)> file_{nullptr, lib_.TIFFClose};
+  Size stored_size_;
+  int orientation_ = 1;
   int bits_ = 0;
   int samples_ = 0;
   int photometric_ = 0;

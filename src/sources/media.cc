@@ -7,9 +7,8 @@
 namespace feedline {
 namespace {
 
-constexpr std::array<std::string_view, 5> kUnsupportedImages{"avif", "heic", "heif", "jp2", "jxl"};
-constexpr std::array<std::string_view, 8> kUnsupportedAudio{"aac", "aif", "aiff", "au",
-                                                            "m4a", "sph", "webm", "wma"};
+constexpr std::array<std::string_view, 4> kUnsupportedImages{"heic", "heif", "jp2", "jxl"};
+constexpr std::array<std::string_view, 4> kUnsupportedAudio{"aac", "m4a", "webm", "wma"};
 constexpr std::array<std::string_view, 1> kImageColumns{"size"};
 constexpr std::array<std::string_view, 3> kAudioColumns{"duration", "sample_rate", "channels"};
 
@@ -36,6 +35,7 @@ constexpr Medium kImageFiles{
     .field = "image",
     .plural = "images",
     .extensions = kImageExtensions,
+    .spec_extensions = std::span(kImageExtensions).first(13),
     .unsupported = kUnsupportedImages,
     .columns = kImageColumns,
     .cell = [](std::string_view, const FoundFile& file) { return stored_size(file.path); },
@@ -45,6 +45,7 @@ constexpr Medium kAudioFiles{
     .field = "audio",
     .plural = "audio files",
     .extensions = kAudioExtensions,
+    .spec_extensions = std::span(kAudioExtensions).first(7),
     .unsupported = kUnsupportedAudio,
     .columns = kAudioColumns,
     .cell = [](std::string_view column,

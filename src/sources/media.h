@@ -13,16 +13,22 @@
 
 namespace feedline {
 
-inline constexpr std::array<std::string_view, 13> kImageExtensions{
-    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif", "tiff", "bmp", "ppm", "pgm", "pnm"};
-inline constexpr std::array<std::string_view, 7> kAudioExtensions{"wav", "wave", "flac", "ogg",
-                                                                  "oga", "opus", "mp3"};
+// Add new extensions at the end: see `Medium::spec_extensions`.
+inline constexpr auto kImageExtensions =
+    std::to_array<std::string_view>({"jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif",
+                                     "tiff", "bmp", "ppm", "pgm", "pnm", "mpo", "avif"});
+inline constexpr auto kAudioExtensions =
+    std::to_array<std::string_view>({"wav", "wave", "flac", "ogg", "oga", "opus", "mp3", "aif",
+                                     "aiff", "aifc", "au", "caf", "sph", "w64", "rf64"});
 
 /// What differs between the files of images and those of audio, for a source with one a sample.
 struct Medium {
   std::string_view field;
   std::string_view plural;
   std::span<const std::string_view> extensions;
+  /// A shard's field that lists all of these takes any of `extensions`. Specs and prepared sets
+  /// store the list, so it stays the same when a format is added.
+  std::span<const std::string_view> spec_extensions;
   /// Files that the user may well expect to be read.
   std::span<const std::string_view> unsupported;
   /// What the header tells.
