@@ -45,6 +45,7 @@ Value save_state(const Progress& progress, const Source& source, const Settings&
              {"order", order_kind(settings)},
              {"source", hex(source.fingerprint())},
              {"source_size", source.size()}};
+  if (const auto fine = source.fine_fingerprint()) state.emplace_back("source_items", hex(*fine));
   // After the last epoch, a sampler may have no order to give.
   if (order_kind(settings) == "sampler" && progress.position > 0) {
     state.emplace_back("sampler", hex(orders.of(progress.epoch)->fingerprint()));
@@ -83,7 +84,9 @@ Progress load_state(const Value& state, const Source& source, const Settings& se
     refuse(fmt::format("the state is from another source, with {} samples and not {}",
                        saved["source_size"].as_int(), source.size()));
   }
-  if (saved.text("source") != hex(source.fingerprint())) {
+  const std::optional<uint64_t> fine = source.fine_fingerprint();
+  if (saved.text("source") != hex(source.fingerprint()) ||
+      (fine && saved.has("source_items") && saved.text("source_items") != hex(*fine))) {
     refuse("the state is from another source, of the same size but with other samples");
   }
   if (saved.integer("seed", 0) != settings.seed) {
