@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from feedline import _core
+from feedline._messages import printable, redacted_cause
 from feedline.errors import DataError, Error
 
 _tokens = itertools.count()
@@ -40,7 +41,7 @@ class Callback:
             return None
         except self._catch as error:
             detail = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-            message = f"{self._label} failed: {detail}"
+            message = printable(f"{self._label} failed: {detail}")
             self.failures.append((message, error))
             return message
 
@@ -52,7 +53,7 @@ def attach_cause(error: Error) -> None:
         callback = reference()
         for message, cause in reversed(callback.failures.copy() if callback else ()):
             if message == reason:
-                error.__cause__ = cause
+                error.__cause__ = redacted_cause(cause)
                 return
 
 

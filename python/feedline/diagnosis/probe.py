@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from feedline import _core
+from feedline._messages import printable
 from feedline._operator import Map, Operator, maps_in
 from feedline._steps import steps_of
 from feedline.diagnosis.model import Cut, Work
-from feedline.errors import _printable
 from feedline.loader import Loader
 
 
@@ -56,7 +56,7 @@ class Probe:
         self.fields: list[str] = read["fields"]
         self.prefix: int = found["worth_keeping"]
         self.ray_cut: int = found["ray_cut"]
-        self.samples = [(_printable(each["name"]), each["seconds"]) for each in found["samples"]]
+        self.samples = [(printable(each["name"]), each["seconds"]) for each in found["samples"]]
 
     def total(self) -> Work:
         return self.cuts()[0].rest

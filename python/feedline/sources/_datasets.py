@@ -14,7 +14,6 @@ from feedline.errors import ConfigError
 from feedline.sources import _hugging_face, _known
 from feedline.sources._base import Dataset, Source
 from feedline.sources._items import ItemReader
-from feedline.sources._urls import shown
 
 
 class PythonDataset(Source):
@@ -96,8 +95,7 @@ def as_source(source: Any, owner: str) -> Source:
 
 def _check_dataset(source: Any, owner: str) -> None:
     if isinstance(source, str | bytes | os.PathLike):
-        path = shown(str(source))
-        raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({path!r})")
+        raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({str(source)!r})")
     if isinstance(source, type) or not (
         hasattr(source, "__len__") and hasattr(source, "__getitem__")
     ):
