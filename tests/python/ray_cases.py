@@ -1,5 +1,6 @@
 """Loaders on a head and two worker nodes. test_ray.py runs these, in order, in their namespaces."""
 
+import contextlib
 import gc
 import itertools
 import json
@@ -8,9 +9,12 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
+import textwrap
 import threading
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +25,7 @@ from helpers import (
     assert_same_batches,
     encode,
     make_folder,
+    open_files,
     picture,
     python_command,
     write,
@@ -46,6 +51,7 @@ def test_it_never_starts_a_cluster(folder, monkeypatch):
     with pytest.raises(fl.DeviceError, match="would start a cluster"):
         remote(fl.ImageFolder(folder))
     assert not ray.is_initialized()
+    assert drivers() == []
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +88,20 @@ def live_actors():
 
 def all_actors_end():
     wait_until(lambda: not live_actors())
+
+
+def processes(marker):
+    """The ids of the cluster's processes with that in their command line. No others are visible."""
+    found = []
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if marker in command.read_bytes():
+                found.append(int(command.parent.name))
+    return found
+
+
+def drivers():
+    return processes(b"feedline._ray.driver_process")
 
 
 class Checked:
@@ -197,6 +217,25 @@ def test_the_workers_caches_add_up(nodes, patient, tmp_path):
         assert len({info["Address"]["NodeID"] for info in live_actors()}) == 2
 
 
+def test_changes_between_epochs_reach_the_workers(nodes):
+    class Scaled:
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            return {"x": index * self.scale}
+
+    dataset, config = Scaled(), {"offset": 0}
+    dataset.scale = 0
+    shift = fl.Map(lambda x: x + config["offset"], "x")
+    with remote(dataset, [shift], workers=1, shuffle=False) as loader:
+        for scale, offset in [(1, 0), (2, 0), (2, 0), (2, 7)]:
+            dataset.scale, config["offset"] = scale, offset
+            values = [int(x) for batch in loader for x in batch["x"]]
+            assert values == [index * scale + offset for index in range(40)]
+        assert loader.stats()["remote_samples"] == 160
+
+
 def test_a_bad_sample_is_as_it_is_here(nodes, tmp_path):
     write(make_folder(tmp_path, 15) / "class1/bad.jpg", b"")
     source = fl.ImageFolder(tmp_path)
@@ -276,7 +315,9 @@ def test_an_actor_that_cannot_be_set_up(nodes, source):
 
 def test_preparing_on_the_pool(nodes, source, tmp_path):
     ops = [fl.DecodeImage(), fl.Resize(32), fl.RandomCrop(16)]
-    note = fl.Map(lambda sample: sample | {"address": ray.util.get_node_ip_address()})
+    note = fl.Map(
+        lambda sample: sample | {"address": ray.util.get_node_ip_address()}, pure=True, version="1"
+    )
     fl.prepare(source, ops, tmp_path / "here")
     fl.prepare(source, [fl.On(fl.Ray(2, pool="prepare", **ONLY_WORKERS), ops)], tmp_path / "there")
     for file in (tmp_path / "here").iterdir():
@@ -318,22 +359,22 @@ def test_the_manuals_example_a_fork_and_an_exit_with_a_live_iterator(nodes, tmp_
         os.chdir(sys.argv[1])
         step = lambda *batch: None
         exec(sys.argv[2])
-        plain = loader.replace(ops=ops)
+        plain = loader.replace(ops=ops, seed=loader.spec()["settings"]["seed"])
         plain.set_epoch(1)
         if not (child := os.fork()):
             assert_same_batches(loader, plain)
-            try:
-                loader.replace()
-            except fl.DeviceError as error:
-                print(error, flush=True)
-                os._exit(0)
+            own = loader.replace(ops=[fl.On(fl.Ray(1, local=False), ops)])
+            list(own)
+            print("from workers:", own.stats()["remote_samples"])
+            sys.exit()
         assert os.waitpid(child, 0)[1] == 0
         batches = iter(loader)
         assert_same_batches([next(batches)], plain)
     """
     command = python_command(program, tmp_path, example)
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=120, check=True)
-    assert "does not survive a fork" in done.stdout
+    assert "from workers: 6" in done.stdout
+    assert drivers() == []
 
 
 @pytest.mark.parametrize("name", [None, "orphans"])
@@ -351,8 +392,74 @@ def test_the_trainers_death_frees_the_actors(nodes, folder, name):
     with subprocess.Popen(python_command(program, folder), **pipes) as trainer:
         assert trainer.stdout.readline() == b"6\n"
         assert len(live_actors()) == 1
+        assert len(drivers()) == 1
         trainer.kill()
+    wait_until(lambda: not drivers())
     all_actors_end()
+
+
+def test_a_closed_or_dropped_loader_leaves_nothing_behind(nodes, source):
+    def leftovers():
+        threads = [thread for thread in threading.enumerate() if "feedline ray" in thread.name]
+        return [*drivers(), *threads, *open_files("feedline-ray")]
+
+    with remote(source, workers=1) as loader:
+        loader.peek()
+        (driver,) = drivers()
+        assert b"RAY_USAGE_STATS_ENABLED=0" in Path(f"/proc/{driver}/environ").read_bytes()
+    assert leftovers() == []
+    remote(source, workers=1).peek()
+    gc.collect()
+    wait_until(lambda: not leftovers())
+    all_actors_end()
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "hung"])
+def test_a_lost_driver_is_replaced(nodes, source, monkeypatch, how):
+    monkeypatch.setattr(pool, "_REATTACH_SECONDS", 1)
+    with remote(source, workers=1, place={"local": False, "timeout": 180}) as loader:
+        checked = Checked(loader)
+        checked.until(lambda stats: stats["remote_samples"] > 0)
+        monkeypatch.setattr(loader._pump._pool._driver, "patience", 20)
+        os.kill(*drivers(), how)
+        with pytest.warns(UserWarning, match="the trainer makes all batches"):
+            checked.until(lambda stats: stats["workers"] == 0 and not checked.take(30))
+        before = loader.stats()["remote_samples"]
+        checked.until(lambda stats: stats["workers"] == 1 and stats["remote_samples"] > before)
+    assert drivers() == []
+
+
+def test_workers_get_the_environment_of_the_job_and_of_the_task(nodes, tmp_path):
+    write(tmp_path / "code/shipped.py", b"import os\nmark = lambda _: os.environ['MARK']\n")
+    program = """
+        import json, os, sys, ray, feedline as fl
+        def marks():
+            read = fl.Map(lambda _: __import__("shipped").mark(_), "x")
+            place = fl.Ray(1, local=False, fallback=False, timeout=180)
+            with fl.Loader([{"x": ""}], [fl.On(place, [read])], batch_size=1) as loader:
+                return list(loader.peek()["x"])
+        job = {"runtime_env": {"env_vars": {"MARK": "job"}}}
+        os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"] = json.dumps(job)  # As `ray job submit` does.
+        ray.init(sys.argv[1], runtime_env={"working_dir": sys.argv[2]})
+        assert marks() == ["job"]
+        task = ray.remote(runtime_env={"env_vars": {"MARK": "task"}})(marks)
+        assert ray.get(task.remote()) == ["task"]
+    """
+    subprocess.run(python_command(program, ADDRESS, tmp_path / "code"), timeout=300, check=True)
+
+
+def test_a_worker_with_other_code_is_refused(nodes):
+    for node in nodes:
+        write(node.local / "code/steps.py", f"def mark(_): return {node.name!r}".encode())
+    script = """
+        import sys, pytest, steps, feedline as fl
+        place = fl.Ray(1, address=sys.argv[1], local=False, timeout=180)
+        loader = fl.Loader([{"x": ""}], [fl.On(place, [fl.Map(steps.mark, "x")])], batch_size=1)
+        with pytest.raises(fl.DeviceError, match="has other code in steps"):
+            loader.peek()
+    """
+    path = write(nodes[0].local / "code/train.py", textwrap.dedent(script).encode())
+    subprocess.run([sys.executable, path, ADDRESS], timeout=300, check=True)
 
 
 def test_no_sample_is_lost_or_repeated_whatever_happens(nodes, source):
@@ -360,9 +467,9 @@ def test_no_sample_is_lost_or_repeated_whatever_happens(nodes, source):
         checked = Checked(loader)
         checked.until(lambda stats: stats["workers"] == 2)
 
-        victim = live_actors()[0]["ActorID"]
-        ray._private.worker.global_worker.core_worker.kill_actor(ray.ActorID.from_hex(victim), True)
-        checked.until(lambda _: len({info["ActorID"] for info in live_actors()} - {victim}) == 2)
+        first = {info["ActorID"] for info in live_actors()}
+        os.kill(processes(b"ray::Worker")[0], signal.SIGKILL)
+        checked.until(lambda _: {info["ActorID"] for info in live_actors()} - first)
         checked.until(lambda stats: stats["workers"] == 2)
 
         reissued = loader.stats()["reissued"]
@@ -410,9 +517,51 @@ def test_every_other_node_is_gone(nodes, folder):
     ray.shutdown()
     with subprocess.Popen(python_command(program, folder), **pipes) as trainer:
         assert trainer.stdout.readline() == "6\n"
-        for node in nodes[1:]:  # Without its own node, Ray may end the trainer.
+        for node in nodes[1:]:
             node.kill()
         output, _ = trainer.communicate("\n", timeout=300)
     assert "no worker has answered" in output
     assert "the trainer makes all batches" in output
     assert trainer.returncode == 0
+
+
+def test_the_trainer_outlives_the_head(nodes, tmp_path):
+    if nodes[1].process.poll() is not None:
+        nodes.append(Node(4, CPUS).wait())
+    ray.shutdown()
+    program = f"""
+        import sys, time, warnings, feedline as fl
+        from helpers import AUGMENT, assert_same_batches
+        source = fl.Concat([fl.ImageFolder(sys.argv[1])] * 2000)
+        def make(**options):
+            place = fl.Ray(1, address={ADDRESS!r}, local=False, **options)
+            return fl.Loader(source, [fl.On(place, AUGMENT)], batch_size=50, seed=1)
+        lenient, strict = make(timeout=180), make(fallback=False, timeout=30)
+        expected = fl.Loader(source, AUGMENT, batch_size=50, seed=1)
+        batches = iter(lenient)
+        first = [next(batches)]
+        strict.peek()
+        print(lenient.stats()["remote_samples"], flush=True)
+        sys.stdin.readline()
+        with warnings.catch_warnings(record=True) as caught:
+            assert_same_batches([*first, *batches], expected)
+            try:
+                list(strict)
+            except fl.DeviceError as error:
+                print(error)
+            next(iter(lenient))
+        print(*(warning.message for warning in caught))
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = python_command(program, make_folder(tmp_path, 10))
+    with subprocess.Popen(command, **pipes) as trainer:
+        assert int(trainer.stdout.readline()) > 0
+        nodes[0].kill()
+        # Ray ends its drivers within a minute or so. The epoch goes on only after that.
+        first_drivers = set(drivers())
+        wait_until(lambda: first_drivers.isdisjoint(drivers()))
+        output, _ = trainer.communicate("\n", timeout=300)
+    assert trainer.returncode == 0
+    assert re.search("no worker has answered.*The cluster is lost", output)
+    assert "the trainer makes all batches" in output
+    assert drivers() == []

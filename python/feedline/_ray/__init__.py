@@ -1,7 +1,8 @@
 """Carries work to Ray actors and back. src/engine/relay decides who makes which sample.
 
 `actor` runs on the workers, and `pool` keeps them up. `pump` serves a loader, and `contractor`
-serves `prepare`. Importing any of them imports Ray.
+serves `prepare`. The trainer's process imports Ray, but never connects to it: `driver` starts
+`driver_process` for that.
 """
 
 import importlib.util

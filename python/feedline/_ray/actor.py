@@ -13,6 +13,7 @@ import numpy as np
 import ray
 
 from feedline import _core
+from feedline._ray import shipping
 
 # A shared worker forgets a client that has been silent for this long, and ends with the last.
 LEASE_SECONDS = 15.0
@@ -70,13 +71,18 @@ class Worker:
                 session = self._sessions.get(job["key"]) or self._start(job, pickled)
             except Exception as error:
                 return place | {"refusal": f"cannot start: {type(error).__name__}: {error}"}
+            if differing := shipping.differing_modules(job["modules"]):
+                names = ", ".join(differing)
+                return place | {"refusal": f"has other code in {names}; give every node the same"}
             source = session.source._native
             if (source.size(), source.fingerprint()) != job["source"]:
-                names = {"names": _core.sample_names(source)} if job["is_starting"] else {}
-                return place | {"refusal": "has another source"} | names
+                samples = {"names": _core.sample_names(source)} if job["is_starting"] else {}
+                return place | {"refusal": "has another source"} | samples
             with self._lock:
                 self._sessions[job["key"]] = session
                 self._clients[client] = (job["key"], time.monotonic())
+                self._clients.pop(job.get("replaces", ""), None)
+            self._drop_unused_sessions()
         return place | {"least_request": session.engine.least_request() if session.engine else 1}
 
     # These three return None to a client that must open again.
@@ -132,9 +138,14 @@ class Worker:
         with self._lock:
             clients = self._clients.items()
             self._clients = {name: seen for name, seen in clients if now - seen[1] < LEASE_SECONDS}
-            in_use = {key for key, _ in self._clients.values()}
-            unused = [self._sessions.pop(key) for key in self._sessions.keys() - in_use]
             if self._opening.locked():
                 self._wanted_at = now
+            is_wanted = bool(self._clients) or now - self._wanted_at < LEASE_SECONDS
+        self._drop_unused_sessions()
+        return is_wanted
+
+    def _drop_unused_sessions(self) -> None:
+        with self._lock:
+            in_use = {key for key, _ in self._clients.values()}
+            unused = [self._sessions.pop(key) for key in self._sessions.keys() - in_use]
         del unused  # Outside the lock, as an engine waits for its threads.
-        return bool(in_use) or now - self._wanted_at < LEASE_SECONDS

@@ -1,45 +1,41 @@
-"""Attaches to the user's cluster, and never starts one."""
+"""Finds the user's cluster, and never starts one."""
 
-import logging
 import os
-import signal
 import sys
-import threading
+from typing import Any
 
 import ray
+from ray.util import client
 
+from feedline._ray.messages import Attachment
 from feedline.errors import DeviceError
 
-_attached_in: set[int] = set()
 
-
-def attach(address: str | None) -> None:
-    if _attached_in - {os.getpid()}:
-        raise DeviceError('Ray: it does not survive a fork; start this process with "spawn"')
-    if not ray.is_initialized():
-        _connect(address if address not in (None, "auto") else os.environ.get("RAY_ADDRESS"))
-    _attached_in.add(os.getpid())
-    # A call of ours just after the user's ray.shutdown() would otherwise start a cluster.
-    if hook := sys.modules.get("ray._private.auto_init_hook"):
-        vars(hook)["enable_auto_connect"] = False
-
-
-def _connect(address: str | None) -> None:
+def find_cluster(address: str | None) -> Attachment:
+    """The cluster that this process is connected to, if any, and otherwise the one at `address`."""
+    argv, script = list(sys.argv), getattr(sys.modules["__main__"], "__file__", None)
+    if ray.is_initialized():
+        return Attachment(argv=argv, script=script, **_own_connection())
+    if address in (None, "auto"):
+        address = os.environ.get("RAY_ADDRESS")
     if address == "local":
         raise DeviceError(
             'Ray: the address "local" would start a cluster; call ray.init() for that'
         )
-    # Ray would end this process a minute after losing its head, and the training with it.
-    os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(2_000_000))
-    # It also replaces this handler, which may be the one that saves a checkpoint.
-    on_termination = signal.getsignal(signal.SIGTERM)
-    try:
-        ray.init(address or "auto", logging_level=logging.WARNING)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise DeviceError(
-            f"Ray: no cluster answers at {address or 'auto'!r}. Join this machine to one with "
-            f"`ray start`, give address=, or call ray.init() first. Ray says: {error}"
-        ) from error
-    finally:
-        if on_termination is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_termination)
+    return Attachment(address or "auto", argv, script)
+
+
+def _own_connection() -> dict[str, Any]:
+    context = ray.get_runtime_context()
+    runtime_env = dict(context.runtime_env)
+    # Ray has stored the hook and named it in "env_vars", and refuses to store it twice.
+    runtime_env.pop("worker_process_setup_hook", None)
+    if client.ray.is_connected():
+        server = client.ray.get_context().client_worker._conn_str
+        return {"address": f"ray://{server}", "runtime_env": runtime_env}
+    return {
+        "address": context.gcs_address,
+        "node_address": ray.util.get_node_ip_address(),
+        "runtime_env": runtime_env,
+        "module_paths": list(context.worker.core_worker.get_job_config().py_driver_sys_path),
+    }

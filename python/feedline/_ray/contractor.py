@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from feedline._ray.cluster import attach
-from feedline._ray.pool import Pool, Seat
+from feedline._ray.pool import Pool, Seat, attach
 from feedline.errors import DeviceError
 from feedline.places import Ray
 
@@ -20,7 +19,7 @@ class Contractor:
     """Many threads call it at once. It hires nobody until then, as the set may be finished."""
 
     def __init__(self, place: Ray, source: Any, ops: Sequence[Any]) -> None:
-        attach(place.address)  # Ray wants that on the main thread.
+        self._driver = attach(place)  # Now, so that without a cluster nothing is written.
         self._place = place
         self._workers = place.workers if isinstance(place.workers, int) else place.max_workers
         self.calls = _CALLS_PER_WORKER * self._workers
@@ -40,14 +39,17 @@ class Contractor:
                 if self._failure is not None or self._pool is None:
                     return self._failure
                 if seat is None and self._pool.has_started() and self._place.fallback:
-                    self.warnings.add("Ray: no worker was left, so this machine did their part")
+                    why = self._pool.why_no_worker()
+                    self.warnings.add(
+                        f"Ray: no worker was left, so this machine did their part. {why}"
+                    )
                     return None
                 if seat is not None:
                     self._in_flight[seat.number] += 1
-                    future = self._pool.call(seat, "make_records", first, count, then=id)
+                    life, future = seat.life, _order(self._pool, seat, first, count)
             if seat is None:
                 time.sleep(_TICK_SECONDS)
-            elif (reply := self._await(seat, future, must_stop)) is not None:
+            elif (reply := self._await(seat, life, future, must_stop)) is not None:
                 self._last_good = time.monotonic()
                 return seat.node, reply
         return None
@@ -56,13 +58,14 @@ class Contractor:
         if self._pool is not None:
             self.warnings.update(self._pool.warnings)
             self._pool.close()
+        self._driver.close()
 
     def _choose(self) -> Seat | None:
         if self._failure is not None:
             return None
         try:
             if self._pool is None:
-                self._pool = Pool(*self._arguments)
+                self._pool = Pool(*self._arguments, driver=self._driver)
                 self._pool.resize(self._workers)
                 self._last_good = time.monotonic()
             self._pool.tend()
@@ -76,9 +79,13 @@ class Contractor:
         return min(seats, key=lambda seat: self._in_flight[seat.number], default=None)
 
     def _await(
-        self, seat: Seat, future: concurrent.futures.Future[Any], must_stop: Callable[[], bool]
+        self,
+        seat: Seat,
+        life: int,
+        future: concurrent.futures.Future[Any],
+        must_stop: Callable[[], bool],
     ) -> Any:
-        start, life = time.monotonic(), seat.life
+        start = time.monotonic()
         while not concurrent.futures.wait([future], _TICK_SECONDS).done and not must_stop():
             with self._lock:
                 self._choose()  # It renews the leases.
@@ -87,4 +94,13 @@ class Contractor:
                 self._pool.replace_if_stuck(seat, time.monotonic() - start)
         with self._lock:
             self._in_flight[seat.number] -= 1
-        return future.result() if future.done() and future.exception() is None else None
+        return future.result() if future.done() else None
+
+
+def _order(pool: Pool, seat: Seat, first: int, count: int) -> concurrent.futures.Future[Any]:
+    """If the call fails, the future is never done, and the seat goes down."""
+    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+    pool.call(
+        seat, "make_records", first, count, then=lambda reply: future.set_result(reply.copy())
+    )
+    return future

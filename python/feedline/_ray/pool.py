@@ -1,43 +1,35 @@
 """Keeps one job open on a number of actors, and replaces those that are lost."""
 
 import dataclasses
-import functools
 import hashlib
+import itertools
 import math
 import queue
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from typing import Any
 
-import ray
-from ray import cloudpickle
-from ray.exceptions import (
-    ActorDiedError,
-    ActorUnschedulableError,
-    OutOfMemoryError,
-    RayActorError,
-    RayTaskError,
-    RuntimeEnvSetupError,
-)
-
 from feedline import _core
-from feedline._ray import actor
-from feedline._ray.cluster import attach
+from feedline._ray import actor, shipping
+from feedline._ray.cluster import find_cluster
+from feedline._ray.driver import Driver
+from feedline._ray.messages import Cause, Failure
 from feedline.errors import ConfigError, DeviceError
 from feedline.places import Ray
 
 _RENEW_SECONDS = actor.LEASE_SECONDS / 5
 _RETRY_SECONDS = 1.0
 _RETRY_REFUSED_SECONDS = 60.0
+_REATTACH_SECONDS = 30.0
 # Once one worker is up, the start waits this long for the others, which the cluster may not have.
 _GATHER_SECONDS = 5.0
 # With a fallback, it waits no longer than this for the cluster to find room for one.
 _ROOM_SECONDS = 10.0
 _LEAST_STUCK_SECONDS = 60.0
 _CALLS_AT_ONCE = 64
+_CLUSTER_LOST = "The cluster is lost; check that its head and this machine's node are up."
 
 
 @dataclasses.dataclass
@@ -45,8 +37,11 @@ class Seat:
     """A place in the pool, which one actor after another fills."""
 
     number: int
-    handle: Any = None
+    # The number by which the driver knows its actor.
+    actor: int | None = None
     is_up: bool = False
+    # Whether it is up with a job that has since been updated.
+    is_outdated: bool = False
     # Counts its falls, so that news of an earlier life is ignored.
     life: int = 0
     # When to open or renew it next.
@@ -56,8 +51,15 @@ class Seat:
     least_request: int = 1
 
 
+def attach(place: Ray) -> Driver:
+    """Starts a driver, and waits until it has joined the cluster."""
+    driver = Driver(find_cluster(place.address), max(place.timeout, _LEAST_STUCK_SECONDS))
+    driver.wait()
+    return driver
+
+
 class Pool:
-    """One thread at a time may use it. Ray's threads only leave news for `tend`."""
+    """One thread at a time may use it. The driver's thread only leaves news for `tend`."""
 
     def __init__(
         self,
@@ -66,6 +68,7 @@ class Pool:
         ops: Sequence[Any],
         settings: dict[str, Any] | None,
         uses_gpu: bool = False,
+        driver: Driver | None = None,
     ) -> None:
         self.place = place
         self.seats: dict[int, Seat] = {}
@@ -78,20 +81,25 @@ class Pool:
         self._first_up = math.inf
         self._has_started = False
         self._last_refusal = ""
+        self._bad_options: str | None = None
+        self._actor_numbers = itertools.count()
+        self._reattach_at = math.inf
 
-        pickled = _pickle(source, ops)
-        identity = (self._source.size(), self._source.fingerprint())
-        key = hashlib.sha256(pickled + repr((settings, identity)).encode()).hexdigest()
-        self._job = {"key": key, "source": identity, "settings": settings} | actor.versions()
+        self._settings = settings
+        self._describe_job(*shipping.pack(source, ops))
         self._options = {"num_gpus": 1} if uses_gpu else {}
-        attach(place.address)
+        self._driver = driver or attach(place)
         self._began = time.monotonic()
-        self._pickled = ray.put(pickled)
-        self.resize(place.workers if isinstance(place.workers, int) else 1)
         try:
+            self._driver.tell("store", self._pickled)
+            self.resize(place.workers if isinstance(place.workers, int) else 1)
             self.tend()
-        except (TypeError, ValueError) as error:
-            raise ConfigError(f"Ray: it refuses options={place.options!r}: {error}") from error
+            self._driver.wait()
+            if self._bad_options is not None:
+                raise ConfigError(f"Ray: it refuses options={place.options!r}: {self._bad_options}")
+        except BaseException:
+            self.close()
+            raise
 
     def up(self) -> list[Seat]:
         return [seat for seat in self.seats.values() if seat.is_up]
@@ -107,6 +115,18 @@ class Pool:
         )
         return self._has_started
 
+    def update(self, pickled: bytes, modules: dict[str, str]) -> None:
+        """Gives the workers a later copy of the source and the steps, if it differs."""
+        if pickled == self._pickled:
+            return
+        self._describe_job(pickled, modules)
+        # Under a new name, so that no call can be answered from the old copy.
+        self._job["replaces"], self._client = self._client, uuid.uuid4().hex
+        self._driver.tell("store", pickled)
+        for seat in self.seats.values():
+            seat.is_outdated, seat.due = seat.is_up, 0
+            seat.life += 1
+
     def resize(self, count: int) -> None:
         for number in range(len(self.seats), count):
             self.seats[number] = Seat(number)
@@ -114,53 +134,48 @@ class Pool:
             self._release(self.seats.popitem()[1])
 
     def tend(self) -> None:
-        """Throws DeviceError if a worker refuses the job at the start, or Ray is shut down."""
-        # Any call would otherwise start a cluster.
-        if not ray.is_initialized():
-            raise DeviceError("Ray: it has been shut down")
+        """Throws DeviceError if a worker refuses the job at the start."""
         while not self._news.empty():
             self._news.get()()
+        if not self._keep_driver():
+            return
         now = time.monotonic()
         for seat in self.seats.values():
             if seat.due > now:
                 continue
             seat.due = math.inf
-            if seat.is_up:
+            if seat.is_up and not seat.is_outdated:
                 self.call(seat, "renew", then=self._later(self._renewed, seat))
             else:
-                seat.handle = seat.handle or self._hire(seat.number)
+                if seat.actor is None:
+                    seat.actor = self._hire(seat.number)
                 opened = self._later(self._opened, seat)
                 self.call(
-                    seat,
-                    "open",
-                    self._job | {"is_starting": not self._has_started},
-                    self._pickled,
-                    then=opened,
+                    seat, "open", self._job | {"is_starting": not self._has_started}, then=opened
                 )
 
-    def call(
-        self, seat: Seat, method: str, *arguments: Any, then: Callable[[Any], object]
-    ) -> Future[Any]:
-        """`then` gets the result, on a thread of Ray's. Without one, the seat goes down."""
+    def call(self, seat: Seat, method: str, *arguments: Any, then: Callable[[Any], object]) -> None:
+        """`then` gets the result, on the driver's thread. Without one, the seat goes down.
+
+        An array is valid only until `then` returns.
+        """
         lose = self._later(self._lose, seat)
 
-        def settle(future: Future[Any]) -> None:
+        def settle(result: Any) -> None:
+            if isinstance(result, Failure) and result.cause is Cause.BAD_OPTIONS:
+                self._bad_options = result.text
             try:
-                result = future.result()
-                lose(None) if result is None else then(result)
+                lose(result) if result is None or isinstance(result, Failure) else then(result)
             except Exception as error:
-                lose(error)
+                lose(Failure(Cause.OTHER, type(error).__name__))
 
-        future: Future[Any] = getattr(seat.handle, method).remote(self._client, *arguments).future()
-        future.add_done_callback(settle)
-        return future
+        self._driver.ask("call", seat.actor, method, self._client, *arguments, then=settle)
 
     def replace_if_stuck(self, seat: Seat, silent_seconds: float) -> None:
-        if seat.is_up and silent_seconds > max(self.place.timeout, _LEAST_STUCK_SECONDS):
+        if seat.is_up and silent_seconds > self._driver.patience:
             self.warnings.append(f"Ray: the worker on {seat.node} is stuck, and is replaced")
-            if ray.is_initialized():
-                ray.kill(seat.handle)
-            seat.handle = None
+            self._driver.tell("kill", seat.actor)
+            seat.actor = None
             self._mark_down(seat, 0)
 
     def failure(self) -> str:
@@ -173,41 +188,68 @@ class Pool:
         )
 
     def close(self) -> None:
-        if self.place.pool is not None:
-            # So that one which serves others is not taken for one that has never started.
-            self._await([seat.handle for seat in self.seats.values() if not seat.is_up], "renew")
-        handles = [self._release(seat) for seat in self.seats.values()]
+        for seat in self.seats.values():
+            self._mark_down(seat, math.inf)
         self.seats.clear()
-        self._await(handles, "close")  # A call that is not yet sent would be lost at the exit.
+        # Actors outside a named pool end with their driver.
+        if self.place.pool is not None:
+            self._driver.tell("leave_all", self._client)
+        self._driver.close()
+
+    def _describe_job(self, pickled: bytes, modules: dict[str, str]) -> None:
+        identity = (self._source.size(), self._source.fingerprint())
+        key = hashlib.sha256(pickled + repr((self._settings, identity, modules)).encode())
+        self._pickled = pickled
+        self._job: dict[str, Any] = {
+            "key": key.hexdigest(),
+            "source": identity,
+            "settings": self._settings,
+            "modules": modules,
+            **actor.versions(),
+        }
+
+    def _keep_driver(self) -> bool:
+        """Returns whether the driver is attached. A lost one is replaced after a pause."""
+        driver, now = self._driver, time.monotonic()
+        driver.poll()
+        if driver.failure is None:
+            if driver.is_attached and self._last_refusal.startswith(_CLUSTER_LOST):
+                self._last_refusal = ""
+            return driver.is_attached
+        if self._reattach_at == math.inf:
+            self._reattach_at = now + _REATTACH_SECONDS
+            self._last_refusal = f"{_CLUSTER_LOST} {driver.failure}"
+            self._has_started = True
+            for seat in self.seats.values():
+                seat.actor = None
+                self._mark_down(seat, 0)
+        elif now > self._reattach_at:
+            self._reattach_at = math.inf
+            self._driver = Driver(driver.attachment, driver.patience)
+            self._driver.tell("store", self._pickled)
+        return False
 
     def _has_no_room(self) -> bool:
-        return all(seat.handle and _is_pending(seat.handle) for seat in self.seats.values())
+        return all(seat.actor in self._driver.pending for seat in self.seats.values())
 
-    def _await(self, handles: list[Any], method: str) -> None:
-        if ray.is_initialized() and any(handles):
-            calls = [getattr(handle, method).remote(self._client) for handle in handles if handle]
-            ray.wait(calls, num_returns=len(calls), timeout=1, fetch_local=False)
-
-    def _hire(self, number: int) -> Any:
+    def _hire(self, number: int) -> int:
         place = self.place
         options = {"num_cpus": place.cpus, "scheduling_strategy": "SPREAD"} | self._options
         options |= dict(place.options or {}) | {"max_concurrency": _CALLS_AT_ONCE}
         if place.pool is not None:
             name = {"name": f"{place.pool}-{number}", "namespace": "feedline"}
             options |= name | {"get_if_exists": True, "lifetime": "detached"}
-        return _actor_class().options(**options).remote(place.cpus, place.pool is not None)
+        hired = next(self._actor_numbers)
+        self._driver.tell("hire", hired, options, place.cpus, place.pool is not None)
+        return hired
 
-    def _release(self, seat: Seat) -> Any:
-        """Returns the actor, if it may live on."""
+    def _release(self, seat: Seat) -> None:
         self._mark_down(seat, math.inf)
-        if seat.handle is None or not ray.is_initialized():
-            return None
-        handle, seat.handle = seat.handle, None
-        # One that has never started cannot end by itself. Any other loader asks for it anew.
-        if self.place.pool is not None and not _is_pending(handle):
-            handle.close.remote(self._client)
-            return handle
-        return ray.kill(handle)
+        if seat.actor is not None and self.place.pool is None:
+            self._driver.tell("kill", seat.actor)
+        elif seat.actor is not None:
+            self._driver.tell("leave", seat.actor, self._client)
+        seat.actor = None
 
     def _later(self, action: Callable[[Seat, Any], None], seat: Seat) -> Callable[[Any], None]:
         life = seat.life
@@ -224,7 +266,7 @@ class Pool:
             difference = f": {self._compare(reply['names'])}" if "names" in reply else ""
             return self._refuse(seat, reply["refusal"] + difference)
         seat.key = int.from_bytes(hashlib.sha256(reply["home"].encode()).digest()[:8], "little")
-        seat.is_up, seat.least_request = True, reply["least_request"]
+        seat.is_up, seat.is_outdated, seat.least_request = True, False, reply["least_request"]
         seat.due = time.monotonic()
         self._first_up = min(self._first_up, seat.due)
         return self.on_change(seat)
@@ -233,16 +275,16 @@ class Pool:
         seat.due = time.monotonic() + _RENEW_SECONDS
         self.warnings.extend(f"on {seat.node}: {problem}" for problem in problems)
 
-    def _lose(self, seat: Seat, error: Exception | None) -> None:
-        if isinstance(error, ActorDiedError | OutOfMemoryError):
-            seat.handle = None
-        is_hopeless = isinstance(
-            error, RayTaskError | RuntimeEnvSetupError | ActorUnschedulableError
-        )
-        if is_hopeless or getattr(error, "actor_init_failed", False):
-            return self._refuse(seat, f"has failed: {error}")
-        if error is not None and not isinstance(error, RayActorError):
-            self.warnings.append(f"Ray: a reply from {seat.node} is lost: {type(error).__name__}")
+    def _lose(self, seat: Seat, failure: Failure | None) -> None:
+        if failure is None or failure.cause is Cause.UNREACHABLE:
+            pass
+        elif failure.cause is Cause.DIED:
+            self._driver.tell("forget", seat.actor)
+            seat.actor = None
+        elif failure.cause is Cause.OTHER:
+            self.warnings.append(f"Ray: a reply from {seat.node} is lost: {failure.text}")
+        else:
+            return self._refuse(seat, f"has failed: {failure.text}")
         return self._mark_down(seat, time.monotonic() + _RETRY_SECONDS)
 
     def _refuse(self, seat: Seat, reason: str) -> None:
@@ -256,7 +298,7 @@ class Pool:
         seat.due = time.monotonic() + _RETRY_REFUSED_SECONDS
 
     def _mark_down(self, seat: Seat, due: float) -> None:
-        seat.is_up, seat.due = False, due
+        seat.is_up, seat.is_outdated, seat.due = False, False, due
         seat.life += 1
         self.on_change(seat)
 
@@ -267,23 +309,3 @@ class Pool:
                 more = f" and {len(odd) - 1} more" if len(odd) > 1 else ""
                 return f"it {verb} {odd[0]}{more}; give every node the same files"
         return "its samples have the same names, but other labels, sizes or contents"
-
-
-@functools.cache
-def _actor_class() -> Any:
-    return ray.remote(actor.Worker)
-
-
-def _is_pending(handle: Any) -> bool:
-    """By Ray's ActorTableData.ActorState, in which 2 is alive."""
-    state = getattr(handle, "_get_local_state", lambda: 2)()
-    return state is None or state < 2
-
-
-def _pickle(source: Any, ops: Sequence[Any]) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps((source, list(ops))))
-    except Exception as error:
-        raise ConfigError(
-            f"Ray: the source and the functions must pickle, to reach the workers: {error}"
-        ) from error

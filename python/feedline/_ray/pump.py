@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline import _core
+from feedline._operator import maps_in
+from feedline._ray import shipping
 from feedline._ray.pool import Pool, Seat
 from feedline._ray.sizing import Sizing
-from feedline.errors import DeviceError
+from feedline.errors import ConfigError, DeviceError
 from feedline.places import Ray
 
 _TICK_SECONDS = 0.1
@@ -41,19 +43,43 @@ class Pump:
         self._sizing = Sizing(place.max_workers) if place.workers == "auto" else None
         self._has_begun = self._is_lost = self._must_stop = False
         self._last_good = self._last_bad = time.monotonic()
-        self._worked = 0.0
+        self._worked = self._watched = 0.0
         self._stalled_since: dict[int, float] = {}
         self._process = os.getpid()
+        self._pool_lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="feedline ray", daemon=True)
-        atexit.register(self.close)  # After Ray's own, so that it runs before.
+        atexit.register(self.close)
         self._thread.start()
 
     def close(self) -> None:
-        """Frees the workers."""
+        """Frees the workers, and ends the driver's process."""
         self._must_stop = True
         if os.getpid() == self._process and threading.current_thread() is not self._thread:
             self._relay.interrupt()
-            self._thread.join(timeout=3)
+            self._thread.join(timeout=10)
+
+    def refresh(self, source: Any, ops: Sequence[Any]) -> None:
+        """Before an epoch, sends the workers what the program has changed in its Python objects."""
+        is_pure = source._native.is_pure() and all(step._pure for step in maps_in(ops))
+        if is_pure or os.getpid() != self._process or not self._thread.is_alive():
+            return
+        try:
+            packed = shipping.pack(source, ops)
+        except ConfigError as error:
+            # It may only have opened a file since, while it made the trainer's share.
+            self.warnings.append(f"{error}; workers keep the copy that they have")
+            return
+        with self._pool_lock:
+            self._pool.update(*packed)
+        self._relay.interrupt()
+        # A worker that takes longer refuses requests, and so counts as down until it is ready.
+        deadline = time.monotonic() + self._pool.place.timeout
+        while time.monotonic() < deadline and self._has_outdated_worker():
+            time.sleep(0.005)
+
+    def _has_outdated_worker(self) -> bool:
+        with self._pool_lock:
+            return any(seat.is_outdated for seat in self._pool.seats.values())
 
     def _run(self) -> None:
         try:
@@ -68,23 +94,28 @@ class Pump:
                 self._relay.fail(message)
         finally:
             atexit.unregister(self.close)
-            self._pool.close()
+            with self._pool_lock:
+                self._pool.close()
 
     def _serve(self) -> None:
-        pool, relay = self._pool, self._relay
-        watched = 0.0
+        relay = self._relay
         while not self._must_stop and (requests := relay.await_requests(_TICK_SECONDS)) is not None:
-            pool.tend()
-            for number, seat, message in requests:
-                if pool.seats[seat].is_up:
-                    deliver = functools.partial(relay.deliver, number)
-                    pool.call(pool.seats[seat], "answer", message, then=deliver)
-            if not self._has_begun and pool.has_started():
-                self._has_begun = True
-                relay.begin()
-            if self._has_begun and (not requests or time.monotonic() - watched > _TICK_SECONDS):
-                watched = time.monotonic()
-                self._watch(watched, **relay.load())
+            with self._pool_lock:
+                self._carry(requests)
+
+    def _carry(self, requests: list[tuple[int, int, bytes]]) -> None:
+        pool, relay = self._pool, self._relay
+        pool.tend()
+        for number, seat, message in requests:
+            if pool.seats[seat].is_up:
+                deliver = functools.partial(relay.deliver, number)
+                pool.call(pool.seats[seat], "answer", message, then=deliver)
+        if not self._has_begun and pool.has_started():
+            self._has_begun = True
+            relay.begin()
+        if self._has_begun and (not requests or time.monotonic() - self._watched > _TICK_SECONDS):
+            self._watched = time.monotonic()
+            self._watch(self._watched, **relay.load())
 
     def _report(self, seat: Seat) -> None:
         if seat.is_up:

@@ -1,0 +1,64 @@
+"""Pickles a source and its steps for the workers, and checks that they have the same code."""
+
+import contextlib
+import hashlib
+import io
+import sys
+import sysconfig
+import types
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ray import cloudpickle
+
+from feedline.errors import ConfigError
+
+
+class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    """Notes the modules that the pickle refers to."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, types.ModuleType):
+            self.modules.add(value.__name__)
+        elif reduced is NotImplemented and isinstance(value, type | types.FunctionType):
+            self.modules.add(value.__module__)  # Only its name travels.
+        return reduced
+
+
+def pack(source: Any, ops: Sequence[Any]) -> tuple[bytes, dict[str, str]]:
+    """Returns the pickle, and a digest of each of the user's own modules that it refers to."""
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    try:
+        pickler.dump((source, list(ops)))
+    except Exception as error:
+        raise ConfigError(
+            f"Ray: the source and the functions must pickle, to reach the workers: {error}"
+        ) from error
+    digests = {name: _digest(name) for name in sorted(pickler.modules)}
+    return file.getvalue(), {name: digest for name, digest in digests.items() if digest}
+
+
+def differing_modules(digests: dict[str, str]) -> list[str]:
+    """On a worker that has loaded the pickle, the modules whose files differ from the trainer's."""
+    return [name for name, digest in digests.items() if _digest(name) not in (digest, None)]
+
+
+def _digest(name: str) -> str | None:
+    """None for Python's, feedline's and installed modules, whose builds may differ harmlessly."""
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if not file or name.partition(".")[0] in {"__main__", "feedline"}:
+        return None
+    path = Path(file)
+    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
+    if path.suffix != ".py" or is_installed or path.is_relative_to(sysconfig.get_path("stdlib")):
+        return None
+    with contextlib.suppress(OSError):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    return None
