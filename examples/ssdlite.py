@@ -38,8 +38,8 @@ torch.manual_seed(0)
 model = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=91).train()
 optimizer = torch.optim.AdamW(model.parameters(), lr=0.001)
 for batch in itertools.islice(loader.repeat(), args.steps):
-    objects = zip(batch["boxes"], batch["labels"], batch["iscrowd"], strict=True)
-    targets = [{"boxes": b[crowd == 0], "labels": n[crowd == 0]} for b, n, crowd in objects]
+    objects = zip(batch["boxes"], batch["labels"], strict=True)
+    targets = [{"boxes": boxes, "labels": labels} for boxes, labels in objects]
     loss = sum(model(list(batch["image"]), targets).values())
     optimizer.zero_grad()
     loss.backward()

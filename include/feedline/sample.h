@@ -51,6 +51,16 @@ struct Field {
   bool annotated_upright = false;
   /// For the engine's use: a file that stands for the bytes. See `Source::read_lazily`.
   std::shared_ptr<const InputFile> unread = nullptr;
+  /// For an image's file: the sample's annotations are known to be of the pixels as stored.
+  bool annotated_as_stored = false;
+  /// For an image's or a mask's file: its source always shows it as EXIF turns it.
+  bool always_upright = false;
+  /// Its kind, and the format of boxes, were stated and not taken from its name. An array or a
+  /// string that is declared is plain data, whatever it looks like.
+  bool declared = false;
+  /// For keypoints: the number of the one that each becomes in a mirror, once for all objects or
+  /// for each in turn. If it is empty, a flip must be told. If it is null, a flip swaps none.
+  std::shared_ptr<const std::vector<int32_t>> mirrored = nullptr;
 };
 
 /// A list of strings as one uint8 array: each after its length, which is a uint32.

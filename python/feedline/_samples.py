@@ -13,7 +13,7 @@ from feedline.errors import DataError
 
 
 class NativeField(NamedTuple):
-    """The engine gives plain tuples of the same form."""
+    """The engine gives plain tuples of the same form, without the last two entries."""
 
     name: str
     kind: str = "array"
@@ -22,6 +22,8 @@ class NativeField(NamedTuple):
     values: Any = None  # A NumPy array, or for a list of strings, a list of bytes.
     ragged: bool = False
     uniform: bool = False
+    always_upright: bool = False  # For an image's file: its source turns it by EXIF.
+    declared: bool = False  # Its type says what it is.
 
 
 NativeSample = list[NativeField]
@@ -59,7 +61,7 @@ def to_value(kind: str, dtype: str, array: Any) -> Any:
 
 
 def to_dict(fields: NativeSample) -> dict[str, Any]:
-    return {name: to_value(kind, dtype, array) for name, kind, _, dtype, array, _, _ in fields}
+    return {name: to_value(kind, dtype, array) for name, kind, _, dtype, array, *_ in fields}
 
 
 def from_dict(sample: Mapping[str, Any], before: NativeSample | None = None) -> NativeSample:
@@ -76,7 +78,7 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
     if isinstance(value, str | bytes | bytearray | memoryview):
         kind = "text" if isinstance(value, str) else "bytes"
         return NativeField(name, kind, values=np.frombuffer(encode(value), np.uint8))
-    _, kind, chw, _, _, ragged, uniform = earlier or NativeField(name)
+    _, kind, chw, _, _, ragged, uniform, *_ = earlier or NativeField(name)
     if isinstance(value, list | tuple):
         if value and (found := string_kind(value)):
             return NativeField(name, f"{found} list", values=list(map(encode, value)))
@@ -85,6 +87,8 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
         # As numbers it would be stacked, and fit beside no other list.
         if not value and kind == "array" and not ragged and name not in _KINDS_BY_NAME:
             return NativeField(name, "text list", values=[])
+        if not value and name in ("labels", "iscrowd"):
+            value = np.zeros(0, np.int64)  # NumPy would make it float64, unlike the full lists.
 
     ragged = ragged or kind in _STRING_LISTS
     if kind not in _KINDS_BY_NAME.values():
@@ -109,7 +113,7 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
         kind, chw, ragged, uniform = "mask", True, True, False
     dtype = array.dtype.name
     array = array.view(np.uint16) if dtype == "bfloat16" else array
-    return NativeField(name, kind, chw, dtype, array, ragged, uniform)
+    return NativeField(name, kind, chw, dtype, array, ragged, uniform, declared=tagged == "boxes")
 
 
 def tagged_kind(value: Any) -> str | None:

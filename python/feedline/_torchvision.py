@@ -140,6 +140,8 @@ class _Translation:
         if callable(arguments.get("labels_getter")):
             self.unknown.append(f"the labels_getter of {name}")
             arguments["labels_getter"] = None
+        if name == "SanitizeBoundingBoxes":
+            arguments["keep_crowds"] = True
         if "antialias" in arguments:
             if self._on_tensors and _is_nearest(arguments["interpolation"]):
                 self.unknown.append(f"{name} with NEAREST on tensors, unlike NEAREST_EXACT,")

@@ -15,6 +15,7 @@ __all__ = [
     "ColorJitter",
     "ConvertBoundingBoxFormat",
     "CutMix",
+    "Declare",
     "DecodeAudio",
     "DecodeImage",
     "DecodeMask",
@@ -168,14 +169,14 @@ class ColorJitter(Operator):
     def __init__(self, brightness: float | Sequence[float] | None = None, contrast: float | Sequence[float] | None = None, saturation: float | Sequence[float] | None = None, hue: float | Sequence[float] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class ConvertBoundingBoxFormat(Operator):
-    """Changes how boxes are written. Other operators need XYXY in pixels, so it comes last, or first with `source_format`.
+    """Changes how boxes are written. Later steps keep that format.
 
     Matches torchvision's `box_convert`, to within rounding.
 
     Args:
-        format: "XYXY" (corners), "XYWH" (top left and size) or "CXCYWH" (centre and size).
-        normalize: Whether to divide by the image's width and height.
-        source_format: How a dataset's plain arrays have them, if not as XYXY.
+        format: "XYXY" (corners), "XYWH" (top left and size), "CXCYWH" (centre and size) or "YXYX" (corners, as TensorFlow has them).
+        normalize: Whether to give shares of the image's width and height, and not pixels.
+        source_format: How a dataset's plain arrays have them, if not as XYXY. It is refused for boxes that are known to have another format.
     """
 
     def __init__(self, format: str | Enum, *, normalize: bool = False, source_format: str | Enum | None = None) -> None: ...
@@ -195,6 +196,26 @@ class CutMix(Operator):
     """
 
     def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, partner: str = "previous", field: str | Sequence[str] | None = None) -> None: ...
+
+class Declare(Operator):
+    """Says what fields are, so that geometric steps [move them](detection.md#declaring-fields) with the image, or leave them alone. It comes before any such step. Boxes and keypoints become float32, and keep their names and their format.
+
+    Matches torchvision's `BoundingBoxes`, `KeyPoints` and `Mask`, in what later steps do.
+
+    Args:
+        boxes: Fields of the shape (N, 4), or flat. `{"boxes": [a, b, c, d]}` joins four fields, each with one coordinate, into "boxes".
+        format: Required with `boxes`: "XYXY", "XYWH", "CXCYWH" or "YXYX", as for `ConvertBoundingBoxFormat`.
+        keypoints: Fields of the shape (..., K, 2), or (..., K, 3) with a visibility. A dict joins fields, as for `boxes`.
+        keypoint_format: "XY" or "XYV", for keypoints whose last axis runs through all of an object's numbers.
+        normalized: Whether the boxes and keypoints are shares of the image's width and height.
+        mask: Arrays or decoded images with a class for each pixel.
+        masks: Arrays of the shape (N, H, W), a mask for each object.
+        image: Arrays or decoded files that are images.
+        plain: Fields that only look like annotations, and stay as they are.
+        annotated_upright: Whether the annotations are of the image as EXIF turns it, which then needs `DecodeImage(exif=True)`, or of the pixels as they are stored.
+    """
+
+    def __init__(self, *, boxes: str | Sequence[str] | Mapping[str, Sequence[str]] | None = None, format: str | Enum | None = None, keypoints: str | Sequence[str] | Mapping[str, Sequence[str]] | None = None, keypoint_format: str | None = None, normalized: bool = False, mask: str | Sequence[str] | None = None, masks: str | Sequence[str] | None = None, image: str | Sequence[str] | None = None, plain: str | Sequence[str] | None = None, annotated_upright: bool | None = None) -> None: ...
 
 class DecodeAudio(Operator):
     """Decodes WAV, FLAC, Ogg (Vorbis or Opus) or MP3 to float32, where full scale is 1. The bytes pick the codec, not the file's name. Of a long clip it decodes only the frames that later steps use.
@@ -216,17 +237,17 @@ class DecodeImage(Operator):
 
     Args:
         mode: "RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps each file's channels, with a palette or CMYK as RGB, so its batches are lists.
-        exif: Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already.
+        exif: Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already. Hugging Face's files are always turned, as that library does.
         dtype: "uint8", or "uint16" to keep 16-bit files whole and widen the others. By default "uint8", or the file's own with "UNCHANGED".
         dct_scaling: Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that follows would still shrink it by 2 or more. It is faster for camera photos, and approximate: the result is within 1 level of the exact one on average.
         max_pixels: A larger image is a bad sample.
-        field: The field to decode. "mask" becomes a mask, but a palette gives its colours.
+        field: The field to decode. "mask" becomes a mask, and so does one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.
     """
 
     def __init__(self, mode: str | Enum = "RGB", exif: bool | str = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...
 
 class DecodeMask(Operator):
-    """Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or 8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and otherwise uint8. Alpha is dropped. RGB counts as gray if its channels are equal, and is otherwise a bad sample.
+    """Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or 8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and otherwise uint8. RGB counts as gray if its channels are equal, and is otherwise a bad sample. Alpha is the mask where only it varies, and is otherwise dropped.
 
     Matches Pillow's `numpy.asarray(Image.open(file))`, exactly. Black and white of one bit are 0 and 1, but in BMP the indices. As in Pillow, gray of 2 or 4 bits and PNM are scaled to the full range.
 
@@ -360,7 +381,7 @@ class MFCC(Operator):
     def __init__(self, sample_rate: int = 16000, n_mfcc: int = 40, dct_type: int = 2, norm: str | None = "ortho", log_mels: bool = False, melkwargs: Mapping[str, object] | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class MatchAnchors(Operator):
-    """Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; one without a box has zeros and the background's label. Empty boxes are left out.
+    """Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; one without a box has zeros and the background's label. Crowds and empty boxes are left out.
 
     Matches torchvision's `SSDMatcher`, exactly, and its `BoxCoder` to within rounding.
 
@@ -728,7 +749,7 @@ class RandomHorizontalFlip(Operator):
 
     Args:
         p: The probability of a flip.
-        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17.
+        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17. By default those that a `Coco` file names left and right, and for other sources none.
         field: Work on these fields only.
     """
 
@@ -876,7 +897,7 @@ class RandomVerticalFlip(Operator):
 
     Args:
         p: The probability of a flip.
-        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17.
+        keypoint_pairs: The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17. By default those that a `Coco` file names left and right, and for other sources none.
         field: Work on these fields only.
     """
 
@@ -913,7 +934,7 @@ class RandomZoomOut(Operator):
     def __init__(self, fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, side_range: Sequence[float] = (1.0, 4.0), p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Rename(Operator):
-    """Renames fields, all at once. An array that gets the name "image", "mask" or "audio" becomes one.
+    """Renames fields, all at once. An array that gets the name "image", "mask", "masks", "boxes", "keypoints" or "audio" becomes that. Boxes are then taken as XYXY in pixels; `Declare` states any other format.
 
     Matches the same done to a Python dict, exactly.
 
@@ -956,17 +977,18 @@ class Resize(Operator):
     def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class SanitizeBoundingBoxes(Operator):
-    """Drops boxes that are too small or reach outside the image, with their labels, masks, keypoints, "iscrowd" and "area".
+    """Drops crowds, and boxes that are too small or reach outside the image. Their labels, masks, keypoints and [other entries](detection.md#dropping-objects) go with them.
 
-    Matches torchvision, exactly.
+    Matches torchvision, exactly, with `keep_crowds=True`.
 
     Args:
         min_size: The shortest side to keep.
         min_area: The smallest area to keep.
         labels_getter: The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.
+        keep_crowds: Whether to keep the boxes that "iscrowd" marks, for a loss or a metric that ignores them itself.
     """
 
-    def __init__(self, min_size: float = 1.0, min_area: float = 1.0, labels_getter: str | Sequence[str] | None = "default") -> None: ...
+    def __init__(self, min_size: float = 1.0, min_area: float = 1.0, labels_getter: str | Sequence[str] | None = "default", *, keep_crowds: bool = False) -> None: ...
 
 class ScaleJitter(Operator):
     """Resizes to fit a target, times a random factor: large-scale jitter.

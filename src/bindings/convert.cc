@@ -157,7 +157,9 @@ Sample to_sample(nb::handle fields) {
                                               : to_array(field[4], to_dtype(field[3])),
                 .layout = nb::cast<bool>(field[2]) ? Layout::kCHW : Layout::kHWC,
                 .ragged = nb::cast<bool>(field[5]),
-                .uniform = nb::cast<bool>(field[6])});
+                .uniform = nb::cast<bool>(field[6]),
+                .always_upright = nb::cast<bool>(field[7]),
+                .declared = nb::cast<bool>(field[8])});
   }
   return sample;
 }

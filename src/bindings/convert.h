@@ -28,7 +28,8 @@ nb::object to_python(const DataError& error);
 /// A list of (name, kind, is_chw, dtype, NumPy array, ragged, uniform). bfloat16 crosses as uint16,
 /// and a list of strings as a list of bytes.
 nb::list to_python(const Sample& sample);
-/// From the same form. The arrays are copied, so that no sample needs the GIL to be freed.
+/// From the same form, followed by always_upright and declared. The arrays are copied, so that no
+/// sample needs the GIL to be freed.
 Sample to_sample(nb::handle fields);
 
 /// A list of (name, kind, value), where a value is (dtype, array) or a list of values. The arrays

@@ -1,6 +1,7 @@
 #include "codecs/mask.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/fail.h"
 
@@ -15,6 +16,18 @@ std::optional<Array> stored_labels(Bytes bytes, const ImageHeader& header) {
   return std::nullopt;
 }
 
+// Painting tools save a mask as one colour, which is transparent outside the object.
+template <typename T>
+bool only_alpha_varies(const T* pixels, int64_t channels, int64_t count) {
+  const int64_t alpha = channels - 1;
+  bool is_opaque = true;
+  for (const T* pixel = pixels; pixel < pixels + count * channels; pixel += channels) {
+    if (!std::equal(pixels, pixels + alpha, pixel)) return false;
+    is_opaque &= pixel[alpha] == std::numeric_limits<T>::max();
+  }
+  return !is_opaque;
+}
+
 // Many tools save a gray mask as RGB, and WebP has nothing else.
 template <typename T>
 Array gray_levels(const Array& image, Size size) {
@@ -22,6 +35,10 @@ Array gray_levels(const Array& image, Size size) {
   if (channels == 1) return {image.dtype(), {size.height, size.width}, image.memory()};
   Array mask(image.dtype(), {size.height, size.width});
   const T* pixel = image.data<T>();
+  if (channels % 2 == 0 && only_alpha_varies(pixel, channels, size.area())) {
+    for (int64_t i = 0; i < size.area(); ++i) mask.data<T>()[i] = pixel[(i + 1) * channels - 1];
+    return mask;
+  }
   for (int64_t i = 0; i < size.area(); ++i, pixel += channels) {
     if (channels >= 3 && (pixel[0] != pixel[1] || pixel[0] != pixel[2])) {
       fail<DataError>(

@@ -7,7 +7,8 @@
 namespace feedline {
 
 /// An image's labels as (H, W), of the header's dtype: a palette's indices, or else gray levels.
-/// Throws DataError for an image in colour.
+/// Of a transparent image in one colour they are its alpha. Throws DataError for any other in
+/// colour.
 Array decode_mask(Bytes bytes, const ImageHeader& header);
 
 // Each gives the labels where decoding would change them: with a palette, or one bit a pixel.

@@ -14,7 +14,7 @@
 namespace feedline {
 
 /// Changes whenever anything is packed differently.
-inline constexpr int kPackingVersion = 1;
+inline constexpr int kPackingVersion = 2;
 
 /// Where an array may start.
 int64_t aligned_offset(int64_t offset);

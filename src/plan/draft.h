@@ -16,7 +16,7 @@ struct BatchPadding {
 
 struct PendingMatch;
 
-enum class BoxFormat : uint8_t { kXYXY, kXYWH, kCXCYWH };
+enum class BoxFormat : uint8_t { kXYXY, kXYWH, kCXCYWH, kYXYX };
 
 enum class Domain : uint8_t { kUnknown, kWaveform, kSpectrogram };
 
@@ -45,7 +45,14 @@ struct Draft {
   /// Set once a label has been made a distribution over the classes.
   std::optional<double> label_smoothing = std::nullopt;
   BoxFormat box_format = BoxFormat::kXYXY;
+  /// For boxes or keypoints. Otherwise they are shares of the image's width and height.
   bool boxes_in_pixels = true;
+  /// Whether a step has read the boxes in `box_format`, so that no other can be claimed for them.
+  bool format_was_used = false;
+  /// Whether the image has moved without it, so that it cannot become an annotation any more.
+  bool left_behind = false;
+  /// For a second image that was decoded as gray: nothing says whether its values are classes.
+  bool may_be_mask = false;
   /// Whether it was made from boxes, and can no longer move with the image.
   bool pinned_to_image = false;
   Signal signal = {};
@@ -59,6 +66,8 @@ struct Draft {
   }
   bool has_pixels() const { return field.kind == Kind::kImage || field.kind == Kind::kMask; }
   bool has_numbers() const { return !holds_strings(field.kind); }
+  /// Whether it is an array or holds strings, which no geometric step moves.
+  bool is_data() const { return field.kind == Kind::kArray || !has_numbers(); }
 
   /// Whether all samples have one shape, so that a batch holds them as one array as they are.
   bool is_stacked() const {

@@ -1,8 +1,34 @@
 #include "plan/stored_draft.h"
 
+#include <fmt/ranges.h>
+
 #include "codecs/audio/header.h"
+#include "sources/text.h"
 
 namespace feedline {
+namespace {
+
+constexpr std::string_view kMirrored = "mirrored=";
+
+}  // namespace
+
+std::string mirrored_trait(const Field& field) {
+  return field.mirrored ? fmt::format("{}{}", kMirrored, fmt::join(*field.mirrored, ",")) : "";
+}
+
+bool read_mirrored_trait(std::string_view word, Field& field) {
+  if (!word.starts_with(kMirrored)) return false;
+  std::vector<int32_t> numbers;
+  for (word.remove_prefix(kMirrored.size()); !word.empty();) {
+    const std::string_view digits = word.substr(0, word.find(','));
+    word.remove_prefix(std::min(digits.size() + 1, word.size()));
+    const std::optional<int32_t> number = parse_number<int32_t>(digits);
+    if (!number || *number < 0) return false;
+    numbers.push_back(*number);
+  }
+  field.mirrored = std::make_shared<const std::vector<int32_t>>(std::move(numbers));
+  return true;
+}
 
 // What an operator has made is not checked again, as a user's array is, for being transposed.
 void reopen(Draft& draft) {
@@ -26,6 +52,7 @@ void pack_drafts(const DraftSample& sample, Packer& packer) {
     packer.add_number(static_cast<int64_t>(draft.field.kind));
     packer.add_number(traits);
     packer.add_number(draft.signal.sample_rate);
+    packer.add_text(mirrored_trait(draft.field));
     packer.add_array(draft.field.array);
   }
 }
@@ -43,6 +70,7 @@ DraftSample unpack_drafts(Unpacker& unpacker) {
       traits >>= 1;
     });
     draft.signal.sample_rate = static_cast<int>(unpacker.number(0, audio::kMaxSampleRate));
+    read_mirrored_trait(unpacker.text(), draft.field);
     draft.field.array = unpacker.array();
     reopen(draft);
     sample.set(name, std::move(draft));

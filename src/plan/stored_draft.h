@@ -24,7 +24,17 @@ void for_each_trait(AnyDraft& draft, Visit visit) {
   visit("waveform", draft.signal.domain, Domain::kWaveform);
   visit("spectrogram", draft.signal.domain, Domain::kSpectrogram);
   visit("fixed_rate", draft.signal.fixed_rate, true);
+  visit("yxyx", draft.box_format, BoxFormat::kYXYX);
+  visit("declared", draft.field.declared, true);
+  visit("annotated_as_stored", draft.field.annotated_as_stored, true);
+  visit("always_upright", draft.field.always_upright, true);
+  visit("may_be_mask", draft.may_be_mask, true);
 }
+
+/// `Field::mirrored` as a trait, such as "mirrored=0,2,1". It is empty if the field has none.
+std::string mirrored_trait(const Field& field);
+/// Sets `Field::mirrored` if `word` is such a trait, and returns whether it is.
+bool read_mirrored_trait(std::string_view word, Field& field);
 
 /// For a draft that has its traits and its array again.
 void reopen(Draft& draft);

@@ -60,6 +60,17 @@ void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
           : "");
 }
 
+void check_orientation_shows(const ImageHeader& image) {
+  if (image.orientation == 1 || (image.orientation >= 5 && image.size.height != image.size.width))
+    return;
+  fail<DataError>(
+      "EXIF turns the image (orientation {}) but keeps its size, so its annotations may be of "
+      "either; "
+      "pass annotated_upright=True if they were drawn on the upright image, and otherwise "
+      "annotated_upright=False",
+      image.orientation);
+}
+
 std::string_view field_for_column(const Sample& fields, std::string_view column) {
   if (fields.find(column) != nullptr) return column;
   if (column.ends_with(kLength)) return column.substr(0, column.size() - kLength.size());

@@ -26,6 +26,10 @@ Value stored_size(const std::string& path);
 void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
                           std::string_view what);
 
+/// For a source that was not told whether its annotations are upright. Throws DataError if EXIF
+/// turns the image and keeps its size, so that `check_annotated_size` cannot tell.
+void check_orientation_shows(const ImageHeader& image);
+
 /// The field that `cell_of` needs for `column`. It may not be among `fields`.
 std::string_view field_for_column(const Sample& fields, std::string_view column);
 

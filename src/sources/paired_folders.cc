@@ -2,6 +2,7 @@
 
 #include "codecs/image.h"
 #include "core/fail.h"
+#include "core/field_names.h"
 #include "core/file.h"
 #include "sources/fields.h"
 #include "sources/folder_scan.h"
@@ -70,6 +71,12 @@ class PairedFolders final : public Source {
     }
     for (const auto& [field, folder] : found) keep_matched(field, folder, entries);
     for (const auto& [field, folder] : found) ignored_ += folder.files.size() - size();
+    for (const auto& [field, folder] : folders_) {
+      if (folder.medium != &kImageFiles) continue;
+      const bool is_mask = NameWords(field).suggests_classes();
+      has_masks_ |= is_mask;
+      if (!is_mask && (image_field_.empty() || field == "image")) image_field_ = field;
+    }
   }
 
   int64_t size() const override { return folders_.begin()->second.files.size(); }
@@ -86,11 +93,14 @@ class PairedFolders final : public Source {
         fail<DataError>("\"{}\": {}", field, error.reason());
       }
     }
+    const ImageHeader* image = headers.find(image_field_);
+    if (image == nullptr) return sample;
     // Other fields may differ, as the two images of a super-resolution pair do.
-    const ImageHeader* image = headers.find("image");
-    const ImageHeader* mask = headers.find("mask");
-    if (image != nullptr && mask != nullptr) {
+    if (const ImageHeader* mask = headers.find("mask")) {
       check_annotated_size(*image, options_.annotated_upright, mask->size, "the mask is");
+    }
+    if (has_masks_ && !options_.annotated_upright && !options_.annotated_as_stored) {
+      check_orientation_shows(*image);
     }
     return sample;
   }
@@ -122,7 +132,9 @@ class PairedFolders final : public Source {
   }
 
   std::optional<uint64_t> stamp(int64_t index) const override {
-    std::optional<uint64_t> stamp = options_.annotated_upright ? 1 : 0;
+    std::optional<uint64_t> stamp = options_.annotated_upright     ? 1
+                                    : options_.annotated_as_stored ? 2
+                                                                   : 0;
     for (const auto& [field, folder] : folders_) {
       if (stamp) stamp = folder.files.stamp(index, hash(field, *stamp));
     }
@@ -144,7 +156,9 @@ class PairedFolders final : public Source {
     Dict spec{{"type", "PairedFolders"}, {"folders", roots}};
     const Dict suffixes(options_.suffixes.begin(), options_.suffixes.end());
     if (!suffixes.empty()) spec.emplace_back("suffixes", suffixes);
-    if (options_.annotated_upright) spec.emplace_back("annotated_upright", true);
+    if (options_.annotated_upright || options_.annotated_as_stored) {
+      spec.emplace_back("annotated_upright", options_.annotated_upright);
+    }
     return spec;
   }
 
@@ -156,7 +170,8 @@ class PairedFolders final : public Source {
   Field file_field(std::string_view name, Array bytes) const {
     return {.kind = Kind::kBytes,
             .array = std::move(bytes),
-            .annotated_upright = options_.annotated_upright && name == "image"};
+            .annotated_upright = options_.annotated_upright && name == image_field_,
+            .annotated_as_stored = options_.annotated_as_stored && name == image_field_};
   }
 
   // A folder holds images, unless it has none or is called "audio".
@@ -207,6 +222,8 @@ class PairedFolders final : public Source {
 
   PairedFoldersOptions options_;
   Named<Folder> folders_;
+  std::string image_field_;  // The one that masks belong to.
+  bool has_masks_ = false;
   std::vector<std::string> warnings_;
   int64_t ignored_ = 0;
 };
@@ -223,7 +240,10 @@ SourcePtr paired_folders_from_spec(const Args& spec) {
   spec.allow({"type", "folders", "suffixes", "annotated_upright"});
   PairedFoldersOptions options;
   if (spec.has("suffixes")) options.suffixes = texts_by_field(spec, "suffixes");
-  if (spec.has("annotated_upright")) options.annotated_upright = spec.boolean("annotated_upright");
+  if (spec.has("annotated_upright")) {
+    options.annotated_upright = spec.boolean("annotated_upright");
+    options.annotated_as_stored = !options.annotated_upright;
+  }
   return paired_folders(texts_by_field(spec, "folders"), options);
 }
 

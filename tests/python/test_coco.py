@@ -146,7 +146,13 @@ def test_labels_are_the_ids_unless_asked(tmp_path):
 
 def test_the_habits_of_exporters_are_accepted(tmp_path):
     notes = [
-        note(1.0, iscrowd=True, segmentation=None, area=float("nan"), keypoints=[1, 1, 2]),
+        note(
+            1.0,
+            iscrowd=True,
+            segmentation=[[0, 0, 1, 0, 1, 1, 0, 1]],
+            area=float("nan"),
+            keypoints=[1, 1, 2],
+        ),
         note(segmentation=[[0, 0, 2, 0, 2, 2, 0, 2], [], [1, 1]], attributes={"bbox": "é"}),
     ]
     images, path = dataset(tmp_path, notes)
@@ -154,10 +160,9 @@ def test_the_habits_of_exporters_are_accepted(tmp_path):
     content = json.loads(path.read_text())
     content["images"][0] |= {"file_name": "é\\a.jpg", "width": float(WIDTH)}
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8-sig")
-    with pytest.warns(UserWarning, match="empty mask: 1"):
-        sample = fl.Coco(images, path, masks=True, keypoints=True)[0]
+    sample = fl.Coco(images, path, masks=True, keypoints=True)[0]
     assert sample["iscrowd"].tolist() == [1, 0]
-    assert sample["masks"].sum((1, 2)).tolist() == [0, 4]
+    assert sample["masks"].sum((1, 2)).tolist() == [1, 4]
     assert sample["keypoints"].tolist() == [[[1, 1, 2]], [[0, 0, 0]]]
 
     del content["annotations"]  # As for a test set.
@@ -202,11 +207,11 @@ def test_malformed_json_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ({"bbox": None}, r'annotations\[1\]: "bbox" is missing'),
+        ({"category_id": None}, r'annotations\[1\]: "category_id" is missing'),
         ({"bbox": [1, 2, 3]}, r"annotations\[1\].bbox: .* got 3 numbers"),
         ({"bbox": [1, 2, 3, float("nan")]}, "bbox: expected a number"),
         ({"bbox": [1, 2, 3, 1e300]}, "too large"),
-        ({"image_id": "a"}, "image_id: expected a whole number"),
+        ({"category_id": "a"}, "category_id: expected a whole number"),
         ({"image_id": 1.5}, "got 1.5"),
         ({"category_id": 5}, r"annotations\[1\] has the category 5"),
         ({"keypoints": [1, 2]}, "keypoints: .* got 2 numbers"),

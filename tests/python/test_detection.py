@@ -181,7 +181,6 @@ def test_field_says_what_moves():
         ({}, [fl.Drop("labels"), fl.SanitizeBoundingBoxes()], "finds no labels"),
         ({}, [fl.RandomApply([fl.ConvertBoundingBoxFormat("XYWH")])], "by chance"),
         ({}, [fl.Pad(1, {"masks": [1] * 6})], "fill has 6 values"),
-        ({}, [fl.ConvertBoundingBoxFormat("XYWH"), fl.Pad(1)], "must be XYXY"),
         ({}, [fl.Pad(1, field="boxes")], "name an image too"),
         ({}, [fl.Stack("image"), fl.CutMix(num_classes=3)], "cannot mix"),
     ],

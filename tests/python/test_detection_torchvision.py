@@ -76,7 +76,10 @@ def test_coco_geometry_is_torchvisions(v2, data):
             assert_allclose(batch["boxes"][0], theirs["boxes"], atol=1e-3)
             assert_array_equal(batch["labels"][0], theirs["labels"])
             if len(theirs["keypoints"]) == len(theirs["boxes"]):  # It does not sanitize those.
-                assert_allclose(batch["keypoints"][0], theirs["keypoints"], atol=1e-3)
+                # Nor does it swap left and right, which follow the nose in pairs.
+                flips = any("Flip" in type(step).__name__ for step in steps)
+                order = [0, *((n ^ 1) + 1 for n in range(16))] if flips else slice(None)
+                assert_allclose(batch["keypoints"][0], theirs["keypoints"][:, order], atol=1e-3)
             # Its nearest neighbour lies up to a pixel further left and up.
             assert (batch["masks"][0] != theirs["masks"].numpy()).sum() <= 0.01 * theirs[
                 "masks"
@@ -149,7 +152,9 @@ def test_ssd_targets_are_torchvisions(data):
         return loader.peek()
 
     plain, ours = batch_with(), batch_with(fl.MatchAnchors(anchors))
-    for i, (boxes, labels) in enumerate(zip(plain["boxes"], plain["labels"], strict=True)):
+    assert torch.cat(plain["iscrowd"]).any()
+    for i, crowds in enumerate(plain["iscrowd"]):
+        boxes, labels = (plain[name][i][crowds == 0] for name in ("boxes", "labels"))
         matches = SSDMatcher(0.5)(box_iou(boxes, anchors)) if len(boxes) else torch.full([8732], -1)
         found = matches >= 0
         assert torch.equal(ours["labels"][i] != 0, found)

@@ -163,7 +163,8 @@ def test_hugging_face_datasets(monkeypatch):
         {"fine": 0, "ids": [3, 4], "objects": [{"name": "x", "box": [1, 2, 3, 4]}], **common},
     ]
     dataset = hf.Dataset.from_list(rows, hf.Features(features))
-    batch = whole(dataset, [fl.CenterCrop(9)])
+    crop = [fl.Declare(plain="objects.box"), fl.CenterCrop(9)]
+    batch = whole(dataset, crop)
     assert_array_equal(batch["img"], [pillow(file)] * 2, strict=True)
     assert_array_equal(batch["pair"], np.float32([[0.5, 1]] * 2), strict=True)
     assert_array_equal(batch["ids"][0], np.int32([]), strict=True)
@@ -174,7 +175,7 @@ def test_hugging_face_datasets(monkeypatch):
     assert_array_equal(column(dataset, "size"), [[9, 9]] * 2)
 
     undecoded = dataset.cast_column("img", hf.Image(decode=False))
-    decoded = whole(undecoded, [fl.DecodeImage(field="img"), fl.CenterCrop(9)])
+    decoded = whole(undecoded, [fl.DecodeImage(field="img"), *crop])
     assert_array_equal(decoded["img"], batch["img"])
     for format in ("torch", "numpy"):
         formatted = dataset.select_columns(["img", "ids"]).with_format(format)

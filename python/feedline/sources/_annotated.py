@@ -19,11 +19,13 @@ class Coco(Source):
         images: The folder in which the file's paths start.
         annotations: The JSON file, such as instances_train2017.json.
         masks: Adds "masks": uint8 of shape (N, H, W), with 1 on each object.
-        keypoints: Adds "keypoints": float32 of shape (N, K, 3), as x, y and visibility.
+        keypoints: Adds "keypoints": float32 of shape (N, K, 3), as x, y and visibility. A flip
+            swaps those that the file names left and right.
         first_label: 0 or 1, to number the categories from there in the order of their ids. By
             default a label is its category's id.
         annotated_upright: Whether the annotations are of the images as EXIF turns them, and not as
-            they are stored. Decode those with `DecodeImage(exif=True)`.
+            they are stored. Decode those with `DecodeImage(exif=True)`. By default they are taken
+            as stored, and an image that EXIF turns without changing its size is a bad sample.
     """
 
     def __init__(
@@ -34,7 +36,7 @@ class Coco(Source):
         keypoints: bool = False,
         *,
         first_label: int | None = None,
-        annotated_upright: bool = False,
+        annotated_upright: bool | None = None,
         **unknown: NoReturn,
     ) -> None:
         arguments = {
@@ -59,7 +61,8 @@ class PairedFolders(Source):
         suffixes: For a field, how its files' names end, as in `{"mask": "_mask"}`. A suffix may
             include the extension. Files without it are passed over.
         annotated_upright: Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
-            Decode those with `DecodeImage(exif=True)`.
+            Decode those with `DecodeImage(exif=True)`. By default it is taken as stored, and an
+            image that EXIF turns without changing its size is a bad sample.
         folders: The folder of each field.
     """
 
@@ -67,7 +70,7 @@ class PairedFolders(Source):
         self,
         *,
         suffixes: Mapping[str, str] | None = None,
-        annotated_upright: bool = False,
+        annotated_upright: bool | None = None,
         **folders: str | os.PathLike[str],
     ) -> None:
         self._open(

@@ -1,12 +1,14 @@
 """What the schema of a Hugging Face dataset says about its items."""
 
 import hashlib
+import importlib.util
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from feedline._samples import NativeField
+from feedline.errors import ConfigError
 
 _STRING_KINDS = {"string": "text", "binary": "bytes"}
 _EXCERPT_ROWS = 16
@@ -49,6 +51,32 @@ def image_names(features: Mapping[str, Any]) -> list[str]:
     return [name for name, feature in features.items() if type(feature).__name__ == "Image"]
 
 
+def with_readable_audio(dataset: Any) -> Any:
+    """Since version 4, `datasets` needs torchcodec to decode audio. Without it, clips are files."""
+    datasets = sys.modules["datasets"]
+    for name, feature in dataset.features.items():
+        if not (isinstance(feature, datasets.Audio) and feature.decode):
+            continue
+        if int(datasets.__version__.split(".")[0]) < 4 or importlib.util.find_spec("torchcodec"):
+            break
+        if feature.sampling_rate or getattr(feature, "num_channels", None):
+            raise ConfigError(
+                f'Loader: the column "{name}" needs torchcodec to be converted; install that, or '
+                f'use cast_column("{name}", datasets.Audio(decode=False)) and '
+                f"DecodeAudio({feature.sampling_rate or ''})"
+            )
+        dataset = dataset.cast_column(name, datasets.Audio(decode=False))
+    return dataset
+
+
+def decoded_audio(value: Any) -> tuple[Any, int] | None:
+    """The samples and the rate of the decoder that `datasets` 4 gives for a clip."""
+    if type(value).__name__ != "AudioDecoder":
+        return None
+    clip = value.get_all_samples()
+    return clip.data.mean(0).numpy(), int(clip.sample_rate)  # Mono, as its own ["array"] is.
+
+
 def fields(feature: Any, name: str = "", ragged: bool | None = None) -> Iterator[NativeField]:
     """The kind and dtype of each number or list, which an empty list could not show.
 
@@ -78,10 +106,13 @@ def by_columns(value: Any, feature: Any) -> Any:
     return value
 
 
-def file_bytes(value: Mapping[str, Any]) -> bytes:
-    """The content of an image or a sound that was left undecoded."""
+class File(bytes):
+    """An image or a sound that was left undecoded. `datasets` would turn an image by its EXIF."""
+
+
+def file_bytes(value: Mapping[str, Any]) -> File:
     content: bytes | None = value["bytes"]
-    return Path(value["path"]).read_bytes() if content is None else content
+    return File(Path(value["path"]).read_bytes() if content is None else content)
 
 
 def _element(feature: Any) -> Any:

@@ -1,7 +1,8 @@
 """Turns the items of a Python dataset into samples."""
 
+import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedline import _samples
 from feedline._hints import is_from
@@ -10,6 +11,9 @@ from feedline.errors import DataError
 from feedline.sources import _hugging_face
 
 _MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
+_ITEMS_SEARCHED = 100
+# These may have as many entries as an image has boxes, by chance.
+_PER_IMAGE = ("image_id", "size", "orig_size")
 _RETURN_TARGETS = [
     f"torchvision.datasets.{name}.__getitem__"
     for name in ("folder.DatasetFolder", "cifar.CIFAR10", "mnist.MNIST")
@@ -18,8 +22,8 @@ _RETURN_TARGETS = [
 
 class ItemReader:
     def __init__(self, dataset: Any) -> None:
-        self._dataset = dataset
         self._has_schema = _hugging_face.has_schema(dataset)
+        self._dataset = _hugging_face.with_readable_audio(dataset) if self._has_schema else dataset
         self._features = dataset.features if self._has_schema else {}
         self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
         self._images = _hugging_face.image_names(self._features)
@@ -33,6 +37,28 @@ class ItemReader:
         item = self._dataset[index] if alone is None else alone(index)
         if item is None:
             raise DataError("it returned None")
+        fields = self._to_fields(item)
+        if alone is None and _lacks_objects(item):
+            names = {field.name for field in fields}
+            missing = [field for field in self._object_fields if field.name not in names]
+            fields += [_without_rows(field, fields) for field in missing]
+        return fields
+
+    @functools.cached_property
+    def _object_fields(self) -> NativeSample:
+        """The fields with a row for each object, in the first item with boxes that it finds."""
+        size = len(self._dataset)
+        for index in sorted({i * size // _ITEMS_SEARCHED for i in range(_ITEMS_SEARCHED)}):
+            try:
+                fields = self._to_fields(self._dataset[index])
+            except Exception:  # A bad sample is reported in its own turn.
+                continue
+            counts = [len(f.values) for f in fields if f.kind == "boxes" and f.values.ndim == 2]
+            if counts and counts[0]:
+                return [field for field in fields if _row_count(field) == counts[0]]
+        return []
+
+    def _to_fields(self, item: Any) -> NativeSample:
         if self._has_schema:
             item = _hugging_face.by_columns(item, self._features)
         values = list(_values(item))
@@ -44,8 +70,15 @@ class ItemReader:
             if name in self._declared and name != "audio":
                 fields.append(_to_declared(value, self._declared[name]))
                 continue
+            if isinstance(value, _hugging_face.File):
+                fields.append(
+                    _samples.to_field(name, value)._replace(always_upright=name != "audio")
+                )
+                continue
             kind = "array"
-            if "image" in names:
+            if isinstance(value, _Clip):
+                value, kind = value.samples, "audio"
+            elif "image" in names:
                 if name != "image" and _samples.pil_mode(value) in _MASK_MODES:
                     kind = "mask"
             elif pictures == [name] and name != "mask":  # Of several, any may be a mask.
@@ -69,6 +102,47 @@ class ItemReader:
                 return lambda index: {"label": dataset.samples[index][1]}
             return lambda index: {"label": dataset.targets[index]}
         return None
+
+
+class _Clip(NamedTuple):
+    samples: Any
+
+
+def _lacks_objects(item: Any) -> bool:
+    """Whether it has the form that detection datasets give to an image without objects."""
+    if isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Mapping):
+        target = item[1]
+        if not target:
+            return True
+    elif isinstance(item, Mapping):
+        target = item
+    else:
+        return False
+    if "boxes" in target:
+        return target["boxes"] is None
+    return "image_id" in target and target.keys() <= {"image", "image_id"}
+
+
+def _row_count(field: NativeField) -> int | None:
+    if field.kind in ("bytes", "text", "image", "audio") or field.name in _PER_IMAGE:
+        return None
+    if field.kind == "mask" and not (field.ragged and field.chw):
+        return None
+    return len(field.values) if _has_axes(field.values) else None
+
+
+def _without_rows(field: NativeField, others: NativeSample) -> NativeField:
+    import numpy as np
+
+    if isinstance(field.values, list):
+        return field._replace(values=[])
+    row = field.values.shape[1:]
+    image = next((other for other in others if other.kind == "image"), None)
+    if field.kind == "mask" and image is not None:
+        row = image.values.shape[-2:] if image.chw else image.values.shape[:2]
+    elif field.kind == "mask":  # The size of an undecoded image is unknown; batches add the masks.
+        return NativeField(field.name, "text list", values=[])
+    return field._replace(values=np.zeros((0, *row), field.values.dtype))
 
 
 def _has_axes(value: Any) -> bool:
@@ -118,6 +192,9 @@ def _flatten(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any, b
         if name == "audio" and isinstance(value, Mapping) and "array" in value:  # Hugging Face's.
             yield name, value["array"], False
             yield from _flatten({"sample_rate": value.get("sampling_rate")}, "")
+        elif (clip := _hugging_face.decoded_audio(value)) is not None:
+            yield name, _Clip(clip[0]), False
+            yield "sample_rate" if name == "audio" else f"{name}_sample_rate", clip[1], False
         elif isinstance(value, Mapping):
             yield from _flatten(value, f"{name}.")
         elif value is not None:

@@ -160,7 +160,10 @@ AudioOperator::Clips AudioOperator::find_clips(DraftSample& sample, bool dry) co
 AudioOperator::Clip AudioOperator::to_clip(const std::string& key, Draft& draft, bool dry) const {
   if (draft.field.kind != Kind::kAudio && !can_be_audio(draft)) {
     fail<ConfigError>("{}: the field \"{}\" is not audio{}", name(), key,
-                      draft.field.kind == Kind::kBytes ? " yet; put DecodeAudio() first" : "");
+                      draft.field.kind == Kind::kBytes
+                          ? " yet, but a file's bytes, as folders and Hugging Face's decode=False "
+                            "give; put DecodeAudio() first"
+                          : "");
   }
   const bool is_fresh = !draft.sound;
   audio::Chain& chain = sound_of(key, draft, dry);

@@ -32,7 +32,8 @@ class Mixing : public ImageOperator {
   void apply(DraftSample& sample, Context& context) const final {
     const Targets images = pick(sample);
     for (const auto& [key, draft] : sample) {
-      if (draft.has_points() && !is_narrowed()) {
+      if (!is_narrowed() && images.front().draft.has_pixels() && !draft.has_pixels() &&
+          is_annotation(sample, key, draft)) {
         fail<ConfigError>(R"({}: cannot mix "{}"; pass field="image" to leave it as it is)", name(),
                           key);
       }

@@ -1,7 +1,8 @@
 // The operators that work on boxes alone.
 
 #include "core/fail.h"
-#include "core/rows.h"
+#include "core/field_names.h"
+#include "ops/detection/objects.h"
 #include "ops/detection/points.h"
 
 namespace feedline {
@@ -12,32 +13,29 @@ class SanitizeBoundingBoxes final : public Operator {
   explicit SanitizeBoundingBoxes(const Args& args)
       : Operator(args),
         min_size_(args.number("min_size", 0, kMaxSide)),
-        min_area_(args.number("min_area", 0, kMaxPixels)) {
+        min_area_(args.number("min_area", 0, kMaxPixels)),
+        keep_crowds_(args.boolean("keep_crowds")) {
     if (args.has("labels_getter")) named_ = args.texts("labels_getter");
     finds_labels_ = std::erase(named_, "default") > 0;
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
-    Draft& boxes = the_boxes(*this, sample);
+    DraftSample::Entry& boxes = the_boxes(*this, sample);
     const Size canvas = canvas_size(*this, sample);
-    const auto all = boxes_of(boxes.field);
-    std::vector<int64_t> kept;
-    for (int64_t i = 0; i < std::ssize(all); ++i) {
-      if (is_sound(all[i], canvas)) kept.push_back(i);
-    }
+    const std::vector<Box> all = corners_of(*this, sample, boxes);
     const int64_t count = std::ssize(all);
+    const std::vector<bool> crowds = find_crowds(sample, count);
+    std::vector<int64_t> kept;
+    for (int64_t i = 0; i < count; ++i) {
+      if (is_sound(all[i], canvas) && (keep_crowds_ || !crowds[i])) kept.push_back(i);
+    }
     for (const std::string& key : named_) field(sample, key);
     bool found_labels = false;
     for (auto& [key, draft] : sample) {
-      const Field& value = draft.field;
-      const bool labels = finds_labels_ && key.find("label") != std::string::npos &&
-                          value.kind == Kind::kArray && !value.array.shape().empty();
-      const bool by_kind = draft.is_mask_stack() ||
-                           (value.kind == Kind::kKeypoints && value.array.shape().size() == 3);
-      const bool by_name =
-          std::ranges::count(named_, key) + std::ranges::count(kBoxFields, key) > 0;
-      if (&draft == &boxes || labels || by_kind || by_name) keep(key, draft, kept, count);
-      found_labels |= labels;
+      if (&draft != &boxes.second && !follows_boxes(key, draft, count)) continue;
+      keep(key, draft, kept, count);
+      found_labels |= key.find("label") != std::string::npos ||
+                      NameWords(key).has({"label", "class", "cls", "category", "categories"});
     }
     if (finds_labels_ && !found_labels) {
       fail<ConfigError>(
@@ -55,28 +53,42 @@ class SanitizeBoundingBoxes final : public Operator {
            box.bottom <= static_cast<float>(canvas.height);
   }
 
+  bool follows_boxes(const std::string& key, Draft& draft, int64_t count) const {
+    const Field& value = draft.field;
+    if (std::ranges::count(named_, key) > 0) return true;
+    if (draft.is_mask_stack()) return true;
+    if (value.kind == Kind::kKeypoints && value.array.shape().size() == 3) return true;
+    if (std::ranges::count(kBoxFields, key) > 0) return true;
+    if (!draft.is_data() || value.declared || rows_of(draft) < 0) return false;
+    const NameWords words(key);
+    if (words.suggests_per_image()) return false;
+    if (finds_labels_ && value.kind == Kind::kArray && key.find("label") != std::string::npos)
+      return true;
+    if (rows_of(draft) != count) return false;
+    if (words.suggests_per_object()) return true;
+    // One entry beside one box is too usual a coincidence to ask about.
+    if (finds_labels_ && named_.empty() && count > 1) {
+      fail<ConfigError>(
+          R"({0}: "{1}" has {2} entries, as many as there are boxes; if it has one for each box, pass labels_getter=["default", "{1}"], and otherwise put Declare(plain="{1}") first)",
+          name(), key, count);
+    }
+    return false;
+  }
+
   static void keep(const std::string& key, Draft& draft, std::span<const int64_t> kept,
                    int64_t count) {
-    const Shape& shape = draft.field.array.shape();
-    int64_t rows = draft.has_numbers() && !draft.has_pixels() && !shape.empty() ? shape[0] : -1;
-    if (draft.is_mask_stack() && draft.pixels().has_separate_planes())
-      rows = draft.pixels().type().channels;
-    if (rows != count) {
+    if (rows_of(draft) != count) {
       fail<DataError>(
           "SanitizeBoundingBoxes: \"{}\" must be an array with an entry for each of the {} boxes",
           key, count);
     }
     draft.field.ragged = true;
-    if (std::ssize(kept) == count) return;
-    if (draft.is_mask_stack()) {
-      draft.pixels().keep_planes(kept);
-    } else {
-      draft.field.array = take_rows(draft.field.array, kept);
-    }
+    if (std::ssize(kept) < count) keep_rows(draft, kept);
   }
 
   double min_size_;
   double min_area_;
+  bool keep_crowds_;
   std::vector<std::string> named_;
   bool finds_labels_ = false;
 };
@@ -85,23 +97,25 @@ class ConvertBoundingBoxFormat final : public Operator {
  public:
   explicit ConvertBoundingBoxFormat(const Args& args)
       : Operator(args),
-        format_(read_format(args, "format")),
+        format_(read_box_format(args, "format")),
         normalize_(args.boolean("normalize")) {
-    if (args.has("source_format")) given_ = read_format(args, "source_format");
+    if (args.has("source_format")) given_ = read_box_format(args, "source_format");
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
     bool found = false;
     for (auto& [key, draft] : sample) {
       if (draft.field.kind != Kind::kBoxes) continue;
-      if (!draft.boxes_in_pixels)
-        fail<ConfigError>("{}: \"{}\" is no longer in pixels", name(), key);
+      if (given_) restate_box_format(*this, key, draft, *given_);
       own_points(*this, key, draft);
-      const Size unit = normalize_ ? canvas_size(*this, sample) : Size{1, 1};
-      for (Box& box : boxes_of(draft.field))
-        box = over(from_corners(to_corners(box, given_.value_or(draft.box_format))), unit);
+      const bool rescales = draft.boxes_in_pixels == normalize_;
+      const Size canvas = rescales ? canvas_size(*this, sample) : Size{1, 1};
+      for (Box& box : boxes_of(draft.field)) {
+        box = rescaled(from_corners(to_corners(box, draft.box_format), format_), canvas);
+      }
       draft.box_format = format_;
       draft.boxes_in_pixels = !normalize_;
+      draft.format_was_used = true;
       found = true;
     }
     if (!found)
@@ -111,31 +125,13 @@ class ConvertBoundingBoxFormat final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  static BoxFormat read_format(const Args& args, std::string_view name) {
-    return args.choice<BoxFormat>(
-        name,
-        {{"XYXY", BoxFormat::kXYXY}, {"XYWH", BoxFormat::kXYWH}, {"CXCYWH", BoxFormat::kCXCYWH}});
-  }
-
-  static Box to_corners(const Box& box, BoxFormat format) {
-    const auto [x, y, width, height] = box;
-    if (format == BoxFormat::kXYWH) return {x, y, x + width, y + height};
-    if (format == BoxFormat::kCXCYWH)
-      return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
-    return box;
-  }
-
-  Box from_corners(const Box& box) const {
-    if (format_ == BoxFormat::kXYWH) return {box.left, box.top, box.width(), box.height()};
-    if (format_ == BoxFormat::kCXCYWH)
-      return {(box.left + box.right) / 2, (box.top + box.bottom) / 2, box.width(), box.height()};
-    return box;
-  }
-
-  static Box over(const Box& box, Size unit) {
-    const auto width = static_cast<float>(unit.width);
-    const auto height = static_cast<float>(unit.height);
-    return {box.left / width, box.top / height, box.right / width, box.bottom / height};
+  Box rescaled(const Box& box, Size canvas) const {
+    auto width = static_cast<float>(canvas.width);
+    auto height = static_cast<float>(canvas.height);
+    if (format_ == BoxFormat::kYXYX) std::swap(width, height);
+    if (normalize_)
+      return {box.left / width, box.top / height, box.right / width, box.bottom / height};
+    return {box.left * width, box.top * height, box.right * width, box.bottom * height};
   }
 
   BoxFormat format_;
@@ -145,28 +141,33 @@ class ConvertBoundingBoxFormat final : public Operator {
 
 const Registration kSanitize({
     .name = "SanitizeBoundingBoxes",
-    .doc =
-        R"(Drops boxes that are too small or reach outside the image, with their labels, masks, keypoints, "iscrowd" and "area".)",
-    .oracle = "torchvision, exactly.",
+    .doc = "Drops crowds, and boxes that are too small or reach outside the image. Their labels, "
+           "masks, keypoints and [other entries](detection.md#dropping-objects) go with them.",
+    .oracle = "torchvision, exactly, with `keep_crowds=True`.",
     .parameters =
         {{"min_size", "float", 1.0, "The shortest side to keep."},
          {"min_area", "float", 1.0, "The smallest area to keep."},
          {"labels_getter", "str | Sequence[str] | None", "default",
-          R"(The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.)"}},
+          R"(The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.)"},
+         {"keep_crowds", "bool", false,
+          R"(Whether to keep the boxes that "iscrowd" marks, for a loss or a metric that ignores them itself.)",
+          true}},
     .create = create<SanitizeBoundingBoxes>,
 });
 
 const Registration kConvert({
     .name = "ConvertBoundingBoxFormat",
-    .doc = "Changes how boxes are written. Other operators need XYXY in pixels, so it comes last, "
-           "or first with `source_format`.",
+    .doc = "Changes how boxes are written. Later steps keep that format.",
     .oracle = "torchvision's `box_convert`, to within rounding.",
     .parameters =
         {{"format", "str | Enum", kRequired,
-          R"("XYXY" (corners), "XYWH" (top left and size) or "CXCYWH" (centre and size).)"},
-         {"normalize", "bool", false, "Whether to divide by the image's width and height.", true},
+          R"("XYXY" (corners), "XYWH" (top left and size), "CXCYWH" (centre and size) or "YXYX" (corners, as TensorFlow has them).)"},
+         {"normalize", "bool", false,
+          "Whether to give shares of the image's width and height, and not pixels.", true},
          {"source_format", "str | Enum | None", Value(),
-          "How a dataset's plain arrays have them, if not as XYXY.", true}},
+          "How a dataset's plain arrays have them, if not as XYXY. It is refused for boxes that "
+          "are known to have another format.",
+          true}},
     .create = create<ConvertBoundingBoxFormat>,
 });
 

@@ -4,6 +4,7 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/portable_math.h"
+#include "ops/detection/objects.h"
 #include "ops/detection/points.h"
 #include "plan/anchors.h"
 
@@ -92,8 +93,13 @@ class MatchAnchors final : public Operator {
   }
 
   void apply(DraftSample& sample, Context& /*context*/) const override {
-    Draft& box_field = the_boxes(*this, sample);
-    const std::span<const Box> boxes = boxes_of(box_field.field);
+    DraftSample::Entry& entry = the_boxes(*this, sample);
+    Draft& box_field = entry.second;
+    std::vector<Box> boxes = corners_of(*this, sample, entry);
+    const std::vector<bool> crowds = find_crowds(sample, std::ssize(boxes));
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      if (crowds[i]) boxes[i] = {};  // An empty box matches no anchor.
+    }
     if (arguments()["anchors"].is_string() && canvas_size(*this, sample) != Size{300, 300}) {
       throw DataError(
           R"(MatchAnchors: "ssd300" is for images of 300x300; put Resize((300, 300)) first)");
@@ -109,15 +115,13 @@ class MatchAnchors final : public Operator {
     const Array labels = cast(label_field->field.array, DType::kInt64);
     const Array targets(DType::kFloat32, {std::ssize(anchors_), 4});
     const Array classes(DType::kInt64, {std::ssize(anchors_)});
-    auto write_targets =
-        [this, labels, targets, classes,
-         boxes = std::vector(boxes.begin(), boxes.end())](std::span<const int32_t> matches) {
-          for (size_t i = 0; i < anchors_.size(); ++i) {
-            const bool matched = matches[i] >= 0;
-            targets.data<Box>()[i] = matched ? encode(boxes[matches[i]], anchors_[i]) : Box{};
-            classes.data<int64_t>()[i] = matched ? labels.data<int64_t>()[matches[i]] : background_;
-          }
-        };
+    auto write_targets = [this, labels, targets, classes, boxes](std::span<const int32_t> matches) {
+      for (size_t i = 0; i < anchors_.size(); ++i) {
+        const bool matched = matches[i] >= 0;
+        targets.data<Box>()[i] = matched ? encode(boxes[matches[i]], anchors_[i]) : Box{};
+        classes.data<int64_t>()[i] = matched ? labels.data<int64_t>()[matches[i]] : background_;
+      }
+    };
     AnchorMatch wanted{set_, threshold_, edges_of(boxes)};
     const auto match =
         std::make_shared<PendingMatch>(PendingMatch{std::move(wanted), std::move(write_targets)});
@@ -154,7 +158,8 @@ const Registration kRegistration({
     .doc =
         R"(Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box )"
         R"(takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; )"
-        "one without a box has zeros and the background's label. Empty boxes are left out.",
+        "one without a box has zeros and the background's label. Crowds and empty boxes are left "
+        "out.",
     .oracle = "torchvision's `SSDMatcher`, exactly, and its `BoxCoder` to within rounding.",
     .parameters =
         {{"anchors", "object", kRequired,

@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <set>
 
 #include "core/element.h"
 #include "core/fail.h"
+#include "core/field_names.h"
 
 namespace feedline {
 namespace {
@@ -62,6 +62,101 @@ Box moved(const Box& box, const Step& step, Size canvas) {
   return around;
 }
 
+// The factor by which `step` changes the area of what the box holds.
+double growth(const Box& box, const Step& step, const Box& result) {
+  if (result.area() <= 0) return 0;
+  const std::array corners{
+      moved({box.left, box.top}, step, 0), moved({box.right, box.top}, step, 0),
+      moved({box.right, box.bottom}, step, 0), moved({box.left, box.bottom}, step, 0)};
+  const auto& [a, b, c, d] = corners;
+  const double area = std::abs((c[0] - a[0]) * (d[1] - b[1]) - (c[1] - a[1]) * (d[0] - b[0])) / 2;
+  const auto extent = [&](int axis) {
+    const auto [low, high] = std::minmax({a[axis], b[axis], c[axis], d[axis]});
+    return high - low;
+  };
+  const double factor = area / box.area() * result.area() / (extent(0) * extent(1));
+  constexpr double kRoundingError = 1e-3;  // A flip or a shift must not change an area at all.
+  return std::abs(factor - 1) < kRoundingError ? 1 : factor;
+}
+
+// The fields that hold each box's area, with floats of their own.
+std::vector<Array> own_areas(DraftSample& sample, int64_t boxes) {
+  std::vector<Array> areas;
+  for (auto& [name, draft] : sample) {
+    Array& array = draft.field.array;
+    if (draft.field.kind != Kind::kArray || draft.field.declared || array.shape() != Shape{boxes} ||
+        (array.data() == nullptr && boxes > 0) || !NameWords(name).ends_in({"area"}))
+      continue;
+    array = is_float(array.dtype()) ? array.clone() : cast(array, DType::kFloat32);
+    areas.push_back(array);
+  }
+  return areas;
+}
+
+void move_boxes(std::span<Box> boxes, const Step& step, std::span<const Array> areas) {
+  const Size canvas = output_type(step.primitive, step.input).size;
+  for (int64_t i = 0; i < std::ssize(boxes); ++i) {
+    const Box result = moved(boxes[i], step, canvas);
+    for (const Array& area : areas) {
+      store_element(area.data(), area.dtype(), i,
+                    load_element(area.data(), area.dtype(), i) * growth(boxes[i], step, result));
+    }
+    boxes[i] = result;
+  }
+}
+
+void move_keypoints(const Array& points, const Step& step, double inset) {
+  const Size canvas = output_type(step.primitive, step.input).size;
+  const auto* copy = std::get_if<Copy>(&step.primitive);
+  const bool may_cut =
+      copy != nullptr ? copy->region.overlap(Rect::of(step.input.size)) != Rect::of(step.input.size)
+                      : std::holds_alternative<Warp>(step.primitive);
+  const int64_t stride = points.shape().back();
+  for (int64_t i = 0; i < points.size(); i += stride) {
+    float* point = points.data<float>() + i;
+    const auto [x, y] = moved({point[0], point[1]}, step, inset);
+    const bool inside = x > -1 && x <= canvas.width && y > -1 && y <= canvas.height;
+    if (stride == 3 && (point[2] == 0 || (may_cut && !inside))) {
+      std::fill_n(point, 3, 0);  // As COCO writes a keypoint that is not labelled.
+    } else {
+      point[0] = static_cast<float>(std::clamp(x, -1e30, 1e30));
+      point[1] = static_cast<float>(std::clamp(y, -1e30, 1e30));
+    }
+  }
+}
+
+void scale_points(const Draft& draft, double across, double down) {
+  const Field& field = draft.field;
+  if (draft.box_format == BoxFormat::kYXYX) std::swap(across, down);
+  const int64_t stride = field.kind == Kind::kBoxes ? 2 : field.array.shape().back();
+  for (int64_t i = 0; i < field.array.size(); i += stride) {
+    float* point = field.array.data<float>() + i;
+    point[0] = static_cast<float>(point[0] * across);
+    point[1] = static_cast<float>(point[1] * down);
+  }
+}
+
+// Rounding in another format may leave an edge just outside the image, which would drop the box.
+void snap_to_edges(Box& box, Size canvas) {
+  constexpr float kTolerance = 0.02F;
+  const auto snap = [](float& edge, int side) {
+    const float inside = std::clamp(edge, 0.0F, static_cast<float>(side));
+    if (std::abs(edge - inside) < kTolerance) edge = inside;
+  };
+  snap(box.left, canvas.width);
+  snap(box.top, canvas.height);
+  snap(box.right, canvas.width);
+  snap(box.bottom, canvas.height);
+}
+
+bool look_normalized(const Array& boxes, Size canvas) {
+  constexpr int kSmallestImage = 8;
+  const std::span<const float> values(boxes.data<float>(), boxes.size());
+  return std::min(canvas.height, canvas.width) >= kSmallestImage &&
+         std::ranges::all_of(values, [](float x) { return x <= 1; }) &&
+         std::ranges::any_of(values, [](float x) { return x > 0 && x < 1; });
+}
+
 bool is_boxes(const DraftSample::Entry& entry) { return entry.second.field.kind == Kind::kBoxes; }
 
 }  // namespace
@@ -73,6 +168,9 @@ void list_box_fields(DraftSample& sample) {
   for (auto& [name, draft] : sample) {
     Field& field = draft.field;
     if (draft.has_points()) draft.fixed_size = false;
+    if (field.kind == Kind::kBoxes && field.array.shape() == Shape{0}) {
+      field.array = Array(DType::kFloat32, {0, 4});
+    }
     if (std::ranges::count(kBoxFields, name) == 0) continue;
     // An empty Python list does not say what it is a list of.
     if (field.kind == Kind::kTextList && field.array.size() == 0 && name != "masks") {
@@ -80,6 +178,44 @@ void list_box_fields(DraftSample& sample) {
     }
     if (field.kind == Kind::kArray && !field.array.shape().empty()) field.ragged = true;
   }
+}
+
+BoxFormat read_box_format(const Args& args, std::string_view name) {
+  using enum BoxFormat;
+  return args.choice<BoxFormat>(
+      name, {{"XYXY", kXYXY}, {"XYWH", kXYWH}, {"CXCYWH", kCXCYWH}, {"YXYX", kYXYX}});
+}
+
+std::string_view name_of(BoxFormat format) {
+  constexpr std::array<std::string_view, 4> kNames{"XYXY", "XYWH", "CXCYWH", "YXYX"};
+  return kNames[static_cast<size_t>(format)];
+}
+
+Box to_corners(const Box& box, BoxFormat format) {
+  const auto [x, y, width, height] = box;
+  if (format == BoxFormat::kXYWH) return {x, y, x + width, y + height};
+  if (format == BoxFormat::kCXCYWH)
+    return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+  if (format == BoxFormat::kYXYX) return {box.top, box.left, box.bottom, box.right};
+  return box;
+}
+
+Box from_corners(const Box& box, BoxFormat format) {
+  if (format == BoxFormat::kXYWH) return {box.left, box.top, box.width(), box.height()};
+  if (format == BoxFormat::kCXCYWH)
+    return {(box.left + box.right) / 2, (box.top + box.bottom) / 2, box.width(), box.height()};
+  return to_corners(box, format);  // The others are their own inverses.
+}
+
+void restate_box_format(const Operator& step, const std::string& name, Draft& draft,
+                        BoxFormat format) {
+  if ((draft.field.declared || draft.format_was_used) && format != draft.box_format) {
+    fail<ConfigError>(
+        "{}: \"{}\" is known to be {} here, not {}; Coco and torchvision's BoundingBoxes always "
+        "give XYXY. Use ConvertBoundingBoxFormat without source_format to change it",
+        step.name(), name, name_of(draft.box_format), name_of(format));
+  }
+  draft.box_format = format;
 }
 
 void own_points(const Operator& step, const std::string& name, Draft& draft) {
@@ -94,6 +230,10 @@ void own_points(const Operator& step, const std::string& name, Draft& draft) {
     fail<DataError>("{}: \"{}\" must have the shape {}, got ({})", step.name(), name,
                     boxes ? "(N, 4)" : "(..., K, 2) or (..., K, 3)", fmt::join(shape, ", "));
   }
+  if (array.data() == nullptr) {  // As in a rehearsal, after a step that computes nothing there.
+    array = Array(DType::kFloat32, shape);
+    std::fill_n(array.data<float>(), array.size(), 0);
+  }
   array = array.dtype() == DType::kFloat32 ? array.clone() : cast(array, DType::kFloat32);
   // NaN is a usual mark for a keypoint that is not there.
   if (boxes && !std::all_of(array.data<float>(), array.data<float>() + array.size(),
@@ -102,18 +242,27 @@ void own_points(const Operator& step, const std::string& name, Draft& draft) {
   }
 }
 
-void prepare_points(const Operator& step, const std::string& name, Draft& draft) {
-  if (draft.box_format != BoxFormat::kXYXY || !draft.boxes_in_pixels) {
+void prepare_points(const Operator& step, const std::string& name, Draft& draft, Size canvas) {
+  own_points(step, name, draft);
+  const Field& field = draft.field;
+  const bool is_assumed = !field.declared && !std::exchange(draft.format_was_used, true);
+  if (!draft.boxes_in_pixels) {
+    scale_points(draft, canvas.width, canvas.height);
+  } else if (is_assumed && field.kind == Kind::kBoxes && look_normalized(field.array, canvas)) {
     fail<ConfigError>(
-        "{}: \"{}\" must be XYXY in pixels here; put ConvertBoundingBoxFormat after this step",
+        "{0}: \"{1}\" lies within the first pixel, so it may be normalized; say which with "
+        "Declare(boxes=\"{1}\", format=..., normalized=...)",
         step.name(), name);
   }
-  own_points(step, name, draft);
-  if (draft.field.kind != Kind::kBoxes) return;
-  for (const Box& box : boxes_of(draft.field)) {
+  if (field.kind != Kind::kBoxes) return;
+  for (Box& box : boxes_of(field)) {
+    box = to_corners(box, draft.box_format);
+    if (draft.box_format != BoxFormat::kXYXY || !draft.boxes_in_pixels) snap_to_edges(box, canvas);
     if (box.width() < 0 || box.height() < 0) {
-      fail<DataError>("{}: \"{}\" must be (left, top, right, bottom), got ({}, {}, {}, {})",
-                      step.name(), name, box.left, box.top, box.right, box.bottom);
+      fail<DataError>(
+          "{0}: \"{1}\" as {2} gives (left, top, right, bottom) = ({3}, {4}, {5}, {6}), which is "
+          "inside out; state its format with Declare(boxes=\"{1}\", format=...)",
+          step.name(), name, name_of(draft.box_format), box.left, box.top, box.right, box.bottom);
     }
   }
 }
@@ -122,39 +271,42 @@ std::span<Box> boxes_of(const Field& field) {
   return {field.array.data<Box>(), static_cast<size_t>(field.array.shape()[0])};
 }
 
-void move_points(const Field& field, const Step& step) {
-  const Size canvas = output_type(step.primitive, step.input).size;
+void finish_points(DraftSample& sample, Draft& draft, std::span<const Step> steps, Size result) {
+  const Field& field = draft.field;
   if (field.kind == Kind::kBoxes) {
-    for (Box& box : boxes_of(field)) box = moved(box, step, canvas);
-    return;
+    const std::span<Box> boxes = boxes_of(field);
+    // Beside several fields of boxes, the areas belong to the first.
+    const bool is_first = &std::ranges::find_if(sample, is_boxes)->second == &draft;
+    const auto areas = is_first ? own_areas(sample, std::ssize(boxes)) : std::vector<Array>();
+    for (const Step& step : steps) move_boxes(boxes, step, areas);
+    for (Box& box : boxes) box = from_corners(box, draft.box_format);
+  } else {
+    // A share of the width is no pixel's number, so a flip takes it to 1 - x.
+    for (const Step& step : steps) move_keypoints(field.array, step, draft.boxes_in_pixels ? 1 : 0);
   }
-  const auto* copy = std::get_if<Copy>(&step.primitive);
-  const bool may_cut =
-      copy != nullptr ? copy->region.overlap(Rect::of(step.input.size)) != Rect::of(step.input.size)
-                      : std::holds_alternative<Warp>(step.primitive);
-  const int64_t stride = field.array.shape().back();
-  for (int64_t i = 0; i < field.array.size(); i += stride) {
-    float* point = field.array.data<float>() + i;
-    const auto [x, y] = moved({point[0], point[1]}, step, 1);
-    const bool inside = x > -1 && x <= canvas.width && y > -1 && y <= canvas.height;
-    if (stride == 3 && (point[2] == 0 || (may_cut && !inside))) {
-      std::fill_n(point, 3, 0);  // As COCO writes a keypoint that is not labelled.
-    } else {
-      point[0] = static_cast<float>(std::clamp(x, -1e30, 1e30));
-      point[1] = static_cast<float>(std::clamp(y, -1e30, 1e30));
-    }
-  }
+  if (!draft.boxes_in_pixels) scale_points(draft, 1.0 / result.width, 1.0 / result.height);
 }
 
-Draft& the_boxes(const Operator& step, DraftSample& sample) {
+DraftSample::Entry& the_boxes(const Operator& step, DraftSample& sample) {
   if (std::ranges::count_if(sample, is_boxes) != 1) {
     fail<ConfigError>(
-        R"({}: the sample must have one field of boxes, such as "boxes"; its fields are {})",
+        R"({}: the sample must have one field of boxes, such as "boxes" or one that Declare names; its fields are {})",
         step.name(), sample.names());
   }
-  auto& [name, draft] = *std::ranges::find_if(sample, is_boxes);
-  prepare_points(step, name, draft);
-  return draft;
+  return *std::ranges::find_if(sample, is_boxes);
+}
+
+std::vector<Box> corners_of(const Operator& step, DraftSample& sample, DraftSample::Entry& boxes) {
+  auto& [name, draft] = boxes;
+  own_points(step, name, draft);
+  const bool has_image = std::ranges::any_of(
+      sample, [](const auto& entry) { return entry.second.field.kind == Kind::kImage; });
+  // Boxes in pixels can do without an image.
+  const Size canvas = has_image || !draft.boxes_in_pixels ? canvas_size(step, sample) : Size();
+  Draft copy = draft;
+  prepare_points(step, name, copy, canvas);
+  const std::span<const Box> corners = boxes_of(copy.field);
+  return {corners.begin(), corners.end()};
 }
 
 Size canvas_size(const Operator& step, DraftSample& sample) {
@@ -162,58 +314,6 @@ Size canvas_size(const Operator& step, DraftSample& sample) {
     if (draft.field.kind == Kind::kImage) return draft.pixels().type().size;
   }
   fail<ConfigError>("{}: it needs the image's size; put DecodeImage() first", step.name());
-}
-
-Parameter KeypointPairs::parameter() {
-  return {
-      "keypoint_pairs", "str | Sequence[Sequence[int]] | None", Value(),
-      R"(The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17.)",
-      true};
-}
-
-KeypointPairs::KeypointPairs(const Args& args) : owner_(args.owner()) {
-  const Value& given = args["keypoint_pairs"];
-  if (given.is_string() && given.as_string() == "coco") {
-    for (int64_t keypoint = 1; keypoint <= 16; ++keypoint)
-      ends_.push_back(keypoint);  // All but the nose.
-    return;
-  }
-  if (given.is_null()) return;
-  const auto refuse = [&] {
-    args.reject("keypoint_pairs",
-                R"("coco", or pairs of different numbers, such as [(1, 2), (3, 4)])");
-  };
-  if (!given.is_list()) refuse();
-  std::set<int64_t> seen;
-  for (const Value& pair : given.as_list()) {
-    if (!pair.is_list() || pair.as_list().size() != 2) refuse();
-    for (const Value& end : pair.as_list()) {
-      if (!end.is_int() || end.as_int() < 0 || !seen.insert(end.as_int()).second) refuse();
-      ends_.push_back(end.as_int());
-    }
-  }
-}
-
-void KeypointPairs::check(const Field& field) const {
-  if (field.kind != Kind::kKeypoints || ends_.empty() || field.array.size() == 0) return;
-  const int64_t count = field.array.shape().rbegin()[1];
-  if (std::ranges::max(ends_) >= count) {
-    fail<DataError>("{}: keypoint_pairs names keypoint {}, but there are only {}", owner_,
-                    std::ranges::max(ends_), count);
-  }
-}
-
-void KeypointPairs::swap(const Field& field) const {
-  if (field.kind != Kind::kKeypoints) return;
-  const int64_t stride = field.array.shape().back();
-  const int64_t per_object = stride * field.array.shape().rbegin()[1];
-  for (int64_t first = 0; first < field.array.size(); first += per_object) {
-    float* object = field.array.data<float>() + first;
-    for (size_t i = 0; i < ends_.size(); i += 2) {
-      std::swap_ranges(object + ends_[i] * stride, object + (ends_[i] + 1) * stride,
-                       object + ends_[i + 1] * stride);
-    }
-  }
 }
 
 }  // namespace feedline

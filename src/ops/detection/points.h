@@ -30,42 +30,38 @@ inline float overlap(const Box& a, const Box& b) {
 }
 
 bool has_boxes(const DraftSample& sample);
-/// The fields that hold something for each box, where a sample has boxes.
+/// The fields that always hold something for each box, where a sample has boxes.
 inline constexpr std::array<std::string_view, 5> kBoxFields{"labels", "iscrowd", "area", "masks",
                                                             "keypoints"};
 /// Marks them and the boxes to be listed, whoever made them.
 void list_box_fields(DraftSample& sample);
 
+BoxFormat read_box_format(const Args& args, std::string_view name);
+std::string_view name_of(BoxFormat format);
+Box to_corners(const Box& box, BoxFormat format);
+Box from_corners(const Box& box, BoxFormat format);
+/// Throws ConfigError if the boxes are known to have another format.
+void restate_box_format(const Operator& step, const std::string& name, Draft& draft,
+                        BoxFormat format);
+
 /// Gives boxes or keypoints a float32 array of their own, after checking its shape and values.
 void own_points(const Operator& step, const std::string& name, Draft& draft);
-/// The same, and checks that they can still be moved.
-void prepare_points(const Operator& step, const std::string& name, Draft& draft);
+/// The same, and rewrites them as corners and in pixels, for `finish_points` to undo.
+void prepare_points(const Operator& step, const std::string& name, Draft& draft, Size canvas);
 
 // These take a field that has been prepared.
 
 std::span<Box> boxes_of(const Field& field);
-/// Boxes are cut to the image. A keypoint that leaves it loses its visibility, if it has one.
-void move_points(const Field& field, const Step& step);
+/// Takes them through `steps`, and gives them their own format again. Boxes are cut to the image,
+/// and the sample's areas change with them. A keypoint that leaves the image loses its visibility,
+/// if it has one.
+void finish_points(DraftSample& sample, Draft& draft, std::span<const Step> steps, Size result);
 
-/// The sample's one field of boxes, prepared. Throws ConfigError if it has none, or several.
-Draft& the_boxes(const Operator& step, DraftSample& sample);
+/// The sample's one field of boxes. Throws ConfigError if it has none, or several.
+DraftSample::Entry& the_boxes(const Operator& step, DraftSample& sample);
+/// A copy of its boxes, as corners and in pixels.
+std::vector<Box> corners_of(const Operator& step, DraftSample& sample, DraftSample::Entry& boxes);
 /// The size of the sample's first image.
 Size canvas_size(const Operator& step, DraftSample& sample);
-
-/// The argument `keypoint_pairs`.
-class KeypointPairs {
- public:
-  static Parameter parameter();
-
-  explicit KeypointPairs(const Args& args);
-
-  // These leave boxes alone.
-  void check(const Field& field) const;
-  void swap(const Field& field) const;
-
- private:
-  std::string owner_;
-  std::vector<int64_t> ends_;  ///< Two for each pair.
-};
 
 }  // namespace feedline

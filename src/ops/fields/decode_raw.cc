@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/field_names.h"
 #include "core/file.h"
 #include "ops/audio/audio_operator.h"
+#include "ops/detection/lookalikes.h"
 #include "ops/dtype_argument.h"
 #include "ops/operator.h"
 
@@ -47,6 +49,9 @@ class DecodeRaw final : public Operator {
     if (context.rehearsal == nullptr && bytes.size() != bytes_) {
       fail<DataError>("DecodeRaw: \"{}\" has {} bytes, but {} of shape ({}) has {}", field_,
                       bytes.size(), dtype_name(dtype_), fmt::join(shape_, ", "), bytes_);
+    }
+    if (kind_ == Kind::kMask || (shape_.size() >= 2 && NameWords(field_).suggests_classes())) {
+      refuse_late_annotation(*this, field_, draft);
     }
     draft.field = {kind_,
                    context.rehearsal != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes),

@@ -1,5 +1,8 @@
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
+#include "ops/detection/lookalikes.h"
+#include "ops/detection/objects.h"
+#include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
@@ -8,6 +11,35 @@ void require_field(const Operator& step, const DraftSample& sample, const std::s
   if (sample.find(name) != nullptr) return;
   fail<ConfigError>("{}: there is no field \"{}\"; the fields are {}", step.name(), name,
                     sample.names());
+}
+
+// An array gets the kind that its new name would have had in a source.
+void recognize_by_name(const Operator& step, const std::string& name, Draft& draft) {
+  Field& field = draft.field;
+  if (field.declared) return;
+  const Shape& shape = field.array.shape();
+  const bool is_array = field.kind == Kind::kArray;
+  const bool is_plane = shape.size() == 2 || shape.size() == 3;
+  const Kind before = field.kind;
+  if (name == "image" && is_array && is_plane) {
+    field.kind = Kind::kImage;
+    return;
+  }
+  if (name == "mask" && ((is_array && is_plane) || draft.may_be_mask)) {
+    field.kind = Kind::kMask;
+    draft.may_be_mask = false;
+  } else if (name == "masks" && is_array && shape.size() == 3) {
+    field = {.kind = Kind::kMask, .array = field.array, .layout = Layout::kCHW, .ragged = true};
+  } else if (name == "boxes" || name == "bboxes" || name == "keypoints") {
+    const bool boxes = name != "keypoints";
+    if (is_empty_list(field)) field = {Kind::kArray, Array(DType::kFloat32, {0, boxes ? 4 : 2})};
+    // One that is flat stays an array, of which geometric steps ask for a declaration.
+    if (field.kind == Kind::kArray && field.array.shape().size() >= 2) {
+      field.kind = boxes ? Kind::kBoxes : Kind::kKeypoints;
+      draft.fixed_size = false;
+    }
+  }
+  if (field.kind != before) refuse_late_annotation(step, name, draft);
 }
 
 class Rename final : public Operator {
@@ -31,11 +63,7 @@ class Rename final : public Operator {
       if (renamed.find(name) != nullptr) {
         fail<ConfigError>("Rename: two fields would be called \"{}\"; Drop one first", name);
       }
-      const size_t axes = draft.field.array.shape().size();
-      if (given != nullptr && draft.field.kind == Kind::kArray && (axes == 2 || axes == 3)) {
-        if (name == "image") draft.field.kind = Kind::kImage;
-        if (name == "mask") draft.field.kind = Kind::kMask;
-      }
+      if (given != nullptr) recognize_by_name(*this, name, draft);
       // The first of a dataset's tuple is taken for an image, whatever it is.
       if (name == "audio" && draft.field.kind == Kind::kImage && !draft.chain) {
         draft.field = {
@@ -45,6 +73,7 @@ class Rename final : public Operator {
       renamed.set(name, std::move(draft));
     }
     sample = std::move(renamed);
+    list_box_fields(sample);
   }
 
   bool is_deterministic() const override { return true; }
@@ -74,7 +103,7 @@ class Drop final : public Operator {
 const Registration kRename({
     .name = "Rename",
     .doc =
-        R"(Renames fields, all at once. An array that gets the name "image", "mask" or "audio" becomes one.)",
+        R"(Renames fields, all at once. An array that gets the name "image", "mask", "masks", "boxes", "keypoints" or "audio" becomes that. Boxes are then taken as XYXY in pixels; `Declare` states any other format.)",
     .oracle = "the same done to a Python dict, exactly.",
     .parameters = {{"names", "Mapping[str, str]", kRequired, "The new name for each old one."}},
     .create = create<Rename>,

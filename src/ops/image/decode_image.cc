@@ -1,19 +1,12 @@
 #include "core/fail.h"
-#include "ops/detection/points.h"
+#include "core/field_names.h"
+#include "ops/detection/lookalikes.h"
+#include "ops/image/exif.h"
 
 namespace feedline {
 namespace {
 
 constexpr int kAsStored = 0;
-
-void turn_upright(Chain& chain, int orientation) {
-  if (orientation >= 5) chain.append(Transpose{});
-  // Orientations 5 to 8 are 1 to 4 after a transposition.
-  const int flips = (orientation - 1) % 4;
-  if (flips == 0) return;
-  chain.append(
-      Copy{.region = Rect::of(chain.type().size), .flip_y = flips >= 2, .flip_x = flips <= 2});
-}
 
 bool read_exif(const Args& args) {
   if (args["exif"].is_bool()) return args.boolean("exif");
@@ -35,10 +28,11 @@ class DecodeImage final : public Operator {
                                             {"GRAY_ALPHA", 2},
                                             {"UNCHANGED", kAsStored}})),
         exif_(read_exif(args)),
-        annotations_turn_(args["exif"].is_bool() && args.text("field") != "mask"),
+        annotations_turn_(args["exif"].is_bool()),
         dct_scaling_(args.boolean("dct_scaling")),
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
-        field_(args.text("field")) {
+        field_(args.text("field")),
+        names_classes_(NameWords(field_).suggests_classes()) {
     if (args.has("dtype")) {
       dtype_ = args.choice<DType>("dtype", {{"uint8", DType::kUint8}, {"uint16", DType::kUint16}});
     } else if (channels_ != kAsStored) {
@@ -54,16 +48,21 @@ class DecodeImage final : public Operator {
                             ? "already decoded; remove this step, or put RGB() in its place"
                             : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
-    const bool annotated_upright = draft.field.annotated_upright;
-    if (annotated_upright && !exif_) {
+    const bool as_stored = draft.field.annotated_as_stored;
+    const bool annotated_upright =
+        draft.field.annotated_upright || (draft.field.always_upright && !as_stored);
+    const bool turns = exif_ || draft.field.always_upright;
+    if (annotated_upright && !turns) {
       throw ConfigError("DecodeImage: the source is annotated_upright, so pass exif=True");
     }
+    const bool is_second = is_beside_image(sample);
+    const bool is_mask = field_ == "mask" || (names_classes_ && is_second);
+    if (is_mask) refuse_late_annotation(*this, field_, draft);
     const ImageHeader header = context.rehearsal != nullptr ? context.rehearsal->image
                                                             : read_header(draft.bytes().bytes());
     Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
                                        channels_ == kAsStored ? header.channels : channels_,
                                        dtype_.value_or(header.dtype));
-    const bool is_mask = field_ == "mask";
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     for (auto& [key, other] : sample) {
       if (context.rehearsal == nullptr || !other.is_mask_stack() || other.chain) continue;
@@ -71,10 +70,15 @@ class DecodeImage final : public Operator {
       other.field.array =
           Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
     }
-    if (exif_) turn_upright(chain, header.orientation);
-    if (exif_ && annotations_turn_ && !annotated_upright)
-      turn_annotations(sample, chain, header.orientation);
+    if (turns) turn_upright(chain, header.orientation);
+    draft.may_be_mask = is_second && !is_mask && chain.type().channels == 1 && may_be_mask(sample);
+    if (!is_mask && !draft.may_be_mask && !annotated_upright) {
+      if (turns && annotations_turn_) turn_annotations(*this, sample, field_, header);
+      if (!turns && !as_stored) refuse_unknown_orientation(sample, field_, header);
+    }
     draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
+    // A mask that its own tag has turned must not turn again with the image.
+    draft.field.annotated_upright = is_mask && turns && header.orientation != 1;
     draft.fixed_size = false;
     draft.fixed_channels = channels_ != kAsStored;
   }
@@ -82,21 +86,27 @@ class DecodeImage final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  void turn_annotations(DraftSample& sample, const Chain& image, int orientation) const {
-    // They belong to the first image, and have had their turn.
-    if (std::ranges::any_of(
-            sample, [](const auto& entry) { return entry.second.field.kind == Kind::kImage; }))
-      return;
-    for (auto& [key, draft] : sample) {
-      if (draft.field.kind == Kind::kMask) turn_upright(draft.pixels(), orientation);
-      if (key == "mask" && draft.field.kind == Kind::kBytes) {
-        throw ConfigError(
-            R"(DecodeImage: decode "mask" first, so that it turns too; or if it is upright already, pass exif="image_only")");
-      }
-      if (!draft.has_points()) continue;
-      prepare_points(*this, key, draft);
-      for (const Step& step : image.steps()) move_points(draft.field, step);
-    }
+  // The only file of a sample is its image, whatever it is called.
+  bool is_beside_image(const DraftSample& sample) const {
+    return field_ != "image" && std::ranges::any_of(sample, [&](const auto& entry) {
+             const Kind kind = entry.second.field.kind;
+             return entry.first != field_ && (kind == Kind::kImage || kind == Kind::kBytes);
+           });
+  }
+
+  // Of a gray file beside the image, whose name does not say that it holds classes.
+  bool may_be_mask(const DraftSample& sample) const {
+    const NameWords words(field_);
+    if (words.suggests_target()) return true;
+    if (words.has({"image", "img", "photo", "gray", "grey", "depth", "disparity", "thermal", "ir",
+                   "nir", "input", "noisy", "clean", "left", "right", "lr", "hr"}))
+      return false;
+    // Two gray files are a pair of images, as for denoising.
+    return std::ranges::none_of(sample, [&](const auto& entry) {
+      const Draft& other = entry.second;
+      return entry.first != field_ && other.field.kind == Kind::kImage && other.chain &&
+             other.chain->type().channels == 1;
+    });
   }
 
   ImageHeader read_header(Bytes bytes) const {
@@ -115,6 +125,7 @@ class DecodeImage final : public Operator {
   bool dct_scaling_;
   int64_t max_pixels_;
   std::string field_;
+  bool names_classes_;
   std::optional<DType> dtype_;
 };
 
@@ -130,7 +141,7 @@ const Registration kRegistration({
           R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
           R"(each file's channels, with a palette or CMYK as RGB, so its batches are lists.)"},
          {"exif", "bool | str", false,
-          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already.)"},
+          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already. Hugging Face's files are always turned, as that library does.)"},
          {"dtype", "object", Value(),
           R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
           R"("uint8", or the file's own with "UNCHANGED".)",
@@ -142,7 +153,8 @@ const Registration kRegistration({
           true},
          {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
          {"field", "str", "image",
-          R"(The field to decode. "mask" becomes a mask, but a palette gives its colours.)", true}},
+          R"(The field to decode. "mask" becomes a mask, and so does one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.)",
+          true}},
     .create = create<DecodeImage>,
 });
 

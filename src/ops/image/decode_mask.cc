@@ -1,5 +1,7 @@
 #include "codecs/mask.h"
 #include "core/fail.h"
+#include "ops/detection/lookalikes.h"
+#include "ops/image/exif.h"
 #include "ops/operator.h"
 
 namespace feedline {
@@ -18,8 +20,15 @@ class DecodeMask final : public Operator {
       fail<ConfigError>("DecodeMask: the field \"{}\" is not a file's bytes; remove this step",
                         field_);
     }
+    refuse_late_annotation(*this, field_, draft);
     try {
-      draft.field = {Kind::kMask, decode(draft.bytes().bytes(), context)};
+      const Bytes bytes = draft.bytes().bytes();
+      const ImageHeader header = read_header(bytes, context);
+      const bool turns = draft.field.always_upright && header.orientation != 1;
+      draft.field = {Kind::kMask,
+                     context.dry ? without_pixels(header) : decode_mask(bytes, header)};
+      if (turns) turn_upright(draft.pixels(), header.orientation);
+      draft.field.annotated_upright = turns;
     } catch (const DataError& error) {
       fail<DataError>("DecodeMask: \"{}\": {}", field_, error.reason());
     }
@@ -29,14 +38,14 @@ class DecodeMask final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  Array decode(Bytes bytes, const Context& context) const {
-    if (context.rehearsal != nullptr) return without_pixels(context.rehearsal->image);
+  ImageHeader read_header(Bytes bytes, const Context& context) const {
+    if (context.rehearsal != nullptr) return context.rehearsal->image;
     const ImageHeader header = read_image_header(bytes);
     if (header.size.area() > max_pixels_) {
       fail<DataError>("it is {}x{}, over the limit of {} pixels; see max_pixels=",
                       header.size.height, header.size.width, max_pixels_);
     }
-    return context.dry ? without_pixels(header) : decode_mask(bytes, header);
+    return header;
   }
 
   static Array without_pixels(const ImageHeader& header) {
@@ -52,8 +61,8 @@ const Registration kRegistration({
     .doc =
         "Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or "
         "8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and "
-        "otherwise uint8. Alpha is dropped. RGB counts as gray if its channels are equal, and is "
-        "otherwise a bad sample.",
+        "otherwise uint8. RGB counts as gray if its channels are equal, and is otherwise a bad "
+        "sample. Alpha is the mask where only it varies, and is otherwise dropped.",
     .oracle = "Pillow's `numpy.asarray(Image.open(file))`, exactly. Black and white of one bit "
               "are 0 and 1, but in BMP the indices. As in Pillow, gray of 2 or 4 bits and PNM are "
               "scaled to the full range.",

@@ -1,43 +1,33 @@
 #include "ops/image/image_operator.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/element.h"
 #include "core/fail.h"
+#include "core/field_names.h"
 #include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
 
-// A smaller array may have an image's size by chance.
-constexpr int64_t kSmallestMask = 64;
+bool blends_values(const Step& step) {
+  const auto* resample = std::get_if<Resample>(&step.primitive);
+  const auto* warp = std::get_if<Warp>(&step.primitive);
+  return (resample != nullptr && resample->filter != Filter::kNearest) ||
+         (warp != nullptr && warp->filter != Filter::kNearest);
+}
 
-void refuse_immovable(const Operator& step, const std::string& key, const Draft& draft) {
-  if (key == "mask" && draft.field.kind == Kind::kBytes) {
-    fail<ConfigError>("{}: \"mask\" would not move with the image; put DecodeMask() first",
-                      step.name());
-  }
-  if (draft.pinned_to_image) {
-    fail<ConfigError>("{}: \"{}\" would not move with the image; put MatchAnchors after this step",
-                      step.name(), key);
-  }
+// An array that `field` names is an image, unless its name and type say that it holds classes.
+void make_pixels(const std::string& name, Draft& draft) {
+  const NameWords words(name);
+  const bool is_whole = !is_float(draft.field.array.dtype());
+  const bool is_plane = draft.field.array.shape().size() == 2;
+  const bool is_mask = words.suggests_mask() || (is_whole && is_plane && words.suggests_classes());
+  draft.may_be_mask = !is_mask && is_whole && is_plane && words.suggests_target();
+  draft.field.kind = is_mask ? Kind::kMask : Kind::kImage;
 }
 
 }  // namespace
-
-void refuse_left_behind(const Operator& step, const DraftSample& sample, Size size) {
-  const std::array<int64_t, 2> sides{size.height, size.width};
-  for (const auto& [key, draft] : sample) {
-    if (draft.field.kind != Kind::kArray || size.area() < kSmallestMask) continue;
-    if (!std::ranges::search(draft.field.array.shape(), sides).empty()) {
-      fail<ConfigError>(
-          "{}: \"{}\" has the image's size, but would not move with it; call it \"mask\" in a "
-          "dict, or say what moves with field=",
-          step.name(), key);
-    }
-  }
-}
 
 void check_fill_names(const Args& args, const DraftSample& sample) {
   if (!args["fill"].is_dict()) return;
@@ -57,7 +47,12 @@ ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) co
     Draft& draft = field(sample, wanted);
     if (move && draft.has_points()) continue;
     if (draft.field.kind == Kind::kArray && draft.field.array.shape().size() >= 2) {
-      draft.field.kind = Kind::kImage;
+      if (move) {
+        refuse_undeclared_points(*this, wanted, draft);
+        make_pixels(wanted, draft);
+      } else {
+        draft.field.kind = Kind::kImage;
+      }
     }
     if (!draft.has_pixels()) {
       fail<ConfigError>("{}: the field \"{}\" is not an image{}", name(), wanted,
@@ -122,7 +117,21 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
   }
 }
 
+// Where `field` is needed to say which array is the image, it is no decision to leave the rest.
+void GeometricOperator::refuse_accidental_narrowing(DraftSample& sample) const {
+  const auto is_image = [](const auto& entry) { return entry.second.field.kind == Kind::kImage; };
+  if (std::ranges::any_of(sample, is_image)) return;
+  for (const auto& [key, draft] : sample) {
+    if (works_on(key) || !is_annotation(sample, key, draft)) continue;
+    fail<ConfigError>(
+        "{}: \"{}\" would not move with the image; in place of field=, put Declare(image=...) "
+        "first",
+        name(), key);
+  }
+}
+
 void GeometricOperator::apply(DraftSample& sample, Context& context) const {
+  if (is_narrowed()) refuse_accidental_narrowing(sample);
   Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
   for (const Target& target : all) {
@@ -137,9 +146,8 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   check_fill_names(arguments(), sample);
   Targets points;
   for (auto& [key, draft] : sample) {
-    if (!is_narrowed()) refuse_immovable(*this, key, draft);
     if (!draft.has_points() || !works_on(key)) continue;
-    prepare_points(*this, key, draft);
+    prepare_points(*this, key, draft, size);
     points.push_back({key, draft});
   }
   // An image without pixels, whose chain shows just what this step does.
@@ -154,7 +162,13 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   }
   move_annotated(all, size, context.random, points);
   for (const Target& target : points) {
-    for (const Step& step : all.back().chain().steps()) move_points(target.draft.field, step);
+    const Chain& moves = all.back().chain();
+    finish_points(sample, target.draft, moves.steps(), moves.type().size);
+  }
+  for (const Target& target : all) {
+    if (target.draft.may_be_mask && std::ranges::any_of(target.chain().steps(), blends_values)) {
+      refuse_possible_mask(*this, target.name);
+    }
   }
   if (size_rule() == SizeRule::kFollows) return;
   for (const Target& target : all) target.draft.fixed_size = size_rule() == SizeRule::kFixed;

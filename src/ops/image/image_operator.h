@@ -3,12 +3,11 @@
 #include <string>
 #include <vector>
 
+#include "ops/detection/lookalikes.h"
 #include "ops/operator.h"
 
 namespace feedline {
 
-/// Throws ConfigError for an array of the image's `size`: a mask or a depth map by another name.
-void refuse_left_behind(const Operator& step, const DraftSample& sample, Size size);
 /// Throws ConfigError if the argument `fill` is a dict that names a field which is not there.
 void check_fill_names(const Args& args, const DraftSample& sample);
 
@@ -64,6 +63,9 @@ class GeometricOperator : public ImageOperator {
                               const Targets& /*points*/) const {
     move(targets, size, random);
   }
+
+ private:
+  void refuse_accidental_narrowing(DraftSample& sample) const;
 };
 
 }  // namespace feedline

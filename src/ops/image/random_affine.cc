@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.h"
 #include "core/portable_math.h"
 #include "ops/image/warping.h"
 #include "ops/range.h"
@@ -136,6 +137,18 @@ class RandomZoom final : public WarpingOperator {
   }
 
  private:
+  // The default border mirrors the image, which would show objects that have no annotation.
+  void move_annotated(const Targets& targets, Size size, Random& random,
+                      const Targets& points) const override {
+    const bool zooms_out = factor_.high > 0 || (width_factor_ && width_factor_->high > 0);
+    if (!points.empty() && zooms_out && border() == Border::kSymmetric) {
+      fail<ConfigError>(
+          R"(RandomZoom: its mirrored border would show objects that "{}" lacks; pass padding_mode="constant")",
+          points.front().name);
+    }
+    move(targets, size, random);
+  }
+
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
     const double down = 1 + factor_.draw(random);
     const double across = width_factor_ ? 1 + width_factor_->draw(random) : down;

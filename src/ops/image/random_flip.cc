@@ -1,4 +1,4 @@
-#include "ops/detection/points.h"
+#include "ops/detection/keypoint_pairs.h"
 #include "ops/image/image_operator.h"
 
 namespace feedline {
@@ -17,7 +17,7 @@ class RandomFlip final : public GeometricOperator {
 
   void move_annotated(const Targets& targets, Size size, Random& random,
                       const Targets& points) const override {
-    for (const Target& target : points) pairs_.check(target.draft.field);
+    for (const Target& target : points) pairs_.check(target.name, target.draft.field);
     if (random.uniform() >= p_) return;
     for (const Target& target : targets) {
       target.chain().append(

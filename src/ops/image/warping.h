@@ -30,13 +30,15 @@ class WarpingOperator : public GeometricOperator {
  protected:
   /// Adds the primitives, once the targets have been checked.
   virtual void draw_and_warp(const Targets& targets, Size size, Random& random) const = 0;
+  Border border() const { return border_; }
   void spare_masks() { fills_.spare_masks(); }
 
   /// It draws the filter, if there are several.
   void warp(const Targets& targets, Size size, const Matrix& to_input, Random& random) const;
 
- private:
   void move(const Targets& targets, Size size, Random& random) const final;
+
+ private:
   void check_size(Size size) const;
 
   Interpolation interpolation_;

@@ -1,8 +1,10 @@
 #include "sources/coco/annotation_file.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/fail.h"
+#include "core/hash.h"
 
 namespace feedline::mscoco {
 namespace {
@@ -19,12 +21,34 @@ bool clip(std::array<float, 4>& box, Size size) {
 
 AnnotationFile::AnnotationFile(std::string_view json, const CocoOptions& options) {
   parse(json, options, *this);
+  sort_text_ids();
   sort_images();
   group_objects();
   images.shrink_to_fit();
   paths.shrink();
   segmentations.shrink_to_fit();
   keypoints.shrink_to_fit();
+}
+
+std::string AnnotationFile::id_text(int64_t id) const {
+  return id <= kLastTextId ? text_ids[id - kFirstTextId] : std::to_string(id);
+}
+
+void AnnotationFile::sort_text_ids() {
+  if (text_ids.empty()) return;
+  std::vector<int64_t> order(text_ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::string_view(text_ids[i]); });
+  std::vector<int64_t> sorted_id(order.size());
+  for (int64_t rank = 0; rank < std::ssize(order); ++rank) {
+    sorted_id[order[rank]] = kFirstTextId + rank;
+  }
+  const auto renumber = [&](int64_t& id) {
+    if (id <= kLastTextId) id = sorted_id[id - kFirstTextId];
+  };
+  for (Image& image : images) renumber(image.id);
+  for (Object& object : objects) renumber(object.image_id);
+  std::ranges::sort(text_ids);
 }
 
 void AnnotationFile::sort_images() {
@@ -35,7 +59,7 @@ void AnnotationFile::sort_images() {
   const auto twice = std::ranges::adjacent_find(images, {}, &Image::id);
   if (twice != images.end()) {
     fail<ConfigError>("{} and {} both have the id {}; give each image its own", paths[twice->path],
-                      paths[twice[1].path], twice->id);
+                      paths[twice[1].path], id_text(twice->id));
   }
 }
 
@@ -48,22 +72,33 @@ void AnnotationFile::group_objects() {
 
   std::vector<Object> kept;
   kept.reserve(objects.size());
-  auto image = images.begin();
-  for (const auto& [image_id, number] : order) {
-    Object& object = objects[number];
-    while (image != images.end() && image->id < image_id) ++image;
-    if (image == images.end() || image->id != image_id) {
-      ++without_image;
-    } else if (!categories.empty() && !categories.contains(object.category)) {
-      fail<ConfigError>(R"(annotations[{}] has the category {}; add it to "categories")", number,
-                        object.category);
-    } else if (!clip(object.box, image->size)) {
-      ++empty_boxes;
-    } else {
-      if (image->objects.size++ == 0) image->objects.begin = kept.size();
+  auto next = order.begin();
+  without_image = std::ssize(order);
+  for (Image& image : images) {
+    fingerprint = hash(paths[image.path], mix_bits(fingerprint + image.id));
+    while (next != order.end() && next->first < image.id) ++next;
+    for (; next != order.end() && next->first == image.id; ++next, --without_image) {
+      Object& object = objects[next->second];
+      if (!categories.empty() && !categories.contains(object.category)) {
+        fail<ConfigError>(R"(annotations[{}] has the category {}; add it to "categories")",
+                          object.number, object.category);
+      }
+      if (clip(object.box, image.size)) {
+        fingerprint = XXH3_64bits_withSeed(object.box.data(), sizeof object.box,
+                                           mix_bits(fingerprint + object.category));
+      }
+      if (const auto mended = mended_boxes.find(object.number); mended != mended_boxes.end()) {
+        object.box = mended->second;
+      }
+      if (!clip(object.box, image.size)) {
+        ++empty_boxes;
+        continue;
+      }
+      if (image.objects.size++ == 0) image.objects.begin = kept.size();
       kept.push_back(object);
     }
   }
+  mended_boxes.clear();
   objects = std::move(kept);
 }
 

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/file.h"
 #include "sources/coco/annotation_file.h"
+#include "sources/coco/keypoint_mirrors.h"
 #include "sources/coco/segmentation.h"
 #include "sources/fields.h"
 #include "sources/registry.h"
@@ -31,19 +32,6 @@ mscoco::AnnotationFile read_annotations(const InputFile& file, const CocoOptions
   return {as_text(text).substr(0, file.size), options};
 }
 
-// Of what is the same whichever fields are asked for.
-uint64_t fingerprint_of(const mscoco::AnnotationFile& file, const PathTable& paths) {
-  uint64_t result = 0;
-  for (const mscoco::Image& image : file.images) {
-    result = hash(paths[image.path], mix_bits(result + image.id));
-    for (const Object& object : image.objects.of(file.objects)) {
-      result = XXH3_64bits_withSeed(object.box.data(), sizeof object.box,
-                                    mix_bits(result + object.category));
-    }
-  }
-  return result;
-}
-
 // Refuses, before the memory is taken, a field that would be larger than any file may be.
 Array zeros(std::string_view field, DType dtype, const Shape& shape) {
   auto bytes = static_cast<double>(dtype_size(dtype));
@@ -64,7 +52,7 @@ class Coco final : public Source {
         options_(options),
         file_(read_annotations(annotations, options)),
         images_(std::move(root), std::move(file_.paths)),
-        fingerprint_(fingerprint_of(file_, images_.names())),
+        mirrors_(file_),
         annotations_stamp_(annotations.stamp()) {
     if (annotations_stamp_) annotations_stamp_ = hash(spec().to_json(), *annotations_stamp_);
     check_files();
@@ -77,8 +65,11 @@ class Coco final : public Source {
   Sample read(int64_t index) const override {
     const mscoco::Image& image = file_.images[index];
     Array bytes = read_file(name(index));
-    check_annotated_size(read_image_header(bytes.bytes()), options_.annotated_upright, image.size,
-                         path_ + " says");
+    const ImageHeader header = read_image_header(bytes.bytes());
+    check_annotated_size(header, options_.annotated_upright, image.size, path_ + " says");
+    if (image.objects.size > 0 && !options_.annotated_upright && !options_.annotated_as_stored) {
+      check_orientation_shows(header);
+    }
     return sample(std::move(bytes), image);
   }
 
@@ -89,14 +80,14 @@ class Coco final : public Source {
   Value cell(std::string_view column, int64_t index) const override {
     const mscoco::Image& image = file_.images[index];
     if (column == "size") return List{image.size.height, image.size.width};
-    if (column == "image_id") return image.id;
+    if (column == "image_id") return file_.has_text_ids ? Value(file_.id_text(image.id)) : image.id;
     if (column == "path") return name(index);
     if (column == "boxes.length") return image.objects.size;
     fail<ConfigError>(
         "Coco: there is no column \"{}\"; choose from boxes.length, image_id, path, size", column);
   }
 
-  uint64_t fingerprint() const override { return fingerprint_; }
+  uint64_t fingerprint() const override { return file_.fingerprint; }
 
   std::optional<uint64_t> stamp(int64_t index) const override {
     if (!annotations_stamp_) return std::nullopt;
@@ -114,7 +105,9 @@ class Coco final : public Source {
     if (options_.masks) spec.emplace_back("masks", true);
     if (options_.keypoints) spec.emplace_back("keypoints", true);
     if (options_.first_label) spec.emplace_back("first_label", *options_.first_label);
-    if (options_.annotated_upright) spec.emplace_back("annotated_upright", true);
+    if (options_.annotated_upright || options_.annotated_as_stored) {
+      spec.emplace_back("annotated_upright", options_.annotated_upright);
+    }
     return spec;
   }
 
@@ -130,7 +123,8 @@ class Coco final : public Source {
   }
 
   void check_objects() {
-    warn(file_.empty_boxes, "annotations are ignored whose box has no area within the image");
+    warn(file_.empty_boxes,
+         "annotations are ignored whose box is missing, or has no area within the image");
     warn(file_.without_image, "annotations are ignored whose image is not listed");
     if (file_.objects.empty()) return;
     if (options_.keypoints && file_.keypoint_count == 0) {
@@ -140,9 +134,11 @@ class Coco final : public Source {
     if (file_.segmentations.empty()) {
       throw ConfigError("it has no segmentations; give a file that does, or drop masks=True");
     }
-    const auto is_blank = [](const Object& object) { return object.segmentation.size == 0; };
+    const auto is_blank = [&](const Object& object) {
+      return !mscoco::has_shape(object.segmentation.of(file_.segmentations));
+    };
     warn(std::ranges::count_if(file_.objects, is_blank),
-         "annotations without a segmentation get an empty mask");
+         "annotations without a segmentation make their images bad samples");
   }
 
   void number_classes() {
@@ -183,16 +179,26 @@ class Coco final : public Source {
     Sample sample{{"image",
                    {.kind = Kind::kBytes,
                     .array = std::move(bytes),
-                    .annotated_upright = options_.annotated_upright}},
-                  {"boxes", {Kind::kBoxes, boxes}},
+                    .annotated_upright = options_.annotated_upright,
+                    .annotated_as_stored = options_.annotated_as_stored}},
+                  {"boxes", {.kind = Kind::kBoxes, .array = boxes, .declared = true}},
                   {"labels", {.array = labels, .ragged = true}},
                   {"iscrowd", {.array = crowds, .ragged = true}},
-                  {"image_id", {Kind::kArray, Array::scalar(image.id)}}};
+                  {"image_id", id_field(image.id)}};
     if (options_.masks) {
       sample.set("masks", {Kind::kMask, masks(objects, image.size), Layout::kCHW, true});
     }
-    if (options_.keypoints) sample.set("keypoints", {Kind::kKeypoints, keypoints(objects)});
+    if (options_.keypoints) {
+      sample.set("keypoints", {.kind = Kind::kKeypoints,
+                               .array = keypoints(objects),
+                               .mirrored = mirrors_.of(objects)});
+    }
     return sample;
+  }
+
+  Field id_field(int64_t id) const {
+    if (!file_.has_text_ids) return {Kind::kArray, Array::scalar(id)};
+    return {Kind::kText, Array::from_bytes(file_.id_text(id))};
   }
 
   Array masks(std::span<const Object> objects, Size size) const {
@@ -200,7 +206,14 @@ class Coco final : public Source {
     auto* mask = masks.data<uint8_t>();
     for (const Object& object : objects) {
       try {
-        mscoco::draw(object.segmentation.of(file_.segmentations), size, mask);
+        const std::span segmentation = object.segmentation.of(file_.segmentations);
+        if (!mscoco::has_shape(segmentation)) {
+          throw DataError(
+              "its segmentation is missing, or has no polygon of three corners, so its mask is "
+              "unknown; "
+              "mend the annotation, or drop masks=True");
+        }
+        mscoco::draw(segmentation, size, mask);
       } catch (const DataError& error) {
         fail<DataError>("annotations[{}] in {}: {}", object.number, path_, error.reason());
       }
@@ -225,7 +238,7 @@ class Coco final : public Source {
   CocoOptions options_;
   mscoco::AnnotationFile file_;  // Its paths have moved to `images_`.
   SampleFiles images_;
-  uint64_t fingerprint_;
+  mscoco::KeypointMirrors mirrors_;
   std::optional<uint64_t> annotations_stamp_;  // Of the file as it was parsed, and of the options.
   std::map<int64_t, int64_t> labels_;          // By category id.
   std::vector<std::string> classes_;
@@ -239,7 +252,10 @@ SourcePtr open(const Args& spec) {
   if (spec.has("masks")) options.masks = spec.boolean("masks");
   if (spec.has("keypoints")) options.keypoints = spec.boolean("keypoints");
   if (spec.has("first_label")) options.first_label = spec.integer("first_label", 0, 1);
-  if (spec.has("annotated_upright")) options.annotated_upright = spec.boolean("annotated_upright");
+  if (spec.has("annotated_upright")) {
+    options.annotated_upright = spec.boolean("annotated_upright");
+    options.annotated_as_stored = !options.annotated_upright;
+  }
   return coco(spec.text("images"), spec.text("annotations"), options);
 }
 

@@ -4,11 +4,14 @@
 #include <cmath>
 #include <new>
 #include <optional>
+#include <unordered_map>
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "core/portable_math.h"
 #include "sources/coco/annotation_file.h"
 #include "sources/coco/segmentation.h"
+#include "sources/text.h"
 
 namespace feedline::mscoco {
 namespace {
@@ -38,10 +41,15 @@ json::json_type type_of(json::value value) { return take(value.type()); }
 double real(json::value value) { return take(value.get_double(), "a number"); }
 std::string_view text(json::value value) { return take(value.get_string(), "a string"); }
 
-// Exporters also write whole numbers as 640.0.
+// Exporters also write whole numbers as 640.0 and as "640".
 int64_t whole(json::value value, int64_t min = INT64_MIN, int64_t max = INT64_MAX) {
   int64_t number = 0;
-  if (value.get_int64().get(number) != simdjson::SUCCESS) {
+  if (type_of(value) == json::json_type::string) {
+    const std::string_view digits = text(value);
+    const std::optional<int64_t> parsed = parse_number<int64_t>(digits);
+    if (!parsed) fail<DataError>("expected a whole number, got \"{:.40}\"", digits);
+    number = *parsed;
+  } else if (value.get_int64().get(number) != simdjson::SUCCESS) {
     const double given = take(value.get_double(), "a whole number");
     if (given != std::trunc(given) || std::abs(given) > 0x1p53) {
       fail<DataError>("expected a whole number, got {}", given);
@@ -96,11 +104,33 @@ std::array<float, 4> read_box(json::value value) {
   std::array<double, 4> xywh{};
   size_t count = 0;
   for_items(value, [&](json::value item) { xywh[count++ % xywh.size()] = coordinate(item); });
-  if (count != xywh.size())
+  if (count != xywh.size() && count != 0)
     fail<DataError>("expected x, y, width and height, got {} numbers", count);
   const auto [x, y, width, height] = xywh;
   return {static_cast<float>(x), static_cast<float>(y), static_cast<float>(x + width),
           static_cast<float>(y + height)};
+}
+
+// CVAT writes the box as it was before it was turned about its centre, and the angle beside it.
+double read_rotation(json::value attributes) {
+  double degrees = 0;
+  if (type_of(attributes) != json::json_type::object) return degrees;
+  for_entries(take(attributes.get_object()), [&](json::raw_json_string key, json::value value) {
+    if (key == "rotation" && type_of(value) == json::json_type::number) degrees = coordinate(value);
+  });
+  return std::fmod(degrees, 180);
+}
+
+std::array<float, 4> around_rotated(const std::array<float, 4>& box, double degrees) {
+  const double sine = std::abs(portable::sin_degrees(degrees));
+  const double cosine = std::abs(portable::cos_degrees(degrees));
+  const auto [left, top, right, bottom] = box;
+  const double across = (cosine * (right - left) + sine * (bottom - top)) / 2;
+  const double down = (sine * (right - left) + cosine * (bottom - top)) / 2;
+  const double x = (double{left} + right) / 2;
+  const double y = (double{top} + bottom) / 2;
+  return {static_cast<float>(x - across), static_cast<float>(y - down),
+          static_cast<float>(x + across), static_cast<float>(y + down)};
 }
 
 // It takes one pass, and passes over what is not asked for without converting it.
@@ -155,15 +185,27 @@ class Parser {
     list_ = {};
   }
 
+  // "17" and 17 are one id, but "017" is another.
+  int64_t read_image_id(json::value value) {
+    if (type_of(value) != json::json_type::string) return whole(value, kLastTextId + 1);
+    const std::string id(text(value));
+    const std::optional<int64_t> number = parse_number<int64_t>(id);
+    if (number && *number > kLastTextId && std::to_string(*number) == id) return *number;
+    const auto [entry, is_new] = text_ids_.emplace(id, kFirstTextId + std::ssize(text_ids_));
+    if (is_new) file_.text_ids.push_back(id);
+    return entry->second;
+  }
+
   void read_image(json::object entries) {
     std::optional<int64_t> id;
     std::optional<int> height;
     std::optional<int> width;
     std::optional<std::string> path;
     for_entries(entries, [&](json::raw_json_string key, json::value value) {
-      if (enter(key, "id"))
-        id = whole(value);
-      else if (enter(key, "height"))
+      if (enter(key, "id")) {
+        file_.has_text_ids |= type_of(value) == json::json_type::string;
+        id = read_image_id(value);
+      } else if (enter(key, "height"))
         height = side(value);
       else if (enter(key, "width"))
         width = side(value);
@@ -184,36 +226,41 @@ class Parser {
   void read_category(json::object entries) {
     std::optional<int64_t> id;
     std::optional<std::string> name;
-    int64_t keypoints = 0;
+    std::vector<std::string> keypoints;
     for_entries(entries, [&](json::raw_json_string key, json::value value) {
       if (enter(key, "id"))
         id = whole(value);
       else if (enter(key, "name"))
         name = text(value);
       else if (options_.keypoints && enter(key, "keypoints"))
-        for_items(value, [&](json::value) { ++keypoints; });
+        for_items(value, [&](json::value item) {
+          keypoints.emplace_back(type_of(item) == json::json_type::string ? text(item) : "");
+        });
     });
     key_ = {};
-    file_.keypoint_count = std::max(file_.keypoint_count, keypoints);
+    file_.keypoint_count = std::max(file_.keypoint_count, std::ssize(keypoints));
     const auto [entry, is_new] =
         file_.categories.emplace(required(id, "id"), required(name, "name"));
     if (!is_new && entry->second != name) {
       fail<DataError>("the id {} already stands for \"{}\"", entry->first, entry->second);
     }
+    if (!keypoints.empty()) file_.keypoint_names[entry->first] = std::move(keypoints);
   }
 
   void read_object(json::object entries) {
     Object object{.number = static_cast<uint32_t>(file_.objects.size())};
     std::optional<int64_t> image_id;
     std::optional<int64_t> category;
-    std::optional<std::array<float, 4>> box;
+    double rotation = 0;
     for_entries(entries, [&](json::raw_json_string key, json::value value) {
       if (enter(key, "image_id"))
-        image_id = whole(value);
+        image_id = read_image_id(value);
       else if (enter(key, "category_id"))
         category = whole(value);
       else if (enter(key, "bbox"))
-        box = read_box(value);
+        object.box = read_box(value);
+      else if (enter(key, "attributes"))
+        rotation = read_rotation(value);
       else if (enter(key, "iscrowd")) {
         const bool is_bool = type_of(value) == json::json_type::boolean;
         object.is_crowd = is_bool ? take(value.get_bool()) : whole(value, 0, 1) == 1;
@@ -225,9 +272,25 @@ class Parser {
     });
     key_ = {};
     object.image_id = required(image_id, "image_id");
-    object.box = required(box, "bbox");
     object.category = required(category, "category_id");
     file_.objects.push_back(object);
+    if (rotation != 0 || object.box == std::array<float, 4>{}) mend_box(entries, object, rotation);
+  }
+
+  // An outline, where there is one, shows where the object lies.
+  void mend_box(json::object entries, const Object& object, double rotation) {
+    const size_t words = file_.segmentations.size();
+    Extent outline = object.segmentation;
+    if (!options_.masks) {
+      take(entries.reset());
+      for_entries(entries, [&](json::raw_json_string key, json::value value) {
+        if (enter(key, "segmentation")) outline = read_segmentation(value);
+      });
+    }
+    const std::span<const int32_t> shape = outline.of(file_.segmentations);
+    file_.mended_boxes[object.number] =
+        has_shape(shape) ? bounds(shape) : around_rotated(object.box, rotation);
+    file_.segmentations.resize(words);
   }
 
   Extent read_keypoints(json::value list) {
@@ -284,6 +347,7 @@ class Parser {
 
   const CocoOptions& options_;
   AnnotationFile& file_;
+  std::unordered_map<std::string, int64_t> text_ids_;
   std::string_view list_;
   int64_t number_ = -1;
   std::string_view key_;

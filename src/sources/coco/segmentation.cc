@@ -13,6 +13,7 @@ namespace {
 constexpr int kGrid = 5;
 // A pixel's centre lies between this point of its grid and the next.
 constexpr int kCenter = kGrid / 2;
+constexpr int kTriangle = 6;  // Its number of coordinates.
 constexpr size_t kMaxCrossings = size_t{1} << 24;
 
 struct Point {
@@ -133,6 +134,45 @@ void unpack_runs(std::string_view text, std::vector<int32_t>& words) {
     run = shift = 0;
   }
   require(shift == 0);
+}
+
+bool has_shape(std::span<const int32_t> segmentation) {
+  if (segmentation.empty()) return false;
+  if (segmentation[0] == kRuns) return true;
+  for (std::span rest = segmentation.subspan(1); !rest.empty(); rest = rest.subspan(1 + rest[0])) {
+    if (rest[0] >= kTriangle) return true;
+  }
+  return false;
+}
+
+std::array<float, 4> bounds(std::span<const int32_t> segmentation) {
+  if (!has_shape(segmentation)) return {};
+  std::array<float, 4> box{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  const auto include = [&](auto across, auto down) {
+    const auto x = static_cast<float>(across);
+    const auto y = static_cast<float>(down);
+    box = {std::min(box[0], x), std::min(box[1], y), std::max(box[2], x), std::max(box[3], y)};
+  };
+  std::span rest = segmentation.subspan(1);
+  if (segmentation[0] == kRuns) {
+    const int64_t height = rest[0];
+    const std::span runs = rest.subspan(2);
+    int64_t at = 0;
+    for (size_t i = 0; i < runs.size(); at += runs[i++]) {
+      if (i % 2 == 0 || runs[i] == 0) continue;
+      const int64_t last = at + runs[i] - 1;
+      const bool wraps = at / height != last / height;  // It then touches the top and the bottom.
+      include(at / height, wraps ? 0 : at % height);
+      include(last / height + 1, wraps ? height : last % height + 1);
+    }
+  } else {
+    for (; !rest.empty(); rest = rest.subspan(1 + rest[0])) {
+      for (int32_t i = 1; i < rest[0] && rest[0] >= kTriangle; i += 2) {
+        include(rest[i] / double{kGrid}, rest[i + 1] / double{kGrid});
+      }
+    }
+  }
+  return box[0] < box[2] ? box : std::array<float, 4>{};
 }
 
 void draw(std::span<const int32_t> segmentation, Size size, uint8_t* mask) {

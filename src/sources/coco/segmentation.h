@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -22,6 +23,12 @@ int32_t to_grid(double coordinate);
 
 /// Appends the runs that the compressed form `text` holds.
 void unpack_runs(std::string_view text, std::vector<int32_t>& words);
+
+/// Whether it has runs, or a polygon of three corners or more.
+bool has_shape(std::span<const int32_t> segmentation);
+
+/// The box around it, as xyxy. It is empty if the segmentation is.
+std::array<float, 4> bounds(std::span<const int32_t> segmentation);
 
 /// Sets the object's pixels to 1, in the row-major `mask`.
 void draw(std::span<const int32_t> segmentation, Size size, uint8_t* mask);

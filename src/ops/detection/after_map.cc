@@ -1,0 +1,90 @@
+#include "ops/detection/after_map.h"
+
+#include <algorithm>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/field_names.h"
+
+namespace feedline {
+namespace {
+
+bool has_same_values(const Array& a, const Array& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
+         std::ranges::equal(a.bytes(), b.bytes());
+}
+
+// Whether a function may have rewritten the boxes in another format. Those that start at the origin
+// read the same as XYXY and as XYWH, so they prove nothing.
+bool may_be_reformatted(const Array& before, const Array& after) {
+  if (!has_same_values(before, after)) return true;
+  for (int64_t i = 0; i + 1 < after.size(); i += 4) {
+    if (load_element(after.data(), after.dtype(), i) != 0 ||
+        load_element(after.data(), after.dtype(), i + 1) != 0)
+      return false;
+  }
+  return true;
+}
+
+std::shared_ptr<const std::vector<int32_t>> mirrored_after(const Field& before,
+                                                           const Field& after) {
+  const Shape& shape = before.array.shape();
+  const bool is_by_object =
+      before.mirrored && shape.size() == 3 && std::ssize(*before.mirrored) != shape[1];
+  // The function may have put the objects in another order.
+  if (is_by_object && !has_same_values(before.array, after.array)) {
+    return std::make_shared<const std::vector<int32_t>>();
+  }
+  return before.mirrored;
+}
+
+}  // namespace
+
+void replace_value(Draft& draft, Field value) {
+  const Field& before = draft.field;
+  const bool is_named_like_annotation =
+      value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints || value.kind == Kind::kMask;
+  if (value.declared) {  // Its type says what it is.
+    draft.box_format = BoxFormat::kXYXY;
+    draft.boxes_in_pixels = true;
+  } else if (before.declared && before.kind == Kind::kArray && is_named_like_annotation) {
+    value = {.kind = Kind::kArray, .array = value.array, .ragged = before.ragged, .declared = true};
+  } else if (value.kind == Kind::kBoxes && before.kind == Kind::kBoxes) {
+    const bool is_same = !may_be_reformatted(before.array, value.array);
+    draft.format_was_used = draft.format_was_used && is_same;
+    value.declared = before.declared && is_same;
+  } else {
+    value.declared = before.declared && (value.kind == before.kind || draft.is_data());
+  }
+  if (value.kind == before.kind) {
+    value.annotated_upright |= before.annotated_upright;
+    value.annotated_as_stored |= before.annotated_as_stored;
+    value.always_upright |= before.always_upright;
+    value.mirrored = mirrored_after(before, value);
+  }
+  draft.may_be_mask = draft.may_be_mask && value.kind == Kind::kImage;
+  draft.field = std::move(value);
+}
+
+std::string stale_annotation_file(const DraftSample& sample) {
+  std::string stale;
+  for (const auto& [name, draft] : sample) {
+    if (draft.has_points() || draft.field.kind == Kind::kMask) return "";
+    if (!draft.left_behind || draft.has_numbers()) continue;
+    const NameWords words(name);
+    if (words.has({"json", "xml"}) || words.suggests_target()) stale = name;
+  }
+  return stale;
+}
+
+void refuse_stale_points(const std::string& stale, const DraftSample& result) {
+  if (stale.empty()) return;
+  for (const auto& [name, draft] : result) {
+    if (!draft.has_points()) continue;
+    fail<ConfigError>(
+        R"(Map: it makes "{0}" after the image has moved without "{1}"; put it before the steps that move the image, or if "{0}" does not come from "{1}", put Declare(plain="{1}") first)",
+        name, stale);
+  }
+}
+
+}  // namespace feedline

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "ops/operator.h"
+
+// A Map's function sees only values, so what is known about them is carried around it.
+
+namespace feedline {
+
+/// Gives `draft` the value that a function returned for it, and keeps what was declared.
+void replace_value(Draft& draft, Field value);
+
+/// The name of a text or file, such as "json", that may hold the sample's only annotations and that
+/// the image has moved without. It is empty if there is none.
+std::string stale_annotation_file(const DraftSample& sample);
+/// Throws ConfigError if a function that got the field `stale` has made boxes or keypoints.
+void refuse_stale_points(const std::string& stale, const DraftSample& result);
+
+}  // namespace feedline

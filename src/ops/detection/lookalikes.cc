@@ -1,0 +1,244 @@
+#include "ops/detection/lookalikes.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/field_names.h"
+#include "ops/detection/objects.h"
+#include "sources/text.h"
+
+namespace feedline {
+namespace {
+
+// A smaller array may have an image's size by chance.
+constexpr int64_t kSmallestMask = 64;
+// The most numbers for one box: four corners, a class and a score.
+constexpr int64_t kLongestRow = 10;
+
+enum class Look : uint8_t { kData, kBoxes, kKeypoints, kMask, kMaskFile, kText };
+
+bool has_value_above(const Array& array, double limit) {
+  for (int64_t i = 0; array.data() != nullptr && i < array.size(); ++i) {
+    if (load_element(array.data(), array.dtype(), i) > limit) return true;
+  }
+  return false;
+}
+
+// Under a name such as "label", one-hot rows are as likely as coordinates.
+Look look_of_target(const Array& array) {
+  const Shape& shape = array.shape();
+  const int64_t row = shape.back();
+  if (shape.size() == 2 && (row == 4 || row == 5)) {  // YOLO puts the class before the box.
+    for (int64_t i = 0; array.data() != nullptr && i < array.size(); ++i) {
+      const double value = load_element(array.data(), array.dtype(), i);
+      if (value != 0 && value != 1) return Look::kBoxes;
+    }
+  }
+  const bool has_points = shape.size() <= 3 && (row == 2 || row == 3);
+  return has_points && has_value_above(array, 1) ? Look::kKeypoints : Look::kData;
+}
+
+Look look_of_array(const NameWords& words, const Array& array) {
+  const Shape& shape = array.shape();
+  if (words.suggests_coordinate()) {
+    return words.suggests_keypoints() || words.has({"joint"}) ? Look::kKeypoints : Look::kBoxes;
+  }
+  if (shape.empty()) return Look::kData;
+  // "box_label" is no box, but "boxes_with_label" of the shape (N, 5) is.
+  const bool is_attribute = words.suggests_attribute();
+  const bool has_rows = shape.size() >= 2;
+  const int64_t row = shape.back();
+  if (words.suggests_boxes()) {
+    const bool fits =
+        has_rows ? row == 4 || row == 5 || (!is_attribute && row >= 2 && row <= kLongestRow)
+                 : !is_attribute && !words.ends_in({"mask"}) && (row % 4 == 0 || row == 5);
+    if (fits) return Look::kBoxes;
+  }
+  if (words.suggests_mask() && has_rows && !words.ends_in({"feature", "embedding", "size"}))
+    return Look::kMask;
+  if (!is_attribute && array.size() != 1 &&
+      (words.suggests_keypoints() || words.ends_in({"segmentation"})) && !words.ends_in({"mask"}))
+    return Look::kKeypoints;
+  if (!has_rows) return Look::kData;
+  // A robot's joint angles and a point cloud have these names too.
+  if (words.has({"joint", "pose", "skeleton"}) && (row == 2 || row == 3) && !is_attribute)
+    return Look::kKeypoints;
+  if (row == 2 && words.has({"point", "pt", "coord", "coordinate", "corner", "vertices"}))
+    return Look::kKeypoints;
+  return words.suggests_target() ? look_of_target(array) : Look::kData;
+}
+
+// Tables have a column for each number of a box, whose names say little one by one.
+bool is_column_of_box(const DraftSample& sample, const std::string& name) {
+  constexpr std::array<std::array<std::string_view, 4>, 8> kColumns{
+      {{"x1", "y1", "x2", "y2"},
+       {"x_1", "y_1", "x_2", "y_2"},
+       {"x0", "y0", "x1", "y1"},
+       {"x", "y", "w", "h"},
+       {"cx", "cy", "w", "h"},
+       {"x", "y", "width", "height"},
+       {"left", "top", "right", "bottom"},
+       {"left", "top", "width", "height"}}};
+  if (sample.size() < kColumns[0].size()) return false;
+  const std::string lower = lower_case(name);
+  return std::ranges::any_of(kColumns, [&](const auto& columns) {
+    // The first two tell, since an image has a width and a height of its own.
+    const auto own = std::find_if(columns.begin(), columns.begin() + 2,
+                                  [&](std::string_view column) { return lower.ends_with(column); });
+    if (own == columns.begin() + 2) return false;
+    const std::string prefix = lower.substr(0, lower.size() - own->size());
+    return std::ranges::all_of(columns, [&](std::string_view column) {
+      return std::ranges::any_of(sample, [&](const auto& entry) {
+        return lower_case(entry.first) == prefix + std::string(column);
+      });
+    });
+  });
+}
+
+// As a table's cell holds a box or a run-length code: "[10, 20, 30, 40]" or "3 5 9 2".
+bool is_list_of_numbers(std::string_view text) {
+  constexpr size_t kShortest = 7;
+  return text.size() >= kShortest &&
+         std::string_view("[({0123456789").find(text[0]) != std::string_view::npos &&
+         text.find_first_of(", ") != std::string_view::npos;
+}
+
+Look look_of_strings(const std::string& name, const Draft& draft) {
+  const Field& field = draft.field;
+  if (field.kind == Kind::kText && !is_list_of_numbers(as_text(field.array))) return Look::kData;
+  const NameWords words(name);
+  const bool has_image_name = words.ends_in({"png", "jpg", "jpeg", "tif", "tiff", "bmp", "gif"});
+  if (field.kind == Kind::kBytes && words.suggests_classes() &&
+      (name == "mask" || has_image_name || image_file_header(draft)))
+    return Look::kMaskFile;
+  if (words.suggests_attribute() || field.kind == Kind::kTextList) return Look::kData;
+  if (field.kind != Kind::kText && words.suggests_mask()) return Look::kMaskFile;
+  return words.suggests_boxes() || words.suggests_keypoints() || words.suggests_mask()
+             ? Look::kText
+             : Look::kData;
+}
+
+Look look_of(const DraftSample& sample, const std::string& name, const Draft& draft) {
+  const Field& field = draft.field;
+  if (!draft.is_data() || field.declared) return Look::kData;
+  if (name == "label" && field.array.shape().empty()) return Look::kData;  // The usual case.
+  if (field.kind != Kind::kArray && !is_empty_list(field)) return look_of_strings(name, draft);
+  if (is_column_of_box(sample, name)) return Look::kBoxes;
+  return look_of_array(NameWords(name), field.array);
+}
+
+bool has_size(const Draft& draft, Size size) {
+  if (size.area() < kSmallestMask || draft.field.declared) return false;
+  if (draft.field.kind == Kind::kArray) {
+    const std::array<int64_t, 2> sides{size.height, size.width};
+    return !std::ranges::search(draft.field.array.shape(), sides).empty();
+  }
+  const std::optional<ImageHeader> header = image_file_header(draft);
+  return header && header->size == size;
+}
+
+std::string remedy_for(Look look, const std::string& name, const Draft& draft) {
+  if (look == Look::kMaskFile) {
+    return name == "mask" ? "put DecodeMask() first"
+                          : fmt::format(R"(put DecodeMask(field="{}") first)", name);
+  }
+  if (look == Look::kText) return "parse it in a Map, and put Declare after that";
+  if (look == Look::kMask) return fmt::format(R"(put Declare(mask="{}") first)", name);
+  const bool boxes = look == Look::kBoxes;
+  if (draft.field.array.shape().empty() || NameWords(name).suggests_coordinate()) {
+    return boxes
+               ? R"(put Declare(boxes={"boxes": [the four fields]}, format=..., normalized=...) first)"
+               : R"(put Declare(keypoints={"keypoints": [the fields of x and y]}, normalized=...) first)";
+  }
+  return fmt::format(R"(put Declare({}="{}"{}, normalized=...) first)",
+                     boxes ? "boxes" : "keypoints", name, boxes ? ", format=..." : "");
+}
+
+[[noreturn]] void refuse_lookalikes(const Operator& step, const DraftSample& sample,
+                                    const DraftSample::Entry& first, Look look) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, draft] : sample) {
+    if (look_of(sample, name, draft) != Look::kData) names.emplace_back(name);
+  }
+  constexpr std::array kLooks{"", "boxes", "keypoints", "a mask", "a mask", "an annotation"};
+  fail<ConfigError>(
+      R"({}: "{}" looks like {}, but would not move with the image; {}. To leave such fields as they are, put Declare(plain=["{}"]) first, or Drop them)",
+      step.name(), first.first, kLooks[static_cast<size_t>(look)],
+      remedy_for(look, first.first, first.second), fmt::join(names, "\", \""));
+}
+
+}  // namespace
+
+bool is_annotation(const DraftSample& sample, const std::string& name, const Draft& draft) {
+  return draft.has_points() || draft.field.kind == Kind::kMask ||
+         look_of(sample, name, draft) != Look::kData;
+}
+
+std::optional<ImageHeader> image_file_header(const Draft& draft) {
+  if (draft.field.kind != Kind::kBytes || draft.chain) return std::nullopt;
+  const Bytes bytes = draft.field.array.bytes();
+  // Asking first spares an exception for each field of other bytes.
+  const std::array codecs{&kPngCodec, &kJpegCodec, &kTiffCodec, &kBmpCodec,
+                          &kGifCodec, &kPnmCodec,  &kWebpCodec};
+  if (std::ranges::none_of(codecs, [&](const auto* codec) { return codec->recognizes(bytes); }))
+    return std::nullopt;
+  try {
+    return read_image_header(bytes);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+void refuse_left_behind(const Operator& step, DraftSample& sample, Size size) {
+  for (auto& entry : sample) {
+    auto& [name, draft] = entry;
+    if (!draft.is_data() || draft.chain) continue;
+    if (draft.pinned_to_image) {
+      fail<ConfigError>(
+          "{}: \"{}\" would not move with the image; put MatchAnchors after this step", step.name(),
+          name);
+    }
+    const bool is_file = draft.field.kind == Kind::kBytes;
+    const Look look = look_of(sample, name, draft);
+    if (has_size(draft, size) && (!is_file || look == Look::kData)) {
+      fail<ConfigError>(
+          R"({0}: "{1}" has the image's size, but would not move with it; put {2} first. To leave it as it is, put Declare(plain="{1}") first)",
+          step.name(), name,
+          is_file ? fmt::format(R"(DecodeMask(field="{0}") or DecodeImage(field="{0}"))", name)
+                  : fmt::format(R"(Declare(mask="{0}") or Declare(image="{0}"))", name));
+    }
+    if (look != Look::kData) refuse_lookalikes(step, sample, entry, look);
+    draft.left_behind = !draft.field.declared;
+  }
+}
+
+void refuse_late_annotation(const Operator& step, const std::string& name, const Draft& draft) {
+  if (!draft.left_behind) return;
+  fail<ConfigError>(
+      "{}: the image has moved without \"{}\"; put this step before those that move or turn the "
+      "image",
+      step.name(), name);
+}
+
+void refuse_undeclared_points(const Operator& step, const std::string& name, const Draft& draft) {
+  const NameWords words(name);
+  const Look look = look_of_array(words, draft.field.array);
+  // Heat maps of keypoints and pictures of colour labels are images.
+  if ((look != Look::kBoxes && look != Look::kKeypoints) || words.suggests_target() ||
+      draft.field.array.shape().back() > kLongestRow)
+    return;
+  fail<ConfigError>(R"({}: field names "{}", which is no image; {})", step.name(), name,
+                    remedy_for(look, name, draft));
+}
+
+void refuse_possible_mask(const Operator& step, const std::string& name) {
+  fail<ConfigError>(
+      R"({0}: "{1}" is gray, and may be a mask or a second image, which move differently; put Declare(mask="{1}") or Declare(image="{1}") before this step)",
+      step.name(), name);
+}
+
+}  // namespace feedline

@@ -1,0 +1,315 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "ops/detection/lookalikes.h"
+#include "ops/detection/objects.h"
+#include "ops/detection/points.h"
+
+namespace feedline {
+namespace {
+
+/// A field of boxes or keypoints. If there are `columns`, it is made of those fields.
+struct PointField {
+  Kind kind;
+  std::string name;
+  std::vector<std::string> columns;
+};
+
+std::vector<std::string> read_declared_names(const Args& args, std::string_view key) {
+  return args.has(key) ? args.texts(key) : std::vector<std::string>();
+}
+
+Array reshaped(const Array& array, Shape shape) {
+  return {array.dtype(), std::move(shape), array.memory()};
+}
+
+class Declare final : public Operator {
+ public:
+  explicit Declare(const Args& args)
+      : Operator(args),
+        normalized_(args.boolean("normalized")),
+        masks_(read_declared_names(args, "mask")),
+        stacks_(read_declared_names(args, "masks")),
+        images_(read_declared_names(args, "image")),
+        plain_(read_declared_names(args, "plain")) {
+    read_points(args, "boxes", Kind::kBoxes);
+    read_points(args, "keypoints", Kind::kKeypoints);
+    if (args.has("boxes") != args.has("format")) {
+      args.reject("format",
+                  R"("XYXY", "XYWH", "CXCYWH" or "YXYX" with boxes=, and otherwise None)");
+    }
+    if (args.has("format")) format_ = read_box_format(args, "format");
+    if (args.has("keypoint_format")) {
+      keypoint_numbers_ = args.choice<int>("keypoint_format", {{"XY", 2}, {"XYV", 3}});
+    }
+    if (normalized_ && points_.empty())
+      args.reject("normalized", "False without boxes or keypoints");
+    if (args.has("annotated_upright")) upright_ = args.boolean("annotated_upright");
+    check_names();
+  }
+
+  void apply(DraftSample& sample, Context& context) const override {
+    for (const PointField& points : points_) {
+      if (!points.columns.empty()) join_columns(sample, points);
+      declare_points(points, find(sample, points.name));
+    }
+    for (const std::string& key : masks_) declare_pixels(key, find(sample, key), Kind::kMask);
+    for (const std::string& key : images_) declare_pixels(key, find(sample, key), Kind::kImage);
+    for (const std::string& key : stacks_) declare_stack(key, find(sample, key));
+    for (const std::string& key : plain_) {
+      // Where the fields are not known up front, some samples may lack one.
+      if (context.rehearsal != nullptr || sample.find(key) != nullptr) {
+        declare_plain(key, find(sample, key));
+      }
+    }
+    if (upright_) declare_orientation(sample);
+    if (!arguments().has("boxes")) return;
+    list_box_fields(sample);
+    for (auto& [key, draft] : sample) {
+      draft.field.ragged |= draft.field.kind == Kind::kArray && is_per_object(key, draft) &&
+                            !draft.field.array.shape().empty();
+    }
+  }
+
+  bool is_deterministic() const override { return true; }
+
+ private:
+  void read_points(const Args& args, std::string_view key, Kind kind) {
+    if (!args[key].is_dict()) {
+      for (std::string& name : read_declared_names(args, key)) {
+        points_.push_back({kind, std::move(name), {}});
+      }
+      return;
+    }
+    const Args joined(fmt::format("Declare {}", key), args[key]);
+    for (const auto& [name, value] : args[key].as_dict()) {
+      std::vector<std::string> columns = joined.texts(name);
+      if (kind == Kind::kBoxes ? columns.size() != 4 : columns.size() != 2 && columns.size() != 3) {
+        joined.reject(name, kind == Kind::kBoxes ? "four fields, in the order of the format"
+                                                 : "the fields of x, y and perhaps visibility");
+      }
+      points_.push_back({kind, name, std::move(columns)});
+    }
+  }
+
+  void check_names() const {
+    std::set<std::string_view> seen;
+    const auto add = [&](const std::string& key) {
+      if (!seen.insert(key).second) fail<ConfigError>("Declare: \"{}\" is named twice", key);
+    };
+    for (const PointField& points : points_) {
+      add(points.name);
+      std::ranges::for_each(points.columns, add);
+    }
+    for (const auto* names : {&masks_, &stacks_, &images_, &plain_}) {
+      std::ranges::for_each(*names, add);
+    }
+    if (seen.empty() && !upright_) {
+      throw ConfigError(R"(Declare: name a field, as in Declare(boxes="bbox", format="XYWH"))");
+    }
+  }
+
+  static Draft& find(DraftSample& sample, const std::string& key) {
+    if (Draft* draft = sample.find(key)) return *draft;
+    fail<ConfigError>("Declare: there is no field \"{}\"; the fields are {}", key, sample.names());
+  }
+
+  // The numbers of an array, or of a field that has the kind already.
+  const Array& numbers_of(const std::string& key, Draft& draft, Kind kind) const {
+    refuse_late_annotation(*this, key, draft);
+    if (is_empty_list(draft.field)) draft.field = {Kind::kArray, Array(DType::kFloat32, {0})};
+    if (draft.field.kind != Kind::kArray && draft.field.kind != kind) {
+      fail<ConfigError>("Declare: \"{}\" must be an array of numbers; {}", key,
+                        draft.has_numbers() ? "it is of another kind already"
+                                            : "decode it first, or parse it in a Map");
+    }
+    return draft.field.array;
+  }
+
+  void join_columns(DraftSample& sample, const PointField& points) const {
+    if (sample.find(points.name) != nullptr) {
+      fail<ConfigError>("Declare: there is a field \"{}\" already; choose another name",
+                        points.name);
+    }
+    const int64_t width = std::ssize(points.columns);
+    const int64_t count = find(sample, points.columns[0]).field.array.size();
+    const Array joined(DType::kFloat32, {count, width});
+    for (int64_t column = 0; column < width; ++column) {
+      const std::string& key = points.columns[column];
+      const Array& values = numbers_of(key, find(sample, key), Kind::kArray);
+      if (values.size() != count) {
+        fail<DataError>(R"(Declare: "{}" has {} numbers, but "{}" has {})", key, values.size(),
+                        points.columns[0], count);
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        // In a rehearsal, an array may have no memory.
+        const double value = values.data() ? load_element(values.data(), values.dtype(), i) : 0;
+        joined.data<float>()[i * width + column] = static_cast<float>(value);
+      }
+      sample.erase(key);
+    }
+    sample.set(points.name, {{Kind::kArray, joined}});
+  }
+
+  void declare_points(const PointField& points, Draft& draft) const {
+    const Array& array = numbers_of(points.name, draft, points.kind);
+    Field& field = draft.field;
+    if (field.kind == Kind::kArray) field.declared = false;
+    if ((field.declared || draft.format_was_used) && draft.boxes_in_pixels == normalized_) {
+      fail<ConfigError>("Declare: \"{}\" is known to be {} here; change normalized=", points.name,
+                        normalized_ ? "in pixels" : "normalized");
+    }
+    if (points.kind == Kind::kBoxes) {
+      restate_box_format(*this, points.name, draft, format_);
+      if (array.shape().size() == 1 && array.size() % 4 == 0) {
+        field.array = reshaped(array, {array.size() / 4, 4});
+      }
+    } else {
+      field.array = reshaped(array, keypoint_shape(points.name, array.shape()));
+    }
+    field.kind = points.kind;
+    field.declared = true;
+    draft.boxes_in_pixels = !normalized_;
+    draft.fixed_size = false;
+    own_points(*this, points.name, draft);
+  }
+
+  Shape keypoint_shape(const std::string& key, Shape shape) const {
+    if (shape.empty()) return shape;
+    const int64_t last = shape.back();
+    if (keypoint_numbers_ == 0) {
+      if (shape == Shape{0} || (shape.size() > 1 && (last == 2 || last == 3))) return shape;
+      fail<ConfigError>(
+          R"(Declare: "{}" has the shape ({}), so it needs keypoint_format="XY" or "XYV")", key,
+          fmt::join(shape, ", "));
+    }
+    if (last % keypoint_numbers_ != 0) {
+      fail<DataError>("Declare: \"{}\" has rows of {} numbers, but a keypoint has {}", key, last,
+                      keypoint_numbers_);
+    }
+    if (last == keypoint_numbers_ && shape.size() > 1) return shape;
+    shape.back() = last / keypoint_numbers_;
+    shape.push_back(keypoint_numbers_);
+    return shape;
+  }
+
+  void declare_pixels(const std::string& key, Draft& draft, Kind kind) const {
+    refuse_late_annotation(*this, key, draft);
+    if (draft.field.kind == Kind::kBytes) {
+      fail<ConfigError>(R"(Declare: "{0}" is a file; {1}(field="{0}") makes it {2})", key,
+                        kind == Kind::kMask ? "DecodeMask" : "DecodeImage",
+                        kind == Kind::kMask ? "a mask" : "an image");
+    }
+    if (!draft.has_pixels()) {
+      const Shape& shape = numbers_of(key, draft, kind).shape();
+      if (shape.size() != 2 && shape.size() != 3) {
+        fail<DataError>("Declare: \"{}\" must have two or three axes, got the shape ({})", key,
+                        fmt::join(shape, ", "));
+      }
+    }
+    draft.field.kind = kind;
+    draft.field.ragged = false;
+    draft.field.declared = true;
+    draft.may_be_mask = false;
+  }
+
+  void declare_stack(const std::string& key, Draft& draft) const {
+    if (draft.is_mask_stack() || is_empty_list(draft.field)) return;
+    const Array array = numbers_of(key, draft, Kind::kArray);
+    if (array.shape().size() != 3) {
+      fail<DataError>("Declare: \"{}\" must have the shape (N, H, W), got ({})", key,
+                      fmt::join(array.shape(), ", "));
+    }
+    draft.field = {.kind = Kind::kMask,
+                   .array = array,
+                   .layout = Layout::kCHW,
+                   .ragged = true,
+                   .declared = true};
+  }
+
+  static void declare_plain(const std::string& key, Draft& draft) {
+    if (draft.is_pending()) {
+      fail<ConfigError>("Declare: plain names \"{}\", which a step has worked on; declare it first",
+                        key);
+    }
+    if (!draft.is_data()) {
+      draft.field.ragged = !draft.is_stacked();
+      draft.field.kind = Kind::kArray;
+    }
+    draft.field.declared = true;
+    draft.left_behind = false;
+  }
+
+  void declare_orientation(DraftSample& sample) const {
+    bool found = false;
+    for (auto& [key, draft] : sample) {
+      if (draft.field.kind == Kind::kImage) {
+        throw ConfigError("Declare: annotated_upright must come before DecodeImage");
+      }
+      if (draft.field.kind != Kind::kBytes || is_annotation(sample, key, draft)) continue;
+      draft.field.annotated_upright = *upright_;
+      draft.field.annotated_as_stored = !*upright_;
+      found = true;
+    }
+    if (!found)
+      throw ConfigError("Declare: annotated_upright is about an image file; there is none");
+  }
+
+  std::vector<PointField> points_;
+  BoxFormat format_ = BoxFormat::kXYXY;
+  int keypoint_numbers_ = 0;  ///< Or 0 if the shape must tell.
+  bool normalized_;
+  std::vector<std::string> masks_;
+  std::vector<std::string> stacks_;
+  std::vector<std::string> images_;
+  std::vector<std::string> plain_;
+  std::optional<bool> upright_;
+};
+
+constexpr std::string_view kFieldNames = "str | Sequence[str] | None";
+constexpr std::string_view kPointNames = "str | Sequence[str] | Mapping[str, Sequence[str]] | None";
+
+const Registration kRegistration({
+    .name = "Declare",
+    .doc =
+        "Says what fields are, so that geometric steps [move them](detection.md#declaring-fields) "
+        "with the image, or leave them alone. It comes before any such step. Boxes and keypoints "
+        "become float32, and keep their names and their format.",
+    .oracle = "torchvision's `BoundingBoxes`, `KeyPoints` and `Mask`, in what later steps do.",
+    .parameters =
+        {{"boxes", kPointNames, Value(),
+          R"(Fields of the shape (N, 4), or flat. `{"boxes": [a, b, c, d]}` joins four fields, each with one coordinate, into "boxes".)",
+          true},
+         {"format", "str | Enum | None", Value(),
+          R"(Required with `boxes`: "XYXY", "XYWH", "CXCYWH" or "YXYX", as for `ConvertBoundingBoxFormat`.)",
+          true},
+         {"keypoints", kPointNames, Value(),
+          "Fields of the shape (..., K, 2), or (..., K, 3) with a visibility. A dict joins fields, "
+          "as "
+          "for `boxes`.",
+          true},
+         {"keypoint_format", "str | None", Value(),
+          R"("XY" or "XYV", for keypoints whose last axis runs through all of an object's numbers.)",
+          true},
+         {"normalized", "bool", false,
+          "Whether the boxes and keypoints are shares of the image's width and height.", true},
+         {"mask", kFieldNames, Value(), "Arrays or decoded images with a class for each pixel.",
+          true},
+         {"masks", kFieldNames, Value(), "Arrays of the shape (N, H, W), a mask for each object.",
+          true},
+         {"image", kFieldNames, Value(), "Arrays or decoded files that are images.", true},
+         {"plain", kFieldNames, Value(),
+          "Fields that only look like annotations, and stay as they are.", true},
+         {"annotated_upright", "bool | None", Value(),
+          "Whether the annotations are of the image as EXIF turns it, which then needs "
+          "`DecodeImage(exif=True)`, or of the pixels as they are stored.",
+          true}},
+    .create = create<Declare>,
+});
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,113 @@
+#include "ops/image/exif.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "ops/detection/keypoint_pairs.h"
+#include "ops/detection/lookalikes.h"
+#include "ops/detection/points.h"
+
+namespace feedline {
+namespace {
+
+bool is_mirroring(int orientation) {
+  return orientation == 2 || orientation == 4 || orientation == 5 || orientation == 7;
+}
+
+// Annotations belong to the sample's first image, and have had their turn with that.
+bool has_decoded_image(const DraftSample& sample) {
+  return std::ranges::any_of(sample, [](const auto& entry) {
+    return entry.second.field.kind == Kind::kImage && !entry.second.may_be_mask;
+  });
+}
+
+// Whether boxes or keypoints reach past the stored image, but would fit if it were transposed.
+bool fit_only_transposed(const Draft& draft, Size stored) {
+  const Array& array = draft.field.array;
+  if (!draft.has_points() || !draft.boxes_in_pixels || array.shape().size() < 2) return false;
+  const bool boxes = draft.field.kind == Kind::kBoxes;
+  const int64_t stride = array.shape().back();
+  if (stride < (boxes ? 4 : 2)) return false;
+  float right = 0;
+  float bottom = 0;
+  for (int64_t i = 0; i < array.size(); i += stride) {
+    const auto at = [&](int k) {
+      return static_cast<float>(load_element(array.data(), array.dtype(), i + k));
+    };
+    const Box box = boxes ? to_corners({at(0), at(1), at(2), at(3)}, draft.box_format)
+                          : Box{0, 0, at(0), at(1)};
+    right = std::max(right, box.right);
+    bottom = std::max(bottom, box.bottom);
+  }
+  const auto fit = [&](int width, int height) {
+    return right <= static_cast<float>(width + 1) && bottom <= static_cast<float>(height + 1);
+  };
+  return !fit(stored.width, stored.height) && fit(stored.height, stored.width);
+}
+
+}  // namespace
+
+void turn_upright(Chain& chain, int orientation) {
+  if (orientation >= 5) chain.append(Transpose{});
+  // Orientations 5 to 8 are 1 to 4 after a transposition.
+  const int flips = (orientation - 1) % 4;
+  if (flips == 0) return;
+  chain.append(
+      Copy{.region = Rect::of(chain.type().size), .flip_y = flips >= 2, .flip_x = flips <= 2});
+}
+
+void turn_annotations(const Operator& step, DraftSample& sample, const std::string& image,
+                      const ImageHeader& header) {
+  if (has_decoded_image(sample)) return;
+  const bool moves = header.orientation != 1;
+  for (const auto& [key, draft] : sample) {
+    if (key == image) continue;
+    if (moves && draft.may_be_mask) refuse_possible_mask(step, key);
+    if (draft.field.kind != Kind::kBytes || draft.field.declared) continue;
+    // A second photo has a tag of its own, by which its own decoder turns it.
+    const std::optional<ImageHeader> other = moves ? image_file_header(draft) : std::nullopt;
+    if (is_annotation(sample, key, draft) ||
+        (other && other->size == header.size && other->orientation == 1)) {
+      fail<ConfigError>(
+          R"(DecodeImage: decode "{}" first, with DecodeMask, so that it turns too; or if it is upright already, pass exif="image_only")",
+          key);
+    }
+  }
+  refuse_left_behind(step, sample, {});
+
+  const Chain& turn = *sample[image].chain;
+  for (auto& [key, draft] : sample) {
+    const std::array<int64_t, 2> sides{header.size.height, header.size.width};
+    if (moves && draft.field.kind == Kind::kArray && !draft.field.declared &&
+        !std::ranges::search(draft.field.array.shape(), sides).empty()) {
+      fail<ConfigError>(
+          R"(DecodeImage: "{0}" has the image's size, but would not turn with it; put Declare(mask="{0}") or Declare(plain="{0}") first)",
+          key);
+    }
+    if (draft.field.kind == Kind::kMask && !draft.field.annotated_upright) {
+      turn_upright(draft.pixels(), header.orientation);
+    }
+    if (!draft.has_points()) continue;
+    prepare_points(step, key, draft, header.size);
+    if (is_mirroring(header.orientation)) swap_mirrored(draft.field);
+    finish_points(sample, draft, turn.steps(), turn.type().size);
+  }
+}
+
+void refuse_unknown_orientation(const DraftSample& sample, const std::string& image,
+                                const ImageHeader& header) {
+  if (header.orientation == 1 || has_decoded_image(sample)) return;
+  const bool keeps_size = header.orientation < 5 || header.size.height == header.size.width;
+  for (const auto& [key, draft] : sample) {
+    if (key == image || (!draft.chain && draft.field.array.size() == 0)) continue;
+    if (keeps_size ? !is_annotation(sample, key, draft) : !fit_only_transposed(draft, header.size))
+      continue;
+    fail<DataError>(
+        R"(DecodeImage: EXIF turns the image (orientation {}), and "{}" may be of the upright image or of the stored pixels; say which by putting Declare(annotated_upright=True) or Declare(annotated_upright=False) first)",
+        header.orientation, key);
+  }
+}
+
+}  // namespace feedline
