@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
+#include "ops/detection/after_map.h"
 #include "ops/detection/points.h"
 
 namespace feedline {
@@ -43,11 +44,12 @@ class Map final : public Operator {
     for (const auto& [name, draft] : drafts) {
       if (draft.signal.sample_rate != 0) stated_rates.set(name, stated_rate(drafts, name));
     }
+    const std::string stale = stale_annotation_file(drafts);
     Sample sample;
     for (auto& [name, draft] : drafts) {
       if (narrowed && name != field_) continue;
       draft.compute(context.backend);
-      sample.set(name, std::move(draft.field));
+      sample.set(name, draft.field);
     }
     call(sample, context.random);
 
@@ -61,11 +63,12 @@ class Map final : public Operator {
     for (auto& [name, value] : sample) {
       if (result.find(name) == nullptr) result.set(name, {});
       Draft& draft = result[name];
-      draft.field = std::move(value);
+      replace_value(draft, std::move(value));
       draft.chain.reset();
       draft.signal.domain = Domain::kUnknown;
     }
     drafts = std::move(result);
+    refuse_stale_points(stale, drafts);
     if (!narrowed) list_box_fields(drafts);
     // A function that resamples says so in the sample.
     for (const auto& [name, before] : stated_rates) {

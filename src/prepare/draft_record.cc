@@ -36,7 +36,7 @@ bool read_trait(std::string_view word, Draft& draft) {
     draft.signal.sample_rate = rate;
     return rate > 0 && rate <= audio::kMaxSampleRate;
   }
-  bool is_known = false;
+  bool is_known = read_mirrored_trait(word, draft.field);
   for_each_trait(draft, [&](std::string_view trait, auto& member, auto value) {
     if (trait != word) return;
     member = value;
@@ -102,6 +102,7 @@ std::string form_of(const Draft& draft) {
   });
   if (const int rate = draft.signal.sample_rate; rate != 0)
     form += fmt::format(" {}{}", kRate, rate);
+  if (draft.field.mirrored) form += " " + mirrored_trait(draft.field);
   return form;
 }
 

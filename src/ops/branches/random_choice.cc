@@ -12,7 +12,7 @@ namespace {
 std::string describe_form(Draft& draft, bool with_pixels) {
   if (!draft.has_numbers()) return "not decoded";
   if (draft.field.kind == Kind::kBoxes) {
-    constexpr std::array kFormats{"XYXY", "XYWH", "CXCYWH"};
+    constexpr std::array kFormats{"XYXY", "XYWH", "CXCYWH", "YXYX"};
     return fmt::format("{} {}", kFormats[static_cast<size_t>(draft.box_format)],
                        draft.boxes_in_pixels ? "pixels" : "shares");
   }

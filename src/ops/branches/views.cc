@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "ops/branches/branching.h"
+#include "ops/detection/objects.h"
 #include "ops/detection/points.h"
 #include "ops/image/image_operator.h"
 #include "ops/prefix.h"
@@ -49,6 +50,10 @@ class Views final : public BranchingOperator, public StepHolder {
     }
     for (auto& [name, draft] : shared) {
       if (!context.dry && !draft.has_pixels()) draft.compute(context.backend);
+      // A view may decode the image itself.
+      if (fields_.empty() && name == "image" && draft.field.kind == Kind::kBytes) {
+        refuse_left_behind(*this, outside, {});
+      }
       if (!draft.has_pixels()) continue;
       Chain& chain = draft.pixels();
       if (fields_.empty()) refuse_left_behind(*this, outside, chain.type().size);
@@ -91,7 +96,7 @@ class Views final : public BranchingOperator, public StepHolder {
   // By default, what augmentation changes. Labels and the like stay outside, once for all views.
   bool enters_views(std::string_view name, const Draft& draft, bool boxed) const {
     if (!fields_.empty()) return std::ranges::count(fields_, name) > 0;
-    if (boxed && std::ranges::count(kBoxFields, name) > 0) return true;
+    if (boxed && is_per_object(name, draft)) return true;
     return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
   }
 
