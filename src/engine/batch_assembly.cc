@@ -8,6 +8,7 @@
 #include "core/hash.h"
 #include "engine/batch_job.h"
 #include "engine/padding.h"
+#include "ops/detection/objects.h"
 
 namespace feedline {
 namespace {
@@ -98,6 +99,11 @@ void BatchJob::supply(MadeBatch made) {
 }
 
 void BatchJob::assemble() {
+  // A dataset may leave out the boxes and labels of an image that has no objects.
+  const auto model = std::ranges::find_if(slots_, has_objects, &Slot::fields);
+  if (model != slots_.end()) {
+    for (Slot& slot : slots_) add_empty_objects(slot.fields, model->fields);
+  }
   const DraftSample& first = slots_.front().fields;
   const Array indices(DType::kInt64, {std::ssize(slots_)});
   auto* index = indices.data<int64_t>();
