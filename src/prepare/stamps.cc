@@ -1,11 +1,10 @@
 #include "prepare/stamps.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "cache/source_identity.h"
+#include "core/file.h"
 #include "core/hash.h"
 #include "core/remote.h"
 
@@ -16,12 +15,8 @@ namespace fs = std::filesystem;
 
 // Leaves `stamp` alone unless `path` is a file.
 bool add_file(const std::string& path, uint64_t& stamp) {
-  struct stat status{};
-  if (!path.starts_with('/') || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return false;
-  }
-  stamp = hash(std::vector<int64_t>{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
-               stamp);
+  if (!path.starts_with('/') || !is_file(path)) return false;
+  stamp = mix_bits(mix_bits(stamp) + file_stamp({path}).value_or(0));
   return true;
 }
 
