@@ -20,11 +20,13 @@ from feedline.sources._urls import is_url, split_query
 
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,
-    r"\.(tar|tgz|tar\.gz)$": fl.WebDataset,
+    r"\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zstd?))$": fl.WebDataset,
     r"\.(csv|tsv|txt)$": fl.FileList,
     r"tfrec": fl.TFRecord,
 }
 _SAMPLES_TRIED = 8
+# How bzip2, xz, zstd and pzstd start. Only the engine can unpack all of them.
+_PACKED = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -125,6 +127,8 @@ def _kind_by_content(pattern: str) -> Any:
         return None
     with open(first, "rb") as file:
         head = file.read(1 << 16)
+    if head.startswith(_PACKED):
+        return type(remote_inputs.open_shards(first))
     with contextlib.suppress(zlib.error):
         head = zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(head, tarfile.BLOCKSIZE)
     with contextlib.suppress(tarfile.HeaderError):
