@@ -218,9 +218,9 @@ class Declare(Operator):
     def __init__(self, *, boxes: str | Sequence[str] | Mapping[str, Sequence[str]] | None = None, format: str | Enum | None = None, keypoints: str | Sequence[str] | Mapping[str, Sequence[str]] | None = None, keypoint_format: str | None = None, normalized: bool = False, mask: str | Sequence[str] | None = None, masks: str | Sequence[str] | None = None, image: str | Sequence[str] | None = None, plain: str | Sequence[str] | None = None, annotated_upright: bool | None = None) -> None: ...
 
 class DecodeAudio(Operator):
-    """Decodes WAV, FLAC, Ogg (Vorbis or Opus) or MP3 to float32, where full scale is 1. The bytes pick the codec, not the file's name. Of a long clip it decodes only the frames that later steps use.
+    """Decodes WAV, FLAC, Ogg (Vorbis or Opus), MP3, AIFF, AU, CAF or NIST SPHERE to float32, where full scale is 1. The bytes pick the codec, not the file's name. Of a long clip it decodes only the frames that later steps use.
 
-    Matches `soundfile.read`: exactly for WAV and FLAC, and within 1e-5 for the lossy formats.
+    Matches `soundfile.read`: exactly for the lossless formats, and within 1e-5 for the lossy formats.
 
     Args:
         sample_rate: The rate to resample to, as `Resample` does by default. None keeps each file's own, and adds it as the field "sample_rate".
@@ -231,9 +231,9 @@ class DecodeAudio(Operator):
     def __init__(self, sample_rate: int | None = None, mono: bool = True, *, field: str | Sequence[str] = "audio") -> None: ...
 
 class DecodeImage(Operator):
-    """Decodes JPEG, PNG, WebP, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick the codec, not the file's name. Of an animation or a multi-page file it takes the first frame. Of a JPEG it computes only the pixels that later steps use.
+    """Decodes JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick the codec, not the file's name. Of an animation or a multi-page file it takes the first frame. Of a JPEG it computes only the pixels that later steps use.
 
-    Matches Pillow's `Image.open(file).convert(mode)`, exactly. 16-bit gray is scaled to 8 bits, where Pillow clips it.
+    Matches Pillow's `Image.open(file).convert(mode)`, exactly, or for AVIF within 3 levels. 16-bit gray is scaled to 8 bits, where Pillow clips it.
 
     Args:
         mode: "RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps each file's channels, with a palette or CMYK as RGB, so its batches are lists.

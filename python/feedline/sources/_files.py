@@ -44,7 +44,7 @@ class ImageFolder(_ClassFolders):
 
 
 class AudioFolder(_ClassFolders):
-    """WAV, FLAC, Ogg and MP3 files in a folder per class, found as `ImageFolder` finds images.
+    """Audio files in a folder per class, found as `ImageFolder` finds images.
 
     The fields are "audio" (the file's bytes) and "label". The columns "duration" (in seconds),
     "sample_rate" and "channels" come from the files' headers.

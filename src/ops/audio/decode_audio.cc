@@ -72,10 +72,12 @@ class DecodeAudio final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeAudio",
-    .doc = "Decodes WAV, FLAC, Ogg (Vorbis or Opus) or MP3 to float32, where full scale is 1. The "
+    .doc = "Decodes WAV, FLAC, Ogg (Vorbis or Opus), MP3, AIFF, AU, CAF or NIST SPHERE to float32, "
+           "where full scale is 1. The "
            "bytes pick the codec, not the file's name. Of a long clip it decodes only the frames "
            "that later steps use.",
-    .oracle = "`soundfile.read`: exactly for WAV and FLAC, and within 1e-5 for the lossy formats.",
+    .oracle = "`soundfile.read`: exactly for the lossless formats, and within 1e-5 for the lossy "
+              "formats.",
     .parameters = {{"sample_rate", "int | None", Value(),
                     R"(The rate to resample to, as `Resample` does by default. None keeps each )"
                     R"(file's own, and adds it as the field "sample_rate".)"},

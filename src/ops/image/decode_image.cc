@@ -131,10 +131,12 @@ class DecodeImage final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeImage",
-    .doc = "Decodes JPEG, PNG, WebP, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes pick "
+    .doc = "Decodes JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes "
+           "pick "
            "the codec, not the file's name. Of an animation or a multi-page file it takes the "
            "first frame. Of a JPEG it computes only the pixels that later steps use.",
-    .oracle = "Pillow's `Image.open(file).convert(mode)`, exactly. 16-bit gray is scaled to 8 "
+    .oracle = "Pillow's `Image.open(file).convert(mode)`, exactly, or for AVIF within 3 levels. "
+              "16-bit gray is scaled to 8 "
               "bits, where Pillow clips it.",
     .parameters =
         {{"mode", "str | Enum", "RGB",
