@@ -46,7 +46,9 @@ def main() -> None:
     photos = fl.ImageFolder(options.folder, labeled=False)
     source = fl.Concat([photos] * (BATCH_SIZE * BATCHES // len(photos) + 1))
     ops = training_ops()
-    on_cpu = fl.Loader(source, ops, batch_size=BATCH_SIZE, shuffle=True, drop_last=True, threads=1)
+    on_cpu = fl.Loader(
+        source, ops, batch_size=BATCH_SIZE, shuffle=True, seed=0, drop_last=True, threads=1
+    )
     to_gpu = {"device": "cuda", "framework": "dlpack"}
     on_cpu.replace(batch_size=1, **to_gpu).peek()  # The first use checks the GPU.
     driver.fl_emulator_set(b"idle", ctypes.c_int64(1))

@@ -69,6 +69,7 @@ def make_loader(
         [fl.On(workers, ops)] if workers else ops,
         batch_size=job.batch_size,
         sampler=order,
+        seed=0,
         threads=threads,
         cache=fl.Cache(memory=cache) if cache else None,
         **settings,

@@ -89,7 +89,9 @@ def feedline(arguments: argparse.Namespace) -> None:
         with contextlib.ExitStack() as loaders:
 
             def batches(ops: Any, loaders: Any = loaders) -> Iterator[Any]:
-                loader = fl.Loader(source, ops, batch_size=BATCH_SIZE, shuffle=True, threads=1)
+                loader = fl.Loader(
+                    source, ops, batch_size=BATCH_SIZE, shuffle=True, seed=0, threads=1
+                )
                 endless: Iterator[Any] = loaders.enter_context(loader).repeat()
                 next(endless)
                 measure(endless, 0, 1)

@@ -14,7 +14,9 @@ import feedline as fl
 
 def job(arguments: argparse.Namespace, share: str | None, start: Any, seconds: Any) -> None:
     source = fl.Concat([fl.ImageFolder(arguments.folder)] * 8)
-    loader = fl.Loader(source, TRAINING, batch_size=arguments.batch_size, shuffle=True, share=share)
+    loader = fl.Loader(
+        source, TRAINING, batch_size=arguments.batch_size, shuffle=True, seed=0, share=share
+    )
     import numpy  # noqa: F401  Not a part of the loader's time.
 
     start.wait()

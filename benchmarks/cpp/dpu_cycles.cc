@@ -30,16 +30,15 @@ struct Totals {
 };
 
 Totals run_epochs(const SourcePtr& files, int epochs) {
-  const Pipeline pipeline(
-      files,
-      {Op("DecodeImage"), Op("RandomResizedCrop", {{"size", 224}}), Op("RandomHorizontalFlip")}, 0);
+  const Pipeline pipeline(files, {Op("DecodeImage"), Op("RandomResizedCrop", {{"size", 224}}),
+                                  Op("RandomHorizontalFlip")});
   const auto store = std::make_shared<IndexStore>(IndexStore::Location::from_environment());
   cpu::CpuBackend cpu(store);
   Totals totals;
   for (int64_t i = 0; i < epochs * files->size(); ++i) {
     const int64_t index = i % files->size();
-    const Chain chain =
-        pipeline.draft(files->read(index), {i / files->size(), index}, cpu)["image"].pixels();
+    const DrawKey key{0, static_cast<uint64_t>(i / files->size()), static_cast<uint64_t>(index)};
+    const Chain chain = pipeline.draft(files->read(index), key, cpu)["image"].pixels();
     const Array expected(DType::kUint8, chain.shape());
     const Array out(DType::kUint8, chain.shape());
     cpu.run(chain, expected);  // This leaves the index in the store, as in any later epoch.

@@ -25,7 +25,7 @@ std::vector<Op> pipeline_ops(bool train, bool decode) {
 class Decoded final : public Source {
  public:
   explicit Decoded(const Source& files) {
-    const Pipeline pipeline(SourcePtr(SourcePtr(), &files), {Op("DecodeImage")}, 0);
+    const Pipeline pipeline(SourcePtr(SourcePtr(), &files), {Op("DecodeImage")});
     cpu::CpuBackend backend;
     for (int64_t i = 0; i < files.size(); ++i) {
       Draft draft = pipeline.draft(files.read(i), {}, backend)["image"];
@@ -50,15 +50,15 @@ void time_pipeline(benchmark::State& state, const SourcePtr& files, bool train, 
   constexpr int64_t kImageFloats = int64_t{3} * 224 * 224;
   const Array batch(DType::kFloat32, {kBatchSize, kImageFloats});
   std::fill_n(batch.data<float>(), batch.size(), 0);
-  const Pipeline pipeline(source, pipeline_ops(train, start != Start::kDecoded), 0);
+  const Pipeline pipeline(source, pipeline_ops(train, start != Start::kDecoded));
   cpu::CpuBackend backend(start == Start::kIndexed ? std::make_shared<IndexStore>(
                                                          IndexStore::Location::from_environment())
                                                    : nullptr);
-  int64_t position = 0;
+  uint64_t position = 0;
   const auto run_epoch = [&] {
     for (int64_t i = 0; i < source->size(); ++i, ++position) {
       float* slot = batch.data<float>() + position % kBatchSize * kImageFloats;
-      pipeline.draft(source->read(i), {0, position}, backend)["image"].compute(
+      pipeline.draft(source->read(i), {.position = position}, backend)["image"].compute(
           backend, {batch.memory(), slot});
     }
   };

@@ -34,10 +34,11 @@ struct Cache {
 struct Settings {
   int64_t batch_size = 0;
   bool shuffle = false;
-  int64_t seed = 0;
+  /// By default each loader gets another, which is the same on every rank and in every run.
+  std::optional<int64_t> seed = std::nullopt;
   /// The global order of every epoch.
   std::optional<std::vector<int64_t>> sampler = std::nullopt;
-  /// The global order by epoch. It is called ahead of time, on the thread that asks for batches.
+  /// The global order by epoch. It is called when the epoch starts, on the thread that asks.
   std::function<std::vector<int64_t>(int64_t epoch)> sampler_function = nullptr;
   /// The global order from a built-in sampler, such as `Sampler("Buckets")`.
   std::optional<Sampler> sampler_object = std::nullopt;
@@ -58,10 +59,14 @@ struct Settings {
   std::string share = {};
   /// In bytes, for all of them together.
   int64_t share_memory = 4'000'000'000;
+  /// With `OnError::kReplace`, the share of an epoch's samples that may be bad.
+  double max_error_rate = 0.1;
+  /// The seconds to wait for a batch before throwing Error. By default there is no limit.
+  std::optional<double> timeout = std::nullopt;
 };
 
 class Engine;
-struct Pass;
+class Pass;
 
 /// Prepares batches on its own threads. `for (Batch& batch : loader)` runs one epoch.
 class FEEDLINE_API Loader {
@@ -98,6 +103,8 @@ class FEEDLINE_API Loader {
   /// The number of batches in the whole current epoch.
   int64_t size() const;
   int64_t epoch() const;
+  /// The seed that was given, or else the one that the loader has chosen.
+  int64_t seed() const;
   void set_epoch(int64_t epoch);
   Value state_dict() const;
   void load_state_dict(const Value& state);
@@ -107,7 +114,7 @@ class FEEDLINE_API Loader {
   Value spec() const;
   std::string explain() const;
   Value stats() const;
-  /// What the user should know although the settings work.
+  /// What has kept the cache or sharing from working so far.
   std::vector<std::string> warnings() const;
   /// The bad samples met so far, each once, in the source's order.
   std::vector<DataError> errors() const;

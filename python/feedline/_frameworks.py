@@ -8,7 +8,7 @@ from typing import Any
 
 from feedline import _core, _samples
 from feedline._jax_gpu import JaxCopier
-from feedline.errors import ConfigError
+from feedline.errors import ConfigError, Error
 
 
 def _to_torch(dtype: str, array: Any) -> Any:
@@ -22,7 +22,14 @@ def _to_jax(dtype: str, array: Any) -> Any:
     import numpy as np
 
     if dtype.endswith("64"):  # Unless it is told otherwise, JAX narrows these to 32 bits.
-        return jax.device_put(np.from_dlpack(array), jax.devices("cpu")[0])
+        values = np.from_dlpack(array)
+        narrowed = jax.dtypes.canonicalize_dtype(values.dtype)
+        if values.dtype.kind in "iu" and (lost := values[values.astype(narrowed) != values]).size:
+            raise ConfigError(
+                f"Loader: JAX would cut the value {lost[0]} to 32 bits; Drop its field, or call "
+                'jax.config.update("jax_enable_x64", True)'
+            )
+        return jax.device_put(values, jax.devices("cpu")[0])
     return jax.dlpack.from_dlpack(array)
 
 
@@ -69,6 +76,7 @@ class Presenter:
         self.dlpack = framework != "numpy"
         self.gives_dicts = fields is None and collate is None
         self._convert = _CONVERTERS[framework]
+        self.hides_index = fields is not None and "index" not in fields
         self._fields = fields
         self._collate = collate
         self._jax_copier = JaxCopier() if framework == "jax" else None
@@ -91,7 +99,12 @@ class Presenter:
         if self._fields is not None:
             self.check_fields(list(batch))
             return tuple(batch[name] for name in self._fields)
-        return batch if self._collate is None else self._collate(batch)
+        if self._collate is None:
+            return batch
+        try:
+            return self._collate(batch)
+        except StopIteration as error:  # It would end the user's loop as if the epoch were over.
+            raise Error("Loader: collate raised StopIteration") from error
 
     def _field(self, kind: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -101,11 +114,3 @@ class Presenter:
         if self._jax_copier and isinstance(value[1], _core.GpuArray):
             return self._jax_copier.copy(*value)
         return self._convert(*value)
-
-
-def process_group() -> tuple[int, int] | None:
-    """The rank and world size of `torch.distributed`, if the program has started it."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is None or not distributed.is_available() or not distributed.is_initialized():
-        return None
-    return distributed.get_rank(), distributed.get_world_size()

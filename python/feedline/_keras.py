@@ -56,7 +56,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
     def __getitem__(self, index: int) -> Any:
         with self._lock:
             if self._left == 0:
-                self._pass = self._passes.begin()
+                self._pass = self._begin_pass()
                 self._left = len(self)
                 self._began_at = self._loader.state_dict()
             try:
@@ -71,7 +71,17 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
         return self._shaped(batch)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._shaped, self._passes.begin())
+        return map(self._shaped, self._begin_pass())
+
+    def _begin_pass(self) -> Iterator[Any]:
+        batches, loader = self._passes.begin(), self._loader
+        if loader._present.gives_dicts and loader._use(loader._engine.pads):
+            raise ConfigError(
+                "to_keras: some batch needs padding, which Keras would count as samples; use "
+                'last="drop", another batch_size, or a collate that handles the rows whose index '
+                "is -1"
+            )
+        return batches
 
     def _shaped(self, batch: Any) -> Any:
         return _inputs_and_targets(batch) if self._loader._present.gives_dicts else batch

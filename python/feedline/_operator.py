@@ -90,7 +90,7 @@ class Map(Operator):
         self._arguments = (fn, field, rng)
         self._name = getattr(fn, "__name__", type(fn).__name__)
         call = functools.partial(_call, fn, field, _generator_maker() if rng else None)
-        self._callback = Callback(f"Map({self._name})", call, thread_safe=pure)
+        self._callback = Callback(f"Map({self._name})", call, thread_safe=pure, subject=fn)
         self._native = _core.make_map(
             self._callback.token, field or "", self._name, rng, pure, self._version
         )

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from feedline._iterators import EndlessIterator
 from feedline.errors import ConfigError
 from feedline.loader import Loader
 from feedline.ops import PadBatch, Stack
@@ -33,17 +34,13 @@ class Passes:
         if len(loader) == 0:
             raise ConfigError(f"{owner}: an epoch has no batch; lower batch_size, or drop none")
         self._loader = loader
-        self._completed_at: dict[str, Any] | None = None
 
     def begin(self) -> Iterator[Any]:
-        completed_at, self._completed_at = self._completed_at, None
-        if completed_at == self._loader.state_dict():
-            self._loader.load_state_dict(completed_at)  # Or a new iterator would end the epoch.
-        stream = self._loader.repeat()
+        stream = EndlessIterator(self._loader, leaves_epoch_open=False)
         return self._run(stream, len(self._loader))
 
-    def _run(self, stream: Iterator[Any], length: int) -> Iterator[Any]:
+    def _run(self, stream: EndlessIterator, length: int) -> Iterator[Any]:
         yield from itertools.islice(stream, max(length - 1, 0))
         last = next(stream)
-        self._completed_at = self._loader.state_dict()  # Nobody need ask for more after the last.
+        stream.epoch.leave_epoch_open()  # Nobody need ask for more after the last.
         yield last

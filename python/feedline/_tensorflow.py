@@ -48,7 +48,7 @@ def _which_vary(loader: Loader, example: Any) -> Any:
     if loader._settings["collate"] is not None or not (padded or bucketed):
         return _map_fields(lambda *_: padded or bucketed, example, example)
     # `fields` may leave out the sizes and lengths that show what PadBatch has padded.
-    names = {name for name, _, _ in loader._use(loader._engine.peek, False) or ()}
+    names = {name for name, _, _ in loader._await(loader._engine.peek, False) or ()}
 
     def varies(name: str) -> bool:
         is_size = name.endswith("_size") and name.removesuffix("_size") in names

@@ -2,21 +2,28 @@
 
 import atexit
 import functools
+import math
 import os
 import reprlib
+import sys
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
 
 from feedline import _core, samplers, sources
 from feedline._arguments import indices, plain
 from feedline._callbacks import Callback, attach_cause
-from feedline._frameworks import Presenter, process_group
+from feedline._frameworks import Presenter
 from feedline._hints import refuse_unknown
+from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._jax_gpu import default_gpu
 from feedline._operator import Operator, check_operators
+from feedline._ranks import Rendezvous, framework_world, has_other_ranks_to_meet
 from feedline._ray import require_ray
+from feedline._samples import NativeBatch
+from feedline._serial_thread import serial_thread
 from feedline._spec_text import parse_spec
 from feedline._steps import as_operator
 from feedline.cache import Cache
@@ -35,6 +42,9 @@ _OUR_SAMPLERS = {
     "RepeatAugSampler": "RepeatedAugmentation()",
     "WeightedRandomSampler": "Weighted(weights, num_samples)",
 }
+# To replace one of these makes another pipeline, and not the same one in another setting.
+_OWN_SEED_SETTINGS = {"source", "ops", "sampler", "batch_size"}
+_LONG_WAIT_SECONDS = 30.0
 _open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
 
@@ -46,9 +56,10 @@ class Loader:
         ops: The operators to apply to each sample, in order.
         batch_size: Samples in a batch on this rank.
         shuffle: Whether each epoch is a new permutation of the whole source.
-        seed: Decides the order and every random draw. Give all ranks the same.
+        seed: Decides the order and every random draw. Give all ranks the same. By default each
+            loader gets another, which is the same on every rank and in every run.
         sampler: The global order instead: `Weighted`, `RepeatedAugmentation`, `Buckets`, `Blocks`,
-            indices, or a pure function from the epoch to indices.
+            indices, or a function from the epoch to indices that gives every rank the same.
         last: What becomes of the last, incomplete step: "partial", "drop" or "pad".
         drop_last: The same as `last="drop"`.
         rank: By default from `torch.distributed` or the launcher, at the first batch.
@@ -61,6 +72,8 @@ class Loader:
         device: Where batches are delivered. "cpu", "cuda" for the current GPU, or "cuda:1".
         gpu_memory: The most that it takes of a GPU, not counting the batches that you hold.
         on_error: "raise" for a bad sample, or "replace" it with another.
+        max_error_rate: With "replace", the share of an epoch's samples that may be bad.
+        timeout: The seconds to wait for a batch before raising. By default there is no limit.
         cache: A `Cache`, to keep samples in memory or on a local disk.
         read_ahead: The most reads in flight ahead of the workers, or 0. By default as many as slow
             storage needs. A dataset of your own is read ahead only if you set this.
@@ -78,7 +91,7 @@ class Loader:
         *,
         batch_size: int,
         shuffle: bool = False,
-        seed: int = 0,
+        seed: int | None = None,
         sampler: _Sampler | None = None,
         last: Literal["partial", "drop", "pad"] = "partial",
         drop_last: bool = False,
@@ -92,6 +105,8 @@ class Loader:
         device: object = "cpu",
         gpu_memory: int | str = "2GB",
         on_error: Literal["raise", "replace"] = "raise",
+        max_error_rate: float = 0.1,
+        timeout: float | None = None,
         cache: Cache | None = None,
         read_ahead: int | None = None,
         share: str | None = None,
@@ -111,11 +126,15 @@ class Loader:
             "device": str(device),
             "gpu_memory": gpu_memory,
             "on_error": on_error,
+            "max_error_rate": max_error_rate,
+            "timeout": timeout,
             "read_ahead": read_ahead,
             "share": share,
             "share_memory": share_memory,
         }
         settings = {key: plain(value, f"Loader: {key}") for key, value in settings.items()}
+        serial_thread.acquire(id(self))
+        self._release_serial_thread = weakref.finalize(self, serial_thread.release, id(self))
         self._dataset = source
         self._source = as_source(source, "Loader")
         self._ops = check_operators(ops, "Loader")
@@ -144,6 +163,8 @@ class Loader:
             else plain(cache, "Loader: cache")
         )
         refuse_unknown("Loader", unknown, self._settings)
+        self._is_closed = False
+        self._skipped_epoch: int | None = None
         self._warned_of: set[str] = set()
         self._may_have_problems = cache is not None or share is not None
         self._must_warn_of_substitute = str(settings["on_error"]).lower() == "replace"
@@ -152,7 +173,8 @@ class Loader:
         jax_gpu = default_gpu() if is_for_gpu and framework == "jax" else None
         if jax_gpu and settings["device"] == "cuda":
             settings["device"] = jax_gpu
-        self._engine = _core.Engine(self._source._native, natives, settings, order)
+        self._engine_arguments = (natives, settings, order)
+        self._open_engine()
         if is_for_gpu and framework == "numpy":
             raise ConfigError(
                 f'Loader: NumPy has no arrays on "{device}"; '
@@ -164,26 +186,26 @@ class Loader:
             )
         if (names := self._engine.field_names()) is not None:
             self._present.check_fields(names)
-        for message in self._engine.warnings():
-            warnings.warn(message, stacklevel=2)
-        self._pump = self._start_pump(settings)
+        self._pump = self._start_pump()
         _open_loaders.add(self)
 
     def __iter__(self) -> Iterator[Any]:
-        """Iterates over the rest of the epoch, or the next one if an iterator left this midway."""
-        return _Epoch(self)
+        """Iterates over the rest of the epoch, or over the next one if a loop has left this."""
+        return EpochIterator(self)
 
     def __len__(self) -> int:
         """The number of batches in the whole epoch, which is the same on every rank."""
+        if self._engine.is_between_loops():
+            self._follow_length()
         return self._use(self._engine.steps_per_epoch)
 
     def repeat(self) -> Iterator[Any]:
-        """Iterates over epoch after epoch, without end."""
-        return _Endless(self)
+        """Iterates over epoch after epoch, without end. To leave it does not end the epoch."""
+        return EndlessIterator(self, leaves_epoch_open=True)
 
     def peek(self) -> Any:
         """A copy of the next batch. The loader's position stays as it is."""
-        batch = self._use(self._engine.peek, self._present.dlpack)
+        batch = self._await(self._engine.peek, self._present.dlpack)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
         return self._present(batch)
@@ -193,16 +215,22 @@ class Loader:
         """The epoch of the position. After a `break`, it moves on when the next loop starts."""
         return self._engine.epoch()
 
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or else the one that the loader has chosen."""
+        return self._use(self._engine.seed, True)
+
     def set_epoch(self, epoch: int) -> None:
         """Moves to the start of `epoch`. A position that was restored within it is kept."""
         number = plain(epoch, "set_epoch: epoch")
         if type(number) is not int or abs(number) >= 2**63:
             raise ConfigError(f"set_epoch: the epoch must be an integer, got {reprlib.repr(epoch)}")
         self._engine.set_epoch(number)
+        self._skipped_epoch = None
 
     def state_dict(self) -> dict[str, Any]:
         """The position, as a small dict that JSON can hold. Any rank's serves all."""
-        return self._engine.state()
+        return self._use(self._engine.state, sys.exc_info()[0] is not None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from `state`, with any batch size and world size."""
@@ -210,20 +238,31 @@ class Loader:
             raise ConfigError(
                 f"load_state_dict: the state must be a dict, got {reprlib.repr(state)}"
             )
+        self._follow_length()
         self._use(self._engine.restore, plain(state, "load_state_dict: the state"))
+        self._skipped_epoch = state["epoch"] if state.get("abandoned_after", 0) > 1 else None
 
     def replace(self, **settings: Any) -> "Loader":
-        """A new loader, at the start of epoch 0, with other settings, `source` or `ops`."""
+        """A new loader with other settings, `source` or `ops`, at the start of this one's epoch.
+
+        If no seed was given, it keeps this one's where it changes only how the same batches are
+        made or delivered. A plain copy gets its own, as does one with another source, other
+        operators, another sampler or another batch size.
+        """
         current = {"source": self._dataset, "ops": self._ops, **self._settings}
         if "last" in settings:
             current["drop_last"] = False
-        return Loader(**current | settings)
+        loader = Loader(**current | settings)
+        loader.set_epoch(self._engine.upcoming_epoch())
+        if settings and not settings.keys() & {"seed", *_OWN_SEED_SETTINGS}:
+            loader._use(loader._engine.adopt_seed, self.seed)
+        return loader
 
     def spec(self) -> dict[str, Any]:
         """The source, operators and settings, as a dict that JSON can hold."""
         if self._settings["collate"] is not None:
             raise ConfigError("spec: collate has no JSON form; remove it, or pickle the loader")
-        spec = self._engine.spec()
+        spec = self._use(self._engine.spec)
         for key in ("framework", "fields", "device"):
             spec["settings"][key] = plain(self._settings[key], key)
         return spec
@@ -245,7 +284,8 @@ class Loader:
         warn_about(native)
         source = sources._wrap(native, written["source"]["type"])
         ops = list(map(as_operator, op_specs))
-        given = {key: value for key, value in given.items() if value is not None}
+        # A spec fixes the batches, so there the seed is 0 unless it is given, or is null.
+        given = {key: value for key, value in ({"seed": 0} | given).items() if value is not None}
         if isinstance(sampler, Mapping):
             sampler = samplers._from_spec(sampler)
         return cls(source, ops, sampler=sampler, collate=collate, **given | cache)
@@ -282,8 +322,10 @@ class Loader:
 
     def close(self) -> None:
         """Stops the threads and frees the prefetched batches. Dropping the loader does so too."""
+        self._is_closed = True
         self._engine.close()
         self._present.close()
+        self._release_serial_thread()
         if self._pump:
             self._pump.close()
 
@@ -304,31 +346,68 @@ class Loader:
     def __repr__(self) -> str:
         return f"<Loader of {len(self._source)} samples, in batches of {self.batch_size}>"
 
-    def _start_pump(self, settings: dict[str, Any]) -> "Pump | None":
+    def _open_engine(self) -> None:
+        self._engine = _core.Engine(self._source._native, *self._engine_arguments)
+        self._source_size = len(self._source)
+
+    def _follow_length(self) -> None:
+        """Between loops: starts the epoch afresh if a Python dataset has another length now."""
+        if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
+            return
+        self._source._follow_length()
+        if len(self._source) == self._source_size:
+            return
+        old, seed = self._engine, self.seed
+        self._open_engine()
+        self._engine.set_epoch(old.upcoming_epoch())
+        self._use(self._engine.adopt_seed, seed)
+        self._engine.take_over_statistics(old)
+        old.close()
+        if self._pump:
+            self._pump.close()
+            self._pump = self._start_pump()
+
+    def _start_pump(self) -> "Pump | None":
         if (place := self._engine.ray_place()) is None:
             return None
         require_ray()
         from feedline._ray.pump import Pump
 
+        settings = self._engine_arguments[1]
         return Pump(self._engine.relay(), place, self._source, self._ops, settings)
 
     def _warn_of_first_substitute(self) -> None:
         if self._must_warn_of_substitute and (errors := self.errors):
             self._must_warn_of_substitute = False
-            warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=3)
+            warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=4)
 
-    def _warn_if_empty(self) -> None:
+    def _check_epoch(self) -> None:
+        """Before a loop's first batch, so that all ranks refuse alike."""
+        if self._present.hides_index and self._use(self._engine.pads):
+            raise ConfigError(
+                'Loader: some batch needs padding, which only the field "index" tells from real '
+                "samples; add it to fields= and pass over the rows where it is -1, or choose a "
+                "last= and batch_size that need no padding"
+            )
+        if (epoch := self._skipped_epoch) is not None:
+            self._skipped_epoch = None
+            warnings.warn(
+                f"Loader: the state was saved after a loop had left epoch {epoch}, so this is the "
+                f"next epoch. To take up the rest of that one, call set_epoch({epoch}) after "
+                "load_state_dict",
+                stacklevel=4,
+            )
         if len(self) == 0:
             warnings.warn(
                 f"Loader: the epoch has no batch, from a source of length {len(self._source)} with "
                 f"batch_size={self.batch_size}; check the source, the sampler, the ranks and last=",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _warn_of_slow_index(self) -> None:
         if "index" not in self._warned_of and (problem := self._engine.index_problem()):
             self._warned_of.add("index")
-            warnings.warn(f"some JPEGs will stay slower to load, since {problem}", stacklevel=3)
+            warnings.warn(f"some JPEGs will stay slower to load, since {problem}", stacklevel=4)
 
     def _warn_of_problems(self, ask_engine: bool) -> None:
         problems = self._engine.problems() if ask_engine and self._may_have_problems else []
@@ -337,59 +416,53 @@ class Loader:
         for problem in problems:
             if problem not in self._warned_of:
                 self._warned_of.add(problem)
-                warnings.warn(problem, stacklevel=3)
+                warnings.warn(problem, stacklevel=4)
+
+    def _rendezvous(self) -> Rendezvous | None:
+        """For the coming loop, unless the user has said which ranks take part."""
+        settings = self._settings
+        if settings["rank"] is not None or settings["world_size"] == 1:
+            return None
+        if not has_other_ranks_to_meet():
+            return None
+        loop = [len(self._source), self.batch_size, [type(op).__name__ for op in self._ops]]
+        sampler = settings["sampler"]
+        is_built_in = isinstance(sampler, samplers.Sampler)
+        if settings["shuffle"] or (is_built_in and sampler._spec.get("shuffle", True)):
+            loop += [self._engine.seed(False), self._engine.upcoming_epoch()]
+        return Rendezvous(repr(loop))
+
+    def _await(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
+        """Waits for the engine's next batch. A long wait brings a warning, and may time out."""
+        if serial_thread.is_current():  # It is used within a dataset or a Map of another loader.
+            serial_thread.set_aside()
+        timeout = self._settings["timeout"] or math.inf
+        start, patience = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
+        waited = 0.0
+        while (batch := self._use(poll, *arguments, patience - waited)) is False:
+            cause = self._engine.describe_stall(serial_thread.caller())
+            if patience == timeout:
+                serial_thread.set_aside(older_than=timeout / 2)
+                raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
+            warnings.warn(
+                f"Loader: no batch for {patience:g} s: {cause}; timeout= would end the wait",
+                stacklevel=4,
+            )
+            waited, patience = time.monotonic() - start, min(2 * patience, timeout)
+        return cast("NativeBatch | None", batch)
 
     def _use(self, method: Callable[..., _T], *arguments: Any) -> _T:
         """Calls the engine where it may need the rank or call the user's code."""
-        if group := process_group():
-            self._engine.set_process_group(*group)
+        if world := framework_world():
+            self._engine.set_process_group(*world)
         try:
             return method(*arguments)
         except Error as error:
             attach_cause(error)
             raise
-
-
-class _Epoch:
-    """Not a generator, so that it can go on after a bad sample."""
-
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-        self._pass = loader._engine.begin_pass()
-        self._is_new = True
-
-    def __iter__(self) -> "_Epoch":
-        return self
-
-    def __next__(self) -> Any:
-        loader = self._loader
-        is_first, self._is_new = self._is_new, False
-        if is_first:
-            loader._warn_if_empty()
-        batch = loader._use(loader._engine.next, self._pass, loader._present.dlpack)
-        loader._warn_of_problems(ask_engine=is_first or batch is None)
-        if batch is None:
-            loader._warn_of_slow_index()
-            raise StopIteration
-        loader._warn_of_first_substitute()
-        return loader._present(batch)
-
-
-class _Endless:
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-        self._epoch = iter(loader)
-
-    def __iter__(self) -> "_Endless":
-        return self
-
-    def __next__(self) -> Any:
-        while True:
-            for batch in self._epoch:
-                return batch
-            if len(self._loader) == 0:
-                raise ConfigError("repeat: an epoch has no batch; lower batch_size, or drop none")
-            self._epoch = iter(self._loader)
+        except KeyboardInterrupt:
+            serial_thread.suspect_running_call()
+            raise
 
 
 class _SamplerView:

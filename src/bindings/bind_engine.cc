@@ -14,6 +14,21 @@ struct BuffersHandle {
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
 };
 
+/// Python drops a loop's iterator while an exception that leaves the loop is still set.
+struct PassHandle {
+  explicit PassHandle(Pass begun) : pass(std::move(begun)) {}
+  PassHandle(PassHandle&&) = default;
+  ~PassHandle() {
+    if (pass.loop() && PyErr_Occurred() != nullptr &&
+        PyErr_ExceptionMatches(PyExc_GeneratorExit) == 0 &&
+        PyErr_ExceptionMatches(PyExc_StopIteration) == 0) {
+      pass->is_interrupted = true;
+    }
+  }
+
+  Pass pass;
+};
+
 class EngineHandle {
  public:
   /// `sampler` is None, a Sampler, an array of indices, or a callback's token.
@@ -40,16 +55,20 @@ class EngineHandle {
     return interruptibly([&] { return (*engine_.*method)(std::forward<Arguments>(arguments)...); });
   }
 
-  /// A batch or None. Signal handlers run between polls, and may use the loader.
+  /// A batch, None at the epoch's end, or False if `seconds` pass first. Signal handlers run
+  /// between polls, and may use the loader.
   template <typename... Arguments>
-  nb::object await(bool dlpack, Arguments&&... arguments) {
+  nb::object await(bool dlpack, double seconds, Arguments&&... arguments) {
+    const Clock::time_point start = Clock::now();
     while (true) {
       const Engine::Poll poll = call(arguments...);
       if (poll.ready) return poll.batch ? nb::object(to_python(*poll.batch, dlpack)) : nb::none();
       check_signals();
+      if (Clock::now() - start >= std::chrono::duration<double>(seconds)) return nb::bool_(false);
     }
   }
 
+  Engine& engine() const { return *engine_; }
   BusyTime& busy_time() const { return engine_->busy_time(); }
   void close() { call(&Engine::close, kPatienceOnClose); }
 
@@ -108,7 +127,17 @@ nb::list take_spans(EngineHandle& self) {
 
 void bind_engine(nb::module_& module) {
   using Self = EngineHandle&;
-  const nb::class_<Pass> pass(module, "Pass");
+  // The flags are properties, since Python runs no signal handler after it sets an attribute.
+  const auto flag = [](std::atomic<bool> Loop::* member) {
+    return std::pair([member](const PassHandle& self) { return ((*self.pass).*member).load(); },
+                     [member](PassHandle& self, bool value) { (*self.pass).*member = value; });
+  };
+  const auto in_transit = flag(&Loop::is_in_transit);
+  const auto continued = flag(&Loop::is_continued);
+  nb::class_<PassHandle>(module, "Pass")
+      .def_prop_rw("is_in_transit", in_transit.first, in_transit.second)
+      .def_prop_rw("is_continued", continued.first, continued.second)
+      .def_prop_ro("is_finished", [](const PassHandle& self) { return self.pass->is_finished; });
   const nb::class_<Sampler> sampler(module, "Sampler");
   nb::class_<BuffersHandle>(module, "Buffers").def(nb::init<>());
   nb::class_<EngineHandle>(module, "Engine")
@@ -121,20 +150,39 @@ void bind_engine(nb::module_& module) {
       .def("field_names", [](Self self) { return to_python(self.call(&Engine::field_names)); })
       .def("ray_place", [](Self self) { return to_python(self.call(&Engine::ray_place)); })
       .def("relay", [](Self self) { return RelayHandle{self.call(&Engine::relay)}; })
-      .def("begin_pass", [](Self self) { return self.call(&Engine::begin_pass); })
-      .def("next", [](Self self, Pass& pass,
-                      bool dlpack) { return self.await(dlpack, &Engine::poll_next, pass); })
-      .def("peek", [](Self self, bool dlpack) { return self.await(dlpack, &Engine::poll_peek); })
+      .def("begin_pass", [](Self self) { return PassHandle(self.call(&Engine::begin_pass)); })
+      .def("next",
+           [](Self self, const PassHandle& handle, bool dlpack, double seconds) {
+             return self.await(dlpack, seconds, &Engine::poll_next, handle.pass, true);
+           })
+      .def("peek", [](Self self, bool dlpack,
+                      double seconds) { return self.await(dlpack, seconds, &Engine::poll_peek); })
+      .def("put_back",
+           [](Self self, const PassHandle& handle) { self.call(&Engine::put_back, handle.pass); })
+      .def("describe_stall",
+           [](Self self, pthread_t suspect) {
+             const std::string text = self.call(&Engine::describe_stall, suspect);
+             return to_python(std::string_view(text));
+           })
       .def("steps_per_epoch", [](Self self) { return self.call(&Engine::steps_per_epoch); })
       .def("epoch", [](Self self) { return self.call(&Engine::epoch); })
       .def("set_epoch", [](Self self, int64_t epoch) { self.call(&Engine::set_epoch, epoch); })
-      .def("state", [](Self self) { return to_python(self.call(&Engine::state)); })
+      .def("upcoming_epoch", [](Self self) { return self.call(&Engine::upcoming_epoch); })
+      .def("is_between_loops", [](Self self) { return self.call(&Engine::is_between_loops); })
+      .def("pads", [](Self self) { return self.call(&Engine::pads); })
+      .def("seed", [](Self self, bool is_final) { return self.call(&Engine::seed, is_final); })
+      .def("adopt_seed", [](Self self, int64_t seed) { self.call(&Engine::adopt_seed, seed); })
+      .def("take_over_statistics",
+           [](Self self, Self old) { self.call(&Engine::take_over_statistics, old.engine()); })
+      .def("state",
+           [](Self self, bool in_handler) {
+             return to_python(self.call(&Engine::state, in_handler));
+           })
       .def("restore",
            [](Self self, const nb::dict& state) { self.call(&Engine::restore, to_value(state)); })
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })
-      .def("warnings", [](Self self) { return to_python(to_list(self.call(&Engine::warnings))); })
       .def("problems", [](Self self) { return to_python(to_list(self.call(&Engine::problems))); })
       .def("index_problem",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::index_problem))); })

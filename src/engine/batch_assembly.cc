@@ -77,9 +77,8 @@ void BatchJob::finish(Backend& backend) {
 void BatchJob::mix_and_send(Backend& backend) {
   // A rank with nothing but padding still needs a position of its own.
   const int64_t first = share_.samples > 0 ? share_.first_position : share_.first_padding_position;
-  const auto mix = [workshop = workshop_, place = Cursor{share_.before.epoch, first}](
-                       Batch& batch, Backend& mixer) {
-    workshop->pipeline.finish(batch, place, mixer);
+  const auto mix = [workshop = workshop_, key = key_at(first)](Batch& batch, Backend& mixer) {
+    workshop->pipeline.finish(batch, key, mixer);
   };
   if (ticket_ && !batching_.shares) {
     ticket_->send({std::move(made_.batch), std::move(gpu_items_), mix});

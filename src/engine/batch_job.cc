@@ -38,15 +38,18 @@ Batch& BatchJob::result() {
   return ticket_ ? ticket_->result() : made_.batch;
 }
 
-Cursor BatchJob::place_of(int64_t slot) const {
-  return {share_.before.epoch, slot >= share_.samples
-                                   ? share_.first_padding_position + slot - share_.samples
-                                   : share_.first_position + slot * share_.stride};
+int64_t BatchJob::position_of(int64_t slot) const {
+  return slot >= share_.samples ? share_.first_padding_position + slot - share_.samples
+                                : share_.first_position + slot * share_.stride;
+}
+
+DrawKey BatchJob::key_at(int64_t position) const {
+  return {static_cast<uint64_t>(batching_.seed), static_cast<uint64_t>(share_.before.epoch),
+          static_cast<uint64_t>(position)};
 }
 
 Pick BatchJob::pick(int64_t slot) const {
-  const Cursor place = place_of(slot);
-  return {place, (*order_)[share_.origin(place.position)]};
+  return {key_of(slot), (*order_)[share_.origin(position_of(slot))]};
 }
 
 void BatchJob::substitute(int64_t slot, const DataError& cause) {
@@ -65,8 +68,8 @@ void BatchJob::substitute(int64_t slot, const DataError& cause) {
                                 cause.reason(), kMaxSubstitutes));
   }
   static const uint64_t kStream = hash("substitute");
-  const Cursor place = place_of(slot);
-  Random draws(pipeline.seed(), kStream, place.epoch, place.position);
+  const DrawKey key = key_of(slot);
+  Random draws(key.seed, kStream, key.epoch, key.position);
   // From the epoch's order, so that what a sampler leaves out stays out. The batch's own bucket
   // comes first, but may have no good sample. Earlier draws are made again, and passed over.
   for (int tried = 0; tried <= member.substitutes; ++tried) {

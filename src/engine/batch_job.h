@@ -11,6 +11,7 @@ namespace feedline {
 /// What the jobs of a loader share that make its batches.
 struct BatchWorkshop : Workshop {
   Sharding sharding;
+  int64_t seed;
   OnError on_error;
   std::shared_ptr<BufferPool> buffers;
   /// Whether other jobs want its batches, so that each is finished on the CPU.
@@ -75,7 +76,9 @@ class BatchJob final : public Job {
     char* item(int64_t slot) const { return static_cast<char*>(memory.get()) + slot * item_bytes; }
   };
 
-  Cursor place_of(int64_t slot) const override;
+  int64_t position_of(int64_t slot) const;
+  DrawKey key_at(int64_t position) const;
+  DrawKey key_of(int64_t slot) const override { return key_at(position_of(slot)); }
   bool stands_in(int64_t slot) const {
     return slot >= share_.samples || members_[slot].substitutes > 0;
   }

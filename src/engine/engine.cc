@@ -2,7 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
-#include "engine/bucket_steps.h"
+#include "core/hash.h"
 #include "engine/environment.h"
 #include "engine/spec.h"
 #include "engine/state.h"
@@ -11,6 +11,10 @@ namespace feedline {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(20);
+// So many bad samples are always replaced, since in a small source a few are a large share.
+constexpr int64_t kFailuresAlwaysAllowed = 10;
+// A rate is taken over no more samples than this, or a huge epoch would show it too late.
+constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
 
 Settings checked(Settings settings) {
   check_settings(settings);
@@ -74,7 +78,7 @@ class Engine::Polling {
 
 Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
     : settings_(checked(std::move(settings))),
-      pipeline_(source, std::move(ops), settings_.seed),
+      pipeline_(source, std::move(ops)),
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
@@ -96,31 +100,33 @@ void Engine::set_process_group(World group) {
 
 Pass Engine::begin_pass() {
   const Lock lock(mutex_);
-  retire_active_pass();
+  position_.end_loop();
   return {};
 }
 
-Engine::Poll Engine::poll_next(Pass& pass) {
+Engine::Poll Engine::poll_next(const Pass& pass, bool in_transit) {
   Lock lock(mutex_);
-  if (pass.finished) return {true};
-  std::optional<Polling> polling(*this);
-  Prefetcher& ahead = prefetcher();
-  world_ = ahead.world();
-  if (pass.number == 0) {
-    retire_active_pass();
-    pass.number = active_pass_ = ++passes_;
-  } else if (pass.number != active_pass_) {
-    throw Error(
-        "Loader: a newer iterator has replaced this one; use replace() for a second loader");
-  }
-
-  const std::shared_ptr<BatchJob> job = ahead.front(progress_, orders_);
-  if (!job) {
-    move_to({progress_.epoch + 1, 0});
-    pass.finished = true;
+  if (pass->is_finished) {
+    pass->is_exhausted = true;
+    if (position_.is_past_look()) take_seed(true);
     return {true};
   }
-  if (job->done()) return {true, deliver(*job, pass)};
+  std::optional<Polling> polling(*this);
+  world_ = sharding().world;
+  position_.enter(pass.loop());
+  Prefetcher& ahead = prefetcher(take_seed(false, pass.loop()));
+
+  orders_.move_to(position_.current().epoch);
+  const std::shared_ptr<BatchJob> job = ahead.front(position_.current(), orders_);
+  if (!job) {
+    position_.skip_epoch();
+    return {true};
+  }
+  if (job->done()) {
+    Batch batch = deliver(*job);
+    pass->is_in_transit = in_transit;
+    return {true, std::move(batch)};
+  }
   polling.reset();
   return await(lock, *job);
 }
@@ -128,11 +134,25 @@ Engine::Poll Engine::poll_next(Pass& pass) {
 Engine::Poll Engine::poll_peek() {
   Lock lock(mutex_);
   std::optional<Polling> polling(*this);
-  const std::shared_ptr<BatchJob> job = prefetcher().front(progress_, orders_);
+  const std::shared_ptr<BatchJob> job =
+      prefetcher(take_seed(false)).front(position_.upcoming(), orders_);
   if (!job) return {true};
-  if (job->done()) return {true, deep_copy(job->result())};
+  if (job->done()) return {true, deep_copy(result_of(*job))};
   polling.reset();
   return await(lock, *job);
+}
+
+void Engine::put_back(const Pass& pass) {
+  const Lock lock(mutex_);
+  pass->is_interrupted = true;
+  if (!position_.put_back(*pass)) return;
+  --totals_.batches;
+  totals_.samples -= latest_batch_samples_;
+}
+
+std::string Engine::describe_stall(std::optional<pthread_t> suspect) const {
+  const Lock lock(mutex_);
+  return prefetcher_ && !process_.forked() ? prefetcher_->describe_stall(suspect) : "it is closed";
 }
 
 Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
@@ -142,47 +162,87 @@ Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
   lock.unlock();
   ahead->wait(job, until_starving, kPollInterval);
   lock.lock();
-  waited_ += Clock::now() - start;
+  totals_.waited += Clock::now() - start;
   if (relay_) relay_->note_wait(Clock::now() - start);
   return {};
 }
 
-Batch Engine::deliver(BatchJob& job, Pass& pass) {
-  const auto advance = [&] {
-    prefetcher_->pop(orders_);
-    for (const DataError& error : job.bad_samples()) bad_samples_.emplace(error.index(), error);
-    failures_ += std::ssize(job.bad_samples());
-    pass.finished = job.share().after.epoch != progress_.epoch;
-    move_to(job.share().after);
-    if (!pass.finished) takeover_ = Takeover::kNextEpoch;
-  };
+Batch& Engine::result_of(BatchJob& job) {
   try {
-    job.result();
+    return job.result();
   } catch (const DataError&) {
-    advance();
     throw;
   } catch (...) {
     prefetcher_->clear();  // No fault of the data, such as a lack of memory: the step is still due.
     throw;
   }
+}
+
+Batch Engine::deliver(BatchJob& job) {
+  const auto advance = [&] {
+    prefetcher_->pop(orders_);
+    for (const DataError& error : job.bad_samples()) {
+      totals_.bad_samples.emplace(error.index(), error);
+    }
+    totals_.failures += std::ssize(job.bad_samples());
+    position_.advance(job.share().after);
+    if (position_.is_past_look()) take_seed(true);
+  };
+  try {
+    result_of(job);
+  } catch (const DataError&) {
+    advance();
+    throw;
+  }
   advance();
-  ++batches_;
-  samples_ += job.share().samples;
-  tally_ += job.tally();
+  check_error_rate(job);
+  ++totals_.batches;
+  totals_.samples += latest_batch_samples_ = job.share().samples;
+  totals_.tally += job.tally();
   return std::move(job.result());
 }
 
-void Engine::move_to(Progress progress) {
-  if (progress.epoch != progress_.epoch) start_ = progress;
-  progress_ = std::move(progress);
-  takeover_ = Takeover::kContinue;
-  orders_.move_to(progress_.epoch);
+void Engine::check_error_rate(const BatchJob& job) {
+  const int64_t period =
+      std::min(job.order().size() / sharding().world.size, kMostSamplesInErrorRate);
+  if (recent_samples_ >= period) recent_samples_ = recent_failures_ = 0;
+  recent_samples_ += job.share().samples;
+  recent_failures_ += std::ssize(job.bad_samples());
+  const double allowed =
+      settings_.max_error_rate * static_cast<double>(std::max(period, recent_samples_));
+  if (job.bad_samples().empty() || recent_failures_ <= kFailuresAlwaysAllowed ||
+      static_cast<double>(recent_failures_) <= allowed) {
+    return;
+  }
+  const DataError& latest = job.bad_samples().back();
+  throw DataError(
+      latest.index(), latest.sample(),
+      fmt::format("{} (and {} of the last {} samples were bad, which is too many to "
+                  "replace; mend the data, or raise max_error_rate from {})",
+                  latest.reason(), recent_failures_, recent_samples_, settings_.max_error_rate));
 }
 
-void Engine::retire_active_pass() {
-  if (takeover_ == Takeover::kContinue) return;
-  move_to(takeover_ == Takeover::kNextEpoch ? Progress(progress_.epoch + 1) : start_);
-  active_pass_ = 0;
+DefaultSeed::Family Engine::seed_family() const {
+  DefaultSeed::Family family{hash(order_kind(settings_), pipeline_.source().size()), {}};
+  try {
+    family.world = sharding().world;
+  } catch (const ConfigError&) {
+    family.world = {};  // A state may be saved or loaded before the ranks are known.
+  }
+  return family;
+}
+
+int64_t Engine::take_seed(bool is_final, const std::shared_ptr<Loop>& loop) {
+  const int64_t seed =
+      settings_.seed ? *settings_.seed : default_seed_.take(seed_family(), is_final, loop);
+  orders_.set_seed(seed);
+  return seed;
+}
+
+Settings Engine::settings_with(int64_t seed) const {
+  Settings settings = settings_;
+  settings.seed = seed;
+  return settings;
 }
 
 Sharding Engine::sharding() const {
@@ -190,10 +250,12 @@ Sharding Engine::sharding() const {
           world_ ? *world_ : find_world(settings_, process_group_)};
 }
 
-Prefetcher& Engine::prefetcher() {
+Prefetcher& Engine::prefetcher(int64_t seed) {
   if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
   const Sharding wanted = sharding();
-  if (prefetcher_ && prefetcher_->world() == wanted.world) return *prefetcher_;
+  if (prefetcher_ && prefetcher_->world() == wanted.world && prefetcher_->seed() == seed) {
+    return *prefetcher_;
+  }
   if (devices_.empty()) devices_ = Devices(pipeline_.legs(), settings_);  // After a fork.
   devices_.start();
   if (!reader_) reader_ = std::make_shared<SampleReader>(pipeline_, cache_plan_);
@@ -204,18 +266,22 @@ Prefetcher& Engine::prefetcher() {
   }
   const bool shares = !settings_.share.empty();
   const SharePlan share_plan =
-      shares ? plan_sharing(pipeline_, settings_, wanted.world, orders_.sampling()) : SharePlan();
+      shares ? plan_sharing(pipeline_, settings_with(seed), wanted.world, orders_.sampling())
+             : SharePlan();
   auto workshop = std::make_shared<BatchWorkshop>(
       BatchWorkshop{{pipeline_, busy_, indexes_, devices_, reader_, read_ahead_},
                     wanted,
+                    seed,
                     settings_.on_error,
                     lent_buffers_ ? lent_buffers_ : std::make_shared<BufferPool>(),
                     shares});
   if (prefetcher_) {
     prefetcher_->start_over(std::move(workshop));
   } else {
-    prefetcher_ =
-        std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch, relay_);
+    // Between epochs, the program may change what its own code depends on.
+    const bool crosses_epochs = pipeline_.is_pure() && !settings_.sampler_function;
+    prefetcher_ = std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch,
+                                               relay_, crosses_epochs);
   }
   if (shares) prefetcher_->share(share_plan);
   return *prefetcher_;
@@ -237,12 +303,28 @@ void Engine::recover_from_fork() {
 
 int64_t Engine::steps_per_epoch() {
   const Lock lock(mutex_);
-  return sharding().steps(*orders_.of(progress_.epoch));
+  return sharding().steps(*orders_.of(position_.upcoming().epoch));
+}
+
+bool Engine::pads() {
+  const Lock lock(mutex_);
+  const Progress next = position_.upcoming();
+  return sharding().pads(next, *orders_.of(next.epoch));
 }
 
 int64_t Engine::epoch() const {
   const Lock lock(mutex_);
-  return progress_.epoch;
+  return position_.epoch();
+}
+
+int64_t Engine::upcoming_epoch() const {
+  const Lock lock(mutex_);
+  return position_.upcoming().epoch;
+}
+
+bool Engine::is_between_loops() const {
+  const Lock lock(mutex_);
+  return position_.is_between_loops();
 }
 
 void Engine::set_epoch(int64_t epoch) {
@@ -250,23 +332,36 @@ void Engine::set_epoch(int64_t epoch) {
     fail<ConfigError>("set_epoch: the epoch must be from 0 to {}, got {}", kMaxEpoch, epoch);
   }
   const Lock lock(mutex_);
-  if (epoch != progress_.epoch) {
-    move_to({epoch, 0});
-  } else if (takeover_ == Takeover::kNextEpoch) {
-    // The iterator in use may go on, but a new one is to give the epoch that was asked for.
-    takeover_ = Takeover::kRestartEpoch;
-  }
+  position_.set_epoch(epoch);
 }
 
-Value Engine::state() {
+int64_t Engine::seed(bool is_final) {
   const Lock lock(mutex_);
-  return save_state(progress_, pipeline_.source(), settings_, orders_);
+  return take_seed(is_final);
+}
+
+void Engine::adopt_seed(int64_t seed) {
+  const Lock lock(mutex_);
+  if (!settings_.seed) default_seed_.adopt(seed_family(), seed);
+}
+
+Value Engine::state(bool in_handler) {
+  const Lock lock(mutex_);
+  return save_state({position_.save(in_handler), take_seed(true)}, pipeline_.source(), settings_,
+                    orders_);
 }
 
 void Engine::restore(const Value& state) {
   const Lock lock(mutex_);
-  move_to(load_state(state, pipeline_.source(), settings_, orders_));
-  start_ = progress_;
+  const LoaderState saved = load_state(state, pipeline_.source(), settings_, orders_);
+  adopt_seed(saved.seed);
+  position_.restore(saved.position);
+}
+
+void Engine::take_over_statistics(const Engine& old) {
+  const Lock lock(mutex_);
+  const Lock old_lock(old.mutex_);
+  totals_ = old.totals_;
 }
 
 int Engine::world_size() const {
@@ -276,10 +371,12 @@ int Engine::world_size() const {
 
 std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
   const Lock lock(mutex_);
-  const std::shared_ptr<const Order> order = orders_.of(progress_.epoch);
+  take_seed(false);
+  const int64_t epoch = position_.epoch();
+  const std::shared_ptr<const Order> order = orders_.of(epoch);
   std::vector<std::vector<int64_t>> batches;
-  Progress next(progress_.epoch);
-  while (next.epoch == progress_.epoch && std::ssize(batches) < steps) {
+  Progress next(epoch);
+  while (next.epoch == epoch && std::ssize(batches) < steps) {
     const std::optional<Share> share = sharding().share_at(next, *order);
     if (!share) break;
     std::vector<int64_t>& batch = batches.emplace_back();
@@ -307,7 +404,9 @@ bool Engine::is_idle() const {
   return !prefetcher_ || process_.forked() || prefetcher_->is_idle();
 }
 
-Value Engine::spec() const { return write_spec(pipeline_.source(), pipeline_.ops(), settings_); }
+Value Engine::spec() {
+  return write_spec(pipeline_.source(), pipeline_.ops(), settings_with(seed()));
+}
 
 std::string Engine::explain() const {
   const Lock lock(mutex_);
@@ -323,18 +422,6 @@ std::string Engine::explain() const {
           Prefetcher::default_depth(threads, settings_.batch_size, devices_)),
       indexes_->describe(), cache_plan_ ? cache_plan_->describe() : "",
       settings_.share.empty() ? "" : fmt::format("shared as: {}\n", settings_.share));
-}
-
-std::vector<std::string> Engine::warnings() const {
-  const std::optional<Sampling>& sampling = orders_.sampling();
-  if (!sampling) return {};
-  const Sharding any_world{settings_.batch_size, settings_.last, {}};
-  const int64_t lost = BucketSteps(any_world, sampling->batching).never_delivered();
-  if (lost == 0) return {};
-  return {fmt::format(
-      "Loader: last=\"drop\" never delivers the samples of a bucket that is smaller than a batch, "
-      "here {} of {}; use fewer buckets, or another last",
-      lost, sampling->size)};
 }
 
 std::vector<std::string> Engine::problems() const {
@@ -360,29 +447,29 @@ Value Engine::statistics() const {
   const Lock lock(mutex_);
   int threads = settings_.threads.value_or(0);
   if (threads == 0) threads = prefetcher_ ? prefetcher_->threads() : default_threads();
-  Dict counts{{"batches", batches_},
-              {"samples", samples_},
-              {"errors", failures_},
-              {"offloaded", tally_.offloaded},
-              {"fallbacks", tally_.fallbacks},
+  Dict counts{{"batches", totals_.batches},
+              {"samples", totals_.samples},
+              {"errors", totals_.failures},
+              {"offloaded", totals_.tally.offloaded},
+              {"fallbacks", totals_.tally.fallbacks},
               {"threads", threads},
               {"fetch_threads", read_ahead_ ? read_ahead_->fetchers() : 0},
-              {"read_bytes", tally_.read_bytes},
-              {"cache_hits", tally_.cache_hits},
-              {"cache_misses", tally_.cache_misses},
-              {"shared_batches", tally_.shared_batches},
+              {"read_bytes", totals_.tally.read_bytes},
+              {"cache_hits", totals_.tally.cache_hits},
+              {"cache_misses", totals_.tally.cache_misses},
+              {"shared_batches", totals_.tally.shared_batches},
               {"sharing_jobs", prefetcher_ ? prefetcher_->sharing_jobs() : 0},
               {"index_hits", indexes_->hits()},
               {"index_misses", indexes_->misses()},
               {"index_added", indexes_->added()},
-              {"wait_seconds", std::chrono::duration<double>(waited_).count()},
+              {"wait_seconds", std::chrono::duration<double>(totals_.waited).count()},
               {"read_seconds", busy_->seconds(Activity::kRead)},
               {"fetch_seconds", busy_->seconds(Activity::kFetch)},
               {"operator_seconds", busy_->seconds(Activity::kOperators)},
               {"pixel_seconds", busy_->seconds(Activity::kPixels)},
               {"batch_seconds", busy_->seconds(Activity::kBatch)}};
   if (relay_ && !process_.forked()) {
-    counts.emplace_back("remote_samples", tally_.remote_samples);
+    counts.emplace_back("remote_samples", totals_.tally.remote_samples);
     std::ranges::copy(relay_->statistics(), std::back_inserter(counts));
   }
   const bool is_open = !devices_.empty() && !process_.forked();
@@ -394,8 +481,8 @@ Value Engine::statistics() const {
 std::vector<DataError> Engine::bad_samples() const {
   const Lock lock(mutex_);
   std::vector<DataError> errors;
-  errors.reserve(bad_samples_.size());
-  for (const auto& [index, error] : bad_samples_) errors.push_back(error);
+  errors.reserve(totals_.bad_samples.size());
+  for (const auto& [index, error] : totals_.bad_samples) errors.push_back(error);
   return errors;
 }
 

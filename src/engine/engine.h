@@ -5,18 +5,14 @@
 #include <optional>
 
 #include "core/process.h"
+#include "engine/default_seed.h"
+#include "engine/position.h"
 #include "engine/prefetcher.h"
 #include "feedline/loader.h"
 
 namespace feedline {
 
-/// One iterator's part in the rules for when an epoch ends.
-struct Pass {
-  uint64_t number = 0;  ///< 0 until it first asks for a batch.
-  bool finished = false;
-};
-
-/// A loader's position, and the rules that move it. The C++ and Python loaders both wrap this.
+/// Makes batches and delivers them in order. The C++ and Python loaders both wrap this.
 /// Any thread may call it.
 class Engine {
  public:
@@ -35,14 +31,32 @@ class Engine {
   /// Ends the epoch if another iterator has delivered part of it.
   Pass begin_pass();
   // These wait for a moment at most, so that the caller can answer signals in between.
-  Poll poll_next(Pass& pass);
+  /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
+  Poll poll_next(const Pass& pass, bool in_transit = false);
   Poll poll_peek();
+  /// Makes the batch that is in transit due again, since it will never reach the user.
+  void put_back(const Pass& pass);
+  /// What the next batch is waiting for. The sample that `suspect` is working on comes first.
+  std::string describe_stall(std::optional<pthread_t> suspect = std::nullopt) const;
+  std::optional<double> timeout() const { return settings_.timeout; }
 
   int64_t steps_per_epoch();
+  /// Whether any rank gets padding in the rest of the epoch.
+  bool pads();
   int64_t epoch() const;
+  /// The epoch of the next batch. After a `break`, that is the one after `epoch()`.
+  int64_t upcoming_epoch() const;
+  bool is_between_loops() const;
   void set_epoch(int64_t epoch);
-  Value state();
+  /// A seed that the loader has chosen stays as it is once `is_final` has been asked for.
+  int64_t seed(bool is_final = true);
+  /// Makes `seed` the one that the loader has chosen.
+  void adopt_seed(int64_t seed);
+  /// `in_handler` says that the caller is handling an exception.
+  Value state(bool in_handler = false);
   void restore(const Value& state);
+  /// Goes on with the counts and bad samples of the engine that this one replaces.
+  void take_over_statistics(const Engine& old);
 
   // For the profiler.
   int world_size() const;
@@ -63,9 +77,8 @@ class Engine {
 
   /// The names in a batch, or null if they cannot be known without data.
   Value field_names() const { return pipeline_.field_names(); }
-  Value spec() const;
+  Value spec();
   std::string explain() const;
-  std::vector<std::string> warnings() const;
   /// What has kept the cache or sharing from working so far.
   std::vector<std::string> problems() const;
   std::string index_problem() const;
@@ -78,18 +91,28 @@ class Engine {
  private:
   using Lock = std::unique_lock<ForkSafeMutex>;
 
-  /// What becomes of the epoch when another iterator takes over.
-  enum class Takeover : uint8_t { kContinue, kNextEpoch, kRestartEpoch };
+  /// What has been delivered.
+  struct Totals {
+    std::map<int64_t, DataError> bad_samples;
+    int64_t batches = 0;
+    int64_t samples = 0;
+    int64_t failures = 0;
+    Tally tally;
+    Clock::duration waited{};
+  };
 
   class Polling;
 
   Sharding sharding() const;
-  void move_to(Progress progress);
-  void retire_active_pass();
-  Prefetcher& prefetcher();
+  DefaultSeed::Family seed_family() const;
+  int64_t take_seed(bool is_final, const std::shared_ptr<Loop>& loop = nullptr);
+  Settings settings_with(int64_t seed) const;
+  Prefetcher& prefetcher(int64_t seed);
   void recover_from_fork();
   Poll await(Lock& lock, const BatchJob& job);
-  Batch deliver(BatchJob& job, Pass& pass);
+  Batch& result_of(BatchJob& job);
+  Batch deliver(BatchJob& job);
+  void check_error_rate(const BatchJob& job);
 
   const Settings settings_;
   const Pipeline pipeline_;
@@ -113,18 +136,14 @@ class Engine {
   ProcessMark process_;
   bool polling_ = false;
 
-  Progress progress_;
-  Progress start_;  ///< Where this epoch was taken up: at its first position, or a restored one.
-  Takeover takeover_ = Takeover::kContinue;
-  uint64_t passes_ = 0;
-  uint64_t active_pass_ = 0;
+  Position position_;
+  DefaultSeed default_seed_;
 
-  std::map<int64_t, DataError> bad_samples_;
-  int64_t batches_ = 0;
-  int64_t samples_ = 0;
-  int64_t failures_ = 0;
-  Tally tally_;
-  Clock::duration waited_{};
+  Totals totals_;
+  int64_t latest_batch_samples_ = 0;
+  // These two start again after an epoch's worth of samples, however the loops are cut.
+  int64_t recent_samples_ = 0;
+  int64_t recent_failures_ = 0;
 };
 
 }  // namespace feedline

@@ -18,12 +18,16 @@ namespace {
 struct Launcher {
   const char* rank;
   const char* size;
+  const char* size_otherwise = nullptr;
 };
 
-constexpr std::array<Launcher, 4> kLaunchers{{{"RANK", "WORLD_SIZE"},
-                                              {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                              {"PMI_RANK", "PMI_SIZE"},
-                                              {"SLURM_PROCID", "SLURM_NTASKS"}}};
+// `srun --preserve-env` leaves SLURM_NTASKS at the whole job's, so the step's own count comes
+// first.
+constexpr std::array<Launcher, 4> kLaunchers{
+    {{"RANK", "WORLD_SIZE"},
+     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+     {"PMI_RANK", "PMI_SIZE"},
+     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}}};
 
 // A batch script or salloc's shell sees the variables of its whole job, but is one process. It has
 // no step, or one of the reserved numbers just below 2^32.
@@ -33,11 +37,31 @@ bool is_outside_srun() {
          (step.empty() || (step.size() == 10 && step.starts_with("42949672")));
 }
 
+// `srun -n8 --pty bash` gives the terminal to task 0, and a program that is typed there runs once.
+// An srun that is typed there passes SLURM_PTY_PORT on, but its programs are in their task's
+// process group, whereas an interactive shell gives each command a group of its own.
+bool is_typed_into_srun_shell() {
+  if (environment_variable("SLURM_PTY_PORT").empty() ||
+      environment_variable("SLURM_PROCID") != "0") {
+    return false;
+  }
+  const std::string_view text = environment_variable("SLURM_TASK_PID");
+  pid_t task = 0;
+  std::from_chars(text.begin(), text.end(), task);
+  return task <= 0 || getpgid(task) != getpgrp();
+}
+
+// Whether the variable describes a Slurm job that this program is no task of.
+bool is_inherited_from_slurm(std::string_view name) {
+  if (name.starts_with("SLURM_")) return is_outside_srun() || is_typed_into_srun_shell();
+  // srun sets PMI's variables too. MPICH's own launcher adds MPI_LOCALNRANKS.
+  return name.starts_with("PMI_") && environment_variable("MPI_LOCALNRANKS").empty() &&
+         is_typed_into_srun_shell();
+}
+
 std::optional<int> number_variable(const char* name) {
   const std::string_view text = environment_variable(name);
-  if (text.empty() || (std::string_view(name).starts_with("SLURM_") && is_outside_srun())) {
-    return std::nullopt;
-  }
+  if (text.empty() || is_inherited_from_slurm(name)) return std::nullopt;
   int number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) {
@@ -49,7 +73,9 @@ std::optional<int> number_variable(const char* name) {
 std::pair<std::optional<int>, std::optional<int>> launcher_rank_and_size() {
   for (const Launcher& launcher : kLaunchers) {
     const auto rank = number_variable(launcher.rank);
-    const auto size = number_variable(launcher.size);
+    auto size = number_variable(launcher.size);
+    if (!size && launcher.size_otherwise != nullptr)
+      size = number_variable(launcher.size_otherwise);
     if (rank || size) return {rank, size};
   }
   return {};

@@ -15,41 +15,36 @@ class EpochOrders {
   EpochOrders(const Settings& settings, const Source& source)
       : settings_(settings), source_size_(source.size()) {
     if (settings.sampler) fixed_ = from_indices(*settings.sampler);
-    if (settings.sampler_object) {
-      sampling_ = settings.sampler_object->implementation().fit(source, settings.seed);
-    }
+    if (settings.sampler_object) sampling_ = settings.sampler_object->implementation().fit(source);
   }
 
   /// That of a built-in sampler, if there is one.
   const std::optional<Sampling>& sampling() const { return sampling_; }
 
+  /// The seed changes no epoch's length or fingerprint, so those may be asked before it is set.
+  void set_seed(int64_t seed) {
+    if (seed != seed_ && sampling_) sampled_.clear();
+    seed_ = seed;
+  }
+
   std::shared_ptr<const Order> of(int64_t epoch) {
     if (fixed_) return fixed_;
     if (!settings_.sampler_function && !sampling_) {
-      return std::make_shared<Order>(source_size_, settings_.shuffle, settings_.seed, epoch);
+      return std::make_shared<Order>(source_size_, settings_.shuffle, seed_, epoch);
     }
     if (!sampled_.contains(epoch)) {
-      sampled_.emplace(epoch, sampling_ ? std::make_shared<const Order>(*sampling_, epoch)
+      sampled_.emplace(epoch, sampling_ ? std::make_shared<const Order>(*sampling_, seed_, epoch)
                                         : from_indices(ask_sampler(epoch)));
     }
     return sampled_.at(epoch);
   }
 
-  /// For looking ahead: null where the sampler fails, since that epoch may never come.
-  std::shared_ptr<const Order> if_available(int64_t epoch) {
-    if (epoch == unavailable_) return nullptr;
-    try {
-      return of(epoch);
-    } catch (const ConfigError&) {
-      unavailable_ = epoch;
-      return nullptr;
-    }
-  }
-
-  /// Keeps only the orders that may still be needed from `epoch` on.
+  /// Forgets the orders of all epochs but `epoch` and the next. The next one goes too if it comes
+  /// from the user's function, which may have another to give by the time that it starts.
   void move_to(int64_t epoch) {
-    if (!sampled_.contains(epoch)) sampled_.clear();
-    sampled_.erase(sampled_.begin(), sampled_.lower_bound(epoch));
+    std::erase_if(sampled_, [&](const auto& entry) {
+      return entry.first != epoch && (entry.first != epoch + 1 || !sampling_);
+    });
   }
 
  private:
@@ -68,10 +63,10 @@ class EpochOrders {
 
   const Settings& settings_;
   int64_t source_size_;
+  int64_t seed_ = 0;
   std::shared_ptr<const Order> fixed_;
   std::optional<Sampling> sampling_;
   std::map<int64_t, std::shared_ptr<const Order>> sampled_;
-  int64_t unavailable_ = -1;
 };
 
 }  // namespace feedline

@@ -6,10 +6,28 @@
 
 namespace feedline {
 
+/// Shows a slot as held by this thread.
+class Job::StatusScope {
+ public:
+  StatusScope(Status& status, int64_t source_index) : status_(status) {
+    status.source_index.store(source_index, std::memory_order_relaxed);
+    status.is_read.store(false, std::memory_order_relaxed);
+    status.step.store(nullptr, std::memory_order_relaxed);
+    status.thread.store(pthread_self(), std::memory_order_relaxed);
+  }
+  StatusScope(const StatusScope&) = delete;
+  StatusScope& operator=(const StatusScope&) = delete;
+  ~StatusScope() { status_.thread.store(0, std::memory_order_relaxed); }
+
+ private:
+  Status& status_;
+};
+
 Job::Job(std::shared_ptr<const Workshop> workshop, int64_t size)
     : workshop_(std::move(workshop)),
       slots_(size),
       queue_(std::make_shared<SlotQueue>(size)),
+      statuses_(size),
       unfinished_(size) {}
 
 void Job::enlist(int64_t sequence, std::function<void(Wake)> wake) {
@@ -21,7 +39,9 @@ void Job::fetch(int64_t slot) {
   Slot& sample = slots_[slot];
   Clock::time_point since = Clock::now();
   try {
-    const SampleReader::Fetched& fetched = sample.fetched.emplace(read(slot, pick(slot).index));
+    const int64_t index = pick(slot).index;
+    const StatusScope shown(statuses_[slot], index);
+    const SampleReader::Fetched& fetched = sample.fetched.emplace(read(slot, index));
     sample.in_backlog = workshop_->read_ahead->hold(fetched.bytes);
   } catch (...) {
     sample.failure = std::current_exception();
@@ -64,6 +84,17 @@ void Job::fail(std::exception_ptr failure) {
   cancel();
   done_ = true;
   queue_->wake(Wake::kConsumer);
+}
+
+std::string Job::describe_work(std::optional<pthread_t> thread) const {
+  for (const Status& status : statuses_) {
+    const pthread_t holder = status.thread;
+    if (holder == 0 || holder != thread.value_or(holder)) continue;
+    const std::string name = workshop_->pipeline.source().name(status.source_index);
+    if (const Operator* step = status.step) return name + " is in " + step->describe();
+    return name + (status.is_read ? " is being decoded" : " is being read");
+  }
+  return "";
 }
 
 SampleReader::Fetched Job::read(int64_t slot, int64_t index) const {
@@ -118,12 +149,15 @@ bool Job::prepare(int64_t slot, Backend& backend) {
   const Pipeline& pipeline = workshop_->pipeline;
   const Devices& devices = workshop_->devices;
   BusyTime& busy = *workshop_->busy;
+  Status& status = statuses_[slot];
+  std::optional<StatusScope> shown(std::in_place, status, sample.source_index);
   Clock::time_point since = Clock::now();
   if (sample.errand) {
     sample.fell_back |= !std::exchange(sample.errand, nullptr)->collect(sample.fields);
   } else {
     begin_sample(slot, backend, since);
   }
+  status.is_read.store(true, std::memory_order_relaxed);
 
   while (sample.next_leg < pipeline.legs().size()) {
     const size_t leg = sample.next_leg++;
@@ -135,8 +169,11 @@ bool Job::prepare(int64_t slot, Backend& backend) {
       }
       busy.book(Activity::kPixels, since);
     }
-    pipeline.apply_leg(leg, sample.fields, place_of(slot), backend, devices.is_on_gpu(leg),
-                       sample.steps_done);
+    Context context(key_of(slot), backend);
+    context.on_gpu = devices.is_on_gpu(leg);
+    context.current_step = &status.step;
+    pipeline.apply_leg(leg, sample.fields, context, sample.steps_done);
+    status.step.store(nullptr, std::memory_order_relaxed);
     std::shared_ptr<Errand> errand =
         device != nullptr ? device->prepare(sample.fields, backend, *workshop_->indexes) : nullptr;
     busy.book(Activity::kOperators, since);
@@ -144,6 +181,7 @@ bool Job::prepare(int64_t slot, Backend& backend) {
       sample.fell_back |= !errand->collect(sample.fields);
     } else if (errand) {
       sample.errand = std::move(errand);
+      shown.reset();
       send(slot);
       return false;
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <exception>
 #include <functional>
@@ -24,9 +26,9 @@ struct Workshop {
   std::shared_ptr<ReadAhead> read_ahead;
 };
 
-/// A sample of the source, and the place whose draws it gets.
+/// A sample of the source, and the key of its draws.
 struct Pick {
-  Cursor place;
+  DrawKey key;
   int64_t index = 0;
   bool may_be_cached = true;
 };
@@ -69,6 +71,9 @@ class Job {
   /// Whether it will never have work again.
   bool is_over() const { return done_ || queue_->is_cancelled(); }
   virtual bool done() const { return done_; }
+  /// Names the first sample that a thread is working on, and its step, for a report of a stall.
+  /// With `thread`, only that one counts. Empty if there is none.
+  std::string describe_work(std::optional<pthread_t> thread) const;
 
  protected:
   struct Slot {
@@ -89,7 +94,7 @@ class Job {
     bool fell_back = false;
   };
 
-  virtual Cursor place_of(int64_t slot) const = 0;
+  virtual DrawKey key_of(int64_t slot) const = 0;
   /// After the last step. It may throw DataError.
   virtual void complete(int64_t slot, Backend& backend) = 0;
   /// Gives the slot another `source_index`, or throws.
@@ -104,6 +109,16 @@ class Job {
   std::atomic<bool> done_ = false;
 
  private:
+  /// What a thread is doing with a slot's sample. Other threads read it for `describe_work`.
+  struct alignas(64) Status {
+    /// 0 while no thread has the sample.
+    std::atomic<pthread_t> thread = 0;
+    std::atomic<int64_t> source_index = 0;
+    std::atomic<bool> is_read = false;
+    std::atomic<const Operator*> step = nullptr;
+  };
+  class StatusScope;
+
   SampleReader::Fetched read(int64_t slot, int64_t index) const;
   void begin_sample(int64_t slot, Backend& backend, Clock::time_point& since);
   // These two return false if the sample has gone to a device.
@@ -111,6 +126,7 @@ class Job {
   bool prepare(int64_t slot, Backend& backend);
   void send(int64_t slot);
 
+  std::vector<Status> statuses_;
   std::atomic<int64_t> unfinished_;
   std::atomic<bool> is_ending_ = false;
   int64_t sequence_ = 0;

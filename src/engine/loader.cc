@@ -1,5 +1,6 @@
 #include "feedline/loader.h"
 
+#include "core/fail.h"
 #include "engine/engine.h"
 #include "engine/spec.h"
 
@@ -7,10 +8,16 @@ namespace feedline {
 namespace {
 
 template <typename Poller>
-std::optional<Batch> until_ready(Poller poll) {
+std::optional<Batch> until_ready(const Engine& engine, Poller poll) {
+  const Clock::time_point start = Clock::now();
   while (true) {
     Engine::Poll result = poll();
-    if (!result.ready) continue;
+    if (!result.ready) {
+      const std::optional<double> timeout = engine.timeout();
+      if (!timeout || Clock::now() - start < std::chrono::duration<double>(*timeout)) continue;
+      fail<Error>("Loader: no batch within the timeout of {} s: {}", *timeout,
+                  engine.describe_stall());
+    }
     if (!result.batch) return std::nullopt;
     for (const auto& [name, field] : *result.batch) {
       if (field.gpu) field.gpu->use_on(nullptr);
@@ -25,7 +32,7 @@ Loader::Iterator::Iterator(std::shared_ptr<Engine> engine)
     : engine_(std::move(engine)), pass_(std::make_shared<Pass>(engine_->begin_pass())) {}
 
 std::optional<Batch> Loader::Iterator::next() {
-  return until_ready([&] { return engine_->poll_next(*pass_); });
+  return until_ready(*engine_, [&] { return engine_->poll_next(*pass_); });
 }
 
 Batch& Loader::Iterator::operator*() {
@@ -59,24 +66,20 @@ Loader::Iterator Loader::begin() {
 }
 
 std::optional<Batch> Loader::peek() {
-  return until_ready([&] { return engine_->poll_peek(); });
+  return until_ready(*engine_, [&] { return engine_->poll_peek(); });
 }
 
 int64_t Loader::size() const { return engine_->steps_per_epoch(); }
 int64_t Loader::epoch() const { return engine_->epoch(); }
+int64_t Loader::seed() const { return engine_->seed(); }
 void Loader::set_epoch(int64_t epoch) { engine_->set_epoch(epoch); }
-Value Loader::state_dict() const { return engine_->state(); }
+Value Loader::state_dict() const { return engine_->state(std::current_exception() != nullptr); }
 void Loader::load_state_dict(const Value& state) { engine_->restore(state); }
 Value Loader::spec() const { return engine_->spec(); }
 std::string Loader::explain() const { return engine_->explain(); }
 Value Loader::stats() const { return engine_->statistics(); }
 
-std::vector<std::string> Loader::warnings() const {
-  std::vector<std::string> messages = engine_->warnings();
-  for (std::string& problem : engine_->problems()) messages.push_back(std::move(problem));
-  return messages;
-}
-
+std::vector<std::string> Loader::warnings() const { return engine_->problems(); }
 std::vector<DataError> Loader::errors() const { return engine_->bad_samples(); }
 void Loader::close() { engine_->close(); }
 

@@ -16,6 +16,16 @@ int64_t steps_in(const Sharding& sharding, int64_t positions) {
   return sharding.last == Last::kDrop ? positions / per_step : divide_up(positions, per_step);
 }
 
+// The positions that the next step takes, of the `left` that remain. If the last step would leave a
+// rank without a sample, the last two share what remains.
+int64_t step_size(const Sharding& sharding, int64_t left) {
+  const int64_t ranks = sharding.world.size;
+  const int64_t per_step = sharding.batch_size * ranks;
+  const bool shares_tail = sharding.last == Last::kPartial && left > per_step &&
+                           left < per_step + ranks && left >= 2 * ranks;
+  return shares_tail ? left / (2 * ranks) * ranks : std::min(left, per_step);
+}
+
 }  // namespace
 
 Order::Order(int64_t size, bool shuffle, int64_t seed, int64_t epoch) : size_(size) {
@@ -37,24 +47,25 @@ Order::Order(const Indices& indices, int64_t source_size)
   }
 }
 
-Order::Order(const Sampling& sampling, int64_t epoch)
+Order::Order(const Sampling& sampling, int64_t seed, int64_t epoch)
     : size_(sampling.size),
-      lookup_(sampling.order(epoch)),
+      lookup_(sampling.order(seed, epoch)),
       fingerprint_(sampling.fingerprint),
-      batching_(sampling.batching) {}
+      batching_(sampling.batching),
+      sampler_seed_(seed) {}
 
 int64_t Sharding::steps(const Order& order) const {
   if (order.batching().buckets.empty()) return steps_in(*this, order.size());
-  return BucketSteps(*this, order.batching()).count();
+  return BucketSteps(*this, order).count();
 }
 
 std::optional<Share> Sharding::share_at(const Progress& progress, const Order& order) const {
   if (!order.batching().buckets.empty()) {
-    return BucketSteps(*this, order.batching()).share_at(progress);
+    return BucketSteps(*this, order).share_at(progress);
   }
   const int64_t left = order.size() - progress.position;
   if (left <= 0 || steps_in(*this, left) == 0) return std::nullopt;
-  const int64_t taken = std::min(left, batch_size * world.size);
+  const int64_t taken = step_size(*this, left);
   const int64_t each = taken / world.size;
   const int64_t spare = taken % world.size;  // The first ranks get one more.
   const bool dealt = order.batching().dealt;
@@ -73,6 +84,12 @@ std::optional<Share> Sharding::share_at(const Progress& progress, const Order& o
   share.full_size = batch_size;
   share.peers = {0, order.size()};
   return share;
+}
+
+bool Sharding::pads(const Progress& progress, const Order& order) const {
+  if (!order.batching().buckets.empty()) return BucketSteps(*this, order).pads(progress);
+  const int64_t left = order.size() - progress.position;
+  return left < steps_in(*this, left) * world.size * (last == Last::kPad ? batch_size : 1);
 }
 
 }  // namespace feedline

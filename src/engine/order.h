@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -19,26 +20,29 @@ class Order {
   /// A list's. Throws ConfigError for an index outside the source.
   Order(const Indices& indices, int64_t source_size);
   /// A built-in sampler's.
-  Order(const Sampling& sampling, int64_t epoch);
+  Order(const Sampling& sampling, int64_t seed, int64_t epoch);
 
   int64_t size() const { return size_; }
   int64_t operator[](int64_t position) const { return lookup_ ? lookup_(position) : position; }
   /// Equal for equal samplers' orders, and 0 where there is no sampler.
   uint64_t fingerprint() const { return fingerprint_; }
   const Batching& batching() const { return batching_; }
+  /// The seed of a built-in sampler's order, which also mixes its buckets.
+  int64_t sampler_seed() const { return sampler_seed_; }
 
  private:
   int64_t size_;
   SampleAt lookup_;
   uint64_t fingerprint_ = 0;
   Batching batching_;
+  int64_t sampler_seed_ = 0;
 };
 
 struct World {
   int rank = 0;
   int size = 1;
 
-  bool operator==(const World&) const = default;
+  auto operator<=>(const World&) const = default;
 };
 
 /// A place in the endless stream.
@@ -90,6 +94,8 @@ struct Sharding {
   int64_t steps(const Order& order) const;
   /// The step that follows `progress`, or nothing if the epoch has none left.
   std::optional<Share> share_at(const Progress& progress, const Order& order) const;
+  /// Whether any rank gets padding in the rest of the epoch.
+  bool pads(const Progress& progress, const Order& order) const;
 };
 
 }  // namespace feedline

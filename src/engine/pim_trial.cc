@@ -61,7 +61,7 @@ pim::Traffic since(const pim::Traffic& now, const pim::Traffic& then) {
 }  // namespace
 
 PimTrial::PimTrial(SourcePtr source, std::vector<Op> ops, bool in_memory)
-    : pipeline_(std::move(source), std::move(ops), 0),
+    : pipeline_(std::move(source), std::move(ops)),
       indexes_(std::make_shared<IndexStore>(IndexStore::Location::from_environment())),
       backend_(indexes_),
       outputs_(kOutputs),
@@ -83,14 +83,14 @@ DraftSample PimTrial::draft(int64_t number, Backend& backend, bool leaving) cons
     if (leaving && leg == leg_) {
       for (auto& [name, field] : fields) field.checkpoint(backend);
     }
-    pipeline_.apply_leg(leg, fields, {0, number}, backend);
+    pipeline_.apply_leg(leg, fields, {{.position = static_cast<uint64_t>(number)}, backend});
   }
   return fields;
 }
 
 void PimTrial::finish(int64_t number, DraftSample& fields) {
   for (size_t leg = leg_ + 1; leg < pipeline_.legs().size(); ++leg) {
-    pipeline_.apply_leg(leg, fields, {0, number}, backend_);
+    pipeline_.apply_leg(leg, fields, {{.position = static_cast<uint64_t>(number)}, backend_});
   }
   auto& outputs = outputs_[next_output_++ % kOutputs];
   for (auto& [name, field] : fields) {

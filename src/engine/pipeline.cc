@@ -41,7 +41,7 @@ std::string describe_field(const Draft& draft) {
 
 }  // namespace
 
-Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed, Side side)
+Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, Side side)
     : source_(std::move(source)),
       ops_(std::move(ops)),
       head_start_(checked(source_)),
@@ -50,8 +50,7 @@ Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed, Side sid
       steps_(!cut_                   ? head_start_.remaining(ops_)
              : side == Side::kWorker ? cut_->for_worker
                                      : cut_->for_trainer,
-             0, head_start_.step_names()),
-      seed_(seed) {
+             0, head_start_.step_names()) {
   check();
 }
 
@@ -73,9 +72,9 @@ HalfMade Pipeline::take_up(HalfMade fetched, int64_t index, Backend& backend) co
   return fetched;
 }
 
-DraftSample Pipeline::draft(Sample sample, Cursor place, Backend& backend) const {
+DraftSample Pipeline::draft(Sample sample, const DrawKey& key, Backend& backend) const {
   DraftSample drafts = begin(std::move(sample));
-  for (size_t leg = 0; leg < legs().size(); ++leg) apply_leg(leg, drafts, place, backend);
+  for (size_t leg = 0; leg < legs().size(); ++leg) apply_leg(leg, drafts, {key, backend});
   check_fields(drafts);
   return drafts;
 }
@@ -93,12 +92,10 @@ DraftSample Pipeline::begin(Sample sample) {
   return drafts;
 }
 
-void Pipeline::apply_leg(size_t leg, DraftSample& sample, Cursor place, Backend& backend,
-                         bool on_gpu, size_t steps_done) const {
+void Pipeline::apply_leg(size_t leg, DraftSample& sample, const Context& context,
+                         size_t steps_done) const {
   const size_t begin = legs()[leg].begin;
   const size_t end = std::clamp(last_step(), begin, legs()[leg].end);
-  Context context(key_at(place), backend);
-  context.on_gpu = on_gpu;
   try {
     steps_.apply(sample, context, {std::clamp(steps_done, begin, end), end});
   } catch (const ConfigError& error) {
@@ -112,13 +109,8 @@ void Pipeline::check_fields(const DraftSample& sample) {
   throw DataError("Loader: a sample has a field \"index\", a name that batches use; rename it");
 }
 
-void Pipeline::finish(Batch& batch, Cursor place, Backend& backend) const {
-  steps_.apply_to_batch(batch, {key_at(place), backend});
-}
-
-DrawKey Pipeline::key_at(Cursor place) const {
-  return {static_cast<uint64_t>(seed_), static_cast<uint64_t>(place.epoch),
-          static_cast<uint64_t>(place.position)};
+void Pipeline::finish(Batch& batch, const DrawKey& key, Backend& backend) const {
+  steps_.apply_to_batch(batch, {key, backend});
 }
 
 std::optional<DraftSample> Pipeline::rehearse(const Rehearsal& rehearsal) const {
@@ -128,7 +120,7 @@ std::optional<DraftSample> Pipeline::rehearse(const Rehearsal& rehearsal) const 
   try {
     DraftSample drafts =
         outline ? begin(std::move(*outline)) : head_start_.rehearse(rehearsal, unused);
-    steps_.apply(drafts, {key_at({}), unused, &rehearsal});
+    steps_.apply(drafts, {DrawKey(), unused, &rehearsal});
     check_fields(drafts);
     return drafts;
   } catch (const EndOfRehearsal&) {

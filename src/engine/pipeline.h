@@ -20,7 +20,7 @@ class Pipeline {
   enum class Side : uint8_t { kTrainer, kWorker };
 
   /// Rehearses the operators without data, and throws ConfigError if they cannot work.
-  Pipeline(SourcePtr source, std::vector<Op> ops, int64_t seed, Side side = Side::kTrainer);
+  Pipeline(SourcePtr source, std::vector<Op> ops, Side side = Side::kTrainer);
 
   const Source& source() const { return *source_; }
   /// As they were given, with any that the source has applied already.
@@ -32,12 +32,11 @@ class Pipeline {
   /// How many steps `apply_leg` goes through, and whether one beyond them crops audio.
   size_t last_step() const { return side_ == Side::kWorker && cut_ ? cut_->steps : SIZE_MAX; }
   bool is_cropped_later() const { return side_ == Side::kWorker && cut_ && cut_->is_cropped_later; }
-  int64_t seed() const { return seed_; }
   /// Whether the source and all steps that are left to do are pure.
   bool is_pure() const;
 
-  /// Applies the operators, with the draws of `place`. The images' chains are left to run.
-  DraftSample draft(Sample sample, Cursor place, Backend& backend) const;
+  /// Applies the operators, with the draws of `key`. The images' chains are left to run.
+  DraftSample draft(Sample sample, const DrawKey& key, Backend& backend) const;
   // The same in parts, for a sample that leaves the CPU between them.
   const std::vector<Sequence::Leg>& legs() const { return steps_.legs(); }
   /// Computes nothing. Its count of steps begins with the prepared ones.
@@ -46,13 +45,13 @@ class Pipeline {
   HalfMade take_up(HalfMade fetched, int64_t index, Backend& backend) const;
   static DraftSample begin(Sample sample);
   /// It leaves out the pipeline's first `steps_done`.
-  void apply_leg(size_t leg, DraftSample& sample, Cursor place, Backend& backend,
-                 bool on_gpu = false, size_t steps_done = 0) const;
+  void apply_leg(size_t leg, DraftSample& sample, const Context& context,
+                 size_t steps_done = 0) const;
   /// Throws DataError if a batch cannot hold the fields.
   static void check_fields(const DraftSample& sample);
 
-  /// Applies the operators that work on whole batches. `place` is the first sample's.
-  void finish(Batch& batch, Cursor place, Backend& backend) const;
+  /// Applies the operators that work on whole batches. `key` is the first sample's.
+  void finish(Batch& batch, const DrawKey& key, Backend& backend) const;
 
   /// The names in a batch, or null if they cannot be known without data.
   Value field_names() const;
@@ -60,7 +59,6 @@ class Pipeline {
   std::string explain() const;
 
  private:
-  DrawKey key_at(Cursor place) const;
   /// Nothing if the source or a step cannot be foreseen.
   std::optional<DraftSample> rehearse(const Rehearsal& rehearsal) const;
   void check();
@@ -71,7 +69,6 @@ class Pipeline {
   Side side_;
   std::optional<RayCut> cut_;
   Sequence steps_;
-  int64_t seed_;
   std::optional<DraftSample> foreseen_;
 };
 

@@ -14,10 +14,11 @@ constexpr int64_t kExtraSamplesPerThread = 256;
 }  // namespace
 
 Prefetcher::Prefetcher(std::shared_ptr<const BatchWorkshop> workshop, int threads,
-                       std::optional<int> depth, std::shared_ptr<Relay> relay)
+                       std::optional<int> depth, std::shared_ptr<Relay> relay, bool crosses_epochs)
     : workshop_(std::move(workshop)),
       relay_(std::move(relay)),
       intake_(relay_ ? std::shared_ptr<Intake>(relay_) : workshop_->read_ahead),
+      crosses_epochs_(crosses_epochs),
       is_depth_given_(depth.has_value()),
       adaptive_(!depth && threads > 1 && !relay_ && workshop_->devices.empty()),
       depth_(depth.value_or(
@@ -90,10 +91,21 @@ bool Prefetcher::may_go_further() const {
 void Prefetcher::pop(EpochOrders& orders) {
   if (const BatchJob& job = *jobs_.front(); job.bytes() > 0)
     sample_bytes_ = job.bytes() / job.size();
-  // In this order, an interrupt in the user's sampler loses no batch.
+  // In this order, an interrupt while a sampler draws the next order loses no batch.
   fill(depth() + 1, orders);
   jobs_.pop_front();
   report_shortage();
+}
+
+std::string Prefetcher::describe_stall(std::optional<pthread_t> suspect) const {
+  for (const std::optional<pthread_t> thread : {suspect, {}}) {
+    for (const auto& job : jobs_) {
+      if (std::string work = job->describe_work(thread); !work.empty()) return work;
+    }
+  }
+  if (relay_) return "its samples are with Ray's workers";
+  if (!workshop_->devices.empty()) return "its samples are on a device";
+  return sharing_ ? "another job is making it" : "the threads are busy with a cancelled batch";
 }
 
 void Prefetcher::clear() {
@@ -109,7 +121,7 @@ void Prefetcher::stop(std::optional<Clock::duration> patience) {
 }
 
 bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Order>& order) {
-  const auto share = order ? workshop_->sharding.share_at(progress, *order) : std::nullopt;
+  const auto share = workshop_->sharding.share_at(progress, *order);
   blocked_ = !share;
   if (!share) return false;
   const auto& job = jobs_.emplace_back(std::make_shared<BatchJob>(workshop_, order, *share));
@@ -120,8 +132,9 @@ bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Orde
 
 void Prefetcher::fill(size_t depth, EpochOrders& orders) {
   while (jobs_.size() < depth) {
-    const Progress& next = jobs_.back()->share().after;
-    if (!push(next, orders.if_available(next.epoch))) return;
+    const Share& last = jobs_.back()->share();
+    blocked_ = !crosses_epochs_ && last.after.epoch != last.before.epoch;
+    if (blocked_ || !push(last.after, orders.of(last.after.epoch))) return;
   }
 }
 

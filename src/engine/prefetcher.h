@@ -10,14 +10,14 @@
 
 namespace feedline {
 
-/// Keeps the batches that come next in the making, across the end of an epoch too.
+/// Keeps the batches that come next in the making.
 /// Only `wait` may be called from several threads at once.
 class Prefetcher {
  public:
   /// Without a `depth`, it chooses one, and goes further while a slow sample starves the workers.
-  /// `relay` may be null.
+  /// `relay` may be null. Unless `crosses_epochs`, an epoch's work starts when it is asked for.
   Prefetcher(std::shared_ptr<const BatchWorkshop> workshop, int threads, std::optional<int> depth,
-             std::shared_ptr<Relay> relay);
+             std::shared_ptr<Relay> relay, bool crosses_epochs);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher() { stop(std::nullopt); }
@@ -48,6 +48,9 @@ class Prefetcher {
   bool is_idle() const { return scheduler_.is_idle(); }
   int threads() const { return scheduler_.threads(); }
   World world() const { return workshop_->sharding.world; }
+  int64_t seed() const { return workshop_->seed; }
+  /// What holds up the next batch. The sample that `suspect` is working on comes first.
+  std::string describe_stall(std::optional<pthread_t> suspect) const;
   void stop(std::optional<Clock::duration> patience);
 
  private:
@@ -59,11 +62,12 @@ class Prefetcher {
   std::shared_ptr<const BatchWorkshop> workshop_;
   std::shared_ptr<Relay> relay_;
   std::shared_ptr<Intake> intake_;
+  bool crosses_epochs_;
   bool is_depth_given_;
   bool adaptive_;
   size_t depth_;
   int64_t sample_bytes_ = 0;  ///< In the last batch that was made here.
-  bool blocked_ = false;      ///< The next epoch has no order yet, or no step.
+  bool blocked_ = false;      ///< The next epoch may not start yet, or has no step.
   std::deque<std::shared_ptr<BatchJob>> jobs_;
   Scheduler scheduler_;
   std::optional<Sharing> sharing_;

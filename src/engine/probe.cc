@@ -55,7 +55,7 @@ Value describe(const Operator& step) {
 class Probe {
  public:
   Probe(SourcePtr source, const std::vector<Op>& ops)
-      : pipeline_(std::move(source), steps_of(ops), 0),
+      : pipeline_(std::move(source), steps_of(ops)),
         steps_(pipeline_.ops_left()),
         count_(steps_.ops().size()),
         prefix_(Prefix(steps_.ops()).worth_keeping),

@@ -74,10 +74,11 @@ void check_shareable(const Pipeline& pipeline) {
 SharePlan plan_sharing(const Pipeline& pipeline, const Settings& settings, World world,
                        const std::optional<Sampling>& sampling, std::string_view) {
   const Source& source = pipeline.source();
-  uint64_t key = hash({kStreamVersion, kPackingVersion, settings.batch_size,
-                       settings.shuffle ? 1 : 0, settings.seed, static_cast<int64_t>(settings.last),
-                       static_cast<int64_t>(settings.on_error), world.rank, world.size},
-                      version_of(source));
+  uint64_t key =
+      hash({kStreamVersion, kPackingVersion, settings.batch_size, settings.shuffle ? 1 : 0,
+            settings.seed.value_or(0), static_cast<int64_t>(settings.last),
+            static_cast<int64_t>(settings.on_error), world.rank, world.size},
+           version_of(source));
   key =
       hash(settings.share, mix_bits(key + identity_of(source)) + digest_of_mutable_samples(source));
   if (sampling) {

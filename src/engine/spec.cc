@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/args.h"
 #include "core/fail.h"
@@ -24,10 +25,10 @@ constexpr int64_t kLeastGpuMemory = 16'000'000;
 // All but the sampler.
 Dict write_scalar_settings(const Settings& settings) {
   constexpr std::array kLastNames{"partial", "drop", "pad"};
-  const auto optional = [](std::optional<int> value) { return value ? Value(*value) : Value(); };
+  const auto optional = [](auto value) { return value ? Value(*value) : Value(); };
   Dict written{{"batch_size", settings.batch_size},
                {"shuffle", settings.shuffle},
-               {"seed", settings.seed},
+               {"seed", optional(settings.seed)},
                {"last", kLastNames[static_cast<size_t>(settings.last)]},
                {"rank", optional(settings.rank)},
                {"world_size", optional(settings.world_size)},
@@ -42,6 +43,10 @@ Dict write_scalar_settings(const Settings& settings) {
                                        {"after", cache->after},
                                        {"name", cache->name.empty() ? Value() : cache->name}});
   }
+  if (settings.max_error_rate != Settings().max_error_rate) {
+    written.emplace_back("max_error_rate", settings.max_error_rate);
+  }
+  if (settings.timeout) written.emplace_back("timeout", *settings.timeout);
   if (settings.read_ahead) written.emplace_back("read_ahead", *settings.read_ahead);
   if (!settings.share.empty()) {
     written.emplace_back("share", settings.share);
@@ -152,16 +157,20 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
 Settings read_settings(const Value& settings) {
   const Args args("Loader", settings);
   // The last two shape Python's batches only.
-  args.allow({"batch_size", "shuffle", "seed", "sampler", "last", "drop_last", "rank", "world_size",
-              "threads", "prefetch", "on_error", "device", "gpu_memory", "cache", "read_ahead",
-              "share", "share_memory", "framework", "fields"});
+  args.allow({"batch_size", "shuffle",      "seed",           "sampler", "last",
+              "drop_last",  "rank",         "world_size",     "threads", "prefetch",
+              "on_error",   "device",       "gpu_memory",     "cache",   "read_ahead",
+              "share",      "share_memory", "max_error_rate", "timeout", "framework",
+              "fields"});
   const auto optional = [&](std::string_view name, int min, int max) {
     return args.has(name) ? std::optional<int>(args.integer(name, min, max)) : std::nullopt;
   };
   Settings result;
   result.batch_size = args.integer("batch_size", 1, kMaxBatchSize);
   if (args.has("shuffle")) result.shuffle = args.boolean("shuffle");
-  if (settings.find("seed") != nullptr) result.seed = args.integer("seed", 0);
+  // A spec fixes the batches, so there the seed is 0 unless it is given, or is null.
+  if (settings.find("seed") == nullptr) result.seed = 0;
+  if (args.has("seed")) result.seed = args.integer("seed", 0);
   if (args["sampler"].is_dict()) {
     result.sampler_object = sampler_from_spec(args["sampler"]);
   } else if (args.has("sampler")) {
@@ -183,6 +192,15 @@ Settings read_settings(const Value& settings) {
   if (args.has("on_error")) {
     result.on_error = args.choice<OnError>(
         "on_error", {{"raise", OnError::kRaise}, {"replace", OnError::kReplace}});
+  }
+  if (args.has("max_error_rate")) result.max_error_rate = args.number("max_error_rate", 0, 1);
+  if (args.has("timeout")) {
+    const Value& timeout = args["timeout"];
+    if (!timeout.is_number() || std::isnan(timeout.as_number()) || timeout.as_number() < 0) {
+      args.reject("timeout", "a number of seconds, or None");
+    }
+    // As in PyTorch, 0 sets no limit.
+    if (timeout.as_number() > 0) result.timeout = timeout.as_number();
   }
   return result;
 }

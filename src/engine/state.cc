@@ -14,12 +14,6 @@ constexpr int kStateVersion = 1;
 // As text, because JSON readers round large integers.
 std::string hex(uint64_t number) { return fmt::format("{:016x}", number); }
 
-std::string order_kind(const Settings& settings) {
-  if (settings.sampler_object) return settings.sampler_object->implementation().type();
-  if (settings.sampler || settings.sampler_function) return "sampler";
-  return settings.shuffle ? "shuffle" : "sequential";
-}
-
 std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Bucket>& buckets,
                                         int64_t position) {
   std::vector<int64_t> counts = saved.integers("buckets");
@@ -35,13 +29,20 @@ std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Buc
 
 }  // namespace
 
-Value save_state(const Progress& progress, const Source& source, const Settings& settings,
+std::string order_kind(const Settings& settings) {
+  if (settings.sampler_object) return settings.sampler_object->implementation().type();
+  if (settings.sampler || settings.sampler_function) return "sampler";
+  return settings.shuffle ? "shuffle" : "sequential";
+}
+
+Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
                  EpochOrders& orders) {
+  const auto& [progress, abandoned_after] = saved.position;
   Dict state{{"version", kStateVersion},
              {"stream_version", kStreamVersion},
              {"epoch", progress.epoch},
              {"position", progress.position},
-             {"seed", settings.seed},
+             {"seed", saved.seed},
              {"order", order_kind(settings)},
              {"source", hex(source.fingerprint())},
              {"source_size", source.size()}};
@@ -54,11 +55,12 @@ Value save_state(const Progress& progress, const Source& source, const Settings&
     state.emplace_back("sampler", hex(sampling->fingerprint));
   }
   if (!progress.by_bucket.empty()) state.emplace_back("buckets", to_list(progress.by_bucket));
+  if (abandoned_after > 0) state.emplace_back("abandoned_after", abandoned_after);
   return state;
 }
 
-Progress load_state(const Value& state, const Source& source, const Settings& settings,
-                    EpochOrders& orders) {
+LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
+                       EpochOrders& orders) {
   const Args saved("load_state_dict", state);
   if (!saved.has("version") && !saved.has("position")) {
     fail<ConfigError>(
@@ -89,9 +91,9 @@ Progress load_state(const Value& state, const Source& source, const Settings& se
       (fine && saved.has("source_items") && saved.text("source_items") != hex(*fine))) {
     refuse("the state is from another source, of the same size but with other samples");
   }
-  if (saved.integer("seed", 0) != settings.seed) {
-    refuse(fmt::format("the state has seed={} but the loader has seed={}", saved["seed"].as_int(),
-                       settings.seed));
+  const int64_t seed = saved.integer("seed", 0);
+  if (settings.seed && seed != settings.seed) {
+    refuse(fmt::format("the state has seed={} but the loader has seed={}", seed, *settings.seed));
   }
   if (saved.text("order") != order_kind(settings)) {
     refuse(fmt::format(R"(the state's order is "{}" but the loader's is "{}")", saved.text("order"),
@@ -112,7 +114,7 @@ Progress load_state(const Value& state, const Source& source, const Settings& se
       progress.by_bucket = read_bucket_counts(saved, buckets, progress.position);
     }
   }
-  return progress;
+  return {{progress, saved.has("abandoned_after") ? saved.integer("abandoned_after", 1) : 0}, seed};
 }
 
 }  // namespace feedline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/epoch_orders.h"
+#include "engine/position.h"
 #include "feedline/source.h"
 
 // The saved form of a loader's position. docs/formats.md describes it.
@@ -11,11 +12,19 @@ namespace feedline {
 inline constexpr int kStreamVersion = 1;
 inline constexpr int64_t kMaxEpoch = int64_t{1} << 53;
 
-Value save_state(const Progress& progress, const Source& source, const Settings& settings,
+struct LoaderState {
+  SavedPosition position;
+  int64_t seed = 0;
+};
+
+/// "sequential", "shuffle", "sampler", or a built-in sampler's type.
+std::string order_kind(const Settings& settings);
+
+Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
                  EpochOrders& orders);
 
 /// Throws ConfigError unless the rest of the stream would be what it was where `state` was saved.
-Progress load_state(const Value& state, const Source& source, const Settings& settings,
-                    EpochOrders& orders);
+LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
+                       EpochOrders& orders);
 
 }  // namespace feedline

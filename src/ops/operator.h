@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -48,6 +49,8 @@ struct Context {
   bool dry = rehearsal != nullptr;
   /// Whether a GPU is to compute what is pending.
   bool on_gpu = false;
+  /// If set, each step is stored here as it starts, so that a stall can be traced to it.
+  std::atomic<const Operator*>* current_step = nullptr;
 };
 
 /// Thrown in a dry run by a step whose result cannot be known without data.

@@ -44,6 +44,9 @@ void Sequence::add_steps(const std::vector<Op>& ops, const PlacePtr& place, bool
 void Sequence::apply(DraftSample& sample, const Context& outer, const Leg& leg) const {
   for (const Step& step : std::span(steps_).first(leg.end).subspan(leg.begin)) {
     Context context = context_of(step, outer);
+    if (outer.current_step != nullptr) {
+      outer.current_step->store(step.op, std::memory_order_relaxed);
+    }
     step.op->apply(sample, context);
   }
 }
@@ -61,6 +64,7 @@ Context Sequence::context_of(const Step& step, const Context& outer) const {
   Context context(key, outer.backend, outer.rehearsal);
   context.dry = outer.dry;
   context.on_gpu = outer.on_gpu;
+  context.current_step = outer.current_step;
   return context;
 }
 

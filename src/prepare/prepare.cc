@@ -35,7 +35,7 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
   if (const int threads = options.threads.value_or(1); threads < 1 || threads > kMaxThreads) {
     fail<ConfigError>("prepare: threads must be from 1 to {}, got {}", kMaxThreads, threads);
   }
-  const Pipeline rehearsed(source, ops, 0);  // A fault in a later step should not wait for hours.
+  const Pipeline rehearsed(source, ops);  // A fault in a later step should not wait for hours.
 }
 
 // The cause and the remedy, if the results of Python code must not be stored. Otherwise "".
@@ -59,7 +59,7 @@ Manifest make_plan(const SourcePtr& source, const PrepareJob& job, const Survey&
   plan.ignored = source->ignored();
   plan.columns = seen.columns.names();
   std::optional<Sample> outline = source->outline();
-  if (outline && !Pipeline(source, job.prefix.steps, 0).field_names().is_null()) {
+  if (outline && !Pipeline(source, job.prefix.steps).field_names().is_null()) {
     plan.outline = Pipeline::begin(std::move(*outline));
   }
   plan.steps = job.maker.steps();

@@ -118,10 +118,10 @@ class Blocks final : public SamplerRule {
     }
   }
 
-  Sampling fit(const Source& source, int64_t seed) const override {
+  Sampling fit(const Source& source) const override {
     const int64_t size = source.size();
-    const auto order = [size, seed, block_size = block_size_, window = window_,
-                        partitions = partitions_](int64_t epoch) -> SampleAt {
+    const auto order = [size, block_size = block_size_, window = window_, partitions = partitions_](
+                           int64_t seed, int64_t epoch) -> SampleAt {
       return [blocks = ShuffledBlocks(size, block_size, seed, epoch),
               streams = Streams(size, window, partitions, seed, epoch)](int64_t position) {
         return blocks[streams[position]];

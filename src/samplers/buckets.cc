@@ -142,16 +142,17 @@ class Buckets final : public SamplerRule {
 
   bool shuffles() const override { return shuffle_; }
 
-  Sampling fit(const Source& source, int64_t seed) const override {
+  Sampling fit(const Source& source) const override {
     const Rows sizes = sizes_.read(source);
     check_budget(sizes, source);
     const auto groups = std::make_shared<const Groups>(group(sizes, boundaries_for(sizes)));
-    const auto order_seed = shuffle_ ? std::optional(seed) : std::nullopt;
+    const auto order = [groups, shuffle = shuffle_](int64_t seed, int64_t epoch) {
+      return order_of(groups, shuffle ? std::optional(seed) : std::nullopt, epoch);
+    };
 
     // The budget is left out of the fingerprint. Like the batch size, it may change on resuming.
-    Sampling sampling{.fingerprint = shuffle_ ? 1U : 0U,
-                      .order = [=](int64_t epoch) { return order_of(groups, order_seed, epoch); },
-                      .batching = {.mixing_seed = order_seed}};
+    Sampling sampling{
+        .fingerprint = shuffle_ ? 1U : 0U, .order = order, .batching = {.mixed = shuffle_}};
     for (const Group& group : *groups) {
       const int64_t size = std::ssize(group.members);
       sampling.batching.buckets.push_back({{sampling.size, size}, batch_limit(group)});

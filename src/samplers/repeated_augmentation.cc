@@ -17,7 +17,7 @@ class RepeatedAugmentation final : public SamplerRule {
     if (args.has("num_samples")) num_samples_ = args.integer("num_samples", 1);
   }
 
-  Sampling fit(const Source& source, int64_t seed) const override {
+  Sampling fit(const Source& source) const override {
     const int64_t samples = source.size();
     if (num_samples_ && (*num_samples_ - 1) / repeats_ >= samples) {
       fail<ConfigError>(
@@ -26,7 +26,7 @@ class RepeatedAugmentation final : public SamplerRule {
           repeats_ * samples, repeats_, samples, *num_samples_);
     }
     const int64_t size = num_samples_.value_or(samples);
-    const auto order = [samples, seed, repeats = repeats_](int64_t epoch) -> SampleAt {
+    const auto order = [samples, repeats = repeats_](int64_t seed, int64_t epoch) -> SampleAt {
       return [repeats, permutation = shuffled(samples, seed, epoch)](int64_t position) {
         return permutation[position / repeats];
       };

@@ -38,17 +38,17 @@ struct Batching {
   bool dealt = false;
   /// If there are any, none is empty, and one after another they cover the epoch.
   std::vector<Bucket> buckets;
-  /// With a seed, the buckets' batches are mixed at random. Without, each follows the one before.
-  std::optional<int64_t> mixing_seed;
+  /// Whether the buckets' batches are mixed at random. Otherwise each follows the one before.
+  bool mixed = false;
 };
 
-/// A sampler, fitted to one source and seed.
+/// A sampler, fitted to one source.
 struct Sampling {
   /// The positions in every epoch.
   int64_t size = 0;
   /// Differs where the orders do, for one source and seed. It goes into states.
   uint64_t fingerprint = 0;
-  std::function<SampleAt(int64_t epoch)> order;
+  std::function<SampleAt(int64_t seed, int64_t epoch)> order;
   Batching batching;
 };
 
@@ -75,7 +75,7 @@ class SamplerRule {
 
   virtual bool shuffles() const { return true; }
   /// Throws ConfigError if it does not fit the source.
-  virtual Sampling fit(const Source& source, int64_t seed) const = 0;
+  virtual Sampling fit(const Source& source) const = 0;
 
  private:
   SamplerArgs args_;

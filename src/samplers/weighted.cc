@@ -100,7 +100,7 @@ class Weighted final : public SamplerRule {
     if (args.has("replacement")) replacement_ = args.boolean("replacement");
   }
 
-  Sampling fit(const Source& source, int64_t seed) const override {
+  Sampling fit(const Source& source) const override {
     const auto weights = std::make_shared<std::vector<double>>(
         (args().has("balance") ? balancing_weights : scaled_weights)(values_.read(source)));
     const int64_t size = epoch_size(*weights);
@@ -108,12 +108,13 @@ class Weighted final : public SamplerRule {
         hash({reinterpret_cast<const char*>(weights->data()), weights->size() * sizeof(double)},
              hash(std::vector<int64_t>{size, replacement_ ? 1 : 0}));
     if (!replacement_) {
-      return {size, fingerprint,
-              [=](int64_t epoch) { return without_replacement(*weights, size, seed, epoch); }};
+      return {size, fingerprint, [=](int64_t seed, int64_t epoch) {
+                return without_replacement(*weights, size, seed, epoch);
+              }};
     }
     std::partial_sum(weights->begin(), weights->end(), weights->begin());
     return {size, fingerprint,
-            [=](int64_t epoch) { return with_replacement(weights, seed, epoch); }};
+            [=](int64_t seed, int64_t epoch) { return with_replacement(weights, seed, epoch); }};
   }
 
  private:

@@ -166,9 +166,10 @@ TEST(CpuBackend, MatchesTheReferenceOnRandomOperatorLists) {
     const Array file =
         jpeg::encode(random_image(dice, dice.size(80), 3), random_jpeg_options(dice));
     reference::ReferenceBackend unused;
-    const Pipeline pipeline(std::make_shared<NoSamples>(), ops, dice.between(0, 99));
+    const Pipeline pipeline(std::make_shared<NoSamples>(), ops);
+    const DrawKey key{.seed = static_cast<uint64_t>(dice.between(0, 99))};
     expect_reference_bytes(
-        pipeline.draft({{"image", {Kind::kBytes, file}}}, {}, unused)["image"].pixels());
+        pipeline.draft({{"image", {Kind::kBytes, file}}}, key, unused)["image"].pixels());
   });
 }
 

@@ -21,7 +21,7 @@ class Diagnosis : public testing::Test {
     }
   }
 
-  static Batch next(Engine& engine, Pass& pass) {
+  static Batch next(Engine& engine, const Pass& pass) {
     while (true) {
       if (Engine::Poll poll = engine.poll_next(pass); poll.ready) {
         return std::move(poll.batch).value_or(Batch());
@@ -51,15 +51,15 @@ TEST_F(Diagnosis, TheProbeGivesEachCutsBytesAndPassesOverBadSamples) {
 }
 
 TEST_F(Diagnosis, RestingRecordingAndColdReadsChangeNoBatch) {
-  const Settings settings{.batch_size = 2, .shuffle = true, .threads = 3};
+  const Settings settings{.batch_size = 2, .shuffle = true, .seed = 0, .threads = 3};
   Engine plain(image_folder(photos_.path()), ops_, settings);
   Engine watched(image_folder(photos_.path()), ops_, settings);
   const std::vector<std::vector<int64_t>> foreseen = watched.first_batches(9);
   ASSERT_EQ(foreseen.size(), 3);
   watched.busy_time().record(7);
   set_cold_reads(true);
-  Pass plain_pass = plain.begin_pass();
-  Pass watched_pass = watched.begin_pass();
+  const Pass plain_pass = plain.begin_pass();
+  const Pass watched_pass = watched.begin_pass();
   for (const std::vector<int64_t>& indices : foreseen) {
     Batch batch = next(watched, watched_pass);
     const Array& index = batch["index"].array;

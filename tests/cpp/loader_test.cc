@@ -60,8 +60,8 @@ class Photos : public testing::Test {
 };
 
 TEST_F(Photos, ThreadsAndPrefetchChangeNothing) {
-  Loader one = make({.threads = 1, .prefetch = 1});
-  Loader many = make({.threads = 7});
+  Loader one = make({.seed = 0, .threads = 1, .prefetch = 1});
+  Loader many = make({.seed = 0, .threads = 7});
   for (int epoch = 0; epoch < 5; ++epoch) EXPECT_TRUE(epoch_bytes(one) == epoch_bytes(many));
   EXPECT_EQ(many.stats()["samples"].as_int(), 5 * 23);
 }
@@ -97,8 +97,59 @@ TEST_F(Photos, AbandonedIteratorsAndLoadersAreSafe) {
   for (int round = 0; round < 20; ++round) {
     Loader loader = make({.threads = 4});
     for (int i = 0; i < 5; ++i) EXPECT_TRUE(loader.iterate().next());
-    EXPECT_EQ(loader.epoch(), 4);
+    EXPECT_EQ(loader.epoch(), 3);  // The first was only a look.
   }
+}
+
+TEST_F(Photos, LoadersWithoutASeedDiffer) {
+  Loader first = make({});
+  Loader second = make({});
+  const std::string bytes = epoch_bytes(first);
+  EXPECT_FALSE(bytes == epoch_bytes(second));
+  Loader again = make({.seed = first.seed()});
+  EXPECT_TRUE(bytes == epoch_bytes(again));
+}
+
+TEST_F(Photos, AStateEndsTheEpochAfterABreakButNotAfterAnException) {
+  for (const bool throws : {false, true}) {
+    Loader loader = make({});
+    try {
+      int steps = 0;
+      for ([[maybe_unused]] const Batch& batch : loader) {
+        if (++steps < 2) continue;
+        if (throws) throw std::domain_error("stop");
+        break;
+      }
+    } catch (const std::domain_error&) {
+      EXPECT_TRUE(throws);
+    }
+    Loader resumed = make({});
+    resumed.load_state_dict(loader.state_dict());
+    EXPECT_EQ(resumed.epoch(), throws ? 0 : 1);
+  }
+}
+
+TEST(Loader, ATimeoutNamesTheSampleAndLosesNoBatch) {
+  std::atomic<bool> is_stuck = true;
+  std::atomic<bool> has_begun = false;
+  const Op wait = Op::map([&](Sample&, Random&) {
+    has_begun = true;
+    while (is_stuck) std::this_thread::yield();
+  });
+  Loader loader(std::make_shared<Numbers>(1), {wait}, {.batch_size = 1, .timeout = 0.01});
+  Loader::Iterator iterator = loader.iterate();
+  const auto failure = [&]() -> std::string {
+    try {
+      return iterator.next() ? "" : "no batch";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  while (!has_begun) failure();
+  EXPECT_NE(failure().find("sample 0 is in Map"), std::string::npos);
+  is_stuck = false;
+  while (failure().find("timeout") != std::string::npos) continue;
+  EXPECT_EQ(loader.stats()["samples"].as_int(), 1);
 }
 
 TEST(Loader, RefusesBadSettings) {

@@ -40,10 +40,11 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
     const int ranks = dice.between(1, 6);
     const Last last = dice.pick({Last::kPartial, Last::kDrop, Last::kPad});
     const Order order({.size = length,
-                       .order = [](int64_t) { return SampleAt(); },
+                       .order = [](int64_t, int64_t) { return SampleAt(); },
                        .batching = {.dealt = dice.one_in(2)}},
-                      0);
+                      0, 0);
     std::vector<int> delivered(length);
+    int64_t padding = 0;
     for (int rank = 0; rank < ranks; ++rank) {
       const Sharding sharding{batch_size, last, {rank, ranks}};
       int steps = 0;
@@ -54,9 +55,15 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
           ++delivered.at(share->first_position + i * share->stride);
         EXPECT_GE(share->samples + share->padding, last == Last::kPartial ? 1 : batch_size);
         EXPECT_LE(share->samples + share->padding, batch_size);
+        padding += share->padding;
         progress = share->after;
       }
       EXPECT_EQ(steps, sharding.steps(order));
+    }
+    const Sharding any_rank{batch_size, last, {0, ranks}};
+    EXPECT_EQ(padding > 0, any_rank.pads({}, order));
+    if (last == Last::kPartial && batch_size > 1 && length >= ranks) {
+      EXPECT_EQ(padding, 0);
     }
     const int dropped = last == Last::kDrop ? length % (batch_size * ranks) : 0;
     EXPECT_EQ(std::count(delivered.begin(), delivered.end() - dropped, 1), length - dropped);

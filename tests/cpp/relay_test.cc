@@ -19,7 +19,7 @@ class RelayTest : public testing::TestWithParam<bool> {
 
   static std::string epoch_bytes(Engine& engine) {
     std::string bytes;
-    for (Pass pass = engine.begin_pass(); !pass.finished;) {
+    for (const Pass pass = engine.begin_pass(); !pass->is_exhausted;) {
       for (const auto& [name, field] : engine.poll_next(pass).batch.value_or(Batch())) {
         bytes.append(field.array.data<char>(), field.array.byte_size());
       }
@@ -37,7 +37,8 @@ TEST_P(RelayTest, LostAndLateRepliesChangeNothing) {
       arrays({{"image", Array(DType::kUint8, {200, 12, 12, 3}, strip.memory())}});
   const std::vector<Op> ops{Op("RandomResizedCrop", {{"size", 10}}), Op("ToTensor")};
   const std::vector<Op> placed{Op::on(Dict{{"type", "Ray"}, {"local", GetParam()}}, ops)};
-  const Settings settings{.batch_size = 7, .shuffle = true, .last = Last::kPad, .threads = 2};
+  const Settings settings{
+      .batch_size = 7, .shuffle = true, .seed = 3, .last = Last::kPad, .threads = 2};
   Engine plain(source, ops, settings);
   Engine engine(source, placed, settings);
   RemoteWorker worker(source, placed, settings);

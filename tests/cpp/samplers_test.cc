@@ -51,24 +51,13 @@ TEST(Samplers, BucketsKeepToTheirBudgetOnManyThreads) {
   EXPECT_EQ(steps, loader.size());
 }
 
-TEST(Samplers, DroppingAWholeBucketBringsAWarning) {
-  const Sampler sampler("Buckets", {{"by", "length"}, {"boundaries", 10}});
-  const auto warnings = [&](int64_t batch_size) {
-    return Loader(std::make_shared<Clips>(30), {},
-                  {.batch_size = batch_size, .sampler_object = sampler, .last = Last::kDrop})
-        .warnings();
-  };
-  EXPECT_EQ(warnings(3).size(), 0);
-  EXPECT_EQ(warnings(4).size(), 1);
-}
-
 TEST(Samplers, AnArrayAndAListAreTheSameArgument) {
   const Array weights(DType::kInt32, {3});
   std::iota(weights.data<int32_t>(), weights.data<int32_t>() + 3, 0);
   const Sampler sampler("Weighted", {{"num_samples", 9}}, {{"weights", weights}});
   EXPECT_EQ(sampler.spec().to_json(), R"({"type":"Weighted","num_samples":9,"weights":[0,1,2]})");
   const auto fingerprint = [](const Sampler& each) {
-    return each.implementation().fit(Clips(3), 0).fingerprint;
+    return each.implementation().fit(Clips(3)).fingerprint;
   };
   EXPECT_EQ(fingerprint(sampler), fingerprint(sampler_from_spec(sampler.spec())));
   EXPECT_THROW(Sampler("Weighted", {}, {{"weight", weights}}), ConfigError);
@@ -100,9 +89,68 @@ TEST(Samplers, BlocksGiveEverySampleOnceAtAnySize) {
                                      {"window", partitions * dice.between(1, 12)},
                                      {"partitions", partitions}});
     std::vector<int> delivered(dice.between(0, 150));
-    const Order order(sampler.implementation().fit(Clips(std::ssize(delivered)), seed), 0);
+    const Order order(sampler.implementation().fit(Clips(std::ssize(delivered))), seed, 0);
     for (int64_t position = 0; position < order.size(); ++position) ++delivered.at(order[position]);
     EXPECT_EQ(std::ranges::count(delivered, 1), std::ssize(delivered));
+  }
+}
+
+Order random_buckets(Dice& dice, bool mixed) {
+  Sampling sampling{.order = [](int64_t, int64_t) { return SampleAt(); },
+                    .batching = {.mixed = mixed}};
+  for (int i = dice.between(1, 5); i > 0; --i) {
+    const int size = dice.between(1, 20);
+    sampling.batching.buckets.push_back({{sampling.size, size}, dice.between(1, 9)});
+    sampling.size += size;
+  }
+  return {sampling, dice.between(0, 1000), 0};
+}
+
+// Counts each position of one epoch in `delivered`, and returns the padding of all ranks.
+int64_t run_all_ranks(Sharding sharding, const Order& order, int64_t epoch,
+                      std::vector<int>& delivered) {
+  int64_t padding = 0;
+  for (int& rank = sharding.world.rank; rank < sharding.world.size; ++rank) {
+    int64_t steps = 0;
+    for (Progress progress(epoch); progress.epoch == epoch; ++steps) {
+      const std::optional<Share> share = sharding.share_at(progress, order);
+      if (!share) break;
+      for (int64_t i = 0; i < share->samples; ++i) ++delivered.at(share->first_position + i);
+      EXPECT_GE(share->samples + share->padding,
+                sharding.last == Last::kPartial ? 1 : share->full_size);
+      padding += share->padding;
+      progress = share->after;
+    }
+    EXPECT_EQ(steps, sharding.steps(order));
+  }
+  return padding;
+}
+
+TEST(BucketSteps, PadOnlyWhereTheyForeseeIt) {
+  for (int seed = 0; seed < 2000; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Order order = random_buckets(dice, dice.one_in(2));
+    const Sharding sharding{
+        dice.between(1, 7), dice.pick({Last::kPartial, Last::kPad}), {0, dice.between(1, 6)}};
+    std::vector<int> delivered(order.size());
+    EXPECT_EQ(run_all_ranks(sharding, order, 0, delivered) > 0, sharding.pads({}, order));
+    EXPECT_EQ(std::ranges::count(delivered, 1), order.size());
+  }
+}
+
+TEST(BucketSteps, DropNoPositionInFourEpochsRunning) {
+  for (int seed = 0; seed < 2000; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Order order = random_buckets(dice, false);
+    const Sharding sharding{dice.between(1, 7), Last::kDrop, {0, dice.between(1, 6)}};
+    if (sharding.steps(order) == 0) continue;
+    std::vector<int> delivered(order.size());
+    for (int epoch = seed; epoch < seed + 4; ++epoch) {
+      run_all_ranks(sharding, order, epoch, delivered);
+    }
+    EXPECT_EQ(std::ranges::count(delivered, 0), 0);
   }
 }
 
@@ -110,15 +158,7 @@ TEST(BucketSteps, DeliverEachPositionOnceThoughEveryStepHasOtherSettings) {
   for (int seed = 0; seed < 2000; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    Sampling sampling{.order = [](int64_t) { return SampleAt(); }};
-    if (dice.one_in(2)) sampling.batching.mixing_seed = seed;
-    for (int i = dice.between(1, 5); i > 0; --i) {
-      const int size = dice.between(1, 20);
-      sampling.batching.buckets.push_back({{sampling.size, size}, dice.between(1, 9)});
-      sampling.size += size;
-    }
-    const Order order(sampling, 0);
-
+    const Order order = random_buckets(dice, dice.one_in(2));
     std::vector<int> delivered(order.size());
     for (Progress progress; progress.epoch == 0;) {
       Sharding sharding{

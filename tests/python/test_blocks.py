@@ -14,7 +14,8 @@ import feedline as fl
 
 def load(count, sampler, batch_size=1000, **settings):
     source = fl.Arrays(number=np.arange(count))
-    return fl.Loader(source, batch_size=batch_size, sampler=sampler, threads=1, **settings)
+    settings = {"seed": 0, "threads": 1} | settings
+    return fl.Loader(source, batch_size=batch_size, sampler=sampler, **settings)
 
 
 def runs(samples):
@@ -92,7 +93,7 @@ def test_ranks_read_different_blocks_as_far_as_the_partitions_allow(
 
 def test_ranks_keep_to_their_blocks_after_resuming_at_another_world_size():
     first = load(8000, fl.Blocks(100, 8), 7, rank=0, world_size=3)
-    next(iter(first))
+    next(first.repeat())
     rest = []
     for rank in range(4):
         loader = first.replace(rank=rank, world_size=4, batch_size=50)
@@ -150,7 +151,7 @@ def test_a_huge_source_needs_no_table():
 
 
 def test_the_defaults_are_the_same_in_a_spec_and_a_pickle(folder):
-    loader = fl.Loader(fl.ImageFolder(folder), batch_size=4, sampler=fl.Blocks())
+    loader = fl.Loader(fl.ImageFolder(folder), batch_size=4, sampler=fl.Blocks(), seed=0)
     spec = loader.spec()
     assert spec["settings"]["sampler"] == {"type": "Blocks", "block_size": 128, "window": 1024}
     spec["settings"]["sampler"] = {"type": "Blocks"}
@@ -173,7 +174,7 @@ def test_the_order_and_the_state_are_pinned():
         load(5000, fl.Blocks(), seed=1),
         load(1003, fl.Blocks(10, 12, partitions=3), 50, seed=2, rank=1, world_size=2),
     ]
-    seen = [(indices(each), indices([next(iter(each))]), each.state_dict()) for each in loaders]
+    seen = [(indices(each), indices([next(each.repeat())]), each.state_dict()) for each in loaders]
     assert hashlib.sha256(repr(seen).encode()).hexdigest()[:16] == "946335879e6deed6"
 
 

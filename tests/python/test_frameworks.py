@@ -21,7 +21,7 @@ frameworks = pytest.mark.frameworks
 
 def stream(count, steps, **settings):
     """The batches that the trainers should see."""
-    loader = fl.Loader(numbers(count), batch_size=3, shuffle=True, **settings)
+    loader = fl.Loader(numbers(count), batch_size=3, shuffle=True, seed=0, **settings)
     return [batch["index"].tolist() for batch in itertools.islice(loader.repeat(), steps)]
 
 
@@ -130,9 +130,9 @@ def test_a_jitted_jax_step_is_compiled_once_and_ignores_padding(folder):
         return weights - 0.05 * jax.grad(loss)(weights, batch)
 
     ops = [*AUGMENT, fl.ToTensor(layout="HWC")]
-    loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=5, shuffle=True)
+    loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=5, shuffle=True, seed=0)
     expected = np.zeros(3)
-    for batch in itertools.islice(loader.repeat(), 15):
+    for batch in itertools.islice(loader.replace().repeat(), 15):
         means = batch["image"].mean((1, 2))
         expected -= 0.1 * means.T @ (means @ expected - batch["label"])
 
@@ -160,7 +160,7 @@ class TestTfData:
 
     @pytest.fixture
     def base(self, folder):
-        return fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=4, shuffle=True)
+        return fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=4, shuffle=True, seed=0)
 
     def test_each_iteration_is_the_next_epoch(self, tf, base):
         dataset = fl.to_tf_dataset(base.replace())
@@ -194,7 +194,7 @@ class TestTfData:
         ],
     )
     def test_the_batch_axis_and_the_cardinality(self, tf, base, settings, size, cardinality):
-        loader = base.replace(fields=("image", "label"), **settings)
+        loader = base.replace(fields=("image", "index"), **settings)
         dataset = fl.to_tf_dataset(loader)
         assert [spec.shape[0] for spec in dataset.element_spec] == [size, size]
         assert dataset.cardinality() == cardinality

@@ -15,7 +15,7 @@ import feedline as fl
 
 @pytest.fixture
 def base(folder):
-    return fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=4, shuffle=True)
+    return fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=4, shuffle=True, seed=0)
 
 
 @pytest.fixture
@@ -80,7 +80,9 @@ def test_fields_and_collate_shape_the_batch(base):
         ({"batch_size": 0}, "batch_size must be .* got 0"),
         ({"batch_size": 2.5}, "batch_size .* got 2.5"),
         ({"shuffle": "yes"}, "shuffle must be True or False"),
-        ({"seed": None}, "seed must be"),
+        ({"seed": -1}, "seed must be"),
+        ({"timeout": -1}, "timeout must be"),
+        ({"max_error_rate": 10}, "max_error_rate must be"),
         ({"seed": 2**70}, "seed must be"),
         ({"last": "keep"}, '"partial", "drop", "pad"'),
         ({"last": "pad", "drop_last": True}, "drop_last"),
@@ -109,7 +111,7 @@ def test_a_bad_setting_fails_at_construction(base, settings, message):
 
 def test_a_closed_loader_says_so_and_keeps_its_state(base):
     with base:
-        next(iter(base))
+        next(base.repeat())
     assert (base.state_dict()["position"], base.stats()["samples"]) == (4, 4)
     with pytest.raises(fl.Error, match="closed"):
         next(iter(base))
@@ -132,7 +134,7 @@ def test_a_spec_gives_the_same_loader(base, tmp_path):
     for spec in (loader.spec(), text, *files):
         copy = fl.Loader.from_spec(spec)
         assert (copy.spec(), samples(copy)) == (loader.spec(), expected)
-    assert samples(pickle.loads(pickle.dumps(copy.replace()))) == expected
+    assert samples(pickle.loads(pickle.dumps(fl.Loader.from_spec(text)))) == expected
     assert fl.Loader.from_spec(text, batch_size=2).batch_size == 2
 
 
@@ -218,12 +220,13 @@ def test_a_bad_sample_fails_its_batch_and_the_loader_goes_on(spoiled, endless):
 
 @pytest.mark.filterwarnings("ignore:replaced")
 def test_a_bad_sample_may_be_replaced(spoiled):
-    loader = fl.Loader(spoiled, AUGMENT, batch_size=4, on_error="replace")
+    loader = fl.Loader(spoiled, AUGMENT, batch_size=4, seed=0, on_error="replace")
+    other = loader.replace(threads=1, batch_size=5)
     with pytest.warns(UserWarning, match="replaced .*003.jpg") as warned:
         first = list(loader)
     assert len(warned) == 1
     assert indices(first) == [0, -1, -1, *range(3, 12)]
-    assert samples(first) == samples(loader.replace(threads=1, batch_size=5))
+    assert samples(first) == samples(other)
     list(loader)
     assert [error.reason for error in loader.errors] == [
         "the file is empty",
@@ -266,7 +269,7 @@ def test_a_worker_keeps_its_thread_locals():
             local.handle = opened.append(1)
         return sample
 
-    list(fl.Loader(numbers(100), [fl.Map(step)], batch_size=5, threads=2))
+    list(fl.Loader(numbers(100), [fl.Map(step, pure=True)], batch_size=5, threads=2))
     assert len(opened) <= 2
 
 

@@ -61,7 +61,7 @@ def test_the_stream_is_pinned():
 
 
 def test_seeds_and_epochs_give_other_orders(base):
-    orders = [indices(base), indices(base), indices(base.replace(seed=4))]
+    orders = [indices(base.replace(seed=4)), indices(base), indices(base)]
     assert len({tuple(order) for order in orders}) == 3
     assert all(sorted(order) == list(range(23)) for order in orders)
 
@@ -73,10 +73,11 @@ def test_copies_of_an_image_all_get_their_own_draws():
     loader = fl.Loader(
         [encode(picture(90, 90))] * 8, [*AUGMENT, fl.Map(noise, rng=True)], batch_size=8
     )
+    alone = loader.replace(threads=1)
     batches = [*loader, *loader]
     assert len({image for _, image in samples(batches)}) == 16
     assert len({value for batch in batches for value in batch["noise"]}) == 16
-    assert list(next(iter(loader.replace(threads=1)))["noise"]) == list(batches[0]["noise"])
+    assert list(next(iter(alone))["noise"]) == list(batches[0]["noise"])
 
 
 def test_a_maps_generator_is_philox_with_the_samples_key():
@@ -112,7 +113,7 @@ def test_ranks_split_one_global_stream(base, last, world_size, batch_size):
 
 def test_five_validation_samples_on_two_ranks_count_once():
     ranks = [fl.Loader(numbers(5), batch_size=2, rank=rank, world_size=2) for rank in (0, 1)]
-    assert [indices(loader) for loader in ranks] == [[0, 1, 4], [2, 3, -1]]
+    assert [indices(loader) for loader in ranks] == [[0, 2, 3], [1, 4]]
 
 
 def test_drop_last_is_an_alias():
@@ -131,7 +132,7 @@ def test_an_epoch_without_batches_is_empty_and_does_not_spin():
 
 def test_a_sampler_gives_the_global_order():
     loader = fl.Loader(numbers(9), batch_size=2, sampler=[8, 8, 0, 3, 1], rank=1, world_size=2)
-    assert (len(loader), indices(loader), indices(loader)) == (2, [0, 3, -1], [0, 3, -1])
+    assert (len(loader), indices(loader), indices(loader)) == (2, [8, 1], [8, 1])
 
 
 def test_a_weighted_order_is_balanced_sharded_and_resumable():
@@ -145,7 +146,7 @@ def test_a_weighted_order_is_balanced_sharded_and_resumable():
         fl.Loader(numbers(100), batch_size=10, sampler=weighted, rank=r, world_size=2)
         for r in (0, 1)
     ]
-    first = [next(iter(loader)) for loader in ranks]
+    first = [next(loader.repeat()) for loader in ranks]
     resumed = ranks[0].replace(rank=0, world_size=1)
     resumed.load_state_dict(ranks[1].state_dict())
     order = indices(first) + indices(resumed)

@@ -15,7 +15,8 @@ import gc, os, signal, threading, time
 import feedline as fl
 from helpers import *
 def make(*extra, **settings):
-    return fl.Loader(fl.ImageFolder(sys.argv[1]), [*AUGMENT, *extra], batch_size=4, **settings)
+    source = fl.ImageFolder(sys.argv[1])
+    return fl.Loader(source, [*AUGMENT, *extra], batch_size=4, seed=0, **settings)
 def threads():
     return status("Threads")
 """

@@ -32,7 +32,7 @@ def test_the_rest_is_identical(base, last, steps):
 
 def test_a_state_loads_at_another_world_and_batch_size(base):
     before = [base.replace(rank=rank, world_size=2, batch_size=3) for rank in range(2)]
-    head = [next(iter(loader)) for loader in before]
+    head = [next(loader.repeat()) for loader in before]
     assert before[0].state_dict() == before[1].state_dict()
     after = [base.replace(rank=rank, world_size=3, batch_size=2) for rank in range(3)]
     for loader in after:
@@ -98,7 +98,7 @@ def test_a_state_from_another_stream_is_refused(base, tmp_path):
 
 def test_a_state_from_another_sampler_is_refused():
     loader = fl.Loader(numbers(3), batch_size=1, sampler=[0, 1, 2])
-    next(iter(loader))
+    next(loader.repeat())
     with pytest.raises(fl.ConfigError, match="sampler gives another order"):
         loader.replace(sampler=[2, 1, 0]).load_state_dict(loader.state_dict())
 
@@ -137,6 +137,7 @@ def test_an_epoch_ends_with_its_last_batch(base):
 def test_a_new_iterator_ends_an_epoch_that_was_begun(base):
     old = iter(base)
     next(old)
+    next(old)
     second_epoch = base.replace()
     second_epoch.set_epoch(1)
     assert samples(base) == samples(second_epoch)
@@ -157,10 +158,10 @@ def test_set_epoch_keeps_a_restored_position_only(base):
     assert samples(base) == epochs[0]
 
 
-def test_prefetch_runs_across_the_end_of_an_epoch():
+def test_prefetch_of_pure_code_runs_across_the_end_of_an_epoch():
     calls = threading.Semaphore(0)
     loader = fl.Loader(
-        numbers(2), [fl.Map(lambda s: calls.release() or s)], batch_size=2, prefetch=1
+        numbers(2), [fl.Map(lambda s: calls.release() or s, pure=True)], batch_size=2, prefetch=1
     )
     assert len(list(loader)) == 1
     assert all(calls.acquire(timeout=60) for _ in range(4))

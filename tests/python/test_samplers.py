@@ -41,11 +41,13 @@ class Numbers:
 
 @pytest.fixture(params=SAMPLERS)
 def base(folder, request):
-    return fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=4, sampler=SAMPLERS[request.param])
+    return fl.Loader(
+        fl.ImageFolder(folder), AUGMENT, batch_size=4, sampler=SAMPLERS[request.param], seed=0
+    )
 
 
 def load(count, sampler, batch_size=8, **settings):
-    return fl.Loader(numbers(count), batch_size=batch_size, sampler=sampler, **settings)
+    return fl.Loader(numbers(count), batch_size=batch_size, sampler=sampler, seed=0, **settings)
 
 
 def ranks_of(loader, world_size, state=None, **settings):
@@ -59,7 +61,8 @@ def ranks_of(loader, world_size, state=None, **settings):
 
 
 def batches_of(ranks, steps=None):
-    return [batch for step in itertools.islice(zip(*ranks, strict=True), steps) for batch in step]
+    streams = ranks if steps is None else [rank.repeat() for rank in ranks]
+    return [batch for step in itertools.islice(zip(*streams, strict=True), steps) for batch in step]
 
 
 def real(batches):
@@ -78,7 +81,6 @@ def test_ranks_and_batch_size_change_no_sample(base, last, world_size, batch_siz
 
 @pytest.mark.parametrize("last", ["partial", "drop", "pad"])
 @pytest.mark.parametrize("steps", [0, 2, 6, 11])
-@pytest.mark.filterwarnings("ignore:.*never delivers")
 def test_the_rest_is_identical(base, last, steps):
     first, second = base.replace(last=last), base.replace(last=last, threads=1)
     stream = first.repeat()
@@ -121,15 +123,16 @@ def test_a_state_from_another_sampler_is_refused(base):
         for other in others:
             with pytest.raises(fl.ConfigError, match=r"order is|other arguments"):
                 base.replace(sampler=other).load_state_dict(base.state_dict())
-        next(iter(base))
+        next(base.repeat())
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLERS if name != "sizes"])
 def test_a_sampler_shuffles_by_seed_and_epoch_with_or_without_shuffle(folder, name):
-    loader = fl.Loader(fl.ImageFolder(folder), batch_size=4, sampler=SAMPLERS[name])
-    orders = [indices(loader), indices(loader), indices(loader.replace(seed=1))]
+    loader = fl.Loader(fl.ImageFolder(folder), batch_size=4, sampler=SAMPLERS[name], seed=0)
+    reseeded, shuffled = loader.replace(seed=1), loader.replace(shuffle=True)
+    orders = [indices(loader), indices(loader), indices(reseeded)]
     assert len(set(map(tuple, orders))) == 3
-    assert indices(loader.replace(shuffle=True)) == orders[0]
+    assert indices(shuffled) == orders[0]
 
 
 def test_the_orders_and_states_are_pinned(folder):
@@ -139,7 +142,8 @@ def test_the_orders_and_states_are_pinned(folder):
         for name, sampler in SAMPLERS.items()
         if name != "blocks"  # test_blocks.py pins it.
     ] + [load(300, fl.Buckets(np.arange(300) ** 2 % 97))]
-    seen = [(indices(each), indices([next(iter(each))]), each.state_dict()) for each in loaders]
+    seen = [(indices(each), indices([next(each.repeat())]), each.state_dict()) for each in loaders]
+    seen[-1][-1].pop("source_items", None)  # A list's items have a fingerprint of their own.
     assert hashlib.sha256(repr(seen).encode()).hexdigest()[:16] == "946595e620313812"
 
 
@@ -159,9 +163,9 @@ def test_balance_takes_a_column_numbers_or_strings(folder):
     source = fl.Subset(fl.ImageFolder(folder), [*range(9), 22])
     labels = source.column("label")
     loader = fl.Loader(
-        source, batch_size=100, sampler=fl.Weighted(balance="label", num_samples=9000)
+        source, batch_size=100, sampler=fl.Weighted(balance="label", num_samples=9000), seed=0
     )
-    order = indices(loader)
+    order = indices(loader.replace())
     assert all(2800 < count < 3200 for count in np.bincount(labels[order], minlength=3))
     for given in (labels, -labels, [source.classes[label] for label in labels]):
         assert (
@@ -211,7 +215,7 @@ def test_weighted_has_torchs_distribution(replacement):
 
 
 def test_repeats_go_to_different_ranks_with_their_own_draws():
-    loader = fl.Loader(numbers(60), DRAW, batch_size=5, sampler=fl.RepeatedAugmentation())
+    loader = fl.Loader(numbers(60), DRAW, batch_size=5, sampler=fl.RepeatedAugmentation(), seed=0)
     batches = batches_of(ranks_of(loader, 4))
     assert Counter(Counter(indices(batches)).values()) == {3: 20}
     assert all(len(set(indices(batches[rank::4]))) == 15 for rank in range(4))
@@ -241,8 +245,8 @@ def test_a_batch_is_from_one_bucket_and_last_decides_each_buckets_tail(last, wor
     assert all(len(set(groups[batch["number"]])) == 1 for batch in batches)
     delivered = sorted(index for index in indices(batches) if index != -1)
     if last == "drop":
-        assert len(ranks[0]) == sum(np.bincount(groups) // 8) // world_size
-        assert len(set(delivered)) == 8 * len(batches)
+        assert len(ranks[0]) == sum(np.bincount(groups).clip(8) // 8) // world_size
+        assert len(set(delivered)) == len(delivered)
     else:
         assert len(ranks[0]) == -(-sum(-(-np.bincount(groups) // 8)) // world_size)
         assert delivered == list(range(300))
@@ -281,7 +285,7 @@ def test_a_budget_bounds_the_padded_batch(last):
 def test_a_budget_counts_pixels_and_may_change_on_resuming():
     sizes = [(10, 20)] * 8 + [(30, 10)] * 8
     loader = load(16, fl.Buckets(sizes, budget=800, shuffle=False), 100)
-    assert list(next(iter(loader))["index"]) == [8, 9]
+    assert list(next(loader.repeat())["index"]) == [8, 9]
     [resumed] = ranks_of(
         loader, 1, loader.state_dict(), sampler=fl.Buckets(sizes, budget=1000, shuffle=False)
     )
@@ -312,10 +316,10 @@ def test_buckets_take_an_empty_source_and_lengths_of_zero():
     assert len(load(9, fl.Buckets([0] * 9, budget=1))) == 2
 
 
-def test_dropping_a_whole_bucket_brings_a_warning():
-    with pytest.warns(UserWarning, match="never delivers .* 2 of 10"):
-        loader = load(10, fl.Buckets([1] * 8 + [9] * 2, boundaries=[5]), 4, drop_last=True)
-    assert sorted(indices(loader)) == list(range(8))
+def test_a_bucket_that_is_smaller_than_a_batch_is_padded_and_not_dropped():
+    loader = load(11, fl.Buckets([1] * 9 + [9] * 2, boundaries=[5]), 4, drop_last=True)
+    delivered = sorted(indices(loader))
+    assert (len(delivered), delivered[:2], delivered[-2:]) == (12, [-1, -1], [9, 10])
 
 
 @pytest.mark.filterwarnings("ignore:replaced")
@@ -338,7 +342,7 @@ def test_substitutes_come_from_the_same_bucket_if_it_has_a_good_sample():
 
     sampler = fl.Buckets(range(100), boundaries=[6, 90], shuffle=False)
     loader = load(100, sampler, 100, ops=[fl.Map(step, "number")], on_error="replace")
-    first, _, last = loader
+    first, _, last = loader.replace(max_error_rate=0.2)
     assert set(first["number"]) == {0, 1}
     assert list(last["index"]) == [-1] * 10
 
@@ -346,7 +350,7 @@ def test_substitutes_come_from_the_same_bucket_if_it_has_a_good_sample():
 @pytest.mark.parametrize("counts", [None, [8], [4, 5], [-1, 9], [0, 0, 8], "8"])
 def test_damaged_bucket_counts_are_refused(counts):
     loader = load(20, fl.Buckets(range(20), boundaries=[10]))
-    next(iter(loader))
+    next(loader.repeat())
     with pytest.raises(fl.ConfigError, match="load_state_dict: buckets"):
         loader.load_state_dict(loader.state_dict() | {"buckets": counts})
 

@@ -35,7 +35,7 @@ class Pump:
         self._relay = relay
         place = Ray._from_spec(spec)
         # These alone bear on a sample, so loaders that differ in others share a worker's engine.
-        theirs = {key: settings[key] for key in ("seed", "cache", "read_ahead", "gpu_memory")}
+        theirs = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
         self._pool = Pool(place, source, ops, theirs | {"batch_size": 1}, spec["uses_gpu"])
         self._pool.on_change = self._report
         self._pool.on_news = relay.interrupt

@@ -53,6 +53,7 @@ def _run(folder: str, arguments: argparse.Namespace) -> Report:
         world_size=1,
         threads=arguments.threads,
         on_error="replace",
+        max_error_rate=1,  # The report lists bad files.
     )
     report = measure(loader, epochs=1)
     report.facts |= {"images": len(source), "classes": len(source.classes), "generated": False}

@@ -191,7 +191,7 @@ def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loade
         given = fl.Loader(source, ops, batch_size=8 if is_large else 64)
     count = len(given.dataset)
     loader = given.replace(
-        sampler=lambda epoch: range(0 if epoch else count),  # Nothing to prefetch after it.
+        sampler=lambda _: range(count),  # With a function, no second epoch is prefetched.
         shuffle=False,
         last="partial",
         on_error="raise",

@@ -79,7 +79,7 @@ class _Tester:
         framework = "numpy" if changes.get("device", self._device) == "cpu" else "dlpack"
         usual = {"device": self._device, "framework": framework, "threads": _THREADS}
         settings: dict[str, Any] = {"batch_size": _BATCH_SIZE} | usual | changes
-        return fl.Loader(samples, ops, shuffle=True, world_size=1, **settings)
+        return fl.Loader(samples, ops, shuffle=True, seed=0, world_size=1, **settings)
 
     def _plain_loader(self, samples: Any, ops: list[fl.Operator], **changes: Any) -> fl.Loader:
         with index_in(self._scratch / "no-index", budget="0"):

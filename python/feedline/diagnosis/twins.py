@@ -124,7 +124,9 @@ class Twins:
             "last": "drop",
             "rank": 0,
             "world_size": 1,
+            "seed": self.loader._settings["seed"] or 0,
             "on_error": "replace",
+            "max_error_rate": 1,
             "cache": None,
             "share": None,
         }

@@ -55,7 +55,9 @@ class PythonDataset(Source):
         reader = ItemReader(dataset)
         # A column may be read on the user's own thread, where Ctrl-C must get through.
         self._callbacks = {
-            role: Callback("__getitem__", reader, catch, thread_safe=self._is_thread_safe)
+            role: Callback(
+                "__getitem__", reader, catch, thread_safe=self._is_thread_safe, subject=dataset
+            )
             for role, catch in [("read", BaseException), ("read_column", Exception)]
         }
         self._callbacks["stamp"] = Callback("__getitem__", known.stamp, Exception)

@@ -7,6 +7,7 @@
 namespace feedline {
 namespace {
 
+constexpr std::array kKeyParts{&DrawKey::seed, &DrawKey::epoch, &DrawKey::position};
 constexpr std::array kCounts{&Tally::cache_hits, &Tally::cache_misses, &Tally::read_bytes,
                              &Tally::fallbacks};
 
@@ -16,8 +17,7 @@ Array pack_request(const std::vector<Pick>& picks) {
   Packer packer;
   packer.add_number(std::ssize(picks));
   for (const Pick& pick : picks) {
-    packer.add_number(pick.place.epoch);
-    packer.add_number(pick.place.position);
+    for (const auto part : kKeyParts) packer.add_number(static_cast<int64_t>(pick.key.*part));
     packer.add_number(pick.index);
     packer.add_number(pick.may_be_cached ? 1 : 0);
   }
@@ -28,8 +28,7 @@ std::vector<Pick> unpack_request(Array message, int64_t source_size) {
   Unpacker unpacker(std::move(message));
   std::vector<Pick> picks(unpacker.count());
   for (Pick& pick : picks) {
-    pick.place.epoch = unpacker.number(0);
-    pick.place.position = unpacker.number(0);
+    for (const auto part : kKeyParts) pick.key.*part = unpacker.number(0);
     pick.index = unpacker.number(0, source_size - 1);
     pick.may_be_cached = unpacker.number(0, 1) == 1;
   }

@@ -20,7 +20,7 @@ class RequestJob final : public Job {
   const std::vector<Outcome>& outcomes() const { return outcomes_; }
 
  private:
-  Cursor place_of(int64_t slot) const override { return picks_[slot].place; }
+  DrawKey key_of(int64_t slot) const override { return picks_[slot].key; }
 
   void complete(int64_t slot, Backend& backend) override {
     Slot& sample = slots_[slot];
@@ -59,8 +59,7 @@ class RequestJob final : public Job {
 
 std::shared_ptr<const Workshop> make_workshop(SourcePtr source, std::vector<Op> ops,
                                               Settings settings) {
-  const Pipeline pipeline(std::move(source), std::move(ops), settings.seed,
-                          Pipeline::Side::kWorker);
+  const Pipeline pipeline(std::move(source), std::move(ops), Pipeline::Side::kWorker);
   settings.device = "cpu";
   const Devices devices(pipeline.legs(), settings);
   devices.start();

@@ -130,15 +130,16 @@ TEST(PimJpeg, TrainsOnThePhotosWithinItsBudget) {
   const auto path = shared_data("photos");
   if (path.empty()) GTEST_SKIP() << "no test data; set FEEDLINE_TEST_DATA";
   const SourcePtr files = image_folder(path, {.labeled = false});
-  const Pipeline pipeline(
-      files,
-      {Op("DecodeImage"), Op("RandomResizedCrop", {{"size", 224}}), Op("RandomHorizontalFlip")}, 0);
+  const Pipeline pipeline(files, {Op("DecodeImage"), Op("RandomResizedCrop", {{"size", 224}}),
+                                  Op("RandomHorizontalFlip")});
   cpu::CpuBackend fast;
   pim::Counters total;
   int runs = 0;
   for (int64_t i = 0; i < files->size(); ++i) {
     SCOPED_TRACE(files->name(i));
-    const Chain chain = pipeline.draft(files->read(i), {0, i}, fast)["image"].pixels();
+    const Chain chain =
+        pipeline.draft(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
+            .pixels();
     const Array out(DType::kUint8, chain.shape());
     const auto task = pim::lower(chain, out, nullptr);
     if (!task) FAIL() << "refused";

@@ -14,7 +14,7 @@ DATA = [{"number": float(i)} for i in range(22)]
 
 
 def train(folder, resume):
-    loader = fl.Loader(DATA, batch_size=3, shuffle=True, framework="torch", threads=1)
+    loader = fl.Loader(DATA, batch_size=3, shuffle=True, seed=0, framework="torch", threads=1)
     accelerator = Accelerator(cpu=True)
     torch.manual_seed(0)
     model = torch.nn.Linear(1, 1, dtype=torch.float64)

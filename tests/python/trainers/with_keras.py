@@ -44,13 +44,17 @@ def numbers_in(batch):
     return keras.ops.convert_to_numpy(batch[0])[:, 0, 0, 0].astype(int).tolist()
 
 
-def make_loader(batch_size=3, shuffle=True, **settings):
+def make_loader(batch_size=3, shuffle=True, seed=0, **settings):
     ops = [fl.CenterCrop(2)]
-    return fl.Loader(DATA, ops, batch_size=batch_size, shuffle=shuffle, threads=1, **settings)
+    return fl.Loader(
+        DATA, ops, batch_size=batch_size, shuffle=shuffle, seed=seed, threads=1, **settings
+    )
 
 
 def stream(loader, start, stop):
-    return [b["index"].tolist() for b in itertools.islice(loader.replace().repeat(), start, stop)]
+    again = loader.replace()
+    again.set_epoch(0)
+    return [b["index"].tolist() for b in itertools.islice(again.repeat(), start, stop)]
 
 
 def check_epochs_follow_each_other():

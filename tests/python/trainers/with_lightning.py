@@ -13,7 +13,9 @@ import feedline as fl
 
 def make_loader(count=22, **settings):
     data = [{"number": float(i)} for i in range(count)]
-    return fl.Loader(data, batch_size=3, shuffle=True, framework="torch", threads=1, **settings)
+    return fl.Loader(
+        data, batch_size=3, shuffle=True, seed=0, framework="torch", threads=1, **settings
+    )
 
 
 class Recorder(lightning.LightningModule):
