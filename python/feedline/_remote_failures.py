@@ -1,14 +1,20 @@
 """Says what a storage client's exception means, without its text, which may hold a secret."""
 
+import contextlib
+import email.utils
 import os
 import re
 import socket
 import ssl
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
-Kind = Literal["done", "missing", "memory", "setting", "refusal", "setback", "failure"]
-Outcome = tuple[Kind, object]
+# A denial is a refusal that S3 also gives for a missing key.
+Kind = Literal["done", "missing", "memory", "setting", "refusal", "denial", "setback", "failure"]
+Outcome = tuple[
+    Kind, object, float
+]  # The result or the cause, and the pause that a server asks for.
 
 # In the names of the classes that aiohttp, botocore, httpx and requests have for a bad line.
 _OF_THE_NETWORK = re.compile(
@@ -24,9 +30,10 @@ _NO_CREDENTIALS = (
 class Problem(Exception):
     """A failure in our own words."""
 
-    def __init__(self, kind: Kind, cause: str) -> None:
+    def __init__(self, kind: Kind, cause: str, pause: float = 0) -> None:
         super().__init__(cause)
         self.kind: Kind = kind
+        self.pause = pause
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -37,7 +44,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def _answer(error: BaseException) -> tuple[int, str]:
+def answer_of(error: BaseException) -> tuple[int, str]:
     """The HTTP status that caused `error`, or 0, and S3's name for it."""
     response = getattr(error, "response", None)
     if isinstance(response, dict):
@@ -51,14 +58,51 @@ def _answer(error: BaseException) -> tuple[int, str]:
     return 0, ""
 
 
-def by_status(status: int, code: str = "") -> tuple[Kind, str]:
+def _by_status(status: int, code: str = "") -> tuple[Kind, str]:
     cause = f"the server answers {status} {code}".strip()
     if status in (404, 410):
         return "missing", cause
+    if status == 403 and code == "AccessDenied":
+        return "denial", cause
     if status in (401, 403) or code == "ExpiredToken":
         return "refusal", cause
     may_pass = status in (408, 429) or (status >= 500 and status != 501)
     return "setback" if may_pass or code == "RequestTimeout" else "failure", cause
+
+
+def _pause_in(status: int, given: Mapping[str, str]) -> float:
+    """The seconds that Retry-After or RateLimit asks for, as in src/remote/response.cc."""
+    headers = {name.lower(): value for name, value in given.items()}
+    seconds, after = 0.0, headers.get("retry-after", "").strip()
+    if after.isdecimal():
+        seconds = float(after)
+    elif date := email.utils.parsedate_tz(after):
+        with contextlib.suppress(OverflowError, ValueError):
+            seconds = max(email.utils.mktime_tz(date) - time.time(), 0)
+    quotas = headers.get("ratelimit", "").replace(" ", "").split(",") if status == 429 else [""]
+    spent = next((quota for quota in quotas if ";r=0" in quota), quotas[0])
+    reset = re.search(r";t=(\d+)", spent)
+    return max(seconds, float(reset[1]) if reset else 0)
+
+
+def status_problem(status: int, headers: Mapping[str, str], body: bytes = b"") -> Problem:
+    code = "AccessDenied" if b"<Code>AccessDenied</Code>" in body else ""
+    return Problem(*_by_status(status, code), _pause_in(status, headers))
+
+
+def asked_pause(error: BaseException) -> float:
+    """The seconds that the server asks us to wait before another attempt."""
+    for link in _chain(error):
+        if isinstance(link, Problem):
+            return link.pause
+        response = getattr(link, "response", link)
+        if isinstance(response, dict):
+            headers = response.get("ResponseMetadata", {}).get("HTTPHeaders")
+        else:
+            headers = getattr(response, "headers", None)
+        if isinstance(headers, Mapping):
+            return _pause_in(answer_of(link)[0], headers)
+    return 0
 
 
 def classify(error: BaseException) -> tuple[Kind, str]:
@@ -72,8 +116,8 @@ def classify(error: BaseException) -> tuple[Kind, str]:
     if "HttpProcessingError" in kinds:  # aiohttp gives a broken answer the status 400.
         return "setback", cause
     for link in chain:
-        if (answer := _answer(link))[0]:
-            return by_status(*answer)
+        if (answer := answer_of(link))[0]:
+            return _by_status(*answer)
         if type(link).__name__ == "NoCredentialsError":
             return "failure", _NO_CREDENTIALS
         if isinstance(link, ssl.SSLCertVerificationError):

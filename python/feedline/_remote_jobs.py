@@ -6,61 +6,17 @@ import queue
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
-from urllib.parse import urlsplit
 
-from feedline._remote_failures import Outcome, Problem, classify
-from feedline._remote_http import HttpStore
-from feedline._remote_hubs import GoogleStore, HuggingFaceStore
-from feedline._remote_s3 import S3Store
+from feedline._remote_failures import Outcome, Problem, asked_pause, classify
 from feedline._remote_store import Address, Route, Store
-
-_KINDS: dict[str, type[Store]] = {
-    "s3": S3Store,
-    "s3a": S3Store,
-    "gs": GoogleStore,
-    "gcs": GoogleStore,
-    "hf": HuggingFaceStore,
-    "http": HttpStore,
-    "https": HttpStore,
-}
-
-
-class _Stores:
-    """The open stores. Each lasts until the settings change, or its credentials are refused."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._open: dict[tuple[str, str, str], Store] = {}
-        self._settings: object = None
-
-    def get(self, address: Address, refused_session: int = 0) -> Store:
-        import fsspec
-
-        kind = _KINDS.get(address.scheme, Store)
-        key = (address.scheme, urlsplit(address.url).netloc if kind is Store else "", address.login)
-        # Not by dict(), which fails if another thread deletes one meanwhile.
-        variables = {name: os.environb.get(name) for name in os.environb}
-        settings = (variables, repr(fsspec.config.conf))
-        with self._lock:
-            if settings != self._settings:
-                self._open, self._settings = {}, settings
-            if key not in self._open or self._open[key].session == refused_session:
-                self._open[key] = kind(address)
-            return self._open[key]
-
-    def drop(self, store: Store) -> None:
-        with self._lock:
-            self._open = {key: kept for key, kept in self._open.items() if kept is not store}
-
-
-# By process. A forked child cannot use its parent's, and must not close them.
-_stores: dict[int, _Stores] = {}
+from feedline._remote_stores import kind_of, stores
+from feedline._remote_waiting import abandoned, announce_wait, check_wanted
 
 
 def _check(address: Address) -> None:
-    kind = _KINDS.get(address.scheme, Store)
+    kind = kind_of(address)
     for module in ("fsspec", *kind.modules):
         if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
             fix = f'"feedline[{kind.extra}]"' if kind.extra else module
@@ -83,53 +39,65 @@ def _route(store: Store, address: Address) -> Route:
     return route
 
 
-def _perform(
-    operation: str, address: Address, arguments: tuple[Any, ...], is_wanted: Callable[[], object]
-) -> object:
+def _list(store: Store, folder: Address, is_deep: bool) -> object:
+    entries = []
+    for entry in store.list(folder, is_deep):
+        check_wanted()
+        entries.append(entry)
+    return entries
+
+
+def _perform(operation: str, address: Address, openings: int, *arguments: Any) -> object:
     if operation == "check":
         _check(address)
-        return None
-    stores = _stores.setdefault(os.getpid(), _Stores())
-    store = stores.get(address, *(arguments if operation == "route" else ()))
-    try:
-        if operation == "route":
+    elif operation == "announce":
+        announce_wait(address.origin)
+    elif operation == "renew":
+        stores().renew(address)
+    elif operation == "route":
+        with stores().use(address, openings, *arguments) as store:
             return _route(store, address)
-        if operation == "read":
+    elif operation == "read":
+        with stores().use(address, openings) as store:
             return bytes(store.read(address, *arguments))
-        if operation == "find":
-            return store.find(address)
-        entries = []
-        for entry in store.list(address, *arguments):
-            if not is_wanted():
-                break
-            entries.append(entry)
-        return entries
+    else:
+        return _look_up(operation, address, openings, *arguments)
+    return None
+
+
+def _look_up(operation: str, address: Address, openings: int, *arguments: Any) -> object:
+    """For these, what is missing is a result, and no error."""
+    try:
+        with stores().use(address, openings) as store:
+            if operation == "list":
+                return _list(store, address, *arguments)
+            return store.find(address) if operation == "find" else store.find_for_read(address)
     except Exception as error:
-        kind, _ = classify(error)
-        if kind in ("refusal", "failure"):
-            stores.drop(store)  # The user may log in, and try again.
-        if kind == "missing" and operation in ("find", "list"):
-            return None if operation == "find" else []
-        raise
+        if classify(error)[0] != "missing":
+            raise
+    return [] if operation == "list" else None
 
 
-def _work(outcomes: "queue.SimpleQueue[Outcome]", *arguments: Any) -> None:
+def _work(outcomes: "queue.SimpleQueue[Outcome]", end: "Future[None]", *call: Any) -> None:
+    abandoned.set(end)
     # No exception leaves this thread: its text, or that of its cause, may hold a secret.
     try:
-        outcomes.put(("done", _perform(*arguments)))
+        outcomes.put(("done", _perform(*call), 0.0))
     except BaseException as error:
-        outcomes.put(classify(error))
+        outcomes.put((*classify(error), asked_pause(error)))
 
 
 class Job:
-    def __init__(self, *call: Any) -> None:
-        """`call` is the operation's name, the three parts of an address, and its own arguments."""
+    def __init__(self, operation: str, address: tuple[Any, ...], *rest: Any) -> None:
+        """`rest` is how often a source has been opened, and then the operation's own arguments."""
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-        arguments = (self._outcomes, call[0], Address(*call[1:4]), call[4:], weakref.ref(self))
+        end: Future[None] = Future()
+        weakref.finalize(self, end.set_result, None).atexit = False
+        arguments = (self._outcomes, end, operation, Address(*address), *rest)
         try:
             threading.Thread(target=_work, args=arguments, name="feedline", daemon=True).start()
         except RuntimeError:
-            self._outcomes.put(("failure", "Python cannot start a thread"))
+            self._outcomes.put(("failure", "Python cannot start a thread", 0.0))
 
     def wait(self, seconds: float) -> Outcome | None:
         try:

@@ -1,14 +1,16 @@
 """S3 and what is compatible with it, through s3fs."""
 
 import contextvars
+import functools
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from feedline._remote_failures import classify
-from feedline._remote_store import Address, Entry, File, Route, Store, timeout
+from feedline._remote_failures import Kind, Problem, answer_of, classify
+from feedline._remote_store import Address, Entry, File, Route, Store
+from feedline._remote_waiting import Progress, retried, timeout
 
 _SCOPE = re.compile(r"AWS4-HMAC-SHA256 Credential=.*?/\d{8}/([^/]+)/s3/aws4_request")
 _LASTING_HEADERS = ("x-amz-request-payer", "x-amz-expected-", "x-amz-server-side-encryption-")
@@ -23,7 +25,8 @@ def _note(request: Any, **_: object) -> None:
 def _file(size: int, answer: dict[str, Any]) -> File:
     time = answer.get("LastModified")
     # A listing has fractions of a second, and a header has none.
-    return size, answer.get("ETag", "").strip('"') or (str(int(time.timestamp())) if time else "")
+    tag = answer.get("ETag", "").strip('"') or (str(int(time.timestamp())) if time else "")
+    return File(size, tag, answer.get("ContentEncoding") == "gzip")
 
 
 class S3Store(Store):
@@ -32,16 +35,17 @@ class S3Store(Store):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self.fs.retries = 2  # botocore retries beneath s3fs, and the engine above it.
+        self.fs.retries = 1  # Neither it nor botocore would wait as long as the server asks.
         self.fs.connect()
         self._examples: dict[str, tuple[str, dict[str, str]]] = {}
+        self._clients = {self.fs.s3}
 
     def _options(self, address: Address, configured: dict[str, Any]) -> dict[str, Any]:
         limits = {
             "connect_timeout": timeout(),
             "read_timeout": timeout(),
             "max_pool_connections": 64,
-            "retries": {"mode": "standard", "total_max_attempts": 2},
+            "retries": {"mode": "standard", "total_max_attempts": 1},
         }
         options: dict[str, Any] = {
             "config_kwargs": limits | configured.get("config_kwargs", {}),
@@ -58,23 +62,56 @@ class S3Store(Store):
         bucket = self.fs.split_path(address.url)[0]
         return bucket, address.url[len(f"{address.scheme}://{bucket}/") :]
 
+    async def _call(self, method: str, **arguments: str) -> Any:
+        self._clients.add(await self.fs.get_s3(arguments["Bucket"]))
+        return await self.fs._call_s3(method, **arguments, **self.fs.req_kw)
+
+    async def _disconnect(self) -> None:
+        for client in self._clients:
+            await client.close()
+            await client.__aenter__()  # This opens no connection yet.
+
     def find(self, address: Address) -> File | None:
         bucket, key = self._locate(address)
         if not key or key.endswith("/"):
             return None
-        answer = self.fs.call_s3("head_object", Bucket=bucket, Key=key, **self.fs.req_kw)
+        try:
+            answer = self._run(lambda _: self._call("head_object", Bucket=bucket, Key=key))
+        except Exception as error:
+            # The answer to HEAD has no body to name the cause. An expired token gets 400.
+            status, _ = answer_of(error.__cause__ or error)
+            if status in (400, 403):
+                kind: Kind = "denial" if status == 403 else "refusal"
+                raise Problem(kind, classify(error)[1]) from None
+            raise
         return _file(answer["ContentLength"], answer)
+
+    def read(self, address: Address, offset: int, count: int) -> bytes:
+        bucket, key = self._locate(address)
+        stretch = {"Range": f"bytes={offset}-{offset + count - 1}"} if count >= 0 else {}
+
+        async def request(progress: Progress) -> bytes:
+            answer = await self._call("get_object", Bucket=bucket, Key=key, **stretch)
+            try:
+                return await progress.collect(answer["Body"].iter_chunks(1 << 18))
+            finally:
+                answer["Body"].close()
+
+        return self._run(request)
+
+    def _page(self, asked: dict[str, str]) -> Any:
+        return self._run(lambda _: self._call("list_objects_v2", **asked))
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
         # A page at a time: s3fs would keep a dict for each of a million files.
         bucket, prefix = self._locate(folder)
-        asked = {"Bucket": bucket, "Prefix": prefix, **self.fs.req_kw}
+        asked = {"Bucket": bucket, "Prefix": prefix}
         if not is_deep:
             asked["Delimiter"] = "/"
         while True:
-            page = self.fs.call_s3("list_objects_v2", **asked)
+            page = retried(functools.partial(self._page, asked), folder.origin)
             for inner in page.get("CommonPrefixes", ()):
-                yield inner["Prefix"][len(prefix) :], (0, "")
+                yield inner["Prefix"][len(prefix) :], File()
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):  # Such a key only marks a folder.
                     yield item["Key"][len(prefix) :], _file(item["Size"], item)
@@ -92,7 +129,7 @@ class S3Store(Store):
         if not key or verify is False or is_unusual:
             return route
         if bucket not in self._examples:
-            self._examples[bucket] = sync(self.fs.loop, self._watch_a_request, bucket, key)
+            self._examples[bucket] = self._run(lambda _: self._watch_a_request(bucket, key))
         base, headers = self._examples[bucket]
         scope = _SCOPE.match(headers.get("authorization", ""))
         if "authorization" in headers and not scope:  # Such as S3 Express.
@@ -122,7 +159,7 @@ class S3Store(Store):
         sent: list[Any] = []
         _sent.set(sent)
         try:
-            await self.fs._call_s3("head_object", Bucket=bucket, Key=key, **self.fs.req_kw)
+            await self._call("head_object", Bucket=bucket, Key=key)
         except Exception as error:
             # The request that follows will tell why: the answer to HEAD has no body.
             if not sent or not classify(error)[1].startswith("the server answers 4"):

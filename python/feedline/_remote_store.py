@@ -1,6 +1,7 @@
 """A storage service, as any fsspec filesystem offers it."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import dataclasses
 import datetime
@@ -11,16 +12,27 @@ import itertools
 import os
 import selectors
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from feedline._remote_failures import Problem, classify
+from feedline._remote_waiting import Progress
 
-File = tuple[int, str]  # The size, and a tag that changes with the content.
-Entry = tuple[str, File]
-
+_T = TypeVar("_T")
 _TAG_KEYS = ("generation", "ETag", "etag", "mtime", "LastModified", "last_modified", "created")
 _sessions = itertools.count(1)
+_MOST_SIGNED_URLS = 1 << 16
+
+
+class File(NamedTuple):
+    """See RemoteFile in src/core/remote.h."""
+
+    size: int = 0
+    tag: str = ""  # It changes with the content.
+    is_gzip: bool = False
+
+
+Entry = tuple[str, File]
 
 
 @dataclasses.dataclass(repr=False)
@@ -30,6 +42,7 @@ class Address:
     url: str
     login: str
     query: str
+    is_foreign: bool
 
     @property
     def scheme(self) -> str:
@@ -44,7 +57,7 @@ class Address:
         return self.url[len(self.origin) + 1 :]
 
     def below(self, name: str) -> "Address":
-        return Address(self.url + name, self.login, self.query)
+        return dataclasses.replace(self, url=self.url + name)
 
 
 class Spelling(enum.IntEnum):
@@ -78,10 +91,6 @@ class Route:
     https_proxy: str = _from_environment("https_proxy", "HTTPS_PROXY")
     no_proxy: str = _from_environment("no_proxy", "NO_PROXY")
     session: int = 0
-
-
-def timeout() -> float:
-    return float(os.environ.get("FEEDLINE_REMOTE_TIMEOUT") or 30)
 
 
 def tag_of(info: dict[str, Any]) -> str:
@@ -131,6 +140,8 @@ class Store:
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):  # No sample's fault.
             raise Problem("failure", "a file that fsspec's settings name is missing") from None
         self.session = next(_sessions)
+        self.was_refused = False
+        self.signed_urls: dict[str, Any] = {}  # By the URL that the Hub redirects to each.
         # Those for FTP and its like have one connection, which threads cannot share.
         is_shared = type(self) is not Store or self.fs.async_impl
         self._turn = contextlib.nullcontext() if is_shared else threading.Lock()
@@ -148,12 +159,35 @@ class Store:
         return str(self.fs._strip_protocol(address.url))
 
     def _file(self, info: dict[str, Any]) -> File:
-        return int(info["size"]), tag_of(info)
+        return File(int(info["size"]), tag_of(info))
+
+    def _run(self, request: Callable[[Progress], Coroutine[Any, Any, _T]]) -> _T:
+        """Makes a request of an asynchronous client, and cancels it if it is too slow."""
+        progress = Progress()
+        return progress.wait_for(asyncio.run_coroutine_threadsafe(request(progress), self.fs.loop))
+
+    def _keep_signed(self, url: str, signed: object) -> None:
+        if len(self.signed_urls) >= _MOST_SIGNED_URLS:
+            self.signed_urls.clear()
+        self.signed_urls[url] = signed
+
+    def disconnect(self) -> None:
+        """Closes the connections, while no request is under way. The next one opens another."""
+        if self.extra and self.fs.async_impl:
+            closing = asyncio.run_coroutine_threadsafe(self._disconnect(), self.fs.loop)
+            concurrent.futures.wait([closing], timeout=1)
+
+    async def _disconnect(self) -> None:
+        pass
 
     def find(self, address: Address) -> File | None:
         with self._turn:
             info = self.fs.info(self._path(address))
         return None if info["type"] == "directory" else self._file(info)
+
+    def find_for_read(self, address: Address) -> File | None:
+        """The file that `read` reads, which a signed URL may tell without a request."""
+        return self.find(address)
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
         # Not by `find`, which passes over any folder that it fails to list.
@@ -167,7 +201,20 @@ class Store:
             elif name and is_deep:
                 yield from self._list_below(folder, name + "/")
             elif name:
-                yield name + "/", (0, "")
+                yield name + "/", File()
+
+    def _list_flat(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
+        """For a service that lists a whole tree at once."""
+        self.fs.invalidate_cache()
+        if not is_deep:
+            yield from Store.list(self, folder, is_deep)
+            return
+        path = self._path(folder).rstrip("/") + "/"
+        infos = self.fs.find(path[:-1], detail=True)
+        self.fs.invalidate_cache()
+        for name, info in infos.items():
+            if name.startswith(path) and not name.endswith("/"):
+                yield name[len(path) :], self._file(info)
 
     def _list_below(self, folder: Address, name: str) -> Iterator[Entry]:
         try:

@@ -2,8 +2,6 @@
 
 from feedline._messages import printable, redacted
 
-_printable = printable
-
 
 class Error(Exception):
     """The base of every error that feedline raises.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "feedline/error.h"
-
 namespace feedline {
 namespace {
 
@@ -35,6 +33,25 @@ RemoteStorage& remote_storage() {
     throw ConfigError("a URL can be read only from Python; copy the files, or mount them");
   }
   return *the_storage();
+}
+
+Value with_url_versions(const Value& spec) {
+  if (spec.is_string() && the_storage() && is_url(spec.as_string())) {
+    return the_storage()->for_spec(spec.as_string());
+  }
+  if (spec.is_list()) {
+    List items = spec.as_list();
+    for (Value& item : items) item = with_url_versions(item);
+    return items;
+  }
+  if (!spec.is_dict()) return spec;
+  Dict entries = spec.as_dict();
+  for (auto& [key, item] : entries) item = with_url_versions(item);
+  return entries;
+}
+
+void close_idle_connections() {
+  if (the_storage()) the_storage()->close_idle_connections();
 }
 
 }  // namespace feedline

@@ -10,8 +10,9 @@
 namespace feedline::remote {
 namespace {
 
-// Each has up to three descriptors.
 constexpr size_t kMaxIdle = 128;
+// One for a server, and one for the host that it redirects to. libcurl adds two descriptors.
+constexpr long kSocketsKept = 2;
 
 struct Pool {
   ProcessMark process;
@@ -28,7 +29,9 @@ std::vector<Connection*>& idle_connections() {
 
 }  // namespace
 
-Connection::Connection() : easy(libcurl()->easy_init()), multi(libcurl()->multi_init()) {}
+Connection::Connection() : easy(libcurl()->easy_init()), multi(libcurl()->multi_init()) {
+  if (multi != nullptr) libcurl()->multi_setopt(multi, CURLMOPT_MAXCONNECTS, kSocketsKept);
+}
 
 Connection::~Connection() {
   libcurl()->easy_cleanup(easy);
@@ -57,6 +60,15 @@ BorrowedConnection borrow_connection() {
   auto fresh = std::make_unique<Connection>();
   if (fresh->easy == nullptr || fresh->multi == nullptr) throw Setback("libcurl cannot start");
   return BorrowedConnection(fresh.release());
+}
+
+void close_idle_connections() {
+  std::vector<Connection*> idle;
+  {
+    const auto lock = lock_tables();
+    idle.swap(idle_connections());
+  }
+  for (const Connection* connection : idle) delete connection;
 }
 
 }  // namespace feedline::remote

@@ -25,7 +25,10 @@ struct ReturnConnection {
 };
 using BorrowedConnection = std::unique_ptr<Connection, ReturnConnection>;
 
-/// The one that was used last, or a new one. Its options are unset.
+/// The one that was used last, or a new one. Its options are unset. The caller holds one of the
+/// `request_slots`, which therefore bound the idle connections too.
 BorrowedConnection borrow_connection();
+
+void close_idle_connections();
 
 }  // namespace feedline::remote

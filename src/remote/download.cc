@@ -55,7 +55,7 @@ void check_sample_size(int64_t bytes) {
   }
 }
 
-Array download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most) {
+Body download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most) {
   const std::string range =
       at_most <= kMaxFileBytes ? fmt::format("0-{}", std::max<int64_t>(at_most - 1, 0)) : "";
   Array bytes;
@@ -81,12 +81,12 @@ Array download_start(const Route& route, const Address& address, Seconds timeout
   };
   const Response response = http_get({route, route.request_url(address), range, timeout}, receive);
   // Only an empty file has no first byte.
-  if (response.status == kRangeNotSatisfiable && !range.empty()) return Array::from_bytes("");
+  if (response.status == kRangeNotSatisfiable && !range.empty()) return {Array::from_bytes("")};
   if (!response.is_file()) response.fail_by_status();
   receive(response, "");  // An empty body has not been there yet.
-  if (!window) return Array::from_bytes(chunks);
+  if (!window) return {Array::from_bytes(chunks), response.is_gzip};
   window->check_full();
-  return bytes;
+  return {bytes, response.is_gzip};
 }
 
 uint64_t download_range(const Route& route, const Address& address, Seconds timeout,
@@ -94,6 +94,9 @@ uint64_t download_range(const Route& route, const Address& address, Seconds time
   std::optional<Window> window;
   const auto receive = [&](const Response& response, std::string_view piece) {
     if (!window) {
+      if (response.is_transcoded()) {
+        throw Failure("the server sends it only whole; store it without Content-Encoding: gzip");
+      }
       if (response.file_size() >= 0 && response.file_size() != file_size) fail_as_changed();
       if (!response.is_partial() && offset > 0 && file_size > kLargestFileWithoutRanges) {
         throw Failure("the server ignores Range, which a file this large needs; copy the file");

@@ -11,7 +11,13 @@
 
 namespace feedline::remote {
 
-Array download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most);
+/// A file's bytes as the server sends them.
+struct Body {
+  Array bytes;
+  bool is_gzip = false;  ///< They have Content-Encoding: gzip.
+};
+
+Body download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most);
 
 /// `out` is not empty. Returns the version that the server gave them.
 uint64_t download_range(const Route& route, const Address& address, Seconds timeout,

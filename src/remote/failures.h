@@ -18,7 +18,14 @@ class Failure : public Error {
 /// The server does not accept the credentials.
 class Refusal : public Failure {
  public:
-  using Failure::Failure;
+  explicit Refusal(const std::string& cause, bool may_mean_missing = false)
+      : Failure(cause), may_mean_missing_(may_mean_missing) {}
+
+  /// Whether it is S3's AccessDenied, which a missing key may get too.
+  bool may_mean_missing() const { return may_mean_missing_; }
+
+ private:
+  bool may_mean_missing_;
 };
 
 /// Another attempt may succeed.
@@ -36,6 +43,12 @@ class Setback : public Error {
 
 [[noreturn]] inline void fail_as_missing() {
   throw DataError("cannot open the file: it is not on the server");
+}
+
+[[noreturn]] inline void fail_as_missing_or_forbidden() {
+  throw DataError(
+      "cannot open the file: it is not on the server, or it is forbidden while others are not; "
+      "without s3:ListBucket, both give 403");
 }
 
 [[noreturn]] inline void fail_as_changed() {

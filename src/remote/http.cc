@@ -2,14 +2,19 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <new>
 
 #include "core/fail.h"
+#include "core/hash.h"
 #include "core/interrupt.h"
 #include "remote/connection.h"
 #include "remote/signature.h"
+#include "remote/signed_urls.h"
+#include "remote/slots.h"
 
 namespace feedline::remote {
 namespace {
@@ -44,11 +49,12 @@ struct FreeHeaders {
 // One request and its answer, without redirects.
 class Exchange {
  public:
-  Exchange(const Request& request, const std::string& url, Response& response,
+  Exchange(const Request& request, const std::string& url, const char* encoding, Response& response,
            const Receiver& receive)
       : timeout_(request.timeout), response_(response), receive_(receive) {
     set(CURLOPT_URL, url.c_str());
     if (!request.range.empty()) set(CURLOPT_RANGE, request.range.c_str());
+    set(CURLOPT_ACCEPT_ENCODING, encoding);
     set_transport(request.route, url);
     if (origin_of(url) == origin_of(request.url)) {
       const Route& route = request.route;
@@ -71,7 +77,7 @@ class Exchange {
     curl_.easy_getinfo(connection_->easy, CURLINFO_REDIRECT_URL, &location);
     curl_.easy_getinfo(connection_->easy, CURLINFO_RETRY_AFTER, &retry_after);
     if (location != nullptr) response_.location = location;
-    if (retry_after > 0) response_.retry_after = static_cast<double>(retry_after);
+    response_.retry_after = std::max(response_.retry_after, static_cast<double>(retry_after));
   }
 
  private:
@@ -86,7 +92,6 @@ class Exchange {
     // With one request on a connection at a time, HTTP/2 would only add work.
     set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     set(CURLOPT_USERAGENT, "feedline");
-    set(CURLOPT_ACCEPT_ENCODING, "identity");
     set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
     set(CURLOPT_NOSIGNAL, 1L);
@@ -117,13 +122,13 @@ class Exchange {
   CURLcode wait() {
     CURLM* multi = connection_->multi;
     if (curl_.multi_add_handle(multi, connection_->easy) != CURLM_OK) return CURLE_FAILED_INIT;
-    for (Clock::time_point heard = Clock::now();;) {
+    for (progress_time_ = Clock::now();;) {
       int count = 0;
       if (curl_.multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
       if (const CURLMsg* end = curl_.multi_info_read(multi, &count)) return end->data.result;
-      if (std::exchange(has_heard_, false)) heard = Clock::now();
-      if (Clock::now() - heard > timeout_) {
-        fail<Setback>("the server is silent for {} s", timeout_.count());
+      if (Clock::now() - progress_time_ > timeout_) {
+        fail<Setback>("the server is silent, or sends under {} bytes a second, for {} s",
+                      kLeastBytesPerSecond, timeout_.count());
       }
       check_interrupt();
       curl_.multi_poll(multi, nullptr, 0, kInterruptInterval.count(), nullptr);
@@ -134,7 +139,6 @@ class Exchange {
   template <bool (Exchange::*kHandler)(std::string_view)>
   static size_t call(char* data, size_t /*one*/, size_t size, void* exchange) {
     auto& self = *static_cast<Exchange*>(exchange);
-    self.has_heard_ = true;
     try {
       self.has_enough_ = !(self.*kHandler)({data, size});
     } catch (...) {
@@ -143,13 +147,21 @@ class Exchange {
     return self.has_enough_ || self.thrown_ ? CURL_WRITEFUNC_ERROR : size;
   }
 
+  void note_progress() {
+    progress_time_ = Clock::now();
+    bytes_since_progress_ = 0;
+  }
+
   bool on_header(std::string_view line) {
+    if (response_.status >= 200 && (line == "\r\n" || line == "\n")) note_progress();
     if (!has_body_) response_.parse_line(line);  // Trailers come this way too.
     return true;
   }
 
   bool on_body(std::string_view piece) {
     has_body_ = true;
+    bytes_since_progress_ += static_cast<double>(piece.size());
+    if (bytes_since_progress_ >= kLeastBytesPerSecond * timeout_.count()) note_progress();
     if (response_.is_file()) return receive_(response_, piece);
     response_.excerpt += piece.substr(0, kExcerptBytes);
     return response_.excerpt.size() < kExcerptBytes;
@@ -159,28 +171,74 @@ class Exchange {
   Seconds timeout_;
   Response& response_;
   const Receiver& receive_;
-  bool has_heard_ = false;
+  // When the headers ended, or when the body last grew by as much as is due within the timeout.
+  Clock::time_point progress_time_;
+  double bytes_since_progress_ = 0;
   bool has_body_ = false;
   bool has_enough_ = false;
   std::exception_ptr thrown_;
   std::unique_ptr<curl_slist, FreeHeaders> headers_;
+  std::scoped_lock<Slots> slot_{request_slots()};
   BorrowedConnection connection_ = borrow_connection();  // Last, since it refers to the others.
 };
 
-}  // namespace
+// Google Cloud Storage decodes an object that is stored as gzip, and then ignores Range, unless the
+// request accepts gzip. Other servers would take that as a wish to compress, so it is a second try.
+void ask_for_stored_bytes(const Request& request, const std::string& url, Response& response,
+                          const Receiver& receive) {
+  const Receiver unless_transcoded = [&](const Response& answer, std::string_view piece) {
+    return !answer.is_transcoded() && receive(answer, piece);
+  };
+  Exchange(request, url, "identity", response, unless_transcoded).run();
+  if (response.is_file() && response.is_transcoded()) {
+    Exchange(request, url, "gzip", response, receive).run();
+  }
+}
 
-Response http_get(const Request& request, const Receiver& receive) {
+Response follow_redirects(const Request& request, std::string url, const Receiver& receive) {
   Response response;
-  std::string url = request.url;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
-    Exchange(request, url, response, receive).run();
-    if (response.location.empty()) return response;
+    ask_for_stored_bytes(request, url, response, receive);
+    if (response.location.empty()) {
+      response.url = std::move(url);
+      return response;
+    }
     if (url.starts_with("https:") && !response.location.starts_with("https:")) {
       throw Failure("the server redirects from HTTPS to something less safe");
     }
     url = response.location;
   }
   fail<Failure>("the server redirects more than {} times", kMaxRedirects);
+}
+
+Response get_by_signed_url(const Request& request, const Receiver& receive) {
+  uint64_t credentials = 0;
+  for (const auto& [name, value] : request.route.headers) credentials = hash(value, credentials);
+  const std::string key = fmt::format("{} {:x}", request.url, credentials);
+  // A second lookup finds the URL that another thread got when the first one expired.
+  for (int lookups = 1;; ++lookups) {
+    const SignedUrlLookup lookup(key, request.timeout);
+    const std::optional<SignedUrl>& known = lookup.found();
+    if (!known || known->url == request.url || lookups > 2) {
+      Response response = follow_redirects(request, request.url, receive);
+      if (response.is_file()) lookup.keep({response.url, response.tag, response.etag});
+      return response;
+    }
+    Response response = follow_redirects(request, known->url, receive);
+    const bool is_same_file = response.is_file() && response.etag == known->etag;
+    if (is_same_file) response.tag = known->tag;
+    if (is_same_file || response.is_transient()) return response;
+    lookup.drop();
+    if (response.is_file()) return response;
+  }
+}
+
+}  // namespace
+
+Response http_get(const Request& request, const Receiver& receive) {
+  if (request.url.find("/resolve/") != std::string::npos)
+    return get_by_signed_url(request, receive);
+  return follow_redirects(request, request.url, receive);
 }
 
 }  // namespace feedline::remote

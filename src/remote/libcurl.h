@@ -22,6 +22,7 @@ namespace feedline::remote {
   X(multi_perform)                    \
   X(multi_poll)                       \
   X(multi_remove_handle)              \
+  X(multi_setopt)                     \
   X(slist_append)                     \
   X(slist_free_all)                   \
   X(version_info)

@@ -48,6 +48,16 @@ std::string_view error_code(std::string_view body) {
   return is_word && code.size() < 40 ? code : "";
 }
 
+// The seconds until a quota is reset, from a header such as `"resolvers";r=0;t=55`, or -1. Of
+// several quotas, the one with nothing remaining counts.
+int64_t seconds_to_reset(std::string_view rate_limit) {
+  std::string quotas(rate_limit);
+  std::erase(quotas, ' ');
+  const size_t spent = quotas.find(";r=0");
+  const size_t start = spent == std::string::npos ? 0 : quotas.rfind(',', spent) + 1;
+  return leading_number(after(std::string_view(quotas).substr(start), ";t="));
+}
+
 }  // namespace
 
 void Response::parse_line(std::string_view line) {
@@ -69,6 +79,13 @@ void Response::parse_line(std::string_view line) {
     total = leading_number(after(value, "/"));
   }
   if (is_chunked) length = -1;
+  if (is_named(name, "content-encoding")) is_gzip = is_named(value, "gzip");
+  if (is_named(name, "x-goog-stored-content-encoding")) is_stored_as_gzip = is_named(value, "gzip");
+  if (is_named(name, "etag")) etag = value;
+  // Other answers have this header too, where it asks for no pause.
+  if (status == 429 && is_named(name, "ratelimit")) {
+    retry_after = std::max(retry_after, static_cast<double>(seconds_to_reset(value)));
+  }
   for (int rank = tag_rank; rank < std::ssize(kTagHeaders); ++rank) {
     if (is_named(name, kTagHeaders[rank]) && !value.empty()) {
       tag = value;
@@ -82,9 +99,10 @@ void Response::fail_by_status() const {
   if ((status == 404 || status == 410) && code != "NoSuchBucket") fail_as_missing();
   const std::string cause =
       fmt::format("the server answers {}{}{}", status, code.empty() ? "" : " ", code);
-  if (status == 401 || status == 403 || code == "ExpiredToken") throw Refusal(cause);
-  const bool may_pass = status == 408 || status == 429 || (status >= 500 && status != 501);
-  if (may_pass || code == "RequestTimeout") throw Setback(cause, retry_after);
+  if (status == 401 || status == 403 || code == "ExpiredToken") {
+    throw Refusal(cause, status == 403 && code == "AccessDenied");
+  }
+  if (is_transient() || code == "RequestTimeout") throw Setback(cause, retry_after);
   throw Failure(cause);
 }
 

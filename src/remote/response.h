@@ -19,13 +19,23 @@ struct Response {
   /// The best sign of the file's version so far, redirects included. Empty if there is none.
   std::string tag;
   int tag_rank = 0;
+  std::string etag;  ///< Of this answer alone.
 
+  bool is_gzip = false;            ///< The body has Content-Encoding: gzip.
+  bool is_stored_as_gzip = false;  ///< Google Cloud Storage says so of the object.
+
+  std::string url;  ///< Of this answer, after any redirects.
   std::string location;
-  double retry_after = 0;
-  std::string excerpt;  ///< The start of the body, unless that is the file.
+  double retry_after = 0;  ///< In seconds, from Retry-After or RateLimit.
+  std::string excerpt;     ///< The start of the body, unless that is the file.
 
   bool is_file() const { return status == 200 || status == 206; }
+  bool is_transient() const {
+    return status == 408 || status == 429 || (status >= 500 && status != 501);
+  }
   bool is_partial() const { return status == 206 || first >= 0; }
+  /// Whether the server has decoded the object, and so has ignored any range.
+  bool is_transcoded() const { return is_stored_as_gzip && !is_gzip; }
   /// The size of the whole file.
   int64_t file_size() const { return is_partial() ? total : length; }
 

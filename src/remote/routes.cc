@@ -18,19 +18,20 @@ std::shared_ptr<const Route> Routes::to(const Address& address) {
   {
     const auto lock = lock_tables();
     // No prefix starts with another, so only the last one before the URL can match.
-    const auto next = entries_.upper_bound({address.login, address.url});
+    const auto next = entries_.upper_bound({address.is_foreign, address.login, address.url});
     if (next != entries_.begin()) {
       const auto& [key, entry] = *std::prev(next);
-      const bool matches = key.first == address.login && address.url.starts_with(key.second);
+      const auto& [is_foreign, login, prefix] = key;
+      const bool matches = is_foreign == address.is_foreign && login == address.login &&
+                           address.url.starts_with(prefix);
       if (matches && Clock::now() < entry.expiry) return entry.route;
     }
   }
   return ask(address, 0);
 }
 
-std::shared_ptr<const Route> Routes::renewed(const Address& address, const Route& refused) {
-  const auto route = ask(address, refused.session);
-  return route->has_credentials_of(refused) ? nullptr : route;
+bool Routes::renew(const Address& address, const Route& refused) {
+  return !ask(address, refused.session)->has_credentials_of(refused);
 }
 
 void Routes::forget() {
@@ -43,7 +44,7 @@ std::shared_ptr<const Route> Routes::ask(const Address& address, int64_t refused
   if (!address.url.starts_with(route->prefix)) fail_as_missing();  // Such as a bare bucket.
   const auto lock = lock_tables();
   if (entries_.size() >= kMaxEntries) entries_.clear();
-  entries_[{address.login, route->prefix}] = {route, Clock::now() + kLifetime};
+  entries_[{address.is_foreign, address.login, route->prefix}] = {route, Clock::now() + kLifetime};
   return route;
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <utility>
+#include <tuple>
 
 #include "remote/client.h"
 #include "remote/retry.h"
@@ -16,8 +16,8 @@ class Routes {
   explicit Routes(Client& client) : client_(client) {}
 
   std::shared_ptr<const Route> to(const Address& address);
-  /// One with other credentials than `refused`, or null if there are none.
-  std::shared_ptr<const Route> renewed(const Address& address, const Route& refused);
+  /// Asks the client again, and returns whether it has other credentials than those of `refused`.
+  bool renew(const Address& address, const Route& refused);
   void forget();
 
  private:
@@ -29,7 +29,8 @@ class Routes {
   std::shared_ptr<const Route> ask(const Address& address, int64_t refused_session);
 
   Client& client_;
-  std::map<std::pair<std::string, std::string>, Entry> entries_;  ///< By login and prefix.
+  /// By `is_foreign`, login and prefix.
+  std::map<std::tuple<bool, std::string, std::string>, Entry> entries_;
 };
 
 }  // namespace feedline::remote

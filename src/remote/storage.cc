@@ -1,24 +1,24 @@
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 
 #include "core/fail.h"
-#include "core/hash.h"
 #include "remote/client.h"
-#include "remote/download.h"
-#include "remote/libcurl.h"
-#include "remote/routes.h"
+#include "remote/connection.h"
+#include "remote/keyring.h"
+#include "remote/query.h"
+#include "remote/reader.h"
 #include "remote/tables_lock.h"
 
 namespace feedline::remote {
 namespace {
 
-// Of a file that is opened with two queries.
+// Of a file that is opened with two queries or logins.
 constexpr int64_t kComparedBytes = 1 << 20;
 
-bool is_same(const RemoteFile& one, const RemoteFile& other) {
-  const bool has_versions = one.version != 0 && other.version != 0;
-  return one.size == other.size && (!has_versions || one.version == other.version);
+// Empty for a login that is only a token, which may be replaced at any time.
+std::string_view user_of(std::string_view login) {
+  const size_t colon = login.find(':');
+  return colon == std::string_view::npos || colon + 1 == login.size() ? "" : login.substr(0, colon);
 }
 
 // Such as fsspec's zip://a::s3://b/c.zip, to which no name can be appended.
@@ -30,55 +30,28 @@ bool is_chain(std::string_view url) {
 class Storage final : public RemoteStorage {
  public:
   explicit Storage(std::unique_ptr<Client> client)
-      : client_(std::move(client)), routes_(*client_) {}
+      : client_(std::move(client)), reader_(*client_) {}
 
-  std::string adopt(const std::string& url) override {
-    Address address = Address::parse(url);
-    const std::string scheme = address.url.substr(0, address.url.find(':'));
-    if (is_chain(url)) {
-      fail<ConfigError>("{}:: cannot be chained to another URL; give that URL alone", scheme);
-    }
-    if (has_stray_query(url)) {
-      fail<ConfigError>(
-          "{}:// takes no query, such as ?key=value; give credentials in fsspec's settings, or "
-          "write * for a wildcard",
-          scheme);
-    }
-    const Patience patience = Patience::from_environment();
-    bool is_known = false;
-    {
-      const auto lock = lock_tables();
-      patience_ = patience;
-      is_known = schemes_.contains(scheme);
-    }
-    if (!is_known) {
-      retrying(address.url, [&] { client_->check_scheme(address.url); });
-      libcurl();  // Now, rather than on a worker while the process forks.
-      const auto lock = lock_tables();
-      schemes_.insert(scheme);
-    }
-    routes_.forget();  // The settings may have changed.
-    for (const Address& rival : keyring_.rivals(address)) refuse_namesake(address, rival);
-    // A new login must not take an earlier source's query away.
-    if (address.query.empty() && !address.login.empty() && !keyring_.rivals(address).empty()) {
-      address.query = keyring_.complete(address.url).query;
-    }
-    keyring_.add(address);
-    return address.url;
+  std::string adopt(const std::string& url) override { return adopt(url, false); }
+  std::string adopt_foreign(const std::string& url) override { return adopt(url, true); }
+
+  std::string for_spec(const std::string& url) override {
+    const std::string query = keyring_.spec_query(url);
+    return query.empty() ? url : url + '?' + query;
   }
 
+  void expect_file(const std::string& url) override { reader_.expect_file(keyring_.complete(url)); }
+
   std::optional<RemoteFile> find(const std::string& url) override {
-    const Address address = keyring_.complete(url);
-    return retrying(url, [&] { return client_->find(address); });
+    return reader_.find(keyring_.complete(url));
   }
 
   void list(const std::string& folder, bool is_deep, const Visitor& visit) override {
-    const Address address = keyring_.complete(folder);
-    retrying(folder, [&] { client_->list(address, is_deep, visit); });
+    reader_.list(keyring_.complete(folder), is_deep, visit);
   }
 
   Array read(const std::string& url, int64_t at_most) override {
-    return read_start(keyring_.complete(url), at_most);
+    return reader_.read(keyring_.complete(url), at_most);
   }
 
   void read_at(const std::string& url, const RemoteFile& file, int64_t offset, void* out,
@@ -87,57 +60,83 @@ class Storage final : public RemoteStorage {
     if (offset < 0 || count < 0 || offset > file.size - count) {
       throw DataError("the file ends too early");
     }
-    const Address address = keyring_.complete(url);
-    const std::span<char> bytes(static_cast<char*>(out), count);
-    by_route(address, [&](const Route& route, Seconds timeout) {
-      if (route.base.empty()) return read_range_by_client(address, file, offset, bytes);
-      const uint64_t version = download_range(route, address, timeout, file.size, offset, bytes);
-      check_version(address, file, version);
-    });
+    reader_.read_at(keyring_.complete(url), file, offset,
+                    std::span(static_cast<char*>(out), count));
   }
+
+  void close_idle_connections() override { remote::close_idle_connections(); }
 
  private:
-  Patience patience() const {
+  // What the server says of a URL that is being compared with another.
+  struct Look {
+    std::optional<RemoteFile> file;
+    bool is_refused = false;
+  };
+
+  std::string adopt(const std::string& url, bool is_foreign) {
+    Address address = Address::parse(url);
+    reader_.refresh();
+    check_scheme(url, address);
+    address.is_foreign = is_foreign && !keyring_.is_given(address.url);
+    restore_query(address);
+    for (const Address& rival : keyring_.rivals(address)) refuse_other_query(address, rival);
+    // A new login must not take an earlier source's query away.
+    if (address.query.empty() && !address.login.empty() && !keyring_.rivals(address).empty()) {
+      address.query = keyring_.complete(address.url).query;
+    }
+    refuse_other_user(address);
+    keyring_.add(address);
+    return address.url;
+  }
+
+  void check_scheme(const std::string& url, const Address& address) {
+    const std::string scheme = address.url.substr(0, address.url.find(':'));
+    if (is_chain(url)) {
+      fail<ConfigError>("{}:: cannot be chained to another URL; give that URL alone", scheme);
+    }
+    if (has_stray_query(url)) {
+      fail<ConfigError>(
+          "{}:// takes no query, such as ?key=value; give credentials in fsspec's settings, a "
+          "version in the object's HTTPS URL, or * for a wildcard",
+          scheme);
+    }
+    if (const auto lock = lock_tables(); schemes_.contains(scheme)) return;
+    with_retries(address.url, reader_.patience(), [&] { client_->check_scheme(address.url); });
+    libcurl();  // Now, rather than on a worker while the process forks.
     const auto lock = lock_tables();
-    return patience_;
+    schemes_.insert(scheme);
   }
 
-  template <typename Attempt>
-  std::invoke_result_t<Attempt> retrying(const std::string& url, Attempt attempt) const {
-    return with_retries(url, patience(), attempt);
-  }
-
-  template <typename Attempt>
-  std::invoke_result_t<Attempt, Route, Seconds> by_route(const Address& address, Attempt attempt) {
-    const Patience limits = patience();
-    return with_retries(address.url, limits, [&] {
-      auto route = routes_.to(address);
-      try {
-        return attempt(*route, limits.timeout);
-      } catch (const Refusal&) {
-        route = route->base.empty() ? nullptr : routes_.renewed(address, *route);
-        if (!route) throw;
-      }
-      return attempt(*route, limits.timeout);
-    });
-  }
-
-  Array read_start(const Address& address, int64_t at_most) {
-    return by_route(address, [&](const Route& route, Seconds timeout) {
-      return route.base.empty() ? read_by_client(address, at_most)
-                                : download_start(route, address, timeout, at_most);
-    });
+  // A spec holds only a part of a query. The process that wrote the spec knows the rest.
+  void restore_query(Address& address) const {
+    if (address.query.empty()) return;
+    if (address.query == keyring_.spec_query(address.url)) {
+      const Address known = keyring_.complete(address.url);
+      address.query = known.query;
+      if (address.login.empty()) address.login = known.login;
+    } else if (const std::optional<std::string> name = redacted_parameter(address.query)) {
+      fail<ConfigError>(
+          "the query of {} has REDACTED for {}, which a spec leaves out since it may be a "
+          "credential, but it may also choose the file; write its value back, or remove it",
+          address.url, name->empty() ? "a part" : '"' + *name + '"');
+    }
   }
 
   // A query is no part of a name, so all sources of one URL get the same query.
-  void refuse_namesake(const Address& address, Address rival) {
-    Address own{rival.url, address.login, address.query};
+  void refuse_other_query(const Address& address, Address rival) {
+    Address own{rival.url, address.login, address.query, address.is_foreign};
     for (Address* each : {&own, &rival}) {
       if (each->login.empty() && each->query.empty()) {
         each->login = keyring_.complete(each->url).login;
       }
     }
-    if (are_one_file(own, rival)) return;
+    const Look first = look(own);
+    const Look second = look(rival);
+    // A URL that is refused without a query has no content of its own. Specs hold such URLs.
+    const bool needs_query =
+        (first.is_refused && own.query.empty()) || (second.is_refused && rival.query.empty());
+    // Not for a folder, whose files may be public although its index is not.
+    if (needs_query ? first.file || second.file : are_one_file(own, first, rival, second)) return;
     fail<ConfigError>(
         "this process has two URLs for {} that differ only in the query, which is no part of a "
         "name, and they may be different files; give each a path of its own, or the same query, "
@@ -145,81 +144,49 @@ class Storage final : public RemoteStorage {
         rival.url);
   }
 
-  bool are_one_file(const Address& one, const Address& other) {
-    // A URL that is refused without a query has no content of its own. Specs hold such URLs.
-    bool needs_query = false;
-    const auto look = [&](const Address& which) {
-      return retrying(which.url, [&]() -> std::optional<RemoteFile> {
-        try {
-          return client_->find(which);
-        } catch (const Refusal&) {
-          needs_query = needs_query || which.query.empty();
-          return {};
-        } catch (const Failure&) {
-          return {};
-        }
-      });
-    };
-    const std::optional<RemoteFile> first = look(one);
-    const std::optional<RemoteFile> second = look(other);
-    // Not for a folder, whose files may be public although its index is not.
-    if (needs_query) return first || second;
-    if (!first || !second || !is_same(*first, *second)) return false;
-    if (first->size > kComparedBytes && (first->version == 0 || second->version == 0)) return false;
+  // Nor is a login, and a server may have other files for each user.
+  void refuse_other_user(const Address& address) {
+    if (!is_http(address.url) || user_of(address.login).empty()) return;
+    Address rival = address;
+    rival.login = keyring_.own_login(address.url);
+    if (user_of(rival.login).empty() || user_of(rival.login) == user_of(address.login)) return;
+    const Look own = look(address);
+    const Look earlier = look(rival);
+    const bool corrects_it = earlier.is_refused && !own.is_refused;
+    if (corrects_it || are_one_file(address, own, rival, earlier)) return;
+    fail<ConfigError>(
+        "this process has opened {} as another user, who may see different files there, and it "
+        "keeps one login for a URL; use the same user, or a separate process",
+        address.url);
+  }
+
+  Look look(const Address& address) {
+    return with_retries(address.url, reader_.patience(), [&]() -> Look {
+      try {
+        return {client_->find(address)};
+      } catch (const Refusal&) {
+        return {.is_refused = true};
+      } catch (const Failure&) {
+        return {};
+      }
+    });
+  }
+
+  bool are_one_file(const Address& one, const Look& first, const Address& other,
+                    const Look& second) {
+    if (!first.file || !second.file || !first.file->may_equal(*second.file)) return false;
+    const bool have_versions = first.file->version != 0 && second.file->version != 0;
+    if (first.file->size > kComparedBytes && !have_versions) return false;
     // A version may be no more than a time, which two files can share.
-    const Array start = read_start(one, kComparedBytes);
-    const Array other_start = read_start(other, kComparedBytes);
+    const Array start = reader_.read(one, kComparedBytes);
+    const Array other_start = reader_.read(other, kComparedBytes);
     return std::ranges::equal(start.bytes(), other_start.bytes());
-  }
-
-  // A server may tag a download otherwise than its listing. The listing decides, once for each tag.
-  void check_version(const Address& address, const RemoteFile& file, uint64_t version) {
-    if (version == file.version || version == 0 || file.version == 0) return;
-    const uint64_t alias = hash(address.url, mix_bits(version) ^ file.version);
-    if (const auto lock = lock_tables(); aliases_.contains(alias)) return;
-    check_unchanged(address, file);
-    const auto lock = lock_tables();
-    aliases_.insert(alias);
-  }
-
-  void check_unchanged(const Address& address, const RemoteFile& file) {
-    const std::optional<RemoteFile> now = client_->find(address);
-    if (!now) fail_as_missing();
-    if (!is_same(*now, file)) fail_as_changed();
-  }
-
-  Array read_by_client(const Address& address, int64_t at_most) {
-    const std::optional<RemoteFile> file = client_->find(address);
-    if (!file) fail_as_missing();
-    const int64_t size = std::min(file->size, at_most);
-    check_sample_size(size);
-    if (size == 0) return Array::from_bytes("");
-    Array bytes = client_->read(address, 0, size == file->size ? -1 : size);
-    if (bytes.size() != size) throw Setback("the server sends another size than it lists");
-    return bytes;
-  }
-
-  void read_range_by_client(const Address& address, const RemoteFile& file, int64_t offset,
-                            std::span<char> out) {
-    Array bytes;
-    try {
-      bytes = client_->read(address, offset, std::ssize(out));
-    } catch (const Failure&) {
-      check_unchanged(address, file);  // The range may lie past a new end.
-      throw;
-    }
-    check_unchanged(address, file);
-    if (bytes.byte_size() != out.size()) throw Setback("the server sends too few bytes");
-    std::ranges::copy(bytes.bytes(), out.begin());
   }
 
   std::unique_ptr<Client> client_;
   Keyring keyring_;
-  Routes routes_;
-  // These three need the lock.
-  Patience patience_;
-  std::set<std::string> schemes_;
-  std::unordered_set<uint64_t> aliases_;
+  Reader reader_;
+  std::set<std::string> schemes_;  ///< Those that the client can serve. It needs the lock.
 };
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "sources/sample_files.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "remote/address.h"
 
 namespace feedline {
 namespace {
@@ -17,7 +19,19 @@ bool has_url(const PathTable& paths) {
   return false;
 }
 
-PathTable without_credentials(const PathTable& paths) {
+std::string adopt_listed(std::string_view owner, const std::string& url, const std::string& root,
+                         const std::string& table) {
+  const std::string bare = remote::Address::parse(url).url;
+  const auto is_at = [&](const std::string& own) {
+    return is_url(own) && remote::have_one_origin(bare, own);
+  };
+  // A null byte is refused there.
+  const bool is_own = is_at(root) || is_at(table) || url.find('\0') != std::string::npos;
+  return is_own ? absolute_path(owner, url) : remote_storage().adopt_foreign(url);
+}
+
+PathTable without_credentials(const PathTable& paths, const std::string& root,
+                              const std::string& table) {
   PathTable adopted;
   std::unordered_map<uint64_t, uint64_t> query_by_url;
   for (int64_t i = 0; i < paths.size(); ++i) {
@@ -25,7 +39,7 @@ PathTable without_credentials(const PathTable& paths) {
     std::string path(paths[i]);
     if (is_url(path)) {
       const uint64_t query = hash(paths[i].substr(query_start(path)));
-      path = absolute_path(fmt::format("sample {}", i), path);
+      path = adopt_listed(fmt::format("sample {}", i), path, root, table);
       if (query_by_url.emplace(hash(path), query).first->second != query) {
         fail<ConfigError>(
             "it lists {} with several queries, but a query counts as credentials and names no "
@@ -41,10 +55,19 @@ PathTable without_credentials(const PathTable& paths) {
 
 }  // namespace
 
-SampleFiles::SampleFiles(std::string root, PathTable paths)
+bool is_listed_file(const std::string& path, const std::string& root, const std::string& table) {
+  try {
+    return is_file(is_url(path) ? adopt_listed("a cell", path, root, table)
+                                : join_path(root, path));
+  } catch (const ForbiddenOrMissing&) {
+    return false;  // `seem_present` reports it, if it is the credentials' fault.
+  }
+}
+
+SampleFiles::SampleFiles(std::string root, PathTable paths, const std::string& table)
     : root_(std::move(root)), names_(std::move(paths)) {
   const bool lists_urls = has_url(names_);
-  if (lists_urls) names_ = without_credentials(names_);
+  if (lists_urls) names_ = without_credentials(names_, root_, table);
   if (lists_urls || is_url(root_)) asked_ = std::vector<std::atomic<uint64_t>>(size());
 }
 
@@ -75,10 +98,12 @@ std::optional<uint64_t> SampleFiles::stamp(int64_t index, uint64_t rest) const {
 
 bool SampleFiles::seem_present() const {
   const int64_t count = std::min(size(), kFilesLookedFor);
+  std::vector<std::string> some;
   for (int64_t i = 0; i < count; ++i) {
-    if (is_file(path(i * size() / count))) return true;
+    some.push_back(path(i * size() / count));
+    if (is_url(some.back())) remote_storage().expect_file(some.back());
   }
-  return false;
+  return std::ranges::any_of(some, is_file);
 }
 
 }  // namespace feedline

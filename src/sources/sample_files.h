@@ -11,13 +11,17 @@
 
 namespace feedline {
 
+/// Whether `path`, as the file `table` lists it, names a file. Relative paths start at `root`.
+bool is_listed_file(const std::string& path, const std::string& root, const std::string& table);
+
 /// The files of a source that has one for each sample, on disk or remote.
 class SampleFiles {
  public:
   /// To be filled by `add`. `root` is what `absolute_folder` gives.
   explicit SampleFiles(std::string root = "") : root_(std::move(root)) {}
-  /// Of paths as a table gives them: below `root`, absolute, or URLs, which lose their credentials.
-  SampleFiles(std::string root, PathTable paths);
+  /// Of paths as the file `table` lists them: below `root`, absolute, or URLs, which lose their
+  /// credentials. Only the hosts of `root` and `table` get the credentials of the settings.
+  SampleFiles(std::string root, PathTable paths, const std::string& table = "");
 
   /// Either all files are `listed`, or none.
   void add(std::string_view folder, std::string_view name, const std::optional<RemoteFile>& listed);

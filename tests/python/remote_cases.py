@@ -51,7 +51,7 @@ def make_data(root):
 
 
 def batches(source, ops=()):
-    with fl.Loader(source, ops, batch_size=5, shuffle=True, threads=3) as loader:
+    with fl.Loader(source, ops, batch_size=5, shuffle=True, seed=0, threads=3) as loader:
         return list(loader)
 
 
@@ -64,6 +64,11 @@ def assert_same_as_local(kind, root, url, query=""):
 def listed(tmp_path, url, name="images/class0/000.jpg"):
     """A source of one file, whose reading is one request."""
     return fl.FileList(write(tmp_path / "list.csv", f"path,label\n{name},0\n".encode()), url)
+
+
+def table_of(tmp_path, *paths):
+    rows = "".join(f"{path},0\n" for path in paths)
+    return write(tmp_path / "list.csv", f"path,label\n{rows}".encode())
 
 
 def content(source, index=0):

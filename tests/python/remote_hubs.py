@@ -1,12 +1,13 @@
 """Imitations of Google Cloud Storage and the Hugging Face Hub, as far as their clients use them."""
 
+import gzip
 import hashlib
 import json
 import os
 import re
 from urllib.parse import quote
 
-from remote_servers import TOKEN, Reply, file_reply
+from remote_servers import TOKEN, Reply, file_reply, gzip_reply
 
 PAGE = 7
 
@@ -20,18 +21,17 @@ def _has_token(request):
     return request.headers.get("authorization") == f"Bearer {TOKEN}"
 
 
-def google(root):
-    """The bucket "data" holds the files of `root`."""
+def google(root, as_gzip=False):
+    """The bucket "data" holds the files of `root`, perhaps with Content-Encoding: gzip."""
 
     def generation(name):
         return str((root / name).stat().st_mtime_ns)
 
     def describe(name):
-        return {
-            "name": name,
-            "size": str((root / name).stat().st_size),
-            "generation": generation(name),
-        }
+        content = (root / name).read_bytes()
+        facts = {"name": name, "size": str(len(content)), "generation": generation(name)}
+        stored = {"size": str(len(gzip.compress(content))), "contentEncoding": "gzip"}
+        return facts | stored if as_gzip else facts
 
     def listing(query):
         prefix, start = query.get("prefix", ""), int(query.get("pageToken", 0))
@@ -58,7 +58,7 @@ def google(root):
             return _json({"error": {"code": 404, "message": "No such object"}}, 404)
         if request.query.get("alt") != "media":
             return _json(describe(name))
-        reply = file_reply(request, root / name)
+        reply = (gzip_reply if as_gzip else file_reply)(request, root / name)
         reply.headers["x-goog-generation"] = generation(name)
         return reply
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gzip
 import hashlib
 import html
 import http.client
@@ -78,6 +79,7 @@ class Reply:
     framing: str = "length"  # Or "chunks", or "close".
     cut_at: int | None = None  # Of the body. With -1, not even the status is sent.
     stalls: bool = False  # In place of closing at the cut.
+    drip: int = 0  # The bytes of the body that are sent in each tenth of a second, if not all.
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -112,8 +114,12 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
+        if self.command == "HEAD":
+            return
+        while reply.drip and body and not self.server.owner.closing.wait(0.1):
+            self.wfile.write(body[: reply.drip])
+            body = body[reply.drip :]
+        self.wfile.write(body)
 
 
 class _Listener(http.server.ThreadingHTTPServer):
@@ -128,6 +134,17 @@ class _Listener(http.server.ThreadingHTTPServer):
             super().handle_error(request, address)
 
 
+_used_ports = set()
+
+
+def _listen_on_a_new_port():
+    """A process remembers its URLs, so no test may get the port of an earlier one."""
+    while (listener := _Listener(("127.0.0.1", 0), _Handler)).server_port in _used_ports:
+        listener.server_close()
+    _used_ports.add(listener.server_port)
+    return listener
+
+
 class Server:
     """Replies by `answer(request)`, which `fault(request, reply)` may change or replace."""
 
@@ -136,7 +153,7 @@ class Server:
         self.fault = lambda request, reply: None
         self.requests, self.connections = [], []
         self.stalled, self.closing = threading.Event(), threading.Event()
-        self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        self._listener = _listen_on_a_new_port()
         self._listener.owner = self
         if certificate:
             self._listener.socket = tls_context(certificate).wrap_socket(
@@ -173,7 +190,27 @@ def tls_context(certificate):
 def file_reply(request, path):
     if not path.is_file():
         return Reply(404)
-    content = path.read_bytes()
+    return content_reply(request, path.read_bytes())
+
+
+def gzip_reply(request, path, transcodes=True):
+    """For an object that is stored with Content-Encoding: gzip.
+
+    Google's service decodes it, and ignores Range, unless the request accepts gzip or the object
+    has Cache-Control: no-transform.
+    """
+    if not path.is_file():
+        return Reply(404)
+    if transcodes and "gzip" not in request.headers.get("accept-encoding", ""):
+        reply = Reply(200, path.read_bytes(), framing="chunks")
+    else:
+        reply = content_reply(request, gzip.compress(path.read_bytes(), mtime=0))
+        reply.headers["content-encoding"] = "gzip"
+    reply.headers["x-goog-stored-content-encoding"] = "gzip"
+    return reply
+
+
+def content_reply(request, content):
     headers = {"etag": f'"{hashlib.sha1(content).hexdigest()}"'}
     if not (asked := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("range", ""))):
         return Reply(200, content, headers)

@@ -270,8 +270,7 @@ def versions(serve, tmp_path, size=8, tag=None):
         reply.headers.update({"last-modified": tag} if tag else {})
         return reply
 
-    # A process remembers its URLs, and a port may come again.
-    return f"{serve(answer).url}/{tmp_path.name}"
+    return f"{serve(answer).url}/folder"
 
 
 def by_cell(tmp_path, url):

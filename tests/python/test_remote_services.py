@@ -320,6 +320,6 @@ def test_a_service_with_tokens(url, serve, root, cache, tmp_path, monkeypatch):
     shown = run_python(HUB_PROGRAM, root, url, cache)
     assert url in shown
     assert TOKEN not in shown
-    assert len(native(server)) > 100
+    assert len(native(server) + native(downloads)) > 100
     assert any({"pageToken", "cursor"} & request.query.keys() for request in server.requests)
     assert not any("authorization" in request.headers for request in downloads.requests)

@@ -2,10 +2,6 @@
 
 import re
 
-from feedline._messages import redacted
-
-shown = redacted
-
 
 def is_url(path: object) -> bool:
     return isinstance(path, str) and re.match(r"[A-Za-z0-9+:-]+://", path) is not None

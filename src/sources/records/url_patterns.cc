@@ -31,6 +31,13 @@ bool matches(std::span<const std::string> pattern, std::span<const std::string> 
   return matches(pattern.subspan(goes_deeper ? 0 : 1), names.subspan(1));
 }
 
+// A shard that is stored with Content-Encoding: gzip is unpacked into the shard cache, like any
+// other compressed shard. InputFile would decode it in memory.
+RemoteFile as_stored(RemoteFile file) {
+  file.is_gzip = false;
+  return file;
+}
+
 // It only chooses between two errors, and not every server can list.
 bool is_folder(const std::string& url) {
   bool has_entries = false;
@@ -76,8 +83,9 @@ std::vector<FoundFile> match_urls(std::string_view owner, const std::string& pat
   const bool is_deep = wanted.size() > 1 || rest == "**";
   remote_storage().list(folder, is_deep, [&](std::string_view path, const RemoteFile& file) {
     if (path.empty() || path.ends_with('/')) return;
-    if (path == rest) very_file = file;
-    if (matches(wanted, names_in(path))) found.push_back({folder + std::string(path), file});
+    if (path == rest) very_file = as_stored(file);
+    if (matches(wanted, names_in(path)))
+      found.push_back({folder + std::string(path), as_stored(file)});
   });
   if (very_file) return {{pattern, very_file}};
   if (found.empty()) fail<ConfigError>("{}: no file matches {}", owner, pattern);
@@ -95,6 +103,7 @@ void look_up_urls(std::string_view owner, std::span<FoundFile> files) {
     const bool has_name = !file.path.ends_with('/') && path_start(file.path) < file.path.size();
     if (has_name) file.listed = remote_storage().find(file.path);
     if (!file.listed) refuse_missing(owner, file.path);
+    file.listed = as_stored(*file.listed);
   });
 }
 
