@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
 
-from feedline import _core, samplers, sources
+from feedline import _core, _remote, samplers, sources
 from feedline._arguments import indices, plain
 from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter
@@ -325,6 +325,7 @@ class Loader:
         self._is_closed = True
         self._engine.close()
         self._present.close()
+        _remote.close_idle_connections()
         self._release_serial_thread()
         if self._pump:
             self._pump.close()

@@ -6,6 +6,7 @@
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
 #include "core/args.h"
+#include "core/remote.h"
 #include "sources/column_reader.h"
 #include "sources/records/path_patterns.h"
 #include "sources/registry.h"
@@ -121,7 +122,7 @@ void bind_sources(nb::module_& module) {
             resize_python_source(*self.source, size, summary.is_none() ? "" : to_string(summary));
           },
           nb::arg("size"), nb::arg("summary") = nb::none())
-      .def("spec", [](Self self) { return to_python(self.source->spec()); });
+      .def("spec", [](Self self) { return to_python(with_url_versions(self.source->spec())); });
   module.def("open_source", open_source);
   module.def("expand_paths", list_paths);
   module.def("subset", [](Self source, nb::handle indices) {

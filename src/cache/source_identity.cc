@@ -8,6 +8,7 @@
 #include "core/args.h"
 #include "core/hash.h"
 #include "core/interrupt.h"
+#include "core/remote.h"
 #include "plan/stored_draft.h"
 #include "sources/arrays.h"
 #include "sources/composite.h"
@@ -19,7 +20,7 @@ using Visibility = UserDataset::Visibility;
 
 std::string spec_or_nothing(const Source& source) {
   try {
-    return literal(source.spec());
+    return literal(with_url_versions(source.spec()));
   } catch (const ConfigError&) {
     return "";
   }

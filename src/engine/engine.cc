@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/remote.h"
 #include "engine/environment.h"
 #include "engine/spec.h"
 #include "engine/state.h"
@@ -500,6 +501,7 @@ void Engine::close(std::optional<Clock::duration> patience) {
   lock.unlock();  // A step of the user's may be about to call this loader.
   if (ahead) ahead->stop(patience);
   devices.stop();
+  close_idle_connections();
 }
 
 }  // namespace feedline

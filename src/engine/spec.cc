@@ -6,6 +6,7 @@
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "core/remote.h"
 #include "engine/environment.h"
 #include "ops/operator.h"
 #include "samplers/rule.h"
@@ -149,7 +150,7 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
   if (settings.sampler) written.emplace_back("sampler", to_list(*settings.sampler));
   if (settings.sampler_object) written.emplace_back("sampler", settings.sampler_object->spec());
   return Dict{{"version", kSpecVersion},
-              {"source", source.spec()},
+              {"source", with_url_versions(source.spec())},
               {"ops", op_specs},
               {"settings", written}};
 }

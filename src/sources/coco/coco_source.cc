@@ -51,7 +51,7 @@ class Coco final : public Source {
       : path_(std::move(path)),
         options_(options),
         file_(read_annotations(annotations, options)),
-        images_(std::move(root), std::move(file_.paths)),
+        images_(std::move(root), std::move(file_.paths), path_),
         mirrors_(file_),
         annotations_stamp_(annotations.stamp()) {
     if (annotations_stamp_) annotations_stamp_ = hash(spec().to_json(), *annotations_stamp_);
