@@ -4,8 +4,9 @@ import signal
 import traceback
 from typing import TYPE_CHECKING, Any
 
-from feedline._ranks import Rendezvous
-from feedline.errors import ConfigError
+from feedline._ranks import Rendezvous, has_other_ranks
+from feedline.errors import ConfigError, DataError
+from feedline.samplers import Sampler
 
 if TYPE_CHECKING:
     from feedline.loader import Loader
@@ -48,19 +49,19 @@ class EpochIterator:
     def _next(self) -> Any:
         loader, is_first = self._loader, self._is_new
         if is_first:
-            loader._check_epoch()
-            self._rendezvous = loader._rendezvous()
+            _refuse_hidden_padding(loader)
+            loader._notices.before_epoch(loader)
+            self._rendezvous = _rendezvous_for(loader)
             self._is_new = False
-        native = loader._await(self._engine.next, self._pass, loader._present.dlpack)
-        loader._warn_of_problems(ask_engine=is_first or native is None)
+        try:
+            native = loader._await(self._engine.next, self._pass, loader._present.dlpack)
+        except DataError:
+            self._meet_other_ranks(is_first)
+            raise
+        loader._notices.after_wait(loader, is_first=is_first, is_end=native is None)
         if native is None:
-            loader._warn_of_slow_index()
             raise StopIteration
-        if self._rendezvous and self._pass.is_finished:
-            self._rendezvous.finish()
-        elif self._rendezvous and not is_first:  # A single batch is only a look at the data.
-            self._rendezvous.arrive()
-        loader._warn_of_first_substitute()
+        self._meet_other_ranks(is_first)
         try:
             return loader._present(native)
         except Exception as error:
@@ -68,6 +69,12 @@ class EpochIterator:
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
                 self._pass.is_in_transit = False
             raise
+
+    def _meet_other_ranks(self, is_first_batch: bool) -> None:
+        if self._rendezvous and self._pass.is_finished:
+            self._rendezvous.finish()
+        elif self._rendezvous and not is_first_batch:  # That alone is only a look at the data.
+            self._rendezvous.arrive()
 
 
 class EndlessIterator:
@@ -93,6 +100,28 @@ class EndlessIterator:
         self.epoch = EpochIterator(self._loader)
         if self._leaves_epoch_open:
             self.epoch.leave_epoch_open()
+
+
+def _refuse_hidden_padding(loader: "Loader") -> None:
+    """Before a loop's first batch, so that all ranks refuse alike."""
+    if loader._present.hides_index and loader._use(loader._engine.pads):
+        raise ConfigError(
+            'Loader: some batch needs padding, which only the field "index" tells from real '
+            "samples; add it to fields= and pass over the rows where it is -1, or choose a last= "
+            "and batch_size that need no padding"
+        )
+
+
+def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
+    """For the coming loop, unless the user has said which ranks take part."""
+    settings = loader._settings
+    if settings["rank"] is not None or settings["world_size"] == 1 or not has_other_ranks():
+        return None
+    loop = [len(loader._source), loader.batch_size, [type(op).__name__ for op in loader.ops]]
+    sampler = settings["sampler"]
+    if settings["shuffle"] or (isinstance(sampler, Sampler) and sampler._spec.get("shuffle", True)):
+        loop += [loader._engine.seed(False), loader._engine.upcoming_epoch()]
+    return Rendezvous(repr(loop))
 
 
 def _is_from_signal_handler(error: Exception) -> bool:

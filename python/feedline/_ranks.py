@@ -33,7 +33,7 @@ def framework_world() -> tuple[int, int] | None:
     return None
 
 
-def has_other_ranks_to_meet() -> bool:
+def has_other_ranks() -> bool:
     """A forked child must not use its parent's connection to the store."""
     distributed = _torch_distributed()
     return bool(
@@ -56,7 +56,8 @@ class Rendezvous:
         self._store = distributed.distributed_c10d._get_default_store()
         self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
         self._loop = hashlib.sha256(loop.encode(errors="backslashreplace")).hexdigest()[:32]
-        self._key = f"feedline/{self._loop}/{_finished_loops[self._loop]}"
+        self._number = _finished_loops[self._loop]
+        self._key = f"feedline/{self._loop}/{self._number}"
         self._has_arrived = False
 
     def arrive(self) -> None:
@@ -80,7 +81,7 @@ class Rendezvous:
                     "and world_size="
                 )
             time.sleep(0.01)
-        _finished_loops[self._loop] += 1
+        _finished_loops[self._loop] = self._number + 1
 
     def _count(self) -> int:
         try:

@@ -13,14 +13,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
 
 from feedline import _core, _remote, samplers, sources
-from feedline._arguments import indices, plain
+from feedline._arguments import plain
 from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter
 from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._jax_gpu import default_gpu
+from feedline._notices import Notices
 from feedline._operator import Operator, check_operators
-from feedline._ranks import Rendezvous, framework_world, has_other_ranks_to_meet
+from feedline._orders import fixed_order, sample_epoch
+from feedline._ranks import framework_world
 from feedline._ray import require_ray
 from feedline._samples import NativeBatch
 from feedline._serial_thread import serial_thread
@@ -36,12 +38,6 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
-_OUR_SAMPLERS = {
-    "GroupedBatchSampler": "Buckets()",
-    "RASampler": "RepeatedAugmentation()",
-    "RepeatAugSampler": "RepeatedAugmentation()",
-    "WeightedRandomSampler": "Weighted(weights, num_samples)",
-}
 # To replace one of these makes another pipeline, and not the same one in another setting.
 _OWN_SEED_SETTINGS = {"source", "ops", "sampler", "batch_size"}
 _LONG_WAIT_SECONDS = 30.0
@@ -145,11 +141,11 @@ class Loader:
             order = sampler._native
         elif callable(sampler):
             self._sampler_callback = Callback(
-                "Loader: the sampler", functools.partial(_sample_epoch, sampler), catch=Exception
+                "Loader: the sampler", functools.partial(sample_epoch, sampler), catch=Exception
             )
             order = self._sampler_callback.token
         elif sampler is not None:
-            order = sampler = _fixed_order(sampler)
+            order = sampler = fixed_order(sampler)
         self._settings: dict[str, Any] = settings | {
             "sampler": sampler,
             "framework": framework,
@@ -164,10 +160,7 @@ class Loader:
         )
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
-        self._skipped_epoch: int | None = None
-        self._warned_of: set[str] = set()
-        self._may_have_problems = cache is not None or share is not None
-        self._must_warn_of_substitute = str(settings["on_error"]).lower() == "replace"
+        self._notices = Notices(self._settings)
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
         jax_gpu = default_gpu() if is_for_gpu and framework == "jax" else None
@@ -226,7 +219,7 @@ class Loader:
         if type(number) is not int or abs(number) >= 2**63:
             raise ConfigError(f"set_epoch: the epoch must be an integer, got {reprlib.repr(epoch)}")
         self._engine.set_epoch(number)
-        self._skipped_epoch = None
+        self._notices.skipped_epoch = None
 
     def state_dict(self) -> dict[str, Any]:
         """The position, as a small dict that JSON can hold. Any rank's serves all."""
@@ -240,7 +233,8 @@ class Loader:
             )
         self._follow_length()
         self._use(self._engine.restore, plain(state, "load_state_dict: the state"))
-        self._skipped_epoch = state["epoch"] if state.get("abandoned_after", 0) > 1 else None
+        has_left_epoch = state.get("abandoned_after", 0) > 1
+        self._notices.skipped_epoch = state["epoch"] if has_left_epoch else None
 
     def replace(self, **settings: Any) -> "Loader":
         """A new loader with other settings, `source` or `ops`, at the start of this one's epoch.
@@ -377,62 +371,6 @@ class Loader:
         settings = self._engine_arguments[1]
         return Pump(self._engine.relay(), place, self._source, self._ops, settings)
 
-    def _warn_of_first_substitute(self) -> None:
-        if self._must_warn_of_substitute and (errors := self.errors):
-            self._must_warn_of_substitute = False
-            warnings.warn(f"replaced {errors[0]} (loader.errors lists any others)", stacklevel=4)
-
-    def _check_epoch(self) -> None:
-        """Before a loop's first batch, so that all ranks refuse alike."""
-        if self._present.hides_index and self._use(self._engine.pads):
-            raise ConfigError(
-                'Loader: some batch needs padding, which only the field "index" tells from real '
-                "samples; add it to fields= and pass over the rows where it is -1, or choose a "
-                "last= and batch_size that need no padding"
-            )
-        if (epoch := self._skipped_epoch) is not None:
-            self._skipped_epoch = None
-            warnings.warn(
-                f"Loader: the state was saved after a loop had left epoch {epoch}, so this is the "
-                f"next epoch. To take up the rest of that one, call set_epoch({epoch}) after "
-                "load_state_dict",
-                stacklevel=4,
-            )
-        if len(self) == 0:
-            warnings.warn(
-                f"Loader: the epoch has no batch, from a source of length {len(self._source)} with "
-                f"batch_size={self.batch_size}; check the source, the sampler, the ranks and last=",
-                stacklevel=4,
-            )
-
-    def _warn_of_slow_index(self) -> None:
-        if "index" not in self._warned_of and (problem := self._engine.index_problem()):
-            self._warned_of.add("index")
-            warnings.warn(f"some JPEGs will stay slower to load, since {problem}", stacklevel=4)
-
-    def _warn_of_problems(self, ask_engine: bool) -> None:
-        problems = self._engine.problems() if ask_engine and self._may_have_problems else []
-        while self._pump and self._pump.warnings:
-            problems.append(self._pump.warnings.popleft())
-        for problem in problems:
-            if problem not in self._warned_of:
-                self._warned_of.add(problem)
-                warnings.warn(problem, stacklevel=4)
-
-    def _rendezvous(self) -> Rendezvous | None:
-        """For the coming loop, unless the user has said which ranks take part."""
-        settings = self._settings
-        if settings["rank"] is not None or settings["world_size"] == 1:
-            return None
-        if not has_other_ranks_to_meet():
-            return None
-        loop = [len(self._source), self.batch_size, [type(op).__name__ for op in self._ops]]
-        sampler = settings["sampler"]
-        is_built_in = isinstance(sampler, samplers.Sampler)
-        if settings["shuffle"] or (is_built_in and sampler._spec.get("shuffle", True)):
-            loop += [self._engine.seed(False), self._engine.upcoming_epoch()]
-        return Rendezvous(repr(loop))
-
     def _await(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
         """Waits for the engine's next batch. A long wait brings a warning, and may time out."""
         if serial_thread.is_current():  # It is used within a dataset or a Map of another loader.
@@ -469,27 +407,6 @@ class Loader:
 class _SamplerView:
     def __init__(self, loader: Loader) -> None:
         self.set_epoch = loader.set_epoch
-
-
-def _fixed_order(sampler: Any) -> Any:
-    for kind in type(sampler).__mro__:
-        if kind.__name__ == "DistributedSampler":
-            raise ConfigError(
-                "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
-            )
-        if ours := _OUR_SAMPLERS.get(kind.__name__):
-            raise ConfigError(f"Loader: in place of the {kind.__name__}, pass feedline's {ours}")
-    if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
-        raise ConfigError(
-            f"Loader: a {type(sampler).__name__} cannot be repeated for certain on another rank or "
-            "after a restart; use shuffle=, a list of indices, or a function that seeds its own "
-            "generator, as in lambda epoch: numpy.random.default_rng(epoch).permutation(n)"
-        )
-    return indices(sampler, "Loader: sampler")
-
-
-def _sample_epoch(sampler: Callable[[int], Iterable[int]], epoch: int) -> Any:
-    return indices(sampler(epoch), "its result")
 
 
 @atexit.register

@@ -63,7 +63,7 @@ class Twin:
         self.loader = loader
         self.is_cold = is_cold
         self._batches = loader.repeat()
-        loader._must_warn_of_substitute = False  # The report lists bad samples.
+        loader._notices.awaits_substitute = False  # The report lists bad samples.
 
     @contextlib.contextmanager
     def awake(self) -> Iterator[Iterator[Any]]:

@@ -1,0 +1,35 @@
+"""A loader's `sampler=`, where it is indices or a function."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from feedline._arguments import indices
+from feedline.errors import ConfigError
+
+_OUR_SAMPLERS = {
+    "GroupedBatchSampler": "Buckets()",
+    "RASampler": "RepeatedAugmentation()",
+    "RepeatAugSampler": "RepeatedAugmentation()",
+    "WeightedRandomSampler": "Weighted(weights, num_samples)",
+}
+
+
+def fixed_order(sampler: Any) -> Any:
+    for kind in type(sampler).__mro__:
+        if kind.__name__ == "DistributedSampler":
+            raise ConfigError(
+                "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
+            )
+        if ours := _OUR_SAMPLERS.get(kind.__name__):
+            raise ConfigError(f"Loader: in place of the {kind.__name__}, pass feedline's {ours}")
+    if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
+        raise ConfigError(
+            f"Loader: a {type(sampler).__name__} cannot be repeated for certain on another rank or "
+            "after a restart; use shuffle=, a list of indices, or a function that seeds its own "
+            "generator, as in lambda epoch: numpy.random.default_rng(epoch).permutation(n)"
+        )
+    return indices(sampler, "Loader: sampler")
+
+
+def sample_epoch(sampler: Callable[[int], Iterable[int]], epoch: int) -> Any:
+    return indices(sampler(epoch), "its result")
