@@ -21,6 +21,10 @@ def steps_of(ops: Sequence[Any]) -> list[Operator]:
     return [step for step, _ in placed_steps(ops)]
 
 
+def differ_only_in_places(ops: Sequence[Any], others: Sequence[Any]) -> bool:
+    return repr(ops) != repr(others) and repr(steps_of(ops)) == repr(steps_of(others))
+
+
 def without_steps(ops: Sequence[Any], count: int) -> list[Operator]:
     """`ops` without their first `count` steps. The rest stay where On placed them."""
     rest: list[Operator] = []

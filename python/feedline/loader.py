@@ -27,7 +27,7 @@ from feedline._ray import require_ray
 from feedline._samples import NativeBatch
 from feedline._serial_thread import serial_thread
 from feedline._spec_text import parse_spec
-from feedline._steps import as_operator
+from feedline._steps import as_operator, differ_only_in_places
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.sources._base import Dataset, warn_about
@@ -248,7 +248,10 @@ class Loader:
             current["drop_last"] = False
         loader = Loader(**current | settings)
         loader.set_epoch(self._engine.upcoming_epoch())
-        if settings and not settings.keys() & {"seed", *_OWN_SEED_SETTINGS}:
+        own_seed_settings = settings.keys() & {"seed", *_OWN_SEED_SETTINGS}
+        if differ_only_in_places(self._ops, loader._ops):
+            own_seed_settings.discard("ops")
+        if settings and not own_seed_settings:
             loader._use(loader._engine.adopt_seed, self.seed)
         return loader
 

@@ -35,6 +35,12 @@ def test_a_loader_that_is_made_anew_each_epoch_does_not_replay():
     assert len({tuple(samples(loader)) for loader in epochs}) == len(epochs)
 
 
+def test_a_copy_that_only_runs_otherwise_keeps_the_seed():
+    base = fl.Loader(IMAGES, [fl.RandomCrop(4)], batch_size=8)
+    copies = [base.replace(threads=1), base.replace(ops=[fl.On("cpu", base.ops)])]
+    assert list(map(samples, copies)) == [samples(base)] * 2
+
+
 @pytest.mark.parametrize("seed", [None, 5])
 def test_replace_keeps_the_epoch(seed):
     loader = make(seed=seed)

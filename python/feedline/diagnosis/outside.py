@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from feedline._frameworks import process_group
+from feedline._ranks import framework_world
 from feedline.diagnosis.machine import Usage
 from feedline.diagnosis.timing import Length, Step, Window, replay, time_window
 from feedline.errors import ConfigError
@@ -23,7 +23,7 @@ class Outside(NamedTuple):
 
 
 def has_other_ranks() -> bool:
-    group = process_group()
+    group = framework_world()
     return group[1] > 1 if group else os.environ.get("WORLD_SIZE", "1") not in ("", "1")
 
 
