@@ -6,6 +6,8 @@ from helpers import CHECKOUT, LAUNCHER_VARIABLES, make_folder
 from remote_cases import make_data
 from remote_servers import Server, isolated_environment
 
+import feedline as fl
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the framework and packaging tests too")
@@ -24,6 +26,13 @@ def _no_launcher(monkeypatch):
     for name in list(os.environ):
         if name.startswith(LAUNCHER_VARIABLES):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _seed_of_zero(request, monkeypatch):
+    """Many tests compare two loaders, and none may depend on those that ran before it."""
+    if not request.node.get_closest_marker("unseeded"):
+        monkeypatch.setitem(fl.Loader.__init__.__kwdefaults__, "seed", 0)
 
 
 @pytest.fixture(autouse=True)

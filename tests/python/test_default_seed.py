@@ -9,6 +9,8 @@ from helpers import indices, numbers, run_python, samples
 
 import feedline as fl
 
+pytestmark = pytest.mark.unseeded
+
 IMAGES = [np.arange(30 * 30, dtype=np.uint16).reshape(30, 30)] * 40
 
 

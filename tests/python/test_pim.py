@@ -204,7 +204,7 @@ def test_a_forked_child_gets_dpus_of_its_own(folder):
     program = """
         import os, sys, feedline as fl
         from helpers import AUGMENT, samples
-        on_cpu = fl.Loader(fl.ImageFolder(sys.argv[1]), AUGMENT, batch_size=4)
+        on_cpu = fl.Loader(fl.ImageFolder(sys.argv[1]), AUGMENT, batch_size=4, seed=0)
         loader = on_cpu.replace(ops=[fl.On(fl.Pim(4, simulate=True), AUGMENT)])
         expected = samples(on_cpu)
         loader.peek()

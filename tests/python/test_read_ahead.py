@@ -41,7 +41,8 @@ def test_many_reads_are_in_flight_with_one_worker_and_small_batches():
                 barrier.wait(timeout=60)
             return super().__getitem__(index)
 
-    with fl.Loader(Slow(numbers(500)), batch_size=2, threads=1, read_ahead=32) as loader:
+    source = fl.PythonDataset(Slow(numbers(500)), thread_safe=True)
+    with fl.Loader(source, batch_size=2, threads=1, read_ahead=32) as loader:
         assert indices(itertools.islice(loader, 20)) == list(range(40))
         assert loader.stats()["fetch_threads"] == 32
 
@@ -60,7 +61,8 @@ def test_a_stuck_read_holds_up_no_worker():
         return number
 
     ops = [fl.Map(note, "number")]
-    loader = fl.Loader(Stuck(numbers(20)), ops, batch_size=4, threads=1, read_ahead=2)
+    source = fl.PythonDataset(Stuck(numbers(20)), thread_safe=True)
+    loader = fl.Loader(source, ops, batch_size=4, threads=1, read_ahead=2)
     assert indices(loader) == list(range(20))
 
 
@@ -73,7 +75,7 @@ def test_a_dataset_of_your_own_keeps_to_the_workers():
             threading.Event().wait(0.001)
             return super().__getitem__(index)
 
-    list(fl.Loader(Waiting(numbers(50)), batch_size=4, threads=1))
+    list(fl.Loader(fl.PythonDataset(Waiting(numbers(50)), thread_safe=True), batch_size=4, threads=1))
     assert len(callers - {threading.get_native_id()}) == 1
 
 
@@ -83,7 +85,8 @@ def test_an_error_comes_with_its_batch_and_close_ends_the_threads():
             return {"number": 1 // (index - 5)}
 
     before = status("Threads")
-    with fl.Loader(Failing(range(12)), batch_size=4, read_ahead=8) as loader:
+    source = fl.PythonDataset(Failing(range(12)), thread_safe=True)
+    with fl.Loader(source, batch_size=4, read_ahead=8) as loader:
         batches = iter(loader)
         next(batches)
         with pytest.raises(fl.DataError, match="ZeroDivisionError") as caught:
