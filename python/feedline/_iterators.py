@@ -20,6 +20,8 @@ class EpochIterator:
         self._engine = loader._engine
         self._pass = self._engine.begin_pass()
         loader._follow_length()
+        if loader._pump:
+            loader._pump.refresh(loader._source, loader._ops)
         if loader._engine is not self._engine:
             self._engine = loader._engine
             self._pass = self._engine.begin_pass()
