@@ -42,7 +42,7 @@ class SerialThread:
         self._calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._running: _Call | None = None
-        # For the owner of each call that was set aside, the calls that wait for its end.
+        # By owner: each call that was set aside, and then the calls that wait for its end.
         self._held_back: dict[Hashable, list[_Call]] = {}
 
     def run(self, owner: Hashable, function: Callable[[], Any]) -> Any:
@@ -63,16 +63,17 @@ class SerialThread:
     def is_current(self) -> bool:
         return self._thread is not None and self._thread.ident == threading.get_ident()
 
-    def caller(self) -> int:
-        """The thread that waits for the running call, or 0."""
-        running = self._running
-        return running.caller if running else 0
+    def callers(self) -> list[int]:
+        """The threads whose calls have begun and not ended. Other threads only wait their turn."""
+        with self._lock:
+            calls = [*(held[0] for held in self._held_back.values()), self._running]
+        return [call.caller for call in calls if call]
 
     def set_aside(self, older_than: float = 0) -> None:
         """Lets the running call keep its thread, and goes on with a new one for other owners."""
         with self._lock:
             if self._running and time.monotonic() - self._running.began >= older_than:
-                self._held_back[self._running.owner] = []
+                self._held_back[self._running.owner] = [self._running]
                 self._running = None
                 self._start()
 
@@ -127,7 +128,7 @@ class SerialThread:
         with self._lock:
             was_set_aside = self._running is not call
             if was_set_aside:
-                for waiting in self._held_back.pop(call.owner, ()):
+                for waiting in self._held_back.pop(call.owner, [])[1:]:
                     self._submit(waiting)
             else:
                 self._running = None

@@ -382,7 +382,7 @@ class Loader:
         start, patience = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
         waited = 0.0
         while (batch := self._use(poll, *arguments, patience - waited)) is False:
-            cause = self._engine.describe_stall(serial_thread.caller())
+            cause = self._engine.describe_stall(serial_thread.callers())
             if patience == timeout:
                 serial_thread.set_aside(older_than=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")

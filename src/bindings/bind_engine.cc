@@ -160,8 +160,11 @@ void bind_engine(nb::module_& module) {
       .def("put_back",
            [](Self self, const PassHandle& handle) { self.call(&Engine::put_back, handle.pass); })
       .def("describe_stall",
-           [](Self self, pthread_t suspect) {
-             const std::string text = self.call(&Engine::describe_stall, suspect);
+           [](Self self, const nb::list& threads) {
+             std::vector<pthread_t> suspects;
+             for (const nb::handle thread : threads)
+               suspects.push_back(nb::cast<pthread_t>(thread));
+             const std::string text = self.call(&Engine::describe_stall, suspects);
              return to_python(std::string_view(text));
            })
       .def("steps_per_epoch", [](Self self) { return self.call(&Engine::steps_per_epoch); })

@@ -36,8 +36,8 @@ class Engine {
   Poll poll_peek();
   /// Makes the batch that is in transit due again, since it will never reach the user.
   void put_back(const Pass& pass);
-  /// What the next batch is waiting for. The sample that `suspect` is working on comes first.
-  std::string describe_stall(std::optional<pthread_t> suspect = std::nullopt) const;
+  /// What the next batch is waiting for. A sample that one of `suspects` has comes first.
+  std::string describe_stall(const std::vector<pthread_t>& suspects = {}) const;
   std::optional<double> timeout() const { return settings_.timeout; }
 
   int64_t steps_per_epoch();

@@ -34,9 +34,9 @@ std::string explain_places(const Pipeline& pipeline, const Devices& devices) {
 
 }  // namespace
 
-std::string Engine::describe_stall(std::optional<pthread_t> suspect) const {
+std::string Engine::describe_stall(const std::vector<pthread_t>& suspects) const {
   const Lock lock(mutex_);
-  return prefetcher_ && !process_.forked() ? prefetcher_->describe_stall(suspect) : "it is closed";
+  return prefetcher_ && !process_.forked() ? prefetcher_->describe_stall(suspects) : "it is closed";
 }
 
 std::string Engine::explain() const {

@@ -97,8 +97,10 @@ void Prefetcher::pop(EpochOrders& orders) {
   report_shortage();
 }
 
-std::string Prefetcher::describe_stall(std::optional<pthread_t> suspect) const {
-  for (const std::optional<pthread_t> thread : {suspect, {}}) {
+std::string Prefetcher::describe_stall(const std::vector<pthread_t>& suspects) const {
+  std::vector<std::optional<pthread_t>> threads(suspects.begin(), suspects.end());
+  threads.emplace_back();
+  for (const std::optional<pthread_t> thread : threads) {
     for (const auto& job : jobs_) {
       if (std::string work = job->describe_work(thread); !work.empty()) return work;
     }

@@ -49,8 +49,8 @@ class Prefetcher {
   int threads() const { return scheduler_.threads(); }
   World world() const { return workshop_->sharding.world; }
   int64_t seed() const { return workshop_->seed; }
-  /// What holds up the next batch. The sample that `suspect` is working on comes first.
-  std::string describe_stall(std::optional<pthread_t> suspect) const;
+  /// What holds up the next batch. A sample that one of `suspects` has comes first.
+  std::string describe_stall(const std::vector<pthread_t>& suspects) const;
   void stop(std::optional<Clock::duration> patience);
 
  private:
