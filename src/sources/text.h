@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/message.h"
 #include "feedline/array.h"
 
 namespace feedline {
@@ -66,12 +67,35 @@ bool is_one_of(std::string_view word, const Words& words) {
   return std::ranges::find(words, word) != std::ranges::end(words);
 }
 
+/// The start of `text`, for a message. It ends with "..." if there is more.
+inline std::string excerpt(std::string_view text, size_t most = 200) {
+  if (text.size() <= most) return std::string(text);
+  std::string shown = redacted(text);  // A URL that is cut short may not be recognized later.
+  if (shown.size() <= most) return shown;
+  while (most > 0 && (shown[most] & 0xC0) == 0x80) --most;  // Keeps a UTF-8 character whole.
+  return shown.substr(0, most) + "...";
+}
+
 /// Some of the names, quoted and joined for a message.
 inline std::string first_few(const std::vector<std::string>& names, size_t most = 5) {
   if (names.empty()) return "none";
-  const std::span shown(names.data(), std::min(names.size(), most));
+  std::vector<std::string> shown;
+  for (const std::string& name : std::span(names).first(std::min(names.size(), most))) {
+    shown.push_back(excerpt(name));
+  }
   return fmt::format("\"{}\"{}", fmt::join(shown, "\", \""),
                      names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
+}
+
+/// The pieces of `text` between the separators, empty ones too.
+inline std::vector<std::string_view> split_at(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> pieces;
+  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
+    pieces.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  pieces.push_back(text);
+  return pieces;
 }
 
 }  // namespace feedline

@@ -11,6 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (size % 8 == 2) options.suffix = ".jpg";
   if (size % 8 == 3) options.classes = {"cat", "dog"};
   if (size % 8 == 4) options.path_column = "file";
+  if (size % 8 == 5) options.label_separator = " ";
   FileTable table({reinterpret_cast<const char*>(data), size}, options,
                   [](auto cell) { return cell.ends_with('!'); });
   std::vector<std::string> warnings;
@@ -23,6 +24,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
     for (const FileTable::Column& column : table.columns) column[row];
     if (!table.labels) continue;
     const Array label = table.labels->array(row);
+    if (table.labels->are_lists()) {
+      fuzz::require(label.shape().size() == 1, "a list has a flag for each class");
+      continue;
+    }
     const auto classes = std::ssize(table.labels->classes());
     fuzz::require(classes == 0 || (*label.data<int64_t>() >= 0 && *label.data<int64_t>() < classes),
                   "a label is of a class");

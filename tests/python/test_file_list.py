@@ -41,7 +41,7 @@ def source(tmp_path):
         ",image,target\n0,a.jpg,3.0\n1,sub/b é.PNG,1e1\n",
         'id|path|note|label\n1|a.jpg|"two\nlines"|03\nid|path|note|label\n2|sub/b é.PNG||10\n',
         "list.csv\n# path,label\n#a.jpg,1\na.jpg,3\n# a.jpg,bird\nsub/b é.PNG,10\n",
-        "# Not a.jpg,b.jpg\nid,path,label\n1,a.jpg,3\n#2,a.jpg,4\n3,sub/b é.PNG,10\n",
+        "# Not a.jpg,b.jpg\nid,path,label\n1,a.jpg,3\n# 2,a.jpg,4\n3,sub/b é.PNG,10\n",
         "Datei;Klasse\na.jpg;3\nsub/b é.PNG;10\n",
         "mask,image,y\nm.png,a.jpg,3\nn.png,sub/b é.PNG,10\n",
     ],

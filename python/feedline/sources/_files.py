@@ -19,13 +19,21 @@ class _ClassFolders(Source):
         classes: Sequence[str] | None = None,
         *,
         labeled: bool = True,
+        skip_unsupported: bool = False,
         **unknown: NoReturn,
     ) -> None:
-        refuse_unknown(self._TYPE, unknown, ["root", "classes", "labeled"])
+        refuse_unknown(self._TYPE, unknown, ["root", "classes", "labeled", "skip_unsupported"])
         given = classes if isinstance(classes, list | tuple) else [classes]
         if any(callable(item) or isinstance(item, Operator) for item in given):
             refuse_unknown(self._TYPE, ["transform"], [])
-        self._open(self._TYPE, ["root"], root=root, classes=classes, labeled=labeled)
+        self._open(
+            self._TYPE,
+            ["root"],
+            root=root,
+            classes=classes,
+            labeled=labeled,
+            skip_unsupported=skip_unsupported,
+        )
 
 
 class ImageFolder(_ClassFolders):
@@ -38,6 +46,8 @@ class ImageFolder(_ClassFolders):
         root: The folder that holds the class folders.
         classes: The class folders to use, in label order. By default all, sorted by name.
         labeled: If False, takes every image below `root`, and gives no label.
+        skip_unsupported: Whether to leave out images that cannot be decoded, such as HEIC. If
+            False, one is an error, unless a converted file with its stem lies beside it.
     """
 
     _TYPE = "ImageFolder"
@@ -53,6 +63,8 @@ class AudioFolder(_ClassFolders):
         root: The folder that holds the class folders.
         classes: The class folders to use, in label order. By default all, sorted by name.
         labeled: If False, takes every audio file below `root`, and gives no label.
+        skip_unsupported: Whether to leave out files that cannot be decoded, such as M4A. If
+            False, one is an error, unless a converted file with its stem lies beside it.
     """
 
     _TYPE = "AudioFolder"
@@ -74,10 +86,13 @@ class FileList(Source):
         label_column: The same, for the labels.
         suffix: Added to each path, as ".jpg" to an id.
         delimiter: One character. " " parts each line at its last white space.
-        encoding: The table's, such as "utf-16" or "cp1252".
+        encoding: The table's, such as "cp1252". A byte-order mark overrides it.
         quoting: If False, a quote is a character like any other, as in Common Voice's tables.
         fields: Columns that each sample carries too: their names, or a dict from a field's name to
             a column's name or position.
+        label_separator: What parts several labels in one cell, such as " " or "|". "label" is then
+            float32, with 1 for each of them and 0 for the other classes. With "", each cell is one
+            label. By default it is too, but cells that look like lists are an error.
     """
 
     def __init__(
@@ -94,6 +109,7 @@ class FileList(Source):
         encoding: str = "utf-8",
         quoting: bool = True,
         fields: Sequence[str] | Mapping[str, str | int] | None = None,
+        label_separator: str | None = None,
         **unknown: NoReturn,
     ) -> None:
         arguments = {
@@ -108,6 +124,7 @@ class FileList(Source):
             "encoding": encoding,
             "quoting": quoting,
             "fields": fields,
+            "label_separator": label_separator,
         }
         refuse_unknown("FileList", unknown, arguments)
         if not isinstance(table, str | bytes | os.PathLike):

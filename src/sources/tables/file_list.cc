@@ -29,8 +29,9 @@ class FileList final : public Source {
     if (kAudioFiles.has_extension(extension_of(files_.names()[0]))) medium_ = &kAudioFiles;
     if (table_.labels) {
       table_.labels->resolve(options_.classes, warnings_);
-    } else if (!options_.classes.empty()) {
-      throw ConfigError("classes has no meaning without labels; drop it");
+    } else if (!options_.classes.empty() || options_.label_separator) {
+      fail<ConfigError>("{} has no meaning without labels; drop it, or pass label_column=",
+                        options_.classes.empty() ? "label_separator" : "classes");
     }
     for (const std::string_view own :
          {medium_->field, std::string_view(table_.labels ? "label" : "")}) {
@@ -109,6 +110,7 @@ class FileList final : public Source {
     if (!options_.quoting) spec.emplace_back("quoting", false);
     const Dict fields(options_.fields.begin(), options_.fields.end());
     if (!fields.empty()) spec.emplace_back("fields", fields);
+    if (options_.label_separator) spec.emplace_back("label_separator", *options_.label_separator);
     return spec;
   }
 
@@ -118,7 +120,9 @@ class FileList final : public Source {
 
  private:
   bool names_file(std::string_view cell) const {
-    const std::string path = std::string(cell) + options_.suffix;
+    if (cell.size() > kMostPathBytes) return false;
+    std::string path = std::string(cell) + options_.suffix;
+    std::ranges::replace(path, '\\', '/');
     if (is_url(path)) return is_file(absolute_path("a cell", path));
     // A server may refuse a request for a title or a comment, and not just find nothing.
     return (!is_url(root_) || looks_like_file(path)) && is_file(join_path(root_, path));
@@ -129,13 +133,13 @@ class FileList final : public Source {
       fail<ConfigError>(
           "its files are not there, such as {} from line {}; see root=, suffix=, path_column= and "
           "delimiter=",
-          name(0), table_.first.line);
+          excerpt(name(0), 1000), table_.first.line);
     }
     for (const auto& [row, line] : table_.doubts) {
       if (is_file(name(row))) continue;
       fail<ConfigError>(
           R"(line {} has "{}" for a path, which is no file; remove the line, or start it with #)",
-          line, files_.names()[row]);
+          line, excerpt(files_.names()[row]));
     }
   }
 
@@ -161,7 +165,7 @@ class FileList final : public Source {
 
 SourcePtr file_list_from_spec(const Args& spec) {
   spec.allow({"type", "table", "root", "classes", "labeled", "path_column", "label_column",
-              "suffix", "delimiter", "encoding", "quoting", "fields"});
+              "suffix", "delimiter", "encoding", "quoting", "fields", "label_separator"});
   if (!spec["table"].is_string()) spec.reject("table", "the path of a CSV, TSV or text file");
   FileListOptions options{.path_column = spec["path_column"], .label_column = spec["label_column"]};
   if (spec.has("root")) options.root = spec.text("root");
@@ -171,6 +175,7 @@ SourcePtr file_list_from_spec(const Args& spec) {
   if (spec.has("delimiter")) options.delimiter = spec.text("delimiter");
   if (spec.has("encoding")) options.encoding = spec.text("encoding");
   if (spec.has("quoting")) options.quoting = spec.boolean("quoting");
+  if (spec.has("label_separator")) options.label_separator = spec.text("label_separator");
   if (spec["fields"].is_dict()) {
     for (const auto& [field, column] : spec["fields"].as_dict()) options.fields.set(field, column);
   } else if (spec.has("fields")) {

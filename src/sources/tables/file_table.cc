@@ -2,12 +2,24 @@
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "sources/tables/column_names.h"
 #include "sources/text.h"
 
 namespace feedline {
 namespace {
 
 constexpr size_t kMostDoubts = 100;
+
+FileTable::Column empty_column(const std::string& name, std::string_view name_in_header) {
+  const bool is_text = names_text(name) || names_text(name_in_header);
+  return {.name = name, .all_integers = !is_text, .all_numbers = !is_text};
+}
+
+// Digits such as "00417", or too many for an int64, are a code and no quantity.
+bool is_code(std::string_view cell) {
+  return cell.size() > 1 && cell.find_first_not_of("0123456789") == std::string_view::npos &&
+         (cell[0] == '0' || !parse_number<int64_t>(cell));
+}
 
 const std::string& needed_cell(const Row& row, size_t column, std::string_view what) {
   if (row[column].empty()) {
@@ -40,21 +52,27 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
   const std::string text = decode_text(bytes, options.encoding);
   const TableLayout layout = find_layout(text, options, is_file);
   const Row& header = layout.header;
-  if (layout.label_column) labels.emplace();
+  if (layout.label_column) {
+    labels.emplace(header[*layout.label_column], layout.is_label_column_guessed,
+                   options.label_separator);
+  }
   std::vector<size_t> others;
   for (size_t i = 0; i < header.cells.size(); ++i) {
     if (i == layout.path_column || i == layout.label_column || header[i].empty()) continue;
     others.push_back(i);
-    columns.push_back({header.cells[i]});
+    columns.push_back(empty_column(header.cells[i], header[i]));
   }
 
-  for (const auto& [field, column] : options.fields) fields.push_back({field});
+  for (const auto& [field, column] : options.fields) {
+    fields.push_back(empty_column(field, header[layout.field_columns[fields.size()]]));
+  }
 
   RowReader reader(text, layout.delimiter, options.quoting);
+  const int64_t first_line = header.cells.empty() ? layout.first.line : header.line + 1;
   bool has_usual_names = false;
   for (Row row; reader.next(row);) {
     if (row.line % 1024 == 0) check_interrupt();
-    if (row.line < layout.first.line || row.cells == header.cells || is_comment(row, is_file)) {
+    if (row.line < first_line || row.cells == header.cells || layout.is_comment(row, is_file)) {
       if (row.line != header.line) ++ignored;
       continue;
     }
@@ -66,10 +84,15 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
     has_usual_names = has_usual_names || is_usual;
 
     std::string path = needed_cell(row, layout.path_column, "path");
+    if (path.size() > kMostPathBytes) {
+      fail<ConfigError>(R"(line {} has a path of {} bytes, over the limit of {}: "{}")", row.line,
+                        path.size(), kMostPathBytes, excerpt(path, 40));
+    }
     std::ranges::replace(path, '\\', '/');  // As saved on Windows.
     paths.add(path, options.suffix);
     if (labels && layout.label_column) {
-      labels->add(needed_cell(row, *layout.label_column, "label"), row.line);
+      const bool has_none = labels->are_lists() && row[*layout.label_column].empty();
+      labels->add(has_none ? "" : needed_cell(row, *layout.label_column, "label"), row.line);
     }
     for (size_t i = 0; i < columns.size(); ++i) columns[i].add(row[others[i]]);
     for (size_t i = 0; i < fields.size(); ++i) fields[i].add(row[layout.field_columns[i]]);
@@ -84,8 +107,8 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
 
 void FileTable::Column::add(std::string_view cell) {
   cells.add("", cell);
-  all_integers = all_integers && parse_number<int64_t>(cell);
-  all_numbers = all_numbers && parse_number<double>(cell);
+  all_numbers = all_numbers && parse_number<double>(cell) && !is_code(cell);
+  all_integers = all_integers && all_numbers && parse_number<int64_t>(cell);
 }
 
 Value FileTable::Column::operator[](int64_t row) const {

@@ -20,6 +20,7 @@ struct FileTable {
   struct Column {
     std::string name;
     PathTable cells;
+    /// Neither holds if a number would lose what a cell says.
     bool all_integers = true;
     bool all_numbers = true;
 

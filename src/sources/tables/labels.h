@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -10,16 +13,22 @@
 
 namespace feedline {
 
-/// A table's column of labels: integers, other numbers, or the names of classes.
+/// A table's column of labels: integers, other numbers, the names of classes, or lists of classes.
 class Labels {
  public:
+  /// `column` is its name in the header, if any. It `is_guessed` if nothing says that it holds
+  /// labels. `separator` is the option `label_separator`.
+  Labels(std::string_view column, bool is_guessed, std::optional<std::string> separator)
+      : column_(column), is_guessed_(is_guessed), separator_(std::move(separator)) {}
+
+  bool are_lists() const { return separator_ && !separator_->empty(); }
   void add(std::string text, int64_t line);
   /// Decides which they are. `classes` may be empty. Throws ConfigError with the line.
   void resolve(std::vector<std::string> classes, std::vector<std::string>& warnings);
 
   const std::vector<std::string>& classes() const { return classes_; }
-  Value value(int64_t row) const { return values_[codes_[row]]; }
-  /// An int64 or a float32.
+  Value value(int64_t row) const;
+  /// An int64 or a float32 or, for lists, a float32 for each class.
   Array array(int64_t row) const;
   uint64_t fingerprint() const;
 
@@ -29,14 +38,27 @@ class Labels {
     int64_t line;
   };
 
+  uint32_t code_for(const std::string& text, int64_t line);
+  void refuse_wrong_guess() const;
+  void refuse_lists() const;
+  bool are_numbered_classes() const;
   bool read_numbers();
   void refuse_thousands() const;
+  void refuse_odd_numbers() const;
+  void refuse_mixed_accents() const;
   void find_classes(std::vector<std::string>& warnings);
   void number_by_classes();
+  void count_list_classes();
+  std::span<const uint32_t> list(int64_t row) const;
 
+  std::string column_;
+  bool is_guessed_;
+  std::optional<std::string> separator_;
   std::unordered_map<std::string, uint32_t> code_of_;
   std::vector<Distinct> distinct_;
-  std::vector<uint32_t> codes_;  ///< Each row's place in `distinct_` and `values_`.
+  std::vector<uint32_t> codes_;     ///< Each label's place in `distinct_` and `values_`.
+  std::vector<int64_t> list_ends_;  ///< For lists, where each row ends in `codes_`.
+  int64_t list_classes_ = 0;
   List values_;
   std::vector<std::string> classes_;
 };

@@ -13,6 +13,29 @@ namespace feedline {
 namespace {
 
 constexpr size_t kMostColumns = 1 << 14;
+constexpr size_t kMostCellBytes = 1 << 24;
+
+[[noreturn]] void refuse_long_cell(int64_t line, std::string_view start) {
+  fail<ConfigError>(
+      R"(line {} has a cell of over {} bytes, which is the limit: "{}"; check its quotes, and keep )"
+      "large values in files",
+      line, kMostCellBytes, excerpt(start, 40));
+}
+
+std::string stated_encoding(std::string_view bytes, const std::string& otherwise) {
+  using namespace std::string_view_literals;
+  // The mark of UTF-32 starts as that of UTF-16 does, so it comes first.
+  constexpr std::array<std::pair<std::string_view, const char*>, 5> kMarks{
+      {{"\xff\xfe\0\0"sv, "utf-32le"},
+       {"\0\0\xfe\xff"sv, "utf-32be"},
+       {"\xff\xfe", "utf-16le"},
+       {"\xfe\xff", "utf-16be"},
+       {"\xef\xbb\xbf", "utf-8"}}};
+  for (const auto& [mark, encoding] : kMarks) {
+    if (bytes.starts_with(mark)) return encoding;
+  }
+  return otherwise;
+}
 
 [[noreturn]] void refuse_open_quote(int64_t line) {
   fail<ConfigError>(
@@ -40,7 +63,8 @@ iconv_t open_converter(const std::string& encoding) {
 }  // namespace
 
 std::string decode_text(std::string_view bytes, const std::string& encoding) {
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(open_converter(encoding), iconv_close);
+  const std::string stated = stated_encoding(bytes, encoding);
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(open_converter(stated), iconv_close);
   std::string text;
   text.reserve(bytes.size());
   char* in = const_cast<char*>(bytes.begin());
@@ -55,7 +79,7 @@ std::string decode_text(std::string_view bytes, const std::string& encoding) {
   if (const size_t null = text.find('\0'); left > 0 || null != std::string::npos) {
     fail<ConfigError>(
         R"(line {} is not {} text; save it as CSV in UTF-8, or pass encoding="{}" or the like)",
-        std::ranges::count(text.substr(0, null), '\n') + 1, encoding,
+        std::ranges::count(text.substr(0, null), '\n') + 1, stated,
         bytes.find('\0') == std::string_view::npos ? "cp1252" : "utf-16");
   }
   if (text.starts_with("\ufeff")) text.erase(0, 3);
@@ -66,6 +90,8 @@ bool RowReader::next(Row& row) {
   row.cells.clear();
   while (row.cells.empty() && !rest_.empty()) {
     row.line = line_;
+    const size_t start = rest_.find_first_not_of(' ');
+    row.starts_with_hash = start != std::string_view::npos && rest_[start] == '#';
     if (delimiter_ == kLastSpace) {
       const std::string_view line = trim(take_until(kWholeLine));
       const size_t space = line.find_last_of(" \t");
@@ -103,10 +129,12 @@ std::string RowReader::read_cell() {
 }
 
 std::string RowReader::read_quoted() {
+  const std::string_view start = rest_.substr(1);
   std::string cell;
   while (true) {
     const size_t close = rest_.find('"', 1);
     if (close == std::string_view::npos) refuse_open_quote(line_);
+    if (cell.size() + close - 1 > kMostCellBytes) refuse_long_cell(line_, start);
     cell += rest_.substr(1, close - 1);
     rest_.remove_prefix(close + 1);
     if (!rest_.starts_with('"')) break;
@@ -118,7 +146,9 @@ std::string RowReader::read_quoted() {
 
 std::string_view RowReader::take_until(char delimiter) {
   const auto ends = [&](char c) { return c == delimiter || c == '\n' || c == '\r'; };
-  const std::string_view taken(rest_.begin(), std::ranges::find_if(rest_, ends));
+  const std::string_view allowed = rest_.substr(0, kMostCellBytes + 1);
+  const std::string_view taken(allowed.begin(), std::ranges::find_if(allowed, ends));
+  if (taken.size() > kMostCellBytes) refuse_long_cell(line_, taken);
   rest_.remove_prefix(taken.size());
   return taken;
 }

@@ -7,7 +7,8 @@
 
 namespace feedline {
 
-/// `bytes` as UTF-8, without a byte-order mark. Throws ConfigError with the line.
+/// `bytes` as UTF-8. A byte-order mark overrides `encoding`, and is dropped. Throws ConfigError
+/// with the line.
 std::string decode_text(std::string_view bytes, const std::string& encoding);
 
 /// As a delimiter: a line has two cells, parted by its last white space, as in DALI's lists.
@@ -19,6 +20,8 @@ struct Row {
   int64_t line = 0;  ///< From 1.
   /// Trimmed and unquoted. The last is not empty.
   std::vector<std::string> cells;
+  /// Whether the line starts with a "#" that is not in quotes.
+  bool starts_with_hash = false;
 
   std::string_view operator[](size_t column) const {
     return column < cells.size() ? std::string_view(cells[column]) : "";

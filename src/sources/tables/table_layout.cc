@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/file.h"
 #include "sources/fields.h"
+#include "sources/tables/column_names.h"
 #include "sources/text.h"
 
 namespace feedline {
@@ -16,31 +17,28 @@ constexpr size_t kRowsLookedAt = 200;
 // In order of preference, for a tie.
 constexpr std::array kDelimiters{'\t', ';', ',', '|', kLastSpace, kWholeLine};
 
-// As `simplify` gives them.
-constexpr std::array<std::string_view, 17> kPathNames{
-    "path",  "paths",     "filepath",  "file",      "files", "filename", "fname",   "relpath", "id",
-    "image", "imagepath", "imagename", "imagefile", "img",   "imgpath",  "imageid", "name"};
-constexpr std::array<std::string_view, 12> kLabelNames{
-    "label",    "labels",     "labelid", "labelname", "class",  "classid",
-    "classidx", "classindex", "y",       "classname", "target", "category"};
-constexpr std::array<std::string_view, 7> kNoLabelNames{
-    "text", "transcript", "transcription", "sentence", "caption", "duration", "samplerate"};
 constexpr std::array<std::string_view, 7> kTableExtensions{"csv",  "tsv", "txt", "xls",
                                                            "xlsx", "ods", "lst"};
-
-std::string simplify(std::string_view name) {
-  std::string simple = lower_case(name);
-  std::erase_if(simple, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
-  return simple;
-}
 
 bool looks_like_sample(std::string_view cell) {
   const auto extension = extension_of(cell);
   return is_one_of(extension, kImageExtensions) || is_one_of(extension, kAudioExtensions);
 }
 bool is_number(std::string_view cell) { return parse_number<double>(cell).has_value(); }
-bool names_paths(std::string_view cell) { return is_one_of(simplify(cell), kPathNames); }
-bool names_labels(std::string_view cell) { return is_one_of(simplify(cell), kLabelNames); }
+
+// A label such as "#ff0000", "#3" or "#" starts as a comment does, but no space follows the "#".
+bool could_be_hash_cell(const Row& row) {
+  return !row[0].starts_with("# ") && !row[0].starts_with("#\t");
+}
+
+// For a table without names, pandas writes "0,1" as the header, or ",0,1" with the row numbers.
+bool numbers_the_columns(const Row& row) {
+  const size_t skipped = row[0].empty() ? 1 : 0;
+  for (size_t i = skipped; i < row.cells.size(); ++i) {
+    if (row[i] != std::to_string(i - skipped)) return false;
+  }
+  return row.cells.size() >= 2;
+}
 
 template <typename Test>
 std::vector<size_t> columns_where(const Row& row, Test test) {
@@ -103,9 +101,10 @@ class LayoutFinder {
     const std::vector<Row> rows =
         first_rows(text, layout.delimiter, options.quoting, [&](const Row& row) {
           // NumPy writes a header as a comment.
-          return is_comment(row, is_file) && (is_data(row) || !is_header(row));
+          return row.starts_with_hash && !lists_a_file(row, is_file) &&
+                 (is_data(row) || !is_header(row));
         });
-    find_start(rows);
+    find_start(rows, is_file);
     layout.path_column =
         options.path_column.is_null() ? find_paths() : resolve("path_column", options.path_column);
     refuse_lost_rows(rows, is_file);
@@ -123,6 +122,10 @@ class LayoutFinder {
  private:
   static size_t filled(const Row& row) {
     return row.cells.size() - std::ranges::count(row.cells, "");
+  }
+
+  static bool lists_a_file(const Row& row, const IsFile& is_file) {
+    return could_be_hash_cell(row) ? std::ranges::any_of(row.cells, is_file) : is_file(row[0]);
   }
 
   bool is_data(const Row& row) const {
@@ -143,7 +146,7 @@ class LayoutFinder {
   }
 
   // Whatever lies above the header, or else above the first row that names a file, is a title.
-  void find_start(const std::vector<Row>& rows) {
+  void find_start(const std::vector<Row>& rows, const IsFile& is_file) {
     auto first = std::ranges::find_if(rows, [&](const Row& row) { return is_data(row); });
     auto header = rows.end();
     if (first == rows.end()) {
@@ -154,6 +157,11 @@ class LayoutFinder {
         return row.cells.size() == header->cells.size();
       };
       if (header != rows.end() && std::any_of(first, header, is_as_wide)) header = rows.end();
+      // With ids for paths, "0,1" may also be the sample 0 with the label 1.
+      if (header == rows.end() && first != rows.end() && numbers_the_columns(*first) &&
+          (first->cells[0].empty() || !is_file("0"))) {
+        header = first;
+      }
     } else {
       for (auto row = rows.begin(); row != first; ++row) {
         if (is_header(*row)) header = row;
@@ -163,7 +171,9 @@ class LayoutFinder {
              first[-1].cells.size() == first->cells.size()) {
         if (layout.delimiter == kLastSpace && !parse_number<int64_t>(first[-1][1])) break;
         --first;
-        if (std::ranges::none_of(first->cells, is_number)) header = first;
+        if (std::ranges::none_of(first->cells, is_number) || numbers_the_columns(*first)) {
+          header = first;
+        }
       }
     }
     if (header != rows.end()) {
@@ -177,12 +187,13 @@ class LayoutFinder {
   void refuse_lost_rows(const std::vector<Row>& rows, const IsFile& is_file) const {
     for (const Row& row : rows) {
       if (row.line == layout.first.line) return;
+      if (row.line == layout.header.line && numbers_the_columns(row)) continue;
       const std::string_view cell = row[layout.path_column];
       if (is_one_of(extension_of(cell), kTableExtensions) || !is_file(cell)) continue;
       fail<ConfigError>(
           R"(line {} looks like a title or a header, but "{}" is a file; if it is a sample, start )"
           "the table with a header that names the path and label columns",
-          row.line, cell);
+          row.line, excerpt(cell));
     }
   }
 
@@ -211,6 +222,7 @@ class LayoutFinder {
     if (found.empty() || !options_.suffix.empty()) {
       found = columns_where(layout.header, names_paths);
       if (layout.header.cells.empty() || width() == 1) return 0;
+      if (numbers_the_columns(layout.header)) return layout.header[0].empty() ? 1 : 0;
     }
     if (found.size() > 1) {
       std::erase_if(found, [&](size_t column) { return !names_paths(layout.header[column]); });
@@ -219,22 +231,21 @@ class LayoutFinder {
     return found[0];
   }
 
-  std::optional<size_t> find_labels() const {
+  std::optional<size_t> find_labels() {
     const Row& header = layout.header;
     auto found = columns_where(header, [](auto cell) { return simplify(cell) == "label"; });
     if (found.empty()) found = columns_where(header, names_labels);
     if (found.empty()) {
       for (size_t column = 0; column < width(); ++column) {
-        // Pandas and R save row numbers under an empty name.
-        const bool is_spare = header.cells.empty()
-                                  ? layout.first[column].empty()
-                                  : header[column].empty() || names_paths(header[column]);
-        const bool is_taken = column == layout.path_column ||
-                              std::ranges::count(layout.field_columns, column) > 0 ||
-                              is_one_of(simplify(header[column]), kNoLabelNames);
+        const bool is_spare =
+            header.cells.empty() ? layout.first[column].empty()
+                                 : names_paths(header[column]) || names_other_facts(header[column]);
+        const bool is_taken =
+            column == layout.path_column || std::ranges::count(layout.field_columns, column) > 0;
         if (!is_taken && !is_spare) found.push_back(column);
       }
       if (found.empty()) return std::nullopt;
+      layout.is_label_column_guessed = true;
     }
     if (found.size() > 1 || looks_like_sample(layout.first[found[0]])) {
       refuse("cannot tell which column has the labels, so pass label_column= or labeled=False");
@@ -254,6 +265,14 @@ bool looks_like_file(std::string_view cell) {
   const auto is_plain = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
   return extension.size() >= 3 && extension.size() <= 4 && is_letter(extension[0]) &&
          std::ranges::all_of(extension, is_plain) && !is_one_of(extension, kTableExtensions);
+}
+
+bool TableLayout::is_comment(const Row& row, const IsFile& is_file) const {
+  if (!row.starts_with_hash) return false;
+  if (path_column == 0) return !is_file(row[0]);
+  // A file that is missing makes a bad sample, as in any other row.
+  const std::string_view path = row[path_column];
+  return !could_be_hash_cell(row) || !(looks_like_sample(path) || is_file(path));
 }
 
 TableLayout find_layout(std::string_view text, const FileListOptions& options,
