@@ -29,12 +29,7 @@ class ClassFolders final : public Source {
     } else {
       scan.collect("", files_);
     }
-    for (const auto& [extension, count] : scan.other_extensions()) {
-      if (is_one_of(extension, medium_.unsupported)) {
-        warn(fmt::format("the format is not supported, so .{1} files are ignored: {0}", count,
-                         extension));
-      }
-    }
+    if (!options_.skip_unsupported) refuse_unsupported(scan);
     if (files_.size() == 0) refuse_empty(scan);
     files_.shrink();
     ignored_ += scan.ignored();
@@ -119,6 +114,16 @@ class ClassFolders final : public Source {
     }
   }
 
+  void refuse_unsupported(const FolderScan& scan) const {
+    for (const auto& [extension, others] : scan.other_extensions()) {
+      if (!is_one_of(extension, medium_.unsupported)) continue;
+      fail<ConfigError>(
+          "{}: the format of .{} files is not supported, and {} has {} of them, such as {}; "
+          "convert them, or pass skip_unsupported=True to leave them out",
+          type_, extension, files_.root(), others.count, others.example);
+    }
+  }
+
   [[noreturn]] void refuse_empty(const FolderScan& scan) const {
     if (scan.loose_files() > 0) {
       fail<ConfigError>(
@@ -159,8 +164,10 @@ class ClassFolders final : public Source {
 
 template <auto kOpen>
 SourcePtr class_folders_from_spec(const Args& spec) {
-  spec.allow({"type", "root", "classes", "labeled"});
+  spec.allow({"type", "root", "classes", "labeled", "skip_unsupported"});
   ImageFolderOptions options;
+  // A stored spec describes a source that has been opened, and so does not need the check.
+  options.skip_unsupported = !spec.has("skip_unsupported") || spec.boolean("skip_unsupported");
   if (spec.has("classes")) options.classes = spec.texts("classes");
   if (spec.has("labeled")) options.labeled = spec.boolean("labeled");
   return kOpen(spec.text("root"), options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "sources/text.h"
 
@@ -51,9 +52,10 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
     const FolderTree::Type type = is_litter(entry.name) ? kOther : entry.type;
     if (type == kFolder) {
       listing.folders.push_back(std::move(entry.name));
-    } else if (type == kFile && wanted(entry.name)) {
+    } else if (type == kFile && is_one_of(extension_of(entry.name), extensions_)) {
       listing.files.push_back(std::move(entry));
     } else {
+      if (type == kFile) listing.other_files.push_back(std::move(entry.name));
       ++ignored_;
     }
   }
@@ -67,20 +69,24 @@ void FolderScan::walk(const std::string& folder, std::vector<Identity>& ancestor
     ++ignored_;  // A link back to a folder that holds it.
     return;
   }
-  found[folder] = std::move(listing.files);
   const std::string prefix = folder.empty() ? "" : folder + '/';
+  count_others(prefix, listing);
+  found[folder] = std::move(listing.files);
   ancestors.push_back(listing.identity);
   for (const std::string& child : listing.folders) walk(prefix + child, ancestors, found);
   ancestors.pop_back();
 }
 
-bool FolderScan::wanted(std::string_view name) {
-  const size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos) return false;
-  const std::string extension = lower_case(name.substr(dot + 1));
-  if (std::ranges::find(extensions_, extension) != extensions_.end()) return true;
-  ++other_extensions_[extension];
-  return false;
+void FolderScan::count_others(const std::string& prefix, const Listing& listing) {
+  if (listing.other_files.empty()) return;
+  const auto stem_of = [](std::string_view name) { return name.substr(0, name.rfind('.')); };
+  std::unordered_set<std::string_view> stems;
+  for (const FolderTree::Entry& file : listing.files) stems.insert(stem_of(file.name));
+  for (const std::string& name : listing.other_files) {
+    if (stems.contains(stem_of(name))) continue;
+    Others& others = other_extensions_[extension_of(name)];
+    if (others.count++ == 0) others.example = prefix + name;
+  }
 }
 
 }  // namespace feedline

@@ -32,8 +32,13 @@ class FolderScan {
   void collect(const std::string& folder, SampleFiles& files);
 
   int64_t ignored() const { return ignored_; }
-  /// How many files, hidden ones aside, were passed over for each extension.
-  const std::map<std::string, int64_t>& other_extensions() const { return other_extensions_; }
+  struct Others {
+    int64_t count = 0;
+    std::string example;  ///< A path below the root.
+  };
+  /// For each extension, the files that `collect` passed over, but for hidden ones and those whose
+  /// stem a wanted file in the same folder has.
+  const std::map<std::string, Others>& other_extensions() const { return other_extensions_; }
   /// How many wanted files `top_folders` found in the root itself.
   int64_t loose_files() const { return loose_files_; }
 
@@ -45,11 +50,12 @@ class FolderScan {
     Identity identity;
     std::vector<std::string> folders;
     std::vector<FolderTree::Entry> files;
+    std::vector<std::string> other_files = {};
   };
 
   Listing list(const std::string& folder);
   void walk(const std::string& folder, std::vector<Identity>& ancestors, FilesByFolder& found);
-  bool wanted(std::string_view name);
+  void count_others(const std::string& prefix, const Listing& listing);
 
   std::string root_;
   std::shared_ptr<const FolderTree> tree_;
@@ -57,7 +63,7 @@ class FolderScan {
   std::vector<Identity> above_;
   int64_t ignored_ = 0;
   int64_t loose_files_ = 0;
-  std::map<std::string, int64_t> other_extensions_;
+  std::map<std::string, Others> other_extensions_;
 };
 
 }  // namespace feedline

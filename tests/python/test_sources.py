@@ -76,12 +76,19 @@ def test_an_empty_class_warns_and_later_classes_keep_their_numbers(tmp_path):
     assert relative_paths(source, tmp_path) == ["c/1.jpg", "a/1.jpg"]
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("a/2.HEIC", ".heic files are ignored: 1"), ("2.jpg", "outside any")]
-)
-def test_images_that_are_passed_over_warn(tmp_path, name, message):
-    with pytest.warns(UserWarning, match=message):
-        fl.ImageFolder(tree(tmp_path, "a/1.jpg", name))
+def test_images_without_a_class_warn(tmp_path):
+    with pytest.warns(UserWarning, match="outside any"):
+        fl.ImageFolder(tree(tmp_path, "a/1.jpg", "2.jpg"))
+
+
+def test_images_in_an_unsupported_format_are_not_dropped_unasked(tmp_path):
+    tree(tmp_path, "a/1.jpg", "a/2.HEIC")
+    with pytest.raises(fl.ConfigError, match=r"such as a/2\.HEIC; convert them, or pass skip_uns"):
+        fl.ImageFolder(tmp_path)
+    source = fl.ImageFolder(tmp_path, skip_unsupported=True)
+    assert (len(source), source.ignored) == (1, 1)
+    assert len(fl.Loader.from_spec(fl.Loader(source, batch_size=1).spec()).dataset) == 1
+    assert len(fl.ImageFolder(tree(tmp_path, "a/2.jpg"))) == 2
 
 
 def test_a_folder_without_usable_images_says_why(tmp_path):
