@@ -20,15 +20,25 @@ namespace {
 
 constexpr uint64_t kMissing = 1;
 
-int64_t modified_at(const struct stat& status) {
-  return static_cast<int64_t>(status.st_mtim.tv_sec * uint64_t{1'000'000'000} +
-                              status.st_mtim.tv_nsec);
+int64_t in_nanoseconds(const timespec& time) {
+  return static_cast<int64_t>(time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec);
+}
+
+FileStatus status_of(const struct stat& status) {
+  const uint64_t owners = uint64_t{status.st_uid} << 32 | status.st_gid;
+  return {status.st_size, in_nanoseconds(status.st_mtim), in_nanoseconds(status.st_ctim),
+          status.st_ino, mix_bits(mix_bits(owners) + status.st_mode) + status.st_nlink};
 }
 
 uint64_t stamp_of(int64_t size, uint64_t version) { return mix_bits(mix_bits(version) + size + 2); }
 
 std::optional<uint64_t> stamp_of(const RemoteFile& file) {
   return file.version == 0 ? std::nullopt : std::optional(stamp_of(file.size, file.version));
+}
+
+// The device is left out, since machines that mount one file system number it differently.
+uint64_t stamp_of(const FileStatus& file) {
+  return stamp_of(file.size, mix_bits(mix_bits(file.modified) + file.changed) + file.inode);
 }
 
 }  // namespace
@@ -45,16 +55,17 @@ InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) 
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   descriptor =
       Descriptor(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
-  struct stat status{};
-  if (!descriptor || fstat(descriptor.get(), &status) != 0) {
+  struct stat found{};
+  if (!descriptor || fstat(descriptor.get(), &found) != 0) {
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {  // No fault of the file.
       fail<Error>("cannot open {}: {}", path, system_message());
     }
     fail<DataError>("cannot open the file: {}", system_message());
   }
-  if (!S_ISREG(status.st_mode)) throw DataError("not a regular file");
-  size = status.st_size;
-  modified = modified_at(status);
+  if (!S_ISREG(found.st_mode)) throw DataError("not a regular file");
+  status = status_of(found);
+  size = status.size;
+  modified = status.modified;
 }
 
 void InputFile::read_at(int64_t offset, void* out, int64_t count) const {
@@ -68,12 +79,30 @@ void InputFile::read_at(int64_t offset, void* out, int64_t count) const {
 
 std::optional<uint64_t> InputFile::stamp() const {
   const std::optional<RemoteFile> remote = listed();
-  return remote ? stamp_of(*remote) : stamp_of(size, modified);
+  return remote ? stamp_of(*remote) : stamp_of(status);
 }
 
 std::optional<RemoteFile> InputFile::listed() const {
   if (!is_remote()) return std::nullopt;
   return RemoteFile{size, static_cast<uint64_t>(modified)};
+}
+
+FileStatus InputFile::current_status() const {
+  struct stat found{};
+  if (fstat(descriptor.get(), &found) != 0)
+    fail<DataError>("cannot read the file: {}", system_message());
+  return status_of(found);
+}
+
+bool InputFile::has_changed_since(const FileStatus& earlier, const std::string& path) const {
+  const FileStatus now = current_status();
+  if (now.size != earlier.size || now.modified != earlier.modified) return true;
+  if (now.changed == earlier.changed) return false;
+  if (now.inode != earlier.inode) return true;
+  // The ctime also moves with chmod, chown, ln, mv and rm, which leave other traces.
+  if (now.attributes != earlier.attributes) return false;
+  struct stat found{};
+  return stat(path.c_str(), &found) == 0 && found.st_ino == now.inode;
 }
 
 void read_at(int descriptor, int64_t offset, void* out, int64_t count) {
@@ -165,7 +194,7 @@ std::optional<uint64_t> file_stamp(const FoundFile& file) {
   }
   struct stat status{};
   if (stat(file.path.c_str(), &status) != 0) return kMissing;
-  return stamp_of(status.st_size, modified_at(status));
+  return stamp_of(status_of(status));
 }
 
 Array read_file(const std::string& path, int64_t at_most) {

@@ -24,6 +24,17 @@ struct FoundFile {
   std::optional<RemoteFile> listed = std::nullopt;
 };
 
+/// What the system tells of a local file, apart from its content.
+struct FileStatus {
+  int64_t size = 0;
+  int64_t modified = 0;  ///< The mtime, in nanoseconds.
+  int64_t changed = 0;   ///< The ctime, which no program can set back.
+  uint64_t inode = 0;
+  uint64_t attributes = 0;  ///< A hash of its permissions, its owners and its number of links.
+
+  bool operator==(const FileStatus&) const = default;
+};
+
 /// A regular file, open for reading. Its functions throw DataError with the cause.
 struct InputFile {
   explicit InputFile(const std::string& path, std::optional<RemoteFile> listed = std::nullopt);
@@ -36,11 +47,17 @@ struct InputFile {
   std::optional<uint64_t> stamp() const;
   /// For opening it again without a request.
   std::optional<RemoteFile> listed() const;
+  /// Of a local file, as it is now.
+  FileStatus current_status() const;
+  /// Whether this local file may now have other content than the file at `path` had when its status
+  /// was `earlier`. A write sets the times first, so a call after a read speaks for that read.
+  bool has_changed_since(const FileStatus& earlier, const std::string& path) const;
 
   Descriptor descriptor;  ///< Of a local file.
   std::string url;        ///< Of a remote one.
   int64_t size = 0;
   int64_t modified = 0;  ///< In nanoseconds. For a remote file, its version.
+  FileStatus status;     ///< Of a local file, as it was opened.
 };
 
 /// Reads exactly `count` bytes. Any number of threads may share the descriptor.
@@ -63,8 +80,9 @@ size_t path_start(std::string_view url);
 
 bool is_file(const std::string& path);
 
-/// Changes with a file's size, time or version, and is a constant if the file is missing. Nothing
-/// if a server tells no version.
+/// Changes with a remote file's version, or when a local file is written or replaced, even if its
+/// size and mtime stay. It also changes when a local file is moved or copied. It is a constant if
+/// the file is missing, and nothing if a server tells no version.
 std::optional<uint64_t> file_stamp(const FoundFile& file);
 
 /// A file's bytes, or only the first `at_most`, in one request. Throws DataError with the cause.

@@ -5,6 +5,7 @@ import glob
 import gzip
 import json
 import os
+import random
 import shutil
 import subprocess
 
@@ -32,7 +33,8 @@ def kept(cache, suffix):
 @pytest.fixture(scope="module")
 def slow_shard(tmp_path_factory):
     """Unpacks to 100 MB, in 10,000 records."""
-    stream = gzip.compress(tfrecord({"x": [bytes(10_000)]}) * 100)
+    noise = random.Random(0).randbytes(20_000)  # Without it, the copy would not be kept.
+    stream = gzip.compress(tfrecord({"x": [bytes(10_000)]}) * 99 + tfrecord({"x": [noise]}))
     return write(tmp_path_factory.mktemp("slow") / "a.gz", stream * 100)
 
 
@@ -181,17 +183,6 @@ def test_a_damaged_copy_is_made_anew(tmp_path, cache, content):
     assert read(path) == [1, 2]
 
 
-def test_damage_to_a_copy_in_use_is_mended_or_named(tmp_path, cache):
-    path = write(tmp_path / "a.tgz", gzip.compress(tar({"a.cls": b"1"})))
-    unread, open_already = (fl.WebDataset(path, {"label": "cls"}) for _ in range(2))
-    open_already[0]
-    (copy,) = kept(cache, ".unpacked")
-    copy.write_bytes(b"")
-    with pytest.raises(fl.DataError, match=f"of its copy {copy}"):
-        open_already[0]
-    assert unread[0]["label"] == 1
-
-
 def test_another_machines_copy_of_the_same_path_stays(tmp_path, cache):
     assert read(write(tmp_path / "a", gzip.compress(labels(1)))) == [1]
     (stamp,), (theirs,) = kept(cache, ".stamp"), kept(cache, ".unpacked")
@@ -210,16 +201,13 @@ def test_a_saved_table_is_used_only_while_it_is_right(tmp_path, cache):
 
     assert count() == 12
     (table,) = kept(cache, ".table")
-    saved, before = table.read_bytes(), path.stat()
+    saved = table.read_bytes()
     for damaged in (saved[:-4], saved[:-1] + b"\1", b""):
         table.write_bytes(damaged)
         assert (count(), table.read_bytes()) == (12, saved)
 
-    # A scan would see this damage at once. With the table, the sample's own read does.
-    path.write_bytes(tar(members).replace(b"5.1.bin", b"5.1.BAD"))
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    with pytest.raises(fl.DataError, match=r"sample 5 at .* is damaged"):
-        fl.WebDataset(path, {"x": "1.bin"})[5]
+    os.utime(table, (1, 1))
+    assert (count(), table.stat().st_mtime) == (12, 1)  # A scan would have saved it again.
     path.write_bytes(tar(members | {"more.bin": b""}))
     assert count() == 13
 

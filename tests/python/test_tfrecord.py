@@ -86,9 +86,9 @@ def test_a_record_that_lacks_a_feature_names_file_record_and_key(source):
         whole(records)
 
 
-def test_a_rare_feature_is_left_out_and_index_makes_way(source):
-    with pytest.warns(UserWarning, match='left out: "rare"'):
-        records = source(tfrecord({"index": [7], "rare": [1]}, {"index": [8]}, {"index": [9]}))
+def test_a_rare_feature_is_a_list_and_index_makes_way(source):
+    records = source(tfrecord({"index": [7], "rare": [1]}, {"index": [8]}, {"index": [9]}))
+    assert [list(values) for values in whole(records)["rare"]] == [[1], [], []]
     assert_array_equal(whole(records)["source_index"], [7, 8, 9])
 
 
@@ -160,7 +160,7 @@ def test_a_length_that_reads_as_gzips_mark_is_still_a_length(source):
         (gzip.compress(LABELS)[:40], "cut off at offset 40"),
         (gzip.compress(LABELS)[:-8] + bytes(8), "damaged before offset"),
         (frames([b"plain text"]), "not an Example"),
-        (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd"),
+        (b"\x04\x22\x4d\x18" + bytes(20), "lz4"),
     ],
     ids=range(8),
 )

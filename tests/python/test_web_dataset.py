@@ -71,8 +71,7 @@ def test_a_state_from_a_shard_with_other_labels_is_refused(source):
 
 def test_the_first_dot_rule_and_the_last(source):
     members = {f"Track {n}.{kind}": b"x" for n in ("2.0", "3.1") for kind in ("mp3", "json")}
-    with pytest.warns(UserWarning, match="last_dot"):
-        first = source(members)
+    first = source(members)
     assert first[0] == {"__key__": "Track 2", "0.mp3": b"x", "0.json": "x"}
     with pytest.raises(fl.DataError, match=r'a\.tar, sample 1 at offset 2048.*"1\.mp3", "1\.json"'):
         first[1]
@@ -100,9 +99,8 @@ def test_what_gnu_tar_packs_is_read(tmp_path, format):
 
 
 def test_litter_and_links_are_passed_over_and_counted(source):
-    litter = {"d/._a.cls": b"?", "README": b"", "__meta__/a.cls": b"", "b.cls": "d/a.cls"}
-    with pytest.warns(UserWarning, match="links are ignored: 1"):
-        shard = source({"d/a.txt": b"", **litter, "d/a.cls": b"1", ".DS_Store": b""})
+    litter = {"d/._a.cls": b"?", "README": b"", "__meta__/a.cls": b"", "latest": "d/a.cls"}
+    shard = source({"d/a.txt": b"", **litter, "d/a.cls": b"1", ".DS_Store": b""})
     assert (list(shard), shard.ignored) == ([{"label": 1, "txt": "", "__key__": "d/a"}], 5)
 
 

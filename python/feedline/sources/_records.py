@@ -12,7 +12,7 @@ _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class TFRecord(Source):
-    """The Examples or SequenceExamples in TFRecord files, plain or packed with GZIP or ZLIB.
+    """The Examples or SequenceExamples in TFRecord files, plain or compressed.
 
     Args:
         paths: A path or a pattern, such as "train-*" or "train-{000..127}", or a list of those.
@@ -44,16 +44,17 @@ class TFRecord(Source):
 
 
 class WebDataset(Source):
-    """The samples in tar files, plain or packed with GZIP.
+    """The samples in tar files, plain or packed with GZIP, bzip2, xz or zstd.
 
     Neighbouring members whose names differ only in the extension are one sample. "__key__" holds
     the rest of the name. "cls" gives an integer, "txt" and "json" give text, and others bytes.
 
     Args:
         paths: A path or a pattern, such as "train-{000..127}.tar" or "*.tar", or a list of those.
-        fields: From each field's name to its member's extension, or several, as in "jpg;png". By
-            default the first sample's members, with its one image as "image", its one clip as
-            "audio", and "cls" as "label".
+        fields: From each field's name to its member's extension, or several, as in "jpg;png". With
+            "?" at the end, the member is optional, and the field is a list of one value or none.
+            By default all members, with a sample's one image as "image", its one clip as "audio",
+            and "cls" as "label".
         last_dot: Whether an extension starts at the last dot of a name, and not the first.
         classes: The names that labels stand for.
     """

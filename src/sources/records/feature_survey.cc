@@ -78,32 +78,20 @@ FeatureSurvey FeatureSurvey::deserialize(std::string_view text) {
 
 std::vector<Feature> FeatureSurvey::complete(std::vector<Feature> given,
                                              std::vector<std::string>& warnings) const {
-  if (given.empty()) given = all_seen(warnings);
+  if (given.empty()) given = all_seen();
   for (Feature& feature : given) complete(feature, warnings);
   return given;
 }
 
-std::vector<Feature> FeatureSurvey::all_seen(std::vector<std::string>& warnings) const {
+std::vector<Feature> FeatureSurvey::all_seen() const {
   std::vector<Feature> features;
-  std::vector<std::string> rare;
   for (const auto& [key, seen] : seen_) {
     if (key.empty()) continue;
-    // It would make most records bad.
-    if (seen.always_single && 2 * seen.records < records_) {
-      rare.push_back(key);
-    } else {
-      features.push_back({key});
-    }
+    features.push_back({key});
+    // As a single value, it would make most records bad. A list can be empty.
+    if (seen.always_single && 2 * seen.records < records_) features.back().shape = Shape{-1};
   }
-  if (features.empty()) {
-    fail<ConfigError>("TFRecord: the records have no feature in common; found {}", first_few(rare));
-  }
-  if (!rare.empty()) {
-    warnings.push_back(fmt::format(
-        "most records lack these features, which are left out: {}; name them in features=, with a "
-        "default",
-        first_few(rare)));
-  }
+  if (features.empty()) throw ConfigError("TFRecord: the records have no features");
   return features;
 }
 

@@ -34,7 +34,7 @@ class FeatureSurvey {
     int64_t step_size = 0;
   };
 
-  std::vector<Feature> all_seen(std::vector<std::string>& warnings) const;
+  std::vector<Feature> all_seen() const;
   void complete(Feature& feature, std::vector<std::string>& warnings) const;
 
   std::map<std::string, Seen, std::less<>> seen_;

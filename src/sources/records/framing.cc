@@ -53,9 +53,7 @@ ShardTable scan_frames(ByteReader& file) {
   for (table.add(offset); offset < file.end(); table.add(offset)) {
     const std::string_view head = file.view(offset, kHeadBytes);
     const bool has_length = starts_with_frame(head);
-    if (!has_length && offset == 0) {
-      throw DataError("it is not a TFRecord file: there is no record at offset 0");
-    }
+    if (!has_length && offset == 0) throw DataError(kNotTfrecord);
     if (!has_length && std::ssize(head) == kHeadBytes) {
       fail<DataError>("the length of record {} at offset {} fails its checksum", table.samples(),
                       offset);
@@ -66,6 +64,9 @@ ShardTable scan_frames(ByteReader& file) {
                       file.end(), table.samples(), offset);
     }
     offset += kOverhead + load<int64_t>(head.begin());
+    // With the next frame's head, so that both take one read.
+    const std::string_view seam = file.view(offset - kChecksumBytes, kChecksumBytes + kHeadBytes);
+    table.checksums.push_back(load<uint32_t>(seam.begin()));
   }
   return table;
 }

@@ -10,9 +10,13 @@
 
 namespace feedline {
 
+inline constexpr const char* kNotTfrecord =
+    "it is not a TFRecord file: there is no record at offset 0";
+
 bool starts_with_frame(std::string_view head);
 
-/// Finds the frames from their lengths alone. Throws DataError with the offset.
+/// Finds the frames from their lengths alone, and notes their checksums. Throws DataError with the
+/// offset.
 ShardTable scan_frames(ByteReader& file);
 
 /// The record in a whole frame of at most 2 GiB. Throws DataError if a checksum fails.

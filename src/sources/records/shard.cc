@@ -14,6 +14,9 @@ namespace {
 // A smaller shard is scanned about as fast as its table would be found.
 constexpr int64_t kSmallestWithSavedTable = 1 << 20;
 
+constexpr const char* kShardChanged =
+    "the file has changed since the source was opened, or its times were set; open it again";
+
 std::atomic<int64_t> kept_descriptors = 0;
 
 int64_t descriptor_budget() {
@@ -41,34 +44,41 @@ uint64_t hash_of_excerpts(const FileReader& file, const ShardTable& table) {
 
 }  // namespace
 
-Shard::Shard(const FoundFile& found, const ShardFormat& format, std::string cache_root)
-    : path_(found.path), cache_root_(std::move(cache_root)) {
+Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease)
+    : path_(found.path), signature_(format.signature) {
   InputFile file(found);
   if (const auto stamp = file.stamp()) stamp_ = hash(path_, *stamp);
-  const ShardCache cache(cache_root_, path_, file);
+  listed_ = file.listed();
+  status_ = file.status;
+  if (!file.is_remote()) ends_ = hash_of_ends(file);
+  cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
   const std::string findings_name = format.table_name + "-remote";
-  if (file.is_remote() && recall(cache, findings_name)) {
+  if (file.is_remote() && recall(findings_name)) {
     settle(std::move(file));
     return;
   }
 
   std::optional<FileReader> reader(file);
   const std::string head(reader->view(0, 512));
-  if (!format.recognizes(head) && feedline::is_compressed(head)) {
-    file = cache.open_copy(file);
-    copy_path_ = cache.copy_path();
+  if (!signature_.recognizes(head) && feedline::is_compressed(head)) {
+    lease.take();
+    std::optional<InputFile> copy = cache_->intact_copy();
+    if (!copy) lease.note_new_copy();
+    file = copy ? std::move(*copy) : cache_->open_copy(file, signature_);
+    copy_path_ = cache_->copy_path();
+    copy_status_ = file.status;
     reader.emplace(file);
   }
   const bool saves_table = !file.is_remote() && file.size >= kSmallestWithSavedTable;
-  if (auto saved = saves_table ? cache.load_table(format.table_name) : std::nullopt) {
+  if (auto saved = saves_table ? cache_->load_table(format.table_name) : std::nullopt) {
     table_ = std::move(*saved);
   } else {
     table_ = scan(*reader, format);
     table_.shrink();
-    if (saves_table) cache.save_table(format.table_name, table_);
+    if (saves_table) cache_->save_table(format.table_name, table_);
   }
   excerpts_ = hash_of_excerpts(*reader, table_);
-  if (file.is_remote()) cache.save_findings(findings_name, findings());
+  if (file.is_remote()) cache_->save_findings(findings_name, findings());
   settle(std::move(file));
 }
 
@@ -83,8 +93,8 @@ std::string Shard::findings() const {
   return excerpts + table_.serialize(0);
 }
 
-bool Shard::recall(const ShardCache& cache, const std::string& name) {
-  const std::string saved = cache.load_findings(name).value_or("");
+bool Shard::recall(const std::string& name) {
+  const std::string saved = cache_->load_findings(name).value_or("");
   if (saved.size() < sizeof excerpts_) return false;
   auto table = ShardTable::deserialize(std::string_view(saved).substr(sizeof excerpts_), 0);
   if (!table) return false;
@@ -105,57 +115,107 @@ ShardTable Shard::scan(FileReader& reader, const ShardFormat& format) const {
 
 // A remote file takes no descriptor, and each request checks its version.
 void Shard::settle(InputFile file) {
-  size_ = file.size;
-  modified_ = file.modified;
-  if (file.is_remote()) {
-    kept_ = std::make_unique<InputFile>(std::move(file));
-    shared_ = kept_.get();
-  } else {
-    ends_ = hash_of_ends(file);
-  }
+  if (file.is_remote()) kept_ = new Kept{std::move(file)};
 }
 
 Shard::~Shard() {
-  if (kept_ && !kept_->is_remote()) --kept_descriptors;
+  const std::unique_ptr<Kept> kept(kept_);
+  if (kept && !kept->file.is_remote()) --kept_descriptors;
 }
 
-ShardCache Shard::cache() const {
-  return {cache_root_, path_, InputFile(path_, is_remote() ? kept_->listed() : std::nullopt)};
-}
-
-const InputFile& Shard::open(std::unique_ptr<InputFile>& own) const {
-  if (const InputFile* file = shared_) return *file;
-  own = std::make_unique<InputFile>(reopen());
-  const InputFile& file = *own;
-  const InputFile* none = nullptr;
-  if (++kept_descriptors <= descriptor_budget() && shared_.compare_exchange_strong(none, &file)) {
-    kept_ = std::move(own);
-  } else {
-    --kept_descriptors;
+const InputFile& Shard::open(std::optional<InputFile>& own) const {
+  if (const Kept* kept = kept_) return kept->file;
+  own = is_compressed() ? open_copy() : InputFile(path_);
+  if (++kept_descriptors <= descriptor_budget()) {
+    auto fresh = std::make_unique<Kept>(Kept{std::move(*own)});
+    Kept* none = nullptr;
+    if (kept_.compare_exchange_strong(none, fresh.get())) return fresh.release()->file;
+    own = std::move(fresh->file);
   }
-  return file;
+  --kept_descriptors;
+  return *own;
+}
+
+InputFile Shard::open_copy() const {
+  try {
+    InputFile known(copy_path_);
+    if (known.status == copy_status_) return known;
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): it has been removed
+  }
+  if (std::optional<InputFile> copy = cache_->intact_copy()) return std::move(*copy);
+  const InputFile original(path_, listed_);
+  if (has_changed(original)) throw DataError(kShardChanged);
+  return cache_->open_copy(original, signature_);
+}
+
+// Some FUSE mounts give a file another inode at each opening, so that alone proves nothing.
+bool Shard::has_changed(const InputFile& original) const {
+  if (original.is_remote()) return false;
+  return original.has_changed_since(status_, path_) ||
+         (original.status.inode != status_.inode && hash_of_ends(original) != ends_);
+}
+
+bool Shard::is_intact(const InputFile& file) const {
+  if (!cache_) return true;
+  return is_compressed() ? !file.has_changed_since(file.status, copy_path_) : !has_changed(file);
+}
+
+void Shard::read_with(const std::function<void(const InputFile&)>& reader) const {
+  const auto succeeds = [&](const InputFile& file) {
+    try {
+      reader(file);
+    } catch (const DataError&) {
+      if (is_intact(file)) throw;
+      return false;
+    }
+    return is_intact(file);
+  };
+  std::optional<InputFile> own;
+  const InputFile& file = open(own);
+  if (succeeds(file)) return;
+  if (!is_compressed()) throw DataError(kShardChanged);
+
+  auto fresh = std::make_unique<Kept>(Kept{open_copy()});
+  if (!succeeds(fresh->file)) {
+    fail<Error>("cannot read {}: something keeps changing its copy {}", path_, copy_path_);
+  }
+  Kept* stale = kept_;
+  if (stale != nullptr && &stale->file == &file &&
+      kept_.compare_exchange_strong(stale, fresh.get())) {
+    fresh.release()->replaced.reset(stale);
+  }
 }
 
 Array Shard::read(int64_t begin, int64_t end) const {
-  std::unique_ptr<InputFile> own;
-  const InputFile& file = open(own);
   Array bytes(DType::kUint8, {end - begin});
-  file.read_at(begin, bytes.data(), end - begin);
+  read_with([&](const InputFile& file) { file.read_at(begin, bytes.data(), bytes.size()); });
   return bytes;
 }
 
-InputFile Shard::reopen() const {
-  try {
-    InputFile known(is_compressed() ? copy_path_ : path_);
-    if (known.size == size_ && known.modified == modified_) return known;
-  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a copy may have been removed
+Array Shard::read_sample(int64_t number) const {
+  const int64_t begin = table_.offset(number);
+  const int64_t end = table_.offset(number + 1);
+  if (table_.checksums.empty() || is_remote()) return read(begin, end);
+
+  // A record's own checksum shows that it is the one that was scanned, and saves a system call. A
+  // copy is not checked that way, since its damage must be found here to be mended.
+  Array bytes(DType::kUint8, {end - begin});
+  const auto is_as_scanned = [&] {
+    const uint32_t& checksum = table_.checksums[number];
+    return std::memcmp(bytes.data<char>() + bytes.size() - sizeof checksum, &checksum,
+                       sizeof checksum) == 0;
+  };
+  if (!is_compressed()) {
+    try {
+      std::optional<InputFile> own;
+      open(own).read_at(begin, bytes.data(), bytes.size());
+      if (is_as_scanned()) return bytes;
+    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): the read below finds the cause
+    }
   }
-  InputFile file(path_);
-  if (is_compressed()) file = ShardCache(cache_root_, path_, file).open_copy(file);
-  if (file.size != size_ || (file.modified != modified_ && hash_of_ends(file) != ends_)) {
-    throw DataError("the file has changed since the source was opened");
-  }
-  return file;
+  bytes = read(begin, end);
+  if (!is_as_scanned()) throw DataError(kShardChanged);
+  return bytes;
 }
 
 }  // namespace feedline

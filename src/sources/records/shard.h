@@ -12,6 +12,7 @@
 #include "sources/records/byte_reader.h"
 #include "sources/records/shard_cache.h"
 #include "sources/records/shard_table.h"
+#include "sources/records/unpacked_copies.h"
 
 namespace feedline {
 
@@ -20,8 +21,7 @@ struct ShardFormat {
   std::string_view owner;  ///< The source's name.
   std::string_view noun;   ///< What messages call a sample.
   std::string table_name;  ///< Differs wherever `scan` does.
-  /// Whether a file that starts with these 512 bytes is of this kind, as it stands.
-  bool (*recognizes)(std::string_view head);
+  ShardSignature signature;
   /// Throws DataError with the cause and the offset.
   std::function<ShardTable(ByteReader&)> scan;
 };
@@ -30,8 +30,9 @@ struct ShardFormat {
 class Shard {
  public:
   /// Unpacks and scans the file, unless the cache has the results. Throws DataError.
-  Shard(const FoundFile& found, const ShardFormat& format, std::string cache_root);
-  /// Of a plain file whose table is known. It has no fingerprint of its content.
+  Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease);
+  /// Of a plain file whose table is known. It has no fingerprint of its content, and is not
+  /// watched for changes, so the caller must check what it reads.
   Shard(const FoundFile& found, ShardTable table);
   Shard(const Shard&) = delete;
   Shard& operator=(const Shard&) = delete;
@@ -46,33 +47,49 @@ class Shard {
   std::optional<uint64_t> stamp() const { return stamp_; }
   /// Whether reading it takes requests. An unpacked copy takes none.
   bool is_remote() const { return is_url(path_) && !is_compressed(); }
-  ShardCache cache() const;
+  /// Only of a shard that was scanned.
+  const ShardCache& cache() const { return *cache_; }
 
-  /// The unpacked bytes. The first local shards to ask keep their descriptor, up to a share of the
-  /// process's limit. For the rest, `own` receives a new one each time: under a shuffle, no other
-  /// choice of which to keep would save more.
-  const InputFile& open(std::unique_ptr<InputFile>& own) const;
+  // These three throw DataError if the shard has changed since it was opened. An unpacked copy that
+  // has changed is made anew.
+
+  /// Calls `reader` with the file of the unpacked bytes, and again if that had to be made anew.
+  void read_with(const std::function<void(const InputFile&)>& reader) const;
   Array read(int64_t begin, int64_t end) const;
+  Array read_sample(int64_t number) const;
 
  private:
+  /// A descriptor that all threads use. A damaged copy's stays open, as a thread may be reading it.
+  struct Kept {
+    InputFile file;
+    std::unique_ptr<Kept> replaced = nullptr;
+  };
+
   std::string findings() const;
-  bool recall(const ShardCache& cache, const std::string& name);
+  bool recall(const std::string& name);
   ShardTable scan(FileReader& reader, const ShardFormat& format) const;
   void settle(InputFile file);
-  InputFile reopen() const;
+  /// The first local shards to ask keep their descriptor, up to a share of the process's limit. For
+  /// the rest, `own` receives a new one each time: under a shuffle, no other choice of which to
+  /// keep would save more.
+  const InputFile& open(std::optional<InputFile>& own) const;
+  InputFile open_copy() const;
+  bool has_changed(const InputFile& original) const;
+  bool is_intact(const InputFile& file) const;
 
   std::string path_;
-  std::string cache_root_;
+  std::unique_ptr<ShardCache> cache_;
+  ShardSignature signature_{};
   std::string copy_path_;
   ShardTable table_;
   std::optional<uint64_t> stamp_;
-  // Of the unpacked bytes.
-  int64_t size_ = 0;
-  int64_t modified_ = 0;
-  uint64_t ends_ = 0;
   uint64_t excerpts_ = 0;
-  mutable std::unique_ptr<InputFile> kept_;
-  mutable std::atomic<const InputFile*> shared_ = nullptr;  ///< `kept_`, for other threads.
+  // Of the file at `path_`, as it was opened.
+  std::optional<RemoteFile> listed_;
+  FileStatus status_;
+  uint64_t ends_ = 0;
+  FileStatus copy_status_;
+  mutable std::atomic<Kept*> kept_ = nullptr;  ///< Owned.
 };
 
 }  // namespace feedline

@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <chrono>
 #include <filesystem>
@@ -15,6 +14,7 @@
 #include "core/interrupt.h"
 #include "sources/cache_folder.h"
 #include "sources/records/inflate.h"
+#include "sources/records/unpacked_copies.h"
 #include "sources/text.h"
 
 namespace feedline {
@@ -23,11 +23,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // The number rises with any change to these files, or to what a scan takes for a sample.
-constexpr const char* kSubfolder = "/shards-2";
-constexpr const char* kCopy = ".unpacked";
-constexpr const char* kPartial = ".partial";
-constexpr const char* kStamp = ".stamp";
-constexpr const char* kTable = ".table";
+constexpr uint64_t kCacheFormat = 3;
+
+// A smaller copy is written whatever it holds, and the scan judges it. An empty tar file is zeros.
+constexpr int64_t kMostUnrecognized = 1 << 16;
+// No dataset grows this much, but a file that was made to fill a disk does.
+constexpr int64_t kMostGrowth = 500;
+constexpr int64_t kAllowedAtAnyGrowth = 1'000'000'000;
 
 /// Keeps other threads and processes out. The system ends it if this process is killed.
 class FolderLock {
@@ -70,50 +72,21 @@ std::string write_at(const Descriptor& file, int64_t offset, std::string_view by
   return "";
 }
 
-// Others may be removing them meanwhile, so an error only ends the list.
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator at(folder, error); !error && at != end(at); at.increment(error)) {
-    paths.push_back(at->path());
-  }
-  return paths;
-}
-
-// Empty if it cannot be read.
-std::string content_of(const std::string& path) {
-  try {
-    return std::string(as_text(read_file(path)));
-  } catch (const DataError&) {
-    return "";
-  }
-}
-
 bool write_whole(const std::string& path, std::string_view bytes) {
   const Descriptor file(
       open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
   return file && write_at(file, 0, bytes).empty();
 }
 
-// A stamp is a line about the copy as it was made, and one about the machine that made it.
-std::string copy_line(const InputFile& copy) {
-  return fmt::format("{} {}\n", copy.size, copy.modified);
-}
-
-std::string machine_line() {
-  utsname names{};
-  uname(&names);
-  return fmt::format("by {}\n", names.nodename);
-}
-
 std::string checksum_line(std::string_view findings, uint64_t version) {
   return fmt::format("{:016x}\n", hash(findings, version));
 }
 
-// A time may stay as it was, which a server's version does not.
+// A file system's clock may not tick between two writes, but a server's version always changes.
 uint64_t version_of(const InputFile& shard) {
-  const std::optional<uint64_t> told = shard.is_remote() ? shard.stamp() : std::nullopt;
-  return told ? *told : hash(std::vector<int64_t>{shard.modified}, hash_of_ends(shard));
+  const std::optional<uint64_t> stamp = shard.stamp();
+  const uint64_t ends = shard.is_remote() && stamp ? 0 : hash_of_ends(shard);
+  return mix_bits(mix_bits(stamp.value_or(0) + kCacheFormat) + ends);
 }
 
 }  // namespace
@@ -127,42 +100,34 @@ uint64_t hash_of_ends(const InputFile& file) {
 }
 
 ShardCache::ShardCache(const std::string& root, const std::string& path, const InputFile& shard)
-    : root_(root), path_(path), version_(version_of(shard)) {
-  std::error_code error;
-  const std::string real_path = fs::canonical(path, error);
-  folder_ = fmt::format("{}{}/{:016x}", root, kSubfolder, hash(error ? path : real_path));
-}
+    : root_(root), path_(path), folder_(folder_of_shard(root, path)), version_(version_of(shard)) {}
 
 std::string ShardCache::file_path(std::string_view ending) const {
   return fmt::format("{}/{:016x}{}", folder_, version_, ending);
 }
 
-std::string ShardCache::copy_path() const { return file_path(kCopy); }
+std::string ShardCache::copy_path() const { return file_path(kCopyEnding); }
 
-// Only the user may look inside, since the dataset may be private.
-bool ShardCache::make_folder() const {
-  std::error_code ignored;
-  fs::create_directories(root_, ignored);
-  return (mkdir((root_ + kSubfolder).c_str(), 0700) == 0 || errno == EEXIST) &&
-         (mkdir(folder_.c_str(), 0700) == 0 || errno == EEXIST);
-}
-
-InputFile ShardCache::open_copy(const InputFile& shard) const {
+InputFile ShardCache::open_copy(const InputFile& shard, const ShardSignature& signature) const {
   if (root_.empty()) {
     fail<Error>("cannot unpack {}: there is no cache folder; set FEEDLINE_CACHE_DIR", path_);
   }
   if (auto copy = intact_copy()) return std::move(*copy);
-  if (!make_folder()) refuse(system_message());
+  if (!make_shard_folder(root_, folder_)) refuse(system_message());
   const FolderLock lock(folder_);
   if (auto copy = intact_copy()) return std::move(*copy);
   if (lock.held()) remove_leftovers();
-  return unpack(shard);
+  return unpack(shard, signature);
 }
 
 std::optional<InputFile> ShardCache::intact_copy() const {
   try {
     InputFile copy(copy_path());
-    if (content_of(file_path(kStamp)).starts_with(copy_line(copy))) return copy;
+    const std::string stamp_path = file_path(kStampEnding);
+    if (CopyStamp::read(stamp_path).copy == copy.stamp()) {
+      utimensat(AT_FDCWD, stamp_path.c_str(), nullptr, 0);  // Marks it as used.
+      return copy;
+    }
   } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): there is none
   }
   return std::nullopt;
@@ -174,31 +139,52 @@ void ShardCache::remove_leftovers() const {
   unlink(copy_path().c_str());
   const std::vector<fs::path> files = entries_of(folder_);
   for (const fs::path& file : files) {
-    if (file.extension() == kPartial) unlink(file.c_str());
-    if (file.extension() != kStamp || !content_of(file).ends_with(machine_line())) continue;
+    if (file.extension() == kPartialEnding) unlink(file.c_str());
+    if (file.extension() != kStampEnding ||
+        CopyStamp::read(file).machine != CopyStamp::this_machine())
+      continue;
     for (const fs::path& other : files) {
       if (other.filename().string().starts_with(file.stem().string())) unlink(other.c_str());
     }
   }
 }
 
-InputFile ShardCache::unpack(const InputFile& shard) const {
-  std::string partial = folder_ + "/XXXXXX" + kPartial;
-  const Descriptor out(mkostemps(partial.data(), std::string_view(kPartial).size(), O_CLOEXEC));
+void ShardCache::write_unpacked(const InputFile& shard, const ShardSignature& signature,
+                                const Descriptor& out) const {
+  FileReader packed(shard);
+  std::string head;
+  int64_t written = 0;
+  inflate_stream(packed, [&](std::string_view piece) {
+    head += piece.substr(0, 512 - head.size());
+    const int64_t size = written + std::ssize(piece);
+    if (size > kMostUnrecognized && !signature.recognizes(head)) {
+      fail<DataError>("once unpacked, {}", signature.refusal);
+    }
+    if (size > kAllowedAtAnyGrowth && size / kMostGrowth > shard.size) {
+      fail<DataError>(
+          "its {} bytes unpack to over {} times as many, which is the limit; if that is as it "
+          "should be, unpack it yourself",
+          shard.size, kMostGrowth);
+    }
+    if (is_nearly_full(out.get())) trim_copies(root_, 0);
+    if (const auto problem = write_at(out, written, piece); !problem.empty()) refuse(problem);
+    written = size;
+  });
+}
+
+InputFile ShardCache::unpack(const InputFile& shard, const ShardSignature& signature) const {
+  std::string partial = folder_ + "/XXXXXX" + kPartialEnding;
+  const Descriptor out(
+      mkostemps(partial.data(), std::string_view(kPartialEnding).size(), O_CLOEXEC));
   if (!out) refuse(system_message());
   try {
-    FileReader packed(shard);
-    int64_t written = 0;
-    inflate_stream(packed, [&](std::string_view piece) {
-      if (const auto problem = write_at(out, written, piece); !problem.empty()) refuse(problem);
-      written += std::ssize(piece);
-    });
+    write_unpacked(shard, signature, out);
     if (fdatasync(out.get()) != 0) refuse(system_message());
     InputFile copy(partial);
-    if (!write_whole(file_path(kStamp), copy_line(copy) + machine_line()) ||
-        rename(partial.c_str(), copy_path().c_str()) != 0) {
-      refuse(system_message());
-    }
+    if (rename(partial.c_str(), copy_path().c_str()) != 0) refuse(system_message());
+    copy.status = copy.current_status();  // Renaming has set its ctime.
+    const CopyStamp stamp{copy.stamp().value_or(0), shard.size, CopyStamp::this_machine(), path_};
+    if (!write_whole(file_path(kStampEnding), stamp.text())) refuse(system_message());
     return copy;
   } catch (...) {
     unlink(partial.c_str());
@@ -215,7 +201,7 @@ void ShardCache::refuse(const std::string& reason) const {
 
 std::optional<ShardTable> ShardCache::load_table(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
-  return ShardTable::deserialize(content_of(file_path('.' + name + kTable)), version_);
+  return ShardTable::deserialize(content_of(file_path('.' + name + kTableEnding)), version_);
 }
 
 void ShardCache::save_table(const std::string& name, const ShardTable& table) const {
@@ -224,7 +210,7 @@ void ShardCache::save_table(const std::string& name, const ShardTable& table) co
 
 std::optional<std::string> ShardCache::load_findings(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
-  const std::string content = content_of(file_path('.' + name + kTable));
+  const std::string content = content_of(file_path('.' + name + kTableEnding));
   std::string findings = content.substr(content.find('\n') + 1);
   if (!content.starts_with(checksum_line(findings, version_))) return std::nullopt;
   return findings;
@@ -236,22 +222,22 @@ void ShardCache::save_findings(const std::string& name, std::string_view finding
 
 // In place: rivals write the same bytes, and a checksum gives a torn file away.
 void ShardCache::save(const std::string& name, std::string_view bytes) const {
-  if (!make_folder()) return;
-  const std::string path = file_path('.' + name + kTable);
+  if (!make_shard_folder(root_, folder_)) return;
+  const std::string path = file_path('.' + name + kTableEnding);
   if (!write_whole(path, bytes)) unlink(path.c_str());
 }
 
 ShardCache::Usage ShardCache::usage(const std::string& root) {
   Usage usage;
   if (root.empty()) return usage;
-  for (const fs::path& folder : entries_of(root + kSubfolder)) {
+  for (const fs::path& folder : entries_of(shards_folder(root))) {
     for (const fs::path& file : entries_of(folder)) {
       struct stat status{};
       if (stat(file.c_str(), &status) != 0) continue;
-      const bool is_table = file.extension() == kTable;
+      const bool is_table = file.extension() == kTableEnding;
       (is_table ? usage.table_bytes : usage.copy_bytes) += status.st_size;
       if (is_table) ++usage.tables;
-      if (file.extension() == kCopy) ++usage.copies;
+      if (file.extension() == kCopyEnding) ++usage.copies;
     }
   }
   return usage;
@@ -260,9 +246,9 @@ ShardCache::Usage ShardCache::usage(const std::string& root) {
 void ShardCache::clear(const std::string& root) {
   if (root.empty()) return;
   std::error_code error;
-  fs::remove_all(root + kSubfolder, error);
+  fs::remove_all(shards_folder(root), error);
   if (error && error != std::errc::not_a_directory) {
-    fail<Error>("cannot remove {}{}: {}", root, kSubfolder, error.message());
+    fail<Error>("cannot remove {}: {}", shards_folder(root), error.message());
   }
 }
 

@@ -12,6 +12,13 @@ namespace feedline {
 /// A hash of a file's size and its first and last bytes. A compressed one ends with a checksum.
 uint64_t hash_of_ends(const InputFile& file);
 
+/// How to tell from its start whether a file is of the kind that a source reads.
+struct ShardSignature {
+  /// Whether a file that starts with these 512 bytes is of this kind, as it stands.
+  bool (*recognizes)(std::string_view head);
+  const char* refusal;  ///< What to say of one that is not.
+};
+
 /// What is kept of one shard between runs: its tables and, if it is compressed, an unpacked copy.
 /// Each shard has a folder, named for its path. Its files are named for the shard's version.
 class ShardCache {
@@ -20,9 +27,11 @@ class ShardCache {
   ShardCache(const std::string& root, const std::string& path, const InputFile& shard);
 
   /// Opens the unpacked copy, which only one of all threads and processes makes. It gets its name
-  /// once it is whole, so a kill leaves nothing that could be taken for it. One whose size
-  /// or time has changed since is made anew.
-  InputFile open_copy(const InputFile& shard) const;
+  /// once it is whole, so a kill leaves nothing that could be taken for it. One that has changed
+  /// since is made anew.
+  InputFile open_copy(const InputFile& shard, const ShardSignature& signature) const;
+  /// The copy, if it is there and as it was made.
+  std::optional<InputFile> intact_copy() const;
   std::string copy_path() const;
 
   // A table is only a short cut, so neither of these throws for an I/O error.
@@ -44,11 +53,11 @@ class ShardCache {
 
  private:
   std::string file_path(std::string_view ending) const;
-  bool make_folder() const;
   void save(const std::string& name, std::string_view bytes) const;
-  std::optional<InputFile> intact_copy() const;
   void remove_leftovers() const;
-  InputFile unpack(const InputFile& shard) const;
+  InputFile unpack(const InputFile& shard, const ShardSignature& signature) const;
+  void write_unpacked(const InputFile& shard, const ShardSignature& signature,
+                      const Descriptor& out) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   std::string root_;

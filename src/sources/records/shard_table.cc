@@ -10,8 +10,9 @@ namespace {
 struct Head {
   uint64_t checksum;  // Of all that follows it.
   int64_t ignored;
-  int64_t links;
   uint64_t carries;
+  uint64_t checksums;
+  uint64_t notes;
 };
 
 template <typename T>
@@ -34,9 +35,10 @@ uint64_t checksum(std::string_view bytes, uint64_t version) {
 uint64_t ShardTable::fingerprint(uint64_t seed) const { return hash(bytes_of(low_halves_), seed); }
 
 std::string ShardTable::serialize(uint64_t version) const {
-  Head head{0, ignored, links, carries_.size()};
+  Head head{0, ignored, carries_.size(), checksums.size(), notes.size()};
   std::string bytes(reinterpret_cast<const char*>(&head), sizeof head);
-  bytes.append(bytes_of(carries_)).append(bytes_of(low_halves_));
+  bytes.append(bytes_of(carries_)).append(bytes_of(checksums)).append(notes);
+  bytes.append(bytes_of(low_halves_));
   head.checksum = checksum(bytes, version);
   std::memcpy(bytes.data(), &head, sizeof head);
   return bytes;
@@ -50,9 +52,15 @@ std::optional<ShardTable> ShardTable::deserialize(std::string_view bytes, uint64
   bytes.remove_prefix(sizeof head);
   ShardTable table;
   table.ignored = head.ignored;
-  table.links = head.links;
-  assign(table.carries_, bytes.substr(0, head.carries * sizeof(int64_t)));
-  assign(table.low_halves_, bytes.substr(bytes_of(table.carries_).size()));
+  const auto take = [&](size_t count) {
+    const std::string_view part = bytes.substr(0, count);
+    bytes.remove_prefix(part.size());
+    return part;
+  };
+  assign(table.carries_, take(head.carries * sizeof(int64_t)));
+  assign(table.checksums, take(head.checksums * sizeof(uint32_t)));
+  table.notes = take(head.notes);
+  assign(table.low_halves_, bytes);
   return table;
 }
 

@@ -9,7 +9,7 @@
 
 namespace feedline {
 
-/// What a scan finds in one shard. It takes 4 bytes a sample.
+/// What a scan finds in one shard. It takes 4 bytes a sample, or 8 with checksums.
 class ShardTable {
  public:
   /// Adds where a sample starts or, last of all, where they end. Offsets must rise.
@@ -17,7 +17,10 @@ class ShardTable {
     while (offset >> 32 > std::ssize(carries_)) carries_.push_back(std::ssize(low_halves_));
     low_halves_.push_back(static_cast<uint32_t>(offset));
   }
-  void shrink() { low_halves_.shrink_to_fit(); }
+  void shrink() {
+    low_halves_.shrink_to_fit();
+    checksums.shrink_to_fit();
+  }
 
   int64_t samples() const { return std::max<int64_t>(std::ssize(low_halves_) - 1, 0); }
   /// Where a sample starts, which is where the one before it ends.
@@ -32,9 +35,12 @@ class ShardTable {
   std::string serialize(uint64_t version) const;
   static std::optional<ShardTable> deserialize(std::string_view bytes, uint64_t version);
 
-  /// How many members of a tar file belong to no sample, and how many of those are links.
+  /// How many members of a tar file belong to no sample.
   int64_t ignored = 0;
-  int64_t links = 0;
+  /// The last 4 bytes of each sample, in a format where they are a checksum of the rest.
+  std::vector<uint32_t> checksums;
+  /// Whatever else the scan found, in a form that only its format knows.
+  std::string notes;
 
  private:
   std::vector<uint32_t> low_halves_;

@@ -15,11 +15,11 @@ ShardedSource::ShardedSource(const std::vector<std::string>& patterns, const Sha
     : owner_(format.owner), noun_(format.noun), classes_(std::move(classes)) {
   check_classes(owner_, classes_);
   const std::vector<FoundFile> files = find_files(owner_, patterns);
-  const std::string cache_root = cache_folder();
+  lease_ = std::make_unique<CopyLease>(cache_folder(), files);
   shards_.resize(files.size());
   const auto open = [&](int64_t number) {
     try {
-      shards_[number] = std::make_unique<Shard>(files[number], format, cache_root);
+      shards_[number] = std::make_unique<Shard>(files[number], format, *lease_);
     } catch (const DataError& error) {
       throw DataError(-1, files[number].path, error.reason());
     }
@@ -29,20 +29,18 @@ ShardedSource::ShardedSource(const std::vector<std::string>& patterns, const Sha
   } else {
     parallel_for(std::ssize(files), open);
   }
+  lease_->trim();
 
   std::vector<std::string> empty;
-  int64_t links = 0;
   for (const auto& shard : shards_) {
     const ShardTable& table = shard->table();
     starts_.push_back(starts_.back() + table.samples());
     if (table.samples() == 0) empty.push_back(shard->path());
     bytes_ += table.offset(table.samples());
     ignored_ += table.ignored;
-    links += table.links;
     is_remote_ = is_remote_ || shard->is_remote();
     fingerprint_ = shard->fingerprint(fingerprint_);
   }
-  if (links > 0) warn(fmt::format("links are ignored: {}; pack the files themselves", links));
   if (starts_.back() == 0) {
     fail<ConfigError>("{}: found no {}s in {}", owner_, noun_, first_few(empty));
   }
@@ -63,7 +61,10 @@ int64_t ShardedSource::Place::checked_size() const {
   return end - begin;
 }
 
-Array ShardedSource::Place::read() const { return shard.read(begin, begin + checked_size()); }
+Array ShardedSource::Place::read() const {
+  checked_size();
+  return shard.read_sample(number);
+}
 
 std::optional<uint64_t> ShardedSource::stamp(int64_t index) const {
   const Place place = locate(index);
@@ -78,7 +79,7 @@ std::string ShardedSource::remembered(std::string_view name,
   uint64_t key = fingerprint_;
   for (const auto& shard : shards_) key = mix_bits(key + shard->stamp().value_or(0));
   const std::string full_name = fmt::format("{}-{:016x}", name, key);
-  const ShardCache cache = shards_.front()->cache();
+  const ShardCache& cache = shards_.front()->cache();
   if (std::optional<std::string> known = cache.load_findings(full_name)) return std::move(*known);
   std::string findings = survey();
   cache.save_findings(full_name, findings);

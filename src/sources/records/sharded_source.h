@@ -40,6 +40,7 @@ class ShardedSource : public Source {
   };
   Place locate(int64_t index) const;
 
+  const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
   /// The size of all samples together.
   int64_t bytes() const { return bytes_; }
   /// The spec, with the entries that all such sources have.
@@ -57,6 +58,7 @@ class ShardedSource : public Source {
  private:
   std::string_view owner_;
   std::string_view noun_;
+  std::unique_ptr<CopyLease> lease_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::vector<int64_t> starts_{0};
   std::vector<std::string> classes_;

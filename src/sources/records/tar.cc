@@ -39,7 +39,7 @@ int64_t read_number(std::string_view field) {
 }
 
 [[noreturn]] void refuse_header(int64_t offset) {
-  if (offset == 0) throw DataError("it is not a tar file: there is no valid header at offset 0");
+  if (offset == 0) throw DataError(kNotTar);
   fail<DataError>("the header at offset {} is damaged", offset);
 }
 

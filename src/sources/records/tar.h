@@ -21,6 +21,8 @@ struct TarMember {
   int64_t end = 0;  ///< Where the next member starts.
 };
 
+inline constexpr const char* kNotTar = "it is not a tar file: there is no valid header at offset 0";
+
 bool starts_with_tar_header(std::string_view head);
 
 /// The member whose headers start at `offset`, or nothing if the end marker does.

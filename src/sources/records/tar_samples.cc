@@ -1,6 +1,7 @@
 #include "sources/records/tar_samples.h"
 
 #include "core/fail.h"
+#include "sources/records/tar_census.h"
 #include "sources/text.h"
 
 namespace feedline {
@@ -8,19 +9,25 @@ namespace {
 
 constexpr size_t kMostParts = 10'000;
 
-// Where the member's key ends, or nothing if it belongs to no sample.
-std::optional<size_t> find_dot(const TarMember& member, bool last_dot) {
-  const std::string_view name = member.name;
+// Where the key ends, or nothing if a file of this name belongs to no sample.
+std::optional<size_t> find_dot(std::string_view name, bool last_dot) {
   const std::string_view top = name.substr(0, name.find('/'));
   const bool is_metadata = top.size() >= 4 && top.starts_with("__") && top.ends_with("__");
   const size_t base = name.rfind('/') + 1;
   const size_t first = name.find('.', base);
   // Hidden files include the "._a.jpg" that macOS adds for each "a.jpg".
-  if (member.type != TarMember::Type::kFile || is_metadata || first == base ||
-      first == std::string_view::npos) {
+  if (is_metadata || first == base || first == std::string_view::npos) {
     return std::nullopt;
   }
   return last_dot ? name.rfind('.') : first;
+}
+
+std::optional<size_t> find_dot(const TarMember& member, bool last_dot) {
+  return member.type == TarMember::Type::kFile ? find_dot(member.name, last_dot) : std::nullopt;
+}
+
+std::string extension_after(const TarMember& member, size_t dot) {
+  return lower_case(std::string_view(member.name).substr(dot + 1));
 }
 
 }  // namespace
@@ -35,23 +42,36 @@ std::vector<std::string> TarSample::extensions() const {
 ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
   ShardTable table;
   std::string key;
+  TarCensusTaker census;
+  Extensions extensions;
+  int64_t start = 0;
+  const auto count_sample = [&] {
+    if (!extensions.empty()) census.add_sample(key, start, std::exchange(extensions, {}));
+  };
   int64_t offset = 0;
   int64_t end_of_samples = 0;
   while (const auto member = read_tar_member(file, offset)) {
     if (const auto dot = find_dot(*member, last_dot)) {
       if (member->name.compare(0, *dot, key) != 0) {
-        table.add(offset);
+        count_sample();
+        table.add(start = offset);
         key.assign(member->name, 0, *dot);
       }
+      if (extensions.size() < kMostParts) extensions.push_back(extension_after(*member, *dot));
       end_of_samples = member->end;
     } else if (member->type != TarMember::Type::kFolder) {
       ++table.ignored;
-      if (member->type == TarMember::Type::kLink) ++table.links;
+      const auto link_dot = find_dot(member->name, last_dot);
+      if (member->type == TarMember::Type::kLink && link_dot) {
+        census.add_link(extension_after(*member, *link_dot), member->name);
+      }
     }
     offset = member->end;
   }
+  count_sample();
   check_tar_end(file, offset);
   table.add(end_of_samples);
+  table.notes = census.finish(file).serialize();
   return table;
 }
 
@@ -67,10 +87,9 @@ TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot) {
     if (sample.parts.empty()) sample.key.assign(member->name, 0, *dot);
     if (member->name.compare(0, *dot, sample.key) != 0) throw DataError(kChanged);
     if (sample.parts.size() == kMostParts) {
-      fail<DataError>("\"{}\" has over {} members; see last_dot=", sample.key, kMostParts);
+      fail<DataError>("\"{}\" has over {} members; see last_dot=", excerpt(sample.key), kMostParts);
     }
-    const std::string_view extension = std::string_view(member->name).substr(*dot + 1);
-    sample.parts.push_back({lower_case(extension), member->offset, member->size});
+    sample.parts.push_back({extension_after(*member, *dot), member->offset, member->size});
   }
   if (sample.parts.empty()) throw DataError(kChanged);
   return sample;

@@ -24,6 +24,7 @@ struct TarSample {
   std::vector<std::string> extensions() const;
 };
 
+/// The table's notes are a `TarCensus`.
 ShardTable scan_tar_samples(ByteReader& file, bool last_dot);
 
 /// The sample that a scan found from `begin` to the end of `file`. Only headers are read.

@@ -23,8 +23,10 @@ constexpr int64_t kStretchBytes = 1 << 20;
 class TFRecord final : public ShardedSource {
  public:
   TFRecord(const std::vector<std::string>& paths, const TFRecordOptions& options)
-      : ShardedSource(paths, {"TFRecord", "record", "tfrecord", starts_with_frame, scan_frames},
-                      options.classes),
+      : ShardedSource(
+            paths,
+            {"TFRecord", "record", "tfrecord", {starts_with_frame, kNotTfrecord}, scan_frames},
+            options.classes),
         features_(complete(options.features)),
         reader_(features_) {
     stamp_with(spec()["features"]);
@@ -106,8 +108,8 @@ class TFRecord final : public ShardedSource {
       check_interrupt();
       Stretch& stretch = stretches[i];
       try {
-        stretch.bytes =
-            Place{*stretch.shard, 0, stretch.offset(0), stretch.offset(stretch.count)}.read();
+        const Place place{*stretch.shard, 0, stretch.offset(0), stretch.offset(stretch.count)};
+        stretch.bytes = place.shard.read(place.begin, place.begin + place.checked_size());
       } catch (const DataError& error) {
         stretch.problem = error.reason();
       }

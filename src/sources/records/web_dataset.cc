@@ -1,11 +1,10 @@
 #include <array>
-#include <set>
 
 #include "core/fail.h"
-#include "core/parallel.h"
 #include "sources/fields.h"
 #include "sources/records/inflate.h"
 #include "sources/records/sharded_source.h"
+#include "sources/records/tar_fields.h"
 #include "sources/records/tar_samples.h"
 #include "sources/registry.h"
 #include "sources/text.h"
@@ -13,28 +12,11 @@
 namespace feedline {
 namespace {
 
-using Extensions = std::vector<std::string>;
-
 constexpr std::string_view kKey = "__key__";
 constexpr std::string_view kGzip = ".gz";
 constexpr std::array<std::string_view, 2> kNumberExtensions{"cls", "cls2"};
 constexpr std::array<std::string_view, 5> kTextExtensions{"txt", "text", "transcript", "json",
                                                           "jsn"};
-constexpr int64_t kSurveyed = 64;
-
-constexpr std::array kMedia{&kImageFiles, &kAudioFiles};
-
-// The medium of which `extension` is the only one among `all`, if its field's name is free.
-const Medium* sole_medium(const std::string& extension, const Extensions& all) {
-  for (const Medium* medium : kMedia) {
-    const auto is_its = [&](const std::string& other) { return medium->has_extension(other); };
-    if (is_its(extension) && std::ranges::count_if(all, is_its) == 1 &&
-        !is_one_of(medium->field, all)) {
-      return medium;
-    }
-  }
-  return nullptr;
-}
 
 Kind kind_of(std::string_view extension) {
   if (extension.ends_with(kGzip)) extension.remove_suffix(kGzip.size());
@@ -49,38 +31,78 @@ Field decode(std::string_view extension, Array content) {
   if (kind != Kind::kArray) return {kind, std::move(content)};
   const auto number = parse_number<int64_t>(trim(as_text(content)));
   if (!number) {
-    fail<DataError>("its \"{}\" must hold an integer, got {}", extension,
+    fail<DataError>("its \"{}\" must hold an integer, got {}", excerpt(extension),
                     brief(std::string(as_text(content).substr(0, 100))));
   }
   return {kind, Array::scalar(*number)};
 }
 
-const TarSample::Part& find_part(const TarSample& sample, std::string_view field,
-                                 const Extensions& extensions) {
+// An optional field is a list of one value, or of none.
+Field as_list(Kind kind, const std::optional<Field>& value) {
+  if (kind == Kind::kArray) {
+    const Array numbers(DType::kInt64, {value ? 1 : 0});
+    if (value) *numbers.data<int64_t>() = *value->array.data<int64_t>();
+    return {.kind = kind, .array = numbers, .ragged = true};
+  }
+  std::vector<std::string_view> strings;
+  if (value) strings.push_back(as_text(value->array));
+  return {kind == Kind::kText ? Kind::kTextList : Kind::kBytesList, pack_strings(strings)};
+}
+
+// Null only if the member is optional.
+const TarSample::Part* find_part(const TarSample& sample, std::string_view field,
+                                 const TarField& member) {
+  const Extensions& extensions = member.extensions;
   // A field that takes any image has no preference, and one of several may be a mask.
-  for (const Medium* medium : kMedia) {
+  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
     const auto is_its = [&](const auto& part) { return medium->has_extension(part.extension); };
     if (std::ranges::count_if(sample.parts, is_its) > 1 &&
         std::ranges::is_permutation(extensions, medium->extensions)) {
-      fail<DataError>(R"("{}" has several {} among {}; say with fields= which is "{}")", sample.key,
-                      medium->plural, first_few(sample.extensions(), 30), field);
+      fail<DataError>(R"("{}" has several {} among {}; say with fields= which is "{}")",
+                      excerpt(sample.key), medium->plural, first_few(sample.extensions(), 30),
+                      field);
     }
   }
   // In the order of the extensions, so that the first is preferred.
   for (const std::string& extension : extensions) {
     const auto count = std::ranges::count(sample.parts, extension, &TarSample::Part::extension);
-    if (count > 1) fail<DataError>("\"{}.{}\" is in the file twice", sample.key, extension);
-    if (count == 1) return *std::ranges::find(sample.parts, extension, &TarSample::Part::extension);
+    if (count > 1)
+      fail<DataError>("\"{}.{}\" is in the file twice", excerpt(sample.key), extension);
+    if (count == 1)
+      return &*std::ranges::find(sample.parts, extension, &TarSample::Part::extension);
   }
+  if (member.is_optional) return nullptr;
   fail<DataError>(
-      "\"{}\" has no member for the field \"{}\", only {}; a sample's members must be neighbours, "
-      "and fields= or last_dot= may help",
-      sample.key, field, first_few(sample.extensions(), 30));
+      R"("{}" has no member for the field "{}", only {}; in fields=, "{}?" makes it optional, and )"
+      "last_dot= may help",
+      excerpt(sample.key), field, first_few(sample.extensions(), 30), extensions[0]);
+}
+
+// `content_of_part` reads a member.
+template <typename Read>
+Field read_field(const TarSample& sample, std::string_view field, const TarField& member,
+                 Read content_of_part) {
+  const TarSample::Part* part = find_part(sample, field, member);
+  if (part == nullptr) return as_list(kind_of(member.extensions[0]), std::nullopt);
+  Field value = decode(part->extension, content_of_part(*part));
+  return member.is_optional ? as_list(value.kind, value) : std::move(value);
 }
 
 ShardFormat tar_format(bool last_dot) {
-  return {"WebDataset", "sample", last_dot ? "tar-last-dot" : "tar", starts_with_tar_header,
+  return {"WebDataset",
+          "sample",
+          last_dot ? "tar-last-dot" : "tar",
+          {starts_with_tar_header, kNotTar},
           [last_dot](ByteReader& file) { return scan_tar_samples(file, last_dot); }};
+}
+
+TarField parse_field(Extensions extensions) {
+  const bool is_optional = !extensions.empty() && extensions.back().ends_with('?');
+  if (is_optional) extensions.back().pop_back();
+  for (std::string& extension : extensions) {
+    extension = lower_case(extension.substr(extension.starts_with('.') ? 1 : 0));
+  }
+  return {std::move(extensions), is_optional};
 }
 
 class WebDataset final : public ShardedSource {
@@ -88,10 +110,14 @@ class WebDataset final : public ShardedSource {
   WebDataset(const std::vector<std::string>& paths, const WebDatasetOptions& options)
       : ShardedSource(paths, tar_format(options.last_dot), options.classes),
         last_dot_(options.last_dot) {
+    const TarSurvey survey(shards());
     for (const auto& [field, extensions] : options.fields) {
-      add_field(field_name(field), extensions);
+      add_field(field_name(field), parse_field(extensions));
     }
-    if (options.fields.size() == 0) infer_fields();
+    if (options.fields.size() == 0) {
+      for (const auto& [field, member] : survey.infer_fields()) add_field(field, member);
+    }
+    survey.check_fields(fields_);
     outline_.set(kKey, {Kind::kText, Array::from_bytes("")});
     stamp_with(List{spec()["fields"], last_dot_});
   }
@@ -103,10 +129,11 @@ class WebDataset final : public ShardedSource {
     const TarSample found = read_tar_sample(reader, place.begin, last_dot_);
     Sample sample;
     sample.reserve(fields_.size() + 1);
-    for (const auto& [field, extensions] : fields_) {
-      const TarSample::Part& part = find_part(found, field, extensions);
-      const std::string_view content = as_text(bytes).substr(part.offset - place.begin, part.size);
-      sample.set(field, decode(part.extension, share_bytes(bytes, content)));
+    const auto share = [&](const TarSample::Part& part) {
+      return share_bytes(bytes, as_text(bytes).substr(part.offset - place.begin, part.size));
+    };
+    for (const auto& [field, member] : fields_) {
+      sample.set(field, read_field(found, field, member, share));
     }
     sample.set(kKey, {Kind::kText, Array::from_bytes(found.key)});
     return sample;
@@ -116,19 +143,22 @@ class WebDataset final : public ShardedSource {
   Value cell(std::string_view column, int64_t index) const override {
     const Place place = locate(index);
     if (column == "shard") return place.shard.path();
-    std::unique_ptr<InputFile> own;
-    FileReader reader(place.shard.open(own), place.end);
-    const TarSample found = read_tar_sample(reader, place.begin, last_dot_);
-    if (column == kKey) return found.key;
-    const std::string_view field = field_for_column(outline_, column);
     Sample sample = outline_;
-    if (const Extensions* extensions = fields_.find(field)) {
-      const TarSample::Part& part = find_part(found, field, *extensions);
-      const Place member{place.shard, place.number, part.offset, part.offset + part.size};
-      const Array content(DType::kUint8, {member.checked_size()});
-      reader.copy(part.offset, content.data(), part.size);
-      sample.set(field, decode(part.extension, content));
-    }
+    place.shard.read_with([&](const InputFile& file) {
+      FileReader reader(file, place.end);
+      const TarSample found = read_tar_sample(reader, place.begin, last_dot_);
+      sample.set(kKey, {Kind::kText, Array::from_bytes(found.key)});
+      const auto copy = [&](const TarSample::Part& part) {
+        const Place member{place.shard, place.number, part.offset, part.offset + part.size};
+        const Array content(DType::kUint8, {member.checked_size()});
+        reader.copy(part.offset, content.data(), part.size);
+        return content;
+      };
+      const std::string_view field = field_for_column(outline_, column);
+      if (const TarField* member = fields_.find(field)) {
+        sample.set(field, read_field(found, field, *member, copy));
+      }
+    });
     return cell_of(sample, column, "WebDataset");
   }
 
@@ -136,7 +166,11 @@ class WebDataset final : public ShardedSource {
 
   Value spec() const override {
     Dict fields;
-    for (const auto& [field, extensions] : fields_) fields.emplace_back(field, to_list(extensions));
+    for (const auto& [field, member] : fields_) {
+      Extensions extensions = member.extensions;
+      if (member.is_optional) extensions.back() += '?';
+      fields.emplace_back(field, to_list(extensions));
+    }
     Dict spec = common_spec();
     spec.emplace_back("fields", std::move(fields));
     if (last_dot_) spec.emplace_back("last_dot", true);
@@ -144,10 +178,8 @@ class WebDataset final : public ShardedSource {
   }
 
  private:
-  void add_field(const std::string& field, Extensions extensions) {
-    for (std::string& extension : extensions) {
-      extension = lower_case(extension.substr(extension.starts_with('.') ? 1 : 0));
-    }
+  void add_field(const std::string& field, TarField member) {
+    const Extensions& extensions = member.extensions;
     const auto differs = [&](const auto& other) {
       return kind_of(other) != kind_of(extensions[0]);
     };
@@ -158,71 +190,13 @@ class WebDataset final : public ShardedSource {
           field, first_few(extensions));
     }
     const Kind kind = kind_of(extensions[0]);
-    outline_.set(field, {kind, kind == Kind::kArray ? Array::scalar(0) : Array::from_bytes("")});
-    fields_.set(field, std::move(extensions));
-  }
-
-  void infer_fields() {
-    const std::string dot = last_dot_ ? "-last-dot" : "";
-    const Extensions first = unpack(remembered("first" + dot, [&] { return survey(1); }));
-    for (const std::string& extension : first) {
-      if (const Medium* medium = sole_medium(extension, first)) {
-        Extensions any{extension};
-        for (const std::string_view other : medium->extensions) {
-          if (other != extension) any.emplace_back(other);
-        }
-        add_field(std::string(medium->field), std::move(any));
-      } else if (extension == "cls" && !is_one_of("label", first)) {
-        add_field("label", {extension});
-      } else {
-        add_field(field_name(extension), {extension});
-      }
-    }
-
-    const Extensions all = unpack(remembered("members" + dot, [&] { return survey(kSurveyed); }));
-    std::set<std::string> others(all.begin(), all.end());
-    for (const auto& [field, extensions] : fields_) {
-      for (const std::string& extension : extensions) others.erase(extension);
-    }
-    if (others.empty()) return;
-    warn(fmt::format(
-        "the first sample's members are {}, so these of later samples are left out: {}; see "
-        "fields= and last_dot=",
-        first_few(first), first_few({others.begin(), others.end()})));
-  }
-
-  // The extensions in the first samples, each before a slash, which none can hold. Sorted, so that
-  // shards that were packed in another order give the same fields.
-  std::string survey(int64_t samples) const {
-    std::vector<Extensions> found(std::min(size(), samples));
-    parallel_for(std::ssize(found), survey_threads(), [&](int64_t index) {
-      try {
-        const Place place = locate(index);
-        std::unique_ptr<InputFile> own;
-        FileReader reader(place.shard.open(own), place.end);
-        found[index] = read_tar_sample(reader, place.begin, last_dot_).extensions();
-      } catch (const DataError& error) {
-        throw DataError(index, ShardedSource::name(index), error.reason());
-      }
-    });
-    std::string packed;
-    for (Extensions& extensions : found) {
-      std::ranges::sort(extensions);
-      for (const std::string& extension : extensions) packed += extension + '/';
-    }
-    return packed;
-  }
-
-  static Extensions unpack(std::string_view packed) {
-    Extensions extensions;
-    for (size_t end = 0; (end = packed.find('/')) != packed.npos; packed.remove_prefix(end + 1)) {
-      extensions.emplace_back(packed.substr(0, end));
-    }
-    return extensions;
+    const Field single{kind, kind == Kind::kArray ? Array::scalar(0) : Array::from_bytes("")};
+    outline_.set(field, member.is_optional ? as_list(kind, std::nullopt) : single);
+    fields_.set(field, std::move(member));
   }
 
   bool last_dot_;
-  Named<Extensions> fields_;
+  Named<TarField> fields_;
   Sample outline_;
 };
 
@@ -230,14 +204,7 @@ class WebDataset final : public ShardedSource {
 Extensions split_alternatives(const Extensions& given) {
   Extensions all;
   for (const std::string& text : given) {
-    all.emplace_back();
-    for (const char letter : text) {
-      if (letter == ';') {
-        all.emplace_back();
-      } else {
-        all.back() += letter;
-      }
-    }
+    for (const std::string_view one : split_at(text, ";")) all.emplace_back(one);
   }
   return all;
 }
