@@ -1,15 +1,10 @@
 #include "sources/arrays.h"
 
-#include <sys/stat.h>
-
-#include <filesystem>
-#include <fstream>
-#include <sstream>
-
 #include "core/fail.h"
 #include "core/file.h"
 #include "core/parallel.h"
 #include "sources/fields.h"
+#include "sources/mapped_file.h"
 #include "sources/npy_header.h"
 #include "sources/registry.h"
 #include "sources/text.h"
@@ -21,6 +16,8 @@ namespace {
 constexpr int64_t kHashedBytes = 16'000'000;
 // A remote array up to this size, such as labels, is kept in memory, to save a request a sample.
 constexpr int64_t kKeptBytes = 64'000'000;
+// For a row up to this size, a system call takes longer than the copying.
+constexpr int64_t kSmallRowBytes = 4096;
 
 Kind kind_of(std::string_view name, size_t axes) {
   const bool is_plane = axes == 2 || axes == 3;
@@ -31,41 +28,27 @@ Kind kind_of(std::string_view name, size_t axes) {
   return name == "keypoints" ? Kind::kKeypoints : Kind::kArray;
 }
 
-// Copies `run` bytes from each place along these axes.
-char* gather(const char* in, std::span<const int64_t> sides, const int64_t* strides, int64_t run,
-             char* out) {
-  if (sides.empty()) return std::copy_n(in, run, out);
+// Calls `copy` for the run at each place along these axes.
+template <typename Copy>
+void for_each_run(const char* in, std::span<const int64_t> sides, const int64_t* strides,
+                  const Copy& copy) {
+  if (sides.empty()) return copy(in);
   for (int64_t i = 0; i < sides[0]; ++i) {
-    out = gather(in + i * strides[0], sides.subspan(1), strides + 1, run, out);
+    for_each_run(in + i * strides[0], sides.subspan(1), strides + 1, copy);
   }
-  return out;
 }
 
-// Whether the stamp of `path` speaks for `data`. Writes to a mapped page that is dirty already
-// leave the file's time as it is, and a map keeps its file after another has taken the name.
-bool is_read_only_map_of(const std::string& path, const void* data) {
-  const auto address = reinterpret_cast<uintptr_t>(data);
-  std::ifstream maps("/proc/self/maps");
-  uintptr_t start = 0;
-  uintptr_t end = 0;
-  char dash = 0;
-  for (std::string rest; std::getline(maps >> std::hex >> start >> dash >> end, rest);) {
-    if (address < start || address >= end) continue;
-    std::string rights;
-    std::string offset;
-    std::string device;
-    ino_t inode = 0;
-    std::string name;
-    std::istringstream line(rest);
-    std::getline(line >> rights >> offset >> device >> inode >> std::ws, name);
-    struct stat status{};
-    if (!rights.starts_with("r-") || stat(path.c_str(), &status) != 0) return false;
-    // An overlay file system may list the inode of a layer below, so the name counts too.
-    std::error_code error;
-    return inode == status.st_ino || std::filesystem::equivalent(name, path, error);
+/// Where the bytes of a strided array lie, from its first element.
+struct ByteRange {
+  ByteRange(std::span<const int64_t> sides, const int64_t* strides, int64_t run) : end(run) {
+    for (size_t axis = 0; axis < sides.size(); ++axis) {
+      (strides[axis] < 0 ? begin : end) += (sides[axis] - 1) * strides[axis];
+    }
   }
-  return false;
-}
+
+  int64_t begin = 0;
+  int64_t end;
+};
 
 class Column {
  public:
@@ -97,9 +80,16 @@ class Column {
     row_bytes_ = dense[0];
     if (!given_.array.memory() && bytes > 0) {
       open_file(name, bytes);
-    } else if (!given_.path.empty() && !is_url(given_.path)) {
+    } else if (bytes > 0) {
+      const ByteRange range({shape.data(), scattered_axes_ + 1}, given_.strides.data(), run_);
+      const char* data = given_.array.data<char>();
+      mapped_ = MappedFile::behind(data + range.begin, data + range.end);
+      if (mapped_ && row_bytes_ <= kSmallRowBytes) {
+        mapped_->keep_in_memory(data + range.begin, data + range.end);
+      }
+      if (mapped_ && has_file()) stamp_ = mapped_->stamp_as(given_.path);
+    } else if (has_file() && !is_url(given_.path)) {
       stamp_ = file_stamp({given_.path});
-      if (bytes > 0 && !is_read_only_map_of(given_.path, given_.array.data())) stamp_.reset();
     }
   }
 
@@ -166,11 +156,50 @@ class Column {
   std::string checksum() const { return fmt::format("{:016x}", fingerprint()); }
 
   void copy_rows(int64_t first, int64_t count, char* out) const {
-    if (file_) return file_->read_at(given_.offset + first * run_, out, count * run_);
-    for (int64_t index = first; index < first + count && row_bytes_ > 0; ++index) {
-      out = gather(given_.array.data<char>() + index * given_.strides[0],
-                   std::span(row_shape_).first(scattered_axes_), given_.strides.data() + 1, run_,
-                   out);
+    if (file_) return copy_rows_of_file(*file_, first, count, out);
+    if (row_bytes_ == 0) return;
+    const char* row = given_.array.data<char>() + first * given_.strides[0];
+    if (!mapped_) {
+      for (int64_t i = 0; i < count; ++i) gather(row + i * given_.strides[0], out + i * row_bytes_);
+      return;
+    }
+    copy_mapped(row, count, out);
+    mapped_->check();
+  }
+
+  void copy_rows_of_file(const InputFile& file, int64_t first, int64_t count, char* out) const {
+    file.read_at(given_.offset + first * run_, out, count * run_);
+    if (file.is_remote() || !watch_->is_due()) return;
+    watch_->report(file.has_changed_since(file.status, given_.path), given_.path);
+  }
+
+  std::span<const int64_t> scattered_sides() const {
+    return std::span(row_shape_).first(scattered_axes_);
+  }
+
+  void gather(const char* row, char* out) const {
+    for_each_run(row, scattered_sides(), given_.strides.data() + 1,
+                 [&](const char* run) { out = std::copy_n(run, run_, out); });
+  }
+
+  void copy_mapped(const char* row, int64_t count, char* out) const {
+    const int64_t stride = given_.strides[0];
+    if (scattered_axes_ == 0 && stride == run_) return mapped_->copy(row, out, count * run_);
+    const ByteRange range(scattered_sides(), given_.strides.data() + 1, run_);
+    // One read takes as long as copying a few kilobytes.
+    const int64_t extent = range.end - range.begin;
+    const bool is_compact = scattered_axes_ > 0 && extent / 4096 < row_bytes_ / run_ &&
+                            extent <= std::max<int64_t>(1 << 22, 16 * row_bytes_);
+    std::string around(is_compact ? extent : 0, '\0');
+    for (int64_t i = 0; i < count; ++i, row += stride) {
+      if (is_compact) {
+        mapped_->copy(row + range.begin, around.data(), std::ssize(around));
+        gather(around.data() - range.begin, std::exchange(out, out + row_bytes_));
+      } else {
+        for_each_run(row, scattered_sides(), given_.strides.data() + 1, [&](const char* run) {
+          mapped_->copy(run, std::exchange(out, out + run_), run_);
+        });
+      }
     }
   }
 
@@ -187,6 +216,7 @@ class Column {
         file.read_at(given_.offset, given_.array.data(), bytes);
       } else {
         file_ = std::move(file);
+        watch_ = std::make_unique<ChangeWatch>();
       }
       if (is_url(given_.path)) remote_fingerprint_ = fingerprint();
       if (!given_.checksum.empty() && given_.checksum != checksum()) {
@@ -205,6 +235,8 @@ class Column {
   int64_t run_ = 0;
   int64_t row_bytes_ = 0;
   std::optional<InputFile> file_;
+  std::unique_ptr<ChangeWatch> watch_;  // Of `file_`.
+  std::unique_ptr<MappedFile> mapped_;
   std::optional<uint64_t> stamp_;
   std::optional<uint64_t> remote_fingerprint_;
 };
