@@ -166,7 +166,7 @@ def test_two_ranks_take_the_same_steps_from_one_shard(source):
     shard = source(NINE)
     ranks = [list(fl.Loader(shard, batch_size=4, rank=rank, world_size=2)) for rank in (0, 1)]
     assert len(ranks[0]) == len(ranks[1]) == 2
-    assert sorted(indices(ranks[0] + ranks[1])) == [-1, *range(9)]
+    assert sorted(indices(ranks[0] + ranks[1])) == list(range(9))
 
 
 def assert_reads_as_webdataset(path, names):
