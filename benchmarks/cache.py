@@ -74,7 +74,8 @@ def main() -> None:
     print(f"{len(paths):,} samples, {total / 1e6:.0f} MB; the {EPOCHS} epochs after the first")
     for policy in ("no cache", "LRU", "fl.Cache"):
         disk = SlowDisk(paths, arguments.bandwidth * 1e6)
-        source = LeastRecentlyUsed(disk, budget) if policy == "LRU" else disk
+        dataset = LeastRecentlyUsed(disk, budget) if policy == "LRU" else disk
+        source = fl.PythonDataset(dataset, pure=True, thread_safe=True)
         cache = fl.Cache(budget) if policy == "fl.Cache" else None
         with fl.Loader(
             source, TRAINING, batch_size=25, shuffle=True, read_ahead=8, cache=cache

@@ -80,10 +80,12 @@ def make_cases(photos: str, records: str, scratch: Path) -> list[Case]:
     third = fl.Cache(sum(Path(path).stat().st_size for path in paths) // 3)
 
     def loader(source: Any, ops: list[fl.Operator], size: int = 50, **settings: Any) -> fl.Loader:
+        if not isinstance(source, fl.Source):
+            source = fl.PythonDataset(source, pure=True, thread_safe=True)
         return fl.Loader(source, ops, batch_size=size, shuffle=True, last="drop", **settings)
 
     def with_map(function: Callable[[Any, Any], Any]) -> list[fl.Operator]:
-        return [*TRAINING, fl.Map(function, field="label", rng=True)]
+        return [*TRAINING, fl.Map(function, field="label", rng=True, pure=True)]
 
     return [
         Case(

@@ -106,10 +106,6 @@ class Map(Operator):
         return f"Map({self._name}, field={field!r}, rng={rng}{declared})"
 
 
-def identify_functions(ops: object) -> str:
-    return ""
-
-
 def maps_in(value: object) -> Iterator[Map]:
     if isinstance(value, Map):
         yield value

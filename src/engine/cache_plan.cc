@@ -91,7 +91,8 @@ CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
   const Source& source = pipeline.source();
   const std::vector<const Source*> leaves = leaves_of(source);
   if (!is_for_timing) {
-    if (std::ranges::none_of(leaves, &Source::is_pure)) {
+    if (std::ranges::none_of(leaves,
+                             [](const Source* leaf) { return why_impure(*leaf).empty(); })) {
       fail<ConfigError>("Cache: it can keep nothing, since {}", why_impure(source));
     }
     why_private = why_unversioned(source, UserDataset::Visibility::kStamps);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/host/deferral.h"
+#include "cache/source_identity.h"
 #include "core/file.h"
 #include "core/interrupt.h"
 #include "engine/pipeline.h"
@@ -29,13 +31,13 @@ struct Time {
   }
 };
 
-template <typename Work>
-Time time_of(const Work& work) {
-  const Clock::time_point start = Clock::now();
-  const double cpu_before = thread_seconds();
-  work();
-  return {thread_seconds() - cpu_before,
-          std::chrono::duration<double>(Clock::now() - start).count()};
+double process_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+// Python code that is not thread-safe runs on a thread of its own.
+bool may_use_another_thread(const Pipeline& pipeline) {
+  return !pipeline.is_pure() ||
+         std::ranges::any_of(leaves_of(pipeline.source()),
+                             [](const Source* leaf) { return as_user_dataset(*leaf) != nullptr; });
 }
 
 int64_t size_of(const Draft& draft) {
@@ -126,6 +128,16 @@ class Probe {
     }
   };
 
+  template <typename Work>
+  Time time_of(const Work& work) const {
+    const Clock::time_point start = Clock::now();
+    const double cpu_before = cpu_seconds_();
+    work();
+    const double cpu = cpu_seconds_() - cpu_before;
+    const double wall = std::chrono::duration<double>(Clock::now() - start).count();
+    return {std::min(cpu, wall), wall};
+  }
+
   const Operator& step_at(size_t step) const { return steps_.ops()[step].implementation(); }
 
   DraftSample read(int64_t index) {
@@ -197,6 +209,8 @@ class Probe {
   }
 
   const Pipeline pipeline_;
+  double (*const cpu_seconds_)() = may_use_another_thread(pipeline_) ? process_seconds
+                                                                     : thread_seconds;
   const Sequence steps_;
   const size_t count_;
   const size_t prefix_;

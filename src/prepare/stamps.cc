@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/hash.h"
 #include "core/remote.h"
+#include "sources/arrays.h"
 
 namespace feedline {
 namespace {
@@ -55,8 +56,10 @@ void Stamps::add_files(const Value& spec) {
 }
 
 uint64_t Stamps::of(int64_t index) const {
+  const auto [leaf, within] = locate_leaf(source_, index);
+  // Writing to a memory map need not change its file's times.
+  if (is_arrays(*leaf) && !leaf->stamp(within)) return 0;
   if (shared_ == 0) {
-    const auto [leaf, within] = locate_leaf(source_, index);
     const bool is_stamped = as_user_dataset(*leaf) != nullptr && has_stamps(*leaf);
     return is_stamped ? leaf->stamp(within).value_or(0) : 0;
   }

@@ -44,7 +44,6 @@ TEST_F(Diagnosis, TheProbeGivesEachCutsBytesAndPassesOverBadSamples) {
   EXPECT_EQ(cuts[2]["bytes"].as_number(), 10 * 10 * 3);
   EXPECT_EQ(cuts[3]["bytes"].as_number(), 10 * 10 * 3 * 4);
   EXPECT_EQ(found["samples"].as_list().size(), 2);
-  EXPECT_EQ(found["repeatable"].as_int(), 2);
   EXPECT_EQ(found["worth_keeping"].as_int(), 1);
   EXPECT_EQ(found["ray_cut"].as_int(), 2);
   EXPECT_THROW(probe(source, ops_, std::vector<int64_t>{5}, 60), DataError);

@@ -10,7 +10,7 @@ namespace {
 
 std::vector<uint8_t> images_of(const SourcePtr& source, const std::vector<Op>& ops) {
   std::vector<uint8_t> all;
-  Loader loader(source, ops, {.batch_size = 4, .shuffle = true});
+  Loader loader(source, ops, {.batch_size = 4, .shuffle = true, .seed = 0});
   for (Batch& batch : loader)
     std::ranges::copy(batch["image"].array.bytes(), std::back_inserter(all));
   return all;
@@ -37,6 +37,41 @@ TEST(Prefix, EndsAtAFunctionThatMayDraw) {
       {Op::on("cpu", {pad, Op("ToTensor")}), Op::map([](Sample&, Random&) {}), pad});
   EXPECT_EQ(prefix.steps.size(), 2);
   EXPECT_EQ(prefix.worth_keeping, 1);
+}
+
+void invert(Sample& sample, Random& /*random*/) {
+  const Array& image = sample["image"].array;
+  for (uint8_t& value : std::span(image.data<uint8_t>(), image.size())) value = 255 - value;
+}
+
+SourcePtr some_images() {
+  Dice dice(0);
+  const Array rows = random_image(dice, {8 * 6, 5}, 3);
+  return arrays({{"image", Array(DType::kUint8, {8, 6, 5, 3}, rows.memory())}});
+}
+
+TEST(Prepare, StoresAFunctionThatIsPureAndHasAVersion) {
+  const SourcePtr source = some_images();
+  const TemporaryFolder folder;
+  EXPECT_THROW(prepare(source, {Op::map(invert)}, folder.path()), ConfigError);
+  EXPECT_THROW(prepare(source, {Op::map(invert, {}, {.pure = true})}, folder.path()), ConfigError);
+
+  const Op first = Op::map(invert, {}, {.pure = true, .version = "1"});
+  const SourcePtr set = prepare(source, {first}, folder.path());
+  EXPECT_EQ(images_of(set, {}), images_of(source, {first}));
+  EXPECT_EQ(images_of(set, {first}), images_of(source, {first}));
+  EXPECT_THROW(images_of(set, {Op::map(invert, {}, {.pure = true, .version = "2"})}), ConfigError);
+}
+
+TEST(Map, APureFunctionDrawsOnlyIfItSaysSo) {
+  const auto draw = [](Sample& /*sample*/, Random& random) { random.bits(); };
+  EXPECT_THROW(images_of(some_images(), {Op::map(draw, {}, {.pure = true})}), Error);
+
+  const Op drawing = Op::map(draw, {}, {.pure = true, .rng = true});
+  EXPECT_EQ(images_of(some_images(), {drawing}), images_of(some_images(), {}));
+  EXPECT_TRUE(Prefix({drawing}).steps.empty());
+  EXPECT_TRUE(Op::on("cpu", {Op::random_apply({drawing})}).implementation().is_pure());
+  EXPECT_FALSE(Op::on("cpu", {Op::random_apply({Op::map(draw)})}).implementation().is_pure());
 }
 
 TEST(DraftRecord, RefusesAShapeThatItsValuesDoNotFill) {

@@ -36,6 +36,7 @@ class Reuse : public testing::Test {
   Loader make(Settings settings) const {
     settings.batch_size = 10;
     settings.shuffle = true;
+    settings.seed = 0;
     settings.threads = 2;
     return {shelf_, {}, settings};
   }

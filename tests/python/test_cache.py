@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+from declarations import declared, pure
 from helpers import (
     AUGMENT,
     assert_same_batches,
@@ -51,12 +52,12 @@ def one_epoch(loader):
 
 
 def cached(source, ops=AUGMENT, **cache):
-    return fl.Loader(source, ops, batch_size=4, shuffle=True, cache=fl.Cache(**cache))
+    return fl.Loader(source, ops, batch_size=4, shuffle=True, seed=0, cache=fl.Cache(**cache))
 
 
 def in_order(source, ops=AUGMENT, **cache):
     """For counting a first epoch's hits. A second thread may fill the cache from the next."""
-    settings = {"batch_size": 4, "shuffle": True, "threads": 1, "read_ahead": 0}
+    settings = {"batch_size": 4, "shuffle": True, "seed": 0, "threads": 1, "read_ahead": 0}
     return fl.Loader(source, ops, cache=fl.Cache(**cache), **settings)
 
 
@@ -128,7 +129,7 @@ def test_the_hit_rate_is_the_share_that_fits(sizes):
     source = Counted(400)
     sizes = {tier: percent * 400 * 10_000 // 100 for tier, percent in sizes.items()}
     cache = fl.Cache(name="counted", **sizes)
-    with fl.Loader(source, batch_size=4, shuffle=True, prefetch=2, cache=cache) as loader:
+    with fl.Loader(declared(source), batch_size=4, shuffle=True, prefetch=2, cache=cache) as loader:
         one_epoch(loader)
         for _ in range(4):
             hits, misses = one_epoch(loader)
@@ -146,7 +147,9 @@ def test_a_small_source_that_is_read_far_ahead_is_still_read_once():
             return super().__getitem__(index)
 
     source = Slow(12)
-    with cached(source, [], memory=ROOMY).replace(read_ahead=64, prefetch=9) as loader:
+    with cached(declared(source, None), [], memory=ROOMY).replace(
+        read_ahead=64, prefetch=9
+    ) as loader:
         for _ in range(4):
             list(loader)
     assert sorted(source.reads) == list(range(12))
@@ -154,10 +157,10 @@ def test_a_small_source_that_is_read_far_ahead_is_still_read_once():
 
 def test_the_kept_steps_run_once():
     calls = []
-    note = fl.Map(lambda sample: calls.append(1) or sample)
+    note = pure(lambda sample: calls.append(1) or sample)
     source = Counted(200, 10)
     cache = fl.Cache(ROOMY, after=note)
-    with fl.Loader(source, [note], batch_size=4, prefetch=1, cache=cache) as loader:
+    with fl.Loader(declared(source, None), [note], batch_size=4, prefetch=1, cache=cache) as loader:
         assert [one_epoch(loader) for _ in range(3)] == [(0, 200), (200, 0), (200, 0)]
     assert len(calls) == len(source.reads) == 200
 
@@ -282,7 +285,9 @@ def test_jobs_that_miss_together_keep_each_sample_once():
             return super().__getitem__(index)
 
     cache = fl.Cache(100 * 10_100, name="twins")
-    twins = [fl.Loader(InStep(100), batch_size=5, threads=1, cache=cache) for _ in range(2)]
+    twins = [
+        fl.Loader(declared(InStep(100)), batch_size=5, threads=1, cache=cache) for _ in range(2)
+    ]
     threads = [threading.Thread(target=list, args=[twin]) for twin in twins]
     for thread in threads:
         thread.start()
@@ -346,20 +351,25 @@ def test_a_damaged_file_is_only_a_miss(folder, cache, damage):
     content[-300] ^= 1
     noise = np.random.default_rng(0).bytes(len(content))
     file.write_bytes({"flip": content, "cut": content[:5000], "noise": noise, "empty": b""}[damage])
-    with loader.replace() as again:
+    with cached(fl.ImageFolder(folder), disk=ROOMY) as again:
         assert_same_batches(again, expected)
         assert again.stats()["cache_misses"] > 0
     assert one_epoch(loader.replace()) == (23, 0)
 
 
-def test_what_cannot_be_watched_is_shared_only_by_name(folder):
-    ops = [fl.DecodeImage(), fl.Map(brighten, "image")]
-    for arguments, after in [((Counted(23), []), None), ((fl.ImageFolder(folder), ops), 2)]:
-        for _ in range(2):
-            with pytest.warns(UserWarning, match="serves this loader alone.*name="):
-                assert one_epoch(in_order(*arguments, disk=ROOMY, after=after)) == (0, 23)
-        for name, hits in [("v1", 0), ("v1", 23), ("v2", 0)]:
-            assert one_epoch(in_order(*arguments, disk=ROOMY, after=after, name=name))[0] == hits
+@pytest.mark.parametrize("code", ["dataset", "Map"])
+def test_python_code_is_shared_only_by_its_version(folder, code):
+    def loader(version, **cache):
+        if code == "dataset":
+            return in_order(declared(Counted(23), version), [], disk=ROOMY, **cache)
+        ops = [fl.DecodeImage(), pure(brighten, "image", version=version)]
+        return in_order(fl.ImageFolder(folder), ops, disk=ROOMY, after=2, **cache)
+
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="serves this loader alone.*version="):
+            assert one_epoch(loader(None)) == (0, 23)
+    for version, name, hits in [("v1", None, 0), ("v1", None, 23), ("v2", None, 0), ("v1", "a", 0)]:
+        assert one_epoch(loader(version, name=name))[0] == hits
 
 
 def test_one_name_for_two_datasets():
@@ -370,7 +380,9 @@ def test_one_name_for_two_datasets():
 
 def test_a_second_job_leaves_the_disk_to_what_memory_cannot_hold():
     tier = 35 * 10_100
-    jobs = [cached(Counted(100), [], memory=tier, disk=tier, name="twins") for _ in range(2)]
+    jobs = [
+        cached(declared(Counted(100)), [], memory=tier, disk=tier, name="twins") for _ in range(2)
+    ]
     list(zip(*jobs, strict=True))
     assert one_epoch(jobs[0])[0] >= 69
 
@@ -394,7 +406,7 @@ def test_a_file_that_cannot_grow_and_a_forked_child(folder):
         os.environ["FEEDLINE_INDEX_BUDGET"] = "0"
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
-        plain = fl.Loader(fl.ImageFolder(sys.argv[1]), AUGMENT, batch_size=4)
+        plain = fl.Loader(fl.ImageFolder(sys.argv[1]), AUGMENT, batch_size=4, seed=0)
         loader = plain.replace(cache=fl.Cache("1MB", "1MB"))
         with warnings.catch_warnings(record=True) as caught:
             assert_same_batches(loader, plain)

@@ -1,15 +1,19 @@
 """The model, on costs worked by hand, and the planner."""
 
 import dataclasses
+import itertools
 import json
+import os
 import random
 import time
 
 import numpy as np
 import pytest
+from declarations import declared, pure
 from helpers import AUGMENT, assert_same_batches, cli, write
 
 import feedline as fl
+from feedline.diagnosis import machine
 from feedline.diagnosis.model import Costs, Cut, Model, OnDpus, Setup, Work
 
 QUICK = {"step_ms": 0, "seconds": 0.3}
@@ -104,16 +108,25 @@ def test_input_that_takes_cores_or_the_gil_from_a_busy_step(python, changes, exp
     assert milliseconds(changes, costs, measured=28 * MS) == pytest.approx(expected)
 
 
+def test_more_threads_do_not_help_a_map_whose_calls_take_turns():
+    for serial, expected in [(0, 1), (8 * MS, 8)]:
+        cuts = (Cut(1e5, Work(1e-12, 8 * MS, serial=serial), None), *COSTS.cuts[1:])
+        costs = dataclasses.replace(COSTS, cuts=cuts, read=Work(), storage=0, overhead=0)
+        model = Model(costs, Setup(threads=1, cores=1), 8 * MS, lambda dimms: None)
+        assert 1 / model.rate(Setup(threads=8, cores=8)) == pytest.approx(expected * MS)
+
+
 def slow(value):
     time.sleep(0.005)
     return value
 
 
 def test_every_option_gives_the_same_batches_from_the_same_position(folder, tmp_path):
-    ops = [fl.Map(slow, field="label"), *TRAINING]
-    loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, shuffle=True, threads=1)
+    ops = [pure(slow, field="label"), *TRAINING]
+    loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, shuffle=True, seed=0, threads=1)
     expected = list(loader.replace())
-    next(iter(loader))
+    for _ in itertools.islice(loader.repeat(), 2):
+        pass
     plan = fl.plan(loader, resources=fl.Resources(folder=tmp_path), **STEADY)
     assert not list(tmp_path.iterdir())
     names = [option.name.partition(" (")[0] for option in plan]
@@ -126,7 +139,7 @@ def test_every_option_gives_the_same_batches_from_the_same_position(folder, tmp_
     assert "Map(slow) takes" in plan.advice[0]
     for option in plan:
         with option.apply() as applied:
-            assert_same_batches(list(applied), expected[1:])
+            assert_same_batches(list(applied), expected[2:])
             assert isinstance(applied.dataset, fl.Prepared) == ("prepare" in option.name)
 
 
@@ -141,33 +154,103 @@ class Dataset:
         return {"x": self._make()}
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [random.Random().random, lambda: random.random() < 1e-9, lambda: np.random.rand() < 1e-9],
-)
-def test_what_draws_however_rarely_is_not_kept(folder, draw):
+def test_what_is_not_declared_pure_is_not_kept(folder):
+    generator = random.Random(0)
+
+    def draw():
+        return generator.random() < 1e-9
+
     ops = [fl.Map(lambda label: draw(), field="label"), *TRAINING]
     plan = fl.plan(fl.Loader(fl.ImageFolder(folder), ops, batch_size=4), **QUICK)
     kept = [option.name for option in plan if "cache" in option.name or "prepare" in option.name]
     assert "cache" in kept
     assert not any("DecodeImage" in name for name in kept)
-    assert "Map(<lambda>) draws" in plan.left_out["prepare"]
+    assert "Map(<lambda>) is not declared pure" in plan.left_out["prepare"]
     plan = fl.plan(fl.Loader(Dataset(draw), batch_size=4), **QUICK)
-    assert "the dataset draws" in plan.left_out["cache"]
+    assert "PythonDataset(dataset, pure=True)" in plan.left_out["cache"]
+
+
+def test_code_without_a_version_is_cached_but_not_prepared():
+    for source, step in [
+        (declared(Dataset(int), None), fl.Rename({"x": "y"})),
+        ([{"x": 1}] * 8, pure(abs, "x", version=None)),
+    ]:
+        plan = fl.plan(fl.Loader(source, [step], batch_size=4), **QUICK)
+        assert any(option.name.startswith("cache after") for option in plan)
+        assert "version=" in plan.left_out["prepare"]
+
+
+def test_a_planned_set_is_private_and_is_cleared_with_the_cache(folder, cache):
+    plan = fl.plan(fl.Loader(fl.ImageFolder(folder), TRAINING, batch_size=4), **QUICK)
+    umask = os.umask(0o022)
+    try:
+        next(option for option in plan if "prepare" in option.name).apply().close()
+    finally:
+        os.umask(umask)
+    (made,) = (manifest.parent for manifest in cache.rglob("manifest.json"))
+    assert {path.stat().st_mode & 0o077 for path in [made, *made.iterdir()]} == {0}
+    size = sum(path.stat().st_size for path in made.iterdir())
+    assert json.loads(cli("cache", "--json").stdout)["prepared_bytes"] == size
+    assert json.loads(cli("cache", "clear", "--json").stdout)["freed_bytes"] >= size
+    assert not made.exists()
+
+
+GIB = 2**30
+V1, JOB = "/sys/fs/cgroup/memory", "slurm/uid_1/job_7"
+NO_LIMIT = 2**63 - 4096
+
+
+@pytest.mark.parametrize(
+    ("files", "free"),
+    [
+        (  # Slurm on cgroup v1, where the limit is the job's and not the task's.
+            {
+                "/proc/self/cgroup": f"5:cpu,cpuacct:/\n4:memory:/{JOB}/step_0/task_0\n0::/\n",
+                f"{V1}/memory.limit_in_bytes": NO_LIMIT,
+                f"{V1}/{JOB}/step_0/task_0/memory.limit_in_bytes": NO_LIMIT,
+                f"{V1}/{JOB}/memory.limit_in_bytes": 16 * GIB,
+                f"{V1}/{JOB}/memory.usage_in_bytes": 8 * GIB,
+                f"{V1}/{JOB}/memory.stat": f"total_active_file {GIB}\ntotal_inactive_file {GIB}",
+            },
+            10,
+        ),
+        (  # A container on cgroup v1 sees its own group as the root.
+            {
+                "/proc/self/cgroup": "4:memory:/docker/abc\n",
+                f"{V1}/memory.limit_in_bytes": 8 * GIB,
+                f"{V1}/memory.usage_in_bytes": GIB,
+            },
+            7,
+        ),
+        (
+            {
+                "/proc/self/cgroup": "0::/job/task\n",
+                "/sys/fs/cgroup/job/task/memory.max": "max\n",
+                "/sys/fs/cgroup/job/memory.max": 16 * GIB,
+                "/sys/fs/cgroup/job/memory.current": 5 * GIB,
+                "/sys/fs/cgroup/job/memory.stat": f"anon {4 * GIB}\ninactive_file {GIB}\n",
+            },
+            12,
+        ),
+    ],
+)
+def test_free_memory_is_the_jobs_limit_less_its_use(monkeypatch, files, free):
+    files = files | {"/proc/meminfo": f"MemAvailable: {500 * GIB // 1024} kB\n"}
+    monkeypatch.setattr(machine, "_read", lambda path: str(files.get(str(path), "")))
+    assert machine.free_memory() == free * GIB
 
 
 def test_a_cache_is_sized_for_all_that_a_sampler_may_draw():
-    source = Dataset(lambda: np.zeros(10_000, np.uint8), 1000)
+    source = declared(Dataset(lambda: np.zeros(10_000, np.uint8), 1000))
     for sampler, size in [(fl.Weighted([1.0] * 1000, 8), "12MB"), ([1, 2, 1, 2], "1MB")]:
         plan = fl.plan(fl.Loader(source, batch_size=4, sampler=sampler), **QUICK)
         (change,) = next(option.changes for option in plan if option.name == "cache")
         assert size in change
-        assert "never draws" in change
 
 
 def test_datasets_of_one_class_and_length_get_a_set_each(tmp_path):
     for value in (1, 2):
-        source = Dataset(lambda value=value: value)
+        source = declared(Dataset(lambda value=value: value))
         loader = fl.Loader(source, [fl.Rename({"x": "y"})], batch_size=4)
         plan = fl.plan(loader, None, {"folder": tmp_path}, **QUICK)
         prepared = next(option for option in plan if "prepare" in option.name).apply()

@@ -1,7 +1,6 @@
 """Prepared pipelines give the batches of unprepared ones. test_prepare_folder.py has the files."""
 
 import functools
-import itertools
 import json
 import os
 import pickle
@@ -11,6 +10,7 @@ import warnings
 import numpy as np
 import pytest
 import sounds
+from declarations import declared, pure
 from helpers import MEAN, STD, assert_same_batches, cli, encode, make_folder, picture, write
 from numpy.testing import assert_array_equal
 
@@ -59,12 +59,12 @@ PIPELINES = {
     "mixing": (3, [fl.DecodeImage(), fl.Letterbox(12), fl.ToTensor(), fl.MixUp(num_classes=3)]),
     "drawn filter": (1, [fl.DecodeImage(), fl.Resize(9, ["nearest", "bicubic"])]),
     "blurs": (2, [fl.DecodeImage(), fl.GaussianBlur(3, 1.0), fl.GaussianBlur(5, (0.1, 2))]),
-    "maps": (2, [fl.DecodeImage(), fl.Map(brighten, "image"), fl.Map(add_noise, "image", True)]),
+    "maps": (2, [fl.DecodeImage(), pure(brighten, "image"), pure(add_noise, "image", True)]),
     "views": (
         2,
         [
             fl.DecodeImage(),
-            fl.Views({"a": [fl.Resize((9, 9))], "b": [fl.Map(brighten, "image")]}),
+            fl.Views({"a": [fl.Resize((9, 9))], "b": [pure(brighten, "image")]}),
             fl.Views({"c": [fl.RandomCrop(4)]}, field="a"),
         ],
     ),
@@ -153,7 +153,7 @@ def test_a_jpeg_stays_whole_until_a_resize_has_chosen_its_scale(tmp_path):
     with pytest.warns(UserWarning, match="[24] of the 4 samples tried are stored undecoded"):
         assert_same_after_any_prefix(source, ops, 2, tmp_path)
     with pytest.raises(fl.ConfigError, match="put that step before the decoder"):
-        fl.prepare([{**source[0], "n": 1}], [ops[0], fl.Map(abs, "n")], tmp_path / "map")
+        fl.prepare([{**source[0], "n": 1}], [ops[0], pure(abs, "n")], tmp_path / "map")
 
 
 def test_a_lossy_clip_stays_whole_if_a_later_step_crops_it(tmp_path):
@@ -201,7 +201,7 @@ def scale(image, by):
 
 def test_no_step_is_applied_twice(tmp_path):
     source = fl.Arrays(image=np.stack([picture(8, 8, i) for i in range(4)]))
-    halve, third = (fl.Map(functools.partial(scale, by=by), "image") for by in (2, 3))
+    halve, third = (pure(functools.partial(scale, by=by), "image", version=by) for by in (2, 3))
     prepared = fl.prepare(source, [fl.Pad(1), halve], tmp_path)
     for ops in ([fl.Pad(1)], [fl.Pad(2), halve], [fl.Pad(1), third], [fl.Grayscale(), halve]):
         with pytest.raises(fl.ConfigError, match=r"prepared with \[Pad\(padding=1\), Map.* repeat"):
@@ -227,7 +227,7 @@ FLIP = fl.RandomHorizontalFlip()
         ([fl.Pad(2)], [FLIP, fl.On("cpu", [fl.Pad(2)])]),
         (FLOATS, [FLIP, FLOATS[1]]),
         ([fl.Resize(8)], [fl.CenterCrop(6), fl.Resize(9)]),
-        ([fl.Map(brighten, "image")], [FLIP, fl.Map(brighten, "image")]),
+        ([pure(brighten, "image")], [FLIP, pure(brighten, "image")]),
     ],
 )
 def test_a_repeat_after_another_step_must_be_meant(tmp_path, done, ops):
@@ -242,72 +242,20 @@ def test_a_repeat_after_another_step_must_be_meant(tmp_path, done, ops):
 
 
 def test_another_map_is_no_repeat(tmp_path):
-    done = [fl.Map(brighten, "image")]
-    rest = [fl.Map(add_noise, "image", True), fl.Map(abs, "label")]
+    done = [pure(brighten, "image")]
+    rest = [fl.Map(abs, "image"), fl.Map(add_noise, "image", True), pure(abs, "label")]
     prepared = fl.prepare(pictures(), done, tmp_path)
     assert_same_batches(batches(prepared, rest), batches(pictures(), done + rest))
 
 
-class LookUp:
-    def __init__(self, table):
-        self.table = table
-
-    def __call__(self, label):
-        return self.table[int(label)]
-
-    def method(self, label):
-        return self.table[int(label)]
-
-
-@pytest.mark.parametrize(
-    "function_of",
-    [
-        lambda table: lambda label: table[int(label)],
-        lambda table: lambda label, table=table: table[int(label)],
-        lambda table: eval("lambda label: [TABLE[i] for i in [int(label)]][0]", {"TABLE": table}),
-        lambda table: functools.partial(lambda table, label: table[int(label)], table),
-        lambda table: LookUp(table).method,
-        LookUp,
-    ],
-)
-@pytest.mark.parametrize(
-    "table_of",
-    [list, np.array, lambda row: dict(enumerate(row)), lambda row: tuple(map(np.int32, row))],
-)
-def test_a_map_with_another_table_is_another_map(tmp_path, function_of, table_of):
-    def ops(*row):
-        return [fl.Map(function_of(table_of(row)), "label")]
-
-    prepared = fl.prepare(pictures(), ops(4, 5, 6, 7), tmp_path)
-    assert batches(prepared, ops(4, 5, 6, 7), shuffle=False)[0]["label"].tolist() == [4, 5, 6, 7]
-    with pytest.raises(fl.ConfigError, match="the same Map object"):
-        fl.Loader(prepared, ops(4, 5, 9, 7), batch_size=1)
-
-
-def test_a_maps_identity_copes_with_cycles_large_data_and_any_order():
-    def known_as(data):
-        return identity(lambda: data)
-
-    cycle = []
-    cycle += [cycle] * 1000
-    assert known_as(cycle) != known_as([])
-    assert known_as({"a": 1, "b": {0, 8}}) == known_as({"b": {8, 0}, "a": 1})
-    large = np.zeros(1 << 22)
-    before = known_as(large)
-    large[-1] = 1
-    assert known_as(large) != before
-    assert known_as([bytes(1 << 24)] * 100_000) != known_as([b"a" * (1 << 24)] * 100_000)
-    assert identity({1: 2}.get) != identity({1: 3}.get)
-
-
 def test_a_map_in_views_is_stored_as_a_spec(tmp_path):
     def ops(padding):
-        return [fl.Views({"a": [fl.Map(brighten, "image"), fl.Pad(padding)]})]
+        return [fl.Views({"a": [pure(brighten, "image"), fl.Pad(padding)]})]
 
     fl.prepare(pictures(), ops(1), tmp_path)
     (stored,) = json.loads((tmp_path / "manifest.json").read_text())["ops"]
     function, pad = stored["views"]["a"]
-    assert function == {"op": "Map", "fn": f"brighten {identity(brighten)}", "field": "image"}
+    assert function == {"op": "Map", "fn": "brighten", "field": "image", "version": "1"}
     assert (pad["op"], pad["padding"]) == ("Pad", 1)
     assert_same_batches(batches(fl.Prepared(tmp_path), ops(1)), batches(pictures(), ops(1)))
     with pytest.raises(fl.ConfigError, match=r"Pad\(padding=1\).*Pad\(padding=2\)"):
@@ -316,41 +264,22 @@ def test_a_map_in_views_is_stored_as_a_spec(tmp_path):
 
 @pytest.mark.parametrize("sides", [(8, 8), (8, 9)])
 def test_a_concat_after_a_map_is_stacked_only_if_its_sizes_agree(tmp_path, sides):
-    parts, ops = [pictures(side) for side in sides], [fl.Map(lambda sample: sample)]
+    parts, ops = [pictures(side) for side in sides], [pure(lambda sample: sample)]
     prepared = [fl.prepare(part, ops, tmp_path / str(i)) for i, part in enumerate(parts)]
     assert_same_batches(batches(fl.Concat(prepared), ops), batches(fl.Concat(parts), ops))
 
 
 def test_a_function_runs_no_more_once_it_is_prepared(tmp_path):
     calls = []
-    ops = [fl.Map(lambda n: calls.append(n) or n + 1, "n")]
+    ops = [pure(lambda n: calls.append(n) or n + 1, "n")]
     prepared = fl.prepare([{"n": n} for n in range(40)], ops, tmp_path)
     calls.clear()
     assert batches(prepared, ops, shuffle=False)[0]["n"].tolist() == [1, 2, 3, 4]
     assert calls == []
 
 
-def test_randomness_is_not_frozen(tmp_path):
-    class Augmented(list):
-        def __getitem__(self, index):
-            return {"n": np.random.default_rng().random()}
-
-    impure = fl.Map(lambda n: np.random.default_rng().random(), "n")
-    with pytest.raises(fl.ConfigError, match="give it rng=True"):
-        fl.prepare([{"n": 1}], [impure], tmp_path)
-    with pytest.raises(fl.ConfigError, match=r"Augmented\[0\] differs each time"):
-        fl.prepare(Augmented([0]), [], tmp_path)
-
-
-def test_a_map_that_seldom_draws_is_noticed(tmp_path):
-    calls = itertools.count(1)
-    seldom = fl.Map(lambda n: n + (next(calls) % 50 == 0), "n")
-    with pytest.raises(fl.ConfigError, match="give it rng=True"):
-        fl.prepare([{"n": n} for n in range(16)], [seldom], tmp_path)
-
-
 def test_the_rehearsal_sees_through_it(folder, tmp_path):
-    ops = [fl.DecodeImage(), fl.Map(abs, "label"), fl.Resize(20)]
+    ops = [fl.DecodeImage(), pure(abs, "label"), fl.Resize(20)]
     prepared = fl.prepare(fl.ImageFolder(folder), ops, tmp_path / "set")
     with pytest.raises(fl.ConfigError, match="put ToTensor"):
         fl.Loader(prepared, [fl.Normalize(MEAN, STD)], batch_size=1)
@@ -414,7 +343,7 @@ def test_a_bad_sample_is_an_error_or_stays_bad(tmp_path):
     with pytest.warns(UserWarning, match="bad, as in its source: 1 of 23"):
         prepared = fl.prepare(source, TRAINING, tmp_path / "set", on_error="keep")
     ours, theirs = (
-        fl.Loader(s, TRAINING, batch_size=4, on_error="replace") for s in (prepared, source)
+        fl.Loader(s, TRAINING, batch_size=4, seed=0, on_error="replace") for s in (prepared, source)
     )
     with pytest.warns(UserWarning, match="replaced"):
         assert_same_batches(list(ours), list(theirs))
@@ -435,13 +364,13 @@ def test_a_bad_sample_is_tried_again(tmp_path):
             return {"n": index}
 
     with pytest.warns(UserWarning, match="1 of 40"):
-        fl.prepare(Rows(), [], tmp_path, on_error="keep")
+        fl.prepare(declared(Rows()), [], tmp_path, on_error="keep")
     with pytest.raises(fl.DataError, match="network is down"):
-        fl.prepare(Rows(), [], tmp_path)
+        fl.prepare(declared(Rows()), [], tmp_path)
     with pytest.warns(UserWarning, match="1 of 40"):
         assert fl.Prepared(tmp_path)[20]["n"] == 20
     Rows.failing = False
-    assert fl.prepare(Rows(), [], tmp_path, on_error="keep")[21]["n"] == 21
+    assert fl.prepare(declared(Rows()), [], tmp_path, on_error="keep")[21]["n"] == 21
 
 
 def test_growth_is_warned_of_before_anything_is_stored(data, tmp_path):

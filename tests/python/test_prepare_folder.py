@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from declarations import declared, pure
 from helpers import CHECKOUT, cli, encode, make_folder, picture, python_command, write
 from numpy.testing import assert_array_equal
 
@@ -54,16 +55,22 @@ def format_1_inputs():
         label=np.arange(18) % 3 - 1,
         text=[f"n°{i}" for i in range(18)],
     )
-    # A built-in function has no bytecode, which would differ between versions of Python.
-    ops = [fl.Map(abs, "label"), fl.Pad(1), fl.ConvertBoundingBoxFormat("XYWH"), fl.PadAudio(3)]
-    return arrays, [*ops, fl.ToTensor()]
+    ops = [fl.Pad(1), fl.ConvertBoundingBoxFormat("XYWH"), fl.PadAudio(3)]
+    return arrays, [pure(abs, "label"), *ops, fl.ToTensor()]
 
 
 @pytest.mark.filterwarnings("ignore:Prepared .* are bad")
 class TestFormat1:
     def test_it_is_written(self, tmp_path):
         fl.prepare(*format_1_inputs(), tmp_path, on_error="keep")
-        assert contents(tmp_path) == contents(FORMAT_1)
+        ours, first = contents(tmp_path), contents(FORMAT_1)
+        assert ours.keys() == first.keys()
+        assert all(ours[name] == first[name] for name in ours if name.endswith(".tfrecord"))
+        # A Map now has a version in place of a hash, and the shards' checksums cover that.
+        manifests = [json.loads(files["manifest.json"]) for files in (ours, first)]
+        for manifest in manifests:
+            del manifest["ops"][0], manifest["shards"]
+        assert manifests[0] == manifests[1]
 
     def test_it_is_read(self):
         prepared = fl.Prepared(FORMAT_1)
@@ -165,10 +172,21 @@ def test_changes_in_other_kinds_of_source_are_noticed(tmp_path, monkeypatch):
 
     rows = [{"n": 1}]
     assert_noticed(r"list\[0\] differs", lambda: rows, [], lambda: rows[0].update(n=2))
-    shift = [fl.Map(lambda n: n + OFFSET, "n")]
+    shift = [pure(lambda n: n + OFFSET, "n")]
     assert_noticed(
         "a Map now gives", lambda: rows, shift, lambda: monkeypatch.setitem(globals(), "OFFSET", 2)
     )
+
+
+def test_a_file_whose_size_and_mtime_stay_is_noticed(tmp_path):
+    file = write(tmp_path / "photos/a/0.bmp", encode(picture(4, 4, 0), "BMP"))
+    before = file.stat()
+    fl.prepare(fl.ImageFolder(tmp_path / "photos"), [], tmp_path / "set")
+    while file.stat().st_ctime_ns == before.st_ctime_ns:  # The clock of files is coarse.
+        write(file, encode(picture(4, 4, 1), "BMP"))
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(fl.ConfigError, match=r"0\.bmp differs"):
+        fl.prepare(fl.ImageFolder(tmp_path / "photos"), [], tmp_path / "set")
 
 
 def test_an_edited_column_is_noticed(photos, tmp_path):
@@ -239,7 +257,8 @@ PROGRAM = """
 
     if action.startswith("resource"):
         exec(action)
-    assert fl.prepare(Rows(), [], path, threads=int(threads))[63]["row"] == bytes([63]) * 9000
+    rows = fl.PythonDataset(Rows(), pure=True, version=1, thread_safe=True)
+    assert fl.prepare(rows, [], path, threads=int(threads))[63]["row"] == bytes([63]) * 9000
 """
 
 
@@ -323,7 +342,7 @@ def test_a_set_that_cannot_fit_is_refused_and_replaces_nothing(path):
 
     before = contents(path)
     with pytest.raises(fl.Error, match=r"needs about 100\.\d PB, but the disk"):
-        fl.prepare(Huge(), [], path, overwrite=True)
+        fl.prepare(declared(Huge()), [], path, overwrite=True)
     assert contents(path) == before
 
 

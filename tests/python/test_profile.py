@@ -16,6 +16,7 @@ from ray_cluster import wait_until
 import feedline as fl
 from feedline.cli.made_up import make_clips
 from feedline.diagnosis import machine
+from feedline.diagnosis.probe import Probe
 from feedline.diagnosis.twins import cold_reads
 
 QUICK = {"seconds": 0.3}
@@ -54,7 +55,9 @@ def workers():
 
 
 def images(folder, ops=TRAINING, **settings):
-    return fl.Loader(fl.ImageFolder(folder), ops, **{"batch_size": 4, "shuffle": True} | settings)
+    return fl.Loader(
+        fl.ImageFolder(folder), ops, **{"batch_size": 4, "shuffle": True, "seed": 0} | settings
+    )
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +82,11 @@ def test_it_names_the_limit(source, ops, settings, limit, culprit):
     assert report.stall_fraction == pytest.approx(1 - report.rate / report.ideal_rate)
     assert report.stall_fraction == pytest.approx(report.fetch_stall + report.preparation_stall)
     assert report.predict() == pytest.approx(report.rate)
+
+
+def test_cpu_time_counts_on_whichever_thread_python_runs():
+    probe = Probe(fl.Loader(Dataset(compute), [fl.Map(compute)], batch_size=2), [0, 1], 0)
+    assert min(probe.read.cpu, probe.total().cpu) > 0.005
 
 
 def test_it_names_the_slowest_operator(folder):

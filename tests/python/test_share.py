@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from declarations import declared, pure
 from helpers import (
     AUGMENT,
     assert_same_batches,
@@ -29,12 +30,14 @@ LARGE = [fl.DecodeImage(), fl.RandomResizedCrop(160), fl.ToTensor()]
 
 
 def shared(folder, ops=AUGMENT, **settings):
-    settings = {"batch_size": 4, "shuffle": True, "share": "search"} | settings
+    settings = {"batch_size": 4, "shuffle": True, "seed": 0, "share": "search"} | settings
     return fl.Loader(fl.ImageFolder(folder), ops, **settings)
 
 
 def alone(loader, count):
-    return list(itertools.islice(loader.replace(share=None).repeat(), count))
+    copy = loader.replace(share=None)
+    copy.set_epoch(0)
+    return list(itertools.islice(copy.repeat(), count))
 
 
 def in_step(loaders, count):
@@ -64,7 +67,9 @@ def test_each_sample_is_prepared_about_once():
             calls.append(index)
             return {"text": "é" * index, "words": ["a", ""][: index % 3], "x": np.ones(400) * index}
 
-    loaders = [fl.Loader(Noted(range(800)), batch_size=8, share="s") for _ in range(4)]
+    loaders = [
+        fl.Loader(declared(Noted(range(800))), batch_size=8, seed=0, share="s") for _ in range(4)
+    ]
     results = in_step(loaders, 80)
     assert len(calls) < 1.3 * 640
     for batches in results:
@@ -72,7 +77,7 @@ def test_each_sample_is_prepared_about_once():
 
 
 def scaled(factor):
-    return [*AUGMENT, fl.RandomApply([fl.Map(lambda x, rng: x * factor, "image", rng=True)], p=1)]
+    return [*AUGMENT, fl.RandomApply([pure(lambda x, rng: x * factor, "image", True, factor)], p=1)]
 
 
 @pytest.mark.parametrize(
@@ -100,14 +105,18 @@ def test_loaders_that_differ_share_nothing(folder, change):
 
 def test_budgets_are_told_apart():
     samplers = [fl.Buckets(np.arange(1, 101), budget=budget) for budget in (800, 200)]
-    loaders = [fl.Loader(numbers(100), batch_size=40, sampler=s, share="s") for s in samplers]
+    loaders = [
+        fl.Loader(numbers(100), batch_size=40, sampler=s, seed=0, share="s") for s in samplers
+    ]
     for loader in loaders:
         assert_same_batches(loader, loader.replace(share=None))
 
 
 def test_sampler_functions_are_told_apart_by_their_orders():
     orders = [lambda epoch: range(8), lambda epoch: [*range(8)], lambda epoch: range(8)[::-1]]
-    loaders = [fl.Loader(numbers(8), batch_size=8, sampler=order, share="s") for order in orders]
+    loaders = [
+        fl.Loader(numbers(8), batch_size=8, sampler=order, seed=0, share="s") for order in orders
+    ]
     assert [next(iter(loader))["number"][0] for loader in loaders] == [0, 0, 7]
     assert [loader.stats()["shared_batches"] for loader in loaders] == [0, 1, 0]
 
@@ -146,13 +155,14 @@ def test_a_job_that_is_stuck_in_a_batch_is_not_waited_for():
         sticks = False
 
         def __getitem__(self, index):
-            if self.sticks and index > 0:
+            if self.sticks and 0 < index < 39:
                 is_stuck.set()
                 may_go_on.wait(timeout=120)
             return super().__getitem__(index)
 
-    stuck, other = (fl.Loader(Dataset(numbers(40)), batch_size=4, share="s") for _ in range(2))
-    stuck.dataset.sticks = True
+    datasets = [Dataset(numbers(40)) for _ in range(2)]
+    stuck, other = (fl.Loader(declared(each), batch_size=4, seed=0, share="s") for each in datasets)
+    datasets[0].sticks = True
     waiting = threading.Thread(target=list, args=[stuck])
     waiting.start()
     assert is_stuck.wait(timeout=60)

@@ -273,7 +273,11 @@ class Measurement:
         if self._probe.reads_lazily or (not self._is_python and read.wait < read.cpu / 2):
             return None
         if not self._is_thread_safe:
-            return read.seconds  # Its calls take turns, however many threads ask.
+            self._notes.append(
+                "Your dataset is not declared thread_safe, so it was never called concurrently, "
+                "and predictions take it that it never is."
+            )
+            return read.seconds
         read_ahead = max(self._setup.read_ahead or 0, MANY_READS if self._is_python else 0) or None
         settings = self._twins.bare() | {"ops": [declared.Drop(self._probe.fields)]}
         over = self._take_unread(1) if self._is_cold else None

@@ -42,6 +42,14 @@ def cold_reads(on: bool) -> Iterator[None]:
         _core.set_cold_reads(False)
 
 
+def trial_name() -> str:
+    """For a cache that is apart from the user's own, and whose samples are only timed.
+
+    src/engine/cache_plan.cc lets a cache with such a name keep the samples of impure code.
+    """
+    return f"feedline-profile-{uuid.uuid4().hex}"
+
+
 def python_datasets(source: object) -> list[PythonDataset]:
     """`source` if it is one, or else those that it holds."""
     if isinstance(source, PythonDataset):
@@ -50,7 +58,7 @@ def python_datasets(source: object) -> list[PythonDataset]:
 
 
 def _await_idle(loader: Loader) -> None:
-    """Its last samples would slow the next twin, and call a dataset at the same time."""
+    """Its last samples would slow the next twin."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not loader._engine.is_idle() and time.monotonic() < deadline:
         time.sleep(0.001)
@@ -147,10 +155,9 @@ class Twins:
         over = self.batches_within(sample_bytes)
         samples = len({index for batch in over for index in batch})
         memory = int(share * samples * (sample_bytes + CACHE_ENTRY_BYTES))
-        # Its name keeps it apart from the user's own. src/engine/cache_plan.cc lets a cache with
-        # such a name keep the samples of impure code, since the batches are only timed.
-        name = f"feedline-profile-{uuid.uuid4().hex}"
-        cache = Cache(_CACHE_BYTES if share >= 1 else max(memory, 100), after=after, name=name)
+        cache = Cache(
+            _CACHE_BYTES if share >= 1 else max(memory, 100), after=after, name=trial_name()
+        )
         twin = self.make(over=over, cache=cache, **settings)
         twin.take(len(over))
         return twin

@@ -8,6 +8,7 @@ from feedline.diagnosis import checks
 from feedline.diagnosis.measure import cache_bytes
 from feedline.diagnosis.model import Model
 from feedline.diagnosis.probe import Probe
+from feedline.diagnosis.twins import trial_name
 from feedline.errors import ConfigError
 from feedline.loader import Loader
 
@@ -71,6 +72,7 @@ class LoaderWhatIf:
 
     def _steps_kept_by(self, cache: Cache) -> int:
         settings = {"ops": [*self._probe.every_step], "device": "cpu", "sampler": None}
+        cache = dataclasses.replace(cache, name=trial_name())
         with self._loader.replace(cache=cache, **settings) as loader:
             return loader._engine.cached_steps()
 

@@ -20,7 +20,9 @@ _VISIBILITIES: tuple[Visibility, ...] = ("stamps", "reading", "none")
 
 _TORCH, _VISION = "torch.utils.data.dataset", "torchvision.datasets"
 _IN_MEMORY = ("cifar.CIFAR10", "mnist.MNIST", "stl10.STL10", "svhn.SVHN", "usps.USPS")
-_LIBRARIES = {"builtins", "collections", "datasets", "numpy", "torch", "torchvision", "typing"}
+# Many projects have a package of their own called "datasets", so that name alone says nothing.
+_LIBRARIES = ("builtins", "collections", "numpy", "torch", "torchvision", "typing")
+_HUGGING_FACE = ("datasets.arrow_dataset", "datasets.search")
 # A subclass may override these, since no item passes through them.
 _HARMLESS = {
     *("__dict__", "__weakref__", "__init__", "__len__", "__repr__", "__str__", "extra_repr"),
@@ -280,7 +282,11 @@ def _is_a(value: object, module: str, name: str) -> bool:
 def _is_as_shipped(dataset: object) -> bool:
     """Whether no subclass of the user's has a part in making the items."""
     classes = type(dataset).__mro__
-    shipped = [kind for kind in classes if kind.__module__.partition(".")[0] in _LIBRARIES]
+    shipped = [
+        kind
+        for kind in classes
+        if kind.__module__.partition(".")[0] in _LIBRARIES or kind.__module__ in _HUGGING_FACE
+    ]
     for kind in classes:
         if kind in shipped:
             continue

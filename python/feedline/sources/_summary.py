@@ -21,11 +21,18 @@ _DEPTH = 4
 def summarize(size: int, item_at: Callable[[int], object]) -> str:
     """A hash of items that are spread evenly over the dataset."""
     chosen = sorted({i * size // _ITEMS for i in range(_ITEMS if size else 0)})
-    return digest(repr([_describe(item_at(index), _DEPTH) for index in chosen]))
+    return digest(repr([_describe_item(item_at, index) for index in chosen]))
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _describe_item(item_at: Callable[[int], object], index: int) -> object:
+    try:
+        return _describe(item_at(index), _DEPTH)
+    except Exception:  # An item may be anything. If it is bad, its batch reports that.
+        return None
 
 
 def _describe(value: Any, depth: int) -> object:
