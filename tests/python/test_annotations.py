@@ -58,6 +58,8 @@ def written(corners, format):
         ({"target": {"boxes": CORNERS}}, "target.boxes"),
         ({"bbox": [5, 10, 20, 20]}, "bbox"),
         ({"bbox": []}, "bbox"),
+        ({"json": '{"objects": [{"bbox": [5, 10, 20, 20]}]}'}, "json"),
+        ({"xml": b"<annotation><object><bndbox>"}, "xml"),
         ({"bbox": "[5, 10, 20, 20]"}, "bbox"),
         *(({name: CORNERS}, name) for name in ("gt_boxes", "BBoxes", "GTBoxes", "boundingBox")),
         *(({name: CORNERS}, name) for name in ("rois", "label", "faces", "Boxes", "box2d")),
@@ -228,6 +230,12 @@ def test_it_is_too_late_to_declare_what_the_image_has_moved_without():
     ]:
         with pytest.raises(fl.DataError, match="the image has moved without"):
             one([FLIP, step], {"image": IMAGE, **fields})
+
+
+def test_boxes_that_are_parsed_in_time_move():
+    parse = fl.Map(lambda sample: sample | json.loads(sample["json"]))
+    result = one([parse, FLIP], {"image": IMAGE, "json": json.dumps({"boxes": CORNERS.tolist()})})
+    assert_array_equal(result["boxes"], boxes_in(result["image"]))
 
 
 def test_a_field_argument_that_only_finds_the_image_leaves_nothing_behind():

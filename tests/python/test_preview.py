@@ -50,6 +50,13 @@ def test_boxes_are_kept_as_corners():
     ]
 
 
+def test_declared_boxes_become_corners_once_the_images_size_is_known():
+    declare = {"op": "Declare", "boxes": "boxes", "format": "CXCYWH", "normalized": True}
+    decode, flip = {"op": "DecodeImage"}, {"op": "RandomHorizontalFlip"}
+    convert = {"op": "ConvertBoundingBoxFormat", "format": "XYXY"}
+    assert with_plain_boxes([declare, decode, flip]) == [declare, decode, convert, flip]
+
+
 def test_all_of_a_samples_views_are_shown(folder, tmp_path):
     views = fl.Views({"a": [fl.CenterCrop(20)], "b": [fl.CenterCrop(20), fl.RandomInvert(1)]})
     shown = sheet(folder, tmp_path, views, count=1)

@@ -75,7 +75,13 @@ class Pictures:
 def with_plain_boxes(part: Any) -> Any:
     """A spec's operators, changed so that boxes stay the objects' corners, in pixels."""
     if isinstance(part, list):
-        return [with_plain_boxes(item) for item in part if not _is_op(item, "MatchAnchors")]
+        steps = [with_plain_boxes(item) for item in part if not _is_op(item, "MatchAnchors")]
+        declaring = [n for n, op in enumerate(steps) if _is_op(op, "Declare") and op.get("boxes")]
+        decoding = [n for n, op in enumerate(steps) if _is_op(op, "DecodeImage")]
+        if declaring:  # Normalized boxes need the image's size.
+            convert = {"op": "ConvertBoundingBoxFormat", "format": "XYXY"}
+            steps.insert(max(declaring + decoding) + 1, convert)
+        return steps
     if _is_op(part, "ConvertBoundingBoxFormat"):  # It may be there for its source_format.
         return part | {"format": "XYXY", "normalize": False}
     if isinstance(part, dict):

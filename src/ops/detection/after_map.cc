@@ -14,8 +14,8 @@ bool has_same_values(const Array& a, const Array& b) {
          std::ranges::equal(a.bytes(), b.bytes());
 }
 
-// Whether a function may have rewritten the boxes in another format. Those that start at the origin
-// read the same as XYXY and as XYWH, so they prove nothing.
+// Whether a function may have rewritten the points in another format. Boxes that start at the
+// origin read the same as XYXY and as XYWH, so they prove nothing.
 bool may_be_reformatted(const Array& before, const Array& after) {
   if (!has_same_values(before, after)) return true;
   for (int64_t i = 0; i + 1 < after.size(); i += 4) {
@@ -49,7 +49,7 @@ void replace_value(Draft& draft, Field value) {
     draft.boxes_in_pixels = true;
   } else if (before.declared && before.kind == Kind::kArray && is_named_like_annotation) {
     value = {.kind = Kind::kArray, .array = value.array, .ragged = before.ragged, .declared = true};
-  } else if (value.kind == Kind::kBoxes && before.kind == Kind::kBoxes) {
+  } else if (draft.has_points() && value.kind == before.kind) {
     const bool is_same = !may_be_reformatted(before.array, value.array);
     draft.format_was_used = draft.format_was_used && is_same;
     value.declared = before.declared && is_same;

@@ -21,6 +21,11 @@ constexpr int64_t kLongestRow = 10;
 
 enum class Look : uint8_t { kData, kBoxes, kKeypoints, kMask, kMaskFile, kText };
 
+// A decoder has taken them, or they were left in a long audio file.
+bool lacks_bytes(const Draft& draft) {
+  return !draft.has_numbers() && (draft.chain || draft.field.unread);
+}
+
 bool has_value_above(const Array& array, double limit) {
   for (int64_t i = 0; array.data() != nullptr && i < array.size(); ++i) {
     if (load_element(array.data(), array.dtype(), i) > limit) return true;
@@ -107,6 +112,15 @@ bool is_list_of_numbers(std::string_view text) {
          text.find_first_of(", ") != std::string_view::npos;
 }
 
+// As the JSON or XML file beside an image in a tar file may.
+bool lists_points(std::string_view text) {
+  if (text.empty() || std::string_view("[{<").find(text[0]) == std::string_view::npos) return false;
+  constexpr std::array<std::string_view, 5> kKeys{R"("bbox":)", R"("bboxes":)", R"("boxes":)",
+                                                  R"("keypoints":)", "<bndbox>"};
+  return std::ranges::any_of(
+      kKeys, [&](std::string_view key) { return text.find(key) != std::string_view::npos; });
+}
+
 Look look_of_strings(const std::string& name, const Draft& draft) {
   const Field& field = draft.field;
   if (field.kind == Kind::kText && !is_list_of_numbers(as_text(field.array))) return Look::kData;
@@ -124,8 +138,13 @@ Look look_of_strings(const std::string& name, const Draft& draft) {
 
 Look look_of(const DraftSample& sample, const std::string& name, const Draft& draft) {
   const Field& field = draft.field;
-  if (!draft.is_data() || field.declared) return Look::kData;
+  if (!draft.is_data() || field.declared || lacks_bytes(draft)) return Look::kData;
   if (name == "label" && field.array.shape().empty()) return Look::kData;  // The usual case.
+  const auto has_points = [](const auto& entry) { return entry.second.has_points(); };
+  // Beside boxes or keypoints, such a file has been parsed already.
+  if ((field.kind == Kind::kText || field.kind == Kind::kBytes) &&
+      lists_points(as_text(field.array)) && std::ranges::none_of(sample, has_points))
+    return Look::kText;
   if (field.kind != Kind::kArray && !is_empty_list(field)) return look_of_strings(name, draft);
   if (is_column_of_box(sample, name)) return Look::kBoxes;
   return look_of_array(NameWords(name), field.array);
@@ -179,7 +198,7 @@ bool is_annotation(const DraftSample& sample, const std::string& name, const Dra
 }
 
 std::optional<ImageHeader> image_file_header(const Draft& draft) {
-  if (draft.field.kind != Kind::kBytes || draft.chain) return std::nullopt;
+  if (draft.field.kind != Kind::kBytes || lacks_bytes(draft)) return std::nullopt;
   const Bytes bytes = draft.field.array.bytes();
   // Asking first spares an exception for each field of other bytes.
   const std::array codecs{&kPngCodec, &kJpegCodec, &kTiffCodec, &kBmpCodec,

@@ -66,7 +66,7 @@ class Declare final : public Operator {
         declare_plain(key, find(sample, key));
       }
     }
-    if (upright_) declare_orientation(sample);
+    if (upright_) declare_orientation(sample, *upright_);
     if (!arguments().has("boxes")) return;
     list_box_fields(sample);
     for (auto& [key, draft] : sample) {
@@ -244,15 +244,15 @@ class Declare final : public Operator {
     draft.left_behind = false;
   }
 
-  void declare_orientation(DraftSample& sample) const {
+  static void declare_orientation(DraftSample& sample, bool upright) {
     bool found = false;
     for (auto& [key, draft] : sample) {
       if (draft.field.kind == Kind::kImage) {
         throw ConfigError("Declare: annotated_upright must come before DecodeImage");
       }
       if (draft.field.kind != Kind::kBytes || is_annotation(sample, key, draft)) continue;
-      draft.field.annotated_upright = *upright_;
-      draft.field.annotated_as_stored = !*upright_;
+      draft.field.annotated_upright = upright;
+      draft.field.annotated_as_stored = !upright;
       found = true;
     }
     if (!found)
