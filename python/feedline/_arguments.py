@@ -3,10 +3,10 @@
 import abc
 import enum
 import os
-import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from feedline._messages import brief
 from feedline.errors import ConfigError
 
 _MAX_NESTING = 64
@@ -42,7 +42,7 @@ def plain(value: object, what: str, depth: int = 0) -> Any:
     if hasattr(value, "tolist") and not isinstance(value, type):
         return plain(value.tolist(), what, depth + 1)
     raise ConfigError(
-        f"{what} must be of another type than {type(value).__name__}, got {reprlib.repr(value)}"
+        f"{what} must be of another type than {type(value).__name__}, got {brief(value)}"
     )
 
 
@@ -59,7 +59,7 @@ def indices(value: Any, what: str, mask_size: int | None = None) -> Any:
     """A copy of the sample numbers in `value`, as an int64 array. Or where a mask is true."""
     import numpy as np
 
-    problem = ConfigError(f"{what} must be a sequence of integers, got {reprlib.repr(value)}")
+    problem = ConfigError(f"{what} must be a sequence of integers, got {brief(value)}")
     if isinstance(value, str | bytes | Mapping | set | frozenset):
         raise problem
     try:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from feedline import _core
 from feedline._arguments import plain
+from feedline._messages import redacted
 from feedline._operator import Operator, check_operator
 from feedline.errors import ConfigError
 
@@ -54,7 +55,8 @@ class DeclaredOperator(Operator):
     def __repr__(self) -> str:
         given = self._arguments
         names = [p["name"] for p in self._declaration["parameters"] if p["name"] in given]
-        return f"{type(self).__name__}({', '.join(f'{key}={given[key]!r}' for key in names)})"
+        arguments = ", ".join(f"{key}={given[key]!r}" for key in names)
+        return redacted(f"{type(self).__name__}({arguments})")
 
 
 def _map_operators(value: Any, change: Callable[[Operator], Any], what: str) -> Any:

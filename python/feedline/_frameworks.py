@@ -1,13 +1,13 @@
 """Hands batches to NumPy, PyTorch or JAX, on the CPU or a GPU."""
 
 import importlib.util
-import reprlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from feedline import _core, _samples
 from feedline._jax_gpu import JaxCopier
+from feedline._messages import brief
 from feedline.errors import ConfigError, Error
 
 
@@ -65,10 +65,10 @@ class Presenter:
         ):
             raise ConfigError(
                 f'Loader: fields must be a tuple of names, such as ("image", "label"), '
-                f"got {reprlib.repr(fields)}"
+                f"got {brief(fields)}"
             )
         if collate is not None and not callable(collate):
-            raise ConfigError(f"Loader: collate must be a function, got {reprlib.repr(collate)}")
+            raise ConfigError(f"Loader: collate must be a function, got {brief(collate)}")
         if fields is not None and collate is not None:
             raise ConfigError(
                 "Loader: give fields or collate, not both; collate may return a tuple"

@@ -1,7 +1,8 @@
 """The warnings that a loader gives while it runs."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
+
+from feedline._messages import warn
 
 if TYPE_CHECKING:
     from feedline.loader import Loader
@@ -50,4 +51,4 @@ class Notices:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)  # The user's loop.
+    warn(message, stacklevel=5)  # The user's loop.

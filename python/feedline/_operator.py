@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from feedline import _core, _samples
 from feedline._callbacks import Callback
 from feedline._declarations import check_flags, version_text
 from feedline._hints import TORCHVISION, is_from
+from feedline._messages import brief
 from feedline.errors import ConfigError, DataError
 
 
@@ -35,7 +35,7 @@ def check_operator(op: object, what: str) -> Operator:
     if type(op).__name__ in ("Pim", "Ray"):
         raise ConfigError(f"{what} has a place; write On(place, [operators])")
     raise ConfigError(
-        f"{what} has {reprlib.repr(op)}, which is not a feedline operator; wrap a function in Map()"
+        f"{what} has {brief(op)}, which is not a feedline operator; wrap a function in Map()"
     )
 
 
@@ -46,7 +46,7 @@ def check_operators(ops: Any, owner: str) -> tuple[Operator, ...]:
             "[DecodeImage(), *from_torchvision(transform)]"
         )
     if not isinstance(ops, list | tuple):
-        raise ConfigError(f"{owner}: ops must be a list of operators, got {reprlib.repr(ops)}")
+        raise ConfigError(f"{owner}: ops must be a list of operators, got {brief(ops)}")
     return tuple(check_operator(op, f"{owner}: ops") for op in ops)
 
 

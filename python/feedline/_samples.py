@@ -3,12 +3,12 @@
 NumPy is imported on first use, since it would be most of the time that `import feedline` takes.
 """
 
-import reprlib
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from feedline._hints import is_from
+from feedline._messages import brief
 from feedline.errors import DataError
 
 
@@ -171,6 +171,6 @@ def _to_array(name: str, value: Any) -> Any:
     if not holds_numbers(array):
         raise DataError(
             f'the field "{name}" must be bytes, a string, a number, an array of numbers or a list '
-            f"of strings, got {reprlib.repr(value)}"
+            f"of strings, got {brief(value)}"
         )
     return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")

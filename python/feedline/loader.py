@@ -4,10 +4,8 @@ import atexit
 import functools
 import math
 import os
-import reprlib
 import sys
 import time
-import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
@@ -19,6 +17,7 @@ from feedline._frameworks import Presenter
 from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._jax_gpu import default_gpu
+from feedline._messages import brief, printable_lines, warn
 from feedline._notices import Notices
 from feedline._operator import Operator, check_operators
 from feedline._orders import fixed_order, sample_epoch
@@ -217,7 +216,7 @@ class Loader:
         """Moves to the start of `epoch`. A position that was restored within it is kept."""
         number = plain(epoch, "set_epoch: epoch")
         if type(number) is not int or abs(number) >= 2**63:
-            raise ConfigError(f"set_epoch: the epoch must be an integer, got {reprlib.repr(epoch)}")
+            raise ConfigError(f"set_epoch: the epoch must be an integer, got {brief(epoch)}")
         self._engine.set_epoch(number)
         self._notices.skipped_epoch = None
 
@@ -228,9 +227,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from `state`, with any batch size and world size."""
         if not isinstance(state, Mapping):
-            raise ConfigError(
-                f"load_state_dict: the state must be a dict, got {reprlib.repr(state)}"
-            )
+            raise ConfigError(f"load_state_dict: the state must be a dict, got {brief(state)}")
         self._follow_length()
         self._use(self._engine.restore, plain(state, "load_state_dict: the state"))
         has_left_epoch = state.get("abandoned_after", 0) > 1
@@ -289,7 +286,7 @@ class Loader:
 
     def explain(self) -> str:
         """The compiled plan, for people. Its wording may change."""
-        return self._use(self._engine.explain)
+        return printable_lines(self._use(self._engine.explain))
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the loader was made."""
@@ -386,7 +383,7 @@ class Loader:
             if patience == timeout:
                 serial_thread.set_aside(older_than=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
-            warnings.warn(
+            warn(
                 f"Loader: no batch for {patience:g} s: {cause}; timeout= would end the wait",
                 stacklevel=4,
             )

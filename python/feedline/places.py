@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from feedline import _core
 from feedline._arguments import Specified, plain
+from feedline._messages import redacted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Ray(Specified):
 
     def _spec(self) -> dict[str, object]:
         return {"type": "Ray"} | {key: plain(v, f"Ray: {key}") for key, v in vars(self).items()}
+
+    def __repr__(self) -> str:
+        """The address and a `runtime_env` may hold URLs with credentials."""
+        return redacted(f"Ray({', '.join(f'{key}={v!r}' for key, v in vars(self).items())})")
 
     @classmethod
     def _from_spec(cls, spec: Mapping[str, Any]) -> "Ray":

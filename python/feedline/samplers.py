@@ -1,12 +1,12 @@
 """Samplers decide the global order of each epoch. Pass one as `Loader(sampler=...)`."""
 
-import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from feedline import _core
 from feedline._arguments import plain
 from feedline._hints import refuse_unknown
+from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources import Source
 
@@ -43,7 +43,7 @@ class Sampler:
         if not hasattr(self, "_spec"):
             return super().__repr__()
         shown = {name: f"<{len(array)} values>" for name, array in self._arrays.items()}
-        shown |= {name: reprlib.repr(value) for name, value in self._spec.items() if name != "type"}
+        shown |= {name: brief(value) for name, value in self._spec.items() if name != "type"}
         return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
 
 
@@ -196,7 +196,7 @@ def _per_sample(value: Any, what: str, labels: bool = False) -> str | _Values | 
 
     _refuse_source(value, what)
     problem = ConfigError(
-        f"{what} must be a column's name, or a value for each sample, got {reprlib.repr(value)}"
+        f"{what} must be a column's name, or a value for each sample, got {brief(value)}"
     )
     if isinstance(value, bytes | Mapping | set | frozenset):
         raise problem

@@ -2,10 +2,10 @@
 
 import itertools
 import os
-import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from feedline._messages import brief
 from feedline._ranks import framework_world
 from feedline.diagnosis.machine import Usage
 from feedline.diagnosis.timing import Length, Step, Window, replay, time_window
@@ -33,14 +33,14 @@ def measure_outside(
     """In one stretch each, since its own threads cannot be stopped between turns."""
     if isinstance(iterable, str | bytes | os.PathLike | Source):
         raise ConfigError(
-            f"profile: {reprlib.repr(iterable)} gives no batches; make a Loader of it, or try the "
+            f"profile: {brief(iterable)} gives no batches; make a Loader of it, or try the "
             "command `feedline profile FOLDER`"
         )
     try:
         first_pass = iter(iterable)
     except TypeError:
         raise ConfigError(
-            f"profile: give a Loader or an iterable of batches, got {reprlib.repr(iterable)}"
+            f"profile: give a Loader or an iterable of batches, got {brief(iterable)}"
         ) from None
     notes = ["It is not a feedline Loader, so only the rates and the machine's use can be seen."]
     if first_pass is iterable:

@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, overload
 
+from feedline._messages import brief
 from feedline.diagnosis import text
 from feedline.diagnosis.advice import Adviser
 from feedline.diagnosis.measure import cache_bytes
@@ -110,7 +110,7 @@ def plan(
             this machine has to spare.
     """
     if not isinstance(loader, Loader):
-        raise ConfigError(f"plan: it needs a feedline Loader, got {reprlib.repr(loader)}")
+        raise ConfigError(f"plan: it needs a feedline Loader, got {brief(loader)}")
     available = _as_resources(resources)
     session = Session("plan", loader, choose_step("plan", step, step_ms), seconds, steps, cold)
     with contextlib.closing(session):
@@ -125,7 +125,7 @@ def _as_resources(given: object) -> Resources:
     if isinstance(given, Mapping):
         return from_keys(Resources, given)
     if not isinstance(given, Resources | None):
-        raise ConfigError(f"plan: resources must be Resources or a dict, got {reprlib.repr(given)}")
+        raise ConfigError(f"plan: resources must be Resources or a dict, got {brief(given)}")
     return given or Resources()
 
 

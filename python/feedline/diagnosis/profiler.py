@@ -2,12 +2,12 @@
 
 import contextlib
 import dataclasses
-import reprlib
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from feedline import _core
+from feedline._messages import brief
 from feedline.diagnosis import checks, text
 from feedline.diagnosis.calibrate import calibrate
 from feedline.diagnosis.dpus import DpuTrial
@@ -77,7 +77,7 @@ def choose_step(owner: str, step: Any, step_ms: Any) -> Step:
         return Step(lambda batch: time.sleep(pause), is_real=False)
     if not callable(step):
         raise ConfigError(
-            f"{owner}: step must be a function of a batch, got {reprlib.repr(step)}; for one that "
+            f"{owner}: step must be a function of a batch, got {brief(step)}; for one that "
             "sleeps, give step_ms="
         )
     return Step(step, is_real=True)

@@ -2,11 +2,11 @@
 
 import dataclasses
 import os
-import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from feedline._hints import refuse_unknown
+from feedline._messages import brief
 from feedline._spec_text import read_json
 from feedline.diagnosis import checks
 from feedline.errors import ConfigError
@@ -90,10 +90,10 @@ class Resources:
         checks.number(self.gpu_as_cores, "Resources: gpu_as_cores")
         checks.number(self.network_gbps, "Resources: network_gbps")
         if not isinstance(self.folder, str | os.PathLike | None):
-            raise ConfigError(f"Resources: folder must be a path, got {reprlib.repr(self.folder)}")
+            raise ConfigError(f"Resources: folder must be a path, got {brief(self.folder)}")
         if isinstance(self.prices, Mapping):
             object.__setattr__(self, "prices", from_keys(Prices, self.prices))
         if not isinstance(self.prices, Prices):
             raise ConfigError(
-                f"Resources: prices must be Prices or a dict, got {reprlib.repr(self.prices)}"
+                f"Resources: prices must be Prices or a dict, got {brief(self.prices)}"
             )

@@ -3,11 +3,11 @@
 import math
 import mmap
 import os
-import reprlib
 from typing import Any
 
 from feedline import _core, _samples
 from feedline._hints import is_from
+from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources._base import Source
 from feedline.sources._urls import is_url
@@ -54,7 +54,7 @@ def _column(name: str, value: Any) -> tuple[str, str, Any, bool, str, int]:
 
     problem = ConfigError(
         f"Arrays: {name} must be an array of numbers, or a list of strings or bytes, got "
-        f"{reprlib.repr(value)}; for arrays of different shapes, pass the Loader a list of dicts"
+        f"{brief(value)}; for arrays of different shapes, pass the Loader a list of dicts"
     )
     try:
         # NumPy would strip zeros from the end of bytes.

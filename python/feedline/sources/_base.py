@@ -3,11 +3,11 @@
 import functools
 import operator
 import os
-import warnings
 from typing import Any, Protocol
 
 from feedline import _core, _samples
 from feedline._arguments import plain
+from feedline._messages import warn
 
 
 class Dataset(Protocol):
@@ -83,7 +83,7 @@ def _reopen(kind: type[Source], spec: dict[str, Any]) -> Source:
 
 def warn_about(native: _core.Source, stacklevel: int = 3) -> None:
     for message in native.warnings():
-        warnings.warn(message, stacklevel=stacklevel)
+        warn(message, stacklevel=stacklevel)
 
 
 def _expand_user(paths: Any) -> Any:

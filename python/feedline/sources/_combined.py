@@ -1,11 +1,11 @@
 """Sources made of other sources."""
 
-import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from feedline import _core
 from feedline._arguments import indices as to_indices
+from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources._base import Dataset, Source
 from feedline.sources._datasets import as_source
@@ -28,7 +28,7 @@ class Concat(Source):
 
     def __init__(self, sources: Sequence[Dataset]) -> None:
         if not isinstance(sources, list | tuple):
-            raise ConfigError(f"Concat: give a list of sources, got {reprlib.repr(sources)}")
+            raise ConfigError(f"Concat: give a list of sources, got {brief(sources)}")
         self._parts = [as_source(source, "Concat") for source in sources]
         self._native = _core.concat([part._native for part in self._parts])
 

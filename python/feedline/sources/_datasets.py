@@ -2,7 +2,6 @@
 
 import functools
 import os
-import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from feedline import _core
 from feedline._callbacks import Callback
 from feedline._declarations import check_flags, version_text
 from feedline._hints import is_from
+from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources import _hugging_face, _known
 from feedline.sources._base import Dataset, Source
@@ -102,11 +102,11 @@ def _check_dataset(source: Any, owner: str) -> None:
         hasattr(source, "__len__") and hasattr(source, "__getitem__")
     ):
         raise ConfigError(
-            f"{owner}: a source must have __len__ and __getitem__, got {reprlib.repr(source)}"
+            f"{owner}: a source must have __len__ and __getitem__, got {brief(source)}"
         )
     if isinstance(source, Mapping) and source and 0 not in source:
         raise ConfigError(
-            f"{owner}: a dict is not a source; pick one of {reprlib.repr(list(source))}, or pass "
+            f"{owner}: a dict is not a source; pick one of {brief(list(source))}, or pass "
             "arrays to Arrays(**fields)"
         )
     if type(source) is tuple and len(source) > 1 and getattr(source[0], "ndim", 0) > 0:

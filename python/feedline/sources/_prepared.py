@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import reprlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from feedline import _core
 from feedline._arguments import plain
 from feedline._callbacks import attach_cause
+from feedline._messages import brief, warn
 from feedline._operator import Operator, check_operators
 from feedline._progress import progress
 from feedline._ray import require_ray
@@ -70,7 +69,7 @@ def prepare(
     whole = as_source(source, "prepare")
     steps = check_operators(ops, "prepare")
     if not isinstance(path, str | os.PathLike):
-        raise ConfigError(f"prepare: path must be a folder's path, got {reprlib.repr(path)}")
+        raise ConfigError(f"prepare: path must be a folder's path, got {brief(path)}")
     given = {"overwrite": overwrite, "on_error": on_error, "columns": columns, "threads": threads}
     settings = {key: plain(value, f"prepare: {key}") for key, value in given.items()}
     settings["path"] = _expand_user(plain(path, "prepare: path"))
@@ -84,7 +83,7 @@ def prepare(
                 natives,
                 settings,
                 show,
-                lambda m: warnings.warn(m, stacklevel=3),
+                lambda m: warn(m, stacklevel=3),
                 contractor,
             )
     except Error as error:
@@ -109,7 +108,7 @@ def _on_ray(source: Source, steps: Sequence[Operator]) -> Iterator[Any]:
     with contextlib.closing(Contractor(Ray._from_spec(place), source, steps)) as contractor:
         yield contractor
     for message in sorted(contractor.warnings):
-        warnings.warn(message, stacklevel=4)
+        warn(message, stacklevel=4)
 
 
 @contextlib.contextmanager
