@@ -194,8 +194,9 @@ def test_audio_folder(clips):
     write(clips / "a/._1.wav", b"")
     write(clips / "a/cover.jpg", b"")
     write(clips / "b/4.m4a", b"")
-    with pytest.warns(UserWarning, match=r"\.m4a files are ignored"):
-        source = fl.AudioFolder(clips)
+    with pytest.raises(fl.ConfigError, match=r"\.m4a files is not supported"):
+        fl.AudioFolder(clips)
+    source = fl.AudioFolder(clips, skip_unsupported=True)
     assert (source.classes, source.ignored, list(source[0])) == (["a", "b"], 3, ["audio", "label"])
     columns = [source.column(name).tolist() for name in ("duration", "sample_rate", "channels")]
     assert columns == [[0.5] * 3, [8000, 44100, 48000], [1, 2, 2]]

@@ -93,15 +93,16 @@ def _open_folder(path: str) -> fl.Source:
     has_shard = any(os.path.exists(f"{path}/prepared-00000.{end}") for end in ("tfrecord", "index"))
     if has_shard or (is_url(path) and remote_inputs.is_prepared(path)):
         return fl.Prepared(path)
+    options: dict[str, Any] = {"labeled": False, "skip_unsupported": True}
     try:
-        images = fl.ImageFolder(path, labeled=False)
+        images = fl.ImageFolder(path, **options)
     except fl.ConfigError as error:
         with contextlib.suppress(fl.ConfigError):
-            return fl.AudioFolder(path, labeled=False)
+            return fl.AudioFolder(path, **options)
         raise fl.ConfigError(f"{error}; nor is there any audio") from None
     if images.ignored > len(images):
         with contextlib.suppress(fl.ConfigError):
-            return max(images, fl.AudioFolder(path, labeled=False), key=len)
+            return max(images, fl.AudioFolder(path, **options), key=len)
     return images
 
 
