@@ -140,7 +140,7 @@ class Tiff {
   }
 
   Array read_as_rgba() const {
-    Array image = make_image(stored_size_, 4);
+    const Array image = make_image(stored_size_, 4);
     std::memset(image.data(), 0, image.size());
     // Asking for the file's own orientation leaves the rows as they are stored. libtiff can only
     // flip.
@@ -170,7 +170,7 @@ class Tiff {
     const int64_t pixel_bytes = int64_t{samples_} * bits_ / 8;
     const int64_t stored_bytes = pixel_bytes / planes;
 
-    Array image = make_image(size, samples_, dtype);
+    const Array image = make_image(size, samples_, dtype);
     const Array buffer(DType::kUint8, {block.area() * stored_bytes});
     uint32_t number = 0;
     for (int plane = 0; plane < planes; ++plane) {
