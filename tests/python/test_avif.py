@@ -141,3 +141,17 @@ def test_avif_and_mpo_in_folders_lists_and_shards(tmp_path):
         (batch,) = fl.Loader(source, [fl.DecodeImage()], batch_size=3)
         for image, file in zip(batch["image"], files.values(), strict=True):
             assert_close(image, pillow(file))
+
+
+def test_a_stored_spec_that_takes_any_image_takes_the_newer_formats_too(tmp_path):
+    stored = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif", "tiff", "bmp"]
+    stored += ["ppm", "pgm", "pnm"]
+    members = {"1.jpg": encode(picture(8, 8)), "2.jpg": encode(picture(8, 8))}
+    first = fl.Loader(fl.WebDataset(write(tmp_path / "a.tar", tar(members))), [], batch_size=1)
+    assert first.spec()["source"]["fields"] == {"image": stored}
+
+    members |= {"3.avif": avif(picture(8, 8)), "4.jpg": b"", "4.png": b""}
+    source = fl.WebDataset(write(tmp_path / "b.tar", tar(members)), fields={"image": stored})
+    assert source[2]["image"] == members["3.avif"]
+    with pytest.raises(fl.DataError, match="several images"):
+        source[3]
