@@ -6,6 +6,7 @@ import re
 import traceback
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import cli, encode, picture, write
 
@@ -62,6 +63,12 @@ MISTAKES = {
     "two in one string": lambda url: fl.ImageFolder(f"a {url} {url}"),
     "a source": lambda url: fl.Loader(url, batch_size=1),
     "an operator's argument": fl.Resize,
+    # These show only the ends of a long value.
+    "a list for a spec": lambda url: fl.Loader.from_spec([url]),
+    "bytes for a spec": lambda url: fl.Loader.from_spec(url.encode()),
+    "a set for a root": lambda url: fl.ImageFolder({f"simplecache::{url}"}),
+    "a dict for a source": lambda url: fl.Loader({url: 1}, batch_size=1),
+    "an operator": lambda url: fl.Loader([1], [url], batch_size=1),
 }
 
 
@@ -94,6 +101,30 @@ def test_only_credentials_are_removed(given, expected):
         assert str(pickle.loads(pickle.dumps(kind(given)))) == (expected or given)
 
 
+@pytest.mark.parametrize("is_chained", [False, True])
+def test_the_cause_from_the_users_own_code(is_chained):
+    def download(sample):
+        error = OSError(f"401 for url: {URLS[3]}")
+        if is_chained:
+            raise ValueError("no image") from error
+        raise error
+
+    with pytest.raises(fl.DataError) as caught:
+        list(fl.Loader([{"x": 1}], [fl.Map(download)], batch_size=1))
+    assert "in download" in all_text_of(caught.value)
+    assert SECRET not in all_text_of(caught.value)
+
+
+def test_reprs_and_explanations():
+    place = fl.Ray(options={"runtime_env": {"working_dir": URLS[0]}})
+    shown = [repr(place), repr(fl.On(place, [fl.DecodeImage()]))]
+    source = fl.Arrays(x=np.arange(2))
+    shown.append(fl.Loader(source, [fl.Rename({"x": URLS[0]})], batch_size=1).explain())
+    for text in shown:
+        assert f"https://{HOST}/a.tar" in text
+        assert SECRET not in text
+
+
 def test_a_bad_sample_that_is_nearly_a_url(tmp_path):
     write(tmp_path / "a.jpg", b"")
     table = write(tmp_path / "all.csv", f"path,label\na.jpg,0\nsee {URLS[0]},1\n".encode())
@@ -124,6 +155,11 @@ def test_a_bad_file_is_one_escaped_line(command, hostile):
     lines = cli(command, hostile.parents[1], code=1).stdout.splitlines()
     assert len(lines) == 2
     assert lines[0].startswith(f"{hostile.parent}/{ESCAPED}.jpg: ")
+
+
+def test_a_warning_is_escaped(hostile):
+    with pytest.warns(UserWarning, match=re.escape(ESCAPED)):
+        fl.ImageFolder(hostile.parents[1])
 
 
 def test_programs_get_the_true_name(hostile):
