@@ -105,6 +105,20 @@ def test_a_pause_lasts_as_long_as_the_server_asks(pause, when, site, tmp_path):
     assert not too_soon
 
 
+def test_waiting_for_a_quota_costs_no_attempts(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_REMOTE_RETRIES", "1")
+    source = fl.FileList(table_of(tmp_path, "photos/a/a.jpg", "0.tar"), site.url)
+    refusals = [Reply(429, headers={"RateLimit": '"resolvers";r=0;t=1'})] * 2
+
+    def serve_another_request_first(request, reply):
+        if request.path.endswith("a.jpg") and refusals:
+            content(source, 1)
+            return refusals.pop()
+
+    site.fault = serve_another_request_first
+    assert content(source) == CONTENT
+
+
 def test_a_quota_that_is_not_spent_asks_for_no_pause(reader, site, tmp_path):
     source = listed(tmp_path, site.url, "photos/a/a.jpg")
     failures = [Reply(503, headers={"RateLimit": '"resolvers";r=9;t=86400'})]
