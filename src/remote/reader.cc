@@ -1,6 +1,7 @@
 #include "remote/reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/hash.h"
 #include "remote/gzip.h"
@@ -29,7 +30,7 @@ void Reader::refresh() {
   forget_signed_urls();
   client_.forget_signed_urls();
   const auto lock = lock_tables();
-  patience_ = patience;
+  patience_ = std::move(patience);
 }
 
 Patience Reader::patience() const {
