@@ -96,12 +96,33 @@ ShardFormat tar_format(bool last_dot) {
           [last_dot](ByteReader& file) { return scan_tar_samples(file, last_dot); }};
 }
 
+// A list with all of a medium's `spec_extensions` stands for any of its extensions.
+void add_implied_extensions(Extensions& extensions) {
+  const auto is_listed = [&](std::string_view one) { return is_one_of(one, extensions); };
+  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+    if (!std::ranges::all_of(medium->spec_extensions, is_listed)) continue;
+    for (const std::string_view extension : medium->extensions) {
+      if (!is_listed(extension)) extensions.emplace_back(extension);
+    }
+  }
+}
+
+Extensions without_implied_extensions(Extensions extensions) {
+  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+    if (!std::ranges::is_permutation(extensions, medium->extensions)) continue;
+    std::erase_if(extensions,
+                  [&](const std::string& one) { return !is_one_of(one, medium->spec_extensions); });
+  }
+  return extensions;
+}
+
 TarField parse_field(Extensions extensions) {
   const bool is_optional = !extensions.empty() && extensions.back().ends_with('?');
   if (is_optional) extensions.back().pop_back();
   for (std::string& extension : extensions) {
     extension = lower_case(extension.substr(extension.starts_with('.') ? 1 : 0));
   }
+  add_implied_extensions(extensions);
   return {std::move(extensions), is_optional};
 }
 
@@ -167,7 +188,7 @@ class WebDataset final : public ShardedSource {
   Value spec() const override {
     Dict fields;
     for (const auto& [field, member] : fields_) {
-      Extensions extensions = member.extensions;
+      Extensions extensions = without_implied_extensions(member.extensions);
       if (member.is_optional) extensions.back() += '?';
       fields.emplace_back(field, to_list(extensions));
     }
