@@ -48,7 +48,8 @@ InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) 
     if (!listed) listed = remote_storage().find(path);
     if (!listed) throw DataError("cannot open the file: there is no such file");
     url = path;
-    size = listed->size;
+    if (listed->is_gzip) decoded = remote_storage().read(path, INT64_MAX);
+    size = decoded ? decoded->size() : listed->size;
     modified = static_cast<int64_t>(listed->version);
     return;
   }
@@ -69,7 +70,11 @@ InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) 
 }
 
 void InputFile::read_at(int64_t offset, void* out, int64_t count) const {
-  if (const std::optional<RemoteFile> remote = listed()) {
+  if (decoded) {
+    if (offset < 0 || count < 0 || offset > size - count)
+      throw DataError("the file ends too early");
+    std::copy_n(decoded->data<char>() + offset, count, static_cast<char*>(out));
+  } else if (const std::optional<RemoteFile> remote = listed()) {
     if (count > 0) remote_storage().read_at(url, *remote, offset, out, count);
   } else {
     before_read(descriptor.get(), offset, count);
@@ -84,7 +89,7 @@ std::optional<uint64_t> InputFile::stamp() const {
 
 std::optional<RemoteFile> InputFile::listed() const {
   if (!is_remote()) return std::nullopt;
-  return RemoteFile{size, static_cast<uint64_t>(modified)};
+  return RemoteFile{size, static_cast<uint64_t>(modified), decoded.has_value()};
 }
 
 FileStatus InputFile::current_status() const {

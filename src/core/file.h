@@ -55,6 +55,8 @@ struct InputFile {
 
   Descriptor descriptor;  ///< Of a local file.
   std::string url;        ///< Of a remote one.
+  /// All of a remote file that is stored with Content-Encoding: gzip, and so has no ranges.
+  std::optional<Array> decoded;
   int64_t size = 0;
   int64_t modified = 0;  ///< In nanoseconds. For a remote file, its version.
   FileStatus status;     ///< Of a local file, as it was opened.

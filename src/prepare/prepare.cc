@@ -70,7 +70,7 @@ Manifest make_plan(const SourcePtr& source, const PrepareJob& job, const Survey&
 // Null if it cannot be opened any more, or has other samples.
 SourcePtr open_again(const Source& source) {
   try {
-    const SourcePtr again = source_from_spec(source.spec());
+    const SourcePtr again = source_from_spec(with_url_versions(source.spec()));
     const bool is_alike =
         again->size() == source.size() && again->fingerprint() == source.fingerprint();
     return is_alike ? again : nullptr;

@@ -24,7 +24,7 @@ class FileList final : public Source {
         options_(std::move(options)),
         root_(std::move(root)),
         table_(as_text(read_file(path_)), options_, [this](auto cell) { return names_file(cell); }),
-        files_(root_, std::move(table_.paths)) {
+        files_(root_, std::move(table_.paths), path_) {
     check_files();
     if (kAudioFiles.has_extension(extension_of(files_.names()[0]))) medium_ = &kAudioFiles;
     if (table_.labels) {
@@ -123,9 +123,9 @@ class FileList final : public Source {
     if (cell.size() > kMostPathBytes) return false;
     std::string path = std::string(cell) + options_.suffix;
     std::ranges::replace(path, '\\', '/');
-    if (is_url(path)) return is_file(absolute_path("a cell", path));
     // A server may refuse a request for a title or a comment, and not just find nothing.
-    return (!is_url(root_) || looks_like_file(path)) && is_file(join_path(root_, path));
+    const bool may_ask = is_url(path) || !is_url(root_) || looks_like_file(path);
+    return may_ask && is_listed_file(path, root_, path_);
   }
 
   void check_files() const {
