@@ -89,10 +89,19 @@ class PythonSource final : public UserDataset {
         return hash(std::string_view(bytes.c_str(), bytes.size()));
       }
       sample = to_sample(seen);
-    } catch (const DataError& error) {
-      return hash(error.reason());  // Reading the sample will report it.
+    } catch (const DataError&) {
+      // Where the user's code makes the sample, its version has to stand for the data.
+      return facts().visibility == Visibility::kStamps ? stamp_by_reading(index) : index;
     }
     return digest_of(std::move(sample));
+  }
+
+  uint64_t stamp_by_reading(int64_t index) const {
+    try {
+      return digest_of(read(index));
+    } catch (const DataError& error) {
+      return hash(error.reason());  // The sample's batch will report it.
+    }
   }
 
   const PythonSourceOptions options_;
