@@ -186,7 +186,8 @@ def test_a_state_tells_folds_apart_but_survives_a_move(photos, data, vision, hf,
         filtered,
     ]:
         assert_states_are_told_apart(make(photos, ours), make(moved, ours), make(photos, other))
-    table = hf.Dataset.from_list(numbers(2000))
+    rows = [{"deep": {"er": [[n]]}} for n in range(2000)]
+    table = hf.Dataset.from_list(rows)
     ours, other = (table.select(fold) for fold in folds(list(range(2000)), 100)[50:52])
     assert_states_are_told_apart(ours, ours.flatten_indices(), other)
 

@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Iterator
 from typing import Any
 
-from feedline.sources._summary import summarize
+from feedline.sources._summary import digest, portable, summarize
 
 _VALUES = 16  # Of each list in a summary.
 
@@ -19,15 +19,16 @@ class Table:
         self._indices = None if dataset._indices is None else dataset._indices.column(0)
         self._columns = self._data.table.columns
         self._file_columns = [column for column in self._columns if _holds_files(column.type)]
-        self.summary = summarize(
-            len(dataset), lambda index: [_excerpt(c[self._row(index)]) for c in self._columns]
-        )
+        self.summary = summarize(len(dataset), self._describe_row)
 
     def stamp(self, index: int) -> object:
         """Changes whenever the row does, or a file that it names."""
         row = self._row(index)
         paths = [path for column in self._file_columns for path in _paths(column[row])]
         return self._digest, row, list(map(file_stamp, paths))
+
+    def _describe_row(self, index: int) -> str:
+        return digest(repr([_excerpt(column[self._row(index)]) for column in self._columns]))
 
     def _row(self, index: int) -> int:
         return index if self._indices is None else int(self._indices[index].as_py())
@@ -108,4 +109,4 @@ def _excerpt(cell: Any) -> object:
     if pa.types.is_binary(cell.type) or pa.types.is_large_binary(cell.type):
         content = cell.as_buffer()
         return content.size, content[content.size // 2 :][:_VALUES].to_pybytes()
-    return cell.as_py()
+    return portable(str(cell.as_py()))

@@ -28,6 +28,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
+def portable(text: str) -> str:
+    """Its start, and of an absolute path only the file's name."""
+    return (text.rpartition("/")[2] if text.startswith("/") else text)[:_BYTES]
+
+
 def _describe_item(item_at: Callable[[int], object], index: int) -> object:
     try:
         return _describe(item_at(index), _DEPTH)
@@ -39,8 +44,7 @@ def _describe(value: Any, depth: int) -> object:
     if value is None or isinstance(value, numbers.Number):
         return str(value)
     if isinstance(value, str | os.PathLike):
-        text = os.fsdecode(value)
-        return (text.rpartition("/")[2] if text.startswith("/") else text)[:_BYTES]
+        return portable(os.fsdecode(value))
     if isinstance(value, bytes):
         return len(value), value[:: len(value) // _BYTES + 1]
     if isinstance(value, Mapping) and depth:
