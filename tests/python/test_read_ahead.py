@@ -75,7 +75,9 @@ def test_a_dataset_of_your_own_keeps_to_the_workers():
             threading.Event().wait(0.001)
             return super().__getitem__(index)
 
-    list(fl.Loader(fl.PythonDataset(Waiting(numbers(50)), thread_safe=True), batch_size=4, threads=1))
+    list(
+        fl.Loader(fl.PythonDataset(Waiting(numbers(50)), thread_safe=True), batch_size=4, threads=1)
+    )
     assert len(callers - {threading.get_native_id()}) == 1
 
 
