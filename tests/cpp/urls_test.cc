@@ -105,7 +105,7 @@ class Urls : public testing::Test {
     int seed = 0;
     for (const char* name :
          {"b/2.pgm", "b/10.PGM", "b/x/1.pgm", "b/x-y/1.pgm", "b/z.pgm", "a b/é.pgm", "b/._2.pgm",
-          ".git/a/1.pgm", "__MACOSX/b/2.pgm", "b/notes.txt", "b/2.heic", "loose.pgm"}) {
+          ".git/a/1.pgm", "__MACOSX/b/2.pgm", "b/notes.txt", "b/z.heic", "loose.pgm"}) {
       folder_.write(fmt::format("photos/{}", name), picture(++seed));
     }
     fs::create_directory(local("photos/empty"));
