@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "core/geometry.h"
 #include "feedline/array.h"
@@ -24,6 +25,8 @@ struct ImageHeader {
   /// The turn, as EXIF numbers it from 1 to 8, that makes the decoded pixels upright. A TIFF is
   /// decoded upright, as in Pillow, so it has 1 here and the turned size.
   int orientation = 1;
+  /// The turn that decoding has made already.
+  int applied_orientation = 1;
   /// A JPEG can be decoded 2, 4 or 8 times smaller. `size` is then the smaller one.
   int reduction = 1;
 };
@@ -36,6 +39,14 @@ struct ImageCodec {
   /// The whole first frame as HWC, with whatever 1 to 4 channels suit the decoder.
   Array (*decode)(Bytes bytes, const ImageHeader& header);
 };
+
+/// The header with the size and the orientation that the file states.
+inline ImageHeader as_in_file(ImageHeader header) {
+  if (header.applied_orientation == 1) return header;
+  if (header.applied_orientation >= 5) std::swap(header.size.height, header.size.width);
+  header.orientation = std::exchange(header.applied_orientation, 1);
+  return header;
+}
 
 extern const ImageCodec kAvifCodec;
 extern const ImageCodec kBmpCodec;

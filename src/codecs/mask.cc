@@ -20,12 +20,17 @@ std::optional<Array> stored_labels(Bytes bytes, const ImageHeader& header) {
 template <typename T>
 bool only_alpha_varies(const T* pixels, int64_t channels, int64_t count) {
   const int64_t alpha = channels - 1;
-  bool is_opaque = true;
+  constexpr T kMost = std::numeric_limits<T>::max();
+  // Another gray level is a class, whose transparent pixels are void.
+  const bool is_gray =
+      std::all_of(pixels, pixels + alpha, [&](T value) { return value == *pixels; });
+  if (is_gray && *pixels != 0 && *pixels != kMost) return false;
+  bool varies = false;
   for (const T* pixel = pixels; pixel < pixels + count * channels; pixel += channels) {
     if (!std::equal(pixels, pixels + alpha, pixel)) return false;
-    is_opaque &= pixel[alpha] == std::numeric_limits<T>::max();
+    varies |= pixel[alpha] != pixels[alpha];
   }
-  return !is_opaque;
+  return varies || pixels[alpha] == 0;
 }
 
 // Many tools save a gray mask as RGB, and WebP has nothing else.

@@ -52,7 +52,8 @@ class Tiff {
     return {.size = upright_size(stored_size_, orientation_),
             .channels = (gray ? 1 : 3) + (alpha ? 1 : 0),
             .dtype = is_direct() && bits_ == 16 ? DType::kUint16 : DType::kUint8,
-            .premultiplied = alpha && has_associated_alpha()};
+            .premultiplied = alpha && has_associated_alpha(),
+            .applied_orientation = orientation_};
   }
 
   Array decode(const ImageHeader& header) const {

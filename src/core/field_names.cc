@@ -59,7 +59,7 @@ bool NameWords::suggests_mask() const {
   return has({"mask", "msk", "seg", "segm", "segmap", "segmask", "semseg", "segmentation",
               "semantic", "panoptic", "trimap", "labelmap", "rle"}) &&
          !has({"attention", "attn", "token", "text", "caption", "pad", "padding", "patch", "action",
-               "causal"});
+               "causal", "loss", "prompt"});
 }
 
 bool NameWords::suggests_coordinate() const {
@@ -71,7 +71,7 @@ bool NameWords::suggests_coordinate() const {
 
 bool NameWords::suggests_target() const {
   return ends_in({"label", "lbl", "target", "annotation", "annot", "anno", "ann", "gt", "truth",
-                  "groundtruth", "y", "object", "instance", "detection", "region", "face"});
+                  "groundtruth", "y", "object", "instance", "detection", "det", "region", "face"});
 }
 
 bool NameWords::suggests_classes() const {
@@ -90,7 +90,7 @@ bool NameWords::suggests_attribute() const {
 
 bool NameWords::suggests_per_object() const {
   if (suggests_per_image()) return false;
-  return has({"object", "instance", "annotation", "anno", "ann", "gt", "track", "box", "bbox"}) ||
+  return has({"object", "instance", "annotation", "anno", "ann", "track", "box", "bbox"}) ||
          ends_in({"label", "class", "cls", "category", "categories", "area", "iscrowd", "crowd",
                   "score", "difficult", "truncated", "occluded", "ignore"}) ||
          (has({"label", "class", "category"}) && ends_in({"id", "name", "text"}));
@@ -98,9 +98,10 @@ bool NameWords::suggests_per_object() const {
 
 bool NameWords::suggests_per_image() const {
   // TensorFlow's records call an object's fields "image/object/...".
-  return !has({"object"}) &&
-         has({"image", "img", "size", "shape", "scale", "mean", "std", "caption", "token", "input",
-              "attention", "embedding", "neg", "exhaustive"});
+  return !has({"object", "box", "bbox", "instance"}) &&
+         has({"image", "img", "scene", "camera", "intrinsic", "extrinsic", "calib", "size", "shape",
+              "scale", "mean", "std", "caption", "token", "input", "attention", "embedding", "neg",
+              "exhaustive"});
 }
 
 }  // namespace feedline

@@ -52,6 +52,11 @@ void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
   const Size turned = image.orientation >= 5 ? Size{stored.width, stored.height} : stored;
   const Size size = upright ? turned : stored;
   if (size == stated) return;
+  if (as_in_file(image).size == stated && !upright) {
+    fail<DataError>(
+        "its tag turns the image, but {} {}x{}, as it is stored; pass annotated_upright=False",
+        what, stated.height, stated.width);
+  }
   fail<DataError>(
       "the image is {}x{}, but {} {}x{}{}", size.height, size.width, what, stated.height,
       stated.width,
@@ -65,8 +70,7 @@ void check_orientation_shows(const ImageHeader& image) {
     return;
   fail<DataError>(
       "EXIF turns the image (orientation {}) but keeps its size, so its annotations may be of "
-      "either; "
-      "pass annotated_upright=True if they were drawn on the upright image, and otherwise "
+      "either; pass annotated_upright=True if they were drawn on the upright image, and otherwise "
       "annotated_upright=False",
       image.orientation);
 }

@@ -97,10 +97,12 @@ class PairedFolders final : public Source {
     if (image == nullptr) return sample;
     // Other fields may differ, as the two images of a super-resolution pair do.
     if (const ImageHeader* mask = headers.find("mask")) {
-      check_annotated_size(*image, options_.annotated_upright, mask->size, "the mask is");
+      const bool as_stored = options_.annotated_as_stored;
+      check_annotated_size(as_stored ? as_in_file(*image) : *image, options_.annotated_upright,
+                           (as_stored ? as_in_file(*mask) : *mask).size, "the mask is");
     }
     if (has_masks_ && !options_.annotated_upright && !options_.annotated_as_stored) {
-      check_orientation_shows(*image);
+      check_orientation_shows(as_in_file(*image));
     }
     return sample;
   }

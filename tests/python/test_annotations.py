@@ -107,6 +107,9 @@ def test_ordinary_fields_are_not_taken_for_annotations():
         "mask_path": "0001 a.png",
         "wears_mask": "yes",
         "attention_mask": np.ones((2, 7), int),
+        "loss_mask": np.ones((1, 77)),
+        "semantic_ids": np.ones((12, 12), int),
+        "camera_pose": np.eye(3),
         "joint_positions": np.zeros((3, 7)),
         "quaternions": np.full((3, 4), 0.5),
         "width": WIDTH,
@@ -259,14 +262,27 @@ def test_a_mask_by_another_name_is_not_blended(name):
 def test_a_gray_file_beside_the_image_is_a_mask_or_an_image_as_declared():
     decode, resize = [fl.DecodeImage(), fl.DecodeImage("L", field="parts")], fl.Resize((57, 33))
     sample = {"image": FILE, "parts": MASK_FILE}
-    with pytest.raises(fl.DataError, match='"parts" is gray, and may be a mask'):
+    with pytest.raises(fl.DataError, match='"parts" may be a mask'):
         one([*decode, resize], sample)
     as_mask = one([*decode, fl.Declare(mask="parts"), resize], sample)
     assert np.unique(as_mask["parts"]).tolist() == [0, 20, 40]
     as_image = one([*decode, fl.Declare(image="parts"), resize], sample)
     assert_array_equal(as_image["parts"][..., 0], as_image["image"][..., 0])
-    pair = one([fl.DecodeImage("L"), decode[1], resize], sample)
-    assert_array_equal(pair["parts"], pair["image"])
+    with pytest.raises(fl.DataError, match='"parts" may be a mask'):
+        one([fl.DecodeImage("L"), decode[1], resize], sample)
+    pair = one(
+        [fl.DecodeImage("L", field=name) for name in "ab"] + [resize], {"a": FILE, "b": FILE}
+    )
+    assert_array_equal(pair["a"], pair["b"])
+
+
+@pytest.mark.parametrize(("name", "file"), [("label", FILE), ("gt", MASK_FILE)])
+def test_a_file_in_colour_is_neither_taken_for_a_mask_nor_blended_unasked(name, file):
+    decode, sample = [fl.DecodeImage(), fl.DecodeImage(field=name)], {"image": FILE, name: file}
+    with pytest.raises(fl.DataError, match="may be a mask or a second image"):
+        one([*decode, fl.Resize(9)], sample)
+    result = one([*decode, fl.Declare(image=name), fl.Resize(9), fl.ToTensor()], sample)
+    assert_array_equal(result[name], result["image"], strict=True)
 
 
 def test_a_folder_of_labels_cannot_be_decoded_after_a_flip(tmp_path):
@@ -313,7 +329,7 @@ def test_torchvisions_boxes_are_not_converted_twice():
 
 
 def test_an_area_changes_with_its_object():
-    sample = {"image": IMAGE, "boxes": CORNERS, "area": [400, 360]}
+    sample = {"image": IMAGE, "boxes": CORNERS, "area": [400, 360], "orig_area": [400, 360]}
     for ops in (
         [FLIP],
         [fl.Resize((80, 300), "nearest")],
@@ -323,6 +339,7 @@ def test_an_area_changes_with_its_object():
         result = one(ops, sample)
         pixels = [(result["image"][..., 0] == value).sum() for value in (20, 40)]
         assert_allclose(result["area"], pixels, rtol=0.02)
+        assert (result["area"].dtype, list(result["orig_area"])) == (np.int64, [400, 360])
 
 
 def test_every_entry_of_a_dropped_object_goes_with_it():
@@ -398,3 +415,45 @@ def test_missing_fields_and_empty_lists_join_full_ones(empty):
 def test_a_bad_declaration_is_named(arguments, message):
     with pytest.raises((fl.ConfigError, fl.DataError), match=f"Declare.*{message}"):
         one([fl.Declare(**arguments)], {"image": IMAGE, "flat": np.arange(6), "file": MASK_FILE})
+
+
+def test_a_field_of_the_whole_image_is_not_cut_for_having_the_boxes_length():
+    whole = {"gt_rotation": np.eye(2), "scene_class": np.array([1, 0])}
+    sample = {"image": IMAGE, "boxes": CORNERS, "labels": [1, 2], "shape_labels": [3, 4], **whole}
+    result = one([fl.Pad((0, 0, -50, 0)), fl.SanitizeBoundingBoxes()], sample)
+    np.testing.assert_equal({name: result[name] for name in whole}, whole)
+    assert list(result["shape_labels"]) == [3]
+
+
+def test_a_map_that_renames_boxes_keeps_their_format():
+    declare = fl.Declare(boxes="bbox", format="XYWH")
+    rename = fl.Map(lambda sample: {"image": sample["image"], "boxes": sample["bbox"]})
+    result = one([declare, rename, FLIP], {"image": IMAGE, "bbox": written(CORNERS, "XYWH")})
+    assert_array_equal(result["boxes"], written(boxes_in(result["image"]), "XYWH"))
+
+
+def test_a_map_cannot_resize_the_image_alone():
+    with pytest.raises(fl.DataError, match='changes the size of "image"'):
+        one([fl.Map(lambda image: image[::2, ::2], "image")], {"image": IMAGE, "boxes": CORNERS})
+
+
+def test_a_cache_remembers_what_the_image_has_moved_without():
+    ops = [fl.Resize((20, 20)), fl.Declare(boxes="raw", format="XYXY")]
+    rows = [{"image": IMAGE, "raw": CORNERS}]
+    loader = fl.Loader(rows, ops, batch_size=1, cache=fl.Cache("1MB", after=1))
+    for _ in range(2):
+        with pytest.raises(fl.DataError, match="moved without"):
+            list(loader)
+
+
+def test_pixels_and_shares_are_not_taken_for_each_other():
+    declare = fl.Declare(boxes="bbox", format="XYXY", normalized=True)
+    with pytest.raises(fl.DataError, match="declared normalized"):
+        one([declare, FLIP], {"image": IMAGE, "bbox": CORNERS})
+    with pytest.raises(fl.DataError, match="may be normalized"):
+        one([FLIP], {"image": IMAGE, "keypoints": [[0.2, 0.3, 2], [0.5, 0.6, 2]]})
+
+
+def test_a_class_with_a_transparent_void_keeps_its_number():
+    layer = np.dstack([np.full_like(IMAGE, 3), classes()])
+    assert np.unique(one([fl.DecodeMask()], {"mask": encode(layer, "PNG")})["mask"]).tolist() == [3]

@@ -109,3 +109,39 @@ def test_declared_boxes_and_other_masks_turn_with_the_image(orientation):
     batch, expected = draws(ops, sample, 1), upright(file)
     assert_array_equal(batch["label"][0][..., 0], expected)
     assert_allclose(batch["bbox"][0][0] * (expected.size * 2), expected.getbbox(), atol=1e-4)
+
+
+def box_of(image):
+    return Image.fromarray(np.atleast_3d(image)[..., 0]).getbbox()
+
+
+@pytest.mark.parametrize("exif", [False, True])
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_annotations_turn_with_a_tiff(tmp_path, orientation, exif):
+    file = encode(plane(), "TIFF", tiffinfo={274: orientation})
+    coco, paired, _ = annotated_sources(tmp_path, file, (12, 16))
+    for source in (coco, paired):
+        with pytest.raises(fl.DataError, match="annotated_upright=False"):
+            source()[0]
+    decode = fl.DecodeImage("L", exif)
+    (batch,) = fl.Loader(coco(annotated_upright=False), [decode], batch_size=1)
+    assert tuple(batch["boxes"][0][0]) == box_of(batch["image"][0]) != tuple(BOX)
+    (batch,) = fl.Loader(paired(annotated_upright=False), [fl.DecodeMask(), decode], batch_size=1)
+    assert box_of(batch["mask"][0]) == box_of(batch["image"][0])
+
+
+def test_boxes_turn_with_the_main_image_whatever_lies_beside_it():
+    file, boxes = photo(3, plane()), np.float32([BOX])
+    ops = [fl.Declare(image="depth"), fl.DecodeImage(exif=True)]
+    batch = draws(ops, {"image": file, "depth": plane(), "boxes": boxes}, 1)
+    assert tuple(batch["boxes"][0][0]) == box_of(batch["image"][0]) == box_of(batch["depth"][0])
+    ops = [fl.DecodeImage("L", exif=True, field="jpg")]
+    batch = draws(ops, {"jpg": file, "json": b"{}", "boxes": boxes}, 1)
+    assert tuple(batch["boxes"][0][0]) == box_of(batch["jpg"][0]) != tuple(BOX)
+
+
+def test_a_second_image_may_be_declared_after_both_are_decoded():
+    decode = [fl.DecodeImage("L", exif=True, field=name) for name in ("image", "edges")]
+    sample = dict.fromkeys(("image", "edges"), photo(3, plane()))
+    batch = draws([*decode, fl.Declare(image="edges"), fl.Resize(9)], sample, 1)
+    assert_array_equal(batch["edges"][0], batch["image"][0])

@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
 #include "ops/branches/branching.h"
+#include "ops/detection/points.h"
 
 namespace feedline {
 namespace {
@@ -12,8 +13,7 @@ namespace {
 std::string describe_form(Draft& draft, bool with_pixels) {
   if (!draft.has_numbers()) return "not decoded";
   if (draft.field.kind == Kind::kBoxes) {
-    constexpr std::array kFormats{"XYXY", "XYWH", "CXCYWH", "YXYX"};
-    return fmt::format("{} {}", kFormats[static_cast<size_t>(draft.box_format)],
+    return fmt::format("{} {}", name_of(draft.box_format),
                        draft.boxes_in_pixels ? "pixels" : "shares");
   }
   if (draft.field.kind == Kind::kAudio) {

@@ -66,6 +66,27 @@ void replace_value(Draft& draft, Field value) {
   draft.field = std::move(value);
 }
 
+const Draft* find_renamed(const DraftSample& before, const Sample& after, const Field& value) {
+  if (value.array.size() == 0) return nullptr;
+  for (const auto& [name, draft] : before) {
+    if (after.find(name) == nullptr && has_same_values(draft.field.array, value.array))
+      return &draft;
+  }
+  return nullptr;
+}
+
+std::optional<Size> annotated_size(DraftSample& sample, const std::string& name) {
+  const auto is_image = [](const auto& entry) { return entry.second.field.kind == Kind::kImage; };
+  const auto is_in_pixels = [](const auto& entry) {
+    return entry.second.has_points() && entry.second.boxes_in_pixels;
+  };
+  const auto image = std::ranges::find_if(sample, is_image);
+  if (image == sample.end() || image->first != name || std::ranges::none_of(sample, is_in_pixels)) {
+    return std::nullopt;
+  }
+  return image->second.pixels().type().size;
+}
+
 std::string stale_annotation_file(const DraftSample& sample) {
   std::string stale;
   for (const auto& [name, draft] : sample) {

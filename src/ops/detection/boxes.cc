@@ -61,13 +61,15 @@ class SanitizeBoundingBoxes final : public Operator {
     if (std::ranges::count(kBoxFields, key) > 0) return true;
     if (!draft.is_data() || value.declared || rows_of(draft) < 0) return false;
     const NameWords words(key);
-    if (words.suggests_per_image()) return false;
-    if (finds_labels_ && value.kind == Kind::kArray && key.find("label") != std::string::npos)
+    if (finds_labels_ && value.kind == Kind::kArray && key.find("label") != std::string::npos &&
+        !words.has({"image", "img", "scene", "neg", "exhaustive"}))
       return true;
-    if (rows_of(draft) != count) return false;
+    if (words.suggests_per_image()) return false;
+    // The name alone decides, so that no field is cut because its length matches by chance.
     if (words.suggests_per_object()) return true;
-    // One entry beside one box is too usual a coincidence to ask about.
-    if (finds_labels_ && named_.empty() && count > 1) {
+    // A square matrix, or one entry beside one box, is too usual a coincidence to ask about.
+    const bool is_square = value.array.shape() == Shape{count, count};
+    if (finds_labels_ && named_.empty() && rows_of(draft) == count && count > 1 && !is_square) {
       fail<ConfigError>(
           R"({0}: "{1}" has {2} entries, as many as there are boxes; if it has one for each box, pass labels_getter=["default", "{1}"], and otherwise put Declare(plain="{1}") first)",
           name(), key, count);
@@ -79,7 +81,7 @@ class SanitizeBoundingBoxes final : public Operator {
                    int64_t count) {
     if (rows_of(draft) != count) {
       fail<DataError>(
-          "SanitizeBoundingBoxes: \"{}\" must be an array with an entry for each of the {} boxes",
+          R"(SanitizeBoundingBoxes: "{0}" must be an array with an entry for each of the {1} boxes; if it is about the whole image, put Declare(plain="{0}") first)",
           key, count);
     }
     draft.field.ragged = true;

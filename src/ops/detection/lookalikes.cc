@@ -37,7 +37,7 @@ bool has_value_above(const Array& array, double limit) {
 Look look_of_target(const Array& array) {
   const Shape& shape = array.shape();
   const int64_t row = shape.back();
-  if (shape.size() == 2 && (row == 4 || row == 5)) {  // YOLO puts the class before the box.
+  if (shape.size() == 2 && row >= 4 && row <= 6) {  // YOLO adds a class and an image's number.
     for (int64_t i = 0; array.data() != nullptr && i < array.size(); ++i) {
       const double value = load_element(array.data(), array.dtype(), i);
       if (value != 0 && value != 1) return Look::kBoxes;
@@ -45,6 +45,13 @@ Look look_of_target(const Array& array) {
   }
   const bool has_points = shape.size() <= 3 && (row == 2 || row == 3);
   return has_points && has_value_above(array, 1) ? Look::kKeypoints : Look::kData;
+}
+
+// As opposed to a mask over a few sequences, such as one of the shape (1, 77).
+bool could_cover_image(Shape shape) {
+  constexpr int64_t kMostElongation = 8;
+  std::ranges::sort(shape, std::greater());
+  return shape.size() >= 2 && shape[0] <= kMostElongation * shape[1];
 }
 
 Look look_of_array(const NameWords& words, const Array& array) {
@@ -63,16 +70,19 @@ Look look_of_array(const NameWords& words, const Array& array) {
                  : !is_attribute && !words.ends_in({"mask"}) && (row % 4 == 0 || row == 5);
     if (fits) return Look::kBoxes;
   }
-  if (words.suggests_mask() && has_rows && !words.ends_in({"feature", "embedding", "size"}))
-    return Look::kMask;
+  const bool names_other_values = words.ends_in({"feature", "embedding", "size"}) ||
+                                  (words.ends_in({"id"}) && !words.has({"label"}));
+  if (words.suggests_mask() && could_cover_image(shape) && !names_other_values) return Look::kMask;
   if (!is_attribute && array.size() != 1 &&
       (words.suggests_keypoints() || words.ends_in({"segmentation"})) && !words.ends_in({"mask"}))
     return Look::kKeypoints;
   if (!has_rows) return Look::kData;
   // A robot's joint angles and a point cloud have these names too.
-  if (words.has({"joint", "pose", "skeleton"}) && (row == 2 || row == 3) && !is_attribute)
+  if (words.has({"joint", "pose", "skeleton"}) && (row == 2 || row == 3) && !is_attribute &&
+      !words.has({"camera"}))
     return Look::kKeypoints;
-  if (row == 2 && words.has({"point", "pt", "coord", "coordinate", "corner", "vertices"}))
+  if (row == 2 && words.has({"point", "pt", "coord", "coordinate", "corner", "vertices", "center",
+                             "centre", "quad"}))
     return Look::kKeypoints;
   return words.suggests_target() ? look_of_target(array) : Look::kData;
 }
@@ -202,7 +212,7 @@ std::optional<ImageHeader> image_file_header(const Draft& draft) {
   const Bytes bytes = draft.field.array.bytes();
   // Asking first spares an exception for each field of other bytes.
   const std::array codecs{&kPngCodec, &kJpegCodec, &kTiffCodec, &kBmpCodec,
-                          &kGifCodec, &kPnmCodec,  &kWebpCodec};
+                          &kGifCodec, &kPnmCodec,  &kWebpCodec, &kAvifCodec};
   if (std::ranges::none_of(codecs, [&](const auto* codec) { return codec->recognizes(bytes); }))
     return std::nullopt;
   try {
@@ -256,7 +266,7 @@ void refuse_undeclared_points(const Operator& step, const std::string& name, con
 
 void refuse_possible_mask(const Operator& step, const std::string& name) {
   fail<ConfigError>(
-      R"({0}: "{1}" is gray, and may be a mask or a second image, which move differently; put Declare(mask="{1}") or Declare(image="{1}") before this step)",
+      R"({0}: "{1}" may be a mask or a second image, which move differently; put Declare(mask="{1}") or Declare(image="{1}") before this step)",
       step.name(), name);
 }
 

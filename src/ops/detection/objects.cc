@@ -109,8 +109,7 @@ void add_empty_objects(DraftSample& sample, const DraftSample& model) {
     const auto& [name, full] = entry;
     if (!follows_boxes(entry) || full.is_stacked() || full.field.array.shape().empty()) continue;
     const Draft* own = sample.find(name);
-    if (own != nullptr && (own->field.kind == full.field.kind || !is_empty_list(own->field)))
-      continue;
+    if (own != nullptr && !is_empty_list(own->field)) continue;
     Draft empty = full;
     empty.field.array = Array(full.field.array.dtype(), empty_shape(full, sample));
     sample.set(name, std::move(empty));

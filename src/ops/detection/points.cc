@@ -79,15 +79,20 @@ double growth(const Box& box, const Step& step, const Box& result) {
   return std::abs(factor - 1) < kRoundingError ? 1 : factor;
 }
 
-// The fields that hold each box's area, with floats of their own.
+bool is_area(const NameWords& words) {
+  return words.ends_in({"area"}) && !words.has({"orig", "original"});
+}
+
+// The fields that hold each box's area, with memory of their own. They keep their type, since a
+// step that only some samples go through must not make those differ from the rest of a batch.
 std::vector<Array> own_areas(DraftSample& sample, int64_t boxes) {
   std::vector<Array> areas;
   for (auto& [name, draft] : sample) {
     Array& array = draft.field.array;
     if (draft.field.kind != Kind::kArray || draft.field.declared || array.shape() != Shape{boxes} ||
-        (array.data() == nullptr && boxes > 0) || !NameWords(name).ends_in({"area"}))
+        (array.data() == nullptr && boxes > 0) || !is_area(NameWords(name)))
       continue;
-    array = is_float(array.dtype()) ? array.clone() : cast(array, DType::kFloat32);
+    array = array.clone();
     areas.push_back(array);
   }
   return areas;
@@ -149,9 +154,25 @@ void snap_to_edges(Box& box, Size canvas) {
   snap(box.bottom, canvas.height);
 }
 
-bool look_normalized(const Array& boxes, Size canvas) {
+// All numbers of boxes, or those of keypoints without their visibility.
+std::vector<float> coordinates_of(const Field& field) {
+  const bool has_visibility = field.array.shape().back() == 3;
+  std::vector<float> values;
+  for (int64_t i = 0; i < field.array.size(); ++i) {
+    if (!has_visibility || i % 3 != 2) values.push_back(field.array.data<float>()[i]);
+  }
+  return values;
+}
+
+// Keypoints may lie far outside a small crop, so only boxes tell.
+bool look_like_pixels(const Field& field) {
+  constexpr float kFarOutside = 4;
+  return field.kind == Kind::kBoxes &&
+         std::ranges::any_of(coordinates_of(field), [](float x) { return x > kFarOutside; });
+}
+
+bool look_normalized(const std::vector<float>& values, Size canvas) {
   constexpr int kSmallestImage = 8;
-  const std::span<const float> values(boxes.data<float>(), boxes.size());
   return std::min(canvas.height, canvas.width) >= kSmallestImage &&
          std::ranges::all_of(values, [](float x) { return x <= 1; }) &&
          std::ranges::any_of(values, [](float x) { return x > 0 && x < 1; });
@@ -247,11 +268,24 @@ void prepare_points(const Operator& step, const std::string& name, Draft& draft,
   const Field& field = draft.field;
   const bool is_assumed = !field.declared && !std::exchange(draft.format_was_used, true);
   if (!draft.boxes_in_pixels) {
+    if (look_like_pixels(field)) {
+      fail<ConfigError>(
+          R"({}: "{}" is declared normalized, but lies far beyond 1; leave out normalized=True)",
+          step.name(), name);
+    }
     scale_points(draft, canvas.width, canvas.height);
-  } else if (is_assumed && field.kind == Kind::kBoxes && look_normalized(field.array, canvas)) {
+  } else if (is_assumed && field.kind == Kind::kBoxes &&
+             look_normalized(coordinates_of(field), canvas)) {
     fail<ConfigError>(
         "{0}: \"{1}\" lies within the first pixel, so it may be normalized; say which with "
         "Declare(boxes=\"{1}\", format=..., normalized=...)",
+        step.name(), name);
+  }
+  if (is_assumed && field.kind == Kind::kKeypoints && draft.boxes_in_pixels &&
+      look_normalized(coordinates_of(field), canvas)) {
+    fail<ConfigError>(
+        "{0}: \"{1}\" lies within the first pixel, so it may be normalized; say which with "
+        "Declare(keypoints=\"{1}\", normalized=...)",
         step.name(), name);
   }
   if (field.kind != Kind::kBoxes) return;

@@ -15,6 +15,10 @@ bool read_exif(const Args& args) {
   return true;
 }
 
+bool names_classes(const NameWords& words) {
+  return words.suggests_classes() && !words.has({"depth", "disparity"});
+}
+
 class DecodeImage final : public Operator {
  public:
   explicit DecodeImage(const Args& args)
@@ -32,7 +36,7 @@ class DecodeImage final : public Operator {
         dct_scaling_(args.boolean("dct_scaling")),
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
         field_(args.text("field")),
-        names_classes_(NameWords(field_).suggests_classes()) {
+        names_classes_(names_classes(NameWords(field_))) {
     if (args.has("dtype")) {
       dtype_ = args.choice<DType>("dtype", {{"uint8", DType::kUint8}, {"uint16", DType::kUint16}});
     } else if (channels_ != kAsStored) {
@@ -55,13 +59,15 @@ class DecodeImage final : public Operator {
     if (annotated_upright && !turns) {
       throw ConfigError("DecodeImage: the source is annotated_upright, so pass exif=True");
     }
-    const bool is_second = is_beside_image(sample);
-    const bool is_mask = field_ == "mask" || (names_classes_ && is_second);
-    if (is_mask) refuse_late_annotation(*this, field_, draft);
+    const bool is_second = is_beside_image(sample, context.rehearsal != nullptr);
+    if (field_ == "mask" || (names_classes_ && is_second))
+      refuse_late_annotation(*this, field_, draft);
     const ImageHeader header = context.rehearsal != nullptr ? context.rehearsal->image
                                                             : read_header(draft.bytes().bytes());
-    Chain& chain = draft.chain.emplace(std::move(draft.field.array), header,
-                                       channels_ == kAsStored ? header.channels : channels_,
+    const int channels = channels_ == kAsStored ? header.channels : channels_;
+    // In colour, such a file is as likely the target of a deblurring pair.
+    const bool is_mask = field_ == "mask" || (names_classes_ && is_second && channels == 1);
+    Chain& chain = draft.chain.emplace(std::move(draft.field.array), header, channels,
                                        dtype_.value_or(header.dtype));
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     for (auto& [key, other] : sample) {
@@ -71,14 +77,19 @@ class DecodeImage final : public Operator {
           Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
     }
     if (turns) turn_upright(chain, header.orientation);
-    draft.may_be_mask = is_second && !is_mask && chain.type().channels == 1 && may_be_mask(sample);
+    draft.may_be_mask = is_second && !is_mask && may_be_mask(sample, header, channels);
     if (!is_mask && !draft.may_be_mask && !annotated_upright) {
-      if (turns && annotations_turn_) turn_annotations(*this, sample, field_, header);
-      if (!turns && !as_stored) refuse_unknown_orientation(sample, field_, header);
+      const bool is_turned_already = header.applied_orientation != 1;
+      if (is_turned_already ? as_stored : turns && annotations_turn_) {
+        turn_annotations(*this, sample, field_, as_in_file(header));
+      } else if (is_turned_already ? annotations_turn_ : !turns && !as_stored) {
+        refuse_unknown_orientation(sample, field_, as_in_file(header));
+      }
     }
     draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
-    // A mask that its own tag has turned must not turn again with the image.
-    draft.field.annotated_upright = is_mask && turns && header.orientation != 1;
+    // What its own tag has turned must not turn again with the image.
+    draft.field.annotated_upright = (is_mask || is_second) && ((turns && header.orientation != 1) ||
+                                                               header.applied_orientation != 1);
     draft.fixed_size = false;
     draft.fixed_channels = channels_ != kAsStored;
   }
@@ -86,25 +97,33 @@ class DecodeImage final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  // The only file of a sample is its image, whatever it is called.
-  bool is_beside_image(const DraftSample& sample) const {
+  // The first file that is decoded is the image, unless a name says otherwise.
+  bool is_beside_image(const DraftSample& sample, bool is_rehearsal) const {
     return field_ != "image" && std::ranges::any_of(sample, [&](const auto& entry) {
-             const Kind kind = entry.second.field.kind;
-             return entry.first != field_ && (kind == Kind::kImage || kind == Kind::kBytes);
+             const auto& [name, other] = entry;
+             if (name == field_) return false;
+             if (other.field.kind != Kind::kBytes) return other.field.kind == Kind::kImage;
+             return name == "image" ||
+                    (names_classes_ && (is_rehearsal || image_file_header(other)));
            });
   }
 
-  // Of a gray file beside the image, whose name does not say that it holds classes.
-  bool may_be_mask(const DraftSample& sample) const {
+  // Of a file beside the image that is not known to hold classes.
+  bool may_be_mask(const DraftSample& sample, const ImageHeader& header, int channels) const {
+    if (names_classes_) return true;
     const NameWords words(field_);
-    if (words.suggests_target()) return true;
-    if (words.has({"image", "img", "photo", "gray", "grey", "depth", "disparity", "thermal", "ir",
+    const bool is_gray_file = header.channels == 1 && header.codec != &kJpegCodec;
+    if (words.suggests_target() || words.has({"gt", "truth", "groundtruth"})) {
+      return channels == 1 || is_gray_file;
+    }
+    if (channels != 1 ||
+        words.has({"image", "img", "photo", "gray", "grey", "depth", "disparity", "thermal", "ir",
                    "nir", "input", "noisy", "clean", "left", "right", "lr", "hr"}))
       return false;
-    // Two gray files are a pair of images, as for denoising.
+    // Two gray files of which neither is "image" are a pair, as for denoising.
     return std::ranges::none_of(sample, [&](const auto& entry) {
-      const Draft& other = entry.second;
-      return entry.first != field_ && other.field.kind == Kind::kImage && other.chain &&
+      const auto& [name, other] = entry;
+      return name != field_ && name != "image" && other.field.kind == Kind::kImage && other.chain &&
              other.chain->type().channels == 1;
     });
   }
@@ -132,12 +151,10 @@ class DecodeImage final : public Operator {
 const Registration kRegistration({
     .name = "DecodeImage",
     .doc = "Decodes JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes "
-           "pick "
-           "the codec, not the file's name. Of an animation or a multi-page file it takes the "
+           "pick the codec, not the file's name. Of an animation or a multi-page file it takes the "
            "first frame. Of a JPEG it computes only the pixels that later steps use.",
     .oracle = "Pillow's `Image.open(file).convert(mode)`, exactly, or for AVIF within 3 levels. "
-              "16-bit gray is scaled to 8 "
-              "bits, where Pillow clips it.",
+              "16-bit gray is scaled to 8 bits, where Pillow clips it.",
     .parameters =
         {{"mode", "str | Enum", "RGB",
           R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
@@ -155,7 +172,7 @@ const Registration kRegistration({
           true},
          {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
          {"field", "str", "image",
-          R"(The field to decode. "mask" becomes a mask, and so does one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.)",
+          R"(The field to decode. "mask" becomes a mask, and so does a gray one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.)",
           true}},
     .create = create<DecodeImage>,
 });

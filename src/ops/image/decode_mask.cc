@@ -28,7 +28,7 @@ class DecodeMask final : public Operator {
       draft.field = {Kind::kMask,
                      context.dry ? without_pixels(header) : decode_mask(bytes, header)};
       if (turns) turn_upright(draft.pixels(), header.orientation);
-      draft.field.annotated_upright = turns;
+      draft.field.annotated_upright = turns || header.applied_orientation != 1;
     } catch (const DataError& error) {
       fail<DataError>("DecodeMask: \"{}\": {}", field_, error.reason());
     }

@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "core/fail.h"
+#include "core/field_names.h"
 #include "ops/detection/keypoint_pairs.h"
 #include "ops/detection/lookalikes.h"
 #include "ops/detection/points.h"
@@ -16,11 +17,12 @@ bool is_mirroring(int orientation) {
   return orientation == 2 || orientation == 4 || orientation == 5 || orientation == 7;
 }
 
-// Annotations belong to the sample's first image, and have had their turn with that.
-bool has_decoded_image(const DraftSample& sample) {
-  return std::ranges::any_of(sample, [](const auto& entry) {
-    return entry.second.field.kind == Kind::kImage && !entry.second.may_be_mask;
-  });
+// Annotations belong to "image", or without one to the image that is decoded first.
+bool owns_annotations(const DraftSample& sample, const std::string& image) {
+  return image == "image" || std::ranges::none_of(sample, [](const auto& entry) {
+           const auto& [name, draft] = entry;
+           return name == "image" || (draft.field.kind == Kind::kImage && !draft.may_be_mask);
+         });
 }
 
 // Whether boxes or keypoints reach past the stored image, but would fit if it were transposed.
@@ -60,7 +62,7 @@ void turn_upright(Chain& chain, int orientation) {
 
 void turn_annotations(const Operator& step, DraftSample& sample, const std::string& image,
                       const ImageHeader& header) {
-  if (has_decoded_image(sample)) return;
+  if (!owns_annotations(sample, image)) return;
   const bool moves = header.orientation != 1;
   for (const auto& [key, draft] : sample) {
     if (key == image) continue;
@@ -77,8 +79,17 @@ void turn_annotations(const Operator& step, DraftSample& sample, const std::stri
   }
   refuse_left_behind(step, sample, {});
 
-  const Chain& turn = *sample[image].chain;
+  Chain turn(Array(DType::kUint8, {1, header.size.height, header.size.width}, nullptr),
+             Layout::kCHW);
+  turn_upright(turn, header.orientation);
   for (auto& [key, draft] : sample) {
+    // A second image's file is in time if there is no turn, or if it has a tag of its own.
+    if (draft.field.kind == Kind::kBytes && !NameWords(key).suggests_classes()) {
+      const std::optional<ImageHeader> other = image_file_header(draft);
+      if (other ? !moves || other->orientation != 1 : draft.field.array.size() == 0) {
+        draft.left_behind = false;
+      }
+    }
     const std::array<int64_t, 2> sides{header.size.height, header.size.width};
     if (moves && draft.field.kind == Kind::kArray && !draft.field.declared &&
         !std::ranges::search(draft.field.array.shape(), sides).empty()) {
@@ -86,7 +97,9 @@ void turn_annotations(const Operator& step, DraftSample& sample, const std::stri
           R"(DecodeImage: "{0}" has the image's size, but would not turn with it; put Declare(mask="{0}") or Declare(plain="{0}") first)",
           key);
     }
-    if (draft.field.kind == Kind::kMask && !draft.field.annotated_upright) {
+    const bool is_its_twin =
+        moves && draft.field.kind == Kind::kImage && draft.pixels().type().size == header.size;
+    if ((draft.field.kind == Kind::kMask || is_its_twin) && !draft.field.annotated_upright) {
       turn_upright(draft.pixels(), header.orientation);
     }
     if (!draft.has_points()) continue;
@@ -98,7 +111,7 @@ void turn_annotations(const Operator& step, DraftSample& sample, const std::stri
 
 void refuse_unknown_orientation(const DraftSample& sample, const std::string& image,
                                 const ImageHeader& header) {
-  if (header.orientation == 1 || has_decoded_image(sample)) return;
+  if (header.orientation == 1 || !owns_annotations(sample, image)) return;
   const bool keeps_size = header.orientation < 5 || header.size.height == header.size.width;
   for (const auto& [key, draft] : sample) {
     if (key == image || (!draft.chain && draft.field.array.size() == 0)) continue;

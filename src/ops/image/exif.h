@@ -11,7 +11,8 @@ namespace feedline {
 /// Appends what turns an image of that orientation upright.
 void turn_upright(Chain& chain, int orientation);
 
-/// Turns the sample's annotations as the chain of the field `image` has just been turned.
+/// Turns the sample's annotations as the field `image` has just been turned. `header` is as in the
+/// file.
 void turn_annotations(const Operator& step, DraftSample& sample, const std::string& image,
                       const ImageHeader& header);
 

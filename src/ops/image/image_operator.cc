@@ -22,8 +22,12 @@ void make_pixels(const std::string& name, Draft& draft) {
   const NameWords words(name);
   const bool is_whole = !is_float(draft.field.array.dtype());
   const bool is_plane = draft.field.array.shape().size() == 2;
-  const bool is_mask = words.suggests_mask() || (is_whole && is_plane && words.suggests_classes());
-  draft.may_be_mask = !is_mask && is_whole && is_plane && words.suggests_target();
+  const bool is_colour =
+      draft.field.array.shape().size() == 3 && draft.field.array.shape().back() == 3;
+  const bool is_mask =
+      (words.suggests_mask() && !is_colour) || (is_whole && is_plane && words.suggests_classes());
+  draft.may_be_mask =
+      !is_mask && (words.suggests_mask() || (is_whole && is_plane && words.suggests_target()));
   draft.field.kind = is_mask ? Kind::kMask : Kind::kImage;
 }
 

@@ -66,9 +66,10 @@ class Coco final : public Source {
     const mscoco::Image& image = file_.images[index];
     Array bytes = read_file(name(index));
     const ImageHeader header = read_image_header(bytes.bytes());
-    check_annotated_size(header, options_.annotated_upright, image.size, path_ + " says");
+    check_annotated_size(options_.annotated_as_stored ? as_in_file(header) : header,
+                         options_.annotated_upright, image.size, path_ + " says");
     if (image.objects.size > 0 && !options_.annotated_upright && !options_.annotated_as_stored) {
-      check_orientation_shows(header);
+      check_orientation_shows(as_in_file(header));
     }
     return sample(std::move(bytes), image);
   }
