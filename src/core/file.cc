@@ -25,9 +25,8 @@ int64_t in_nanoseconds(const timespec& time) {
 }
 
 FileStatus status_of(const struct stat& status) {
-  const uint64_t owners = uint64_t{status.st_uid} << 32 | status.st_gid;
   return {status.st_size, in_nanoseconds(status.st_mtim), in_nanoseconds(status.st_ctim),
-          status.st_ino, mix_bits(mix_bits(owners) + status.st_mode) + status.st_nlink};
+          status.st_ino};
 }
 
 uint64_t stamp_of(int64_t size, uint64_t version) { return mix_bits(mix_bits(version) + size + 2); }
@@ -97,17 +96,6 @@ FileStatus InputFile::current_status() const {
   if (fstat(descriptor.get(), &found) != 0)
     fail<DataError>("cannot read the file: {}", system_message());
   return status_of(found);
-}
-
-bool InputFile::has_changed_since(const FileStatus& earlier, const std::string& path) const {
-  const FileStatus now = current_status();
-  if (now.size != earlier.size || now.modified != earlier.modified) return true;
-  if (now.changed == earlier.changed) return false;
-  if (now.inode != earlier.inode) return true;
-  // The ctime also moves with chmod, chown, ln, mv and rm, which leave other traces.
-  if (now.attributes != earlier.attributes) return false;
-  struct stat found{};
-  return stat(path.c_str(), &found) == 0 && found.st_ino == now.inode;
 }
 
 void read_at(int descriptor, int64_t offset, void* out, int64_t count) {

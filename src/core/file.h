@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,7 +31,6 @@ struct FileStatus {
   int64_t modified = 0;  ///< The mtime, in nanoseconds.
   int64_t changed = 0;   ///< The ctime, which no program can set back.
   uint64_t inode = 0;
-  uint64_t attributes = 0;  ///< A hash of its permissions, its owners and its number of links.
 
   bool operator==(const FileStatus&) const = default;
 };
@@ -49,9 +49,6 @@ struct InputFile {
   std::optional<RemoteFile> listed() const;
   /// Of a local file, as it is now.
   FileStatus current_status() const;
-  /// Whether this local file may now have other content than the file at `path` had when its status
-  /// was `earlier`. A write sets the times first, so a call after a read speaks for that read.
-  bool has_changed_since(const FileStatus& earlier, const std::string& path) const;
 
   Descriptor descriptor;  ///< Of a local file.
   std::string url;        ///< Of a remote one.
@@ -60,6 +57,36 @@ struct InputFile {
   int64_t size = 0;
   int64_t modified = 0;  ///< In nanoseconds. For a remote file, its version.
   FileStatus status;     ///< Of a local file, as it was opened.
+};
+
+/// Tells whether a local file still has the content that it had. Any number of threads may use it.
+///
+/// Another size or mtime shows a change. The ctime alone moves with chmod, ln and the like, but
+/// also when a program writes and then sets the mtime back, so then the content decides.
+class ChangeCheck {
+ public:
+  explicit ChangeCheck(const FileStatus& original)
+      : original_(original), harmless_ctime_(original.changed) {}
+
+  const FileStatus& original() const { return original_; }
+  /// A write sets the times first, so a call after a read speaks for that read.
+  template <typename SameContent>
+  bool has_changed(const InputFile& file, SameContent has_same_content) const {
+    const FileStatus now = file.current_status();
+    if (now.size != original_.size || now.modified != original_.modified) return true;
+    if (now.changed == harmless_ctime_) return false;
+    if (now.changed != harmful_ctime_ && has_same_content()) {
+      harmless_ctime_ = now.changed;
+      return false;
+    }
+    harmful_ctime_ = now.changed;
+    return true;
+  }
+
+ private:
+  FileStatus original_;
+  mutable std::atomic<int64_t> harmless_ctime_;
+  mutable std::atomic<int64_t> harmful_ctime_ = -1;
 };
 
 /// Reads exactly `count` bytes. Any number of threads may share the descriptor.

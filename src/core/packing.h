@@ -14,7 +14,7 @@
 namespace feedline {
 
 /// Changes whenever anything is packed differently.
-inline constexpr int kPackingVersion = 2;
+inline constexpr int kPackingVersion = 3;
 
 /// Where an array may start.
 int64_t aligned_offset(int64_t offset);

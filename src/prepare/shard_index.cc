@@ -191,10 +191,11 @@ std::string_view ShardIndex::fetch_note(int64_t begin, int64_t end) const {
     int64_t begin = 0;
     std::string bytes;
   } kept;
-  const InputFile file(file_);
-  const uint64_t owner = hash(file.url, checksum_ + file.modified);
+  const uint64_t owner = hash(file_.path, checksum_ + (file_.listed ? file_.listed->version : 0));
   if (kept.owner != owner || begin < kept.begin || end > kept.begin + std::ssize(kept.bytes)) {
-    const int64_t far_end = std::min(std::max(end, begin + kRemoteNotesAtOnce), file.size);
+    const InputFile file(file_);
+    const int64_t ahead = file.decoded ? file.size : kRemoteNotesAtOnce;
+    const int64_t far_end = std::min(std::max(end, begin + ahead), file.size);
     kept = {owner, begin, read_part(file, begin, far_end)};
   }
   return std::string_view(kept.bytes).substr(begin - kept.begin, end - begin);

@@ -170,7 +170,7 @@ class Column {
   void copy_rows_of_file(const InputFile& file, int64_t first, int64_t count, char* out) const {
     file.read_at(given_.offset + first * run_, out, count * run_);
     if (file.is_remote() || !watch_->is_due()) return;
-    watch_->report(file.has_changed_since(file.status, given_.path), given_.path);
+    watch_->report(watch_->has_changed(file), given_.path);
   }
 
   std::span<const int64_t> scattered_sides() const {
@@ -196,9 +196,10 @@ class Column {
         mapped_->copy(row + range.begin, around.data(), std::ssize(around));
         gather(around.data() - range.begin, std::exchange(out, out + row_bytes_));
       } else {
-        for_each_run(row, scattered_sides(), given_.strides.data() + 1, [&](const char* run) {
-          mapped_->copy(run, std::exchange(out, out + run_), run_);
-        });
+        std::vector<const char*> runs;
+        for_each_run(row, scattered_sides(), given_.strides.data() + 1,
+                     [&](const char* run) { runs.push_back(run); });
+        mapped_->gather(runs, std::exchange(out, out + row_bytes_), run_);
       }
     }
   }
@@ -216,7 +217,7 @@ class Column {
         file.read_at(given_.offset, given_.array.data(), bytes);
       } else {
         file_ = std::move(file);
-        watch_ = std::make_unique<ChangeWatch>();
+        if (!file_->is_remote()) watch_ = std::make_unique<ChangeWatch>(*file_);
       }
       if (is_url(given_.path)) remote_fingerprint_ = fingerprint();
       if (!given_.checksum.empty() && given_.checksum != checksum()) {

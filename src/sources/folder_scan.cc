@@ -83,7 +83,7 @@ void FolderScan::count_others(const std::string& prefix, const Listing& listing)
   std::unordered_set<std::string_view> stems;
   for (const FolderTree::Entry& file : listing.files) stems.insert(stem_of(file.name));
   for (const std::string& name : listing.other_files) {
-    if (stems.contains(stem_of(name))) continue;
+    if (stems.contains(stem_of(name)) || stems.contains(name)) continue;
     Others& others = other_extensions_[extension_of(name)];
     if (others.count++ == 0) others.example = prefix + name;
   }

@@ -7,12 +7,14 @@
 
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
 #include "core/fail.h"
+#include "core/hash.h"
 
 namespace feedline {
 namespace {
@@ -30,8 +32,7 @@ int64_t nanoseconds_now() {
 [[noreturn]] void refuse_changed_file(const std::string& path) {
   fail<DataError>(
       "{} has changed since Arrays got it; make the source anew or, if it is meant to change, map "
-      "it "
-      "with the mode \"r+\"",
+      "it with the mode \"r+\"",
       path);
 }
 
@@ -76,7 +77,30 @@ bool are_descriptors_plentiful(int latest) {
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(latest) < limit.rlim_cur / 4;
 }
 
+// Of a megabyte at most, from all over the file.
+uint64_t hash_of_stretches(const InputFile& file, int64_t size) {
+  constexpr int64_t kStretches = 64;
+  constexpr int64_t kStretchBytes = 1 << 14;
+  std::string bytes;
+  uint64_t result = 0;
+  for (int64_t i = 0; i < kStretches; ++i) {
+    const int64_t begin = size / kStretches * i;
+    bytes.resize(std::min(kStretchBytes, i + 1 < kStretches ? size / kStretches : size - begin));
+    file.read_at(begin, bytes.data(), std::ssize(bytes));
+    result = hash(bytes, result);
+  }
+  return result;
+}
+
 }  // namespace
+
+ChangeWatch::ChangeWatch(const InputFile& file)
+    : changes_(file.status), excerpts_(hash_of_stretches(file, file.status.size)) {}
+
+bool ChangeWatch::has_changed(const InputFile& file) const {
+  return changes_.has_changed(
+      file, [&] { return hash_of_stretches(file, original().size) == excerpts_; });
+}
 
 bool ChangeWatch::is_due() const {
   return nanoseconds_now() >= due_at_.load(std::memory_order_relaxed);
@@ -110,7 +134,8 @@ std::unique_ptr<MappedFile> MappedFile::behind(const char* begin, const char* en
   // A write through another map sets the file's times only if its page has been saved since the
   // last one.
   if (!mapped->is_writable_) fdatasync(file->descriptor.get());
-  mapped->status_ = file->status = file->current_status();
+  file->status = file->current_status();
+  mapped->watch_.emplace(*file);
   if (is_read_only) mapped->stamp_ = file->stamp();
   if (are_descriptors_plentiful(file->descriptor.get())) mapped->file_ = std::move(file);
   return mapped;
@@ -152,7 +177,7 @@ void MappedFile::copy(const char* from, char* out, int64_t count) const {
     ssize_t copied = process_vm_readv(getpid(), &target, 1, &origin, 1, 0);
     if (copied < 0 && errno == EFAULT) refuse_changed_file(path_);
     if (copied < 0) {  // A sandbox may forbid the call.
-      watch_.report(has_changed(), path_);
+      watch_->report(has_changed(), path_);
       std::memcpy(out, from, copied = count);
     }
     from += copied;
@@ -161,20 +186,41 @@ void MappedFile::copy(const char* from, char* out, int64_t count) const {
   }
 }
 
+void MappedFile::gather(std::span<const char* const> pieces, char* out, int64_t count) const {
+  std::vector<iovec> origins;
+  while (!pieces.empty()) {
+    const auto group = pieces.first(std::min<size_t>(pieces.size(), IOV_MAX));
+    pieces = pieces.subspan(group.size());
+    const int64_t total = count * std::ssize(group);
+    if (kept_from_ == nullptr) {
+      origins.clear();
+      for (const char* piece : group) {
+        origins.push_back({const_cast<char*>(piece), static_cast<size_t>(count)});
+      }
+      const iovec target{out, static_cast<size_t>(total)};
+      if (process_vm_readv(getpid(), &target, 1, origins.data(), origins.size(), 0) == total) {
+        out += total;
+        continue;
+      }
+    }
+    for (const char* piece : group) copy(piece, std::exchange(out, out + count), count);
+  }
+}
+
 void MappedFile::check() const {
-  if (watch_.is_due()) watch_.report(has_changed(), path_);
+  if (watch_->is_due()) watch_->report(has_changed(), path_);
 }
 
 bool MappedFile::has_changed() const {
   const auto differs = [&](const InputFile& file) {
-    return is_writable_ ? file.current_status().size != status_.size
-                        : file.has_changed_since(status_, path_);
+    return is_writable_ ? file.current_status().size != watch_->original().size
+                        : watch_->has_changed(file);
   };
   if (file_) return differs(*file_);
   // A map keeps its file after that has lost its name, or another has taken it.
   if (!is_file(path_)) return false;
   const InputFile file(path_);
-  return file.status.inode == status_.inode && differs(file);
+  return file.status.inode == watch_->original().inode && differs(file);
 }
 
 std::optional<uint64_t> MappedFile::stamp_as(const std::string& path) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/file.h"
@@ -13,6 +14,10 @@ namespace feedline {
 /// Notices that a local file changes while it is read. Any number of threads may use it.
 class ChangeWatch {
  public:
+  explicit ChangeWatch(const InputFile& file);
+
+  const FileStatus& original() const { return changes_.original(); }
+  bool has_changed(const InputFile& file) const;
   /// Whether to look at the file after this read. Rows can be so small that a look after each would
   /// cost as much as the reads, so looks are at least some microseconds apart.
   bool is_due() const;
@@ -20,6 +25,8 @@ class ChangeWatch {
   void report(bool has_changed, const std::string& path) const;
 
  private:
+  ChangeCheck changes_;
+  uint64_t excerpts_;
   mutable std::atomic<int64_t> due_at_ = 0;
 };
 
@@ -40,6 +47,8 @@ class MappedFile {
   void keep_in_memory(const char* begin, const char* end);
   /// Copies from the map's memory. Throws DataError if the file is too short for that now.
   void copy(const char* from, char* out, int64_t count) const;
+  /// The same for many pieces of `count` bytes each, which go to `out` one after another.
+  void gather(std::span<const char* const> pieces, char* out, int64_t count) const;
   /// To be called after copying. Throws DataError if the file has changed: in any way under a
   /// read-only map, and in its size under one that may be written to.
   void check() const;
@@ -55,10 +64,9 @@ class MappedFile {
   int64_t offset_ = 0;           ///< Of `start_` in the file.
   bool is_writable_ = false;
   bool equals_file_ = false;  ///< A private map may hold changes of its own.
-  FileStatus status_;
   std::optional<uint64_t> stamp_;
   std::optional<InputFile> file_;  ///< Kept only while descriptors are plentiful.
-  ChangeWatch watch_;
+  std::optional<ChangeWatch> watch_;
   std::string kept_;
   const char* kept_from_ = nullptr;
 };

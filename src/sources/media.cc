@@ -26,6 +26,11 @@ Field open_audio(const FoundFile& found, int64_t lazy_from) {
   }
   auto file = std::make_shared<const InputFile>(found);
   if (file->size < lazy_from) return {Kind::kBytes, read_file(*file)};
+  if (found.listed && !file->decoded) {  // S3's listings do not tell of a Content-Encoding.
+    std::string start(2, '\0');
+    file->read_at(0, start.data(), std::ssize(start));
+    if (start == "\x1f\x8b") return {Kind::kBytes, read_file(found.path)};
+  }
   return {.kind = Kind::kBytes, .unread = std::move(file)};
 }
 

@@ -32,7 +32,9 @@ std::string adopt_listed(std::string_view owner, const std::string& url, const s
 
 PathTable without_credentials(const PathTable& paths, const std::string& root,
                               const std::string& table) {
+  constexpr int64_t kWitnessesPerOrigin = 4;
   PathTable adopted;
+  std::unordered_map<uint64_t, int64_t> urls_by_origin;
   std::unordered_map<uint64_t, uint64_t> query_by_url;
   for (int64_t i = 0; i < paths.size(); ++i) {
     check_interrupt();
@@ -40,6 +42,12 @@ PathTable without_credentials(const PathTable& paths, const std::string& root,
     if (is_url(path)) {
       const uint64_t query = hash(paths[i].substr(query_start(path)));
       path = adopt_listed(fmt::format("sample {}", i), path, root, table);
+      // A few files in each bucket can show that a 403 there means a missing key.
+      if (++urls_by_origin[hash(std::string_view(path).substr(0, path_start(path)))] <=
+              kWitnessesPerOrigin &&
+          !path.starts_with("http")) {
+        remote_storage().expect_file(path);
+      }
       if (query_by_url.emplace(hash(path), query).first->second != query) {
         fail<ConfigError>(
             "it lists {} with several queries, but a query counts as credentials and names no "

@@ -65,12 +65,13 @@ def test_a_shard_that_is_rewritten_during_a_run_is_an_error(tmp_path, kind, is_o
     "change",
     [
         lambda path: path.chmod(0o400),
+        lambda path: path.chmod(path.stat().st_mode),
         lambda path: os.link(path, f"{path}.backup"),
         lambda path: path.rename(f"{path}.moved"),
         lambda path: path.unlink(),
         lambda path: replace_and_keep_time(path, b"other"),
     ],
-    ids=["chmod", "ln", "mv", "rm", "replace"],
+    ids=["chmod", "idle chmod", "ln", "mv", "rm", "replace"],
 )
 def test_what_leaves_an_open_shards_bytes_alone_is_no_error(tmp_path, kind, change):
     path = write(tmp_path / "shard", shard_with(kind, 1))
@@ -78,6 +79,34 @@ def test_what_leaves_an_open_shards_bytes_alone_is_no_error(tmp_path, kind, chan
     source[0]
     change(path)
     assert source[17]["label"] == 1
+
+
+def test_a_chmod_neither_hides_a_rewrite_nor_unpacks_a_shard_again(tmp_path, cache):
+    path = write(tmp_path / "a.tar", shard_with(fl.WebDataset, 1))
+    source = fl.WebDataset(path)
+    path.chmod(0o600)
+    overwrite_and_keep_time(path, shard_with(fl.WebDataset, 2))
+    with pytest.raises(fl.DataError, match="has changed"):
+        source[17]
+
+    packed = write(tmp_path / "a.tgz", gzip.compress(path.read_bytes(), 1))
+    first = fl.WebDataset(packed)
+    copies = {copy.stat().st_ino for copy in cache.rglob("*.unpacked")}
+    packed.chmod(0o600)
+    assert fl.WebDataset(packed)[17]["label"] == first[17]["label"] == 2
+    assert {copy.stat().st_ino for copy in cache.rglob("*.unpacked")} == copies
+
+
+def test_a_map_outlasts_a_chmod_but_not_a_rewrite_that_keeps_its_time(tmp_path):
+    path = tmp_path / "x.npy"
+    values = np.asfortranarray(np.arange(2000 * 1100, dtype=np.int32).reshape(2000, 1100))
+    np.save(path, values)
+    source = fl.Arrays(x=np.load(path, mmap_mode="r"))
+    path.chmod(path.stat().st_mode)
+    assert list(source[7]["x"]) == list(values[7])
+    overwrite_and_keep_time(path, path.read_bytes()[:128] + bytes(values.nbytes))
+    with pytest.raises(fl.DataError, match="has changed"):
+        source[7]
 
 
 @pytest.mark.parametrize("change", [overwrite_and_keep_time, replace_and_keep_time])

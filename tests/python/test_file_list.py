@@ -63,8 +63,16 @@ def test_names_become_sorted_classes_unless_classes_are_given(source):
     assert source("a.jpg 1", classes=["cat", "dog"]).class_to_idx["dog"] == 1
     assert list(source("a.jpg 747\na.jpg A320", classes=["A320", "747"]).column("label")) == [1, 0]
     assert source("a.jpg,tabby cat\na.jpg,tabby\xa0cat").classes == ["tabby cat"]
-    with pytest.warns(UserWarning, match='"Cat" on line 2 and "cat" are different classes'):
-        source("a.jpg,cat\na.jpg,Cat")
+    with pytest.warns(UserWarning, match='"A" on line 2 and "a" are different classes'):
+        source("a.jpg,a\na.jpg,A")
+
+
+@pytest.mark.parametrize("other", ["Tabby Cat", "tabby_cat", "tabby cat."])
+def test_a_class_typed_in_two_ways_is_refused_unless_both_are_listed(source, other):
+    text = f"a.jpg,tabby cat\na.jpg,{other}"
+    with pytest.raises(fl.ConfigError, match=r"look like one class.*classes="):
+        source(text)
+    assert list(source(text, classes=["tabby cat", other]).column("label")) == [0, 1]
 
 
 def test_a_label_like_a_columns_name_makes_no_header(source):

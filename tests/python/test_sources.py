@@ -254,3 +254,9 @@ def test_a_dataset_is_never_written_to(tmp_path):
     before = snapshot()
     assert len(list(fl.Loader(fl.ImageFolder(tmp_path), AUGMENT, batch_size=2))) == 3
     assert snapshot() == before
+
+
+def test_a_column_of_zeros_and_ones_is_not_taken_for_indices():
+    rows = [{"number": i} for i in range(4)]
+    with pytest.raises(fl.ConfigError, match="if it is a mask"):
+        fl.Subset(rows, [1, 1, 0, 1])

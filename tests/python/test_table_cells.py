@@ -57,6 +57,7 @@ def test_any_first_column_may_start_with_a_hash(table, cell):
     [
         *["Unnamed: 0", "index", "row_id", "width", "imageHeight", "Width (px)", "file_size"],
         *["split", "fold", "is_valid", "md5", "source_url", "Date taken", "num_frames"],
+        *["img_w", "imgwidth", "sample_no"],
     ],
 )
 def test_a_column_whose_name_says_otherwise_gives_no_label(table, name):
@@ -64,10 +65,30 @@ def test_a_column_whose_name_says_otherwise_gives_no_label(table, name):
         assert list(table(text)) == [{"image": b"a"}, {"image": b"b"}]
         assert list(table(text).column(name)) == [0, 1]
     assert table(text, label_column=name)[1]["label"] == 1
-    assert table(f"{name},path,breed\n0,a.jpg,pug\n").classes == ["pug"]
 
 
-@pytest.mark.parametrize("name", ["breed", "has_cactus", "age", "class_index", "speaker_id"])
+def test_only_row_numbers_leave_another_column_to_be_guessed(table):
+    assert table("Unnamed: 0,path,breed\n0,a.jpg,pug\n").classes == ["pug"]
+    with pytest.raises(fl.ConfigError, match="cannot tell which column has the labels"):
+        table("path,split,speaker_id\na.jpg,train,7\n")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "breed",
+        "has_cactus",
+        "age",
+        "class_index",
+        "speaker_id",
+        "face_shape",
+        "covid_test",
+        "dress_size",
+        "note",
+        "sound_source",
+        "has_text",
+    ],
+)
 def test_the_only_other_column_is_still_the_label(table, name):
     assert list(table(as_csv(["path", name], [4, 2])).column("label")) == [4, 2]
 
@@ -172,8 +193,10 @@ def test_lists_of_class_numbers(table):
         ["ski", "mask", "ski mask", "sea lion", "lion", "school bus"],
         [f"{side} {piece}" for side in ("white", "black") for piece in ("king", "queen", "rook")],
         ["tench, Tinca tinca", "goldfish, Carassius auratus", "hen"],
+        ["Pepper,_bell___Bacterial_spot", "Pepper,_bell___healthy", "Potato___healthy"],
+        ["Paris, France", "Lyon, France", "Bern, Switzerland"],
     ],
-    ids=range(3),
+    ids=range(5),
 )
 def test_names_of_several_words_are_one_class(table, cells):
     assert names(table(as_csv(["path", "labels"], cells))) == cells
@@ -219,3 +242,19 @@ def test_a_huge_cell_is_refused_in_a_short_message(table, row, size, message):
     with pytest.raises(fl.ConfigError, match=message) as caught:
         table(f"path,label\na.jpg,0\n{row.format(cell)}\n", delimiter=",")
     assert len(str(caught.value)) < 1000
+
+
+def test_python_lists_keep_their_quoted_names_whole(table):
+    text = as_csv(["path", "labels"], [["tench, Tinca tinca", "cat"], ["cat"]])
+    assert table(text, label_separator=",").classes == ["cat", "tench, Tinca tinca"]
+    with pytest.raises(fl.ConfigError, match="a flag for each class"):
+        table(as_csv(["path", "labels"], [[0, 1, 0]]), label_separator=",")
+
+
+def test_fractions_are_classes_or_quantities_in_every_split(table):
+    assert names(table(as_csv(["path", "class"], ["1.10", "1.2"]))) == ["1.10", "1.2"]
+    assert list(table(as_csv(["path", "score"], ["0.5", "0.50"])).column("label")) == [0.5, 0.5]
+
+
+def test_a_comment_may_mention_a_file(table):
+    assert list(table("#see b.jpg\na.jpg 0\nb.jpg 1\n").column("label")) == [0, 1]

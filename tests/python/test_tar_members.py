@@ -51,8 +51,9 @@ def test_members_of_one_key_that_lie_apart_are_refused(shards, names, fields):
         [members("images/{}.png", "masks/{}.png")],
         [members("{}.jpg"), members("{}.png")],
         [members("{}.jpg"), members("{}.txt", count=60), members("x{}.txt", count=40)],
+        [members("images/{}.jpg", count=150) + members("gt/{}.png", count=50)],
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_samples_that_are_parted_by_folders_or_shards_are_refused(shards, lists):
     with pytest.raises(fl.ConfigError, match="must be neighbours in one shard"):
@@ -95,3 +96,13 @@ def test_a_link_in_place_of_a_member_is_refused(tmp_path):
     for fields in (None, {"image": "jpg"}):
         with pytest.raises(fl.ConfigError, match=r'"b\.jpg" is a link.*--dereference'):
             fl.WebDataset(path, fields)
+
+
+def test_whole_samples_that_only_seem_parted_are_read(shards, tmp_path):
+    assert len(shards(["3.jpg", "4.jpg", "3.png"], fields={"image": "jpg;png"})) == 3
+    by_class = sorted(
+        members(*(f"{c}/{{}}.{e}" for c in ("masks", "bare") for e in ("jpg", "cls")))
+    )
+    assert len(shards(by_class)) == 200
+    linked = write(tmp_path / "linked.tar", tar({"a.jpg": b"1", "latest.log": "a.jpg"}))
+    assert len(fl.WebDataset(linked)) == 1

@@ -93,6 +93,7 @@ bool is_placeholder(uint64_t size) {
 
 // Tells the metadata after an empty clip from audio that the header does not count.
 bool is_chunk_at(FileBytes& bytes, int64_t offset, std::endian order) {
+  if (bytes.at(offset, 3) == "TAG" || bytes.at(offset, 3) == "ID3") return true;
   const auto is_printable = [](char letter) { return letter >= ' ' && letter <= '~'; };
   return std::ranges::all_of(bytes.at(offset, 4), is_printable) &&
          offset + 8 + static_cast<int64_t>(bytes.number_at(offset + 4, 4, order)) <= bytes.size();

@@ -45,11 +45,11 @@ uint64_t hash_of_excerpts(const FileReader& file, const ShardTable& table) {
 }  // namespace
 
 Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease)
-    : path_(found.path), signature_(format.signature) {
+    : path_(found.path), signature_(format.signature), scan_(format.scan) {
   InputFile file(found);
   if (const auto stamp = file.stamp()) stamp_ = hash(path_, *stamp);
   listed_ = file.listed();
-  status_ = file.status;
+  changes_.emplace(file.status);
   if (!file.is_remote()) ends_ = hash_of_ends(file);
   cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
   const std::string findings_name = format.table_name + "-remote";
@@ -62,6 +62,7 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
   const std::string head(reader->view(0, 512));
   if (!signature_.recognizes(head) && feedline::is_compressed(head)) {
     lease.take();
+    cache_->name_by_content(file);
     std::optional<InputFile> copy = cache_->intact_copy();
     if (!copy) lease.note_new_copy();
     file = copy ? std::move(*copy) : cache_->open_copy(file, signature_);
@@ -73,7 +74,7 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
   if (auto saved = saves_table ? cache_->load_table(format.table_name) : std::nullopt) {
     table_ = std::move(*saved);
   } else {
-    table_ = scan(*reader, format);
+    table_ = scan(*reader);
     table_.shrink();
     if (saves_table) cache_->save_table(format.table_name, table_);
   }
@@ -103,9 +104,9 @@ bool Shard::recall(const std::string& name) {
   return true;
 }
 
-ShardTable Shard::scan(FileReader& reader, const ShardFormat& format) const {
+ShardTable Shard::scan(FileReader& reader) const {
   try {
-    return format.scan(reader);
+    return scan_(reader);
   } catch (const DataError& error) {
     if (!is_compressed()) throw;
     unlink(copy_path_.c_str());
@@ -151,13 +152,26 @@ InputFile Shard::open_copy() const {
 // Some FUSE mounts give a file another inode at each opening, so that alone proves nothing.
 bool Shard::has_changed(const InputFile& original) const {
   if (original.is_remote()) return false;
-  return original.has_changed_since(status_, path_) ||
-         (original.status.inode != status_.inode && hash_of_ends(original) != ends_);
+  return changes_->has_changed(original, [&] { return has_same_content(original); }) ||
+         (original.status.inode != changes_->original().inode && hash_of_ends(original) != ends_);
+}
+
+bool Shard::has_same_content(const InputFile& original) const {
+  if (is_compressed()) return cache_->is_copy_of(original);
+  try {
+    FileReader reader(original);
+    return scan_(reader).serialize(0) == table_.serialize(0) &&
+           hash_of_excerpts(reader, table_) == excerpts_;
+  } catch (const DataError&) {
+    return false;
+  }
 }
 
 bool Shard::is_intact(const InputFile& file) const {
   if (!cache_) return true;
-  return is_compressed() ? !file.has_changed_since(file.status, copy_path_) : !has_changed(file);
+  if (!is_compressed()) return !has_changed(file);
+  const FileStatus now = file.current_status();
+  return now.size == file.status.size && now.modified == file.status.modified;
 }
 
 void Shard::read_with(const std::function<void(const InputFile&)>& reader) const {

@@ -67,7 +67,7 @@ class Shard {
 
   std::string findings() const;
   bool recall(const std::string& name);
-  ShardTable scan(FileReader& reader, const ShardFormat& format) const;
+  ShardTable scan(FileReader& reader) const;
   void settle(InputFile file);
   /// The first local shards to ask keep their descriptor, up to a share of the process's limit. For
   /// the rest, `own` receives a new one each time: under a shuffle, no other choice of which to
@@ -75,18 +75,20 @@ class Shard {
   const InputFile& open(std::optional<InputFile>& own) const;
   InputFile open_copy() const;
   bool has_changed(const InputFile& original) const;
+  bool has_same_content(const InputFile& original) const;
   bool is_intact(const InputFile& file) const;
 
   std::string path_;
   std::unique_ptr<ShardCache> cache_;
   ShardSignature signature_{};
+  std::function<ShardTable(ByteReader&)> scan_;
   std::string copy_path_;
   ShardTable table_;
   std::optional<uint64_t> stamp_;
   uint64_t excerpts_ = 0;
   // Of the file at `path_`, as it was opened.
   std::optional<RemoteFile> listed_;
-  FileStatus status_;
+  std::optional<ChangeCheck> changes_;
   uint64_t ends_ = 0;
   FileStatus copy_status_;
   mutable std::atomic<Kept*> kept_ = nullptr;  ///< Owned.

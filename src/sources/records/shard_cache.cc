@@ -23,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The number rises with any change to these files, or to what a scan takes for a sample.
-constexpr uint64_t kCacheFormat = 3;
+constexpr uint64_t kCacheFormat = 4;
 
 // A smaller copy is written whatever it holds, and the scan judges it. An empty tar file is zeros.
 constexpr int64_t kMostUnrecognized = 1 << 16;
@@ -82,11 +82,30 @@ std::string checksum_line(std::string_view findings, uint64_t version) {
   return fmt::format("{:016x}\n", hash(findings, version));
 }
 
+std::optional<std::string> read_checked(const std::string& path, uint64_t version) {
+  const std::string content = content_of(path);
+  std::string findings = content.substr(content.find('\n') + 1);
+  if (!content.starts_with(checksum_line(findings, version))) return std::nullopt;
+  return findings;
+}
+
 // A file system's clock may not tick between two writes, but a server's version always changes.
 uint64_t version_of(const InputFile& shard) {
-  const std::optional<uint64_t> stamp = shard.stamp();
-  const uint64_t ends = shard.is_remote() && stamp ? 0 : hash_of_ends(shard);
-  return mix_bits(mix_bits(stamp.value_or(0) + kCacheFormat) + ends);
+  const uint64_t ends = shard.is_remote() && shard.stamp() ? 0 : hash_of_ends(shard);
+  return hash(std::vector{shard.size, shard.modified}, mix_bits(kCacheFormat) + ends);
+}
+
+uint64_t hash_of_content(const InputFile& file) {
+  constexpr int64_t kBlockBytes = 1 << 20;
+  std::string block;
+  uint64_t result = kCacheFormat;
+  for (int64_t offset = 0; offset < file.size; offset += kBlockBytes) {
+    check_interrupt();
+    block.resize(std::min(kBlockBytes, file.size - offset));
+    file.read_at(offset, block.data(), std::ssize(block));
+    result = hash(block, result);
+  }
+  return result;
 }
 
 }  // namespace
@@ -100,7 +119,27 @@ uint64_t hash_of_ends(const InputFile& file) {
 }
 
 ShardCache::ShardCache(const std::string& root, const std::string& path, const InputFile& shard)
-    : root_(root), path_(path), folder_(folder_of_shard(root, path)), version_(version_of(shard)) {}
+    : root_(root),
+      path_(path),
+      folder_(folder_of_shard(root, path)),
+      version_(version_of(shard)),
+      stamp_(mix_bits(version_) + shard.stamp().value_or(0)) {}
+
+void ShardCache::name_by_content(const InputFile& shard) {
+  if (shard.is_remote() || root_.empty()) return;
+  const std::string path = folder_ + "/content";
+  std::optional<uint64_t> content = parse_number<uint64_t>(read_checked(path, stamp_).value_or(""));
+  if (!content) {
+    content = hash_of_content(shard);
+    const std::string text = std::to_string(*content);
+    if (make_shard_folder(root_, folder_)) write_whole(path, checksum_line(text, stamp_) + text);
+  }
+  version_ = stamp_ = *content;
+}
+
+bool ShardCache::is_copy_of(const InputFile& shard) const {
+  return hash_of_content(shard) == version_;
+}
 
 std::string ShardCache::file_path(std::string_view ending) const {
   return fmt::format("{}/{:016x}{}", folder_, version_, ending);
@@ -201,23 +240,20 @@ void ShardCache::refuse(const std::string& reason) const {
 
 std::optional<ShardTable> ShardCache::load_table(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
-  return ShardTable::deserialize(content_of(file_path('.' + name + kTableEnding)), version_);
+  return ShardTable::deserialize(content_of(file_path('.' + name + kTableEnding)), stamp_);
 }
 
 void ShardCache::save_table(const std::string& name, const ShardTable& table) const {
-  if (!root_.empty()) save(name, table.serialize(version_));
+  if (!root_.empty()) save(name, table.serialize(stamp_));
 }
 
 std::optional<std::string> ShardCache::load_findings(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
-  const std::string content = content_of(file_path('.' + name + kTableEnding));
-  std::string findings = content.substr(content.find('\n') + 1);
-  if (!content.starts_with(checksum_line(findings, version_))) return std::nullopt;
-  return findings;
+  return read_checked(file_path('.' + name + kTableEnding), stamp_);
 }
 
 void ShardCache::save_findings(const std::string& name, std::string_view findings) const {
-  if (!root_.empty()) save(name, checksum_line(findings, version_).append(findings));
+  if (!root_.empty()) save(name, checksum_line(findings, stamp_).append(findings));
 }
 
 // In place: rivals write the same bytes, and a checksum gives a torn file away.

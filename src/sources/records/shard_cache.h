@@ -26,6 +26,11 @@ class ShardCache {
   /// `root` is the cache folder, or empty for none.
   ShardCache(const std::string& root, const std::string& path, const InputFile& shard);
 
+  /// For a compressed shard. Its copy then stays in use through a chmod or a touch.
+  void name_by_content(const InputFile& shard);
+  /// Whether this local shard has the content that `name_by_content` found.
+  bool is_copy_of(const InputFile& shard) const;
+
   /// Opens the unpacked copy, which only one of all threads and processes makes. It gets its name
   /// once it is whole, so a kill leaves nothing that could be taken for it. One that has changed
   /// since is made anew.
@@ -63,7 +68,11 @@ class ShardCache {
   std::string root_;
   std::string path_;
   std::string folder_;
+  /// Names the files. It leaves out the ctime and the inode, so that a shard that is copied to its
+  /// path anew for each job does not leave a table behind each time.
   uint64_t version_;
+  /// A table is valid only if it was saved with this.
+  uint64_t stamp_;
 };
 
 }  // namespace feedline

@@ -16,8 +16,8 @@ constexpr size_t kMostGroups = 1000;
 constexpr size_t kMostExtensionBytes = 1 << 20;
 
 bool is_annotation_folder(std::string_view folder) {
-  constexpr std::array<std::string_view, 4> kNames{"masks", "labels", "annotations",
-                                                   "segmentations"};
+  constexpr std::array<std::string_view, 7> kNames{
+      "masks", "labels", "annotations", "segmentations", "segmentationclass", "gt", "gtfine"};
   return std::ranges::any_of(split_at(folder, "/"), [&](std::string_view name) {
     return is_one_of(lower_case(name), kNames);
   });
@@ -36,7 +36,10 @@ bool are_disjoint(const Extensions& some, const Extensions& others) {
 
 // A list of strings, in which each list of the census follows its length.
 std::string TarCensus::serialize() const {
-  std::vector<std::string> items{std::to_string(stems), std::to_string(groups.size())};
+  std::vector<std::string> items{std::to_string(stems), std::to_string(member_starts),
+                                 std::to_string(parted_key.size())};
+  items.insert(items.end(), parted_key.begin(), parted_key.end());
+  items.push_back(std::to_string(groups.size()));
   for (const Group& group : groups) {
     items.push_back(std::to_string(group.samples));
     items.push_back(fmt::format("{}", fmt::join(group.extensions, "/")));  // None holds a slash.
@@ -56,6 +59,9 @@ TarCensus TarCensus::deserialize(std::string_view bytes) {
 
   TarCensus census;
   census.stems = number();
+  census.member_starts = number();
+  census.parted_key.resize(number());
+  for (std::string& name : census.parted_key) name = text();
   census.groups.resize(number());
   for (Group& group : census.groups) {
     group.samples = static_cast<int64_t>(number());
@@ -93,13 +99,17 @@ void TarCensusTaker::add_link(const std::string& extension, const std::string& n
   if (census_.links.size() < kMostGroups) census_.links.emplace(excerpt(extension), excerpt(name));
 }
 
+void TarCensusTaker::add_member_start(std::string_view bytes) {
+  census_.member_starts = hash(bytes, census_.member_starts);
+}
+
 TarCensus TarCensusTaker::finish(ByteReader& file) {
   const auto is_annotation = [](const Entry& entry) { return entry.is_in_annotation_folder; };
   if (census_.groups.size() > 1 || std::ranges::any_of(entries_, is_annotation)) {
     std::ranges::sort(entries_, {}, [](const Entry& entry) {
       return std::tuple(entry.stem, entry.key, entry.offset);
     });
-    refuse_parted_keys(file);
+    find_parted_key(file);
     find_parted_folders(file);
   }
   return std::move(census_);
@@ -107,11 +117,15 @@ TarCensus TarCensusTaker::finish(ByteReader& file) {
 
 // A key may come twice with the same members, as when shards are concatenated.
 bool TarCensusTaker::complete_each_other(const Entry& a, const Entry& b) const {
-  return a.is_in_annotation_folder != b.is_in_annotation_folder ||
-         are_disjoint(census_.groups[a.group].extensions, census_.groups[b.group].extensions);
+  const Extensions& some = census_.groups[a.group].extensions;
+  const Extensions& others = census_.groups[b.group].extensions;
+  // With several members each, they are whole samples, and "masks" is the name of a class.
+  const bool are_lone_files = some.size() == 1 || others.size() == 1;
+  return (are_lone_files && a.is_in_annotation_folder != b.is_in_annotation_folder) ||
+         are_disjoint(some, others);
 }
 
-void TarCensusTaker::refuse_parted_keys(ByteReader& file) {
+void TarCensusTaker::find_parted_key(ByteReader& file) {
   const Entry* first = nullptr;
   for (size_t i = 0; i + 1 < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
@@ -119,14 +133,12 @@ void TarCensusTaker::refuse_parted_keys(ByteReader& file) {
     if (first == nullptr || entry.offset < first->offset) first = &entry;
   }
   if (first == nullptr) return;
-  fail<DataError>(
-      R"("{}" and "{}" have one key, but other samples lie between them. A sample's members must )"
-      "be neighbours; pack the files again in order, as tar --sort=name does",
-      name_at(file, first[0].offset), name_at(file, first[1].offset));
+  census_.parted_key = {name_at(file, first[0].offset), name_at(file, first[1].offset)};
 }
 
 void TarCensusTaker::find_parted_folders(ByteReader& file) {
   size_t paired = 0;
+  int64_t paired_annotations = 0;
   const Entry* example = nullptr;
   for (size_t begin = 0, end = 0; begin < entries_.size(); begin = end) {
     bool all_complete = true;
@@ -136,10 +148,14 @@ void TarCensusTaker::find_parted_folders(ByteReader& file) {
     }
     if (end - begin == 1 || !all_complete) continue;
     paired += end - begin;
+    paired_annotations += std::ranges::count_if(std::span(entries_).subspan(begin, end - begin),
+                                                &Entry::is_in_annotation_folder);
     example = &entries_[begin];
   }
   // Class folders share stems too, and some of those differ in their format by chance.
-  if (example == nullptr || 10 * paired < 9 * entries_.size()) return;
+  const auto annotations = std::ranges::count_if(entries_, &Entry::is_in_annotation_folder);
+  const bool annotations_pair_up = annotations > 1 && 10 * paired_annotations >= 9 * annotations;
+  if (example == nullptr || (10 * paired < 9 * entries_.size() && !annotations_pair_up)) return;
   census_.parted_by_folders = {name_at(file, example[0].offset), name_at(file, example[1].offset)};
 }
 

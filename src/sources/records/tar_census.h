@@ -25,6 +25,10 @@ struct TarCensus {
   std::map<std::string, std::string> links;
   /// A hash of all keys without their folders, in any order.
   uint64_t stems = 0;
+  /// A hash of each member's header and first bytes, where labels and captions lie.
+  uint64_t member_starts = 0;
+  /// Two members that have one key but lie apart, if any do.
+  std::vector<std::string> parted_key;
   /// Two members such as "images/a.jpg" and "masks/a.png", if nearly all samples pair up so.
   std::vector<std::string> parted_by_folders;
 
@@ -40,7 +44,7 @@ class TarCensusTaker {
   /// `offset` is that of the sample's first member.
   void add_sample(std::string_view key, int64_t offset, Extensions extensions);
   void add_link(const std::string& extension, const std::string& name);
-  /// Throws DataError if members with one key lie apart, which would make halves of samples.
+  void add_member_start(std::string_view bytes);
   TarCensus finish(ByteReader& file);
 
  private:
@@ -53,7 +57,7 @@ class TarCensusTaker {
   };
 
   bool complete_each_other(const Entry& a, const Entry& b) const;
-  void refuse_parted_keys(ByteReader& file);
+  void find_parted_key(ByteReader& file);
   void find_parted_folders(ByteReader& file);
 
   TarCensus census_;

@@ -1,5 +1,6 @@
 #include "sources/records/tar_fields.h"
 
+#include <array>
 #include <map>
 #include <set>
 
@@ -51,6 +52,14 @@ std::vector<TarCensus::Group> by_kind(const std::vector<TarCensus::Group>& group
   return kinds;
 }
 
+// As opposed to a link such as "latest.log", which belongs to no sample.
+bool is_usual_member(std::string_view extension) {
+  constexpr std::array<std::string_view, 4> kOthers{"cls", "json", "txt", "npy"};
+  const std::string_view last = extension.substr(extension.rfind('.') + 1);
+  return kImageFiles.has_extension(last) || kAudioFiles.has_extension(last) ||
+         is_one_of(last, kOthers);
+}
+
 bool has_member_for(const TarCensus::Group& group, const TarField& field) {
   return !are_disjoint(field.extensions, group.extensions);
 }
@@ -70,9 +79,12 @@ TarSurvey::TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards) {
 }
 
 Named<TarField> TarSurvey::infer_fields() const {
+  refuse_parted_keys();
   refuse_parted_samples();
   for (const auto& [path, census] : shards_) {
-    if (!census.links.empty()) refuse_link(path, census.links.begin()->second);
+    for (const auto& [extension, link] : census.links) {
+      if (is_usual_member(extension)) refuse_link(path, link);
+    }
   }
   const TarCensus::Group usual = std::ranges::max(by_kind(groups_), {}, &TarCensus::Group::samples);
   Named<TarField> fields;
@@ -117,6 +129,17 @@ Named<TarField> TarSurvey::infer_fields() const {
   return fields;
 }
 
+void TarSurvey::refuse_parted_keys() const {
+  for (const auto& [path, census] : shards_) {
+    if (census.parted_key.empty()) continue;
+    fail<DataError>(
+        R"({}: "{}" and "{}" have one key, but other samples lie between them. A sample's members )"
+        "must be neighbours; pack the files again in order, as tar --sort=name does, or pass "
+        "fields= if each is a sample of its own",
+        path, census.parted_key.front(), census.parted_key.back());
+  }
+}
+
 void TarSurvey::refuse_parted_samples() const {
   constexpr std::string_view kRemedy =
       "A sample's members must be neighbours in one shard, with one key, as in a.jpg and "
@@ -157,6 +180,7 @@ void TarSurvey::check_fields(const Named<TarField>& fields) const {
     return std::ranges::all_of(
         needed, [&](const std::string& name) { return has_member_for(group, fields[name]); });
   };
+  if (!std::ranges::all_of(groups_, has_all)) refuse_parted_keys();
   if (each_is_somewhere && std::ranges::none_of(groups_, has_all)) {
     fail<ConfigError>(
         "WebDataset: no one sample has members for all of {}. A sample's members must be "

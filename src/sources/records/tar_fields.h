@@ -27,10 +27,12 @@ class TarSurvey {
   /// further member that some of those have. It refuses shards in which samples seem to lie in
   /// pieces.
   Named<TarField> infer_fields() const;
-  /// Refuses fields that would lose links, or that no one sample has together.
+  /// Refuses fields that would lose links or make halves of samples, or that no one sample has
+  /// together.
   void check_fields(const Named<TarField>& fields) const;
 
  private:
+  void refuse_parted_keys() const;
   void refuse_parted_samples() const;
   [[noreturn]] static void refuse_link(const std::string& shard, const std::string& link);
 

@@ -58,6 +58,9 @@ ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
         key.assign(member->name, 0, *dot);
       }
       if (extensions.size() < kMostParts) extensions.push_back(extension_after(*member, *dot));
+      constexpr int64_t kBlock = 512;
+      census.add_member_start(
+          file.view(member->offset - kBlock, kBlock + std::min(member->size, kBlock)));
       end_of_samples = member->end;
     } else if (member->type != TarMember::Type::kFolder) {
       ++table.ignored;

@@ -27,21 +27,24 @@ constexpr std::array kPluralWords{"labels", "tags",       "classes",  "categorie
                                   "genres", "attributes", "findings", "keywords"};
 constexpr std::array kTextWords{"text",     "transcript", "transcription", "sentence", "caption",
                                 "captions", "prompt",     "description",   "utterance"};
-constexpr std::array kOtherWords{
-    // Row numbers and identifiers.
-    "unnamed", "index", "idx", "row", "rowid", "uid", "uuid", "guid", "md5", "sha", "sha1",
-    "sha256", "hash", "phash", "checksum",
-    // Facts about the file.
-    "width", "height", "size", "filesize", "bytes", "shape", "resolution", "aspect", "channels",
-    "format", "ext", "extension", "duration", "length", "seconds", "frames", "samples", "fps",
-    "sampling", "bitrate",
-    // How it is used.
-    "split", "fold", "kfold", "set", "subset", "dataset", "partition", "phase", "usage", "train",
-    "training", "val", "valid", "validation", "test", "holdout", "shard",
-    // Where it comes from.
-    "url", "uri", "link", "source", "license", "licence", "copyright", "photographer", "annotator",
-    "date", "time", "datetime", "timestamp", "created", "modified", "note", "notes", "comment",
-    "comments"};
+constexpr std::array kQuantityWords{"score", "target", "value", "rating", "age"};
+constexpr std::array kRowNumberWords{"unnamed", "index", "idx", "row", "rowid"};
+// As a name's last word, these say that it holds no labels.
+constexpr std::array kFactWords{
+    "uid",   "uuid",     "guid",  "md5",      "sha",       "sha1",     "sha256",     "hash",
+    "phash", "checksum", "width", "height",   "w",         "h",        "filesize",   "bytes",
+    "fps",   "bitrate",  "split", "fold",     "kfold",     "holdout",  "shard",      "url",
+    "uri",   "no",       "nr",    "datetime", "timestamp", "duration", "resolution", "channels"};
+// These do so only on their own, or beside `kQualifiers`: "dress_size" and "covid_test" are labels.
+constexpr std::array kWeakFactWords{
+    "size",   "aspect",  "format",   "ext",       "extension",    "length",     "seconds",
+    "frames", "samples", "sampling", "set",       "subset",       "dataset",    "partition",
+    "usage",  "train",   "training", "val",       "valid",        "validation", "test",
+    "link",   "license", "licence",  "copyright", "photographer", "annotator",  "date",
+    "time",   "created", "modified", "notes",     "comment",      "comments"};
+constexpr std::array kQualifiers{"image", "img",   "file", "photo", "audio", "clip", "original",
+                                 "orig",  "is",    "num",  "n",     "px",    "id",   "taken",
+                                 "rate",  "ratio", "data", "text",  "at",    "in",   "ms"};
 
 // Splits at whatever is no letter or digit, and where a capital follows a small letter.
 std::vector<std::string> words_in(std::string_view name) {
@@ -83,14 +86,29 @@ bool names_several_labels(std::string_view name) { return has_word(name, kPlural
 bool names_text(std::string_view name) {
   // Only the last word counts, since "text_length" and "sentence_id" hold numbers.
   const std::vector<std::string> words = words_in(name);
-  return is_one_of(words.back(), kTextWords) && !has_word(name, kLabelWords);
+  return is_one_of(words.back(), kTextWords) && !has_word(name, kLabelWords) && words[0] != "has";
+}
+
+bool names_quantity(std::string_view name) { return has_word(name, kQuantityWords); }
+
+bool names_row_numbers(std::string_view name) {
+  return simplify(name).empty() ||
+         (has_word(name, kRowNumberWords) && !has_word(name, kLabelWords));
 }
 
 bool names_other_facts(std::string_view name) {
   if (has_word(name, kLabelWords)) return false;
   const std::string simple = simplify(name);
-  return simple.empty() || is_one_of(simple, kIdNames) || has_word(name, kTextWords) ||
-         has_word(name, kOtherWords);
+  if (names_row_numbers(name) || names_text(name) || is_one_of(simple, kIdNames) ||
+      simple.ends_with("width") || simple.ends_with("height")) {
+    return true;
+  }
+  std::vector<std::string> words = words_in(name);
+  std::erase_if(words,
+                [](const auto& word) { return word.empty() || is_one_of(word, kQualifiers); });
+  const auto is_weak = [](const std::string& word) { return is_one_of(word, kWeakFactWords); };
+  return !words.empty() &&
+         (is_one_of(words.back(), kFactWords) || std::ranges::all_of(words, is_weak));
 }
 
 }  // namespace feedline

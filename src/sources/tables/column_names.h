@@ -18,6 +18,10 @@ bool names_classes(std::string_view name);
 bool names_several_labels(std::string_view name);
 /// Such as "transcript", whose cells are text even if they are digits.
 bool names_text(std::string_view name);
+/// Such as "score", whose cells are measurements.
+bool names_quantity(std::string_view name);
+/// Such as "Unnamed: 0", or no name at all.
+bool names_row_numbers(std::string_view name);
 /// Such as "width", "split" or "Unnamed: 0", which is never taken for the labels unasked.
 bool names_other_facts(std::string_view name);
 

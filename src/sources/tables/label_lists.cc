@@ -19,8 +19,14 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
   std::vector<std::pair<size_t, Cells>> compounds;
   std::unordered_map<std::string_view, int64_t> uses;
   std::unordered_set<std::string_view> alone;
+  std::unordered_map<std::string_view, size_t> first_places;
+  std::unordered_set<std::string_view> moving;
   for (size_t i = 0; i < cells.size(); ++i) {
     Cells parts = split_labels(cells[i], separator);
+    for (size_t place = 0; place < parts.size(); ++place) {
+      if (first_places.emplace(parts[place], place).first->second != place)
+        moving.insert(parts[place]);
+    }
     std::ranges::sort(parts);
     parts.erase(std::ranges::unique(parts).begin(), parts.end());
     for (const std::string_view part : parts) ++uses[part];
@@ -38,7 +44,10 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
       !alone.empty() || std::ranges::adjacent_find(compounds, differ) != compounds.end();
   const bool has_few_parts = is_plural && lengths_vary && cells.size() > uses.size();
   const auto is_alone = [&](std::string_view part) { return alone.contains(part); };
-  const auto is_shared = [&](std::string_view part) { return uses[part] > 1; };
+  // The parts of "Paris, France" or "Aves;Corvidae" are shared too, but keep to their places.
+  const auto is_shared = [&](std::string_view part) {
+    return alone.contains(part) || moving.contains(part);
+  };
   std::vector<size_t> lists;
   for (const auto& [cell, parts] : compounds) {
     const bool is_list = is_usual_in_names ? has_few_parts || std::ranges::all_of(parts, is_alone)
@@ -66,12 +75,16 @@ Cells split_labels(std::string_view cell, std::string_view separator) {
   const bool has_brackets = is_enclosed(cell, '[', ']');
   if (has_brackets) cell = cell.substr(1, cell.size() - 2);
   Cells labels;
-  for (std::string_view label : split_at(cell, separator)) {
-    label = trim(label);
-    if (has_brackets && (is_enclosed(label, '\'', '\'') || is_enclosed(label, '"', '"'))) {
-      label = label.substr(1, label.size() - 2);
-    }
+  while (!(cell = trim(cell)).empty()) {
+    // Python quotes the names in a list, and they may hold the separator.
+    const bool is_quoted = has_brackets && (cell[0] == '\'' || cell[0] == '"');
+    const size_t close = is_quoted ? cell.find(cell[0], 1) : cell.npos;
+    const size_t end = close != cell.npos ? close + 1 : std::min(cell.find(separator), cell.size());
+    const std::string_view label =
+        close != cell.npos ? cell.substr(1, close - 1) : trim(cell.substr(0, end));
     if (!label.empty()) labels.push_back(label);
+    cell.remove_prefix(end);
+    if (cell.starts_with(separator)) cell.remove_prefix(separator.size());
   }
   return labels;
 }

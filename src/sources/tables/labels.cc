@@ -22,6 +22,10 @@ constexpr std::array<std::string_view, 9> kSplitNames{
     "train", "training", "val", "valid", "validation", "dev", "test", "testing", "eval"};
 // In a shorter table, each row may well have a class of its own.
 constexpr size_t kFewestRowsForIds = 20;
+// Letter case does tell classes apart among symbols ("a" and "A") and in a large vocabulary, such
+// as ImageNet's with its "Cardigan" and "cardigan".
+constexpr size_t kLongestSymbol = 2;
+constexpr size_t kMostTypedClasses = 500;
 // Each sample's label has a float32 for each of them.
 constexpr int64_t kMostListClasses = 1 << 20;
 
@@ -70,9 +74,17 @@ void Labels::add(std::string text, int64_t line) {
     text.replace(at, kHardSpace.size(), 1, ' ');
   }
   if (!are_lists()) return codes_.push_back(code_for(text, line));
-  for (const std::string_view label : split_labels(text, separator_.value_or(""))) {
-    codes_.push_back(code_for(std::string(label), line));
+  const std::vector<std::string_view> labels = split_labels(text, separator_.value_or(""));
+  const auto is_flag = [](std::string_view label) {
+    return to_number(label) == 0 || to_number(label) == 1;
+  };
+  if (labels.size() > 2 && std::ranges::all_of(labels, is_flag)) {
+    fail<ConfigError>(
+        R"(line {} has the label "{}", which is a flag for each class and no list of classes; )"
+        "pass labeled=False and fields=, and parse it in a Map",
+        line, excerpt(text));
   }
+  for (const std::string_view label : labels) codes_.push_back(code_for(std::string(label), line));
   list_ends_.push_back(std::ssize(codes_));
 }
 
@@ -147,19 +159,23 @@ bool Labels::are_numbered_classes() const {
   const Distinct* first = nullptr;
   const Distinct* second = nullptr;
   size_t names = 0;
+  bool has_fractions = false;
   for (const Distinct& label : distinct_) {
     const auto number = to_number(label.text);
     if (!number) {
       ++names;
       continue;
     }
+    has_fractions = has_fractions || !is_whole(*number);
     // "3.0" is how programs write 3, and a double cannot tell larger integers apart.
     if (is_whole(*number) && (!is_digits(label.text) || *number >= 0x1p53)) continue;
     const auto [known, is_new] = by_number.emplace(*number, &label);
     if (!is_new && first == nullptr) std::tie(first, second) = std::pair(known->second, &label);
   }
-  if (first == nullptr || 2 * names > distinct_.size()) return false;
-  if (names_classes(column_)) return true;
+  if (2 * names > distinct_.size()) return false;
+  // Each split of a table must read alike, though only one may have both spellings.
+  if (names_classes(column_)) return has_fractions || first != nullptr;
+  if (first == nullptr || (has_fractions && names_quantity(column_))) return false;
   fail<ConfigError>(
       R"(line {} has the label "{}" and line {} has "{}", which are one number; write them alike, or )"
       "pass classes= if they are different classes",
@@ -247,6 +263,12 @@ void Labels::find_classes(std::vector<std::string>& warnings) {
     std::erase_if(lower, [](char c) { return c == ' ' || c == '\t' || c == '_'; });
     if (lower.ends_with('.')) lower.pop_back();
     const auto [other, is_new] = spellings.emplace(lower, text);
+    if (!is_new && lower.size() > kLongestSymbol && distinct_.size() <= kMostTypedClasses) {
+      fail<ConfigError>(
+          R"("{}" on line {} and "{}" look like one class, typed in two ways; spell them alike, )"
+          "or pass classes= if they are different classes",
+          excerpt(text), line, excerpt(other->second));
+    }
     if (!is_new && warnings.empty()) {
       warnings.push_back(fmt::format(R"("{}" on line {} and "{}" are different classes)",
                                      excerpt(text), line, excerpt(other->second)));

@@ -98,12 +98,13 @@ class LayoutFinder {
     }
     layout.delimiter =
         options.delimiter.empty() ? find_delimiter(text, options.quoting) : options.delimiter[0];
-    const std::vector<Row> rows =
+    std::vector<Row> rows =
         first_rows(text, layout.delimiter, options.quoting, [&](const Row& row) {
           // NumPy writes a header as a comment.
           return row.starts_with_hash && !lists_a_file(row, is_file) &&
                  (is_data(row) || !is_header(row));
         });
+    drop_comments_that_mention_a_file(rows);
     find_start(rows, is_file);
     layout.path_column =
         options.path_column.is_null() ? find_paths() : resolve("path_column", options.path_column);
@@ -126,6 +127,18 @@ class LayoutFinder {
 
   static bool lists_a_file(const Row& row, const IsFile& is_file) {
     return could_be_hash_cell(row) ? std::ranges::any_of(row.cells, is_file) : is_file(row[0]);
+  }
+
+  // As "#see 1.jpg" does, in a list whose other rows start with their file.
+  static void drop_comments_that_mention_a_file(std::vector<Row>& rows) {
+    const auto is_plain_sample = [](const Row& row) {
+      return !row.starts_with_hash && looks_like_sample(row[0]);
+    };
+    if (std::ranges::none_of(rows, is_plain_sample)) return;
+    std::erase_if(rows, [](const Row& row) {
+      return row.starts_with_hash && !looks_like_sample(row[0]) &&
+             std::ranges::any_of(row.cells, looks_like_sample);
+    });
   }
 
   bool is_data(const Row& row) const {
@@ -237,14 +250,21 @@ class LayoutFinder {
     if (found.empty()) found = columns_where(header, names_labels);
     if (found.empty()) {
       for (size_t column = 0; column < width(); ++column) {
-        const bool is_spare =
-            header.cells.empty() ? layout.first[column].empty()
-                                 : names_paths(header[column]) || names_other_facts(header[column]);
+        const std::string_view name = header[column];
+        const bool is_spare = header.cells.empty()
+                                  ? layout.first[column].empty()
+                                  : names_paths(name) || names_row_numbers(name) ||
+                                        names_text(name) || simplify(name) == "duration" ||
+                                        simplify(name) == "samplerate";
         const bool is_taken =
             column == layout.path_column || std::ranges::count(layout.field_columns, column) > 0;
         if (!is_taken && !is_spare) found.push_back(column);
       }
-      if (found.empty()) return std::nullopt;
+      // A table with other facts may have any number of them, so only a lone column is a guess.
+      const auto is_fact = [&](size_t column) {
+        return !header.cells.empty() && names_other_facts(header[column]);
+      };
+      if (std::ranges::all_of(found, is_fact)) return std::nullopt;
       layout.is_label_column_guessed = true;
     }
     if (found.size() > 1 || looks_like_sample(layout.first[found[0]])) {
