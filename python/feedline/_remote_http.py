@@ -11,6 +11,7 @@ import html
 import netrc
 import os
 import re
+import urllib.request
 import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -130,6 +131,8 @@ class HttpStore(Store):
             return await self.fs.set_session()
         if is_trusted not in self._sessions:
             options = self.fs.client_kwargs if is_trusted else _for_any_host(self.fs.client_kwargs)
+            if not is_trusted:  # With it, aiohttp would send the default login of ~/.netrc.
+                options = options | {"trust_env": False}
             owner = {"connector_owner": "connector" not in options}
             self._sessions[is_trusted] = aiohttp.ClientSession(**options | owner)
         return self._sessions[is_trusted]
@@ -145,6 +148,9 @@ class HttpStore(Store):
         is_home = (url.scheme, url.host, url.port) == (first.scheme, first.host, first.port)
         is_trusted = is_home and not address.is_foreign
         options = dict(self.fs.kwargs) if is_trusted else _for_any_host(self.fs.kwargs)
+        uses_environment = self.fs.client_kwargs.get("trust_env") and not is_trusted
+        if uses_environment and not urllib.request.proxy_bypass(url.host):
+            options.setdefault("proxy", urllib.request.getproxies().get(url.scheme))
         if url != first:
             options.pop("params", None)  # The location has its own query.
         headers = self._headers_for(is_trusted) | headers
@@ -163,17 +169,25 @@ class HttpStore(Store):
         query = f"?{_escape(address.query, '?')}" if address.query else ""
         return yarl.URL(f"{address.origin}/{_escape(address.path)}{query}", encoded=True)
 
-    async def _follow(self, address: Address, url: Any, stretch: str) -> tuple[Any, str]:
+    async def _follow(
+        self, address: Address, url: Any, stretch: str, is_resolving: bool = False
+    ) -> tuple[Any, str]:
         """The last answer, and the tag that a redirect gave the file.
 
         aiohttp would follow a redirect from HTTPS to HTTP, and take most headers to any host.
+
+        The Hub signs a URL for just the range that it is asked for, so to get one that serves for
+        the whole file, `is_resolving` names the range only where the file itself is.
         """
-        headers = {"Accept-Encoding": "identity"} | (
-            {"Range": f"bytes={stretch}"} if stretch else {}
-        )
+        whole = {"Accept-Encoding": "identity"}
+        headers = whole | ({"Range": f"bytes={stretch}"} if stretch else {})
         linked_tag = ""
         for _ in range(_MAX_REDIRECTS + 1):
-            response = await self._request(address, url, headers)
+            hides_range = is_resolving and stretch and url.origin() == self._url(address).origin()
+            response = await self._request(address, url, whole if hides_range else headers)
+            if hides_range and response.status < 300:
+                response.release()
+                response = await self._request(address, url, headers)
             if _is_transcoded(response):
                 response.release()
                 response = await self._request(address, url, headers | {"Accept-Encoding": "gzip"})
@@ -205,7 +219,9 @@ class HttpStore(Store):
     ) -> AsyncIterator[tuple[Any, str]]:
         is_at_hub = "/resolve/" in address.url
         answer = await self._follow_signed(address, stretch) if is_at_hub and may_reuse else None
-        response, tag = answer or await self._follow(address, self._url(address), stretch)
+        response, tag = answer or await self._follow(
+            address, self._url(address), stretch, is_at_hub
+        )
         if is_at_hub and not answer and response.status < 300:
             signed = _SignedUrl(response.url, tag, response.headers.get("etag", ""))
             self._keep_signed(str(self._url(address)), signed)
@@ -308,6 +324,9 @@ class HttpStore(Store):
         elif "authorization" not in map(str.lower, route.headers):
             with contextlib.suppress(OSError, netrc.NetrcParseError):  # As aiohttp does.
                 logins = netrc.netrc(os.environ.get("NETRC") or os.path.expanduser("~/.netrc"))
-                if login := logins.authenticators(urlsplit(address.url).hostname or ""):
+                host = urlsplit(address.url).hostname or ""
+                # The entry "default" is not for a host that only a table's cell has named.
+                find = logins.hosts.get if address.is_foreign else logins.authenticators
+                if login := find(host):
                     route.headers["Authorization"] = _basic(f"{login[0]}:{login[2]}".encode())
         return route

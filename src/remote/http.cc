@@ -9,6 +9,7 @@
 #include <new>
 
 #include "core/fail.h"
+#include "core/file.h"
 #include "core/hash.h"
 #include "core/interrupt.h"
 #include "remote/connection.h"
@@ -195,10 +196,21 @@ void ask_for_stored_bytes(const Request& request, const std::string& url, Respon
   }
 }
 
-Response follow_redirects(const Request& request, std::string url, const Receiver& receive) {
+// The Hub signs a URL for just the range that it is asked for, so to get one that serves for the
+// whole file, `is_resolving` names the range only where the file itself is.
+Response follow_redirects(const Request& request, std::string url, const Receiver& receive,
+                          bool is_resolving = false) {
+  const std::string hub = request.url.substr(0, path_start(request.url) + 1);
   Response response;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
-    ask_for_stored_bytes(request, url, response, receive);
+    const bool hides_range = is_resolving && !request.range.empty() && url.starts_with(hub);
+    if (hides_range) {
+      Request whole = request;
+      whole.range.clear();
+      const Receiver wants_none = [](const Response&, std::string_view) { return false; };
+      Exchange(whole, url, "identity", response, wants_none).run();
+    }
+    if (!hides_range || response.is_file()) ask_for_stored_bytes(request, url, response, receive);
     if (response.location.empty()) {
       response.url = std::move(url);
       return response;
@@ -220,7 +232,7 @@ Response get_by_signed_url(const Request& request, const Receiver& receive) {
     const SignedUrlLookup lookup(key, request.timeout);
     const std::optional<SignedUrl>& known = lookup.found();
     if (!known || known->url == request.url || lookups > 2) {
-      Response response = follow_redirects(request, request.url, receive);
+      Response response = follow_redirects(request, request.url, receive, !known);
       if (response.is_file()) lookup.keep({response.url, response.tag, response.etag});
       return response;
     }

@@ -37,10 +37,14 @@ bool is_public_parameter(std::string_view name) {
   return std::ranges::count(kNames, name) > 0;
 }
 
+// Not "key" or "session", which may as well choose the file.
 bool is_credential_parameter(std::string_view name) {
   constexpr auto kParts = std::to_array<std::string_view>(
-      {"auth", "cred", "hmac", "jwt", "key", "pass", "secret", "session", "sig", "token"});
-  return std::ranges::any_of(kParts, [&](auto part) { return name.find(part) != name.npos; });
+      {"credential", "hmac", "jwt", "password", "secret", "signature", "token"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"access_key", "accesskey", "api-key", "api_key", "apikey", "auth", "authorization"});
+  return std::ranges::count(kNames, name) > 0 ||
+         std::ranges::any_of(kParts, [&](auto part) { return name.find(part) != name.npos; });
 }
 
 }  // namespace

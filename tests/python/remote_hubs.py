@@ -100,6 +100,9 @@ def hugging_face(root, downloads):
         name = request.path.removeprefix("/datasets/us/data/resolve/main/")
         if not (root / name.lstrip("/")).is_file():
             return Reply(404, headers={"x-error-code": "EntryNotFound"})
+        # The Hub would sign the URL for that range alone.
+        if "range" in request.headers:
+            return Reply(400)
         headers = {
             "location": f"{downloads}/{quote(name)}?signature=0",
             "x-linked-etag": f'"{digest(root / name)}"',
