@@ -72,4 +72,8 @@ def indices(value: Any, what: str, mask_size: int | None = None) -> Any:
         array = np.flatnonzero(array)
     if array.ndim != 1 or (array.size > 0 and array.dtype.kind not in "iu"):
         raise problem
+    if len(array) == mask_size and len(array) > 2 and 0 <= array.min() <= array.max() <= 1:
+        raise ConfigError(
+            f"{what} is a 0 or a 1 for each sample; if it is a mask, make it bools, as with == 1"
+        )
     return np.array(array, dtype=np.int64)

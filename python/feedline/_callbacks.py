@@ -42,12 +42,12 @@ class Callback:
         self._label = label
         self._function = function
         self._catch = catch
-        self._thread_safe = thread_safe
+        self.is_thread_safe = thread_safe
         self._subject = function if subject is None else subject
         _callbacks[self.token] = self
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._thread_safe:
+        if self.is_thread_safe:
             return self._call(arguments)
         return serial_thread.run(id(self._subject), lambda: self._call(arguments))
 
@@ -58,6 +58,9 @@ class Callback:
             return None
         except self._catch as error:
             if (number := _shortage(error)) is not None:
+                # src/bindings/callbacks.cc makes this message of the number.
+                message = "Python code failed through no fault of the sample: "
+                self.failures.append((message + os.strerror(number), error))
                 return number
             detail = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             message = printable(f"{self._label} failed: {detail}")

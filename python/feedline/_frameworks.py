@@ -2,13 +2,18 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from feedline import _core, _samples
 from feedline._jax_gpu import JaxCopier
 from feedline._messages import brief
 from feedline.errors import ConfigError, Error
+
+PADDING_NEEDS_INDEX = (
+    'Loader: some batch needs padding, which only the field "index" tells from real samples; {} '
+    "and pass over the rows where it is -1, or choose a last= and batch_size that need no padding"
+)
 
 
 def _to_torch(dtype: str, array: Any) -> Any:
@@ -42,6 +47,24 @@ def _as_it_is(dtype: str, array: Any) -> Any:
 
 
 _CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch, "jax": _to_jax, "dlpack": _as_it_is}
+
+
+class _WatchedBatch(dict[str, Any]):
+    """A batch that notes whether its "index" may have been read."""
+
+    is_index_read = False
+
+    def __getitem__(self, name: str) -> Any:
+        self.is_index_read |= name == "index"
+        return super().__getitem__(name)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("get", "pop", "items", "values", "copy", "keys"):
+            self.is_index_read = True
+        return super().__getattribute__(name)
+
+    def __iter__(self) -> Iterator[str]:  # With this, `dict(batch)` goes through `keys`.
+        return super().__iter__()
 
 
 class Presenter:
@@ -92,7 +115,7 @@ class Presenter:
                     f'Loader: fields has "{name}", but the batch has {", ".join(available)}'
                 )
 
-    def __call__(self, native: _samples.NativeBatch) -> Any:
+    def __call__(self, native: _samples.NativeBatch, *, must_use_index: bool = False) -> Any:
         if self._jax_copier:
             self._jax_copier.begin_batch()
         batch = {name: self._field(kind, value) for name, kind, value in native}
@@ -101,10 +124,14 @@ class Presenter:
             return tuple(batch[name] for name in self._fields)
         if self._collate is None:
             return batch
+        watched = _WatchedBatch(batch) if must_use_index else None
         try:
-            return self._collate(batch)
+            result = self._collate(batch if watched is None else watched)
         except StopIteration as error:  # It would end the user's loop as if the epoch were over.
             raise Error("Loader: collate raised StopIteration") from error
+        if watched is not None and not watched.is_index_read and result is not watched:
+            raise ConfigError(PADDING_NEEDS_INDEX.format("read it in collate"))
+        return result
 
     def _field(self, kind: str, value: Any) -> Any:
         if isinstance(value, list):

@@ -1,12 +1,18 @@
 """The iterators over a loader. src/engine/position.h has the rules by which they move it."""
 
+import contextlib
 import signal
 import traceback
+import weakref
+import zlib
 from typing import TYPE_CHECKING, Any
 
+from feedline._frameworks import PADDING_NEEDS_INDEX
+from feedline._hints import is_from
 from feedline._ranks import Rendezvous, has_other_ranks
 from feedline.errors import ConfigError, DataError
 from feedline.samplers import Sampler
+from feedline.sources import Subset
 
 if TYPE_CHECKING:
     from feedline.loader import Loader
@@ -26,6 +32,7 @@ class EpochIterator:
             self._engine = loader._engine
             self._pass = self._engine.begin_pass()
         self._is_new = True
+        self._has_padding = False
         self._rendezvous: Rendezvous | None = None
 
     def __iter__(self) -> "EpochIterator":
@@ -51,12 +58,15 @@ class EpochIterator:
     def _next(self) -> Any:
         loader, is_first = self._loader, self._is_new
         if is_first:
-            _refuse_hidden_padding(loader)
+            self._has_padding = _check_padding(loader)
             loader._notices.before_epoch(loader)
             self._rendezvous = _rendezvous_for(loader)
+            if self._rendezvous:
+                weakref.finalize(self, self._rendezvous.leave).atexit = False
             self._is_new = False
         try:
-            native = loader._await(self._engine.next, self._pass, loader._present.dlpack)
+            with loader._watching_global_generators() if is_first else contextlib.nullcontext():
+                native = loader._await(self._engine.next, self._pass, loader._present.dlpack)
         except DataError:
             self._meet_other_ranks(is_first)
             raise
@@ -65,7 +75,7 @@ class EpochIterator:
             raise StopIteration
         self._meet_other_ranks(is_first)
         try:
-            return loader._present(native)
+            return loader._present(native, must_use_index=self._has_padding)
         except Exception as error:
             # A batch that `collate` refuses is passed, as one with a bad sample is.
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
@@ -104,26 +114,43 @@ class EndlessIterator:
             self.epoch.leave_epoch_open()
 
 
-def _refuse_hidden_padding(loader: "Loader") -> None:
-    """Before a loop's first batch, so that all ranks refuse alike."""
-    if loader._present.hides_index and loader._use(loader._engine.pads):
-        raise ConfigError(
-            'Loader: some batch needs padding, which only the field "index" tells from real '
-            "samples; add it to fields= and pass over the rows where it is -1, or choose a last= "
-            "and batch_size that need no padding"
-        )
+def _check_padding(loader: "Loader") -> bool:
+    """Before a loop's first batch, so that all ranks refuse alike.
+
+    Returns whether `collate` will get padding that the user has not asked for.
+    """
+    present = loader._present
+    if present.gives_dicts or not loader._use(loader._engine.pads):
+        return False
+    if present.hides_index:
+        raise ConfigError(PADDING_NEEDS_INDEX.format("add it to fields="))
+    return str(loader._settings["last"]).lower() != "pad"
 
 
 def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
     """For the coming loop, unless the user has said which ranks take part."""
-    settings = loader._settings
+    settings, engine = loader._settings, loader._engine
     if settings["rank"] is not None or settings["world_size"] == 1 or not has_other_ranks():
         return None
-    loop = [len(loader._source), loader.batch_size, [type(op).__name__ for op in loader.ops]]
+    position, order = loader._use(engine.upcoming_position_and_order)
+    loop = f"{len(loader._source)} samples in batches of {loader.batch_size} from {position} on"
     sampler = settings["sampler"]
     if settings["shuffle"] or (isinstance(sampler, Sampler) and sampler._spec.get("shuffle", True)):
-        loop += [loader._engine.seed(False), loader._engine.upcoming_epoch()]
-    return Rendezvous(repr(loop))
+        loop += f", in epoch {engine.upcoming_epoch()} with the seed {engine.seed(False)}"
+    steps = [type(op).__name__ for op in loader.ops]
+    choice = zlib.crc32(repr((steps, order, _subset_indices(loader.dataset))).encode())
+    return Rendezvous(f"{loop}, and the hash {choice:08x} of its steps, subset and sampler")
+
+
+def _subset_indices(source: Any) -> int | None:
+    """A hash of them. The samples themselves may differ between ranks, if they are made up."""
+    import numpy as np
+
+    if isinstance(source, Subset) and hasattr(source, "_parts"):
+        return zlib.crc32(source._parts[1].tobytes())
+    if is_from(source, "torch.utils.data") and hasattr(source, "indices"):
+        return zlib.crc32(np.asarray(source.indices, np.int64).tobytes())
+    return None
 
 
 def _is_from_signal_handler(error: Exception) -> bool:

@@ -168,6 +168,8 @@ def _to_array(name: str, value: Any) -> Any:
         array = np.asarray(value)
     except (TypeError, ValueError):
         array = np.asarray(None)
+    if array.dtype == object and array.size == 0:  # As Hugging Face formats an empty list of lists.
+        array = array.astype(np.float32)
     if not holds_numbers(array):
         raise DataError(
             f'the field "{name}" must be bytes, a string, a number, an array of numbers or a list '

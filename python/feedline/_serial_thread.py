@@ -5,6 +5,7 @@ global random generator. A thread serves where a lock would not: SQLite connecti
 work only on the thread that opened them.
 """
 
+import math
 import os
 import queue
 import threading
@@ -24,7 +25,8 @@ class _Call:
         self.function = function
         self.caller = threading.get_ident()
         self.began = 0.0
-        self.may_be_orphaned = False
+        # The age at which calls of other owners stop waiting for it.
+        self.patience = math.inf
         self.result: Any = None
         self.error: BaseException | None = None
         self.done = threading.Lock()
@@ -54,8 +56,8 @@ class SerialThread:
             self._submit(call)
         while not call.done.acquire(timeout=1):
             running = self._running
-            if running and running.may_be_orphaned:
-                self.set_aside(older_than=_STUCK_SECONDS)
+            if running and running.owner != owner:
+                self.set_aside(older_than=running.patience)
         if call.error:
             raise call.error
         return call.result
@@ -86,10 +88,10 @@ class SerialThread:
         self._users.discard(user)
         self.suspect_running_call()
 
-    def suspect_running_call(self) -> None:
+    def suspect_running_call(self, patience: float = _STUCK_SECONDS) -> None:
         """Notes that the loader for which the call was made may no longer wait for it."""
         if running := self._running:
-            running.may_be_orphaned = True
+            running.patience = min(running.patience, patience)
 
     def _submit(self, call: _Call) -> None:
         self._calls.put(call)

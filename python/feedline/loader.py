@@ -1,6 +1,7 @@
 """The loader."""
 
 import atexit
+import contextlib
 import functools
 import math
 import os
@@ -14,12 +15,13 @@ from feedline import _core, _remote, samplers, sources
 from feedline._arguments import plain
 from feedline._callbacks import Callback, attach_cause
 from feedline._frameworks import Presenter
+from feedline._global_generators import global_generator_states
 from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._jax_gpu import default_gpu
 from feedline._messages import brief, printable_lines, warn
 from feedline._notices import Notices
-from feedline._operator import Operator, check_operators
+from feedline._operator import Operator, check_operators, maps_in
 from feedline._orders import fixed_order, sample_epoch
 from feedline._ranks import framework_world
 from feedline._ray import require_ray
@@ -30,7 +32,7 @@ from feedline._steps import as_operator, differ_only_in_places
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.sources._base import Dataset, warn_about
-from feedline.sources._datasets import as_source
+from feedline.sources._datasets import as_source, python_datasets
 
 if TYPE_CHECKING:
     from feedline._ray.pump import Pump
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
 # To replace one of these makes another pipeline, and not the same one in another setting.
-_OWN_SEED_SETTINGS = {"source", "ops", "sampler", "batch_size"}
+_OWN_SEED_SETTINGS = {"source", "ops", "sampler", "shuffle", "batch_size"}
 _LONG_WAIT_SECONDS = 30.0
 _open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
@@ -197,7 +199,8 @@ class Loader:
 
     def peek(self) -> Any:
         """A copy of the next batch. The loader's position stays as it is."""
-        batch = self._await(self._engine.peek, self._present.dlpack)
+        with self._watching_global_generators():
+            batch = self._await(self._engine.peek, self._present.dlpack)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
         return self._present(batch)
@@ -332,7 +335,9 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"source": self._dataset, "ops": self._ops, **self._settings}
-        return {"arguments": arguments, "state": self.state_dict()}
+        state = self.state_dict()
+        state.pop("source_items", None)  # The dataset goes with it, as it is now.
+        return {"arguments": arguments, "state": state}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         Loader.__init__(self, **pickled["arguments"])
@@ -344,6 +349,7 @@ class Loader:
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)
         self._source_size = len(self._source)
+        self._uses_global_generators = False
 
     def _follow_length(self) -> None:
         """Between loops: starts the epoch afresh if a Python dataset has another length now."""
@@ -361,6 +367,31 @@ class Loader:
         if self._pump:
             self._pump.close()
             self._pump = self._start_pump()
+
+    @contextlib.contextmanager
+    def _watching_global_generators(self) -> Iterator[None]:
+        """Around a loop's first batch, which is made while the user's own thread does nothing.
+
+        Code that seeds a global generator, as to give an image and its mask the same draws, goes
+        wrong if the training step draws in between. So code that touches one is never run ahead.
+        """
+        datasets = python_datasets(self._source)
+        for dataset in datasets:
+            dataset._examine_again()
+        is_serial = any(not dataset._is_thread_safe for dataset in datasets) or any(
+            not step._pure for step in maps_in(self._ops)
+        )
+        if not is_serial or self._pump or self._uses_global_generators:
+            yield
+            return
+        self._engine.set_on_demand(True)
+        before = global_generator_states()
+        try:
+            yield
+        finally:
+            after = global_generator_states()
+            self._uses_global_generators = any(after[name] != before[name] for name in before)
+        self._engine.set_on_demand(self._uses_global_generators)
 
     def _start_pump(self) -> "Pump | None":
         if (place := self._engine.ray_place()) is None:
@@ -381,7 +412,7 @@ class Loader:
         while (batch := self._use(poll, *arguments, patience - waited)) is False:
             cause = self._engine.describe_stall(serial_thread.callers())
             if patience == timeout:
-                serial_thread.set_aside(older_than=timeout / 2)
+                serial_thread.suspect_running_call(patience=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
             warn(
                 f"Loader: no batch for {patience:g} s: {cause}; timeout= would end the wait",

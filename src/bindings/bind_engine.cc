@@ -172,6 +172,12 @@ void bind_engine(nb::module_& module) {
       .def("set_epoch", [](Self self, int64_t epoch) { self.call(&Engine::set_epoch, epoch); })
       .def("upcoming_epoch", [](Self self) { return self.call(&Engine::upcoming_epoch); })
       .def("is_between_loops", [](Self self) { return self.call(&Engine::is_between_loops); })
+      .def("upcoming_position_and_order",
+           [](Self self) {
+             const auto [position, order] = self.call(&Engine::upcoming_position_and_order);
+             return nb::make_tuple(position, order);
+           })
+      .def("set_on_demand", [](Self self, bool value) { self.call(&Engine::set_on_demand, value); })
       .def("pads", [](Self self) { return self.call(&Engine::pads); })
       .def("seed", [](Self self, bool is_final) { return self.call(&Engine::seed, is_final); })
       .def("adopt_seed", [](Self self, int64_t seed) { self.call(&Engine::adopt_seed, seed); })

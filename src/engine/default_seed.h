@@ -8,10 +8,10 @@ namespace feedline {
 
 /// The seed of a loader that was given none.
 ///
-/// Loaders that could mirror each other form a family: they have one number of samples and one kind
-/// of order. Each takes the next of its family's seeds when it first needs one. The seeds are the
-/// same in every process, so ranks agree and a rerun repeats. With several ranks, a loader that was
-/// only looked at gives its seed back, since one rank alone may have made it.
+/// Loaders that are alike in their number of samples, batch size, kind of order and steps form a
+/// family, which has seeds of its own. Each takes the next of those when it first needs one. The
+/// seeds are the same in every process, so ranks agree and a rerun repeats. With several ranks, a
+/// loader that was only looked at gives its seed back, since one rank alone may have made it.
 class DefaultSeed {
  public:
   struct Family {

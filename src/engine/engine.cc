@@ -1,11 +1,13 @@
 #include "engine/engine.h"
 
+#include "cache/source_identity.h"
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/remote.h"
 #include "engine/environment.h"
 #include "engine/spec.h"
 #include "engine/state.h"
+#include "ops/prefix.h"
 
 namespace feedline {
 namespace {
@@ -19,6 +21,15 @@ constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
 Settings checked(Settings settings) {
   check_settings(settings);
   return settings;
+}
+
+// The program may change its own objects, and what its own code depends on.
+bool may_change_between_epochs(const Pipeline& pipeline, const Settings& settings) {
+  const auto is_users = [](const Source* leaf) {
+    return as_user_dataset(*leaf) != nullptr || is_mutable(*leaf);
+  };
+  return !pipeline.is_pure() || settings.sampler_function ||
+         std::ranges::any_of(leaves_of(pipeline.source()), is_users);
 }
 
 Batch deep_copy(Batch batch) {
@@ -118,6 +129,16 @@ Engine::Poll Engine::poll_peek() {
   return await(lock, *job);
 }
 
+void Engine::set_on_demand(bool is_on_demand) {
+  const Lock lock(mutex_);
+  const Polling polling(*this);
+  is_on_demand_ = is_on_demand;
+  if (!prefetcher_) return;
+  prefetcher_->set_on_demand(is_on_demand);
+  if (!is_on_demand && !position_.is_between_loops())
+    prefetcher_->front(position_.current(), orders_);
+}
+
 void Engine::put_back(const Pass& pass) {
   const Lock lock(mutex_);
   pass->is_interrupted = true;
@@ -194,7 +215,12 @@ void Engine::check_error_rate(const BatchJob& job) {
 }
 
 DefaultSeed::Family Engine::seed_family() const {
-  DefaultSeed::Family family{hash(order_kind(settings_), pipeline_.source().size()), {}};
+  DefaultSeed::Family family{hash(std::vector{pipeline_.source().size(), settings_.batch_size}),
+                             {}};
+  family.key = hash(order_kind(settings_), family.key);
+  for (const Op& step : steps_of(pipeline_.ops())) {
+    family.key = hash(step.implementation().name(), family.key);
+  }
   try {
     family.world = sharding().world;
   } catch (const ConfigError&) {
@@ -249,10 +275,10 @@ Prefetcher& Engine::prefetcher(int64_t seed) {
   if (prefetcher_) {
     prefetcher_->start_over(std::move(workshop));
   } else {
-    // Between epochs, the program may change what its own code depends on.
-    const bool crosses_epochs = pipeline_.is_pure() && !settings_.sampler_function;
-    prefetcher_ = std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch,
-                                               relay_, crosses_epochs);
+    prefetcher_ =
+        std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch, relay_,
+                                     !may_change_between_epochs(pipeline_, settings_));
+    prefetcher_->set_on_demand(is_on_demand_);
   }
   if (shares) prefetcher_->share(share_plan);
   return *prefetcher_;
@@ -291,6 +317,12 @@ int64_t Engine::epoch() const {
 int64_t Engine::upcoming_epoch() const {
   const Lock lock(mutex_);
   return position_.upcoming().epoch;
+}
+
+std::pair<int64_t, uint64_t> Engine::upcoming_position_and_order() {
+  const Lock lock(mutex_);
+  const Progress next = position_.upcoming();
+  return {next.position, orders_.of(next.epoch)->fingerprint()};
 }
 
 bool Engine::is_between_loops() const {

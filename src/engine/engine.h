@@ -34,6 +34,8 @@ class Engine {
   /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
   Poll poll_next(const Pass& pass, bool in_transit = false);
   Poll poll_peek();
+  /// While set, no batch is started before it is asked for.
+  void set_on_demand(bool is_on_demand);
   /// Makes the batch that is in transit due again, since it will never reach the user.
   void put_back(const Pass& pass);
   /// What the next batch is waiting for. A sample that one of `suspects` has comes first.
@@ -46,6 +48,8 @@ class Engine {
   int64_t epoch() const;
   /// The epoch of the next batch. After a `break`, that is the one after `epoch()`.
   int64_t upcoming_epoch() const;
+  /// The next batch's position, and a hash of the sampler's order if there is one.
+  std::pair<int64_t, uint64_t> upcoming_position_and_order();
   bool is_between_loops() const;
   void set_epoch(int64_t epoch);
   /// A seed that the loader has chosen stays as it is once `is_final` has been asked for.
@@ -135,6 +139,7 @@ class Engine {
   bool closed_ = false;
   ProcessMark process_;
   bool polling_ = false;
+  bool is_on_demand_ = false;
 
   Position position_;
   DefaultSeed default_seed_;

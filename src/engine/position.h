@@ -86,7 +86,10 @@ class Position {
 
  private:
   bool is_left() const { return loop_ && loop_->is_dropped; }
-  bool took_one_batch() const { return batches_ == 1 && !loop_->is_exhausted; }
+  bool took_one_batch() const {
+    const bool was_whole_epoch = loop_->is_finished && loop_start_.position == 0;
+    return batches_ == 1 && !loop_->is_exhausted && !was_whole_epoch;
+  }
   bool is_look() const { return took_one_batch() && !follows_look_ && !loop_->is_continued; }
   Progress of_next_loop() const;
   Progress start_of(int64_t epoch) const;

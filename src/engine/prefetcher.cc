@@ -38,6 +38,7 @@ int Prefetcher::default_depth(int threads, int64_t batch_size, const Devices& de
 }
 
 size_t Prefetcher::depth() const {
+  if (is_on_demand_) return 0;
   if (is_depth_given_) return depth_;
   int64_t samples = intake_->samples_ahead(sample_bytes_);
   // Far into the next epoch, it would read again what is not yet kept.
@@ -74,7 +75,7 @@ std::shared_ptr<BatchJob> Prefetcher::front(const Progress& progress, EpochOrder
 
 bool Prefetcher::may_go_further() const {
   // Workers also starve while other jobs make the batches, and each batch held takes a shelf.
-  if (!adaptive_ || sharing_ || blocked_ || jobs_.empty()) return false;
+  if (!adaptive_ || is_on_demand_ || sharing_ || blocked_ || jobs_.empty()) return false;
   if (intake_->samples_ahead(0) > 0) return false;  // They wait for fetchers.
   int64_t bytes = 0;
   int64_t samples = 0;

@@ -26,6 +26,8 @@ class Prefetcher {
 
   /// The job for the step that follows `progress`, or null if its epoch has no step left.
   std::shared_ptr<BatchJob> front(const Progress& progress, EpochOrders& orders);
+  /// While set, no batch is started before it is asked for.
+  void set_on_demand(bool is_on_demand) { is_on_demand_ = is_on_demand; }
   /// Whether `front` would add a job if the workers ran out of work.
   bool may_go_further() const;
   void wait(const BatchJob& job, bool until_starving, Clock::duration patience) const {
@@ -63,6 +65,7 @@ class Prefetcher {
   std::shared_ptr<Relay> relay_;
   std::shared_ptr<Intake> intake_;
   bool crosses_epochs_;
+  bool is_on_demand_ = false;
   bool is_depth_given_;
   bool adaptive_;
   size_t depth_;

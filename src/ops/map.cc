@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
 #include "ops/detection/after_map.h"
+#include "ops/detection/lookalikes.h"
 #include "ops/detection/points.h"
 
 namespace feedline {
@@ -45,6 +46,7 @@ class Map final : public Operator {
       if (draft.signal.sample_rate != 0) stated_rates.set(name, stated_rate(drafts, name));
     }
     const std::string stale = stale_annotation_file(drafts);
+    const std::optional<Size> annotated = narrowed ? annotated_size(drafts, field_) : std::nullopt;
     Sample sample;
     for (auto& [name, draft] : drafts) {
       if (narrowed && name != field_) continue;
@@ -61,7 +63,7 @@ class Map final : public Operator {
       }
     }
     for (auto& [name, value] : sample) {
-      if (result.find(name) == nullptr) result.set(name, {});
+      if (result.find(name) == nullptr) result.set(name, draft_for(name, value, drafts, sample));
       Draft& draft = result[name];
       replace_value(draft, std::move(value));
       draft.chain.reset();
@@ -69,6 +71,12 @@ class Map final : public Operator {
     }
     drafts = std::move(result);
     refuse_stale_points(stale, drafts);
+    if (annotated && annotated_size(drafts, field_).value_or(*annotated) != *annotated) {
+      fail<ConfigError>(
+          R"(Map: it changes the size of "{}", but the sample's boxes or keypoints stay; leave out )"
+          "field=, and move them in the function too",
+          field_);
+    }
     if (!narrowed) list_box_fields(drafts);
     // A function that resamples says so in the sample.
     for (const auto& [name, before] : stated_rates) {
@@ -89,6 +97,17 @@ class Map final : public Operator {
   }
 
  private:
+  // What was declared of boxes, keypoints or a file goes with them to their new name.
+  Draft draft_for(const std::string& name, const Field& value, const DraftSample& before,
+                  const Sample& after) const {
+    const bool is_points = value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints;
+    if (!field_.empty() || (!is_points && value.kind != Kind::kBytes)) return {};
+    const Draft* old = find_renamed(before, after, value);
+    if (old == nullptr) return {};
+    if (is_points) refuse_late_annotation(*this, name, *old);
+    return old->field.kind == value.kind ? *old : Draft();
+  }
+
   void call(Sample& sample, Random& random) const {
     Random before = random;
     try {

@@ -51,7 +51,7 @@ struct Draft {
   bool format_was_used = false;
   /// Whether the image has moved without it, so that it cannot become an annotation any more.
   bool left_behind = false;
-  /// For a second image that was decoded as gray: nothing says whether its values are classes.
+  /// For a second image of which nothing says whether its values are classes.
   bool may_be_mask = false;
   /// Whether it was made from boxes, and can no longer move with the image.
   bool pinned_to_image = false;

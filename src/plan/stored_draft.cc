@@ -51,6 +51,8 @@ void pack_drafts(const DraftSample& sample, Packer& packer) {
     packer.add_text(name);
     packer.add_number(static_cast<int64_t>(draft.field.kind));
     packer.add_number(traits);
+    packer.add_number(draft.left_behind ? 1 : 0);
+    packer.add_number(draft.format_was_used ? 1 : 0);
     packer.add_number(draft.signal.sample_rate);
     packer.add_text(mirrored_trait(draft.field));
     packer.add_array(draft.field.array);
@@ -69,6 +71,8 @@ DraftSample unpack_drafts(Unpacker& unpacker) {
       if ((traits & 1) != 0) member = value;
       traits >>= 1;
     });
+    draft.left_behind = unpacker.number(0, 1) == 1;
+    draft.format_was_used = unpacker.number(0, 1) == 1;
     draft.signal.sample_rate = static_cast<int>(unpacker.number(0, audio::kMaxSampleRate));
     read_mirrored_trait(unpacker.text(), draft.field);
     draft.field.array = unpacker.array();

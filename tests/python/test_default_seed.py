@@ -34,6 +34,7 @@ def test_a_loader_that_is_made_anew_each_epoch_does_not_replay():
 
     base = crops()
     epochs = [crops(), crops(), base.replace(), base.replace(), base.replace(ops=base.ops), base]
+    epochs += [base.replace(shuffle=True), base.replace(shuffle=True)]
     assert len({tuple(samples(loader)) for loader in epochs}) == len(epochs)
 
 
@@ -81,6 +82,7 @@ PROGRAM = """
     if sys.argv[1] == "0":
         extras = [make(), make(), make(), make(world_size=1), make(30)]
         len(extras[0]), extras[1].peek(), next(iter(extras[2])), list(extras[3]), list(extras[4])
+        list(fl.Loader(numbers(40), batch_size=5, shuffle=True))
     print([indices(make()) for epoch in range(3)])
 """
 

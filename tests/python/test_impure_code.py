@@ -1,12 +1,14 @@
 """A dataset or a Map that is right under PyTorch's DataLoader is right here."""
 
 import errno
+import pickle
 import random
 import sqlite3
 import threading
 import time
 import warnings
 
+import numpy as np
 import pytest
 from helpers import indices, numbers
 
@@ -54,6 +56,51 @@ def test_one_global_seed_may_serve_image_and_mask_beside_a_map_that_draws():
 
     noise = fl.Map(lambda sample: sample | {"noise": random.random()})
     assert all(column(fl.Loader(Dataset(same_draw), [noise], batch_size=8, threads=4)))
+
+
+@pytest.mark.parametrize("generator", [random, np.random])
+def test_the_training_step_may_draw_from_the_generator_that_a_dataset_seeds(generator):
+    def same_draw(seed):
+        draws = []
+        for _ in ("image", "mask"):
+            generator.seed(seed)
+            time.sleep(0.001)
+            draws.append(generator.random())
+        return draws[0] == draws[1]
+
+    for batch in fl.Loader(Dataset(same_draw, 32), batch_size=4):
+        assert batch["value"].all()
+        for _ in range(10):
+            generator.random()
+            time.sleep(0.0005)
+
+
+def test_other_code_runs_ahead_of_the_loop():
+    is_ahead = threading.Event()
+    batches = iter(
+        fl.Loader(Dataset(lambda index: index < 4 or is_ahead.set() or True), batch_size=4)
+    )
+    next(batches)
+    assert is_ahead.wait(60)
+
+
+@pytest.mark.parametrize("kind", ["list", "arrays"])
+def test_data_in_memory_may_change_between_epochs(kind):
+    rows, values = numbers(32), np.arange(32)
+    loader = fl.Loader(rows if kind == "list" else fl.Arrays(number=values), batch_size=4)
+    list(loader)
+    while not loader._engine.is_idle():
+        time.sleep(0.001)
+    rows.reverse()
+    values[:] = values[::-1].copy()
+    assert column(loader, "number") == list(range(31, -1, -1))
+
+
+def test_a_loader_pickles_after_its_list_has_changed():
+    rows = numbers(8)
+    loader = fl.Loader(rows, batch_size=4)
+    rows.reverse()
+    assert column(pickle.loads(pickle.dumps(loader)), "number") == list(range(7, -1, -1))
 
 
 def test_a_connection_that_a_dataset_opens_lazily_stays_on_its_thread():
@@ -135,6 +182,7 @@ def test_a_lack_of_descriptors_is_no_fault_of_the_sample(fail, on_error):
         next(batches)
     is_short = False
     assert not isinstance(caught.value, fl.DataError)
+    assert caught.value.__cause__ is not None
     assert (indices(batches), loader.errors) == (list(range(8)), [])
 
 

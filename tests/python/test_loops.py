@@ -48,9 +48,15 @@ def test_a_look_at_one_batch_costs_nothing(look, position):
         assert indices(loader) == EPOCHS[epoch][start:]
 
 
-@pytest.mark.parametrize("count", [3, 20])
-def test_a_look_changes_neither_state_nor_epoch(count):
-    loader = make(count)
+def test_the_only_batch_of_an_epoch_is_no_look():
+    loader, untouched = make(4), make(4)
+    assert [indices([look_once(loader)]) for _ in range(3)] == [
+        indices(untouched) for _ in range(3)
+    ]
+
+
+def test_a_look_changes_neither_state_nor_epoch():
+    loader = make()
     state = loader.state_dict()
     look_once(loader)
     assert (loader.state_dict(), loader.epoch) == (state, 0)

@@ -47,6 +47,15 @@ def test_padding_never_leaves_without_the_index(count, settings):
     assert sorted(real) == list(range(count))
 
 
+def test_collate_must_read_the_index_where_there_is_padding():
+    for loader in all_ranks(5, 2, batch_size=1, collate=lambda batch: batch["number"]):
+        with pytest.raises(fl.ConfigError, match="read it in collate"):
+            next(iter(loader))
+    ranks = all_ranks(5, 2, batch_size=1, collate=lambda b: b["number"][b["index"] >= 0])
+    assert sorted(np.concatenate([*ranks[0], *ranks[1]])) == list(range(5))
+    assert indices(all_ranks(5, 2, batch_size=1, collate=dict)[1]) == [1, 3, -1]
+
+
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_buckets_drop_no_sample_in_every_epoch(shuffle):
     lengths = np.repeat([1, 2, 3, 4], [70, 3, 45, 61])
@@ -89,6 +98,7 @@ def test_only_slurms_tasks_take_a_share(monkeypatch, variables, expected):
 
 IN_A_GROUP = """
     import json, os, time
+    from itertools import islice
     import torch.distributed as dist
     import feedline as fl
     from helpers import indices, numbers
@@ -112,6 +122,7 @@ IN_A_GROUP = """
         next(iter(val))
     time.sleep(rank / 5)
     seen["all"] = [count(val), count(val), count(make()), count(make(shuffle=True))]
+    list(islice(val, 2))  # As a sanity check does.
     dist.barrier()
     if rank == 0:
         seen["alone"] = [count(val, 0.1), count(make(60), 0.1), count(make(world_size=1))]
@@ -119,6 +130,8 @@ IN_A_GROUP = """
         seen["alone"] = [count(make(700), 0.1)]
     dist.barrier()
     seen["own seeds"] = count(make(shuffle=True, seed=rank), 0.1)
+    own_half = fl.Subset(numbers(800), range(rank, 800, 2))
+    seen["sharded twice"] = count(fl.Loader(own_half, batch_size=50), 0.1)
     dist.barrier()
     dist.destroy_process_group()
     seen["after"] = count(val)
@@ -136,7 +149,7 @@ def test_a_rank_that_loads_alone_in_a_process_group_is_told(tmp_path):
     finally:
         for job in jobs:
             job.kill()
-    both = {"all": [400] * 4, "own seeds": "refused", "after": 800}
+    both = {"all": [400] * 4, "own seeds": "refused", "sharded twice": "refused", "after": 800}
     assert first == both | {"alone": ["refused", "refused", 800]}
     assert second == both | {"alone": ["refused"]}
 

@@ -60,7 +60,7 @@ def test_a_stuck_read_holds_up_no_worker():
             later_done.set()
         return number
 
-    ops = [fl.Map(note, "number")]
+    ops = [fl.Map(note, "number", pure=True)]
     source = fl.PythonDataset(Stuck(numbers(20)), thread_safe=True)
     loader = fl.Loader(source, ops, batch_size=4, threads=1, read_ahead=2)
     assert indices(loader) == list(range(20))

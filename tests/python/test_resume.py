@@ -158,10 +158,13 @@ def test_set_epoch_keeps_a_restored_position_only(base):
     assert samples(base) == epochs[0]
 
 
-def test_prefetch_of_pure_code_runs_across_the_end_of_an_epoch():
+def test_prefetch_of_pure_code_runs_across_the_end_of_an_epoch(folder):
     calls = threading.Semaphore(0)
     loader = fl.Loader(
-        numbers(2), [fl.Map(lambda s: calls.release() or s, pure=True)], batch_size=2, prefetch=1
+        fl.Subset(fl.ImageFolder(folder), [0, 1]),
+        [fl.Map(lambda s: calls.release() or s, pure=True)],
+        batch_size=2,
+        prefetch=1,
     )
     assert len(list(loader)) == 1
     assert all(calls.acquire(timeout=60) for _ in range(4))

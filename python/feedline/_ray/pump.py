@@ -42,6 +42,7 @@ class Pump:
         self.warnings = self._pool.warnings
         self._sizing = Sizing(place.max_workers) if place.workers == "auto" else None
         self._has_begun = self._is_lost = self._must_stop = False
+        self._stale_because = ""
         self._last_good = self._last_bad = time.monotonic()
         self._worked = self._watched = 0.0
         self._stalled_since: dict[int, float] = {}
@@ -67,7 +68,9 @@ class Pump:
             packed = shipping.pack(source, ops)
         except ConfigError as error:
             # It may only have opened a file since, while it made the trainer's share.
-            self.warnings.append(f"{error}; workers keep the copy that they have")
+            self._stale_because = f"{error}, so the workers' copy may be out of date"
+            self._relay.interrupt()
+            self._thread.join(timeout=10)
             return
         with self._pool_lock:
             self._pool.update(*packed)
@@ -100,6 +103,8 @@ class Pump:
     def _serve(self) -> None:
         relay = self._relay
         while not self._must_stop and (requests := relay.await_requests(_TICK_SECONDS)) is not None:
+            if self._stale_because:
+                raise DeviceError(self._stale_because)
             with self._pool_lock:
                 self._carry(requests)
 

@@ -19,9 +19,9 @@ from feedline.diagnosis.twins import (
     Twins,
     cold_reads,
     place_names,
-    python_datasets,
     ray_place,
 )
+from feedline.sources._datasets import python_datasets
 
 _ROUNDS, _ROUNDS_OF_FIXED_STEPS = 6, 3
 _PROBED_SAMPLES = 256

@@ -22,11 +22,12 @@ from feedline.diagnosis.model import Setup
 from feedline.diagnosis.profiler import Session
 from feedline.diagnosis.resources import Resources
 from feedline.diagnosis.text import in_bytes
-from feedline.diagnosis.twins import CACHE_ENTRY_BYTES, place_names, python_datasets
+from feedline.diagnosis.twins import CACHE_ENTRY_BYTES, place_names
 from feedline.errors import DataError
 from feedline.loader import Loader
 from feedline.places import Pim, Ray
 from feedline.sources import Prepared, prepare
+from feedline.sources._datasets import python_datasets
 
 _DPUS_PER_DIMM = 128
 _MOST_GPU_MEMORY, _LEAST_GPU_MEMORY = 2_000_000_000, 16_000_000

@@ -20,7 +20,6 @@ from feedline.errors import ConfigError, DataError
 from feedline.loader import Loader
 from feedline.places import Ray
 from feedline.sources import Subset, prepare
-from feedline.sources._datasets import PythonDataset
 
 WORKING_SET_BYTES = 256_000_000
 _MOST_SAMPLES = 100_000
@@ -48,13 +47,6 @@ def trial_name() -> str:
     src/engine/cache_plan.cc lets a cache with such a name keep the samples of impure code.
     """
     return f"feedline-profile-{uuid.uuid4().hex}"
-
-
-def python_datasets(source: object) -> list[PythonDataset]:
-    """`source` if it is one, or else those that it holds."""
-    if isinstance(source, PythonDataset):
-        return [source]
-    return [found for part in getattr(source, "_parts", ()) for found in python_datasets(part)]
 
 
 def _await_idle(loader: Loader) -> None:

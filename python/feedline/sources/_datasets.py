@@ -76,6 +76,13 @@ class PythonDataset(Source):
         tokens = {role: callback.token for role, callback in self._callbacks.items()}
         self._native = _core.python_source(facts | tokens)
 
+    def _examine_again(self) -> None:
+        """A dataset that was known to be thread-safe may since have been given a transform."""
+        if self._is_thread_safe and not self._declared["thread_safe"]:
+            self._is_thread_safe = _known.examine(self._dataset).is_thread_safe
+            for role in ("read", "read_column"):
+                self._callbacks[role].is_thread_safe = self._is_thread_safe
+
     def _follow_length(self) -> bool:
         """Takes on the length that the dataset has now. Returns whether that has changed."""
         size = len(self._dataset)
@@ -91,8 +98,19 @@ class PythonDataset(Source):
 def as_source(source: Any, owner: str) -> Source:
     if isinstance(source, Source) and not _known.overrides_items(source):
         return source
+    if _known.is_subset_of_keypoints(source):
+        from feedline.sources._combined import Subset  # That module imports this one.
+
+        return Subset(source.dataset, source.indices)
     _check_dataset(source, owner)
     return PythonDataset(source)
+
+
+def python_datasets(source: object) -> list[PythonDataset]:
+    """`source` if it is one, or else those that it holds."""
+    if isinstance(source, PythonDataset):
+        return [source]
+    return [found for part in getattr(source, "_parts", ()) for found in python_datasets(part)]
 
 
 def _check_dataset(source: Any, owner: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from feedline._samples import NativeSample
 from feedline.sources import _hugging_face
+from feedline.sources._annotated import Coco
 from feedline.sources._base import Source
 from feedline.sources._hugging_face_table import Table, file_stamp
 from feedline.sources._items import ItemReader
@@ -90,6 +91,16 @@ def examine(dataset: Any) -> Knowledge:
     if is_container and _is_as_shipped(dataset) and not hasattr(dataset, "__missing__"):
         return _Container(dataset)
     return Knowledge(dataset)
+
+
+def is_subset_of_keypoints(dataset: Any) -> bool:
+    """Whether it is torch's Subset of a `Coco` with keypoints, whose names no item can carry."""
+    if not (_is_a(dataset, _TORCH, "Subset") and _is_as_shipped(dataset)):
+        return False
+    whole = dataset.dataset
+    if isinstance(whole, Coco) and not overrides_items(whole):
+        return bool(whole._native.spec().get("keypoints"))
+    return is_subset_of_keypoints(whole)
 
 
 def overrides_items(source: Source) -> bool:

@@ -30,6 +30,7 @@ class CudaLoader : public testing::Test {
             std::move(ops),
             {.batch_size = 7,
              .shuffle = true,
+             .seed = 0,
              .threads = 3,
              .device = std::move(device),
              .gpu_memory = 64'000'000}};

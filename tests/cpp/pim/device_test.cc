@@ -46,7 +46,7 @@ Value run_on(const Value& place) {
     folder.write("a/" + std::to_string(i) + ".jpg", jpeg::encode(random_image(dice, {20, 24}, 3)));
   }
   const std::vector ops{Op("DecodeImage"), Op("RandomResizedCrop", {{"size", 8}})};
-  const Settings settings{.batch_size = 10, .shuffle = true, .threads = 3};
+  const Settings settings{.batch_size = 10, .shuffle = true, .seed = 0, .threads = 3};
   Loader on_dpus(image_folder(folder.path()), {Op::on(place, ops), Op("ToTensor")}, settings);
   Loader on_cpu(image_folder(folder.path()), {ops[0], ops[1], Op("ToTensor")}, settings);
   for (int epoch = 0; epoch < 5; ++epoch) {
