@@ -135,7 +135,7 @@ std::unique_ptr<MappedFile> MappedFile::behind(const char* begin, const char* en
   // last one.
   if (!mapped->is_writable_) fdatasync(file->descriptor.get());
   file->status = file->current_status();
-  mapped->watch_.emplace(*file);
+  mapped->watch_ = std::make_unique<ChangeWatch>(*file);
   if (is_read_only) mapped->stamp_ = file->stamp();
   if (are_descriptors_plentiful(file->descriptor.get())) mapped->file_ = std::move(file);
   return mapped;

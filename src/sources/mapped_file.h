@@ -66,7 +66,7 @@ class MappedFile {
   bool equals_file_ = false;  ///< A private map may hold changes of its own.
   std::optional<uint64_t> stamp_;
   std::optional<InputFile> file_;  ///< Kept only while descriptors are plentiful.
-  std::optional<ChangeWatch> watch_;
+  std::unique_ptr<ChangeWatch> watch_;
   std::string kept_;
   const char* kept_from_ = nullptr;
 };

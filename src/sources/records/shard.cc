@@ -49,7 +49,7 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
   InputFile file(found);
   if (const auto stamp = file.stamp()) stamp_ = hash(path_, *stamp);
   listed_ = file.listed();
-  changes_.emplace(file.status);
+  changes_ = std::make_unique<ChangeCheck>(file.status);
   if (!file.is_remote()) ends_ = hash_of_ends(file);
   cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
   const std::string findings_name = format.table_name + "-remote";

@@ -88,7 +88,7 @@ class Shard {
   uint64_t excerpts_ = 0;
   // Of the file at `path_`, as it was opened.
   std::optional<RemoteFile> listed_;
-  std::optional<ChangeCheck> changes_;
+  std::unique_ptr<ChangeCheck> changes_;
   uint64_t ends_ = 0;
   FileStatus copy_status_;
   mutable std::atomic<Kept*> kept_ = nullptr;  ///< Owned.
