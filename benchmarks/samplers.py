@@ -27,7 +27,8 @@ def measure(name, make_sampler):
     before, start = megabytes("VmRSS"), time.perf_counter()
     with fl.Loader(Numbers(), batch_size=256, sampler=make_sampler()) as loader:
         made = time.perf_counter()
-        for _ in range(2):
+        for epoch in range(2):
+            loader.set_epoch(epoch)
             next(iter(loader))
         print(
             f"{name}: made in {made - start:.2f} s, an epoch starts in "

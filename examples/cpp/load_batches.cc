@@ -25,7 +25,7 @@ int main(int argc, char** argv) try {
                      fl::Op::map(sometimes_invert), fl::Op("ToTensor"),
                      fl::Op("Normalize", {{"mean", fl::List{0.485, 0.456, 0.406}},
                                           {"std", fl::List{0.229, 0.224, 0.225}}})},
-                    {.batch_size = 16, .shuffle = true});
+                    {.batch_size = 16, .shuffle = true, .seed = 0});
 
   for (const fl::Batch& batch : loader) {
     const fl::Array& images = batch["image"].array;

@@ -241,7 +241,7 @@ class DecodeImage(Operator):
         dtype: "uint8", or "uint16" to keep 16-bit files whole and widen the others. By default "uint8", or the file's own with "UNCHANGED".
         dct_scaling: Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that follows would still shrink it by 2 or more. It is faster for camera photos, and approximate: the result is within 1 level of the exact one on average.
         max_pixels: A larger image is a bad sample.
-        field: The field to decode. "mask" becomes a mask, and so does one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.
+        field: The field to decode. "mask" becomes a mask, and so does a gray one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.
     """
 
     def __init__(self, mode: str | Enum = "RGB", exif: bool | str = False, *, dtype: object = None, dct_scaling: bool = False, max_pixels: int = 134217728, field: str = "image") -> None: ...

@@ -383,7 +383,8 @@ def test_states_specs_and_pickles_cross_places(folder):
         assert copy.spec()["settings"]["gpu_memory"] == 200e6
     assert re.search(r"steps 1 to 3: on the GPU\n.*on cuda", loader.explain())
     on_cpu.set_epoch(0)
-    next(iter(on_cpu))
+    batches = iter(on_cpu)
+    next(batches)
     loader.load_state_dict(on_cpu.state_dict())
     assert_same_batches(map(to_host, loader), expected[1:])
 

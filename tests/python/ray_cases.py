@@ -497,9 +497,9 @@ def test_every_other_node_is_gone(nodes, folder):
         source = fl.ImageFolder(sys.argv[1])
         def make(**options):
             place = fl.Ray(1, address={ADDRESS!r}, local=False, **options)
-            return fl.Loader(source, [fl.On(place, AUGMENT)], batch_size=4)
+            return fl.Loader(source, [fl.On(place, AUGMENT)], batch_size=4, seed=1)
         lenient, strict = make(), make(fallback=False, timeout=20)
-        expected = fl.Loader(source, AUGMENT, batch_size=4)
+        expected = fl.Loader(source, AUGMENT, batch_size=4, seed=1)
         assert_same_batches(lenient, expected)
         print(len(list(strict)), flush=True)
         sys.stdin.readline()

@@ -152,7 +152,8 @@ def test_states_specs_and_pickles_cross_places(folder):
     assert "On(place=Pim(dpus=4, simulate=True" in loader.explain()
 
     on_cpu.set_epoch(0)
-    next(iter(on_cpu))
+    batches = iter(on_cpu)
+    next(batches)
     for epoch in (7, 3, 9):  # Each abandons samples that are on the DPUs.
         loader.set_epoch(epoch)
         loader.peek()

@@ -169,7 +169,7 @@ def test_frameworks_get_the_same_batch_without_a_copy(folder, torch, framework, 
     ops = [*AUGMENT, fl.ToTensor(dtype)]
     loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, framework=framework)
     expected = loader.replace(framework="numpy").peek()
-    native = loader._engine.peek(True)
+    native = loader._await(loader._engine.peek, True)
     address = torch.from_dlpack(native[0][2][1]).data_ptr()
     batch = loader._present(native)
     image = batch["image"]
