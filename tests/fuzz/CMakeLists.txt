@@ -2,14 +2,14 @@
 file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/*.cc ../../src/codecs/jpeg/*.cc
      ../../src/codecs/audio/*.cc ../../src/backends/cpu/jpeg/*.cc)
 foreach(name core/array core/cold_reads core/element core/file core/memory core/portable_math
-             core/args core/json core/remote core/sample core/value
+             core/args core/error core/json core/message core/remote core/sample core/value
              sources/cache_folder sources/index_store
              sources/coco/annotation_file sources/coco/parser sources/coco/segmentation
              sources/records/example sources/records/example_reader sources/records/feature_survey
              sources/records/framing sources/records/inflate sources/records/shard_table
-             sources/records/tar sources/records/tar_samples
-             sources/tables/file_table sources/tables/labels sources/tables/rows
-             sources/tables/table_layout)
+             sources/records/tar sources/records/tar_census sources/records/tar_samples
+             sources/tables/column_names sources/tables/file_table sources/tables/label_lists
+             sources/tables/labels sources/tables/rows sources/tables/table_layout)
   list(APPEND fuzzed ../../src/${name}.cc)
 endforeach()
 add_library(feedline_fuzzed OBJECT ${fuzzed})

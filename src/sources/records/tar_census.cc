@@ -77,7 +77,8 @@ TarCensus TarCensus::deserialize(std::string_view bytes) {
 
 void TarCensusTaker::add_sample(std::string_view key, int64_t offset, Extensions extensions) {
   std::ranges::sort(extensions);
-  extensions.erase(std::ranges::unique(extensions).begin(), extensions.end());
+  // Clang 14, which builds the fuzzers, cannot compile libstdc++'s ranges::unique.
+  extensions.erase(std::unique(extensions.begin(), extensions.end()), extensions.end());
   auto known = group_of_.find(extensions);
   if (known == group_of_.end()) {
     if (group_of_.size() == kMostGroups || extension_bytes_ > kMostExtensionBytes) return;

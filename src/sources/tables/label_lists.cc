@@ -28,7 +28,8 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
         moving.insert(parts[place]);
     }
     std::ranges::sort(parts);
-    parts.erase(std::ranges::unique(parts).begin(), parts.end());
+    // Clang 14, which builds the fuzzers, cannot compile libstdc++'s ranges::unique.
+    parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
     for (const std::string_view part : parts) ++uses[part];
     if (parts.size() == 1) alone.insert(parts[0]);
     if (parts.size() > 1) compounds.emplace_back(i, std::move(parts));
