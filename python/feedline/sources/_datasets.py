@@ -83,13 +83,11 @@ class PythonDataset(Source):
             for role in ("read", "read_column"):
                 self._callbacks[role].is_thread_safe = self._is_thread_safe
 
-    def _follow_length(self) -> bool:
-        """Takes on the length that the dataset has now. Returns whether that has changed."""
+    def _follow_length(self) -> None:
+        """Takes on the length that the dataset has now."""
         size = len(self._dataset)
-        if size == self._native.size():
-            return False
-        self._native.resize(size, _known.examine(self._dataset).summary() or self._version)
-        return True
+        if size != self._native.size():
+            self._native.resize(size, _known.examine(self._dataset).summary() or self._version)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(PythonDataset, **self._declared), (self._dataset,)

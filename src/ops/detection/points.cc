@@ -274,19 +274,12 @@ void prepare_points(const Operator& step, const std::string& name, Draft& draft,
           step.name(), name);
     }
     scale_points(draft, canvas.width, canvas.height);
-  } else if (is_assumed && field.kind == Kind::kBoxes &&
-             look_normalized(coordinates_of(field), canvas)) {
+  } else if (is_assumed && look_normalized(coordinates_of(field), canvas)) {
+    const bool boxes = field.kind == Kind::kBoxes;
     fail<ConfigError>(
         "{0}: \"{1}\" lies within the first pixel, so it may be normalized; say which with "
-        "Declare(boxes=\"{1}\", format=..., normalized=...)",
-        step.name(), name);
-  }
-  if (is_assumed && field.kind == Kind::kKeypoints && draft.boxes_in_pixels &&
-      look_normalized(coordinates_of(field), canvas)) {
-    fail<ConfigError>(
-        "{0}: \"{1}\" lies within the first pixel, so it may be normalized; say which with "
-        "Declare(keypoints=\"{1}\", normalized=...)",
-        step.name(), name);
+        "Declare({2}=\"{1}\"{3}, normalized=...)",
+        step.name(), name, boxes ? "boxes" : "keypoints", boxes ? ", format=..." : "");
   }
   if (field.kind != Kind::kBoxes) return;
   for (Box& box : boxes_of(field)) {
