@@ -45,22 +45,10 @@ def test_a_dataset_may_seek_and_read_in_one_file(tmp_path, settings):
     assert column(batches) == column(batches, "number")
 
 
-def test_one_global_seed_may_serve_image_and_mask_beside_a_map_that_draws():
-    def same_draw(seed):
-        draws = []
-        for _ in ("image", "mask"):
-            random.seed(seed)
-            time.sleep(0.001)
-            draws.append(random.random())
-        return draws[0] == draws[1]
+def same_draw(generator):
+    """Seeds `generator` for an image and again for its mask, and tells whether both drew alike."""
 
-    noise = fl.Map(lambda sample: sample | {"noise": random.random()})
-    assert all(column(fl.Loader(Dataset(same_draw), [noise], batch_size=8, threads=4)))
-
-
-@pytest.mark.parametrize("generator", [random, np.random])
-def test_the_training_step_may_draw_from_the_generator_that_a_dataset_seeds(generator):
-    def same_draw(seed):
+    def compare(seed):
         draws = []
         for _ in ("image", "mask"):
             generator.seed(seed)
@@ -68,7 +56,17 @@ def test_the_training_step_may_draw_from_the_generator_that_a_dataset_seeds(gene
             draws.append(generator.random())
         return draws[0] == draws[1]
 
-    for batch in fl.Loader(Dataset(same_draw, 32), batch_size=4):
+    return compare
+
+
+def test_one_global_seed_may_serve_image_and_mask_beside_a_map_that_draws():
+    noise = fl.Map(lambda sample: sample | {"noise": random.random()})
+    assert all(column(fl.Loader(Dataset(same_draw(random)), [noise], batch_size=8, threads=4)))
+
+
+@pytest.mark.parametrize("generator", [random, np.random])
+def test_the_training_step_may_draw_from_the_generator_that_a_dataset_seeds(generator):
+    for batch in fl.Loader(Dataset(same_draw(generator), 32), batch_size=4):
         assert batch["value"].all()
         for _ in range(10):
             generator.random()
