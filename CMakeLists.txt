@@ -33,26 +33,8 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/unity.cmake)
-
-# Objects, not an archive: operators and sources register themselves, and nothing refers to them.
-# The glob lets a new operator be one new file.
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER engine_sources EXCLUDE REGEX "/src/(bindings|backends/cuda/module)/[^/]*$")
-add_library(feedline_engine OBJECT ${engine_sources})
-target_include_directories(feedline_engine PUBLIC include src)
-target_link_libraries(feedline_engine PUBLIC feedline_dependencies)
-# A fused multiply-add rounds differently, and results must not depend on the processor.
-target_compile_options(feedline_engine PUBLIC -ffp-contract=off -Wall -Wextra
-                                              -Wno-missing-field-initializers)
-# The kernels are vectorized by hand. GCC's own attempts pack the JPEG lanes' state into vectors,
-# which is slower, and before 12.3 can miscompile Highway's emulated ones.
-file(GLOB_RECURSE kernel_sources src/backends/cpu/*_kernels.cc)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
-compile_by_folder(feedline_engine ${engine_sources})
-
-if(FEEDLINE_SANITIZE AND FEEDLINE_TESTS)
-  include(cmake/sanitizers.cmake)
-endif()
+include(cmake/sanitizers.cmake)
+add_subdirectory(src)
 include(cmake/cuda.cmake)
 include(cmake/pim.cmake)
 

@@ -15,7 +15,7 @@ if(NOT FEEDLINE_CUDA OR NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cuda_driver)
   return()
 endif()
 
-set(cuda_source ${PROJECT_SOURCE_DIR}/src/backends/cuda)
+set(cuda_source ${PROJECT_SOURCE_DIR}/src/executors/cuda)
 set(cuda_output ${PROJECT_BINARY_DIR}/cuda)
 file(MAKE_DIRECTORY ${cuda_output})
 # As on the CPU, a fused multiply-add would round differently.

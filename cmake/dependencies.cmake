@@ -24,9 +24,9 @@ function(need header)
 endfunction()
 
 need(Random123/philox.h)
-need(avif/avif.h) # Loaded at run time: see src/codecs/avif.cc.
+need(avif/avif.h) # Loaded at run time: see src/codecs/image/avif.cc.
 need(bzlib.h bz2)
-need(curl/curl.h) # Loaded at run time: see src/remote/libcurl.h.
+need(curl/curl.h) # Loaded at run time: see src/io/http/libcurl.h.
 need(fmt/format.h fmt)
 need(gif_lib.h gif)
 need(hwy/highway.h hwy)
@@ -39,7 +39,7 @@ need(protozero/pbf_reader.hpp)
 need(simdjson.h simdjson)
 need(sndfile.h sndfile)
 need(spng.h spng)
-need(tiffio.h) # Loaded at run time: see src/codecs/libtiff.h.
+need(tiffio.h) # Loaded at run time: see src/codecs/image/libtiff.h.
 need(webp/demux.h webpdemux webp)
 need(xxhash.h xxhash)
 need(zlib.h z)

@@ -8,7 +8,7 @@ endif()
 set(UPMEM_CHIP "" CACHE STRING "v1A or v1B. Empty leaves it to the vendor's compiler")
 option(FEEDLINE_PIM_SIMULATOR "Compile the DPU programs for the simulator, if possible" ON)
 
-set(pim_source ${PROJECT_SOURCE_DIR}/src/backends/pim)
+set(pim_source ${PROJECT_SOURCE_DIR}/src/executors/pim)
 set(pim_sdk ${pim_source}/simulator/sdk)
 set(pim_output ${PROJECT_BINARY_DIR}/pim)
 set(pim_flags -std=c11 -O2 -Wall -Wextra -DNR_TASKLETS=16 -I${PROJECT_SOURCE_DIR}/src)
@@ -48,15 +48,15 @@ if(UPMEM_HOME)
   find_program(UPMEM_CLANG dpu-upmem-dpurte-clang HINTS ${UPMEM_HOME}/bin REQUIRED)
   find_path(UPMEM_INCLUDE dpu.h HINTS ${UPMEM_HOME}/include PATH_SUFFIXES dpu REQUIRED)
   find_library(UPMEM_LIBRARY dpu HINTS ${UPMEM_HOME}/lib ${UPMEM_HOME}/lib64 REQUIRED)
-  target_link_libraries(feedline_engine PUBLIC ${UPMEM_LIBRARY})
-  set_source_files_properties(${pim_source}/host/hardware_rank.cc PROPERTIES
+  target_link_libraries(feedline_engine INTERFACE ${UPMEM_LIBRARY})
+  set_source_files_properties(${pim_source}/host/hardware_rank.cc DIRECTORY src PROPERTIES
                               COMPILE_DEFINITIONS FEEDLINE_UPMEM
                               COMPILE_OPTIONS "-isystem;${UPMEM_INCLUDE}")
 endif()
 
 # One thread runs all of a DPU's tasklets, so TSan would only make the interpreter slow.
 if(FEEDLINE_SANITIZE)
-  set_source_files_properties(${pim_source}/simulator/interpreter.cc PROPERTIES
+  set_source_files_properties(${pim_source}/simulator/interpreter.cc DIRECTORY src PROPERTIES
                               COMPILE_OPTIONS "-O2;-fno-sanitize=thread")
 endif()
 
@@ -130,4 +130,7 @@ function(add_dpu_programs target)
 endfunction()
 
 file(GLOB dpu_programs CONFIGURE_DEPENDS ${pim_source}/dpu/programs/*.c)
-add_dpu_programs(feedline_engine ${dpu_programs})
+add_library(feedline_pim_programs OBJECT)
+target_link_libraries(feedline_pim_programs PRIVATE feedline_options)
+add_dpu_programs(feedline_pim_programs ${dpu_programs})
+target_sources(feedline_engine INTERFACE $<TARGET_OBJECTS:feedline_pim_programs>)

@@ -7,8 +7,8 @@
 #include <iterator>
 #include <stdexcept>
 
-#include "backends/pim/simulator/chip.h"
-#include "backends/pim/simulator/image.h"
+#include "executors/pim/simulator/chip.h"
+#include "executors/pim/simulator/image.h"
 
 namespace {
 
@@ -37,7 +37,7 @@ void embed(const std::string& name, const std::string& output,
                image.iram_instructions, iram_budget(), image.heap_start(), kWramBytes);
   }
   std::ofstream file(output);
-  file << "#include <array>\n#include \"backends/pim/host/programs.h\"\nnamespace {\n"
+  file << "#include <array>\n#include \"executors/pim/host/programs.h\"\nnamespace {\n"
        << as_array("kSimulated", simulated) << as_array("kHardware", hardware)
        << "const feedline::pim::ProgramRegistration kRegistration({\"" << name
        << "\", kSimulated, kHardware});\n}\n";

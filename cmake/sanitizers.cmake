@@ -5,8 +5,9 @@ set(common_headers <algorithm> <array> <atomic> <chrono> <cmath> <condition_vari
     <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <span> <string> <thread>
     <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 
-target_compile_options(feedline_engine PRIVATE -Og)
-set(hot_sources ${engine_sources})
-list(FILTER hot_sources EXCLUDE REGEX
-     "/src/(backends/(cuda|pim)/host|cache|engine|ops|prepare|remote|samplers|sources)/")
-set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
+function(choose_optimization_for_sanitizers target)
+  target_compile_options(${target} PRIVATE -Og)
+  set(hot_sources ${ARGN})
+  list(FILTER hot_sources INCLUDE REGEX "/src/(backends|codecs|core|plan|executors/pim/simulator)/")
+  set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
+endfunction()

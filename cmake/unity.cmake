@@ -14,7 +14,7 @@ function(compile_by_folder target)
     get_filename_component(folder ${source} DIRECTORY)
     file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${folder})
     # The codecs have the same private names on purpose, and their libraries' macros clash.
-    if(NOT folder MATCHES "^codecs(/audio)?$")
+    if(NOT folder MATCHES "^codecs/(audio|image)$")
       string(MAKE_C_IDENTIFIER ${folder} group)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()

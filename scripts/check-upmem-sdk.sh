@@ -38,13 +38,13 @@ unsigned __builtin_dpu_tid(void);
 #undef uint64_t
 typedef unsigned long long uint64_t;
 C
-for source in src/backends/pim/dpu/{programs,validation}/*.c; do
+for source in src/executors/pim/dpu/{programs,validation}/*.c; do
   clang --target=riscv32 -fsyntax-only -ffreestanding -nostdinc -std=c11 -Wall -Wextra -Werror \
     -DNR_TASKLETS=16 -include "$prelude" -Isrc "${device[@]}" "$source"
   echo "ok $source"
 done
 
-source=src/backends/pim/host/hardware_rank.cc
+source=src/executors/pim/host/hardware_rank.cc
 g++ -fsyntax-only -std=c++20 -Wall -Wextra -Werror -DFEEDLINE_UPMEM -Iinclude -Isrc "${host[@]}" \
   "$source"
 echo "ok $source"

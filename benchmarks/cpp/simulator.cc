@@ -5,9 +5,9 @@
 #include <array>
 #include <random>
 
-#include "backends/pim/dpu/job.h"
-#include "backends/pim/host/programs.h"
-#include "backends/pim/simulator/dpu.h"
+#include "executors/pim/dpu/job.h"
+#include "executors/pim/host/programs.h"
+#include "executors/pim/simulator/dpu.h"
 
 namespace {
 

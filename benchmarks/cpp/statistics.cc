@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "engine/statistics.h"
+#include "runtime/statistics.h"
 
 namespace {
 
@@ -11,13 +11,13 @@ using namespace feedline;
 /// As Job::prepare and BatchJob::finish do it.
 void keep_statistics(benchmark::State& state) {
   static BusyTime busy;
-  Tally batch;
+  SampleCounts batch;
   for ([[maybe_unused]] const auto _ : state) {
     Clock::time_point since = Clock::now();
     busy.book(Activity::kRead, since);
     busy.book(Activity::kOperators, since);
     busy.book(Activity::kPixels, since);
-    Tally sample{.read_bytes = 1};
+    SampleCounts sample{.read_bytes = 1};
     benchmark::DoNotOptimize(sample);
     batch += sample;
   }

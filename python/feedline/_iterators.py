@@ -1,4 +1,4 @@
-"""The iterators over a loader. src/engine/position.h has the rules by which they move it."""
+"""The iterators over a loader. src/order/position.h has the rules by which they move it."""
 
 import contextlib
 import signal

@@ -1,4 +1,4 @@
-"""Lets the engine reach URLs through fsspec. src/bindings/bind_remote.cc is the other half."""
+"""Lets the engine reach URLs through fsspec. src/bindings/bind_storage.cc is the other half."""
 
 from collections.abc import Callable
 from typing import Any

@@ -71,7 +71,7 @@ def _by_status(status: int, code: str = "") -> tuple[Kind, str]:
 
 
 def _pause_in(status: int, given: Mapping[str, str]) -> float:
-    """The seconds that Retry-After or RateLimit asks for, as in src/remote/response.cc."""
+    """The seconds that Retry-After or RateLimit asks for, as in src/io/http/response.cc."""
     headers = {name.lower(): value for name, value in given.items()}
     seconds, after = 0.0, headers.get("retry-after", "").strip()
     if after.isdecimal():

@@ -23,7 +23,7 @@ from feedline._remote_waiting import Progress, pause_after, retried, timeout
 
 _LINK = re.compile(r"""<a\s(?:[^>]*?\s)?href=(["'])(.*?)\1""", re.IGNORECASE)
 _RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+|\*)")
-# As src/remote/response.cc, download.cc and http.cc have them.
+# As src/io/http/response.cc, download.cc and http.cc have them.
 _MAX_REDIRECTS = 10
 _TAG_HEADERS = ("x-goog-generation", "x-linked-etag", "etag", "last-modified")
 _LARGEST_FILE_WITHOUT_RANGES = 64 << 20
@@ -38,7 +38,7 @@ _MOST_HOSTS_KEPT = 4
 
 
 class _SignedUrl(NamedTuple):
-    """See src/remote/signed_urls.h."""
+    """See src/io/remote/signed_urls.h."""
 
     url: Any
     tag: str

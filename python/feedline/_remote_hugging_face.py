@@ -1,7 +1,7 @@
 """The Hugging Face Hub, through huggingface_hub.
 
 The Hub allows a few thousand /resolve/ requests in five minutes, so a file is resolved once, and
-then read from its signed URL. src/remote/signed_urls.h does the same for libcurl.
+then read from its signed URL. src/io/remote/signed_urls.h does the same for libcurl.
 """
 
 import dataclasses

@@ -25,7 +25,7 @@ _MOST_SIGNED_URLS = 1 << 16
 
 
 class File(NamedTuple):
-    """See RemoteFile in src/core/remote.h."""
+    """See RemoteFile in src/io/remote_storage.h."""
 
     size: int = 0
     tag: str = ""  # It changes with the content.
@@ -37,7 +37,7 @@ Entry = tuple[str, File]
 
 @dataclasses.dataclass(repr=False)
 class Address:
-    """See src/remote/address.h."""
+    """See src/io/remote/address.h."""
 
     url: str
     login: str
@@ -75,7 +75,7 @@ def _from_environment(*names: str) -> Any:
 
 @dataclasses.dataclass(repr=False)
 class Route:
-    """See src/remote/route.h."""
+    """See src/io/remote/route.h."""
 
     prefix: str
     base: str = ""

@@ -14,7 +14,7 @@ from feedline._remote_failures import Problem, asked_pause, classify
 
 _T = TypeVar("_T")
 
-# As src/remote/retry.h and retry.cc have them.
+# As src/io/remote/retry.h and retry.cc have them.
 _LEAST_BYTES_PER_SECOND = 256
 _LONGEST_ASKED_PAUSE = 3600
 _SHORTEST_ANNOUNCED_PAUSE = 10

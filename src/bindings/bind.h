@@ -5,7 +5,7 @@
 #include "feedline/source.h"
 
 namespace feedline {
-class Relay;
+class RemoteExecutor;
 }
 
 namespace feedline::python {
@@ -15,8 +15,8 @@ struct SourceHandle {
   SourcePtr source;
 };
 
-struct RelayHandle {
-  std::shared_ptr<Relay> relay;
+struct RemoteExecutorHandle {
+  std::shared_ptr<RemoteExecutor> relay;
 };
 
 inline std::vector<Op> to_ops(const nb::list& natives) {
@@ -29,9 +29,9 @@ void bind_sources(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_prepare(nb::module_& module);
-void bind_relay(nb::module_& module);
+void bind_remote_workers(nb::module_& module);
 void bind_pim(nb::module_& module);
-void bind_remote(nb::module_& module);
+void bind_storage(nb::module_& module);
 void bind_diagnosis(nb::module_& module);
 
 }  // namespace feedline::python

@@ -1,9 +1,9 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
-#include "core/cold_reads.h"
-#include "engine/environment.h"
-#include "engine/probe.h"
-#include "engine/spec.h"
+#include "io/cold_reads.h"
+#include "loader/spec.h"
+#include "order/environment.h"
+#include "profiling/probe.h"
 
 namespace feedline::python {
 

@@ -1,8 +1,8 @@
 #include "bindings/bind.h"
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
-#include "engine/engine.h"
-#include "engine/spec.h"
+#include "loader/engine.h"
+#include "loader/spec.h"
 
 namespace feedline::python {
 namespace {
@@ -149,7 +149,7 @@ void bind_engine(nb::module_& module) {
            })
       .def("field_names", [](Self self) { return to_python(self.call(&Engine::field_names)); })
       .def("ray_place", [](Self self) { return to_python(self.call(&Engine::ray_place)); })
-      .def("relay", [](Self self) { return RelayHandle{self.call(&Engine::relay)}; })
+      .def("relay", [](Self self) { return RemoteExecutorHandle{self.call(&Engine::relay)}; })
       .def("begin_pass", [](Self self) { return PassHandle(self.call(&Engine::begin_pass)); })
       .def("next",
            [](Self self, const PassHandle& handle, bool dlpack, double seconds) {

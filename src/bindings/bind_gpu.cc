@@ -1,8 +1,8 @@
 #include "bindings/bind_gpu.h"
 
-#include "backends/cuda/host/streams.h"
 #include "bindings/gil.h"
 #include "core/args.h"
+#include "executors/cuda/host/streams.h"
 
 namespace feedline::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
-#include "engine/pim_trial.h"
+#include "profiling/pim_trial.h"
 
 namespace feedline::python {
 

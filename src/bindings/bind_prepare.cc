@@ -1,7 +1,7 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
-#include "engine/head_start.h"
 #include "ops/branches/ray.h"
+#include "pipeline/applied_prefix.h"
 #include "prepare/contractor.h"
 
 namespace feedline::python {
@@ -69,7 +69,7 @@ void bind_prepare(nb::module_& module) {
     return to_python(cut ? cut->place : Value());
   });
   module.def("prepared_steps",
-             [](const SourceHandle& source) { return HeadStart(*source.source).size(); });
+             [](const SourceHandle& source) { return AppliedPrefix(*source.source).size(); });
 }
 
 }  // namespace feedline::python

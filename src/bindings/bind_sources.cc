@@ -6,9 +6,9 @@
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
 #include "core/args.h"
-#include "core/remote.h"
+#include "io/path_patterns.h"
+#include "io/remote_storage.h"
 #include "sources/column_reader.h"
-#include "sources/records/path_patterns.h"
 #include "sources/registry.h"
 
 namespace feedline::python {

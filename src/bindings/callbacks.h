@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bindings/convert.h"
-#include "cache/source_identity.h"
 #include "feedline/loader.h"
+#include "pipeline/source_identity.h"
 
 // The user's Python code, as the engine sees it. C++ holds only a number for each callback, and no
 // Python object, so that the garbage collector sees every cycle and no destructor needs the GIL.

@@ -8,8 +8,8 @@
 #include "bindings/bind_gpu.h"
 #include "core/element.h"
 #include "core/fail.h"
+#include "core/text.h"
 #include "sources/arrays.h"
-#include "sources/text.h"
 
 namespace feedline::python {
 namespace {

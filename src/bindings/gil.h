@@ -6,7 +6,7 @@
 
 #include <chrono>
 
-#include "core/interrupt.h"
+#include "core/threads/interrupt.h"
 
 namespace feedline::python {
 

@@ -2,10 +2,10 @@
 #include "bindings/bind_arrays.h"
 #include "bindings/bind_gpu.h"
 #include "bindings/callbacks.h"
-#include "codecs/jpeg/encoder.h"
-#include "sources/cache_folder.h"
-#include "sources/index_store.h"
-#include "sources/records/shard_cache.h"
+#include "codecs/image/jpeg/encoder.h"
+#include "store/cache_folder.h"
+#include "store/index_store.h"
+#include "store/shard_cache.h"
 
 namespace feedline::python {
 namespace {
@@ -75,9 +75,9 @@ NB_MODULE(_core, module) {
   bind_operators(module);
   bind_engine(module);
   bind_prepare(module);
-  bind_relay(module);
+  bind_remote_workers(module);
   bind_gpu(module);
   bind_pim(module);
-  bind_remote(module);
+  bind_storage(module);
   bind_diagnosis(module);
 }

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/process.h"
+#include "core/threads/process.h"
 
 namespace feedline {
 

@@ -32,57 +32,59 @@ class Map final : public Operator {
     if (!function_) throw ConfigError("Map: the function is empty");
   }
 
-  void apply(DraftSample& drafts, Context& context) const override {
+  void apply(LazySample& lazy_sample, Context& context) const override {
     const bool narrowed = !field_.empty();
-    const Kind kind = narrowed ? field(drafts, field_).field.kind : Kind::kImage;
+    const Kind kind = narrowed ? field(lazy_sample, field_).field.kind : Kind::kImage;
     if (context.dry) {
       // A function of a label leaves the images as they were, so they can still be checked.
       if (kind == Kind::kArray) return;
-      throw EndOfRehearsal();
+      throw EndOfDryRun();
     }
 
     Named<int> stated_rates;
-    for (const auto& [name, draft] : drafts) {
-      if (draft.signal.sample_rate != 0) stated_rates.set(name, stated_rate(drafts, name));
+    for (const auto& [name, lazy] : lazy_sample) {
+      if (lazy.signal.sample_rate != 0) stated_rates.set(name, stated_rate(lazy_sample, name));
     }
-    const std::string stale = stale_annotation_file(drafts);
-    const std::optional<Size> annotated = narrowed ? annotated_size(drafts, field_) : std::nullopt;
+    const std::string stale = stale_annotation_file(lazy_sample);
+    const std::optional<Size> annotated =
+        narrowed ? annotated_size(lazy_sample, field_) : std::nullopt;
     Sample sample;
-    for (auto& [name, draft] : drafts) {
+    for (auto& [name, lazy] : lazy_sample) {
       if (narrowed && name != field_) continue;
-      draft.compute(context.backend);
-      sample.set(name, draft.field);
+      lazy.compute(context.backend);
+      sample.set(name, lazy.field);
     }
     call(sample, context.random);
 
     // A field keeps its place in the batch, stacked or listed, whatever the function did.
-    DraftSample result;
-    for (auto& [name, draft] : drafts) {
+    LazySample result;
+    for (auto& [name, lazy] : lazy_sample) {
       if ((narrowed && name != field_) || sample.find(name) != nullptr) {
-        result.set(name, std::move(draft));
+        result.set(name, std::move(lazy));
       }
     }
     for (auto& [name, value] : sample) {
-      if (result.find(name) == nullptr) result.set(name, draft_for(name, value, drafts, sample));
-      Draft& draft = result[name];
-      replace_value(draft, std::move(value));
-      draft.chain.reset();
-      draft.signal.domain = Domain::kUnknown;
+      if (result.find(name) == nullptr)
+        result.set(name, field_for(name, value, lazy_sample, sample));
+      LazyField& lazy = result[name];
+      replace_value(lazy, std::move(value));
+      lazy.pending = {};
+      lazy.signal.domain = Domain::kUnknown;
     }
-    drafts = std::move(result);
-    refuse_stale_points(stale, drafts);
-    if (annotated && annotated_size(drafts, field_).value_or(*annotated) != *annotated) {
+    lazy_sample = std::move(result);
+    refuse_stale_points(stale, lazy_sample);
+    if (annotated && annotated_size(lazy_sample, field_).value_or(*annotated) != *annotated) {
       fail<ConfigError>(
           R"(Map: it changes the size of "{}", but the sample's boxes or keypoints stay; leave out )"
           "field=, and move them in the function too",
           field_);
     }
-    if (!narrowed) list_box_fields(drafts);
+    if (!narrowed) list_box_fields(lazy_sample);
     // A function that resamples says so in the sample.
     for (const auto& [name, before] : stated_rates) {
-      const int now = stated_rate(drafts, name);
-      if (now != 0 && now != before && drafts.find(name) != nullptr)
-        drafts[name].signal.sample_rate = now;
+      const int now = stated_rate(lazy_sample, name);
+      if (now != 0 && now != before && lazy_sample.find(name) != nullptr)
+        lazy_sample[name].signal.sample_rate = now;
     }
   }
 
@@ -98,14 +100,14 @@ class Map final : public Operator {
 
  private:
   // What was declared of boxes, keypoints or a file goes with them to their new name.
-  Draft draft_for(const std::string& name, const Field& value, const DraftSample& before,
-                  const Sample& after) const {
+  LazyField field_for(const std::string& name, const Field& value, const LazySample& before,
+                      const Sample& after) const {
     const bool is_points = value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints;
     if (!field_.empty() || (!is_points && value.kind != Kind::kBytes)) return {};
-    const Draft* old = find_renamed(before, after, value);
+    const LazyField* old = find_renamed(before, after, value);
     if (old == nullptr) return {};
     if (is_points) refuse_late_annotation(*this, name, *old);
-    return old->field.kind == value.kind ? *old : Draft();
+    return old->field.kind == value.kind ? *old : LazyField();
   }
 
   void call(Sample& sample, Random& random) const {

@@ -43,8 +43,8 @@ std::string Operator::describe() const {
   return fmt::format("{}({})", name(), arguments);
 }
 
-Draft& Operator::field(DraftSample& sample, std::string_view name) const {
-  if (Draft* draft = sample.find(name)) return *draft;
+LazyField& Operator::field(LazySample& sample, std::string_view name) const {
+  if (LazyField* lazy = sample.find(name)) return *lazy;
   fail<ConfigError>("{}: there is no field \"{}\"; set field= to one of {}", this->name(), name,
                     sample.names());
 }

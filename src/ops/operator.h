@@ -13,7 +13,7 @@
 #include "feedline/op.h"
 #include "feedline/random.h"
 #include "plan/device.h"
-#include "plan/draft.h"
+#include "plan/lazy_field.h"
 
 namespace feedline {
 
@@ -26,27 +26,27 @@ struct DrawKey {
 };
 
 /// The headers to assume for any file, when a pipeline is rehearsed without data.
-struct Rehearsal {
+struct DryRunHeaders {
   ImageHeader image;
   audio::Header audio;
 };
 
 /// What an operator has to work with, for one sample or one batch.
 struct Context {
-  Context(const DrawKey& draws, Backend& pixels, const Rehearsal* rehearsed = nullptr)
+  Context(const DrawKey& draws, Backend& pixels, const DryRunHeaders* rehearsed = nullptr)
       : key(draws),
         random(key.seed, key.stream, key.epoch, key.position),
         backend(pixels),
-        rehearsal(rehearsed) {}
+        assumed_headers(rehearsed) {}
 
   DrawKey key;
   Random random;
   /// For a step that needs pixels.
   Backend& backend;
   /// Null unless the pipeline is being rehearsed.
-  const Rehearsal* rehearsal;
+  const DryRunHeaders* assumed_headers;
   /// Whether only the result's form is wanted, so that no pixel is computed and no Map is called.
-  bool dry = rehearsal != nullptr;
+  bool dry = assumed_headers != nullptr;
   /// Whether a GPU is to compute what is pending.
   bool on_gpu = false;
   /// If set, each step is stored here as it starts, so that a stall can be traced to it.
@@ -54,7 +54,7 @@ struct Context {
 };
 
 /// Thrown in a dry run by a step whose result cannot be known without data.
-struct EndOfRehearsal : std::exception {};
+struct EndOfDryRun : std::exception {};
 
 /// What a step works on. In a pipeline they come in this order.
 enum class Scope : uint8_t {
@@ -71,7 +71,7 @@ class Operator {
   virtual ~Operator() = default;
 
   /// Throws ConfigError if the pipeline is at fault, and DataError if the sample is.
-  virtual void apply(DraftSample& sample, Context& context) const = 0;
+  virtual void apply(LazySample& sample, Context& context) const = 0;
 
   /// In any scope but the first, `apply` only checks and readies each sample, and draws nothing.
   virtual Scope scope() const { return Scope::kSample; }
@@ -106,7 +106,7 @@ class Operator {
   }
 
   /// The field called `name`. Throws ConfigError if there is none.
-  Draft& field(DraftSample& sample, std::string_view name) const;
+  LazyField& field(LazySample& sample, std::string_view name) const;
 
  private:
   Args args_;

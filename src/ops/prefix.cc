@@ -222,26 +222,27 @@ std::string describe_step(const Value& identity) {
   return fmt::format("{}({})", name, fmt::join(arguments, ", "));
 }
 
-void apply_step(const Op& step, DraftSample& sample, Backend& backend, const Rehearsal* rehearsal) {
-  Context context({}, backend, rehearsal);
+void apply_step(const Op& step, LazySample& sample, Backend& backend,
+                const DryRunHeaders* assumed_headers) {
+  Context context({}, backend, assumed_headers);
   try {
     step.implementation().apply(sample, context);
   } catch (const ConfigError& error) {
-    if (rehearsal != nullptr) throw;
+    if (assumed_headers != nullptr) throw;
     throw DataError(error.what());
   }
 }
 
-DraftSample copy_to_change(DraftSample sample) {
-  for (auto& [name, draft] : sample) {
-    if (draft.has_numbers()) draft.field.array = draft.field.array.clone();
+LazySample copy_to_change(LazySample sample) {
+  for (auto& [name, lazy] : sample) {
+    if (lazy.has_numbers()) lazy.field.array = lazy.field.array.clone();
   }
   return sample;
 }
 
-bool awaits_resampling(const DraftSample& sample) {
+bool awaits_resampling(const LazySample& sample) {
   return std::ranges::any_of(sample, [](const auto& entry) {
-    return entry.second.chain && entry.second.chain->awaits_resampling();
+    return entry.second.chain() && entry.second.chain()->awaits_resampling();
   });
 }
 
@@ -256,14 +257,14 @@ bool is_lossy_clip(const Field& field) {
   }
 }
 
-bool has_lossy_clip(const DraftSample& sample) {
+bool has_lossy_clip(const LazySample& sample) {
   return std::ranges::any_of(sample,
                              [](const auto& entry) { return is_lossy_clip(entry.second.field); });
 }
 
-bool has_pending_sound(const DraftSample& sample) {
+bool has_pending_sound(const LazySample& sample) {
   return std::ranges::any_of(
-      sample, [](const auto& entry) { return entry.second.sound && entry.second.has_work(); });
+      sample, [](const auto& entry) { return entry.second.sound() && entry.second.has_work(); });
 }
 
 }  // namespace feedline

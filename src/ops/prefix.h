@@ -12,8 +12,8 @@
 namespace feedline {
 
 /// A sample that has been through some steps.
-struct HalfMade {
-  DraftSample fields = {};
+struct PartialSample {
+  LazySample fields = {};
   size_t steps = 0;
 };
 
@@ -62,19 +62,19 @@ bool may_repeat(const List& done, const List& steps);
 /// For a message: the step, without the arguments that have their defaults.
 std::string describe_step(const Value& identity);
 
-/// Applies one step of a prefix. Outside a rehearsal it blames the sample for any error.
-void apply_step(const Op& step, DraftSample& sample, Backend& backend,
-                const Rehearsal* rehearsal = nullptr);
+/// Applies one step of a prefix. Outside a dry run it blames the sample for any error.
+void apply_step(const Op& step, LazySample& sample, Backend& backend,
+                const DryRunHeaders* assumed_headers = nullptr);
 
 /// A copy whose numbers are its own, since steps may change those in place.
-DraftSample copy_to_change(DraftSample sample);
+LazySample copy_to_change(LazySample sample);
 
 /// Whether a JPEG's scale is yet to be chosen, so that to compute it now could change the result.
-bool awaits_resampling(const DraftSample& sample);
+bool awaits_resampling(const LazySample& sample);
 /// A crop makes the decoder of such a file seek, and its values then differ a little from those of
 /// the whole.
 bool is_lossy_clip(const Field& field);
-bool has_lossy_clip(const DraftSample& sample);
-bool has_pending_sound(const DraftSample& sample);
+bool has_lossy_clip(const LazySample& sample);
+bool has_pending_sound(const LazySample& sample);
 
 }  // namespace feedline

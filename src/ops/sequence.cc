@@ -32,17 +32,17 @@ void Sequence::add_steps(const std::vector<Op>& ops, const PlacePtr& place, bool
     const auto is_namesake = [&](const Step& other) { return other.op->name() == step.name(); };
     const uint64_t occurrence =
         std::ranges::count(earlier_, step.name()) + std::ranges::count_if(steps_, is_namesake);
-    if (legs_.empty() || legs_.back().place != place) {
-      legs_.push_back({steps_.size(), 0, place, true});
+    if (segments_.empty() || segments_.back().place != place) {
+      segments_.push_back({steps_.size(), 0, place, true});
     }
-    legs_.back().may_follow &= !is_placed && step.most_demanding().demand() != Demand::kValues;
+    segments_.back().may_follow &= !is_placed && step.most_demanding().demand() != Demand::kValues;
     steps_.push_back({&step, hash(step.name(), occurrence)});
-    legs_.back().end = steps_.size();
+    segments_.back().end = steps_.size();
   }
 }
 
-void Sequence::apply(DraftSample& sample, const Context& outer, const Leg& leg) const {
-  for (const Step& step : std::span(steps_).first(leg.end).subspan(leg.begin)) {
+void Sequence::apply(LazySample& sample, const Context& outer, const Segment& segment) const {
+  for (const Step& step : std::span(steps_).first(segment.end).subspan(segment.begin)) {
     Context context = context_of(step, outer);
     if (outer.current_step != nullptr) {
       outer.current_step->store(step.op, std::memory_order_relaxed);
@@ -61,7 +61,7 @@ void Sequence::apply_to_batch(Batch& batch, const Context& outer) const {
 Context Sequence::context_of(const Step& step, const Context& outer) const {
   DrawKey key = outer.key;
   key.stream = step.stream ^ mix_bits(outer.key.stream + salt_);
-  Context context(key, outer.backend, outer.rehearsal);
+  Context context(key, outer.backend, outer.assumed_headers);
   context.dry = outer.dry;
   context.on_gpu = outer.on_gpu;
   context.current_step = outer.current_step;

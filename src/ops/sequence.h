@@ -10,11 +10,12 @@ namespace feedline {
 class Sequence {
  public:
   /// Neighbouring steps that run in one place.
-  struct Leg {
+  struct Segment {
     size_t begin = 0;
     size_t end = 0;
     PlacePtr place;  ///< Null for the CPU.
-    /// Whether it is in no On, and needs no values, so that it could run where the leg before does.
+    /// Whether it is in no On, and needs no values, so that it could run where the segment before
+    /// does.
     bool may_follow = false;
   };
 
@@ -25,13 +26,13 @@ class Sequence {
 
   /// As they were given.
   const std::vector<Op>& ops() const { return ops_; }
-  const std::vector<Leg>& legs() const { return legs_; }
+  const std::vector<Segment>& segments() const { return segments_; }
 
   // These do as an Operator's, within the context of what holds the sequence.
-  void apply(DraftSample& sample, const Context& outer) const {
+  void apply(LazySample& sample, const Context& outer) const {
     apply(sample, outer, {0, steps_.size()});
   }
-  void apply(DraftSample& sample, const Context& outer, const Leg& leg) const;
+  void apply(LazySample& sample, const Context& outer, const Segment& segment) const;
   void apply_to_batch(Batch& batch, const Context& outer) const;
 
  private:
@@ -47,7 +48,7 @@ class Sequence {
   uint64_t salt_;
   std::vector<std::string> earlier_;
   std::vector<Step> steps_;  ///< With the operators of each On in its place.
-  std::vector<Leg> legs_;
+  std::vector<Segment> segments_;
 };
 
 }  // namespace feedline

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "codecs/image.h"
+#include "codecs/image/image.h"
 #include "feedline/sample.h"
 #include "plan/primitives.h"
 

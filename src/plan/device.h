@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/args.h"
-#include "plan/draft.h"
+#include "plan/lazy_field.h"
 
 // How work leaves the CPU. The engine knows only these three classes.
 
@@ -25,7 +25,7 @@ enum class Demand : uint8_t {
 };
 
 /// What is pending in one sample, ready for a device. It shares the sample's arrays.
-class Errand {
+class OffloadTask {
  public:
   struct Sender {
     /// The lowest go first.
@@ -35,7 +35,7 @@ class Errand {
     std::function<void()> on_return;
   };
 
-  virtual ~Errand() = default;
+  virtual ~OffloadTask() = default;
 
   /// Whether there is nothing to send.
   virtual bool is_empty() const = 0;
@@ -43,7 +43,7 @@ class Errand {
   virtual void send(const Sender& sender) = 0;
   /// Puts the results into the sample. What the device has not done stays pending, for the CPU, and
   /// then this returns false.
-  virtual bool collect(DraftSample& sample) = 0;
+  virtual bool collect(LazySample& sample) = 0;
 };
 
 /// An open place. Any thread may use it.
@@ -54,14 +54,14 @@ class Device {
   /// Before the first sample, on the thread that asks for it. It may be called again.
   virtual void start() {}
   /// Throws DataError for a bad sample.
-  virtual std::shared_ptr<Errand> prepare(DraftSample& sample, Backend& cpu,
-                                          IndexStore& indexes) = 0;
-  /// Stops waiting for more errands to run together with those up to `sequence`.
-  virtual void hurry(int64_t sequence) = 0;
+  virtual std::shared_ptr<OffloadTask> prepare(LazySample& sample, Backend& cpu,
+                                               IndexStore& indexes) = 0;
+  /// Stops waiting for more tasks to run together with those up to `sequence`.
+  virtual void flush(int64_t sequence) = 0;
   /// How many samples it takes to keep it busy.
   virtual int64_t samples_ahead() const = 0;
   virtual Dict statistics() const = 0;
-  /// Ends its threads. Every errand comes back, done or not.
+  /// Ends its threads. Every task comes back, done or not.
   virtual void stop() = 0;
 };
 

@@ -1,8 +1,8 @@
 #include "prepare/columns.h"
 
+#include "core/text.h"
 #include "prepare/sample_maker.h"
 #include "sources/fields.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -6,7 +6,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "core/packing.h"
-#include "core/parallel.h"
+#include "core/threads/parallel.h"
 
 namespace feedline {
 

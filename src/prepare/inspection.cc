@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "backends/cpu/cpu_backend.h"
-#include "core/interrupt.h"
-#include "core/parallel.h"
-#include "engine/state.h"
+#include "core/text.h"
+#include "core/threads/interrupt.h"
+#include "core/threads/parallel.h"
+#include "order/state.h"
 #include "prepare/columns.h"
 #include "prepare/shard_index.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

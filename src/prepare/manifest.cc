@@ -7,7 +7,7 @@
 #include "core/args.h"
 #include "core/fail.h"
 #include "ops/prefix.h"
-#include "prepare/draft_record.h"
+#include "prepare/field_record.h"
 
 namespace feedline {
 namespace {
@@ -53,20 +53,20 @@ std::vector<std::string> read_names(const List& list) {
   return names;
 }
 
-Value write_outline(const DraftSample& outline) {
+Value write_outline(const LazySample& outline) {
   List fields;
-  for (const auto& [name, draft] : outline) {
+  for (const auto& [name, lazy] : outline) {
     fields.emplace_back(Dict{
-        {"name", write_name(name)}, {"form", form_of(draft)}, {"shape", to_list(draft.shape())}});
+        {"name", write_name(name)}, {"form", form_of(lazy)}, {"shape", to_list(lazy.shape())}});
   }
   return fields;
 }
 
-DraftSample read_outline(const List& fields) {
-  DraftSample outline;
+LazySample read_outline(const List& fields) {
+  LazySample outline;
   for (const Value& field : fields) {
     const Args args("a field of outline", field);
-    outline.set(read_name(field["name"]), draft_of_form(args.text("form"), args.integers("shape")));
+    outline.set(read_name(field["name"]), field_of_form(args.text("form"), args.integers("shape")));
   }
   return outline;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "feedline/value.h"
-#include "plan/draft.h"
+#include "plan/lazy_field.h"
 
 namespace feedline {
 
@@ -36,7 +36,7 @@ struct Manifest {
   int64_t ignored = 0;
   std::vector<std::string> columns;
   /// Before any step, if the steps can be rehearsed. Its arrays have no memory.
-  std::optional<DraftSample> outline;
+  std::optional<LazySample> outline;
 
   List steps;  ///< The `identity_of` each.
   int64_t samples_per_shard = 1;

@@ -3,16 +3,16 @@
 #include <atomic>
 
 #include "backends/cpu/cpu_backend.h"
-#include "cache/source_identity.h"
 #include "core/fail.h"
-#include "core/file.h"
 #include "core/hash.h"
-#include "core/interrupt.h"
-#include "core/parallel.h"
-#include "engine/environment.h"
-#include "engine/pipeline.h"
-#include "engine/state.h"
+#include "core/threads/interrupt.h"
+#include "core/threads/parallel.h"
+#include "io/file.h"
 #include "ops/map.h"
+#include "order/environment.h"
+#include "order/state.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/source_identity.h"
 #include "prepare/inspection.h"
 #include "prepare/prepared_source.h"
 #include "prepare/survey.h"
@@ -28,7 +28,7 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
                      const PrepareOptions& options) {
   if (!source) throw ConfigError("prepare: the source is null");
   if (source->size() == 0) throw ConfigError("prepare: the source has no samples");
-  if (HeadStart(*source)) {
+  if (AppliedPrefix(*source)) {
     throw ConfigError(
         "prepare: the source is prepared already; give its own source, and all steps");
   }

@@ -6,19 +6,19 @@
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "core/hash.h"
-#include "core/parallel.h"
-#include "engine/head_start.h"
-#include "engine/state.h"
+#include "core/text.h"
+#include "core/threads/parallel.h"
 #include "feedline/prepare.h"
 #include "ops/prefix.h"
-#include "prepare/draft_record.h"
+#include "order/state.h"
+#include "pipeline/applied_prefix.h"
+#include "prepare/field_record.h"
 #include "prepare/record_keys.h"
 #include "prepare/set_folder.h"
 #include "prepare/shard_index.h"
 #include "sources/records/framing.h"
 #include "sources/records/shard.h"
 #include "sources/registry.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {
@@ -42,25 +42,25 @@ Manifest read_manifest(const SetFolder& folder) {
       folder.path());
 }
 
-// A rehearsal may compute with small arrays, so it takes memory in step with the outline.
-bool is_small(const DraftSample& outline) {
+// A dry run may compute with small arrays, so it takes memory in step with the outline.
+bool is_small(const LazySample& outline) {
   constexpr double kMostValues = 1 << 22;
   constexpr double kMostPixelValues = 1 << 28;  // These are only planned with.
   double share = 0;
-  for (const auto& [name, draft] : outline) {
+  for (const auto& [name, lazy] : outline) {
     double values = 1;
-    for (const int64_t side : draft.shape()) values *= std::max(static_cast<double>(side), 1.0);
-    share += values / (draft.field.kind == Kind::kImage ? kMostPixelValues : kMostValues);
+    for (const int64_t side : lazy.shape()) values *= std::max(static_cast<double>(side), 1.0);
+    share += values / (lazy.field.kind == Kind::kImage ? kMostPixelValues : kMostValues);
   }
   return share <= 1;
 }
 
-// A rehearsal reads only a few small numbers, and untouched pages cost nothing.
+// A dry run reads only a few small numbers, and untouched pages cost nothing.
 Array zeros_like(const Field& field) {
   if (is_string_list(field.kind)) return pack_strings({});
   const Array& outline = field.array;
   void* memory = std::calloc(outline.byte_size() + 1, 1);
-  if (memory == nullptr) throw EndOfRehearsal();
+  if (memory == nullptr) throw EndOfDryRun();
   return {outline.dtype(), outline.shape(), std::shared_ptr<void>(memory, std::free)};
 }
 
@@ -81,7 +81,7 @@ struct Part {
   Shard records;
 };
 
-class Prepared final : public HalfMadeSource {
+class Prepared final : public PartialSource {
  public:
   Prepared(const SetFolder& folder, const List& later_steps)
       : path_(folder.path()), manifest_(read_manifest(folder)), parts_(manifest_.shard_count()) {
@@ -105,13 +105,13 @@ class Prepared final : public HalfMadeSource {
   const List& steps() const override { return manifest_.steps; }
   const List& later_steps() const override { return later_steps_; }
 
-  HalfMade read_stored(int64_t index) const override {
+  PartialSample read_stored(int64_t index) const override {
     Stored stored = read_record(index);
     if (stored.error) throw DataError(*stored.error);
     return {std::move(stored.fields), stored.steps};
   }
 
-  DraftSample complete(HalfMade stored, Backend& backend) const override {
+  LazySample complete(PartialSample stored, Backend& backend) const override {
     for (size_t step = stored.steps; step < ops_.size(); ++step) {
       const std::optional<Op>& op = ops_[step];
       if (!op) fail<DataError>("its record in {} has not been through a Map", path_);
@@ -123,31 +123,31 @@ class Prepared final : public HalfMadeSource {
   Sample read(int64_t index) const override {
     cpu::CpuBackend backend;
     Sample sample;
-    for (auto& [name, draft] : read_draft(index, backend)) {
-      draft.compute(backend);
-      draft.field.uniform = draft.has_pixels() && draft.is_stacked();
-      sample.set(name, std::move(draft.field));
+    for (auto& [name, lazy] : read_lazy(index, backend)) {
+      lazy.compute(backend);
+      lazy.field.uniform = lazy.has_pixels() && lazy.is_stacked();
+      sample.set(name, std::move(lazy.field));
     }
     return sample;
   }
 
-  DraftSample rehearse(const Rehearsal& rehearsal, Backend& backend) const override {
-    if (!manifest_.outline || !is_small(*manifest_.outline)) throw EndOfRehearsal();
-    DraftSample sample = *manifest_.outline;
-    for (auto& [name, draft] : sample) draft.field.array = zeros_like(draft.field);
+  LazySample dry_run(const DryRunHeaders& assumed_headers, Backend& backend) const override {
+    if (!manifest_.outline || !is_small(*manifest_.outline)) throw EndOfDryRun();
+    LazySample sample = *manifest_.outline;
+    for (auto& [name, lazy] : sample) lazy.field.array = zeros_like(lazy.field);
     for (size_t step = 0; step < ops_.size(); ++step) {
-      // There is an outline only if each Map is of the kind that a rehearsal passes over.
+      // There is an outline only if each Map is of the kind that a dry run passes over.
       if (const std::optional<Op>& op = ops_[step]) {
-        apply_step(*op, sample, backend, &rehearsal);
+        apply_step(*op, sample, backend, &assumed_headers);
       } else if (manifest_.steps[step]["op"].as_string() != "Map") {
-        throw EndOfRehearsal();
+        throw EndOfDryRun();
       }
     }
-    for (auto& [name, draft] : sample) {
-      if (!draft.is_pending()) continue;
-      const bool is_sound = draft.sound.has_value();
-      draft.settle(Array(draft.dtype(), draft.shape(), nullptr));
-      if (is_sound) draft.sound.emplace(draft.field.array);
+    for (auto& [name, lazy] : sample) {
+      if (!lazy.is_pending()) continue;
+      const bool is_sound = lazy.sound() != nullptr;
+      lazy.settle(Array(lazy.dtype(), lazy.shape(), nullptr));
+      if (is_sound) lazy.pending.emplace<audio::Chain>(lazy.field.array);
     }
     return sample;
   }
@@ -210,7 +210,7 @@ class Prepared final : public HalfMadeSource {
 
  private:
   struct Stored {
-    DraftSample fields = {};
+    LazySample fields = {};
     size_t steps = 0;
     std::optional<std::string> error = std::nullopt;
   };
@@ -239,7 +239,7 @@ class Prepared final : public HalfMadeSource {
       const auto steps = static_cast<size_t>(record.integer(record_key::kSteps));
       if (steps > ops_.size())
         throw DataError("it has been through more steps than the manifest has");
-      return {read_drafts(record), steps};
+      return {read_fields(record), steps};
     } catch (const DataError& error) {
       fail<DataError>("prepared as record {} of {}: {}; {}", number, part.records.path(),
                       error.reason(), kRemedy);

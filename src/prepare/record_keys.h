@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// What a prepared record has beside the features of `write_drafts`.
+// What a prepared record has beside the features of `write_fields`.
 
 namespace feedline::record_key {
 

@@ -4,16 +4,16 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
-#include "engine/pipeline.h"
-#include "prepare/draft_record.h"
+#include "core/text.h"
+#include "pipeline/pipeline.h"
+#include "prepare/field_record.h"
 #include "prepare/record_keys.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {
 
 const Array& array_of(const Field& field) { return field.array; }
-const Array& array_of(const Draft& draft) { return draft.field.array; }
+const Array& array_of(const LazyField& lazy) { return lazy.field.array; }
 
 template <typename Fields>
 uint64_t digest(const Fields& sample) {
@@ -33,15 +33,15 @@ int64_t bytes_in(const Fields& sample) {
   return static_cast<int64_t>(bytes);
 }
 
-bool may_seek(const Sample& raw, const DraftSample& sample) {
+bool may_seek(const Sample& raw, const LazySample& sample) {
   return has_pending_sound(sample) &&
          std::ranges::any_of(raw, [](const auto& entry) { return is_lossy_clip(entry.second); });
 }
 
-DraftSample begin_with_copy(const Sample& raw) { return copy_to_change(Pipeline::begin(raw)); }
+LazySample begin_with_copy(const Sample& raw) { return copy_to_change(Pipeline::begin(raw)); }
 
-void compute(DraftSample& sample, Backend& backend) {
-  for (auto& [name, draft] : sample) draft.compute(backend);
+void compute(LazySample& sample, Backend& backend) {
+  for (auto& [name, lazy] : sample) lazy.compute(backend);
 }
 
 example::Writer begin_record(int64_t index) {
@@ -86,7 +86,7 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
   made.input = digest(raw);
   made.input_bytes = bytes_in(raw);
 
-  DraftSample sample = begin_with_copy(raw);
+  LazySample sample = begin_with_copy(raw);
   size_t kept = 0;  // The last place where stopping changes nothing.
   bool is_from_lossy = false;
   for (size_t done = 1; done <= prefix_.worth_keeping; ++done) {
@@ -104,7 +104,7 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
   }
   compute(sample, backend);  // Even if it is held back, to find damage.
   made.output = digest(sample);
-  DraftSample converted = sample;
+  LazySample converted = sample;
   for (const Op& step : std::span(prefix_.steps).subspan(prefix_.worth_keeping)) {
     apply_step(step, converted, backend);
   }
@@ -115,12 +115,12 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
   made.output_bytes = bytes_in(sample);
   example::Writer record = begin_record(index);
   record.add_integer(record_key::kSteps, static_cast<int64_t>(kept));
-  write_drafts(sample, record);
+  write_fields(sample, record);
   made.record = record.finish();
 }
 
-DraftSample SampleMaker::first_steps(const Sample& raw, size_t count, Backend& backend) const {
-  DraftSample sample = begin_with_copy(raw);
+LazySample SampleMaker::first_steps(const Sample& raw, size_t count, Backend& backend) const {
+  LazySample sample = begin_with_copy(raw);
   for (const Op& step : std::span(prefix_.steps).first(count)) apply_step(step, sample, backend);
   compute(sample, backend);
   return sample;

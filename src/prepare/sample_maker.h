@@ -41,7 +41,7 @@ class SampleMaker {
 
  private:
   void fill(Made& made, int64_t index, Backend& backend) const;
-  DraftSample first_steps(const Sample& raw, size_t count, Backend& backend) const;
+  LazySample first_steps(const Sample& raw, size_t count, Backend& backend) const;
 
   const Source& source_;
   const Prefix& prefix_;

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "core/fail.h"
-#include "core/file.h"
-#include "core/interrupt.h"
-#include "sources/text.h"
+#include "core/text.h"
+#include "core/threads/interrupt.h"
+#include "io/file.h"
 
 namespace feedline {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/descriptor.h"
+#include "io/descriptor.h"
 #include "prepare/manifest.h"
 
 namespace feedline {

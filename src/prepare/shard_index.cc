@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/file.h"
 #include "core/hash.h"
+#include "io/file.h"
 #include "prepare/record_features.h"
 #include "sources/records/example_writer.h"
 #include "sources/records/framing.h"

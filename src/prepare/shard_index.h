@@ -5,11 +5,11 @@
 #include <variant>
 #include <vector>
 
-#include "core/file.h"
 #include "feedline/sample.h"
 #include "feedline/value.h"
+#include "io/file.h"
 #include "prepare/manifest.h"
-#include "sources/records/shard_table.h"
+#include "store/shard_table.h"
 
 // The file beside a prepared shard: a summary, and then a note on each sample, so that neither
 // opening the set nor reading a column touches the records. docs/formats.md describes it.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cache/source_identity.h"
-#include "core/file.h"
 #include "core/hash.h"
-#include "core/remote.h"
+#include "io/file.h"
+#include "io/remote_storage.h"
+#include "pipeline/source_identity.h"
 #include "sources/arrays.h"
 
 namespace feedline {

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads/parallel.h"
 
 namespace feedline {
 namespace {

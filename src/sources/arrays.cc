@@ -1,13 +1,13 @@
 #include "sources/arrays.h"
 
 #include "core/fail.h"
-#include "core/file.h"
-#include "core/parallel.h"
+#include "core/text.h"
+#include "core/threads/parallel.h"
+#include "io/file.h"
+#include "io/mapped_file.h"
 #include "sources/fields.h"
-#include "sources/mapped_file.h"
 #include "sources/npy_header.h"
 #include "sources/registry.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

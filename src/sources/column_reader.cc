@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/file.h"
-#include "core/interrupt.h"
-#include "core/parallel.h"
+#include "core/threads/interrupt.h"
+#include "core/threads/parallel.h"
 #include "feedline/error.h"
+#include "io/file.h"
 
 namespace feedline {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "core/element.h"
 #include "core/fail.h"
-#include "core/file.h"
-#include "sources/text.h"
+#include "core/text.h"
+#include "io/file.h"
 
 namespace feedline {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codecs/image.h"
+#include "codecs/image/image.h"
 #include "feedline/sample.h"
 #include "feedline/value.h"
 #include "sources/media.h"

@@ -1,8 +1,8 @@
 #include "sources/media.h"
 
 #include "codecs/audio/decoder.h"
+#include "core/text.h"
 #include "sources/fields.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

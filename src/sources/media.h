@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/file.h"
 #include "feedline/sample.h"
 #include "feedline/value.h"
+#include "io/file.h"
 
 namespace feedline {
 

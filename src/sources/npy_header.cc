@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/text.h"
 #include "sources/arrays.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

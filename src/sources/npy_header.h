@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/file.h"
+#include "io/file.h"
 
 namespace feedline {
 

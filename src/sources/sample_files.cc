@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "core/interrupt.h"
-#include "remote/address.h"
+#include "core/threads/interrupt.h"
+#include "io/remote/address.h"
 
 namespace feedline {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/file.h"
+#include "io/file.h"
 #include "sources/path_table.h"
 
 namespace feedline {

@@ -4,7 +4,7 @@ include(GoogleTest)
 set(support_sources odd_jpeg.cc random_audio.cc random_primitives.cc support.cc)
 add_library(feedline_test_support OBJECT ${support_sources})
 target_include_directories(feedline_test_support PUBLIC .)
-target_link_libraries(feedline_test_support PUBLIC feedline_engine GTest::gtest_main)
+target_link_libraries(feedline_test_support PUBLIC feedline_options GTest::gtest_main)
 target_compile_definitions(feedline_test_support PUBLIC FEEDLINE_CHECKOUT="${PROJECT_SOURCE_DIR}")
 
 function(add_test_program target)

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference.h"
-#include "engine/pipeline.h"
+#include "pipeline/pipeline.h"
 #include "plan/warp_map.h"
 #include "random_primitives.h"
 
@@ -169,7 +169,7 @@ TEST(CpuBackend, MatchesTheReferenceOnRandomOperatorLists) {
     const Pipeline pipeline(std::make_shared<NoSamples>(), ops);
     const DrawKey key{.seed = static_cast<uint64_t>(dice.between(0, 99))};
     expect_reference_bytes(
-        pipeline.draft({{"image", {Kind::kBytes, file}}}, key, unused)["image"].pixels());
+        pipeline.lazy({{"image", {Kind::kBytes, file}}}, key, unused)["image"].pixels());
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference.h"
-#include "core/file.h"
 #include "feedline/source.h"
+#include "io/file.h"
 #include "support.h"
 
 namespace feedline::test {

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "core/cold_reads.h"
-#include "engine/engine.h"
-#include "engine/probe.h"
 #include "feedline/feedline.h"
+#include "io/cold_reads.h"
+#include "loader/engine.h"
+#include "profiling/probe.h"
 #include "support.h"
 
 namespace feedline::test {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "core/fail.h"
-#include "core/file.h"
-#include "core/remote.h"
+#include "io/file.h"
+#include "io/remote_storage.h"
 
 namespace feedline::test {
 

@@ -1,8 +1,8 @@
-#include "sources/index_store.h"
+#include "store/index_store.h"
 
 #include <thread>
 
-#include "sources/cache_folder.h"
+#include "store/cache_folder.h"
 #include "support.h"
 
 namespace feedline::test {

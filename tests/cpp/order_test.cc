@@ -1,9 +1,9 @@
-#include "engine/order.h"
+#include "order/order.h"
 
 #include <algorithm>
 #include <map>
 
-#include "engine/environment.h"
+#include "order/environment.h"
 #include "support.h"
 
 namespace feedline::test {

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <mutex>
 
-#include "backends/pim/dpu/job.h"
-#include "backends/pim/host/programs.h"
-#include "backends/pim/simulator/dpu.h"
 #include "core/fail.h"
+#include "executors/pim/dpu/job.h"
+#include "executors/pim/host/programs.h"
+#include "executors/pim/simulator/dpu.h"
 #include "pim/native.h"
 
 namespace feedline::test {

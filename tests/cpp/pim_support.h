@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "backends/pim/host/task.h"
-#include "backends/pim/simulator/counters.h"
-#include "backends/pim/simulator/image.h"
+#include "executors/pim/host/task.h"
+#include "executors/pim/simulator/counters.h"
+#include "executors/pim/simulator/image.h"
 
 namespace feedline::test {
 

@@ -2,7 +2,7 @@
 
 #include "feedline/loader.h"
 #include "ops/prefix.h"
-#include "prepare/draft_record.h"
+#include "prepare/field_record.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -74,7 +74,7 @@ TEST(Map, APureFunctionDrawsOnlyIfItSaysSo) {
   EXPECT_FALSE(Op::on("cpu", {Op::random_apply({Op::map(draw)})}).implementation().is_pure());
 }
 
-TEST(DraftRecord, RefusesAShapeThatItsValuesDoNotFill) {
+TEST(FieldRecord, RefusesAShapeThatItsValuesDoNotFill) {
   for (const Shape& shape : {Shape{3}, Shape{-1}, Shape{INT64_MAX, 4}}) {
     example::Writer writer;
     writer.add_string("feedline/fields", "a");
@@ -82,7 +82,7 @@ TEST(DraftRecord, RefusesAShapeThatItsValuesDoNotFill) {
     writer.add_integers("feedline/shape/a", shape);
     writer.add_string("a", "four");
     const std::string record = writer.finish();
-    EXPECT_THROW(read_drafts(Features(record)), DataError);
+    EXPECT_THROW(read_fields(Features(record)), DataError);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "engine/packed_batch.h"
+#include "executors/sharing/packed_batch.h"
 #include "feedline/feedline.h"
 #include "support.h"
 
@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Storage that is slow for as long as the test says.
-class Shelf final : public Source {
+class SharedBuffer final : public Source {
  public:
   int64_t size() const override { return 600; }
   Sample read(int64_t index) const override {
@@ -54,7 +54,7 @@ class Reuse : public testing::Test {
   }
 
   TemporaryFolder cache_;
-  std::shared_ptr<Shelf> shelf_ = std::make_shared<Shelf>();
+  std::shared_ptr<SharedBuffer> shelf_ = std::make_shared<SharedBuffer>();
 };
 
 TEST_F(Reuse, FetchersTakeOverWhileReadsWait) {

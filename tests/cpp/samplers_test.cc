@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/order.h"
 #include "feedline/feedline.h"
-#include "samplers/per_sample.h"
+#include "order/order.h"
+#include "order/samplers/per_sample.h"
 #include "support.h"
 
 namespace feedline::test {

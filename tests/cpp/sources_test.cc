@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include "core/interrupt.h"
-#include "core/parallel.h"
+#include "core/threads/interrupt.h"
+#include "core/threads/parallel.h"
 #include "feedline/feedline.h"
 #include "support.h"
 

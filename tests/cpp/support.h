@@ -7,8 +7,8 @@
 #include <initializer_list>
 #include <string>
 
-#include "codecs/image.h"
-#include "codecs/jpeg/encoder.h"
+#include "codecs/image/image.h"
+#include "codecs/image/jpeg/encoder.h"
 #include "feedline/random.h"
 #include "plan/chain.h"
 

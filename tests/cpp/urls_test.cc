@@ -6,14 +6,14 @@
 #include <set>
 
 #include "codecs/audio/decoder.h"
+#include "core/text.h"
 #include "fake_storage.h"
 #include "feedline/prepare.h"
+#include "io/path_patterns.h"
 #include "sources/column_reader.h"
 #include "sources/records/example_writer.h"
 #include "sources/records/framing.h"
-#include "sources/records/path_patterns.h"
 #include "sources/registry.h"
-#include "sources/text.h"
 #include "support.h"
 
 namespace feedline::test {

@@ -1,13 +1,13 @@
 # Needs Clang. Only the code under test is built, to keep this quick.
-file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/*.cc ../../src/codecs/jpeg/*.cc
+file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/image/*.cc ../../src/codecs/image/jpeg/*.cc
      ../../src/codecs/audio/*.cc ../../src/backends/cpu/jpeg/*.cc)
-foreach(name core/array core/cold_reads core/element core/file core/memory core/portable_math
-             core/args core/error core/json core/message core/remote core/sample core/value
-             sources/cache_folder sources/index_store
+foreach(name core/array io/cold_reads store/private_files core/element io/file core/memory core/portable_math
+             core/args core/error core/json core/message io/remote_storage core/sample core/value
+             store/cache_folder store/index_store
              sources/coco/annotation_file sources/coco/parser sources/coco/segmentation
              sources/records/example sources/records/example_reader sources/records/feature_survey
-             sources/records/framing sources/records/inflate sources/records/shard_table
-             sources/records/tar sources/records/tar_census sources/records/tar_samples
+             sources/records/framing io/inflate store/shard_table
+             sources/records/tar sources/records/tar_summary sources/records/tar_samples
              sources/tables/column_names sources/tables/file_table sources/tables/label_lists
              sources/tables/labels sources/tables/rows sources/tables/table_layout)
   list(APPEND fuzzed ../../src/${name}.cc)
@@ -18,7 +18,7 @@ target_link_libraries(feedline_fuzzed PUBLIC feedline_dependencies)
 # Tracing comparisons would slow the kernels down many times, and they compare nothing of interest.
 target_compile_options(feedline_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
 file(GLOB kernels ../../src/backends/cpu/jpeg/*_kernels.cc)
-set_source_files_properties(${kernels} ../../src/codecs/jpeg/scalar_decoder.cc
+set_source_files_properties(${kernels} ../../src/codecs/image/jpeg/scalar_decoder.cc
                             PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 add_custom_target(fuzzers)

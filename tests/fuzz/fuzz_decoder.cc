@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "codecs/jpeg/index_builder.h"
-#include "codecs/jpeg/library_decoder.h"
-#include "codecs/jpeg/scalar_decoder.h"
-#include "sources/index_store.h"
+#include "codecs/image/jpeg/index_builder.h"
+#include "codecs/image/jpeg/library_decoder.h"
+#include "codecs/image/jpeg/scalar_decoder.h"
+#include "store/index_store.h"
 #include "support.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -1,9 +1,9 @@
 // A record is read with features that are declared, and with those that it gives rise to itself.
 
+#include "core/text.h"
 #include "require.h"
 #include "sources/records/example_reader.h"
 #include "sources/records/feature_survey.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -1,6 +1,6 @@
 // Whatever header we accept, libjpeg accepts and reads alike.
 
-#include "codecs/jpeg/library_decoder.h"
+#include "codecs/image/jpeg/library_decoder.h"
 #include "support.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

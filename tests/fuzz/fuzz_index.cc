@@ -5,9 +5,9 @@
 #include <fstream>
 #include <vector>
 
-#include "codecs/jpeg/index_builder.h"
-#include "codecs/jpeg/scalar_decoder.h"
-#include "sources/index_store.h"
+#include "codecs/image/jpeg/index_builder.h"
+#include "codecs/image/jpeg/scalar_decoder.h"
+#include "store/index_store.h"
 #include "support.h"
 
 namespace feedline::fuzz {

@@ -1,10 +1,10 @@
 // Each sample that a scan finds can be read from its own bytes alone.
 
+#include "core/text.h"
 #include "feedline/error.h"
 #include "require.h"
-#include "sources/records/tar_census.h"
 #include "sources/records/tar_samples.h"
-#include "sources/text.h"
+#include "sources/records/tar_summary.h"
 
 namespace feedline {
 namespace {
@@ -29,7 +29,8 @@ void check(std::string_view file, bool last_dot) {
   } catch (const DataError&) {
     return;
   }
-  fuzz::require(TarCensus::deserialize(table.notes).serialize() == table.notes, "the census loads");
+  fuzz::require(TarSummary::deserialize(table.notes).serialize() == table.notes,
+                "the census loads");
   for (int64_t i = 0; i < table.samples(); ++i) {
     const int64_t begin = table.offset(i);
     const int64_t end = table.offset(i + 1);

@@ -5,11 +5,11 @@
 #include <bit>
 #include <cstring>
 
+#include "core/text.h"
 #include "feedline/error.h"
+#include "io/inflate.h"
 #include "require.h"
 #include "sources/records/framing.h"
-#include "sources/records/inflate.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

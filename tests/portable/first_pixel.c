@@ -1,8 +1,8 @@
 // Uses all of the portable JPEG code as another device would. test_portable.py builds it as
 // freestanding C11, and as CUDA.
 
-#include "codecs/jpeg/portable/entropy.h"
-#include "codecs/jpeg/portable/pixels.h"
+#include "codecs/image/jpeg/portable/entropy.h"
+#include "codecs/image/jpeg/portable/pixels.h"
 
 // The colour of the top left pixel as 0xRRGGBB, or -1 if the file is not in colour or not ours.
 FL_JPEG_FUNCTION int32_t decode_first_pixel(const uint8_t* file, uint32_t bytes) {

@@ -59,7 +59,7 @@ def host_symbol_uses(ptx):
 
 def test_no_kernel_uses_a_symbol_of_the_host(tmp_path):
     includes, kernels = [], []
-    for header in sorted((CHECKOUT / "src/backends/cuda/kernels").rglob("*.h")):
+    for header in sorted((CHECKOUT / "src/executors/cuda/kernels").rglob("*.h")):
         includes.append(f'#include "{header}"\n')
         kernels += re.findall(r"^FL_KERNEL\((\w+)\)", header.read_text(), re.MULTILINE)
     ptx = debug_ptx("".join(includes), tmp_path)

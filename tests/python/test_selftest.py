@@ -65,7 +65,7 @@ def test_a_gpu_passes_and_runs_every_kernel(tmp_path, cache, monkeypatch):
     assert [error["path"] for error in facts["left_out"]] == [str(bad)]
     assert os.listdir(cache) == []
 
-    headers = "".join(map(Path.read_text, CHECKOUT.glob("src/backends/cuda/kernels/**/*.h")))
+    headers = "".join(map(Path.read_text, CHECKOUT.glob("src/executors/cuda/kernels/**/*.h")))
     kernels = set(re.findall(r"^FL_KERNEL\((\w+)\)", headers, re.MULTILINE))
     log = "".join(map(Path.read_text, tmp_path.glob("bindings.*")))
     assert set(re.findall(r"symbol `fl_([A-Z]\w+)'", log)) == kernels

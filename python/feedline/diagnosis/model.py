@@ -16,7 +16,7 @@ _MOST_CORRECTION = 1.5
 _RECEIVING_BYTE, _SENDING_BYTE = 2.6e-9, 1.4e-9
 # Assumed: a local SSD, for a prepared set that memory cannot hold, and a copy back from a GPU.
 _DISK_BYTE, _BYTE_FROM_GPU = 1e-9, 0.1e-9
-# As src/engine/read_ahead.cc has them.
+# As src/runtime/read_ahead.cc has them.
 _FETCHERS_PER_THREAD, _MOST_FETCHERS = 64, 128
 
 

@@ -1,4 +1,4 @@
-"""What each step costs on one thread. src/engine/probe.h does the timing."""
+"""What each step costs on one thread. src/profiling/probe.h does the timing."""
 
 import dataclasses
 import itertools

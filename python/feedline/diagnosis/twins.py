@@ -44,7 +44,7 @@ def cold_reads(on: bool) -> Iterator[None]:
 def trial_name() -> str:
     """For a cache that is apart from the user's own, and whose samples are only timed.
 
-    src/engine/cache_plan.cc lets a cache with such a name keep the samples of impure code.
+    src/pipeline/cache_plan.cc lets a cache with such a name keep the samples of impure code.
     """
     return f"feedline-profile-{uuid.uuid4().hex}"
 

@@ -15,7 +15,7 @@ from feedline.sources._hugging_face_table import Table, file_stamp
 from feedline.sources._items import ItemReader
 from feedline.sources._summary import digest, summarize
 
-# As `UserDataset::Visibility` in src/cache/source_identity.h, from the best to the worst.
+# As `UserDataset::Visibility` in src/pipeline/source_identity.h, from the best to the worst.
 Visibility = Literal["stamps", "reading", "none"]
 _VISIBILITIES: tuple[Visibility, ...] = ("stamps", "reading", "none")
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/row_kernels.h"
-#include "codecs/jpeg/library_decoder.h"
+#include "codecs/image/jpeg/library_decoder.h"
 
 namespace feedline::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "backends/reference/reference.h"
-#include "codecs/jpeg/encoder.h"
+#include "codecs/image/jpeg/encoder.h"
 #include "plan/arithmetic.h"
 
 namespace feedline::reference {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "codecs/image.h"
+#include "codecs/image/image.h"
 #include "core/element.h"
 #include "feedline/sample.h"
 #include "plan/primitives.h"

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/file.h"
 #include "feedline/sample.h"
+#include "io/file.h"
 
 namespace feedline::audio {
 

@@ -9,18 +9,18 @@
 namespace feedline {
 namespace {
 
-bool can_be_audio(const Draft& draft) {
-  const size_t axes = draft.field.array.shape().size();
-  return draft.field.kind == Kind::kArray && axes >= 1 && axes <= 3;
+bool can_be_audio(const LazyField& lazy) {
+  const size_t axes = lazy.field.array.shape().size();
+  return lazy.field.kind == Kind::kArray && axes >= 1 && axes <= 3;
 }
 
-void make_audio(Draft& draft) {
-  draft.field.kind = Kind::kAudio;
-  draft.fixed_size = !std::exchange(draft.field.ragged, false);
+void make_audio(LazyField& lazy) {
+  lazy.field.kind = Kind::kAudio;
+  lazy.fixed_size = !std::exchange(lazy.field.ragged, false);
 }
 
-Draft* find_rate_field(DraftSample& sample, std::string_view field) {
-  Draft* found = sample.find(rate_field_name(field));
+LazyField* find_rate_field(LazySample& sample, std::string_view field) {
+  LazyField* found = sample.find(rate_field_name(field));
   if (found == nullptr) found = sample.find("sample_rate");
   if (found == nullptr) found = sample.find("sampling_rate");  // As Hugging Face calls it.
   const bool is_number =
@@ -37,10 +37,10 @@ int rate_in(const Array& number) {
   return static_cast<int>(rate);
 }
 
-void refuse_left_behind(const Operator& step, const DraftSample& sample, int64_t length) {
+void refuse_left_behind(const Operator& step, const LazySample& sample, int64_t length) {
   constexpr int64_t kShortestClip = 256;  // A shorter array may have the clip's length by chance.
-  for (const auto& [key, draft] : sample) {
-    if (length < kShortestClip || !can_be_audio(draft) || draft.shape().back() != length) continue;
+  for (const auto& [key, lazy] : sample) {
+    if (length < kShortestClip || !can_be_audio(lazy) || lazy.shape().back() != length) continue;
     fail<ConfigError>(
         R"({0}: "{1}" is as long as the audio, but would not change with it; pass field=["audio", "{1}"], or field="audio" to leave it)",
         step.name(), key);
@@ -57,36 +57,36 @@ std::string rate_field_name(std::string_view field) {
   return field == "audio" ? "sample_rate" : fmt::format("{}_sample_rate", field);
 }
 
-int stated_rate(DraftSample& sample, std::string_view field) {
-  const Draft* number = find_rate_field(sample, field);
+int stated_rate(LazySample& sample, std::string_view field) {
+  const LazyField* number = find_rate_field(sample, field);
   return number != nullptr ? rate_in(number->field.array) : 0;
 }
 
-void restate_rate(DraftSample& sample, std::string_view field, int rate, bool rehearsing) {
-  Draft* number = find_rate_field(sample, field);
+void restate_rate(LazySample& sample, std::string_view field, int rate, bool rehearsing) {
+  LazyField* number = find_rate_field(sample, field);
   if (number == nullptr) return;
   const bool is_borrowed = field != "audio" && sample.find("audio") != nullptr &&
                            number == find_rate_field(sample, "audio");
   if (is_borrowed) return;
   // Arrays that go by the same number keep the old one.
-  for (auto& [key, draft] : sample) {
-    if (rehearsing || draft.signal.sample_rate != 0 || find_rate_field(sample, key) != number)
+  for (auto& [key, lazy] : sample) {
+    if (rehearsing || lazy.signal.sample_rate != 0 || find_rate_field(sample, key) != number)
       continue;
-    if (draft.field.kind == Kind::kAudio || can_be_audio(draft)) {
-      draft.signal.sample_rate = rate_in(number->field.array);
+    if (lazy.field.kind == Kind::kAudio || can_be_audio(lazy)) {
+      lazy.signal.sample_rate = rate_in(number->field.array);
     }
   }
   number->field.array = Array::scalar(rate);
 }
 
-void recognize_audio(std::string_view name, Draft& draft) {
-  if (name == "audio" && can_be_audio(draft)) make_audio(draft);
+void recognize_audio(std::string_view name, LazyField& lazy) {
+  if (name == "audio" && can_be_audio(lazy)) make_audio(lazy);
 }
 
-audio::Chain& sound_of(std::string_view name, Draft& draft, bool dry) {
-  if (draft.sound) return *draft.sound;
-  if (draft.field.kind == Kind::kArray) make_audio(draft);
-  const Array& array = draft.field.array;
+audio::Chain& sound_of(std::string_view name, LazyField& lazy, bool dry) {
+  if (lazy.sound()) return *lazy.sound();
+  if (lazy.field.kind == Kind::kArray) make_audio(lazy);
+  const Array& array = lazy.field.array;
   const DType dtype = array.dtype();
   if (array.shape().empty() || array.shape().size() > 3) {
     fail<DataError>("\"{}\" has {} axes, but audio has one to three", name, array.shape().size());
@@ -97,9 +97,9 @@ audio::Chain& sound_of(std::string_view name, Draft& draft, bool dry) {
   }
   if (array.size() == 0) fail<DataError>("the clip \"{}\" is empty", name);
   audio::Chain& chain =
-      draft.sound.emplace(dry ? Array(DType::kFloat32, array.shape(), nullptr)
-                          : dtype == DType::kFloat32 ? array
-                                                     : cast(array, DType::kFloat32));
+      lazy.pending.emplace<audio::Chain>(dry ? Array(DType::kFloat32, array.shape(), nullptr)
+                                         : dtype == DType::kFloat32 ? array
+                                                                    : cast(array, DType::kFloat32));
   if (!is_float(dtype)) chain.append(audio::Scale{dtype == DType::kInt16 ? 0x1p-15F : 0x1p-31F});
   return chain;
 }
@@ -107,47 +107,48 @@ audio::Chain& sound_of(std::string_view name, Draft& draft, bool dry) {
 AudioOperator::AudioOperator(const Args& args, Domain takes)
     : Operator(args), takes_(takes), fields_(read_field_names(args)) {}
 
-void AudioOperator::apply(DraftSample& sample, Context& context) const {
-  if (context.rehearsal != nullptr) {
+void AudioOperator::apply(LazySample& sample, Context& context) const {
+  if (context.assumed_headers != nullptr) {
     // An outline's arrays of unknown length are empty.
-    for (const auto& [key, draft] : sample) {
+    for (const auto& [key, lazy] : sample) {
       const bool is_wanted =
-          draft.field.kind == Kind::kAudio || std::ranges::count(fields_, key) > 0;
-      if (is_wanted && !draft.sound && draft.has_numbers() && draft.field.array.size() == 0) {
-        throw EndOfRehearsal();
+          lazy.field.kind == Kind::kAudio || std::ranges::count(fields_, key) > 0;
+      if (is_wanted && !lazy.sound() && lazy.has_numbers() && lazy.field.array.size() == 0) {
+        throw EndOfDryRun();
       }
     }
   }
   const Clips clips = find_clips(sample, context.dry);
   for (const Clip& clip : clips) {
-    Signal& signal = clip.draft.signal;
+    Signal& signal = clip.lazy.signal;
     if (signal.sample_rate != 0) continue;
     // The rate that an outline shows is not the samples'.
     const bool imagines =
-        context.rehearsal != nullptr && find_rate_field(sample, clip.name) != nullptr;
+        context.assumed_headers != nullptr && find_rate_field(sample, clip.name) != nullptr;
     signal.sample_rate =
-        imagines ? context.rehearsal->audio.sample_rate : stated_rate(sample, clip.name);
+        imagines ? context.assumed_headers->audio.sample_rate : stated_rate(sample, clip.name);
   }
   const int64_t length = clips.front().length();
   std::vector<int> rates;
-  for (const Clip& clip : clips) rates.push_back(clip.draft.signal.sample_rate);
+  for (const Clip& clip : clips) rates.push_back(clip.lazy.signal.sample_rate);
   change_all(clips, context);
   for (size_t i = 0; i < clips.size(); ++i) {
-    const int rate = clips[i].draft.signal.sample_rate;
-    if (rate != rates[i]) restate_rate(sample, clips[i].name, rate, context.rehearsal != nullptr);
+    const int rate = clips[i].lazy.signal.sample_rate;
+    if (rate != rates[i])
+      restate_rate(sample, clips[i].name, rate, context.assumed_headers != nullptr);
   }
   if (fields_.empty() && moves_time()) refuse_left_behind(*this, sample, length);
 }
 
-AudioOperator::Clips AudioOperator::find_clips(DraftSample& sample, bool dry) const {
+AudioOperator::Clips AudioOperator::find_clips(LazySample& sample, bool dry) const {
   Clips clips;
   for (const std::string& key : fields_) {
     clips.push_back(to_clip(key, field(sample, key), dry));
   }
   if (!fields_.empty()) return clips;
-  for (auto& [key, draft] : sample) {
-    if (key == "audio" || draft.field.kind == Kind::kAudio) {
-      clips.push_back(to_clip(key, draft, dry));
+  for (auto& [key, lazy] : sample) {
+    if (key == "audio" || lazy.field.kind == Kind::kAudio) {
+      clips.push_back(to_clip(key, lazy, dry));
     }
   }
   if (clips.empty()) {
@@ -157,18 +158,19 @@ AudioOperator::Clips AudioOperator::find_clips(DraftSample& sample, bool dry) co
   return clips;
 }
 
-AudioOperator::Clip AudioOperator::to_clip(const std::string& key, Draft& draft, bool dry) const {
-  if (draft.field.kind != Kind::kAudio && !can_be_audio(draft)) {
+AudioOperator::Clip AudioOperator::to_clip(const std::string& key, LazyField& lazy,
+                                           bool dry) const {
+  if (lazy.field.kind != Kind::kAudio && !can_be_audio(lazy)) {
     fail<ConfigError>("{}: the field \"{}\" is not audio{}", name(), key,
-                      draft.field.kind == Kind::kBytes
+                      lazy.field.kind == Kind::kBytes
                           ? " yet, but a file's bytes, as folders and Hugging Face's decode=False "
                             "give; put DecodeAudio() first"
                           : "");
   }
-  const bool is_fresh = !draft.sound;
-  audio::Chain& chain = sound_of(key, draft, dry);
+  const bool is_fresh = !lazy.sound();
+  audio::Chain& chain = sound_of(key, lazy, dry);
   const audio::Form& form = chain.form();
-  Domain& domain = draft.signal.domain;
+  Domain& domain = lazy.signal.domain;
   if (takes_ == Domain::kWaveform && (domain == Domain::kSpectrogram || form.axes == 3)) {
     fail<ConfigError>("{}: \"{}\" is a spectrogram; put this step before the one that makes it",
                       name(), key);
@@ -184,7 +186,7 @@ AudioOperator::Clip AudioOperator::to_clip(const std::string& key, Draft& draft,
         key, form.rows, form.length);
   }
   if (takes_ != Domain::kUnknown) domain = takes_;
-  return {key, draft, chain};
+  return {key, lazy, chain};
 }
 
 void AudioOperator::change_all(const Clips& clips, Context& context) const {
@@ -195,7 +197,7 @@ void AudioOperator::change_all(const Clips& clips, Context& context) const {
 }
 
 void AudioOperator::require_rate(const Clip& clip, int expected, std::string_view argument) const {
-  const int rate = clip.draft.signal.sample_rate;
+  const int rate = clip.lazy.signal.sample_rate;
   if (rate == 0 || rate == expected) return;
   fail<DataError>(
       "{0}: \"{1}\" is at {2} Hz, but {3} is {4}; change that, or use DecodeAudio(sample_rate={4})",
@@ -203,7 +205,7 @@ void AudioOperator::require_rate(const Clip& clip, int expected, std::string_vie
 }
 
 int AudioOperator::known_rate(const Clip& clip, std::string_view remedy) const {
-  if (clip.draft.signal.sample_rate != 0) return clip.draft.signal.sample_rate;
+  if (clip.lazy.signal.sample_rate != 0) return clip.lazy.signal.sample_rate;
   fail<ConfigError>("{}: the rate of \"{}\" is unknown; give the sample a field \"{}\", or {}",
                     name(), clip.name, rate_field_name(clip.name), remedy);
 }

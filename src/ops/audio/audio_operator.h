@@ -14,14 +14,14 @@ class AudioOperator : public Operator {
   /// `takes` is what the step can work on, and kUnknown for both.
   AudioOperator(const Args& args, Domain takes);
 
-  void apply(DraftSample& sample, Context& context) const final;
+  void apply(LazySample& sample, Context& context) const final;
   Demand demand() const override { return Demand::kFloats; }
 
  protected:
   /// One field that the step works on.
   struct Clip {
     const std::string& name;
-    Draft& draft;
+    LazyField& lazy;
     audio::Chain& chain;
 
     int64_t length() const { return chain.form().length; }
@@ -42,8 +42,8 @@ class AudioOperator : public Operator {
   void require_one_length(const Clips& clips) const;
 
  private:
-  Clips find_clips(DraftSample& sample, bool dry) const;
-  Clip to_clip(const std::string& key, Draft& draft, bool dry) const;
+  Clips find_clips(LazySample& sample, bool dry) const;
+  Clip to_clip(const std::string& key, LazyField& lazy, bool dry) const;
 
   Domain takes_;
   std::vector<std::string> fields_;
@@ -56,14 +56,14 @@ std::string rate_field_name(std::string_view field);
 
 /// What that field says, or else "sample_rate" or "sampling_rate", or 0. It counts only for a clip
 /// whose rate is unknown.
-int stated_rate(DraftSample& sample, std::string_view field);
+int stated_rate(LazySample& sample, std::string_view field);
 /// Makes it say `rate`, if it is there.
-void restate_rate(DraftSample& sample, std::string_view field, int rate, bool rehearsing);
+void restate_rate(LazySample& sample, std::string_view field, int rate, bool rehearsing);
 
 /// Makes audio of an array that is called "audio".
-void recognize_audio(std::string_view name, Draft& draft);
+void recognize_audio(std::string_view name, LazyField& lazy);
 
 /// The chain, started from the array if need be. Integers are scaled to plus and minus 1.
-audio::Chain& sound_of(std::string_view name, Draft& draft, bool dry);
+audio::Chain& sound_of(std::string_view name, LazyField& lazy, bool dry);
 
 }  // namespace feedline

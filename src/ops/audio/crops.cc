@@ -33,7 +33,7 @@ class ToLength : public AudioOperator {
  protected:
   int64_t wanted_length(const Clip& clip) const {
     if (length_ != 0) return length_;
-    if (clip.draft.signal.domain == Domain::kSpectrogram) {
+    if (clip.lazy.signal.domain == Domain::kSpectrogram) {
       fail<ConfigError>("{}: \"{}\" is a spectrogram; give its length in frames, not seconds",
                         name(), clip.name);
     }
@@ -45,8 +45,8 @@ class ToLength : public AudioOperator {
     if (start != 0 || length != clip.length()) {
       clip.chain.append(audio::Slice{{start, start + length}, outside_, fill_});
     }
-    Draft& draft = clip.draft;
-    draft.fixed_size = (always || draft.fixed_size) && (length_ != 0 || draft.signal.fixed_rate);
+    LazyField& lazy = clip.lazy;
+    lazy.fixed_size = (always || lazy.fixed_size) && (length_ != 0 || lazy.signal.fixed_rate);
   }
 
  private:

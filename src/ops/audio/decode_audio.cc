@@ -6,7 +6,7 @@
 namespace feedline {
 namespace {
 
-/// Stands for a file in a rehearsal, which never reads it.
+/// Stands for a file in a dry run, which never reads it.
 class ImaginedFile final : public audio::Decoder {
  public:
   explicit ImaginedFile(const audio::Header& header) {
@@ -31,37 +31,37 @@ class DecodeAudio final : public Operator {
 
   Demand demand() const override { return Demand::kFilters; }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     for (const std::string& key : fields_) decode(sample, key, context);
   }
 
   bool is_deterministic() const override { return true; }
 
  private:
-  void decode(DraftSample& sample, const std::string& key, const Context& context) const {
-    Draft& draft = field(sample, key);
-    if (draft.field.kind != Kind::kBytes) {
+  void decode(LazySample& sample, const std::string& key, const Context& context) const {
+    LazyField& lazy = field(sample, key);
+    if (lazy.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeAudio: the field \"{}\" is {}", key,
-                        draft.has_numbers()
+                        lazy.has_numbers()
                             ? "already decoded; remove this step, or put Resample() in its place"
                             : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
-    const std::shared_ptr<audio::Decoder> file = open(draft.field, context);
+    const std::shared_ptr<audio::Decoder> file = open(lazy.field, context);
     const int own_rate = file->header().sample_rate;
     const int rate = rate_ != 0 ? rate_ : own_rate;
     audio::Chain sound(file, mono_);
     append_resampling(sound, own_rate, rate);
-    draft = {.field = {Kind::kAudio},
-             .sound = std::move(sound),
-             .fixed_channels = mono_,
-             .signal = {Domain::kWaveform, rate, rate_ != 0}};
+    lazy = {.field = {Kind::kAudio},
+            .pending = std::move(sound),
+            .fixed_channels = mono_,
+            .signal = {Domain::kWaveform, rate, rate_ != 0}};
     if (rate_ == 0) sample.set(rate_field_name(key), {{Kind::kArray, Array::scalar(rate)}});
-    if (rate_ != 0) restate_rate(sample, key, rate, context.rehearsal != nullptr);
+    if (rate_ != 0) restate_rate(sample, key, rate, context.assumed_headers != nullptr);
   }
 
   static std::shared_ptr<audio::Decoder> open(const Field& file, const Context& context) {
-    if (context.rehearsal != nullptr)
-      return std::make_shared<ImaginedFile>(context.rehearsal->audio);
+    if (context.assumed_headers != nullptr)
+      return std::make_shared<ImaginedFile>(context.assumed_headers->audio);
     return open_decoder(audio::FileBytes(file));
   }
 

@@ -63,12 +63,12 @@ class ResampleAudio final : public AudioOperator {
   bool moves_time() const override { return true; }
 
   void change(const Clip& clip, Random& /*random*/) const override {
-    Draft& draft = clip.draft;
+    LazyField& lazy = clip.lazy;
     if (from_ != 0) require_rate(clip, from_, "orig_freq");
-    if (from_ == 0 && !draft.signal.fixed_rate) draft.fixed_size = false;
+    if (from_ == 0 && !lazy.signal.fixed_rate) lazy.fixed_size = false;
     append_resampling(clip.chain, from_ != 0 ? from_ : known_rate(clip, "pass orig_freq"), to_,
                       filter_);
-    draft.signal = {Domain::kWaveform, to_, true};
+    lazy.signal = {Domain::kWaveform, to_, true};
   }
 
   int from_;
@@ -106,7 +106,7 @@ class SpeedChange final : public AudioOperator {
   void change(const Clip& clip, Random& random) const override {
     require_rate(clip, rate_, "orig_freq");
     append_resampling(clip.chain, faster_rates_[random.below(std::ssize(faster_rates_))], rate_);
-    if (faster_rates_.size() > 1) clip.draft.fixed_size = false;
+    if (faster_rates_.size() > 1) clip.lazy.fixed_size = false;
   }
 
   int rate_;

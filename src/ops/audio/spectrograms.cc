@@ -32,7 +32,7 @@ class Spectrogram : public AudioOperator {
     if (rate_ != 0) require_rate(clip, rate_, "sample_rate");
     transform_.append_to(clip.chain);
     for (const audio::Primitive& primitive : after_) clip.chain.append(primitive);
-    clip.draft.signal.domain = Domain::kSpectrogram;
+    clip.lazy.signal.domain = Domain::kSpectrogram;
   }
 
   ShortTimeTransform transform_;

@@ -25,7 +25,7 @@ class TrimSilence final : public AudioOperator {
 
   void change_all(const Clips& clips, Context& context) const override {
     require_one_length(clips);
-    for (const Clip& clip : clips) clip.draft.fixed_size = false;
+    for (const Clip& clip : clips) clip.lazy.fixed_size = false;
     if (context.dry) return;
     audio::Chain& first = clips.front().chain;
     const Array values(DType::kFloat32, first.shape());

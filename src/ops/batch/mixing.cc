@@ -29,22 +29,22 @@ class Mixing : public ImageOperator {
 
   Scope scope() const final { return Scope::kBatch; }
 
-  void apply(DraftSample& sample, Context& context) const final {
+  void apply(LazySample& sample, Context& context) const final {
     const Targets images = pick(sample);
-    for (const auto& [key, draft] : sample) {
-      if (!is_narrowed() && images.front().draft.has_pixels() && !draft.has_pixels() &&
-          is_annotation(sample, key, draft)) {
+    for (const auto& [key, lazy] : sample) {
+      if (!is_narrowed() && images.front().lazy.has_pixels() && !lazy.has_pixels() &&
+          is_annotation(sample, key, lazy)) {
         fail<ConfigError>(R"({}: cannot mix "{}"; pass field="image" to leave it as it is)", name(),
                           key);
       }
     }
     for (const Target& target : images) {
-      if (target.draft.field.kind == Kind::kMask) {
+      if (target.lazy.field.kind == Kind::kMask) {
         fail<ConfigError>(
             R"({}: cannot mix the mask "{}"; pass field="image" to leave it as it is)", name(),
             target.name);
       }
-      if (!target.draft.is_stacked() && !target.draft.padding) {
+      if (!target.lazy.is_stacked() && !target.lazy.padding) {
         fail<ConfigError>(
             "{}: \"{}\" would be a list; crop or resize it to one size, or add Stack()", name(),
             target.name);
@@ -52,14 +52,14 @@ class Mixing : public ImageOperator {
       check(target, images.front());
     }
     if (labels_.empty()) return;
-    Draft* label = sample.find(labels_);
+    LazyField* label = sample.find(labels_);
     if (label == nullptr || label->field.kind != Kind::kArray) {
       fail<ConfigError>(
           "{}: there are no labels in \"{}\"; set labels_getter= to the right one of {}, or to "
           "None",
           name(), labels_, sample.names());
     }
-    soften(*label, context.rehearsal != nullptr);
+    soften(*label, context.assumed_headers != nullptr);
   }
 
   void apply_to_batch(Batch& batch, Context& context) const final {
@@ -87,19 +87,19 @@ class Mixing : public ImageOperator {
 
  private:
   // The images, or where there are none, the audio.
-  Targets pick(DraftSample& sample) const {
+  Targets pick(LazySample& sample) const {
     Targets clips;
-    for (auto& [key, draft] : sample) {
+    for (auto& [key, lazy] : sample) {
       if (!works_on(key)) continue;
-      if (draft.field.kind == Kind::kImage) return targets(sample, true);
-      if (draft.field.kind == Kind::kAudio) clips.push_back({key, draft});
+      if (lazy.field.kind == Kind::kImage) return targets(sample, true);
+      if (lazy.field.kind == Kind::kAudio) clips.push_back({key, lazy});
     }
     return clips.empty() ? targets(sample, true) : clips;
   }
 
   // Done for each sample, so that a bad label names its sample, and so that labels have one shape
   // whether or not a batch is mixed.
-  void soften(Draft& label, bool rehearsing) const {
+  void soften(LazyField& label, bool rehearsing) const {
     if (label.label_smoothing) {
       if (label.label_smoothing == smoothing_ &&
           (classes_ == 0 || classes_ == label.field.array.size()))
@@ -152,7 +152,7 @@ class MixUp final : public Mixing {
 
  private:
   void check(const Target& image, const Target& /*first*/) const override {
-    const DType dtype = image.draft.dtype();
+    const DType dtype = image.lazy.dtype();
     if (!is_float(dtype)) {
       fail<ConfigError>("MixUp: \"{}\" must hold floats, got {}; put ToTensor() first", image.name,
                         dtype_name(dtype));
@@ -171,10 +171,10 @@ class CutMix final : public Mixing {
 
  private:
   void check(const Target& image, const Target& first) const override {
-    if (!image.draft.has_pixels())
+    if (!image.lazy.has_pixels())
       throw ConfigError("CutMix: it works on images; MixUp takes audio");
     if (image.chain().type().size != first.chain().type().size ||
-        image.draft.padding.has_value() != first.draft.padding.has_value()) {
+        image.lazy.padding.has_value() != first.lazy.padding.has_value()) {
       fail<DataError>(R"(CutMix: "{}" and "{}" must be the same size; or choose with field=)",
                       first.name, image.name);
     }

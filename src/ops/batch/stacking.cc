@@ -24,25 +24,25 @@ class Stacking : public Operator {
   }
 
  protected:
-  std::vector<std::string> chosen(DraftSample& sample) const {
+  std::vector<std::string> chosen(LazySample& sample) const {
     for (const std::string& wanted : fields_) {
       if (!field(sample, wanted).has_numbers()) {
         fail<ConfigError>("{}: the field \"{}\" holds no numbers; decode it first", name(), wanted);
       }
     }
     if (!fields_.empty()) return fields_;
-    if (const Draft* image = sample.find("image");
+    if (const LazyField* image = sample.find("image");
         image != nullptr && image->field.kind == Kind::kBytes) {
       fail<ConfigError>("{}: the field \"image\" is not decoded; put DecodeImage() first", name());
     }
-    if (const Draft* clip = sample.find("audio");
+    if (const LazyField* clip = sample.find("audio");
         clip != nullptr && clip->field.kind == Kind::kBytes) {
       fail<ConfigError>("{}: the field \"audio\" is not decoded; put DecodeAudio() first", name());
     }
     std::vector<std::string> names;
-    for (const auto& [key, draft] : sample) {
-      const bool listed = draft.has_numbers() && !draft.is_stacked();
-      if (!draft.padding && (listed || draft.has_pixels() || draft.field.kind == Kind::kAudio))
+    for (const auto& [key, lazy] : sample) {
+      const bool listed = lazy.has_numbers() && !lazy.is_stacked();
+      if (!lazy.padding && (listed || lazy.has_pixels() || lazy.field.kind == Kind::kAudio))
         names.push_back(key);
     }
     return names;
@@ -56,11 +56,11 @@ class Stack final : public Stacking {
  public:
   using Stacking::Stacking;
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const std::string& key : chosen(sample)) {
-      Draft& draft = sample[key];
-      draft.fixed_size = draft.fixed_channels = true;
-      draft.field.ragged = false;
+      LazyField& lazy = sample[key];
+      lazy.fixed_size = lazy.fixed_channels = true;
+      lazy.field.ragged = false;
     }
   }
 };
@@ -74,7 +74,7 @@ class PadBatch final : public Stacking {
 
   Scope scope() const override { return Scope::kStacking; }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     const std::vector<std::string> names = chosen(sample);
     if (names.empty()) {
       fail<ConfigError>(
@@ -85,35 +85,35 @@ class PadBatch final : public Stacking {
     const bool pads_images = std::ranges::any_of(
         names, [&](const std::string& key) { return sample[key].field.kind == Kind::kImage; });
     for (const std::string& key : names) {
-      Draft& draft = sample[key];
+      LazyField& lazy = sample[key];
       // A colour is no value for masks and boxes.
-      const bool filled = fills_.is_by_field() || !pads_images || draft.field.kind == Kind::kImage;
-      if (draft.has_pixels()) {
-        const ImageType type = draft.pixels().type();
-        draft.padding = {
-            filled ? fills_.of(key, draft.is_mask_stack() ? ImageType{{}, 1, type.dtype} : type)
+      const bool filled = fills_.is_by_field() || !pads_images || lazy.field.kind == Kind::kImage;
+      if (lazy.has_pixels()) {
+        const ImageType type = lazy.pixels().type();
+        lazy.padding = {
+            filled ? fills_.of(key, lazy.is_mask_stack() ? ImageType{{}, 1, type.dtype} : type)
                    : Fill(),
             multiple_};
         const Array size(DType::kInt64, {2});
         size.data<int64_t>()[0] = type.size.height;
         size.data<int64_t>()[1] = type.size.width;
-        const bool is_stack = draft.is_mask_stack();
+        const bool is_stack = lazy.is_mask_stack();
         add(sample, key + "_size", size);
         if (is_stack) add(sample, key + "_length", Array::scalar(type.channels));
       } else {
-        const Shape shape = draft.shape();
+        const Shape shape = lazy.shape();
         if (shape.empty())
           fail<DataError>("PadBatch: \"{}\" is one number, and has no length", key);
-        draft.padding = {filled ? fills_.of(key, {{}, 1, draft.dtype()}) : Fill(),
-                         pads_images ? 1 : multiple_};
-        const int64_t length = draft.field.kind == Kind::kAudio ? shape.back() : shape.front();
+        lazy.padding = {filled ? fills_.of(key, {{}, 1, lazy.dtype()}) : Fill(),
+                        pads_images ? 1 : multiple_};
+        const int64_t length = lazy.field.kind == Kind::kAudio ? shape.back() : shape.front();
         add(sample, key + "_length", Array::scalar(length));
       }
     }
   }
 
  private:
-  static void add(DraftSample& sample, const std::string& name, Array value) {
+  static void add(LazySample& sample, const std::string& name, Array value) {
     if (sample.find(name) != nullptr) {
       fail<ConfigError>(
           "PadBatch: it adds the field \"{}\", which is there already; Drop or Rename that one",

@@ -25,7 +25,7 @@ On::On(const Args& args, std::span<const Op> steps)
   }
 }
 
-void On::apply(DraftSample& /*sample*/, Context& /*context*/) const {
+void On::apply(LazySample& /*sample*/, Context& /*context*/) const {
   throw Error("On was applied outside a sequence");
 }
 

@@ -10,7 +10,7 @@ class On final : public BranchingOperator {
  public:
   On(const Args& args, std::span<const Op> steps);
 
-  void apply(DraftSample& sample, Context& context) const override;
+  void apply(LazySample& sample, Context& context) const override;
   Value spec() const override;
   std::span<const Op> held() const override { return ops_; }
 

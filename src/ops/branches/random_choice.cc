@@ -10,18 +10,18 @@ namespace feedline {
 namespace {
 
 // What a batch needs all of a field's values to have in common.
-std::string describe_form(Draft& draft, bool with_pixels) {
-  if (!draft.has_numbers()) return "not decoded";
-  if (draft.field.kind == Kind::kBoxes) {
-    return fmt::format("{} {}", name_of(draft.box_format),
-                       draft.boxes_in_pixels ? "pixels" : "shares");
+std::string describe_form(LazyField& lazy, bool with_pixels) {
+  if (!lazy.has_numbers()) return "not decoded";
+  if (lazy.field.kind == Kind::kBoxes) {
+    return fmt::format("{} {}", name_of(lazy.box_format),
+                       lazy.boxes_in_pixels ? "pixels" : "shares");
   }
-  if (draft.field.kind == Kind::kAudio) {
-    return fmt::format("{} audio with {} axes", dtype_name(draft.dtype()),
-                       draft.sound ? size_t(draft.sound->form().axes) : draft.shape().size());
+  if (lazy.field.kind == Kind::kAudio) {
+    return fmt::format("{} audio with {} axes", dtype_name(lazy.dtype()),
+                       lazy.sound() ? size_t(lazy.sound()->form().axes) : lazy.shape().size());
   }
-  if (!with_pixels || !draft.has_pixels()) return draft.has_pixels() ? "an image" : "an array";
-  const Chain& chain = draft.pixels();
+  if (!with_pixels || !lazy.has_pixels()) return lazy.has_pixels() ? "an image" : "an array";
+  const Chain& chain = lazy.pixels();
   return fmt::format("{} {}", chain.layout() == Layout::kCHW ? "CHW" : "HWC",
                      dtype_name(chain.type().dtype));
 }
@@ -31,27 +31,27 @@ class Alternatives : public BranchingOperator {
  public:
   Scope scope() const override { return scope_.value_or(Scope::kSample); }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     if (scope() == Scope::kBatch) {
       for (const Sequence& branch : branches_) branch.apply(sample, context);
       return;
     }
-    std::optional<DraftSample> common = foresee(sample, context);
+    std::optional<LazySample> common = foresee(sample, context);
     if (context.dry) {
-      if (!common) throw EndOfRehearsal();
+      if (!common) throw EndOfDryRun();
       sample = std::move(*common);
       return;
     }
     branches_[draw_weighted(context.random, weights_)].apply(sample, context);
     if (!common) return;
     for (const auto& [name, form] : *common) {
-      Draft* draft = sample.find(name);
-      if (draft == nullptr) continue;
-      if (form.sound) sound_of(name, *draft, false);
-      draft->signal.fixed_rate = form.signal.fixed_rate;
-      draft->fixed_size = form.fixed_size;
-      draft->fixed_channels = form.fixed_channels;
-      draft->field.ragged = form.field.ragged;
+      LazyField* lazy = sample.find(name);
+      if (lazy == nullptr) continue;
+      if (form.sound()) sound_of(name, *lazy, false);
+      lazy->signal.fixed_rate = form.signal.fixed_rate;
+      lazy->fixed_size = form.fixed_size;
+      lazy->fixed_channels = form.fixed_channels;
+      lazy->field.ragged = form.field.ragged;
     }
   }
 
@@ -87,15 +87,15 @@ class Alternatives : public BranchingOperator {
 
  private:
   // Runs every branch dry, so that no draw decides whether the sample is bad, or how it is batched.
-  std::optional<DraftSample> foresee(const DraftSample& sample, Context context) const {
+  std::optional<LazySample> foresee(const LazySample& sample, Context context) const {
     context.dry = true;
-    std::optional<DraftSample> common;
+    std::optional<LazySample> common;
     for (const Sequence& branch : branches_) {
-      DraftSample result = sample;
+      LazySample result = sample;
       try {
         branch.apply(result, context);
-      } catch (const EndOfRehearsal&) {
-        if (context.rehearsal != nullptr) throw;
+      } catch (const EndOfDryRun&) {
+        if (context.assumed_headers != nullptr) throw;
         continue;
       }
       if (common) {
@@ -107,7 +107,7 @@ class Alternatives : public BranchingOperator {
     return common;
   }
 
-  void reconcile(DraftSample& common, DraftSample& other) const {
+  void reconcile(LazySample& common, LazySample& other) const {
     const auto in_other = [&](const auto& entry) { return other.find(entry.first) != nullptr; };
     if (common.size() != other.size() || !std::ranges::all_of(common, in_other)) {
       fail<ConfigError>("{}: the fields would be {} or else {}, by chance; they must be the same",
@@ -115,28 +115,28 @@ class Alternatives : public BranchingOperator {
     }
     for (auto& entry : common) {
       const std::string& key = entry.first;
-      Draft& a = entry.second;
-      Draft& b = other[key];
+      LazyField& a = entry.second;
+      LazyField& b = other[key];
       const auto refuse = [&](const auto& first, const auto& second) {
         fail<ConfigError>("{}: \"{}\" would be {} or else {}, by chance; make its choices agree",
                           name(), key, first, second);
       };
-      if (a.sound || b.sound) {
+      if (a.sound() || b.sound()) {
         // Where the other choice left it alone, it becomes float32 all the same.
-        for (Draft* draft : {&a, &b}) {
-          if (draft->has_numbers() && !draft->has_pixels()) sound_of(key, *draft, true);
+        for (LazyField* lazy : {&a, &b}) {
+          if (lazy->has_numbers() && !lazy->has_pixels()) sound_of(key, *lazy, true);
         }
       }
-      if (a.sound && b.sound) {
+      if (a.sound() && b.sound()) {
         const int rate = a.signal.sample_rate;
         if (rate != b.signal.sample_rate && std::min(rate, b.signal.sample_rate) != 0) {
           refuse(fmt::format("at {} Hz", rate), b.signal.sample_rate);
         }
         a.signal.fixed_rate &= b.signal.fixed_rate;
-        a.fixed_size &= a.sound->form().length == b.sound->form().length;
-        a.fixed_channels &= a.sound->form().rows == b.sound->form().rows;
+        a.fixed_size &= a.sound()->form().length == b.sound()->form().length;
+        a.fixed_channels &= a.sound()->form().rows == b.sound()->form().rows;
       }
-      const bool changed = a.chain || b.chain;
+      const bool changed = a.chain() || b.chain();
       if (describe_form(a, changed) != describe_form(b, changed))
         refuse(describe_form(a, changed), describe_form(b, changed));
       a.field.ragged |= b.field.ragged;

@@ -5,8 +5,8 @@
 
 #include "ops/operator.h"
 
-// On(Ray(...)) is no leg of a pipeline, but a cut through it: other machines read the source and do
-// the steps before the cut.
+// On(Ray(...)) is no segment of a pipeline, but a cut through it: other machines read the source
+// and do the steps before the cut.
 
 namespace feedline {
 

@@ -33,29 +33,29 @@ class Views final : public BranchingOperator, public StepHolder {
 
   Demand demand() const override { return Demand::kSharing; }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     for (const std::string& name : fields_) field(sample, name);
     const bool boxed = has_boxes(sample);
     const bool has_audio = sample.find("audio") != nullptr;
-    DraftSample shared;
-    DraftSample outside;
-    for (auto& [name, draft] : sample) {
+    LazySample shared;
+    LazySample outside;
+    for (auto& [name, lazy] : sample) {
       const bool is_rate =
           has_audio && fields_.empty() && name == "sample_rate";  // A view may resample.
-      (is_rate || enters_views(name, draft, boxed) ? shared : outside).set(name, std::move(draft));
+      (is_rate || enters_views(name, lazy, boxed) ? shared : outside).set(name, std::move(lazy));
     }
     if (shared.size() == 0) {
       fail<ConfigError>("Views: the sample has no image and no decoded audio; its fields are {}",
                         outside.names());
     }
-    for (auto& [name, draft] : shared) {
-      if (!context.dry && !draft.has_pixels()) draft.compute(context.backend);
+    for (auto& [name, lazy] : shared) {
+      if (!context.dry && !lazy.has_pixels()) lazy.compute(context.backend);
       // A view may decode the image itself.
-      if (fields_.empty() && name == "image" && draft.field.kind == Kind::kBytes) {
+      if (fields_.empty() && name == "image" && lazy.field.kind == Kind::kBytes) {
         refuse_left_behind(*this, outside, {});
       }
-      if (!draft.has_pixels()) continue;
-      Chain& chain = draft.pixels();
+      if (!lazy.has_pixels()) continue;
+      Chain& chain = lazy.pixels();
       if (fields_.empty()) refuse_left_behind(*this, outside, chain.type().size);
       if (!context.dry && !context.on_gpu) chain.checkpoint(context.backend);
     }
@@ -65,18 +65,18 @@ class Views final : public BranchingOperator, public StepHolder {
                                                                : "audio";
     sample = {};
     for (const auto& [view, steps] : views_) {
-      DraftSample own = shared;
-      for (auto& [name, draft] : own) {
+      LazySample own = shared;
+      for (auto& [name, lazy] : own) {
         // A Map may change an array in place. A chain makes a new one anyway.
-        if (!draft.chain && draft.has_numbers() && !context.dry)
-          draft.field.array = draft.field.array.clone();
+        if (!lazy.chain() && lazy.has_numbers() && !context.dry)
+          lazy.field.array = lazy.field.array.clone();
       }
       steps.apply(own, context);
-      for (auto& [name, draft] : own) {
-        add(sample, name == main ? view : fmt::format("{}_{}", view, name), std::move(draft));
+      for (auto& [name, lazy] : own) {
+        add(sample, name == main ? view : fmt::format("{}_{}", view, name), std::move(lazy));
       }
     }
-    for (auto& [name, draft] : outside) add(sample, name, std::move(draft));
+    for (auto& [name, lazy] : outside) add(sample, name, std::move(lazy));
   }
 
   bool is_deterministic() const override {
@@ -94,18 +94,18 @@ class Views final : public BranchingOperator, public StepHolder {
 
  private:
   // By default, what augmentation changes. Labels and the like stay outside, once for all views.
-  bool enters_views(std::string_view name, const Draft& draft, bool boxed) const {
+  bool enters_views(std::string_view name, const LazyField& lazy, bool boxed) const {
     if (!fields_.empty()) return std::ranges::count(fields_, name) > 0;
-    if (boxed && is_per_object(name, draft)) return true;
-    return name == "image" || (draft.has_numbers() && draft.field.kind != Kind::kArray);
+    if (boxed && is_per_object(name, lazy)) return true;
+    return name == "image" || (lazy.has_numbers() && lazy.field.kind != Kind::kArray);
   }
 
-  static void add(DraftSample& sample, const std::string& name, Draft draft) {
+  static void add(LazySample& sample, const std::string& name, LazyField lazy) {
     if (sample.find(name) != nullptr) {
       fail<ConfigError>("Views: two fields would be called \"{}\"; give the view another name",
                         name);
     }
-    sample.set(name, std::move(draft));
+    sample.set(name, std::move(lazy));
   }
 
   std::vector<std::string> fields_;

@@ -40,21 +40,21 @@ std::shared_ptr<const std::vector<int32_t>> mirrored_after(const Field& before,
 
 }  // namespace
 
-void replace_value(Draft& draft, Field value) {
-  const Field& before = draft.field;
+void replace_value(LazyField& lazy, Field value) {
+  const Field& before = lazy.field;
   const bool is_named_like_annotation =
       value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints || value.kind == Kind::kMask;
   if (value.declared) {  // Its type says what it is.
-    draft.box_format = BoxFormat::kXYXY;
-    draft.boxes_in_pixels = true;
+    lazy.box_format = BoxFormat::kXYXY;
+    lazy.boxes_in_pixels = true;
   } else if (before.declared && before.kind == Kind::kArray && is_named_like_annotation) {
     value = {.kind = Kind::kArray, .array = value.array, .ragged = before.ragged, .declared = true};
-  } else if (draft.has_points() && value.kind == before.kind) {
+  } else if (lazy.has_points() && value.kind == before.kind) {
     const bool is_same = !may_be_reformatted(before.array, value.array);
-    draft.format_was_used = draft.format_was_used && is_same;
+    lazy.format_was_used = lazy.format_was_used && is_same;
     value.declared = before.declared && is_same;
   } else {
-    value.declared = before.declared && (value.kind == before.kind || draft.is_data());
+    value.declared = before.declared && (value.kind == before.kind || lazy.is_data());
   }
   if (value.kind == before.kind) {
     value.annotated_upright |= before.annotated_upright;
@@ -62,20 +62,19 @@ void replace_value(Draft& draft, Field value) {
     value.always_upright |= before.always_upright;
     value.mirrored = mirrored_after(before, value);
   }
-  draft.may_be_mask = draft.may_be_mask && value.kind == Kind::kImage;
-  draft.field = std::move(value);
+  lazy.may_be_mask = lazy.may_be_mask && value.kind == Kind::kImage;
+  lazy.field = std::move(value);
 }
 
-const Draft* find_renamed(const DraftSample& before, const Sample& after, const Field& value) {
+const LazyField* find_renamed(const LazySample& before, const Sample& after, const Field& value) {
   if (value.array.size() == 0) return nullptr;
-  for (const auto& [name, draft] : before) {
-    if (after.find(name) == nullptr && has_same_values(draft.field.array, value.array))
-      return &draft;
+  for (const auto& [name, lazy] : before) {
+    if (after.find(name) == nullptr && has_same_values(lazy.field.array, value.array)) return &lazy;
   }
   return nullptr;
 }
 
-std::optional<Size> annotated_size(DraftSample& sample, const std::string& name) {
+std::optional<Size> annotated_size(LazySample& sample, const std::string& name) {
   const auto is_image = [](const auto& entry) { return entry.second.field.kind == Kind::kImage; };
   const auto is_in_pixels = [](const auto& entry) {
     return entry.second.has_points() && entry.second.boxes_in_pixels;
@@ -87,21 +86,21 @@ std::optional<Size> annotated_size(DraftSample& sample, const std::string& name)
   return image->second.pixels().type().size;
 }
 
-std::string stale_annotation_file(const DraftSample& sample) {
+std::string stale_annotation_file(const LazySample& sample) {
   std::string stale;
-  for (const auto& [name, draft] : sample) {
-    if (draft.has_points() || draft.field.kind == Kind::kMask) return "";
-    if (!draft.left_behind || draft.has_numbers()) continue;
+  for (const auto& [name, lazy] : sample) {
+    if (lazy.has_points() || lazy.field.kind == Kind::kMask) return "";
+    if (!lazy.left_behind || lazy.has_numbers()) continue;
     const NameWords words(name);
     if (words.has({"json", "xml"}) || words.suggests_target()) stale = name;
   }
   return stale;
 }
 
-void refuse_stale_points(const std::string& stale, const DraftSample& result) {
+void refuse_stale_points(const std::string& stale, const LazySample& result) {
   if (stale.empty()) return;
-  for (const auto& [name, draft] : result) {
-    if (!draft.has_points()) continue;
+  for (const auto& [name, lazy] : result) {
+    if (!lazy.has_points()) continue;
     fail<ConfigError>(
         R"(Map: it makes "{0}" after the image has moved without "{1}"; put it before the steps that move the image, or if "{0}" does not come from "{1}", put Declare(plain="{1}") first)",
         name, stale);

@@ -19,8 +19,8 @@ class SanitizeBoundingBoxes final : public Operator {
     finds_labels_ = std::erase(named_, "default") > 0;
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
-    DraftSample::Entry& boxes = the_boxes(*this, sample);
+  void apply(LazySample& sample, Context& /*context*/) const override {
+    LazySample::Entry& boxes = the_boxes(*this, sample);
     const Size canvas = canvas_size(*this, sample);
     const std::vector<Box> all = corners_of(*this, sample, boxes);
     const int64_t count = std::ssize(all);
@@ -31,9 +31,9 @@ class SanitizeBoundingBoxes final : public Operator {
     }
     for (const std::string& key : named_) field(sample, key);
     bool found_labels = false;
-    for (auto& [key, draft] : sample) {
-      if (&draft != &boxes.second && !follows_boxes(key, draft, count)) continue;
-      keep(key, draft, kept, count);
+    for (auto& [key, lazy] : sample) {
+      if (&lazy != &boxes.second && !follows_boxes(key, lazy, count)) continue;
+      keep(key, lazy, kept, count);
       found_labels |= key.find("label") != std::string::npos ||
                       NameWords(key).has({"label", "class", "cls", "category", "categories"});
     }
@@ -53,13 +53,13 @@ class SanitizeBoundingBoxes final : public Operator {
            box.bottom <= static_cast<float>(canvas.height);
   }
 
-  bool follows_boxes(const std::string& key, Draft& draft, int64_t count) const {
-    const Field& value = draft.field;
+  bool follows_boxes(const std::string& key, LazyField& lazy, int64_t count) const {
+    const Field& value = lazy.field;
     if (std::ranges::count(named_, key) > 0) return true;
-    if (draft.is_mask_stack()) return true;
+    if (lazy.is_mask_stack()) return true;
     if (value.kind == Kind::kKeypoints && value.array.shape().size() == 3) return true;
     if (std::ranges::count(kBoxFields, key) > 0) return true;
-    if (!draft.is_data() || value.declared || rows_of(draft) < 0) return false;
+    if (!lazy.is_data() || value.declared || rows_of(lazy) < 0) return false;
     const NameWords words(key);
     if (finds_labels_ && value.kind == Kind::kArray && key.find("label") != std::string::npos &&
         !words.has({"image", "img", "scene", "neg", "exhaustive"}))
@@ -69,7 +69,7 @@ class SanitizeBoundingBoxes final : public Operator {
     if (words.suggests_per_object()) return true;
     // A square matrix, or one entry beside one box, is too usual a coincidence to ask about.
     const bool is_square = value.array.shape() == Shape{count, count};
-    if (finds_labels_ && named_.empty() && rows_of(draft) == count && count > 1 && !is_square) {
+    if (finds_labels_ && named_.empty() && rows_of(lazy) == count && count > 1 && !is_square) {
       fail<ConfigError>(
           R"({0}: "{1}" has {2} entries, as many as there are boxes; if it has one for each box, pass labels_getter=["default", "{1}"], and otherwise put Declare(plain="{1}") first)",
           name(), key, count);
@@ -77,15 +77,15 @@ class SanitizeBoundingBoxes final : public Operator {
     return false;
   }
 
-  static void keep(const std::string& key, Draft& draft, std::span<const int64_t> kept,
+  static void keep(const std::string& key, LazyField& lazy, std::span<const int64_t> kept,
                    int64_t count) {
-    if (rows_of(draft) != count) {
+    if (rows_of(lazy) != count) {
       fail<DataError>(
           R"(SanitizeBoundingBoxes: "{0}" must be an array with an entry for each of the {1} boxes; if it is about the whole image, put Declare(plain="{0}") first)",
           key, count);
     }
-    draft.field.ragged = true;
-    if (std::ssize(kept) < count) keep_rows(draft, kept);
+    lazy.field.ragged = true;
+    if (std::ssize(kept) < count) keep_rows(lazy, kept);
   }
 
   double min_size_;
@@ -104,20 +104,20 @@ class ConvertBoundingBoxFormat final : public Operator {
     if (args.has("source_format")) given_ = read_box_format(args, "source_format");
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     bool found = false;
-    for (auto& [key, draft] : sample) {
-      if (draft.field.kind != Kind::kBoxes) continue;
-      if (given_) restate_box_format(*this, key, draft, *given_);
-      own_points(*this, key, draft);
-      const bool rescales = draft.boxes_in_pixels == normalize_;
+    for (auto& [key, lazy] : sample) {
+      if (lazy.field.kind != Kind::kBoxes) continue;
+      if (given_) restate_box_format(*this, key, lazy, *given_);
+      own_points(*this, key, lazy);
+      const bool rescales = lazy.boxes_in_pixels == normalize_;
       const Size canvas = rescales ? canvas_size(*this, sample) : Size{1, 1};
-      for (Box& box : boxes_of(draft.field)) {
-        box = rescaled(from_corners(to_corners(box, draft.box_format), format_), canvas);
+      for (Box& box : boxes_of(lazy.field)) {
+        box = rescaled(from_corners(to_corners(box, lazy.box_format), format_), canvas);
       }
-      draft.box_format = format_;
-      draft.boxes_in_pixels = !normalize_;
-      draft.format_was_used = true;
+      lazy.box_format = format_;
+      lazy.boxes_in_pixels = !normalize_;
+      lazy.format_was_used = true;
       found = true;
     }
     if (!found)

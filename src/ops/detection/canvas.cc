@@ -32,7 +32,7 @@ class RandomZoomOut final : public GeometricOperator {
     const auto top = static_cast<int>((canvas.height - size.height) * random.uniform());
     const auto left = static_cast<int>((canvas.width - size.width) * random.uniform());
     for (const Target& target : targets)
-      padding_.pad(target.name, target.draft, margins_at(top, left, size, canvas));
+      padding_.pad(target.name, target.lazy, margins_at(top, left, size, canvas));
   }
 
   Padding padding_;
@@ -51,7 +51,7 @@ class PadIfSmaller final : public GeometricOperator {
   void move(const Targets& targets, Size size, Random& /*random*/) const override {
     const Size canvas{std::max(size.height, least_.height), std::max(size.width, least_.width)};
     for (const Target& target : targets)
-      padding_.pad(target.name, target.draft, margins_at(0, 0, size, canvas));
+      padding_.pad(target.name, target.lazy, margins_at(0, 0, size, canvas));
   }
 
   Size least_;
@@ -86,8 +86,8 @@ class Letterbox final : public GeometricOperator {
     const int left = centred_ ? (canvas_.width - inner.width) / 2 : 0;
     const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets) {
-      interpolation_.resize(target.draft, inner, filter);
-      padding_.pad(target.name, target.draft, margins_at(top, left, inner, canvas_));
+      interpolation_.resize(target.lazy, inner, filter);
+      padding_.pad(target.name, target.lazy, margins_at(top, left, inner, canvas_));
     }
   }
 

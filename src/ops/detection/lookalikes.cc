@@ -8,8 +8,8 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/field_names.h"
+#include "core/text.h"
 #include "ops/detection/objects.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {
@@ -22,8 +22,8 @@ constexpr int64_t kLongestRow = 10;
 enum class Look : uint8_t { kData, kBoxes, kKeypoints, kMask, kMaskFile, kText };
 
 // A decoder has taken them, or they were left in a long audio file.
-bool lacks_bytes(const Draft& draft) {
-  return !draft.has_numbers() && (draft.chain || draft.field.unread);
+bool lacks_bytes(const LazyField& lazy) {
+  return !lazy.has_numbers() && (lazy.chain() || lazy.field.unread);
 }
 
 bool has_value_above(const Array& array, double limit) {
@@ -88,7 +88,7 @@ Look look_of_array(const NameWords& words, const Array& array) {
 }
 
 // Tables have a column for each number of a box, whose names say little one by one.
-bool is_column_of_box(const DraftSample& sample, const std::string& name) {
+bool is_column_of_box(const LazySample& sample, const std::string& name) {
   constexpr std::array<std::array<std::string_view, 4>, 8> kColumns{
       {{"x1", "y1", "x2", "y2"},
        {"x_1", "y_1", "x_2", "y_2"},
@@ -131,13 +131,13 @@ bool lists_points(std::string_view text) {
       kKeys, [&](std::string_view key) { return text.find(key) != std::string_view::npos; });
 }
 
-Look look_of_strings(const std::string& name, const Draft& draft) {
-  const Field& field = draft.field;
+Look look_of_strings(const std::string& name, const LazyField& lazy) {
+  const Field& field = lazy.field;
   if (field.kind == Kind::kText && !is_list_of_numbers(as_text(field.array))) return Look::kData;
   const NameWords words(name);
   const bool has_image_name = words.ends_in({"png", "jpg", "jpeg", "tif", "tiff", "bmp", "gif"});
   if (field.kind == Kind::kBytes && words.suggests_classes() &&
-      (name == "mask" || has_image_name || image_file_header(draft)))
+      (name == "mask" || has_image_name || image_file_header(lazy)))
     return Look::kMaskFile;
   if (words.suggests_attribute() || field.kind == Kind::kTextList) return Look::kData;
   if (field.kind != Kind::kText && words.suggests_mask()) return Look::kMaskFile;
@@ -146,31 +146,31 @@ Look look_of_strings(const std::string& name, const Draft& draft) {
              : Look::kData;
 }
 
-Look look_of(const DraftSample& sample, const std::string& name, const Draft& draft) {
-  const Field& field = draft.field;
-  if (!draft.is_data() || field.declared || lacks_bytes(draft)) return Look::kData;
+Look look_of(const LazySample& sample, const std::string& name, const LazyField& lazy) {
+  const Field& field = lazy.field;
+  if (!lazy.is_data() || field.declared || lacks_bytes(lazy)) return Look::kData;
   if (name == "label" && field.array.shape().empty()) return Look::kData;  // The usual case.
   const auto has_points = [](const auto& entry) { return entry.second.has_points(); };
   // Beside boxes or keypoints, such a file has been parsed already.
   if ((field.kind == Kind::kText || field.kind == Kind::kBytes) &&
       lists_points(as_text(field.array)) && std::ranges::none_of(sample, has_points))
     return Look::kText;
-  if (field.kind != Kind::kArray && !is_empty_list(field)) return look_of_strings(name, draft);
+  if (field.kind != Kind::kArray && !is_empty_list(field)) return look_of_strings(name, lazy);
   if (is_column_of_box(sample, name)) return Look::kBoxes;
   return look_of_array(NameWords(name), field.array);
 }
 
-bool has_size(const Draft& draft, Size size) {
-  if (size.area() < kSmallestMask || draft.field.declared) return false;
-  if (draft.field.kind == Kind::kArray) {
+bool has_size(const LazyField& lazy, Size size) {
+  if (size.area() < kSmallestMask || lazy.field.declared) return false;
+  if (lazy.field.kind == Kind::kArray) {
     const std::array<int64_t, 2> sides{size.height, size.width};
-    return !std::ranges::search(draft.field.array.shape(), sides).empty();
+    return !std::ranges::search(lazy.field.array.shape(), sides).empty();
   }
-  const std::optional<ImageHeader> header = image_file_header(draft);
+  const std::optional<ImageHeader> header = image_file_header(lazy);
   return header && header->size == size;
 }
 
-std::string remedy_for(Look look, const std::string& name, const Draft& draft) {
+std::string remedy_for(Look look, const std::string& name, const LazyField& lazy) {
   if (look == Look::kMaskFile) {
     return name == "mask" ? "put DecodeMask() first"
                           : fmt::format(R"(put DecodeMask(field="{}") first)", name);
@@ -178,7 +178,7 @@ std::string remedy_for(Look look, const std::string& name, const Draft& draft) {
   if (look == Look::kText) return "parse it in a Map, and put Declare after that";
   if (look == Look::kMask) return fmt::format(R"(put Declare(mask="{}") first)", name);
   const bool boxes = look == Look::kBoxes;
-  if (draft.field.array.shape().empty() || NameWords(name).suggests_coordinate()) {
+  if (lazy.field.array.shape().empty() || NameWords(name).suggests_coordinate()) {
     return boxes
                ? R"(put Declare(boxes={"boxes": [the four fields]}, format=..., normalized=...) first)"
                : R"(put Declare(keypoints={"keypoints": [the fields of x and y]}, normalized=...) first)";
@@ -187,11 +187,11 @@ std::string remedy_for(Look look, const std::string& name, const Draft& draft) {
                      boxes ? "boxes" : "keypoints", name, boxes ? ", format=..." : "");
 }
 
-[[noreturn]] void refuse_lookalikes(const Operator& step, const DraftSample& sample,
-                                    const DraftSample::Entry& first, Look look) {
+[[noreturn]] void refuse_lookalikes(const Operator& step, const LazySample& sample,
+                                    const LazySample::Entry& first, Look look) {
   std::vector<std::string_view> names;
-  for (const auto& [name, draft] : sample) {
-    if (look_of(sample, name, draft) != Look::kData) names.emplace_back(name);
+  for (const auto& [name, lazy] : sample) {
+    if (look_of(sample, name, lazy) != Look::kData) names.emplace_back(name);
   }
   constexpr std::array kLooks{"", "boxes", "keypoints", "a mask", "a mask", "an annotation"};
   fail<ConfigError>(
@@ -202,14 +202,14 @@ std::string remedy_for(Look look, const std::string& name, const Draft& draft) {
 
 }  // namespace
 
-bool is_annotation(const DraftSample& sample, const std::string& name, const Draft& draft) {
-  return draft.has_points() || draft.field.kind == Kind::kMask ||
-         look_of(sample, name, draft) != Look::kData;
+bool is_annotation(const LazySample& sample, const std::string& name, const LazyField& lazy) {
+  return lazy.has_points() || lazy.field.kind == Kind::kMask ||
+         look_of(sample, name, lazy) != Look::kData;
 }
 
-std::optional<ImageHeader> image_file_header(const Draft& draft) {
-  if (draft.field.kind != Kind::kBytes || lacks_bytes(draft)) return std::nullopt;
-  const Bytes bytes = draft.field.array.bytes();
+std::optional<ImageHeader> image_file_header(const LazyField& lazy) {
+  if (lazy.field.kind != Kind::kBytes || lacks_bytes(lazy)) return std::nullopt;
+  const Bytes bytes = lazy.field.array.bytes();
   // Asking first spares an exception for each field of other bytes.
   const std::array codecs{&kPngCodec, &kJpegCodec, &kTiffCodec, &kBmpCodec,
                           &kGifCodec, &kPnmCodec,  &kWebpCodec, &kAvifCodec};
@@ -222,18 +222,18 @@ std::optional<ImageHeader> image_file_header(const Draft& draft) {
   }
 }
 
-void refuse_left_behind(const Operator& step, DraftSample& sample, Size size) {
+void refuse_left_behind(const Operator& step, LazySample& sample, Size size) {
   for (auto& entry : sample) {
-    auto& [name, draft] = entry;
-    if (!draft.is_data() || draft.chain) continue;
-    if (draft.pinned_to_image) {
+    auto& [name, lazy] = entry;
+    if (!lazy.is_data() || lazy.chain()) continue;
+    if (lazy.pinned_to_image) {
       fail<ConfigError>(
           "{}: \"{}\" would not move with the image; put MatchAnchors after this step", step.name(),
           name);
     }
-    const bool is_file = draft.field.kind == Kind::kBytes;
-    const Look look = look_of(sample, name, draft);
-    if (has_size(draft, size) && (!is_file || look == Look::kData)) {
+    const bool is_file = lazy.field.kind == Kind::kBytes;
+    const Look look = look_of(sample, name, lazy);
+    if (has_size(lazy, size) && (!is_file || look == Look::kData)) {
       fail<ConfigError>(
           R"({0}: "{1}" has the image's size, but would not move with it; put {2} first. To leave it as it is, put Declare(plain="{1}") first)",
           step.name(), name,
@@ -241,27 +241,28 @@ void refuse_left_behind(const Operator& step, DraftSample& sample, Size size) {
                   : fmt::format(R"(Declare(mask="{0}") or Declare(image="{0}"))", name));
     }
     if (look != Look::kData) refuse_lookalikes(step, sample, entry, look);
-    draft.left_behind = !draft.field.declared;
+    lazy.left_behind = !lazy.field.declared;
   }
 }
 
-void refuse_late_annotation(const Operator& step, const std::string& name, const Draft& draft) {
-  if (!draft.left_behind) return;
+void refuse_late_annotation(const Operator& step, const std::string& name, const LazyField& lazy) {
+  if (!lazy.left_behind) return;
   fail<ConfigError>(
       "{}: the image has moved without \"{}\"; put this step before those that move or turn the "
       "image",
       step.name(), name);
 }
 
-void refuse_undeclared_points(const Operator& step, const std::string& name, const Draft& draft) {
+void refuse_undeclared_points(const Operator& step, const std::string& name,
+                              const LazyField& lazy) {
   const NameWords words(name);
-  const Look look = look_of_array(words, draft.field.array);
+  const Look look = look_of_array(words, lazy.field.array);
   // Heat maps of keypoints and pictures of colour labels are images.
   if ((look != Look::kBoxes && look != Look::kKeypoints) || words.suggests_target() ||
-      draft.field.array.shape().back() > kLongestRow)
+      lazy.field.array.shape().back() > kLongestRow)
     return;
   fail<ConfigError>(R"({}: field names "{}", which is no image; {})", step.name(), name,
-                    remedy_for(look, name, draft));
+                    remedy_for(look, name, lazy));
 }
 
 void refuse_possible_mask(const Operator& step, const std::string& name) {

@@ -92,9 +92,9 @@ class MatchAnchors final : public Operator {
     if (weights_.size() != 4) args.reject("weights", "four numbers, or None");
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
-    DraftSample::Entry& entry = the_boxes(*this, sample);
-    Draft& box_field = entry.second;
+  void apply(LazySample& sample, Context& /*context*/) const override {
+    LazySample::Entry& entry = the_boxes(*this, sample);
+    LazyField& box_field = entry.second;
     std::vector<Box> boxes = corners_of(*this, sample, entry);
     const std::vector<bool> crowds = find_crowds(sample, std::ssize(boxes));
     for (size_t i = 0; i < boxes.size(); ++i) {
@@ -104,7 +104,7 @@ class MatchAnchors final : public Operator {
       throw DataError(
           R"(MatchAnchors: "ssd300" is for images of 300x300; put Resize((300, 300)) first)");
     }
-    Draft* label_field = sample.find("labels");
+    LazyField* label_field = sample.find("labels");
     if (label_field == nullptr || label_field->field.kind != Kind::kArray) {
       fail<ConfigError>(R"(MatchAnchors: it needs "labels"; the fields are {})", sample.names());
     }

@@ -25,10 +25,10 @@ void keep_mirrored_rows(Field& field, std::span<const int64_t> kept) {
 }
 
 // A stack of no masks has the size of its own sample's image.
-Shape empty_shape(const Draft& model, const DraftSample& sample) {
+Shape empty_shape(const LazyField& model, const LazySample& sample) {
   Shape shape = model.field.array.shape();
   shape[0] = 0;
-  const Draft* image = sample.find("image");
+  const LazyField* image = sample.find("image");
   if (model.is_mask_stack() && image != nullptr && image->field.kind == Kind::kImage) {
     const Shape& sides = image->field.array.shape();
     const size_t first = image->field.layout == Layout::kCHW && sides.size() == 3 ? 1 : 0;
@@ -44,27 +44,27 @@ bool is_empty_list(const Field& field) {
          field.array.shape() == Shape{0};
 }
 
-bool is_per_object(std::string_view name, const Draft& draft) {
+bool is_per_object(std::string_view name, const LazyField& lazy) {
   if (std::ranges::count(kBoxFields, name) > 0) return true;
-  const Field& field = draft.field;
+  const Field& field = lazy.field;
   const bool has_rows =
       is_string_list(field.kind) || (field.kind == Kind::kArray && !field.array.shape().empty());
   return has_rows && !field.declared && NameWords(name).suggests_per_object();
 }
 
-int64_t rows_of(Draft& draft) {
-  if (draft.is_mask_stack()) {
-    return draft.pixels().has_separate_planes() ? draft.pixels().type().channels : -1;
+int64_t rows_of(LazyField& lazy) {
+  if (lazy.is_mask_stack()) {
+    return lazy.pixels().has_separate_planes() ? lazy.pixels().type().channels : -1;
   }
-  if (is_string_list(draft.field.kind)) return std::ssize(unpack_strings(draft.field.array));
-  const Shape& shape = draft.field.array.shape();
-  return draft.has_numbers() && !draft.has_pixels() && !shape.empty() ? shape[0] : -1;
+  if (is_string_list(lazy.field.kind)) return std::ssize(unpack_strings(lazy.field.array));
+  const Shape& shape = lazy.field.array.shape();
+  return lazy.has_numbers() && !lazy.has_pixels() && !shape.empty() ? shape[0] : -1;
 }
 
-void keep_rows(Draft& draft, std::span<const int64_t> kept) {
-  Field& field = draft.field;
-  if (draft.is_mask_stack()) {
-    draft.pixels().keep_planes(kept);
+void keep_rows(LazyField& lazy, std::span<const int64_t> kept) {
+  Field& field = lazy.field;
+  if (lazy.is_mask_stack()) {
+    lazy.pixels().keep_planes(kept);
   } else if (is_string_list(field.kind)) {
     const std::vector<std::string_view> all = unpack_strings(field.array);
     std::vector<std::string_view> rest;
@@ -76,11 +76,11 @@ void keep_rows(Draft& draft, std::span<const int64_t> kept) {
   }
 }
 
-std::vector<bool> find_crowds(const DraftSample& sample, int64_t count) {
+std::vector<bool> find_crowds(const LazySample& sample, int64_t count) {
   std::vector<bool> crowds(count);
-  for (const auto& [name, draft] : sample) {
-    const Array& marks = draft.field.array;
-    if (draft.field.kind != Kind::kArray || marks.shape() != Shape{count} ||
+  for (const auto& [name, lazy] : sample) {
+    const Array& marks = lazy.field.array;
+    if (lazy.field.kind != Kind::kArray || marks.shape() != Shape{count} ||
         marks.data() == nullptr || !NameWords(name).ends_in({"iscrowd", "crowd"}))
       continue;
     for (int64_t i = 0; i < count; ++i) {
@@ -90,27 +90,27 @@ std::vector<bool> find_crowds(const DraftSample& sample, int64_t count) {
   return crowds;
 }
 
-bool has_objects(const DraftSample& sample) {
+bool has_objects(const LazySample& sample) {
   return std::ranges::any_of(sample, [](const auto& entry) {
     return entry.second.field.kind == Kind::kBoxes && entry.second.field.array.size() > 0;
   });
 }
 
-void add_empty_objects(DraftSample& sample, const DraftSample& model) {
-  const auto follows_boxes = [](const DraftSample::Entry& entry) {
-    const auto& [name, draft] = entry;
-    return draft.has_points() || draft.is_mask_stack() || is_per_object(name, draft);
+void add_empty_objects(LazySample& sample, const LazySample& model) {
+  const auto follows_boxes = [](const LazySample::Entry& entry) {
+    const auto& [name, lazy] = entry;
+    return lazy.has_points() || lazy.is_mask_stack() || is_per_object(name, lazy);
   };
-  const auto has_rows = [&](const DraftSample::Entry& entry) {
+  const auto has_rows = [&](const LazySample::Entry& entry) {
     return follows_boxes(entry) && entry.second.field.array.size() > 0;
   };
   if (std::ranges::any_of(sample, has_rows)) return;
   for (const auto& entry : model) {
     const auto& [name, full] = entry;
     if (!follows_boxes(entry) || full.is_stacked() || full.field.array.shape().empty()) continue;
-    const Draft* own = sample.find(name);
+    const LazyField* own = sample.find(name);
     if (own != nullptr && !is_empty_list(own->field)) continue;
-    Draft empty = full;
+    LazyField empty = full;
     empty.field.array = Array(full.field.array.dtype(), empty_shape(full, sample));
     sample.set(name, std::move(empty));
   }

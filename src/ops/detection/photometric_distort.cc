@@ -18,7 +18,7 @@ class RandomPhotometricDistort final : public ImageOperator {
         hue_(read_range(args, "hue", -0.5, 0.5)),
         p_(args.number("p", 0, 1)) {}
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     Random& random = context.random;
     const auto maybe = [&](const Range& range, double otherwise) {
       return chance(random, p_) ? range.draw(random) : otherwise;

@@ -85,11 +85,11 @@ bool is_area(const NameWords& words) {
 
 // The fields that hold each box's area, with memory of their own. They keep their type, since a
 // step that only some samples go through must not make those differ from the rest of a batch.
-std::vector<Array> own_areas(DraftSample& sample, int64_t boxes) {
+std::vector<Array> own_areas(LazySample& sample, int64_t boxes) {
   std::vector<Array> areas;
-  for (auto& [name, draft] : sample) {
-    Array& array = draft.field.array;
-    if (draft.field.kind != Kind::kArray || draft.field.declared || array.shape() != Shape{boxes} ||
+  for (auto& [name, lazy] : sample) {
+    Array& array = lazy.field.array;
+    if (lazy.field.kind != Kind::kArray || lazy.field.declared || array.shape() != Shape{boxes} ||
         (array.data() == nullptr && boxes > 0) || !is_area(NameWords(name)))
       continue;
     array = array.clone();
@@ -130,9 +130,9 @@ void move_keypoints(const Array& points, const Step& step, double inset) {
   }
 }
 
-void scale_points(const Draft& draft, double across, double down) {
-  const Field& field = draft.field;
-  if (draft.box_format == BoxFormat::kYXYX) std::swap(across, down);
+void scale_points(const LazyField& lazy, double across, double down) {
+  const Field& field = lazy.field;
+  if (lazy.box_format == BoxFormat::kYXYX) std::swap(across, down);
   const int64_t stride = field.kind == Kind::kBoxes ? 2 : field.array.shape().back();
   for (int64_t i = 0; i < field.array.size(); i += stride) {
     float* point = field.array.data<float>() + i;
@@ -178,17 +178,17 @@ bool look_normalized(const std::vector<float>& values, Size canvas) {
          std::ranges::any_of(values, [](float x) { return x > 0 && x < 1; });
 }
 
-bool is_boxes(const DraftSample::Entry& entry) { return entry.second.field.kind == Kind::kBoxes; }
+bool is_boxes(const LazySample::Entry& entry) { return entry.second.field.kind == Kind::kBoxes; }
 
 }  // namespace
 
-bool has_boxes(const DraftSample& sample) { return std::ranges::any_of(sample, is_boxes); }
+bool has_boxes(const LazySample& sample) { return std::ranges::any_of(sample, is_boxes); }
 
-void list_box_fields(DraftSample& sample) {
+void list_box_fields(LazySample& sample) {
   if (!has_boxes(sample)) return;
-  for (auto& [name, draft] : sample) {
-    Field& field = draft.field;
-    if (draft.has_points()) draft.fixed_size = false;
+  for (auto& [name, lazy] : sample) {
+    Field& field = lazy.field;
+    if (lazy.has_points()) lazy.fixed_size = false;
     if (field.kind == Kind::kBoxes && field.array.shape() == Shape{0}) {
       field.array = Array(DType::kFloat32, {0, 4});
     }
@@ -228,20 +228,20 @@ Box from_corners(const Box& box, BoxFormat format) {
   return to_corners(box, format);  // The others are their own inverses.
 }
 
-void restate_box_format(const Operator& step, const std::string& name, Draft& draft,
+void restate_box_format(const Operator& step, const std::string& name, LazyField& lazy,
                         BoxFormat format) {
-  if ((draft.field.declared || draft.format_was_used) && format != draft.box_format) {
+  if ((lazy.field.declared || lazy.format_was_used) && format != lazy.box_format) {
     fail<ConfigError>(
         "{}: \"{}\" is known to be {} here, not {}; Coco and torchvision's BoundingBoxes always "
         "give XYXY. Use ConvertBoundingBoxFormat without source_format to change it",
-        step.name(), name, name_of(draft.box_format), name_of(format));
+        step.name(), name, name_of(lazy.box_format), name_of(format));
   }
-  draft.box_format = format;
+  lazy.box_format = format;
 }
 
-void own_points(const Operator& step, const std::string& name, Draft& draft) {
-  Array& array = draft.field.array;
-  const bool boxes = draft.field.kind == Kind::kBoxes;
+void own_points(const Operator& step, const std::string& name, LazyField& lazy) {
+  Array& array = lazy.field.array;
+  const bool boxes = lazy.field.kind == Kind::kBoxes;
   if (array.shape() == Shape{0})
     array = Array(DType::kFloat32, {0, boxes ? 4 : 2});  // From an empty list.
   const Shape& shape = array.shape();
@@ -251,7 +251,7 @@ void own_points(const Operator& step, const std::string& name, Draft& draft) {
     fail<DataError>("{}: \"{}\" must have the shape {}, got ({})", step.name(), name,
                     boxes ? "(N, 4)" : "(..., K, 2) or (..., K, 3)", fmt::join(shape, ", "));
   }
-  if (array.data() == nullptr) {  // As in a rehearsal, after a step that computes nothing there.
+  if (array.data() == nullptr) {  // As in a dry run, after a step that computes nothing there.
     array = Array(DType::kFloat32, shape);
     std::fill_n(array.data<float>(), array.size(), 0);
   }
@@ -263,17 +263,17 @@ void own_points(const Operator& step, const std::string& name, Draft& draft) {
   }
 }
 
-void prepare_points(const Operator& step, const std::string& name, Draft& draft, Size canvas) {
-  own_points(step, name, draft);
-  const Field& field = draft.field;
-  const bool is_assumed = !field.declared && !std::exchange(draft.format_was_used, true);
-  if (!draft.boxes_in_pixels) {
+void prepare_points(const Operator& step, const std::string& name, LazyField& lazy, Size canvas) {
+  own_points(step, name, lazy);
+  const Field& field = lazy.field;
+  const bool is_assumed = !field.declared && !std::exchange(lazy.format_was_used, true);
+  if (!lazy.boxes_in_pixels) {
     if (look_like_pixels(field)) {
       fail<ConfigError>(
           R"({}: "{}" is declared normalized, but lies far beyond 1; leave out normalized=True)",
           step.name(), name);
     }
-    scale_points(draft, canvas.width, canvas.height);
+    scale_points(lazy, canvas.width, canvas.height);
   } else if (is_assumed && look_normalized(coordinates_of(field), canvas)) {
     const bool boxes = field.kind == Kind::kBoxes;
     fail<ConfigError>(
@@ -283,13 +283,13 @@ void prepare_points(const Operator& step, const std::string& name, Draft& draft,
   }
   if (field.kind != Kind::kBoxes) return;
   for (Box& box : boxes_of(field)) {
-    box = to_corners(box, draft.box_format);
-    if (draft.box_format != BoxFormat::kXYXY || !draft.boxes_in_pixels) snap_to_edges(box, canvas);
+    box = to_corners(box, lazy.box_format);
+    if (lazy.box_format != BoxFormat::kXYXY || !lazy.boxes_in_pixels) snap_to_edges(box, canvas);
     if (box.width() < 0 || box.height() < 0) {
       fail<DataError>(
           "{0}: \"{1}\" as {2} gives (left, top, right, bottom) = ({3}, {4}, {5}, {6}), which is "
           "inside out; state its format with Declare(boxes=\"{1}\", format=...)",
-          step.name(), name, name_of(draft.box_format), box.left, box.top, box.right, box.bottom);
+          step.name(), name, name_of(lazy.box_format), box.left, box.top, box.right, box.bottom);
     }
   }
 }
@@ -298,23 +298,23 @@ std::span<Box> boxes_of(const Field& field) {
   return {field.array.data<Box>(), static_cast<size_t>(field.array.shape()[0])};
 }
 
-void finish_points(DraftSample& sample, Draft& draft, std::span<const Step> steps, Size result) {
-  const Field& field = draft.field;
+void finish_points(LazySample& sample, LazyField& lazy, std::span<const Step> steps, Size result) {
+  const Field& field = lazy.field;
   if (field.kind == Kind::kBoxes) {
     const std::span<Box> boxes = boxes_of(field);
     // Beside several fields of boxes, the areas belong to the first.
-    const bool is_first = &std::ranges::find_if(sample, is_boxes)->second == &draft;
+    const bool is_first = &std::ranges::find_if(sample, is_boxes)->second == &lazy;
     const auto areas = is_first ? own_areas(sample, std::ssize(boxes)) : std::vector<Array>();
     for (const Step& step : steps) move_boxes(boxes, step, areas);
-    for (Box& box : boxes) box = from_corners(box, draft.box_format);
+    for (Box& box : boxes) box = from_corners(box, lazy.box_format);
   } else {
     // A share of the width is no pixel's number, so a flip takes it to 1 - x.
-    for (const Step& step : steps) move_keypoints(field.array, step, draft.boxes_in_pixels ? 1 : 0);
+    for (const Step& step : steps) move_keypoints(field.array, step, lazy.boxes_in_pixels ? 1 : 0);
   }
-  if (!draft.boxes_in_pixels) scale_points(draft, 1.0 / result.width, 1.0 / result.height);
+  if (!lazy.boxes_in_pixels) scale_points(lazy, 1.0 / result.width, 1.0 / result.height);
 }
 
-DraftSample::Entry& the_boxes(const Operator& step, DraftSample& sample) {
+LazySample::Entry& the_boxes(const Operator& step, LazySample& sample) {
   if (std::ranges::count_if(sample, is_boxes) != 1) {
     fail<ConfigError>(
         R"({}: the sample must have one field of boxes, such as "boxes" or one that Declare names; its fields are {})",
@@ -323,22 +323,22 @@ DraftSample::Entry& the_boxes(const Operator& step, DraftSample& sample) {
   return *std::ranges::find_if(sample, is_boxes);
 }
 
-std::vector<Box> corners_of(const Operator& step, DraftSample& sample, DraftSample::Entry& boxes) {
-  auto& [name, draft] = boxes;
-  own_points(step, name, draft);
+std::vector<Box> corners_of(const Operator& step, LazySample& sample, LazySample::Entry& boxes) {
+  auto& [name, lazy] = boxes;
+  own_points(step, name, lazy);
   const bool has_image = std::ranges::any_of(
       sample, [](const auto& entry) { return entry.second.field.kind == Kind::kImage; });
   // Boxes in pixels can do without an image.
-  const Size canvas = has_image || !draft.boxes_in_pixels ? canvas_size(step, sample) : Size();
-  Draft copy = draft;
+  const Size canvas = has_image || !lazy.boxes_in_pixels ? canvas_size(step, sample) : Size();
+  LazyField copy = lazy;
   prepare_points(step, name, copy, canvas);
   const std::span<const Box> corners = boxes_of(copy.field);
   return {corners.begin(), corners.end()};
 }
 
-Size canvas_size(const Operator& step, DraftSample& sample) {
-  for (auto& [name, draft] : sample) {
-    if (draft.field.kind == Kind::kImage) return draft.pixels().type().size;
+Size canvas_size(const Operator& step, LazySample& sample) {
+  for (auto& [name, lazy] : sample) {
+    if (lazy.field.kind == Kind::kImage) return lazy.pixels().type().size;
   }
   fail<ConfigError>("{}: it needs the image's size; put DecodeImage() first", step.name());
 }

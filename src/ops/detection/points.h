@@ -29,25 +29,25 @@ inline float overlap(const Box& a, const Box& b) {
   return width * height / (a.area() + b.area() - width * height);
 }
 
-bool has_boxes(const DraftSample& sample);
+bool has_boxes(const LazySample& sample);
 /// The fields that always hold something for each box, where a sample has boxes.
 inline constexpr std::array<std::string_view, 5> kBoxFields{"labels", "iscrowd", "area", "masks",
                                                             "keypoints"};
 /// Marks them and the boxes to be listed, whoever made them.
-void list_box_fields(DraftSample& sample);
+void list_box_fields(LazySample& sample);
 
 BoxFormat read_box_format(const Args& args, std::string_view name);
 std::string_view name_of(BoxFormat format);
 Box to_corners(const Box& box, BoxFormat format);
 Box from_corners(const Box& box, BoxFormat format);
 /// Throws ConfigError if the boxes are known to have another format.
-void restate_box_format(const Operator& step, const std::string& name, Draft& draft,
+void restate_box_format(const Operator& step, const std::string& name, LazyField& lazy,
                         BoxFormat format);
 
 /// Gives boxes or keypoints a float32 array of their own, after checking its shape and values.
-void own_points(const Operator& step, const std::string& name, Draft& draft);
+void own_points(const Operator& step, const std::string& name, LazyField& lazy);
 /// The same, and rewrites them as corners and in pixels, for `finish_points` to undo.
-void prepare_points(const Operator& step, const std::string& name, Draft& draft, Size canvas);
+void prepare_points(const Operator& step, const std::string& name, LazyField& lazy, Size canvas);
 
 // These take a field that has been prepared.
 
@@ -55,13 +55,13 @@ std::span<Box> boxes_of(const Field& field);
 /// Takes them through `steps`, and gives them their own format again. Boxes are cut to the image,
 /// and the sample's areas change with them. A keypoint that leaves the image loses its visibility,
 /// if it has one.
-void finish_points(DraftSample& sample, Draft& draft, std::span<const Step> steps, Size result);
+void finish_points(LazySample& sample, LazyField& lazy, std::span<const Step> steps, Size result);
 
 /// The sample's one field of boxes. Throws ConfigError if it has none, or several.
-DraftSample::Entry& the_boxes(const Operator& step, DraftSample& sample);
+LazySample::Entry& the_boxes(const Operator& step, LazySample& sample);
 /// A copy of its boxes, as corners and in pixels.
-std::vector<Box> corners_of(const Operator& step, DraftSample& sample, DraftSample::Entry& boxes);
+std::vector<Box> corners_of(const Operator& step, LazySample& sample, LazySample::Entry& boxes);
 /// The size of the sample's first image.
-Size canvas_size(const Operator& step, DraftSample& sample);
+Size canvas_size(const Operator& step, LazySample& sample);
 
 }  // namespace feedline

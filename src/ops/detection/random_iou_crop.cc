@@ -44,12 +44,12 @@ class RandomIoUCrop final : public GeometricOperator {
   void move_annotated(const Targets& targets, Size size, Random& random,
                       const Targets& points) const override {
     const auto is_boxes = [](const Target& target) {
-      return target.draft.field.kind == Kind::kBoxes;
+      return target.lazy.field.kind == Kind::kBoxes;
     };
     if (std::ranges::count_if(points, is_boxes) != 1) {
       throw ConfigError(R"(RandomIoUCrop: it needs one field of boxes, such as "boxes")");
     }
-    const std::span<Box> boxes = boxes_of(std::ranges::find_if(points, is_boxes)->draft.field);
+    const std::span<Box> boxes = boxes_of(std::ranges::find_if(points, is_boxes)->lazy.field);
     const std::optional<Rect> crop = draw(boxes, size, random);
     if (!crop) return;
     for (const Target& target : targets) target.chain().append(Copy{*crop});

@@ -28,7 +28,7 @@ class RandomScale : public GeometricOperator {
     };
     const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets)
-      interpolation_.resize(target.draft, {scaled(size.height), scaled(size.width)}, filter);
+      interpolation_.resize(target.lazy, {scaled(size.height), scaled(size.width)}, filter);
   }
 
   Interpolation interpolation_;

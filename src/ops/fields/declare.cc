@@ -52,7 +52,7 @@ class Declare final : public Operator {
     check_names();
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     for (const PointField& points : points_) {
       if (!points.columns.empty()) join_columns(sample, points);
       declare_points(points, find(sample, points.name));
@@ -62,16 +62,16 @@ class Declare final : public Operator {
     for (const std::string& key : stacks_) declare_stack(key, find(sample, key));
     for (const std::string& key : plain_) {
       // Where the fields are not known up front, some samples may lack one.
-      if (context.rehearsal != nullptr || sample.find(key) != nullptr) {
+      if (context.assumed_headers != nullptr || sample.find(key) != nullptr) {
         declare_plain(key, find(sample, key));
       }
     }
     if (upright_) declare_orientation(sample, *upright_);
     if (!arguments().has("boxes")) return;
     list_box_fields(sample);
-    for (auto& [key, draft] : sample) {
-      draft.field.ragged |= draft.field.kind == Kind::kArray && is_per_object(key, draft) &&
-                            !draft.field.array.shape().empty();
+    for (auto& [key, lazy] : sample) {
+      lazy.field.ragged |= lazy.field.kind == Kind::kArray && is_per_object(key, lazy) &&
+                           !lazy.field.array.shape().empty();
     }
   }
 
@@ -113,24 +113,24 @@ class Declare final : public Operator {
     }
   }
 
-  static Draft& find(DraftSample& sample, const std::string& key) {
-    if (Draft* draft = sample.find(key)) return *draft;
+  static LazyField& find(LazySample& sample, const std::string& key) {
+    if (LazyField* lazy = sample.find(key)) return *lazy;
     fail<ConfigError>("Declare: there is no field \"{}\"; the fields are {}", key, sample.names());
   }
 
   // The numbers of an array, or of a field that has the kind already.
-  const Array& numbers_of(const std::string& key, Draft& draft, Kind kind) const {
-    refuse_late_annotation(*this, key, draft);
-    if (is_empty_list(draft.field)) draft.field = {Kind::kArray, Array(DType::kFloat32, {0})};
-    if (draft.field.kind != Kind::kArray && draft.field.kind != kind) {
+  const Array& numbers_of(const std::string& key, LazyField& lazy, Kind kind) const {
+    refuse_late_annotation(*this, key, lazy);
+    if (is_empty_list(lazy.field)) lazy.field = {Kind::kArray, Array(DType::kFloat32, {0})};
+    if (lazy.field.kind != Kind::kArray && lazy.field.kind != kind) {
       fail<ConfigError>("Declare: \"{}\" must be an array of numbers; {}", key,
-                        draft.has_numbers() ? "it is of another kind already"
-                                            : "decode it first, or parse it in a Map");
+                        lazy.has_numbers() ? "it is of another kind already"
+                                           : "decode it first, or parse it in a Map");
     }
-    return draft.field.array;
+    return lazy.field.array;
   }
 
-  void join_columns(DraftSample& sample, const PointField& points) const {
+  void join_columns(LazySample& sample, const PointField& points) const {
     if (sample.find(points.name) != nullptr) {
       fail<ConfigError>("Declare: there is a field \"{}\" already; choose another name",
                         points.name);
@@ -146,7 +146,7 @@ class Declare final : public Operator {
                         points.columns[0], count);
       }
       for (int64_t i = 0; i < count; ++i) {
-        // In a rehearsal, an array may have no memory.
+        // In a dry run, an array may have no memory.
         const double value = values.data() ? load_element(values.data(), values.dtype(), i) : 0;
         joined.data<float>()[i * width + column] = static_cast<float>(value);
       }
@@ -155,16 +155,16 @@ class Declare final : public Operator {
     sample.set(points.name, {{Kind::kArray, joined}});
   }
 
-  void declare_points(const PointField& points, Draft& draft) const {
-    const Array& array = numbers_of(points.name, draft, points.kind);
-    Field& field = draft.field;
+  void declare_points(const PointField& points, LazyField& lazy) const {
+    const Array& array = numbers_of(points.name, lazy, points.kind);
+    Field& field = lazy.field;
     if (field.kind == Kind::kArray) field.declared = false;
-    if ((field.declared || draft.format_was_used) && draft.boxes_in_pixels == normalized_) {
+    if ((field.declared || lazy.format_was_used) && lazy.boxes_in_pixels == normalized_) {
       fail<ConfigError>("Declare: \"{}\" is known to be {} here; change normalized=", points.name,
                         normalized_ ? "in pixels" : "normalized");
     }
     if (points.kind == Kind::kBoxes) {
-      restate_box_format(*this, points.name, draft, format_);
+      restate_box_format(*this, points.name, lazy, format_);
       if (array.shape().size() == 1 && array.size() % 4 == 0) {
         field.array = reshaped(array, {array.size() / 4, 4});
       }
@@ -173,9 +173,9 @@ class Declare final : public Operator {
     }
     field.kind = points.kind;
     field.declared = true;
-    draft.boxes_in_pixels = !normalized_;
-    draft.fixed_size = false;
-    own_points(*this, points.name, draft);
+    lazy.boxes_in_pixels = !normalized_;
+    lazy.fixed_size = false;
+    own_points(*this, points.name, lazy);
   }
 
   Shape keypoint_shape(const std::string& key, Shape shape) const {
@@ -197,62 +197,62 @@ class Declare final : public Operator {
     return shape;
   }
 
-  void declare_pixels(const std::string& key, Draft& draft, Kind kind) const {
-    refuse_late_annotation(*this, key, draft);
-    if (draft.field.kind == Kind::kBytes) {
+  void declare_pixels(const std::string& key, LazyField& lazy, Kind kind) const {
+    refuse_late_annotation(*this, key, lazy);
+    if (lazy.field.kind == Kind::kBytes) {
       fail<ConfigError>(R"(Declare: "{0}" is a file; {1}(field="{0}") makes it {2})", key,
                         kind == Kind::kMask ? "DecodeMask" : "DecodeImage",
                         kind == Kind::kMask ? "a mask" : "an image");
     }
-    if (!draft.has_pixels()) {
-      const Shape& shape = numbers_of(key, draft, kind).shape();
+    if (!lazy.has_pixels()) {
+      const Shape& shape = numbers_of(key, lazy, kind).shape();
       if (shape.size() != 2 && shape.size() != 3) {
         fail<DataError>("Declare: \"{}\" must have two or three axes, got the shape ({})", key,
                         fmt::join(shape, ", "));
       }
     }
-    draft.field.kind = kind;
-    draft.field.ragged = false;
-    draft.field.declared = true;
-    draft.may_be_mask = false;
+    lazy.field.kind = kind;
+    lazy.field.ragged = false;
+    lazy.field.declared = true;
+    lazy.may_be_mask = false;
   }
 
-  void declare_stack(const std::string& key, Draft& draft) const {
-    if (draft.is_mask_stack() || is_empty_list(draft.field)) return;
-    const Array array = numbers_of(key, draft, Kind::kArray);
+  void declare_stack(const std::string& key, LazyField& lazy) const {
+    if (lazy.is_mask_stack() || is_empty_list(lazy.field)) return;
+    const Array array = numbers_of(key, lazy, Kind::kArray);
     if (array.shape().size() != 3) {
       fail<DataError>("Declare: \"{}\" must have the shape (N, H, W), got ({})", key,
                       fmt::join(array.shape(), ", "));
     }
-    draft.field = {.kind = Kind::kMask,
-                   .array = array,
-                   .layout = Layout::kCHW,
-                   .ragged = true,
-                   .declared = true};
+    lazy.field = {.kind = Kind::kMask,
+                  .array = array,
+                  .layout = Layout::kCHW,
+                  .ragged = true,
+                  .declared = true};
   }
 
-  static void declare_plain(const std::string& key, Draft& draft) {
-    if (draft.is_pending()) {
+  static void declare_plain(const std::string& key, LazyField& lazy) {
+    if (lazy.is_pending()) {
       fail<ConfigError>("Declare: plain names \"{}\", which a step has worked on; declare it first",
                         key);
     }
-    if (!draft.is_data()) {
-      draft.field.ragged = !draft.is_stacked();
-      draft.field.kind = Kind::kArray;
+    if (!lazy.is_data()) {
+      lazy.field.ragged = !lazy.is_stacked();
+      lazy.field.kind = Kind::kArray;
     }
-    draft.field.declared = true;
-    draft.left_behind = false;
+    lazy.field.declared = true;
+    lazy.left_behind = false;
   }
 
-  static void declare_orientation(DraftSample& sample, bool upright) {
+  static void declare_orientation(LazySample& sample, bool upright) {
     bool found = false;
-    for (auto& [key, draft] : sample) {
-      if (draft.field.kind == Kind::kImage) {
+    for (auto& [key, lazy] : sample) {
+      if (lazy.field.kind == Kind::kImage) {
         throw ConfigError("Declare: annotated_upright must come before DecodeImage");
       }
-      if (draft.field.kind != Kind::kBytes || is_annotation(sample, key, draft)) continue;
-      draft.field.annotated_upright = upright;
-      draft.field.annotated_as_stored = !upright;
+      if (lazy.field.kind != Kind::kBytes || is_annotation(sample, key, lazy)) continue;
+      lazy.field.annotated_upright = upright;
+      lazy.field.annotated_as_stored = !upright;
       found = true;
     }
     if (!found)

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/field_names.h"
-#include "core/file.h"
+#include "io/file.h"
 #include "ops/audio/audio_operator.h"
 #include "ops/detection/lookalikes.h"
 #include "ops/dtype_argument.h"
@@ -40,26 +40,26 @@ class DecodeRaw final : public Operator {
     }
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
-    Draft& draft = field(sample, field_);
-    if (draft.field.kind != Kind::kBytes) {
+  void apply(LazySample& sample, Context& context) const override {
+    LazyField& lazy = field(sample, field_);
+    if (lazy.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeRaw: the field \"{}\" is not bytes; remove this step", field_);
     }
-    const Array& bytes = draft.bytes();
-    if (context.rehearsal == nullptr && bytes.size() != bytes_) {
+    const Array& bytes = lazy.bytes();
+    if (context.assumed_headers == nullptr && bytes.size() != bytes_) {
       fail<DataError>("DecodeRaw: \"{}\" has {} bytes, but {} of shape ({}) has {}", field_,
                       bytes.size(), dtype_name(dtype_), fmt::join(shape_, ", "), bytes_);
     }
     if (kind_ == Kind::kMask || (shape_.size() >= 2 && NameWords(field_).suggests_classes())) {
-      refuse_late_annotation(*this, field_, draft);
+      refuse_late_annotation(*this, field_, lazy);
     }
-    draft.field = {kind_,
-                   context.rehearsal != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes),
-                   layout_};
-    draft.fixed_size = true;
-    recognize_audio(field_, draft);
+    lazy.field = {kind_,
+                  context.assumed_headers != nullptr ? Array(dtype_, shape_, nullptr) : view(bytes),
+                  layout_};
+    lazy.fixed_size = true;
+    recognize_audio(field_, lazy);
     if (kind_ != Kind::kArray && layout_ == Layout::kCHW && shape_.size() == 3) {
-      draft.pixels().set_layout(Layout::kHWC);
+      lazy.pixels().set_layout(Layout::kHWC);
     }
   }
 

@@ -7,15 +7,15 @@
 namespace feedline {
 namespace {
 
-void require_field(const Operator& step, const DraftSample& sample, const std::string& name) {
+void require_field(const Operator& step, const LazySample& sample, const std::string& name) {
   if (sample.find(name) != nullptr) return;
   fail<ConfigError>("{}: there is no field \"{}\"; the fields are {}", step.name(), name,
                     sample.names());
 }
 
 // An array gets the kind that its new name would have had in a source.
-void recognize_by_name(const Operator& step, const std::string& name, Draft& draft) {
-  Field& field = draft.field;
+void recognize_by_name(const Operator& step, const std::string& name, LazyField& lazy) {
+  Field& field = lazy.field;
   if (field.declared) return;
   const Shape& shape = field.array.shape();
   const bool is_array = field.kind == Kind::kArray;
@@ -25,9 +25,9 @@ void recognize_by_name(const Operator& step, const std::string& name, Draft& dra
     field.kind = Kind::kImage;
     return;
   }
-  if (name == "mask" && ((is_array && is_plane) || draft.may_be_mask)) {
+  if (name == "mask" && ((is_array && is_plane) || lazy.may_be_mask)) {
     field.kind = Kind::kMask;
-    draft.may_be_mask = false;
+    lazy.may_be_mask = false;
   } else if (name == "masks" && is_array && shape.size() == 3) {
     field = {.kind = Kind::kMask, .array = field.array, .layout = Layout::kCHW, .ragged = true};
   } else if (name == "boxes" || name == "bboxes" || name == "keypoints") {
@@ -36,10 +36,10 @@ void recognize_by_name(const Operator& step, const std::string& name, Draft& dra
     // One that is flat stays an array, of which geometric steps ask for a declaration.
     if (field.kind == Kind::kArray && field.array.shape().size() >= 2) {
       field.kind = boxes ? Kind::kBoxes : Kind::kKeypoints;
-      draft.fixed_size = false;
+      lazy.fixed_size = false;
     }
   }
-  if (field.kind != before) refuse_late_annotation(step, name, draft);
+  if (field.kind != before) refuse_late_annotation(step, name, lazy);
 }
 
 class Rename final : public Operator {
@@ -54,23 +54,22 @@ class Rename final : public Operator {
     }
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const auto& [old_name, new_name] : names_) require_field(*this, sample, old_name);
-    DraftSample renamed;
-    for (auto& [old_name, draft] : sample) {
+    LazySample renamed;
+    for (auto& [old_name, lazy] : sample) {
       const std::string* given = names_.find(old_name);
       const std::string& name = given != nullptr ? *given : old_name;
       if (renamed.find(name) != nullptr) {
         fail<ConfigError>("Rename: two fields would be called \"{}\"; Drop one first", name);
       }
-      if (given != nullptr) recognize_by_name(*this, name, draft);
+      if (given != nullptr) recognize_by_name(*this, name, lazy);
       // The first of a dataset's tuple is taken for an image, whatever it is.
-      if (name == "audio" && draft.field.kind == Kind::kImage && !draft.chain) {
-        draft.field = {
-            .kind = Kind::kArray, .array = draft.field.array, .ragged = !draft.fixed_size};
+      if (name == "audio" && lazy.field.kind == Kind::kImage && !lazy.chain()) {
+        lazy.field = {.kind = Kind::kArray, .array = lazy.field.array, .ragged = !lazy.fixed_size};
       }
-      recognize_audio(name, draft);
-      renamed.set(name, std::move(draft));
+      recognize_audio(name, lazy);
+      renamed.set(name, std::move(lazy));
     }
     sample = std::move(renamed);
     list_box_fields(sample);
@@ -86,10 +85,10 @@ class Drop final : public Operator {
  public:
   explicit Drop(const Args& args) : Operator(args), fields_(args.texts("fields")) {}
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     // Where the fields are not known up front, some samples may lack one.
     for (const std::string& name : fields_) {
-      if (context.rehearsal != nullptr) require_field(*this, sample, name);
+      if (context.assumed_headers != nullptr) require_field(*this, sample, name);
     }
     for (const std::string& name : fields_) sample.erase(name);
   }

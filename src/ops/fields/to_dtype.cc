@@ -22,23 +22,23 @@ class ToDtype final : public ImageOperator {
     }
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     if (for_images_) {
       for (const Target& target : targets(sample, false)) convert_pixels(target, *for_images_);
     }
     for (const auto& [name, dtype] : named_) {
-      Draft& draft = field(sample, name);
-      Array& array = draft.field.array;
-      if (!draft.has_numbers())
+      LazyField& lazy = field(sample, name);
+      Array& array = lazy.field.array;
+      if (!lazy.has_numbers())
         fail<ConfigError>("ToDtype: the field \"{}\" holds no numbers yet", name);
-      if (draft.has_pixels()) {
-        convert_pixels({name, draft}, dtype);
-      } else if (context.rehearsal != nullptr ||
-                 (context.dry && draft.field.kind == Kind::kAudio)) {
-        array = Array(dtype, draft.shape(), nullptr);
-        draft.sound.reset();
+      if (lazy.has_pixels()) {
+        convert_pixels({name, lazy}, dtype);
+      } else if (context.assumed_headers != nullptr ||
+                 (context.dry && lazy.field.kind == Kind::kAudio)) {
+        array = Array(dtype, lazy.shape(), nullptr);
+        lazy.pending = {};
       } else {
-        draft.compute(context.backend);
+        lazy.compute(context.backend);
         array = cast(array, dtype);
       }
     }
@@ -52,7 +52,7 @@ class ToDtype final : public ImageOperator {
     const DType from = target.chain().type().dtype;
     if (from == dtype) return;
     const bool scale =
-        scale_ && target.draft.field.kind == Kind::kImage && !(is_float(from) && is_float(dtype));
+        scale_ && target.lazy.field.kind == Kind::kImage && !(is_float(from) && is_float(dtype));
     if (scale) require_known_white(target);
     if (scale && !has_known_white(dtype)) {
       fail<ConfigError>("ToDtype: cannot scale to {}, whose white is unknown; pass scale=False",

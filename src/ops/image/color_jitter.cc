@@ -20,7 +20,7 @@ class ColorJitter final : public ImageOperator {
     if (args.has("hue")) ranges_[kHue] = read_range_around(args, "hue", 0, -0.5, 0.5);
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     const Targets all = targets(sample, false);
     for (const Target& target : all) require_gray_or_rgb(target);
     std::array<size_t, 4> order{0, 1, 2, 3};

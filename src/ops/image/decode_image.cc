@@ -44,41 +44,42 @@ class DecodeImage final : public Operator {
     }
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
-    Draft& draft = field(sample, field_);
-    if (draft.field.kind != Kind::kBytes) {
+  void apply(LazySample& sample, Context& context) const override {
+    LazyField& lazy = field(sample, field_);
+    if (lazy.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeImage: the field \"{}\" is {}", field_,
-                        draft.has_pixels()
+                        lazy.has_pixels()
                             ? "already decoded; remove this step, or put RGB() in its place"
                             : "not a file's bytes, such as Path(name).read_bytes() gives");
     }
-    const bool as_stored = draft.field.annotated_as_stored;
+    const bool as_stored = lazy.field.annotated_as_stored;
     const bool annotated_upright =
-        draft.field.annotated_upright || (draft.field.always_upright && !as_stored);
-    const bool turns = exif_ || draft.field.always_upright;
+        lazy.field.annotated_upright || (lazy.field.always_upright && !as_stored);
+    const bool turns = exif_ || lazy.field.always_upright;
     if (annotated_upright && !turns) {
       throw ConfigError("DecodeImage: the source is annotated_upright, so pass exif=True");
     }
-    const bool is_second = is_beside_image(sample, context.rehearsal != nullptr);
+    const bool is_second = is_beside_image(sample, context.assumed_headers != nullptr);
     if (field_ == "mask" || (names_classes_ && is_second))
-      refuse_late_annotation(*this, field_, draft);
-    const ImageHeader header = context.rehearsal != nullptr ? context.rehearsal->image
-                                                            : read_header(draft.bytes().bytes());
+      refuse_late_annotation(*this, field_, lazy);
+    const ImageHeader header = context.assumed_headers != nullptr
+                                   ? context.assumed_headers->image
+                                   : read_header(lazy.bytes().bytes());
     const int channels = channels_ == kAsStored ? header.channels : channels_;
     // In colour, such a file is as likely the target of a deblurring pair.
     const bool is_mask = field_ == "mask" || (names_classes_ && is_second && channels == 1);
-    Chain& chain = draft.chain.emplace(std::move(draft.field.array), header, channels,
-                                       dtype_.value_or(header.dtype));
+    Chain& chain = lazy.pending.emplace<Chain>(std::move(lazy.field.array), header, channels,
+                                               dtype_.value_or(header.dtype));
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     for (auto& [key, other] : sample) {
-      if (context.rehearsal == nullptr || !other.is_mask_stack() || other.chain) continue;
+      if (context.assumed_headers == nullptr || !other.is_mask_stack() || other.chain()) continue;
       // An outline's masks have a real image's size, and this image is imagined.
       other.field.array =
           Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
     }
     if (turns) turn_upright(chain, header.orientation);
-    draft.may_be_mask = is_second && !is_mask && may_be_mask(sample, header, channels);
-    if (!is_mask && !draft.may_be_mask && !annotated_upright) {
+    lazy.may_be_mask = is_second && !is_mask && may_be_mask(sample, header, channels);
+    if (!is_mask && !lazy.may_be_mask && !annotated_upright) {
       const bool is_turned_already = header.applied_orientation != 1;
       if (is_turned_already ? as_stored : turns && annotations_turn_) {
         turn_annotations(*this, sample, field_, as_in_file(header));
@@ -86,30 +87,29 @@ class DecodeImage final : public Operator {
         refuse_unknown_orientation(sample, field_, as_in_file(header));
       }
     }
-    draft.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
+    lazy.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
     // What its own tag has turned must not turn again with the image.
-    draft.field.annotated_upright = (is_mask || is_second) && ((turns && header.orientation != 1) ||
-                                                               header.applied_orientation != 1);
-    draft.fixed_size = false;
-    draft.fixed_channels = channels_ != kAsStored;
+    lazy.field.annotated_upright = (is_mask || is_second) && ((turns && header.orientation != 1) ||
+                                                              header.applied_orientation != 1);
+    lazy.fixed_size = false;
+    lazy.fixed_channels = channels_ != kAsStored;
   }
 
   bool is_deterministic() const override { return true; }
 
  private:
   // The first file that is decoded is the image, unless a name says otherwise.
-  bool is_beside_image(const DraftSample& sample, bool is_rehearsal) const {
+  bool is_beside_image(const LazySample& sample, bool is_dry_run) const {
     return field_ != "image" && std::ranges::any_of(sample, [&](const auto& entry) {
              const auto& [name, other] = entry;
              if (name == field_) return false;
              if (other.field.kind != Kind::kBytes) return other.field.kind == Kind::kImage;
-             return name == "image" ||
-                    (names_classes_ && (is_rehearsal || image_file_header(other)));
+             return name == "image" || (names_classes_ && (is_dry_run || image_file_header(other)));
            });
   }
 
   // Of a file beside the image that is not known to hold classes.
-  bool may_be_mask(const DraftSample& sample, const ImageHeader& header, int channels) const {
+  bool may_be_mask(const LazySample& sample, const ImageHeader& header, int channels) const {
     if (names_classes_) return true;
     const NameWords words(field_);
     const bool is_gray_file = header.channels == 1 && header.codec != &kJpegCodec;
@@ -123,8 +123,8 @@ class DecodeImage final : public Operator {
     // Two gray files of which neither is "image" are a pair, as for denoising.
     return std::ranges::none_of(sample, [&](const auto& entry) {
       const auto& [name, other] = entry;
-      return name != field_ && name != "image" && other.field.kind == Kind::kImage && other.chain &&
-             other.chain->type().channels == 1;
+      return name != field_ && name != "image" && other.field.kind == Kind::kImage &&
+             other.chain() && other.chain()->type().channels == 1;
     });
   }
 

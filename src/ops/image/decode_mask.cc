@@ -1,4 +1,4 @@
-#include "codecs/mask.h"
+#include "codecs/image/mask.h"
 #include "core/fail.h"
 #include "ops/detection/lookalikes.h"
 #include "ops/image/exif.h"
@@ -14,32 +14,31 @@ class DecodeMask final : public Operator {
         max_pixels_(args.integer("max_pixels", 1, kMaxPixels)),
         field_(args.text("field")) {}
 
-  void apply(DraftSample& sample, Context& context) const override {
-    Draft& draft = field(sample, field_);
-    if (draft.field.kind != Kind::kBytes) {
+  void apply(LazySample& sample, Context& context) const override {
+    LazyField& lazy = field(sample, field_);
+    if (lazy.field.kind != Kind::kBytes) {
       fail<ConfigError>("DecodeMask: the field \"{}\" is not a file's bytes; remove this step",
                         field_);
     }
-    refuse_late_annotation(*this, field_, draft);
+    refuse_late_annotation(*this, field_, lazy);
     try {
-      const Bytes bytes = draft.bytes().bytes();
+      const Bytes bytes = lazy.bytes().bytes();
       const ImageHeader header = read_header(bytes, context);
-      const bool turns = draft.field.always_upright && header.orientation != 1;
-      draft.field = {Kind::kMask,
-                     context.dry ? without_pixels(header) : decode_mask(bytes, header)};
-      if (turns) turn_upright(draft.pixels(), header.orientation);
-      draft.field.annotated_upright = turns || header.applied_orientation != 1;
+      const bool turns = lazy.field.always_upright && header.orientation != 1;
+      lazy.field = {Kind::kMask, context.dry ? without_pixels(header) : decode_mask(bytes, header)};
+      if (turns) turn_upright(lazy.pixels(), header.orientation);
+      lazy.field.annotated_upright = turns || header.applied_orientation != 1;
     } catch (const DataError& error) {
       fail<DataError>("DecodeMask: \"{}\": {}", field_, error.reason());
     }
-    draft.fixed_size = false;
+    lazy.fixed_size = false;
   }
 
   bool is_deterministic() const override { return true; }
 
  private:
   ImageHeader read_header(Bytes bytes, const Context& context) const {
-    if (context.rehearsal != nullptr) return context.rehearsal->image;
+    if (context.assumed_headers != nullptr) return context.assumed_headers->image;
     const ImageHeader header = read_image_header(bytes);
     if (header.size.area() > max_pixels_) {
       fail<DataError>("it is {}x{}, over the limit of {} pixels; see max_pixels=",

@@ -18,18 +18,18 @@ bool is_mirroring(int orientation) {
 }
 
 // Annotations belong to "image", or without one to the image that is decoded first.
-bool owns_annotations(const DraftSample& sample, const std::string& image) {
+bool owns_annotations(const LazySample& sample, const std::string& image) {
   return image == "image" || std::ranges::none_of(sample, [](const auto& entry) {
-           const auto& [name, draft] = entry;
-           return name == "image" || (draft.field.kind == Kind::kImage && !draft.may_be_mask);
+           const auto& [name, lazy] = entry;
+           return name == "image" || (lazy.field.kind == Kind::kImage && !lazy.may_be_mask);
          });
 }
 
 // Whether boxes or keypoints reach past the stored image, but would fit if it were transposed.
-bool fit_only_transposed(const Draft& draft, Size stored) {
-  const Array& array = draft.field.array;
-  if (!draft.has_points() || !draft.boxes_in_pixels || array.shape().size() < 2) return false;
-  const bool boxes = draft.field.kind == Kind::kBoxes;
+bool fit_only_transposed(const LazyField& lazy, Size stored) {
+  const Array& array = lazy.field.array;
+  if (!lazy.has_points() || !lazy.boxes_in_pixels || array.shape().size() < 2) return false;
+  const bool boxes = lazy.field.kind == Kind::kBoxes;
   const int64_t stride = array.shape().back();
   if (stride < (boxes ? 4 : 2)) return false;
   float right = 0;
@@ -38,8 +38,8 @@ bool fit_only_transposed(const Draft& draft, Size stored) {
     const auto at = [&](int k) {
       return static_cast<float>(load_element(array.data(), array.dtype(), i + k));
     };
-    const Box box = boxes ? to_corners({at(0), at(1), at(2), at(3)}, draft.box_format)
-                          : Box{0, 0, at(0), at(1)};
+    const Box box =
+        boxes ? to_corners({at(0), at(1), at(2), at(3)}, lazy.box_format) : Box{0, 0, at(0), at(1)};
     right = std::max(right, box.right);
     bottom = std::max(bottom, box.bottom);
   }
@@ -60,17 +60,17 @@ void turn_upright(Chain& chain, int orientation) {
       Copy{.region = Rect::of(chain.type().size), .flip_y = flips >= 2, .flip_x = flips <= 2});
 }
 
-void turn_annotations(const Operator& step, DraftSample& sample, const std::string& image,
+void turn_annotations(const Operator& step, LazySample& sample, const std::string& image,
                       const ImageHeader& header) {
   if (!owns_annotations(sample, image)) return;
   const bool moves = header.orientation != 1;
-  for (const auto& [key, draft] : sample) {
+  for (const auto& [key, lazy] : sample) {
     if (key == image) continue;
-    if (moves && draft.may_be_mask) refuse_possible_mask(step, key);
-    if (draft.field.kind != Kind::kBytes || draft.field.declared) continue;
+    if (moves && lazy.may_be_mask) refuse_possible_mask(step, key);
+    if (lazy.field.kind != Kind::kBytes || lazy.field.declared) continue;
     // A second photo has a tag of its own, by which its own decoder turns it.
-    const std::optional<ImageHeader> other = moves ? image_file_header(draft) : std::nullopt;
-    if (is_annotation(sample, key, draft) ||
+    const std::optional<ImageHeader> other = moves ? image_file_header(lazy) : std::nullopt;
+    if (is_annotation(sample, key, lazy) ||
         (other && other->size == header.size && other->orientation == 1)) {
       fail<ConfigError>(
           R"(DecodeImage: decode "{}" first, with DecodeMask, so that it turns too; or if it is upright already, pass exif="image_only")",
@@ -82,40 +82,40 @@ void turn_annotations(const Operator& step, DraftSample& sample, const std::stri
   Chain turn(Array(DType::kUint8, {1, header.size.height, header.size.width}, nullptr),
              Layout::kCHW);
   turn_upright(turn, header.orientation);
-  for (auto& [key, draft] : sample) {
+  for (auto& [key, lazy] : sample) {
     // A second image's file is in time if there is no turn, or if it has a tag of its own.
-    if (draft.field.kind == Kind::kBytes && !NameWords(key).suggests_classes()) {
-      const std::optional<ImageHeader> other = image_file_header(draft);
-      if (other ? !moves || other->orientation != 1 : draft.field.array.size() == 0) {
-        draft.left_behind = false;
+    if (lazy.field.kind == Kind::kBytes && !NameWords(key).suggests_classes()) {
+      const std::optional<ImageHeader> other = image_file_header(lazy);
+      if (other ? !moves || other->orientation != 1 : lazy.field.array.size() == 0) {
+        lazy.left_behind = false;
       }
     }
     const std::array<int64_t, 2> sides{header.size.height, header.size.width};
-    if (moves && draft.field.kind == Kind::kArray && !draft.field.declared &&
-        !std::ranges::search(draft.field.array.shape(), sides).empty()) {
+    if (moves && lazy.field.kind == Kind::kArray && !lazy.field.declared &&
+        !std::ranges::search(lazy.field.array.shape(), sides).empty()) {
       fail<ConfigError>(
           R"(DecodeImage: "{0}" has the image's size, but would not turn with it; put Declare(mask="{0}") or Declare(plain="{0}") first)",
           key);
     }
     const bool is_its_twin =
-        moves && draft.field.kind == Kind::kImage && draft.pixels().type().size == header.size;
-    if ((draft.field.kind == Kind::kMask || is_its_twin) && !draft.field.annotated_upright) {
-      turn_upright(draft.pixels(), header.orientation);
+        moves && lazy.field.kind == Kind::kImage && lazy.pixels().type().size == header.size;
+    if ((lazy.field.kind == Kind::kMask || is_its_twin) && !lazy.field.annotated_upright) {
+      turn_upright(lazy.pixels(), header.orientation);
     }
-    if (!draft.has_points()) continue;
-    prepare_points(step, key, draft, header.size);
-    if (is_mirroring(header.orientation)) swap_mirrored(draft.field);
-    finish_points(sample, draft, turn.steps(), turn.type().size);
+    if (!lazy.has_points()) continue;
+    prepare_points(step, key, lazy, header.size);
+    if (is_mirroring(header.orientation)) swap_mirrored(lazy.field);
+    finish_points(sample, lazy, turn.steps(), turn.type().size);
   }
 }
 
-void refuse_unknown_orientation(const DraftSample& sample, const std::string& image,
+void refuse_unknown_orientation(const LazySample& sample, const std::string& image,
                                 const ImageHeader& header) {
   if (header.orientation == 1 || !owns_annotations(sample, image)) return;
   const bool keeps_size = header.orientation < 5 || header.size.height == header.size.width;
-  for (const auto& [key, draft] : sample) {
-    if (key == image || (!draft.chain && draft.field.array.size() == 0)) continue;
-    if (keeps_size ? !is_annotation(sample, key, draft) : !fit_only_transposed(draft, header.size))
+  for (const auto& [key, lazy] : sample) {
+    if (key == image || (!lazy.chain() && lazy.field.array.size() == 0)) continue;
+    if (keeps_size ? !is_annotation(sample, key, lazy) : !fit_only_transposed(lazy, header.size))
       continue;
     fail<DataError>(
         R"(DecodeImage: EXIF turns the image (orientation {}), and "{}" may be of the upright image or of the stored pixels; say which by putting Declare(annotated_upright=True) or Declare(annotated_upright=False) first)",

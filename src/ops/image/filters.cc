@@ -38,7 +38,7 @@ class GaussianBlur final : public ImageOperator {
     if (sigma_.low == sigma_.high) constant_ = blur_for(sigma_.low);
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     const Blur blur = constant_ ? *constant_ : blur_for(sigma_.draw(context.random));
     for (const Target& target : targets(sample, false)) {
       if (!blur.down.empty() || !blur.across.empty()) target.chain().append(blur);
@@ -62,7 +62,7 @@ class Extreme final : public ImageOperator {
  public:
   explicit Extreme(const Args& args) : ImageOperator(args), kernel_(read_kernel(args, false)) {}
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       target.chain().append(Morphology{{kernel_[0], kernel_[1]}, kLargest});
     }

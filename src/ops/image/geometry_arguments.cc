@@ -85,10 +85,10 @@ Filter Interpolation::draw(Random& random) const {
 
 bool Interpolation::may_be(Filter filter) const { return std::ranges::count(filters_, filter) > 0; }
 
-void Interpolation::resize(Draft& draft, Size size, Filter filter) const {
-  if (draft.pixels().type().size == size) return;
-  if (draft.field.kind == Kind::kMask) filter = Filter::kNearest;
-  draft.pixels().append(Resample{size, filter, antialias_});
+void Interpolation::resize(LazyField& lazy, Size size, Filter filter) const {
+  if (lazy.pixels().type().size == size) return;
+  if (lazy.field.kind == Kind::kMask) filter = Filter::kNearest;
+  lazy.pixels().append(Resample{size, filter, antialias_});
 }
 
 Margins Margins::read(const Args& args) {
@@ -147,12 +147,12 @@ const Fill& Fills::of(const std::string& field, const ImageType& type) const {
   return fill;
 }
 
-const Fill& Fills::of(const std::string& field, Draft& draft) const {
+const Fill& Fills::of(const std::string& field, LazyField& lazy) const {
   static const Fill kZero;
-  const bool left_out = draft.field.kind == Kind::kMask && !is_by_field() &&
-                        (common_.size() > 1 || draft.is_mask_stack() || !for_masks_);
-  ImageType type = draft.pixels().type();
-  if (draft.is_mask_stack()) type.channels = 1;  // Its planes are objects, not channels.
+  const bool left_out = lazy.field.kind == Kind::kMask && !is_by_field() &&
+                        (common_.size() > 1 || lazy.is_mask_stack() || !for_masks_);
+  ImageType type = lazy.pixels().type();
+  if (lazy.is_mask_stack()) type.channels = 1;  // Its planes are objects, not channels.
   return left_out ? kZero : of(field, type);
 }
 
@@ -171,8 +171,8 @@ Border read_border(const Args& args) {
                                               {"symmetric", Border::kSymmetric}});
 }
 
-void Padding::pad(const std::string& field, Draft& draft, Margins margins) const {
-  Chain& chain = draft.pixels();
+void Padding::pad(const std::string& field, LazyField& lazy, Margins margins) const {
+  Chain& chain = lazy.pixels();
   // The crop comes first, so that a border mirrors only what is left.
   const Margins crop{std::min(margins.left, 0), std::min(margins.top, 0),
                      std::min(margins.right, 0), std::min(margins.bottom, 0)};
@@ -187,7 +187,7 @@ void Padding::pad(const std::string& field, Draft& draft, Margins margins) const
   if (after == kept) return;
   chain.append(Copy{.region = Rect::at(crop.top - margins.top, crop.left - margins.left, after),
                     .border = border_,
-                    .fill = fills_.of(field, draft)});
+                    .fill = fills_.of(field, lazy)});
 }
 
 }  // namespace feedline

@@ -33,7 +33,7 @@ class Interpolation {
   bool may_be(Filter filter) const;
 
   /// A mask is resized by nearest neighbour, since its values are labels.
-  void resize(Draft& draft, Size size, Filter filter) const;
+  void resize(LazyField& lazy, Size size, Filter filter) const;
 
  private:
   std::vector<Filter> filters_;
@@ -67,7 +67,7 @@ class Fills {
   const Fill& of(const std::string& field, const ImageType& type) const;
   /// The same, but unless a dict names it, a mask takes no colour, and a stack of masks takes
   /// nothing.
-  const Fill& of(const std::string& field, Draft& draft) const;
+  const Fill& of(const std::string& field, LazyField& lazy) const;
 
  private:
   std::string what_;
@@ -88,7 +88,7 @@ class Padding {
 
   void spare_masks() { fills_.spare_masks(); }
   /// Negative margins crop.
-  void pad(const std::string& field, Draft& draft, Margins margins) const;
+  void pad(const std::string& field, LazyField& lazy, Margins margins) const;
 
  private:
   std::string owner_;

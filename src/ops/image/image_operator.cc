@@ -18,22 +18,22 @@ bool blends_values(const Step& step) {
 }
 
 // An array that `field` names is an image, unless its name and type say that it holds classes.
-void make_pixels(const std::string& name, Draft& draft) {
+void make_pixels(const std::string& name, LazyField& lazy) {
   const NameWords words(name);
-  const bool is_whole = !is_float(draft.field.array.dtype());
-  const bool is_plane = draft.field.array.shape().size() == 2;
+  const bool is_whole = !is_float(lazy.field.array.dtype());
+  const bool is_plane = lazy.field.array.shape().size() == 2;
   const bool is_colour =
-      draft.field.array.shape().size() == 3 && draft.field.array.shape().back() == 3;
+      lazy.field.array.shape().size() == 3 && lazy.field.array.shape().back() == 3;
   const bool is_mask =
       (words.suggests_mask() && !is_colour) || (is_whole && is_plane && words.suggests_classes());
-  draft.may_be_mask =
+  lazy.may_be_mask =
       !is_mask && (words.suggests_mask() || (is_whole && is_plane && words.suggests_target()));
-  draft.field.kind = is_mask ? Kind::kMask : Kind::kImage;
+  lazy.field.kind = is_mask ? Kind::kMask : Kind::kImage;
 }
 
 }  // namespace
 
-void check_fill_names(const Args& args, const DraftSample& sample) {
+void check_fill_names(const Args& args, const LazySample& sample) {
   if (!args["fill"].is_dict()) return;
   for (const auto& [name, value] : args["fill"].as_dict()) {
     // A recipe may name these two whether or not its data has them.
@@ -45,33 +45,33 @@ void check_fill_names(const Args& args, const DraftSample& sample) {
 
 ImageOperator::ImageOperator(const Args& args) : Operator(args), fields_(read_field_names(args)) {}
 
-ImageOperator::Targets ImageOperator::targets(DraftSample& sample, bool move) const {
+ImageOperator::Targets ImageOperator::targets(LazySample& sample, bool move) const {
   Targets found;
   for (const std::string& wanted : fields_) {
-    Draft& draft = field(sample, wanted);
-    if (move && draft.has_points()) continue;
-    if (draft.field.kind == Kind::kArray && draft.field.array.shape().size() >= 2) {
+    LazyField& lazy = field(sample, wanted);
+    if (move && lazy.has_points()) continue;
+    if (lazy.field.kind == Kind::kArray && lazy.field.array.shape().size() >= 2) {
       if (move) {
-        refuse_undeclared_points(*this, wanted, draft);
-        make_pixels(wanted, draft);
+        refuse_undeclared_points(*this, wanted, lazy);
+        make_pixels(wanted, lazy);
       } else {
-        draft.field.kind = Kind::kImage;
+        lazy.field.kind = Kind::kImage;
       }
     }
-    if (!draft.has_pixels()) {
+    if (!lazy.has_pixels()) {
       fail<ConfigError>("{}: the field \"{}\" is not an image{}", name(), wanted,
-                        draft.field.kind == Kind::kBytes ? " yet; put DecodeImage() first" : "");
+                        lazy.field.kind == Kind::kBytes ? " yet; put DecodeImage() first" : "");
     }
-    found.push_back({wanted, draft});
+    found.push_back({wanted, lazy});
   }
   if (!fields_.empty() && found.empty()) {
     fail<ConfigError>("{}: field must name an image too, which gives the size", name());
   }
   if (!fields_.empty()) return found;
 
-  for (auto& [key, draft] : sample) {
-    const Kind kind = draft.field.kind;
-    if (kind == Kind::kImage || (move && kind == Kind::kMask)) found.push_back({key, draft});
+  for (auto& [key, lazy] : sample) {
+    const Kind kind = lazy.field.kind;
+    if (kind == Kind::kImage || (move && kind == Kind::kMask)) found.push_back({key, lazy});
     if (kind == Kind::kBytes && key == "image") {
       fail<ConfigError>("{}: the field \"image\" is not decoded; put DecodeImage() first", name());
     }
@@ -122,11 +122,11 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
 }
 
 // Where `field` is needed to say which array is the image, it is no decision to leave the rest.
-void GeometricOperator::refuse_accidental_narrowing(DraftSample& sample) const {
+void GeometricOperator::refuse_accidental_narrowing(LazySample& sample) const {
   const auto is_image = [](const auto& entry) { return entry.second.field.kind == Kind::kImage; };
   if (std::ranges::any_of(sample, is_image)) return;
-  for (const auto& [key, draft] : sample) {
-    if (works_on(key) || !is_annotation(sample, key, draft)) continue;
+  for (const auto& [key, lazy] : sample) {
+    if (works_on(key) || !is_annotation(sample, key, lazy)) continue;
     fail<ConfigError>(
         "{}: \"{}\" would not move with the image; in place of field=, put Declare(image=...) "
         "first",
@@ -134,7 +134,7 @@ void GeometricOperator::refuse_accidental_narrowing(DraftSample& sample) const {
   }
 }
 
-void GeometricOperator::apply(DraftSample& sample, Context& context) const {
+void GeometricOperator::apply(LazySample& sample, Context& context) const {
   if (is_narrowed()) refuse_accidental_narrowing(sample);
   Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
@@ -149,33 +149,33 @@ void GeometricOperator::apply(DraftSample& sample, Context& context) const {
   if (!is_narrowed()) refuse_left_behind(*this, sample, size);
   check_fill_names(arguments(), sample);
   Targets points;
-  for (auto& [key, draft] : sample) {
-    if (!draft.has_points() || !works_on(key)) continue;
-    prepare_points(*this, key, draft, size);
-    points.push_back({key, draft});
+  for (auto& [key, lazy] : sample) {
+    if (!lazy.has_points() || !works_on(key)) continue;
+    prepare_points(*this, key, lazy, size);
+    points.push_back({key, lazy});
   }
   // An image without pixels, whose chain shows just what this step does.
-  std::optional<Draft> canvas;
+  std::optional<LazyField> canvas;
   if (!points.empty()) {
     const ImageType type = all.front().chain().type();
-    canvas =
-        Draft{.field = {all.front().draft.field.kind},
-              .chain = Chain(Array(type.dtype, {type.channels, size.height, size.width}, nullptr),
-                             Layout::kCHW)};
+    canvas = LazyField{
+        .field = {all.front().lazy.field.kind},
+        .pending = Chain(Array(type.dtype, {type.channels, size.height, size.width}, nullptr),
+                         Layout::kCHW)};
     all.push_back({all.front().name, *canvas});
   }
   move_annotated(all, size, context.random, points);
   for (const Target& target : points) {
     const Chain& moves = all.back().chain();
-    finish_points(sample, target.draft, moves.steps(), moves.type().size);
+    finish_points(sample, target.lazy, moves.steps(), moves.type().size);
   }
   for (const Target& target : all) {
-    if (target.draft.may_be_mask && std::ranges::any_of(target.chain().steps(), blends_values)) {
+    if (target.lazy.may_be_mask && std::ranges::any_of(target.chain().steps(), blends_values)) {
       refuse_possible_mask(*this, target.name);
     }
   }
   if (size_rule() == SizeRule::kFollows) return;
-  for (const Target& target : all) target.draft.fixed_size = size_rule() == SizeRule::kFixed;
+  for (const Target& target : all) target.lazy.fixed_size = size_rule() == SizeRule::kFixed;
 }
 
 }  // namespace feedline

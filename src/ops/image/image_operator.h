@@ -9,7 +9,7 @@
 namespace feedline {
 
 /// Throws ConfigError if the argument `fill` is a dict that names a field which is not there.
-void check_fill_names(const Args& args, const DraftSample& sample);
+void check_fill_names(const Args& args, const LazySample& sample);
 
 /// An operator that works on every image of a sample, or on those named by `field`.
 class ImageOperator : public Operator {
@@ -19,14 +19,14 @@ class ImageOperator : public Operator {
  protected:
   struct Target {
     const std::string& name;
-    Draft& draft;
+    LazyField& lazy;
 
-    Chain& chain() const { return draft.pixels(); }
+    Chain& chain() const { return lazy.pixels(); }
   };
   using Targets = std::vector<Target>;
 
   /// Never empty. Without `field`, masks are among them if they `move` with the image.
-  Targets targets(DraftSample& sample, bool move) const;
+  Targets targets(LazySample& sample, bool move) const;
   bool is_narrowed() const { return !fields_.empty(); }
   /// For a field that holds an image.
   bool works_on(std::string_view field) const;
@@ -46,7 +46,7 @@ class GeometricOperator : public ImageOperator {
  public:
   using ImageOperator::ImageOperator;
 
-  void apply(DraftSample& sample, Context& context) const final;
+  void apply(LazySample& sample, Context& context) const final;
 
  protected:
   enum class SizeRule : uint8_t {
@@ -65,7 +65,7 @@ class GeometricOperator : public ImageOperator {
   }
 
  private:
-  void refuse_accidental_narrowing(DraftSample& sample) const;
+  void refuse_accidental_narrowing(LazySample& sample) const;
 };
 
 }  // namespace feedline

@@ -28,7 +28,7 @@ class NormalizeImage final : public ImageOperator {
     args.boolean("inplace");
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       const ImageType type = target.chain().type();
       if (!is_float(type.dtype)) {

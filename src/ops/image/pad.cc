@@ -13,7 +13,7 @@ class Pad final : public GeometricOperator {
 
  private:
   void move(const Targets& targets, Size /*size*/, Random& /*random*/) const override {
-    for (const Target& target : targets) padding_.pad(target.name, target.draft, margins_);
+    for (const Target& target : targets) padding_.pad(target.name, target.lazy, margins_);
   }
 
   Margins margins_;

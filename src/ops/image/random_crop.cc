@@ -38,7 +38,7 @@ class RandomCrop final : public GeometricOperator {
     }
     const Rect region = draw_place(size_, padded, random);
     for (const Target& target : targets) {
-      padding_.pad(target.name, target.draft, margins);
+      padding_.pad(target.name, target.lazy, margins);
       target.chain().append(Copy{region});
     }
   }

@@ -27,7 +27,7 @@ class RandomErasing final : public ImageOperator {
     args.boolean("inplace");
   }
 
-  void apply(DraftSample& sample, Context& context) const override {
+  void apply(LazySample& sample, Context& context) const override {
     const bool happens = chance(context.random, p_);
     for (const Target& target : targets(sample, false)) {
       const ImageType type = target.chain().type();

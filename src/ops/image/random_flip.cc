@@ -17,13 +17,13 @@ class RandomFlip final : public GeometricOperator {
 
   void move_annotated(const Targets& targets, Size size, Random& random,
                       const Targets& points) const override {
-    for (const Target& target : points) pairs_.check(target.name, target.draft.field);
+    for (const Target& target : points) pairs_.check(target.name, target.lazy.field);
     if (random.uniform() >= p_) return;
     for (const Target& target : targets) {
       target.chain().append(
           Copy{.region = Rect::of(size), .flip_y = kVertical, .flip_x = !kVertical});
     }
-    for (const Target& target : points) pairs_.swap(target.draft.field);
+    for (const Target& target : points) pairs_.swap(target.lazy.field);
   }
 
   double p_;

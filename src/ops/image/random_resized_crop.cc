@@ -31,7 +31,7 @@ class RandomResizedCrop final : public GeometricOperator {
     const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets) {
       target.chain().append(Copy{region});
-      interpolation_.resize(target.draft, size_, filter);
+      interpolation_.resize(target.lazy, size_, filter);
     }
   }
 

@@ -29,7 +29,7 @@ class Resize final : public GeometricOperator {
   void move(const Targets& targets, Size size, Random& random) const override {
     const Filter filter = interpolation_.draw(random);
     for (const Target& target : targets) {
-      interpolation_.resize(target.draft, exact_ ? *exact_ : keep_aspect(size), filter);
+      interpolation_.resize(target.lazy, exact_ ? *exact_ : keep_aspect(size), filter);
     }
   }
 

@@ -15,11 +15,11 @@ class ToTensor final : public ImageOperator {
                                           {"float32", DType::kFloat32}});
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
-      if (!target.draft.is_mask_stack()) chain.set_layout(layout_);
-      if (!dtype_ || chain.type().dtype == dtype_ || target.draft.field.kind == Kind::kMask)
+      if (!target.lazy.is_mask_stack()) chain.set_layout(layout_);
+      if (!dtype_ || chain.type().dtype == dtype_ || target.lazy.field.kind == Kind::kMask)
         continue;
       require_known_white(target);
       chain.append(Convert{*dtype_});

@@ -11,7 +11,7 @@ class RandomChange : public ImageOperator {
  public:
   explicit RandomChange(const Args& args) : ImageOperator(args), p_(args.number("p", 0, 1)) {}
 
-  void apply(DraftSample& sample, Context& context) const final {
+  void apply(LazySample& sample, Context& context) const final {
     const bool happens = chance(context.random, p_);
     for (const Target& target : targets(sample, false)) {
       check(target);
@@ -78,12 +78,12 @@ class Grayscale final : public ImageOperator {
     if (channels_ == 2) args.reject("num_output_channels", "1 or 3");
   }
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       require_gray_or_rgb(target);
       if (target.chain().type().channels == 3 || channels_ == 3)
         target.chain().append(Gray{channels_});
-      target.draft.fixed_channels = true;
+      target.lazy.fixed_channels = true;
     }
   }
 
@@ -97,14 +97,14 @@ class Rgb final : public ImageOperator {
  public:
   using ImageOperator::ImageOperator;
 
-  void apply(DraftSample& sample, Context& /*context*/) const override {
+  void apply(LazySample& sample, Context& /*context*/) const override {
     for (const Target& target : targets(sample, false)) {
       Chain& chain = target.chain();
       if (chain.type().channels == 2) chain.append(PickChannels{{0}});
       if (chain.type().channels == 4) chain.append(PickChannels{{0, 1, 2}});
       require_gray_or_rgb(target);
       if (chain.type().channels == 1) chain.append(Gray{3});
-      target.draft.fixed_channels = true;
+      target.lazy.fixed_channels = true;
     }
   }
 

@@ -43,7 +43,7 @@ WarpingOperator::WarpingOperator(const Args& args)
 
 void WarpingOperator::move(const Targets& targets, Size size, Random& random) const {
   check_size(size);
-  for (const Target& target : targets) fills_.of(target.name, target.draft);
+  for (const Target& target : targets) fills_.of(target.name, target.lazy);
   draw_and_warp(targets, size, random);
 }
 
@@ -56,11 +56,11 @@ void WarpingOperator::warp(const Targets& targets, Size size, const Matrix& to_i
       const Rect region =
           Rect::at(static_cast<int>(to_input[5]), static_cast<int>(to_input[2]), size);
       target.chain().append(
-          Copy{.region = region, .border = border_, .fill = fills_.of(target.name, target.draft)});
+          Copy{.region = region, .border = border_, .fill = fills_.of(target.name, target.lazy)});
     } else {
-      const bool is_mask = target.draft.field.kind == Kind::kMask;
+      const bool is_mask = target.lazy.field.kind == Kind::kMask;
       target.chain().append(Warp{size, to_input, is_mask ? Filter::kNearest : filter, border_,
-                                 fills_.of(target.name, target.draft)});
+                                 fills_.of(target.name, target.lazy)});
     }
   }
 }

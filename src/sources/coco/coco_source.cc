@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codecs/image.h"
+#include "codecs/image/image.h"
 #include "core/fail.h"
-#include "core/file.h"
+#include "core/text.h"
+#include "io/file.h"
 #include "sources/coco/annotation_file.h"
 #include "sources/coco/keypoint_mirrors.h"
 #include "sources/coco/segmentation.h"
 #include "sources/fields.h"
 #include "sources/registry.h"
 #include "sources/sample_files.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "core/field_names.h"
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline::mscoco {
 namespace {

@@ -7,11 +7,11 @@
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "core/interrupt.h"
 #include "core/portable_math.h"
+#include "core/text.h"
+#include "core/threads/interrupt.h"
 #include "sources/coco/annotation_file.h"
 #include "sources/coco/segmentation.h"
-#include "sources/text.h"
 
 namespace feedline::mscoco {
 namespace {

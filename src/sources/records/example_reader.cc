@@ -5,7 +5,7 @@
 
 #include "core/args.h"
 #include "core/fail.h"
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline {
 namespace {

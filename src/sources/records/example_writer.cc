@@ -4,7 +4,7 @@
 #include <protozero/varint.hpp>
 
 #include "core/fail.h"
-#include "core/file.h"
+#include "io/file.h"
 #include "sources/records/example.h"
 
 namespace feedline::example {

@@ -4,8 +4,8 @@
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "core/text.h"
 #include "sources/fields.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

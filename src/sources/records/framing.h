@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "sources/records/byte_reader.h"
-#include "sources/records/shard_table.h"
+#include "io/byte_reader.h"
+#include "store/shard_table.h"
 
 // A TFRecord file is a run of frames: a length, its checksum, the record, and its checksum.
 

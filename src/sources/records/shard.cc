@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
-#include "sources/records/inflate.h"
+#include "io/inflate.h"
 
 namespace feedline {
 namespace {

@@ -8,11 +8,11 @@
 #include <string>
 #include <string_view>
 
-#include "core/file.h"
-#include "sources/records/byte_reader.h"
-#include "sources/records/shard_cache.h"
-#include "sources/records/shard_table.h"
-#include "sources/records/unpacked_copies.h"
+#include "io/byte_reader.h"
+#include "io/file.h"
+#include "store/shard_cache.h"
+#include "store/shard_table.h"
+#include "store/unpacked_copies.h"
 
 namespace feedline {
 

@@ -2,11 +2,11 @@
 
 #include "core/args.h"
 #include "core/fail.h"
-#include "core/parallel.h"
-#include "sources/cache_folder.h"
+#include "core/text.h"
+#include "core/threads/parallel.h"
+#include "io/path_patterns.h"
 #include "sources/fields.h"
-#include "sources/records/path_patterns.h"
-#include "sources/text.h"
+#include "store/cache_folder.h"
 
 namespace feedline {
 

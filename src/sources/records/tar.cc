@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "core/fail.h"
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/records/byte_reader.h"
+#include "io/byte_reader.h"
 
 // Tar files in the ustar, GNU and pax formats. All of this throws DataError with the offset.
 

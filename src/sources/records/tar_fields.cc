@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/text.h"
 #include "sources/fields.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {
@@ -39,8 +39,8 @@ std::pair<std::string, TarField> field_for(const std::string& extension, const E
 }
 
 // Samples that differ only in the format of their one image or clip are of one kind.
-std::vector<TarCensus::Group> by_kind(const std::vector<TarCensus::Group>& groups) {
-  std::vector<TarCensus::Group> kinds;
+std::vector<TarSummary::Group> by_kind(const std::vector<TarSummary::Group>& groups) {
+  std::vector<TarSummary::Group> kinds;
   std::map<std::set<std::string>, size_t> places;
   for (const auto& [extensions, samples] : groups) {
     std::set<std::string> names;
@@ -60,7 +60,7 @@ bool is_usual_member(std::string_view extension) {
          is_one_of(last, kOthers);
 }
 
-bool has_member_for(const TarCensus::Group& group, const TarField& field) {
+bool has_member_for(const TarSummary::Group& group, const TarField& field) {
   return !are_disjoint(field.extensions, group.extensions);
 }
 
@@ -69,7 +69,7 @@ bool has_member_for(const TarCensus::Group& group, const TarField& field) {
 TarSurvey::TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards) {
   std::map<Extensions, size_t> places;
   for (const auto& shard : shards) {
-    shards_.emplace_back(shard->path(), TarCensus::deserialize(shard->table().notes));
+    shards_.emplace_back(shard->path(), TarSummary::deserialize(shard->table().notes));
     for (const auto& [extensions, samples] : shards_.back().second.groups) {
       const auto [place, is_new] = places.emplace(extensions, groups_.size());
       if (is_new) groups_.push_back({extensions});
@@ -81,12 +81,13 @@ TarSurvey::TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards) {
 Named<TarField> TarSurvey::infer_fields() const {
   refuse_parted_keys();
   refuse_parted_samples();
-  for (const auto& [path, census] : shards_) {
-    for (const auto& [extension, link] : census.links) {
+  for (const auto& [path, summary] : shards_) {
+    for (const auto& [extension, link] : summary.links) {
       if (is_usual_member(extension)) refuse_link(path, link);
     }
   }
-  const TarCensus::Group usual = std::ranges::max(by_kind(groups_), {}, &TarCensus::Group::samples);
+  const TarSummary::Group usual =
+      std::ranges::max(by_kind(groups_), {}, &TarSummary::Group::samples);
   Named<TarField> fields;
   std::set<std::string> taken;
   for (const std::string& extension : usual.extensions) {
@@ -98,7 +99,7 @@ Named<TarField> TarSurvey::infer_fields() const {
   std::map<std::string, TarField> optional;
   int64_t strays = 0;
   const Extensions* stray = nullptr;
-  for (const TarCensus::Group& group : groups_) {
+  for (const TarSummary::Group& group : groups_) {
     const auto is_there = [&](const auto& entry) { return has_member_for(group, entry.second); };
     if (std::ranges::none_of(fields, is_there)) {
       strays += group.samples;
@@ -130,13 +131,13 @@ Named<TarField> TarSurvey::infer_fields() const {
 }
 
 void TarSurvey::refuse_parted_keys() const {
-  for (const auto& [path, census] : shards_) {
-    if (census.parted_key.empty()) continue;
+  for (const auto& [path, summary] : shards_) {
+    if (summary.parted_key.empty()) continue;
     fail<DataError>(
         R"({}: "{}" and "{}" have one key, but other samples lie between them. A sample's members )"
         "must be neighbours; pack the files again in order, as tar --sort=name does, or pass "
         "fields= if each is a sample of its own",
-        path, census.parted_key.front(), census.parted_key.back());
+        path, summary.parted_key.front(), summary.parted_key.back());
   }
 }
 
@@ -144,19 +145,19 @@ void TarSurvey::refuse_parted_samples() const {
   constexpr std::string_view kRemedy =
       "A sample's members must be neighbours in one shard, with one key, as in a.jpg and "
       "a.mask.png; pack them so, or pass fields= if each is a sample of its own";
-  std::map<uint64_t, const std::pair<std::string, TarCensus>*> by_stems;
+  std::map<uint64_t, const std::pair<std::string, TarSummary>*> by_stems;
   for (const auto& shard : shards_) {
-    const auto& [path, census] = shard;
-    if (const auto& pair = census.parted_by_folders; !pair.empty()) {
+    const auto& [path, summary] = shard;
+    if (const auto& pair = summary.parted_by_folders; !pair.empty()) {
       fail<ConfigError>(R"(WebDataset: in {}, "{}" and "{}" seem to be of one sample. {})", path,
                         pair.front(), pair.back(), kRemedy);
     }
-    if (census.groups.size() != 1 || census.groups[0].samples < 2) continue;
-    const auto& [other_path, other] = *by_stems.emplace(census.stems, &shard).first->second;
-    if (are_disjoint(census.groups[0].extensions, other.groups[0].extensions)) {
+    if (summary.groups.size() != 1 || summary.groups[0].samples < 2) continue;
+    const auto& [other_path, other] = *by_stems.emplace(summary.stems, &shard).first->second;
+    if (are_disjoint(summary.groups[0].extensions, other.groups[0].extensions)) {
       fail<ConfigError>("WebDataset: {} has the {} and {} has the {} of the same keys. {}",
                         other_path, first_few(other.groups[0].extensions), path,
-                        first_few(census.groups[0].extensions), kRemedy);
+                        first_few(summary.groups[0].extensions), kRemedy);
     }
   }
 }
@@ -166,8 +167,8 @@ void TarSurvey::check_fields(const Named<TarField>& fields) const {
   bool each_is_somewhere = true;
   for (const auto& entry : fields) {
     const TarField& field = entry.second;
-    for (const auto& [path, census] : shards_) {
-      for (const auto& [extension, link] : census.links) {
+    for (const auto& [path, summary] : shards_) {
+      for (const auto& [extension, link] : summary.links) {
         if (is_one_of(extension, field.extensions)) refuse_link(path, link);
       }
     }
@@ -176,7 +177,7 @@ void TarSurvey::check_fields(const Named<TarField>& fields) const {
     const auto has_it = [&](const auto& group) { return has_member_for(group, field); };
     each_is_somewhere = each_is_somewhere && std::ranges::any_of(groups_, has_it);
   }
-  const auto has_all = [&](const TarCensus::Group& group) {
+  const auto has_all = [&](const TarSummary::Group& group) {
     return std::ranges::all_of(
         needed, [&](const std::string& name) { return has_member_for(group, fields[name]); });
   };

@@ -6,7 +6,7 @@
 
 #include "feedline/sample.h"
 #include "sources/records/shard.h"
-#include "sources/records/tar_census.h"
+#include "sources/records/tar_summary.h"
 
 // Which members of tar files become which fields. All of this throws ConfigError.
 
@@ -36,8 +36,8 @@ class TarSurvey {
   void refuse_parted_samples() const;
   [[noreturn]] static void refuse_link(const std::string& shard, const std::string& link);
 
-  std::vector<std::pair<std::string, TarCensus>> shards_;
-  std::vector<TarCensus::Group> groups_;
+  std::vector<std::pair<std::string, TarSummary>> shards_;
+  std::vector<TarSummary::Group> groups_;
 };
 
 }  // namespace feedline

@@ -1,8 +1,8 @@
 #include "sources/records/tar_samples.h"
 
 #include "core/fail.h"
-#include "sources/records/tar_census.h"
-#include "sources/text.h"
+#include "core/text.h"
+#include "sources/records/tar_summary.h"
 
 namespace feedline {
 namespace {
@@ -42,11 +42,11 @@ std::vector<std::string> TarSample::extensions() const {
 ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
   ShardTable table;
   std::string key;
-  TarCensusTaker census;
+  TarSummarizer summary;
   Extensions extensions;
   int64_t start = 0;
   const auto count_sample = [&] {
-    if (!extensions.empty()) census.add_sample(key, start, std::exchange(extensions, {}));
+    if (!extensions.empty()) summary.add_sample(key, start, std::exchange(extensions, {}));
   };
   int64_t offset = 0;
   int64_t end_of_samples = 0;
@@ -59,14 +59,14 @@ ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
       }
       if (extensions.size() < kMostParts) extensions.push_back(extension_after(*member, *dot));
       constexpr int64_t kBlock = 512;
-      census.add_member_start(
+      summary.add_member_start(
           file.view(member->offset - kBlock, kBlock + std::min(member->size, kBlock)));
       end_of_samples = member->end;
     } else if (member->type != TarMember::Type::kFolder) {
       ++table.ignored;
       const auto link_dot = find_dot(member->name, last_dot);
       if (member->type == TarMember::Type::kLink && link_dot) {
-        census.add_link(extension_after(*member, *link_dot), member->name);
+        summary.add_link(extension_after(*member, *link_dot), member->name);
       }
     }
     offset = member->end;
@@ -74,7 +74,7 @@ ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
   count_sample();
   check_tar_end(file, offset);
   table.add(end_of_samples);
-  table.notes = census.finish(file).serialize();
+  table.notes = summary.finish(file).serialize();
   return table;
 }
 

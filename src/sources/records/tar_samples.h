@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "sources/records/shard_table.h"
 #include "sources/records/tar.h"
+#include "store/shard_table.h"
 
 // WebDataset's convention: neighbouring files whose names differ only in the extension are one
 // sample. The extension starts at the first dot of a file's own name, or with `last_dot` the last.
@@ -24,7 +24,7 @@ struct TarSample {
   std::vector<std::string> extensions() const;
 };
 
-/// The table's notes are a `TarCensus`.
+/// The table's notes are a `TarSummary`.
 ShardTable scan_tar_samples(ByteReader& file, bool last_dot);
 
 /// The sample that a scan found from `begin` to the end of `file`. Only headers are read.

@@ -1,14 +1,14 @@
 #include "core/fail.h"
 #include "core/hash.h"
-#include "core/interrupt.h"
-#include "core/parallel.h"
+#include "core/text.h"
+#include "core/threads/interrupt.h"
+#include "core/threads/parallel.h"
 #include "sources/fields.h"
 #include "sources/records/example_reader.h"
 #include "sources/records/feature_survey.h"
 #include "sources/records/framing.h"
 #include "sources/records/sharded_source.h"
 #include "sources/registry.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

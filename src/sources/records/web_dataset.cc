@@ -1,13 +1,13 @@
 #include <array>
 
 #include "core/fail.h"
+#include "core/text.h"
+#include "io/inflate.h"
 #include "sources/fields.h"
-#include "sources/records/inflate.h"
 #include "sources/records/sharded_source.h"
 #include "sources/records/tar_fields.h"
 #include "sources/records/tar_samples.h"
 #include "sources/registry.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline {
 namespace {

@@ -1,10 +1,10 @@
 #include "core/fail.h"
-#include "core/file.h"
+#include "core/text.h"
+#include "io/file.h"
 #include "sources/fields.h"
 #include "sources/registry.h"
 #include "sources/sample_files.h"
 #include "sources/tables/file_table.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -1,9 +1,9 @@
 #include "sources/tables/file_table.h"
 
 #include "core/fail.h"
-#include "core/interrupt.h"
+#include "core/text.h"
+#include "core/threads/interrupt.h"
 #include "sources/tables/column_names.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/text.h"
 #include "sources/tables/column_names.h"
 #include "sources/tables/label_lists.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "core/fail.h"
-#include "sources/text.h"
+#include "core/text.h"
 
 namespace feedline {
 namespace {

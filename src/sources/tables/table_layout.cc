@@ -4,10 +4,10 @@
 
 #include "core/args.h"
 #include "core/fail.h"
-#include "core/file.h"
+#include "core/text.h"
+#include "io/file.h"
 #include "sources/fields.h"
 #include "sources/tables/column_names.h"
-#include "sources/text.h"
 
 namespace feedline {
 namespace {

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/host/lowering/lower.h"
 #include "backends/reference/reference.h"
 #include "codecs/audio/decoder.h"
+#include "executors/cuda/host/lowering/lower.h"
 #include "feedline/error.h"
 #include "random_audio.h"
 #include "recipes.h"

@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/host/lowering/lower.h"
 #include "backends/reference/reference.h"
 #include "core/element.h"
+#include "executors/cuda/host/lowering/lower.h"
 #include "plan/plan.h"
 #include "random_primitives.h"
 #include "recipes.h"
-#include "sources/index_store.h"
+#include "store/index_store.h"
 
 namespace feedline::test {
 namespace {

@@ -1,15 +1,15 @@
 // Holds the GPU's JPEG decoder to the scalar one, and to libjpeg-turbo.
 
-#include "backends/cuda/host/lowering/jpeg.h"
+#include "executors/cuda/host/lowering/jpeg.h"
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/kernels/batch.h"
-#include "backends/cuda/kernels/jpeg/common.h"
 #include "backends/reference/reference.h"
-#include "codecs/jpeg/index_builder.h"
-#include "codecs/jpeg/library_decoder.h"
-#include "core/file.h"
+#include "codecs/image/jpeg/index_builder.h"
+#include "codecs/image/jpeg/library_decoder.h"
+#include "executors/cuda/kernels/batch.h"
+#include "executors/cuda/kernels/jpeg/common.h"
 #include "feedline/source.h"
+#include "io/file.h"
 #include "odd_jpeg.h"
 #include "recipes.h"
 

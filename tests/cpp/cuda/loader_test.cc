@@ -1,7 +1,7 @@
 // Whole loaders on the emulated GPU, for the sanitizers. tests/python/cuda_cases.py has the rest.
 
-#include "backends/cuda/host/streams.h"
 #include "emulator/controls.h"
+#include "executors/cuda/host/streams.h"
 #include "feedline/feedline.h"
 #include "support.h"
 

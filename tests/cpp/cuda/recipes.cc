@@ -46,16 +46,16 @@ Array run_alone(const Item& job) {
 
 Together run_together(std::span<const Item> jobs, int64_t cap) {
   Counts counts;
-  Executor executor(std::make_shared<const Streams>(0), Workspace::within(cap), counts);
+  Launcher launcher(std::make_shared<const Streams>(0), Workspace::within(cap), counts);
   Together together;
   for (const auto& [values, recipe] : jobs) {
     if (!recipe) throw Error("the job has no recipe");
     const Array& result = together.results.emplace_back(values.dtype(), values.shape());
-    executor.fetch(*recipe, result.byte_size(), [result](const uint8_t* output) {
+    launcher.fetch(*recipe, result.byte_size(), [result](const uint8_t* output) {
       std::copy_n(output, result.byte_size(), result.data<uint8_t>());
     });
   }
-  while (executor.receive_oldest()) {
+  while (launcher.receive_oldest()) {
   }
   together.launches = counts.launches;
   together.bytes_to_gpu = counts.bytes_to_gpu;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/host/consignment.h"
+#include "executors/cuda/host/pending_batch.h"
 #include "support.h"
 
 // For the tests that hold kernels to the reference. A job's `values` give its output's type and

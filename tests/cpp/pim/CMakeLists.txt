@@ -7,7 +7,7 @@ add_dpu_programs(feedline_pim_tests ${test_programs})
 
 file(GLOB validation_programs CONFIGURE_DEPENDS ${pim_source}/dpu/validation/*.c)
 add_library(feedline_pim_validation OBJECT)
-target_link_libraries(feedline_pim_validation PRIVATE feedline_engine)
+target_link_libraries(feedline_pim_validation PRIVATE feedline_options)
 add_dpu_programs(feedline_pim_validation ${validation_programs})
 target_link_libraries(feedline_pim_tests PRIVATE feedline_pim_validation)
 

@@ -1,4 +1,4 @@
-#include "backends/pim/host/lowering/anchors.h"
+#include "executors/pim/host/lowering/anchors.h"
 
 #include <cmath>
 #include <iostream>

@@ -1,6 +1,6 @@
 // Holds the audio programs, which approximate, to their stated error.
 
-#include "backends/pim/host/lowering/audio.h"
+#include "executors/pim/host/lowering/audio.h"
 
 #include <cmath>
 #include <iostream>
@@ -10,7 +10,7 @@
 #include "backends/reference/reference.h"
 #include "chains.h"
 #include "codecs/audio/decoder.h"
-#include "core/file.h"
+#include "io/file.h"
 #include "ops/audio/spectra.h"
 
 namespace feedline::test {

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "backends/pim/host/lowering/lower.h"
 #include "chains.h"
+#include "executors/pim/host/lowering/lower.h"
 #include "ops/image/adjustments.h"
 #include "plan/plan.h"
 #include "random_primitives.h"

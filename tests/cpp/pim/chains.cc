@@ -1,7 +1,7 @@
 #include "chains.h"
 
-#include "backends/pim/host/lowering/lower.h"
 #include "backends/reference/reference.h"
+#include "executors/pim/host/lowering/lower.h"
 #include "plan/plan.h"
 
 namespace feedline::test {

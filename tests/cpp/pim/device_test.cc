@@ -1,10 +1,10 @@
 // DPUs as the engine uses them.
 
-#include "backends/pim/host/device.h"
+#include "executors/pim/host/device.h"
 
 #include <set>
 
-#include "backends/pim/host/self_check.h"
+#include "executors/pim/host/self_check.h"
 #include "feedline/feedline.h"
 #include "support.h"
 

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/pim/simulator/memory.h"
+#include "executors/pim/simulator/memory.h"
 #include "pim/programs/arithmetic.h"
 #include "pim/small_tasks.h"
 #include "pim_support.h"

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/pim/host/runtime.h"
+#include "executors/pim/host/runtime.h"
 #include "pim/small_tasks.h"
 
 // The libdpu rank once more, under another name, against the stand-in.
 #define FEEDLINE_UPMEM
 #define open_hardware_ranks open_stand_in_ranks
-#include "backends/pim/host/hardware_rank.cc"  // NOLINT(bugprone-suspicious-include)
+#include "executors/pim/host/hardware_rank.cc"  // NOLINT(bugprone-suspicious-include)
 #undef open_hardware_ranks
 
 namespace feedline::test {

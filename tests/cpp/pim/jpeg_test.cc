@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/pim/host/lowering/lower.h"
 #include "chains.h"
-#include "codecs/jpeg/portable/header.h"
-#include "core/file.h"
-#include "engine/pipeline.h"
+#include "codecs/image/jpeg/portable/header.h"
+#include "executors/pim/host/lowering/lower.h"
+#include "io/file.h"
 #include "odd_jpeg.h"
+#include "pipeline/pipeline.h"
 #include "random_primitives.h"
 
 namespace feedline::test {
@@ -138,7 +138,7 @@ TEST(PimJpeg, TrainsOnThePhotosWithinItsBudget) {
   for (int64_t i = 0; i < files->size(); ++i) {
     SCOPED_TRACE(files->name(i));
     const Chain chain =
-        pipeline.draft(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
+        pipeline.lazy(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
             .pixels();
     const Array out(DType::kUint8, chain.shape());
     const auto task = pim::lower(chain, out, nullptr);

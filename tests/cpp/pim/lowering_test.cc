@@ -1,6 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
-#include "backends/pim/host/lowering/lower.h"
 #include "chains.h"
+#include "executors/pim/host/lowering/lower.h"
 #include "random_primitives.h"
 
 namespace feedline::test {

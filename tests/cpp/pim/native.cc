@@ -11,9 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "backends/pim/simulator/memory.h"
-#include "backends/pim/simulator/sdk/services.h"
 #include "core/fail.h"
+#include "executors/pim/simulator/memory.h"
+#include "executors/pim/simulator/sdk/services.h"
 
 namespace feedline::test {
 namespace {

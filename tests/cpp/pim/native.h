@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "backends/pim/dpu/job.h"
+#include "executors/pim/dpu/job.h"
 
 namespace feedline::test {
 

@@ -4,8 +4,8 @@
 
 #include <latch>
 
-#include "backends/pim/host/runtime.h"
-#include "core/interrupt.h"
+#include "core/threads/interrupt.h"
+#include "executors/pim/host/runtime.h"
 #include "pim/small_tasks.h"
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "backends/pim/report/replay.h"
+#include "executors/pim/report/replay.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/pim/host/lowering/lower.h"
 #include "chains.h"
+#include "executors/pim/host/lowering/lower.h"
 #include "plan/resample_axis.h"
 #include "random_primitives.h"
 

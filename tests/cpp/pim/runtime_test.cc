@@ -1,4 +1,4 @@
-#include "backends/pim/host/runtime.h"
+#include "executors/pim/host/runtime.h"
 
 #include <future>
 #include <latch>

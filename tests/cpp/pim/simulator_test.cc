@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/pim/host/programs.h"
-#include "backends/pim/simulator/dpu.h"
+#include "executors/pim/host/programs.h"
+#include "executors/pim/simulator/dpu.h"
 #include "pim/programs/probes.h"
 #include "pim_support.h"
 

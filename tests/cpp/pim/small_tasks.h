@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/pim/host/runtime.h"
+#include "executors/pim/host/runtime.h"
 
 // Passes for the programs in tests/cpp/pim/programs.
 

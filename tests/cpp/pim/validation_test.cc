@@ -6,8 +6,8 @@
 #include <numeric>
 #include <sstream>
 
-#include "backends/pim/simulator/chip.h"
-#include "backends/pim/simulator/link.h"
+#include "executors/pim/simulator/chip.h"
+#include "executors/pim/simulator/link.h"
 #include "pim/small_tasks.h"
 #include "pim_support.h"
 #include "support.h"

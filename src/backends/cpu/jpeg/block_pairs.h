@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "codecs/jpeg/portable/base.h"
+#include "codecs/image/jpeg/portable/base.h"
 
 // The entropy decoder scatters each coefficient anyway, so it puts it where the IDCT wants it:
 // two neighbouring blocks side by side, with the rows that are multiplied together interleaved.

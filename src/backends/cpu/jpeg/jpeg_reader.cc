@@ -1,6 +1,6 @@
 #include "backends/cpu/jpeg/jpeg_reader.h"
 
-#include "codecs/jpeg/index_builder.h"
+#include "codecs/image/jpeg/index_builder.h"
 
 namespace feedline::cpu {
 

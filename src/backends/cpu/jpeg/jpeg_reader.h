@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "backends/cpu/jpeg/window_decoder.h"
-#include "sources/index_store.h"
+#include "store/index_store.h"
 
 namespace feedline::cpu {
 

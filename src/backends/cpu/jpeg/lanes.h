@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "codecs/jpeg/huffman_tables.h"
+#include "codecs/image/jpeg/huffman_tables.h"
 
 namespace feedline::cpu {
 

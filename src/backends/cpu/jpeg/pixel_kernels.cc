@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/jpeg/block_pairs.h"
-#include "codecs/jpeg/portable/pixels.h"
+#include "codecs/image/jpeg/portable/pixels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/jpeg/pixel_kernels.cc"

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/jpeg/pixel_kernels.h"
 #include "backends/cpu/strip.h"
-#include "codecs/jpeg/portable/pixels.h"
+#include "codecs/image/jpeg/portable/pixels.h"
 
 namespace feedline::cpu {
 

@@ -45,7 +45,7 @@ Parameter PolicyOperator::fill_parameter(Value default_value) {
 void PolicyOperator::draw_and_warp(const Targets& targets, Size size, Random& random) const {
   Targets images;
   for (const Target& target : targets) {
-    if (target.draft.field.kind == Kind::kMask) continue;
+    if (target.lazy.field.kind == Kind::kMask) continue;
     require_bytes(target);
     require_gray_or_rgb(target);
     images.push_back(target);

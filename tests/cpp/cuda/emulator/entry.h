@@ -8,7 +8,7 @@
   extern "C" __attribute__((visibility("default"))) const emulator::Entry fl_##Kernel = { \
       Kernel::kThreads, sizeof(Kernel::Job), emulator::run_one_block<Kernel>};
 
-#include "backends/cuda/kernels/kernel.h"
+#include "executors/cuda/kernels/kernel.h"
 
 namespace feedline::cuda::emulator {
 

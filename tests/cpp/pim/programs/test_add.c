@@ -5,7 +5,7 @@
 #include <defs.h>
 #include <mram.h>
 
-#include "backends/pim/dpu/job.h"
+#include "executors/pim/dpu/job.h"
 
 // FL_STACK_BYTES 256
 

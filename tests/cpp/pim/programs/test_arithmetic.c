@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "arithmetic.h"
-#include "backends/pim/dpu/job.h"
-#include "backends/pim/dpu/multiply.h"
+#include "executors/pim/dpu/job.h"
+#include "executors/pim/dpu/multiply.h"
 
 typedef struct {
   FlJob places;

@@ -1,6 +1,6 @@
 #include <attributes.h>
 
-#include "backends/pim/dpu/job.h"
+#include "executors/pim/dpu/job.h"
 
 __host volatile FlLaunch launch;
 

@@ -7,7 +7,7 @@
 #include <mutex.h>
 #include <perfcounter.h>
 
-#include "backends/pim/dpu/multiply.h"
+#include "executors/pim/dpu/multiply.h"
 #include "probes.h"
 
 // FL_STACK_BYTES 512

@@ -1,0 +1,77 @@
+#include "codecs/image/jpeg/huffman_tables.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace feedline::jpeg {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+Action make_action(uint32_t code, uint32_t length, uint32_t symbol, bool is_dc, bool positive) {
+  const uint32_t size = symbol & 15;
+  const bool ends_block = !is_dc && size == 0 && symbol != 0xF0;
+  const auto bias = static_cast<uint16_t>((positive ? 0 : 1 - (1U << size)) - (code << size));
+  return {length + size, bias, ends_block, ends_block ? 1 : (symbol >> 4) + 1};
+}
+
+}  // namespace
+
+void HuffmanTables::load(Bytes file, const FlJpegHeader& header) {
+  for (uint32_t c = 0; c < header.component_count; ++c) {
+    for (const uint32_t kind : {0, 1}) {
+      const auto offset = [&](uint32_t of) {
+        return kind == 0 ? header.components[of].dc_table : header.components[of].ac_table;
+      };
+      // Components that share a table share its cache lines too.
+      uint32_t owner = 0;
+      while (offset(owner) != offset(c)) ++owner;
+      starts_[c][kind] = (2 * owner + kind) * kTableSize;
+      if (owner == c) build(2 * c + kind, &file[offset(c)]);
+    }
+  }
+}
+
+void HuffmanTables::build(size_t slot, const uint8_t* table) {
+  const Bytes source(table, 16 + fl_jpeg_symbol_count(table));
+  if (std::ranges::equal(source, sources_[slot])) return;
+  sources_[slot].assign(source.begin(), source.end());
+  fl_jpeg_make_huffman(table, &codes_[slot]);
+  skims_[slot / 2].reset();
+
+  Action* out = &actions_[slot * kTableSize];
+  Action* const end = out + kTableSize;
+  const uint8_t* symbol = table + 16;
+  uint32_t code = 0;
+  for (uint32_t length = 1; length < kLookupBits; ++length, code *= 2) {
+    for (int count = table[length - 1]; count > 0; --count, ++code, ++symbol) {
+      for (const bool positive : {false, true}) {
+        const Action action = make_action(code, length, *symbol, slot % 2 == 0, positive);
+        out = std::fill_n(out, kTableSize >> (length + 1),
+                          action.bits() <= kMaxLookupBits ? action : Action());
+      }
+    }
+  }
+  std::fill(out, end, Action());
+}
+
+const SkimTable& HuffmanTables::skim(uint32_t component) {
+  const size_t slot = ac(component) / kTableSize;
+  std::optional<SkimTable>& table = skims_[slot / 2];
+  return table ? *table : table.emplace(sources_[slot].data());
+}
+
+Action HuffmanTables::resolve(uint32_t start, uint64_t ahead) const {
+  const size_t slot = start / kTableSize;
+  const FlJpegHuffman& codes = codes_[slot];
+  // Counting has no branch to mispredict.
+  const auto top = static_cast<uint16_t>(ahead >> 48);
+  uint16_t length = 1;
+  for (const uint16_t limit : codes.limits) length += top >= limit ? 1 : 0;
+  const uint32_t match = fl_jpeg_match_code(&codes, top, length);
+  if (match == 0) return {};
+  return make_action(top >> (16 - length), length, match & 255, slot % 2 == 0,
+                     ahead << length >> 63 != 0);
+}
+
+}  // namespace feedline::jpeg

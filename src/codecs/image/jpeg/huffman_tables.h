@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "codecs/image/image.h"
+#include "codecs/image/jpeg/portable/entropy.h"
+#include "codecs/image/jpeg/skim_table.h"
+
+namespace feedline::jpeg {
+
+/// All that one code and the value after it do to the decoder, so that it needs no branch.
+/// It is one word, since a CPU runs out of loads before it runs out of shifts.
+class Action {
+ public:
+  /// Empty.
+  Action() = default;
+  /// The coefficient is `bits` bits, read as a number, plus `bias`. That cancels the code, and
+  /// applies the sign, which a table knows because it is the value's first bit.
+  Action(uint32_t bits, uint16_t bias, bool ends_block, uint32_t advance)
+      : word_(bits | uint64_t{bias} << 16 | uint64_t{ends_block ? 63U : 0} << 8 |
+              uint64_t{advance} << 32) {}
+
+  bool is_empty() const { return word_ == 0; }
+  /// Of code and value together.
+  uint32_t bits() const { return word_ & 63; }
+  /// In the low 16 bits.
+  uint32_t value(uint64_t ahead) const {
+    return (ahead >> (-word_ & 63)) + (static_cast<uint32_t>(word_) >> 16);
+  }
+  /// From one place in the stream of coefficients, 64 to a block, to the next.
+  size_t next(size_t place) const { return (place | (word_ >> 8 & 255)) + (word_ >> 32); }
+
+ private:
+  uint64_t word_ = 0;
+};
+
+/// A file's Huffman tables, for a CPU: large, and with one lookup for a whole coefficient.
+class HuffmanTables {
+ public:
+  static constexpr int kLookupBits = 11;
+  static constexpr uint32_t kTableSize = 1 << kLookupBits;
+  /// No action in a table takes more bits.
+  static constexpr int kMaxLookupBits = 18;
+
+  /// Keeps the tables that are the same as the last file's, as they often are.
+  void load(Bytes file, const FlJpegHeader& header);
+
+  /// Where a component's tables start in `actions`.
+  uint32_t dc(uint32_t component) const { return starts_[component][0]; }
+  uint32_t ac(uint32_t component) const { return starts_[component][1]; }
+  /// Made on first use, since only indexing needs it.
+  const SkimTable& skim(uint32_t component);
+  const Action* actions() const { return actions_.data(); }
+
+  /// For what is too long for the table at `start`. It is empty if there is no such code.
+  Action resolve(uint32_t start, uint64_t ahead) const;
+
+ private:
+  static constexpr size_t kSlots = 2 * FL_JPEG_MAX_COMPONENTS;  // DC and AC by turns.
+
+  void build(size_t slot, const uint8_t* table);
+
+  std::array<Action, kSlots * kTableSize> actions_;
+  std::array<FlJpegHuffman, kSlots> codes_{};
+  std::array<std::vector<uint8_t>, kSlots> sources_;
+  std::array<std::optional<SkimTable>, kSlots / 2> skims_;
+  std::array<std::array<uint32_t, 2>, FL_JPEG_MAX_COMPONENTS> starts_{};
+};
+
+/// The next 8 bytes, with the first on top.
+inline uint64_t load_ahead(const uint8_t* at) {
+  uint64_t bytes = 0;
+  __builtin_memcpy(&bytes, at, sizeof bytes);
+  return __builtin_bswap64(bytes);
+}
+
+}  // namespace feedline::jpeg

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "codecs/image/image.h"
+#include "codecs/image/jpeg/portable/header.h"
+
+namespace feedline::jpeg {
+
+/// Decodes a whole indexed file with the portable code, a segment at a time, as gray or RGB HWC.
+/// This is the reference for every other decoder of ours.
+Array decode_scalar(Bytes file, const FlJpegHeader& header, Bytes index, int reduction);
+
+}  // namespace feedline::jpeg

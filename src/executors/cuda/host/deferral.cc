@@ -1,0 +1,71 @@
+#include "executors/cuda/host/deferral.h"
+
+#include "executors/cuda/host/waiting_memory.h"
+#include "plan/plan.h"
+
+namespace feedline::cuda {
+namespace {
+
+Chain with_steps(Chain chain, std::span<const Step> steps) {
+  for (const Step& step : steps) chain.append(step.primitive);
+  return chain;
+}
+
+/// The same result, from what the CPU has made of the first `count` steps.
+Chain after_cpu(const Chain& whole, size_t count, Backend& cpu) {
+  const auto steps = std::span(whole.steps());
+  const size_t fused = make_plan(with_steps(whole.without_steps(), steps.first(count))).fused_steps;
+  // Within a pass, the conversions give the same bytes after all other steps.
+  Chain head = whole.without_steps();
+  std::vector<Step> later;
+  for (const Step& step : steps.first(fused)) {
+    is_pointwise(step.primitive) ? later.push_back(step) : head.append(step.primitive);
+  }
+  if (!head.has_work()) return whole;
+  later.insert(later.end(), steps.begin() + static_cast<ptrdiff_t>(fused), steps.end());
+
+  Chain rest = head;
+  rest.resume_from({});
+  const Rect window = make_plan(with_steps(rest, later)).window;
+  rest.append(Copy{window});
+  rest.resume_from(compute_planes(head, window, cpu));
+  // The padding back to the full size lies outside the plan's window, and is never made.
+  const Rect full = Rect::at(-window.y.begin, -window.x.begin, head.type().size);
+  rest.append(Copy{.region = full, .border = Border::kEdge});
+  return with_steps(std::move(rest), later);
+}
+
+}  // namespace
+
+void assign_to_cpu(LazyField& lazy, Backend& cpu, bool is_last) {
+  if (!lazy.chain() || lazy.match || !can_fuse(*lazy.chain())) {
+    lazy.checkpoint(cpu);
+  } else if (is_last || !lazy.chain()->awaits_resampling()) {
+    lazy.steps_for_cpu = lazy.chain()->steps().size();
+  }
+}
+
+std::optional<Lowered> lower(LazyField& lazy, Backend& cpu, IndexStore& indexes,
+                             const Workspace& workspace, bool fetched) {
+  const std::optional<size_t> for_cpu = std::exchange(lazy.steps_for_cpu, std::nullopt);
+  const size_t bytes = Array(lazy.dtype(), lazy.shape(), nullptr).byte_size();
+  if (bytes == 0 || lazy.match) return std::nullopt;
+  std::optional<Lowered> lowered;
+  if (lazy.chain()) {
+    if (for_cpu) lazy.pending = after_cpu(*lazy.chain(), *for_cpu, cpu);
+    lowered = lower(*lazy.chain(), cpu, &indexes);
+  }
+  if (lazy.sound()) {
+    // Asked first, since a clip that is lowered in vain is decoded twice.
+    const int64_t values =
+        lazy.sound()->windows()[0].length() * lazy.sound()->origin_form().lines();
+    if (values * sizeof(float) < workspace.slot_bytes) lowered = lower(*lazy.sound());
+  }
+  if (!lowered || !workspace.fits(lowered->recipe, fetched ? bytes : 0)) return std::nullopt;
+  // An item that is to be padded is first made in scratch memory.
+  const size_t unpadded = lazy.padding && !fetched ? bytes + Recipe::kAlignment : 0;
+  if (lowered->recipe.scratch_bytes() + unpadded > workspace.scratch_bytes) return std::nullopt;
+  return lowered;
+}
+
+}  // namespace feedline::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "executors/cuda/host/recipe.h"
+#include "plan/chain.h"
+
+namespace feedline {
+
+class IndexStore;
+
+namespace cuda {
+
+/// A window of an image, in a recipe's buffer: a plane of bytes for each channel.
+struct Planes {
+  /// The window's first pixel.
+  Buffer start;
+  int64_t row_step;
+  int64_t plane_step;  ///< 0 if all channels are the same.
+};
+
+/// Adds the passes that decode `window` of the chain's file, with its origin's channels. Nothing,
+/// and no change to `recipe`, unless the file is a JPEG of the usual kind that has an index.
+std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* indexes,
+                                  Recipe& recipe);
+
+}  // namespace cuda
+}  // namespace feedline

@@ -1,0 +1,44 @@
+#include "executors/cuda/host/releaser.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "feedline/error.h"
+
+namespace feedline::cuda {
+
+void Releaser::release(Block block) {
+  // First, since it throws in a forked child, where the lock may be held for ever.
+  driver_->wait(stream_.get(), block.ready);
+  const std::scoped_lock lock(mutex_);
+  postponed_.push_back(std::move(block));
+  for (Block& next : std::exchange(postponed_, {})) {
+    if (std::ranges::any_of(next.users, [&](Stream user) { return driver_->is_capturing(user); })) {
+      postponed_.push_back(std::move(next));
+      continue;
+    }
+    for (Stream user : next.users) driver_->wait(stream_.get(), driver_->mark(user));
+    driver_->release(next.memory, stream_.get());
+    pending_.emplace_back(driver_->mark(stream_.get()), next.bytes);
+    pending_bytes_ += next.bytes;
+  }
+  forget_finished();
+}
+
+size_t Releaser::pending_bytes() {
+  const std::scoped_lock lock(mutex_);
+  try {
+    forget_finished();
+    return pending_bytes_;
+  } catch (const DeviceError&) {
+    return 0;  // Whoever uses the GPU next reports it.
+  }
+}
+
+void Releaser::forget_finished() {
+  for (; !pending_.empty() && driver_->is_complete(pending_.front().first); pending_.pop_front()) {
+    pending_bytes_ -= pending_.front().second;
+  }
+}
+
+}  // namespace feedline::cuda

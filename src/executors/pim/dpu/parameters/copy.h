@@ -1,0 +1,29 @@
+#pragma once
+
+#include "executors/pim/dpu/parameters/base.h"
+
+/// In the order of feedline::Border.
+enum {  // NOLINT(performance-enum-size): C cannot choose
+  FL_BORDER_CONSTANT,
+  FL_BORDER_EDGE,
+  FL_BORDER_REFLECT,
+  FL_BORDER_SYMMETRIC,
+};
+
+typedef struct {
+  /// Of the whole image, which the border surrounds.
+  int32_t extent;
+  /// The part of it that is in MRAM.
+  FlSpan held;
+  /// What the output takes before it is flipped. It may reach outside the image.
+  FlSpan taken;
+  uint32_t flip;
+} FlCopyAxis;
+
+typedef struct FL_DMA_ALIGNED {
+  FlCopyAxis y;
+  FlCopyAxis x;
+  uint16_t channels;
+  uint16_t border;
+  uint8_t fill[4];
+} FlCopy;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "executors/pim/dpu/parameters/base.h"
+
+/// The input's size.
+typedef struct FL_DMA_ALIGNED {
+  int32_t height;
+  int32_t width;
+  int32_t channels;
+} FlTranspose;

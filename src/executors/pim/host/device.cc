@@ -1,0 +1,124 @@
+#include "executors/pim/host/device.h"
+
+#include <atomic>
+
+#include "executors/pim/host/sample_tasks.h"
+#include "executors/pim/host/self_check.h"
+
+namespace feedline::pim {
+namespace {
+
+class DpuTask final : public OffloadTask, public std::enable_shared_from_this<DpuTask> {
+ public:
+  DpuTask(Runtime& runtime, LazySample& sample, IndexStore& indexes, int dpus)
+      : runtime_(runtime), work_(sample, &indexes, dpus), away_(work_.tasks().size()) {}
+
+  bool is_empty() const override { return away_ == 0; }
+
+  void send(const Sender& sender) override {
+    for (Task& task : std::exchange(work_.tasks(), {})) {
+      task.sequence = sender.sequence;
+      task.abandoned = sender.has_left;
+      runtime_.submit(std::move(task), [self = shared_from_this(),
+                                        on_return = sender.on_return](const Outcome& outcome) {
+        if (!outcome.done) self->failed_ = true;
+        if (--self->away_ == 0) on_return();
+      });
+    }
+  }
+
+  bool collect(LazySample& sample) override { return !failed_ && work_.deliver(sample); }
+
+ private:
+  Runtime& runtime_;
+  SampleTasks work_;
+  std::atomic<size_t> away_;
+  std::atomic<bool> failed_ = false;
+};
+
+class Dpus final : public Device {
+ public:
+  explicit Dpus(const RuntimeOptions& options)
+      : runtime_(options), dpus_(static_cast<int>(runtime_.statistics().dpus)) {
+    if (!options.simulate) check_against_the_cpu(runtime_);
+    // One round runs while the next fills. A simulation gains nothing from full rounds, and would
+    // only be slow to give its first batch.
+    const int samples_a_dpu = options.simulate ? 1 : 2 * options.limits.full_round;
+    samples_ahead_ = int64_t{samples_a_dpu} * dpus_;
+  }
+
+  std::shared_ptr<OffloadTask> prepare(LazySample& sample, Backend& /*cpu*/,
+                                       IndexStore& indexes) override {
+    return std::make_shared<DpuTask>(runtime_, sample, indexes, dpus_);
+  }
+
+  void flush(int64_t sequence) override { runtime_.flush(sequence); }
+  int64_t samples_ahead() const override { return samples_ahead_; }
+  void stop() override { runtime_.stop(); }
+
+  Dict statistics() const override {
+    const Statistics all = runtime_.statistics();
+    return {{"pim_dpus", all.dpus},
+            {"pim_tasks", all.tasks_done},
+            {"pim_faults", all.faults},
+            {"pim_resident_hits", all.resident_hits},
+            {"pim_resident_bytes", all.resident_bytes},
+            {"pim_bytes_to_dpus", all.work.traffic.to_dpus.padded_bytes},
+            {"pim_bytes_from_dpus", all.work.traffic.from_dpus.padded_bytes},
+            {"pim_modelled_cycles", all.work.counters.cycles}};
+  }
+
+ private:
+  Runtime runtime_;
+  int dpus_;  ///< At the start.
+  int64_t samples_ahead_;
+};
+
+class Pim final : public Place {
+ public:
+  explicit Pim(const Args& spec) {
+    spec.allow({"type", "dpus", "simulate", "approximate"});
+    options_.dpus = spec.has("dpus") ? static_cast<int>(spec.integer("dpus", 1, kMostDpus)) : 0;
+    options_.simulate = spec.has("simulate") && spec.boolean("simulate");
+    approximates_ = spec.has("approximate") && spec.boolean("approximate");
+  }
+
+  Value spec() const override {
+    return Dict{{"type", "Pim"},
+                {"dpus", options_.dpus > 0 ? Value(options_.dpus) : Value()},
+                {"simulate", options_.simulate},
+                {"approximate", approximates_}};
+  }
+
+  std::string_view name() const override { return "Pim"; }
+
+  std::string_view objection(Demand demand) const override {
+    if (demand >= Demand::kSharing) return "it needs its input on the CPU; put it outside On";
+    if (demand == Demand::kFloats) return "a DPU has no floating point; put it outside On";
+    if (demand == Demand::kFilters && !approximates_) {
+      return "DPUs work on audio in fixed point, which changes it slightly; allow that with "
+             "Pim(approximate=True)";
+    }
+    return {};
+  }
+
+  std::shared_ptr<Device> open(const GpuSettings& /*gpu*/) const override {
+    return open_device(options_);
+  }
+
+ private:
+  RuntimeOptions options_;
+  bool approximates_;
+};
+
+const PlaceRegistration kRegistration("Pim", [](const Args& spec) -> PlacePtr {
+  return std::make_shared<Pim>(spec);
+});
+
+}  // namespace
+
+std::shared_ptr<Device> open_device(const RuntimeOptions& options) {
+  return std::make_shared<Dpus>(options);
+}
+
+}  // namespace feedline::pim

@@ -1,0 +1,74 @@
+#include "io/http/connection.h"
+
+#include <utility>
+#include <vector>
+
+#include "core/threads/process.h"
+#include "io/remote/failures.h"
+#include "io/remote/tables_lock.h"
+
+namespace feedline::remote {
+namespace {
+
+constexpr size_t kMaxIdle = 128;
+// One for a server, and one for the host that it redirects to. libcurl adds two descriptors.
+constexpr long kSocketsKept = 2;
+
+struct Pool {
+  ProcessMark process;
+  std::vector<Connection*> idle;
+};
+
+// Needs the lock. Never destroyed: a worker may outlive the program's statics.
+std::vector<Connection*>& idle_connections() {
+  static auto* const kPool = new Pool();
+  // A forked child must neither use its parent's sockets nor say goodbye on them.
+  if (kPool->process.forked()) *kPool = {};
+  return kPool->idle;
+}
+
+}  // namespace
+
+Connection::Connection() : easy(libcurl()->easy_init()), multi(libcurl()->multi_init()) {
+  if (multi != nullptr) libcurl()->multi_setopt(multi, CURLMOPT_MAXCONNECTS, kSocketsKept);
+}
+
+Connection::~Connection() {
+  libcurl()->easy_cleanup(easy);
+  libcurl()->multi_cleanup(multi);
+}
+
+void ReturnConnection::operator()(Connection* connection) const {
+  std::unique_ptr<Connection> owned(connection);
+  libcurl()->multi_remove_handle(connection->multi, connection->easy);
+  if (!std::exchange(connection->is_reusable, false)) return;
+  libcurl()->easy_reset(connection->easy);
+  const auto lock = lock_tables();
+  std::vector<Connection*>& idle = idle_connections();
+  if (idle.size() < kMaxIdle) idle.push_back(owned.release());
+}
+
+BorrowedConnection borrow_connection() {
+  {
+    const auto lock = lock_tables();
+    if (std::vector<Connection*>& idle = idle_connections(); !idle.empty()) {
+      BorrowedConnection last(idle.back());
+      idle.pop_back();
+      return last;
+    }
+  }
+  auto fresh = std::make_unique<Connection>();
+  if (fresh->easy == nullptr || fresh->multi == nullptr) throw Setback("libcurl cannot start");
+  return BorrowedConnection(fresh.release());
+}
+
+void close_idle_connections() {
+  std::vector<Connection*> idle;
+  {
+    const auto lock = lock_tables();
+    idle.swap(idle_connections());
+  }
+  for (const Connection* connection : idle) delete connection;
+}
+
+}  // namespace feedline::remote

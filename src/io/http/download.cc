@@ -1,0 +1,117 @@
+#include "io/http/download.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "core/fail.h"
+#include "io/file.h"
+#include "io/http/http.h"
+
+namespace feedline::remote {
+namespace {
+
+constexpr int kRangeNotSatisfiable = 416;
+// Without ranges, every record costs the whole file up to it.
+constexpr int64_t kLargestFileWithoutRanges = int64_t{64} << 20;
+
+// Keeps one stretch of a body.
+class Window {
+ public:
+  /// `out` is to hold the file from `offset` on.
+  Window(const Response& response, int64_t offset, std::span<char> out) : missing_(out) {
+    if (!response.is_partial()) {
+      to_skip_ = offset;
+    } else if (response.first != offset || response.last - offset + 1 < std::ssize(out) ||
+               (response.length >= 0 && response.length != response.last - offset + 1)) {
+      throw Setback("the server sends another range than it was asked for");
+    }
+  }
+
+  /// False if there was more than enough. To stop before that would cost the connection.
+  bool take(std::string_view piece) {
+    const int64_t skipped = std::min(to_skip_, std::ssize(piece));
+    to_skip_ -= skipped;
+    piece.remove_prefix(skipped);
+    const size_t copied = piece.copy(missing_.data(), missing_.size());
+    missing_ = missing_.subspan(copied);
+    return copied == piece.size();
+  }
+
+  void check_full() const {
+    if (!missing_.empty()) throw Setback("the server sends too few bytes");
+  }
+
+ private:
+  int64_t to_skip_ = 0;
+  std::span<char> missing_;
+};
+
+}  // namespace
+
+void check_sample_size(int64_t bytes) {
+  if (bytes > kMaxFileBytes) {
+    fail<DataError>("the file has {} bytes or more, over the limit of {}", bytes, kMaxFileBytes);
+  }
+}
+
+Body download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most) {
+  const std::string range =
+      at_most <= kMaxFileBytes ? fmt::format("0-{}", std::max<int64_t>(at_most - 1, 0)) : "";
+  Array bytes;
+  std::optional<Window> window;
+  std::string chunks;  // In place of those two, for a body whose size shows only at its end.
+  const auto receive = [&](const Response& response, std::string_view piece) {
+    if (window) return window->take(piece);
+    if (!response.is_partial() && response.is_chunked) {
+      check_sample_size(std::ssize(chunks) + std::ssize(piece));
+      chunks += piece.substr(0, at_most - chunks.size());
+      return std::ssize(chunks) < at_most;
+    }
+    // A range of an unknown whole is of use only if it is all that was asked for.
+    const bool is_enough = response.is_partial() && response.last + 1 >= at_most;
+    if (response.file_size() < 0 && !is_enough) {
+      throw Failure("the server gives no length, so a cut connection would go unnoticed");
+    }
+    const int64_t size = is_enough ? at_most : std::min(response.file_size(), at_most);
+    check_sample_size(size);
+    bytes = Array(DType::kUint8, {size});
+    window.emplace(response, 0, std::span(bytes.data<char>(), size));
+    return window->take(piece);
+  };
+  const Response response = http_get({route, route.request_url(address), range, timeout}, receive);
+  // Only an empty file has no first byte.
+  if (response.status == kRangeNotSatisfiable && !range.empty()) return {Array::from_bytes("")};
+  if (!response.is_file()) response.fail_by_status();
+  receive(response, "");  // An empty body has not been there yet.
+  if (!window) return {Array::from_bytes(chunks), response.is_gzip};
+  window->check_full();
+  return {bytes, response.is_gzip};
+}
+
+uint64_t download_range(const Route& route, const Address& address, Seconds timeout,
+                        int64_t file_size, int64_t offset, std::span<char> out) {
+  std::optional<Window> window;
+  const auto receive = [&](const Response& response, std::string_view piece) {
+    if (!window) {
+      if (response.is_transcoded()) {
+        throw Failure("the server sends it only whole; store it without Content-Encoding: gzip");
+      }
+      if (response.file_size() >= 0 && response.file_size() != file_size) fail_as_changed();
+      if (!response.is_partial() && offset > 0 && file_size > kLargestFileWithoutRanges) {
+        throw Failure("the server ignores Range, which a file this large needs; copy the file");
+      }
+      window.emplace(response, offset, out);
+    }
+    return window->take(piece);
+  };
+  const std::string range = fmt::format("{}-{}", offset, offset + std::ssize(out) - 1);
+  const Response response = http_get({route, route.request_url(address), range, timeout}, receive);
+  if (response.status == kRangeNotSatisfiable) fail_as_changed();
+  if (!response.is_file()) response.fail_by_status();
+  receive(response, "");
+  if (window) window->check_full();
+  return version_of(response.tag);
+}
+
+}  // namespace feedline::remote

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/file.h"
+
+namespace feedline {
+
+/// The files, on disk or remote, that `patterns` name, in the order given. "{a,b}" and
+/// "{000..127}" count as a shell does, and each of their files must exist. The matches of a
+/// wildcard are sorted by their bytes, and "**" stands for any number of folders. A pattern that is
+/// a file's very name stands for that file.
+std::vector<FoundFile> find_files(std::string_view owner, const std::vector<std::string>& patterns);
+/// Their absolute paths.
+std::vector<std::string> expand_paths(std::string_view owner,
+                                      const std::vector<std::string>& patterns);
+
+}  // namespace feedline

@@ -1,0 +1,168 @@
+#include "io/remote/reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/hash.h"
+#include "io/http/gzip.h"
+#include "io/remote/signed_urls.h"
+#include "io/remote/tables_lock.h"
+
+namespace feedline::remote {
+namespace {
+
+void check_unchanged(const std::optional<RemoteFile>& now, const RemoteFile& file) {
+  if (!now) fail_as_missing();
+  if (!now->may_equal(file)) fail_as_changed();
+}
+
+RemoteFile with_true_encoding(RemoteFile file, std::string_view name) {
+  file.is_gzip = file.is_gzip && !has_gzip_name(name);
+  return file;
+}
+
+}  // namespace
+
+void Reader::refresh() {
+  Patience patience = Patience::from_environment();
+  patience.announce_wait = [this](const std::string& url) { client_.announce_wait(url); };
+  routes_.forget();
+  forget_signed_urls();
+  client_.forget_signed_urls();
+  const auto lock = lock_tables();
+  patience_ = std::move(patience);
+}
+
+Patience Reader::patience() const {
+  const auto lock = lock_tables();
+  return patience_;
+}
+
+template <typename Attempt>
+std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& address,
+                                                              Purpose purpose, Attempt attempt) {
+  const Patience limits = patience();
+  return with_retries(address.url, limits, [&] {
+    for (bool is_renewed = false;; is_renewed = true) {
+      auto route = std::make_shared<const Route>();
+      try {
+        if (purpose == Purpose::kRead) route = routes_.to(address);
+        return attempt(*route, limits.timeout);
+      } catch (const Refusal& refusal) {
+        const auto check_if_missing = [&](size_t witnesses) {
+          if (purpose == Purpose::kList || !refusal.may_mean_missing()) return;
+          const auto by_route = [&](const Address& each) {
+            return probe(each, *route, limits.timeout);
+          };
+          if (witnesses_.show_missing(address, witnesses, by_route)) fail_as_missing_or_forbidden();
+        };
+        check_if_missing(1);  // This is far cheaper than to look for new credentials.
+        if (!is_renewed && renew(address, *route)) continue;
+        check_if_missing(SIZE_MAX);
+        if (!address.is_foreign || !is_http(address.url)) throw;
+        throw Refusal(std::string(refusal.what()) +
+                          " (the headers of fsspec's settings go only to the source's own host; "
+                          "give this host as its root to send them here)",
+                      refusal.may_mean_missing());
+      }
+    }
+  });
+}
+
+bool Reader::renew(const Address& address, const Route& refused) {
+  if (!refused.base.empty()) return routes_.renew(address, refused);
+  client_.renew(address);
+  return true;
+}
+
+Probed Reader::probe(const Address& address, const Route& route, Seconds timeout) {
+  try {
+    if (route.base.empty()) return client_.find(address) ? Probed::kReadable : Probed::kMissing;
+    if (!address.url.starts_with(route.prefix)) return Probed::kMissing;
+    download_start(route, address, timeout, 1);
+    return Probed::kReadable;
+  } catch (const Refusal&) {
+    return Probed::kRefused;
+  } catch (const DataError&) {
+    return Probed::kMissing;
+  }
+}
+
+std::optional<RemoteFile> Reader::find(const Address& address) {
+  try {
+    const std::optional<RemoteFile> file = request(
+        address, Purpose::kFind, [&](const Route&, Seconds) { return client_.find(address); });
+    if (!file) return std::nullopt;
+    witnesses_.add(address);
+    return with_true_encoding(*file, address.url);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+void Reader::list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit) {
+  request(folder, Purpose::kList, [&](const Route&, Seconds) {
+    client_.list(folder, is_deep, [&](std::string_view name, const RemoteFile& file) {
+      visit(name, with_true_encoding(file, name));
+    });
+  });
+}
+
+Array Reader::read(const Address& address, int64_t at_most) {
+  Body stored = read_stored(address, at_most);
+  if (!stored.is_gzip || has_gzip_name(address.url)) return stored.bytes;
+  if (stored.bytes.size() == at_most) stored = read_stored(address, INT64_MAX);
+  return decode_gzip(stored.bytes, at_most);
+}
+
+void Reader::read_at(const Address& address, const RemoteFile& file, int64_t offset,
+                     std::span<char> out) {
+  request(address, Purpose::kRead, [&](const Route& route, Seconds timeout) {
+    if (route.base.empty()) return read_range_by_client(address, file, offset, out);
+    check_version(address, file, download_range(route, address, timeout, file.size, offset, out));
+  });
+}
+
+Body Reader::read_stored(const Address& address, int64_t at_most) {
+  return request(address, Purpose::kRead, [&](const Route& route, Seconds timeout) {
+    return route.base.empty() ? read_by_client(address, at_most)
+                              : download_start(route, address, timeout, at_most);
+  });
+}
+
+Body Reader::read_by_client(const Address& address, int64_t at_most) {
+  const std::optional<RemoteFile> file = client_.find_for_read(address);
+  if (!file) fail_as_missing();
+  const int64_t size = std::min(file->size, at_most);
+  check_sample_size(size);
+  if (size == 0) return {Array::from_bytes(""), file->is_gzip};
+  Array bytes = client_.read(address, 0, size == file->size ? -1 : size);
+  if (bytes.size() != size) throw Setback("the server sends another size than it lists");
+  return {std::move(bytes), file->is_gzip};
+}
+
+void Reader::read_range_by_client(const Address& address, const RemoteFile& file, int64_t offset,
+                                  std::span<char> out) {
+  Array bytes;
+  try {
+    bytes = client_.read(address, offset, std::ssize(out));
+  } catch (const Failure&) {
+    check_unchanged(client_.find(address), file);  // The range may lie past a new end.
+    throw;
+  }
+  check_unchanged(client_.find_for_read(address), file);
+  if (bytes.byte_size() != out.size()) throw Setback("the server sends too few bytes");
+  std::ranges::copy(bytes.bytes(), out.begin());
+}
+
+// A server may tag a download otherwise than its listing. The listing decides, once for each tag.
+void Reader::check_version(const Address& address, const RemoteFile& file, uint64_t version) {
+  if (version == file.version || version == 0 || file.version == 0) return;
+  const uint64_t alias = hash(address.url, mix_bits(version) ^ file.version);
+  if (const auto lock = lock_tables(); aliases_.contains(alias)) return;
+  check_unchanged(client_.find(address), file);
+  const auto lock = lock_tables();
+  aliases_.insert(alias);
+}
+
+}  // namespace feedline::remote

@@ -1,0 +1,51 @@
+#include "io/remote/routes.h"
+
+#include "io/http/libcurl.h"
+#include "io/remote/tables_lock.h"
+
+namespace feedline::remote {
+namespace {
+
+// The services' clients renew a token at least 5 minutes before it expires.
+constexpr std::chrono::seconds kLifetime{60};
+// A list of files may name a new host on every line.
+constexpr size_t kMaxEntries = 4096;
+
+}  // namespace
+
+std::shared_ptr<const Route> Routes::to(const Address& address) {
+  if (libcurl() == nullptr) return std::make_shared<Route>();
+  {
+    const auto lock = lock_tables();
+    // No prefix starts with another, so only the last one before the URL can match.
+    const auto next = entries_.upper_bound({address.is_foreign, address.login, address.url});
+    if (next != entries_.begin()) {
+      const auto& [key, entry] = *std::prev(next);
+      const auto& [is_foreign, login, prefix] = key;
+      const bool matches = is_foreign == address.is_foreign && login == address.login &&
+                           address.url.starts_with(prefix);
+      if (matches && Clock::now() < entry.expiry) return entry.route;
+    }
+  }
+  return ask(address, 0);
+}
+
+bool Routes::renew(const Address& address, const Route& refused) {
+  return !ask(address, refused.session)->has_credentials_of(refused);
+}
+
+void Routes::forget() {
+  const auto lock = lock_tables();
+  entries_.clear();
+}
+
+std::shared_ptr<const Route> Routes::ask(const Address& address, int64_t refused_session) {
+  auto route = std::make_shared<const Route>(client_.route(address, refused_session));
+  if (!address.url.starts_with(route->prefix)) fail_as_missing();  // Such as a bare bucket.
+  const auto lock = lock_tables();
+  if (entries_.size() >= kMaxEntries) entries_.clear();
+  entries_[{address.is_foreign, address.login, route->prefix}] = {route, Clock::now() + kLifetime};
+  return route;
+}
+
+}  // namespace feedline::remote

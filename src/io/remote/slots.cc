@@ -1,0 +1,67 @@
+#include "io/remote/slots.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "core/threads/interrupt.h"
+#include "io/remote/retry.h"
+#include "io/remote/tables_lock.h"
+
+namespace feedline::remote {
+namespace {
+
+// A connection has three or four descriptors, so requests take up to 40% of the limit. Local shards
+// take up to 25%, which leaves a third to the program.
+int64_t most_requests() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(std::max<rlim_t>(limit.rlim_cur / 10, 1));
+}
+
+// Never destroyed: a worker may outlive the program's statics.
+Slots* const kRequestSlots = new Slots(most_requests);
+
+}  // namespace
+
+void Slots::lock() {
+  auto tables = lock_tables();
+  if (process_.forked()) *this = Slots(capacity_);  // The holders do not exist in a child.
+  if (waiting_.empty() && taken_ < capacity_()) {
+    ++taken_;
+    return;
+  }
+  Waiter self;
+  waiting_.push_back(&self);
+  while (!self.wake.wait_for(tables, kInterruptInterval, [&] { return self.is_admitted; })) {
+    tables.unlock();
+    try {
+      check_interrupt();
+    } catch (...) {
+      tables.lock();
+      std::erase(waiting_, &self);
+      if (self.is_admitted) release();
+      throw;
+    }
+    tables.lock();
+  }
+}
+
+void Slots::unlock() {
+  const auto tables = lock_tables();
+  release();
+}
+
+void Slots::release() {
+  if (waiting_.empty()) {
+    --taken_;
+    return;
+  }
+  waiting_.front()->is_admitted = true;
+  waiting_.front()->wake.notify_one();
+  waiting_.pop_front();
+}
+
+Slots& request_slots() { return *kRequestSlots; }
+
+}  // namespace feedline::remote

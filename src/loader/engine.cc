@@ -1,0 +1,431 @@
+#include "loader/engine.h"
+
+#include "core/fail.h"
+#include "core/hash.h"
+#include "io/remote_storage.h"
+#include "loader/spec.h"
+#include "ops/prefix.h"
+#include "order/environment.h"
+#include "order/state.h"
+#include "pipeline/source_identity.h"
+
+namespace feedline {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(20);
+// So many bad samples are always replaced, since in a small source a few are a large share.
+constexpr int64_t kFailuresAlwaysAllowed = 10;
+// A rate is taken over no more samples than this, or a huge epoch would show it too late.
+constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
+
+Settings checked(Settings settings) {
+  check_settings(settings);
+  return settings;
+}
+
+// The program may change its own objects, and what its own code depends on.
+bool may_change_between_epochs(const Pipeline& pipeline, const Settings& settings) {
+  const auto is_users = [](const Source* leaf) {
+    return as_user_dataset(*leaf) != nullptr || is_mutable(*leaf);
+  };
+  return !pipeline.is_pure() || settings.sampler_function ||
+         std::ranges::any_of(leaves_of(pipeline.source()), is_users);
+}
+
+Batch deep_copy(Batch batch) {
+  for (auto& [name, field] : batch) {
+    if (field.gpu) {
+      field = cuda::clone(field);
+      continue;
+    }
+    field.array = field.array.clone();
+    for (Array& item : field.items) item = item.clone();
+  }
+  return batch;
+}
+
+}  // namespace
+
+/// A poll may call the user's sampler, and that, or a signal handler that interrupts it, may call
+/// the loader again on the same thread. This keeps such a call away from the prefetcher.
+class Engine::Polling {
+ public:
+  explicit Polling(Engine& engine) : flag_(engine.polling_) {
+    engine.recover_from_fork();
+    if (flag_) throw Error("Loader: a sampler or a signal handler cannot take a batch from it");
+    flag_ = true;
+  }
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+  ~Polling() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
+    : settings_(checked(std::move(settings))),
+      pipeline_(source, std::move(ops)),
+      cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
+                                  : std::nullopt),
+      orders_(settings_, pipeline_.source()),
+      devices_(pipeline_.segments(), settings_) {
+  if (!settings_.share.empty()) check_shareable(pipeline_);
+  if (const std::optional<RayCut>& cut = pipeline_.cut()) {
+    relay_ = std::make_shared<RemoteExecutor>(
+        source, RemoteExecutor::Options{cut->local, cut->fallback, settings_.cache.has_value()});
+  }
+}
+
+Engine::~Engine() { close(); }
+
+void Engine::set_process_group(World group) {
+  const Lock lock(mutex_);
+  if (process_group_ != group) world_.reset();
+  process_group_ = group;
+}
+
+Pass Engine::begin_pass() {
+  const Lock lock(mutex_);
+  position_.end_loop();
+  return {};
+}
+
+Engine::Poll Engine::poll_next(const Pass& pass, bool in_transit) {
+  Lock lock(mutex_);
+  if (pass->is_finished) {
+    pass->is_exhausted = true;
+    if (position_.is_past_look()) take_seed(true);
+    return {true};
+  }
+  std::optional<Polling> polling(*this);
+  world_ = sharding().world;
+  position_.enter(pass.loop());
+  Prefetcher& ahead = prefetcher(take_seed(false, pass.loop()));
+
+  orders_.move_to(position_.current().epoch);
+  const std::shared_ptr<BatchJob> job = ahead.front(position_.current(), orders_);
+  if (!job) {
+    position_.skip_epoch();
+    return {true};
+  }
+  if (job->done()) {
+    Batch batch = deliver(*job);
+    pass->is_in_transit = in_transit;
+    return {true, std::move(batch)};
+  }
+  polling.reset();
+  return await(lock, *job);
+}
+
+Engine::Poll Engine::poll_peek() {
+  Lock lock(mutex_);
+  std::optional<Polling> polling(*this);
+  const std::shared_ptr<BatchJob> job =
+      prefetcher(take_seed(false)).front(position_.upcoming(), orders_);
+  if (!job) return {true};
+  if (job->done()) return {true, deep_copy(result_of(*job))};
+  polling.reset();
+  return await(lock, *job);
+}
+
+void Engine::set_on_demand(bool is_on_demand) {
+  const Lock lock(mutex_);
+  const Polling polling(*this);
+  is_on_demand_ = is_on_demand;
+  if (!prefetcher_) return;
+  prefetcher_->set_on_demand(is_on_demand);
+  if (!is_on_demand && !position_.is_between_loops())
+    prefetcher_->front(position_.current(), orders_);
+}
+
+void Engine::put_back(const Pass& pass) {
+  const Lock lock(mutex_);
+  pass->is_interrupted = true;
+  if (!position_.put_back(*pass)) return;
+  --totals_.batches;
+  totals_.samples -= latest_batch_samples_;
+}
+
+Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
+  const std::shared_ptr<const Prefetcher> ahead = prefetcher_;  // `close` may drop it meanwhile.
+  const bool until_starving = ahead->may_go_further();
+  const Clock::time_point start = Clock::now();
+  lock.unlock();
+  ahead->wait(job, until_starving, kPollInterval);
+  lock.lock();
+  totals_.waited += Clock::now() - start;
+  if (relay_) relay_->note_wait(Clock::now() - start);
+  return {};
+}
+
+Batch& Engine::result_of(BatchJob& job) {
+  try {
+    return job.result();
+  } catch (const DataError&) {
+    throw;
+  } catch (...) {
+    prefetcher_->clear();  // No fault of the data, such as a lack of memory: the step is still due.
+    throw;
+  }
+}
+
+Batch Engine::deliver(BatchJob& job) {
+  const auto advance = [&] {
+    prefetcher_->pop(orders_);
+    for (const DataError& error : job.bad_samples()) {
+      totals_.bad_samples.emplace(error.index(), error);
+    }
+    totals_.failures += std::ssize(job.bad_samples());
+    position_.advance(job.share().after);
+    if (position_.is_past_look()) take_seed(true);
+  };
+  try {
+    result_of(job);
+  } catch (const DataError&) {
+    advance();
+    throw;
+  }
+  advance();
+  check_error_rate(job);
+  ++totals_.batches;
+  totals_.samples += latest_batch_samples_ = job.share().samples;
+  totals_.counts += job.counts();
+  return std::move(job.result());
+}
+
+void Engine::check_error_rate(const BatchJob& job) {
+  const int64_t period =
+      std::min(job.order().size() / sharding().world.size, kMostSamplesInErrorRate);
+  if (recent_samples_ >= period) recent_samples_ = recent_failures_ = 0;
+  recent_samples_ += job.share().samples;
+  recent_failures_ += std::ssize(job.bad_samples());
+  const double allowed =
+      settings_.max_error_rate * static_cast<double>(std::max(period, recent_samples_));
+  if (job.bad_samples().empty() || recent_failures_ <= kFailuresAlwaysAllowed ||
+      static_cast<double>(recent_failures_) <= allowed) {
+    return;
+  }
+  const DataError& latest = job.bad_samples().back();
+  throw DataError(
+      latest.index(), latest.sample(),
+      fmt::format("{} (and {} of the last {} samples were bad, which is too many to "
+                  "replace; mend the data, or raise max_error_rate from {})",
+                  latest.reason(), recent_failures_, recent_samples_, settings_.max_error_rate));
+}
+
+DefaultSeed::Family Engine::seed_family() const {
+  DefaultSeed::Family family{hash(std::vector{pipeline_.source().size(), settings_.batch_size}),
+                             {}};
+  family.key = hash(order_kind(settings_), family.key);
+  for (const Op& step : steps_of(pipeline_.ops())) {
+    family.key = hash(step.implementation().name(), family.key);
+  }
+  try {
+    family.world = sharding().world;
+  } catch (const ConfigError&) {
+    family.world = {};  // A state may be saved or loaded before the ranks are known.
+  }
+  return family;
+}
+
+int64_t Engine::take_seed(bool is_final, const std::shared_ptr<Loop>& loop) {
+  const int64_t seed =
+      settings_.seed ? *settings_.seed : default_seed_.take(seed_family(), is_final, loop);
+  orders_.set_seed(seed);
+  return seed;
+}
+
+Settings Engine::settings_with(int64_t seed) const {
+  Settings settings = settings_;
+  settings.seed = seed;
+  return settings;
+}
+
+Sharding Engine::sharding() const {
+  return {settings_.batch_size, settings_.last,
+          world_ ? *world_ : find_world(settings_, process_group_)};
+}
+
+Prefetcher& Engine::prefetcher(int64_t seed) {
+  if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
+  const Sharding wanted = sharding();
+  if (prefetcher_ && prefetcher_->world() == wanted.world && prefetcher_->seed() == seed) {
+    return *prefetcher_;
+  }
+  if (devices_.empty()) devices_ = Devices(pipeline_.segments(), settings_);  // After a fork.
+  devices_.start();
+  if (!reader_) reader_ = std::make_shared<SampleReader>(pipeline_, cache_plan_);
+  const int threads = settings_.threads ? *settings_.threads : default_threads();
+  if (!prefetcher_) {
+    read_ahead_ = std::make_shared<ReadAhead>(settings_.read_ahead,
+                                              pipeline_.source().reads_storage(), threads);
+  }
+  const bool shares = !settings_.share.empty();
+  const SharePlan share_plan =
+      shares ? plan_sharing(pipeline_, settings_with(seed), wanted.world, orders_.sampling())
+             : SharePlan();
+  auto workshop = std::make_shared<BatchContext>(
+      BatchContext{{pipeline_, busy_, indexes_, devices_, reader_, read_ahead_},
+                   wanted,
+                   seed,
+                   settings_.on_error,
+                   lent_buffers_ ? lent_buffers_ : std::make_shared<BufferPool>(),
+                   shares});
+  if (prefetcher_) {
+    prefetcher_->start_over(std::move(workshop));
+  } else {
+    prefetcher_ =
+        std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch, relay_,
+                                     !may_change_between_epochs(pipeline_, settings_));
+    prefetcher_->set_on_demand(is_on_demand_);
+  }
+  if (shares) prefetcher_->share(share_plan);
+  return *prefetcher_;
+}
+
+void Engine::recover_from_fork() {
+  if (!process_.forked()) return;
+  process_ = {};
+  polling_ = false;
+  // Leaked on purpose: its threads and the holders of its locks exist only in the parent.
+  std::construct_at(&prefetcher_);
+  std::construct_at(&devices_);
+  std::construct_at(&reader_);
+  std::construct_at(&lent_buffers_);
+  std::construct_at(&read_ahead_);
+  std::construct_at(&relay_);  // Ray does not survive a fork, so the child does all by itself.
+  indexes_ = std::make_shared<IndexStore>(indexes_->location());
+}
+
+int64_t Engine::steps_per_epoch() {
+  const Lock lock(mutex_);
+  return sharding().steps(*orders_.of(position_.upcoming().epoch));
+}
+
+bool Engine::pads() {
+  const Lock lock(mutex_);
+  const Progress next = position_.upcoming();
+  return sharding().pads(next, *orders_.of(next.epoch));
+}
+
+int64_t Engine::epoch() const {
+  const Lock lock(mutex_);
+  return position_.epoch();
+}
+
+int64_t Engine::upcoming_epoch() const {
+  const Lock lock(mutex_);
+  return position_.upcoming().epoch;
+}
+
+std::pair<int64_t, uint64_t> Engine::upcoming_position_and_order() {
+  const Lock lock(mutex_);
+  const Progress next = position_.upcoming();
+  return {next.position, orders_.of(next.epoch)->fingerprint()};
+}
+
+bool Engine::is_between_loops() const {
+  const Lock lock(mutex_);
+  return position_.is_between_loops();
+}
+
+void Engine::set_epoch(int64_t epoch) {
+  if (epoch < 0 || epoch > kMaxEpoch) {
+    fail<ConfigError>("set_epoch: the epoch must be from 0 to {}, got {}", kMaxEpoch, epoch);
+  }
+  const Lock lock(mutex_);
+  position_.set_epoch(epoch);
+}
+
+int64_t Engine::seed(bool is_final) {
+  const Lock lock(mutex_);
+  return take_seed(is_final);
+}
+
+void Engine::adopt_seed(int64_t seed) {
+  const Lock lock(mutex_);
+  if (!settings_.seed) default_seed_.adopt(seed_family(), seed);
+}
+
+Value Engine::state(bool in_handler) {
+  const Lock lock(mutex_);
+  return save_state({position_.save(in_handler), take_seed(true)}, pipeline_.source(), settings_,
+                    orders_);
+}
+
+void Engine::restore(const Value& state) {
+  const Lock lock(mutex_);
+  const LoaderState saved = load_state(state, pipeline_.source(), settings_, orders_);
+  adopt_seed(saved.seed);
+  position_.restore(saved.position);
+}
+
+void Engine::take_over_statistics(const Engine& old) {
+  const Lock lock(mutex_);
+  const Lock old_lock(old.mutex_);
+  totals_ = old.totals_;
+}
+
+int Engine::world_size() const {
+  const Lock lock(mutex_);
+  return sharding().world.size;
+}
+
+std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
+  const Lock lock(mutex_);
+  take_seed(false);
+  const int64_t epoch = position_.epoch();
+  const std::shared_ptr<const Order> order = orders_.of(epoch);
+  std::vector<std::vector<int64_t>> batches;
+  Progress next(epoch);
+  while (next.epoch == epoch && std::ssize(batches) < steps) {
+    const std::optional<Share> share = sharding().share_at(next, *order);
+    if (!share) break;
+    std::vector<int64_t>& batch = batches.emplace_back();
+    for (int64_t slot = 0; slot < share->samples; ++slot) {
+      batch.push_back((*order)[share->first_position + slot * share->stride]);
+    }
+    next = share->after;
+  }
+  return batches;
+}
+
+void Engine::rest() {
+  const Lock lock(mutex_);
+  const Polling polling(*this);
+  if (prefetcher_) prefetcher_->clear();
+}
+
+void Engine::use_buffers(std::shared_ptr<BufferPool> buffers) {
+  const Lock lock(mutex_);
+  lent_buffers_ = std::move(buffers);
+}
+
+bool Engine::is_idle() const {
+  const Lock lock(mutex_);
+  return !prefetcher_ || process_.forked() || prefetcher_->is_idle();
+}
+
+Value Engine::spec() {
+  return write_spec(pipeline_.source(), pipeline_.ops(), settings_with(seed()));
+}
+
+void Engine::close(std::optional<Clock::duration> patience) {
+  Lock lock(mutex_);
+  closed_ = true;
+  recover_from_fork();
+  if (relay_) relay_->close();
+  if (polling_) return;  // The threads then end with the loader.
+  const std::shared_ptr<Prefetcher> ahead = std::move(prefetcher_);
+  const std::shared_ptr<const SampleReader> reader = std::move(reader_);
+  lent_buffers_ = nullptr;
+  const Devices devices = std::exchange(devices_, {});
+  if (!devices.empty()) last_device_statistics_ = devices.statistics();
+  lock.unlock();  // A step of the user's may be about to call this loader.
+  if (ahead) ahead->stop(patience);
+  devices.stop();
+  close_idle_connections();
+}
+
+}  // namespace feedline

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/threads/process.h"
+#include "feedline/loader.h"
+#include "order/default_seed.h"
+#include "order/position.h"
+#include "runtime/prefetcher.h"
+
+namespace feedline {
+
+/// Makes batches and delivers them in order. The C++ and Python loaders both wrap this.
+/// Any thread may call it.
+class Engine {
+ public:
+  struct Poll {
+    /// If false, ask again. If true and there is no batch, the epoch has none left.
+    bool ready = false;
+    std::optional<Batch> batch = std::nullopt;
+  };
+
+  Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings);
+  ~Engine();
+
+  /// Tells of the framework's process group. A new one counts from the next batch on.
+  void set_process_group(World group);
+
+  /// Ends the epoch if another iterator has delivered part of it.
+  Pass begin_pass();
+  // These wait for a moment at most, so that the caller can answer signals in between.
+  /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
+  Poll poll_next(const Pass& pass, bool in_transit = false);
+  Poll poll_peek();
+  /// While set, no batch is started before it is asked for.
+  void set_on_demand(bool is_on_demand);
+  /// Makes the batch that is in transit due again, since it will never reach the user.
+  void put_back(const Pass& pass);
+  /// What the next batch is waiting for. A sample that one of `suspects` has comes first.
+  std::string describe_stall(const std::vector<pthread_t>& suspects = {}) const;
+  std::optional<double> timeout() const { return settings_.timeout; }
+
+  int64_t steps_per_epoch();
+  /// Whether any rank gets padding in the rest of the epoch.
+  bool pads();
+  int64_t epoch() const;
+  /// The epoch of the next batch. After a `break`, that is the one after `epoch()`.
+  int64_t upcoming_epoch() const;
+  /// The next batch's position, and a hash of the sampler's order if there is one.
+  std::pair<int64_t, uint64_t> upcoming_position_and_order();
+  bool is_between_loops() const;
+  void set_epoch(int64_t epoch);
+  /// A seed that the loader has chosen stays as it is once `is_final` has been asked for.
+  int64_t seed(bool is_final = true);
+  /// Makes `seed` the one that the loader has chosen.
+  void adopt_seed(int64_t seed);
+  /// `in_handler` says that the caller is handling an exception.
+  Value state(bool in_handler = false);
+  void restore(const Value& state);
+  /// Goes on with the counts and bad samples of the engine that this one replaces.
+  void take_over_statistics(const Engine& old);
+
+  // For the profiler.
+  int world_size() const;
+  size_t cached_steps() const { return cache_plan_ ? cache_plan_->steps.size() : 0; }
+  /// The samples in this rank's first `steps` batches of the epoch, or as many as it has.
+  std::vector<std::vector<int64_t>> first_batches(int64_t steps);
+  /// Drops the batches that are ready or in the making. It starts again when one is asked for.
+  void rest();
+  /// Whether no worker has anything to do.
+  bool is_idle() const;
+  /// Before the first batch, for loaders that take turns.
+  void use_buffers(std::shared_ptr<BufferPool> buffers);
+  BusyTime& busy_time() const { return *busy_; }
+
+  /// With On(Ray), the place's spec, and what a front end must connect to the workers. Else null.
+  Value ray_place() const { return pipeline_.cut() ? pipeline_.cut()->place : Value(); }
+  std::shared_ptr<RemoteExecutor> relay() const { return relay_; }
+
+  /// The names in a batch, or null if they cannot be known without data.
+  Value field_names() const { return pipeline_.field_names(); }
+  Value spec();
+  std::string explain() const;
+  /// What has kept the cache or sharing from working so far.
+  std::vector<std::string> problems() const;
+  std::string index_problem() const;
+  Value statistics() const;
+  std::vector<DataError> bad_samples() const;
+
+  /// With `patience`, it waits no longer than that for a step of the user's to return.
+  void close(std::optional<Clock::duration> patience = std::nullopt);
+
+ private:
+  using Lock = std::unique_lock<ForkSafeMutex>;
+
+  /// What has been delivered.
+  struct Totals {
+    std::map<int64_t, DataError> bad_samples;
+    int64_t batches = 0;
+    int64_t samples = 0;
+    int64_t failures = 0;
+    SampleCounts counts;
+    Clock::duration waited{};
+  };
+
+  class Polling;
+
+  Sharding sharding() const;
+  DefaultSeed::Family seed_family() const;
+  int64_t take_seed(bool is_final, const std::shared_ptr<Loop>& loop = nullptr);
+  Settings settings_with(int64_t seed) const;
+  Prefetcher& prefetcher(int64_t seed);
+  void recover_from_fork();
+  Poll await(Lock& lock, const BatchJob& job);
+  Batch& result_of(BatchJob& job);
+  Batch deliver(BatchJob& job);
+  void check_error_rate(const BatchJob& job);
+
+  const Settings settings_;
+  const Pipeline pipeline_;
+  const std::optional<CachePlan> cache_plan_;
+  const std::shared_ptr<BusyTime> busy_ = std::make_shared<BusyTime>();
+
+  mutable ForkSafeMutex mutex_;
+  EpochOrders orders_;
+  std::optional<World> process_group_;
+  std::optional<World> world_;  ///< Settled by the first batch.
+  std::shared_ptr<IndexStore> indexes_ =
+      std::make_shared<IndexStore>(IndexStore::Location::from_environment());
+  Devices devices_;
+  Dict last_device_statistics_;  ///< Once they are closed.
+  std::shared_ptr<const SampleReader> reader_;
+  std::shared_ptr<ReadAhead> read_ahead_;
+  std::shared_ptr<BufferPool> lent_buffers_;
+  std::shared_ptr<RemoteExecutor> relay_;
+  std::shared_ptr<Prefetcher> prefetcher_;
+  bool closed_ = false;
+  ProcessMark process_;
+  bool polling_ = false;
+  bool is_on_demand_ = false;
+
+  Position position_;
+  DefaultSeed default_seed_;
+
+  Totals totals_;
+  int64_t latest_batch_samples_ = 0;
+  // These two start again after an epoch's worth of samples, however the loops are cut.
+  int64_t recent_samples_ = 0;
+  int64_t recent_failures_ = 0;
+};
+
+}  // namespace feedline

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "feedline/loader.h"
+#include "order/samplers/rule.h"
+
+namespace feedline {
+
+/// One epoch's global order: the sample at each position.
+class Order {
+ public:
+  using Indices = std::shared_ptr<const std::vector<int64_t>>;
+
+  /// All of a source, shuffled or not.
+  Order(int64_t size, bool shuffle, int64_t seed, int64_t epoch);
+  /// A list's. Throws ConfigError for an index outside the source.
+  Order(const Indices& indices, int64_t source_size);
+  /// A built-in sampler's.
+  Order(const Sampling& sampling, int64_t seed, int64_t epoch);
+
+  int64_t size() const { return size_; }
+  int64_t operator[](int64_t position) const { return lookup_ ? lookup_(position) : position; }
+  /// Equal for equal samplers' orders, and 0 where there is no sampler.
+  uint64_t fingerprint() const { return fingerprint_; }
+  const Batching& batching() const { return batching_; }
+  /// The seed of a built-in sampler's order, which also mixes its buckets.
+  int64_t sampler_seed() const { return sampler_seed_; }
+
+ private:
+  int64_t size_;
+  SampleAt lookup_;
+  uint64_t fingerprint_ = 0;
+  Batching batching_;
+  int64_t sampler_seed_ = 0;
+};
+
+struct World {
+  int rank = 0;
+  int size = 1;
+
+  auto operator<=>(const World&) const = default;
+};
+
+/// A place in the endless stream.
+struct Cursor {
+  int64_t epoch = 0;
+  int64_t position = 0;
+
+  bool operator==(const Cursor&) const = default;
+};
+
+/// How far a loader has come: `position` counts what all ranks have delivered of `epoch`.
+struct Progress : Cursor {
+  Progress(int64_t epoch = 0, int64_t position = 0) : Cursor{epoch, position} {}
+
+  /// The same count for each of the order's buckets. Empty at the start of an epoch.
+  std::vector<int64_t> by_bucket;
+
+  bool operator==(const Progress&) const = default;
+};
+
+/// One rank's share of one step.
+struct Share {
+  Progress before;
+  Progress after;
+  int64_t first_position = 0;
+  /// From one sample's position to the next one's.
+  int64_t stride = 1;
+  int64_t samples = 0;
+  /// The padding follows the samples. Its positions lie past the epoch's end.
+  int64_t first_padding_position = 0;
+  int64_t padding = 0;
+  /// The size of a complete batch.
+  int64_t full_size = 0;
+  /// Where padding and substitutes come from: the batch's bucket, or else the whole epoch.
+  Run peers;
+
+  /// The position whose sample stands at `position`, which may be one of padding.
+  int64_t origin(int64_t position) const {
+    return peers.first + (position - peers.first) % peers.size;
+  }
+};
+
+/// How an epoch is cut into steps, and each step into the ranks' batches.
+struct Sharding {
+  int64_t batch_size;
+  Last last;
+  World world;
+
+  int64_t steps(const Order& order) const;
+  /// The step that follows `progress`, or nothing if the epoch has none left.
+  std::optional<Share> share_at(const Progress& progress, const Order& order) const;
+  /// Whether any rank gets padding in the rest of the epoch.
+  bool pads(const Progress& progress, const Order& order) const;
+};
+
+}  // namespace feedline

@@ -1,0 +1,100 @@
+#include "order/position.h"
+
+#include <exception>
+
+namespace feedline {
+
+Pass::~Pass() {
+  if (!loop_) return;
+  if (std::uncaught_exceptions() > 0) loop_->is_interrupted = true;
+  loop_->is_dropped = true;
+}
+
+Progress Position::of_next_loop() const {
+  if (batches_ == 0) return current_;
+  if (must_restart_) return start_of(current_.epoch);
+  if (is_look()) return loop_start_;
+  if (loop_->is_finished || loop_->is_continued) return current_;
+  return {current_.epoch + 1};
+}
+
+Progress Position::start_of(int64_t epoch) const {
+  return restored_ && restored_->epoch == epoch ? *restored_ : Progress(epoch);
+}
+
+void Position::jump_to(Progress progress) {
+  current_ = std::move(progress);
+  batches_ = 0;
+  must_restart_ = follows_look_ = false;
+  if (loop_) loop_->is_in_transit = false;
+}
+
+void Position::end_loop() {
+  if (batches_ == 0) return;
+  const bool was_look = took_one_batch() && !must_restart_ && !loop_->is_continued;
+  jump_to(of_next_loop());
+  follows_look_ = was_look;
+  loop_ = nullptr;
+}
+
+void Position::enter(const std::shared_ptr<Loop>& loop) {
+  if (loop == loop_) return;
+  if (loop->has_begun) {
+    throw Error(
+        "Loader: a newer iterator has replaced this one; use replace() for a second loader");
+  }
+  end_loop();
+  loop->has_begun = true;
+  loop_ = loop;
+}
+
+void Position::advance(const Progress& after) {
+  if (batches_++ == 0) loop_start_ = current_;
+  loop_->is_finished = after.epoch != current_.epoch;
+  loop_->is_interrupted = false;
+  must_restart_ = false;
+  before_latest_ = std::exchange(current_, after);
+  latest_taker_ = std::this_thread::get_id();
+  if (restored_ && batches_ > 1 && restored_->epoch != current_.epoch) restored_.reset();
+}
+
+void Position::skip_epoch() {
+  jump_to({current_.epoch + 1});
+  loop_->is_finished = loop_->is_exhausted = true;
+}
+
+bool Position::put_back(Loop& loop) {
+  if (&loop != loop_.get() || latest_taker_ != std::this_thread::get_id() ||
+      !loop.is_in_transit.exchange(false)) {
+    return false;
+  }
+  current_ = before_latest_;
+  --batches_;
+  loop.is_finished = false;
+  return true;
+}
+
+void Position::set_epoch(int64_t epoch) {
+  if (restored_ && restored_->epoch != epoch) restored_.reset();
+  if (batches_ > 0 && epoch == current_.epoch && !loop_->is_finished) {
+    must_restart_ = true;  // The iterator in use may still go on.
+  } else {
+    jump_to(start_of(epoch));
+  }
+}
+
+SavedPosition Position::save(bool in_handler) const {
+  if (loop_ && loop_->is_in_transit) return {before_latest_};
+  if (!is_left() || loop_->is_interrupted || in_handler) return {current_};
+  Progress next = of_next_loop();
+  if (next.epoch > current_.epoch) return {current_, batches_};
+  return {std::move(next)};
+}
+
+void Position::restore(const SavedPosition& saved) {
+  restored_ = saved.progress;
+  jump_to(saved.abandoned_after > 0 ? Progress(saved.progress.epoch + 1) : saved.progress);
+  follows_look_ = saved.abandoned_after == 1;
+}
+
+}  // namespace feedline

@@ -1,0 +1,120 @@
+#include "order/state.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/args.h"
+#include "core/fail.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kStateVersion = 1;
+
+// As text, because JSON readers round large integers.
+std::string hex(uint64_t number) { return fmt::format("{:016x}", number); }
+
+std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Bucket>& buckets,
+                                        int64_t position) {
+  std::vector<int64_t> counts = saved.integers("buckets");
+  const auto fits = [](int64_t count, const Bucket& bucket) {
+    return count >= 0 && count <= bucket.positions.size;
+  };
+  if (!std::ranges::equal(counts, buckets, fits) ||
+      std::accumulate(counts.begin(), counts.end(), int64_t{0}) != position) {
+    saved.reject("buckets", fmt::format("{} counts that add up to the position", buckets.size()));
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::string order_kind(const Settings& settings) {
+  if (settings.sampler_object) return settings.sampler_object->implementation().type();
+  if (settings.sampler || settings.sampler_function) return "sampler";
+  return settings.shuffle ? "shuffle" : "sequential";
+}
+
+Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
+                 EpochOrders& orders) {
+  const auto& [progress, abandoned_after] = saved.position;
+  Dict state{{"version", kStateVersion},
+             {"stream_version", kStreamVersion},
+             {"epoch", progress.epoch},
+             {"position", progress.position},
+             {"seed", saved.seed},
+             {"order", order_kind(settings)},
+             {"source", hex(source.fingerprint())},
+             {"source_size", source.size()}};
+  if (const auto fine = source.fine_fingerprint()) state.emplace_back("source_items", hex(*fine));
+  // After the last epoch, a sampler may have no order to give.
+  if (order_kind(settings) == "sampler" && progress.position > 0) {
+    state.emplace_back("sampler", hex(orders.of(progress.epoch)->fingerprint()));
+  }
+  if (const auto& sampling = orders.sampling()) {
+    state.emplace_back("sampler", hex(sampling->fingerprint));
+  }
+  if (!progress.by_bucket.empty()) state.emplace_back("buckets", to_list(progress.by_bucket));
+  if (abandoned_after > 0) state.emplace_back("abandoned_after", abandoned_after);
+  return state;
+}
+
+LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
+                       EpochOrders& orders) {
+  const Args saved("load_state_dict", state);
+  if (!saved.has("version") && !saved.has("position")) {
+    fail<ConfigError>(
+        "load_state_dict: this is not a loader's state; give what state_dict() returned, got {}",
+        brief(state));
+  }
+  if (saved.integer("version", 1) > kStateVersion) {
+    fail<ConfigError>("load_state_dict: the state has version {}; upgrade feedline to read it",
+                      saved["version"].as_int());
+  }
+  if (saved.integer("stream_version", 1) != kStreamVersion) {
+    fail<ConfigError>(
+        "load_state_dict: the state has stream version {} and this feedline has {}, so the batches "
+        "would differ; upgrade feedline",
+        saved["stream_version"].as_int(), kStreamVersion);
+  }
+  Progress progress{saved.integer("epoch", 0, kMaxEpoch), saved.integer("position", 0)};
+  const auto refuse = [&](const std::string& difference) {
+    fail<ConfigError>("load_state_dict: {}. To go on regardless, call set_epoch({}) instead",
+                      difference, progress.epoch);
+  };
+  if (saved.integer("source_size", 0) != source.size()) {
+    refuse(fmt::format("the state is from another source, with {} samples and not {}",
+                       saved["source_size"].as_int(), source.size()));
+  }
+  const std::optional<uint64_t> fine = source.fine_fingerprint();
+  if (saved.text("source") != hex(source.fingerprint()) ||
+      (fine && saved.has("source_items") && saved.text("source_items") != hex(*fine))) {
+    refuse("the state is from another source, of the same size but with other samples");
+  }
+  const int64_t seed = saved.integer("seed", 0);
+  if (settings.seed && seed != settings.seed) {
+    refuse(fmt::format("the state has seed={} but the loader has seed={}", seed, *settings.seed));
+  }
+  if (saved.text("order") != order_kind(settings)) {
+    refuse(fmt::format(R"(the state's order is "{}" but the loader's is "{}")", saved.text("order"),
+                       order_kind(settings)));
+  }
+  if (const auto& sampling = orders.sampling();
+      sampling && saved.text("sampler") != hex(sampling->fingerprint)) {
+    refuse(
+        fmt::format("the state is from a {} sampler with other arguments", order_kind(settings)));
+  }
+  if (progress.position > 0) {
+    const auto order = orders.of(progress.epoch);
+    if (order_kind(settings) == "sampler" && saved.text("sampler") != hex(order->fingerprint())) {
+      refuse("the sampler gives another order than when the state was saved");
+    }
+    saved.integer("position", 0, order->size() - 1);
+    if (const auto& buckets = order->batching().buckets; !buckets.empty()) {
+      progress.by_bucket = read_bucket_counts(saved, buckets, progress.position);
+    }
+  }
+  return {{progress, saved.has("abandoned_after") ? saved.integer("abandoned_after", 1) : 0}, seed};
+}
+
+}  // namespace feedline

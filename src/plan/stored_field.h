@@ -1,0 +1,47 @@
+#pragma once
+
+#include "core/packing.h"
+#include "plan/lazy_field.h"
+
+// What must be kept of a computed lazy field, for later steps to go on as if it had never been
+// stored.
+
+namespace feedline {
+
+/// Calls `visit(word, member, value)` for each trait, which says that a member has that value.
+/// Prepared sets hold the words.
+template <typename AnyField, typename Visit>
+void for_each_trait(AnyField& lazy, Visit visit) {
+  visit("chw", lazy.field.layout, Layout::kCHW);
+  visit("ragged", lazy.field.ragged, true);
+  visit("uniform", lazy.field.uniform, true);
+  visit("annotated_upright", lazy.field.annotated_upright, true);
+  visit("fixed_size", lazy.fixed_size, true);
+  visit("any_channels", lazy.fixed_channels, false);
+  visit("xywh", lazy.box_format, BoxFormat::kXYWH);
+  visit("cxcywh", lazy.box_format, BoxFormat::kCXCYWH);
+  visit("normalized", lazy.boxes_in_pixels, false);
+  visit("pinned", lazy.pinned_to_image, true);
+  visit("waveform", lazy.signal.domain, Domain::kWaveform);
+  visit("spectrogram", lazy.signal.domain, Domain::kSpectrogram);
+  visit("fixed_rate", lazy.signal.fixed_rate, true);
+  visit("yxyx", lazy.box_format, BoxFormat::kYXYX);
+  visit("declared", lazy.field.declared, true);
+  visit("annotated_as_stored", lazy.field.annotated_as_stored, true);
+  visit("always_upright", lazy.field.always_upright, true);
+  visit("may_be_mask", lazy.may_be_mask, true);
+}
+
+/// `Field::mirrored` as a trait, such as "mirrored=0,2,1". It is empty if the field has none.
+std::string mirrored_trait(const Field& field);
+/// Sets `Field::mirrored` if `word` is such a trait, and returns whether it is.
+bool read_mirrored_trait(std::string_view word, Field& field);
+
+/// For a lazy field that has its traits and its array again.
+void reopen(LazyField& lazy);
+
+/// Nothing in `sample` may be pending, and no step that decides batching may have run.
+void pack_fields(const LazySample& sample, Packer& packer);
+LazySample unpack_fields(Unpacker& unpacker);
+
+}  // namespace feedline

@@ -1,0 +1,251 @@
+#include "profiling/probe.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "backends/cpu/cpu_backend.h"
+#include "core/threads/interrupt.h"
+#include "executors/cuda/host/deferral.h"
+#include "feedline/loader.h"
+#include "io/file.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/source_identity.h"
+#include "store/index_store.h"
+
+namespace feedline {
+namespace {
+
+// A larger result, such as an hour of audio before its crop, is never made. Its time then counts
+// for the next step.
+constexpr int64_t kMostBytesMade = 128'000'000;
+
+struct Time {
+  double cpu = 0;
+  double wall = 0;
+
+  void operator+=(const Time& more) {
+    cpu += more.cpu;
+    wall += more.wall;
+  }
+};
+
+// Python code that is not thread-safe runs on a thread of its own.
+bool may_use_another_thread(const Pipeline& pipeline) {
+  return !pipeline.is_pure() ||
+         std::ranges::any_of(leaves_of(pipeline.source()),
+                             [](const Source* leaf) { return as_user_dataset(*leaf) != nullptr; });
+}
+
+int64_t size_of(const LazyField& lazy) {
+  if (lazy.field.unread && !lazy.is_pending()) return lazy.field.unread->size;
+  return static_cast<int64_t>(Array(lazy.dtype(), lazy.shape(), nullptr).byte_size());
+}
+
+Value describe(const Operator& step) {
+  constexpr std::array kDemands{"integers", "filters", "floats", "sharing", "values"};
+  return Dict{{"name", step.name()},
+              {"demand", kDemands.at(static_cast<size_t>(step.most_demanding().demand()))},
+              {"is_deterministic", step.is_deterministic()},
+              {"is_pure", step.is_pure()},
+              {"is_of_samples", step.scope() == Scope::kSample}};
+}
+
+class Probe {
+ public:
+  Probe(SourcePtr source, const std::vector<Op>& ops)
+      : pipeline_(std::move(source), steps_of(ops)),
+        steps_(pipeline_.ops_left()),
+        count_(steps_.ops().size()),
+        prefix_(Prefix(steps_.ops()).worth_keeping),
+        cuts_(count_ + 1) {
+    for (size_t step = 0; step < count_; ++step) {
+      if (step_at(step).most_demanding().demand() == Demand::kValues) first_for_gpu_ = step + 1;
+    }
+  }
+
+  const Source& source() const { return pipeline_.source(); }
+  size_t samples() const { return samples_.size(); }
+
+  /// Throws DataError for a bad sample, which then counts for nothing.
+  void add(int64_t index) {
+    LazySample sample;
+    const Time reading = time_of([&] { sample = read(index); });
+    for (const auto& [name, lazy] : sample) {
+      fields_.insert(name);
+      is_lazy_ |= lazy.field.unread != nullptr;
+    }
+    finish(copy_to_change(sample), 0);  // Off the clock, since it may index a JPEG.
+
+    std::vector<Cut> cuts(count_ + 1);
+    for (size_t cut = 0; cut <= count_; ++cut) {
+      check_interrupt();
+      if (cut > 0) advance(sample, cut - 1);
+      cuts[cut] = measure(sample, cut);
+    }
+    for (size_t cut = 0; cut <= count_; ++cut) cuts_[cut] += cuts[cut];
+    reading_ += reading;
+    samples_.emplace_back(
+        Dict{{"name", source().name(index)}, {"seconds", reading.wall + cuts[0].rest.wall}});
+  }
+
+  Value result() const {
+    const double share = 1 / static_cast<double>(samples());
+    List steps;
+    for (const Op& step : steps_.ops()) steps.push_back(describe(step.implementation()));
+    List cuts;
+    for (const Cut& cut : cuts_) {
+      const bool suits_gpu = cuts.size() >= first_for_gpu_;
+      cuts.emplace_back(Dict{{"bytes", static_cast<double>(cut.bytes) * share},
+                             {"cpu", cut.rest.cpu * share},
+                             {"wall", cut.rest.wall * share},
+                             {"handover", suits_gpu ? Value(cut.handover * share) : Value()}});
+    }
+    return Dict{{"read", Dict{{"cpu", reading_.cpu * share},
+                              {"wall", reading_.wall * share},
+                              {"is_lazy", is_lazy_},
+                              {"fields", List(fields_.begin(), fields_.end())}}},
+                {"steps", steps},
+                {"cuts", cuts},
+                {"worth_keeping", static_cast<int64_t>(prefix_)},
+                {"ray_cut", static_cast<int64_t>(RayCut::where_smallest(steps_.ops()))},
+                {"samples", samples_}};
+  }
+
+ private:
+  struct Cut {
+    int64_t bytes = 0;
+    Time rest;
+    double handover = 0;
+
+    void operator+=(const Cut& more) {
+      bytes += more.bytes;
+      rest += more.rest;
+      handover += more.handover;
+    }
+  };
+
+  template <typename Work>
+  Time time_of(const Work& work) const {
+    const Clock::time_point start = Clock::now();
+    const double cpu_before = cpu_seconds_();
+    work();
+    const double cpu = cpu_seconds_() - cpu_before;
+    const double wall = std::chrono::duration<double>(Clock::now() - start).count();
+    return {std::min(cpu, wall), wall};
+  }
+
+  const Operator& step_at(size_t step) const { return steps_.ops()[step].implementation(); }
+
+  LazySample read(int64_t index) {
+    return pipeline_.take_up(pipeline_.fetch(index), index, backend_).fields;
+  }
+
+  // A sample has the same draws from every cut.
+  void apply(LazySample& sample, size_t begin, size_t end, bool on_gpu = false) {
+    Context context({.position = samples()}, backend_);
+    context.on_gpu = on_gpu;
+    try {
+      steps_.apply(sample, context, {begin, end});
+    } catch (const ConfigError& error) {
+      throw DataError(error.what());
+    }
+  }
+
+  void advance(LazySample& sample, size_t step) {
+    apply(sample, step, step + 1);
+    for (auto& [name, lazy] : sample) {
+      const bool must_wait = lazy.chain() && lazy.chain()->awaits_resampling();
+      if (!must_wait && size_of(lazy) <= kMostBytesMade) lazy.compute(backend_);
+    }
+  }
+
+  Cut measure(const LazySample& sample, size_t cut) {
+    Cut result;
+    for (const auto& [name, lazy] : sample) result.bytes += size_of(lazy);
+    LazySample for_cpu = copy_to_change(sample);
+    result.rest = time_of([&] { finish(std::move(for_cpu), cut); });
+    if (cut < first_for_gpu_) return result;
+    LazySample for_gpu = copy_to_change(sample);
+    result.handover = time_of([&] { hand_over(std::move(for_gpu), cut); }).cpu;
+    return result;
+  }
+
+  void finish(LazySample sample, size_t cut) {
+    apply(sample, cut, count_);
+    for (auto& [name, lazy] : sample) compute(lazy);
+  }
+
+  void hand_over(LazySample sample, size_t cut) {
+    apply(sample, cut, count_, true);
+    for (auto& [name, lazy] : sample) {
+      const std::optional<cuda::Lowered> lowered =
+          lazy.is_pending() ? cuda::lower(lazy, backend_, *indexes_, workspace_, false)
+                            : std::nullopt;
+      if (!lowered) {
+        compute(lazy);
+        continue;
+      }
+      for (const cuda::Recipe::Need& need : lowered->recipe.needs()) {
+        if (need.write) need.write(static_cast<uint8_t*>(scratch(need.bytes).get()));
+      }
+    }
+  }
+
+  void compute(LazyField& lazy) {
+    lazy.compute(backend_, lazy.is_pending() ? scratch(size_of(lazy)) : nullptr);
+  }
+
+  // It stands for a batch's buffer, which is used again and so takes no page faults.
+  const std::shared_ptr<void>& scratch(size_t bytes) {
+    if (!scratch_ || scratch_bytes_ < bytes) {
+      scratch_bytes_ = std::max<size_t>(2 * bytes, 1);
+      scratch_ = Array(DType::kUint8, {static_cast<int64_t>(scratch_bytes_)}).memory();
+    }
+    return scratch_;
+  }
+
+  const Pipeline pipeline_;
+  double (*const cpu_seconds_)() = may_use_another_thread(pipeline_) ? process_seconds
+                                                                     : thread_seconds;
+  const Sequence steps_;
+  const size_t count_;
+  const size_t prefix_;
+  size_t first_for_gpu_ = 0;
+  const cuda::Workspace workspace_ = cuda::Workspace::within(Settings().gpu_memory);
+  const std::shared_ptr<IndexStore> indexes_ =
+      std::make_shared<IndexStore>(IndexStore::Location::from_environment());
+  cpu::CpuBackend backend_{indexes_};
+  std::shared_ptr<void> scratch_;
+  size_t scratch_bytes_ = 0;
+
+  // Added up over the samples.
+  Time reading_;
+  std::vector<Cut> cuts_;
+  std::set<std::string> fields_;
+  bool is_lazy_ = false;
+  List samples_;
+};
+
+}  // namespace
+
+Value probe(SourcePtr source, const std::vector<Op>& ops, std::span<const int64_t> indices,
+            double seconds) {
+  Probe probe(std::move(source), ops);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  std::optional<DataError> last_error;
+  for (const int64_t index : indices) {
+    if (probe.samples() >= 2 && Clock::now() > deadline) break;
+    if (index < 0 || index >= probe.source().size()) throw Error("profile: no such sample");
+    try {
+      probe.add(index);
+    } catch (const DataError& cause) {
+      last_error.emplace(index, probe.source().name(index), cause.reason());
+    }
+  }
+  if (probe.samples() > 0) return probe.result();
+  if (last_error) throw DataError(*last_error);
+  throw Error("profile: there is no sample to time");
+}
+
+}  // namespace feedline

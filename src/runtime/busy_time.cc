@@ -1,0 +1,43 @@
+#include "runtime/busy_time.h"
+
+#include <ctime>
+#include <utility>
+
+namespace feedline {
+namespace {
+
+int thread_number() {
+  static std::atomic<uint32_t> threads = 0;
+  thread_local const int number = static_cast<int>(threads++ % INT32_MAX);
+  return number;
+}
+
+}  // namespace
+
+void BusyTime::book(Activity activity, Clock::time_point& since) {
+  const Clock::time_point now = Clock::now();
+  const int thread = thread_number();
+  stripes_[thread % stripes_.size()].ticks[static_cast<size_t>(activity)].fetch_add(
+      (now - since).count(), std::memory_order_relaxed);
+  if (spans_wanted_.load(std::memory_order_relaxed) > 0 && spans_wanted_.fetch_sub(1) > 0) {
+    const std::scoped_lock lock(spans_mutex_);
+    spans_.push_back({activity, thread, since, now});
+  }
+  since = now;
+}
+
+double BusyTime::seconds(Activity activity) const {
+  Clock::duration total{};
+  for (const Stripe& stripe : stripes_) {
+    total += Clock::duration(stripe.ticks[static_cast<size_t>(activity)].load());
+  }
+  return std::chrono::duration<double>(total).count();
+}
+
+std::vector<BusyTime::Span> BusyTime::take_spans() {
+  spans_wanted_ = 0;
+  const std::scoped_lock lock(spans_mutex_);
+  return std::exchange(spans_, {});
+}
+
+}  // namespace feedline

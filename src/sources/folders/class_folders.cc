@@ -1,0 +1,189 @@
+// ImageFolder and AudioFolder.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/file.h"
+#include "sources/fields.h"
+#include "sources/folders/folder_scan.h"
+#include "sources/registry.h"
+
+namespace feedline {
+namespace {
+
+class ClassFolders final : public Source {
+ public:
+  ClassFolders(std::string type, const Medium& medium, const std::string& root,
+               ImageFolderOptions options)
+      : type_(std::move(type)), medium_(medium), options_(std::move(options)) {
+    FolderScan scan(type_, root, medium_.extensions);
+    files_ = SampleFiles(scan.root());
+    if (options_.labeled) {
+      collect_classes(scan);
+    } else if (options_.classes) {
+      fail<ConfigError>("{}: classes has no meaning with labeled=False; drop one", type_);
+    } else {
+      scan.collect("", files_);
+    }
+    if (!options_.skip_unsupported) refuse_unsupported(scan);
+    if (files_.size() == 0) refuse_empty(scan);
+    files_.shrink();
+    ignored_ += scan.ignored();
+    fingerprint_ = hash(class_ends_, files_.names().fingerprint());
+  }
+
+  int64_t size() const override { return files_.size(); }
+
+  Sample read(int64_t index) const override {
+    return sample({Kind::kBytes, read_file(name(index))}, index);
+  }
+
+  Sample read_lazily(int64_t index) const override {
+    return sample(medium_.read_lazily(files_[index]), index);
+  }
+
+  std::string name(int64_t index) const override { return files_.path(index); }
+
+  std::vector<std::string> classes() const override { return classes_; }
+
+  Value cell(std::string_view column, int64_t index) const override {
+    if (column == "label" && options_.labeled) return label(index);
+    if (column == "path") return name(index);
+    if (medium_.has_column(column)) return medium_.cell(column, files_[index]);
+    fail<ConfigError>("{}: there is no column \"{}\"; choose from {}path, {}", type_, column,
+                      options_.labeled ? "label, " : "", fmt::join(medium_.columns, ", "));
+  }
+
+  uint64_t fingerprint() const override { return fingerprint_; }
+
+  std::optional<uint64_t> stamp(int64_t index) const override {
+    return files_.stamp(index, options_.labeled ? label(index) : -1);
+  }
+
+  bool reads_storage() const override { return true; }
+
+  std::optional<Sample> outline() const override {
+    return sample({Kind::kBytes, Array::from_bytes("")}, 0);
+  }
+
+  Value spec() const override {
+    Dict spec{{"type", type_}, {"root", files_.root()}};
+    if (options_.classes) spec.emplace_back("classes", to_list(classes_));
+    if (!options_.labeled) spec.emplace_back("labeled", false);
+    return spec;
+  }
+
+  std::vector<std::string> warnings() const override { return warnings_; }
+
+  int64_t ignored() const override { return ignored_; }
+
+ private:
+  void collect_classes(FolderScan& scan) {
+    const std::vector<std::string> folders = scan.top_folders();
+    classes_ = options_.classes.value_or(folders);
+    std::set<std::string> listed;
+    std::vector<std::string> empty;
+    for (const std::string& name : classes_) {
+      if (!listed.insert(name).second) {
+        fail<ConfigError>("{}: classes has \"{}\" twice; list each once", type_, name);
+      }
+      const int64_t before = files_.size();
+      if (std::ranges::binary_search(folders, name)) scan.collect(name, files_);
+      if (files_.size() == before) empty.push_back(name);
+      class_ends_.push_back(files_.size());
+    }
+
+    std::vector<std::string> unlisted;
+    std::ranges::set_difference(folders, listed, std::back_inserter(unlisted));
+    ignored_ += std::ssize(unlisted);
+    if (!empty.empty()) {
+      warn(fmt::format("these classes have no {}, but keep their labels: {}", medium_.plural,
+                       first_few(empty)));
+    }
+    if (!unlisted.empty()) {
+      warn(
+          fmt::format("these folders are not in classes and are ignored: {}", first_few(unlisted)));
+    }
+    if (scan.loose_files() > 0) {
+      warn(fmt::format("{} outside any class folder are ignored: {}", medium_.plural,
+                       scan.loose_files()));
+    }
+  }
+
+  void refuse_unsupported(const FolderScan& scan) const {
+    for (const auto& [extension, others] : scan.other_extensions()) {
+      if (!is_one_of(extension, medium_.unsupported)) continue;
+      fail<ConfigError>(
+          "{}: the format of .{} files is not supported, and {} has {} of them, such as {}; "
+          "convert them, or pass skip_unsupported=True to leave them out",
+          type_, extension, files_.root(), others.count, others.example);
+    }
+  }
+
+  [[noreturn]] void refuse_empty(const FolderScan& scan) const {
+    if (scan.loose_files() > 0) {
+      fail<ConfigError>(
+          "{}: the {} in {} are not in class folders; give the folder above it, or "
+          "pass labeled=False",
+          type_, medium_.plural, files_.root());
+    }
+    fail<ConfigError>("{}: found no {} in {}{}; the extensions are {}", type_, medium_.plural,
+                      files_.root(), options_.classes ? " for the classes given" : "",
+                      fmt::join(medium_.extensions, ", "));
+  }
+
+  void warn(const std::string& message) {
+    warnings_.push_back(fmt::format("{} {}: {}", type_, files_.root(), message));
+  }
+
+  int64_t label(int64_t index) const {
+    return std::ranges::upper_bound(class_ends_, index) - class_ends_.begin();
+  }
+
+  Sample sample(Field file, int64_t index) const {
+    Sample sample;
+    sample.set(medium_.field, std::move(file));
+    if (options_.labeled) sample.set("label", {Kind::kArray, Array::scalar(label(index))});
+    return sample;
+  }
+
+  std::string type_;
+  const Medium& medium_;
+  ImageFolderOptions options_;
+  SampleFiles files_;
+  std::vector<std::string> classes_;
+  std::vector<int64_t> class_ends_;
+  std::vector<std::string> warnings_;
+  int64_t ignored_ = 0;
+  uint64_t fingerprint_ = 0;
+};
+
+template <auto kOpen>
+SourcePtr class_folders_from_spec(const Args& spec) {
+  spec.allow({"type", "root", "classes", "labeled", "skip_unsupported"});
+  ImageFolderOptions options;
+  // A stored spec describes a source that has been opened, and so does not need the check.
+  options.skip_unsupported = !spec.has("skip_unsupported") || spec.boolean("skip_unsupported");
+  if (spec.has("classes")) options.classes = spec.texts("classes");
+  if (spec.has("labeled")) options.labeled = spec.boolean("labeled");
+  return kOpen(spec.text("root"), options);
+}
+
+const SourceRegistration kImageFolder("ImageFolder", class_folders_from_spec<image_folder>);
+const SourceRegistration kAudioFolder("AudioFolder", class_folders_from_spec<audio_folder>);
+
+}  // namespace
+
+SourcePtr image_folder(const std::string& root, const ImageFolderOptions& options) {
+  return std::make_shared<ClassFolders>("ImageFolder", kImageFiles, root, options);
+}
+
+SourcePtr audio_folder(const std::string& root, const AudioFolderOptions& options) {
+  return std::make_shared<ClassFolders>("AudioFolder", kAudioFiles, root, options);
+}
+
+}  // namespace feedline

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sources/folders/folder_tree.h"
+#include "sources/sample_files.h"
+
+namespace feedline {
+
+/// Finds the files with certain extensions below a root. It follows symbolic links, passes over
+/// hidden entries and the litter of operating systems, and sorts by bytes, as torchvision does.
+class FolderScan {
+ public:
+  /// `extensions` are in lower case, without the dot. `owner` starts each error.
+  FolderScan(const std::string& owner, const std::string& root,
+             std::span<const std::string_view> extensions);
+  /// A new scan of the root of `other`, which is not listed again if it is remote.
+  FolderScan(const FolderScan& other, std::span<const std::string_view> extensions)
+      : root_(other.root_), tree_(other.tree_), extensions_(extensions) {}
+
+  /// Absolute, and ends with a slash.
+  const std::string& root() const { return root_; }
+
+  /// The root's own folders, sorted. Its files count as ignored.
+  std::vector<std::string> top_folders();
+  /// Adds the files in and below `folder`, relative to the root. "" is the root itself.
+  void collect(const std::string& folder, SampleFiles& files);
+
+  int64_t ignored() const { return ignored_; }
+  struct Others {
+    int64_t count = 0;
+    std::string example;  ///< A path below the root.
+  };
+  /// For each extension, the files that `collect` passed over, but for hidden ones and those whose
+  /// stem a wanted file in the same folder has.
+  const std::map<std::string, Others>& other_extensions() const { return other_extensions_; }
+  /// How many wanted files `top_folders` found in the root itself.
+  int64_t loose_files() const { return loose_files_; }
+
+ private:
+  using Identity = FolderTree::Identity;
+  using FilesByFolder = std::map<std::string, std::vector<FolderTree::Entry>>;
+
+  struct Listing {
+    Identity identity;
+    std::vector<std::string> folders;
+    std::vector<FolderTree::Entry> files;
+    std::vector<std::string> other_files = {};
+  };
+
+  Listing list(const std::string& folder);
+  void walk(const std::string& folder, std::vector<Identity>& ancestors, FilesByFolder& found);
+  void count_others(const std::string& prefix, const Listing& listing);
+
+  std::string root_;
+  std::shared_ptr<const FolderTree> tree_;
+  std::span<const std::string_view> extensions_;
+  std::vector<Identity> above_;
+  int64_t ignored_ = 0;
+  int64_t loose_files_ = 0;
+  std::map<std::string, Others> other_extensions_;
+};
+
+}  // namespace feedline

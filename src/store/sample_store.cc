@@ -1,0 +1,106 @@
+#include "store/sample_store.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "core/fail.h"
+#include "core/hash.h"
+#include "io/file.h"
+#include "store/cache_folder.h"
+#include "store/private_files.h"
+
+namespace feedline {
+namespace {
+
+constexpr int64_t kEntryBytes = sizeof(SampleStore::Entry);
+// One huge sample must not close a store that is nearly empty.
+constexpr int kMisfitsWhenFull = 16;
+
+uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
+  return hash({block.data<char>(), block.byte_size()}, mix_bits(index + 1) ^ stamp);
+}
+
+}  // namespace
+
+SampleStore::SampleStore(const Descriptor& file, int64_t samples, int64_t budget)
+    : file_(open_again(file, O_RDWR)),
+      appender_(open_again(file, O_WRONLY | O_APPEND)),
+      table_bytes_(samples * kEntryBytes + 1),
+      budget_(budget) {
+  if (table_bytes_ > largest_file_allowed()) throw Error("files may not be so large (ulimit -f)");
+  // A spare byte after the table: unlike ftruncate, writing it cannot cut off another's blocks.
+  if (size_of(file_) < table_bytes_ && !write_at(file_, table_bytes_ - 1, "\n")) {
+    fail<Error>("its file cannot be written: {}", system_message());
+  }
+}
+
+std::optional<SampleStore::Entry> SampleStore::find(int64_t index) const {
+  Entry entry;
+  const bool is_there = pread(file_.get(), &entry, kEntryBytes, index * kEntryBytes) == kEntryBytes;
+  return is_there && entry.offset != 0 ? std::optional(entry) : std::nullopt;
+}
+
+std::optional<Array> SampleStore::read(int64_t index, const Entry& entry) const {
+  if (entry.offset < table_bytes_ || entry.size <= 0 ||
+      entry.size > size_of(file_) - entry.offset) {
+    return std::nullopt;
+  }
+  Array block(DType::kUint8, {entry.size});
+  try {
+    read_at(file_.get(), entry.offset, block.data(), entry.size);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+  if (checksum(index, entry.stamp, block) != entry.checksum) return std::nullopt;
+  return block;
+}
+
+bool SampleStore::add(int64_t index, uint64_t stamp, const Array& block) {
+  if (is_full()) return false;
+  const Entry entry{0, block.size(), stamp, checksum(index, stamp, block)};
+  const std::scoped_lock lock(mutex_);
+  // Jobs with one seed miss the same sample at the same moment. Some disks have no locks.
+  if (!try_lock(file_, index, Access::kExclusive) && (errno == EAGAIN || errno == EACCES)) {
+    return true;
+  }
+  const std::optional<Entry> old = find(index);
+  const bool is_there =
+      (old && old->stamp == stamp && read(index, *old)) || append(index, entry, block);
+  unlock(file_, index);
+  return is_there;
+}
+
+bool SampleStore::append(int64_t index, Entry entry, const Array& block) {
+  const int64_t end = size_of(file_);
+  if (end < table_bytes_) return give_up("its file was cut short");
+  if (end - table_bytes_ + entry.size > budget_ || entry.size >= kMaxFileBytes) {
+    ++misfits_in_a_row_;
+    return false;
+  }
+  misfits_in_a_row_ = 0;
+  if (end + entry.size > largest_file_allowed()) return give_up("files may not be so large");
+  if (is_nearly_full(file_.get())) return give_up("the disk is nearly full");
+  errno = ENOSPC;  // What a short write means.
+  if (write(appender_.get(), block.data(), entry.size) == entry.size) {
+    entry.offset = lseek(appender_.get(), 0, SEEK_CUR) - entry.size;
+    const std::string_view bytes(reinterpret_cast<const char*>(&entry), kEntryBytes);
+    if (write_at(file_, index * kEntryBytes, bytes)) return true;
+  }
+  return give_up(fmt::format("its file cannot be written: {}", system_message()));
+}
+
+bool SampleStore::give_up(std::string problem) {
+  problem_ = std::move(problem);
+  misfits_in_a_row_ = kMisfitsWhenFull;
+  return false;
+}
+
+bool SampleStore::is_full() const { return misfits_in_a_row_ >= kMisfitsWhenFull; }
+
+std::string SampleStore::problem() const {
+  const std::scoped_lock lock(mutex_);
+  return problem_;
+}
+
+}  // namespace feedline

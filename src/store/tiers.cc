@@ -1,0 +1,145 @@
+#include "store/tiers.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/fail.h"
+#include "core/hash.h"
+#include "store/private_files.h"
+
+namespace feedline {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderKind = "samples";
+
+std::vector<fs::path> files_in(const std::string& folder) {
+  std::vector<fs::path> files;
+  std::error_code failure;
+  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::end(entry);
+       entry.increment(failure)) {
+    files.push_back(entry->path());
+  }
+  return files;
+}
+
+Descriptor open_on_disk(const std::string& name) {
+  const std::string folder = private_folder(kFolderKind);
+  if (name.empty()) return open_temporary(folder);
+  const std::string subject = name.substr(0, name.find('-') + 1);
+  for (const fs::path& file : files_in(folder)) {
+    const std::string other = file.filename();
+    if (other.starts_with(subject) && other != name) unlink(file.c_str());
+  }
+  return open_private(folder + "/" + name);
+}
+
+uint32_t digest(uint64_t stamp) { return static_cast<uint32_t>(mix_bits(stamp)) | 1U; }
+
+}  // namespace
+
+Tiers::Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of)
+    : stamp_of_(std::move(stamp_of)),
+      samples_(samples),
+      disk_lasts_(key.subject.has_value()),
+      is_mutable_(key.is_mutable),
+      seen_(static_cast<uint32_t*>(std::calloc(samples + 1, sizeof(uint32_t))), std::free) {
+  if (!seen_) throw std::bad_alloc();
+  const std::string name =
+      key.subject ? fmt::format("{:016x}-{:016x}", *key.subject, key.version) : "";
+  try {
+    if (memory > 0) open_memory(name, samples, memory);
+  } catch (const Error& error) {
+    problems_.push_back(fmt::format("Cache: nothing is kept in memory, since {}", error.what()));
+  }
+  try {
+    if (disk > 0) disk_.emplace(open_on_disk(name), samples, disk);
+  } catch (const Error& error) {
+    problems_.push_back(fmt::format("Cache: nothing is kept on disk, since {}", error.what()));
+  }
+}
+
+void Tiers::open_memory(const std::string& name, int64_t samples, int64_t budget) {
+  const auto leave_empty = [](const Descriptor& /*file*/) {};
+  try {
+    memory_.emplace(memory_file_.emplace(name, leave_empty).descriptor(), samples, budget);
+  } catch (const Error& error) {
+    memory_.emplace(memory_file_.emplace("", leave_empty).descriptor(), samples, budget);
+    problems_.push_back(
+        fmt::format("Cache: this loader has a copy of its own in memory, since {}", error.what()));
+  }
+}
+
+std::optional<Array> Tiers::find(int64_t index) {
+  if (index >= samples_) return std::nullopt;  // A Python dataset may grow.
+  const bool is_seen_before = std::atomic_ref(seen_.get()[index]).load() != 0;
+  for (const std::optional<SampleStore>* tier : {&memory_, &disk_}) {
+    if (!*tier) continue;
+    const SampleStore& store = **tier;
+    const std::optional<SampleStore::Entry> entry = store.find(index);
+    if (!entry || !is_current(index, *entry)) continue;
+    std::optional<Array> block = store.read(index, *entry);
+    if (!block) continue;
+    // After an epoch, the disk has what memory had no room for. With the rest, the next run finds
+    // all.
+    if (is_seen_before && tier == &memory_ && disk_ && disk_lasts_ && !disk_->is_full() &&
+        disk_->find(index).value_or(SampleStore::Entry()).checksum != entry->checksum) {
+      disk_->add(index, entry->stamp, *block);
+    }
+    return block;
+  }
+  return std::nullopt;
+}
+
+bool Tiers::is_current(int64_t index, const SampleStore::Entry& entry) {
+  if (!is_mutable_ && std::atomic_ref(seen_.get()[index]).load() == digest(entry.stamp))
+    return true;
+  const std::optional<uint64_t> stamp = stamp_of_(index);
+  if (stamp) trust(index, *stamp);
+  return stamp == entry.stamp;
+}
+
+void Tiers::trust(int64_t index, uint64_t stamp) {
+  std::atomic_ref(seen_.get()[index]).store(digest(stamp));
+}
+
+bool Tiers::has_room() const {
+  return (memory_ && !memory_->is_full()) || (disk_ && !disk_->is_full());
+}
+
+void Tiers::add(int64_t index, uint64_t stamp, const Array& block) {
+  if (index >= samples_) return;
+  trust(index, stamp);
+  if (memory_ && memory_->add(index, stamp, block)) return;
+  if (disk_) disk_->add(index, stamp, block);
+}
+
+std::vector<std::string> Tiers::problems() const {
+  std::vector<std::string> problems = problems_;
+  for (const auto& [place, tier] : {std::pair("in memory", &memory_), {"on disk", &disk_}}) {
+    const std::string problem = *tier ? (*tier)->problem() : "";
+    if (problem.empty()) continue;
+    problems.push_back(fmt::format("Cache: no more is kept {}, since {}", place, problem));
+  }
+  return problems;
+}
+
+Tiers::Usage Tiers::usage() {
+  Usage usage;
+  for (const fs::path& file : files_in(private_folder_path(kFolderKind))) {
+    struct stat status{};
+    if (lstat(file.c_str(), &status) != 0) continue;
+    ++usage.files;
+    usage.bytes += std::min<int64_t>(status.st_size, status.st_blocks * S_BLKSIZE);
+  }
+  return usage;
+}
+
+void Tiers::clear() {
+  for (const fs::path& file : files_in(private_folder_path(kFolderKind))) unlink(file.c_str());
+}
+
+}  // namespace feedline
