@@ -1,6 +1,6 @@
 """Performance against cost, from 8 GPUs to 1,000. It needs no GPU and no DPU.
 
-It measures one core, and models the rest from the inputs in cost_inputs.py. See docs/cost.md.
+It measures one core, and models the rest from the inputs in cost_inputs.py. See studies/cost/README.md.
 """
 
 import argparse
@@ -53,7 +53,7 @@ def main() -> None:
     (options.out / "cost.md").write_text(text + "\n")
     cost_plot.draw(study, options.out / "cost.svg")
     if options.docs:
-        page = CHECKOUT / "docs/cost.md"
+        page = CHECKOUT / "studies/cost/README.md"
         page.write_text(cost_tables.fill_page(page.read_text(), parts))
         page.with_suffix(".svg").write_bytes((options.out / "cost.svg").read_bytes())
     print(re.sub("<sub>(.*?)</sub>", r"(\1)", text))

@@ -8,7 +8,7 @@ from cost_figures import Input, Source
 
 HERE = Source("H", "measured", "by this command, through `feedline pim report`")
 SIMULATOR = Source("S", "modelled", "by this command, on feedline's DPU simulator")
-RAY = Source("R", "measured", "by `benchmarks/ray_workers.py`, as given in docs/ray.md")
+RAY = Source("R", "measured", "by `benchmarks/ray_workers.py`, as given in docs/guides/ray.md")
 NVIDIA = Source(
     "N",
     "quoted",

@@ -1,4 +1,4 @@
-"""From one core's times to a cluster's rate and cost. docs/cost.md has the reasons."""
+"""From one core's times to a cluster's rate and cost. studies/cost/README.md has the reasons."""
 
 import dataclasses
 import itertools

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cache import SlowDisk
 from ladder_cases import CASES
 from PIL import Image
 from pipelines import MEAN, STD, TRAINING
 
 import feedline as fl
-from cache import SlowDisk
 from feedline.cli.made_up import make_clips
 
 FLOATS = [fl.ToTensor(), fl.Normalize(MEAN, STD)]

@@ -1,7 +1,7 @@
 """The ladder: what each remedy does for a loader that stalls a fixed training step.
 
 The trainer has one core, and a remote worker another. That rung needs root, as it runs in network
-namespaces with no route out. docs/ladder.md has the method.
+namespaces with no route out. studies/ladder/README.md has the method.
 """
 
 import argparse

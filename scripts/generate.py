@@ -86,7 +86,10 @@ def manual() -> str:
 
 
 def generated() -> dict[Path, str]:
-    return {CHECKOUT / "python/feedline/ops.pyi": stub(), CHECKOUT / "docs/operators.md": manual()}
+    return {
+        CHECKOUT / "python/feedline/ops.pyi": stub(),
+        CHECKOUT / "docs/reference/operators.md": manual(),
+    }
 
 
 if __name__ == "__main__":

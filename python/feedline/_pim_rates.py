@@ -1,4 +1,4 @@
-"""From the counts of a simulation to the speed of DPUs. docs/pim-viability.md has the reasons."""
+"""From the counts of a simulation to the speed of DPUs. studies/pim/README.md has the reasons."""
 
 from typing import NamedTuple
 

@@ -60,7 +60,7 @@ def from_torchvision(transform: object) -> list[Operator]:
         raise ConfigError(
             f"from_torchvision: no operator is known to do what {', '.join(translation.unknown)} "
             "does; convert the other steps, and put an operator or a Map() in its place "
-            "(docs/recipes.md has timm's)"
+            "(docs/guides/recipes.md has timm's)"
         )
     return steps
 

@@ -198,7 +198,7 @@ class CutMix(Operator):
     def __init__(self, *, alpha: float = 1.0, num_classes: int | None = None, labels_getter: str | None = "default", label_smoothing: float = 0.0, partner: str = "previous", field: str | Sequence[str] | None = None) -> None: ...
 
 class Declare(Operator):
-    """Says what fields are, so that geometric steps [move them](detection.md#declaring-fields) with the image, or leave them alone. It comes before any such step. Boxes and keypoints become float32, and keep their names and their format.
+    """Says what fields are, so that geometric steps [move them](../guides/detection.md#declaring-fields) with the image, or leave them alone. It comes before any such step. Boxes and keypoints become float32, and keep their names and their format.
 
     Matches torchvision's `BoundingBoxes`, `KeyPoints` and `Mask`, in what later steps do.
 
@@ -486,10 +486,10 @@ class NormalizeAudio(Operator):
 class On(Operator):
     """Runs operators somewhere else, with the same draws. One that the place cannot run is an error at once. A sample that it cannot handle runs on the CPU, and is counted in `stats()`.
 
-    Matches the same operators without it, exactly, but for audio on DPUs and [some spectra](cuda.md#what-runs-where) on a GPU.
+    Matches the same operators without it, exactly, but for audio on DPUs and [some spectra](../guides/cuda.md#what-runs-where) on a GPU.
 
     Args:
-        place: "cpu", ["cuda"](cuda.md), [`fl.Pim(...)`](pim.md), or [`fl.Ray(...)`](ray.md).
+        place: "cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).
         ops: The operators, in order.
     """
 
@@ -977,7 +977,7 @@ class Resize(Operator):
     def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class SanitizeBoundingBoxes(Operator):
-    """Drops crowds, and boxes that are too small or reach outside the image. Their labels, masks, keypoints and [other entries](detection.md#dropping-objects) go with them.
+    """Drops crowds, and boxes that are too small or reach outside the image. Their labels, masks, keypoints and [other entries](../guides/detection.md#dropping-objects) go with them.
 
     Matches torchvision, exactly, with `keep_crowds=True`.
 

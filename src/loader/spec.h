@@ -5,7 +5,7 @@
 #include "core/args.h"
 #include "feedline/loader.h"
 
-// The JSON form of a whole loader. docs/formats.md describes it.
+// The JSON form of a whole loader. docs/reference/formats.md describes it.
 
 namespace feedline {
 

@@ -4,7 +4,7 @@
 #include "order/epoch_orders.h"
 #include "order/position.h"
 
-// The saved form of a loader's position. docs/formats.md describes it.
+// The saved form of a loader's position. docs/reference/formats.md describes it.
 
 namespace feedline {
 

@@ -8,7 +8,7 @@
 #include "sources/records/example_writer.h"
 
 // A half-made sample as the features of an Example, with all that later operators need to know of
-// it. docs/formats.md describes it. All of this throws DataError.
+// it. docs/reference/formats.md describes it. All of this throws DataError.
 
 namespace feedline {
 

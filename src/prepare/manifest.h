@@ -11,7 +11,7 @@
 
 namespace feedline {
 
-/// What a prepared set holds. docs/formats.md describes its JSON form.
+/// What a prepared set holds. docs/reference/formats.md describes its JSON form.
 struct Manifest {
   static constexpr std::string_view kFormat = "feedline-prepared";
 

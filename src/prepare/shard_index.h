@@ -12,7 +12,7 @@
 #include "store/shard_table.h"
 
 // The file beside a prepared shard: a summary, and then a note on each sample, so that neither
-// opening the set nor reading a column touches the records. docs/formats.md describes it.
+// opening the set nor reading a column touches the records. docs/reference/formats.md describes it.
 
 namespace feedline {
 

@@ -439,7 +439,9 @@ def test_a_plan_moves_a_tail_here_and_its_profile_follows(folder):
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/cuda.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (CHECKOUT / "docs/guides/cuda.md").read_text(), re.DOTALL
+    )
     make_folder(tmp_path / "imagenet/train", 6)
     monkeypatch.chdir(tmp_path)
     # PyTorch cannot use the emulator.

@@ -109,7 +109,7 @@ import numpy as np
 from helpers import apply, picture
 from numpy.testing import assert_array_equal
 """,
-    "docs/frameworks.md#pytorch-lightning": _PIPELINES
+    "docs/guides/frameworks.md#pytorch-lightning": _PIPELINES
     + """
 import lightning, torch
 
@@ -127,7 +127,7 @@ class Model(lightning.LightningModule):
 
 model, checkpoint = Model(), None
 """,
-    "docs/frameworks.md#accelerate": _PIPELINES
+    "docs/guides/frameworks.md#accelerate": _PIPELINES
     + """
 import accelerate, torch
 
@@ -136,28 +136,28 @@ model = torch.nn.Linear(1, 1)
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
 checkpoint, correct = None, torch.ones(len(source))
 """,
-    "docs/frameworks.md#jax": """
+    "docs/guides/frameworks.md#jax": """
 import jax
 
 source = fl.Subset(source, [0] * 256)
 state, jitted_step = 0.0, jax.jit(lambda state, batch: state + batch["image"].mean())
 """,
-    "docs/frameworks.md#keras-3": _PIPELINES
+    "docs/guides/frameworks.md#keras-3": _PIPELINES
     + """
 import keras
 
 model = keras.Sequential([keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(3, "softmax")])
 model.compile("sgd", "sparse_categorical_crossentropy")
 """,
-    "docs/loader.md#errors": """
+    "docs/reference/loader.md#errors": """
 with open("imagenet/train/class0/empty.jpg", "w"):
     loader = fl.Loader(fl.ImageFolder("imagenet/train"), [fl.DecodeImage()], batch_size=2)
 """,
-    "docs/sources.md#arrays": f"labels = numpy.arange({COUNT})",
-    "docs/sources.md#python-datasets": """
+    "docs/reference/sources.md#arrays": f"labels = numpy.arange({COUNT})",
+    "docs/reference/sources.md#python-datasets": """
 frame = {"path": ["imagenet/train/class0/000.jpg"], "label": [0]}
 """,
-    "docs/sources.md#hugging-face": """
+    "docs/reference/sources.md#hugging-face": """
 import datasets
 
 dataset = datasets.Dataset.from_dict({"image": ["imagenet/train/class0/000.jpg"], "label": [0]})

@@ -352,7 +352,9 @@ def test_auto_grows_and_shrinks(nodes, source):
 
 def test_the_manuals_example_a_fork_and_an_exit_with_a_live_iterator(nodes, tmp_path):
     make_folder(tmp_path / "imagenet/train", 6)
-    (example,) = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/ray.md").read_text(), re.S)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (CHECKOUT / "docs/guides/ray.md").read_text(), re.S
+    )
     program = """
         import os, sys
         from helpers import assert_same_batches

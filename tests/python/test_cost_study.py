@@ -188,7 +188,7 @@ def test_every_cell_has_a_label_and_a_source():
 
 def test_the_page_has_a_place_for_every_table():
     tables = cost_tables.tables(Study(PIPELINES, PRICES))
-    page = cost_tables.fill_page((CHECKOUT / "docs/cost.md").read_text(), tables)
+    page = cost_tables.fill_page((CHECKOUT / "studies/cost/README.md").read_text(), tables)
     assert all(table in page for table in tables.values())
     assert cost_tables.fill_page(page, tables) == page
 

@@ -39,23 +39,23 @@ NOT_RUN = {
     "is a benchmark that takes minutes, or needs real data": (
         r"\S+ sh: (\./run bench|python benchmarks/|build/release/benchmarks/)"
     ),
-    "is for the bundle on a GPU host": r"docs/cuda-internals.md sh: \./run (selftest|sanitize)",
+    "is for the bundle on a GPU host": r"docs/reference/cuda-internals.md sh: \./run (selftest|sanitize)",
     "needs UPMEM's SDK": r"\S+ sh: \./run check-sdk",
     "is among the C++ tests": r"\S+ sh: build/release/tests/",
-    "needs a cluster of several machines": r"docs/ray.md (sh: ray |yaml)",
+    "needs a cluster of several machines": r"docs/guides/ray.md (sh: ray |yaml)",
     "is a diagram, or sample output": r"\S+ text: |docs/architecture.md : order",
 }
 
 # Python that needs more than a folder, and the test that takes it from the page and runs it.
 RUN_ELSEWHERE = {
-    "docs/cuda.md": "cuda_cases.py",
-    "docs/ray.md": "ray_cases.py",
-    "docs/prepare.md#reading-it-with-tensorflow": "test_prepare_folder.py",
+    "docs/guides/cuda.md": "cuda_cases.py",
+    "docs/guides/ray.md": "ray_cases.py",
+    "docs/guides/prepare.md#reading-it-with-tensorflow": "test_prepare_folder.py",
 }
 
 # Sections with a process of their own: Lightning runs its script again for the second rank, and
 # the rest of sources.md needs no framework.
-APART = ["docs/frameworks.md#pytorch-lightning", "docs/sources.md#hugging-face"]
+APART = ["docs/guides/frameworks.md#pytorch-lightning", "docs/reference/sources.md#hugging-face"]
 
 # The only changes to an example, besides those that `servers` makes to its URLs.
 CHANGES = {
@@ -212,7 +212,7 @@ def test_no_entry_has_outlived_its_example():
     for place, test in RUN_ELSEWHERE.items():
         assert f'"{place.partition("#")[0]}"' in (HERE / test).read_text()
     # That test takes only one of its page's blocks.
-    assert sum(e.is_in("docs/prepare.md#reading-it-with-tensorflow") for e in EXAMPLES) == 1
+    assert sum(e.is_in("docs/guides/prepare.md#reading-it-with-tensorflow") for e in EXAMPLES) == 1
 
 
 def script_of(example):
@@ -222,7 +222,7 @@ def script_of(example):
         return rest[0], rest[1:]
     if first != "./run":
         return None, []
-    if example.page == "docs/cuda-internals.md" and rest[0] != "gpu-bundle":
+    if example.page == "docs/reference/cuda-internals.md" and rest[0] != "gpu-bundle":
         return "scripts/gpu-bundle-run.sh", rest
     passes_on = {"bench": "benchmarks/compare.py", "gpu-bundle": "scripts/make-gpu-bundle.sh"}
     return (passes_on[rest[0]], rest[1:]) if rest[0] in passes_on else ("run", rest)

@@ -40,7 +40,7 @@ def test_fusion_changes_no_byte(base, dtype):
 
 
 def test_the_stream_is_pinned():
-    """If this fails, the same seed gives other bytes than it did. See docs/formats.md."""
+    """If this fails, the same seed gives other bytes than it did. See docs/reference/formats.md."""
     images = [
         (np.arange(h * 47 * 3) * 7919 % 251).astype(np.uint8).reshape(h, 47, 3)
         for h in range(20, 40)

@@ -91,7 +91,7 @@ class TestFormat1:
 
 @pytest.mark.frameworks
 def test_tensorflow_reads_it_as_the_manual_says(path, photos):
-    manual = (CHECKOUT / "docs/prepare.md").read_text()
+    manual = (CHECKOUT / "docs/guides/prepare.md").read_text()
     (code,) = re.findall(r"```python\n(import tensorflow.*?)```", manual, re.DOTALL)
     names = {}
     exec(code.replace("/scratch/train-256", str(path)), names)

@@ -1,4 +1,4 @@
-"""From the counts of a simulation to rates and a verdict. docs/pim-viability.md has the reasons."""
+"""From the counts of a simulation to rates and a verdict. studies/pim/README.md has the reasons."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
 """The rate to expect of a set-up. All times are seconds a sample.
 
 The stages overlap, so the slowest sets the pace: the step, the threads, the cores, the GIL, the
-storage or the DPUs. docs/profiling.md has the assumptions.
+storage or the DPUs. docs/guides/profiling.md has the assumptions.
 """
 
 import dataclasses
@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 # Below this share of the time, a stall is not worth a remedy.
 LEAST_STALL = 0.1
 _MOST_CORRECTION = 1.5
-# Ray's copies of one byte, on the trainer and on a worker, from the figures in docs/ray.md.
+# Ray's copies of one byte, on the trainer and on a worker, from the figures in docs/guides/ray.md.
 _RECEIVING_BYTE, _SENDING_BYTE = 2.6e-9, 1.4e-9
 # Assumed: a local SSD, for a prepared set that memory cannot hold, and a copy back from a GPU.
 _DISK_BYTE, _BYTE_FROM_GPU = 1e-9, 0.1e-9

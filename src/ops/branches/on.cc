@@ -54,10 +54,10 @@ const Registration kRegistration({
         "error at once. A sample that it cannot handle runs on the CPU, and is counted in "
         "`stats()`.",
     .oracle = "the same operators without it, exactly, but for audio on DPUs and [some "
-              "spectra](cuda.md#what-runs-where) on a GPU.",
+              "spectra](../guides/cuda.md#what-runs-where) on a GPU.",
     .parameters =
         {{"place", "str | Pim | Ray", kRequired,
-          R"("cpu", ["cuda"](cuda.md), [`fl.Pim(...)`](pim.md), or [`fl.Ray(...)`](ray.md).)"},
+          R"("cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).)"},
          {"ops", "Sequence[Operator]", kRequired, "The operators, in order."}},
     .create = create<On>,
     .operators_in = "ops",

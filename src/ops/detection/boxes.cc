@@ -144,7 +144,8 @@ class ConvertBoundingBoxFormat final : public Operator {
 const Registration kSanitize({
     .name = "SanitizeBoundingBoxes",
     .doc = "Drops crowds, and boxes that are too small or reach outside the image. Their labels, "
-           "masks, keypoints and [other entries](detection.md#dropping-objects) go with them.",
+           "masks, keypoints and [other entries](../guides/detection.md#dropping-objects) go with "
+           "them.",
     .oracle = "torchvision, exactly, with `keep_crowds=True`.",
     .parameters =
         {{"min_size", "float", 1.0, "The shortest side to keep."},

@@ -276,7 +276,8 @@ constexpr std::string_view kPointNames = "str | Sequence[str] | Mapping[str, Seq
 const Registration kRegistration({
     .name = "Declare",
     .doc =
-        "Says what fields are, so that geometric steps [move them](detection.md#declaring-fields) "
+        "Says what fields are, so that geometric steps [move "
+        "them](../guides/detection.md#declaring-fields) "
         "with the image, or leave them alone. It comes before any such step. Boxes and keypoints "
         "become float32, and keep their names and their format.",
     .oracle = "torchvision's `BoundingBoxes`, `KeyPoints` and `Mask`, in what later steps do.",

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 // A DPU multiplies bytes in one instruction. `a * b` is a call that takes 8 to 39, and the most if
-// both are large or negative. docs/pim-simulator.md has all the costs.
+// both are large or negative. docs/reference/pim-simulator.md has all the costs.
 
 #define FL_DEFINE_MUL8(name, builtin)                  \
   static inline int32_t name(uint32_t a, uint32_t b) { \
