@@ -26,7 +26,8 @@ from remote_servers import TOKEN, find_rclone, make_certificate, s3_server, web_
 HERE = Path(__file__).parent
 PAGES = {
     str(page.relative_to(CHECKOUT)): page.read_text()
-    for page in sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
+    for pattern in ("*.md", "docs/**/*.md", "studies/**/*.md", "benchmarks/**/*.md")
+    for page in sorted(CHECKOUT.glob(pattern))
 }
 EXAMPLES = [example for page, text in PAGES.items() for example in examples_in(page, text)]
 
@@ -37,7 +38,7 @@ NOT_RUN = {
         r"|\S+ sh: \./run (demo|profile|test|gpu-bundle)\b"
     ),
     "is a benchmark that takes minutes, or needs real data": (
-        r"\S+ sh: (\./run bench|python benchmarks/|build/release/benchmarks/)"
+        r"\S+ sh: (\./run bench|python (-m )?(benchmarks|studies)[/.]|build/release/benchmarks/)"
     ),
     "is for the bundle on a GPU host": r"docs/reference/cuda-internals.md sh: \./run (selftest|sanitize)",
     "needs UPMEM's SDK": r"\S+ sh: \./run check-sdk",
@@ -46,12 +47,12 @@ NOT_RUN = {
     "is a diagram, or sample output": r"\S+ text: |docs/architecture.md : order",
 }
 
-# Python that needs more than a folder, and the test that takes it from the page and runs it.
-RUN_ELSEWHERE = {
-    "docs/guides/cuda.md": "cuda_cases.py",
-    "docs/guides/ray.md": "ray_cases.py",
-    "docs/guides/prepare.md#reading-it-with-tensorflow": "test_prepare_folder.py",
-}
+# Python that needs more than a folder. Another test takes it from the page and runs it.
+RUN_ELSEWHERE = [
+    "docs/guides/cuda.md",
+    "docs/guides/ray.md",
+    "docs/guides/prepare.md#reading-it-with-tensorflow",
+]
 
 # Sections with a process of their own: Lightning runs its script again for the second rank, and
 # the rest of sources.md needs no framework.
@@ -209,8 +210,9 @@ def test_no_entry_has_outlived_its_example():
         assert any(example.is_in(place) for example in EXAMPLES), place
     for old in CHANGES:
         assert any(old in example.text for example in EXAMPLES), old
-    for place, test in RUN_ELSEWHERE.items():
-        assert f'"{place.partition("#")[0]}"' in (HERE / test).read_text()
+    others = "".join(test.read_text() for test in HERE.rglob("*.py") if "docs" not in test.name)
+    for place in RUN_ELSEWHERE:
+        assert f'"{place.partition("#")[0]}"' in others, f"no other test reads {place}"
     # That test takes only one of its page's blocks.
     assert sum(e.is_in("docs/guides/prepare.md#reading-it-with-tensorflow") for e in EXAMPLES) == 1
 
@@ -218,6 +220,9 @@ def test_no_entry_has_outlived_its_example():
 def script_of(example):
     """The file of the checkout that takes a command's arguments, and those arguments."""
     first, *rest = shlex.split(example.text)
+    if first == "python" and rest[0] == "-m":
+        module = rest[1].replace(".", "/")
+        return module + ("/__main__.py" if (CHECKOUT / module).is_dir() else ".py"), rest[2:]
     if first == "python":
         return rest[0], rest[1:]
     if first != "./run":
@@ -254,7 +259,8 @@ def test_links_and_scripts_lead_somewhere(page):
         assert file.exists(), target
         if anchor:
             assert anchor in map(anchor_of, re.findall(r"^#+ (.*)", file.read_text(), re.M))
-    for script in re.findall(r"\b(?:benchmarks|examples|scripts)/[\w/-]+\.(?:py|sh)", PAGES[page]):
+    scripts = r"\b(?:benchmarks|examples|scripts|studies)/[\w/-]+\.(?:py|sh)"
+    for script in re.findall(scripts, PAGES[page]):
         assert (CHECKOUT / script).exists(), script
 
 
