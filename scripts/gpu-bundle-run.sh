@@ -46,7 +46,10 @@ PYTHON
 
 selftest() { "$python" -m feedline selftest --device cuda "${photos[@]}" "$@"; }
 
-bench() { "$python" "$bundle/benchmarks/gpu.py" "${photos[@]}" "$@"; }
+bench() {
+  PYTHONSAFEPATH=1 PYTHONPATH=$bundle:$PYTHONPATH \
+    "$python" -m benchmarks.suites.gpu "${photos[@]}" "$@"
+}
 
 sanitize() {
   local tool options sanitizer status=0

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes a folder that runs `feedline selftest` and benchmarks/gpu.py on a GPU host with no network
+# Makes a folder that runs `feedline selftest` and the GPU benchmark on a GPU host with no network
 # and no development packages. The host needs the driver, that Python, and this glibc or a newer one.
 set -euo pipefail
 
@@ -98,7 +98,7 @@ copy_photos() {
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 bundle=$stage/bundle
-mkdir -p "$work" "$bundle/benchmarks/contestants"
+mkdir -p "$work" "$bundle"
 [[ -z $photos ]] || copy_photos
 
 find_python
@@ -111,8 +111,7 @@ pip download -q --only-binary=:all: -d "$bundle/wheels" "$bundle"/wheels/feedlin
 echo "$version" >"$bundle/python-version"
 install "$checkout/scripts/gpu-bundle-run.sh" "$bundle/run"
 cp "$checkout/LICENSE" "$bundle"
-cp "$checkout"/benchmarks/*.py "$bundle/benchmarks"
-cp "$checkout"/benchmarks/contestants/*.py "$bundle/benchmarks/contestants"
+(cd "$checkout" && cp --parents benchmarks/*.py benchmarks/*/*.py "$bundle")
 rm -rf "$output"
 mkdir -p "$(dirname "$output")"
 mv "$bundle" "$output"

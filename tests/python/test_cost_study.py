@@ -1,26 +1,22 @@
-"""The arithmetic of benchmarks/cost.py, on round numbers that can be worked by hand."""
+"""The arithmetic of the cost study, on round numbers that can be worked by hand."""
 
 import dataclasses
 import json
 import re
 import sys
-from unittest import mock
 
 import pytest
 from helpers import CHECKOUT
 from pytest import approx  # noqa: PT013
 
 import feedline as fl
-
-with mock.patch.object(sys, "path", [str(CHECKOUT / "benchmarks"), *sys.path]):
-    import cost
-    import cost_break_even as break_even
-    import cost_model as model
-    import cost_tables
-    from cost_figures import Input
-    from cost_inputs import ASSUMED, HERE, SOURCES, Site, Workload
-    from cost_measure import pipelines
-    from cost_study import Study
+from studies.cost import __main__ as cost
+from studies.cost import break_even, model
+from studies.cost import tables as cost_tables
+from studies.cost.figures import Input
+from studies.cost.inputs import ASSUMED, HERE, SOURCES, Site, Workload
+from studies.cost.measure import pipelines
+from studies.cost.study import Study
 
 
 def case(dali_rate=250, **sizes):

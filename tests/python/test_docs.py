@@ -229,12 +229,16 @@ def script_of(example):
         return None, []
     if example.page == "docs/reference/cuda-internals.md" and rest[0] != "gpu-bundle":
         return "scripts/gpu-bundle-run.sh", rest
-    passes_on = {"bench": "benchmarks/compare.py", "gpu-bundle": "scripts/make-gpu-bundle.sh"}
+    passes_on = {"bench": "benchmarks/suites/images.py", "gpu-bundle": "scripts/make-gpu-bundle.sh"}
     return (passes_on[rest[0]], rest[1:]) if rest[0] in passes_on else ("run", rest)
 
 
 def test_the_commands_that_are_not_run_name_real_scripts_and_options():
-    targets = "".join(path.read_text() for path in CHECKOUT.glob("[tb]e*/cpp/**/CMakeLists.txt"))
+    lists = [
+        *CHECKOUT.glob("tests/cpp/**/CMakeLists.txt"),
+        *CHECKOUT.glob("benchmarks/*/CMakeLists.txt"),
+    ]
+    targets = "".join(path.read_text() for path in lists)
     for example in EXAMPLES:
         if example.language != "sh" or not reasons_not_to_run(example):
             continue

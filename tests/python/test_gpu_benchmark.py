@@ -1,4 +1,4 @@
-"""That benchmarks/gpu.py works, on the emulator. Its timings there mean nothing."""
+"""That benchmarks/suites/gpu.py works, on the emulator. Its timings there mean nothing."""
 
 import json
 import os
@@ -15,7 +15,8 @@ def test_a_peer_that_fails_does_not_end_the_run(emulated_gpu, tmp_path, cache):
         "--batch-size 2 --first-epoch-mb 0.2 --rounds 1 --seconds 0.5"
     )
     done = subprocess.run(
-        [sys.executable, CHECKOUT / "benchmarks/gpu.py", tmp_path, *options.split()],
+        [sys.executable, "-m", "benchmarks.suites.gpu", tmp_path, *options.split()],
+        cwd=CHECKOUT,
         env=os.environ | emulated_gpu,
         capture_output=True,
         text=True,

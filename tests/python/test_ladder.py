@@ -1,4 +1,4 @@
-"""That benchmarks/ladder.py works. Its timings here mean nothing."""
+"""That the ladder study works. Its timings here mean nothing."""
 
 import json
 import subprocess
@@ -9,8 +9,8 @@ from helpers import CHECKOUT, make_folder
 
 
 def ladder(*arguments):
-    command = [sys.executable, CHECKOUT / "benchmarks/ladder.py", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = [sys.executable, "-m", "studies.ladder", *arguments]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -139,7 +139,7 @@ def test_the_verdict(low, high, host_share, verdict):
 
 
 def test_dali_gets_ssds_anchors():
-    expected = runpy.run_path(str(CHECKOUT / "benchmarks/contestants/ssd_anchors.py"))["anchors"]()
+    expected = runpy.run_path(str(CHECKOUT / "benchmarks/peers/ssd_anchors.py"))["anchors"]()
     actual = pim_peer.ssd300_anchors()
     np.testing.assert_allclose(actual.clip(0, 1), np.clip(expected, 0, 1), atol=1e-5)
 

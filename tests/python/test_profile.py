@@ -1,4 +1,4 @@
-"""The profiler. How close its figures come is for benchmarks/diagnosis.py to say."""
+"""The profiler. How close its figures come is for benchmarks/suites/diagnosis.py to say."""
 
 import html.parser
 import itertools

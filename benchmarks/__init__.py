@@ -1,0 +1,1 @@
+"""Measurements of feedline, alone and beside other loaders. See README.md."""

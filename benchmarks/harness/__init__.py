@@ -1,0 +1,1 @@
+"""The code that the suites and the studies have in common."""

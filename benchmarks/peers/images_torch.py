@@ -1,0 +1,63 @@
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torchvision
+from torchvision.io import ImageReadMode, decode_jpeg, read_file
+from torchvision.transforms import v2
+
+from benchmarks.harness.child import MEAN, RESIZED_SIDE, SIDE, STD, listing, serve
+
+SCALE = 1 / (255 * torch.tensor(STD).view(3, 1, 1))
+SHIFT = -(torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
+
+
+def normalize(images: torch.Tensor) -> torch.Tensor:
+    return images.float().mul_(SCALE).add_(SHIFT)
+
+
+def crop_then_resize(image: torch.Tensor) -> torch.Tensor:
+    side = min(image.shape[1:]) * SIDE // RESIZED_SIDE
+    return v2.functional.resize(v2.functional.center_crop(image, [side, side]), [SIDE, SIDE])
+
+
+class Images(torch.utils.data.Dataset):
+    """Stays with uint8 tensors, for which torchvision has its fastest kernels."""
+
+    def __init__(self, job: Namespace) -> None:
+        self.paths, self.labels = listing(job.folder)
+        if job.pipeline == "train":
+            steps = [v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()]
+        elif job.crop_first:
+            steps = [crop_then_resize]
+        else:
+            steps = [v2.Resize(RESIZED_SIDE), v2.CenterCrop(SIDE)]
+        self.transform = v2.Compose(steps if job.normalize_batch else [*steps, normalize])
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
+        image = decode_jpeg(read_file(self.paths[index]), ImageReadMode.RGB)
+        return self.transform(image), self.labels[index]
+
+
+def batches(job: Namespace) -> Iterator[Any]:
+    torch.set_num_threads(1)
+    loader = torch.utils.data.DataLoader(
+        Images(job),
+        job.batch_size,
+        shuffle=job.pipeline == "train",
+        num_workers=job.threads,
+        persistent_workers=True,
+    )
+    floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
+    while True:
+        for images, _ in loader:
+            if job.normalize_batch:
+                images = floats[: len(images)].copy_(images).mul_(SCALE).add_(SHIFT)
+            yield images.shape
+
+
+serve(torchvision.__version__, batches)

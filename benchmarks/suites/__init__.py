@@ -1,0 +1,1 @@
+"""The benchmark commands. Run one with `python -m benchmarks.suites.NAME`."""

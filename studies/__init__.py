@@ -1,0 +1,1 @@
+"""Longer experiments, each with its report. See README.md."""

@@ -1,0 +1,1 @@
+"""The study of performance against cost."""

@@ -1,0 +1,1 @@
+"""The study of what each remedy does for a stalled training loop."""
