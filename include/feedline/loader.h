@@ -66,7 +66,7 @@ struct Settings {
 };
 
 class Engine;
-class Pass;
+class IteratorHandle;
 
 /// Prepares batches on its own threads. `for (Batch& batch : loader)` runs one epoch.
 class FEEDLINE_API Loader {
@@ -86,7 +86,7 @@ class FEEDLINE_API Loader {
     explicit Iterator(std::shared_ptr<Engine> engine);
 
     std::shared_ptr<Engine> engine_;
-    std::shared_ptr<Pass> pass_;
+    std::shared_ptr<IteratorHandle> pass_;
     std::optional<Batch> current_;
   };
 

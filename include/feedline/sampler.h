@@ -8,7 +8,7 @@
 
 namespace feedline {
 
-class SamplerRule;
+class SamplerAlgorithm;
 
 /// A built-in way to order each epoch. One serves any number of loaders.
 class FEEDLINE_API Sampler {
@@ -22,10 +22,10 @@ class FEEDLINE_API Sampler {
   Value spec() const;
 
   /// For the engine's use.
-  const SamplerRule& implementation() const { return *rule_; }
+  const SamplerAlgorithm& implementation() const { return *rule_; }
 
  private:
-  std::shared_ptr<const SamplerRule> rule_;
+  std::shared_ptr<const SamplerAlgorithm> rule_;
 };
 
 }  // namespace feedline

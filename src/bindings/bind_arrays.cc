@@ -50,7 +50,7 @@ ArrayColumn share_array(nb::handle array, DType dtype) {
 }
 
 ArrayColumn copy_strings(nb::handle strings, bool is_text) {
-  PathTable table;
+  StringTable table;
   for (const nb::handle item : strings) {
     const auto bytes = nb::cast<nb::bytes>(item);
     table.add("", {bytes.c_str(), bytes.size()});

@@ -2,7 +2,7 @@
 #include "bindings/gil.h"
 #include "io/cold_reads.h"
 #include "loader/spec.h"
-#include "order/environment.h"
+#include "order/world.h"
 #include "profiling/probe.h"
 
 namespace feedline::python {

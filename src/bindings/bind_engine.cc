@@ -16,17 +16,17 @@ struct BuffersHandle {
 
 /// Python drops a loop's iterator while an exception that leaves the loop is still set.
 struct PassHandle {
-  explicit PassHandle(Pass begun) : pass(std::move(begun)) {}
+  explicit PassHandle(IteratorHandle begun) : pass(std::move(begun)) {}
   PassHandle(PassHandle&&) = default;
   ~PassHandle() {
-    if (pass.loop() && PyErr_Occurred() != nullptr &&
+    if (pass.state() && PyErr_Occurred() != nullptr &&
         PyErr_ExceptionMatches(PyExc_GeneratorExit) == 0 &&
         PyErr_ExceptionMatches(PyExc_StopIteration) == 0) {
       pass->is_interrupted = true;
     }
   }
 
-  Pass pass;
+  IteratorHandle pass;
 };
 
 class EngineHandle {
@@ -128,12 +128,12 @@ nb::list take_spans(EngineHandle& self) {
 void bind_engine(nb::module_& module) {
   using Self = EngineHandle&;
   // The flags are properties, since Python runs no signal handler after it sets an attribute.
-  const auto flag = [](std::atomic<bool> Loop::* member) {
+  const auto flag = [](std::atomic<bool> IteratorState::* member) {
     return std::pair([member](const PassHandle& self) { return ((*self.pass).*member).load(); },
                      [member](PassHandle& self, bool value) { (*self.pass).*member = value; });
   };
-  const auto in_transit = flag(&Loop::is_in_transit);
-  const auto continued = flag(&Loop::is_continued);
+  const auto in_transit = flag(&IteratorState::is_in_transit);
+  const auto continued = flag(&IteratorState::is_continued);
   nb::class_<PassHandle>(module, "Pass")
       .def_prop_rw("is_in_transit", in_transit.first, in_transit.second)
       .def_prop_rw("is_continued", continued.first, continued.second)
@@ -212,10 +212,10 @@ void bind_engine(nb::module_& module) {
   module.def("make_sampler", make_sampler_object);
   module.def("check_cache", [](nb::handle cache) { read_cache(to_value(cache)); });
   module.def("sample_cache_usage", [] {
-    const Tiers::Usage usage = Tiers::usage();
+    const SampleCache::Usage usage = SampleCache::usage();
     return nb::make_tuple(usage.files, usage.bytes);
   });
-  module.def("clear_sample_cache", [] { interruptibly(Tiers::clear); });
+  module.def("clear_sample_cache", [] { interruptibly(SampleCache::clear); });
   module.def("split_spec", split_spec);
 }
 

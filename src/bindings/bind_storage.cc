@@ -6,8 +6,8 @@
 #include "core/message.h"
 #include "io/http/response.h"
 #include "io/remote/client.h"
+#include "io/remote/request_slots.h"
 #include "io/remote/retry.h"
-#include "io/remote/slots.h"
 
 // fsspec, as the engine's storage sees it. python/feedline/_remote.py is the other half.
 
@@ -28,10 +28,10 @@ nb::object call(nb::handle function, const nb::tuple& arguments) {
   if (kind == "missing") remote::fail_as_missing();
   if (kind == "memory") throw std::bad_alloc();
   if (kind == "setting") throw ConfigError(cause);
-  if (kind == "refusal") throw remote::Refusal(cause);
-  if (kind == "denial") throw remote::Refusal(cause, true);
-  if (kind == "setback") throw remote::Setback(cause, pause);
-  throw remote::Failure(cause);
+  if (kind == "refusal") throw remote::AccessDenied(cause);
+  if (kind == "denial") throw remote::AccessDenied(cause, true);
+  if (kind == "setback") throw remote::TransientFailure(cause, pause);
+  throw remote::PermanentFailure(cause);
 }
 
 // From (size, tag, is_gzip).
@@ -58,7 +58,7 @@ Route to_route(nb::handle given) {
   for (const auto [name, value] : nb::cast<nb::dict>(given.attr("headers"))) {
     route.headers[to_string(name)] = to_string(value);
     if (to_string(value).find_first_of("\r\n") != std::string::npos) {
-      throw remote::Failure("a token or a header has a line break in it");
+      throw remote::PermanentFailure("a token or a header has a line break in it");
     }
   }
   return route;
@@ -109,11 +109,11 @@ class PythonClient final : public remote::Client {
   // What an operation that makes requests holds. It waits for the slots without the GIL.
   class Turn {
    public:
-    explicit Turn(remote::Slots& client_slots) : client_slot_(client_slots) {}
+    explicit Turn(remote::FairSemaphore& client_slots) : client_slot_(client_slots) {}
 
    private:
-    std::scoped_lock<remote::Slots> client_slot_;
-    std::scoped_lock<remote::Slots> request_slot_{remote::request_slots()};
+    std::scoped_lock<remote::FairSemaphore> client_slot_;
+    std::scoped_lock<remote::FairSemaphore> request_slot_{remote::request_slots()};
     HoldGil held_;
   };
 
@@ -152,7 +152,7 @@ class PythonClient final : public remote::Client {
   nb::handle start_;  // Never released: a worker may outlive the module.
   std::atomic<int64_t> openings_ = 0;
   // As many as the clients' pools have connections. A wait for one would pass for a silent server.
-  remote::Slots client_slots_{[] { return int64_t{64}; }};
+  remote::FairSemaphore client_slots_{[] { return int64_t{64}; }};
 };
 
 template <std::string (*kRule)(std::string_view)>

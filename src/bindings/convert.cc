@@ -183,7 +183,7 @@ nb::list to_python(const Batch& batch, bool dlpack) {
     const auto entries = [&](const Array& packed) -> nb::object {
       nb::list strings;
       for (const auto string : unpack_strings(packed))
-        strings.append(entry(share_bytes(packed, string)));
+        strings.append(entry(slice_bytes(packed, string)));
       return strings;
     };
     nb::list items;

@@ -33,7 +33,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   void release(Spare spare);
 
-  ProcessMark process_;
+  ForkDetector process_;
   std::mutex mutex_;
   std::vector<Spare> spares_;
 };

@@ -20,7 +20,7 @@ inline std::string_view as_text(const Array& bytes) {
 }
 
 /// A part of `whole`, sharing its memory.
-inline Array share_bytes(const Array& whole, std::string_view part) {
+inline Array slice_bytes(const Array& whole, std::string_view part) {
   char* start = whole.data<char>() + (part.begin() - as_text(whole).begin());
   return {DType::kUint8, {std::ssize(part)}, {whole.memory(), start}};
 }

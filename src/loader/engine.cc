@@ -5,8 +5,8 @@
 #include "io/remote_storage.h"
 #include "loader/spec.h"
 #include "ops/prefix.h"
-#include "order/environment.h"
 #include "order/state.h"
+#include "order/world.h"
 #include "pipeline/source_identity.h"
 
 namespace feedline {
@@ -85,23 +85,23 @@ void Engine::set_process_group(World group) {
   process_group_ = group;
 }
 
-Pass Engine::begin_pass() {
+IteratorHandle Engine::begin_pass() {
   const Lock lock(mutex_);
   position_.end_loop();
   return {};
 }
 
-Engine::Poll Engine::poll_next(const Pass& pass, bool in_transit) {
+Engine::Poll Engine::poll_next(const IteratorHandle& pass, bool in_transit) {
   Lock lock(mutex_);
   if (pass->is_finished) {
     pass->is_exhausted = true;
-    if (position_.is_past_look()) take_seed(true);
+    if (position_.is_past_preview()) take_seed(true);
     return {true};
   }
   std::optional<Polling> polling(*this);
   world_ = sharding().world;
-  position_.enter(pass.loop());
-  Prefetcher& ahead = prefetcher(take_seed(false, pass.loop()));
+  position_.enter(pass.state());
+  Prefetcher& ahead = prefetcher(take_seed(false, pass.state()));
 
   orders_.move_to(position_.current().epoch);
   const std::shared_ptr<BatchJob> job = ahead.front(position_.current(), orders_);
@@ -139,7 +139,7 @@ void Engine::set_on_demand(bool is_on_demand) {
     prefetcher_->front(position_.current(), orders_);
 }
 
-void Engine::put_back(const Pass& pass) {
+void Engine::put_back(const IteratorHandle& pass) {
   const Lock lock(mutex_);
   pass->is_interrupted = true;
   if (!position_.put_back(*pass)) return;
@@ -178,7 +178,7 @@ Batch Engine::deliver(BatchJob& job) {
     }
     totals_.failures += std::ssize(job.bad_samples());
     position_.advance(job.share().after);
-    if (position_.is_past_look()) take_seed(true);
+    if (position_.is_past_preview()) take_seed(true);
   };
   try {
     result_of(job);
@@ -229,7 +229,7 @@ DefaultSeed::Family Engine::seed_family() const {
   return family;
 }
 
-int64_t Engine::take_seed(bool is_final, const std::shared_ptr<Loop>& loop) {
+int64_t Engine::take_seed(bool is_final, const std::shared_ptr<IteratorState>& loop) {
   const int64_t seed =
       settings_.seed ? *settings_.seed : default_seed_.take(seed_family(), is_final, loop);
   orders_.set_seed(seed);
@@ -380,7 +380,7 @@ std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
   std::vector<std::vector<int64_t>> batches;
   Progress next(epoch);
   while (next.epoch == epoch && std::ssize(batches) < steps) {
-    const std::optional<Share> share = sharding().share_at(next, *order);
+    const std::optional<BatchSlice> share = sharding().slice_at(next, *order);
     if (!share) break;
     std::vector<int64_t>& batch = batches.emplace_back();
     for (int64_t slot = 0; slot < share->samples; ++slot) {

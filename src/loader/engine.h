@@ -29,15 +29,15 @@ class Engine {
   void set_process_group(World group);
 
   /// Ends the epoch if another iterator has delivered part of it.
-  Pass begin_pass();
+  IteratorHandle begin_pass();
   // These wait for a moment at most, so that the caller can answer signals in between.
   /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
-  Poll poll_next(const Pass& pass, bool in_transit = false);
+  Poll poll_next(const IteratorHandle& pass, bool in_transit = false);
   Poll poll_peek();
   /// While set, no batch is started before it is asked for.
   void set_on_demand(bool is_on_demand);
   /// Makes the batch that is in transit due again, since it will never reach the user.
-  void put_back(const Pass& pass);
+  void put_back(const IteratorHandle& pass);
   /// What the next batch is waiting for. A sample that one of `suspects` has comes first.
   std::string describe_stall(const std::vector<pthread_t>& suspects = {}) const;
   std::optional<double> timeout() const { return settings_.timeout; }
@@ -109,7 +109,7 @@ class Engine {
 
   Sharding sharding() const;
   DefaultSeed::Family seed_family() const;
-  int64_t take_seed(bool is_final, const std::shared_ptr<Loop>& loop = nullptr);
+  int64_t take_seed(bool is_final, const std::shared_ptr<IteratorState>& loop = nullptr);
   Settings settings_with(int64_t seed) const;
   Prefetcher& prefetcher(int64_t seed);
   void recover_from_fork();
@@ -137,11 +137,11 @@ class Engine {
   std::shared_ptr<RemoteExecutor> relay_;
   std::shared_ptr<Prefetcher> prefetcher_;
   bool closed_ = false;
-  ProcessMark process_;
+  ForkDetector process_;
   bool polling_ = false;
   bool is_on_demand_ = false;
 
-  Position position_;
+  PositionTracker position_;
   DefaultSeed default_seed_;
 
   Totals totals_;

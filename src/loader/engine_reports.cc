@@ -3,12 +3,13 @@
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "loader/engine.h"
-#include "order/environment.h"
+#include "order/world.h"
 
 namespace feedline {
 namespace {
 
-std::string explain_sampler(const Settings& settings, const std::optional<Sampling>& sampling) {
+std::string explain_sampler(const Settings& settings,
+                            const std::optional<FittedSampler>& sampling) {
   if (!settings.sampler_object || !sampling) return "";
   std::string text = fmt::format("sampler: {}, {} positions an epoch\n",
                                  settings.sampler_object->implementation().type(), sampling->size);

@@ -29,7 +29,7 @@ std::optional<Batch> until_ready(const Engine& engine, Poller poll) {
 }  // namespace
 
 Loader::Iterator::Iterator(std::shared_ptr<Engine> engine)
-    : engine_(std::move(engine)), pass_(std::make_shared<Pass>(engine_->begin_pass())) {}
+    : engine_(std::move(engine)), pass_(std::make_shared<IteratorHandle>(engine_->begin_pass())) {}
 
 std::optional<Batch> Loader::Iterator::next() {
   return until_ready(*engine_, [&] { return engine_->poll_next(*pass_); });

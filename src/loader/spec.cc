@@ -6,10 +6,10 @@
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "core/threads/cpu_limits.h"
 #include "io/remote_storage.h"
 #include "ops/operator.h"
-#include "order/environment.h"
-#include "order/samplers/rule.h"
+#include "order/samplers/algorithm.h"
 #include "sources/registry.h"
 #include "store/cache_folder.h"
 

@@ -17,10 +17,10 @@ int64_t sum(const std::vector<int64_t>& counts) {
 
 int64_t BucketSteps::count() const { return steps_in(sum(batches_after({}))); }
 
-std::optional<Share> BucketSteps::share_at(const Progress& progress) const {
-  Share share{.before = progress,
-              .after = progress.by_bucket.empty() ? start_of(progress.epoch) : progress};
-  Progress& after = share.after;
+std::optional<BatchSlice> BucketSteps::slice_at(const Progress& progress) const {
+  BatchSlice slice{.before = progress,
+                   .after = progress.by_bucket.empty() ? start_of(progress.epoch) : progress};
+  Progress& after = slice.after;
   std::vector<int64_t> batches = batches_after(after);
   int64_t left = sum(batches);
   if (steps_in(left) == 0) return std::nullopt;
@@ -30,7 +30,7 @@ std::optional<Share> BucketSteps::share_at(const Progress& progress) const {
   size_t own_bucket = 0;  // For a rank that gets nothing, that of the last one that does.
   for (int rank = 0; rank < world.size && left > 0; ++rank, --turns) {
     const size_t bucket = next_bucket(after, batches, left);
-    const Run run = buckets_[bucket].positions;
+    const PositionRange run = buckets_[bucket].positions;
     int64_t& delivered = after.by_bucket[bucket];
     int64_t taken = std::min(full_size(bucket), run.size - delivered);
     // With fewer batches than turns, the last ones are made smaller, so that no rank is empty.
@@ -41,8 +41,8 @@ std::optional<Share> BucketSteps::share_at(const Progress& progress) const {
     }
     if (rank <= world.rank) own_bucket = bucket;
     if (rank == world.rank) {
-      share.first_position = run.first + delivered;
-      share.samples = taken;
+      slice.first_position = run.first + delivered;
+      slice.samples = taken;
     }
     delivered += taken;
     after.position += taken;
@@ -51,16 +51,16 @@ std::optional<Share> BucketSteps::share_at(const Progress& progress) const {
   }
   if (steps_in(left) == 0) after = Progress(progress.epoch + 1);
 
-  share.full_size = full_size(own_bucket);
-  share.peers = buckets_[own_bucket].positions;
+  slice.full_size = full_size(own_bucket);
+  slice.pool = buckets_[own_bucket].positions;
   // Each bucket's last batch has positions of its own to pad with, and so has each idle rank.
   const int64_t end = buckets_.back().positions.first + buckets_.back().positions.size;
   const auto lane =
-      static_cast<int64_t>(share.samples > 0 ? own_bucket : buckets_.size() + world.rank);
-  share.first_padding_position = end + lane * sharding_.batch_size;
-  const int64_t least = sharding_.last == Last::kPartial ? 1 : share.full_size;
-  share.padding = std::max<int64_t>(least - share.samples, 0);
-  return share;
+      static_cast<int64_t>(slice.samples > 0 ? own_bucket : buckets_.size() + world.rank);
+  slice.first_padding_position = end + lane * sharding_.batch_size;
+  const int64_t least = sharding_.last == Last::kPartial ? 1 : slice.full_size;
+  slice.padding = std::max<int64_t>(least - slice.samples, 0);
+  return slice;
 }
 
 bool BucketSteps::pads(const Progress& progress) const {

@@ -13,7 +13,7 @@ class BucketSteps {
       : sharding_(sharding), order_(order), buckets_(order.batching().buckets) {}
 
   int64_t count() const;
-  std::optional<Share> share_at(const Progress& progress) const;
+  std::optional<BatchSlice> slice_at(const Progress& progress) const;
   bool pads(const Progress& progress) const;
 
  private:

@@ -24,7 +24,7 @@ struct DefaultSeed::Claim {
   int64_t previous_seed = 0;
   bool is_final = false;
   bool is_given_back = false;
-  std::shared_ptr<Loop> loop = nullptr;
+  std::shared_ptr<IteratorState> loop = nullptr;
 };
 
 struct DefaultSeed::Claims {
@@ -37,7 +37,8 @@ DefaultSeed::Claims& DefaultSeed::claims_of(const Family& family) {
   return (*by_family)[family];
 }
 
-int64_t DefaultSeed::take(const Family& family, bool is_final, const std::shared_ptr<Loop>& loop) {
+int64_t DefaultSeed::take(const Family& family, bool is_final,
+                          const std::shared_ptr<IteratorState>& loop) {
   const std::scoped_lock lock(claims_mutex);
   if (claim_ && claim_->is_final && claim_->family != family) adopt(family, claim_->seed);
   if (!claim_ || claim_->is_given_back || claim_->family != family) {

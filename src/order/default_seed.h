@@ -23,7 +23,8 @@ class DefaultSeed {
   };
 
   /// The seed. Unless `is_final`, it is held only while the iterator of `loop` exists.
-  int64_t take(const Family& family, bool is_final, const std::shared_ptr<Loop>& loop = nullptr);
+  int64_t take(const Family& family, bool is_final,
+               const std::shared_ptr<IteratorState>& loop = nullptr);
   /// Takes the seed of a state. The family's next loader then gets the seed that followed it.
   void adopt(const Family& family, int64_t seed);
 

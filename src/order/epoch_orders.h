@@ -19,7 +19,7 @@ class EpochOrders {
   }
 
   /// That of a built-in sampler, if there is one.
-  const std::optional<Sampling>& sampling() const { return sampling_; }
+  const std::optional<FittedSampler>& sampling() const { return sampling_; }
 
   /// The seed changes no epoch's length or fingerprint, so those may be asked before it is set.
   void set_seed(int64_t seed) {
@@ -65,7 +65,7 @@ class EpochOrders {
   int64_t source_size_;
   int64_t seed_ = 0;
   std::shared_ptr<const Order> fixed_;
-  std::optional<Sampling> sampling_;
+  std::optional<FittedSampler> sampling_;
   std::map<int64_t, std::shared_ptr<const Order>> sampled_;
 };
 

@@ -47,7 +47,7 @@ Order::Order(const Indices& indices, int64_t source_size)
   }
 }
 
-Order::Order(const Sampling& sampling, int64_t seed, int64_t epoch)
+Order::Order(const FittedSampler& sampling, int64_t seed, int64_t epoch)
     : size_(sampling.size),
       lookup_(sampling.order(seed, epoch)),
       fingerprint_(sampling.fingerprint),
@@ -59,31 +59,31 @@ int64_t Sharding::steps(const Order& order) const {
   return BucketSteps(*this, order).count();
 }
 
-std::optional<Share> Sharding::share_at(const Progress& progress, const Order& order) const {
+std::optional<BatchSlice> Sharding::slice_at(const Progress& progress, const Order& order) const {
   if (!order.batching().buckets.empty()) {
-    return BucketSteps(*this, order).share_at(progress);
+    return BucketSteps(*this, order).slice_at(progress);
   }
   const int64_t left = order.size() - progress.position;
   if (left <= 0 || steps_in(*this, left) == 0) return std::nullopt;
   const int64_t taken = step_size(*this, left);
   const int64_t each = taken / world.size;
   const int64_t spare = taken % world.size;  // The first ranks get one more.
-  const bool dealt = order.batching().dealt;
+  const bool round_robin = order.batching().round_robin;
 
-  Share share;
-  share.before = progress;
-  share.after = steps_in(*this, left) == 1 ? Progress(progress.epoch + 1)
+  BatchSlice slice;
+  slice.before = progress;
+  slice.after = steps_in(*this, left) == 1 ? Progress(progress.epoch + 1)
                                            : Progress(progress.epoch, progress.position + taken);
-  share.first_position =
+  slice.first_position =
       progress.position +
-      (dealt ? world.rank : world.rank * each + std::min<int64_t>(world.rank, spare));
-  share.stride = dealt ? world.size : 1;
-  share.samples = each + (world.rank < spare ? 1 : 0);
-  share.first_padding_position = order.size() + world.rank * batch_size;
-  share.padding = std::max<int64_t>((last == Last::kPad ? batch_size : 1) - share.samples, 0);
-  share.full_size = batch_size;
-  share.peers = {0, order.size()};
-  return share;
+      (round_robin ? world.rank : world.rank * each + std::min<int64_t>(world.rank, spare));
+  slice.stride = round_robin ? world.size : 1;
+  slice.samples = each + (world.rank < spare ? 1 : 0);
+  slice.first_padding_position = order.size() + world.rank * batch_size;
+  slice.padding = std::max<int64_t>((last == Last::kPad ? batch_size : 1) - slice.samples, 0);
+  slice.full_size = batch_size;
+  slice.pool = {0, order.size()};
+  return slice;
 }
 
 bool Sharding::pads(const Progress& progress, const Order& order) const {

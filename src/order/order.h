@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "feedline/loader.h"
-#include "order/samplers/rule.h"
+#include "order/samplers/algorithm.h"
 
 namespace feedline {
 
@@ -20,7 +20,7 @@ class Order {
   /// A list's. Throws ConfigError for an index outside the source.
   Order(const Indices& indices, int64_t source_size);
   /// A built-in sampler's.
-  Order(const Sampling& sampling, int64_t seed, int64_t epoch);
+  Order(const FittedSampler& sampling, int64_t seed, int64_t epoch);
 
   int64_t size() const { return size_; }
   int64_t operator[](int64_t position) const { return lookup_ ? lookup_(position) : position; }
@@ -64,7 +64,7 @@ struct Progress : Cursor {
 };
 
 /// One rank's share of one step.
-struct Share {
+struct BatchSlice {
   Progress before;
   Progress after;
   int64_t first_position = 0;
@@ -77,12 +77,10 @@ struct Share {
   /// The size of a complete batch.
   int64_t full_size = 0;
   /// Where padding and substitutes come from: the batch's bucket, or else the whole epoch.
-  Run peers;
+  PositionRange pool;
 
   /// The position whose sample stands at `position`, which may be one of padding.
-  int64_t origin(int64_t position) const {
-    return peers.first + (position - peers.first) % peers.size;
-  }
+  int64_t wrap(int64_t position) const { return pool.first + (position - pool.first) % pool.size; }
 };
 
 /// How an epoch is cut into steps, and each step into the ranks' batches.
@@ -93,7 +91,7 @@ struct Sharding {
 
   int64_t steps(const Order& order) const;
   /// The step that follows `progress`, or nothing if the epoch has none left.
-  std::optional<Share> share_at(const Progress& progress, const Order& order) const;
+  std::optional<BatchSlice> slice_at(const Progress& progress, const Order& order) const;
   /// Whether any rank gets padding in the rest of the epoch.
   bool pads(const Progress& progress, const Order& order) const;
 };

@@ -4,13 +4,13 @@
 
 namespace feedline {
 
-Pass::~Pass() {
+IteratorHandle::~IteratorHandle() {
   if (!loop_) return;
   if (std::uncaught_exceptions() > 0) loop_->is_interrupted = true;
   loop_->is_dropped = true;
 }
 
-Progress Position::of_next_loop() const {
+Progress PositionTracker::of_next_loop() const {
   if (batches_ == 0) return current_;
   if (must_restart_) return start_of(current_.epoch);
   if (is_look()) return loop_start_;
@@ -18,18 +18,18 @@ Progress Position::of_next_loop() const {
   return {current_.epoch + 1};
 }
 
-Progress Position::start_of(int64_t epoch) const {
+Progress PositionTracker::start_of(int64_t epoch) const {
   return restored_ && restored_->epoch == epoch ? *restored_ : Progress(epoch);
 }
 
-void Position::jump_to(Progress progress) {
+void PositionTracker::jump_to(Progress progress) {
   current_ = std::move(progress);
   batches_ = 0;
   must_restart_ = follows_look_ = false;
   if (loop_) loop_->is_in_transit = false;
 }
 
-void Position::end_loop() {
+void PositionTracker::end_loop() {
   if (batches_ == 0) return;
   const bool was_look = took_one_batch() && !must_restart_ && !loop_->is_continued;
   jump_to(of_next_loop());
@@ -37,7 +37,7 @@ void Position::end_loop() {
   loop_ = nullptr;
 }
 
-void Position::enter(const std::shared_ptr<Loop>& loop) {
+void PositionTracker::enter(const std::shared_ptr<IteratorState>& loop) {
   if (loop == loop_) return;
   if (loop->has_begun) {
     throw Error(
@@ -48,7 +48,7 @@ void Position::enter(const std::shared_ptr<Loop>& loop) {
   loop_ = loop;
 }
 
-void Position::advance(const Progress& after) {
+void PositionTracker::advance(const Progress& after) {
   if (batches_++ == 0) loop_start_ = current_;
   loop_->is_finished = after.epoch != current_.epoch;
   loop_->is_interrupted = false;
@@ -58,12 +58,12 @@ void Position::advance(const Progress& after) {
   if (restored_ && batches_ > 1 && restored_->epoch != current_.epoch) restored_.reset();
 }
 
-void Position::skip_epoch() {
+void PositionTracker::skip_epoch() {
   jump_to({current_.epoch + 1});
   loop_->is_finished = loop_->is_exhausted = true;
 }
 
-bool Position::put_back(Loop& loop) {
+bool PositionTracker::put_back(IteratorState& loop) {
   if (&loop != loop_.get() || latest_taker_ != std::this_thread::get_id() ||
       !loop.is_in_transit.exchange(false)) {
     return false;
@@ -74,7 +74,7 @@ bool Position::put_back(Loop& loop) {
   return true;
 }
 
-void Position::set_epoch(int64_t epoch) {
+void PositionTracker::set_epoch(int64_t epoch) {
   if (restored_ && restored_->epoch != epoch) restored_.reset();
   if (batches_ > 0 && epoch == current_.epoch && !loop_->is_finished) {
     must_restart_ = true;  // The iterator in use may still go on.
@@ -83,7 +83,7 @@ void Position::set_epoch(int64_t epoch) {
   }
 }
 
-SavedPosition Position::save(bool in_handler) const {
+SavedPosition PositionTracker::save(bool in_handler) const {
   if (loop_ && loop_->is_in_transit) return {before_latest_};
   if (!is_left() || loop_->is_interrupted || in_handler) return {current_};
   Progress next = of_next_loop();
@@ -91,7 +91,7 @@ SavedPosition Position::save(bool in_handler) const {
   return {std::move(next)};
 }
 
-void Position::restore(const SavedPosition& saved) {
+void PositionTracker::restore(const SavedPosition& saved) {
   restored_ = saved.progress;
   jump_to(saved.abandoned_after > 0 ? Progress(saved.progress.epoch + 1) : saved.progress);
   follows_look_ = saved.abandoned_after == 1;

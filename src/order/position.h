@@ -11,7 +11,7 @@ namespace feedline {
 
 /// What a loader knows of one iterator. The atomic members may be set without the loader's lock, so
 /// that a destructor never waits for it.
-struct Loop {
+struct IteratorState {
   /// The iterator no longer exists.
   std::atomic<bool> is_dropped = false;
   /// An exception has stopped it. The program did not choose to skip the rest of the epoch.
@@ -29,19 +29,19 @@ struct Loop {
 };
 
 /// An iterator's handle on its loop.
-class Pass {
+class IteratorHandle {
  public:
-  Pass() = default;
-  Pass(Pass&&) = default;
-  Pass& operator=(Pass&&) = delete;
-  ~Pass();
+  IteratorHandle() = default;
+  IteratorHandle(IteratorHandle&&) = default;
+  IteratorHandle& operator=(IteratorHandle&&) = delete;
+  ~IteratorHandle();
 
-  Loop& operator*() const { return *loop_; }
-  Loop* operator->() const { return loop_.get(); }
-  const std::shared_ptr<Loop>& loop() const { return loop_; }
+  IteratorState& operator*() const { return *loop_; }
+  IteratorState* operator->() const { return loop_.get(); }
+  const std::shared_ptr<IteratorState>& state() const { return loop_; }
 
  private:
-  std::shared_ptr<Loop> loop_ = std::make_shared<Loop>();
+  std::shared_ptr<IteratorState> loop_ = std::make_shared<IteratorState>();
 };
 
 /// A position as a state records it.
@@ -55,7 +55,7 @@ struct SavedPosition {
 ///
 /// A loop that is left early ends its epoch. One that took a single batch was only a look at the
 /// data, and the next loop starts where it did, unless the loop before was such a look too.
-class Position {
+class PositionTracker {
  public:
   /// Of the current iterator's next batch.
   const Progress& current() const { return current_; }
@@ -65,19 +65,19 @@ class Position {
   int64_t epoch() const { return is_left() && is_look() ? loop_start_.epoch : current_.epoch; }
   bool is_between_loops() const { return !loop_ || loop_->is_dropped || loop_->is_finished; }
   /// Whether the current loop has gone further than a look.
-  bool is_past_look() const { return loop_ && (batches_ > 1 || (batches_ == 1 && !is_look())); }
+  bool is_past_preview() const { return loop_ && (batches_ > 1 || (batches_ == 1 && !is_look())); }
 
   /// Ends the current loop if it has taken a batch, since another iterator has been made.
   void end_loop();
   /// Makes `loop` the current one when it first asks for a batch. Throws Error if it has been
   /// replaced since.
-  void enter(const std::shared_ptr<Loop>& loop);
+  void enter(const std::shared_ptr<IteratorState>& loop);
   /// Moves past one step of the current loop.
   void advance(const Progress& after);
   /// Moves on from an epoch that has no step left.
   void skip_epoch();
   /// Undoes `advance` if this thread's batch is still in transit. Returns whether it did.
-  bool put_back(Loop& loop);
+  bool put_back(IteratorState& loop);
 
   void set_epoch(int64_t epoch);
   /// `in_handler` says that the caller is handling an exception, which may have ended the loop.
@@ -100,7 +100,7 @@ class Position {
   std::optional<Progress> restored_;
   bool follows_look_ = false;
 
-  std::shared_ptr<Loop> loop_;
+  std::shared_ptr<IteratorState> loop_;
   Progress loop_start_;
   int64_t batches_ = 0;
   /// `set_epoch` has asked for the loop's own epoch, so the next loop starts that again.

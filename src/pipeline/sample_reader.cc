@@ -59,12 +59,12 @@ SampleReader::SampleReader(Pipeline pipeline, std::optional<CachePlan> plan)
     : pipeline_(std::move(pipeline)), plan_(std::move(plan)) {
   if (!plan_) return;
   const Source& source = pipeline_.source();
-  Tiers::Key key;
+  SampleCache::Key key;
   if (plan_->subject) key = {mix_bits(*plan_->subject) + identity_of(source), version_of(source)};
   key.is_mutable =
       std::ranges::any_of(leaves_of(source), [](const Source* leaf) { return is_mutable(*leaf); });
-  tiers_ = std::make_unique<Tiers>(key, source.size(), plan_->memory, plan_->disk,
-                                   [this](int64_t index) { return stamp_to_keep(index); });
+  tiers_ = std::make_unique<SampleCache>(key, source.size(), plan_->memory, plan_->disk,
+                                         [this](int64_t index) { return stamp_to_keep(index); });
 }
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): where there are tiers, there is a plan

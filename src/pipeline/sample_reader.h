@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "pipeline/cache_plan.h"
-#include "store/tiers.h"
+#include "store/sample_cache.h"
 
 namespace feedline {
 
@@ -45,7 +45,7 @@ class SampleReader {
 
   Pipeline pipeline_;
   std::optional<CachePlan> plan_;
-  std::unique_ptr<Tiers> tiers_;
+  std::unique_ptr<SampleCache> tiers_;
 
   mutable std::mutex turns_mutex_;
   mutable std::condition_variable turn_ended_;

@@ -54,7 +54,7 @@ uint64_t identity_of_leaf(const Source& leaf) {
 }  // namespace
 
 std::vector<const Source*> leaves_of(const Source& source) {
-  const auto* composite = dynamic_cast<const Composite*>(&source);
+  const auto* composite = dynamic_cast<const CompositeSource*>(&source);
   if (composite == nullptr) return {&source};
   std::vector<const Source*> leaves;
   for (const SourcePtr& part : composite->parts()) {
@@ -65,7 +65,7 @@ std::vector<const Source*> leaves_of(const Source& source) {
 
 std::pair<const Source*, int64_t> locate_leaf(const Source& source, int64_t index) {
   const Source* leaf = &source;
-  while (const auto* composite = dynamic_cast<const Composite*>(leaf)) {
+  while (const auto* composite = dynamic_cast<const CompositeSource*>(leaf)) {
     std::tie(leaf, index) = composite->locate(index);
   }
   return {leaf, index};

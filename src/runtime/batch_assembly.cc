@@ -26,7 +26,7 @@ BatchJob::Stack BatchJob::make_stack(std::string_view field, DType dtype,
   const size_t item_bytes = Array(dtype, item_shape, nullptr).byte_size();
   // A partial batch takes a full one's buffer, so that the pool has one size to keep.
   const int64_t capacity =
-      std::max(std::ssize(slots_), std::min(share_.full_size, share_.peers.size));
+      std::max(std::ssize(slots_), std::min(share_.full_size, share_.pool.size));
   size_t bytes = 0;
   if (__builtin_mul_overflow(item_bytes, capacity, &bytes)) throw std::bad_alloc();
   std::shared_ptr<void> memory = outlet_ ? outlet_->reserve(bytes) : nullptr;

@@ -14,7 +14,7 @@ constexpr int kMaxSubstitutes = 64;
 }  // namespace
 
 BatchJob::BatchJob(const std::shared_ptr<const BatchContext>& workshop,
-                   std::shared_ptr<const Order> order, Share share)
+                   std::shared_ptr<const Order> order, BatchSlice share)
     : Job(workshop, share.samples + share.padding),
       batching_(*workshop),
       order_(std::move(order)),
@@ -49,7 +49,7 @@ DrawKey BatchJob::key_at(int64_t position) const {
 }
 
 Pick BatchJob::pick(int64_t slot) const {
-  return {key_of(slot), (*order_)[share_.origin(position_of(slot))]};
+  return {key_of(slot), (*order_)[share_.wrap(position_of(slot))]};
 }
 
 void BatchJob::substitute(int64_t slot, const DataError& cause) {
@@ -73,7 +73,8 @@ void BatchJob::substitute(int64_t slot, const DataError& cause) {
   // From the epoch's order, so that what a sampler leaves out stays out. The batch's own bucket
   // comes first, but may have no good sample. Earlier draws are made again, and passed over.
   for (int tried = 0; tried <= member.substitutes; ++tried) {
-    const Run pool = tried < kMaxSubstitutes / 2 ? share_.peers : Run{0, order_->size()};
+    const PositionRange pool =
+        tried < kMaxSubstitutes / 2 ? share_.pool : PositionRange{0, order_->size()};
     sample.source_index = (*order_)[pool.first + draws.below(pool.size)];
   }
   ++member.substitutes;

@@ -33,9 +33,9 @@ class Outlet {
 class BatchJob final : public Job {
  public:
   BatchJob(const std::shared_ptr<const BatchContext>& workshop, std::shared_ptr<const Order> order,
-           Share share);
+           BatchSlice share);
 
-  const Share& share() const { return share_; }
+  const BatchSlice& share() const { return share_; }
   const Order& order() const { return *order_; }
   Pick pick(int64_t slot) const override;
 
@@ -99,7 +99,7 @@ class BatchJob final : public Job {
 
   const BatchContext& batching_;
   std::shared_ptr<const Order> order_;
-  Share share_;
+  BatchSlice share_;
   std::vector<Member> members_;
   std::atomic<int64_t> bytes_ = 0;
 

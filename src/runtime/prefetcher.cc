@@ -125,7 +125,7 @@ void Prefetcher::stop(std::optional<Clock::duration> patience) {
 }
 
 bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Order>& order) {
-  const auto share = workshop_->sharding.share_at(progress, *order);
+  const auto share = workshop_->sharding.slice_at(progress, *order);
   blocked_ = !share;
   if (!share) return false;
   const auto& job = jobs_.emplace_back(std::make_shared<BatchJob>(workshop_, order, *share));
@@ -136,7 +136,7 @@ bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Orde
 
 void Prefetcher::fill(size_t depth, EpochOrders& orders) {
   while (jobs_.size() < depth) {
-    const Share& last = jobs_.back()->share();
+    const BatchSlice& last = jobs_.back()->share();
     blocked_ = !crosses_epochs_ && last.after.epoch != last.before.epoch;
     if (blocked_ || !push(last.after, orders.of(last.after.epoch))) return;
   }

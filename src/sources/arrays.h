@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "feedline/source.h"
-#include "sources/path_table.h"
+#include "sources/string_table.h"
 
 namespace feedline {
 
@@ -23,7 +23,7 @@ struct ArrayColumn {
   std::string checksum = {};
 
   /// In place of the array.
-  std::optional<PathTable> strings = std::nullopt;
+  std::optional<StringTable> strings = std::nullopt;
   bool is_text = false;
 };
 

@@ -10,7 +10,7 @@
 namespace feedline {
 
 /// A source whose samples are those of other sources.
-class Composite : public Source {
+class CompositeSource : public Source {
  public:
   virtual std::span<const SourcePtr> parts() const = 0;
   /// The part that has a sample, and its number there.

@@ -39,13 +39,13 @@ void merge_field(const std::string& name, Field& ours, const Field& theirs) {
 // Arrays in memory wait for nothing, but any thread may read them. A user's source may be less
 // willing.
 bool bears_any_threads(const Source& source) {
-  const auto* composite = dynamic_cast<const Composite*>(&source);
+  const auto* composite = dynamic_cast<const CompositeSource*>(&source);
   if (composite == nullptr) return source.reads_storage() || is_arrays(source);
   return std::ranges::all_of(composite->parts(),
                              [](const SourcePtr& part) { return bears_any_threads(*part); });
 }
 
-class Concat final : public Composite {
+class Concat final : public CompositeSource {
  public:
   explicit Concat(std::vector<SourcePtr> sources) : sources_(std::move(sources)) {
     if (sources_.empty()) throw ConfigError("Concat: give at least one source");

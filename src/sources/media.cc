@@ -36,7 +36,7 @@ Field open_audio(const FoundFile& found, int64_t lazy_from) {
 
 }  // namespace
 
-constexpr Medium kImageFiles{
+constexpr MediaType kImageFiles{
     .field = "image",
     .plural = "images",
     .extensions = kImageExtensions,
@@ -46,7 +46,7 @@ constexpr Medium kImageFiles{
     .cell = [](std::string_view, const FoundFile& file) { return stored_size(file.path); },
     .read_lazily = [](const FoundFile& file) { return Field{Kind::kBytes, read_file(file.path)}; }};
 
-constexpr Medium kAudioFiles{
+constexpr MediaType kAudioFiles{
     .field = "audio",
     .plural = "audio files",
     .extensions = kAudioExtensions,
@@ -60,9 +60,9 @@ constexpr Medium kAudioFiles{
           return open_audio(file, is_url(file.path) ? kRemoteLazyFrom : kLazyFrom);
         }};
 
-bool Medium::has_column(std::string_view column) const { return is_one_of(column, columns); }
+bool MediaType::has_column(std::string_view column) const { return is_one_of(column, columns); }
 
-bool Medium::has_extension(std::string_view extension) const {
+bool MediaType::has_extension(std::string_view extension) const {
   return is_one_of(extension, extensions);
 }
 

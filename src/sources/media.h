@@ -13,7 +13,7 @@
 
 namespace feedline {
 
-// Add new extensions at the end: see `Medium::spec_extensions`.
+// Add new extensions at the end: see `MediaType::spec_extensions`.
 inline constexpr auto kImageExtensions =
     std::to_array<std::string_view>({"jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif",
                                      "tiff", "bmp", "ppm", "pgm", "pnm", "mpo", "avif"});
@@ -22,7 +22,7 @@ inline constexpr auto kAudioExtensions =
                                      "aiff", "aifc", "au", "caf", "sph", "w64", "rf64"});
 
 /// What differs between the files of images and those of audio, for a source with one a sample.
-struct Medium {
+struct MediaType {
   std::string_view field;
   std::string_view plural;
   std::span<const std::string_view> extensions;
@@ -41,8 +41,8 @@ struct Medium {
   bool has_extension(std::string_view extension) const;
 };
 
-extern const Medium kImageFiles;
-extern const Medium kAudioFiles;
+extern const MediaType kImageFiles;
+extern const MediaType kAudioFiles;
 
 /// One of `kAudioFiles.columns`, from a field that holds a file.
 Value audio_cell(std::string_view column, const Field& file);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kFilesLookedFor = 16;
 
-bool has_url(const PathTable& paths) {
+bool has_url(const StringTable& paths) {
   for (int64_t i = 0; i < paths.size(); ++i) {
     if (is_url(paths[i])) return true;
   }
@@ -30,10 +30,10 @@ std::string adopt_listed(std::string_view owner, const std::string& url, const s
   return is_own ? absolute_path(owner, url) : remote_storage().adopt_foreign(url);
 }
 
-PathTable without_credentials(const PathTable& paths, const std::string& root,
-                              const std::string& table) {
+StringTable without_credentials(const StringTable& paths, const std::string& root,
+                                const std::string& table) {
   constexpr int64_t kWitnessesPerOrigin = 4;
-  PathTable adopted;
+  StringTable adopted;
   std::unordered_map<uint64_t, int64_t> urls_by_origin;
   std::unordered_map<uint64_t, uint64_t> query_by_url;
   for (int64_t i = 0; i < paths.size(); ++i) {
@@ -72,7 +72,7 @@ bool is_listed_file(const std::string& path, const std::string& root, const std:
   }
 }
 
-SampleFiles::SampleFiles(std::string root, PathTable paths, const std::string& table)
+SampleFiles::SampleFiles(std::string root, StringTable paths, const std::string& table)
     : root_(std::move(root)), names_(std::move(paths)) {
   const bool lists_urls = has_url(names_);
   if (lists_urls) names_ = without_credentials(names_, root_, table);

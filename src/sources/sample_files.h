@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/file.h"
-#include "sources/path_table.h"
+#include "sources/string_table.h"
 
 namespace feedline {
 
@@ -21,7 +21,7 @@ class SampleFiles {
   explicit SampleFiles(std::string root = "") : root_(std::move(root)) {}
   /// Of paths as the file `table` lists them: below `root`, absolute, or URLs, which lose their
   /// credentials. Only the hosts of `root` and `table` get the credentials of the settings.
-  SampleFiles(std::string root, PathTable paths, const std::string& table = "");
+  SampleFiles(std::string root, StringTable paths, const std::string& table = "");
 
   /// Either all files are `listed`, or none.
   void add(std::string_view folder, std::string_view name, const std::optional<RemoteFile>& listed);
@@ -29,7 +29,7 @@ class SampleFiles {
 
   const std::string& root() const { return root_; }
   /// As they were given.
-  const PathTable& names() const { return names_; }
+  const StringTable& names() const { return names_; }
   int64_t size() const { return names_.size(); }
 
   std::string path(int64_t index) const { return join_path(root_, names_[index]); }
@@ -42,7 +42,7 @@ class SampleFiles {
 
  private:
   std::string root_;
-  PathTable names_;
+  StringTable names_;
   std::vector<RemoteFile> listed_;
   mutable std::vector<std::atomic<uint64_t>> asked_;  ///< 0 until then. Empty if none is remote.
 };

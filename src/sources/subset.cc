@@ -6,7 +6,7 @@
 namespace feedline {
 namespace {
 
-class Subset final : public Composite {
+class Subset final : public CompositeSource {
  public:
   Subset(SourcePtr source, std::vector<int64_t> indices)
       : source_(std::move(source)), indices_(std::move(indices)) {

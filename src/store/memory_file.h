@@ -29,7 +29,7 @@ class MemoryFile {
   std::string name_;
   std::string list_path_;
   Descriptor file_;
-  ProcessMark process_;
+  ForkDetector process_;
 };
 
 }  // namespace feedline

@@ -75,7 +75,7 @@ class CopyLease {
   std::atomic<bool> has_grown_ = false;
   std::string path_;
   Descriptor file_;
-  ProcessMark process_;
+  ForkDetector process_;
 };
 
 }  // namespace feedline

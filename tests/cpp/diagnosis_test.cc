@@ -21,7 +21,7 @@ class Diagnosis : public testing::Test {
     }
   }
 
-  static Batch next(Engine& engine, const Pass& pass) {
+  static Batch next(Engine& engine, const IteratorHandle& pass) {
     while (true) {
       if (Engine::Poll poll = engine.poll_next(pass); poll.ready) {
         return std::move(poll.batch).value_or(Batch());
@@ -57,8 +57,8 @@ TEST_F(Diagnosis, RestingRecordingAndColdReadsChangeNoBatch) {
   ASSERT_EQ(foreseen.size(), 3);
   watched.busy_time().record(7);
   set_cold_reads(true);
-  const Pass plain_pass = plain.begin_pass();
-  const Pass watched_pass = watched.begin_pass();
+  const IteratorHandle plain_pass = plain.begin_pass();
+  const IteratorHandle watched_pass = watched.begin_pass();
   for (const std::vector<int64_t>& indices : foreseen) {
     Batch batch = next(watched, watched_pass);
     const Array& index = batch["index"].array;

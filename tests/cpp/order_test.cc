@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "order/environment.h"
+#include "core/threads/cpu_limits.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -41,7 +41,7 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
     const Last last = dice.pick({Last::kPartial, Last::kDrop, Last::kPad});
     const Order order({.size = length,
                        .order = [](int64_t, int64_t) { return SampleAt(); },
-                       .batching = {.dealt = dice.one_in(2)}},
+                       .batching = {.round_robin = dice.one_in(2)}},
                       0, 0);
     std::vector<int> delivered(length);
     int64_t padding = 0;
@@ -49,14 +49,14 @@ TEST(Sharding, DeliversEachPositionOnceInEqualSteps) {
       const Sharding sharding{batch_size, last, {rank, ranks}};
       int steps = 0;
       for (Progress progress; progress.epoch == 0; ++steps) {
-        const auto share = sharding.share_at(progress, order);
-        if (!share) break;
-        for (int i = 0; i < share->samples; ++i)
-          ++delivered.at(share->first_position + i * share->stride);
-        EXPECT_GE(share->samples + share->padding, last == Last::kPartial ? 1 : batch_size);
-        EXPECT_LE(share->samples + share->padding, batch_size);
-        padding += share->padding;
-        progress = share->after;
+        const auto slice = sharding.slice_at(progress, order);
+        if (!slice) break;
+        for (int i = 0; i < slice->samples; ++i)
+          ++delivered.at(slice->first_position + i * slice->stride);
+        EXPECT_GE(slice->samples + slice->padding, last == Last::kPartial ? 1 : batch_size);
+        EXPECT_LE(slice->samples + slice->padding, batch_size);
+        padding += slice->padding;
+        progress = slice->after;
       }
       EXPECT_EQ(steps, sharding.steps(order));
     }

@@ -19,7 +19,7 @@ class RemoteExecutorTest : public testing::TestWithParam<bool> {
 
   static std::string epoch_bytes(Engine& engine) {
     std::string bytes;
-    for (const Pass pass = engine.begin_pass(); !pass->is_exhausted;) {
+    for (const IteratorHandle pass = engine.begin_pass(); !pass->is_exhausted;) {
       for (const auto& [name, field] : engine.poll_next(pass).batch.value_or(Batch())) {
         bytes.append(field.array.data<char>(), field.array.byte_size());
       }

@@ -96,8 +96,8 @@ TEST(Samplers, BlocksGiveEverySampleOnceAtAnySize) {
 }
 
 Order random_buckets(Dice& dice, bool mixed) {
-  Sampling sampling{.order = [](int64_t, int64_t) { return SampleAt(); },
-                    .batching = {.mixed = mixed}};
+  FittedSampler sampling{.order = [](int64_t, int64_t) { return SampleAt(); },
+                         .batching = {.mixed = mixed}};
   for (int i = dice.between(1, 5); i > 0; --i) {
     const int size = dice.between(1, 20);
     sampling.batching.buckets.push_back({{sampling.size, size}, dice.between(1, 9)});
@@ -113,13 +113,13 @@ int64_t run_all_ranks(Sharding sharding, const Order& order, int64_t epoch,
   for (int& rank = sharding.world.rank; rank < sharding.world.size; ++rank) {
     int64_t steps = 0;
     for (Progress progress(epoch); progress.epoch == epoch; ++steps) {
-      const std::optional<Share> share = sharding.share_at(progress, order);
-      if (!share) break;
-      for (int64_t i = 0; i < share->samples; ++i) ++delivered.at(share->first_position + i);
-      EXPECT_GE(share->samples + share->padding,
-                sharding.last == Last::kPartial ? 1 : share->full_size);
-      padding += share->padding;
-      progress = share->after;
+      const std::optional<BatchSlice> slice = sharding.slice_at(progress, order);
+      if (!slice) break;
+      for (int64_t i = 0; i < slice->samples; ++i) ++delivered.at(slice->first_position + i);
+      EXPECT_GE(slice->samples + slice->padding,
+                sharding.last == Last::kPartial ? 1 : slice->full_size);
+      padding += slice->padding;
+      progress = slice->after;
     }
     EXPECT_EQ(steps, sharding.steps(order));
   }
@@ -163,16 +163,16 @@ TEST(BucketSteps, DeliverEachPositionOnceThoughEveryStepHasOtherSettings) {
     for (Progress progress; progress.epoch == 0;) {
       Sharding sharding{
           dice.between(1, 7), dice.pick({Last::kPartial, Last::kPad}), {0, dice.between(1, 4)}};
-      const Progress after = sharding.share_at(progress, order).value_or(Share()).after;
+      const Progress after = sharding.slice_at(progress, order).value_or(BatchSlice()).after;
       ASSERT_NE(after, Progress());
       for (int& rank = sharding.world.rank; rank < sharding.world.size; ++rank) {
-        const Share share = sharding.share_at(progress, order).value_or(Share());
-        ASSERT_EQ(share.after, after);
-        EXPECT_GE(share.samples + share.padding, 1);
-        EXPECT_LE(share.samples + share.padding, share.full_size);
-        for (int64_t at = share.first_position; at < share.first_position + share.samples; ++at) {
+        const BatchSlice slice = sharding.slice_at(progress, order).value_or(BatchSlice());
+        ASSERT_EQ(slice.after, after);
+        EXPECT_GE(slice.samples + slice.padding, 1);
+        EXPECT_LE(slice.samples + slice.padding, slice.full_size);
+        for (int64_t at = slice.first_position; at < slice.first_position + slice.samples; ++at) {
           ++delivered.at(at);
-          EXPECT_EQ(share.origin(at), at);
+          EXPECT_EQ(slice.wrap(at), at);
         }
       }
       progress = after;

@@ -16,7 +16,7 @@ inline std::string_view environment_variable(const char* name) {
 }
 
 /// Remembers the process that made it.
-class ProcessMark {
+class ForkDetector {
  public:
   bool forked() const { return getpid() != pid_; }
 
@@ -37,7 +37,7 @@ class ForkSafeMutex {
   void unlock() { mutex_.unlock(); }
 
  private:
-  ProcessMark process_;
+  ForkDetector process_;
   std::recursive_mutex mutex_;
 };
 

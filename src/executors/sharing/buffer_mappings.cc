@@ -77,7 +77,7 @@ std::optional<Array> BufferMappings::borrow(int shelf, int64_t bytes) {
   if (!loan || !view.memory) return std::nullopt;
 
   void* const start = view.memory.get();
-  auto give_back = [owner = weak_from_this(), process = ProcessMark(), shelf, view,
+  auto give_back = [owner = weak_from_this(), process = ForkDetector(), shelf, view,
                     loan](void* /*start*/) mutable {
     if (const auto alive = process.forked() ? nullptr : owner.lock()) {
       alive->keep_if_unchanged(shelf, std::move(view));

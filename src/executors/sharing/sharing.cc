@@ -72,7 +72,7 @@ void check_shareable(const Pipeline& pipeline) {
 }
 
 SharePlan plan_sharing(const Pipeline& pipeline, const Settings& settings, World world,
-                       const std::optional<Sampling>& sampling) {
+                       const std::optional<FittedSampler>& sampling) {
   const Source& source = pipeline.source();
   uint64_t key =
       hash({kStreamVersion, kPackingVersion, settings.batch_size, settings.shuffle ? 1 : 0,

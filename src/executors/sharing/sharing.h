@@ -22,7 +22,7 @@ struct SharePlan {
 void check_shareable(const Pipeline& pipeline);
 
 SharePlan plan_sharing(const Pipeline& pipeline, const Settings& settings, World world,
-                       const std::optional<Sampling>& sampling);
+                       const std::optional<FittedSampler>& sampling);
 
 /// Gets each of a loader's batches from another job, or else has it made here and passes it on. A
 /// thread of its own does the asking, so neither the workers nor the consumer wait for the others.

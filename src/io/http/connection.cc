@@ -15,7 +15,7 @@ constexpr size_t kMaxIdle = 128;
 constexpr long kSocketsKept = 2;
 
 struct Pool {
-  ProcessMark process;
+  ForkDetector process;
   std::vector<Connection*> idle;
 };
 
@@ -58,7 +58,8 @@ BorrowedConnection borrow_connection() {
     }
   }
   auto fresh = std::make_unique<Connection>();
-  if (fresh->easy == nullptr || fresh->multi == nullptr) throw Setback("libcurl cannot start");
+  if (fresh->easy == nullptr || fresh->multi == nullptr)
+    throw TransientFailure("libcurl cannot start");
   return BorrowedConnection(fresh.release());
 }
 

@@ -24,7 +24,7 @@ class Window {
       to_skip_ = offset;
     } else if (response.first != offset || response.last - offset + 1 < std::ssize(out) ||
                (response.length >= 0 && response.length != response.last - offset + 1)) {
-      throw Setback("the server sends another range than it was asked for");
+      throw TransientFailure("the server sends another range than it was asked for");
     }
   }
 
@@ -39,7 +39,7 @@ class Window {
   }
 
   void check_full() const {
-    if (!missing_.empty()) throw Setback("the server sends too few bytes");
+    if (!missing_.empty()) throw TransientFailure("the server sends too few bytes");
   }
 
  private:
@@ -71,7 +71,7 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
     // A range of an unknown whole is of use only if it is all that was asked for.
     const bool is_enough = response.is_partial() && response.last + 1 >= at_most;
     if (response.file_size() < 0 && !is_enough) {
-      throw Failure("the server gives no length, so a cut connection would go unnoticed");
+      throw PermanentFailure("the server gives no length, so a cut connection would go unnoticed");
     }
     const int64_t size = is_enough ? at_most : std::min(response.file_size(), at_most);
     check_sample_size(size);
@@ -95,11 +95,13 @@ uint64_t download_range(const Route& route, const Address& address, Seconds time
   const auto receive = [&](const Response& response, std::string_view piece) {
     if (!window) {
       if (response.is_transcoded()) {
-        throw Failure("the server sends it only whole; store it without Content-Encoding: gzip");
+        throw PermanentFailure(
+            "the server sends it only whole; store it without Content-Encoding: gzip");
       }
       if (response.file_size() >= 0 && response.file_size() != file_size) fail_as_changed();
       if (!response.is_partial() && offset > 0 && file_size > kLargestFileWithoutRanges) {
-        throw Failure("the server ignores Range, which a file this large needs; copy the file");
+        throw PermanentFailure(
+            "the server ignores Range, which a file this large needs; copy the file");
       }
       window.emplace(response, offset, out);
     }

@@ -14,8 +14,8 @@
 #include "io/file.h"
 #include "io/http/connection.h"
 #include "io/http/signature.h"
+#include "io/remote/request_slots.h"
 #include "io/remote/signed_urls.h"
-#include "io/remote/slots.h"
 
 namespace feedline::remote {
 namespace {
@@ -36,14 +36,14 @@ struct FreeHeaders {
       throw std::bad_alloc();
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-      fail<Failure>("{}; SSL_CERT_FILE names the certificates to trust", cause);
+      fail<PermanentFailure>("{}; SSL_CERT_FILE names the certificates to trust", cause);
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_NOT_BUILT_IN:
     case CURLE_BAD_FUNCTION_ARGUMENT:
-      throw Failure(cause);
+      throw PermanentFailure(cause);
     default:
-      throw Setback(cause);
+      throw TransientFailure(cause);
   }
 }
 
@@ -128,8 +128,8 @@ class Exchange {
       if (curl_.multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
       if (const CURLMsg* end = curl_.multi_info_read(multi, &count)) return end->data.result;
       if (Clock::now() - progress_time_ > timeout_) {
-        fail<Setback>("the server is silent, or sends under {} bytes a second, for {} s",
-                      kLeastBytesPerSecond, timeout_.count());
+        fail<TransientFailure>("the server is silent, or sends under {} bytes a second, for {} s",
+                               kLeastBytesPerSecond, timeout_.count());
       }
       check_interrupt();
       curl_.multi_poll(multi, nullptr, 0, kInterruptInterval.count(), nullptr);
@@ -179,7 +179,7 @@ class Exchange {
   bool has_enough_ = false;
   std::exception_ptr thrown_;
   std::unique_ptr<curl_slist, FreeHeaders> headers_;
-  std::scoped_lock<Slots> slot_{request_slots()};
+  std::scoped_lock<FairSemaphore> slot_{request_slots()};
   BorrowedConnection connection_ = borrow_connection();  // Last, since it refers to the others.
 };
 
@@ -216,11 +216,11 @@ Response follow_redirects(const Request& request, std::string url, const Receive
       return response;
     }
     if (url.starts_with("https:") && !response.location.starts_with("https:")) {
-      throw Failure("the server redirects from HTTPS to something less safe");
+      throw PermanentFailure("the server redirects from HTTPS to something less safe");
     }
     url = response.location;
   }
-  fail<Failure>("the server redirects more than {} times", kMaxRedirects);
+  fail<PermanentFailure>("the server redirects more than {} times", kMaxRedirects);
 }
 
 Response get_by_signed_url(const Request& request, const Receiver& receive) {

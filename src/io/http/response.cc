@@ -100,10 +100,10 @@ void Response::fail_by_status() const {
   const std::string cause =
       fmt::format("the server answers {}{}{}", status, code.empty() ? "" : " ", code);
   if (status == 401 || status == 403 || code == "ExpiredToken") {
-    throw Refusal(cause, status == 403 && code == "AccessDenied");
+    throw AccessDenied(cause, status == 403 && code == "AccessDenied");
   }
-  if (is_transient() || code == "RequestTimeout") throw Setback(cause, retry_after);
-  throw Failure(cause);
+  if (is_transient() || code == "RequestTimeout") throw TransientFailure(cause, retry_after);
+  throw PermanentFailure(cause);
 }
 
 uint64_t version_of(std::string_view tag) {

@@ -10,16 +10,16 @@
 namespace feedline::remote {
 
 /// Another attempt would fail too.
-class Failure : public Error {
+class PermanentFailure : public Error {
  public:
   using Error::Error;
 };
 
 /// The server does not accept the credentials.
-class Refusal : public Failure {
+class AccessDenied : public PermanentFailure {
  public:
-  explicit Refusal(const std::string& cause, bool may_mean_missing = false)
-      : Failure(cause), may_mean_missing_(may_mean_missing) {}
+  explicit AccessDenied(const std::string& cause, bool may_mean_missing = false)
+      : PermanentFailure(cause), may_mean_missing_(may_mean_missing) {}
 
   /// Whether it is S3's AccessDenied, which a missing key may get too.
   bool may_mean_missing() const { return may_mean_missing_; }
@@ -29,9 +29,9 @@ class Refusal : public Failure {
 };
 
 /// Another attempt may succeed.
-class Setback : public Error {
+class TransientFailure : public Error {
  public:
-  explicit Setback(const std::string& cause, double retry_after = 0)
+  explicit TransientFailure(const std::string& cause, double retry_after = 0)
       : Error(cause), retry_after_(retry_after) {}
 
   /// The seconds that the server asks us to wait.

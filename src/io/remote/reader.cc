@@ -24,7 +24,7 @@ RemoteFile with_true_encoding(RemoteFile file, std::string_view name) {
 }  // namespace
 
 void Reader::refresh() {
-  Patience patience = Patience::from_environment();
+  RetryPolicy patience = RetryPolicy::from_environment();
   patience.announce_wait = [this](const std::string& url) { client_.announce_wait(url); };
   routes_.forget();
   forget_signed_urls();
@@ -33,7 +33,7 @@ void Reader::refresh() {
   patience_ = std::move(patience);
 }
 
-Patience Reader::patience() const {
+RetryPolicy Reader::patience() const {
   const auto lock = lock_tables();
   return patience_;
 }
@@ -41,14 +41,14 @@ Patience Reader::patience() const {
 template <typename Attempt>
 std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& address,
                                                               Purpose purpose, Attempt attempt) {
-  const Patience limits = patience();
+  const RetryPolicy limits = patience();
   return with_retries(address.url, limits, [&] {
     for (bool is_renewed = false;; is_renewed = true) {
       auto route = std::make_shared<const Route>();
       try {
         if (purpose == Purpose::kRead) route = routes_.to(address);
         return attempt(*route, limits.timeout);
-      } catch (const Refusal& refusal) {
+      } catch (const AccessDenied& refusal) {
         const auto check_if_missing = [&](size_t witnesses) {
           if (purpose == Purpose::kList || !refusal.may_mean_missing()) return;
           const auto by_route = [&](const Address& each) {
@@ -60,10 +60,11 @@ std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& add
         if (!is_renewed && renew(address, *route)) continue;
         check_if_missing(SIZE_MAX);
         if (!address.is_foreign || !is_http(address.url)) throw;
-        throw Refusal(std::string(refusal.what()) +
-                          " (the headers of fsspec's settings go only to the source's own host; "
-                          "give this host as its root to send them here)",
-                      refusal.may_mean_missing());
+        throw AccessDenied(
+            std::string(refusal.what()) +
+                " (the headers of fsspec's settings go only to the source's own host; "
+                "give this host as its root to send them here)",
+            refusal.may_mean_missing());
       }
     }
   });
@@ -81,7 +82,7 @@ Probed Reader::probe(const Address& address, const Route& route, Seconds timeout
     if (!address.url.starts_with(route.prefix)) return Probed::kMissing;
     download_start(route, address, timeout, 1);
     return Probed::kReadable;
-  } catch (const Refusal&) {
+  } catch (const AccessDenied&) {
     return Probed::kRefused;
   } catch (const DataError&) {
     return Probed::kMissing;
@@ -137,7 +138,7 @@ Body Reader::read_by_client(const Address& address, int64_t at_most) {
   check_sample_size(size);
   if (size == 0) return {Array::from_bytes(""), file->is_gzip};
   Array bytes = client_.read(address, 0, size == file->size ? -1 : size);
-  if (bytes.size() != size) throw Setback("the server sends another size than it lists");
+  if (bytes.size() != size) throw TransientFailure("the server sends another size than it lists");
   return {std::move(bytes), file->is_gzip};
 }
 
@@ -146,12 +147,12 @@ void Reader::read_range_by_client(const Address& address, const RemoteFile& file
   Array bytes;
   try {
     bytes = client_.read(address, offset, std::ssize(out));
-  } catch (const Failure&) {
+  } catch (const PermanentFailure&) {
     check_unchanged(client_.find(address), file);  // The range may lie past a new end.
     throw;
   }
   check_unchanged(client_.find_for_read(address), file);
-  if (bytes.byte_size() != out.size()) throw Setback("the server sends too few bytes");
+  if (bytes.byte_size() != out.size()) throw TransientFailure("the server sends too few bytes");
   std::ranges::copy(bytes.bytes(), out.begin());
 }
 

@@ -7,8 +7,8 @@
 
 #include "io/http/download.h"
 #include "io/remote/client.h"
-#include "io/remote/routes.h"
-#include "io/remote/witnesses.h"
+#include "io/remote/known_files.h"
+#include "io/remote/route_cache.h"
 
 namespace feedline::remote {
 
@@ -20,7 +20,7 @@ class Reader {
 
   /// Reads the settings again, and forgets what may be out of date for a source that is opened now.
   void refresh();
-  Patience patience() const;
+  RetryPolicy patience() const;
   void expect_file(const Address& address) { witnesses_.add(address); }
 
   std::optional<RemoteFile> find(const Address& address);
@@ -46,10 +46,10 @@ class Reader {
   void check_version(const Address& address, const RemoteFile& file, uint64_t version);
 
   Client& client_;
-  Routes routes_;
-  Witnesses witnesses_;
+  RouteCache routes_;
+  KnownFiles witnesses_;
   // These two need the tables' lock.
-  Patience patience_;
+  RetryPolicy patience_;
   std::unordered_set<uint64_t> aliases_;
 };
 

@@ -45,8 +45,8 @@ double jitter() {
 
 }  // namespace
 
-Patience Patience::from_environment() {
-  const Patience usual;
+RetryPolicy RetryPolicy::from_environment() {
+  const RetryPolicy usual;
   return {setting("FEEDLINE_REMOTE_RETRIES", usual.retries, 0, 1000),
           Seconds(setting("FEEDLINE_REMOTE_TIMEOUT", usual.timeout.count(), 0.01, 86400.0))};
 }
@@ -55,7 +55,7 @@ Backoff::~Backoff() {
   if (std::uncaught_exceptions() == exceptions_) ++requests_served;
 }
 
-void Backoff::wait_after(const Setback& setback) {
+void Backoff::wait_after(const TransientFailure& setback) {
   const Clock::time_point now = Clock::now();
   const Seconds asked(setback.retry_after());
   // A server that serves other requests between its pauses is only holding the process to a quota.
@@ -84,8 +84,8 @@ void Backoff::wait_after(const Setback& setback) {
   }
 }
 
-void Backoff::give_up(const Failure& failure) const {
-  const auto* refusal = dynamic_cast<const Refusal*>(&failure);
+void Backoff::give_up(const PermanentFailure& failure) const {
+  const auto* refusal = dynamic_cast<const AccessDenied*>(&failure);
   const std::string message =
       fmt::format("cannot read {}: {}{}", url_, failure.what(),
                   refusal != nullptr ? "; check the credentials, and that they may read it" : "");

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMostSignedUrls = 1 << 16;
 
 struct SignedUrlTable {
-  ProcessMark process;
+  ForkDetector process;
   std::unordered_map<std::string, SignedUrl> known;
   std::unordered_set<std::string> resolving;
 };

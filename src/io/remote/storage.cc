@@ -4,10 +4,10 @@
 #include "core/fail.h"
 #include "io/http/connection.h"
 #include "io/remote/client.h"
-#include "io/remote/keyring.h"
 #include "io/remote/query.h"
 #include "io/remote/reader.h"
 #include "io/remote/tables_lock.h"
+#include "io/remote/url_credentials.h"
 
 namespace feedline::remote {
 namespace {
@@ -164,9 +164,9 @@ class Storage final : public RemoteStorage {
     return with_retries(address.url, reader_.patience(), [&]() -> Look {
       try {
         return {client_->find(address)};
-      } catch (const Refusal&) {
+      } catch (const AccessDenied&) {
         return {.is_refused = true};
-      } catch (const Failure&) {
+      } catch (const PermanentFailure&) {
         return {};
       }
     });
@@ -184,7 +184,7 @@ class Storage final : public RemoteStorage {
   }
 
   std::unique_ptr<Client> client_;
-  Keyring keyring_;
+  UrlCredentials keyring_;
   Reader reader_;
   std::set<std::string> schemes_;  ///< Those that the client can serve. It needs the lock.
 };

@@ -8,8 +8,8 @@
 #include "core/fail.h"
 #include "core/geometry.h"
 #include "core/hash.h"
+#include "order/samplers/algorithm.h"
 #include "order/samplers/permutation.h"
-#include "order/samplers/rule.h"
 
 namespace feedline {
 namespace {
@@ -48,7 +48,7 @@ class ShuffledBlocks {
   Permutation whole_blocks_;
   int64_t first_cut_ = 0;
   /// Its places among the whole blocks.
-  Run short_block_;
+  PositionRange short_block_;
 };
 
 /// A permutation of [0, size) that interleaves `count` rising streams. Stream s comes only at
@@ -102,9 +102,9 @@ class Streams {
   Permutation short_pieces_;
 };
 
-class Blocks final : public SamplerRule {
+class Blocks final : public SamplerAlgorithm {
  public:
-  explicit Blocks(const SamplerArgs& args) : SamplerRule(args) {
+  explicit Blocks(const SamplerArgs& args) : SamplerAlgorithm(args) {
     args.allow({"block_size", "window", "partitions"});
     if (args.has("block_size")) block_size_ = args.integer("block_size", 1);
     if (args.has("window")) window_ = args.integer("window", 1, kMaxWindow);
@@ -118,7 +118,7 @@ class Blocks final : public SamplerRule {
     }
   }
 
-  Sampling fit(const Source& source) const override {
+  FittedSampler fit(const Source& source) const override {
     const int64_t size = source.size();
     const auto order = [size, block_size = block_size_, window = window_, partitions = partitions_](
                            int64_t seed, int64_t epoch) -> SampleAt {
@@ -127,8 +127,10 @@ class Blocks final : public SamplerRule {
         return blocks[streams[position]];
       };
     };
-    return {
-        size, hash(std::vector{size, block_size_, window_, partitions_}), order, {.dealt = true}};
+    return {size,
+            hash(std::vector{size, block_size_, window_, partitions_}),
+            order,
+            {.round_robin = true}};
   }
 
  private:

@@ -114,10 +114,10 @@ SampleAt order_of(const std::shared_ptr<const Groups>& groups, std::optional<int
   };
 }
 
-class Buckets final : public SamplerRule {
+class Buckets final : public SamplerAlgorithm {
  public:
   explicit Buckets(const SamplerArgs& args)
-      : SamplerRule(args), sizes_(args, "by", PerSample::Holds::kSizes, "size") {
+      : SamplerAlgorithm(args), sizes_(args, "by", PerSample::Holds::kSizes, "size") {
     args.allow({"by", "boundaries", "num_buckets", "budget", "shuffle"});
     if (args.has("boundaries")) {
       const std::vector<double>& given = boundaries_.emplace(args.numbers("boundaries"));
@@ -142,7 +142,7 @@ class Buckets final : public SamplerRule {
 
   bool shuffles() const override { return shuffle_; }
 
-  Sampling fit(const Source& source) const override {
+  FittedSampler fit(const Source& source) const override {
     const Rows sizes = sizes_.read(source);
     check_budget(sizes, source);
     const auto groups = std::make_shared<const Groups>(group(sizes, boundaries_for(sizes)));
@@ -151,7 +151,7 @@ class Buckets final : public SamplerRule {
     };
 
     // The budget is left out of the fingerprint. Like the batch size, it may change on resuming.
-    Sampling sampling{
+    FittedSampler sampling{
         .fingerprint = shuffle_ ? 1U : 0U, .order = order, .batching = {.mixed = shuffle_}};
     for (const Group& group : *groups) {
       const int64_t size = std::ssize(group.members);

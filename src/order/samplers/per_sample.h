@@ -5,7 +5,7 @@
 
 #include "core/element.h"
 #include "core/threads/interrupt.h"
-#include "order/samplers/rule.h"
+#include "order/samplers/algorithm.h"
 
 namespace feedline {
 

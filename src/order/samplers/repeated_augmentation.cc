@@ -1,7 +1,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
+#include "order/samplers/algorithm.h"
 #include "order/samplers/permutation.h"
-#include "order/samplers/rule.h"
 
 namespace feedline {
 namespace {
@@ -9,15 +9,15 @@ namespace {
 constexpr int64_t kMaxRepeats = 1 << 20;
 
 // Draws follow from the position, so each repeat has its own with no more ado.
-class RepeatedAugmentation final : public SamplerRule {
+class RepeatedAugmentation final : public SamplerAlgorithm {
  public:
-  explicit RepeatedAugmentation(const SamplerArgs& args) : SamplerRule(args) {
+  explicit RepeatedAugmentation(const SamplerArgs& args) : SamplerAlgorithm(args) {
     args.allow({"num_repeats", "num_samples"});
     if (args.has("num_repeats")) repeats_ = args.integer("num_repeats", 1, kMaxRepeats);
     if (args.has("num_samples")) num_samples_ = args.integer("num_samples", 1);
   }
 
-  Sampling fit(const Source& source) const override {
+  FittedSampler fit(const Source& source) const override {
     const int64_t samples = source.size();
     if (num_samples_ && (*num_samples_ - 1) / repeats_ >= samples) {
       fail<ConfigError>(
@@ -31,7 +31,7 @@ class RepeatedAugmentation final : public SamplerRule {
         return permutation[position / repeats];
       };
     };
-    return {size, hash(std::vector{size, repeats_}), order, {.dealt = true}};
+    return {size, hash(std::vector{size, repeats_}), order, {.round_robin = true}};
   }
 
  private:

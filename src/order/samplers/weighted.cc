@@ -93,14 +93,15 @@ PerSample weights_or_labels(const SamplerArgs& args) {
   return {args, "weights", PerSample::Holds::kAmounts};
 }
 
-class Weighted final : public SamplerRule {
+class Weighted final : public SamplerAlgorithm {
  public:
-  explicit Weighted(const SamplerArgs& args) : SamplerRule(args), values_(weights_or_labels(args)) {
+  explicit Weighted(const SamplerArgs& args)
+      : SamplerAlgorithm(args), values_(weights_or_labels(args)) {
     if (args.has("num_samples")) num_samples_ = args.integer("num_samples", 1, kMaxDraws);
     if (args.has("replacement")) replacement_ = args.boolean("replacement");
   }
 
-  Sampling fit(const Source& source) const override {
+  FittedSampler fit(const Source& source) const override {
     const auto weights = std::make_shared<std::vector<double>>(
         (args().has("balance") ? balancing_weights : scaled_weights)(values_.read(source)));
     const int64_t size = epoch_size(*weights);

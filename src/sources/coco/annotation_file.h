@@ -10,7 +10,7 @@
 
 #include "core/geometry.h"
 #include "feedline/source.h"
-#include "sources/path_table.h"
+#include "sources/string_table.h"
 
 namespace feedline::mscoco {
 
@@ -62,7 +62,7 @@ struct AnnotationFile {
   bool has_text_ids = false;
   /// The ids from `kFirstTextId` on. They are sorted once the file is parsed.
   std::vector<std::string> text_ids;
-  PathTable paths;
+  StringTable paths;
   /// By image, and then in the file's order. Boxes are clipped, and the empty ones left out.
   std::vector<Object> objects;
   std::map<int64_t, std::string> categories;

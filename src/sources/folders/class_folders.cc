@@ -17,7 +17,7 @@ namespace {
 
 class ClassFolders final : public Source {
  public:
-  ClassFolders(std::string type, const Medium& medium, const std::string& root,
+  ClassFolders(std::string type, const MediaType& medium, const std::string& root,
                ImageFolderOptions options)
       : type_(std::move(type)), medium_(medium), options_(std::move(options)) {
     FolderScan scan(type_, root, medium_.extensions);
@@ -152,7 +152,7 @@ class ClassFolders final : public Source {
   }
 
   std::string type_;
-  const Medium& medium_;
+  const MediaType& medium_;
   ImageFolderOptions options_;
   SampleFiles files_;
   std::vector<std::string> classes_;

@@ -14,7 +14,7 @@ namespace {
 
 struct Folder {
   SampleFiles files;
-  const Medium* medium = &kImageFiles;
+  const MediaType* medium = &kImageFiles;
 };
 
 // A file, by the stem that it is matched on.
@@ -179,7 +179,7 @@ class PairedFolders final : public Source {
   // A folder holds images, unless it has none or is called "audio".
   Folder scan(const std::string& field, const std::string& root) {
     const FolderScan listed("PairedFolders", root, {});
-    for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+    for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
       if (medium == &kImageFiles && field == kAudioFiles.field) continue;
       FolderScan search(listed, medium->extensions);
       Folder folder{SampleFiles(search.root()), medium};

@@ -119,7 +119,7 @@ Field ExampleReader::Rule::read(const example::Entry& entry, const example::Cont
         literal(to_list(shape)));
   }
   if (type == Type::kBytes) {
-    return {kind, shape.empty() ? share_bytes(memory, contents.last_string)
+    return {kind, shape.empty() ? slice_bytes(memory, contents.last_string)
                                 : pack_strings(example::strings_of(entry))};
   }
   Field field{.kind = kind, .array = numbers(contents.count), .ragged = ragged};

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMostOptionalFields = 100;
 
 // The medium of which `extension` is the only one among `all`, if its field's name is free.
-const Medium* sole_medium(const std::string& extension, const Extensions& all) {
-  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+const MediaType* sole_medium(const std::string& extension, const Extensions& all) {
+  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
     const auto is_its = [&](const std::string& other) { return medium->has_extension(other); };
     if (is_its(extension) && std::ranges::count_if(all, is_its) == 1 &&
         !is_one_of(medium->field, all)) {
@@ -27,7 +27,7 @@ const Medium* sole_medium(const std::string& extension, const Extensions& all) {
 
 // The field for one of a sample's members.
 std::pair<std::string, TarField> field_for(const std::string& extension, const Extensions& all) {
-  if (const Medium* medium = sole_medium(extension, all)) {
+  if (const MediaType* medium = sole_medium(extension, all)) {
     Extensions any{extension};
     for (const std::string_view other : medium->extensions) {
       if (other != extension) any.emplace_back(other);

@@ -54,7 +54,7 @@ const TarSample::Part* find_part(const TarSample& sample, std::string_view field
                                  const TarField& member) {
   const Extensions& extensions = member.extensions;
   // A field that takes any image has no preference, and one of several may be a mask.
-  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
     const auto is_its = [&](const auto& part) { return medium->has_extension(part.extension); };
     if (std::ranges::count_if(sample.parts, is_its) > 1 &&
         std::ranges::is_permutation(extensions, medium->extensions)) {
@@ -99,7 +99,7 @@ ShardFormat tar_format(bool last_dot) {
 // A list with all of a medium's `spec_extensions` stands for any of its extensions.
 void add_implied_extensions(Extensions& extensions) {
   const auto is_listed = [&](std::string_view one) { return is_one_of(one, extensions); };
-  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
     if (!std::ranges::all_of(medium->spec_extensions, is_listed)) continue;
     for (const std::string_view extension : medium->extensions) {
       if (!is_listed(extension)) extensions.emplace_back(extension);
@@ -108,7 +108,7 @@ void add_implied_extensions(Extensions& extensions) {
 }
 
 Extensions without_implied_extensions(Extensions extensions) {
-  for (const Medium* medium : {&kImageFiles, &kAudioFiles}) {
+  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
     if (!std::ranges::is_permutation(extensions, medium->extensions)) continue;
     std::erase_if(extensions,
                   [&](const std::string& one) { return !is_one_of(one, medium->spec_extensions); });
@@ -151,7 +151,7 @@ class WebDataset final : public ShardedSource {
     Sample sample;
     sample.reserve(fields_.size() + 1);
     const auto share = [&](const TarSample::Part& part) {
-      return share_bytes(bytes, as_text(bytes).substr(part.offset - place.begin, part.size));
+      return slice_bytes(bytes, as_text(bytes).substr(part.offset - place.begin, part.size));
     };
     for (const auto& [field, member] : fields_) {
       sample.set(field, read_field(found, field, member, share));

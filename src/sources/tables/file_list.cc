@@ -158,7 +158,7 @@ class FileList final : public Source {
   std::string root_;
   FileTable table_;  // Its paths have moved to `files_`.
   SampleFiles files_;
-  const Medium* medium_ = &kImageFiles;
+  const MediaType* medium_ = &kImageFiles;
   std::vector<std::string> warnings_;
   uint64_t fingerprint_ = 0;
 };

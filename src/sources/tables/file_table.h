@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "feedline/source.h"
-#include "sources/path_table.h"
+#include "sources/string_table.h"
 #include "sources/tables/labels.h"
 #include "sources/tables/table_layout.h"
 
@@ -19,7 +19,7 @@ struct FileTable {
 
   struct Column {
     std::string name;
-    PathTable cells;
+    StringTable cells;
     /// Neither holds if a number would lose what a cell says.
     bool all_integers = true;
     bool all_numbers = true;
@@ -33,7 +33,7 @@ struct FileTable {
     int64_t line;
   };
 
-  PathTable paths;
+  StringTable paths;
   std::optional<Labels> labels;  ///< Not yet resolved.
   /// The header's other columns.
   std::vector<Column> columns;

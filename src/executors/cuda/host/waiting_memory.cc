@@ -54,7 +54,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     }
   }
 
-  ProcessMark process_;
+  ForkDetector process_;
   std::mutex mutex_;
   std::vector<Spare> spares_;
   size_t kept_ = 0;

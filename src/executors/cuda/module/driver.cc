@@ -12,7 +12,7 @@ std::string megabytes(size_t bytes) {
   return std::to_string((bytes + 999'999) / 1'000'000) + " MB";
 }
 
-void refuse_after_fork(const ProcessMark& process) {
+void refuse_after_fork(const ForkDetector& process) {
   if (!process.forked()) return;
   throw DeviceError(
       "cuda: a forked process cannot use CUDA once its parent has; start it with \"spawn\"");
@@ -157,7 +157,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
   }
 
   Context& context_;
-  ProcessMark process_;
+  ForkDetector process_;
   CUmemoryPool pool_ = nullptr;
 };
 
@@ -186,7 +186,7 @@ class CudaPlatform final : public Platform {
   }
 
  private:
-  ProcessMark process_;
+  ForkDetector process_;
   std::mutex mutex_;
   std::map<int, Context> contexts_;
 };

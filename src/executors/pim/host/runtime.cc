@@ -11,7 +11,7 @@
 #include "core/fail.h"
 #include "core/threads/interrupt.h"
 #include "executors/pim/host/rank_driver.h"
-#include "order/environment.h"
+#include "order/world.h"
 
 namespace feedline::pim {
 namespace {

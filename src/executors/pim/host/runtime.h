@@ -61,7 +61,7 @@ class Runtime {
 
   Core& core() const;
 
-  ProcessMark process_;
+  ForkDetector process_;
   std::unique_ptr<Core> core_;
 };
 

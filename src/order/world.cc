@@ -1,15 +1,14 @@
-#include "order/environment.h"
+#include "order/world.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <fstream>
 
 #include "core/fail.h"
+#include "core/threads/cpu_limits.h"
 #include "core/threads/process.h"
 
 namespace feedline {
@@ -81,23 +80,6 @@ std::pair<std::optional<int>, std::optional<int>> launcher_rank_and_size() {
   return {};
 }
 
-std::optional<double> quota_of(const std::string& group) {
-  double quota = 0;
-  double period = 0;
-  // Version 2 has one file, which starts with "max" for no limit. Version 1 has two, and -1.
-  if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
-    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(group + "/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
-}
-
-int allowed_cores(int online) {
-  std::array<cpu_set_t, 16> sets{};  // One set holds 1,024 cores.
-  if (sched_getaffinity(0, sizeof sets, sets.data()) != 0) return online;
-  return CPU_COUNT_S(sizeof sets, sets.data());
-}
-
 }  // namespace
 
 World find_world(const Settings& settings, std::optional<World> group) {
@@ -128,52 +110,21 @@ World find_world(const Settings& settings, std::optional<World> group) {
   return world;
 }
 
-std::optional<double> cpu_quota(const std::string& root) {
-  std::optional<double> tightest;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  // Each line is "number:controllers:path", and version 2 names no controller.
-  for (std::string line; std::getline(groups, line);) {
-    const size_t first = line.find(':');
-    const size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() &&
-        fmt::format(",{},", controllers).find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    // Any ancestor may set the limit, and in a container only the root is visible.
-    for (std::string path = line.substr(second + 1);; path.resize(path.rfind('/'))) {
-      const auto quota = quota_of(fmt::format("{}/sys/fs/cgroup/{}{}", root, controllers, path));
-      if (quota) tightest = std::min(*quota, tightest.value_or(*quota));
-      if (path.find('/') == std::string::npos) break;
-    }
-  }
-  return tightest;
-}
-
-int usable_cores() {
-  const auto online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  const double cores = std::min<double>(allowed_cores(online), cpu_quota().value_or(online));
-  return std::max(static_cast<int>(std::ceil(cores)), 1);
-}
-
 int default_threads() {
-  const auto online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  const int allowed = allowed_cores(online);
-  const double quota = cpu_quota().value_or(online);
+  const auto [online, allowed, quota] = cpu_limits();
 
   // torchrun's ranks all inherit one affinity, but MPI and Slurm usually bind each to its own.
-  double share = std::min<double>(allowed, quota);
+  double cores = std::min<double>(allowed, quota);
   if (const auto ranks = number_variable("LOCAL_WORLD_SIZE")) {
-    share /= std::max(*ranks, 1);
+    cores /= std::max(*ranks, 1);
   } else {
     for (const char* name :
          {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_NTASKS_PER_NODE"}) {
       const int neighbours = std::max(number_variable(name).value_or(1), 1);
-      share = std::min(share, std::min<double>(online, quota) / neighbours);
+      cores = std::min(cores, std::min<double>(online, quota) / neighbours);
     }
   }
-  return std::max(static_cast<int>(std::ceil(share)), 1);
+  return std::max(static_cast<int>(std::ceil(cores)), 1);
 }
 
 }  // namespace feedline

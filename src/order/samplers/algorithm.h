@@ -19,14 +19,14 @@ namespace feedline {
 using SampleAt = std::function<int64_t(int64_t position)>;
 
 /// A run of positions.
-struct Run {
+struct PositionRange {
   int64_t first = 0;
   int64_t size = 0;
 };
 
 /// Positions that share their batches with no others.
 struct Bucket {
-  Run positions;
+  PositionRange positions;
   /// No batch of them is larger, whatever `batch_size` says.
   int64_t batch_limit = INT64_MAX;
 };
@@ -35,7 +35,7 @@ struct Bucket {
 /// the ranks, which is what lets a state load at others.
 struct Batching {
   /// A step's positions go to the ranks in turn, as cards are dealt, and not in runs.
-  bool dealt = false;
+  bool round_robin = false;
   /// If there are any, none is empty, and one after another they cover the epoch.
   std::vector<Bucket> buckets;
   /// Whether the buckets' batches are mixed at random. Otherwise each follows the one before.
@@ -43,7 +43,7 @@ struct Batching {
 };
 
 /// A sampler, fitted to one source.
-struct Sampling {
+struct FittedSampler {
   /// The positions in every epoch.
   int64_t size = 0;
   /// Differs where the orders do, for one source and seed. It goes into states.
@@ -65,23 +65,23 @@ class SamplerArgs : public Args {
   Named<Array> arrays_;
 };
 
-class SamplerRule {
+class SamplerAlgorithm {
  public:
-  explicit SamplerRule(SamplerArgs args) : args_(std::move(args)) {}
-  virtual ~SamplerRule() = default;
+  explicit SamplerAlgorithm(SamplerArgs args) : args_(std::move(args)) {}
+  virtual ~SamplerAlgorithm() = default;
 
   const SamplerArgs& args() const { return args_; }
   const std::string& type() const { return args_.owner(); }
 
   virtual bool shuffles() const { return true; }
   /// Throws ConfigError if it does not fit the source.
-  virtual Sampling fit(const Source& source) const = 0;
+  virtual FittedSampler fit(const Source& source) const = 0;
 
  private:
   SamplerArgs args_;
 };
 
-using SamplerFactory = std::shared_ptr<const SamplerRule> (*)(const SamplerArgs&);
+using SamplerFactory = std::shared_ptr<const SamplerAlgorithm> (*)(const SamplerArgs&);
 
 /// Makes a type of sampler known. Each sampler's file has one.
 struct SamplerRegistration {
@@ -89,7 +89,7 @@ struct SamplerRegistration {
 };
 
 template <typename Rule>
-std::shared_ptr<const SamplerRule> create_sampler(const SamplerArgs& args) {
+std::shared_ptr<const SamplerAlgorithm> create_sampler(const SamplerArgs& args) {
   return std::make_shared<Rule>(args);
 }
 

@@ -1,4 +1,4 @@
-#include "io/remote/keyring.h"
+#include "io/remote/url_credentials.h"
 
 #include "io/remote/query.h"
 #include "io/remote/tables_lock.h"
@@ -14,7 +14,7 @@ std::string_view without_last_slashes(std::string_view url) {
 
 }  // namespace
 
-void Keyring::add(const Address& address) {
+void UrlCredentials::add(const Address& address) {
   const std::string_view path = without_last_slashes(address.url);
   const auto lock = lock_tables();
   // Only HTTP has rivals, for which each URL must be known. Elsewhere its origin stands for it.
@@ -28,7 +28,7 @@ void Keyring::add(const Address& address) {
   secrets = std::make_unique<Secrets>(Secrets{address.login, address.query, for_spec});
 }
 
-std::vector<Address> Keyring::rivals(const Address& address) const {
+std::vector<Address> UrlCredentials::rivals(const Address& address) const {
   const std::vector<std::string_view> own = choosing_parameters(address.query);
   std::vector<Address> found;
   const auto consider = [&](const std::string& url, const Entry& entry) {
@@ -52,7 +52,7 @@ std::vector<Address> Keyring::rivals(const Address& address) const {
   return found;
 }
 
-Address Keyring::complete(const std::string& url) const {
+Address UrlCredentials::complete(const std::string& url) const {
   const auto lock = lock_tables();
   const Inherited found = inherited(url);
   const bool is_foreign = found.is_foreign && !found.is_given;
@@ -60,24 +60,24 @@ Address Keyring::complete(const std::string& url) const {
   return {url, found.secrets->login, found.secrets->query, is_foreign};
 }
 
-std::string Keyring::own_login(const std::string& url) const {
+std::string UrlCredentials::own_login(const std::string& url) const {
   const auto lock = lock_tables();
   const auto found = by_path_.find(without_last_slashes(url));
   return found != by_path_.end() && found->second.secrets ? found->second.secrets->login : "";
 }
 
-std::string Keyring::spec_query(const std::string& url) const {
+std::string UrlCredentials::spec_query(const std::string& url) const {
   const auto lock = lock_tables();
   const Secrets* secrets = inherited(url).secrets;
   return secrets != nullptr ? secrets->spec_query : "";
 }
 
-bool Keyring::is_given(const std::string& url) const {
+bool UrlCredentials::is_given(const std::string& url) const {
   const auto lock = lock_tables();
   return inherited(url).is_given;
 }
 
-Keyring::Inherited Keyring::inherited(std::string_view url) const {
+UrlCredentials::Inherited UrlCredentials::inherited(std::string_view url) const {
   Inherited result;
   const size_t origin = origin_of(url).size();
   for (std::string_view path = url; path.size() >= origin; path = path.substr(0, path.rfind('/'))) {

@@ -1,4 +1,4 @@
-#include "io/remote/witnesses.h"
+#include "io/remote/known_files.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ constexpr size_t kMostOrigins = 1024;
 
 }  // namespace
 
-void Witnesses::add(const Address& address) {
+void KnownFiles::add(const Address& address) {
   const auto lock = lock_tables();
   if (by_origin_.size() > kMostOrigins) by_origin_.clear();
   std::deque<Address>& known = by_origin_[std::string(origin_of(address.url))];
@@ -22,8 +22,8 @@ void Witnesses::add(const Address& address) {
   if (known.size() > kMostWitnesses) known.pop_back();
 }
 
-bool Witnesses::show_missing(const Address& refused, size_t most,
-                             const std::function<Probed(const Address&)>& probe) {
+bool KnownFiles::show_missing(const Address& refused, size_t most,
+                              const std::function<Probed(const Address&)>& probe) {
   std::deque<Address> candidates;
   {
     const auto lock = lock_tables();

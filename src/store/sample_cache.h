@@ -6,18 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "store/cache_tier.h"
 #include "store/memory_file.h"
-#include "store/sample_store.h"
 
 namespace feedline {
 
 /// A store in memory, and one on disk for what does not fit there. One that cannot be opened is
 /// left out, and noted among the problems. Any thread may use it, but not a forked child.
-class Tiers {
+class SampleCache {
  public:
   struct Key {
     /// Which source and steps. Without it, nothing is shared or outlives this object.
-    std::optional<uint64_t> subject;
+    std::optional<uint64_t> identity;
     /// Of the source's content. Opening one removes the subject's others from the disk.
     uint64_t version = 0;
     /// Whether a sample's stamp is asked for at every use, and not only at the first.
@@ -30,7 +30,7 @@ class Tiers {
   /// Nothing for a sample that must not be kept.
   using StampOf = std::function<std::optional<uint64_t>(int64_t index)>;
 
-  Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of);
+  SampleCache(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of);
 
   /// Unless the source is mutable, it asks for a sample's stamp only the first time, so that later
   /// epochs leave the storage alone.
@@ -47,13 +47,13 @@ class Tiers {
 
  private:
   void open_memory(const std::string& name, int64_t samples, int64_t budget);
-  bool is_current(int64_t index, const SampleStore::Entry& entry);
+  bool is_current(int64_t index, const CacheTier::Entry& entry);
   void trust(int64_t index, uint64_t stamp);
 
   StampOf stamp_of_;
   std::optional<MemoryFile> memory_file_;
-  std::optional<SampleStore> memory_;
-  std::optional<SampleStore> disk_;
+  std::optional<CacheTier> memory_;
+  std::optional<CacheTier> disk_;
   int64_t samples_;
   bool disk_lasts_;
   bool is_mutable_;

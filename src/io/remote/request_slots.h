@@ -12,9 +12,9 @@ namespace feedline::remote {
 
 /// A semaphore for `std::scoped_lock`. It admits threads in the order of their arrival, so that a
 /// busy loader cannot starve another, and it calls `check_interrupt` while it waits.
-class Slots {
+class FairSemaphore {
  public:
-  explicit Slots(int64_t (*capacity)()) : capacity_(capacity) {}
+  explicit FairSemaphore(int64_t (*capacity)()) : capacity_(capacity) {}
 
   void lock();
   void unlock();
@@ -29,12 +29,12 @@ class Slots {
 
   int64_t (*capacity_)();
   // These need the tables' lock.
-  ProcessMark process_;
+  ForkDetector process_;
   int64_t taken_ = 0;
   std::deque<Waiter*> waiting_;
 };
 
 /// Every request holds one of these, whichever loader and reader it belongs to.
-Slots& request_slots();
+FairSemaphore& request_slots();
 
 }  // namespace feedline::remote

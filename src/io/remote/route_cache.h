@@ -11,9 +11,9 @@
 namespace feedline::remote {
 
 /// Keeps the client's routes for a while, so that a request seldom has to ask it.
-class Routes {
+class RouteCache {
  public:
-  explicit Routes(Client& client) : client_(client) {}
+  explicit RouteCache(Client& client) : client_(client) {}
 
   std::shared_ptr<const Route> to(const Address& address);
   /// Asks the client again, and returns whether it has other credentials than those of `refused`.

@@ -1,4 +1,4 @@
-#include "store/tiers.h"
+#include "store/sample_cache.h"
 
 #include <sys/stat.h>
 
@@ -29,10 +29,10 @@ std::vector<fs::path> files_in(const std::string& folder) {
 Descriptor open_on_disk(const std::string& name) {
   const std::string folder = private_folder(kFolderKind);
   if (name.empty()) return open_temporary(folder);
-  const std::string subject = name.substr(0, name.find('-') + 1);
+  const std::string identity = name.substr(0, name.find('-') + 1);
   for (const fs::path& file : files_in(folder)) {
     const std::string other = file.filename();
-    if (other.starts_with(subject) && other != name) unlink(file.c_str());
+    if (other.starts_with(identity) && other != name) unlink(file.c_str());
   }
   return open_private(folder + "/" + name);
 }
@@ -41,15 +41,16 @@ uint32_t digest(uint64_t stamp) { return static_cast<uint32_t>(mix_bits(stamp)) 
 
 }  // namespace
 
-Tiers::Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, StampOf stamp_of)
+SampleCache::SampleCache(const Key& key, int64_t samples, int64_t memory, int64_t disk,
+                         StampOf stamp_of)
     : stamp_of_(std::move(stamp_of)),
       samples_(samples),
-      disk_lasts_(key.subject.has_value()),
+      disk_lasts_(key.identity.has_value()),
       is_mutable_(key.is_mutable),
       seen_(static_cast<uint32_t*>(std::calloc(samples + 1, sizeof(uint32_t))), std::free) {
   if (!seen_) throw std::bad_alloc();
   const std::string name =
-      key.subject ? fmt::format("{:016x}-{:016x}", *key.subject, key.version) : "";
+      key.identity ? fmt::format("{:016x}-{:016x}", *key.identity, key.version) : "";
   try {
     if (memory > 0) open_memory(name, samples, memory);
   } catch (const Error& error) {
@@ -62,7 +63,7 @@ Tiers::Tiers(const Key& key, int64_t samples, int64_t memory, int64_t disk, Stam
   }
 }
 
-void Tiers::open_memory(const std::string& name, int64_t samples, int64_t budget) {
+void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t budget) {
   const auto leave_empty = [](const Descriptor& /*file*/) {};
   try {
     memory_.emplace(memory_file_.emplace(name, leave_empty).descriptor(), samples, budget);
@@ -73,20 +74,20 @@ void Tiers::open_memory(const std::string& name, int64_t samples, int64_t budget
   }
 }
 
-std::optional<Array> Tiers::find(int64_t index) {
+std::optional<Array> SampleCache::find(int64_t index) {
   if (index >= samples_) return std::nullopt;  // A Python dataset may grow.
   const bool is_seen_before = std::atomic_ref(seen_.get()[index]).load() != 0;
-  for (const std::optional<SampleStore>* tier : {&memory_, &disk_}) {
+  for (const std::optional<CacheTier>* tier : {&memory_, &disk_}) {
     if (!*tier) continue;
-    const SampleStore& store = **tier;
-    const std::optional<SampleStore::Entry> entry = store.find(index);
+    const CacheTier& store = **tier;
+    const std::optional<CacheTier::Entry> entry = store.find(index);
     if (!entry || !is_current(index, *entry)) continue;
     std::optional<Array> block = store.read(index, *entry);
     if (!block) continue;
     // After an epoch, the disk has what memory had no room for. With the rest, the next run finds
     // all.
     if (is_seen_before && tier == &memory_ && disk_ && disk_lasts_ && !disk_->is_full() &&
-        disk_->find(index).value_or(SampleStore::Entry()).checksum != entry->checksum) {
+        disk_->find(index).value_or(CacheTier::Entry()).checksum != entry->checksum) {
       disk_->add(index, entry->stamp, *block);
     }
     return block;
@@ -94,7 +95,7 @@ std::optional<Array> Tiers::find(int64_t index) {
   return std::nullopt;
 }
 
-bool Tiers::is_current(int64_t index, const SampleStore::Entry& entry) {
+bool SampleCache::is_current(int64_t index, const CacheTier::Entry& entry) {
   if (!is_mutable_ && std::atomic_ref(seen_.get()[index]).load() == digest(entry.stamp))
     return true;
   const std::optional<uint64_t> stamp = stamp_of_(index);
@@ -102,22 +103,22 @@ bool Tiers::is_current(int64_t index, const SampleStore::Entry& entry) {
   return stamp == entry.stamp;
 }
 
-void Tiers::trust(int64_t index, uint64_t stamp) {
+void SampleCache::trust(int64_t index, uint64_t stamp) {
   std::atomic_ref(seen_.get()[index]).store(digest(stamp));
 }
 
-bool Tiers::has_room() const {
+bool SampleCache::has_room() const {
   return (memory_ && !memory_->is_full()) || (disk_ && !disk_->is_full());
 }
 
-void Tiers::add(int64_t index, uint64_t stamp, const Array& block) {
+void SampleCache::add(int64_t index, uint64_t stamp, const Array& block) {
   if (index >= samples_) return;
   trust(index, stamp);
   if (memory_ && memory_->add(index, stamp, block)) return;
   if (disk_) disk_->add(index, stamp, block);
 }
 
-std::vector<std::string> Tiers::problems() const {
+std::vector<std::string> SampleCache::problems() const {
   std::vector<std::string> problems = problems_;
   for (const auto& [place, tier] : {std::pair("in memory", &memory_), {"on disk", &disk_}}) {
     const std::string problem = *tier ? (*tier)->problem() : "";
@@ -127,7 +128,7 @@ std::vector<std::string> Tiers::problems() const {
   return problems;
 }
 
-Tiers::Usage Tiers::usage() {
+SampleCache::Usage SampleCache::usage() {
   Usage usage;
   for (const fs::path& file : files_in(private_folder_path(kFolderKind))) {
     struct stat status{};
@@ -138,7 +139,7 @@ Tiers::Usage Tiers::usage() {
   return usage;
 }
 
-void Tiers::clear() {
+void SampleCache::clear() {
   for (const fs::path& file : files_in(private_folder_path(kFolderKind))) unlink(file.c_str());
 }
 

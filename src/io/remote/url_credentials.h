@@ -12,7 +12,7 @@ namespace feedline::remote {
 
 /// Remembers the logins and queries that came with URLs, and which URLs the user gave. Any thread
 /// may call it.
-class Keyring {
+class UrlCredentials {
  public:
   void add(const Address& address);
   /// The URLs at, above or below `address` that came with another query, or with none, signatures

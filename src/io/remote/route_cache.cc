@@ -1,4 +1,4 @@
-#include "io/remote/routes.h"
+#include "io/remote/route_cache.h"
 
 #include "io/http/libcurl.h"
 #include "io/remote/tables_lock.h"
@@ -13,7 +13,7 @@ constexpr size_t kMaxEntries = 4096;
 
 }  // namespace
 
-std::shared_ptr<const Route> Routes::to(const Address& address) {
+std::shared_ptr<const Route> RouteCache::to(const Address& address) {
   if (libcurl() == nullptr) return std::make_shared<Route>();
   {
     const auto lock = lock_tables();
@@ -30,16 +30,16 @@ std::shared_ptr<const Route> Routes::to(const Address& address) {
   return ask(address, 0);
 }
 
-bool Routes::renew(const Address& address, const Route& refused) {
+bool RouteCache::renew(const Address& address, const Route& refused) {
   return !ask(address, refused.session)->has_credentials_of(refused);
 }
 
-void Routes::forget() {
+void RouteCache::forget() {
   const auto lock = lock_tables();
   entries_.clear();
 }
 
-std::shared_ptr<const Route> Routes::ask(const Address& address, int64_t refused_session) {
+std::shared_ptr<const Route> RouteCache::ask(const Address& address, int64_t refused_session) {
   auto route = std::make_shared<const Route>(client_.route(address, refused_session));
   if (!address.url.starts_with(route->prefix)) fail_as_missing();  // Such as a bare bucket.
   const auto lock = lock_tables();

@@ -1,4 +1,4 @@
-#include "store/sample_store.h"
+#include "store/cache_tier.h"
 
 #include <fcntl.h>
 
@@ -13,7 +13,7 @@
 namespace feedline {
 namespace {
 
-constexpr int64_t kEntryBytes = sizeof(SampleStore::Entry);
+constexpr int64_t kEntryBytes = sizeof(CacheTier::Entry);
 // One huge sample must not close a store that is nearly empty.
 constexpr int kMisfitsWhenFull = 16;
 
@@ -23,7 +23,7 @@ uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
 
 }  // namespace
 
-SampleStore::SampleStore(const Descriptor& file, int64_t samples, int64_t budget)
+CacheTier::CacheTier(const Descriptor& file, int64_t samples, int64_t budget)
     : file_(open_again(file, O_RDWR)),
       appender_(open_again(file, O_WRONLY | O_APPEND)),
       table_bytes_(samples * kEntryBytes + 1),
@@ -35,13 +35,13 @@ SampleStore::SampleStore(const Descriptor& file, int64_t samples, int64_t budget
   }
 }
 
-std::optional<SampleStore::Entry> SampleStore::find(int64_t index) const {
+std::optional<CacheTier::Entry> CacheTier::find(int64_t index) const {
   Entry entry;
   const bool is_there = pread(file_.get(), &entry, kEntryBytes, index * kEntryBytes) == kEntryBytes;
   return is_there && entry.offset != 0 ? std::optional(entry) : std::nullopt;
 }
 
-std::optional<Array> SampleStore::read(int64_t index, const Entry& entry) const {
+std::optional<Array> CacheTier::read(int64_t index, const Entry& entry) const {
   if (entry.offset < table_bytes_ || entry.size <= 0 ||
       entry.size > size_of(file_) - entry.offset) {
     return std::nullopt;
@@ -56,7 +56,7 @@ std::optional<Array> SampleStore::read(int64_t index, const Entry& entry) const 
   return block;
 }
 
-bool SampleStore::add(int64_t index, uint64_t stamp, const Array& block) {
+bool CacheTier::add(int64_t index, uint64_t stamp, const Array& block) {
   if (is_full()) return false;
   const Entry entry{0, block.size(), stamp, checksum(index, stamp, block)};
   const std::scoped_lock lock(mutex_);
@@ -71,7 +71,7 @@ bool SampleStore::add(int64_t index, uint64_t stamp, const Array& block) {
   return is_there;
 }
 
-bool SampleStore::append(int64_t index, Entry entry, const Array& block) {
+bool CacheTier::append(int64_t index, Entry entry, const Array& block) {
   const int64_t end = size_of(file_);
   if (end < table_bytes_) return give_up("its file was cut short");
   if (end - table_bytes_ + entry.size > budget_ || entry.size >= kMaxFileBytes) {
@@ -90,15 +90,15 @@ bool SampleStore::append(int64_t index, Entry entry, const Array& block) {
   return give_up(fmt::format("its file cannot be written: {}", system_message()));
 }
 
-bool SampleStore::give_up(std::string problem) {
+bool CacheTier::give_up(std::string problem) {
   problem_ = std::move(problem);
   misfits_in_a_row_ = kMisfitsWhenFull;
   return false;
 }
 
-bool SampleStore::is_full() const { return misfits_in_a_row_ >= kMisfitsWhenFull; }
+bool CacheTier::is_full() const { return misfits_in_a_row_ >= kMisfitsWhenFull; }
 
-std::string SampleStore::problem() const {
+std::string CacheTier::problem() const {
   const std::scoped_lock lock(mutex_);
   return problem_;
 }

@@ -1,4 +1,4 @@
-#include "io/remote/slots.h"
+#include "io/remote/request_slots.h"
 
 #include <sys/resource.h>
 
@@ -20,13 +20,13 @@ int64_t most_requests() {
 }
 
 // Never destroyed: a worker may outlive the program's statics.
-Slots* const kRequestSlots = new Slots(most_requests);
+FairSemaphore* const kRequestSlots = new FairSemaphore(most_requests);
 
 }  // namespace
 
-void Slots::lock() {
+void FairSemaphore::lock() {
   auto tables = lock_tables();
-  if (process_.forked()) *this = Slots(capacity_);  // The holders do not exist in a child.
+  if (process_.forked()) *this = FairSemaphore(capacity_);  // The holders do not exist in a child.
   if (waiting_.empty() && taken_ < capacity_()) {
     ++taken_;
     return;
@@ -47,12 +47,12 @@ void Slots::lock() {
   }
 }
 
-void Slots::unlock() {
+void FairSemaphore::unlock() {
   const auto tables = lock_tables();
   release();
 }
 
-void Slots::release() {
+void FairSemaphore::release() {
   if (waiting_.empty()) {
     --taken_;
     return;
@@ -62,6 +62,6 @@ void Slots::release() {
   waiting_.pop_front();
 }
 
-Slots& request_slots() { return *kRequestSlots; }
+FairSemaphore& request_slots() { return *kRequestSlots; }
 
 }  // namespace feedline::remote

@@ -1,4 +1,4 @@
-#include "order/samplers/rule.h"
+#include "order/samplers/algorithm.h"
 
 #include <cmath>
 #include <map>

@@ -10,7 +10,7 @@
 namespace feedline {
 
 /// Millions of paths in one block, at 8 bytes each beyond their text.
-class PathTable {
+class StringTable {
  public:
   void add(std::string_view folder, std::string_view name) {
     text_.append(folder).append(name);

@@ -16,7 +16,7 @@ namespace feedline {
 ///
 /// An entry is written after its block and holds its checksum, so whatever a crash or a race leaves
 /// reads as absent. Any thread may use it, but not a forked child.
-class SampleStore {
+class CacheTier {
  public:
   struct Entry {
     int64_t offset = 0;  ///< 0 if there is none.
@@ -26,7 +26,7 @@ class SampleStore {
   };
 
   /// The file may be empty. `budget` is for the blocks. Throws Error with the cause.
-  SampleStore(const Descriptor& file, int64_t samples, int64_t budget);
+  CacheTier(const Descriptor& file, int64_t samples, int64_t budget);
 
   std::optional<Entry> find(int64_t index) const;
   /// Nothing if it is damaged.

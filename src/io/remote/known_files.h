@@ -14,7 +14,7 @@ enum class Probed : uint8_t { kReadable, kMissing, kRefused };
 
 /// To someone who may not list a bucket, S3 answers 403 for a missing key, just as for one that is
 /// forbidden. Other files of the bucket, the witnesses, tell which it is. Any thread may call it.
-class Witnesses {
+class KnownFiles {
  public:
   /// `address` is likely to be a file.
   void add(const Address& address);
