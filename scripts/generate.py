@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from feedline import _core
-from feedline._declared import default_of, docstring
+from feedline._operator_classes import default_of, docstring
 
 CHECKOUT = Path(__file__).parents[1]
 NOTICE = "Generated from the declarations in src/ops by `./run format`. Do not edit."

@@ -13,7 +13,7 @@ from PIL import Image
 import feedline as fl
 from benchmarks.pipelines import MEAN, STD, TRAINING
 from benchmarks.suites.cache import SlowDisk
-from feedline.cli.made_up import make_clips
+from feedline.cli.synthetic import make_clips
 from studies.ladder.cases import CASES
 
 FLOATS = [fl.ToTensor(), fl.Normalize(MEAN, STD)]

@@ -20,8 +20,8 @@ import feedline as fl
 from benchmarks.harness import comparison as race
 from benchmarks.harness.field import Entry, Field
 from feedline import _core
-from feedline.cli.made_up import make_images
-from feedline.cli.pim_peer import find_dali
+from feedline.cli.pim.peer import find_dali
+from feedline.cli.synthetic import make_images
 
 TITLES = {"flip": "decode + flip", "train": "training pipeline", "step": "ResNet-50 step"}
 OURS, ALONE = "feedline, GPU", "no loader"

@@ -2,16 +2,16 @@
 
 import typing as _typing
 
-from feedline import _remote as _remote
 from feedline import ops as _ops
 from feedline import samplers as _samplers
 from feedline import sources as _sources
+from feedline import storage as _storage  # noqa: F401  (it lets the engine open URLs)
 from feedline._core import __version__
 from feedline._operator import Map, Operator
-from feedline._torchvision import from_torchvision
-from feedline.adapters import to_keras, to_tf_dataset
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
+from feedline.integrations.adapters import to_keras, to_tf_dataset
+from feedline.integrations.torchvision import from_torchvision
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
 from feedline.places import Pim, Ray

@@ -12,18 +12,18 @@ from feedline.errors import ConfigError
 _MAX_NESTING = 64
 
 
-class Specified(abc.ABC):
+class HasSpec(abc.ABC):
     """An argument that has a JSON form of its own."""
 
     @abc.abstractmethod
     def _spec(self) -> dict[str, object]: ...
 
 
-def plain(value: object, what: str, depth: int = 0) -> Any:
+def jsonable(value: object, what: str, depth: int = 0) -> Any:
     """`value` in JSON's types. `what` names it in an error, as in "Resize: size"."""
     if depth > _MAX_NESTING:
         raise ConfigError(f"{what} is nested more than {_MAX_NESTING} deep")
-    if isinstance(value, Specified):
+    if isinstance(value, HasSpec):
         return value._spec()
     if isinstance(value, enum.Enum):
         return value.value if isinstance(value.value, str) else value.name
@@ -32,15 +32,15 @@ def plain(value: object, what: str, depth: int = 0) -> Any:
     if isinstance(value, os.PathLike | bytes):
         return os.fsdecode(value)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: plain(item, what, depth + 1) for key, item in value.items()}
+        return {key: jsonable(item, what, depth + 1) for key, item in value.items()}
     if isinstance(value, Sequence):
-        return [plain(item, what, depth + 1) for item in value]
+        return [jsonable(item, what, depth + 1) for item in value]
     if (name := _dtype_name(value)) is not None:
         return name
     if callable(value) and (getattr(value, "__module__", None) or "").startswith("torch"):
         return str(getattr(value, "__name__", value)).removesuffix("_window")
     if hasattr(value, "tolist") and not isinstance(value, type):
-        return plain(value.tolist(), what, depth + 1)
+        return jsonable(value.tolist(), what, depth + 1)
     raise ConfigError(
         f"{what} must be of another type than {type(value).__name__}, got {brief(value)}"
     )

@@ -7,10 +7,10 @@ import weakref
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from feedline._frameworks import PADDING_NEEDS_INDEX
 from feedline._hints import is_from
-from feedline._ranks import Rendezvous, has_other_ranks
 from feedline.errors import ConfigError, DataError
+from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
+from feedline.integrations.distributed import Rendezvous, has_other_ranks
 from feedline.samplers import Sampler
 from feedline.sources import Subset
 
@@ -25,9 +25,9 @@ class EpochIterator:
         self._loader = loader
         self._engine = loader._engine
         self._pass = self._engine.begin_pass()
-        loader._follow_length()
-        if loader._pump:
-            loader._pump.refresh(loader._source, loader._ops)
+        loader._sync_length()
+        if loader._transport:
+            loader._transport.refresh(loader._source, loader._ops)
         if loader._engine is not self._engine:
             self._engine = loader._engine
             self._pass = self._engine.begin_pass()
@@ -59,23 +59,25 @@ class EpochIterator:
         loader, is_first = self._loader, self._is_new
         if is_first:
             self._has_padding = _check_padding(loader)
-            loader._notices.before_epoch(loader)
+            loader._warnings.before_epoch(loader)
             self._rendezvous = _rendezvous_for(loader)
             if self._rendezvous:
                 weakref.finalize(self, self._rendezvous.leave).atexit = False
             self._is_new = False
         try:
             with loader._watching_global_generators() if is_first else contextlib.nullcontext():
-                native = loader._await(self._engine.next, self._pass, loader._present.dlpack)
+                native = loader._wait_for_batch(
+                    self._engine.next, self._pass, loader._formatter.dlpack
+                )
         except DataError:
             self._meet_other_ranks(is_first)
             raise
-        loader._notices.after_wait(loader, is_first=is_first, is_end=native is None)
+        loader._warnings.after_wait(loader, is_first=is_first, is_end=native is None)
         if native is None:
             raise StopIteration
         self._meet_other_ranks(is_first)
         try:
-            return loader._present(native, must_use_index=self._has_padding)
+            return loader._formatter(native, must_use_index=self._has_padding)
         except Exception as error:
             # A batch that `collate` refuses is passed, as one with a bad sample is.
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
@@ -119,10 +121,10 @@ def _check_padding(loader: "Loader") -> bool:
 
     Returns whether `collate` will get padding that the user has not asked for.
     """
-    present = loader._present
-    if present.gives_dicts or not loader._use(loader._engine.pads):
+    formatter = loader._formatter
+    if formatter.gives_dicts or not loader._call_engine(loader._engine.pads):
         return False
-    if present.hides_index:
+    if formatter.hides_index:
         raise ConfigError(PADDING_NEEDS_INDEX.format("add it to fields="))
     return str(loader._settings["last"]).lower() != "pad"
 
@@ -132,7 +134,7 @@ def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
     settings, engine = loader._settings, loader._engine
     if settings["rank"] is not None or settings["world_size"] == 1 or not has_other_ranks():
         return None
-    position, order = loader._use(engine.upcoming_position_and_order)
+    position, order = loader._call_engine(engine.upcoming_position_and_order)
     loop = f"{len(loader._source)} samples in batches of {loader.batch_size} from {position} on"
     sampler = settings["sampler"]
     if settings["shuffle"] or (isinstance(sampler, Sampler) and sampler._spec.get("shuffle", True)):

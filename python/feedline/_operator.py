@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from feedline import _core, _samples
-from feedline._callbacks import Callback
-from feedline._declarations import check_flags, version_text
 from feedline._hints import TORCHVISION, is_from
 from feedline._messages import brief
 from feedline.errors import ConfigError, DataError
+from feedline.workers.callbacks import Callback
+from feedline.workers.declarations import check_flags, version_text
 
 
 class Operator:
@@ -130,7 +130,7 @@ def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
 
 
 def _generator_maker() -> Callable[..., Any]:
-    from feedline._generator import generator_for  # It imports NumPy.
+    from feedline.workers.sample_generator import generator_for  # It imports NumPy.
 
     return generator_for
 

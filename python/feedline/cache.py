@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline import _core
-from feedline._arguments import plain
+from feedline._arguments import jsonable
 from feedline._operator import Operator
 from feedline._steps import steps_of
 from feedline.errors import ConfigError
@@ -40,7 +40,7 @@ class Cache:
         settings = dict(vars(self))
         if isinstance(self.after, Operator):
             settings["after"] = _position(self.after, steps_of(operators)) if operators else 1
-        return {key: plain(value, f"Cache: {key}") for key, value in settings.items()}
+        return {key: jsonable(value, f"Cache: {key}") for key, value in settings.items()}
 
 
 def _position(last: Operator, steps: list[Operator]) -> int:

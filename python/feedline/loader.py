@@ -11,31 +11,31 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
 
-from feedline import _core, _remote, samplers, sources
-from feedline._arguments import plain
-from feedline._callbacks import Callback, attach_cause
-from feedline._frameworks import Presenter
-from feedline._global_generators import global_generator_states
+from feedline import _core, samplers, sources, storage
+from feedline._arguments import jsonable
 from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
-from feedline._jax_gpu import default_gpu
+from feedline._loader_warnings import LoaderWarnings
 from feedline._messages import brief, printable_lines, warn
-from feedline._notices import Notices
 from feedline._operator import Operator, check_operators, maps_in
 from feedline._orders import fixed_order, sample_epoch
-from feedline._ranks import framework_world
-from feedline._ray import require_ray
 from feedline._samples import NativeBatch
-from feedline._serial_thread import serial_thread
 from feedline._spec_text import parse_spec
 from feedline._steps import as_operator, differ_only_in_places
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
+from feedline.integrations.batch_format import BatchFormatter
+from feedline.integrations.distributed import framework_world
+from feedline.integrations.jax_gpu import default_gpu
 from feedline.sources._base import Dataset, warn_about
 from feedline.sources._datasets import as_source, python_datasets
+from feedline.workers.callbacks import Callback, attach_cause
+from feedline.workers.global_generators import global_generator_states
+from feedline.workers.ray import require_ray
+from feedline.workers.serial_thread import serial_thread
 
 if TYPE_CHECKING:
-    from feedline._ray.pump import Pump
+    from feedline.workers.ray.transport import RayTransport
 
 _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
@@ -129,13 +129,13 @@ class Loader:
             "share": share,
             "share_memory": share_memory,
         }
-        settings = {key: plain(value, f"Loader: {key}") for key, value in settings.items()}
+        settings = {key: jsonable(value, f"Loader: {key}") for key, value in settings.items()}
         serial_thread.acquire(id(self))
         self._release_serial_thread = weakref.finalize(self, serial_thread.release, id(self))
         self._dataset = source
         self._source = as_source(source, "Loader")
         self._ops = check_operators(ops, "Loader")
-        self._present = Presenter(framework, fields, collate)
+        self._formatter = BatchFormatter(framework, fields, collate)
         order = None
         samplers._refuse_unusable(sampler)
         if isinstance(sampler, samplers.Sampler):
@@ -157,11 +157,11 @@ class Loader:
         settings["cache"] = (
             cache._settings(self._ops)
             if isinstance(cache, Cache)
-            else plain(cache, "Loader: cache")
+            else jsonable(cache, "Loader: cache")
         )
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
-        self._notices = Notices(self._settings)
+        self._warnings = LoaderWarnings(self._settings)
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
         jax_gpu = default_gpu() if is_for_gpu and framework == "jax" else None
@@ -179,8 +179,8 @@ class Loader:
                 f'Loader: this JAX has no GPU; pip install "jax[cuda]" for "{device}"'
             )
         if (names := self._engine.field_names()) is not None:
-            self._present.check_fields(names)
-        self._pump = self._start_pump()
+            self._formatter.check_fields(names)
+        self._transport = self._start_transport()
         _open_loaders.add(self)
 
     def __iter__(self) -> Iterator[Any]:
@@ -190,8 +190,8 @@ class Loader:
     def __len__(self) -> int:
         """The number of batches in the whole epoch, which is the same on every rank."""
         if self._engine.is_between_loops():
-            self._follow_length()
-        return self._use(self._engine.steps_per_epoch)
+            self._sync_length()
+        return self._call_engine(self._engine.steps_per_epoch)
 
     def repeat(self) -> Iterator[Any]:
         """Iterates over epoch after epoch, without end. To leave it does not end the epoch."""
@@ -200,10 +200,10 @@ class Loader:
     def peek(self) -> Any:
         """A copy of the next batch. The loader's position stays as it is."""
         with self._watching_global_generators():
-            batch = self._await(self._engine.peek, self._present.dlpack)
+            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
-        return self._present(batch)
+        return self._formatter(batch)
 
     @property
     def epoch(self) -> int:
@@ -213,28 +213,28 @@ class Loader:
     @property
     def seed(self) -> int:
         """The seed that was given, or else the one that the loader has chosen."""
-        return self._use(self._engine.seed, True)
+        return self._call_engine(self._engine.seed, True)
 
     def set_epoch(self, epoch: int) -> None:
         """Moves to the start of `epoch`. A position that was restored within it is kept."""
-        number = plain(epoch, "set_epoch: epoch")
+        number = jsonable(epoch, "set_epoch: epoch")
         if type(number) is not int or abs(number) >= 2**63:
             raise ConfigError(f"set_epoch: the epoch must be an integer, got {brief(epoch)}")
         self._engine.set_epoch(number)
-        self._notices.skipped_epoch = None
+        self._warnings.skipped_epoch = None
 
     def state_dict(self) -> dict[str, Any]:
         """The position, as a small dict that JSON can hold. Any rank's serves all."""
-        return self._use(self._engine.state, sys.exc_info()[0] is not None)
+        return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from `state`, with any batch size and world size."""
         if not isinstance(state, Mapping):
             raise ConfigError(f"load_state_dict: the state must be a dict, got {brief(state)}")
-        self._follow_length()
-        self._use(self._engine.restore, plain(state, "load_state_dict: the state"))
+        self._sync_length()
+        self._call_engine(self._engine.restore, jsonable(state, "load_state_dict: the state"))
         has_left_epoch = state.get("abandoned_after", 0) > 1
-        self._notices.skipped_epoch = state["epoch"] if has_left_epoch else None
+        self._warnings.skipped_epoch = state["epoch"] if has_left_epoch else None
 
     def replace(self, **settings: Any) -> "Loader":
         """A new loader with other settings, `source` or `ops`, at the start of this one's epoch.
@@ -252,16 +252,16 @@ class Loader:
         if differ_only_in_places(self._ops, loader._ops):
             own_seed_settings.discard("ops")
         if settings and not own_seed_settings:
-            loader._use(loader._engine.adopt_seed, self.seed)
+            loader._call_engine(loader._engine.adopt_seed, self.seed)
         return loader
 
     def spec(self) -> dict[str, Any]:
         """The source, operators and settings, as a dict that JSON can hold."""
         if self._settings["collate"] is not None:
             raise ConfigError("spec: collate has no JSON form; remove it, or pickle the loader")
-        spec = self._use(self._engine.spec)
+        spec = self._call_engine(self._engine.spec)
         for key in ("framework", "fields", "device"):
-            spec["settings"][key] = plain(self._settings[key], key)
+            spec["settings"][key] = jsonable(self._settings[key], key)
         return spec
 
     @classmethod
@@ -269,14 +269,14 @@ class Loader:
         cls, spec: Mapping[str, Any] | str | os.PathLike[str], **settings: Any
     ) -> "Loader":
         """A loader from a spec: a dict, JSON text or a JSON file. `settings` override it."""
-        written = plain(spec if isinstance(spec, Mapping) else parse_spec(spec), "spec")
+        written = jsonable(spec if isinstance(spec, Mapping) else parse_spec(spec), "spec")
         if isinstance(written, dict) and isinstance(written.setdefault("settings", {}), dict):
             collate = settings.pop("collate", None)
             cache = {"cache": settings.pop("cache")} if "cache" in settings else {}
             sampler = settings.pop("sampler", written["settings"].pop("sampler", None))
             if "drop_last" in settings and written["settings"].get("last") == "drop":
                 del written["settings"]["last"]
-            written["settings"] |= plain(settings, "from_spec: a setting")
+            written["settings"] |= jsonable(settings, "from_spec: a setting")
         native, op_specs, given = _core.split_spec(written)
         warn_about(native)
         source = sources._wrap(native, written["source"]["type"])
@@ -289,7 +289,7 @@ class Loader:
 
     def explain(self) -> str:
         """The compiled plan, for people. Its wording may change."""
-        return printable_lines(self._use(self._engine.explain))
+        return printable_lines(self._call_engine(self._engine.explain))
 
     def stats(self) -> dict[str, Any]:
         """Counts and times since the loader was made."""
@@ -321,11 +321,11 @@ class Loader:
         """Stops the threads and frees the prefetched batches. Dropping the loader does so too."""
         self._is_closed = True
         self._engine.close()
-        self._present.close()
-        _remote.close_idle_connections()
+        self._formatter.close()
+        storage.close_idle_connections()
         self._release_serial_thread()
-        if self._pump:
-            self._pump.close()
+        if self._transport:
+            self._transport.close()
 
     def __enter__(self) -> "Loader":
         return self
@@ -351,22 +351,22 @@ class Loader:
         self._source_size = len(self._source)
         self._uses_global_generators = False
 
-    def _follow_length(self) -> None:
+    def _sync_length(self) -> None:
         """Between loops: starts the epoch afresh if a Python dataset has another length now."""
         if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
             return
-        self._source._follow_length()
+        self._source._sync_length()
         if len(self._source) == self._source_size:
             return
         old, seed = self._engine, self.seed
         self._open_engine()
         self._engine.set_epoch(old.upcoming_epoch())
-        self._use(self._engine.adopt_seed, seed)
+        self._call_engine(self._engine.adopt_seed, seed)
         self._engine.take_over_statistics(old)
         old.close()
-        if self._pump:
-            self._pump.close()
-            self._pump = self._start_pump()
+        if self._transport:
+            self._transport.close()
+            self._transport = self._start_transport()
 
     @contextlib.contextmanager
     def _watching_global_generators(self) -> Iterator[None]:
@@ -377,11 +377,11 @@ class Loader:
         """
         datasets = python_datasets(self._source)
         for dataset in datasets:
-            dataset._examine_again()
+            dataset._recheck_thread_safety()
         is_serial = any(not dataset._is_thread_safe for dataset in datasets) or any(
             not step._pure for step in maps_in(self._ops)
         )
-        if not is_serial or self._pump or self._uses_global_generators:
+        if not is_serial or self._transport or self._uses_global_generators:
             yield
             return
         self._engine.set_on_demand(True)
@@ -393,26 +393,26 @@ class Loader:
             self._uses_global_generators = any(after[name] != before[name] for name in before)
         self._engine.set_on_demand(self._uses_global_generators)
 
-    def _start_pump(self) -> "Pump | None":
+    def _start_transport(self) -> "RayTransport | None":
         if (place := self._engine.ray_place()) is None:
             return None
         require_ray()
-        from feedline._ray.pump import Pump
+        from feedline.workers.ray.transport import RayTransport
 
         settings = self._engine_arguments[1]
-        return Pump(self._engine.relay(), place, self._source, self._ops, settings)
+        return RayTransport(self._engine.relay(), place, self._source, self._ops, settings)
 
-    def _await(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
+    def _wait_for_batch(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
         """Waits for the engine's next batch. A long wait brings a warning, and may time out."""
         if serial_thread.is_current():  # It is used within a dataset or a Map of another loader.
-            serial_thread.set_aside()
+            serial_thread.detach_running_call()
         timeout = self._settings["timeout"] or math.inf
         start, patience = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
         waited = 0.0
-        while (batch := self._use(poll, *arguments, patience - waited)) is False:
+        while (batch := self._call_engine(poll, *arguments, patience - waited)) is False:
             cause = self._engine.describe_stall(serial_thread.callers())
             if patience == timeout:
-                serial_thread.suspect_running_call(patience=timeout / 2)
+                serial_thread.limit_running_call(patience=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
             warn(
                 f"Loader: no batch for {patience:g} s: {cause}; timeout= would end the wait",
@@ -421,7 +421,7 @@ class Loader:
             waited, patience = time.monotonic() - start, min(2 * patience, timeout)
         return cast("NativeBatch | None", batch)
 
-    def _use(self, method: Callable[..., _T], *arguments: Any) -> _T:
+    def _call_engine(self, method: Callable[..., _T], *arguments: Any) -> _T:
         """Calls the engine where it may need the rank or call the user's code."""
         if world := framework_world():
             self._engine.set_process_group(*world)
@@ -431,7 +431,7 @@ class Loader:
             attach_cause(error)
             raise
         except KeyboardInterrupt:
-            serial_thread.suspect_running_call()
+            serial_thread.limit_running_call()
             raise
 
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from feedline import _core
-from feedline._arguments import Specified, plain
+from feedline._arguments import HasSpec, jsonable
 from feedline._messages import redacted
 
 
 @dataclasses.dataclass(frozen=True)
-class Pim(Specified):
+class Pim(HasSpec):
     """UPMEM DPUs, which compute inside the memory. Each loader takes DPUs of its own.
 
     Args:
@@ -29,11 +29,11 @@ class Pim(Specified):
         _core.check_place(self._spec())
 
     def _spec(self) -> dict[str, object]:
-        return {"type": "Pim"} | {key: plain(v, f"Pim: {key}") for key, v in vars(self).items()}
+        return {"type": "Pim"} | {key: jsonable(v, f"Pim: {key}") for key, v in vars(self).items()}
 
 
 @dataclasses.dataclass(frozen=True)
-class Ray(Specified):
+class Ray(HasSpec):
     """Workers on your Ray cluster, which read the source themselves. Its `On` must come first.
 
     Args:
@@ -63,7 +63,7 @@ class Ray(Specified):
         _core.check_place(self._spec())
 
     def _spec(self) -> dict[str, object]:
-        return {"type": "Ray"} | {key: plain(v, f"Ray: {key}") for key, v in vars(self).items()}
+        return {"type": "Ray"} | {key: jsonable(v, f"Ray: {key}") for key, v in vars(self).items()}
 
     def __repr__(self) -> str:
         """The address and a `runtime_env` may hold URLs with credentials."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from feedline import _core
-from feedline._arguments import plain
+from feedline._arguments import jsonable
 from feedline._hints import refuse_unknown
 from feedline._messages import brief
 from feedline.errors import ConfigError
@@ -27,7 +27,7 @@ class Sampler:
             if isinstance(value, _Values):
                 arrays[name] = value.array
             elif value is not None:
-                spec[name] = plain(value, f"{kind}: {name}")
+                spec[name] = jsonable(value, f"{kind}: {name}")
         self.__setstate__((spec, arrays))
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -178,7 +178,7 @@ def _from_spec(spec: Mapping[str, Any]) -> Sampler:
     kind = spec.get("type")
     # For any other type, the engine raises an error that lists the known ones.
     sampler: Sampler = object.__new__(globals()[kind] if kind in __all__ else Sampler)
-    sampler.__setstate__((plain(spec, "spec: the sampler"), {}))
+    sampler.__setstate__((jsonable(spec, "spec: the sampler"), {}))
     return sampler
 
 

@@ -1,4 +1,4 @@
-// Both ends of the work that Ray carries. python/feedline/_ray is the other half.
+// Both ends of the work that Ray carries. python/feedline/workers/ray is the other half.
 
 #include <nanobind/ndarray.h>
 

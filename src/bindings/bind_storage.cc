@@ -9,7 +9,7 @@
 #include "io/remote/request_slots.h"
 #include "io/remote/retry.h"
 
-// fsspec, as the engine's storage sees it. python/feedline/_remote.py is the other half.
+// fsspec, as the engine's storage sees it. python/feedline/storage/__init__.py is the other half.
 
 namespace feedline::python {
 namespace {

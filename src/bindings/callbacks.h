@@ -6,7 +6,7 @@
 
 // The user's Python code, as the engine sees it. C++ holds only a number for each callback, and no
 // Python object, so that the garbage collector sees every cycle and no destructor needs the GIL.
-// python/feedline/_callbacks.py is the other half.
+// python/feedline/workers/callbacks.py is the other half.
 
 namespace feedline::python {
 

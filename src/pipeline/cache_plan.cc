@@ -14,7 +14,7 @@
 namespace feedline {
 namespace {
 
-// python/feedline/diagnosis/twins.py gives its caches names that start with this.
+// python/feedline/diagnosis/trial_loaders.py gives its caches names that start with this.
 constexpr std::string_view kTimingPrefix = "feedline-profile-";
 
 const std::string& name_of(const Op& step) { return step.implementation().name(); }

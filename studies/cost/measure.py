@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import feedline as fl
-from feedline.cli.made_up import CLIP_RATE
-from feedline.cli.pim_cases import CASES, Inputs
+from feedline.cli.pim.cases import CASES, Inputs
+from feedline.cli.synthetic import CLIP_RATE
 from studies.cost.figures import Input
 from studies.cost.inputs import HERE, SIMULATOR, WORKLOADS
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from feedline.cli.pim_text import rounded
+from feedline.cli.pim.text import rounded
 from studies.cost import break_even
 from studies.cost.figures import Figure, Input, modelled
 from studies.cost.inputs import (

@@ -34,7 +34,7 @@ from ray_cluster import ADDRESS, Node, wait_until
 from test_prepare import FLOATS, PIPELINES, clips
 
 import feedline as fl
-from feedline._ray import actor, pool
+from feedline.workers.ray import actor, pool
 
 TRAINING = [*AUGMENT, *FLOATS]
 SETTINGS = {"batch_size": 8, "shuffle": True, "seed": 5}
@@ -101,7 +101,7 @@ def processes(marker):
 
 
 def drivers():
-    return processes(b"feedline._ray.driver_process")
+    return processes(b"feedline.workers.ray.driver_process")
 
 
 class Checked:
@@ -422,7 +422,7 @@ def test_a_lost_driver_is_replaced(nodes, source, monkeypatch, how):
     with remote(source, workers=1, place={"local": False, "timeout": 180}) as loader:
         checked = Checked(loader)
         checked.until(lambda stats: stats["remote_samples"] > 0)
-        monkeypatch.setattr(loader._pump._pool._driver, "patience", 20)
+        monkeypatch.setattr(loader._transport._pool._driver, "timeout", 20)
         os.kill(*drivers(), how)
         with pytest.warns(UserWarning, match="the trainer makes all batches"):
             checked.until(lambda stats: stats["workers"] == 0 and not checked.take(30))

@@ -111,7 +111,7 @@ def test_dlpack_serves_any_framework():
 def test_jax_gets_copies_and_ours_are_held_until_they_are_made():
     program = """
         import weakref, numpy as np
-        from feedline._jax_gpu import JaxCopier, default_gpu
+        from feedline.integrations.jax_gpu import JaxCopier, default_gpu
         room = np.arange(200, dtype=np.float32)
         ours = room[-room.ctypes.data % 256 // 4 :][:100]  # Aligned, so that JAX borrows it.
         expected, watch, copier = ours.copy(), weakref.ref(ours), JaxCopier()

@@ -9,7 +9,7 @@ import pytest
 from helpers import AUGMENT, MEAN, STD, encode, indices, numbers, picture, run_python, samples
 
 import feedline as fl
-from feedline._generator import generator_for
+from feedline.workers.sample_generator import generator_for
 
 
 @pytest.fixture

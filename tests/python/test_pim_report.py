@@ -14,9 +14,11 @@ from helpers import CHECKOUT, COMMAND, cli, encode, picture, write
 
 import feedline as fl
 from feedline import _core
-from feedline._pim_rates import Range
-from feedline.cli import main, pim_model, pim_peer
-from feedline.cli.pim_cases import CASES
+from feedline.cli import main
+from feedline.cli.pim import model as pim_model
+from feedline.cli.pim import peer as pim_peer
+from feedline.cli.pim.cases import CASES
+from feedline.diagnosis.pim_rates import Range
 
 QUICK = ("--samples", 2, "--turns", 1)
 RESIDENT = ("decode", "anchors", "classification", "detection")

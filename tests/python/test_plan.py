@@ -14,7 +14,7 @@ from helpers import AUGMENT, assert_same_batches, cli, write
 
 import feedline as fl
 from feedline.diagnosis import machine
-from feedline.diagnosis.model import Costs, Cut, Model, OnDpus, Setup, Work
+from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, Setup, Work
 
 QUICK = {"step_ms": 0, "seconds": 0.3}
 # Fixed steps bring three rounds whatever the load, so that one pause does not decide the verdict.
@@ -26,7 +26,11 @@ COSTS = Costs(
     step=MS,
     step_cpu=0,
     loop=0,
-    cuts=(Cut(1e5, Work(8 * MS), MS / 2), Cut(1e6, Work(2 * MS), MS / 4), Cut(1e5, Work(), 0)),
+    boundaries=(
+        Boundary(1e5, Work(8 * MS), MS / 2),
+        Boundary(1e6, Work(2 * MS), MS / 4),
+        Boundary(1e5, Work(), 0),
+    ),
     overhead=0,
     hit_byte=0,
     contention=1,
@@ -34,7 +38,7 @@ COSTS = Costs(
     storage=MS / 2,
     reads_ahead="if asked",
     prefix=1,
-    ray_cut=2,
+    ray_steps=2,
     dataset_samples=1000,
     free_memory=10**10,
     delivers_on_host=False,
@@ -55,11 +59,11 @@ def milliseconds(changes, costs=COSTS, measured=10 * MS):
         ({"threads": 8}, 8 / 4),
         ({"threads": 64, "cores": 64}, 1),
         ({"threads": 64, "cores": 64, "gpu_speedup": 4}, 1 / 2),
-        ({"threads": 64, "cores": 64, "gpu_speedup": 4, "cache_share": 0.25}, 3 / 8),
+        ({"threads": 64, "cores": 64, "gpu_speedup": 4, "cache_fraction": 0.25}, 3 / 8),
         ({"threads": 64, "cores": 64, "read_ahead": 1}, 2),
         ({"read_ahead": 8}, 8),
-        ({"cache_share": 0.5}, 9),
-        ({"cache_share": 0.5, "cached_steps": 1}, (2 + 10) / 2),
+        ({"cache_fraction": 0.5}, 9),
+        ({"cache_fraction": 0.5, "cached_steps": 1}, (2 + 10) / 2),
         ({"prepared": True}, 2),
         ({"gpu_from": 1}, 2 + 6 + 1 / 4),
         ({"gpu_from": 0, "threads": 4}, 1 + 8 / 10),
@@ -76,8 +80,10 @@ def test_the_model(changes, expected):
 
 
 def test_the_gil_a_busy_step_and_a_set_that_memory_cannot_hold():
-    cuts = (Cut(1e5, Work(8 * MS, python=5 * MS), None), *COSTS.cuts[1:])
-    assert milliseconds({"threads": 4}, dataclasses.replace(COSTS, cuts=cuts)) == pytest.approx(5)
+    boundaries = (Boundary(1e5, Work(8 * MS, python=5 * MS), None), *COSTS.boundaries[1:])
+    assert milliseconds(
+        {"threads": 4}, dataclasses.replace(COSTS, boundaries=boundaries)
+    ) == pytest.approx(5)
     busy = dataclasses.replace(COSTS, step_cpu=4 * MS)
     assert milliseconds({"threads": 4}, busy) == pytest.approx((8 + 4) / 4)
     fast = {"prepared": True, "threads": 4, "gpu_speedup": 9}
@@ -103,15 +109,20 @@ def test_the_model_is_corrected_where_the_measurement_bears_on_it():
     ],
 )
 def test_input_that_takes_cores_or_the_gil_from_a_busy_step(python, changes, expected):
-    cuts = (Cut(1e5, Work(8 * MS, python=python), None), *COSTS.cuts[1:])
-    costs = dataclasses.replace(COSTS, step=20 * MS, step_cpu=20 * MS, cuts=cuts)
+    boundaries = (Boundary(1e5, Work(8 * MS, python=python), None), *COSTS.boundaries[1:])
+    costs = dataclasses.replace(COSTS, step=20 * MS, step_cpu=20 * MS, boundaries=boundaries)
     assert milliseconds(changes, costs, measured=28 * MS) == pytest.approx(expected)
 
 
 def test_more_threads_do_not_help_a_map_whose_calls_take_turns():
     for serial, expected in [(0, 1), (8 * MS, 8)]:
-        cuts = (Cut(1e5, Work(1e-12, 8 * MS, serial=serial), None), *COSTS.cuts[1:])
-        costs = dataclasses.replace(COSTS, cuts=cuts, read=Work(), storage=0, overhead=0)
+        boundaries = (
+            Boundary(1e5, Work(1e-12, 8 * MS, serial=serial), None),
+            *COSTS.boundaries[1:],
+        )
+        costs = dataclasses.replace(
+            COSTS, boundaries=boundaries, read=Work(), storage=0, overhead=0
+        )
         model = Model(costs, Setup(threads=1, cores=1), 8 * MS, lambda dimms: None)
         assert 1 / model.rate(Setup(threads=8, cores=8)) == pytest.approx(expected * MS)
 

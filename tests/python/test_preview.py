@@ -7,7 +7,7 @@ from helpers import MEAN, STD, cli
 from PIL import Image
 
 import feedline as fl
-from feedline.cli.pictures import with_plain_boxes
+from feedline.cli.preview.pictures import with_plain_boxes
 
 
 def sheet(folder, tmp_path, *ops, count=4):

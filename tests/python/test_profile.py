@@ -14,10 +14,10 @@ from helpers import AUGMENT, assert_same_batches, cli, make_folder, numbers, pyt
 from ray_cluster import wait_until
 
 import feedline as fl
-from feedline.cli.made_up import make_clips
+from feedline.cli.synthetic import make_clips
 from feedline.diagnosis import machine
 from feedline.diagnosis.probe import Probe
-from feedline.diagnosis.twins import cold_reads
+from feedline.diagnosis.trial_loaders import cold_reads
 
 QUICK = {"seconds": 0.3}
 # Fixed steps bring three rounds whatever the load, so that one pause does not decide the verdict.

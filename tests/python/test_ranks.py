@@ -107,8 +107,8 @@ IN_A_GROUP = """
     os.environ.update(RANK=str(rank), WORLD_SIZE="2", GLOO_SOCKET_IFNAME="lo")
     dist.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
     def count(loader, patience=300):
-        getattr(fl, "_ranks", time)._PATIENCE_OF_RANK_0_SECONDS = patience
-        getattr(fl, "_ranks", time)._PATIENCE_OF_OTHERS_SECONDS = patience
+        fl.integrations.distributed._RANK_0_TIMEOUT_SECONDS = patience
+        fl.integrations.distributed._OTHER_RANKS_TIMEOUT_SECONDS = patience
         try:
             return len(indices(loader))
         except fl.ConfigError as error:

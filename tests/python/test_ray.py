@@ -11,7 +11,7 @@ from helpers import AUGMENT, CHECKOUT, numbers
 from ray_cluster import run_isolated, why_not_isolated
 
 import feedline as fl
-from feedline._ray.sizing import Sizing
+from feedline.workers.ray.autoscaler import Autoscaler
 
 
 @pytest.mark.services
@@ -76,11 +76,11 @@ def test_the_place_is_data():
 
 def simulate(needs, most=32, available=99):
     """The pool's size each second, for a trainer that could use `needs[second]` workers."""
-    sizing, wanted, up, waited, worked, sizes = Sizing(most), 1, 1, 0.0, 0.0, []
+    sizing, wanted, up, waited, worked, sizes = Autoscaler(most), 1, 1, 0.0, 0.0, []
     for second, need in enumerate(needs):
         waited += max(1 - up / need, 0)
         worked += min(up, need)
-        wanted = sizing.advise(wanted, up, second, waited, worked)
+        wanted = sizing.target_count(wanted, up, second, waited, worked)
         up = min(wanted, available)
         sizes.append(wanted)
     return sizes

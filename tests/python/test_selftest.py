@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import CHECKOUT, cli, encode, picture, run_python, write
 
-from feedline.cli.selftest_compare import first_difference
+from feedline.cli.selftest.compare import first_difference
 
 
 @pytest.fixture

@@ -3,9 +3,10 @@
 import argparse
 from typing import Any
 
-from feedline import _core, _planned_sets
+from feedline import _core
 from feedline.cli.common import Report
-from feedline.diagnosis.text import in_bytes
+from feedline.diagnosis import planned_sets
+from feedline.diagnosis.text import format_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,23 +17,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Report:
     usage = _usage()
-    held = f"{usage['entries']:,} images in {in_bytes(usage['bytes'])}"
-    unpacked = f"{usage['unpacked_shards']:,} unpacked in {in_bytes(usage['unpacked_bytes'])}"
-    tables = f"{usage['offset_tables']:,} offset tables in {in_bytes(usage['offset_table_bytes'])}"
+    held = f"{usage['entries']:,} images in {format_bytes(usage['bytes'])}"
+    unpacked = f"{usage['unpacked_shards']:,} unpacked in {format_bytes(usage['unpacked_bytes'])}"
+    tables = (
+        f"{usage['offset_tables']:,} offset tables in {format_bytes(usage['offset_table_bytes'])}"
+    )
     if arguments.clear or arguments.action == "clear":
         _core.clear_cache()
         _core.clear_sample_cache()
-        _planned_sets.clear()
+        planned_sets.clear()
         freed = sum(count for name, count in usage.items() if name.endswith("bytes"))
         facts = _usage() | {"freed_bytes": freed}
-        return Report(facts, f"Cleared {usage['folder']}, which freed {in_bytes(freed)}")
+        return Report(facts, f"Cleared {usage['folder']}, which freed {format_bytes(freed)}")
     lines = [
         f"folder:     {usage['folder'] or 'none'}",
         f"JPEG index: {held}",
-        f"its budget: {in_bytes(usage['budget']) if usage['budget'] else 'turned off'}",
+        f"its budget: {format_bytes(usage['budget']) if usage['budget'] else 'turned off'}",
         f"shards:     {unpacked}, {tables}",
-        f"samples:    {usage['sample_caches']:,} caches in {in_bytes(usage['sample_bytes'])}",
-        f"prepared:   {usage['prepared_sets']:,} sets in {in_bytes(usage['prepared_bytes'])}",
+        f"samples:    {usage['sample_caches']:,} caches in {format_bytes(usage['sample_bytes'])}",
+        f"prepared:   {usage['prepared_sets']:,} sets in {format_bytes(usage['prepared_bytes'])}",
         "Set FEEDLINE_CACHE_DIR or FEEDLINE_INDEX_BUDGET to change the folder or the budget.",
     ]
     return Report(usage, "\n".join(lines))
@@ -40,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 def _usage() -> dict[str, Any]:
     caches, size = _core.sample_cache_usage()
-    sets, set_bytes = _planned_sets.usage()
+    sets, set_bytes = planned_sets.usage()
     return _core.cache_usage() | {
         "sample_caches": caches,
         "sample_bytes": size,

@@ -9,7 +9,7 @@ import feedline as fl
 from feedline._messages import printable
 from feedline._progress import progress
 from feedline._spec_text import parse_spec
-from feedline.sources._urls import is_url
+from feedline.storage.urls import is_url
 
 BAD_DATA = 1
 BAD_USAGE = 2

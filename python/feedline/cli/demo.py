@@ -6,7 +6,7 @@ from pathlib import Path
 
 import feedline as fl
 from feedline.cli.common import Report, add_threads, image_folder, measure, positive, training_ops
-from feedline.cli.made_up import IMAGE_COUNT, make_images
+from feedline.cli.synthetic import IMAGE_COUNT, make_images
 
 _ENOUGH_TO_TIME = 3000
 _BATCH_SIZE = 64

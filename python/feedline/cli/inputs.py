@@ -16,7 +16,7 @@ from feedline._messages import printable, redacted
 from feedline._progress import progress
 from feedline.cli import remote_inputs
 from feedline.cli.common import open_spec
-from feedline.sources._urls import is_url, split_query
+from feedline.storage.urls import is_url, split_query
 
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,

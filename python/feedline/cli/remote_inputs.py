@@ -2,7 +2,7 @@
 
 import feedline as fl
 from feedline import _core
-from feedline.sources._urls import split_query
+from feedline.storage.urls import split_query
 
 
 def is_folder(url: str) -> bool:

@@ -12,9 +12,9 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import add_threads, image_folder, open_spec, positive, training_ops
-from feedline.cli.made_up import IMAGE_COUNT, make_images
+from feedline.cli.synthetic import IMAGE_COUNT, make_images
 from feedline.diagnosis.profiler import SECONDS
-from feedline.sources._urls import is_url
+from feedline.storage.urls import is_url
 
 _BATCH_SIZE = 64
 _DEMO_STEP_MS = 10

@@ -1,8 +1,12 @@
 """The profiler and the planner.
 
-`measure` times `twins` of a loader, and `outside` any other iterable. `model` turns what they find
-into rates for other set-ups. `report` holds the result, which `text`, `page` and `trace` show.
-`planner` weighs `remedies` by the model, within `resources`, and adds `advice`.
+Profiling starts in `profiler`. `measure` times copies of a loader (`trial_loaders`), and
+`iterables` times any other iterable. `calibrate` turns the timings into costs, from which `model`
+predicts the rates of other set-ups. `report` holds the result, and `text`, `html_report` and
+`trace` display it.
+
+Planning starts in `planner`, which uses the model to rank the `remedies` that fit the user's
+`resources`, and adds `advice`.
 """
 
 from feedline.diagnosis.planner import Plan, PlanOption, plan

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from feedline.diagnosis.profiler import Session
-from feedline.diagnosis.text import in_bytes, in_time
+from feedline.diagnosis.text import format_bytes, format_time
 
 # A step that takes less of a sample's time is not worth a word.
 _NOTABLE = 0.15
@@ -35,8 +35,8 @@ class Adviser:
         for name, seconds in times:
             if self._is_notable(seconds):
                 yield (
-                    f"{name} takes {in_time(seconds)} a sample in Python. Built-in operators and "
-                    "sources hold no GIL, and fuse with their neighbours."
+                    f"{name} takes {format_time(seconds)} a sample in Python. Built-in operators "
+                    "and sources hold no GIL, and fuse with their neighbours."
                 )
 
     def _on_declarations(self) -> Iterator[str]:
@@ -63,8 +63,8 @@ class Adviser:
                 name, size = self._steps[later].name, self._sizes[later + 1]
                 if name in _SHRINKING and size < self._sizes[number] / 2:
                     yield (
-                        f"{step.name} gets {in_bytes(self._sizes[number])} a sample. After {name} "
-                        f"it would get {in_bytes(size)}."
+                        f"{step.name} gets {format_bytes(self._sizes[number])} a sample. "
+                        f"After {name} it would get {format_bytes(size)}."
                     )
                     break
             first_drawing = self._probe.leading(lambda step: step.is_deterministic)
@@ -74,13 +74,16 @@ class Adviser:
 
     def _on_precision(self) -> Iterator[str]:
         converting = sum(step.work.seconds for step in self._steps if step.name in _CONVERSIONS)
-        if self._is_notable(converting) and self._sizes[-1] > 3 * self._sizes[self._probe.ray_cut]:
+        if (
+            self._is_notable(converting)
+            and self._sizes[-1] > 3 * self._sizes[self._probe.ray_steps]
+        ):
             yield (
-                f"Floats take {in_time(converting)} and {in_bytes(self._sizes[-1])} a sample. "
-                'ToTensor(dtype="bfloat16") halves the bytes, and "uint8" leaves a quarter.'
+                f"Floats take {format_time(converting)} and {format_bytes(self._sizes[-1])} a "
+                'sample. ToTensor(dtype="bfloat16") halves the bytes, and "uint8" leaves a quarter.'
             )
         for number, step in enumerate(self._steps):
-            is_large = self._sizes[number + 1] > 8 * self._sizes[self._probe.ray_cut]
+            is_large = self._sizes[number + 1] > 8 * self._sizes[self._probe.ray_steps]
             is_whole = step.name == "DecodeImage" and "dct_scaling=True" not in repr(step.op)
             if is_whole and is_large and self._is_notable(step.work.seconds):
                 yield (

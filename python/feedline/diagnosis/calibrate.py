@@ -17,15 +17,15 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
     scale = _clip((cpu - found.hit - found.batching) / max(probed.cpu, 1e-12), 0.3, 3)
     waiting = max(one.seconds - cpu, 0) / probed.wait if probed.wait > 0.05 * cpu else 0
     probe.scale(scale, waiting, _share_under_gil(found, scale * probed.python))
-    cuts = probe.cuts()
-    overhead = max(cpu - cuts[0].rest.cpu, 0)
+    boundaries = probe.boundaries()
+    overhead = max(cpu - boundaries[0].remaining.cpu, 0)
 
     hit_byte = _HIT_BYTE
-    if (kept := found.prefix_kept) and cuts[probe.prefix].bytes > 2 * cuts[0].bytes:
-        extra = kept.cpu - kept.loop_cpu - overhead - cuts[probe.prefix].rest.cpu
-        hit_byte = max(extra, 0) / (cuts[probe.prefix].bytes - cuts[0].bytes)
+    if (kept := found.prefix_kept) and boundaries[probe.prefix].bytes > 2 * boundaries[0].bytes:
+        extra = kept.cpu - kept.loop_cpu - overhead - boundaries[probe.prefix].remaining.cpu
+        hit_byte = max(extra, 0) / (boundaries[probe.prefix].bytes - boundaries[0].bytes)
 
-    if found.read and not found.setup.cache_share:
+    if found.read and not found.setup.cache_fraction:
         # The probe's few reads may have met an outlier, and the loader's many a queue.
         probe.read = Work().plus(probe.read, min(found.read / probe.read.seconds, 1))
     read, storage = probe.read, found.many_reads or 0
@@ -39,7 +39,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
         step=ideal,
         step_cpu=max(found.ideal.cpu - found.ideal.loop_cpu, 0),
         loop=max(found.in_memory.loop_cpu, found.collate),
-        cuts=cuts,
+        boundaries=boundaries,
         overhead=overhead,
         hit_byte=hit_byte,
         contention=_clip((many.cpu - many.loop_cpu) / max(cpu, 1e-12), 1, 2),
@@ -47,7 +47,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
         storage=storage,
         reads_ahead=_reads_ahead(found),
         prefix=probe.prefix,
-        ray_cut=probe.ray_cut,
+        ray_steps=probe.ray_steps,
         dataset_samples=found.dataset_samples,
         free_memory=found.free_memory,
         delivers_on_host=delivers_on_host,

@@ -7,8 +7,14 @@ from typing import Any
 from feedline import _core
 from feedline import ops as declared
 from feedline._operator import Operator
-from feedline._pim_rates import JPEG_ERROR, RANKS_PER_DIMM, Range, dpu_seconds, sdk_copy_seconds
 from feedline.diagnosis.model import OnDpus
+from feedline.diagnosis.pim_rates import (
+    JPEG_ERROR,
+    RANKS_PER_DIMM,
+    Range,
+    dpu_seconds,
+    sdk_copy_seconds,
+)
 from feedline.errors import DataError
 from feedline.places import Pim
 from feedline.sources import Source, Subset

@@ -12,11 +12,11 @@ from feedline.cache import Cache
 from feedline.diagnosis import checks, machine
 from feedline.diagnosis.model import Setup
 from feedline.diagnosis.probe import Probe
-from feedline.diagnosis.timing import Length, Step, Window, average_of, replay, time_window
-from feedline.diagnosis.twins import (
+from feedline.diagnosis.timing import Duration, Step, Window, average_of, replay, time_window
+from feedline.diagnosis.trial_loaders import (
     WORKING_SET_BYTES,
-    Twin,
-    Twins,
+    TrialLoader,
+    TrialLoaders,
     cold_reads,
     place_names,
     ray_place,
@@ -25,12 +25,12 @@ from feedline.sources._datasets import python_datasets
 
 _ROUNDS, _ROUNDS_OF_FIXED_STEPS = 6, 3
 _PROBED_SAMPLES = 256
-_MOST_SPANS = 20_000
+_MAX_SPANS = 20_000
 MANY_READS = 32
 _WAVES = 20
 # Shares of the time that is given.
 _SCOUTING = _PROBING = _COLD = 0.07
-_READING, _MOST_FOR_WAVES = 0.05, 0.2
+_READING, _MAX_FOR_WAVES = 0.05, 0.2
 _WITH_STEP, _IDEAL, _ALONE = 0.032, 0.012, 0.014
 
 
@@ -47,7 +47,7 @@ class Findings:
     # With the step.
     ideal: Window
     in_memory: Window
-    as_it_is: Window
+    as_configured: Window
     cold: Window
     # Without it, from memory, and with all steps on the CPU.
     one_thread: Window
@@ -67,10 +67,12 @@ class Findings:
 
 
 class Measurement:
-    def __init__(self, twins: Twins, step: Step, length: Length, cold: bool | None) -> None:
-        self._twins, self._loader = twins, twins.loader
-        self._step, self._length = step, length
-        self._deadline = time.monotonic() + length.seconds
+    def __init__(
+        self, trial_loaders: TrialLoaders, step: Step, duration: Duration, cold: bool | None
+    ) -> None:
+        self._trial_loaders, self._loader = trial_loaders, trial_loaders.loader
+        self._step, self._duration = step, duration
+        self._deadline = time.monotonic() + duration.seconds
         self.indices: list[int] = []
         datasets = python_datasets(self._loader._source)
         self._is_python = bool(datasets)
@@ -81,10 +83,10 @@ class Measurement:
         is_fixed = hasattr(order, "tolist")
         self._samples = len(set(order.tolist())) if is_fixed else len(self._loader._source)
 
-        read_bytes = self._scout()
+        read_bytes = self._choose_working_set()
         self._is_cold = self._exceeds_memory(read_bytes) if cold is None else cold
         # A Python dataset's files cannot be dropped from the page cache, so it reads new ones.
-        unread = twins.batches[len(twins.working_set) :]
+        unread = trial_loaders.batches[len(trial_loaders.working_set) :]
         self._unread = unread if self._is_python and unread else None
         self._probe = self._run_probe()
         if self._probe.bytes[0] < 2 * read_bytes:  # Else a long clip is read only in part.
@@ -92,45 +94,54 @@ class Measurement:
         self._setup = self._read_setup()
 
     def run(self) -> Findings:
-        twins, setup = self._twins, self._setup
+        trial_loaders, setup = self._trial_loaders, self._setup
         # Where the loader's own cache holds all samples, "in memory" means as they are there.
-        in_memory = self._cached(setup.cached_steps if setup.cache_share >= 1 else 0)
-        as_it_is = self.twin_for(setup)
-        bare = self._cached(0, **twins.bare())
+        in_memory = self._cached(setup.cached_steps if setup.cache_fraction >= 1 else 0)
+        as_configured = self.trial_for(setup)
+        cpu_only = self._cached(0, **trial_loaders.cpu_only())
         thread_count = max(setup.cores, 2)
-        one_thread, many_threads = (twins.make_sibling(bare, count) for count in (1, thread_count))
+        one_thread, many_threads = (
+            trial_loaders.copy_with_threads(cpu_only, count) for count in (1, thread_count)
+        )
         prefix_kept = None
         if self._probe.prefix:
-            prefix_kept = twins.make_sibling(self._cached(self._probe.prefix, **twins.bare()), 1)
-        with in_memory.awake() as batches:
+            prefix_kept = trial_loaders.copy_with_threads(
+                self._cached(self._probe.prefix, **trial_loaders.cpu_only()), 1
+            )
+        with in_memory.running() as batches:
             replayed = replay(batches)
         self._step(next(replayed))  # The first call may compile it.
         self._step.finish()
 
         usage = machine.Usage()
-        as_it_is.loader._engine.record_spans(_MOST_SPANS)
-        with_step, alone = self.long_enough(_WITH_STEP), Length(self._length.seconds * _ALONE)
+        as_configured.loader._engine.record_spans(_MAX_SPANS)
+        with_step, alone = self.long_enough(_WITH_STEP), Duration(self._duration.seconds * _ALONE)
 
         def watched() -> Window:
             with usage.watching():
-                return as_it_is.time(with_step, self._step)
+                return as_configured.time(with_step, self._step)
 
         runs: dict[str, Callable[[], Window]] = {
             "ideal": lambda: time_window(
-                replayed, lambda _: twins.batch_size, self._length.times(_IDEAL), self._step
+                replayed,
+                lambda _: trial_loaders.batch_size,
+                self._duration.times(_IDEAL),
+                self._step,
             ),
             "in_memory": lambda: in_memory.time(with_step, self._step),
-            "as_it_is": watched,
+            "as_configured": watched,
             "one_thread": lambda: one_thread.time(alone),
             "many_threads": lambda: many_threads.time(alone),
         }
         if prefix_kept:
             runs["prefix_kept"] = lambda: prefix_kept.time(alone)
-        windows = self._take_turns(runs)
-        self._note_oddities(as_it_is)
-        is_cold_anyway = self._is_cold and not setup.cache_share and self._length.steps is None
-        collating = statistics.median(twins.collate_seconds or [0])
-        reading = as_it_is.per_sample("read_seconds") + as_it_is.per_sample("fetch_seconds")
+        windows = self._time_interleaved(runs)
+        self._add_notes(as_configured)
+        is_cold_anyway = self._is_cold and not setup.cache_fraction and self._duration.steps is None
+        collating = statistics.median(trial_loaders.collate_seconds or [0])
+        reading = as_configured.per_sample("read_seconds") + as_configured.per_sample(
+            "fetch_seconds"
+        )
         findings = Findings(
             setup=setup,
             probe=self._probe,
@@ -143,8 +154,8 @@ class Measurement:
             or "cuda" in place_names(self._loader),
             ideal=windows["ideal"],
             in_memory=windows["in_memory"],
-            as_it_is=windows["as_it_is"],
-            cold=windows["as_it_is"] if is_cold_anyway else self._time_cold(),
+            as_configured=windows["as_configured"],
+            cold=windows["as_configured"] if is_cold_anyway else self._time_cold(),
             one_thread=windows["one_thread"],
             many_threads=windows["many_threads"],
             thread_count=thread_count,
@@ -153,68 +164,70 @@ class Measurement:
             many_reads=self._time_many_reads(),
             hit=one_thread.per_sample("read_seconds"),
             batching=one_thread.per_sample("batch_seconds"),
-            collate=collating / twins.batch_size,
+            collate=collating / trial_loaders.batch_size,
             usage=usage,
-            spans=as_it_is.loader._engine.take_spans(),
+            spans=as_configured.loader._engine.take_spans(),
             notes=self._notes,
         )
-        twins.close()
+        trial_loaders.close()
         return findings
 
-    def twin_for(self, setup: Setup, **settings: Any) -> Twin:
+    def trial_for(self, setup: Setup, **settings: Any) -> TrialLoader:
         """As in a later epoch. A cache holds the same share of the working set."""
-        twins = self._twins
+        trial_loaders = self._trial_loaders
         settings |= {"threads": setup.threads, "read_ahead": setup.read_ahead}
         if setup.prepared:
-            return twins.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
-        if not setup.cache_share:
+            return trial_loaders.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
+        if not setup.cache_fraction:
             over = self._take_unread(0.5) if self._is_cold else None
-            twin = twins.make(cold=self._is_cold, over=over, **settings)
-            twin.take(1)
-            return twin
-        twin = self._cached(setup.cached_steps, setup.cache_share, **settings)
-        twin.is_cold = self._is_cold
-        return twin
+            trial = trial_loaders.make(cold=self._is_cold, over=over, **settings)
+            trial.take(1)
+            return trial
+        trial = self._cached(setup.cached_steps, setup.cache_fraction, **settings)
+        trial.is_cold = self._is_cold
+        return trial
 
-    def long_enough(self, share: float) -> Length:
+    def long_enough(self, fraction: float) -> Duration:
         """Reads that are in flight together end together, so a window needs many such waves."""
-        for_waves = _WAVES * self._probe.read.wait / self._length.seconds
-        return self._length.times(max(share, min(for_waves, _MOST_FOR_WAVES)))
+        for_waves = _WAVES * self._probe.read.wait / self._duration.seconds
+        return self._duration.times(max(fraction, min(for_waves, _MAX_FOR_WAVES)))
 
-    def _scout(self) -> float:
+    def _choose_working_set(self) -> float:
         """The batches that come in a short time become the working set. Gives a sample's size."""
-        twins = self._twins
-        scout = twins.make(**twins.bare())
-        deadline = time.monotonic() + self._length.seconds * _SCOUTING
+        trial_loaders = self._trial_loaders
+        scout = trial_loaders.make(**trial_loaders.cpu_only())
+        deadline = time.monotonic() + self._duration.seconds * _SCOUTING
         taken = 0
-        with scout.awake() as batches:
-            while taken < len(twins.batches):
+        with scout.running() as batches:
+            while taken < len(trial_loaders.batches):
                 next(batches)
                 taken += 1
                 is_full = scout.loader.stats()["read_bytes"] >= WORKING_SET_BYTES
                 if is_full or time.monotonic() > deadline:
                     break
         scout.loader.close()
-        twins.working_set = twins.batches[:taken]
+        trial_loaders.working_set = trial_loaders.batches[:taken]
         return scout.per_sample("read_bytes")
 
     def _exceeds_memory(self, sample_bytes: float) -> bool:
         return sample_bytes * self._samples > self._free_memory
 
-    def _take_unread(self, share: float) -> list[list[int]] | None:
+    def _take_unread(self, fraction: float) -> list[list[int]] | None:
         """Batches that no twin has had, if a Python dataset has any."""
         if not self._unread:
             return None
-        first = int(len(self._unread) * (1 - share))
+        first = int(len(self._unread) * (1 - fraction))
         self._unread, taken = self._unread[:first], self._unread[first:]
         return taken
 
     def _run_probe(self) -> Probe:
-        batches = (self._take_unread(0.01) if self._is_cold else None) or self._twins.working_set
+        batches = (
+            self._take_unread(0.01) if self._is_cold else None
+        ) or self._trial_loaders.working_set
         indices = list(dict.fromkeys(index for batch in batches for index in batch))
         self.indices = indices[:: max(len(indices) // _PROBED_SAMPLES, 1)][:_PROBED_SAMPLES]
         with cold_reads(self._is_cold):
-            return Probe(self._loader, self.indices, self._length.seconds * _PROBING)
+            return Probe(self._loader, self.indices, self._duration.seconds * _PROBING)
 
     def _read_setup(self) -> Setup:
         settings = self._loader._settings
@@ -222,45 +235,50 @@ class Measurement:
         budget = cache_bytes(settings["cache"])
         whole = max(self._probe.bytes[cached_steps] * self._samples, 1)
         places = place_names(self._loader)[self._probe.steps_done :]
-        is_tail = "cuda" in places and self._probe.cuts()[places.index("cuda")].handover is not None
+        is_tail = (
+            "cuda" in places
+            and self._probe.boundaries()[places.index("cuda")].host_seconds_with_gpu is not None
+        )
         on_ray = ray_place(self._loader)
         return Setup(
-            threads=self._twins.threads,
+            threads=self._trial_loaders.threads,
             cores=_core.default_threads(),
             read_ahead=settings["read_ahead"],
-            cache_share=min(budget / whole, 1),
+            cache_fraction=min(budget / whole, 1),
             cached_steps=cached_steps,
             gpu_from=places.index("cuda") if is_tail else None,
             workers=int(on_ray.workers) * on_ray.cpus if on_ray else 0,
         )
 
-    def _cached(self, steps: int, share: float = 1, **settings: Any) -> Twin:
+    def _cached(self, steps: int, fraction: float = 1, **settings: Any) -> TrialLoader:
         after = self._probe.steps_done + steps if steps else None
-        return self._twins.make_cached(after, self._probe.bytes[steps], share, **settings)
+        return self._trial_loaders.make_cached(
+            after, self._probe.bytes[steps], fraction, **settings
+        )
 
-    def _take_turns(self, runs: dict[str, Callable[[], Window]]) -> dict[str, Window]:
+    def _time_interleaved(self, runs: dict[str, Callable[[], Window]]) -> dict[str, Window]:
         """In rounds, so that a machine's changing speed bears on all alike."""
         windows: dict[str, list[Window]] = {name: [] for name in runs}
-        for _ in range(_ROUNDS if self._length.steps is None else _ROUNDS_OF_FIXED_STEPS):
+        for _ in range(_ROUNDS if self._duration.steps is None else _ROUNDS_OF_FIXED_STEPS):
             start = time.monotonic()
             for name, run in runs.items():
                 windows[name].append(run())
             now = time.monotonic()
-            if self._length.steps is None and now + (now - start) / 2 > self._deadline:
+            if self._duration.steps is None and now + (now - start) / 2 > self._deadline:
                 break
         return {name: average_of(found) for name, found in windows.items()}
 
     def _time_cold(self) -> Window:
-        twin = self._twins.make(cold=True, over=self._take_unread(0.5))
+        trial = self._trial_loaders.make(cold=True, over=self._take_unread(0.5))
         before = machine.bytes_read_from_disks()
-        window = twin.time(self.long_enough(_COLD), self._step)
+        window = trial.time(self.long_enough(_COLD), self._step)
         from_disks = (machine.bytes_read_from_disks() or 0) - (before or 0)
         if self._is_python:
             self._notes.append(
                 'A Python dataset\'s files cannot be seen: "from cold storage" may have been warm. '
                 "If they are more than memory holds, profile with cold=True."
             )
-        elif before is not None and from_disks < twin.loader.stats()["read_bytes"] / 2:
+        elif before is not None and from_disks < trial.loader.stats()["read_bytes"] / 2:
             self._notes.append(
                 '"From cold storage" read little from a local disk: the data is remote, in memory, '
                 "or was only just written."
@@ -279,13 +297,15 @@ class Measurement:
             )
             return read.seconds
         read_ahead = max(self._setup.read_ahead or 0, MANY_READS if self._is_python else 0) or None
-        settings = self._twins.bare() | {"ops": [declared.Drop(self._probe.fields)]}
+        settings = self._trial_loaders.cpu_only() | {"ops": [declared.Drop(self._probe.fields)]}
         over = self._take_unread(1) if self._is_cold else None
-        twin = self._twins.make(cold=self._is_cold, over=over, read_ahead=read_ahead, **settings)
-        return twin.time(Length(self.long_enough(_READING).seconds)).seconds
+        trial = self._trial_loaders.make(
+            cold=self._is_cold, over=over, read_ahead=read_ahead, **settings
+        )
+        return trial.time(Duration(self.long_enough(_READING).seconds)).seconds
 
-    def _note_oddities(self, as_it_is: Twin) -> None:
-        stats = as_it_is.loader.stats()
+    def _add_notes(self, as_configured: TrialLoader) -> None:
+        stats = as_configured.loader.stats()
         if self._setup.workers and not stats["remote_samples"]:
             self._notes.append(
                 "No Ray worker served the profile. Give Ray a pool=, so that it can use the "
@@ -293,8 +313,10 @@ class Measurement:
             )
         if stats["index_misses"] > stats["samples"] / 2:
             self._notes.append("Most JPEGs had no index yet, so later epochs may be faster.")
-        if self._twins.has_other_sizes:
-            self._notes.append(f"Only the batches of {self._twins.batch_size} samples were timed.")
+        if self._trial_loaders.has_other_sizes:
+            self._notes.append(
+                f"Only the batches of {self._trial_loaders.batch_size} samples were timed."
+            )
 
 
 def cache_bytes(cache: Cache | dict[str, object] | None) -> int:

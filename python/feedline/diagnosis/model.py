@@ -10,14 +10,14 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 # Below this share of the time, a stall is not worth a remedy.
-LEAST_STALL = 0.1
-_MOST_CORRECTION = 1.5
+MIN_STALL = 0.1
+_MAX_CORRECTION = 1.5
 # Ray's copies of one byte, on the trainer and on a worker, from the figures in docs/guides/ray.md.
 _RECEIVING_BYTE, _SENDING_BYTE = 2.6e-9, 1.4e-9
 # Assumed: a local SSD, for a prepared set that memory cannot hold, and a copy back from a GPU.
 _DISK_BYTE, _BYTE_FROM_GPU = 1e-9, 0.1e-9
 # As src/runtime/read_ahead.cc has them.
-_FETCHERS_PER_THREAD, _MOST_FETCHERS = 64, 128
+_FETCHERS_PER_THREAD, _MAX_FETCHERS = 64, 128
 
 
 class Work(NamedTuple):
@@ -34,12 +34,12 @@ class Work(NamedTuple):
         return Work(*(own + times * more for own, more in zip(self, other, strict=True)))
 
 
-class Cut(NamedTuple):
+class Boundary(NamedTuple):
     """A sample between two steps."""
 
     bytes: float
-    rest: Work
-    handover: float | None  # The host's time if a GPU does the rest, where one can.
+    remaining: Work
+    host_seconds_with_gpu: float | None  # The host's time if a GPU does the rest, where one can.
 
 
 class OnDpus(NamedTuple):
@@ -53,7 +53,7 @@ class Costs:
     step: float
     step_cpu: float
     loop: float  # What the loop's own thread does to a batch, such as `collate`.
-    cuts: tuple[Cut, ...]
+    boundaries: tuple[Boundary, ...]
     overhead: float  # The engine's own CPU time.
     hit_byte: float  # To take a byte from a cache or a prepared set.
     contention: float  # CPU time on many threads, over that on one.
@@ -61,7 +61,7 @@ class Costs:
     storage: float  # With many reads in flight.
     reads_ahead: Literal["by itself", "if asked", "never"]
     prefix: int  # The steps that are worth keeping.
-    ray_cut: int
+    ray_steps: int
     dataset_samples: int
     free_memory: int
     delivers_on_host: bool  # Even with a tail on the GPU.
@@ -72,7 +72,7 @@ class Setup:
     threads: int
     cores: int
     read_ahead: int | None = None
-    cache_share: float = 0
+    cache_fraction: float = 0
     cached_steps: int = 0
     prepared: bool = False
     gpu_from: int | None = None
@@ -96,12 +96,9 @@ class Model:
         # What no stage explains: the input slows the step, by taking cores or the GIL from it.
         self._interference = 0.0
         limits = self.limits(setup)
-        if limits["step"] < (1 - LEAST_STALL) * seconds:
+        if limits["step"] < (1 - MIN_STALL) * seconds:
             step = limits.pop("step")  # It was timed by itself, so the error is another's.
-            if (
-                max(limits.values()) * _MOST_CORRECTION < seconds
-                and costs.step_cpu > costs.step / 2
-            ):
+            if max(limits.values()) * _MAX_CORRECTION < seconds and costs.step_cpu > costs.step / 2:
                 self._interference = seconds - step
                 return
         slowest = max(limits.values())
@@ -128,16 +125,20 @@ class Model:
         hits, start = self._kept(setup)
         reading, storage = self._reading(setup)
         if setup.prepared and self.prepared_bytes > costs.free_memory:
-            storage = costs.cuts[start].bytes * _DISK_BYTE
+            storage = costs.boundaries[start].bytes * _DISK_BYTE
         making = self._local(self._host_work(setup), setup)
         if on_dpus := self._on_dpus(setup):
             making["DPUs"] = on_dpus.seconds
         if setup.workers:
-            last = costs.ray_cut if setup.gpu_from is None else min(costs.ray_cut, setup.gpu_from)
-            cut = max(last, start)
-            remote = self._mixed(start, hits, lambda first: self._between(first, cut)).plus(reading)
+            last = (
+                costs.ray_steps if setup.gpu_from is None else min(costs.ray_steps, setup.gpu_from)
+            )
+            boundary = max(last, start)
+            remote = self._mixed(start, hits, lambda first: self._between(first, boundary)).plus(
+                reading
+            )
             alone = max(self._corrected(making).values())
-            making = {"workers": self._with_workers(alone, remote, cut, setup)}
+            making = {"workers": self._with_workers(alone, remote, boundary, setup)}
         step = costs.step / setup.gpu_speedup + costs.loop + self._time_on_gpu(setup, start)
         step += self._interference_in(setup)
         return self._corrected(making | {"step": step, "storage": storage})
@@ -147,14 +148,16 @@ class Model:
         return self.dataset_bytes(self.costs.prefix)
 
     def dataset_bytes(self, steps: int) -> float:
-        return self.costs.cuts[steps].bytes * self.costs.dataset_samples
+        return self.costs.boundaries[steps].bytes * self.costs.dataset_samples
 
     def _corrected(self, limits: dict[str, float]) -> dict[str, float]:
         return {name: time * self._corrections.get(name, 1) for name, time in limits.items()}
 
     def _kept(self, setup: Setup) -> tuple[float, int]:
         """The share of the samples that are kept, and after how many steps."""
-        return (1, self.costs.prefix) if setup.prepared else (setup.cache_share, setup.cached_steps)
+        return (
+            (1, self.costs.prefix) if setup.prepared else (setup.cache_fraction, setup.cached_steps)
+        )
 
     def _on_dpus(self, setup: Setup) -> OnDpus | None:
         _, start = self._kept(setup)
@@ -185,7 +188,7 @@ class Model:
         misses = 1 - self._kept(setup)[0]
         read, fetchers = self.costs.read, setup.read_ahead
         if fetchers is None and self.costs.reads_ahead == "by itself":
-            fetchers = min(_FETCHERS_PER_THREAD * setup.threads, _MOST_FETCHERS)
+            fetchers = min(_FETCHERS_PER_THREAD * setup.threads, _MAX_FETCHERS)
         if not fetchers or self.costs.reads_ahead == "never":
             return Work().plus(read, misses), misses * self.costs.storage
         storage = max(self.costs.storage, read.seconds / fetchers)
@@ -193,26 +196,28 @@ class Model:
 
     def _mixed(self, start: int, hits: float, work_from: Callable[[int], Work]) -> Work:
         """Of samples that are kept after `start` steps, and of the others."""
-        extra_bytes = max(self.costs.cuts[start].bytes - self.costs.cuts[0].bytes, 0)
+        extra_bytes = max(self.costs.boundaries[start].bytes - self.costs.boundaries[0].bytes, 0)
         hit = work_from(start).plus(Work(extra_bytes * self.costs.hit_byte))
         return Work(self.costs.overhead).plus(hit, hits).plus(work_from(0), 1 - hits)
 
     def _between(self, first: int, end: int) -> Work:
-        return self.costs.cuts[first].rest.plus(self.costs.cuts[end].rest, -1)
+        return self.costs.boundaries[first].remaining.plus(self.costs.boundaries[end].remaining, -1)
 
     def _from(self, first: int, setup: Setup) -> Work:
         """The host's part of the steps from `first` on."""
-        cuts = self.costs.cuts
+        boundaries = self.costs.boundaries
         if setup.gpu_from is None:
-            return cuts[first].rest
+            return boundaries[first].remaining
         end = max(first, setup.gpu_from)
-        coming_back = cuts[-1].bytes * _BYTE_FROM_GPU if self.costs.delivers_on_host else 0
-        return self._between(first, end).plus(Work((cuts[end].handover or 0) + coming_back))
+        coming_back = boundaries[-1].bytes * _BYTE_FROM_GPU if self.costs.delivers_on_host else 0
+        return self._between(first, end).plus(
+            Work((boundaries[end].host_seconds_with_gpu or 0) + coming_back)
+        )
 
     def _time_on_gpu(self, setup: Setup, start: int) -> float:
         if setup.gpu_from is None:
             return 0
-        moved = self.costs.cuts[max(start, setup.gpu_from)].rest.cpu
+        moved = self.costs.boundaries[max(start, setup.gpu_from)].remaining.cpu
         return moved / setup.gpu_as_cores / setup.gpu_speedup
 
     def _local(self, work: Work, setup: Setup) -> dict[str, float]:
@@ -225,11 +230,13 @@ class Model:
             "GIL": max(work.python if is_parallel else 0, work.serial if setup.threads > 1 else 0),
         }
 
-    def _with_workers(self, alone: float, remote: Work, cut: int, setup: Setup) -> float:
+    def _with_workers(self, alone: float, remote: Work, boundary: int, setup: Setup) -> float:
         """The trainer receives all that comes, and makes samples in the time that is left."""
-        size = self.costs.cuts[cut].bytes
+        size = self.costs.boundaries[boundary].bytes
         making = remote.seconds + size * _SENDING_BYTE
-        receiving = self._from(cut, setup).plus(Work(self.costs.overhead + size * _RECEIVING_BYTE))
+        receiving = self._from(boundary, setup).plus(
+            Work(self.costs.overhead + size * _RECEIVING_BYTE)
+        )
         taking = max(self._local(receiving, setup).values())
         link = setup.network_gbps * 1e9 / 8 / size if size else math.inf
         received = min(setup.workers / making, link, 1 / taking)

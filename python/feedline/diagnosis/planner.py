@@ -11,19 +11,19 @@ from feedline._messages import brief
 from feedline.diagnosis import text
 from feedline.diagnosis.advice import Adviser
 from feedline.diagnosis.measure import cache_bytes
-from feedline.diagnosis.model import LEAST_STALL, Setup
+from feedline.diagnosis.model import MIN_STALL, Setup
 from feedline.diagnosis.profiler import SECONDS, Session, choose_step
 from feedline.diagnosis.remedies import Remedies, Remedy
 from feedline.diagnosis.report import FORMAT_VERSION, Profile
 from feedline.diagnosis.resources import Resources, from_keys
 from feedline.diagnosis.timing import Window, average_of
-from feedline.diagnosis.twins import Twin
+from feedline.diagnosis.trial_loaders import TrialLoader
 from feedline.errors import ConfigError, DeviceError
 from feedline.loader import Loader
 
 # Rates that differ by less count as equal.
 _MARGIN = 1.03
-_LEADERS, _MOST_MEASURED = 4, 6
+_LEADERS, _MAX_MEASURED = 4, 6
 _CLOSE, _MORE_TURNS = 1.25, 2
 _MEASURING = 0.055  # The share of the time that one timing gets.
 
@@ -140,7 +140,7 @@ class _Planner:
     def __init__(self, session: Session, resources: Resources) -> None:
         self._session, self._resources = session, resources
         self.remedies = Remedies(session, resources)
-        self._trials: dict[Setup, tuple[Twin, list[Window]] | None] = {}
+        self._trials: dict[Setup, tuple[TrialLoader, list[Window]] | None] = {}
         self._base = dataclasses.replace(
             session.model.setup,
             cores=self.remedies.cores,
@@ -153,10 +153,10 @@ class _Planner:
         unchanged = next(candidate for candidate in candidates if not candidate.chosen)
         # The model is least sure of threads that share the GIL, so there it does not get a veto.
         has_python = any(step.is_python for step in self._session.probe.steps)
-        is_unsure = has_python and self._session.times.stall >= LEAST_STALL
+        is_unsure = has_python and self._session.times.stall >= MIN_STALL
         least_worth_trying = 0 if is_unsure else _MARGIN * unchanged.rate
         # What is measured may fall behind, and then the next is worth measuring.
-        while len(self._trials) < _MOST_MEASURED:
+        while len(self._trials) < _MAX_MEASURED:
             first = candidates[: _LEADERS if len(self._trials) < _LEADERS else 1]
             leaders = [c for c in first if c.rate > least_worth_trying and c.chosen]
             due = [c for c in leaders if c.setup not in self._trials and self._can_measure(c)]
@@ -166,7 +166,9 @@ class _Planner:
         # One timing cannot tell close rivals apart, nor overrule the model, so they take turns.
         least = candidates[0].rate / _CLOSE
         for _ in range(_MORE_TURNS):
-            candidates = [self._measured(c) if self._is_rival(c, least) else c for c in candidates]
+            candidates = [
+                self._measured(c) if self._is_contender(c, least) else c for c in candidates
+            ]
         return list(map(self._option, self._ranked(candidates)))
 
     def _candidates(self) -> Iterator[_Candidate]:
@@ -206,7 +208,7 @@ class _Planner:
             or session.has_other_ranks  # Theirs may be other options.
         )
 
-    def _is_rival(self, candidate: _Candidate, least_rate: float) -> bool:
+    def _is_contender(self, candidate: _Candidate, least_rate: float) -> bool:
         hope = max(candidate.rate, self._session.model.rate(candidate.setup))
         return bool(self._trials.get(candidate.setup)) and hope > least_rate
 
@@ -218,11 +220,11 @@ class _Planner:
             settings.pop("cache", None)  # The twin's is for the same share of fewer samples.
             self._trials[setup] = None
             with contextlib.suppress(DeviceError):  # The resources may be another machine's.
-                self._trials[setup] = session.measurement.twin_for(setup, **settings), []
-        if (trial := self._trials[setup]) is None:
+                self._trials[setup] = session.measurement.trial_for(setup, **settings), []
+        if (timed := self._trials[setup]) is None:
             return candidate
-        twin, windows = trial
-        windows.append(twin.time(session.measurement.long_enough(_MEASURING), session.step))
+        trial, windows = timed
+        windows.append(trial.time(session.measurement.long_enough(_MEASURING), session.step))
         seconds = max(average_of(windows).seconds, session.times.ideal)
         return candidate._replace(rate=1 / seconds, is_measured=True)
 

@@ -8,7 +8,7 @@ from feedline import _core
 from feedline._messages import printable
 from feedline._operator import Map, Operator, maps_in
 from feedline._steps import steps_of
-from feedline.diagnosis.model import Cut, Work
+from feedline.diagnosis.model import Boundary, Work
 from feedline.loader import Loader
 
 
@@ -35,8 +35,8 @@ class Probe:
         self.every_step = every_step = steps_of(loader.ops)
         self.steps_done = len(every_step) - len(found["steps"])
         self.steps: list[ProbedStep] = []
-        cpu = _differences([cut["cpu"] for cut in found["cuts"]])
-        wait = _differences([cut["wall"] - cut["cpu"] for cut in found["cuts"]])
+        cpu = _differences([boundary["cpu"] for boundary in found["cuts"]])
+        wait = _differences([boundary["wall"] - boundary["cpu"] for boundary in found["cuts"]])
         for number, facts in enumerate(found["steps"]):
             op = every_step[self.steps_done + number]
             is_python = any(maps_in(op))
@@ -47,19 +47,19 @@ class Probe:
             if isinstance(op, Map):
                 facts["name"] = f"Map({op._name})"
             self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts))
-        self.bytes: list[float] = [cut["bytes"] for cut in found["cuts"]]
-        self._handovers = [cut["handover"] for cut in found["cuts"]]
+        self.bytes: list[float] = [boundary["bytes"] for boundary in found["cuts"]]
+        self._host_seconds_with_gpu = [boundary["handover"] for boundary in found["cuts"]]
         read = found["read"]
         self.reads_lazily: bool = read["is_lazy"]
         in_decoder = sum(wait) - self.total().wait if self.reads_lazily else 0
         self.read = Work(read["cpu"], max(read["wall"] - read["cpu"], 0) + in_decoder)
         self.fields: list[str] = read["fields"]
         self.prefix: int = found["worth_keeping"]
-        self.ray_cut: int = found["ray_cut"]
+        self.ray_steps: int = found["ray_cut"]
         self.samples = [(printable(each["name"]), each["seconds"]) for each in found["samples"]]
 
     def total(self) -> Work:
-        return self.cuts()[0].rest
+        return self.boundaries()[0].remaining
 
     def scale(self, cpu: float, wait: float, python: float) -> None:
         """To agree with a longer run of the whole loader."""
@@ -69,10 +69,10 @@ class Probe:
             work = work._replace(serial=0 if step.is_pure else work.seconds)
             self.steps[number] = dataclasses.replace(step, work=work)
 
-    def cuts(self) -> tuple[Cut, ...]:
+    def boundaries(self) -> tuple[Boundary, ...]:
         backwards = (step.work for step in reversed(self.steps))
         rests = list(itertools.accumulate(backwards, Work.plus, initial=Work()))[::-1]
-        return tuple(map(Cut, self.bytes, rests, self._handovers))
+        return tuple(map(Boundary, self.bytes, rests, self._host_seconds_with_gpu))
 
     def leading(self, holds: Callable[[ProbedStep], bool]) -> int:
         """For how many of the first steps that holds."""
@@ -81,5 +81,7 @@ class Probe:
 
 def _differences(rests: list[float]) -> list[float]:
     """From the time after each cut to that of each step. Noise can make none negative."""
-    falling = list(itertools.accumulate((max(rest - rests[-1], 0) for rest in rests), min))
+    falling = list(
+        itertools.accumulate((max(remaining - rests[-1], 0) for remaining in rests), min)
+    )
     return [before - after for before, after in itertools.pairwise(falling)]

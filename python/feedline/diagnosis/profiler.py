@@ -11,14 +11,14 @@ from feedline._messages import brief
 from feedline.diagnosis import checks, text
 from feedline.diagnosis.calibrate import calibrate
 from feedline.diagnosis.dpus import DpuTrial
+from feedline.diagnosis.iterables import has_other_ranks, measure_iterable
 from feedline.diagnosis.measure import Findings, Measurement
-from feedline.diagnosis.model import LEAST_STALL, Model
-from feedline.diagnosis.outside import has_other_ranks, measure_outside
+from feedline.diagnosis.model import MIN_STALL, Model
+from feedline.diagnosis.prediction import IterablePredictor, LoaderPredictor
 from feedline.diagnosis.report import OperatorCost, Profile
 from feedline.diagnosis.stalls import Bottleneck, ideal_seconds, name_limit, reconcile
-from feedline.diagnosis.timing import Length, Step
-from feedline.diagnosis.twins import Twins, place_names
-from feedline.diagnosis.what_if import LoaderWhatIf, OutsideWhatIf
+from feedline.diagnosis.timing import Duration, Step
+from feedline.diagnosis.trial_loaders import TrialLoaders, place_names
 from feedline.errors import ConfigError
 from feedline.loader import Loader
 
@@ -60,8 +60,8 @@ def profile(
             raise ConfigError("profile: cold= needs a feedline Loader")
         if batch_size is not None:
             batch_size = checks.count(batch_size, "profile: batch_size", most=10**9)
-        length = _length("profile", seconds, steps, has_other_ranks())
-        return _profile_outside(loader, chosen, length, batch_size)
+        duration = _duration("profile", seconds, steps, has_other_ranks())
+        return _profile_iterable(loader, chosen, duration, batch_size)
     if batch_size is not None:
         raise ConfigError("profile: a Loader has its own batch_size; use loader.replace()")
     session = Session("profile", loader, chosen, seconds, steps, cold)
@@ -83,12 +83,12 @@ def choose_step(owner: str, step: Any, step_ms: Any) -> Step:
     return Step(step, is_real=True)
 
 
-def _length(owner: str, seconds: Any, steps: Any, has_other_ranks: bool) -> Length:
+def _duration(owner: str, seconds: Any, steps: Any, has_other_ranks: bool) -> Duration:
     if steps is not None:
         steps = checks.count(steps, f"{owner}: steps")
     elif has_other_ranks:
         steps = _STEPS_WITH_OTHER_RANKS
-    return Length(checks.number(seconds, f"{owner}: seconds"), steps)
+    return Duration(checks.number(seconds, f"{owner}: seconds"), steps)
 
 
 class Session:
@@ -104,12 +104,12 @@ class Session:
         cold: bool | None,
     ) -> None:
         self.loader, self.step = loader, step
-        self.has_other_ranks = loader._use(loader._engine.world_size) > 1
-        self.length = _length(owner, seconds, steps, self.has_other_ranks)
+        self.has_other_ranks = loader._call_engine(loader._engine.world_size) > 1
+        self.duration = _duration(owner, seconds, steps, self.has_other_ranks)
         cold = None if cold is None else checks.flag(cold, f"{owner}: cold")
-        self.twins = Twins(loader)
+        self.trial_loaders = TrialLoaders(loader)
         try:
-            self.measurement = Measurement(self.twins, self.step, self.length, cold)
+            self.measurement = Measurement(self.trial_loaders, self.step, self.duration, cold)
             self.found = found = self.measurement.run()
         except BaseException:
             self.close()
@@ -121,13 +121,13 @@ class Session:
         self.dpus = DpuTrial(
             loader._source,
             [step.op for step in probe.steps],
-            0 if probe.steps_done else min(for_dpus, probe.ray_cut),
+            0 if probe.steps_done else min(for_dpus, probe.ray_steps),
             self.measurement.indices,
         )
-        self.model = Model(costs, found.setup, found.as_it_is.seconds, self.dpus)
+        self.model = Model(costs, found.setup, found.as_configured.seconds, self.dpus)
 
     def close(self) -> None:
-        self.twins.close()
+        self.trial_loaders.close()
 
     def profile(self) -> Profile:
         found = self.found
@@ -136,7 +136,7 @@ class Session:
         slowest = sorted(self.probe.samples, key=lambda sample: -sample[1])
         return Profile(
             subject=repr(self.loader).strip("<>"),
-            batch_size=self.twins.batch_size,
+            batch_size=self.trial_loaders.batch_size,
             threads=found.setup.threads,
             rate=1 / actual,
             ideal_rate=1 / ideal,
@@ -153,14 +153,14 @@ class Session:
             slowest_samples=slowest[:_SAMPLES_LISTED],
             notes=self._notes(),
             step_calls=self.step.calls,
-            _marks=found.as_it_is.marks,
+            _step_times=found.as_configured.step_times,
             _spans=found.spans,
-            _what_if=LoaderWhatIf(self.loader, self.model, self.probe),
+            _predictor=LoaderPredictor(self.loader, self.model, self.probe),
         )
 
     def _notes(self) -> list[str]:
         notes = [*_step_note(self.step), *self.found.notes]
-        window, use = self.found.as_it_is, self.found.usage.of_cores().values()
+        window, use = self.found.as_configured, self.found.usage.of_cores().values()
         others = sum(use) - window.cpu / window.seconds
         if not self.has_other_ranks and min(use, default=0) > 0.8 and others > len(use) / 4:
             notes.append(f"Other processes took {others:.1f} of the {len(use)} cores.")
@@ -170,7 +170,7 @@ class Session:
             notes.append("Files were read cold, as those of a dataset larger than memory are.")
         if set(place_names(self.loader)) - {"cpu"}:
             notes.append("The steps' times are those on the CPU, whatever On says.")
-        errors = self.twins.errors()
+        errors = self.trial_loaders.errors()
         notes += [f"A bad sample was passed over: {error}" for error in errors[:_SAMPLES_LISTED]]
         if len(errors) > _SAMPLES_LISTED:
             notes.append(f"So were {len(errors) - _SAMPLES_LISTED:,} more.")
@@ -204,16 +204,16 @@ def _operator_costs(found: Findings) -> list[OperatorCost]:
     return rows
 
 
-def _profile_outside(
-    iterable: Iterable[Any], step: Step, length: Length, batch_size: int | None
+def _profile_iterable(
+    iterable: Iterable[Any], step: Step, duration: Duration, batch_size: int | None
 ) -> Profile:
-    found = measure_outside(iterable, step, length, batch_size)
-    actual = found.as_it_is.seconds
+    found = measure_iterable(iterable, step, duration, batch_size)
+    actual = found.as_configured.seconds
     ideal = ideal_seconds(
-        found.ideal, found.as_it_is, found.alone.seconds * _core.default_threads()
+        found.ideal, found.as_configured, found.alone.seconds * _core.default_threads()
     )
     stall = 1 - ideal / actual
-    bottleneck: Bottleneck = "model" if stall < LEAST_STALL else "input"
+    bottleneck: Bottleneck = "model" if stall < MIN_STALL else "input"
     return Profile(
         subject=f"{type(iterable).__name__}, taken to give batches of {found.batch_size}",
         batch_size=found.batch_size,
@@ -226,6 +226,6 @@ def _profile_outside(
         gpu_use=found.usage.of_gpus(),
         notes=[*_step_note(step), *found.notes],
         step_calls=step.calls,
-        _marks=found.as_it_is.marks,
-        _what_if=OutsideWhatIf(ideal, actual, found.alone.seconds),
+        _step_times=found.as_configured.step_times,
+        _predictor=IterablePredictor(ideal, actual, found.alone.seconds),
     )

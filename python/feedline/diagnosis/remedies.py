@@ -14,15 +14,15 @@ from typing import Any
 
 from feedline import ops as declared
 from feedline._operator import Operator, maps_in
-from feedline._planned_sets import default_folder, make_private
 from feedline.cache import Cache
 from feedline.diagnosis import checks, machine
 from feedline.diagnosis.measure import MANY_READS
 from feedline.diagnosis.model import Setup
+from feedline.diagnosis.planned_sets import default_folder, make_private
 from feedline.diagnosis.profiler import Session
 from feedline.diagnosis.resources import Resources
-from feedline.diagnosis.text import in_bytes
-from feedline.diagnosis.twins import CACHE_ENTRY_BYTES, place_names
+from feedline.diagnosis.text import format_bytes
+from feedline.diagnosis.trial_loaders import CACHE_ENTRY_BYTES, place_names
 from feedline.errors import DataError
 from feedline.loader import Loader
 from feedline.places import Pim, Ray
@@ -30,7 +30,7 @@ from feedline.sources import Prepared, prepare
 from feedline.sources._datasets import python_datasets
 
 _DPUS_PER_DIMM = 128
-_MOST_GPU_MEMORY, _LEAST_GPU_MEMORY = 2_000_000_000, 16_000_000
+_MAX_GPU_MEMORY, _MIN_GPU_MEMORY = 2_000_000_000, 16_000_000
 # A cache is given this much more than the samples seem to need.
 _SLACK = 1.1
 
@@ -125,7 +125,7 @@ class Remedies:
 
     def _threads(self) -> list[Remedy]:
         now = self._model.setup.threads
-        counts = {*_ever_more(self.cores)}
+        counts = {*_geometric_counts(self.cores)}
         # More threads than cores help only a step that waits, and whose calls may overlap.
         if any(step.is_pure and step.work.wait for step in self._probe.steps):
             counts |= {self.cores * factor for factor in (2, 4, 8, 16) if self.cores * factor <= 64}
@@ -158,13 +158,13 @@ class Remedies:
         megabytes = min(math.ceil(_SLACK * whole / 1e6), self._memory // 10**6)
         if megabytes == 0:
             return self._leave_out(name, "there is no memory for it")
-        share, now = min(megabytes * 1e6 / whole, 1), self._model.setup
-        if now.cache_share >= share and now.cached_steps >= steps:
+        fraction, now = min(megabytes * 1e6 / whole, 1), self._model.setup
+        if now.cache_fraction >= fraction and now.cached_steps >= steps:
             return self._leave_out(name, "the loader has as much already")
         cache = Cache(f"{megabytes}MB", after="auto" if steps else None)
         written = f'cache=fl.Cache("{megabytes}MB"' + (', after="auto")' if steps else ")")
-        setup = {"cache_share": share, "cached_steps": steps}
-        name += f" ({share:.0%} fits)" if share < 1 else ""
+        setup = {"cache_fraction": fraction, "cached_steps": steps}
+        name += f" ({fraction:.0%} fits)" if fraction < 1 else ""
         return [Remedy(name, written, setup, {"cache": cache}, memory=megabytes * 1e6)]
 
     def _prepare(self) -> list[Remedy]:
@@ -182,10 +182,12 @@ class Remedies:
             return self._leave_out("prepare", f"{existing} is not a folder that can be written to")
         room = self._size("disk", lambda: shutil.disk_usage(existing).free // 2)
         if size > room:
-            return self._leave_out("prepare", f"it needs {in_bytes(size)} of {in_bytes(room)} disk")
-        name = f"prepare through {probe.steps[probe.prefix - 1].name} ({in_bytes(size)})"
+            return self._leave_out(
+                "prepare", f"it needs {format_bytes(size)} of {format_bytes(room)} disk"
+            )
+        name = f"prepare through {probe.steps[probe.prefix - 1].name} ({format_bytes(size)})"
         written = f'source = fl.prepare(source, ops, "{self._folder}")'
-        setup = {"prepared": True, "cache_share": 0, "cached_steps": 0}
+        setup = {"prepared": True, "cache_fraction": 0, "cached_steps": 0}
         return [Remedy(name, written, setup, {"cache": None}, disk=size)]
 
     def _why_not_prepared(self) -> str:
@@ -218,10 +220,10 @@ class Remedies:
         return "the loader has places of its own" if self._is_placed else ""
 
     def _gpu_tail(self) -> list[Remedy]:
-        has_room = self._gpu_memory >= _LEAST_GPU_MEMORY
+        has_room = self._gpu_memory >= _MIN_GPU_MEMORY
         if why := self._why_not_placed(has_room, "there is no gpu_memory"):
             return self._leave_out("GPU tail", why)
-        memory = min(self._gpu_memory, _MOST_GPU_MEMORY)
+        memory = min(self._gpu_memory, _MAX_GPU_MEMORY)
         settings: dict[str, Any] = {"gpu_memory": memory}
         if not self._model.costs.delivers_on_host and self._loader._settings["device"] == "cpu":
             settings["device"] = "cuda"
@@ -230,7 +232,7 @@ class Remedies:
         for first, step in reversed(list(enumerate(self._probe.steps))):
             if step.demand not in ("integers", "sharing"):  # A GPU's floats differ a little.
                 break
-            name = f"GPU from {step.name}, in {in_bytes(memory)}"
+            name = f"GPU from {step.name}, in {format_bytes(memory)}"
             change = f'fl.On("cuda", ops[{self._probe.steps_done + first}:]), with {written}'
             remedies.append(Remedy(name, change, {"gpu_from": first}, settings))
         return remedies or self._leave_out(
@@ -247,7 +249,7 @@ class Remedies:
                 f"fl.On(fl.Ray({count}), ops)",
                 {"workers": count},
             )
-            for count in (_ever_more(most) if self._probe.steps else ())
+            for count in (_geometric_counts(most) if self._probe.steps else ())
         ] or self._leave_out("Ray", "the loader has no steps")
 
     def _dpus(self) -> list[Remedy]:
@@ -262,10 +264,10 @@ class Remedies:
                 f"fl.On(fl.Pim({count * _DPUS_PER_DIMM}), ops[:{trial.count}])",
                 {"pim_dimms": count},
             )
-            for count in _ever_more(most)
+            for count in _geometric_counts(most)
         ]
 
 
-def _ever_more(most: int) -> list[int]:
+def _geometric_counts(most: int) -> list[int]:
     """From 1 to `most`, each about half as large again."""
     return sorted({min(round(1.5**power), most) for power in range(22)})

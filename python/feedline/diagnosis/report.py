@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from feedline.cache import Cache
-from feedline.diagnosis import page, text, trace
+from feedline.diagnosis import html_report, text, trace
 from feedline.diagnosis.machine import GpuUse
+from feedline.diagnosis.prediction import Predictor
 from feedline.diagnosis.stalls import Bottleneck
-from feedline.diagnosis.timing import Mark
-from feedline.diagnosis.what_if import WhatIf
+from feedline.diagnosis.timing import StepTimes
 
 FORMAT_VERSION = 1
 
@@ -61,8 +61,8 @@ class Profile:
     gpu_use: list[GpuUse]
     notes: list[str]
     step_calls: int
-    _marks: list[Mark]
-    _what_if: WhatIf
+    _step_times: list[StepTimes]
+    _predictor: Predictor
     in_memory_rate: float | None = None
     cold_rate: float | None = None
     preparation_stall: float | None = None
@@ -102,7 +102,7 @@ class Profile:
         """
         given = {name: value for name, value in locals().items() if value is not None}
         del given["self"]
-        return self._what_if.rate(given)
+        return self._predictor.rate(given)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as JSON can hold them, and `waits`: the seconds before each step."""
@@ -113,7 +113,7 @@ class Profile:
             "core_use": {str(core): busy for core, busy in self.core_use.items()},
             "slowest_samples": [{"name": n, "seconds": s} for n, s in self.slowest_samples],
             "notes": list(self.notes),
-            "waits": [mark.came - mark.asked for mark in self._marks],
+            "waits": [timing.received - timing.requested for timing in self._step_times],
         }
         return {"version": FORMAT_VERSION, **facts}
 
@@ -122,11 +122,11 @@ class Profile:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """One page with charts, which loads nothing else."""
-        _write(path, page.render(self.to_dict(), self._what_if.by_cores()))
+        _write(path, html_report.render(self.to_dict(), self._predictor.by_cores()))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """What each thread did in a stretch of the loop, as JSON for Perfetto."""
-        _write(path, json.dumps(trace.events(self._marks, self._spans)))
+        _write(path, json.dumps(trace.events(self._step_times, self._spans)))
 
     def __repr__(self) -> str:
         return text.describe_profile(self.to_dict())

@@ -7,12 +7,12 @@ is held to what the input was seen to do.
 from typing import Literal, NamedTuple
 
 from feedline.diagnosis.measure import Findings
-from feedline.diagnosis.model import LEAST_STALL, Model
+from feedline.diagnosis.model import MIN_STALL, Model
 from feedline.diagnosis.timing import Window
 
 Bottleneck = Literal["model", "fetch", "preparation", "python", "input"]
 # The input may cost the step this many times its own time, as when it holds up one of many threads.
-_MOST_HARM = 3
+_MAX_HARM = 3
 
 
 class Times(NamedTuple):
@@ -30,24 +30,24 @@ class Times(NamedTuple):
 
 def ideal_seconds(replayed: Window, actual: Window, input_seconds: float) -> float:
     """A sample's time with no input. `input_seconds` is the work that went on beside the step."""
-    least = actual.seconds - actual.wait - _MOST_HARM * input_seconds
+    least = actual.seconds - actual.wait - _MAX_HARM * input_seconds
     return min(max(replayed.seconds, least), actual.seconds)
 
 
 def reconcile(found: Findings) -> Times:
-    actual = found.as_it_is.seconds
+    actual = found.as_configured.seconds
     reading = found.read if found.read is not None else actual
     # What a GPU does for the loader slows the step unseen.
     work = actual if found.uses_gpu else found.one_thread.cpu + reading
-    ideal = ideal_seconds(found.ideal, found.as_it_is, work)
-    in_memory = min(max(found.in_memory.seconds, ideal, actual - _MOST_HARM * reading), actual)
-    cold = min(found.cold.seconds, ideal + found.cold.wait + _MOST_HARM * work)
+    ideal = ideal_seconds(found.ideal, found.as_configured, work)
+    in_memory = min(max(found.in_memory.seconds, ideal, actual - _MAX_HARM * reading), actual)
+    cold = min(found.cold.seconds, ideal + found.cold.wait + _MAX_HARM * work)
     return Times(ideal, in_memory, actual, max(cold, actual))
 
 
 def name_limit(found: Findings, times: Times, model: Model) -> tuple[Bottleneck, str]:
     """The bottleneck, and the part of the pipeline that takes longest there."""
-    if times.stall < LEAST_STALL:
+    if times.stall < MIN_STALL:
         return "model", "the step"
     if model.competes_for_gil:
         return "python", "the input's and the step's compete for the GIL"
@@ -57,11 +57,11 @@ def name_limit(found: Findings, times: Times, model: Model) -> tuple[Bottleneck,
         return ("python", "the dataset's __getitem__") if is_computing else ("fetch", "the source")
     if found.collate > preparing / 2:
         return "python", "collate"
-    first = found.setup.cached_steps if found.setup.cache_share >= 1 else 0
-    steps, rest = found.probe.steps[first:], model.costs.cuts[first].rest
+    first = found.setup.cached_steps if found.setup.cache_fraction >= 1 else 0
+    steps, remaining = found.probe.steps[first:], model.costs.boundaries[first].remaining
     in_python = [(step.work.seconds, step.name) for step in steps if step.is_python]
-    is_mostly = sum(time for time, _ in in_python) > (rest.seconds + model.costs.overhead) / 2
-    if is_mostly or rest.python > 0.8 * times.in_memory:
+    is_mostly = sum(time for time, _ in in_python) > (remaining.seconds + model.costs.overhead) / 2
+    if is_mostly or remaining.python > 0.8 * times.in_memory:
         return "python", max(in_python)[1]
     batching = (found.batching + model.costs.loop, "putting the batches together")
     return "preparation", max([batching, *((step.work.seconds, step.name) for step in steps)])[1]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _WIDTH = 100
-_MOST_CORES_LISTED = 16
+_MAX_CORES_LISTED = 16
 _RATES = {
     "ideal_rate": "ideal: one batch replayed",
     "in_memory_rate": "with the data in memory",
@@ -30,14 +30,14 @@ def rate_rows(facts: dict[str, Any]) -> list[tuple[tuple[str, str, str], float]]
     """For each rate that was measured, its name, itself and its stall as text, and its value."""
     rates = ((name, facts[key]) for key, name in _RATES.items() if facts[key] is not None)
     ideal = facts["ideal_rate"]
-    return [((name, in_rate(rate), f"{1 - rate / ideal:.0%}"), rate) for name, rate in rates]
+    return [((name, format_rate(rate), f"{1 - rate / ideal:.0%}"), rate) for name, rate in rates]
 
 
-def in_rate(rate: float) -> str:
+def format_rate(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
-def in_bytes(count: float) -> str:
+def format_bytes(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"
@@ -45,7 +45,7 @@ def in_bytes(count: float) -> str:
     return f"{count:,.1f} TB"
 
 
-def in_time(seconds: float) -> str:
+def format_time(seconds: float) -> str:
     micros = seconds * 1e6
     if micros < 9.95:
         return f"{micros:.1f} µs"
@@ -64,8 +64,8 @@ def describe_profile(facts: dict[str, Any]) -> str:
         rows = [
             (
                 row["name"],
-                in_time(row["seconds"]),
-                *map(in_bytes, (row["bytes_in"], row["bytes_out"])),
+                format_time(row["seconds"]),
+                *map(format_bytes, (row["bytes_in"], row["bytes_out"])),
             )
             for row in facts["operators"]
         ]
@@ -77,26 +77,31 @@ def describe_profile(facts: dict[str, Any]) -> str:
 def _usage(facts: dict[str, Any]) -> list[str]:
     busy = list(facts["core_use"].values())
     lines = []
-    if len(busy) > _MOST_CORES_LISTED:
+    if len(busy) > _MAX_CORES_LISTED:
         mean = sum(busy) / len(busy)
         lines.append(f"{len(busy)} cores busy: {mean:.0%}, from {min(busy):.0%} to {max(busy):.0%}")
     elif busy:
-        lines.append("Cores busy: " + " ".join(f"{share:.0%}" for share in busy))
+        lines.append("Cores busy: " + " ".join(f"{fraction:.0%}" for fraction in busy))
     for gpu in facts["gpu_use"]:
         lines.append(
-            f"GPU {gpu['name']} busy: {gpu['busy']:.0%}, {in_bytes(gpu['used_bytes'])} used"
+            f"GPU {gpu['name']} busy: {gpu['busy']:.0%}, {format_bytes(gpu['used_bytes'])} used"
         )
     return lines
 
 
 def describe_plan(facts: dict[str, Any]) -> str:
     rows = [
-        (f"{number} {o['name']}", in_rate(o["rate"]), f"{o['cost_per_million']:.3g}", o["basis"])
+        (
+            f"{number} {o['name']}",
+            format_rate(o["rate"]),
+            f"{o['cost_per_million']:.3g}",
+            o["basis"],
+        )
         for number, o in enumerate(facts["options"])
     ]
     best, profile = facts["options"][0], facts["profile"]
     parts = [
-        f"{profile['verdict']}\nThe ideal is {in_rate(profile['ideal_rate'])} samples/s.",
+        f"{profile['verdict']}\nThe ideal is {format_rate(profile['ideal_rate'])} samples/s.",
         table([("option", "samples/s", "cost a million", "basis"), *rows]),
         "\n".join([f"Best: {best['name']}", *(f"  {change}" for change in best["changes"])]),
     ]

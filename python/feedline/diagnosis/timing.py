@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import Any, NamedTuple
 
 _WARM_UP_SHARE = 0.2
-_LEAST_STEPS = 2
-_MOST_MARKS = 2000
-_MOST_REPLAYED = 8
+_MIN_STEPS = 2
+_MAX_STEP_TIMES = 2000
+_MAX_REPLAYED = 8
 
 
 class Step:
@@ -40,21 +40,21 @@ class Step:
                 getattr(leaf, "numpy", lambda: None)()
 
 
-class Length(NamedTuple):
+class Duration(NamedTuple):
     """Of a window. With `steps`, every rank takes the same number, whatever its clock says."""
 
     seconds: float
     steps: int | None = None
 
-    def times(self, share: float) -> "Length":
-        return Length(self.seconds * share, self.steps)
+    def times(self, fraction: float) -> "Duration":
+        return Duration(self.seconds * fraction, self.steps)
 
 
-class Mark(NamedTuple):
+class StepTimes(NamedTuple):
     """When one batch was asked for, came, and was done with."""
 
-    asked: float
-    came: float
+    requested: float
+    received: float
     done: float
 
 
@@ -66,50 +66,50 @@ class Window:
     cpu: float  # Of the whole process.
     loop_cpu: float  # Of the loop's thread, outside the step.
     wait: float  # For batches.
-    marks: list[Mark]
+    step_times: list[StepTimes]
     spread: float = 0  # Of several windows: the longest over the shortest, less 1.
 
 
 def time_window(
     batches: Iterator[Any],
     samples_in: Callable[[Any], int],
-    length: Length,
+    duration: Duration,
     step: Step | None = None,
 ) -> Window:
     """The first steps do not count, since a loader's queue may be empty or full by then."""
-    warm_steps = None if length.steps is None else max(1, round(length.steps * _WARM_UP_SHARE))
-    _run(batches, samples_in, Length(length.seconds * _WARM_UP_SHARE, warm_steps), step, 1)
-    return _run(batches, samples_in, length.times(1 - _WARM_UP_SHARE), step, _LEAST_STEPS)
+    warm_steps = None if duration.steps is None else max(1, round(duration.steps * _WARM_UP_SHARE))
+    _run(batches, samples_in, Duration(duration.seconds * _WARM_UP_SHARE, warm_steps), step, 1)
+    return _run(batches, samples_in, duration.times(1 - _WARM_UP_SHARE), step, _MIN_STEPS)
 
 
 def _run(
     batches: Iterator[Any],
     samples_in: Callable[[Any], int],
-    length: Length,
+    duration: Duration,
     step: Step | None,
     least_steps: int,
 ) -> Window:
-    marks: list[Mark] = []
+    step_times: list[StepTimes] = []
     samples, loop_cpu, wait = 0, 0.0, 0.0
     cpu_before = time.process_time()
-    start = asked = time.monotonic()
+    start = requested = time.monotonic()
     for steps in itertools.count(1):
         thread_before = time.thread_time()
         batch = next(batches)
         loop_cpu += time.thread_time() - thread_before
         samples += samples_in(batch)
-        came = time.monotonic()
-        wait += came - asked
+        received = time.monotonic()
+        wait += received - requested
         if step:
             step(batch)
         done = time.monotonic()
-        if steps <= _MOST_MARKS:
-            marks.append(Mark(asked, came, done))
-        asked = done
-        if length.steps is not None:
-            if steps == length.steps:
+        if steps <= _MAX_STEP_TIMES:
+            step_times.append(StepTimes(requested, received, done))
+        requested = done
+        if duration.steps is not None:
+            if steps == duration.steps:
                 break
-        elif steps >= least_steps and done - start >= length.seconds:
+        elif steps >= least_steps and done - start >= duration.seconds:
             break
     if step:
         step.finish()
@@ -119,7 +119,7 @@ def _run(
         cpu=(time.process_time() - cpu_before) / samples,
         loop_cpu=loop_cpu / samples,
         wait=wait / samples,
-        marks=marks,
+        step_times=step_times,
     )
 
 
@@ -137,7 +137,7 @@ def average_of(windows: Sequence[Window]) -> Window:
         cpu=_middle(window.cpu for window in windows),
         loop_cpu=_middle(window.loop_cpu for window in windows),
         wait=_middle(window.wait for window in windows),
-        marks=windows[0].marks,
+        step_times=windows[0].step_times,
         spread=max(seconds) / min(seconds) - 1,
     )
 
@@ -148,7 +148,7 @@ def replay(batches: Iterator[Any]) -> Iterator[Any]:
     if _outline(kept[0]) == _outline(kept[1]):
         del kept[1]
     else:
-        kept += itertools.islice(batches, _MOST_REPLAYED - len(kept))
+        kept += itertools.islice(batches, _MAX_REPLAYED - len(kept))
     return map(_new_containers, itertools.cycle(kept))
 
 

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from feedline.diagnosis.timing import Mark
+from feedline.diagnosis.timing import StepTimes
 
 # Its activity, thread, start and end.
 Span = tuple[str, int, float, float]
 
 
-def events(marks: Sequence[Mark], spans: Sequence[Span]) -> dict[str, Any]:
+def events(step_times: Sequence[StepTimes], spans: Sequence[Span]) -> dict[str, Any]:
     """The workers' spans are limited in number, so it ends where they do."""
-    last_begun = max((begin for _, _, begin, _ in spans), default=marks[-1].done)
-    marks = [mark for mark in marks if mark.asked <= last_begun] or marks[:1]
-    start, end = marks[0].asked, marks[-1].done
+    last_begun = max((begin for _, _, begin, _ in spans), default=step_times[-1].done)
+    step_times = [timing for timing in step_times if timing.requested <= last_begun] or step_times[
+        :1
+    ]
+    start, end = step_times[0].requested, step_times[-1].done
     tracks = {0: "training loop"}
-    shown = [("wait", 0, mark.asked, mark.came) for mark in marks]
-    shown += [("step", 0, mark.came, mark.done) for mark in marks]
+    shown = [("wait", 0, timing.requested, timing.received) for timing in step_times]
+    shown += [("step", 0, timing.received, timing.done) for timing in step_times]
     for activity, thread, begin, finish in spans:
         if finish > start and begin < end:
             tracks[thread + 1] = "fetcher" if activity == "fetch" else "worker"

@@ -10,7 +10,7 @@ from feedline._hints import is_from
 from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources._base import Source
-from feedline.sources._urls import is_url
+from feedline.storage.urls import is_url
 
 
 class Arrays(Source):

@@ -6,7 +6,7 @@ import os
 from typing import Any, Protocol
 
 from feedline import _core, _samples
-from feedline._arguments import plain
+from feedline._arguments import jsonable
 from feedline._messages import warn
 
 
@@ -24,7 +24,7 @@ class Source:
 
     def _open(self, type_name: str, paths: list[str], /, **arguments: Any) -> None:
         """`paths` names the arguments in which "~" stands for the home folder."""
-        spec = {key: plain(value, f"{type_name}: {key}") for key, value in arguments.items()}
+        spec = {key: jsonable(value, f"{type_name}: {key}") for key, value in arguments.items()}
         spec |= {key: _expand_user(spec[key]) for key in paths}
         self._native = _core.open_source({"type": type_name, **spec})
         warn_about(self._native, stacklevel=4)

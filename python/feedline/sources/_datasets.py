@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from feedline import _core
-from feedline._callbacks import Callback
-from feedline._declarations import check_flags, version_text
 from feedline._hints import is_from
 from feedline._messages import brief
 from feedline.errors import ConfigError
-from feedline.sources import _hugging_face, _known
+from feedline.sources import _hugging_face, _inspection
 from feedline.sources._base import Dataset, Source
 from feedline.sources._items import ItemReader
+from feedline.workers.callbacks import Callback
+from feedline.workers.declarations import check_flags, version_text
 
 
 class PythonDataset(Source):
@@ -49,7 +49,7 @@ class PythonDataset(Source):
             "thread_safe": thread_safe,
         }
         self._version = version_text("PythonDataset", version)
-        self._known = known = _known.examine(dataset)
+        self._info = known = _inspection.inspect_dataset(dataset)
         self._is_thread_safe = thread_safe or known.is_thread_safe
         is_pure = pure or known.is_pure
         reader = ItemReader(dataset)
@@ -76,27 +76,29 @@ class PythonDataset(Source):
         tokens = {role: callback.token for role, callback in self._callbacks.items()}
         self._native = _core.python_source(facts | tokens)
 
-    def _examine_again(self) -> None:
+    def _recheck_thread_safety(self) -> None:
         """A dataset that was known to be thread-safe may since have been given a transform."""
         if self._is_thread_safe and not self._declared["thread_safe"]:
-            self._is_thread_safe = _known.examine(self._dataset).is_thread_safe
+            self._is_thread_safe = _inspection.inspect_dataset(self._dataset).is_thread_safe
             for role in ("read", "read_column"):
                 self._callbacks[role].is_thread_safe = self._is_thread_safe
 
-    def _follow_length(self) -> None:
+    def _sync_length(self) -> None:
         """Takes on the length that the dataset has now."""
         size = len(self._dataset)
         if size != self._native.size():
-            self._native.resize(size, _known.examine(self._dataset).summary() or self._version)
+            self._native.resize(
+                size, _inspection.inspect_dataset(self._dataset).summary() or self._version
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(PythonDataset, **self._declared), (self._dataset,)
 
 
 def as_source(source: Any, owner: str) -> Source:
-    if isinstance(source, Source) and not _known.overrides_items(source):
+    if isinstance(source, Source) and not _inspection.overrides_items(source):
         return source
-    if _known.is_subset_of_keypoints(source):
+    if _inspection.is_subset_of_keypoints(source):
         from feedline.sources._combined import Subset  # That module imports this one.
 
         return Subset(source.dataset, source.indices)

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from feedline import _core
-from feedline._arguments import plain
-from feedline._callbacks import attach_cause
+from feedline._arguments import jsonable
 from feedline._messages import brief, warn
 from feedline._operator import Operator, check_operators
 from feedline._progress import progress
-from feedline._ray import require_ray
 from feedline._steps import without_steps
 from feedline.errors import ConfigError, DataError, Error
 from feedline.places import Ray
 from feedline.sources._base import Dataset, Source, _expand_user, warn_about
 from feedline.sources._datasets import as_source
+from feedline.workers.callbacks import attach_cause
+from feedline.workers.ray import require_ray
 
 
 class Prepared(Source):
@@ -71,8 +71,8 @@ def prepare(
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"prepare: path must be a folder's path, got {brief(path)}")
     given = {"overwrite": overwrite, "on_error": on_error, "columns": columns, "threads": threads}
-    settings = {key: plain(value, f"prepare: {key}") for key, value in given.items()}
-    settings["path"] = _expand_user(plain(path, "prepare: path"))
+    settings = {key: jsonable(value, f"prepare: {key}") for key, value in given.items()}
+    settings["path"] = _expand_user(jsonable(path, "prepare: path"))
     natives = [op._native for op in steps]
 
     prepared = object.__new__(Prepared)
@@ -103,7 +103,7 @@ def _on_ray(source: Source, steps: Sequence[Operator]) -> Iterator[Any]:
         yield None
         return
     require_ray()
-    from feedline._ray.contractor import Contractor
+    from feedline.workers.ray.contractor import Contractor
 
     with contextlib.closing(Contractor(Ray._from_spec(place), source, steps)) as contractor:
         yield contractor

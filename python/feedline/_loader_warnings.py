@@ -1,0 +1,54 @@
+"""The warnings that a loader gives while it runs."""
+
+from typing import TYPE_CHECKING, Any
+
+from feedline._messages import warn
+
+if TYPE_CHECKING:
+    from feedline.loader import Loader
+
+
+class LoaderWarnings:
+    """It holds no loader, so that a loader that is dropped ends at once."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.warn_on_replacement = str(settings["on_error"]).lower() == "replace"
+        # The epoch whose rest a restored state passes over.
+        self.skipped_epoch: int | None = None
+        self._reuses = settings["cache"] is not None or settings["share"] is not None
+        self._given: set[str] = set()
+
+    def before_epoch(self, loader: "Loader") -> None:
+        if (epoch := self.skipped_epoch) is not None:
+            self.skipped_epoch = None
+            _warn(
+                f"Loader: the state was saved after a loop had left epoch {epoch}, so this is the "
+                f"next epoch. To take up the rest of that one, call set_epoch({epoch}) after "
+                "load_state_dict"
+            )
+        if len(loader) == 0:
+            _warn(
+                f"Loader: the epoch has no batch, from a source of length {len(loader._source)} "
+                f"with batch_size={loader.batch_size}; check the source, the sampler, the ranks "
+                "and last="
+            )
+
+    def after_wait(self, loader: "Loader", *, is_first: bool, is_end: bool) -> None:
+        """After each batch, and at the epoch's end."""
+        problems = loader._engine.problems() if self._reuses and (is_first or is_end) else []
+        while loader._transport and loader._transport.warnings:
+            problems.append(loader._transport.warnings.popleft())
+        for problem in problems:
+            if problem not in self._given:
+                self._given.add(problem)
+                _warn(problem)
+        if is_end and "index" not in self._given and (cause := loader._engine.index_problem()):
+            self._given.add("index")
+            _warn(f"some JPEGs will stay slower to load, since {cause}")
+        if self.warn_on_replacement and not is_end and (errors := loader.errors):
+            self.warn_on_replacement = False
+            _warn(f"replaced {errors[0]} (loader.errors lists any others)")
+
+
+def _warn(message: str) -> None:
+    warn(message, stacklevel=5)  # The user's loop.

@@ -1,0 +1,93 @@
+"""Takes batches as a training loop does, in each framework that is installed.
+
+A stream that does not wait for a batch reads it too early, which shows while the stream is idle.
+Memory that is reused too soon shows while the stream lags behind batches that have been dropped.
+"""
+
+import contextlib
+import functools
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any
+
+import feedline as fl
+
+# Takes the loader, the GPU's number or None, and how many batches. Gives their images in NumPy.
+Consumer = Callable[[fl.Loader, int | None, int], list[Any]]
+
+_BUSY_CYCLES = 30_000_000  # Some 20 ms, in which the loader makes many small batches.
+_BUSY_SIDE = 8192
+
+
+def skip_reason(framework: str, gpu: int | None) -> str | None:
+    if importlib.util.find_spec(framework) is None:
+        return f"{framework} is not installed"
+    try:
+        count = _count_gpus(framework)
+    except Exception as error:  # A broken installation may raise anything.
+        return f"{framework} does not start: {error}"
+    return None if gpu is None or gpu < count else f"{framework} does not see this GPU"
+
+
+def _count_gpus(framework: str) -> int:
+    if framework == "torch":
+        import torch
+
+        return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+    # Or it takes most of the GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    import jax
+
+    return len(jax.local_devices()) if jax.default_backend() == "gpu" else 0
+
+
+def consumers(framework: str, gpu: int | None) -> dict[str, Consumer]:
+    if gpu is None:
+        return {framework: _with_torch if framework == "torch" else _with_jax}
+    if framework == "jax":
+        return {"jax, idle": _with_jax, "jax, busy": functools.partial(_with_jax, busy=True)}
+    return {
+        f"torch, {load} {stream} stream": functools.partial(
+            _with_torch, side=stream == "side", busy=load == "busy"
+        )
+        for stream in ("default", "side")
+        for load in ("idle", "busy")
+    }
+
+
+def _with_torch(
+    loader: fl.Loader, gpu: int | None, count: int, side: bool = False, busy: bool = False
+) -> list[Any]:
+    import torch
+
+    batches = loader.repeat()
+    with torch.cuda.stream(torch.cuda.Stream(gpu)) if side else contextlib.nullcontext():
+        model = loader.peek()["image"]
+        if model.device.index != gpu:
+            raise fl.DeviceError(f"the batch is on {model.device}")
+        # Taken beforehand, since taking memory may wait for the GPU.
+        copies = model.new_zeros((count, *model.shape))
+        for copy in copies:
+            image = next(batches)["image"]
+            if busy:
+                with torch.cuda.device(gpu):
+                    torch.cuda._sleep(_BUSY_CYCLES)
+            copy.copy_(image)
+            del image
+        return list(copies.cpu().numpy())
+
+
+def _with_jax(loader: fl.Loader, gpu: int | None, count: int, busy: bool = False) -> list[Any]:
+    import jax
+    import numpy as np
+
+    batches = loader.repeat()
+    if busy:
+        load = jax.numpy.zeros((_BUSY_SIDE, _BUSY_SIDE), device=jax.local_devices()[gpu])
+    copies = []
+    for _ in range(count):
+        if busy:
+            load = load @ load
+        copies.append(next(batches)["image"].copy())
+    return list(map(np.asarray, copies))

@@ -1,0 +1,246 @@
+"""Copies of a loader that go round a few of its batches, so that it stays where it is."""
+
+import contextlib
+import dataclasses
+import statistics
+import tempfile
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from feedline import _core
+from feedline import ops as declared
+from feedline._operator import Operator
+from feedline._steps import placed_steps, steps_of
+from feedline.cache import Cache
+from feedline.diagnosis.timing import Duration, Step, Window, time_window
+from feedline.errors import ConfigError, DataError
+from feedline.loader import Loader
+from feedline.places import Ray
+from feedline.sources import Subset, prepare
+
+WORKING_SET_BYTES = 256_000_000
+_MAX_SAMPLES = 100_000
+_MIN_EPOCH_SAMPLES = 20_000
+_CACHE_BYTES = 4 * WORKING_SET_BYTES
+CACHE_ENTRY_BYTES = 100
+_PATIENCE_SECONDS = 30
+_CPU_ONLY = {
+    "device": "cpu",
+    "framework": "numpy",
+    "fields": None,
+    "collate": None,
+    "prefetch": None,
+}
+
+Batches = list[list[int]]
+
+
+@contextlib.contextmanager
+def cold_reads(on: bool) -> Iterator[None]:
+    _core.set_cold_reads(on)
+    try:
+        yield
+    finally:
+        _core.set_cold_reads(False)
+
+
+def trial_name() -> str:
+    """For a cache that is apart from the user's own, and whose samples are only timed.
+
+    src/pipeline/cache_plan.cc lets a cache with such a name keep the samples of impure code.
+    """
+    return f"feedline-profile-{uuid.uuid4().hex}"
+
+
+def _await_idle(loader: Loader) -> None:
+    """Its last samples would slow the next twin."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not loader._engine.is_idle() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+class TrialLoader:
+    """It works only while it is timed, so that it takes nothing from the others."""
+
+    def __init__(self, loader: Loader, is_cold: bool) -> None:
+        self.loader = loader
+        self.is_cold = is_cold
+        self._batches = loader.repeat()
+        loader._warnings.warn_on_replacement = False  # The report lists bad samples.
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Iterator[Any]]:
+        with cold_reads(self.is_cold):
+            try:
+                yield self._batches
+            finally:
+                self.loader._engine.rest()
+            _await_idle(self.loader)
+
+    def take(self, count: int) -> None:
+        with self.running() as batches:
+            for _ in range(count):
+                next(batches)
+
+    def time(self, duration: Duration, step: Step | None = None) -> Window:
+        size = self.loader.batch_size
+        with self.running() as batches:
+            return time_window(batches, lambda _: size, duration, step)
+
+    def per_sample(self, key: str) -> float:
+        stats = self.loader.stats()
+        return float(stats[key] / max(stats["samples"], 1))
+
+
+class TrialLoaders:
+    """Makes them, and closes them all in the end."""
+
+    def __init__(self, loader: Loader) -> None:
+        _await_idle(loader)
+        self.loader = loader
+        self.threads: int = loader.stats()["threads"]
+        self.collate_seconds: list[float] = []
+        steps = max(2, _MAX_SAMPLES // loader.batch_size)
+        first = loader._call_engine(loader._engine.first_batches, steps)
+        if not any(first):
+            raise ConfigError("profile: an epoch has no batch; lower batch_size, or drop none")
+        if len(first) == 1 and loader._settings["last"] == "pad":
+            first = [(first[0] * loader.batch_size)[: loader.batch_size]]
+        # A list of indices gives batches of one size only. Of buckets, it takes the commonest.
+        self.batch_size = statistics.mode(len(batch) for batch in first if batch)
+        self.batches = [batch for batch in first if len(batch) == self.batch_size]
+        self.has_other_sizes = len(self.batches) < len(first) - 1
+        self.working_set = self.batches
+        self._pool = f"profile-{uuid.uuid4().hex}"
+        self._made: list[TrialLoader] = []
+        self._buffers = _core.Buffers()
+        self._folders = contextlib.ExitStack()
+
+    def make(
+        self, *, cold: bool = False, over: Batches | None = None, **settings: Any
+    ) -> TrialLoader:
+        """Like the loader, but with no cache, and going round the working set."""
+        usual = {
+            "source": self.loader._source,
+            "sampler": self._order(self.working_set if over is None else over),
+            "batch_size": self.batch_size,
+            "threads": self.threads,
+            "shuffle": False,
+            "last": "drop",
+            "rank": 0,
+            "world_size": 1,
+            "seed": self.loader._settings["seed"] or 0,
+            "on_error": "replace",
+            "max_error_rate": 1,
+            "cache": None,
+            "share": None,
+        }
+        if (collate := self.loader._settings["collate"]) is not None:
+            usual["collate"] = self._timed(collate)
+        if "ops" not in settings:
+            usual["ops"] = self._in_one_pool()
+        return self._register(self.loader.replace(**usual | settings), cold)
+
+    def cpu_only(self) -> dict[str, Any]:
+        """The settings for all steps on the CPU, and no framework."""
+        return {"ops": steps_of(self.loader.ops), **_CPU_ONLY}
+
+    def make_cached(
+        self, after: int | None, sample_bytes: float, fraction: float = 1, **settings: Any
+    ) -> TrialLoader:
+        """With that share of its samples in memory, as they are `after` so many steps."""
+        over = self.batches_within(sample_bytes)
+        samples = len({index for batch in over for index in batch})
+        memory = int(fraction * samples * (sample_bytes + CACHE_ENTRY_BYTES))
+        cache = Cache(
+            _CACHE_BYTES if fraction >= 1 else max(memory, 100), after=after, name=trial_name()
+        )
+        trial = self.make(over=over, cache=cache, **settings)
+        trial.take(len(over))
+        return trial
+
+    def make_prepared(self, sample_bytes: float, **settings: Any) -> TrialLoader:
+        """Over a prepared set of its samples, in a temporary folder."""
+        import numpy as np
+
+        batches = np.array(self.batches_within(sample_bytes))
+        indices, renumbered = np.unique(batches, return_inverse=True)
+        folder = self._folders.enter_context(tempfile.TemporaryDirectory(prefix="feedline-plan-"))
+        samples, steps = Subset(self.loader._source, indices), steps_of(self.loader.ops)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The real set will bring them.
+            source = prepare(samples, steps, folder, on_error="keep", threads=settings["threads"])
+        over = [list(batch) for batch in renumbered.reshape(-1, self.batch_size)]
+        trial = self.make(over=over, source=source, **settings)
+        trial.take(1)
+        return trial
+
+    def copy_with_threads(self, trial: TrialLoader, threads: int) -> TrialLoader:
+        """It shares the cache of `trial`, which must stay open."""
+        return self._register(trial.loader.replace(threads=threads), trial.is_cold)
+
+    def batches_within(self, sample_bytes: float) -> Batches:
+        fitting = int(WORKING_SET_BYTES / max(sample_bytes, 1) / self.batch_size)
+        return self.working_set[: max(fitting, 1)]
+
+    def errors(self) -> list[DataError]:
+        own = [trial.loader for trial in self._made if trial.loader._source is self.loader._source]
+        found = {error.index: error for loader in own for error in loader.errors}
+        return [found[index] for index in sorted(found)]
+
+    def close(self) -> None:
+        for trial in self._made:
+            trial.loader.close()
+        self._buffers = _core.Buffers()
+        self._folders.close()
+
+    def _register(self, loader: Loader, is_cold: bool) -> TrialLoader:
+        loader._engine.use_buffers(self._buffers)
+        self._made.append(TrialLoader(loader, is_cold))
+        return self._made[-1]
+
+    def _order(self, batches: Batches) -> Any:
+        """The first pass is as given. A cache that holds a part needs the others shuffled."""
+        import numpy as np
+
+        table, rng = np.array(batches, np.int64), np.random.default_rng(0)
+        is_shuffled = self.loader._settings["shuffle"]
+        mixed = table.ravel() if is_shuffled else table
+        passes = [rng.permutation(mixed).ravel() for _ in range(_MIN_EPOCH_SAMPLES // table.size)]
+        return np.concatenate([table.ravel(), *passes])
+
+    def _timed(self, collate: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def timed(batch: Any) -> Any:
+            start = time.monotonic()
+            result = collate(batch)
+            self.collate_seconds.append(time.monotonic() - start)
+            return result
+
+        return timed
+
+    def _in_one_pool(self) -> list[Operator]:
+        """So that all twins together ask Ray for no more workers than the loader has."""
+        ops = list(self.loader.ops)
+        if (place := ray_place(self.loader)) is None:
+            return ops
+        place = dataclasses.replace(place, pool=place.pool or self._pool)
+        return [declared.On(place, vars(ops[0])["_arguments"]["ops"]), *ops[1:]]
+
+
+def ray_place(loader: Loader) -> Ray | None:
+    """For "auto", with as many workers as the loader has now."""
+    if (spec := loader._engine.ray_place()) is None:
+        return None
+    place = Ray._from_spec(spec)
+    if place.workers != "auto":
+        return place
+    return dataclasses.replace(place, workers=max(loader.stats()["workers"], 1))
+
+
+def place_names(loader: Loader) -> list[str]:
+    """For each step, "cpu", "cuda", "Pim" or "Ray"."""
+    places = (place for _, place in placed_steps(loader.ops))
+    return [p["type"] if isinstance(p, dict) else p.partition(":")[0] for p in places]

@@ -1,0 +1,126 @@
+"""Finds this process's rank in a framework, and checks that the other ranks load their shares."""
+
+import collections
+import contextlib
+import hashlib
+import os
+import sys
+import time
+from typing import Any
+
+from feedline.errors import ConfigError
+
+# How long a rank that has finished its share waits for the others to start theirs. Rank 0 is often
+# late, as it writes checkpoints, so the others wait as long as NCCL would.
+_RANK_0_TIMEOUT_SECONDS = 30.0
+_OTHER_RANKS_TIMEOUT_SECONDS = 600.0
+
+_process_with_group: int | None = None
+_finished_loops: collections.Counter[str] = collections.Counter()
+
+
+def framework_world() -> tuple[int, int] | None:
+    """The rank and world size of `torch.distributed` or `jax.distributed`, if one has started."""
+    global _process_with_group
+    if distributed := _torch_distributed():
+        _process_with_group = _process_with_group or os.getpid()
+        return distributed.get_rank(), distributed.get_world_size()
+    if _process_with_group is not None or _has_had_process_group():
+        return 0, 1  # The job is over, though its launcher's variables are still set.
+    is_initialized = getattr(sys.modules.get("jax.distributed"), "is_initialized", None)
+    if is_initialized and is_initialized():
+        jax = sys.modules["jax"]
+        return jax.process_index(), jax.process_count()
+    return None
+
+
+def has_other_ranks() -> bool:
+    """A forked child must not use its parent's connection to the store."""
+    distributed = _torch_distributed()
+    return bool(
+        distributed
+        and distributed.get_world_size() > 1
+        and distributed.get_backend() != "fake"
+        and _process_with_group == os.getpid()
+    )
+
+
+class Rendezvous:
+    """Counts, in the process group's store, the ranks that run one loop over a loader.
+
+    It uses no collective operation, since that would hang where only one rank comes.
+    """
+
+    def __init__(self, loop: str) -> None:
+        """`loop` describes all that the ranks must agree on for their shares to fit together."""
+        distributed = _torch_distributed()
+        self._store = distributed.distributed_c10d._get_default_store()
+        self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
+        self._loop = hashlib.sha256(loop.encode(errors="backslashreplace")).hexdigest()[:32]
+        self._number = _finished_loops[self._loop]
+        self._key = f"feedline/{self._loop}/{self._number}"
+        self._description = loop
+        self._has_arrived = self._has_finished = False
+
+    def arrive(self) -> None:
+        if self._has_arrived:
+            return
+        self._has_arrived = True
+        self._store.set(f"feedline/latest/{self._rank}", self._description)
+        # A rank counts once, though it may still hold the iterator of a loop that it has left.
+        if self._store.add(f"{self._key}/{self._rank}", 1) == 1:
+            self._store.add(self._key, 1)
+
+    def leave(self) -> None:
+        """Once the iterator is gone. A loop that was cut short must not vouch for a later one."""
+        if self._has_arrived and not self._has_finished and has_other_ranks():
+            with contextlib.suppress(RuntimeError):  # The store may have ended with rank 0.
+                if self._store.add(f"{self._key}/{self._rank}", -1) == 0:
+                    self._store.add(self._key, -1)
+
+    def finish(self) -> None:
+        """Raises ConfigError unless all ranks have at least started the loop."""
+        self.arrive()
+        self._has_finished = True
+        patience = _OTHER_RANKS_TIMEOUT_SECONDS if self._rank else _RANK_0_TIMEOUT_SECONDS
+        deadline = time.monotonic() + patience
+        while (arrived := self._count()) < self._size:
+            if time.monotonic() > deadline:
+                raise ConfigError(
+                    f"Loader: rank {self._rank} has loaded its share of {self._description}. After "
+                    f"{patience:g} s, only {arrived} of {self._size} ranks have started that loop"
+                    f"{self._what_another_does()}. If this rank is to load all samples alone, pass "
+                    "world_size=1. If not, give all ranks the same source, sampler, seed and "
+                    "state, since the loader shards by itself"
+                )
+            time.sleep(0.01)
+        _finished_loops[self._loop] = self._number + 1
+
+    def _what_another_does(self) -> str:
+        for rank in range(self._size):
+            key = f"feedline/latest/{rank}"
+            if self._store.check([key]):
+                latest = self._store.get(key).decode()
+                if latest != self._description:
+                    return f", and rank {rank} last started one of {latest}"
+        return ""
+
+    def _count(self) -> int:
+        try:
+            return int(self._store.add(self._key, 0))
+        except RuntimeError:
+            if self._rank == 0:
+                raise
+            return int(self._size)  # Rank 0 has seen all ranks come, and has ended with the store.
+
+
+def _has_had_process_group() -> bool:
+    """The hook for exceptions that `init_process_group` sets is the one trace that outlasts it."""
+    code = getattr(sys.excepthook, "__code__", None)
+    return code is not None and code.co_name == "_distributed_excepthook"
+
+
+def _torch_distributed() -> Any:
+    distributed = sys.modules.get("torch.distributed")
+    is_running = distributed and distributed.is_available() and distributed.is_initialized()
+    return distributed if is_running else None

@@ -1,0 +1,100 @@
+"""Lets the engine call the user's Python code. src/bindings/callbacks.h is the other half."""
+
+import errno
+import itertools
+import os
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from feedline import _core
+from feedline._messages import printable, redacted_cause
+from feedline.errors import DataError, Error
+from feedline.workers.serial_thread import serial_thread
+
+# What the process can run short of. That is no fault of the sample, which must not be replaced.
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOSPC)
+
+_tokens = itertools.count()
+_callbacks: "weakref.WeakValueDictionary[int, Callback]" = weakref.WeakValueDictionary()
+
+
+class Callback:
+    """A function that the engine may call, by its token, for as long as this object lives."""
+
+    def __init__(
+        self,
+        label: str,
+        function: Callable[..., Any],
+        catch: type[BaseException] = BaseException,
+        *,
+        thread_safe: bool = True,
+        subject: object = None,
+    ) -> None:
+        """`label` starts the message if `function` raises an exception of the class `catch`.
+
+        Unless it is `thread_safe`, it runs on the process's one thread for such code. `subject` is
+        the user's object behind it, which other callbacks may call too.
+        """
+        self.token = next(_tokens)
+        self.failures: deque[tuple[str, BaseException]] = deque(maxlen=16)
+        self._label = label
+        self._function = function
+        self._catch = catch
+        self.is_thread_safe = thread_safe
+        self._subject = function if subject is None else subject
+        _callbacks[self.token] = self
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.is_thread_safe:
+            return self._call(arguments)
+        return serial_thread.run(id(self._subject), lambda: self._call(arguments))
+
+    def _call(self, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return self._function(*arguments)
+        except MemoryError:
+            return None
+        except self._catch as error:
+            if (number := _shortage(error)) is not None:
+                # src/bindings/callbacks.cc makes this message of the number.
+                message = "Python code failed through no fault of the sample: "
+                self.failures.append((message + os.strerror(number), error))
+                return number
+            detail = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+            message = printable(f"{self._label} failed: {detail}")
+            self.failures.append((message, error))
+            return message
+
+
+def _shortage(error: BaseException) -> int | None:
+    """The errno of a shortage that led to `error`. Libraries often wrap it, or only quote it."""
+    seen: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and cause not in seen:
+        for number in _SHORTAGES:
+            if getattr(cause, "errno", None) == number or os.strerror(number) in str(cause):
+                return number
+        seen.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    return None
+
+
+def attach_cause(error: Error) -> None:
+    """Gives `error` the user's exception as its cause, so that the traceback shows their line."""
+    reason = error.reason if isinstance(error, DataError) else str(error)
+    for reference in _callbacks.valuerefs():
+        callback = reference()
+        for message, cause in reversed(callback.failures.copy() if callback else ()):
+            if message == reason:
+                error.__cause__ = redacted_cause(cause)
+                return
+
+
+def _dispatch(token: int, *arguments: Any) -> Any:
+    callback = _callbacks.get(token)
+    return "the loader is gone" if callback is None else callback(*arguments)
+
+
+_core.set_dispatcher(_dispatch)

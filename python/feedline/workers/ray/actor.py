@@ -1,0 +1,151 @@
+"""A worker. One serves any number of loaders, and those with equal jobs share an engine."""
+
+import contextlib
+import dataclasses
+import os
+import pickle
+import socket
+import threading
+import time
+from typing import Any
+
+import numpy as np
+import ray
+
+from feedline import _core
+from feedline.workers.ray import pickling
+
+# A shared worker forgets a client that has been silent for this long, and ends with the last.
+LEASE_SECONDS = 15.0
+_MAX_RANKS = 4096
+
+
+def versions() -> dict[str, object]:
+    return {"stream version": _core.STREAM_VERSION, "message version": _core.PACKING_VERSION}
+
+
+def _claim_local_rank(holder: socket.socket) -> int:
+    """The lowest that no other worker on this machine has. The socket only holds the name."""
+    for rank in range(_MAX_RANKS):
+        with contextlib.suppress(OSError):
+            holder.bind(f"\0feedline-worker-{rank}")
+            return rank
+    return os.getpid()
+
+
+@dataclasses.dataclass
+class _Session:
+    source: Any
+    ops: list[Any]  # The engine calls their functions only while they live.
+    engine: _core.RemoteWorker | None = None
+
+
+class Worker:
+    def __init__(self, threads: int, is_shared: bool) -> None:
+        self._threads = threads
+        self._rank_socket = socket.socket(socket.AF_UNIX)
+        self._rank = _claim_local_rank(self._rank_socket)
+        self._lock = threading.Lock()
+        self._opening = threading.Lock()
+        self._sessions: dict[str, _Session] = {}
+        self._clients: dict[str, tuple[str, float]] = {}  # The job, and when it last called.
+        self._needed_at = time.monotonic()
+        if is_shared:
+            itself = ray.get_runtime_context().current_actor
+            threading.Thread(target=self._exit_when_unused, args=[itself], daemon=True).start()
+
+    def open(self, client: str, job: dict[str, Any], pickled: bytes) -> dict[str, Any]:
+        """Where it is, and either its "least_request" or a "refusal"."""
+        address = ray.util.get_node_ip_address()
+        # A machine's caches outlast its actors, so the next one of this rank gets the same samples.
+        place: dict[str, Any] = {
+            "home": f"{address} {self._rank}",
+            "node": f"{socket.gethostname()} ({address})",
+        }
+        for name, version in versions().items():
+            if job[name] != version:
+                refusal = f"has {name} {version}, not {job[name]}; install the trainer's feedline"
+                return place | {"refusal": refusal}
+        with self._opening:
+            try:
+                session = self._sessions.get(job["key"]) or self._start(job, pickled)
+            except Exception as error:
+                return place | {"refusal": f"cannot start: {type(error).__name__}: {error}"}
+            if differing := pickling.differing_modules(job["modules"]):
+                names = ", ".join(differing)
+                return place | {"refusal": f"has other code in {names}; give every node the same"}
+            source = session.source._native
+            if (source.size(), source.fingerprint()) != job["source"]:
+                samples = {"names": _core.sample_names(source)} if job["is_starting"] else {}
+                return place | {"refusal": "has another source"} | samples
+            with self._lock:
+                self._sessions[job["key"]] = session
+                self._clients[client] = (job["key"], time.monotonic())
+                self._clients.pop(job.get("replaces", ""), None)
+            self._drop_unused_sessions()
+        return place | {"least_request": session.engine.least_request() if session.engine else 1}
+
+    # These three return None to a client that must open again.
+
+    def answer(self, client: str, request: bytes) -> Any:
+        session = self._session_of(client)
+        if session is None or session.engine is None:
+            return None
+        return session.engine.answer(np.frombuffer(request, np.uint8))
+
+    def make_records(self, client: str, first: int, count: int) -> Any:
+        if (session := self._session_of(client)) is None:
+            return None
+        natives = [op._native for op in session.ops]
+        return _core.make_records(session.source._native, natives, first, count, self._threads)
+
+    def renew(self, client: str) -> list[str] | None:
+        """What the user should know."""
+        if (session := self._session_of(client)) is None:
+            return None
+        return session.engine.problems() if session.engine else []
+
+    def close(self, client: str) -> None:
+        with self._lock:
+            self._clients.pop(client, None)
+            self._needed_at = 0
+
+    def _start(self, job: dict[str, Any], pickled: bytes) -> _Session:
+        source, ops = pickle.loads(pickled)
+        session = _Session(source, ops)
+        if job["settings"] is not None:
+            settings = job["settings"] | {"threads": self._threads}
+            session.engine = _core.RemoteWorker(
+                source._native, [op._native for op in ops], settings
+            )
+        return session
+
+    def _session_of(self, client: str) -> _Session | None:
+        with self._lock:
+            if client not in self._clients:
+                return None
+            key, _ = self._clients[client]
+            self._clients[client] = (key, time.monotonic())
+            return self._sessions[key]
+
+    def _exit_when_unused(self, itself: Any) -> None:
+        while self._is_needed():
+            time.sleep(0.2)
+        ray.kill(itself)
+
+    def _is_needed(self) -> bool:
+        now = time.monotonic()
+        with self._lock:
+            clients = self._clients.items()
+            self._clients = {name: seen for name, seen in clients if now - seen[1] < LEASE_SECONDS}
+            if self._opening.locked():
+                self._needed_at = now
+            is_needed = bool(self._clients) or now - self._needed_at < LEASE_SECONDS
+        self._drop_unused_sessions()
+        return is_needed
+
+    def _drop_unused_sessions(self) -> None:
+        with self._lock:
+            in_use = {key for key, _ in self._clients.values()}
+            unused = [self._sessions.pop(key) for key in self._sessions.keys() - in_use]
+        del unused  # Outside the lock, as an engine waits for its threads.

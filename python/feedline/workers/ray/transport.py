@@ -1,0 +1,156 @@
+"""The thread that carries a loader's requests."""
+
+import atexit
+import functools
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from feedline import _core
+from feedline._operator import maps_in
+from feedline.errors import ConfigError, DeviceError
+from feedline.places import Ray
+from feedline.workers.ray import pickling
+from feedline.workers.ray.autoscaler import Autoscaler
+from feedline.workers.ray.pool import Pool, WorkerState
+
+_TICK_SECONDS = 0.1
+# Workers that are up but silent are given this long before a warning.
+_SILENCE_SECONDS = 5.0
+
+
+class RayTransport:
+    """It holds no loader, and ends when its relay is closed, as when the loader is dropped."""
+
+    def __init__(
+        self,
+        relay: _core.Relay,
+        spec: dict[str, Any],
+        source: Any,
+        ops: Sequence[Any],
+        settings: dict[str, Any],
+    ) -> None:
+        self._relay = relay
+        place = Ray._from_spec(spec)
+        # These alone bear on a sample, so loaders that differ in others share a worker's engine.
+        theirs = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
+        self._pool = Pool(place, source, ops, theirs | {"batch_size": 1}, spec["uses_gpu"])
+        self._pool.on_change = self._report_state
+        self._pool.on_event = relay.interrupt
+        self.warnings = self._pool.warnings
+        self._autoscaler = Autoscaler(place.max_workers) if place.workers == "auto" else None
+        self._has_begun = self._is_lost = self._must_stop = False
+        self._stale_because = ""
+        self._last_good = self._last_bad = time.monotonic()
+        self._worked = self._watched = 0.0
+        self._stalled_since: dict[int, float] = {}
+        self._process = os.getpid()
+        self._pool_lock = threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="feedline ray", daemon=True)
+        atexit.register(self.close)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Frees the workers, and ends the driver's process."""
+        self._must_stop = True
+        if os.getpid() == self._process and threading.current_thread() is not self._thread:
+            self._relay.interrupt()
+            self._thread.join(timeout=10)
+
+    def refresh(self, source: Any, ops: Sequence[Any]) -> None:
+        """Before an epoch, sends the workers what the program has changed in its Python objects."""
+        is_pure = source._native.is_pure() and all(step._pure for step in maps_in(ops))
+        if is_pure or os.getpid() != self._process or not self._thread.is_alive():
+            return
+        try:
+            packed = pickling.pack(source, ops)
+        except ConfigError as error:
+            # It may only have opened a file since, while it made the trainer's share.
+            self._stale_because = f"{error}, so the workers' copy may be out of date"
+            self._relay.interrupt()
+            self._thread.join(timeout=10)
+            return
+        with self._pool_lock:
+            self._pool.update(*packed)
+        self._relay.interrupt()
+        # A worker that takes longer refuses requests, and so counts as down until it is ready.
+        deadline = time.monotonic() + self._pool.place.timeout
+        while time.monotonic() < deadline and self._has_outdated_worker():
+            time.sleep(0.005)
+
+    def _has_outdated_worker(self) -> bool:
+        with self._pool_lock:
+            return any(worker.is_outdated for worker in self._pool.workers.values())
+
+    def _run(self) -> None:
+        try:
+            self._serve()
+        except Exception as error:
+            message = str(error) if isinstance(error, DeviceError) else f"Ray: {error!r}"
+            for number in self._pool.workers:
+                self._relay.seat_down(number)
+            if self._has_begun and self._pool.place.fallback:
+                self.warnings.append(f"{message}; the trainer makes all batches from now on")
+            else:
+                self._relay.fail(message)
+        finally:
+            atexit.unregister(self.close)
+            with self._pool_lock:
+                self._pool.close()
+
+    def _serve(self) -> None:
+        relay = self._relay
+        while not self._must_stop and (requests := relay.await_requests(_TICK_SECONDS)) is not None:
+            if self._stale_because:
+                raise DeviceError(self._stale_because)
+            with self._pool_lock:
+                self._send_requests(requests)
+
+    def _send_requests(self, requests: list[tuple[int, int, bytes]]) -> None:
+        pool, relay = self._pool, self._relay
+        pool.process_events()
+        for number, worker, message in requests:
+            if pool.workers[worker].is_up:
+                deliver = functools.partial(relay.deliver, number)
+                pool.call(pool.workers[worker], "answer", message, then=deliver)
+        if not self._has_begun and pool.has_started():
+            self._has_begun = True
+            relay.begin()
+        if self._has_begun and (not requests or time.monotonic() - self._watched > _TICK_SECONDS):
+            self._watched = time.monotonic()
+            self._check_workers(self._watched, **relay.load())
+
+    def _report_state(self, worker: WorkerState) -> None:
+        if worker.is_up:
+            self._relay.seat_up(worker.number, worker.node, worker.key, worker.least_request)
+        else:
+            self._relay.seat_down(worker.number)
+
+    def _check_workers(self, now: float, waited: float, worked: float, stalled: list[int]) -> None:
+        pool, place = self._pool, self._pool.place
+        if self._autoscaler:
+            pool.resize(
+                self._autoscaler.target_count(
+                    len(pool.workers), len(pool.up()), now, waited, worked
+                )
+            )
+        self._stalled_since = {worker: self._stalled_since.get(worker, now) for worker in stalled}
+        for worker in pool.up():
+            pool.replace_if_stuck(worker, now - self._stalled_since.get(worker.number, now))
+        if any(worker.number not in stalled for worker in pool.up()):
+            # Workers that come up only to die again do not count.
+            if worked > self._worked or now - self._last_bad > place.timeout:
+                self._last_good = now
+            self._worked, self._is_lost = worked, False
+            return
+        self._last_bad = now
+        silence = now - self._last_good
+        if not place.fallback and silence > place.timeout:
+            self._relay.fail(pool.failure())
+        elif place.fallback and not self._is_lost and (not pool.up() or silence > _SILENCE_SECONDS):
+            self._is_lost = True
+            self.warnings.append(
+                f"Ray: no worker is left, so the trainer makes all batches. {pool.why_no_worker()}"
+            )
