@@ -1,8 +1,9 @@
 import os
 from pathlib import Path
 
+import own_process
 import pytest
-from helpers import CHECKOUT, LAUNCHER_VARIABLES, make_folder
+from helpers import CHECKOUT, LAUNCHER_VARIABLES, emulator_variables, make_folder, skip_unless_in_ci
 from remote_cases import make_data
 from remote_servers import Server, isolated_environment
 
@@ -11,6 +12,10 @@ import feedline as fl
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the framework and packaging tests too")
+
+
+def pytest_configure(config):
+    own_process.register(config)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -49,7 +54,7 @@ def data():
     """The public test data, which is not part of the repository."""
     folder = Path(os.environ.get("FEEDLINE_TEST_DATA", CHECKOUT.parent / "shared/data"))
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no test data in {folder}")
+        skip_unless_in_ci(f"no test data in {folder}")
     return folder
 
 
@@ -61,11 +66,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def emulated_gpu():
-    """The variables that give a new process an emulated libcuda, in place of any real one."""
-    folder = CHECKOUT / "build/release/cuda/emulator"
-    if not (folder / "libcuda.so.1").exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("./run test builds it, with nvcc")
-    return {"LD_LIBRARY_PATH": str(folder)}
+    return emulator_variables()
 
 
 @pytest.fixture

@@ -1,20 +1,28 @@
 """The emulated libcuda, and a DLPack consumer for it. Its GPUs' memory is the host's."""
 
 import ctypes
+import functools
 
 import ml_dtypes
 import numpy as np
 
-cuda = ctypes.CDLL("libcuda.so.1")
-cuda.fl_emulator_get.restype = ctypes.c_int64
+
+@functools.cache
+def libcuda():
+    """Loads the emulator on first use, so that pytest can import this module without it."""
+    library = ctypes.CDLL("libcuda.so.1")
+    library.fl_emulator_get.restype = ctypes.c_int64
+    return library
 
 
 def get(name):
-    return cuda.fl_emulator_get(name.encode())
+    """Returns one of the emulator's counters, such as "allocated"."""
+    return libcuda().fl_emulator_get(name.encode())
 
 
 def put(name, value):
-    cuda.fl_emulator_set(name.encode(), ctypes.c_int64(value))
+    """Sets one of the emulator's counters or switches, such as "peak" or "gpus"."""
+    libcuda().fl_emulator_set(name.encode(), ctypes.c_int64(value))
 
 
 class Gpu:
@@ -22,13 +30,13 @@ class Gpu:
 
     def __init__(self, number=0):
         self._context = ctypes.c_void_p()
-        cuda.cuDevicePrimaryCtxRetain(ctypes.byref(self._context), number)
+        libcuda().cuDevicePrimaryCtxRetain(ctypes.byref(self._context), number)
 
     def __enter__(self):
-        cuda.cuCtxPushCurrent_v2(self._context)
+        libcuda().cuCtxPushCurrent_v2(self._context)
 
     def __exit__(self, *exception):
-        cuda.cuCtxPopCurrent_v2(ctypes.byref(self._context))
+        libcuda().cuCtxPopCurrent_v2(ctypes.byref(self._context))
 
 
 class _Tensor(ctypes.Structure):
@@ -47,7 +55,7 @@ class _Tensor(ctypes.Structure):
 
 
 def start_reading(array, stream=None):
-    """Queues a copy to the host on the current GPU's stream, and lets go of the array at once."""
+    """Queues a copy to the host on the current GPU's stream, and releases the array at once."""
     capsule = array.__dlpack__(stream=stream)
     get_pointer = ctypes.pythonapi.PyCapsule_GetPointer
     get_pointer.restype = ctypes.POINTER(_Tensor)
@@ -60,16 +68,16 @@ def start_reading(array, stream=None):
     )
     if values.size:
         parts = (values.ctypes.data, tensor.data, values.nbytes, max(stream or 0, 0))
-        assert cuda.cuMemcpyAsync(*map(ctypes.c_void_p, parts)) == 0
+        assert libcuda().cuMemcpyAsync(*map(ctypes.c_void_p, parts)) == 0
     return values
 
 
 def synchronize(stream=None):
-    assert cuda.cuStreamSynchronize(ctypes.c_void_p(max(stream or 0, 0))) == 0
+    assert libcuda().cuStreamSynchronize(ctypes.c_void_p(max(stream or 0, 0))) == 0
 
 
 def to_host(value):
-    """A batch, with a NumPy array for each array on a GPU."""
+    """Returns the batch with a NumPy array in place of each array on a GPU."""
     if isinstance(value, dict):
         return {name: to_host(field) for name, field in value.items()}
     if isinstance(value, list):

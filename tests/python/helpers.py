@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from PIL import Image
 
 import feedline as fl
 
-CHECKOUT = Path(__file__).parents[2]
+TESTS = Path(__file__).parent
+CHECKOUT = TESTS.parents[1]
+EMULATOR_FOLDER = CHECKOUT / "build/release/cuda/emulator"
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "OMPI_", "PMI_", "SLURM_")
 COMMAND = [sys.executable, "-m", "feedline"]
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -22,6 +25,28 @@ EXTREME_SETTINGS = [
     {"threads": 5, "prefetch": 40},
     {"rank": 1, "world_size": 3, "last": "pad"},
 ]
+
+
+def skip_unless_in_ci(reason):
+    """Skips a test that lacks something it needs. CI must have everything, so there it fails."""
+    import pytest  # The programs that tests start import this module too, and start faster without.
+
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def emulator_variables():
+    """Returns the variables that give a new process the emulated libcuda, not a real one."""
+    if not (EMULATOR_FOLDER / "libcuda.so.1").exists():
+        skip_unless_in_ci("there is no CUDA emulator; ./run test builds it, with nvcc")
+    return {"LD_LIBRARY_PATH": str(EMULATOR_FOLDER)}
+
+
+def wait_until(condition, seconds=180):
+    """Polls until `condition()` is true. The time limit only catches a hang."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def picture(height, width, seed=0, channels=3):
@@ -94,7 +119,7 @@ def assert_same_batches(actual, expected):
 
 
 def python_command(program, *arguments):
-    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
+    prelude = f"import sys; sys.path.insert(0, {str(TESTS)!r})\n"
     return [sys.executable, "-c", prelude + textwrap.dedent(program), *map(str, arguments)]
 
 

@@ -6,6 +6,7 @@ report even after opting out; and a node finds its address by naming a public DN
 parts again before raising the pinned version.
 """
 
+import contextlib
 import os
 import secrets
 import shlex
@@ -13,8 +14,9 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from helpers import wait_until
 
 HEAD = "10.77.0.1"
 ADDRESS = f"{HEAD}:6379"
@@ -32,7 +34,7 @@ cli(["start", "--block", "--disable-usage-stats", "--node-ip-address", *sys.argv
 
 
 def why_not_isolated():
-    """Nothing if namespaces can be made."""
+    """Returns the reason that namespaces cannot be made here, or None if they can."""
     probe = "ip link add one type veth peer name two && ip link add switch type bridge"
     try:
         done = subprocess.run([*_NEW_MACHINE, "--net", "sh", "-c", probe], capture_output=True)
@@ -41,8 +43,12 @@ def why_not_isolated():
     return done.stderr.decode().strip() or "it failed" if done.returncode else None
 
 
-def run_isolated(command, **variables):
-    """Runs `command` on the head's machine. All that it starts ends with it. Returns its status."""
+@contextlib.contextmanager
+def isolated(command, **variables):
+    """Yields a command and an environment that run `command` in the head node's namespaces.
+
+    Every process that the command starts ends with it.
+    """
     with tempfile.TemporaryDirectory(prefix="fl", dir="/tmp") as home:  # Sockets need short paths.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         Path(home, "resolv.conf").write_text("nameserver 127.0.0.1\n")
@@ -72,16 +78,13 @@ def run_isolated(command, **variables):
             "$@"
             exit
         """
-        isolated = [*_NEW_MACHINE, "--net", "sh", "-c", script, "sh", *map(str, command)]
-        return subprocess.run(isolated, env=environment).returncode
+        yield [*_NEW_MACHINE, "--net", "sh", "-c", script, "sh", *map(str, command)], environment
 
 
-def wait_until(condition, seconds=180):
-    """The time limit only catches a hang."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+def run_isolated(command, **variables):
+    """Runs `command` in the head node's namespaces, and returns its exit status."""
+    with isolated(command, **variables) as (wrapped, environment):
+        return subprocess.run(wrapped, env=environment).returncode
 
 
 def _ip(*commands):
@@ -90,10 +93,14 @@ def _ip(*commands):
 
 
 class Node:
-    """Number 0 is the head, on the caller's machine. Each other has its own files in `local`."""
+    """A Ray node. Number 0 is the head, which runs in the caller's namespaces.
+
+    Each node sees a different folder at ~/local, as if it had its own disk. From the head's side,
+    that folder is `local`.
+    """
 
     def __init__(self, number, cpus, core=None, **variables):
-        assert os.environ.get("FEEDLINE_ISOLATED"), "start Ray only through run_isolated"
+        assert os.environ.get("FEEDLINE_ISOLATED"), "start Ray only inside `isolated`"
         self.name, self.address = f"node{number}", f"10.77.0.{number + 1}"
         self.local = Path.home() / ("local" if number == 0 else self.name)
         self.local.mkdir(exist_ok=True)
@@ -103,7 +110,7 @@ class Node:
         if number == 0:
             command += ["--head", "--include-dashboard=false"]
         else:
-            self._plug_in()
+            self._connect_to_switch()
             script = f"hostname {self.name}; mount --bind {self.local} $HOME/local; "
             script += shlex.join([*command, f"--address={ADDRESS}"]) + "; exit"
             command = ["ip", "netns", "exec", self.name, *_NEW_MACHINE, "sh", "-c", script]
@@ -119,7 +126,7 @@ class Node:
                 start_new_session=True,
             )
 
-    def _plug_in(self):
+    def _connect_to_switch(self):
         name = self.name
         _ip(
             f"netns add {name}",

@@ -169,7 +169,7 @@ def test_a_state_from_other_arguments_is_refused(other):
 
 
 def test_the_order_and_the_state_are_pinned():
-    """If this fails, the same seed gives another order than it did. See docs/reference/formats.md."""
+    """If this fails, a seed's order has changed. See docs/reference/formats.md."""
     loaders = [
         load(5000, fl.Blocks(), seed=1),
         load(1003, fl.Blocks(10, 12, partitions=3), 50, seed=2, rank=1, world_size=2),

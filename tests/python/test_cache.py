@@ -19,9 +19,9 @@ from helpers import (
     picture,
     python_command,
     run_python,
+    wait_until,
     write,
 )
-from ray_cluster import wait_until
 from test_prepare import PIPELINES, TRAINING, batches, brighten, clips
 
 import feedline as fl

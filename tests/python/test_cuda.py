@@ -1,11 +1,10 @@
-"""The CUDA back end where there is no GPU. cuda_cases.py has what needs an emulated one."""
+"""The CUDA back end where there is no GPU. The tests in emulator/ use an emulated one."""
 
 import ctypes
 import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +21,6 @@ def has_driver():
         return bool(ctypes.CDLL("libcuda.so.1"))
     except OSError:
         return False
-
-
-def test_on_an_emulated_gpu(emulated_gpu):
-    # In a process of its own, since a framework would take the emulator for a driver.
-    cases = Path(__file__).with_name("cuda_cases.py")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", cases]
-    subprocess.run(command, env=os.environ | emulated_gpu, check=True)
 
 
 @pytest.mark.skipif(has_driver(), reason="this machine has a driver")

@@ -21,11 +21,11 @@ from helpers import (
     python_command,
     run_python,
     samples,
+    wait_until,
     write,
 )
 from numpy.testing import assert_array_equal
 from PIL import Image
-from ray_cluster import wait_until
 
 import feedline as fl
 

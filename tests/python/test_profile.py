@@ -10,8 +10,16 @@ import time
 
 import numpy as np
 import pytest
-from helpers import AUGMENT, assert_same_batches, cli, make_folder, numbers, python_command, write
-from ray_cluster import wait_until
+from helpers import (
+    AUGMENT,
+    assert_same_batches,
+    cli,
+    make_folder,
+    numbers,
+    python_command,
+    wait_until,
+    write,
+)
 
 import feedline as fl
 from feedline.cli.synthetic import make_clips

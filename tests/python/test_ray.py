@@ -1,30 +1,14 @@
-"""Ray without a cluster. ray_cases.py has what needs one."""
+"""Ray without a cluster. The tests in cluster/ start one."""
 
 import json
-import os
 import pickle
 import sys
-from pathlib import Path
 
 import pytest
-from helpers import AUGMENT, CHECKOUT, numbers
-from ray_cluster import run_isolated, why_not_isolated
+from helpers import AUGMENT, numbers
 
 import feedline as fl
 from feedline.workers.ray.autoscaler import Autoscaler
-
-
-@pytest.mark.services
-def test_on_a_real_cluster():
-    if problem := why_not_isolated():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no network namespaces: {problem}")
-    cases = Path(__file__).with_name("ray_cases.py")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", cases]
-    variables = {
-        "PYTHONPATH": cases.parent,
-        "LD_LIBRARY_PATH": CHECKOUT / "build/release/cuda/emulator",
-    }
-    assert run_isolated(command, **variables) == 0
 
 
 def test_without_ray_the_error_names_the_extra(monkeypatch, tmp_path):

@@ -136,7 +136,7 @@ def test_a_sampler_shuffles_by_seed_and_epoch_with_or_without_shuffle(folder, na
 
 
 def test_the_orders_and_states_are_pinned(folder):
-    """If this fails, the same seed gives another order than it did. See docs/reference/formats.md."""
+    """If this fails, a seed's order has changed. See docs/reference/formats.md."""
     loaders = [
         fl.Loader(fl.ImageFolder(folder), batch_size=4, sampler=sampler, seed=1)
         for name, sampler in SAMPLERS.items()

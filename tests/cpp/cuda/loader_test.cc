@@ -1,4 +1,4 @@
-// Whole loaders on the emulated GPU, for the sanitizers. tests/python/cuda_cases.py has the rest.
+// Whole loaders on the emulated GPU, for the sanitizers. tests/python/emulator has the rest.
 
 #include "emulator/controls.h"
 #include "executors/cuda/host/streams.h"

@@ -1,17 +1,13 @@
-"""Loaders on an emulated GPU. test_cuda.py runs these, in a process of their own."""
+"""A loader on a GPU gives the batches that it gives on the CPU."""
 
-import ctypes
-import gc
 import json
 import pickle
 import re
-import threading
-import time
 from pathlib import Path
 
-import emulated
 import numpy as np
 import pytest
+from cuda_helpers import ON_GPU, TRAINING, both_devices, compare, compare_on_gpu
 from emulated import to_host
 from helpers import (
     AUGMENT,
@@ -31,37 +27,7 @@ from PIL import Image
 
 import feedline as fl
 
-TRAINING = [*AUGMENT, fl.ToTensor(), fl.Normalize(MEAN, STD)]
-ON_GPU = {"device": "cuda", "framework": "dlpack", "gpu_memory": "200MB"}
-both_devices = pytest.mark.parametrize("device", ["cuda", "cpu"])
-
-
-@pytest.fixture(autouse=True)
-def _nothing_is_left():
-    yield
-    gc.collect()
-    assert (emulated.get("allocated"), emulated.get("objects")) == (0, 0)
-
-
-def compare(source, placed, plain, device="cuda", epochs=1, **settings):
-    """The statistics of a loader that has given the CPU's batches, once files are indexed."""
-    settings = {"batch_size": 5, "shuffle": True} | settings
-    where = ON_GPU if device == "cuda" else {}
-    with (
-        fl.Loader(source, plain, **settings) as on_cpu,
-        fl.Loader(source, placed, **where | settings) as on_gpu,
-    ):
-        for _ in range(epochs):
-            expected = list(on_cpu)
-            batches = list(on_gpu)
-            assert_same_batches(map(to_host, batches) if where else batches, expected)
-        assert list(map(str, on_gpu.errors)) == list(map(str, on_cpu.errors))
-    return on_gpu.stats()
-
-
-def compare_all(source, ops, device="cuda", **settings):
-    stats = compare(source, [fl.On("cuda", ops)], ops, device, **settings)
-    return stats["offloaded"], stats["fallbacks"]
+pytestmark = pytest.mark.on_emulated_gpu
 
 
 @pytest.mark.parametrize("placed", [False, True])
@@ -147,7 +113,7 @@ def test_a_step_that_needs_pixels_gets_them_back(folder):
     ids=lambda ops: "+".join(type(op).__name__ for op in ops),
 )
 def test_recipes(folder, ops, device):
-    assert compare_all(fl.ImageFolder(folder), [fl.DecodeImage(), *ops], device) == (23, 0)
+    assert compare_on_gpu(fl.ImageFolder(folder), [fl.DecodeImage(), *ops], device) == (23, 0)
 
 
 @both_devices
@@ -168,9 +134,9 @@ def test_detection(data):
     )
     source = fl.Subset(coco, range(10))
     ops = [fl.DecodeImage(), fl.RandomIoUCrop(), fl.RandomHorizontalFlip()]
-    assert compare_all(source, [*ops, fl.Resize(60), fl.PadBatch()]) == (10, 0)
+    assert compare_on_gpu(source, [*ops, fl.Resize(60), fl.PadBatch()]) == (10, 0)
     ssd = [*ops, fl.Drop("masks"), fl.Resize((300, 300)), fl.MatchAnchors("ssd300"), fl.ToTensor()]
-    assert compare_all(source, ssd) == (10, 0)
+    assert compare_on_gpu(source, ssd) == (10, 0)
 
 
 def test_every_number_goes_to_the_gpu_and_text_stays():
@@ -207,9 +173,9 @@ def test_other_files_are_decoded_on_the_cpu_and_counted(tmp_path, device):
     write(tmp_path / "class0/a.png", encode(picture(30, 40), "PNG"))
     write(tmp_path / "class0/b.jpg", encode(picture(30, 40), progressive=True))
     write(tmp_path / "class0/c.jpg", encode(Image.fromarray(picture(30, 40)).convert("CMYK")))
-    assert compare_all(fl.ImageFolder(tmp_path), TRAINING, device) == (6, 3)
+    assert compare_on_gpu(fl.ImageFolder(tmp_path), TRAINING, device) == (6, 3)
     scaled = [fl.DecodeImage(dct_scaling=True), fl.Resize((5, 5))]
-    assert compare_all(fl.ImageFolder(tmp_path), scaled, device) == (0, 9)
+    assert compare_on_gpu(fl.ImageFolder(tmp_path), scaled, device) == (0, 9)
     for cut in ([fl.On("cuda", scaled[:1]), scaled[1]], [scaled[0], fl.On("cuda", scaled[1:])]):
         compare(fl.ImageFolder(tmp_path), cut, scaled, device)
 
@@ -232,7 +198,7 @@ def test_bad_samples_are_the_same_as_on_the_cpu(tmp_path, device):
     write(tmp_path / "class0/cut.jpg", whole[: len(whole) // 2])
     write(tmp_path / "class1/empty.jpg", b"")
     source = fl.ImageFolder(tmp_path)
-    compare_all(source, TRAINING, device, epochs=2, on_error="replace")
+    compare_on_gpu(source, TRAINING, device, epochs=2, on_error="replace")
 
     with fl.Loader(source, [fl.On("cuda", TRAINING)], batch_size=1, **ON_GPU) as loader:
         batches, outcomes = iter(loader), []
@@ -247,127 +213,13 @@ def test_bad_samples_are_the_same_as_on_the_cpu(tmp_path, device):
 @both_devices
 @pytest.mark.parametrize("settings", EXTREME_SETTINGS, ids=str)
 def test_settings_change_nothing(folder, settings, device):
-    compare_all(fl.ImageFolder(folder), TRAINING, device, epochs=2, **settings)
-
-
-@pytest.mark.parametrize("kind", ["own", None, 1, 2, -1])
-def test_dlpack_hands_over_to_a_stream_and_back(folder, kind):
-    source = fl.ImageFolder(folder)
-    expected = list(fl.Loader(source, TRAINING, batch_size=2))
-    with emulated.Gpu(), fl.Loader(source, TRAINING, batch_size=2, **ON_GPU) as loader:
-        own = ctypes.c_void_p()
-        emulated.cuda.cuStreamCreate(ctypes.byref(own), 1)
-        stream = own.value if kind == "own" else kind
-        copies = [emulated.start_reading(batch["image"], stream) for batch in loader]
-        emulated.synchronize(stream)
-        emulated.cuda.cuStreamDestroy_v2(own)
-    for copy, batch in zip(copies, expected, strict=True):
-        assert_array_equal(copy, batch["image"])
-
-
-def test_an_array_describes_itself_and_comes_to_the_host_when_asked():
-    array = fl.Loader([{"x": [1.0, 2, 3]}] * 2, batch_size=2, **ON_GPU).peek()["index"]
-    assert (array.shape, repr(array)) == ((2,), "<int64 (2,) on cuda:0>")
-    assert np.from_dlpack(array, device="cpu").tolist() == [0, 1]
-    with pytest.raises(TypeError, match="from_dlpack"):
-        np.asarray(array)
+    compare_on_gpu(fl.ImageFolder(folder), TRAINING, device, epochs=2, **settings)
 
 
 @both_devices
 def test_a_sample_without_masks_is_no_fallback(device):
     source = [{"image": picture(9, 9), "masks": np.ones((n, 9, 9), np.uint8)} for n in (0, 2)]
-    assert compare_all(source, [fl.Resize((4, 4))], device) == (2, 0)
-
-
-def test_peek_gives_a_copy(folder):
-    with fl.Loader(fl.ImageFolder(folder), [fl.DecodeImage()], batch_size=3, **ON_GPU) as loader:
-        peeked = loader.peek()
-        before = emulated.get("allocated")
-        copies = [loader.peek() for _ in range(3)]
-        assert emulated.get("allocated") >= before + 3 * 3 * 40 * 68 * 3
-        assert_same_batches(map(to_host, [peeked, copies[0]]), [to_host(next(iter(loader)))] * 2)
-
-
-def test_the_gpu_is_the_one_that_is_current_at_the_first_batch(folder):
-    def number(loader):
-        return loader.peek()["index"].__dlpack_device__()[1]
-
-    loader = fl.Loader(fl.ImageFolder(folder), AUGMENT, batch_size=3, **ON_GPU)
-    with emulated.Gpu(1):
-        assert number(loader) == 1
-        assert number(loader.replace(device="cuda:0")) == 0
-    assert (number(loader), number(loader.replace())) == (1, 0)
-    assert number(loader.replace(ops=[fl.On("cuda:1", AUGMENT)])) == 1
-    with pytest.raises(fl.DeviceError, match="no GPU 2; this process sees 2"):
-        loader.replace(device="cuda:2")
-    with pytest.raises(fl.ConfigError, match='framework="torch"'):
-        loader.replace(framework="numpy")
-
-
-def test_it_stays_under_its_cap():
-    source = fl.Arrays(image=np.zeros((40, 200, 200, 3), np.uint8))
-    ops = [fl.On("cuda", [fl.GaussianBlur(3), fl.Dilate(3), fl.ToTensor()])]
-    settings = ON_GPU | {"gpu_memory": "16MB", "batch_size": 10, "prefetch": 30}
-    with fl.Loader(source, ops, **settings) as loader:
-        emulated.put("peak", 0)
-        batches = loader.repeat()
-        for _ in range(6):
-            next(batches)
-            time.sleep(0.1)  # It gets as far ahead as it may.
-        held = 10 * 200 * 200 * 3 * 4
-        assert 2 * held < emulated.get("peak") <= 16e6 + held
-        with pytest.raises(fl.DeviceError, match=r"takes 20 MB.*raise gpu_memory"):
-            loader.replace(batch_size=40).peek()
-
-
-def test_batches_that_the_model_has_yet_to_read_count_against_the_cap():
-    source = fl.Arrays(image=np.zeros((40, 200, 200, 3), np.uint8))
-    peaks = []
-
-    def let_the_model_go_on():
-        peaks.append(emulated.get("peak"))
-        emulated.put("late", 0)
-
-    settings = ON_GPU | {"gpu_memory": "16MB", "batch_size": 10}
-    with fl.Loader(source, [fl.ToTensor()], **settings) as loader:
-        emulated.put("late", 1)
-        emulated.put("peak", 0)
-        model = threading.Timer(1, let_the_model_go_on)
-        model.start()
-        batches = loader.repeat()
-        for _ in range(12):
-            next(batches)
-        model.join()
-    assert peaks[0] <= 16e6 + 10 * 200 * 200 * 3 * 4
-
-
-def test_a_batch_that_is_dropped_during_a_capture_is_freed_later():
-    with emulated.Gpu(), fl.Loader([{"x": 1}] * 3, batch_size=1, **ON_GPU) as loader:
-        stream = ctypes.c_void_p()
-        emulated.cuda.cuStreamCreate(ctypes.byref(stream), 1)
-        batches = list(loader)
-        batches[-1]["x"].__dlpack__(stream=stream.value)
-        emulated.put("capturing", stream.value)
-        batches.pop()
-        emulated.put("capturing", 0)
-        batches.clear()
-        emulated.cuda.cuStreamDestroy_v2(stream)
-
-
-@both_devices
-def test_a_sample_too_large_for_the_workspace_runs_on_the_cpu(device):
-    source = [{"image": picture(side, side)} for side in (20, 500, 30)]
-    ops = [fl.RandomVerticalFlip(1), fl.ToTensor(), fl.PadBatch()]
-    assert compare_all(source, ops, device, gpu_memory="16MB") == (2, 1)
-
-
-def test_running_out_of_memory_is_a_device_error(folder):
-    emulated.put("memory", 3_000_000)
-    try:
-        with pytest.raises(fl.DeviceError, match=r"out of memory.*lower gpu_memory"):
-            fl.Loader(fl.ImageFolder(folder), TRAINING, batch_size=5, **ON_GPU).peek()
-    finally:
-        emulated.put("memory", 2**62)
+    assert compare_on_gpu(source, [fl.Resize((4, 4))], device) == (2, 0)
 
 
 def test_states_specs_and_pickles_cross_places(folder):
@@ -387,44 +239,6 @@ def test_states_specs_and_pickles_cross_places(folder):
     next(batches)
     loader.load_state_dict(on_cpu.state_dict())
     assert_same_batches(map(to_host, loader), expected[1:])
-
-
-def error_of(folder, before, between="pass", device="cuda"):
-    program = f"""
-        import os, sys, emulated, feedline as fl
-        from helpers import AUGMENT
-        try:
-            {before}
-            loader = fl.Loader(fl.ImageFolder(sys.argv[1]), [fl.On("cuda", AUGMENT)], batch_size=2,
-                               device="{device}", framework="dlpack", prefetch=1)
-            held = loader.peek()
-            {between}
-            list(loader)
-        except fl.DeviceError as error:
-            print(error)
-    """
-    return run_python(program, folder)
-
-
-def test_no_gpu(folder):
-    assert "finds no GPU" in error_of(folder, "emulated.put('gpus', 0)")
-
-
-@pytest.mark.parametrize("launch", [1, 3, 8])
-def test_a_gpu_that_computes_wrongly_is_refused(folder, launch):
-    message = error_of(folder, f"emulated.put('skipped_launch', {launch})")
-    assert "Emulated GPU 0 will not be used" in message
-
-
-@both_devices
-def test_a_fault_is_a_device_error(folder, device):
-    message = error_of(folder, "pass", "emulated.put('launches_left', 2)", device)
-    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in message
-
-
-def test_a_forked_child_is_refused_and_its_parent_goes_on(folder):
-    message = error_of(folder, "pass", "if os.fork(): print(os.wait()[1])")
-    assert re.fullmatch(r'cuda: a forked .*"spawn"\n0\n', message)
 
 
 def test_a_plan_moves_a_tail_here_and_its_profile_follows(folder):
