@@ -38,7 +38,7 @@ Totals run_epochs(const SourcePtr& files, int epochs) {
   for (int64_t i = 0; i < epochs * files->size(); ++i) {
     const int64_t index = i % files->size();
     const DrawKey key{0, static_cast<uint64_t>(i / files->size()), static_cast<uint64_t>(index)};
-    const Chain chain = pipeline.lazy(files->read(index), key, cpu)["image"].pixels();
+    const Chain chain = pipeline.lazy(files->read(index), key, cpu)["image"].ensure_chain();
     const Array expected(DType::kUint8, chain.shape());
     const Array out(DType::kUint8, chain.shape());
     cpu.run(chain, expected);  // This leaves the index in the store, as in any later epoch.

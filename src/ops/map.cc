@@ -6,8 +6,8 @@
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
 #include "ops/detection/after_map.h"
-#include "ops/detection/lookalikes.h"
 #include "ops/detection/points.h"
+#include "ops/detection/undeclared_annotations.h"
 
 namespace feedline {
 namespace {
@@ -35,7 +35,7 @@ class Map final : public Operator {
   void apply(LazySample& lazy_sample, Context& context) const override {
     const bool narrowed = !field_.empty();
     const Kind kind = narrowed ? field(lazy_sample, field_).field.kind : Kind::kImage;
-    if (context.dry) {
+    if (context.shapes_only) {
       // A function of a label leaves the images as they were, so they can still be checked.
       if (kind == Kind::kArray) return;
       throw EndOfDryRun();
@@ -88,7 +88,7 @@ class Map final : public Operator {
     }
   }
 
-  Demand demand() const override { return Demand::kValues; }
+  Requirement requirement() const override { return Requirement::kValues; }
   bool is_pure() const override { return options_.pure; }
   bool is_deterministic() const override { return options_.pure && !options_.rng; }
   const MapOptions& options() const { return options_; }
@@ -136,7 +136,7 @@ const MapOptions* find_map(std::span<const Op> ops, Predicate matches) {
   for (const Op& op : ops) {
     const auto* map = dynamic_cast<const Map*>(&op.implementation());
     if (map != nullptr && matches(map->options())) return &map->options();
-    if (const MapOptions* inner = find_map(op.implementation().held(), matches)) return inner;
+    if (const MapOptions* inner = find_map(op.implementation().children(), matches)) return inner;
   }
   return nullptr;
 }
@@ -166,12 +166,12 @@ std::string why_unversioned(std::span<const Op> ops) {
       map->name);
 }
 
-bool lacks_only_declaration(const Op& step) {
+bool is_deterministic_if_pure(const Op& step) {
   const Operator& op = step.implementation();
   if (const auto* map = dynamic_cast<const Map*>(&op)) return !op.is_pure() && !map->options().rng;
   return op.name() == "Views" && !op.is_pure() &&
-         std::ranges::all_of(op.held(), [](const Op& inner) {
-           return inner.implementation().is_deterministic() || lacks_only_declaration(inner);
+         std::ranges::all_of(op.children(), [](const Op& inner) {
+           return inner.implementation().is_deterministic() || is_deterministic_if_pure(inner);
          });
 }
 

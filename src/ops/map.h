@@ -16,6 +16,6 @@ std::string why_impure(std::span<const Op> ops);
 std::string why_unversioned(std::span<const Op> ops);
 
 /// Whether only a missing `pure` keeps `step` from being deterministic.
-bool lacks_only_declaration(const Op& step);
+bool is_deterministic_if_pure(const Op& step);
 
 }  // namespace feedline

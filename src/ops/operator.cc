@@ -24,7 +24,7 @@ const Declaration& find_declaration(std::string_view name) {
 }  // namespace
 
 bool Operator::is_pure() const {
-  return std::ranges::all_of(held(), &Operator::is_pure, &Op::implementation);
+  return std::ranges::all_of(children(), &Operator::is_pure, &Op::implementation);
 }
 
 Value Operator::spec() const {

@@ -46,7 +46,7 @@ struct Context {
   /// Null unless the pipeline is being rehearsed.
   const DryRunHeaders* assumed_headers;
   /// Whether only the result's form is wanted, so that no pixel is computed and no Map is called.
-  bool dry = assumed_headers != nullptr;
+  bool shapes_only = assumed_headers != nullptr;
   /// Whether a GPU is to compute what is pending.
   bool on_gpu = false;
   /// If set, each step is stored here as it starts, so that a stall can be traced to it.
@@ -77,12 +77,12 @@ class Operator {
   virtual Scope scope() const { return Scope::kSample; }
   virtual void apply_to_batch(Batch& /*batch*/, Context& /*context*/) const {}
 
-  virtual Demand demand() const { return Demand::kIntegers; }
+  virtual Requirement requirement() const { return Requirement::kIntegers; }
   /// Of it and the operators that it holds.
   virtual const Operator& most_demanding() const { return *this; }
 
   /// The operators that it holds directly.
-  virtual std::span<const Op> held() const { return {}; }
+  virtual std::span<const Op> children() const { return {}; }
 
   /// Whether its result follows from the sample and its draws alone. Only the user's functions,
   /// and operators that hold them, may be impure.

@@ -233,7 +233,7 @@ void apply_step(const Op& step, LazySample& sample, Backend& backend,
   }
 }
 
-LazySample copy_to_change(LazySample sample) {
+LazySample mutable_copy(LazySample sample) {
   for (auto& [name, lazy] : sample) {
     if (lazy.has_numbers()) lazy.field.array = lazy.field.array.clone();
   }
@@ -262,9 +262,10 @@ bool has_lossy_clip(const LazySample& sample) {
                              [](const auto& entry) { return is_lossy_clip(entry.second.field); });
 }
 
-bool has_pending_sound(const LazySample& sample) {
-  return std::ranges::any_of(
-      sample, [](const auto& entry) { return entry.second.sound() && entry.second.has_work(); });
+bool has_pending_audio(const LazySample& sample) {
+  return std::ranges::any_of(sample, [](const auto& entry) {
+    return entry.second.audio_chain() && entry.second.has_work();
+  });
 }
 
 }  // namespace feedline

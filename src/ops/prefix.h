@@ -67,7 +67,7 @@ void apply_step(const Op& step, LazySample& sample, Backend& backend,
                 const DryRunHeaders* assumed_headers = nullptr);
 
 /// A copy whose numbers are its own, since steps may change those in place.
-LazySample copy_to_change(LazySample sample);
+LazySample mutable_copy(LazySample sample);
 
 /// Whether a JPEG's scale is yet to be chosen, so that to compute it now could change the result.
 bool awaits_resampling(const LazySample& sample);
@@ -75,6 +75,6 @@ bool awaits_resampling(const LazySample& sample);
 /// the whole.
 bool is_lossy_clip(const Field& field);
 bool has_lossy_clip(const LazySample& sample);
-bool has_pending_sound(const LazySample& sample);
+bool has_pending_audio(const LazySample& sample);
 
 }  // namespace feedline

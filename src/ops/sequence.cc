@@ -35,7 +35,8 @@ void Sequence::add_steps(const std::vector<Op>& ops, const PlacePtr& place, bool
     if (segments_.empty() || segments_.back().place != place) {
       segments_.push_back({steps_.size(), 0, place, true});
     }
-    segments_.back().may_follow &= !is_placed && step.most_demanding().demand() != Demand::kValues;
+    segments_.back().may_follow &=
+        !is_placed && step.most_demanding().requirement() != Requirement::kValues;
     steps_.push_back({&step, hash(step.name(), occurrence)});
     segments_.back().end = steps_.size();
   }
@@ -62,7 +63,7 @@ Context Sequence::context_of(const Step& step, const Context& outer) const {
   DrawKey key = outer.key;
   key.stream = step.stream ^ mix_bits(outer.key.stream + salt_);
   Context context(key, outer.backend, outer.assumed_headers);
-  context.dry = outer.dry;
+  context.shapes_only = outer.shapes_only;
   context.on_gpu = outer.on_gpu;
   context.current_step = outer.current_step;
   return context;

@@ -41,7 +41,7 @@ size_t count_steps(const Value& after, const Pipeline& pipeline) {
     fail<ConfigError>("Cache: after must be one of the loader's {} steps, [{}], got {}",
                       steps.size(), fmt::join(names, ", "), brief(after));
   }
-  if (count > most && lacks_only_declaration(steps[most])) {
+  if (count > most && is_deterministic_if_pure(steps[most])) {
     fail<ConfigError>("Cache: it cannot keep samples after that step, since {}",
                       why_impure({&steps[most], 1}));
   }
@@ -60,8 +60,8 @@ void refuse_inexact_places(const Pipeline& pipeline, const std::vector<Op>& step
   for (const Sequence::Segment& segment : pipeline.segments()) {
     for (size_t step = segment.begin; segment.place && step < std::min(segment.end, steps.size());
          ++step) {
-      const Demand demand = steps[step].implementation().most_demanding().demand();
-      if (demand != Demand::kFilters && demand != Demand::kFloats) continue;
+      const Requirement requirement = steps[step].implementation().most_demanding().requirement();
+      if (requirement != Requirement::kFilters && requirement != Requirement::kFloats) continue;
       fail<ConfigError>("Cache: it cannot keep what {} makes on {}; move that step out of On",
                         name_of(steps[step]), segment.place->name());
     }

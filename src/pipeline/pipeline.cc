@@ -25,7 +25,9 @@ const Source& checked(const SourcePtr& source) {
 }
 
 std::string describe_work(const LazyField& lazy) {
-  return lazy.chain() ? describe_plan(*lazy.chain()) : lazy.sound() ? lazy.sound()->describe() : "";
+  return lazy.chain()         ? describe_plan(*lazy.chain())
+         : lazy.audio_chain() ? lazy.audio_chain()->describe()
+                              : "";
 }
 
 std::string describe_field(const LazyField& lazy) {

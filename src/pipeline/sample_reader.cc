@@ -123,10 +123,10 @@ PartialSample SampleReader::take_up(Fetched fetched, int64_t index, Backend& bac
 std::optional<LazySample> SampleReader::after_steps(const PartialSample& raw, int64_t index,
                                                     Backend& backend) const {
   LazySample sample =
-      pipeline_.take_up({copy_to_change(raw.fields), raw.steps}, index, backend).fields;
+      pipeline_.take_up({mutable_copy(raw.fields), raw.steps}, index, backend).fields;
   for (const Op& step : plan_->steps) apply_step(step, sample, backend);
   if (awaits_resampling(sample) ||
-      (plan_->is_cropped_later && has_pending_sound(sample) && has_lossy_clip(raw.fields))) {
+      (plan_->is_cropped_later && has_pending_audio(sample) && has_lossy_clip(raw.fields))) {
     return std::nullopt;
   }
   try {

@@ -71,7 +71,7 @@ void Chain::set_layout(Layout layout) {
   has_channel_axis_ = true;
 }
 
-void Chain::checkpoint(Backend& backend) {
+void Chain::compute_so_far(Backend& backend) {
   if (!has_work()) return;
   const Chain work = planar();
   Array planes(type_.dtype, work.shape());

@@ -41,7 +41,7 @@ class Chain {
   bool awaits_resampling() const { return may_reduce_; }
 
   /// Computes the pixels so far and starts again from them, so that copies of it share that work.
-  void checkpoint(Backend& backend);
+  void compute_so_far(Backend& backend);
   // Its two halves. Planes are what a pass writes and reads fastest.
   Chain planar() const;
   void resume_from(Array planes);

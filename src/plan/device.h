@@ -16,12 +16,13 @@ namespace feedline {
 class IndexStore;
 
 /// What a step asks of the place that runs it. Each asks more than the one before.
-enum class Demand : uint8_t {
+enum class Requirement : uint8_t {
   kIntegers,  ///< Primitives that integer arithmetic defines, or none.
   kFilters,   ///< Slices, resampling and spectra of audio, which fixed point can approximate.
   kFloats,
-  kSharing,  ///< Its branches share a result, unless the place is quick to compute it for each.
-  kValues,   ///< It must see its input before later steps can draw, so it stays on the CPU.
+  kReusedResult,  ///< Its branches share a result, unless the place is quick to compute it for
+                  ///< each.
+  kValues,        ///< It must see its input before later steps can draw, so it stays on the CPU.
 };
 
 /// What is pending in one sample, ready for a device. It shares the sample's arrays.
@@ -79,7 +80,7 @@ class Place {
   virtual Value spec() const = 0;
   virtual std::string_view name() const = 0;
   /// Why it cannot run a step that asks this, or nothing.
-  virtual std::string_view objection(Demand demand) const = 0;
+  virtual std::string_view why_unsupported(Requirement requirement) const = 0;
   /// A GPU can hold batches, and does a branch's share of the work again rather than wait for it.
   virtual bool is_gpu() const { return false; }
   /// Throws a DeviceError that says what is missing.

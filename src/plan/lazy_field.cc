@@ -6,7 +6,7 @@
 
 namespace feedline {
 
-Chain& LazyField::pixels() {
+Chain& LazyField::ensure_chain() {
   if (chain()) return *chain();
   const Shape& sides = field.array.shape();
   const bool chw = field.layout == Layout::kCHW;
@@ -23,21 +23,21 @@ Array& LazyField::bytes() {
 }
 
 bool LazyField::has_work() const {
-  return chain() ? chain()->has_work() : sound() && sound()->has_work();
+  return chain() ? chain()->has_work() : audio_chain() && audio_chain()->has_work();
 }
 
 DType LazyField::dtype() const {
-  return chain() ? chain()->type().dtype : sound() ? DType::kFloat32 : field.array.dtype();
+  return chain() ? chain()->type().dtype : audio_chain() ? DType::kFloat32 : field.array.dtype();
 }
 
 Shape LazyField::shape() const {
-  return chain() ? chain()->shape() : sound() ? sound()->shape() : field.array.shape();
+  return chain() ? chain()->shape() : audio_chain() ? audio_chain()->shape() : field.array.shape();
 }
 
-void LazyField::checkpoint(Backend& backend) {
+void LazyField::compute_so_far(Backend& backend) {
   if (match) match->finish();
-  if (chain() && !chain()->awaits_resampling()) chain()->checkpoint(backend);
-  if (!sound() || !sound()->has_work()) return;
+  if (chain() && !chain()->awaits_resampling()) chain()->compute_so_far(backend);
+  if (!audio_chain() || !audio_chain()->has_work()) return;
   compute(backend);
   pending.emplace<audio::Chain>(field.array);
 }
@@ -49,13 +49,13 @@ void LazyField::compute(Backend& backend, std::shared_ptr<void> memory) {
   Array result = memory ? Array(dtype(), shape(), std::move(memory)) : Array(dtype(), shape());
   if (chain()) {
     backend.run(*chain(), result);
-  } else if (sound()) {
-    backend.run(*sound(), result);
+  } else if (audio_chain()) {
+    backend.run(*audio_chain(), result);
   }
-  settle(std::move(result));
+  set_result(std::move(result));
 }
 
-void LazyField::settle(Array result) {
+void LazyField::set_result(Array result) {
   field.array = std::move(result);
   if (chain()) field.layout = chain()->layout();
   pending = {};

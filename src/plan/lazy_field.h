@@ -53,11 +53,11 @@ struct LazyField {
   /// Whether a step has read the boxes in `box_format`, so that no other can be claimed for them.
   bool format_was_used = false;
   /// Whether the image has moved without it, so that it cannot become an annotation any more.
-  bool left_behind = false;
+  bool missed_geometric_step = false;
   /// For a second image of which nothing says whether its values are classes.
   bool may_be_mask = false;
   /// Whether it was made from boxes, and can no longer move with the image.
-  bool pinned_to_image = false;
+  bool derived_from_boxes = false;
   Signal signal = {};
 
   /// Boxes or keypoints.
@@ -80,7 +80,7 @@ struct LazyField {
   }
 
   /// The chain, started from the array if need be.
-  Chain& pixels();
+  Chain& ensure_chain();
   /// The bytes, read now if they were left in their file.
   Array& bytes();
 
@@ -88,8 +88,8 @@ struct LazyField {
   Chain* chain() { return std::get_if<Chain>(&pending); }
   const Chain* chain() const { return std::get_if<Chain>(&pending); }
   /// Returns the pending work on audio, or null.
-  audio::Chain* sound() { return std::get_if<audio::Chain>(&pending); }
-  const audio::Chain* sound() const { return std::get_if<audio::Chain>(&pending); }
+  audio::Chain* audio_chain() { return std::get_if<audio::Chain>(&pending); }
+  const audio::Chain* audio_chain() const { return std::get_if<audio::Chain>(&pending); }
 
   bool is_pending() const { return !std::holds_alternative<std::monostate>(pending); }
   bool has_work() const;
@@ -98,11 +98,11 @@ struct LazyField {
   Shape shape() const;
 
   /// Does what is pending on `backend`, and leaves the chains open for more.
-  void checkpoint(Backend& backend);
+  void compute_so_far(Backend& backend);
   /// Runs the chain, if there is one, into `memory` or else into memory of its own.
   void compute(Backend& backend, std::shared_ptr<void> memory = nullptr);
   /// Takes what the chain has made elsewhere.
-  void settle(Array result);
+  void set_result(Array result);
 };
 
 using LazySample = Named<LazyField>;

@@ -9,7 +9,7 @@
 
 #include "core/geometry.h"
 #include "feedline/array.h"
-#include "plan/partners.h"
+#include "plan/batch_mixing.h"
 
 // All that back ends know. src/backends/reference defines what each one computes.
 

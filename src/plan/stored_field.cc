@@ -31,7 +31,7 @@ bool read_mirrored_trait(std::string_view word, Field& field) {
 }
 
 // What an operator has made is not checked again, as a user's array is, for being transposed.
-void reopen(LazyField& lazy) {
+void restore_audio_chain(LazyField& lazy) {
   const Array& array = lazy.field.array;
   const size_t axes = array.shape().size();
   if (lazy.signal.domain == Domain::kSpectrogram && array.dtype() == DType::kFloat32 &&
@@ -51,7 +51,7 @@ void pack_fields(const LazySample& sample, Packer& packer) {
     packer.add_text(name);
     packer.add_number(static_cast<int64_t>(lazy.field.kind));
     packer.add_number(traits);
-    packer.add_number(lazy.left_behind ? 1 : 0);
+    packer.add_number(lazy.missed_geometric_step ? 1 : 0);
     packer.add_number(lazy.format_was_used ? 1 : 0);
     packer.add_number(lazy.signal.sample_rate);
     packer.add_text(mirrored_trait(lazy.field));
@@ -71,12 +71,12 @@ LazySample unpack_fields(Unpacker& unpacker) {
       if ((traits & 1) != 0) member = value;
       traits >>= 1;
     });
-    lazy.left_behind = unpacker.number(0, 1) == 1;
+    lazy.missed_geometric_step = unpacker.number(0, 1) == 1;
     lazy.format_was_used = unpacker.number(0, 1) == 1;
     lazy.signal.sample_rate = static_cast<int>(unpacker.number(0, audio::kMaxSampleRate));
     read_mirrored_trait(unpacker.text(), lazy.field);
     lazy.field.array = unpacker.array();
-    reopen(lazy);
+    restore_audio_chain(lazy);
     sample.set(name, std::move(lazy));
   }
   return sample;

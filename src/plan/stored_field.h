@@ -21,7 +21,7 @@ void for_each_trait(AnyField& lazy, Visit visit) {
   visit("xywh", lazy.box_format, BoxFormat::kXYWH);
   visit("cxcywh", lazy.box_format, BoxFormat::kCXCYWH);
   visit("normalized", lazy.boxes_in_pixels, false);
-  visit("pinned", lazy.pinned_to_image, true);
+  visit("pinned", lazy.derived_from_boxes, true);
   visit("waveform", lazy.signal.domain, Domain::kWaveform);
   visit("spectrogram", lazy.signal.domain, Domain::kSpectrogram);
   visit("fixed_rate", lazy.signal.fixed_rate, true);
@@ -38,7 +38,7 @@ std::string mirrored_trait(const Field& field);
 bool read_mirrored_trait(std::string_view word, Field& field);
 
 /// For a lazy field that has its traits and its array again.
-void reopen(LazyField& lazy);
+void restore_audio_chain(LazyField& lazy);
 
 /// Nothing in `sample` may be pending, and no step that decides batching may have run.
 void pack_fields(const LazySample& sample, Packer& packer);

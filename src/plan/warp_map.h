@@ -44,22 +44,22 @@ class WarpAxis {
   const FloatPlane& numerator() const { return numerator_; }
   const FloatPlane& denominator() const { return denominator_; }
 
-  constexpr int64_t unsettled(int y, int x) const {
+  constexpr int64_t unbounded(int y, int x) const {
     if (is_affine_) return column_term(x) + row_term(y);
     const float exact = numerator_.at(y, x) / denominator_.at(y, x);
     return static_cast<int32_t>((exact > -kHorizon && exact < kHorizon ? exact : -kHorizon) * kOne);
   }
   /// A coordinate that gives the same value, from `lowest` to `highest`.
-  constexpr int32_t settle(int64_t coordinate) const {
+  constexpr int32_t bound(int64_t coordinate) const {
     if (coordinate >= lowest_ && coordinate <= highest_) return static_cast<int32_t>(coordinate);
     const int64_t period = 2 * (int64_t{highest_} - lowest_);
     if (!mirrors_ || period == 0) return coordinate < lowest_ ? lowest_ : highest_;
     const int64_t phase = std::max(coordinate - lowest_, lowest_ - coordinate) % period;
     return static_cast<int32_t>(lowest_ + std::min(phase, period - phase));
   }
-  constexpr int32_t at(int y, int x) const { return settle(unsettled(y, x)); }
+  constexpr int32_t at(int y, int x) const { return bound(unbounded(y, x)); }
 
-  /// Whether `settle` folds at the two ends. Otherwise it clamps.
+  /// Whether `bound` folds at the two ends. Otherwise it clamps.
   bool mirrors() const { return mirrors_; }
   int32_t lowest() const { return lowest_; }
   int32_t highest() const { return highest_; }

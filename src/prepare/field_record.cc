@@ -148,7 +148,7 @@ LazySample read_fields(const Features& record) {
     const std::string key = shape_key(names[i]);
     LazyField lazy = field_of_form(forms[i], record.has(key) ? record.integers(key) : Shape());
     lazy.field.array = read_values(names[i], lazy.field, record);
-    reopen(lazy);
+    restore_audio_chain(lazy);
     sample.set(names[i], std::move(lazy));
   }
   return sample;

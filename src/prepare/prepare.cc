@@ -41,7 +41,7 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
 // The cause and the remedy, if the results of Python code must not be stored. Otherwise "".
 std::string why_not_stored(const Source& source, const std::vector<Op>& ops) {
   const std::vector<Op> steps = steps_of(ops);
-  const bool stores_no_step = !steps.empty() && lacks_only_declaration(steps.front());
+  const bool stores_no_step = !steps.empty() && is_deterministic_if_pure(steps.front());
   for (std::string why : {why_impure(source), stores_no_step ? why_impure({steps.data(), 1}) : "",
                           why_unversioned(source, UserDataset::Visibility::kReading),
                           why_unversioned(Prefix(ops).steps)}) {
@@ -310,7 +310,7 @@ SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
   folder.refuse_foreign(options.overwrite);
   const std::string objection = why_not_stored(*source, ops);
   const std::vector<Op> rest = steps_of(without_steps(ops, prefix.steps.size()));
-  if (!objection.empty() || (!rest.empty() && lacks_only_declaration(rest.front()))) {
+  if (!objection.empty() || (!rest.empty() && is_deterministic_if_pure(rest.front()))) {
     if (SourcePtr set = open_undeclared_set(folder, ops, job)) return set;
   }
   if (!objection.empty()) fail<ConfigError>("prepare: it can store nothing, since {}", objection);

@@ -145,8 +145,8 @@ class Prepared final : public PartialSource {
     }
     for (auto& [name, lazy] : sample) {
       if (!lazy.is_pending()) continue;
-      const bool is_sound = lazy.sound() != nullptr;
-      lazy.settle(Array(lazy.dtype(), lazy.shape(), nullptr));
+      const bool is_sound = lazy.audio_chain() != nullptr;
+      lazy.set_result(Array(lazy.dtype(), lazy.shape(), nullptr));
       if (is_sound) lazy.pending.emplace<audio::Chain>(lazy.field.array);
     }
     return sample;

@@ -34,11 +34,11 @@ int64_t bytes_in(const Fields& sample) {
 }
 
 bool may_seek(const Sample& raw, const LazySample& sample) {
-  return has_pending_sound(sample) &&
+  return has_pending_audio(sample) &&
          std::ranges::any_of(raw, [](const auto& entry) { return is_lossy_clip(entry.second); });
 }
 
-LazySample begin_with_copy(const Sample& raw) { return copy_to_change(Pipeline::begin(raw)); }
+LazySample begin_with_copy(const Sample& raw) { return mutable_copy(Pipeline::begin(raw)); }
 
 void compute(LazySample& sample, Backend& backend) {
   for (auto& [name, lazy] : sample) lazy.compute(backend);

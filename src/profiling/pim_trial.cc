@@ -81,7 +81,7 @@ LazySample PimTrial::lazy(int64_t number, Backend& backend, bool leaving) const 
       Pipeline::begin(held_.empty() ? pipeline_.source().read_lazily(number) : held_[number]);
   for (size_t segment = 0; segment <= leg_; ++segment) {
     if (leaving && segment == leg_) {
-      for (auto& [name, field] : fields) field.checkpoint(backend);
+      for (auto& [name, field] : fields) field.compute_so_far(backend);
     }
     pipeline_.apply_segment(segment, fields,
                             {{.position = static_cast<uint64_t>(number)}, backend});
@@ -97,7 +97,7 @@ void PimTrial::finish(int64_t number, LazySample& fields) {
   auto& outputs = outputs_[next_output_++ % kOutputs];
   for (auto& [name, field] : fields) {
     Array& output = outputs[name];
-    const bool has_pixels_or_sound = field.chain() || field.sound();
+    const bool has_pixels_or_sound = field.chain() || field.audio_chain();
     if (has_pixels_or_sound && (!output.memory() || output.shape() != field.shape())) {
       output = Array(field.dtype(), field.shape());
     }

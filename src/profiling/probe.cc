@@ -45,7 +45,7 @@ int64_t size_of(const LazyField& lazy) {
 Value describe(const Operator& step) {
   constexpr std::array kDemands{"integers", "filters", "floats", "sharing", "values"};
   return Dict{{"name", step.name()},
-              {"demand", kDemands.at(static_cast<size_t>(step.most_demanding().demand()))},
+              {"demand", kDemands.at(static_cast<size_t>(step.most_demanding().requirement()))},
               {"is_deterministic", step.is_deterministic()},
               {"is_pure", step.is_pure()},
               {"is_of_samples", step.scope() == Scope::kSample}};
@@ -60,7 +60,8 @@ class Probe {
         prefix_(Prefix(steps_.ops()).worth_keeping),
         cuts_(count_ + 1) {
     for (size_t step = 0; step < count_; ++step) {
-      if (step_at(step).most_demanding().demand() == Demand::kValues) first_for_gpu_ = step + 1;
+      if (step_at(step).most_demanding().requirement() == Requirement::kValues)
+        first_for_gpu_ = step + 1;
     }
   }
 
@@ -75,7 +76,7 @@ class Probe {
       fields_.insert(name);
       is_lazy_ |= lazy.field.unread != nullptr;
     }
-    finish(copy_to_change(sample), 0);  // Off the clock, since it may index a JPEG.
+    finish(mutable_copy(sample), 0);  // Off the clock, since it may index a JPEG.
 
     std::vector<Cut> cuts(count_ + 1);
     for (size_t cut = 0; cut <= count_; ++cut) {
@@ -163,10 +164,10 @@ class Probe {
   Cut measure(const LazySample& sample, size_t cut) {
     Cut result;
     for (const auto& [name, lazy] : sample) result.bytes += size_of(lazy);
-    LazySample for_cpu = copy_to_change(sample);
+    LazySample for_cpu = mutable_copy(sample);
     result.rest = time_of([&] { finish(std::move(for_cpu), cut); });
     if (cut < first_for_gpu_) return result;
-    LazySample for_gpu = copy_to_change(sample);
+    LazySample for_gpu = mutable_copy(sample);
     result.handover = time_of([&] { hand_over(std::move(for_gpu), cut); }).cpu;
     return result;
   }

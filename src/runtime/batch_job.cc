@@ -109,7 +109,7 @@ void BatchJob::leave_to_gpu(int64_t slot, const std::string& name, LazyField& la
     return;
   }
   members_[slot].recipes.set(name, std::move(lowered->recipe));
-  lazy.settle(outline);
+  lazy.set_result(outline);
 }
 
 }  // namespace feedline

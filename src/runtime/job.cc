@@ -165,7 +165,7 @@ bool Job::prepare(int64_t slot, Backend& backend) {
     if (device != nullptr || devices.starts_tail(segment)) {
       for (auto& [name, lazy] : sample.fields) {
         devices.is_on_gpu(segment) ? cuda::assign_to_cpu(lazy, backend, false)
-                                   : lazy.checkpoint(backend);
+                                   : lazy.compute_so_far(backend);
       }
       busy.book(Activity::kPixels, since);
     }

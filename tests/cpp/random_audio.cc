@@ -14,13 +14,13 @@ audio::Chain random_clip(Dice& dice) {
   return audio::Chain(clip);
 }
 
-audio::Stretch random_stretch(Dice& dice, int64_t extent, int beyond) {
+audio::Interval random_stretch(Dice& dice, int64_t extent, int beyond) {
   const int begin = dice.between(-beyond, static_cast<int>(extent) - 1 + beyond);
   return {begin, dice.between(begin + 1, static_cast<int>(extent) + beyond)};
 }
 
-audio::Primitive random_primitive(Dice& dice, const audio::Form& form) {
-  using audio::Outside;
+audio::Primitive random_primitive(Dice& dice, const audio::Extents& form) {
+  using audio::PadMode;
   const int from = dice.between(1, 12);
   const int to = dice.between(1, 12);
   switch (dice.between(0, 8)) {
@@ -45,7 +45,7 @@ audio::Primitive random_primitive(Dice& dice, const audio::Form& form) {
     default:
       return audio::Slice{
           random_stretch(dice, form.length, dice.pick({0, 0, 20, 900})),
-          dice.pick({Outside::kConstant, Outside::kEdge, Outside::kReflect, Outside::kWrap}), 0.5F};
+          dice.pick({PadMode::kConstant, PadMode::kEdge, PadMode::kReflect, PadMode::kWrap}), 0.5F};
   }
 }
 
@@ -60,7 +60,7 @@ std::vector<float> random_values(Dice& dice, int64_t count) {
 audio::Project random_projection(Dice& dice, int64_t rows) {
   std::vector<audio::Band> bands(dice.between(1, 9));
   for (audio::Band& band : bands) {
-    const audio::Stretch part = random_stretch(dice, rows, 0);
+    const audio::Interval part = random_stretch(dice, rows, 0);
     band = {part.begin, random_values(dice, part.length())};
     band.weights.front() = 2;
   }
@@ -70,19 +70,19 @@ audio::Project random_projection(Dice& dice, int64_t rows) {
 audio::Chain random_audio_chain(Dice& dice) {
   audio::Chain chain = random_clip(dice);
   const auto add_steps = [&] {
-    for (int steps = dice.between(0, 3); steps > 0 && chain.form().length < 3000; --steps) {
-      chain.append(random_primitive(dice, chain.form()));
+    for (int steps = dice.between(0, 3); steps > 0 && chain.extents().length < 3000; --steps) {
+      chain.append(random_primitive(dice, chain.extents()));
     }
   };
   add_steps();
   const int size = dice.between(2, 100);
-  if (dice.one_in(3) || size > chain.form().length) return chain;
+  if (dice.one_in(3) || size > chain.extents().length) return chain;
   std::vector<float> window = random_values(dice, size);
   for (float& weight : window) weight /= std::sqrt(static_cast<float>(size));
   chain.append(audio::Spectrum{std::make_shared<const std::vector<float>>(std::move(window)),
                                dice.between(size / 2, 120), dice.pick({1.0F, 2.0F, 1.5F})});
   if (dice.one_in(2)) add_steps();
-  if (dice.one_in(2)) chain.append(random_projection(dice, chain.form().rows));
+  if (dice.one_in(2)) chain.append(random_projection(dice, chain.extents().rows));
   add_steps();
   return chain;
 }

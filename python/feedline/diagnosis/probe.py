@@ -16,7 +16,7 @@ from feedline.loader import Loader
 class ProbedStep:
     op: Operator
     name: str
-    demand: str  # As `Demand` in src/plan/device.h.
+    demand: str  # As `Requirement` in src/plan/device.h.
     is_of_samples: bool
     is_deterministic: bool
     is_pure: bool

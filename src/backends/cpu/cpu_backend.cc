@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/cpu/erase.h"
+#include "backends/cpu/image/erase.h"
+#include "backends/cpu/image/read_origin.h"
 #include "backends/cpu/mix_kernels.h"
-#include "backends/cpu/read_origin.h"
 #include "backends/reference/reference.h"
 #include "core/rows.h"
 

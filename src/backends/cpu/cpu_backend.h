@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "backends/cpu/audio/audio_runner.h"
+#include "backends/cpu/image/write_stage.h"
 #include "backends/cpu/jpeg/jpeg_reader.h"
-#include "backends/cpu/write_stage.h"
 #include "core/memory.h"
 #include "plan/chain.h"
 

@@ -91,7 +91,7 @@ void mix_circle(typename Type::Stored* values, int64_t items, int64_t stride, in
 template <typename Type>
 bool mix_as(const Array& stack, Partner partner, float own, float other) {
   const int64_t size = stack.size() / stack.shape()[0];
-  for (const auto [first, count, step] : circles(partner, stack.shape()[0])) {
+  for (const auto [first, count, step] : mixing_cycles(partner, stack.shape()[0])) {
     mix_circle<Type>(stack.data<typename Type::Stored>() + first * size, count, step * size, size,
                      own, other);
   }

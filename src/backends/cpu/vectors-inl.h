@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/strip.h"
 
 // Emulated vectors are loops, and under sanitizers Clang takes minutes to inline them all. GCC 12
 // must inline them, since its analysis of calls (-fipa-modref) miscompiles them otherwise.

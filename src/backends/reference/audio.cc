@@ -14,27 +14,28 @@ namespace feedline::reference {
 namespace {
 
 struct Clip {
-  explicit Clip(const audio::Form& shape) : form(shape), values(form.lines() * form.length) {}
+  explicit Clip(const audio::Extents& shape)
+      : extents(shape), values(extents.lines() * extents.length) {}
 
   /// Silent outside the clip.
   double at(int64_t line, int64_t time) const {
-    return time >= 0 && time < form.length ? values[line * form.length + time] : 0;
+    return time >= 0 && time < extents.length ? values[line * extents.length + time] : 0;
   }
 
   template <typename Function>
   void set_each(Function value_at) {
     for (int64_t i = 0; i < std::ssize(values); ++i) {
-      values[i] = static_cast<float>(value_at(i / form.length, i % form.length));
+      values[i] = static_cast<float>(value_at(i / extents.length, i % extents.length));
     }
   }
 
-  audio::Form form;
+  audio::Extents extents;
   std::vector<float> values;
 };
 
 void compute(const audio::Slice& slice, const Clip& in, Clip& out) {
   out.set_each([&](int64_t line, int64_t time) {
-    const int64_t source = slice.source(time, in.form.length);
+    const int64_t source = slice.source(time, in.extents.length);
     return source < 0 ? slice.fill : in.at(line, source);
   });
 }
@@ -61,23 +62,24 @@ void compute(const audio::Scale& scale, const Clip& in, Clip& out) {
 
 void compute(const audio::Emphasis& emphasis, const Clip& in, Clip& out) {
   out.set_each([&](int64_t line, int64_t time) {
-    return in.at(line, time) - emphasis.share * in.at(line, time - 1);
+    return in.at(line, time) - emphasis.coefficient * in.at(line, time - 1);
   });
 }
 
 void compute(const audio::Noise& noise, const Clip& in, Clip& out) {
   const auto noise_at = [&](int64_t line, int64_t time) -> double {
-    return noise_value(noise.key, line * in.form.length + time);
+    return noise_value(noise.key, line * in.extents.length + time);
   };
   std::vector<double> gains;
-  for (int64_t line = 0; line < in.form.lines(); ++line) {
+  for (int64_t line = 0; line < in.extents.lines(); ++line) {
     double signal_energy = 0;
     double noise_energy = 0;
-    for (int64_t time = 0; time < in.form.length; ++time) {
+    for (int64_t time = 0; time < in.extents.length; ++time) {
       signal_energy += in.at(line, time) * in.at(line, time);
       noise_energy += noise_at(line, time) * noise_at(line, time);
     }
-    gains.push_back(noise_energy > 0 ? std::sqrt(noise.share * signal_energy / noise_energy) : 0);
+    gains.push_back(noise_energy > 0 ? std::sqrt(noise.energy_ratio * signal_energy / noise_energy)
+                                     : 0);
   }
   out.set_each([&](int64_t line, int64_t time) {
     return in.at(line, time) + gains[line] * noise_at(line, time);
@@ -104,8 +106,8 @@ void compute(const audio::Spectrum& spectrum, const Clip& in, Clip& out) {
 
 void compute(const audio::Project& project, const Clip& in, Clip& out) {
   out.set_each([&](int64_t line, int64_t time) {
-    const audio::Band& band = (*project.bands)[line % out.form.rows];
-    int64_t source = line / out.form.rows * in.form.rows + band.first;
+    const audio::Band& band = (*project.bands)[line % out.extents.rows];
+    int64_t source = line / out.extents.rows * in.extents.rows + band.first;
     double sum = 0;
     for (const float weight : band.weights) sum += weight * in.at(source++, time);
     return sum;
@@ -129,8 +131,8 @@ void compute(const audio::Mask& mask, const Clip& in, Clip& out) {
                                       static_cast<double>(in.values.size());
   out.set_each([&](int64_t line, int64_t time) {
     const auto covers = [&](const audio::Mask::Part& part) {
-      return (part.plane == audio::Mask::kAllPlanes || part.plane == line / in.form.rows) &&
-             part.rows.contains(line % in.form.rows) && part.time.contains(time);
+      return (part.plane == audio::Mask::kAllPlanes || part.plane == line / in.extents.rows) &&
+             part.rows.contains(line % in.extents.rows) && part.time.contains(time);
     };
     return std::ranges::any_of(mask.parts, covers) ? fill : in.at(line, time);
   });
@@ -139,10 +141,10 @@ void compute(const audio::Mask& mask, const Clip& in, Clip& out) {
 }  // namespace
 
 void ReferenceBackend::run(const audio::Chain& chain, const Array& out) {
-  Clip clip(chain.origin_form());
-  chain.read_origin({0, clip.form.length}, clip.values.data(), clip.form.length);
+  Clip clip(chain.origin_extents());
+  chain.read_origin({0, clip.extents.length}, clip.values.data(), clip.extents.length);
   for (const audio::Step& step : chain.steps()) {
-    Clip next(output_form(step.primitive, step.input));
+    Clip next(output_extents(step.primitive, step.input));
     std::visit([&](const auto& primitive) { compute(primitive, clip, next); }, step.primitive);
     clip = std::move(next);
   }

@@ -36,7 +36,7 @@ audio::Chain known_spectrum() {
   for (int64_t i = 0; i < noise.size(); ++i) noise.data<float>()[i] = noise_value(0, i);
   audio::Chain chain(noise);
   chain.append(audio::Resample{3, 2});
-  chain.append(audio::Slice{{-80, 1080}, audio::Outside::kReflect});
+  chain.append(audio::Slice{{-80, 1080}, audio::PadMode::kReflect});
   chain.append(audio::Spectrum{std::make_shared<std::vector<float>>(160, 0.5F), 64});
   return chain;
 }

@@ -56,13 +56,13 @@ void ReferenceBackend::paste(const Array& stack, Partner partner, const Patch& p
   const auto bytes = static_cast<int64_t>(dtype_size(stack.dtype()));
   const int64_t item_size = stack.size() / stack.shape()[0];
   std::vector<char> last(patch.length * bytes);
-  for (const Circle circle : circles(partner, stack.shape()[0])) {
+  for (const Cycle cycle : mixing_cycles(partner, stack.shape()[0])) {
     for (int64_t run = 0; run < patch.runs(); ++run) {
       const auto at = [&](int64_t turn) {
-        return stack.data<char>() + (circle.item(turn) * item_size + patch.start_of(run)) * bytes;
+        return stack.data<char>() + (cycle.item(turn) * item_size + patch.start_of(run)) * bytes;
       };
-      std::copy_n(at(circle.count - 1), last.size(), last.data());
-      for (int64_t turn = circle.count - 1; turn > 0; --turn) {
+      std::copy_n(at(cycle.count - 1), last.size(), last.data());
+      for (int64_t turn = cycle.count - 1; turn > 0; --turn) {
         std::copy_n(at(turn - 1), last.size(), at(turn));
       }
       std::ranges::copy(last, at(0));

@@ -25,12 +25,12 @@ class RequestJob final : public Job {
   void complete(int64_t slot, Backend& backend) override {
     Slot& sample = slots_[slot];
     if (awaits_resampling(sample.fields) ||
-        (sample.is_from_lossy && has_pending_sound(sample.fields))) {
+        (sample.is_from_lossy && has_pending_audio(sample.fields))) {
       return;
     }
     const Pipeline& pipeline = workshop_->pipeline;
     const size_t steps = std::max(pipeline.last_step(), sample.steps_done);
-    const bool may_need_only_part = pipeline.is_cropped_later() && has_pending_sound(sample.fields);
+    const bool may_need_only_part = pipeline.is_cropped_later() && has_pending_audio(sample.fields);
     try {
       outcomes_[slot] =
           made({std::move(sample.fields), pipeline.prepared_steps() + steps}, backend);

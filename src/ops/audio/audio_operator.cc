@@ -37,7 +37,7 @@ int rate_in(const Array& number) {
   return static_cast<int>(rate);
 }
 
-void refuse_left_behind(const Operator& step, const LazySample& sample, int64_t length) {
+void check_unmoved_fields(const Operator& step, const LazySample& sample, int64_t length) {
   constexpr int64_t kShortestClip = 256;  // A shorter array may have the clip's length by chance.
   for (const auto& [key, lazy] : sample) {
     if (length < kShortestClip || !can_be_audio(lazy) || lazy.shape().back() != length) continue;
@@ -83,8 +83,8 @@ void recognize_audio(std::string_view name, LazyField& lazy) {
   if (name == "audio" && can_be_audio(lazy)) make_audio(lazy);
 }
 
-audio::Chain& sound_of(std::string_view name, LazyField& lazy, bool dry) {
-  if (lazy.sound()) return *lazy.sound();
+audio::Chain& ensure_audio_chain(std::string_view name, LazyField& lazy, bool shapes_only) {
+  if (lazy.audio_chain()) return *lazy.audio_chain();
   if (lazy.field.kind == Kind::kArray) make_audio(lazy);
   const Array& array = lazy.field.array;
   const DType dtype = array.dtype();
@@ -96,10 +96,10 @@ audio::Chain& sound_of(std::string_view name, LazyField& lazy, bool dry) {
                     dtype_name(dtype));
   }
   if (array.size() == 0) fail<DataError>("the clip \"{}\" is empty", name);
-  audio::Chain& chain =
-      lazy.pending.emplace<audio::Chain>(dry ? Array(DType::kFloat32, array.shape(), nullptr)
-                                         : dtype == DType::kFloat32 ? array
-                                                                    : cast(array, DType::kFloat32));
+  audio::Chain& chain = lazy.pending.emplace<audio::Chain>(
+      shapes_only                ? Array(DType::kFloat32, array.shape(), nullptr)
+      : dtype == DType::kFloat32 ? array
+                                 : cast(array, DType::kFloat32));
   if (!is_float(dtype)) chain.append(audio::Scale{dtype == DType::kInt16 ? 0x1p-15F : 0x1p-31F});
   return chain;
 }
@@ -113,12 +113,12 @@ void AudioOperator::apply(LazySample& sample, Context& context) const {
     for (const auto& [key, lazy] : sample) {
       const bool is_wanted =
           lazy.field.kind == Kind::kAudio || std::ranges::count(fields_, key) > 0;
-      if (is_wanted && !lazy.sound() && lazy.has_numbers() && lazy.field.array.size() == 0) {
+      if (is_wanted && !lazy.audio_chain() && lazy.has_numbers() && lazy.field.array.size() == 0) {
         throw EndOfDryRun();
       }
     }
   }
-  const Clips clips = find_clips(sample, context.dry);
+  const Clips clips = find_clips(sample, context.shapes_only);
   for (const Clip& clip : clips) {
     Signal& signal = clip.lazy.signal;
     if (signal.sample_rate != 0) continue;
@@ -137,18 +137,18 @@ void AudioOperator::apply(LazySample& sample, Context& context) const {
     if (rate != rates[i])
       restate_rate(sample, clips[i].name, rate, context.assumed_headers != nullptr);
   }
-  if (fields_.empty() && moves_time()) refuse_left_behind(*this, sample, length);
+  if (fields_.empty() && moves_time()) check_unmoved_fields(*this, sample, length);
 }
 
-AudioOperator::Clips AudioOperator::find_clips(LazySample& sample, bool dry) const {
+AudioOperator::Clips AudioOperator::find_clips(LazySample& sample, bool shapes_only) const {
   Clips clips;
   for (const std::string& key : fields_) {
-    clips.push_back(to_clip(key, field(sample, key), dry));
+    clips.push_back(to_clip(key, field(sample, key), shapes_only));
   }
   if (!fields_.empty()) return clips;
   for (auto& [key, lazy] : sample) {
     if (key == "audio" || lazy.field.kind == Kind::kAudio) {
-      clips.push_back(to_clip(key, lazy, dry));
+      clips.push_back(to_clip(key, lazy, shapes_only));
     }
   }
   if (clips.empty()) {
@@ -159,7 +159,7 @@ AudioOperator::Clips AudioOperator::find_clips(LazySample& sample, bool dry) con
 }
 
 AudioOperator::Clip AudioOperator::to_clip(const std::string& key, LazyField& lazy,
-                                           bool dry) const {
+                                           bool shapes_only) const {
   if (lazy.field.kind != Kind::kAudio && !can_be_audio(lazy)) {
     fail<ConfigError>("{}: the field \"{}\" is not audio{}", name(), key,
                       lazy.field.kind == Kind::kBytes
@@ -167,23 +167,23 @@ AudioOperator::Clip AudioOperator::to_clip(const std::string& key, LazyField& la
                             "give; put DecodeAudio() first"
                           : "");
   }
-  const bool is_fresh = !lazy.sound();
-  audio::Chain& chain = sound_of(key, lazy, dry);
-  const audio::Form& form = chain.form();
+  const bool is_fresh = !lazy.audio_chain();
+  audio::Chain& chain = ensure_audio_chain(key, lazy, shapes_only);
+  const audio::Extents& extents = chain.extents();
   Domain& domain = lazy.signal.domain;
-  if (takes_ == Domain::kWaveform && (domain == Domain::kSpectrogram || form.axes == 3)) {
+  if (takes_ == Domain::kWaveform && (domain == Domain::kSpectrogram || extents.axes == 3)) {
     fail<ConfigError>("{}: \"{}\" is a spectrogram; put this step before the one that makes it",
                       name(), key);
   }
-  if (takes_ == Domain::kSpectrogram && (domain == Domain::kWaveform || form.axes == 1)) {
+  if (takes_ == Domain::kSpectrogram && (domain == Domain::kWaveform || extents.axes == 1)) {
     fail<ConfigError>("{}: \"{}\" is a waveform; put Spectrogram() or MelSpectrogram() first",
                       name(), key);
   }
-  if (is_fresh && takes_ != Domain::kSpectrogram && form.rows > form.length &&
-      form.rows > audio::kMaxChannels && (takes_ == Domain::kWaveform || form.length <= 2)) {
+  if (is_fresh && takes_ != Domain::kSpectrogram && extents.rows > extents.length &&
+      extents.rows > audio::kMaxChannels && (takes_ == Domain::kWaveform || extents.length <= 2)) {
     fail<DataError>(
         "{}: \"{}\" has the shape ({}, {}), but time must be the last axis; transpose it", name(),
-        key, form.rows, form.length);
+        key, extents.rows, extents.length);
   }
   if (takes_ != Domain::kUnknown) domain = takes_;
   return {key, lazy, chain};

@@ -15,7 +15,7 @@ class AudioOperator : public Operator {
   AudioOperator(const Args& args, Domain takes);
 
   void apply(LazySample& sample, Context& context) const final;
-  Demand demand() const override { return Demand::kFloats; }
+  Requirement requirement() const override { return Requirement::kFloats; }
 
  protected:
   /// One field that the step works on.
@@ -24,7 +24,7 @@ class AudioOperator : public Operator {
     LazyField& lazy;
     audio::Chain& chain;
 
-    int64_t length() const { return chain.form().length; }
+    int64_t length() const { return chain.extents().length; }
   };
   using Clips = std::vector<Clip>;
 
@@ -42,8 +42,8 @@ class AudioOperator : public Operator {
   void require_one_length(const Clips& clips) const;
 
  private:
-  Clips find_clips(LazySample& sample, bool dry) const;
-  Clip to_clip(const std::string& key, LazyField& lazy, bool dry) const;
+  Clips find_clips(LazySample& sample, bool shapes_only) const;
+  Clip to_clip(const std::string& key, LazyField& lazy, bool shapes_only) const;
 
   Domain takes_;
   std::vector<std::string> fields_;
@@ -64,6 +64,6 @@ void restate_rate(LazySample& sample, std::string_view field, int rate, bool reh
 void recognize_audio(std::string_view name, LazyField& lazy);
 
 /// The chain, started from the array if need be. Integers are scaled to plus and minus 1.
-audio::Chain& sound_of(std::string_view name, LazyField& lazy, bool dry);
+audio::Chain& ensure_audio_chain(std::string_view name, LazyField& lazy, bool shapes_only);
 
 }  // namespace feedline

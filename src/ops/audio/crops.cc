@@ -18,17 +18,17 @@ class ToLength : public AudioOperator {
         length_(args.has("length") ? args.integer("length", 1, audio::kMaxValues) : 0),
         seconds_(args.has("seconds") ? args.number("seconds", 1e-6, kMaxSeconds) : 0),
         outside_(
-            args.choice<audio::Outside>("padding_mode", {{"constant", audio::Outside::kConstant},
-                                                         {"edge", audio::Outside::kEdge},
-                                                         {"reflect", audio::Outside::kReflect},
-                                                         {"wrap", audio::Outside::kWrap}})),
+            args.choice<audio::PadMode>("padding_mode", {{"constant", audio::PadMode::kConstant},
+                                                         {"edge", audio::PadMode::kEdge},
+                                                         {"reflect", audio::PadMode::kReflect},
+                                                         {"wrap", audio::PadMode::kWrap}})),
         fill_(static_cast<float>(args.number("fill", -1e30, 1e30))) {
     if (args.has("length") == args.has("seconds")) {
       fail<ConfigError>("{}: give either length, in frames, or seconds=", name());
     }
   }
 
-  Demand demand() const override { return Demand::kFilters; }
+  Requirement requirement() const override { return Requirement::kFilters; }
 
  protected:
   int64_t wanted_length(const Clip& clip) const {
@@ -52,7 +52,7 @@ class ToLength : public AudioOperator {
  private:
   int64_t length_;
   double seconds_;
-  audio::Outside outside_;
+  audio::PadMode outside_;
   float fill_;
 };
 

@@ -29,7 +29,7 @@ class DecodeAudio final : public Operator {
     if (fields_.empty()) args.reject("field", "a name, or a list of them");
   }
 
-  Demand demand() const override { return Demand::kFilters; }
+  Requirement requirement() const override { return Requirement::kFilters; }
 
   void apply(LazySample& sample, Context& context) const override {
     for (const std::string& key : fields_) decode(sample, key, context);

@@ -35,7 +35,7 @@ class Masking : public AudioOperator {
 
  private:
   // torchaudio draws both numbers as fractions, so a mask may start before the axis does.
-  audio::Stretch draw(int64_t widest, int64_t extent, Random& random) const {
+  audio::Interval draw(int64_t widest, int64_t extent, Random& random) const {
     if (largest_share_ < 1) {
       widest = std::min(widest, static_cast<int64_t>(static_cast<double>(extent) * largest_share_));
     }
@@ -47,16 +47,17 @@ class Masking : public AudioOperator {
   }
 
   void change(const Clip& clip, Random& random) const final {
-    const audio::Form& form = clip.chain.form();
+    const audio::Extents& extents = clip.chain.extents();
     audio::Mask mask{.fill = fill_};
-    for (int64_t i = 0; i < (for_each_plane_ ? form.planes : 1); ++i) {
+    for (int64_t i = 0; i < (for_each_plane_ ? extents.planes : 1); ++i) {
       const int64_t plane = for_each_plane_ ? i : audio::Mask::kAllPlanes;
       for (int64_t n = 0; n < in_time_.count; ++n) {
-        mask.parts.push_back({plane, {0, form.rows}, draw(in_time_.widest, form.length, random)});
+        mask.parts.push_back(
+            {plane, {0, extents.rows}, draw(in_time_.widest, extents.length, random)});
       }
       for (int64_t n = 0; n < in_frequency_.count; ++n) {
         mask.parts.push_back(
-            {plane, draw(in_frequency_.widest, form.rows, random), {0, form.length}});
+            {plane, draw(in_frequency_.widest, extents.rows, random), {0, extents.length}});
       }
     }
     clip.chain.append(std::move(mask));

@@ -55,7 +55,7 @@ class ResampleAudio final : public AudioOperator {
     }
   }
 
-  Demand demand() const override { return Demand::kFilters; }
+  Requirement requirement() const override { return Requirement::kFilters; }
 
   bool is_deterministic() const override { return true; }
 
@@ -96,7 +96,7 @@ class SpeedChange final : public AudioOperator {
     }
   }
 
-  Demand demand() const override { return Demand::kFilters; }
+  Requirement requirement() const override { return Requirement::kFilters; }
 
   bool is_deterministic() const override { return faster_rates_.size() == 1; }
 

@@ -80,10 +80,10 @@ audio::Project share(std::vector<audio::Band> bands) {
 ShortTimeTransform::ShortTimeTransform(const Args& args)
     : zeros_(args.integer("pad", 0, audio::kMaxValues)),
       centered_(args.boolean("center")),
-      outside_(args.choice<audio::Outside>("pad_mode", {{"reflect", audio::Outside::kReflect},
-                                                        {"constant", audio::Outside::kConstant},
-                                                        {"replicate", audio::Outside::kEdge},
-                                                        {"circular", audio::Outside::kWrap}})) {
+      outside_(args.choice<audio::PadMode>("pad_mode", {{"reflect", audio::PadMode::kReflect},
+                                                        {"constant", audio::PadMode::kConstant},
+                                                        {"replicate", audio::PadMode::kEdge},
+                                                        {"circular", audio::PadMode::kWrap}})) {
   const int64_t frame = args.integer("n_fft", 2, kMaxFrame);
   const int64_t length = args.has("win_length") ? args.integer("win_length", 1, frame) : frame;
   if (!args.has("power")) args.reject("power", "a number, since batches hold no complex values");
@@ -97,7 +97,7 @@ ShortTimeTransform::ShortTimeTransform(const Args& args)
 }
 
 void ShortTimeTransform::append_to(audio::Chain& chain) const {
-  const auto length = [&] { return chain.form().length; };
+  const auto length = [&] { return chain.extents().length; };
   const int64_t half = spectrum_.size() / 2;
   if (zeros_ > 0) chain.append(audio::Slice{{-zeros_, length() + zeros_}});
   if (centered_) chain.append(audio::Slice{{-half, length() + half}, outside_});

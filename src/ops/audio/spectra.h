@@ -19,7 +19,7 @@ class ShortTimeTransform {
   audio::Spectrum spectrum_;
   int64_t zeros_;
   bool centered_;
-  audio::Outside outside_;
+  audio::PadMode outside_;
 };
 
 /// From the arguments of `MelScale`.

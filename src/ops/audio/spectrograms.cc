@@ -12,7 +12,7 @@ class Spectrogram : public AudioOperator {
  public:
   explicit Spectrogram(const Args& args) : Spectrogram(args, args) {}
 
-  Demand demand() const override { return Demand::kFilters; }
+  Requirement requirement() const override { return Requirement::kFilters; }
 
   bool is_deterministic() const override { return true; }
 
@@ -98,7 +98,7 @@ class Mfcc final : public Spectrogram {
  public:
   explicit Mfcc(const Args& args) : Mfcc(args, read_mel_arguments(args)) {}
 
-  Demand demand() const override { return Demand::kFloats; }
+  Requirement requirement() const override { return Requirement::kFloats; }
 
  private:
   Mfcc(const Args& args, const Args& mel) : Spectrogram(args, mel) {
@@ -128,9 +128,9 @@ class ToMelScale final : public AudioOperator {
  private:
   void change(const Clip& clip, Random& /*random*/) const override {
     require_rate(clip, rate_, "sample_rate");
-    if (clip.chain.form().rows != bins_) {
+    if (clip.chain.extents().rows != bins_) {
       fail<DataError>("MelScale: \"{}\" has {} bins, but n_stft is {}", clip.name,
-                      clip.chain.form().rows, bins_);
+                      clip.chain.extents().rows, bins_);
     }
     clip.chain.append(filters_);
   }

@@ -16,7 +16,7 @@ class TrimSilence final : public AudioOperator {
         frame_(args.integer("frame_length", 1, audio::kMaxValues)),
         hop_(args.integer("hop_length", 1, audio::kMaxValues)) {}
 
-  Demand demand() const override { return Demand::kValues; }
+  Requirement requirement() const override { return Requirement::kValues; }
 
   bool is_deterministic() const override { return true; }
 
@@ -26,27 +26,27 @@ class TrimSilence final : public AudioOperator {
   void change_all(const Clips& clips, Context& context) const override {
     require_one_length(clips);
     for (const Clip& clip : clips) clip.lazy.fixed_size = false;
-    if (context.dry) return;
+    if (context.shapes_only) return;
     audio::Chain& first = clips.front().chain;
     const Array values(DType::kFloat32, first.shape());
     context.backend.run(first, values);
     first = audio::Chain(values);
-    const audio::Stretch sound =
-        find_sound(frame_powers(values, first.form()), first.form().length);
+    const audio::Interval sound =
+        find_sound(frame_powers(values, first.extents()), first.extents().length);
     for (const Clip& clip : clips) clip.chain.append(audio::Slice{sound});
   }
 
   // Of frames that are centred a hop apart, in the loudest channel.
-  std::vector<double> frame_powers(const Array& values, const audio::Form& form) const {
-    std::vector<double> powers(1 + (form.length - frame_ % 2) / hop_, kLeastPower);
-    std::vector<double> energy_before(form.length + 1);
-    for (int64_t line = 0; line < form.lines(); ++line) {
-      const float* wave = values.data<float>() + line * form.length;
-      for (int64_t i = 0; i < form.length; ++i) {
+  std::vector<double> frame_powers(const Array& values, const audio::Extents& extents) const {
+    std::vector<double> powers(1 + (extents.length - frame_ % 2) / hop_, kLeastPower);
+    std::vector<double> energy_before(extents.length + 1);
+    for (int64_t line = 0; line < extents.lines(); ++line) {
+      const float* wave = values.data<float>() + line * extents.length;
+      for (int64_t i = 0; i < extents.length; ++i) {
         energy_before[i + 1] = energy_before[i] + double{wave[i]} * wave[i];
       }
       const auto before = [&](int64_t at) {
-        return energy_before[std::clamp<int64_t>(at, 0, form.length)];
+        return energy_before[std::clamp<int64_t>(at, 0, extents.length)];
       };
       for (int64_t i = 0; i < std::ssize(powers); ++i) {
         const int64_t start = i * hop_ - frame_ / 2;
@@ -58,7 +58,7 @@ class TrimSilence final : public AudioOperator {
   }
 
   // Never empty: the loudest frame is sound, however quiet it is.
-  audio::Stretch find_sound(const std::vector<double>& powers, int64_t length) const {
+  audio::Interval find_sound(const std::vector<double>& powers, int64_t length) const {
     const double loudest = std::ranges::max(powers);
     const auto is_sound = [&](double power) {
       return power == loudest || power > loudest * threshold_;

@@ -89,7 +89,7 @@ class PadBatch final : public Stacking {
       // A colour is no value for masks and boxes.
       const bool filled = fills_.is_by_field() || !pads_images || lazy.field.kind == Kind::kImage;
       if (lazy.has_pixels()) {
-        const ImageType type = lazy.pixels().type();
+        const ImageType type = lazy.ensure_chain().type();
         lazy.padding = {
             filled ? fills_.of(key, lazy.is_mask_stack() ? ImageType{{}, 1, type.dtype} : type)
                    : Fill(),

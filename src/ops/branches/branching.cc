@@ -58,7 +58,7 @@ const Operator& BranchingOperator::most_demanding() const {
   const Operator* most = this;
   for (const Op& op : in_branches_) {
     const Operator& other = op.implementation().most_demanding();
-    if (other.demand() > most->demand()) most = &other;
+    if (other.requirement() > most->requirement()) most = &other;
   }
   return *most;
 }

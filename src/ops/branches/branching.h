@@ -9,7 +9,7 @@ class BranchingOperator : public Operator {
  public:
   Value spec() const override;
   const Operator& most_demanding() const final;
-  std::span<const Op> held() const override { return in_branches_; }
+  std::span<const Op> children() const override { return in_branches_; }
 
  protected:
   BranchingOperator(const Args& args, std::span<const Op> steps, std::string_view argument)

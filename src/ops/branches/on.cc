@@ -19,7 +19,7 @@ On::On(const Args& args, std::span<const Op> steps)
                         place_->name(), step.name());
     }
     const Operator& hardest = step.most_demanding();
-    const std::string_view objection = place_->objection(hardest.demand());
+    const std::string_view objection = place_->why_unsupported(hardest.requirement());
     if (objection.empty()) continue;
     fail<ConfigError>("On: {} cannot run {}: {}", place_->name(), hardest.name(), objection);
   }

@@ -12,7 +12,7 @@ class On final : public BranchingOperator {
 
   void apply(LazySample& sample, Context& context) const override;
   Value spec() const override;
-  std::span<const Op> held() const override { return ops_; }
+  std::span<const Op> children() const override { return ops_; }
 
   /// Null for the CPU.
   const PlacePtr& place() const { return place_; }

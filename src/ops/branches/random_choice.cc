@@ -17,11 +17,12 @@ std::string describe_form(LazyField& lazy, bool with_pixels) {
                        lazy.boxes_in_pixels ? "pixels" : "shares");
   }
   if (lazy.field.kind == Kind::kAudio) {
-    return fmt::format("{} audio with {} axes", dtype_name(lazy.dtype()),
-                       lazy.sound() ? size_t(lazy.sound()->form().axes) : lazy.shape().size());
+    return fmt::format(
+        "{} audio with {} axes", dtype_name(lazy.dtype()),
+        lazy.audio_chain() ? size_t(lazy.audio_chain()->extents().axes) : lazy.shape().size());
   }
   if (!with_pixels || !lazy.has_pixels()) return lazy.has_pixels() ? "an image" : "an array";
-  const Chain& chain = lazy.pixels();
+  const Chain& chain = lazy.ensure_chain();
   return fmt::format("{} {}", chain.layout() == Layout::kCHW ? "CHW" : "HWC",
                      dtype_name(chain.type().dtype));
 }
@@ -37,7 +38,7 @@ class Alternatives : public BranchingOperator {
       return;
     }
     std::optional<LazySample> common = foresee(sample, context);
-    if (context.dry) {
+    if (context.shapes_only) {
       if (!common) throw EndOfDryRun();
       sample = std::move(*common);
       return;
@@ -47,7 +48,7 @@ class Alternatives : public BranchingOperator {
     for (const auto& [name, form] : *common) {
       LazyField* lazy = sample.find(name);
       if (lazy == nullptr) continue;
-      if (form.sound()) sound_of(name, *lazy, false);
+      if (form.audio_chain()) ensure_audio_chain(name, *lazy, false);
       lazy->signal.fixed_rate = form.signal.fixed_rate;
       lazy->fixed_size = form.fixed_size;
       lazy->fixed_channels = form.fixed_channels;
@@ -88,7 +89,7 @@ class Alternatives : public BranchingOperator {
  private:
   // Runs every branch dry, so that no draw decides whether the sample is bad, or how it is batched.
   std::optional<LazySample> foresee(const LazySample& sample, Context context) const {
-    context.dry = true;
+    context.shapes_only = true;
     std::optional<LazySample> common;
     for (const Sequence& branch : branches_) {
       LazySample result = sample;
@@ -121,20 +122,20 @@ class Alternatives : public BranchingOperator {
         fail<ConfigError>("{}: \"{}\" would be {} or else {}, by chance; make its choices agree",
                           name(), key, first, second);
       };
-      if (a.sound() || b.sound()) {
+      if (a.audio_chain() || b.audio_chain()) {
         // Where the other choice left it alone, it becomes float32 all the same.
         for (LazyField* lazy : {&a, &b}) {
-          if (lazy->has_numbers() && !lazy->has_pixels()) sound_of(key, *lazy, true);
+          if (lazy->has_numbers() && !lazy->has_pixels()) ensure_audio_chain(key, *lazy, true);
         }
       }
-      if (a.sound() && b.sound()) {
+      if (a.audio_chain() && b.audio_chain()) {
         const int rate = a.signal.sample_rate;
         if (rate != b.signal.sample_rate && std::min(rate, b.signal.sample_rate) != 0) {
           refuse(fmt::format("at {} Hz", rate), b.signal.sample_rate);
         }
         a.signal.fixed_rate &= b.signal.fixed_rate;
-        a.fixed_size &= a.sound()->form().length == b.sound()->form().length;
-        a.fixed_channels &= a.sound()->form().rows == b.sound()->form().rows;
+        a.fixed_size &= a.audio_chain()->extents().length == b.audio_chain()->extents().length;
+        a.fixed_channels &= a.audio_chain()->extents().rows == b.audio_chain()->extents().rows;
       }
       const bool changed = a.chain() || b.chain();
       if (describe_form(a, changed) != describe_form(b, changed))
@@ -143,8 +144,8 @@ class Alternatives : public BranchingOperator {
       a.fixed_size &= b.fixed_size;
       a.fixed_channels &= b.fixed_channels;
       if (!changed) continue;
-      const ImageType first = a.pixels().type();
-      const ImageType second = b.pixels().type();
+      const ImageType first = a.ensure_chain().type();
+      const ImageType second = b.ensure_chain().type();
       a.fixed_size &= first.size == second.size;
       if (a.fixed_channels && first.channels != second.channels) {
         refuse(fmt::format("in {} channels", first.channels), second.channels);

@@ -33,7 +33,7 @@ class RayPlace final : public Place {
 
   Value spec() const override { return spec_; }
   std::string_view name() const override { return "Ray"; }
-  std::string_view objection(Demand /*demand*/) const override { return {}; }
+  std::string_view why_unsupported(Requirement /*requirement*/) const override { return {}; }
   std::shared_ptr<Device> open(const GpuSettings& /*gpu*/) const override {
     throw Error("Ray was opened as a device");
   }

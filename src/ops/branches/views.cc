@@ -31,7 +31,7 @@ class Views final : public BranchingOperator, public StepHolder {
     }
   }
 
-  Demand demand() const override { return Demand::kSharing; }
+  Requirement requirement() const override { return Requirement::kReusedResult; }
 
   void apply(LazySample& sample, Context& context) const override {
     for (const std::string& name : fields_) field(sample, name);
@@ -49,15 +49,15 @@ class Views final : public BranchingOperator, public StepHolder {
                         outside.names());
     }
     for (auto& [name, lazy] : shared) {
-      if (!context.dry && !lazy.has_pixels()) lazy.compute(context.backend);
+      if (!context.shapes_only && !lazy.has_pixels()) lazy.compute(context.backend);
       // A view may decode the image itself.
       if (fields_.empty() && name == "image" && lazy.field.kind == Kind::kBytes) {
-        refuse_left_behind(*this, outside, {});
+        check_unmoved_fields(*this, outside, {});
       }
       if (!lazy.has_pixels()) continue;
-      Chain& chain = lazy.pixels();
-      if (fields_.empty()) refuse_left_behind(*this, outside, chain.type().size);
-      if (!context.dry && !context.on_gpu) chain.checkpoint(context.backend);
+      Chain& chain = lazy.ensure_chain();
+      if (fields_.empty()) check_unmoved_fields(*this, outside, chain.type().size);
+      if (!context.shapes_only && !context.on_gpu) chain.compute_so_far(context.backend);
     }
 
     const std::string main = shared.size() == 1                ? shared.begin()->first
@@ -68,7 +68,7 @@ class Views final : public BranchingOperator, public StepHolder {
       LazySample own = shared;
       for (auto& [name, lazy] : own) {
         // A Map may change an array in place. A chain makes a new one anyway.
-        if (!lazy.chain() && lazy.has_numbers() && !context.dry)
+        if (!lazy.chain() && lazy.has_numbers() && !context.shapes_only)
           lazy.field.array = lazy.field.array.clone();
       }
       steps.apply(own, context);

@@ -83,14 +83,14 @@ std::optional<Size> annotated_size(LazySample& sample, const std::string& name) 
   if (image == sample.end() || image->first != name || std::ranges::none_of(sample, is_in_pixels)) {
     return std::nullopt;
   }
-  return image->second.pixels().type().size;
+  return image->second.ensure_chain().type().size;
 }
 
 std::string stale_annotation_file(const LazySample& sample) {
   std::string stale;
   for (const auto& [name, lazy] : sample) {
     if (lazy.has_points() || lazy.field.kind == Kind::kMask) return "";
-    if (!lazy.left_behind || lazy.has_numbers()) continue;
+    if (!lazy.missed_geometric_step || lazy.has_numbers()) continue;
     const NameWords words(name);
     if (words.has({"json", "xml"}) || words.suggests_target()) stale = name;
   }

@@ -125,7 +125,7 @@ class MatchAnchors final : public Operator {
     AnchorMatch wanted{set_, threshold_, edges_of(boxes)};
     const auto match =
         std::make_shared<PendingMatch>(PendingMatch{std::move(wanted), std::move(write_targets)});
-    box_field = {.field = {Kind::kArray, targets}, .match = match, .pinned_to_image = true};
+    box_field = {.field = {Kind::kArray, targets}, .match = match, .derived_from_boxes = true};
     *label_field = {.field = {Kind::kArray, classes}, .match = match};
   }
 

@@ -54,7 +54,7 @@ bool is_per_object(std::string_view name, const LazyField& lazy) {
 
 int64_t rows_of(LazyField& lazy) {
   if (lazy.is_mask_stack()) {
-    return lazy.pixels().has_separate_planes() ? lazy.pixels().type().channels : -1;
+    return lazy.ensure_chain().has_separate_planes() ? lazy.ensure_chain().type().channels : -1;
   }
   if (is_string_list(lazy.field.kind)) return std::ssize(unpack_strings(lazy.field.array));
   const Shape& shape = lazy.field.array.shape();
@@ -64,7 +64,7 @@ int64_t rows_of(LazyField& lazy) {
 void keep_rows(LazyField& lazy, std::span<const int64_t> kept) {
   Field& field = lazy.field;
   if (lazy.is_mask_stack()) {
-    lazy.pixels().keep_planes(kept);
+    lazy.ensure_chain().keep_planes(kept);
   } else if (is_string_list(field.kind)) {
     const std::vector<std::string_view> all = unpack_strings(field.array);
     std::vector<std::string_view> rest;

@@ -338,7 +338,7 @@ std::vector<Box> corners_of(const Operator& step, LazySample& sample, LazySample
 
 Size canvas_size(const Operator& step, LazySample& sample) {
   for (auto& [name, lazy] : sample) {
-    if (lazy.field.kind == Kind::kImage) return lazy.pixels().type().size;
+    if (lazy.field.kind == Kind::kImage) return lazy.ensure_chain().type().size;
   }
   fail<ConfigError>("{}: it needs the image's size; put DecodeImage() first", step.name());
 }

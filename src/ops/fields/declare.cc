@@ -5,9 +5,9 @@
 
 #include "core/element.h"
 #include "core/fail.h"
-#include "ops/detection/lookalikes.h"
 #include "ops/detection/objects.h"
 #include "ops/detection/points.h"
+#include "ops/detection/undeclared_annotations.h"
 
 namespace feedline {
 namespace {
@@ -241,7 +241,7 @@ class Declare final : public Operator {
       lazy.field.kind = Kind::kArray;
     }
     lazy.field.declared = true;
-    lazy.left_behind = false;
+    lazy.missed_geometric_step = false;
   }
 
   static void declare_orientation(LazySample& sample, bool upright) {

@@ -6,7 +6,7 @@
 #include "core/field_names.h"
 #include "io/file.h"
 #include "ops/audio/audio_operator.h"
-#include "ops/detection/lookalikes.h"
+#include "ops/detection/undeclared_annotations.h"
 #include "ops/dtype_argument.h"
 #include "ops/operator.h"
 
@@ -59,7 +59,7 @@ class DecodeRaw final : public Operator {
     lazy.fixed_size = true;
     recognize_audio(field_, lazy);
     if (kind_ != Kind::kArray && layout_ == Layout::kCHW && shape_.size() == 3) {
-      lazy.pixels().set_layout(Layout::kHWC);
+      lazy.ensure_chain().set_layout(Layout::kHWC);
     }
   }
 

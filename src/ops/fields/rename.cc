@@ -1,8 +1,8 @@
 #include "core/fail.h"
 #include "ops/audio/audio_operator.h"
-#include "ops/detection/lookalikes.h"
 #include "ops/detection/objects.h"
 #include "ops/detection/points.h"
+#include "ops/detection/undeclared_annotations.h"
 
 namespace feedline {
 namespace {

@@ -34,7 +34,7 @@ class ToDtype final : public ImageOperator {
       if (lazy.has_pixels()) {
         convert_pixels({name, lazy}, dtype);
       } else if (context.assumed_headers != nullptr ||
-                 (context.dry && lazy.field.kind == Kind::kAudio)) {
+                 (context.shapes_only && lazy.field.kind == Kind::kAudio)) {
         array = Array(dtype, lazy.shape(), nullptr);
         lazy.pending = {};
       } else {

@@ -1,6 +1,6 @@
 #include "core/fail.h"
 #include "core/field_names.h"
-#include "ops/detection/lookalikes.h"
+#include "ops/detection/undeclared_annotations.h"
 #include "ops/image/exif.h"
 
 namespace feedline {

@@ -1,6 +1,6 @@
 #include "codecs/image/mask.h"
 #include "core/fail.h"
-#include "ops/detection/lookalikes.h"
+#include "ops/detection/undeclared_annotations.h"
 #include "ops/image/exif.h"
 #include "ops/operator.h"
 
@@ -25,8 +25,9 @@ class DecodeMask final : public Operator {
       const Bytes bytes = lazy.bytes().bytes();
       const ImageHeader header = read_header(bytes, context);
       const bool turns = lazy.field.always_upright && header.orientation != 1;
-      lazy.field = {Kind::kMask, context.dry ? without_pixels(header) : decode_mask(bytes, header)};
-      if (turns) turn_upright(lazy.pixels(), header.orientation);
+      lazy.field = {Kind::kMask,
+                    context.shapes_only ? without_pixels(header) : decode_mask(bytes, header)};
+      if (turns) turn_upright(lazy.ensure_chain(), header.orientation);
       lazy.field.annotated_upright = turns || header.applied_orientation != 1;
     } catch (const DataError& error) {
       fail<DataError>("DecodeMask: \"{}\": {}", field_, error.reason());

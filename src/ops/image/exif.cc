@@ -7,8 +7,8 @@
 #include "core/fail.h"
 #include "core/field_names.h"
 #include "ops/detection/keypoint_pairs.h"
-#include "ops/detection/lookalikes.h"
 #include "ops/detection/points.h"
+#include "ops/detection/undeclared_annotations.h"
 
 namespace feedline {
 namespace {
@@ -77,7 +77,7 @@ void turn_annotations(const Operator& step, LazySample& sample, const std::strin
           key);
     }
   }
-  refuse_left_behind(step, sample, {});
+  check_unmoved_fields(step, sample, {});
 
   Chain turn(Array(DType::kUint8, {1, header.size.height, header.size.width}, nullptr),
              Layout::kCHW);
@@ -87,7 +87,7 @@ void turn_annotations(const Operator& step, LazySample& sample, const std::strin
     if (lazy.field.kind == Kind::kBytes && !NameWords(key).suggests_classes()) {
       const std::optional<ImageHeader> other = image_file_header(lazy);
       if (other ? !moves || other->orientation != 1 : lazy.field.array.size() == 0) {
-        lazy.left_behind = false;
+        lazy.missed_geometric_step = false;
       }
     }
     const std::array<int64_t, 2> sides{header.size.height, header.size.width};
@@ -98,9 +98,9 @@ void turn_annotations(const Operator& step, LazySample& sample, const std::strin
           key);
     }
     const bool is_its_twin =
-        moves && lazy.field.kind == Kind::kImage && lazy.pixels().type().size == header.size;
+        moves && lazy.field.kind == Kind::kImage && lazy.ensure_chain().type().size == header.size;
     if ((lazy.field.kind == Kind::kMask || is_its_twin) && !lazy.field.annotated_upright) {
-      turn_upright(lazy.pixels(), header.orientation);
+      turn_upright(lazy.ensure_chain(), header.orientation);
     }
     if (!lazy.has_points()) continue;
     prepare_points(step, key, lazy, header.size);

@@ -86,9 +86,9 @@ Filter Interpolation::draw(Random& random) const {
 bool Interpolation::may_be(Filter filter) const { return std::ranges::count(filters_, filter) > 0; }
 
 void Interpolation::resize(LazyField& lazy, Size size, Filter filter) const {
-  if (lazy.pixels().type().size == size) return;
+  if (lazy.ensure_chain().type().size == size) return;
   if (lazy.field.kind == Kind::kMask) filter = Filter::kNearest;
-  lazy.pixels().append(Resample{size, filter, antialias_});
+  lazy.ensure_chain().append(Resample{size, filter, antialias_});
 }
 
 Margins Margins::read(const Args& args) {
@@ -151,7 +151,7 @@ const Fill& Fills::of(const std::string& field, LazyField& lazy) const {
   static const Fill kZero;
   const bool left_out = lazy.field.kind == Kind::kMask && !is_by_field() &&
                         (common_.size() > 1 || lazy.is_mask_stack() || !for_masks_);
-  ImageType type = lazy.pixels().type();
+  ImageType type = lazy.ensure_chain().type();
   if (lazy.is_mask_stack()) type.channels = 1;  // Its planes are objects, not channels.
   return left_out ? kZero : of(field, type);
 }
@@ -172,7 +172,7 @@ Border read_border(const Args& args) {
 }
 
 void Padding::pad(const std::string& field, LazyField& lazy, Margins margins) const {
-  Chain& chain = lazy.pixels();
+  Chain& chain = lazy.ensure_chain();
   // The crop comes first, so that a border mirrors only what is left.
   const Margins crop{std::min(margins.left, 0), std::min(margins.top, 0),
                      std::min(margins.right, 0), std::min(margins.bottom, 0)};

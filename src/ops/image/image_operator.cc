@@ -146,7 +146,7 @@ void GeometricOperator::apply(LazySample& sample, Context& context) const {
                       other.width);
     }
   }
-  if (!is_narrowed()) refuse_left_behind(*this, sample, size);
+  if (!is_narrowed()) check_unmoved_fields(*this, sample, size);
   check_fill_names(arguments(), sample);
   Targets points;
   for (auto& [key, lazy] : sample) {

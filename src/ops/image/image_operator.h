@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/detection/lookalikes.h"
+#include "ops/detection/undeclared_annotations.h"
 #include "ops/operator.h"
 
 namespace feedline {
@@ -21,7 +21,7 @@ class ImageOperator : public Operator {
     const std::string& name;
     LazyField& lazy;
 
-    Chain& chain() const { return lazy.pixels(); }
+    Chain& chain() const { return lazy.ensure_chain(); }
   };
   using Targets = std::vector<Target>;
 

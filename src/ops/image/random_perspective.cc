@@ -35,7 +35,7 @@ class RandomPerspective final : public WarpingOperator {
         distortion_(args.number("distortion_scale", 0, 1)),
         p_(args.number("p", 0, 1)) {}
 
-  Demand demand() const override { return Demand::kFloats; }
+  Requirement requirement() const override { return Requirement::kFloats; }
 
  private:
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {

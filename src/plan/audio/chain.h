@@ -15,7 +15,7 @@ inline constexpr int64_t kMaxValues = 1 << 28;
 
 struct Step {
   Primitive primitive;
-  Form input;
+  Extents input;
 };
 
 /// How to make one waveform or spectrogram. Nothing is computed until a back end runs it.
@@ -30,18 +30,18 @@ class Chain {
   void append(Primitive primitive);
 
   bool has_work() const { return file_ || !steps_.empty(); }
-  const Form& origin_form() const { return steps_.empty() ? form_ : steps_.front().input; }
+  const Extents& origin_extents() const { return steps_.empty() ? extents_ : steps_.front().input; }
   const std::vector<Step>& steps() const { return steps_; }
-  const Form& form() const { return form_; }
+  const Extents& extents() const { return extents_; }
 
   /// The part of each step's input that the result depends on, and last, all of the result. Throws
   /// DataError if one is too large to hold.
-  std::vector<Stretch> windows() const;
+  std::vector<Interval> windows() const;
   /// The result's. It throws as `windows` does.
   Shape shape() const;
 
   /// Writes that part of each of the origin's lines. Throws DataError for a damaged file.
-  void read_origin(Stretch window, float* out, int64_t line_stride) const;
+  void read_origin(Interval window, float* out, int64_t line_stride) const;
 
   /// One line for `explain`.
   std::string describe() const;
@@ -50,7 +50,7 @@ class Chain {
   std::shared_ptr<Decoder> file_;
   Array values_;
   std::vector<Step> steps_;
-  Form form_;
+  Extents extents_;
 };
 
 }  // namespace feedline::audio

@@ -31,20 +31,20 @@ double window(const Resample& resample, double at) {
   return (1 + portable::sin_pi(at + 0.5)) / 2;
 }
 
-Stretch needed_by(const Slice& slice, int64_t length, Stretch output) {
-  const Stretch covered{slice.time.begin + output.begin, slice.time.begin + output.end};
+Interval needed_by(const Slice& slice, int64_t length, Interval output) {
+  const Interval covered{slice.time.begin + output.begin, slice.time.begin + output.end};
   const bool is_inside = covered.begin >= 0 && covered.end <= length;
-  if (is_inside || slice.outside == Outside::kConstant || slice.outside == Outside::kEdge) {
+  if (is_inside || slice.outside == PadMode::kConstant || slice.outside == PadMode::kEdge) {
     return covered;
   }
-  if (slice.outside == Outside::kWrap) return {0, length};
+  if (slice.outside == PadMode::kWrap) return {0, length};
   return {std::min(covered.begin, 2 * length - 1 - covered.end),
           std::max(covered.end, 1 - covered.begin)};
 }
 
 }  // namespace
 
-Shape Form::shape() const {
+Shape Extents::shape() const {
   const std::array all{planes, rows, length};
   return {all.end() - axes, all.end()};
 }
@@ -52,9 +52,9 @@ Shape Form::shape() const {
 int64_t Slice::source(int64_t at, int64_t length) const {
   at += time.begin;
   if (at >= 0 && at < length) return at;
-  if (outside == Outside::kConstant) return -1;
-  if (outside == Outside::kEdge || length == 1) return at < 0 ? 0 : length - 1;
-  const int64_t period = outside == Outside::kWrap ? length : 2 * length - 2;
+  if (outside == PadMode::kConstant) return -1;
+  if (outside == PadMode::kEdge || length == 1) return at < 0 ? 0 : length - 1;
+  const int64_t period = outside == PadMode::kWrap ? length : 2 * length - 2;
   const int64_t phase = (at % period + period) % period;
   return phase < length ? phase : period - phase;
 }
@@ -88,7 +88,7 @@ std::vector<float> resample_weights(const Resample& resample) {
   return weights;
 }
 
-Form output_form(const Primitive& primitive, Form input) {
+Extents output_extents(const Primitive& primitive, Extents input) {
   std::visit(Overloaded{[&](const Slice& slice) { input.length = slice.time.length(); },
                         [&](const Resample& rates) {
                           input.length = (input.length * rates.to + rates.from - 1) / rates.from;
@@ -103,18 +103,18 @@ Form output_form(const Primitive& primitive, Form input) {
   return input;
 }
 
-Stretch needed(const Primitive& primitive, const Form& input, Stretch output) {
-  const Stretch all{0, input.length};
-  const Stretch reach = std::visit(
+Interval needed(const Primitive& primitive, const Extents& input, Interval output) {
+  const Interval all{0, input.length};
+  const Interval reach = std::visit(
       Overloaded{[&](const Slice& slice) { return needed_by(slice, input.length, output); },
                  [&](const Resample& resample) {
-                   return Stretch{resample.first_tap(output.begin),
-                                  resample.first_tap(output.end - 1) + resample.taps()};
+                   return Interval{resample.first_tap(output.begin),
+                                   resample.first_tap(output.end - 1) + resample.taps()};
                  },
-                 [&](const Emphasis&) { return Stretch{output.begin - 1, output.end}; },
+                 [&](const Emphasis&) { return Interval{output.begin - 1, output.end}; },
                  [&](const Spectrum& spectrum) {
-                   return Stretch{output.begin * spectrum.hop,
-                                  (output.end - 1) * spectrum.hop + spectrum.size()};
+                   return Interval{output.begin * spectrum.hop,
+                                   (output.end - 1) * spectrum.hop + spectrum.size()};
                  },
                  [&](const Noise&) { return all; }, [&](const LimitRange&) { return all; },
                  [&](const Mask& mask) { return mask.fill ? output : all; },

@@ -15,18 +15,18 @@
 namespace feedline::audio {
 
 /// A part of an axis.
-struct Stretch {
+struct Interval {
   int64_t begin = 0;
   int64_t end = 0;
 
   int64_t length() const { return end - begin; }
   bool contains(int64_t at) const { return at >= begin && at < end; }
-  bool operator==(const Stretch&) const = default;
+  bool operator==(const Interval&) const = default;
 };
 
 /// The shape (length), (rows, length) or (planes, rows, length). A waveform has a row for each
 /// channel. A spectrogram has one for each band, and a plane for each channel.
-struct Form {
+struct Extents {
   int axes = 1;
   int64_t planes = 1;
   int64_t rows = 1;
@@ -37,12 +37,12 @@ struct Form {
 };
 
 /// What lies before and after a clip, named as in numpy.pad.
-enum class Outside : uint8_t { kConstant, kEdge, kReflect, kWrap };
+enum class PadMode : uint8_t { kConstant, kEdge, kReflect, kWrap };
 
 /// Takes a stretch of time, which may reach outside the clip: crop and pad.
 struct Slice {
-  Stretch time;
-  Outside outside = Outside::kConstant;
+  Interval time;
+  PadMode outside = PadMode::kConstant;
   float fill = 0;
 
   /// The time within `length` that output `at` takes, or -1 for the fill.
@@ -81,13 +81,13 @@ struct Scale {
 
 /// Subtracts `share` of the value before.
 struct Emphasis {
-  float share;
+  float coefficient;
 };
 
 /// Adds white noise with `share` of each line's energy.
 struct Noise {
   uint64_t key;
-  double share;
+  double energy_ratio;
 };
 
 /// The magnitudes of the Fourier transform of each frame that fits, raised to `power`.
@@ -127,8 +127,8 @@ struct LimitRange {
 struct Mask {
   struct Part {
     int64_t plane;  ///< Or kAllPlanes.
-    Stretch rows;
-    Stretch time;
+    Interval rows;
+    Interval time;
   };
   static constexpr int64_t kAllPlanes = -1;
 
@@ -140,9 +140,9 @@ struct Mask {
 using Primitive = std::variant<Slice, Resample, Scale, Emphasis, Noise, Spectrum, Project,
                                Logarithm, LimitRange, Mask>;
 
-Form output_form(const Primitive& primitive, Form input);
+Extents output_extents(const Primitive& primitive, Extents input);
 /// The input that `output` depends on. It is within the input, and never empty.
-Stretch needed(const Primitive& primitive, const Form& input, Stretch output);
+Interval needed(const Primitive& primitive, const Extents& input, Interval output);
 std::string_view primitive_name(const Primitive& primitive);
 
 }  // namespace feedline::audio

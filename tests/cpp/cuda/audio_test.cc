@@ -16,7 +16,7 @@
 namespace feedline::test {
 namespace {
 
-using audio::Outside;
+using audio::PadMode;
 using Primitives = std::vector<audio::Primitive>;
 
 cuda::Item item_of(const audio::Chain& chain) {
@@ -147,8 +147,8 @@ TEST(CudaAudio, UsualRatesAreResampledAsOnTheCpu) {
 TEST(CudaAudio, SlicesMayLieFurtherOutsideThanAnIntCounts) {
   Dice dice(0);
   const Array sound = random_sound(dice, {2, 37});
-  for (const Outside outside :
-       {Outside::kConstant, Outside::kEdge, Outside::kReflect, Outside::kWrap}) {
+  for (const PadMode outside :
+       {PadMode::kConstant, PadMode::kEdge, PadMode::kReflect, PadMode::kWrap}) {
     for (const int64_t far : {int64_t{1} << 33, -(int64_t{1} << 33)}) {
       const audio::Slice slice{{far, far + 100}, outside, 3};
       EXPECT_TRUE(runs_as_on_cpu(chain_of(sound, {slice})));
@@ -183,7 +183,7 @@ TEST(CudaAudio, TheMeanIsAddedUpInTheCpusOrder) {
 TEST(CudaAudio, ValuesThatAreNotFiniteOrNormalBehaveAsOnTheCpu) {
   for_seeds(1500, [](Dice& dice) {
     const audio::Chain plain = random_audio_chain(dice);
-    const Array sound = random_sound(dice, plain.origin_form().shape());
+    const Array sound = random_sound(dice, plain.origin_extents().shape());
     if (dice.one_in(4)) {
       const float factor = dice.pick({0.0F, 1e-20F, 1e-39F});
       for (float& value : floats_of(sound)) value *= factor;
@@ -212,7 +212,7 @@ TEST(CudaAudio, LogMelOfAWholeBatchTakesOneLaunchAndSendsItsTablesOnce) {
       const Array sound = random_sound(dice, {dice.between(5000, 12000)});
       bytes += std::ssize(sound.bytes());
       audio::Chain& chain = chains.emplace_back(chain_of(sound, before));
-      chain.append(audio::Slice{{-200, chain.form().length + 200}, Outside::kReflect});
+      chain.append(audio::Slice{{-200, chain.extents().length + 200}, PadMode::kReflect});
       chain.append(spectrum);
       chain.append(bands);
       for (const audio::Primitive& primitive : after) chain.append(primitive);

@@ -92,8 +92,8 @@ audio::Project mel(int bands, int64_t bins) {
   return mel_filters(Args("MelScale", given), 16000, bins);
 }
 
-void pad(audio::Chain& chain, int64_t margin, audio::Outside outside = audio::Outside::kReflect) {
-  chain.append(audio::Slice{{-margin, chain.form().length + margin}, outside});
+void pad(audio::Chain& chain, int64_t margin, audio::PadMode outside = audio::PadMode::kReflect) {
+  chain.append(audio::Slice{{-margin, chain.extents().length + margin}, outside});
 }
 
 void add_errors(Errors& errors, const audio::Chain& chain, double power) {
@@ -105,13 +105,13 @@ void add_errors(Errors& errors, const audio::Chain& chain, double power) {
 TEST(PimAudio, ResamplesWithinItsBound) {
   Errors errors;
   for_seeds(80, [&](Dice& dice) {
-    using enum audio::Outside;
+    using enum audio::PadMode;
     audio::Chain chain = random_sound(dice, dice.between(100, 6000));
     if (dice.one_in(2)) pad(chain, dice.side(700), dice.pick({kConstant, kEdge, kReflect, kWrap}));
     chain.append(dice.pick<audio::Resample>(
         {{441, 160}, {441, 320}, {160, 441}, {3, 1}, {1, 2}, {9, 10}, {2, 1, 32, 0.95, 14.8}}));
     if (dice.one_in(2)) {
-      const int64_t length = chain.form().length;
+      const int64_t length = chain.extents().length;
       chain.append(audio::Slice{{length / 3, length + dice.between(-3, 3)}});
     }
     add_errors(errors, chain, 0);
@@ -130,7 +130,8 @@ TEST(PimAudio, MakesSpectraWithinItsBound) {
     if (dice.one_in(2)) pad(chain, size / 2);
     chain.append(spectrum);
     if (dice.one_in(2)) chain.append(mel(dice.pick({23, 80, 128}), spectrum.bins()));
-    if (dice.one_in(4)) chain.append(audio::Slice{{chain.form().length / 2, chain.form().length}});
+    if (dice.one_in(4))
+      chain.append(audio::Slice{{chain.extents().length / 2, chain.extents().length}});
     add_errors(errors, chain, spectrum.power);
     EXPECT_LT(errors.share, kSpectrumError);
     EXPECT_LT(errors.decibels, kDecibelError);
@@ -147,7 +148,7 @@ TEST(PimAudio, MakesMelSpectraOfRecordingsWithinItsBound) {
     if (!file.is_regular_file()) continue;
     const Field bytes{Kind::kArray, read_file(file.path())};
     audio::Chain chain(audio::open_decoder(audio::FileBytes(bytes)), true);
-    chain.append(audio::Slice{{0, std::min<int64_t>(chain.form().length, 100000)}});
+    chain.append(audio::Slice{{0, std::min<int64_t>(chain.extents().length, 100000)}});
     chain.append(audio::Resample{441, 320});
     // The CPU's fast path stands in for the reference, which is too slow for these.
     waveforms.add(approximate(chain, Engine::kSimulated), run_on(cpu::CpuBackend(), chain), 0);
@@ -179,7 +180,8 @@ TEST(PimAudio, KeepsTheDpuBusyForAboutThePredictedTime) {
     const pim::Counters counters = run_task(*task, Engine::kSimulated);
     const auto cycles = static_cast<double>(counters.cycles);
     std::cout << chain.describe() << ": "
-              << cycles / static_cast<double>(chain.form().length * chain.origin_form().lines())
+              << cycles /
+                     static_cast<double>(chain.extents().length * chain.origin_extents().lines())
               << " cycles an output; " << describe(counters) << "\n";
     EXPECT_NEAR(task->passes[0].predicted_cycles, cycles, cycles / 3);
     EXPECT_GT(counters.issue_use(), 0.85);

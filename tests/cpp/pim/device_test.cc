@@ -20,7 +20,7 @@ class FailingDpus final : public Place {
 
   Value spec() const override { return spec_; }
   std::string_view name() const override { return "FailingDpus"; }
-  std::string_view objection(Demand /*demand*/) const override { return {}; }
+  std::string_view why_unsupported(Requirement /*requirement*/) const override { return {}; }
   std::shared_ptr<Device> open(const GpuSettings& /*gpu*/) const override {
     const auto inject = [all_die = all_die_](int rank, int dpu, int64_t launch) {
       if (launch >= 2 + rank && (rank == 0 || all_die)) return Failure::kDeadRank;

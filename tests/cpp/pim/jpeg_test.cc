@@ -139,7 +139,7 @@ TEST(PimJpeg, TrainsOnThePhotosWithinItsBudget) {
     SCOPED_TRACE(files->name(i));
     const Chain chain =
         pipeline.lazy(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
-            .pixels();
+            .ensure_chain();
     const Array out(DType::kUint8, chain.shape());
     const auto task = pim::lower(chain, out, nullptr);
     if (!task) FAIL() << "refused";

@@ -9,7 +9,7 @@
 namespace feedline::cpu {
 namespace {
 
-using audio::Stretch;
+using audio::Interval;
 
 // Fresh pages cost more than a clip's arithmetic, so a buffer for a minute or so is kept.
 constexpr int64_t kKeptValues = 1 << 22;
@@ -43,16 +43,16 @@ int64_t margin_for(std::span<const audio::Step> later_steps) {
 
 void AudioRunner::run(const audio::Chain& chain, const Array& out, Arena& arena) {
   const ArenaScope scope(arena);
-  const std::vector<Stretch> windows = chain.windows();
+  const std::vector<Interval> windows = chain.windows();
   const std::vector<audio::Step>& steps = chain.steps();
   if (steps.empty()) return chain.read_origin(windows[0], out.data<float>(), windows[0].length());
 
   margin_ = margin_for(steps);
-  Lines lines = fresh_lines(chain.origin_form().lines(), windows[0]);
+  Lines lines = fresh_lines(chain.origin_extents().lines(), windows[0]);
   chain.read_origin(lines.time, lines.first, lines.stride);
   for (size_t i = 0; i < steps.size(); ++i) {
-    const audio::Form& input = steps[i].input;
-    const Stretch time = windows[i + 1];
+    const audio::Extents& input = steps[i].input;
+    const Interval time = windows[i + 1];
     const audio::Primitive& primitive = steps[i].primitive;
     // The transform also projects, while its results are in the cache.
     const audio::Project* projection =
@@ -81,7 +81,7 @@ void AudioRunner::run(const audio::Chain& chain, const Array& out, Arena& arena)
   release_large_buffers();
 }
 
-Lines AudioRunner::fresh_lines(int64_t count, Stretch time) {
+Lines AudioRunner::fresh_lines(int64_t count, Interval time) {
   std::swap(buffers_[0], buffers_[1]);
   Buffer& buffer = buffers_[0];
   const int64_t stride = round_up(time.length(), kLineSlack) + 2 * margin_;
@@ -100,18 +100,18 @@ void AudioRunner::release_large_buffers() {
   }
 }
 
-Lines AudioRunner::slice(const audio::Slice& slice, int64_t length, Lines in, Stretch time) {
+Lines AudioRunner::slice(const audio::Slice& slice, int64_t length, Lines in, Interval time) {
   const int64_t shift = slice.time.begin;
   const int64_t begin = std::clamp(-shift, time.begin, time.end);
-  const Stretch inside{begin, std::clamp(length - shift, begin, time.end)};
+  const Interval inside{begin, std::clamp(length - shift, begin, time.end)};
   if (inside == time) return {in.first, in.stride, in.count, time};
 
   const Lines out = fresh_lines(in.count, time);
   for (int64_t line = 0; line < in.count; ++line) {
     const float* from = in.line(line);
     float* to = out.line(line);
-    for (const Stretch border : {Stretch{time.begin, begin}, Stretch{inside.end, time.end}}) {
-      if (slice.outside == audio::Outside::kConstant) {
+    for (const Interval border : {Interval{time.begin, begin}, Interval{inside.end, time.end}}) {
+      if (slice.outside == audio::PadMode::kConstant) {
         to = std::fill_n(to, border.length(), slice.fill);
       } else {
         for (int64_t at = border.begin; at < border.end; ++at) {
@@ -127,7 +127,7 @@ Lines AudioRunner::slice(const audio::Slice& slice, int64_t length, Lines in, St
   return out;
 }
 
-Lines AudioRunner::resample(const audio::Resample& resample, Lines in, Stretch time) {
+Lines AudioRunner::resample(const audio::Resample& resample, Lines in, Interval time) {
   const SincTable& table = table_for(sinc_tables_, resample, &SincTable::resample);
   const Lines out = fresh_lines(in.count, time);
   const int64_t margin = margin_for(resample);
@@ -142,7 +142,7 @@ Lines AudioRunner::resample(const audio::Resample& resample, Lines in, Stretch t
 }
 
 Lines AudioRunner::transform(const audio::Spectrum& spectrum, const audio::Project* project,
-                             Lines in, Stretch time, Arena& arena) {
+                             Lines in, Interval time, Arena& arena) {
   const FftPlan& plan = table_for(fft_plans_, spectrum.size(), &FftPlan::size);
   const std::vector<audio::Band>* bands = project != nullptr ? project->bands.get() : nullptr;
   const int64_t rows = bands != nullptr ? std::ssize(*bands) : spectrum.bins();

@@ -24,13 +24,13 @@ class AudioRunner {
   };
 
   /// In the buffer that the last call did not use.
-  Lines fresh_lines(int64_t count, audio::Stretch time);
+  Lines fresh_lines(int64_t count, audio::Interval time);
   void release_large_buffers();
 
-  Lines slice(const audio::Slice& slice, int64_t length, Lines in, audio::Stretch time);
-  Lines resample(const audio::Resample& resample, Lines in, audio::Stretch time);
+  Lines slice(const audio::Slice& slice, int64_t length, Lines in, audio::Interval time);
+  Lines resample(const audio::Resample& resample, Lines in, audio::Interval time);
   Lines transform(const audio::Spectrum& spectrum, const audio::Project* project, Lines in,
-                  audio::Stretch time, Arena& arena);
+                  audio::Interval time, Arena& arena);
   Lines project(const audio::Project& project, int64_t rows, Lines in);
 
   std::array<Buffer, 2> buffers_;

@@ -14,7 +14,7 @@ struct Lines {
   float* first = nullptr;
   int64_t stride = 0;
   int64_t count = 0;
-  audio::Stretch time;
+  audio::Interval time;
 
   /// The value at `time.begin`.
   float* line(int64_t number) const { return first + number * stride; }

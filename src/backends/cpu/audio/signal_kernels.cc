@@ -64,7 +64,7 @@ struct SincCursor {
 };
 
 // Four outputs at a time, so that their sums overlap and are added up together.
-void resample(const SincTable& table, const float* in, audio::Stretch time, float* out) {
+void resample(const SincTable& table, const float* in, audio::Interval time, float* out) {
   const int64_t phases = table.resample.to;
   SincCursor cursor{in,     table.weights.data(), table.advances.data(), table.resample.taps(),
                     phases, time.begin % phases};

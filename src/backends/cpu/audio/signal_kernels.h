@@ -20,7 +20,7 @@ struct SincTable {
 
 struct SignalKernels {
   /// `in` starts at the first tap of output `time.begin`.
-  void (*resample)(const SincTable& table, const float* in, audio::Stretch time, float* out);
+  void (*resample)(const SincTable& table, const float* in, audio::Interval time, float* out);
   void (*scale)(const audio::Scale& scale, Lines lines);
   void (*logarithm)(const audio::Logarithm& logarithm, Lines lines);
   void (*limit_range)(const audio::LimitRange& limit, Lines lines);

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "backends/cpu/image/strip.h"
 #include "backends/cpu/jpeg/pixel_kernels.h"
-#include "backends/cpu/strip.h"
 #include "codecs/image/jpeg/portable/pixels.h"
 
 namespace feedline::cpu {

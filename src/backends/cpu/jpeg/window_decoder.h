@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/cpu/image/strip.h"
 #include "backends/cpu/jpeg/lanes.h"
-#include "backends/cpu/strip.h"
 
 namespace feedline::cpu {
 

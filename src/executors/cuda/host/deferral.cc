@@ -39,7 +39,7 @@ Chain after_cpu(const Chain& whole, size_t count, Backend& cpu) {
 
 void assign_to_cpu(LazyField& lazy, Backend& cpu, bool is_last) {
   if (!lazy.chain() || lazy.match || !can_fuse(*lazy.chain())) {
-    lazy.checkpoint(cpu);
+    lazy.compute_so_far(cpu);
   } else if (is_last || !lazy.chain()->awaits_resampling()) {
     lazy.steps_for_cpu = lazy.chain()->steps().size();
   }
@@ -55,11 +55,11 @@ std::optional<Lowered> lower(LazyField& lazy, Backend& cpu, IndexStore& indexes,
     if (for_cpu) lazy.pending = after_cpu(*lazy.chain(), *for_cpu, cpu);
     lowered = lower(*lazy.chain(), cpu, &indexes);
   }
-  if (lazy.sound()) {
+  if (lazy.audio_chain()) {
     // Asked first, since a clip that is lowered in vain is decoded twice.
     const int64_t values =
-        lazy.sound()->windows()[0].length() * lazy.sound()->origin_form().lines();
-    if (values * sizeof(float) < workspace.slot_bytes) lowered = lower(*lazy.sound());
+        lazy.audio_chain()->windows()[0].length() * lazy.audio_chain()->origin_extents().lines();
+    if (values * sizeof(float) < workspace.slot_bytes) lowered = lower(*lazy.audio_chain());
   }
   if (!lowered || !workspace.fits(lowered->recipe, fetched ? bytes : 0)) return std::nullopt;
   // An item that is to be padded is first made in scratch memory.

@@ -38,7 +38,7 @@ class GpuTask final : public OffloadTask, public std::enable_shared_from_this<Gp
   // A GPU that has failed takes the model with it, so the CPU does not step in.
   bool collect(LazySample& sample) override {
     if (error_) std::rethrow_exception(error_);
-    for (const auto& [name, values] : results_) sample[name].settle(values);
+    for (const auto& [name, values] : results_) sample[name].set_result(values);
     return takes_all_;
   }
 
@@ -56,8 +56,9 @@ class Cuda final : public Place {
 
   Value spec() const override { return name_; }
   std::string_view name() const override { return name_; }
-  std::string_view objection(Demand demand) const override {
-    return demand == Demand::kValues ? "it needs its input on the CPU; put it outside On" : "";
+  std::string_view why_unsupported(Requirement requirement) const override {
+    return requirement == Requirement::kValues ? "it needs its input on the CPU; put it outside On"
+                                               : "";
   }
   bool is_gpu() const override { return true; }
   std::shared_ptr<Device> open(const GpuSettings& gpu) const override {

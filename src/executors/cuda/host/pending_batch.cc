@@ -37,14 +37,14 @@ class Mixer final : public Backend {
 
   void mix(const Array& stack, Partner partner, float own, float other) override {
     const int64_t size = stack.size() / stack.shape()[0];
-    for_circles<MixItems>(stack, partner, size, [&](Circle circle) {
-      return MixItems::Job{stack.data(), size, circle, own, other, stack.dtype()};
+    for_cycles<MixItems>(stack, partner, size, [&](Cycle cycle) {
+      return MixItems::Job{stack.data(), size, cycle, own, other, stack.dtype()};
     });
   }
 
   void paste(const Array& stack, Partner partner, const Patch& patch) override {
-    for_circles<PasteItems>(stack, partner, patch.runs() * patch.length, [&](Circle circle) {
-      return PasteItems::Job{stack.data(), stack.size() / stack.shape()[0], circle, patch,
+    for_cycles<PasteItems>(stack, partner, patch.runs() * patch.length, [&](Cycle cycle) {
+      return PasteItems::Job{stack.data(), stack.size() / stack.shape()[0], cycle, patch,
                              static_cast<int>(dtype_size(stack.dtype()))};
     });
   }
@@ -53,12 +53,12 @@ class Mixer final : public Backend {
   [[noreturn]] static void refuse() { throw Error("cuda: a batch operator ran a chain"); }
 
   template <typename Kernel, typename MakeJob>
-  void for_circles(const Array& stack, Partner partner, int64_t elements, MakeJob make_job) {
+  void for_cycles(const Array& stack, Partner partner, int64_t elements, MakeJob make_job) {
     launcher_.barrier();
-    for (const Circle circle : circles(partner, stack.shape()[0])) {
+    for (const Cycle cycle : mixing_cycles(partner, stack.shape()[0])) {
       Recipe recipe;
       recipe.pass<Kernel>(Kernel::blocks(elements),
-                          [&](const Addresses& /*at*/) { return make_job(circle); });
+                          [&](const Addresses& /*at*/) { return make_job(cycle); });
       launcher_.run(recipe, nullptr);
     }
   }

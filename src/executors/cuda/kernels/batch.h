@@ -2,7 +2,7 @@
 
 #include "executors/cuda/kernels/by_element.h"
 #include "executors/cuda/kernels/numbers.h"
-#include "plan/partners.h"
+#include "plan/batch_mixing.h"
 
 // What puts a batch together, and what mixes its samples.
 
@@ -61,12 +61,12 @@ struct PadItem : ByElement {
 };
 FL_KERNEL(PadItem);
 
-/// Backend::mix, in place: a thread takes one element of each item round the circle.
+/// Backend::mix, in place: a thread takes one element of each item round the cycle.
 struct MixItems : ByElement {
   struct Job {
     void* stack;
     int64_t item_size;
-    Circle circle;
+    Cycle cycle;
     float own;
     float other;
     DType dtype;
@@ -74,9 +74,9 @@ struct MixItems : ByElement {
 
   static FL_GPU void run(const Job& job, int tile, const Block<Shared>& block) {
     visit(job.item_size, tile, block, [job](int64_t i) {
-      const auto at = [&](int64_t turn) { return job.circle.item(turn) * job.item_size + i; };
-      auto before = static_cast<float>(load_float(job.stack, job.dtype, at(job.circle.count - 1)));
-      for (int64_t turn = 0; turn < job.circle.count; ++turn) {
+      const auto at = [&](int64_t turn) { return job.cycle.item(turn) * job.item_size + i; };
+      auto before = static_cast<float>(load_float(job.stack, job.dtype, at(job.cycle.count - 1)));
+      for (int64_t turn = 0; turn < job.cycle.count; ++turn) {
         const auto value = static_cast<float>(load_float(job.stack, job.dtype, at(turn)));
         store_float(job.stack, job.dtype, at(turn), value * job.own + before * job.other);
         before = value;
@@ -91,7 +91,7 @@ struct PasteItems : ByElement {
   struct Job {
     void* stack;
     int64_t item_size;
-    Circle circle;
+    Cycle cycle;
     Patch patch;
     int element_bytes;
   };
@@ -99,9 +99,9 @@ struct PasteItems : ByElement {
   static FL_GPU void run(const Job& job, int tile, const Block<Shared>& block) {
     visit(job.patch.runs() * job.patch.length, tile, block, [job](int64_t i) {
       const int64_t offset = job.patch.start_of(i / job.patch.length) + i % job.patch.length;
-      const auto at = [&](int64_t turn) { return job.circle.item(turn) * job.item_size + offset; };
-      uint64_t before = load_bits(job.stack, job.element_bytes, at(job.circle.count - 1));
-      for (int64_t turn = 0; turn < job.circle.count; ++turn) {
+      const auto at = [&](int64_t turn) { return job.cycle.item(turn) * job.item_size + offset; };
+      uint64_t before = load_bits(job.stack, job.element_bytes, at(job.cycle.count - 1));
+      for (int64_t turn = 0; turn < job.cycle.count; ++turn) {
         const uint64_t value = load_bits(job.stack, job.element_bytes, at(turn));
         store_bits(job.stack, job.element_bytes, at(turn), before);
         before = value;

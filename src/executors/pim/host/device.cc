@@ -92,10 +92,12 @@ class Pim final : public Place {
 
   std::string_view name() const override { return "Pim"; }
 
-  std::string_view objection(Demand demand) const override {
-    if (demand >= Demand::kSharing) return "it needs its input on the CPU; put it outside On";
-    if (demand == Demand::kFloats) return "a DPU has no floating point; put it outside On";
-    if (demand == Demand::kFilters && !approximates_) {
+  std::string_view why_unsupported(Requirement requirement) const override {
+    if (requirement >= Requirement::kReusedResult)
+      return "it needs its input on the CPU; put it outside On";
+    if (requirement == Requirement::kFloats)
+      return "a DPU has no floating point; put it outside On";
+    if (requirement == Requirement::kFilters && !approximates_) {
       return "DPUs work on audio in fixed point, which changes it slightly; allow that with "
              "Pim(approximate=True)";
     }

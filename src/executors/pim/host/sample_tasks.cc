@@ -27,7 +27,8 @@ SampleTasks::SampleTasks(LazySample& sample, IndexStore* indexes, int dpus) {
     if (lazy.chain() && lazy.chain()->has_work()) {
       takes_all_ &= add_pixels(name, *lazy.chain(), indexes);
     }
-    if (lazy.sound() && lazy.sound()->has_work()) takes_all_ &= add_sound(name, *lazy.sound());
+    if (lazy.audio_chain() && lazy.audio_chain()->has_work())
+      takes_all_ &= add_sound(name, *lazy.audio_chain());
   }
   for (auto& [name, lazy] : sample) {
     if (!lazy.match || lazy.match->is_done() || std::ranges::count(seen, lazy.match.get()) > 0) {

@@ -13,15 +13,15 @@ using Kind = ValueStep::Kind;
 
 /// Where in the chain a primitive stands.
 struct Place {
-  audio::Form input;
-  audio::Form output;
+  audio::Extents input;
+  audio::Extents output;
   /// What is needed of each.
-  audio::Stretch in_time;
-  audio::Stretch out_time;
+  audio::Interval in_time;
+  audio::Interval out_time;
 };
 
 /// The part of `stretch` within `window`, from its start.
-Range within(audio::Stretch stretch, audio::Stretch window) {
+Range within(audio::Interval stretch, audio::Interval window) {
   const auto place = [&](int64_t at) {
     return static_cast<int>(std::clamp(at, window.begin, window.end) - window.begin);
   };
@@ -38,7 +38,7 @@ class Passes {
     const int64_t begin = slice.time.begin + place.out_time.begin;
     const int64_t length = place.out_time.length();
     // Then the step before makes nothing else.
-    if (place.in_time == audio::Stretch{begin, begin + length}) return;
+    if (place.in_time == audio::Interval{begin, begin + length}) return;
     if (!in_.is_whole() && !pending_) pending_ = add_copy;
     settle();
     // The needed stretch reaches any end of the clip that the slice passes, so it can stand for it.
@@ -47,7 +47,7 @@ class Passes {
     source.fill = slice.fill;
     const int64_t shift = begin - place.in_time.begin;
     const bool repeats =
-        slice.outside == audio::Outside::kWrap || slice.outside == audio::Outside::kReflect;
+        slice.outside == audio::PadMode::kWrap || slice.outside == audio::PadMode::kReflect;
     source.shift = static_cast<int>(repeats ? shift % source.period()
                                             : std::clamp<int64_t>(shift, -length, source.held));
     source.length = length_ = static_cast<int>(length);
@@ -109,9 +109,10 @@ class Passes {
     if (!mask.fill) measure(place, [&] { return add_mean(recipe_, in_); });
     const int64_t rows = place.input.rows;
     for (const audio::Mask::Part& part : mask.parts) {
-      const audio::Stretch lines = part.plane == audio::Mask::kAllPlanes
-                                       ? audio::Stretch{0, lines_}
-                                       : audio::Stretch{part.plane * rows, (part.plane + 1) * rows};
+      const audio::Interval lines =
+          part.plane == audio::Mask::kAllPlanes
+              ? audio::Interval{0, lines_}
+              : audio::Interval{part.plane * rows, (part.plane + 1) * rows};
       add_step(
           {.kind = mask.fill ? Kind::kFill : Kind::kFillWithMean,
            .fill = {within(part.time, place.out_time), within(lines, {0, lines_}),
@@ -191,14 +192,14 @@ bool fits(const audio::Step& step) {
 }  // namespace sound
 
 std::optional<Lowered> lower(const audio::Chain& chain) {
-  const std::vector<audio::Stretch> windows = chain.windows();
+  const std::vector<audio::Interval> windows = chain.windows();
   const std::vector<audio::Step>& steps = chain.steps();
   if (!std::ranges::all_of(steps, sound::fits)) return std::nullopt;
   Lowered lowered;
   sound::Passes passes(lowered.recipe, sound::add_origin(lowered.recipe, chain, windows[0]));
   for (size_t i = 0; i < steps.size(); ++i) {
     const audio::Step& step = steps[i];
-    const sound::Place place{step.input, output_form(step.primitive, step.input), windows[i],
+    const sound::Place place{step.input, output_extents(step.primitive, step.input), windows[i],
                              windows[i + 1]};
     std::visit([&](const auto& primitive) { passes.add(primitive, place); }, step.primitive);
   }

@@ -34,8 +34,8 @@ Buffer send(Recipe& recipe, std::shared_ptr<void> memory, size_t bytes) {
 
 }  // namespace
 
-Input add_origin(Recipe& recipe, const audio::Chain& chain, audio::Stretch window) {
-  const auto lines = static_cast<int>(chain.origin_form().lines());
+Input add_origin(Recipe& recipe, const audio::Chain& chain, audio::Interval window) {
+  const auto lines = static_cast<int>(chain.origin_extents().lines());
   const auto length = static_cast<int>(window.length());
   const int count = lines * length;
   const std::shared_ptr<void> floats = waiting_memory(count * sizeof(float));

@@ -49,7 +49,7 @@ void add_copy(Recipe& recipe, const Input& in, const Output& out) {
 
 void add_emphasis(Recipe& recipe, const Input& in, const Output& out, audio::Emphasis emphasis) {
   recipe.pass<AudioEmphasis>(blocks_for(out), [=](const Addresses& at) {
-    return AudioEmphasis::Job{in.placed(at), out.placed(at), emphasis.share};
+    return AudioEmphasis::Job{in.placed(at), out.placed(at), emphasis.coefficient};
   });
 }
 

@@ -14,12 +14,12 @@ struct Source {
   int length;
   int held;
   int shift = 0;
-  audio::Outside outside = audio::Outside::kConstant;
+  audio::PadMode outside = audio::PadMode::kConstant;
   float fill = 0;
 
   /// After how many values kWrap or kReflect repeats.
   constexpr int period() const {
-    return outside == audio::Outside::kWrap || held == 1 ? held : 2 * held - 2;
+    return outside == audio::PadMode::kWrap || held == 1 ? held : 2 * held - 2;
   }
 
   /// Where these `count` values are, or null unless all of them are held.
@@ -32,8 +32,8 @@ struct Source {
   FL_GPU float at(int line, int time) const {
     int place = time + shift;
     if (place < 0 || place >= held) {
-      if (outside == audio::Outside::kConstant) return fill;
-      if (outside == audio::Outside::kEdge) {
+      if (outside == audio::PadMode::kConstant) return fill;
+      if (outside == audio::PadMode::kEdge) {
         place = place < 0 ? 0 : held - 1;
       } else {
         place %= period();

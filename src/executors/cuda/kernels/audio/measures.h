@@ -134,8 +134,9 @@ struct AudioNoiseGain {
       const double energy = shared.noise.total;
       // Adding -0 changes nothing, not even a zero's sign.
       job.out[line] =
-          energy == 0 ? -0.0F
-                      : static_cast<float>(sqrt(job.noise.share * shared.signal.total / energy));
+          energy == 0
+              ? -0.0F
+              : static_cast<float>(sqrt(job.noise.energy_ratio * shared.signal.total / energy));
     });
   }
 };

@@ -10,7 +10,7 @@ typedef struct {
   FlSpan out;  ///< The times of the output that are wanted.
 } FlClip;
 
-/// In the order of audio::Outside.
+/// In the order of audio::PadMode.
 enum {  // NOLINT(performance-enum-size): C cannot choose
   FL_OUTSIDE_SILENT,
   FL_OUTSIDE_EDGE,

@@ -33,14 +33,14 @@ size_t count_steps(std::span<const audio::Step> steps) {
   return count;
 }
 
-FlSpan span_of(audio::Stretch times) {
+FlSpan span_of(audio::Interval times) {
   return {static_cast<int32_t>(times.begin), static_cast<int32_t>(times.end)};
 }
 
 /// Sets the task's input to the window in 16 bits. Returns what 1 stands for there.
-std::optional<double> quantize(const audio::Chain& chain, audio::Stretch window, Task& task) {
+std::optional<double> quantize(const audio::Chain& chain, audio::Interval window, Task& task) {
   const int64_t stride = line_pitch(span_of(window)) / 2;
-  std::vector<float> values(chain.origin_form().lines() * stride);
+  std::vector<float> values(chain.origin_extents().lines() * stride);
   chain.read_origin(window, values.data(), stride);
   // Magnitudes have the order of their bits, in which NaN is the highest.
   int32_t highest = 0;
@@ -64,8 +64,8 @@ std::optional<double> quantize(const audio::Chain& chain, audio::Stretch window,
 
 /// The last pass's output.
 struct Result {
-  audio::Form form;
-  audio::Stretch window;
+  audio::Extents form;
+  audio::Interval window;
   bool is_spectrum = false;
   Units units = {};
 
@@ -97,14 +97,14 @@ struct Result {
   }
 };
 
-void add_passes(std::span<const audio::Step> steps, std::span<const audio::Stretch> windows,
+void add_passes(std::span<const audio::Step> steps, std::span<const audio::Interval> windows,
                 Result& result, Passes& passes) {
   for (size_t i = 0; i < steps.size(); ++i) {
     const FlClip clip{static_cast<int32_t>(steps[i].input.lines()), span_of(windows[i]),
                       span_of(windows[i + 1])};
     if (const auto* slice = kind_at<audio::Slice>(steps, i)) {
-      const audio::Stretch taken{slice->time.begin + windows[i + 1].begin,
-                                 slice->time.begin + windows[i + 1].end};
+      const audio::Interval taken{slice->time.begin + windows[i + 1].begin,
+                                  slice->time.begin + windows[i + 1].end};
       if (taken != windows[i]) passes.push_back(slice_pass(*slice, clip, steps[i].input.length));
     } else if (const auto* resample = kind_at<audio::Resample>(steps, i)) {
       passes.push_back(resample_pass(*resample, clip, result.units));
@@ -123,11 +123,11 @@ std::optional<Task> lower(const audio::Chain& chain, std::function<void(audio::C
   if (count == 0) return std::nullopt;
   const auto steps = std::span(chain.steps()).first(count);
   const auto later = std::span(chain.steps()).subspan(count);
-  const std::vector<audio::Stretch> windows = chain.windows();
-  Result result{output_form(steps.back().primitive, steps.back().input), windows[count]};
+  const std::vector<audio::Interval> windows = chain.windows();
+  Result result{output_extents(steps.back().primitive, steps.back().input), windows[count]};
   if (result.form.length > 4 * kMaxValues / result.form.lines()) return std::nullopt;
   for (size_t i = 0; i <= count; ++i) {
-    const audio::Form& form = i < count ? steps[i].input : result.form;
+    const audio::Extents& form = i < count ? steps[i].input : result.form;
     // A spectrum's bins never reach MRAM if they are summed.
     if (kind_at<audio::Project>(steps, i) != nullptr) continue;
     if (form.length >= 1 << 29 || windows[i].length() > kMaxValues / form.lines()) {

@@ -9,9 +9,9 @@
 namespace feedline::pim {
 namespace {
 
-static_assert(static_cast<int>(audio::Outside::kEdge) == FL_OUTSIDE_EDGE &&
-              static_cast<int>(audio::Outside::kReflect) == FL_OUTSIDE_REFLECT &&
-              static_cast<int>(audio::Outside::kWrap) == FL_OUTSIDE_WRAP);
+static_assert(static_cast<int>(audio::PadMode::kEdge) == FL_OUTSIDE_EDGE &&
+              static_cast<int>(audio::PadMode::kReflect) == FL_OUTSIDE_REFLECT &&
+              static_cast<int>(audio::PadMode::kWrap) == FL_OUTSIDE_WRAP);
 
 int16_t to_int16(double value) { return static_cast<int16_t>(std::lround(value)); }
 
@@ -123,7 +123,7 @@ Units append_bands(Pass& pass, const audio::Project& project, double unit) {
 }  // namespace
 
 bool fits(const audio::Slice& slice) {
-  return (slice.outside != audio::Outside::kConstant || slice.fill == 0) &&
+  return (slice.outside != audio::PadMode::kConstant || slice.fill == 0) &&
          std::max(std::abs(slice.time.begin), std::abs(slice.time.end)) < 1 << 29;
 }
 

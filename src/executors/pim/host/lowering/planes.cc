@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backends/cpu/row_kernels.h"
+#include "backends/cpu/image/row_kernels.h"
 #include "executors/pim/host/lowering/steps.h"
 
 namespace feedline::pim {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <optional>
 
-#include "backends/cpu/write_stage.h"
+#include "backends/cpu/image/write_stage.h"
 #include "executors/pim/dpu/parameters/table.h"
 
 namespace feedline::pim {

@@ -1,4 +1,4 @@
-#include "backends/cpu/write_stage.h"
+#include "backends/cpu/image/write_stage.h"
 
 #include <algorithm>
 #include <cstring>

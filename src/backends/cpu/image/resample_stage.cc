@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/resample_kernels.h"
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/resample_kernels.h"
+#include "backends/cpu/image/strip.h"
 #include "plan/resample_axis.h"
 
 namespace feedline::cpu {

@@ -1,4 +1,4 @@
-#include "backends/cpu/color_kernels.h"
+#include "backends/cpu/image/color_kernels.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "plan/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/color_kernels.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/image/color_kernels.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vectors-inl.h"

@@ -1,4 +1,4 @@
-#include "backends/cpu/window_buffer.h"
+#include "backends/cpu/image/window_buffer.h"
 
 #include <algorithm>
 

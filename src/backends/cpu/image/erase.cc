@@ -1,4 +1,4 @@
-#include "backends/cpu/erase.h"
+#include "backends/cpu/image/erase.h"
 
 #include "core/element.h"
 #include "plan/arithmetic.h"

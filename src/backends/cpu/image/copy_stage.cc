@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/row_kernels.h"
-#include "backends/cpu/window_buffer.h"
+#include "backends/cpu/image/row_kernels.h"
+#include "backends/cpu/image/window_buffer.h"
 
 namespace feedline::cpu {
 namespace {

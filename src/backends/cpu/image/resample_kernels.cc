@@ -1,4 +1,4 @@
-#include "backends/cpu/resample_kernels.h"
+#include "backends/cpu/image/resample_kernels.h"
 
 #include <array>
 #include <cstring>
@@ -6,7 +6,7 @@
 #include "plan/resample_axis.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/resample_kernels.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/image/resample_kernels.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vectors-inl.h"

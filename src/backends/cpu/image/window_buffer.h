@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cpu/row_kernels.h"
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/row_kernels.h"
+#include "backends/cpu/image/strip.h"
 
 namespace feedline::cpu {
 

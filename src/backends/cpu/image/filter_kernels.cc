@@ -1,11 +1,11 @@
-#include "backends/cpu/filter_kernels.h"
+#include "backends/cpu/image/filter_kernels.h"
 
 #include <cstdlib>
 
 #include "plan/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/filter_kernels.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/image/filter_kernels.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vectors-inl.h"

@@ -14,7 +14,7 @@ enum class Partner : uint8_t {
 };
 
 /// Items, of which each takes from the one before it, and the first from the last.
-struct Circle {
+struct Cycle {
   int64_t first;
   int64_t count;
   int64_t step;
@@ -22,7 +22,7 @@ struct Circle {
   constexpr int64_t item(int64_t turn) const { return first + turn * step; }
 };
 
-std::vector<Circle> circles(Partner partner, int64_t items);
+std::vector<Cycle> mixing_cycles(Partner partner, int64_t items);
 
 /// A box within an item, as runs of neighbouring elements.
 struct Patch {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/warp_kernels.h"
+#include "backends/cpu/image/warp_kernels.h"
 #include "plan/arithmetic.h"
 
 namespace feedline::cpu {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/strip.h"
 #include "plan/warp_map.h"
 
 namespace feedline::cpu {
@@ -59,7 +59,7 @@ struct WarpKernels {
 
   /// Writes `in` from row `y` on. It overruns each row by up to kRowSlack pixels.
   void (*interleave)(Strip in, int width, Texture texture, int y);
-  /// As WarpAxis::unsettled for a perspective.
+  /// As WarpAxis::unbounded for a perspective.
   void (*project)(const WarpAxis& axis, int y, Span columns, int32_t* out);
   /// Apart from sampling, where each load would otherwise wait long for its address. `rounding` is
   /// added to each coordinate once it is settled.

@@ -1,4 +1,4 @@
-#include "backends/cpu/row_kernels.h"
+#include "backends/cpu/image/row_kernels.h"
 
 #include <hwy/cache_control.h>
 
@@ -6,7 +6,7 @@
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/row_kernels.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/image/row_kernels.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vectors-inl.h"

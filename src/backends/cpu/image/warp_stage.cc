@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/warp_kernels.h"
+#include "backends/cpu/image/warp_kernels.h"
 
 namespace feedline::cpu {
 namespace {
@@ -59,7 +59,7 @@ class Points {
     const int64_t limit = axis_.mirrors() ? std::min(period, kWidest) : kWidest;
     for (const int y : {window.y.begin, window.y.end - 1}) {
       for (const int x : {window.x.begin, window.x.end - 1}) {
-        if (std::abs(axis_.unsettled(y, x) - axis_.lowest()) > limit) return false;
+        if (std::abs(axis_.unbounded(y, x) - axis_.lowest()) > limit) return false;
       }
     }
     return true;

@@ -1,8 +1,8 @@
-#include "backends/cpu/read_origin.h"
+#include "backends/cpu/image/read_origin.h"
 
 #include <cstring>
 
-#include "backends/cpu/row_kernels.h"
+#include "backends/cpu/image/row_kernels.h"
 #include "codecs/image/jpeg/library_decoder.h"
 
 namespace feedline::cpu {

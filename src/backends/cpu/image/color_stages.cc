@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/color_kernels.h"
-#include "backends/cpu/window_buffer.h"
+#include "backends/cpu/image/color_kernels.h"
+#include "backends/cpu/image/window_buffer.h"
 #include "plan/arithmetic.h"
 
 namespace feedline::cpu {

@@ -18,7 +18,7 @@ std::optional<ImageHeader> image_file_header(const LazyField& lazy);
 /// For a step that moves an image. Throws ConfigError for any field that looks like an annotation,
 /// and for arrays and image files of the image's `size`, unless that is empty. It marks the other
 /// fields as left behind.
-void refuse_left_behind(const Operator& step, LazySample& sample, Size size);
+void check_unmoved_fields(const Operator& step, LazySample& sample, Size size);
 
 /// For a step that makes an annotation of a field. Throws ConfigError if the image has moved
 /// already.

@@ -1,10 +1,10 @@
-#include "plan/partners.h"
+#include "plan/batch_mixing.h"
 
 namespace feedline {
 
-std::vector<Circle> circles(Partner partner, int64_t items) {
+std::vector<Cycle> mixing_cycles(Partner partner, int64_t items) {
   if (partner == Partner::kPrevious) return {{0, items, 1}};
-  std::vector<Circle> pairs;
+  std::vector<Cycle> pairs;
   for (int64_t low = 0, high = items - 1; low <= high; ++low, --high)
     pairs.push_back({low, low < high ? 2 : 1, high - low});
   return pairs;

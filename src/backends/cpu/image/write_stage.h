@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/row_kernels.h"
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/row_kernels.h"
+#include "backends/cpu/image/strip.h"
 
 namespace feedline::cpu {
 

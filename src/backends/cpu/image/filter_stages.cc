@@ -1,8 +1,8 @@
 // The stages whose result depends on each pixel's neighbours.
 
-#include "backends/cpu/color_kernels.h"
-#include "backends/cpu/filter_kernels.h"
-#include "backends/cpu/window_buffer.h"
+#include "backends/cpu/image/color_kernels.h"
+#include "backends/cpu/image/filter_kernels.h"
+#include "backends/cpu/image/window_buffer.h"
 
 namespace feedline::cpu {
 namespace {

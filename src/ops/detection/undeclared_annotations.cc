@@ -1,4 +1,4 @@
-#include "ops/detection/lookalikes.h"
+#include "ops/detection/undeclared_annotations.h"
 
 #include <fmt/ranges.h>
 
@@ -222,11 +222,11 @@ std::optional<ImageHeader> image_file_header(const LazyField& lazy) {
   }
 }
 
-void refuse_left_behind(const Operator& step, LazySample& sample, Size size) {
+void check_unmoved_fields(const Operator& step, LazySample& sample, Size size) {
   for (auto& entry : sample) {
     auto& [name, lazy] = entry;
     if (!lazy.is_data() || lazy.chain()) continue;
-    if (lazy.pinned_to_image) {
+    if (lazy.derived_from_boxes) {
       fail<ConfigError>(
           "{}: \"{}\" would not move with the image; put MatchAnchors after this step", step.name(),
           name);
@@ -241,12 +241,12 @@ void refuse_left_behind(const Operator& step, LazySample& sample, Size size) {
                   : fmt::format(R"(Declare(mask="{0}") or Declare(image="{0}"))", name));
     }
     if (look != Look::kData) refuse_lookalikes(step, sample, entry, look);
-    lazy.left_behind = !lazy.field.declared;
+    lazy.missed_geometric_step = !lazy.field.declared;
   }
 }
 
 void refuse_late_annotation(const Operator& step, const std::string& name, const LazyField& lazy) {
-  if (!lazy.left_behind) return;
+  if (!lazy.missed_geometric_step) return;
   fail<ConfigError>(
       "{}: the image has moved without \"{}\"; put this step before those that move or turn the "
       "image",

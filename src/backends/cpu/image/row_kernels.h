@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/strip.h"
 
 namespace feedline::cpu {
 

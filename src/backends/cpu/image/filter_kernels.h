@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "backends/cpu/strip.h"
+#include "backends/cpu/image/strip.h"
 
 namespace feedline::cpu {
 

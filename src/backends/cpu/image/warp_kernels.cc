@@ -1,11 +1,11 @@
-#include "backends/cpu/warp_kernels.h"
+#include "backends/cpu/image/warp_kernels.h"
 
 #include <array>
 
 #include "plan/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/warp_kernels.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/image/warp_kernels.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vectors-inl.h"
