@@ -32,7 +32,7 @@ def main(folder: str) -> None:
     model = torchvision.models.resnet18(num_classes=classes)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
     for batch in loader:
-        # The labels are shares of the classes, which cross_entropy takes as they are.
+        # The labels are class probabilities, which cross_entropy accepts directly.
         loss = torch.nn.functional.cross_entropy(model(batch["image"]), batch["label"])
         optimizer.zero_grad()
         loss.backward()

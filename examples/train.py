@@ -54,7 +54,7 @@ for epoch in range(loader.epoch, args.epochs):
         (loss * (batch["index"] >= 0)).mean().backward()  # Padding has the index -1.
         optimizer.step()
 
-        if dist.get_rank() == 0:  # One rank's state serves all. A real job saves less often.
+        if dist.get_rank() == 0:  # One rank's state restores all. A real job saves less often.
             unfinished = args.checkpoint.with_suffix(".tmp")
             torch.save({name: part.state_dict() for name, part in parts.items()}, unfinished)
             unfinished.replace(args.checkpoint)

@@ -21,7 +21,7 @@ from feedline.sources import *  # noqa: F403
 if _typing.TYPE_CHECKING:
     from feedline.diagnosis import Plan, PlanOption, Prices, Profile, Resources, plan, profile
 else:
-    # The profiler would be two fifths of the time that this import takes, so it loads on first use.
+    # Importing the profiler would take two fifths of the import time, so it loads on first use.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'feedline' has no attribute {name!r}")

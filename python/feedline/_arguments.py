@@ -1,4 +1,4 @@
-"""Turns what users pass into the plain values that the engine checks."""
+"""Converts users' arguments to the JSON types that the engine checks."""
 
 import abc
 import enum
@@ -13,14 +13,14 @@ _MAX_NESTING = 64
 
 
 class HasSpec(abc.ABC):
-    """An argument that has a JSON form of its own."""
+    """An argument, such as `Ray(...)`, that knows its own JSON form."""
 
     @abc.abstractmethod
     def _spec(self) -> dict[str, object]: ...
 
 
 def jsonable(value: object, what: str, depth: int = 0) -> Any:
-    """`value` in JSON's types. `what` names it in an error, as in "Resize: size"."""
+    """Converts `value` to JSON types. `what` names it in an error, as in "Resize: size"."""
     if depth > _MAX_NESTING:
         raise ConfigError(f"{what} is nested more than {_MAX_NESTING} deep")
     if isinstance(value, HasSpec):
@@ -47,7 +47,7 @@ def jsonable(value: object, what: str, depth: int = 0) -> Any:
 
 
 def _dtype_name(value: object) -> str | None:
-    """The name of `torch.float16`, `numpy.float16`, `numpy.dtype("float16")` and their like."""
+    """Returns the name of a dtype such as `torch.float16` or `numpy.float16`, or else None."""
     if isinstance(value, type):
         return value.__name__
     if "dtype" in type(value).__name__.lower():
@@ -56,7 +56,10 @@ def _dtype_name(value: object) -> str | None:
 
 
 def indices(value: Any, what: str, mask_size: int | None = None) -> Any:
-    """A copy of the sample numbers in `value`, as an int64 array. Or where a mask is true."""
+    """Copies the sample indices in `value` to an int64 array.
+
+    With `mask_size`, `value` may instead be a boolean mask of that length.
+    """
     import numpy as np
 
     problem = ConfigError(f"{what} must be a sequence of integers, got {brief(value)}")

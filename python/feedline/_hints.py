@@ -1,11 +1,11 @@
-"""What to tell someone who writes for feedline what they would write for PyTorch."""
+"""Hints for error messages, mostly for users who pass what they would pass to PyTorch."""
 
 import difflib
 from collections.abc import Iterable
 
 from feedline.errors import ConfigError
 
-_INSTEAD = {
+_PYTORCH_ARGUMENT_HINTS = {
     "batch_sampler": "give sampler= and batch_size=",
     "collate_fn": "use collate=, which gets the whole batch as a dict",
     "generator": "use seed=",
@@ -18,6 +18,7 @@ _INSTEAD = {
     "worker_init_fn": "leave it out, and use seed=",
 }
 
+EMPTY_EPOCH = 'an epoch has no batch; lower batch_size, or do not use last="drop"'
 TORCHVISION = (
     "use feedline's operator of that name, or from_torchvision(transform), or else "
     'Map(lambda image: transform(PIL.Image.fromarray(image)), field="image")'
@@ -25,11 +26,14 @@ TORCHVISION = (
 
 
 def is_from(value: object, package: str) -> bool:
+    """Whether the class of `value` is defined in `package`. This imports nothing."""
     return type(value).__module__.startswith(package)
 
 
 def refuse_unknown(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Raises ConfigError, with a hint, if `given` holds any argument name."""
     for name in given:
         close = difflib.get_close_matches(name, known, 1)
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
-        raise ConfigError(f"{owner}: unknown argument {name}; {_INSTEAD.get(name, hint)}")
+        hint = _PYTORCH_ARGUMENT_HINTS.get(name, hint)
+        raise ConfigError(f"{owner}: unknown argument {name}; {hint}")

@@ -7,7 +7,7 @@ import weakref
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from feedline._hints import is_from
+from feedline._hints import EMPTY_EPOCH, is_from
 from feedline.errors import ConfigError, DataError
 from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
 from feedline.integrations.distributed import Rendezvous, has_other_ranks
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class EpochIterator:
-    """One epoch's batches. It is no generator, so that it can go on after a bad sample."""
+    """Yields one epoch's batches. Unlike a generator, it can continue after raising an error."""
 
     def __init__(self, loader: "Loader") -> None:
         self._loader = loader
@@ -46,13 +46,13 @@ class EpochIterator:
         except BaseException:
             self._engine.put_back(self._pass)
             raise
-        # Python runs no signal handler between these two lines. So the position passes a batch
-        # only if the batch is returned.
+        # Python runs no signal handler between these two lines. So the position advances past a
+        # batch only if that batch is returned.
         self._pass.is_in_transit = False
         return batch
 
     def leave_epoch_open(self) -> None:
-        """Makes the loader's next iterator go on from where this one stops."""
+        """Makes the loader's next iterator continue from where this one stops."""
         self._pass.is_continued = True
 
     def _next(self) -> Any:
@@ -79,7 +79,7 @@ class EpochIterator:
         try:
             return loader._formatter(native, must_use_index=self._has_padding)
         except Exception as error:
-            # A batch that `collate` refuses is passed, as one with a bad sample is.
+            # If `collate` raises, the batch is skipped, like one with a bad sample.
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
                 self._pass.is_in_transit = False
             raise
@@ -87,12 +87,12 @@ class EpochIterator:
     def _meet_other_ranks(self, is_first_batch: bool) -> None:
         if self._rendezvous and self._pass.is_finished:
             self._rendezvous.finish()
-        elif self._rendezvous and not is_first_batch:  # That alone is only a look at the data.
+        elif self._rendezvous and not is_first_batch:  # One batch is only a peek.
             self._rendezvous.arrive()
 
 
 class EndlessIterator:
-    """Epoch after epoch."""
+    """Yields the batches of one epoch after another, without end."""
 
     def __init__(self, loader: "Loader", *, leaves_epoch_open: bool) -> None:
         self._loader = loader
@@ -107,7 +107,7 @@ class EndlessIterator:
             for batch in self.epoch:
                 return batch
             if len(self._loader) == 0:
-                raise ConfigError("repeat: an epoch has no batch; lower batch_size, or drop none")
+                raise ConfigError(f"repeat: {EMPTY_EPOCH}")
             self._begin_epoch()
 
     def _begin_epoch(self) -> None:
@@ -117,9 +117,10 @@ class EndlessIterator:
 
 
 def _check_padding(loader: "Loader") -> bool:
-    """Before a loop's first batch, so that all ranks refuse alike.
+    """Raises ConfigError if `fields=` would hide that some samples are padding.
 
-    Returns whether `collate` will get padding that the user has not asked for.
+    It runs before a loop's first batch, so that all ranks raise together. Returns whether `collate`
+    will get padding that the user has not asked for.
     """
     formatter = loader._formatter
     if formatter.gives_dicts or not loader._call_engine(loader._engine.pads):
@@ -130,7 +131,10 @@ def _check_padding(loader: "Loader") -> bool:
 
 
 def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
-    """For the coming loop, unless the user has said which ranks take part."""
+    """Returns the check that all ranks run the coming loop, or None if none is needed.
+
+    It is not needed with one rank, or if the user has said which ranks take part.
+    """
     settings, engine = loader._settings, loader._engine
     if settings["rank"] is not None or settings["world_size"] == 1 or not has_other_ranks():
         return None
@@ -140,12 +144,12 @@ def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
     if settings["shuffle"] or (isinstance(sampler, Sampler) and sampler._spec.get("shuffle", True)):
         loop += f", in epoch {engine.upcoming_epoch()} with the seed {engine.seed(False)}"
     steps = [type(op).__name__ for op in loader.ops]
-    choice = zlib.crc32(repr((steps, order, _subset_indices(loader.dataset))).encode())
-    return Rendezvous(f"{loop}, and the hash {choice:08x} of its steps, subset and sampler")
+    config_hash = zlib.crc32(repr((steps, order, _hash_of_subset_indices(loader.dataset))).encode())
+    return Rendezvous(f"{loop}, and the hash {config_hash:08x} of its steps, subset and sampler")
 
 
-def _subset_indices(source: Any) -> int | None:
-    """A hash of them. The samples themselves may differ between ranks, if they are made up."""
+def _hash_of_subset_indices(source: Any) -> int | None:
+    """Only the indices are hashed, since synthetic samples may differ between ranks."""
     import numpy as np
 
     if isinstance(source, Subset) and hasattr(source, "_parts"):

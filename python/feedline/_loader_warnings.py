@@ -9,14 +9,14 @@ if TYPE_CHECKING:
 
 
 class LoaderWarnings:
-    """It holds no loader, so that a loader that is dropped ends at once."""
+    """Decides when to warn. It does not refer to the loader, so a dropped loader closes at once."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self.warn_on_replacement = str(settings["on_error"]).lower() == "replace"
-        # The epoch whose rest a restored state passes over.
+        # The epoch whose remaining batches are skipped because of a restored state.
         self.skipped_epoch: int | None = None
-        self._reuses = settings["cache"] is not None or settings["share"] is not None
-        self._given: set[str] = set()
+        self._caches_or_shares = settings["cache"] is not None or settings["share"] is not None
+        self._already_warned: set[str] = set()
 
     def before_epoch(self, loader: "Loader") -> None:
         if (epoch := self.skipped_epoch) is not None:
@@ -34,16 +34,22 @@ class LoaderWarnings:
             )
 
     def after_wait(self, loader: "Loader", *, is_first: bool, is_end: bool) -> None:
-        """After each batch, and at the epoch's end."""
-        problems = loader._engine.problems() if self._reuses and (is_first or is_end) else []
+        """Gives any pending warnings. Called after each batch, and at the end of the epoch."""
+        problems = (
+            loader._engine.problems() if self._caches_or_shares and (is_first or is_end) else []
+        )
         while loader._transport and loader._transport.warnings:
             problems.append(loader._transport.warnings.popleft())
         for problem in problems:
-            if problem not in self._given:
-                self._given.add(problem)
+            if problem not in self._already_warned:
+                self._already_warned.add(problem)
                 _warn(problem)
-        if is_end and "index" not in self._given and (cause := loader._engine.index_problem()):
-            self._given.add("index")
+        if (
+            is_end
+            and "index" not in self._already_warned
+            and (cause := loader._engine.index_problem())
+        ):
+            self._already_warned.add("index")
             _warn(f"some JPEGs will stay slower to load, since {cause}")
         if self.warn_on_replacement and not is_end and (errors := loader.errors):
             self.warn_on_replacement = False
@@ -51,4 +57,4 @@ class LoaderWarnings:
 
 
 def _warn(message: str) -> None:
-    warn(message, stacklevel=5)  # The user's loop.
+    warn(message, stacklevel=5)  # Points at the user's loop.

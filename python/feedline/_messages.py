@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from feedline import _core
 
-# What os.fsdecode makes of a byte that is not UTF-8.
+# os.fsdecode turns each byte that is not valid UTF-8 into one of these surrogates.
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -19,19 +19,19 @@ def _apply(rule: Callable[[bytes], bytes], text: str) -> str:
 
 
 def redacted(text: str) -> str:
-    """`text` without the login and the query of each URL in it."""
+    """Returns `text` without the login and the query of each URL in it."""
     return _apply(_core.redacted, text)
 
 
 def printable(text: str) -> str:
-    """`redacted(text)` as one line, with escapes for control characters and undecoded bytes."""
+    """Returns `redacted(text)` as one line, with control characters and invalid bytes escaped."""
     text = _apply(_core.printable, text)
     text = _UNDECODED_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", text)
     return text.encode(errors="backslashreplace").decode()
 
 
 def printable_lines(text: str) -> str:
-    """The same for text whose line breaks are meant."""
+    """Like `printable`, but keeps line breaks."""
     return "\n".join(map(printable, text.split("\n")))
 
 
@@ -44,7 +44,7 @@ class _Text:
 
 
 class _Brief(reprlib.Repr):
-    """Redacts before it cuts, since the end of a URL cannot be recognized without its start."""
+    """Redacts before it truncates, since the end of a URL cannot be recognized alone."""
 
     def repr_str(self, x: str, level: int) -> str:
         return super().repr_str(redacted(x), level)
@@ -58,7 +58,7 @@ class _Brief(reprlib.Repr):
 
 
 def brief(value: object) -> str:
-    """`repr(value)`, cut short for a message."""
+    """Returns `repr(value)`, redacted and shortened for a message."""
     return _Brief().repr(value)
 
 
@@ -68,7 +68,7 @@ def warn(message: str, stacklevel: int = 1) -> None:
 
 
 def redacted_cause(cause: BaseException) -> BaseException:
-    """`cause`, unless its chain shows credentials. Then a stand-in with the same traceback."""
+    """Returns `cause`, or a redacted stand-in with its traceback if its chain shows credentials."""
     seen: set[int] = set()
     link: BaseException | None = cause
     while link is not None and id(link) not in seen:

@@ -1,4 +1,4 @@
-"""The base of all operators, and the one that runs Python code."""
+"""The base class of all operators, and `Map`, which runs Python code."""
 
 import functools
 import inspect
@@ -14,13 +14,17 @@ from feedline.workers.declarations import check_flags, version_text
 
 
 class Operator:
-    """One step of a pipeline. It cannot be changed, and any number of loaders may share it."""
+    """The base class of all operators. An operator is one step of a pipeline, like a transform.
+
+    Operators are immutable, so any number of loaders may use the same one. To add a step written in
+    Python, use `Map`; do not subclass `Operator`.
+    """
 
     _native: _core.Op
 
 
 def check_operator(op: object, what: str) -> Operator:
-    """`what` names the argument that holds `op`, as in "Loader: ops"."""
+    """Returns `op`, or raises ConfigError. `what` names its argument, as in "Loader: ops"."""
     if isinstance(op, Operator):
         return op
     if is_from(op, "torchvision"):
@@ -51,20 +55,35 @@ def check_operators(ops: Any, owner: str) -> tuple[Operator, ...]:
 
 
 class Map(Operator):
-    """Runs a function of yours on each sample.
+    """An operator that calls your Python function on each sample.
 
-    Unless it is declared pure, `fn` is taken to be random and to keep state: no two calls overlap,
-    and its results are never stored. A field stays stacked, or a list, as it was before, and an
-    image keeps its layout.
+    Unless you declare it pure, `fn` is assumed to be random and stateful: no two calls overlap, and
+    its results are never stored. A field that would have been stacked in the batch still is, and
+    one that would have been a list still is. An image must keep its layout, which is HWC before
+    `ToTensor`.
 
     Args:
-        fn: Takes the sample's dict, or the value of `field`, and returns the new one.
-        field: Work on this field only.
-        rng: Whether `fn` takes a `numpy.random.Generator` too, seeded for this sample and epoch.
-        pure: Whether its result follows from its arguments alone. It may then be called
-            concurrently, in any order, and twice, and its results cached, prepared or shared.
-        version: Names the code and the data of `fn`, wherever a result outlives the loader. Change
-            it whenever they change.
+        fn: Takes the sample, a dict of fields, and returns the new dict. With `field`, it takes and
+            returns that field's value alone. It may change its input in place.
+        field: The name of the only field that `fn` works on.
+        rng: Whether `fn` takes a second argument: a `numpy.random.Generator` that is seeded for
+            this sample and epoch.
+        pure: Whether the result depends only on the arguments. A pure `fn` may be called
+            concurrently, in any order, and twice for one sample, and its results may be cached,
+            prepared or shared between jobs.
+        version: A label for the code of `fn` and the data that it uses. It is needed wherever
+            results outlive the loader, as in a prepared set. Change it whenever they change.
+
+    Raises:
+        ConfigError: If `fn` is not callable with one argument (two with `rng=True`), or another
+            argument has the wrong type. An exception in `fn` is raised later by the loader, as a
+            `DataError`.
+
+    Examples:
+        ```python
+        fl.Map(lambda label: label % 10, field="label", pure=True)
+        fl.Map(lambda audio, rng: audio * rng.uniform(0.5, 1), field="audio", rng=True)
+        ```
     """
 
     def __init__(
@@ -107,6 +126,7 @@ class Map(Operator):
 
 
 def maps_in(value: object) -> Iterator[Map]:
+    """Yields every `Map` in an operator or a container of operators, at any depth."""
     if isinstance(value, Map):
         yield value
     elif isinstance(value, Operator):
@@ -119,7 +139,7 @@ def maps_in(value: object) -> Iterator[Map]:
 def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
     try:
         signature = inspect.signature(fn)
-    except (TypeError, ValueError):  # Some built-in functions have none.
+    except (TypeError, ValueError):  # Some built-in functions have no signature.
         return
     try:
         signature.bind(*range(1 + rng))
@@ -130,7 +150,7 @@ def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
 
 
 def _generator_maker() -> Callable[..., Any]:
-    from feedline.workers.sample_generator import generator_for  # It imports NumPy.
+    from feedline.workers.sample_generator import generator_for  # Deferred: imports NumPy.
 
     return generator_for
 

@@ -1,4 +1,4 @@
-"""Makes Python classes of the operators that are declared in C++."""
+"""Makes a Python class for each operator that is declared in C++."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,6 +12,8 @@ from feedline.errors import ConfigError
 
 
 class DeclaredOperator(Operator):
+    """The base of the built-in operators. The engine checks their arguments."""
+
     _declaration: ClassVar[dict[str, Any]]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -28,23 +30,23 @@ class DeclaredOperator(Operator):
             if key in kwargs:
                 raise ConfigError(f"{name}: {key} is given twice")
             kwargs[key] = value
-        holder = self._declaration["operators_in"]
+        nested_argument = self._declaration["operators_in"]
         self._arguments = {
             key: _map_operators(value, lambda op: op, f"{name}: {key}")
-            if key == holder
+            if key == nested_argument
             else jsonable(value, f"{name}: {key}")
             for key, value in kwargs.items()
         }
-        held: list[_core.Op] = []
+        nested: list[_core.Op] = []
 
-        def number(op: Operator) -> int:
-            held.append(op._native)
-            return len(held) - 1
+        def register(op: Operator) -> int:
+            nested.append(op._native)
+            return len(nested) - 1
 
         numbered = dict(self._arguments)
-        if holder in numbered:
-            numbered[holder] = _map_operators(numbered[holder], number, name)
-        self._native = _core.make_op(name, numbered, held)
+        if nested_argument in numbered:
+            numbered[nested_argument] = _map_operators(numbered[nested_argument], register, name)
+        self._native = _core.make_op(name, numbered, nested)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"arguments": self._arguments}
@@ -60,7 +62,7 @@ class DeclaredOperator(Operator):
 
 
 def _map_operators(value: Any, change: Callable[[Operator], Any], what: str) -> Any:
-    """A copy of lists and dicts of operators, each changed. One in JSON form stays as it is."""
+    """Applies `change` to each operator in nested lists and dicts, but not to JSON forms."""
     if isinstance(value, Mapping) and isinstance(value.get("op"), str):
         return jsonable(value, what)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):

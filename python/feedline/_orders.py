@@ -1,4 +1,4 @@
-"""A loader's `sampler=`, where it is indices or a function."""
+"""Handles a `sampler=` that is a list of indices or a function, and not a built-in sampler."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from feedline._arguments import indices
 from feedline.errors import ConfigError
 
-_OUR_SAMPLERS = {
+_BUILT_IN_EQUIVALENTS = {
     "GroupedBatchSampler": "Buckets()",
     "RASampler": "RepeatedAugmentation()",
     "RepeatAugSampler": "RepeatedAugmentation()",
@@ -15,13 +15,16 @@ _OUR_SAMPLERS = {
 
 
 def fixed_order(sampler: Any) -> Any:
+    """Returns the indices of `sampler` as an array. Refuses an order that cannot be reproduced."""
     for kind in type(sampler).__mro__:
         if kind.__name__ == "DistributedSampler":
             raise ConfigError(
                 "Loader: it shards by itself; remove the DistributedSampler and pass shuffle=True"
             )
-        if ours := _OUR_SAMPLERS.get(kind.__name__):
-            raise ConfigError(f"Loader: in place of the {kind.__name__}, pass feedline's {ours}")
+        if equivalent := _BUILT_IN_EQUIVALENTS.get(kind.__name__):
+            raise ConfigError(
+                f"Loader: in place of the {kind.__name__}, pass feedline's {equivalent}"
+            )
     if isinstance(sampler, Iterable) and not hasattr(sampler, "__getitem__"):
         raise ConfigError(
             f"Loader: a {type(sampler).__name__} cannot be repeated for certain on another rank or "

@@ -1,6 +1,6 @@
-"""Samples as Python code sees them. src/bindings/convert.h is the other half.
+"""Converts samples between Python values and the engine's form. See src/bindings/convert.h.
 
-NumPy is imported on first use, since it would be most of the time that `import feedline` takes.
+NumPy is imported on first use, since it would take most of the time of `import feedline`.
 """
 
 import sys
@@ -13,7 +13,7 @@ from feedline.errors import DataError
 
 
 class NativeField(NamedTuple):
-    """The engine gives plain tuples of the same form, without the last two entries."""
+    """One field of a sample. The engine sends plain tuples that lack the last two entries."""
 
     name: str
     kind: str = "array"
@@ -22,12 +22,12 @@ class NativeField(NamedTuple):
     values: Any = None  # A NumPy array, or for a list of strings, a list of bytes.
     ragged: bool = False
     uniform: bool = False
-    always_upright: bool = False  # For an image's file: its source turns it by EXIF.
-    declared: bool = False  # Its type says what it is.
+    always_upright: bool = False  # The image file must be rotated by its EXIF tag.
+    declared: bool = False  # The value's type, and not only the field's name, gave the kind.
 
 
 NativeSample = list[NativeField]
-# Name, kind, and (dtype, array) if it is stacked or else a list of those.
+# For each field: its name, its kind, and (dtype, array) if it is stacked or else a list of those.
 NativeBatch = list[tuple[str, str, Any]]
 
 _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints", "audio")} | {
@@ -35,14 +35,14 @@ _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints",
 }
 _KINDS_BY_TORCHVISION_TYPE = {"BoundingBoxes": "boxes", "KeyPoints": "keypoints", "Mask": "mask"}
 _STRING_LISTS = ("bytes list", "text list")
-# The PIL modes whose arrays would not hold an image's colours.
+# Images in these PIL modes are converted first, since their arrays are not gray or RGB values.
 _PLAIN_MODES = {"1": "L", "PA": "RGBA"} | dict.fromkeys(
     ("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB"
 )
 
 
 def to_value(kind: str, dtype: str, array: Any) -> Any:
-    """Bytes, a string, a list of either, a number or a NumPy array."""
+    """Converts a field to bytes, a string, a list of either, a number or a NumPy array."""
     if kind == "bytes":
         return array.tobytes()
     if kind == "text":
@@ -65,12 +65,13 @@ def to_dict(fields: NativeSample) -> dict[str, Any]:
 
 
 def from_dict(sample: Mapping[str, Any], before: NativeSample | None = None) -> NativeSample:
-    """A field that was there `before` keeps its kind, layout and place in a batch, if it can."""
+    """Converts a dict to fields. One that existed `before` keeps its kind, layout and stacking."""
     earlier = {field[0]: NativeField(*field) for field in before or ()}
     return [to_field(name, value, earlier.get(name)) for name, value in sample.items()]
 
 
 def to_field(name: str, value: Any, earlier: NativeField | None = None) -> NativeField:
+    """Converts one value to a field, with the kind and layout of `earlier` where they still fit."""
     import numpy as np
 
     if not isinstance(name, str):
@@ -84,16 +85,16 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
             return NativeField(name, f"{found} list", values=list(map(encode, value)))
         if not value and kind in _STRING_LISTS:
             return NativeField(name, kind, values=[])
-        # As numbers it would be stacked, and fit beside no other list.
+        # An empty array of numbers would be stacked, and so would clash with other samples' lists.
         if not value and kind == "array" and not ragged and name not in _KINDS_BY_NAME:
             return NativeField(name, "text list", values=[])
         if not value and name in ("labels", "iscrowd"):
-            value = np.zeros(0, np.int64)  # NumPy would make it float64, unlike the full lists.
+            value = np.zeros(0, np.int64)  # NumPy would choose float64, unlike for non-empty lists.
 
     ragged = ragged or kind in _STRING_LISTS
     if kind not in _KINDS_BY_NAME.values():
         kind = _KINDS_BY_NAME.get(name, "array")
-        chw = is_from(value, "torch")  # As in torchvision.
+        chw = is_from(value, "torch")  # Tensors are CHW, as in torchvision.
     tagged = tagged_kind(value)
     kind = tagged or kind
     if tagged == "boxes":
@@ -107,7 +108,7 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
         kind = "array"
     if kind == "audio":
         kind, chw, ragged = "audio" if 1 <= array.ndim <= 3 else "array", False, False
-    # A mask for each object. The name decides, since the number of planes varies with the data.
+    # Is it one mask per object? The name decides, since the number of planes varies with the data.
     is_stack = name == "masks" or (tagged == "mask" and name != "mask")
     if is_stack and array.ndim == 3 and not pil_mode(value):
         kind, chw, ragged, uniform = "mask", True, True, False
@@ -117,7 +118,7 @@ def to_field(name: str, value: Any, earlier: NativeField | None = None) -> Nativ
 
 
 def tagged_kind(value: Any) -> str | None:
-    """The kind that the type of a tv_tensor stands for, whatever its field is called."""
+    """Returns the kind of field that a torchvision tv_tensor stands for, or else None."""
     types = sys.modules.get("torchvision.tv_tensors")
     for name, kind in _KINDS_BY_TORCHVISION_TYPE.items() if types else ():
         if isinstance(value, getattr(types, name, ())):
@@ -126,7 +127,7 @@ def tagged_kind(value: Any) -> str | None:
 
 
 def _to_corners(name: str, boxes: Any) -> Any:
-    """torchvision's BoundingBoxes as XYXY."""
+    """Converts torchvision's BoundingBoxes to an XYXY array."""
     import numpy as np
 
     form, array = boxes.format.name, _to_array(name, boxes)
@@ -140,14 +141,14 @@ def _to_corners(name: str, boxes: Any) -> Any:
 
 
 def pil_mode(value: Any) -> str:
-    """Empty if it is no PIL image."""
+    """Returns the mode of a PIL image, or "" for any other value."""
     module = sys.modules.get("PIL.Image")
     is_image = isinstance(value, getattr(module, "Image", ()))
     return str(value.mode) if is_image else ""
 
 
 def string_kind(items: Iterable[Any]) -> str | None:
-    """Whether all items are "text", or all are "bytes"."""
+    """Returns "text" if all items are strings, "bytes" if all are bytes, and otherwise None."""
     if all(isinstance(item, str) for item in items):
         return "text"
     return "bytes" if all(isinstance(item, bytes) for item in items) else None
@@ -168,7 +169,8 @@ def _to_array(name: str, value: Any) -> Any:
         array = np.asarray(value)
     except (TypeError, ValueError):
         array = np.asarray(None)
-    if array.dtype == object and array.size == 0:  # As Hugging Face formats an empty list of lists.
+    # Hugging Face formats an empty list of lists like this.
+    if array.dtype == object and array.size == 0:
         array = array.astype(np.float32)
     if not holds_numbers(array):
         raise DataError(

@@ -28,17 +28,17 @@ def read_json(path: str | os.PathLike[str], what: str) -> Any:
         cause = getattr(error, "strerror", str(error))
     else:
         return _parse(content, os.fspath(path))
-    # Outside the handler, or the error's context would hold the path as it was given.
+    # Raised outside the handler, so that the error's context cannot leak the unredacted path.
     raise ConfigError(f"cannot read {what} {os.fspath(path)}: {cause}")
 
 
 def _parse(content: bytes, name: str) -> Any:
     try:
-        # From bytes, json reads UTF-16 and a byte-order mark too.
+        # Given bytes, json also accepts UTF-16 and a byte-order mark.
         return json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         cause = str(error)
-    # Outside the handler, or the error's context would hold the whole text, with its URLs.
+    # Raised outside the handler, so that the error's context cannot leak the URLs in the text.
     raise ConfigError(f"{name} is not valid JSON: {cause}")
 
 

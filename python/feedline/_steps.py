@@ -1,4 +1,4 @@
-"""A pipeline's steps, with the operators of each On in its place, as in src/ops/prefix.h."""
+"""Flattens a pipeline into steps: each `On` is replaced by its operators. See src/ops/prefix.h."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,11 +8,11 @@ from feedline._operator import Operator
 
 
 def placed_steps(ops: Sequence[Any], place: Any = "cpu") -> Iterator[tuple[Operator, Any]]:
-    """Each step, with the place of the outermost On around it that is not the CPU."""
+    """Yields each step and its place, which is that of the outermost `On` other than "cpu"."""
     for op in map(as_operator, ops):
         if isinstance(op, declared.On):
-            inner_place, held = _parts(op)
-            yield from placed_steps(held, inner_place if place == "cpu" else place)
+            inner_place, nested = _place_and_ops(op)
+            yield from placed_steps(nested, inner_place if place == "cpu" else place)
         else:
             yield op, place
 
@@ -26,21 +26,21 @@ def differ_only_in_places(ops: Sequence[Any], others: Sequence[Any]) -> bool:
 
 
 def without_steps(ops: Sequence[Any], count: int) -> list[Operator]:
-    """`ops` without their first `count` steps. The rest stay where On placed them."""
+    """Returns `ops` without their first `count` steps. The others keep their places."""
     rest: list[Operator] = []
     for op in map(as_operator, ops):
         if count <= 0:
             rest.append(op)
         elif isinstance(op, declared.On):
-            place, held = _parts(op)
-            if inner := without_steps(held, count):
+            place, nested = _place_and_ops(op)
+            if inner := without_steps(nested, count):
                 rest.append(declared.On(place, inner))
         count -= len(steps_of([op]))
     return rest
 
 
 def as_operator(op: Any) -> Operator:
-    """From its JSON form, if need be, in which an On that came from a spec holds them too."""
+    """Returns `op`, or builds it from its JSON form, as found in a spec or a spec's `On`."""
     if not isinstance(op, Mapping):
         result: Operator = op
     else:
@@ -49,7 +49,7 @@ def as_operator(op: Any) -> Operator:
     return result
 
 
-def _parts(on: Operator) -> tuple[Any, list[Any]]:
+def _place_and_ops(on: Operator) -> tuple[Any, list[Any]]:
     arguments = vars(on)["_arguments"]
-    held = arguments["ops"]
-    return arguments["place"], held if isinstance(held, list) else [held]
+    nested = arguments["ops"]
+    return arguments["place"], nested if isinstance(nested, list) else [nested]

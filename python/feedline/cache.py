@@ -13,19 +13,32 @@ from feedline.errors import ConfigError
 
 @dataclasses.dataclass(frozen=True)
 class Cache:
-    """Keeps the samples that are read first, and never evicts one. It never changes a batch.
+    """Keeps samples in memory or on a local disk. Pass it as `Loader(cache=...)`.
 
-    Under shuffling, the hit rate is then the share of the data that fits. One copy serves all of
-    your ranks and jobs on the machine. It keeps only the results of Python code that is known or
-    declared to be pure, and shares them only if that code has a `version` or can be seen whole.
+    The cache keeps the samples that are read first and never evicts one, so with shuffling the hit
+    rate is the fraction of the data that fits. It never changes a batch. One copy serves all of
+    your ranks and jobs on the machine.
+
+    Results of Python code are cached only if that code is known or declared to be pure. Other
+    loaders use them only if the code has a `version`, or if feedline can see all that the results
+    depend on.
 
     Args:
-        memory: How much to keep in memory, as "8GB" or a number of bytes.
+        memory: How much to keep in memory, as a size such as "8GB" or a number of bytes.
         disk: How much more to keep in the cache folder, where it lasts between runs.
-        after: Keep samples after this step, and not as they are read. One of the loader's
-            operators, its class or its name, a number of steps, or "auto" for all that never draw.
-        name: Only caches with one name are shared. It also vouches for files whose changes
-            feedline cannot see, such as those of a writable memory map.
+        after: The step after which samples are cached. By default they are cached as they are read.
+            Give one of the loader's operators, its class or its name; a number of steps; or "auto"
+            for all the leading steps that are not random.
+        name: Only caches with the same name use each other's samples. A name also vouches for files
+            whose changes feedline cannot detect, such as those of a writable memory map.
+
+    Raises:
+        ConfigError: If an argument is invalid. The loader checks `after` against its steps.
+
+    Examples:
+        ```python
+        loader = fl.Loader(source, ops, batch_size=64, cache=fl.Cache("8GB", after="auto"))
+        ```
     """
 
     memory: int | str | None = None
@@ -44,7 +57,7 @@ class Cache:
 
 
 def _position(last: Operator, steps: list[Operator]) -> int:
-    """Counted from 1. An equal operator will do, where the list does not have the very one."""
+    """Returns the position of `last` among `steps`, from 1, by identity or else by equality."""
     *_, last = last, *steps_of([last])
     for describe in (id, repr):
         described = [describe(step) for step in steps]

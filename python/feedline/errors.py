@@ -4,10 +4,10 @@ from feedline._messages import printable, redacted
 
 
 class Error(Exception):
-    """The base of every error that feedline raises.
+    """The base class of every error that feedline raises.
 
-    It is safe to print and to log: URLs lose their login and query, and control characters are
-    escaped.
+    Its message is safe to print and to log: URLs lose their login and query, and control characters
+    are escaped.
     """
 
     def __init__(self, *args: object) -> None:
@@ -15,20 +15,20 @@ class Error(Exception):
 
 
 class ConfigError(Error, ValueError):
-    """A bad setting, argument, spec or state."""
+    """A setting, argument, spec or saved state is invalid."""
 
 
 class DeviceError(Error):
-    """A device is missing or has failed."""
+    """A GPU, the DPUs or the Ray cluster is missing, is out of memory, or has failed."""
 
 
 class DataError(Error):
-    """A bad sample.
+    """A sample cannot be read or processed. If your code raised, that is the `__cause__`.
 
     Attributes:
-        reason: What is wrong with it.
-        sample: Its file or record. It is not escaped, so that it can be opened.
-        index: Its number in the source.
+        reason: What is wrong with the sample.
+        sample: The sample's file or record. It is not escaped, so that it can be opened.
+        index: The sample's index in the source, or -1 if the error is not about one sample.
     """
 
     def __init__(self, reason: str, sample: str = "", index: int = -1) -> None:

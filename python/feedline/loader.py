@@ -1,4 +1,4 @@
-"""The loader."""
+"""The `Loader`, which connects a source and its operators to the engine."""
 
 import atexit
 import contextlib
@@ -39,44 +39,75 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
-# To replace one of these makes another pipeline, and not the same one in another setting.
+# If `replace` changes one of these, the new loader is a different pipeline with its own seed.
 _OWN_SEED_SETTINGS = {"source", "ops", "sampler", "shuffle", "batch_size"}
 _LONG_WAIT_SECONDS = 30.0
 _open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
 
 class Loader:
-    """Prepares batches on its own threads. Each `for` loop over it runs one epoch.
+    """Reads samples, applies operators to them and yields batches, like a PyTorch `DataLoader`.
+
+    Each `for` loop over a loader runs one epoch. A batch is a dict with an entry for each field of
+    the samples, and "index", their indices in the source. The work runs on threads, ahead of the
+    loop. The loader splits each epoch among the ranks by itself, so it needs no
+    `DistributedSampler` and no call to `set_epoch`.
 
     Args:
-        source: A source, or any object with `__len__` and `__getitem__`.
+        source: A feedline source, or any object with `__len__` and `__getitem__`.
         ops: The operators to apply to each sample, in order.
-        batch_size: Samples in a batch on this rank.
+        batch_size: The number of samples in a batch on this rank.
         shuffle: Whether each epoch is a new permutation of the whole source.
-        seed: Decides the order and every random draw. Give all ranks the same. By default each
-            loader gets another, which is the same on every rank and in every run.
-        sampler: The global order instead: `Weighted`, `RepeatedAugmentation`, `Buckets`, `Blocks`,
-            indices, or a function from the epoch to indices that gives every rank the same.
-        last: What becomes of the last, incomplete step: "partial", "drop" or "pad".
-        drop_last: The same as `last="drop"`.
-        rank: By default from `torch.distributed` or the launcher, at the first batch.
-        world_size: The same.
-        threads: By default this rank's share of the cores.
+        seed: Decides the order and every random draw. Give all ranks the same seed. By default each
+            loader chooses its own, which is the same on every rank and in every run.
+        sampler: Decides the order instead of `shuffle`, for all ranks together. It is `Weighted`,
+            `RepeatedAugmentation`, `Buckets`, `Blocks`, a list of indices, or a function from the
+            epoch to indices that returns the same on every rank.
+        last: What to do if the samples do not fill the epoch's last batches: yield them "partial",
+            "drop" them, or "pad" them with repeated samples whose index is -1.
+        drop_last: If True, the same as `last="drop"`.
+        rank: This process's rank. By default it is taken at the first batch from
+            `torch.distributed`, `jax.distributed` or the launcher's environment variables.
+        world_size: The number of ranks, by default found like `rank`. Pass 1 to load all samples on
+            one rank of a distributed job.
+        threads: The number of worker threads. By default this rank's part of the cores.
         prefetch: How many batches to keep ready. By default the loader chooses.
-        framework: "numpy", "torch" or "jax"; or "dlpack", for any other's `from_dlpack`.
-        fields: Yield a tuple of these fields instead of a dict.
-        collate: Yield what this makes of the dict.
-        device: Where batches are delivered. "cpu", "cuda" for the current GPU, or "cuda:1".
-        gpu_memory: The most that it takes of a GPU, not counting the batches that you hold.
-        on_error: "raise" for a bad sample, or "replace" it with another.
-        max_error_rate: With "replace", the share of an epoch's samples that may be bad.
-        timeout: The seconds to wait for a batch before raising. By default there is no limit.
+        framework: The type of a batch's arrays: "numpy", "torch" or "jax"; or "dlpack", for the
+            `from_dlpack` of any other library.
+        fields: If given, each batch is a tuple of these fields instead of a dict.
+        collate: A function that takes the whole batch as a dict, and returns what to yield. It runs
+            on the thread of your loop.
+        device: Where batches are delivered: "cpu", "cuda" for the current GPU, or a GPU such as
+            "cuda:1".
+        gpu_memory: The most GPU memory that the loader uses, not counting the batches that you
+            hold. A size such as "2GB", or a number of bytes.
+        on_error: What to do with a bad sample: "raise" a `DataError`, or "replace" it with another
+            sample, whose index is then -1.
+        max_error_rate: With `on_error="replace"`, the fraction of an epoch's samples that may be
+            bad before the loader raises after all.
+        timeout: The seconds to wait for a batch before raising `Error`. By default there is no
+            limit.
         cache: A `Cache`, to keep samples in memory or on a local disk.
-        read_ahead: The most reads in flight ahead of the workers, or 0. By default as many as slow
-            storage needs. A dataset of your own is read ahead only if you set this.
-        share: A name. Your loaders on this machine that have it, and whose batches would be equal,
-            prepare each batch once for all.
-        share_memory: The most that those loaders take together, for batches on their way.
+        read_ahead: The most reads in flight ahead of the worker threads, or 0 for none. By default
+            as many as slow storage needs. A Python dataset is read ahead only if you set this.
+        share: A name. Your loaders on this machine that have the same name, and whose batches would
+            be equal, make each batch only once between them.
+        share_memory: The most memory that those loaders use together to pass batches on.
+
+    Raises:
+        ConfigError: If an argument is invalid, or the operators do not fit the source's fields.
+        DeviceError: If a GPU, the DPUs or the Ray cluster is missing.
+
+    Examples:
+        ```python
+        import feedline as fl
+
+        ops = [fl.DecodeImage(), fl.RandomResizedCrop(224), fl.ToTensor()]
+        source = fl.ImageFolder("imagenet/train")
+        loader = fl.Loader(source, ops, batch_size=64, shuffle=True, framework="torch")
+        for batch in loader:
+            step(batch["image"], batch["label"])
+        ```
     """
 
     batch_sampler = None  # Lightning reads this from whatever has a `sampler`.
@@ -184,21 +215,36 @@ class Loader:
         _open_loaders.add(self)
 
     def __iter__(self) -> Iterator[Any]:
-        """Iterates over the rest of the epoch, or over the next one if a loop has left this."""
+        """Returns an iterator over one epoch's batches. An earlier iterator becomes invalid.
+
+        It starts at the loader's position, which is within an epoch after `load_state_dict`.
+        Leaving a loop early ends its epoch, except that taking a single batch, as
+        `next(iter(loader))` does, consumes nothing the first time.
+
+        Raises:
+            DataError: From `next`, for a batch with a bad sample. The iterator can continue.
+        """
         return EpochIterator(self)
 
     def __len__(self) -> int:
-        """The number of batches in the whole epoch, which is the same on every rank."""
+        """Returns the number of batches in a whole epoch, which is the same on every rank."""
         if self._engine.is_between_loops():
             self._sync_length()
         return self._call_engine(self._engine.steps_per_epoch)
 
     def repeat(self) -> Iterator[Any]:
-        """Iterates over epoch after epoch, without end. To leave it does not end the epoch."""
+        """Returns an endless iterator over one epoch after another.
+
+        Leaving it does not end the epoch: the next iterator continues from where it stopped.
+        """
         return EndlessIterator(self, leaves_epoch_open=True)
 
     def peek(self) -> Any:
-        """A copy of the next batch. The loader's position stays as it is."""
+        """Returns a copy of the next batch, without consuming it.
+
+        Raises:
+            Error: If the epoch has no batch left.
+        """
         with self._watching_global_generators():
             batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack)
         if batch is None:
@@ -207,7 +253,7 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch of the position. After a `break`, it moves on when the next loop starts."""
+        """The current epoch, from 0. After a `break`, it advances when the next loop starts."""
         return self._engine.epoch()
 
     @property
@@ -216,7 +262,15 @@ class Loader:
         return self._call_engine(self._engine.seed, True)
 
     def set_epoch(self, epoch: int) -> None:
-        """Moves to the start of `epoch`. A position that was restored within it is kept."""
+        """Moves to the start of an epoch. Epochs advance by themselves, so this is optional.
+
+        Args:
+            epoch: The epoch, from 0. If `load_state_dict` has restored a position within this
+                epoch, that position is kept.
+
+        Raises:
+            ConfigError: If `epoch` is not a valid epoch number.
+        """
         number = jsonable(epoch, "set_epoch: epoch")
         if type(number) is not int or abs(number) >= 2**63:
             raise ConfigError(f"set_epoch: the epoch must be an integer, got {brief(epoch)}")
@@ -224,11 +278,21 @@ class Loader:
         self._warnings.skipped_epoch = None
 
     def state_dict(self) -> dict[str, Any]:
-        """The position, as a small dict that JSON can hold. Any rank's serves all."""
+        """Returns the loader's position as a small JSON-compatible dict, for a checkpoint.
+
+        The state of any one rank can restore all ranks.
+        """
         return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from `state`, with any batch size and world size."""
+        """Resumes from a saved position. The batch size and the world size may have changed.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Raises:
+            ConfigError: If the state is invalid, or is from another source, seed, order or sampler.
+        """
         if not isinstance(state, Mapping):
             raise ConfigError(f"load_state_dict: the state must be a dict, got {brief(state)}")
         self._sync_length()
@@ -237,11 +301,14 @@ class Loader:
         self._warnings.skipped_epoch = state["epoch"] if has_left_epoch else None
 
     def replace(self, **settings: Any) -> "Loader":
-        """A new loader with other settings, `source` or `ops`, at the start of this one's epoch.
+        """Returns a new loader with some arguments changed, at the start of this one's epoch.
 
-        If no seed was given, it keeps this one's where it changes only how the same batches are
-        made or delivered. A plain copy gets its own, as does one with another source, other
-        operators, another sampler or another batch size.
+        If no seed was given, the new loader keeps this one's seed where the changes affect only how
+        the same batches are made or delivered. It chooses its own seed if it is a plain copy, or if
+        it has another source, other operators, another order or another batch size.
+
+        Args:
+            **settings: Any arguments of `Loader`, including `source` and `ops`.
         """
         current = {"source": self._dataset, "ops": self._ops, **self._settings}
         if "last" in settings:
@@ -256,7 +323,11 @@ class Loader:
         return loader
 
     def spec(self) -> dict[str, Any]:
-        """The source, operators and settings, as a dict that JSON can hold."""
+        """Returns the source, operators and settings as a JSON-compatible dict, for `from_spec`.
+
+        Raises:
+            ConfigError: If the loader holds something that has no JSON form, such as Python code.
+        """
         if self._settings["collate"] is not None:
             raise ConfigError("spec: collate has no JSON form; remove it, or pickle the loader")
         spec = self._call_engine(self._engine.spec)
@@ -268,7 +339,18 @@ class Loader:
     def from_spec(
         cls, spec: Mapping[str, Any] | str | os.PathLike[str], **settings: Any
     ) -> "Loader":
-        """A loader from a spec: a dict, JSON text or a JSON file. `settings` override it."""
+        """Builds a loader from its JSON form.
+
+        Args:
+            spec: A dict as `spec` returns it, JSON text, or the path of a JSON file.
+            **settings: Keyword arguments of `Loader`, which override those in the spec.
+
+        Returns:
+            The loader. Its seed is 0 if the spec does not mention one.
+
+        Raises:
+            ConfigError: If the spec cannot be read or is invalid.
+        """
         written = jsonable(spec if isinstance(spec, Mapping) else parse_spec(spec), "spec")
         if isinstance(written, dict) and isinstance(written.setdefault("settings", {}), dict):
             collate = settings.pop("collate", None)
@@ -281,44 +363,55 @@ class Loader:
         warn_about(native)
         source = sources._wrap(native, written["source"]["type"])
         ops = list(map(as_operator, op_specs))
-        # A spec fixes the batches, so there the seed is 0 unless it is given, or is null.
+        # A spec should fix the batches, so its seed defaults to 0. Only null lets the loader
+        # choose.
         given = {key: value for key, value in ({"seed": 0} | given).items() if value is not None}
         if isinstance(sampler, Mapping):
             sampler = samplers._from_spec(sampler)
         return cls(source, ops, sampler=sampler, collate=collate, **given | cache)
 
     def explain(self) -> str:
-        """The compiled plan, for people. Its wording may change."""
+        """Returns a description of how the pipeline will run. Its wording may change."""
         return printable_lines(self._call_engine(self._engine.explain))
 
     def stats(self) -> dict[str, Any]:
-        """Counts and times since the loader was made."""
+        """Returns counts and times since the loader was made.
+
+        The keys include "batches", "samples", "errors", and "wait_seconds", which is how long your
+        loop has waited for batches. The loader's reference page lists them all.
+        """
         return self._engine.statistics()
 
     @property
     def errors(self) -> list[DataError]:
-        """The bad samples met so far, each once, in the source's order."""
+        """The errors of this rank's bad samples so far, one for each, in the source's order."""
         return self._engine.errors()
 
     @property
     def dataset(self) -> Any:
+        """The source, as it was given."""
         return self._dataset
 
     @property
     def ops(self) -> tuple[Operator, ...]:
+        """The operators, as they were given."""
         return self._ops
 
     @property
     def batch_size(self) -> int:
+        """The number of samples in a full batch on this rank."""
         return int(self._settings["batch_size"])
 
     @property
     def sampler(self) -> "_SamplerView":
-        """For scripts that call `loader.sampler.set_epoch(epoch)`."""
+        """An object with only `set_epoch`, for scripts that call `loader.sampler.set_epoch`."""
         return _SamplerView(self)
 
     def close(self) -> None:
-        """Stops the threads and frees the prefetched batches. Dropping the loader does so too."""
+        """Stops the threads and frees the prefetched batches.
+
+        This also happens at the end of a `with` block, and when the loader is garbage-collected.
+        """
         self._is_closed = True
         self._engine.close()
         self._formatter.close()
@@ -336,7 +429,7 @@ class Loader:
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"source": self._dataset, "ops": self._ops, **self._settings}
         state = self.state_dict()
-        state.pop("source_items", None)  # The dataset goes with it, as it is now.
+        state.pop("source_items", None)  # The pickle holds the dataset itself, as it is now.
         return {"arguments": arguments, "state": state}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -352,7 +445,7 @@ class Loader:
         self._uses_global_generators = False
 
     def _sync_length(self) -> None:
-        """Between loops: starts the epoch afresh if a Python dataset has another length now."""
+        """Restarts the epoch if a Python dataset's length has changed. Call it between loops."""
         if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
             return
         self._source._sync_length()
@@ -370,10 +463,11 @@ class Loader:
 
     @contextlib.contextmanager
     def _watching_global_generators(self) -> Iterator[None]:
-        """Around a loop's first batch, which is made while the user's own thread does nothing.
+        """Detects whether the user's code draws from a global generator during the block.
 
-        Code that seeds a global generator, as to give an image and its mask the same draws, goes
-        wrong if the training step draws in between. So code that touches one is never run ahead.
+        It wraps a loop's first batch, which is made while the user's own thread waits. Code that
+        seeds a global generator, such as to give an image and its mask the same draws, goes wrong
+        if the training step draws in between. So code that uses one is never run ahead.
         """
         datasets = python_datasets(self._source)
         for dataset in datasets:
@@ -403,26 +497,27 @@ class Loader:
         return RayTransport(self._engine.relay(), place, self._source, self._ops, settings)
 
     def _wait_for_batch(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
-        """Waits for the engine's next batch. A long wait brings a warning, and may time out."""
-        if serial_thread.is_current():  # It is used within a dataset or a Map of another loader.
+        """Waits for the engine's next batch. Warns after a long wait, and raises on timeout."""
+        # This loader runs inside a dataset or a Map of another loader.
+        if serial_thread.is_current():
             serial_thread.detach_running_call()
         timeout = self._settings["timeout"] or math.inf
-        start, patience = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
+        start, limit = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
         waited = 0.0
-        while (batch := self._call_engine(poll, *arguments, patience - waited)) is False:
+        while (batch := self._call_engine(poll, *arguments, limit - waited)) is False:
             cause = self._engine.describe_stall(serial_thread.callers())
-            if patience == timeout:
-                serial_thread.limit_running_call(patience=timeout / 2)
+            if limit == timeout:
+                serial_thread.limit_running_call(seconds=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
             warn(
-                f"Loader: no batch for {patience:g} s: {cause}; timeout= would end the wait",
+                f"Loader: no batch for {limit:g} s: {cause}; timeout= would end the wait",
                 stacklevel=4,
             )
-            waited, patience = time.monotonic() - start, min(2 * patience, timeout)
+            waited, limit = time.monotonic() - start, min(2 * limit, timeout)
         return cast("NativeBatch | None", batch)
 
     def _call_engine(self, method: Callable[..., _T], *arguments: Any) -> _T:
-        """Calls the engine where it may need the rank or call the user's code."""
+        """Calls an engine method that may need the rank, or may run the user's code."""
         if world := framework_world():
             self._engine.set_process_group(*world)
         try:

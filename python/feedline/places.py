@@ -1,4 +1,4 @@
-"""Where `On` can run operators, other than "cpu"."""
+"""The places, other than "cpu" and "cuda", where `On` can run operators."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -11,13 +11,23 @@ from feedline._messages import redacted
 
 @dataclasses.dataclass(frozen=True)
 class Pim(HasSpec):
-    """UPMEM DPUs, which compute inside the memory. Each loader takes DPUs of its own.
+    """A place for `On`: UPMEM DPUs, which are small processors inside the memory modules.
+
+    Each loader allocates DPUs of its own.
 
     Args:
-        dpus: How many. By default all that are free, or 64 simulated ones.
+        dpus: How many DPUs to use. By default all that are free, or 64 simulated ones.
         simulate: Whether to run the DPU programs on feedline's simulator, which needs no hardware.
             It gives the same bytes, and is over 100 times slower than the CPU.
         approximate: Whether audio may be resampled and transformed in fixed point.
+
+    Raises:
+        ConfigError: If an argument is invalid.
+
+    Examples:
+        ```python
+        ops = [fl.On(fl.Pim(simulate=True), [fl.DecodeImage(), fl.CenterCrop(224)])]
+        ```
     """
 
     dpus: int | None = None
@@ -34,18 +44,32 @@ class Pim(HasSpec):
 
 @dataclasses.dataclass(frozen=True)
 class Ray(HasSpec):
-    """Workers on your Ray cluster, which read the source themselves. Its `On` must come first.
+    """A place for `On`: workers on your Ray cluster.
+
+    The workers read the source themselves and run the first steps, and the trainer runs the rest.
+    So `On(Ray(...), ...)` must be the first operator. feedline never starts a cluster.
 
     Args:
-        workers: How many actors, or "auto" for as many as keep the trainer from waiting.
-        max_workers: The most that "auto" asks for.
-        cpus: The cores that each takes of the cluster, and its threads.
-        pool: A name. Ranks and jobs that give it share their workers.
-        address: The cluster's, if Ray is not yet initialized. By default as `ray.init("auto")`.
-        local: Whether the trainer's cores take a share while batches run short.
-        fallback: With no worker left, whether to warn and make all batches here, or else to fail.
-        timeout: The seconds that it waits for a first worker, and for any before it fails.
-        options: More of Ray's options for each actor, such as `resources` or `runtime_env`.
+        workers: The number of actors, or "auto" for as many as keep the trainer from waiting.
+        max_workers: The most actors that "auto" asks for.
+        cpus: The cores that each actor reserves, and the number of its threads.
+        pool: A name. Ranks and jobs that give the same name use the same workers.
+        address: The cluster's address, if Ray is not yet initialized. By default the cluster is
+            found as by `ray.init("auto")`.
+        local: Whether the trainer's own cores help while too few batches are ready.
+        fallback: What happens when no worker is left. If True, the loader warns and makes all
+            batches itself. If False, it raises `DeviceError`.
+        timeout: The seconds to wait for the first worker and, without `fallback`, for an answer
+            from any worker before failing.
+        options: Further Ray options for each actor, such as `resources` or `runtime_env`.
+
+    Raises:
+        ConfigError: If an argument is invalid.
+
+    Examples:
+        ```python
+        ops = [fl.On(fl.Ray(8), [fl.DecodeImage(), fl.RandomResizedCrop(224)]), fl.ToTensor()]
+        ```
     """
 
     workers: int | Literal["auto"] = "auto"
@@ -66,7 +90,7 @@ class Ray(HasSpec):
         return {"type": "Ray"} | {key: jsonable(v, f"Ray: {key}") for key, v in vars(self).items()}
 
     def __repr__(self) -> str:
-        """The address and a `runtime_env` may hold URLs with credentials."""
+        """Redacted, since the address and a `runtime_env` may hold URLs with credentials."""
         return redacted(f"Ray({', '.join(f'{key}={v!r}' for key, v in vars(self).items())})")
 
     @classmethod

@@ -12,12 +12,17 @@ from feedline.sources import Source
 
 __all__ = ["Blocks", "Buckets", "RepeatedAugmentation", "Sampler", "Weighted"]
 
-# A column's name, or a value for each sample.
+# The name of one of the source's columns, or a value for each sample.
 _PerSample = str | Iterable[Any]
 
 
 class Sampler:
-    """The base of the built-in samplers. They never change, so one serves any number of loaders."""
+    """The base class of the built-in samplers, which decide the order of each epoch.
+
+    The order is global: the loader splits it among the ranks. Samplers are immutable, so any number
+    of loaders may use the same one. For an order of your own, do not subclass this; give the loader
+    a function from the epoch to indices.
+    """
 
     def _create(self, kind: str, unknown: Iterable[str], **arguments: Any) -> None:
         refuse_unknown(kind, unknown, arguments)
@@ -51,12 +56,17 @@ class Weighted(Sampler):
     """Draws samples in proportion to their weights, as PyTorch's `WeightedRandomSampler` does.
 
     Args:
-        weights: A weight for each sample, or the name of a column that has them.
-        num_samples: The draws in an epoch, for all ranks together. By default the source's length,
-            or without replacement, the number of weights above 0.
-        replacement: Whether a sample can be drawn again within an epoch.
-        balance: In place of `weights`, makes every class equally likely: a column's name, such as
-            "label", or each sample's class.
+        weights: A weight for each sample, or the name of the source's column that holds them.
+        num_samples: The number of draws in an epoch, for all ranks together. By default it is the
+            source's length or, without replacement, the number of weights above 0.
+        replacement: Whether a sample can be drawn more than once in an epoch.
+        balance: Give this instead of `weights` to make every class equally likely. It is a column's
+            name, such as "label", or the class of each sample.
+
+    Examples:
+        ```python
+        loader = fl.Loader(source, ops, batch_size=64, sampler=fl.Weighted(balance="label"))
+        ```
     """
 
     def __init__(
@@ -79,14 +89,14 @@ class Weighted(Sampler):
 
 
 class RepeatedAugmentation(Sampler):
-    """Shuffles, and gives each sample several times in a row, as DeiT's `RASampler` does.
+    """Shuffles, and yields each sample several times in a row, as DeiT's `RASampler` does.
 
-    The repeats go to different ranks, and each has its own random draws.
+    The repeats go to different ranks, and each is augmented differently.
 
     Args:
-        num_repeats: How often each sample comes.
-        num_samples: The length of an epoch, with the repeats, for all ranks together. By default
-            the source's length, so that an epoch sees one sample in `num_repeats`.
+        num_repeats: How many times each sample is repeated.
+        num_samples: The length of an epoch, including repeats, for all ranks together. By default
+            it is the source's length, so an epoch sees one in `num_repeats` of the samples.
     """
 
     def __init__(
@@ -98,17 +108,23 @@ class RepeatedAugmentation(Sampler):
 
 
 class Buckets(Sampler):
-    """Makes each batch of samples with a similar aspect ratio or length.
+    """Batches samples with a similar aspect ratio or length together, to reduce padding.
 
     Args:
-        by: A (height, width) or a length for each sample, or the name of a column that has them.
-        boundaries: The rising lengths, or ratios of width to height, at which a new bucket starts.
-            For ratios, by default seven from 1/2 to 2.
-        num_buckets: In place of `boundaries`, how many buckets to fit to the data. For lengths, by
-            default as many as are worth it.
-        budget: The most that a batch may hold once it is padded: its count times the longest
-            length, or its pixels. Batches then vary in size, up to `batch_size`.
-        shuffle: If False, the buckets come in rising order, each in the source's order.
+        by: What to group by: a (height, width) or a length for each sample, or the name of the
+            source's column that holds them, such as "size" or "duration".
+        boundaries: The lengths, or ratios of width to height, at which a new bucket starts, in
+            ascending order. For ratios, the default is seven boundaries from 1/2 to 2.
+        num_buckets: Give this instead of `boundaries` to fit that many buckets to the data. For
+            lengths, the number is chosen from the data by default.
+        budget: The largest size of a padded batch: its number of samples times the longest length,
+            or its number of pixels. Batches then vary in size, up to `batch_size`.
+        shuffle: If False, the buckets come in ascending order, each in the source's order.
+
+    Examples:
+        ```python
+        sampler = fl.Buckets("duration", budget=200)  # At most 200 s of audio in a batch.
+        ```
     """
 
     def __init__(
@@ -135,14 +151,14 @@ class Buckets(Sampler):
 class Blocks(Sampler):
     """Shuffles blocks of neighbouring samples, for storage that is slow to seek.
 
-    Each block is read from front to back, and many are read side by side, so that batches mix even
-    if the source is sorted by class. Every sample comes once an epoch.
+    Each block is read from front to back. Many blocks are interleaved, so batches are mixed even if
+    the source is sorted by class. Every sample comes once in each epoch.
 
     Args:
-        block_size: The samples in a block. More of them make the sequential reads longer.
-        window: How many blocks are read side by side, by all ranks together. More mix better.
-        partitions: Ranks read different blocks if their number divides this, which must divide
-            `window`. By default the first of 8, 4, 2 and 1 that does.
+        block_size: The number of samples in a block. Larger blocks give longer sequential reads.
+        window: How many blocks are interleaved, by all ranks together. More blocks mix better.
+        partitions: The ranks read different blocks if their number divides `partitions`, which in
+            turn must divide `window`. By default it is the first of 8, 4, 2 and 1 that does.
     """
 
     def __init__(
@@ -174,7 +190,7 @@ def _refuse_unusable(sampler: object) -> None:
 
 
 def _from_spec(spec: Mapping[str, Any]) -> Sampler:
-    """The sampler with this JSON form."""
+    """Builds a sampler from its JSON form."""
     kind = spec.get("type")
     # For any other type, the engine raises an error that lists the known ones.
     sampler: Sampler = object.__new__(globals()[kind] if kind in __all__ else Sampler)

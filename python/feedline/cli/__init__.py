@@ -1,4 +1,7 @@
-"""The `feedline` command."""
+"""The `feedline` command.
+
+Each subcommand is a module with `add_arguments` and `execute`. Its docstring is its help text.
+"""
 
 import argparse
 import json
@@ -42,7 +45,7 @@ _COMMANDS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # It may quote any argument.
+        super().error(printable(message))  # The message may quote any argument, such as a URL.
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -93,6 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
+        # Otherwise the flush at exit would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BAD_DATA
     return report.exit_code

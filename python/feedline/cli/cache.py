@@ -1,4 +1,4 @@
-"""Show the JPEG index, shards, samples and sets that feedline keeps between runs, or clear them."""
+"""Show or clear what feedline keeps between runs: the JPEG index, shards, samples and sets."""
 
 import argparse
 from typing import Any

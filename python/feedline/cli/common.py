@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Helpers that several commands use."""
 
 import argparse
 import dataclasses
@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import feedline as fl
+from feedline._hints import EMPTY_EPOCH
 from feedline._messages import printable
 from feedline._progress import progress
 from feedline._spec_text import parse_spec
@@ -18,7 +19,7 @@ INTERRUPTED = 130
 
 @dataclasses.dataclass
 class Report:
-    """A command's result, for programs and for people."""
+    """A command's result: `facts` is printed with --json, and `text` without it."""
 
     facts: dict[str, Any]
     text: str
@@ -36,6 +37,7 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 
 
 def training_ops() -> list[fl.Operator]:
+    """Returns the usual ImageNet training pipeline."""
     return [
         fl.DecodeImage(),
         fl.RandomResizedCrop(224),
@@ -53,7 +55,7 @@ def image_folder(path: str) -> fl.ImageFolder:
 
 
 def _on_cpu(ops: Any) -> Any:
-    """A spec's operators, with those of each On in its place."""
+    """Returns a spec's operators, with each `On` replaced by the operators in it."""
     if not isinstance(ops, list):
         return ops
     flat: list[Any] = []
@@ -66,7 +68,11 @@ def _on_cpu(ops: Any) -> Any:
 def open_spec(
     path: str, keep_places: bool = False, keep_delivery: bool = False, **settings: Any
 ) -> fl.Loader:
-    """The spec's loader. Without `keep_delivery` it gives dicts of NumPy arrays."""
+    """Returns the loader of a spec.
+
+    Without `keep_places` all steps run on the CPU. Without `keep_delivery` the batches are dicts of
+    NumPy arrays.
+    """
     if is_url(path):
         raise fl.ConfigError(
             f"a spec must be a local file, got {path}; download it. Its source may be a "
@@ -79,7 +85,7 @@ def open_spec(
     if not keep_delivery:
         given |= {"framework": "numpy", "device": "cpu", "fields": None}
     loader = fl.Loader.from_spec(spec if isinstance(spec, dict) else path, **given)
-    # A launcher's variables in the shell are not meant for us.
+    # Ignore any RANK and WORLD_SIZE that a launcher has left in the shell.
     return loader.replace(world_size=1) if loader._settings["rank"] is None else loader
 
 
@@ -90,10 +96,10 @@ def _describe(value: Any) -> str:
 
 
 def measure(loader: fl.Loader, epochs: int) -> Report:
-    """Runs `loader` as fast as it goes."""
+    """Runs `loader` as fast as possible, and reports its speed."""
     if len(loader) == 0:
-        raise fl.ConfigError('an epoch has no batch; lower batch_size, or do not use last="drop"')
-    import numpy  # noqa: F401  (the first batch would import it, on the clock)
+        raise fl.ConfigError(EMPTY_EPOCH)
+    import numpy  # noqa: F401  (otherwise the import would be timed with the first batch)
 
     fields: dict[str, str] = {}
     with loader, progress("Loading", epochs * len(loader)) as advance:

@@ -8,21 +8,21 @@ import feedline as fl
 from feedline.cli.common import Report, add_threads, image_folder, measure, positive, training_ops
 from feedline.cli.synthetic import IMAGE_COUNT, make_images
 
-_ENOUGH_TO_TIME = 3000
+_DEFAULT_SAMPLES = 3000
 _BATCH_SIZE = 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", metavar="FOLDER", nargs="?", help="default: a small set made on the spot"
+        "folder", metavar="FOLDER", nargs="?", help="default: a small set of synthetic images"
     )
     add_threads(parser)
     parser.add_argument(
         "--samples",
         type=positive,
-        default=_ENOUGH_TO_TIME,
+        default=_DEFAULT_SAMPLES,
         metavar="N",
-        help=f"how many to load, going round the folder if need be (default: {_ENOUGH_TO_TIME})",
+        help=f"how many to load, repeating the images if need be (default: {_DEFAULT_SAMPLES})",
     )
 
 

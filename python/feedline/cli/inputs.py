@@ -1,4 +1,4 @@
-"""Opens what a command is pointed at: images and annotations, audio, shards, a table or a spec."""
+"""Opens a command's input: images and annotations, audio, shards, a table or a spec."""
 
 import argparse
 import contextlib
@@ -25,8 +25,8 @@ _SOURCES_BY_NAME: dict[str, Any] = {
     r"tfrec": fl.TFRecord,
 }
 _SAMPLES_TRIED = 8
-# How bzip2, xz, zstd and pzstd start. Only the engine can unpack all of them.
-_PACKED = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+# The first bytes of bzip2, xz, zstd and pzstd files. Only the engine can decompress all of them.
+_COMPRESSION_SIGNATURES = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +54,7 @@ def _refuse_more(path: str) -> NoReturn:
 
 
 def open_source(arguments: argparse.Namespace) -> fl.Source | None:
-    """None for a spec."""
+    """Opens the input as a source. Returns None if the input is a spec."""
     path, annotations = arguments.input, arguments.annotations
     if is_url(annotations):
         return remote_inputs.open_coco(path, annotations)
@@ -89,7 +89,7 @@ def open_source(arguments: argparse.Namespace) -> fl.Source | None:
 
 
 def _open_folder(path: str) -> fl.Source:
-    """As images or as audio, whichever it has more of, unless it is a prepared set."""
+    """Opens a folder as a prepared set, or else as images or audio, whichever it has more of."""
     has_shard = any(os.path.exists(f"{path}/prepared-00000.{end}") for end in ("tfrecord", "index"))
     if has_shard or (is_url(path) and remote_inputs.is_prepared(path)):
         return fl.Prepared(path)
@@ -107,7 +107,7 @@ def _open_folder(path: str) -> fl.Source:
 
 
 def _file_has(path: str, pattern: bytes) -> bool:
-    """False too if it cannot be read, which whatever opens it next will explain."""
+    """Whether the file matches `pattern`. If it is unreadable, a later open reports that."""
     if not os.path.isfile(path):  # A pipe can be read only once.
         return False
     with (
@@ -120,7 +120,7 @@ def _file_has(path: str, pattern: bytes) -> bool:
 
 
 def _kind_by_content(pattern: str) -> Any:
-    """By the first bytes of the first file. None for a spec."""
+    """Returns the source class that the first file's first bytes suggest, or None for a spec."""
     if pattern.lstrip().startswith(('{"', "{ ", "{\n")):  # The spec's text itself.
         return None
     first = _core.expand_paths(os.path.expanduser(pattern))[0]
@@ -128,7 +128,7 @@ def _kind_by_content(pattern: str) -> Any:
         return None
     with open(first, "rb") as file:
         head = file.read(1 << 16)
-    if head.startswith(_PACKED):
+    if head.startswith(_COMPRESSION_SIGNATURES):
         return type(remote_inputs.open_shards(first))
     with contextlib.suppress(zlib.error):
         head = zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(head, tarfile.BLOCKSIZE)
@@ -146,7 +146,7 @@ def _kind_by_content(pattern: str) -> Any:
 
 
 def _has_files(source: fl.Source, column: str, field: str) -> bool:
-    """Records may hold no such files, or raw values."""
+    """Whether `field` of the records holds encoded files. It may be absent, or hold raw values."""
     for index in range(min(len(source), _SAMPLES_TRIED)):
         with contextlib.suppress(fl.DataError, fl.ConfigError):
             if isinstance(source[index].get(field), bytes):
@@ -176,7 +176,7 @@ def decoders(source: fl.Source) -> list[fl.Operator]:
 
 
 def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loader:
-    """Prepares each sample once, and returns the closed loader with its findings."""
+    """Reads and decodes each sample once. Returns the closed loader, with its errors and stats."""
     source = open_source(arguments)
     if source is None:
         given = open_spec(arguments.input)
@@ -203,7 +203,7 @@ def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loade
     with loader, progress(description, count) as advance:
         batches = iter(loader)
         for first in range(0, count, loader.batch_size):
-            with contextlib.suppress(fl.DataError):  # loader.errors has all of a batch's.
+            with contextlib.suppress(fl.DataError):  # loader.errors collects every bad sample.
                 next(batches)
             advance(min(loader.batch_size, count - first))
     return loader

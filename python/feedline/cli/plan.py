@@ -1,4 +1,4 @@
-"""Weigh the remedies for a stall, by rate and by cost. A step that you give really runs."""
+"""Rank the remedies for slow input by rate and cost. A training step that you give really runs."""
 
 import argparse
 
@@ -14,12 +14,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="for a cache, as 64GB (default: half of what is free)")
     add("--disk", metavar="SIZE", help="for a prepared set (default: half of what is free)")
     add("--folder", help="where a prepared set may go")
-    add("--gpu-memory", metavar="SIZE", help="that the step leaves (default: what is free)")
-    add("--gpu-as-cores", type=float, metavar="N", help="the GPU's speed at steps (default: 10)")
-    add("--pim-dimms", type=int, metavar="N", help="of UPMEM DPUs (default: 0)")
-    add("--workers", type=int, metavar="N", help="cores that Ray can lend (default: 0)")
-    add("--network-gbps", type=float, metavar="N", help="the link to those (default: 10)")
-    add("--prices", metavar="FILE", help='JSON of prices for an hour, such as {"gpu": 4.1}')
+    add("--gpu-memory", metavar="SIZE", help="left by the step (default: what is free)")
+    add(
+        "--gpu-as-cores",
+        type=float,
+        metavar="N",
+        help="how many cores the GPU is worth for operators (default: 10)",
+    )
+    add("--pim-dimms", type=int, metavar="N", help="DIMMs of UPMEM DPUs (default: 0)")
+    add("--workers", type=int, metavar="N", help="cores on a Ray cluster (default: 0)")
+    add(
+        "--network-gbps", type=float, metavar="N", help="bandwidth to the Ray cluster (default: 10)"
+    )
+    add("--prices", metavar="FILE", help='a JSON file of hourly prices, such as {"gpu": 4.1}')
 
 
 def execute(arguments: argparse.Namespace) -> Report:

@@ -27,7 +27,7 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 
 def _check_output(option: str, file: str | None, input_path: str | None) -> None:
-    """So that a run does not fail at its end."""
+    """Checks an output path up front, so that a run does not fail at its end."""
     if file is None:
         return
     path = Path(file).expanduser()

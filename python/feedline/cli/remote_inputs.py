@@ -1,4 +1,4 @@
-"""Finds out what lies behind a URL, where a command cannot just look into the file."""
+"""Detects what kind of input a URL names, since a command cannot read its first bytes directly."""
 
 import feedline as fl
 from feedline import _core
@@ -27,7 +27,7 @@ def is_prepared(url: str) -> bool:
 
 
 def open_shards(url: str) -> fl.Source:
-    """As tar or TFRecord files, whichever they are."""
+    """Opens the files as a WebDataset if they are tar files, and otherwise as TFRecords."""
     try:
         return fl.WebDataset(url)
     except fl.DataError as error:
@@ -37,7 +37,7 @@ def open_shards(url: str) -> fl.Source:
 
 
 def open_coco(images: str, annotations: str) -> fl.Coco:
-    """With the masks and the keypoints, if the file has them."""
+    """Opens a COCO dataset, with masks and keypoints if the annotations have them."""
     wanted = {"masks": True, "keypoints": True}
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Images and sounds for the commands that can run without any data."""
+"""Synthetic images and sounds, for the commands that can run without any data."""
 
 import wave
 from pathlib import Path
@@ -12,7 +12,7 @@ CLIP_RATE = 48000
 
 
 def make_images(folder: Path) -> None:
-    """JPEGs in four class folders."""
+    """Writes `IMAGE_COUNT` JPEGs, in four class folders."""
     import numpy as np
 
     rng = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def make_images(folder: Path) -> None:
 
 
 def waves(rng: Any, shortest: int = 300, longest: int = 560) -> Any:
-    """Coloured waves with grain, by default of about a photo's size."""
+    """Returns an image of coloured waves with noise, by default of about a photo's size."""
     import numpy as np
 
     height, width = rng.integers(shortest, longest, size=2)
@@ -47,7 +47,7 @@ def jpeg(
 
 
 def make_clips(folder: Path, seconds: list[float]) -> None:
-    """Tones and noise of these lengths, as 16-bit WAV files."""
+    """Writes 16-bit WAV files of tones and noise, one for each length in `seconds`."""
     import numpy as np
 
     rng = np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""What `profile` and `plan` share: a loader and a step, from the command line."""
+"""Builds the loader and the training step for `feedline profile` and `feedline plan`."""
 
 import argparse
 import contextlib
@@ -27,26 +27,38 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         nargs="?",
         help="a Python file that defines `loader`, and may define `step(batch)`; a JSON spec; or a "
-        "folder of images, for the usual training pipeline. Default: a few made on the spot",
+        "folder of images, for the usual training pipeline. Default: a few synthetic images",
     )
     step = parser.add_mutually_exclusive_group()
     step.add_argument("--step-ms", type=float, metavar="MS", help="a step that sleeps this long")
     step.add_argument(
-        "--step", metavar="FILE[:NAME]", help="a function of a batch, by default `step`. It runs"
+        "--step",
+        metavar="FILE[:NAME]",
+        help="the training step, a function of a batch (default NAME: step). It really runs",
     )
-    add("--batch-size", type=positive, metavar="N", help=f"the input's own, or {_BATCH_SIZE}")
+    add(
+        "--batch-size",
+        type=positive,
+        metavar="N",
+        help=f"default: the input's own, or {_BATCH_SIZE}",
+    )
     add_threads(parser)
-    add("--seconds", type=float, default=SECONDS, help=f"about how long (default: {SECONDS})")
+    add(
+        "--seconds",
+        type=float,
+        default=SECONDS,
+        help=f"about how long to measure (default: {SECONDS})",
+    )
     add(
         "--cold",
         action=argparse.BooleanOptionalAction,
-        help="whether files come from storage; by default if they are more than the free memory",
+        help="bypass the page cache (default: if the data is larger than the free memory)",
     )
 
 
 @contextlib.contextmanager
 def open_training(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    """Gives the arguments for `profile`. What the user's code prints goes to standard error."""
+    """Yields the arguments for `profile`. What the user's code prints goes to standard error."""
     with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:
         if arguments.input is None:
             arguments.input = stack.enter_context(tempfile.TemporaryDirectory(prefix="feedline-"))
@@ -78,7 +90,7 @@ def open_training(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 
 def _run_file(path: str) -> dict[str, Any]:
-    """As a module, so that `if __name__ == "__main__"` keeps its training from starting."""
+    """Runs a file as a module, so that `if __name__ == "__main__"` keeps it from training."""
     if not path.endswith(".py") or not os.path.isfile(path):
         raise fl.ConfigError(f"there is no Python file {path}")
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))

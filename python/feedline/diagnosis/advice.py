@@ -1,11 +1,11 @@
-"""What would help too, but changes the results or the user's code."""
+"""Suggests changes that would help, but that alter the results or the user's code."""
 
 from collections.abc import Iterator
 
 from feedline.diagnosis.profiler import Session
 from feedline.diagnosis.text import format_bytes, format_time
 
-# A step that takes less of a sample's time is not worth a word.
+# Steps that take less than this fraction of a sample's time get no advice.
 _NOTABLE = 0.15
 _SHRINKING = {"CenterCrop", "RandomCrop", "RandomResizedCrop", "Resize"}
 _CONVERSIONS = {"Normalize", "ToDtype", "ToTensor"}
@@ -67,10 +67,10 @@ class Adviser:
                         f"After {name} it would get {format_bytes(size)}."
                     )
                     break
-            first_drawing = self._probe.leading(lambda step: step.is_deterministic)
-            if number > first_drawing and step.is_deterministic:
-                blocker = self._steps[first_drawing].name
-                yield f"{step.name} never draws, so ahead of {blocker} it could be prepared."
+            first_random = self._probe.leading(lambda step: step.is_deterministic)
+            if number > first_random and step.is_deterministic:
+                blocker = self._steps[first_random].name
+                yield f"{step.name} is not random, so ahead of {blocker} it could be prepared."
 
     def _on_precision(self) -> Iterator[str]:
         converting = sum(step.work.seconds for step in self._steps if step.name in _CONVERSIONS)

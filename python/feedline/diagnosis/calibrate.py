@@ -1,22 +1,22 @@
-"""From what was measured to the model's costs."""
+"""Derives the model's costs from the measurements."""
 
 from typing import Literal
 
 from feedline.diagnosis.measure import Findings
 from feedline.diagnosis.model import Costs, Work
 
-# Assumed where no prefix is kept: a copy and a checksum.
+# The assumed seconds to copy and checksum one cached byte, if no cached prefix was timed.
 _HIT_BYTE = 0.15e-9
 
 
 def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
-    """It also scales the probe's times, which come from few samples, to those of longer runs."""
+    """Returns the costs. Also rescales the probe's times, from few samples, to fit longer runs."""
     probe, one = found.probe, found.one_thread
     cpu = one.cpu - one.loop_cpu
     probed = probe.total()
     scale = _clip((cpu - found.hit - found.batching) / max(probed.cpu, 1e-12), 0.3, 3)
     waiting = max(one.seconds - cpu, 0) / probed.wait if probed.wait > 0.05 * cpu else 0
-    probe.scale(scale, waiting, _share_under_gil(found, scale * probed.python))
+    probe.scale(scale, waiting, _fraction_under_gil(found, scale * probed.python))
     boundaries = probe.boundaries()
     overhead = max(cpu - boundaries[0].remaining.cpu, 0)
 
@@ -26,11 +26,12 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
         hit_byte = max(extra, 0) / (boundaries[probe.prefix].bytes - boundaries[0].bytes)
 
     if found.read and not found.setup.cache_fraction:
-        # The probe's few reads may have met an outlier, and the loader's many a queue.
+        # Use the lower time: the probe's few reads may include an outlier, and the loader's a
+        # queue.
         probe.read = Work().plus(probe.read, min(found.read / probe.read.seconds, 1))
     read, storage = probe.read, found.many_reads or 0
     storage = min(storage, read.seconds)
-    # A read takes the place of the hit that `overhead` has, and may be the quicker.
+    # `overhead` includes a cache hit. A read replaces that hit, and may even be quicker.
     read = Work(read.cpu - min(found.hit, overhead), read.wait)
     if found.has_python_source:
         read = read._replace(python=min(probe.read.cpu, storage or probe.read.cpu))
@@ -60,14 +61,17 @@ def _reads_ahead(found: Findings) -> Literal["by itself", "if asked", "never"]:
     return "if asked" if found.has_python_source else "by itself"
 
 
-def _share_under_gil(found: Findings, python_cpu: float) -> float:
-    """NumPy and others release it. That shows only if Python kept more than one core busy."""
+def _fraction_under_gil(found: Findings, python_cpu: float) -> float:
+    """Estimates the fraction of the Python steps' CPU time that holds the GIL.
+
+    NumPy and others release the GIL, but that shows only if Python kept more than one core busy.
+    """
     seconds, threads = found.many_threads.seconds, found.thread_count
     cores_in_python = python_cpu / seconds
     if cores_in_python < 0.7 or min(found.setup.cores, threads) == 1:
         return 1
     if cores_in_python < 1.2:
-        return 1 / cores_in_python  # Over 1 where threads lose time in handing it on.
+        return 1 / cores_in_python  # Over 1 if threads lose time in passing the GIL on.
     serial = (threads * seconds - found.one_thread.seconds) / (threads - 1)  # Amdahl's law.
     return _clip(serial, 0, seconds) / python_cpu
 

@@ -9,7 +9,7 @@ from feedline.errors import ConfigError
 
 
 def number(value: object, what: str, *, may_be_zero: bool = False) -> float:
-    """`what` names it in an error, as in "profile: seconds"."""
+    """Checks and returns a positive number. `what` names it, as in "profile: seconds"."""
     given = jsonable(value, what)
     is_number = isinstance(given, int | float) and not isinstance(given, bool)
     if not is_number or not 0 <= given < 1e18 or not (given or may_be_zero):

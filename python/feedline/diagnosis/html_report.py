@@ -1,4 +1,4 @@
-"""A profile as one HTML page. It has no script, and all text in it goes through `_tag`."""
+"""Renders a profile as one HTML page. It has no script, and `_tag` escapes all of its text."""
 
 import html
 from collections.abc import Sequence
@@ -79,7 +79,7 @@ def _tag(name: str, content: str) -> str:
 def _chart(
     title: str, headings: Sequence[str], rows: Sequence[_Row], full: float = 0, kind: str = ""
 ) -> str:
-    """A table with a bar in each row. The longest fills its cell, unless `full` is more."""
+    """Returns a table with a bar in each row, scaled to the longest bar or to `full` if larger."""
     if not rows:
         return ""
     full = max(full, *(length for _, length in rows)) or 1

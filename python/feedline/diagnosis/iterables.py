@@ -1,4 +1,4 @@
-"""Measures an iterable of which only the batches can be seen."""
+"""Times an iterable that is not a feedline Loader, of which only the batches can be seen."""
 
 import itertools
 import os
@@ -30,7 +30,10 @@ def has_other_ranks() -> bool:
 def measure_iterable(
     iterable: Iterable[Any], step: Step, duration: Duration, batch_size: int | None
 ) -> IterableTimings:
-    """In one stretch each, since its own threads cannot be stopped between turns."""
+    """Times the iterable with the step, the iterable alone, and the step alone.
+
+    Each is timed once, and not in rounds, since the iterable's own threads cannot be paused.
+    """
     if isinstance(iterable, str | bytes | os.PathLike | Source):
         raise ConfigError(
             f"profile: {brief(iterable)} gives no batches; make a Loader of it, or try the "
@@ -82,7 +85,7 @@ def _endless(iterable: Iterable[Any], batches: Iterator[Any]) -> Any:
 
 
 def _rows(batch: Any) -> int | None:
-    """The first axis of an array, or else the length of a list of images, as for detection."""
+    """Guesses the batch size from an array's first axis, or else from the length of a list."""
     if shape := tuple(getattr(batch, "shape", None) or ()):
         return int(shape[0]) if shape[0] is not None else None
     if not isinstance(batch, Mapping | tuple | list):

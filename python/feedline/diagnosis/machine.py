@@ -33,13 +33,13 @@ _CGROUP_V2 = _CgroupLayout(
 @dataclasses.dataclass(frozen=True)
 class GpuUse:
     name: str
-    busy: float  # The share of the time in which a kernel ran.
+    busy: float  # The fraction of the time in which a kernel ran.
     used_bytes: int
     free_bytes: int
 
 
 class Usage:
-    """Adds up over the stretches that it watches. It sees all processes, and not only this one."""
+    """Accumulates the use of the cores and GPUs, by all processes, during `watching` blocks."""
 
     def __init__(self) -> None:
         self._busy: Counter[int] = Counter()
@@ -54,7 +54,7 @@ class Usage:
             busy_before, total_before = before.get(core, (busy, total))
             self._busy[core] += busy - busy_before
             self._all[core] += total - total_before
-        self._gpus.append(gpus())  # The driver tells of the last second or less.
+        self._gpus.append(gpus())  # The driver reports on the last second or less.
 
     def of_cores(self) -> dict[int, float]:
         allowed = sorted(os.sched_getaffinity(0))
@@ -79,14 +79,14 @@ def _core_ticks() -> dict[int, tuple[int, int]]:
 
 
 def free_memory() -> int:
-    """What files could be kept in, within the limits of a container or a batch job."""
+    """Returns the bytes available for caching, within the limits of a container or batch job."""
     lines = (line.split() for line in _read("/proc/meminfo").splitlines())
     free = next((int(words[1]) * 1024 for words in lines if words[0] == "MemAvailable:"), 0)
     return min([free, *_room_in_cgroups()])
 
 
 def _room_in_cgroups() -> Iterator[int]:
-    """For this process's cgroup and each above it that has a limit: the limit, less its use."""
+    """Yields the unused bytes of each memory limit on this process's cgroup or its ancestors."""
     for line in _read("/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
@@ -105,7 +105,7 @@ def _room_in_cgroups() -> Iterator[int]:
 
 
 def bytes_read_from_disks() -> int | None:
-    """By this process, so far. None if the kernel does not tell."""
+    """Returns the bytes that this process has read from disks, or None if that is unknown."""
     _, found, rest = _read("/proc/self/io").partition("\nread_bytes:")
     return int(rest.split()[0]) if found else None
 
@@ -119,7 +119,7 @@ def _read(path: str | Path) -> str:
 
 @functools.cache
 def _nvml() -> ctypes.CDLL | None:
-    """The driver's own monitor, which takes no memory on a GPU."""
+    """Returns NVIDIA's monitoring library, or None if it is absent. It takes no GPU memory."""
     try:
         library = ctypes.CDLL("libnvidia-ml.so.1")
         return library if library.nvmlInit_v2() == 0 else None
@@ -134,8 +134,8 @@ def gpus() -> list[GpuUse]:
     found = []
     for number in range(count.value):
         gpu, name = ctypes.c_void_p(), ctypes.create_string_buffer(96)
-        percent = (ctypes.c_uint * 2)()  # Of kernels, and of memory.
-        memory = (ctypes.c_ulonglong * 3)()  # In all, free and used.
+        percent = (ctypes.c_uint * 2)()  # The utilization of the cores and of memory.
+        memory = (ctypes.c_ulonglong * 3)()  # Total, free and used bytes.
         has_failed = (
             nvml.nvmlDeviceGetHandleByIndex_v2(number, ctypes.byref(gpu))
             or nvml.nvmlDeviceGetName(gpu, name, len(name))

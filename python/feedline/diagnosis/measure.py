@@ -1,4 +1,4 @@
-"""Measures a loader by differences: the same step with ever more of the input's work."""
+"""Times the training step with more and more of the input's work, to find what each part costs."""
 
 import dataclasses
 import statistics
@@ -27,15 +27,18 @@ _ROUNDS, _ROUNDS_OF_FIXED_STEPS = 6, 3
 _PROBED_SAMPLES = 256
 _MAX_SPANS = 20_000
 MANY_READS = 32
+# A timing should span this many read latencies.
 _WAVES = 20
-# Shares of the time that is given.
-_SCOUTING = _PROBING = _COLD = 0.07
+# The fraction of the time budget that each kind of timing gets.
+_CHOOSING = _PROBING = _COLD = 0.07
 _READING, _MAX_FOR_WAVES = 0.05, 0.2
 _WITH_STEP, _IDEAL, _ALONE = 0.032, 0.012, 0.014
 
 
 @dataclasses.dataclass
 class Findings:
+    """The raw results of a `Measurement`."""
+
     setup: Setup
     probe: Probe
     dataset_samples: int
@@ -44,18 +47,18 @@ class Findings:
     has_python_source: bool
     is_source_thread_safe: bool
     uses_gpu: bool
-    # With the step.
+    # Timings with the training step.
     ideal: Window
     in_memory: Window
     as_configured: Window
     cold: Window
-    # Without it, from memory, and with all steps on the CPU.
+    # Timings without the training step, from memory, and with all operators on the CPU.
     one_thread: Window
     many_threads: Window
     thread_count: int
     prefix_kept: Window | None
-    # Seconds a sample.
-    read: float | None  # By the loader as it is, where that can be seen.
+    # These five are in seconds per sample.
+    read: float | None  # The loader's own reads, or None if they cannot be timed.
     many_reads: float | None
     hit: float
     batching: float
@@ -89,13 +92,14 @@ class Measurement:
         unread = trial_loaders.batches[len(trial_loaders.working_set) :]
         self._unread = unread if self._is_python and unread else None
         self._probe = self._run_probe()
-        if self._probe.bytes[0] < 2 * read_bytes:  # Else a long clip is read only in part.
+        # Otherwise the source reads long clips only in part.
+        if self._probe.bytes[0] < 2 * read_bytes:
             self._probe.bytes[0] = read_bytes
         self._setup = self._read_setup()
 
     def run(self) -> Findings:
         trial_loaders, setup = self._trial_loaders, self._setup
-        # Where the loader's own cache holds all samples, "in memory" means as they are there.
+        # If the loader's own cache holds all samples, "in memory" uses the same cached steps.
         in_memory = self._cached(setup.cached_steps if setup.cache_fraction >= 1 else 0)
         as_configured = self.trial_for(setup)
         cpu_only = self._cached(0, **trial_loaders.cpu_only())
@@ -173,14 +177,14 @@ class Measurement:
         return findings
 
     def trial_for(self, setup: Setup, **settings: Any) -> TrialLoader:
-        """As in a later epoch. A cache holds the same share of the working set."""
+        """Returns a warmed-up trial of `setup`. A cache holds the same fraction as it would."""
         trial_loaders = self._trial_loaders
         settings |= {"threads": setup.threads, "read_ahead": setup.read_ahead}
         if setup.prepared:
             return trial_loaders.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
         if not setup.cache_fraction:
-            over = self._take_unread(0.5) if self._is_cold else None
-            trial = trial_loaders.make(cold=self._is_cold, over=over, **settings)
+            batches_to_use = self._take_unread(0.5) if self._is_cold else None
+            trial = trial_loaders.make(cold=self._is_cold, over=batches_to_use, **settings)
             trial.take(1)
             return trial
         trial = self._cached(setup.cached_steps, setup.cache_fraction, **settings)
@@ -188,32 +192,38 @@ class Measurement:
         return trial
 
     def long_enough(self, fraction: float) -> Duration:
-        """Reads that are in flight together end together, so a window needs many such waves."""
+        """Returns that fraction of the budget, or more if reads are slow.
+
+        Concurrent reads tend to finish together, in waves, and a timing must span many waves.
+        """
         for_waves = _WAVES * self._probe.read.wait / self._duration.seconds
         return self._duration.times(max(fraction, min(for_waves, _MAX_FOR_WAVES)))
 
     def _choose_working_set(self) -> float:
-        """The batches that come in a short time become the working set. Gives a sample's size."""
+        """Takes the batches that load in a short time as the working set.
+
+        Returns the bytes that are read per sample.
+        """
         trial_loaders = self._trial_loaders
-        scout = trial_loaders.make(**trial_loaders.cpu_only())
-        deadline = time.monotonic() + self._duration.seconds * _SCOUTING
+        trial = trial_loaders.make(**trial_loaders.cpu_only())
+        deadline = time.monotonic() + self._duration.seconds * _CHOOSING
         taken = 0
-        with scout.running() as batches:
+        with trial.running() as batches:
             while taken < len(trial_loaders.batches):
                 next(batches)
                 taken += 1
-                is_full = scout.loader.stats()["read_bytes"] >= WORKING_SET_BYTES
+                is_full = trial.loader.stats()["read_bytes"] >= WORKING_SET_BYTES
                 if is_full or time.monotonic() > deadline:
                     break
-        scout.loader.close()
+        trial.loader.close()
         trial_loaders.working_set = trial_loaders.batches[:taken]
-        return scout.per_sample("read_bytes")
+        return trial.per_sample("read_bytes")
 
     def _exceeds_memory(self, sample_bytes: float) -> bool:
         return sample_bytes * self._samples > self._free_memory
 
     def _take_unread(self, fraction: float) -> list[list[int]] | None:
-        """Batches that no twin has had, if a Python dataset has any."""
+        """Takes that fraction of a Python dataset's unread batches, or None if there are none."""
         if not self._unread:
             return None
         first = int(len(self._unread) * (1 - fraction))
@@ -257,7 +267,7 @@ class Measurement:
         )
 
     def _time_interleaved(self, runs: dict[str, Callable[[], Window]]) -> dict[str, Window]:
-        """In rounds, so that a machine's changing speed bears on all alike."""
+        """Times the runs in rounds, so that changes in the machine's speed affect all alike."""
         windows: dict[str, list[Window]] = {name: [] for name in runs}
         for _ in range(_ROUNDS if self._duration.steps is None else _ROUNDS_OF_FIXED_STEPS):
             start = time.monotonic()
@@ -286,7 +296,7 @@ class Measurement:
         return window
 
     def _time_many_reads(self) -> float | None:
-        """What the storage can give, whatever the rest of the loader asks of it."""
+        """Returns the storage's seconds per sample with many reads in flight, if that matters."""
         read = self._probe.read
         if self._probe.reads_lazily or (not self._is_python and read.wait < read.cpu / 2):
             return None
@@ -298,9 +308,9 @@ class Measurement:
             return read.seconds
         read_ahead = max(self._setup.read_ahead or 0, MANY_READS if self._is_python else 0) or None
         settings = self._trial_loaders.cpu_only() | {"ops": [declared.Drop(self._probe.fields)]}
-        over = self._take_unread(1) if self._is_cold else None
+        batches_to_use = self._take_unread(1) if self._is_cold else None
         trial = self._trial_loaders.make(
-            cold=self._is_cold, over=over, read_ahead=read_ahead, **settings
+            cold=self._is_cold, over=batches_to_use, read_ahead=read_ahead, **settings
         )
         return trial.time(Duration(self.long_enough(_READING).seconds)).seconds
 
@@ -320,6 +330,6 @@ class Measurement:
 
 
 def cache_bytes(cache: Cache | dict[str, object] | None) -> int:
-    """A loader that came from a spec has a dict."""
+    """Returns a cache's total size. A loader that was built from a spec has its cache as a dict."""
     sizes = vars(cache) if isinstance(cache, Cache) else cache or {}
     return sum(checks.size(sizes.get(tier) or 0, f"Cache: {tier}") for tier in ("memory", "disk"))

@@ -1,7 +1,7 @@
-"""The rate to expect of a set-up. All times are seconds a sample.
+"""Predicts the rate of a set-up. All times are in seconds per sample.
 
-The stages overlap, so the slowest sets the pace: the step, the threads, the cores, the GIL, the
-storage or the DPUs. docs/guides/profiling.md has the assumptions.
+The stages overlap, so the slowest sets the pace: the training step, the threads, the cores, the
+GIL, the storage or the DPUs. docs/guides/profiling.md has the assumptions.
 """
 
 import dataclasses
@@ -9,20 +9,22 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-# Below this share of the time, a stall is not worth a remedy.
+# A stall below this fraction of the time is not worth a remedy.
 MIN_STALL = 0.1
 _MAX_CORRECTION = 1.5
-# Ray's copies of one byte, on the trainer and on a worker, from the figures in docs/guides/ray.md.
+# Ray's time to copy one byte, on the trainer and on a worker, from docs/guides/ray.md.
 _RECEIVING_BYTE, _SENDING_BYTE = 2.6e-9, 1.4e-9
-# Assumed: a local SSD, for a prepared set that memory cannot hold, and a copy back from a GPU.
+# Assumed times per byte: to read a prepared set from a local SSD, and to copy back from a GPU.
 _DISK_BYTE, _BYTE_FROM_GPU = 1e-9, 0.1e-9
-# As src/runtime/read_ahead.cc has them.
+# These must match src/runtime/read_ahead.cc.
 _FETCHERS_PER_THREAD, _MAX_FETCHERS = 64, 128
 
 
 class Work(NamedTuple):
+    """The time that some work takes on one thread."""
+
     cpu: float = 0
-    wait: float = 0  # A thread is taken, but no core.
+    wait: float = 0  # Time in which the thread is blocked, and uses no core.
     python: float = 0  # The part of `cpu` that holds the GIL.
     serial: float = 0  # The part of `seconds` in Maps whose calls must not overlap.
 
@@ -35,40 +37,46 @@ class Work(NamedTuple):
 
 
 class Boundary(NamedTuple):
-    """A sample between two steps."""
+    """A point before or after a step: a sample's size there, and the work that remains."""
 
     bytes: float
     remaining: Work
-    host_seconds_with_gpu: float | None  # The host's time if a GPU does the rest, where one can.
+    # The host's time if a GPU does the remaining steps, or None if it cannot.
+    host_seconds_with_gpu: float | None
 
 
 class OnDpus(NamedTuple):
-    steps: int  # How many they do.
-    host_cpu: float  # For those.
+    steps: int  # How many steps the DPUs run.
+    host_cpu: float  # The host's CPU time for those steps.
     seconds: float
 
 
 @dataclasses.dataclass(frozen=True)
 class Costs:
-    step: float
+    """What each part of the training loop costs, as `calibrate` derives it."""
+
+    step: float  # The training step.
     step_cpu: float
-    loop: float  # What the loop's own thread does to a batch, such as `collate`.
+    loop: float  # The work on a batch in the loop's own thread, such as `collate`.
     boundaries: tuple[Boundary, ...]
     overhead: float  # The engine's own CPU time.
-    hit_byte: float  # To take a byte from a cache or a prepared set.
-    contention: float  # CPU time on many threads, over that on one.
+    hit_byte: float  # The time to take one byte from a cache or a prepared set.
+    contention: float  # The ratio of the CPU time on many threads to that on one.
     read: Work
-    storage: float  # With many reads in flight.
+    storage: float  # The storage's time with many reads in flight.
     reads_ahead: Literal["by itself", "if asked", "never"]
-    prefix: int  # The steps that are worth keeping.
-    ray_steps: int
+    prefix: int  # How many leading steps are worth caching or preparing.
+    ray_steps: int  # How many leading steps Ray workers would run.
     dataset_samples: int
     free_memory: int
-    delivers_on_host: bool  # Even with a tail on the GPU.
+    # Whether batches return to the host even if the GPU runs the last steps.
+    delivers_on_host: bool
 
 
 @dataclasses.dataclass(frozen=True)
 class Setup:
+    """The loader's settings and the hardware, for which the model predicts a rate."""
+
     threads: int
     cores: int
     read_ahead: int | None = None
@@ -84,7 +92,7 @@ class Setup:
 
 
 class Model:
-    """It is made to agree with the `seconds` that were measured for `setup`."""
+    """Predicts rates. It is corrected so that it reproduces the `seconds` measured for `setup`."""
 
     def __init__(
         self, costs: Costs, setup: Setup, seconds: float, dpus: Callable[[int], OnDpus | None]
@@ -93,11 +101,12 @@ class Model:
         self.setup = setup
         self.dpus = dpus
         self._corrections: dict[str, float] = {}
-        # What no stage explains: the input slows the step, by taking cores or the GIL from it.
+        # Time that no stage explains: the input slows the step by taking cores or the GIL from it.
         self._interference = 0.0
         limits = self.limits(setup)
         if limits["step"] < (1 - MIN_STALL) * seconds:
-            step = limits.pop("step")  # It was timed by itself, so the error is another's.
+            # The step was timed alone, so the error lies in another stage.
+            step = limits.pop("step")
             if max(limits.values()) * _MAX_CORRECTION < seconds and costs.step_cpu > costs.step / 2:
                 self._interference = seconds - step
                 return
@@ -105,7 +114,7 @@ class Model:
         self._corrections = {
             name: seconds / time for name, time in limits.items() if time >= min(slowest, seconds)
         }
-        # An error in a sample's CPU time bears on both.
+        # An error in a sample's CPU time affects both the "threads" and the "cores" limit.
         if "threads" in self._corrections and "cores" not in self._corrections:
             factor = min(self._corrections["threads"], seconds / limits["cores"])
             is_all_cpu = self._host_work(setup).wait < self._host_work(setup).cpu / 10
@@ -120,13 +129,13 @@ class Model:
         return 1 / max(self.limits(setup).values())
 
     def limits(self, setup: Setup) -> dict[str, float]:
-        """The time that each would take if it were the only limit."""
+        """Returns, for each stage, the time per sample if that stage were the only limit."""
         costs = self.costs
-        hits, start = self._kept(setup)
+        hits, start = self._stored(setup)
         reading, storage = self._reading(setup)
         if setup.prepared and self.prepared_bytes > costs.free_memory:
             storage = costs.boundaries[start].bytes * _DISK_BYTE
-        making = self._local(self._host_work(setup), setup)
+        making = self._local_limits(self._host_work(setup), setup)
         if on_dpus := self._on_dpus(setup):
             making["DPUs"] = on_dpus.seconds
         if setup.workers:
@@ -134,9 +143,9 @@ class Model:
                 costs.ray_steps if setup.gpu_from is None else min(costs.ray_steps, setup.gpu_from)
             )
             boundary = max(last, start)
-            remote = self._mixed(start, hits, lambda first: self._between(first, boundary)).plus(
-                reading
-            )
+            remote = self._hits_and_misses(
+                start, hits, lambda first: self._work_between(first, boundary)
+            ).plus(reading)
             alone = max(self._corrected(making).values())
             making = {"workers": self._with_workers(alone, remote, boundary, setup)}
         step = costs.step / setup.gpu_speedup + costs.loop + self._time_on_gpu(setup, start)
@@ -153,29 +162,31 @@ class Model:
     def _corrected(self, limits: dict[str, float]) -> dict[str, float]:
         return {name: time * self._corrections.get(name, 1) for name, time in limits.items()}
 
-    def _kept(self, setup: Setup) -> tuple[float, int]:
-        """The share of the samples that are kept, and after how many steps."""
+    def _stored(self, setup: Setup) -> tuple[float, int]:
+        """Returns the fraction of samples that are cached or prepared, and after how many steps."""
         return (
             (1, self.costs.prefix) if setup.prepared else (setup.cache_fraction, setup.cached_steps)
         )
 
     def _on_dpus(self, setup: Setup) -> OnDpus | None:
-        _, start = self._kept(setup)
+        _, start = self._stored(setup)
         return self.dpus(setup.pim_dimms) if setup.pim_dimms and start == 0 else None
 
     def _host_work(self, setup: Setup) -> Work:
-        """For a sample that is made here."""
-        hits, start = self._kept(setup)
+        """Returns the host's work for a sample that is made on this machine."""
+        hits, start = self._stored(setup)
         if on_dpus := self._on_dpus(setup):
             steps = Work(self.costs.overhead + on_dpus.host_cpu).plus(
-                self._from(on_dpus.steps, setup)
+                self._host_work_from(on_dpus.steps, setup)
             )
         else:
-            steps = self._mixed(start, hits, lambda first: self._from(first, setup))
+            steps = self._hits_and_misses(
+                start, hits, lambda first: self._host_work_from(first, setup)
+            )
         return steps.plus(self._reading(setup)[0])
 
     def _interference_in(self, setup: Setup) -> float:
-        """It shrinks with the host's work. More cores do not share the GIL out."""
+        """Scales the interference with the host's work. More cores do not help if it is the GIL."""
         if not self._interference:
             return 0
         then, now = self._host_work(self.setup), self._host_work(setup)
@@ -184,8 +195,8 @@ class Model:
         return self._interference * now.cpu / then.cpu * self.setup.cores / setup.cores
 
     def _reading(self, setup: Setup) -> tuple[Work, float]:
-        """A worker's part, and the storage's."""
-        misses = 1 - self._kept(setup)[0]
+        """Returns a worker thread's work in reading a sample, and the storage's time."""
+        misses = 1 - self._stored(setup)[0]
         read, fetchers = self.costs.read, setup.read_ahead
         if fetchers is None and self.costs.reads_ahead == "by itself":
             fetchers = min(_FETCHERS_PER_THREAD * setup.threads, _MAX_FETCHERS)
@@ -194,23 +205,23 @@ class Model:
         storage = max(self.costs.storage, read.seconds / fetchers)
         return Work().plus(read._replace(wait=0), misses), misses * storage
 
-    def _mixed(self, start: int, hits: float, work_from: Callable[[int], Work]) -> Work:
-        """Of samples that are kept after `start` steps, and of the others."""
+    def _hits_and_misses(self, start: int, hits: float, work_from: Callable[[int], Work]) -> Work:
+        """Averages the work over samples that are stored after `start` steps, and the others."""
         extra_bytes = max(self.costs.boundaries[start].bytes - self.costs.boundaries[0].bytes, 0)
         hit = work_from(start).plus(Work(extra_bytes * self.costs.hit_byte))
         return Work(self.costs.overhead).plus(hit, hits).plus(work_from(0), 1 - hits)
 
-    def _between(self, first: int, end: int) -> Work:
+    def _work_between(self, first: int, end: int) -> Work:
         return self.costs.boundaries[first].remaining.plus(self.costs.boundaries[end].remaining, -1)
 
-    def _from(self, first: int, setup: Setup) -> Work:
-        """The host's part of the steps from `first` on."""
+    def _host_work_from(self, first: int, setup: Setup) -> Work:
+        """Returns the host's part of the steps from `first` on."""
         boundaries = self.costs.boundaries
         if setup.gpu_from is None:
             return boundaries[first].remaining
         end = max(first, setup.gpu_from)
         coming_back = boundaries[-1].bytes * _BYTE_FROM_GPU if self.costs.delivers_on_host else 0
-        return self._between(first, end).plus(
+        return self._work_between(first, end).plus(
             Work((boundaries[end].host_seconds_with_gpu or 0) + coming_back)
         )
 
@@ -220,7 +231,7 @@ class Model:
         moved = self.costs.boundaries[max(start, setup.gpu_from)].remaining.cpu
         return moved / setup.gpu_as_cores / setup.gpu_speedup
 
-    def _local(self, work: Work, setup: Setup) -> dict[str, float]:
+    def _local_limits(self, work: Work, setup: Setup) -> dict[str, float]:
         is_parallel = min(setup.threads, setup.cores) > 1
         cpu = work.cpu * (self.costs.contention if is_parallel else 1)
         others = self.costs.step_cpu / setup.gpu_speedup + self.costs.loop
@@ -231,13 +242,16 @@ class Model:
         }
 
     def _with_workers(self, alone: float, remote: Work, boundary: int, setup: Setup) -> float:
-        """The trainer receives all that comes, and makes samples in the time that is left."""
+        """Returns the time per sample with Ray workers.
+
+        The trainer receives all that they send, and makes samples itself in the time that is left.
+        """
         size = self.costs.boundaries[boundary].bytes
         making = remote.seconds + size * _SENDING_BYTE
-        receiving = self._from(boundary, setup).plus(
+        receiving = self._host_work_from(boundary, setup).plus(
             Work(self.costs.overhead + size * _RECEIVING_BYTE)
         )
-        taking = max(self._local(receiving, setup).values())
+        taking = max(self._local_limits(receiving, setup).values())
         link = setup.network_gbps * 1e9 / 8 / size if size else math.inf
         received = min(setup.workers / making, link, 1 / taking)
         return 1 / (received + (1 - received * taking) / alone)

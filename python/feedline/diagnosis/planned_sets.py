@@ -1,4 +1,4 @@
-"""The folders of the sets that the planner prepares, and `feedline cache` shows and clears."""
+"""The folders of the prepared sets that plans create, which `feedline cache` shows and clears."""
 
 import contextlib
 import os
@@ -29,12 +29,12 @@ def make_private(folder: Path) -> Iterator[None]:
         ) from None
     yield
     for file in folder.iterdir():
-        with contextlib.suppress(FileNotFoundError):  # Another rank may be at work.
+        with contextlib.suppress(FileNotFoundError):  # Another rank may be renaming files.
             file.chmod(0o600)
 
 
 def usage() -> tuple[int, int]:
-    """How many sets this user has in the cache folder, and their bytes."""
+    """Returns how many sets this user has in the cache folder, and their total bytes."""
     sets = _own_sets()
     return len(sets), sum(file.lstat().st_size for folder in sets for file in folder.iterdir())
 

@@ -1,4 +1,4 @@
-"""`plan`, which weighs the remedies alone and together."""
+"""`plan`, which ranks the remedies for slow input, alone and in combination."""
 
 import contextlib
 import dataclasses
@@ -21,22 +21,26 @@ from feedline.diagnosis.trial_loaders import TrialLoader
 from feedline.errors import ConfigError, DeviceError
 from feedline.loader import Loader
 
-# Rates that differ by less count as equal.
+# Rates whose ratio is below this count as equal.
 _MARGIN = 1.03
+# How many of the best candidates are measured at first, and how many in all.
 _LEADERS, _MAX_MEASURED = 4, 6
-_CLOSE, _MORE_TURNS = 1.25, 2
-_MEASURING = 0.055  # The share of the time that one timing gets.
+# Measured candidates within this ratio of the best are timed this many more times.
+_CLOSE, _EXTRA_TIMINGS = 1.25, 2
+_MEASURING = 0.055  # The fraction of the time budget that one timing gets.
 
 
 @dataclasses.dataclass(frozen=True)
 class PlanOption:
-    """One or more remedies, none of which changes a batch.
+    """One way to speed up the input: one or more remedies, none of which changes a batch.
 
     Attributes:
-        rate: Samples a second, with the step.
-        cost_per_million: For that many samples, with the GPU and all that the option uses.
+        name: The remedies, in words.
+        rate: The samples per second of the training loop, including your step.
+        cost_per_million: The cost of a million samples, for the GPU and all that the option uses,
+            in the currency of `Prices`.
         basis: Whether the rate was "measured" on a part of the data, or "modelled".
-        changes: What `apply` does, as you would write it.
+        changes: What `apply` does, as the code that you would write.
     """
 
     name: str
@@ -47,19 +51,23 @@ class PlanOption:
     _apply: Callable[[], Loader] = dataclasses.field(repr=False, compare=False)
 
     def apply(self) -> Loader:
-        """A new loader, at the position that the old one has now. It may prepare a set first."""
+        """Returns a new loader with these remedies, at the old loader's current position.
+
+        If the option includes a prepared set, this first prepares it, which may take long.
+        """
         return self._apply()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Plan(Sequence[PlanOption]):
-    """What `plan` returns. It is also the sequence of its options.
+    """The result of `plan`. Print it for a table. It is also a sequence of its options.
 
     Attributes:
-        options: The fastest first, and among those about as fast, the cheapest.
-        advice: What would change results or code, and so is never applied.
-        left_out: Why each remedy was not weighed.
-        profile: Of the loader as it is.
+        options: The options, fastest first. Among those that are about as fast, measured ones come
+            first, and then the cheapest.
+        advice: Suggestions that would change the results or your code, and so are never applied.
+        left_out: For each remedy that was not considered, the reason.
+        profile: The profile of the unchanged loader.
     """
 
     options: list[PlanOption]
@@ -69,10 +77,11 @@ class Plan(Sequence[PlanOption]):
 
     @property
     def best(self) -> PlanOption:
+        """The first of `options`."""
         return self.options[0]
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes, as JSON can hold them."""
+        """Returns the attributes as a JSON-compatible dict."""
         options = [{k: v for k, v in vars(o).items() if k != "_apply"} for o in self.options]
         facts = {"options": options, "advice": self.advice, "left_out": self.left_out}
         return {"version": FORMAT_VERSION, **facts, "profile": self.profile.to_dict()}
@@ -101,13 +110,34 @@ def plan(
     steps: int | None = None,
     cold: bool | None = None,
 ) -> Plan:
-    """Profiles `loader`, and finds what would end its stall, and at what cost.
+    """Profiles a loader, and finds which changes would stop training from waiting, at what cost.
 
-    **`step` really runs,** as in `profile`, which also explains the other arguments.
+    It considers more threads, reading ahead, a cache, a prepared set, the GPU, Ray workers and
+    DPUs. **`step` really runs,** many times. If it updates a model, plan before you train, or use a
+    copy of the model.
 
     Args:
-        resources: What may be used, as `Resources` or a dict of its arguments. By default what
-            this machine has to spare.
+        loader: The loader to improve. It keeps its position.
+        step: A function that does one training step on a batch. Give this or `step_ms`.
+        resources: What the remedies may use, as `Resources` or a dict of its arguments. By default
+            what this machine has to spare.
+        step_ms: Simulates a step by sleeping for this many milliseconds.
+        seconds: About how long to profile. Measuring the best options takes further time.
+        steps: The number of steps in each timing, as for `profile`.
+        cold: Whether files are read without the page cache, as for `profile`.
+
+    Returns:
+        The ranked options.
+
+    Raises:
+        ConfigError: If `loader` is not a `Loader`, or another argument is invalid.
+
+    Examples:
+        ```python
+        plan = fl.plan(loader, step_ms=120, resources={"memory": "64GB"})
+        print(plan)
+        loader = plan.best.apply()
+        ```
     """
     if not isinstance(loader, Loader):
         raise ConfigError(f"plan: it needs a feedline Loader, got {brief(loader)}")
@@ -151,32 +181,37 @@ class _Planner:
     def options(self) -> list[PlanOption]:
         candidates = self._ranked(list(self._candidates()))
         unchanged = next(candidate for candidate in candidates if not candidate.chosen)
-        # The model is least sure of threads that share the GIL, so there it does not get a veto.
+        # The model is least reliable for threads that contend for the GIL, so in that case
+        # candidates are measured even if it predicts no gain.
         has_python = any(step.is_python for step in self._session.probe.steps)
         is_unsure = has_python and self._session.times.stall >= MIN_STALL
         least_worth_trying = 0 if is_unsure else _MARGIN * unchanged.rate
-        # What is measured may fall behind, and then the next is worth measuring.
+        # A measurement may demote a candidate, and then the new leader is measured too.
         while len(self._trials) < _MAX_MEASURED:
             first = candidates[: _LEADERS if len(self._trials) < _LEADERS else 1]
             leaders = [c for c in first if c.rate > least_worth_trying and c.chosen]
-            due = [c for c in leaders if c.setup not in self._trials and self._can_measure(c)]
-            if not due:
+            unmeasured = [
+                c for c in leaders if c.setup not in self._trials and self._can_measure(c)
+            ]
+            if not unmeasured:
                 break
-            candidates = self._ranked([self._measured(c) if c is due[0] else c for c in candidates])
-        # One timing cannot tell close rivals apart, nor overrule the model, so they take turns.
+            candidates = self._ranked(
+                [self._measured(c) if c is unmeasured[0] else c for c in candidates]
+            )
+        # One timing is too noisy to rank close candidates or overrule the model, so repeat them.
         least = candidates[0].rate / _CLOSE
-        for _ in range(_MORE_TURNS):
+        for _ in range(_EXTRA_TIMINGS):
             candidates = [
                 self._measured(c) if self._is_contender(c, least) else c for c in candidates
             ]
         return list(map(self._option, self._ranked(candidates)))
 
     def _candidates(self) -> Iterator[_Candidate]:
-        """Each kind of remedy alone, and those combinations in which every member counts."""
+        """Yields each kind of remedy alone, and the combinations in which every member helps."""
         best = {}
         for picks in itertools.product(*(range(-1, len(group)) for group in self.remedies.groups)):
             groups = zip(self.remedies.groups, picks, strict=True)
-            if found := self._best_form([group[pick] for group, pick in groups if pick >= 0]):
+            if found := self._best_variant([group[pick] for group, pick in groups if pick >= 0]):
                 best[picks] = found
         for picks, candidate in best.items():
             fewer = [(*picks[:at], -1, *picks[at + 1 :]) for at, p in enumerate(picks) if p >= 0]
@@ -184,18 +219,18 @@ class _Planner:
             if len(fewer) <= 1 or candidate.rate > _MARGIN * max(rates, default=0):
                 yield candidate
 
-    def _best_form(self, kinds: list[list[Remedy]]) -> _Candidate | None:
-        """The cheapest of those that are about the fastest."""
-        forms = []
+    def _best_variant(self, kinds: list[list[Remedy]]) -> _Candidate | None:
+        """Returns the cheapest of the fastest variants of these kinds, or None if none combine."""
+        variants = []
         for chosen in itertools.product(*kinds):
             changes = {key: value for remedy in chosen for key, value in remedy.setup.items()}
             setup = dataclasses.replace(self._base, **changes)
             if self.remedies.can_combine(setup):
                 is_as_profiled = not chosen and setup.cores == self._session.model.setup.cores
                 rate = self._session.model.rate(setup)
-                forms.append(_Candidate(chosen, setup, rate, is_as_profiled))
-        fastest = max((form.rate for form in forms), default=0)
-        enough = (form for form in forms if form.rate * 1.01 >= fastest)
+                variants.append(_Candidate(chosen, setup, rate, is_as_profiled))
+        fastest = max((variant.rate for variant in variants), default=0)
+        enough = (variant for variant in variants if variant.rate * 1.01 >= fastest)
         return min(enough, key=self._price, default=None)
 
     def _can_measure(self, candidate: _Candidate) -> bool:
@@ -205,19 +240,20 @@ class _Planner:
         return not (
             is_elsewhere
             or min(setup.threads, setup.cores) != min(setup.threads, now.cores)
-            or session.has_other_ranks  # Theirs may be other options.
+            or session.has_other_ranks  # The other ranks may be measuring other options.
         )
 
     def _is_contender(self, candidate: _Candidate, least_rate: float) -> bool:
-        hope = max(candidate.rate, self._session.model.rate(candidate.setup))
-        return bool(self._trials.get(candidate.setup)) and hope > least_rate
+        best_case = max(candidate.rate, self._session.model.rate(candidate.setup))
+        return bool(self._trials.get(candidate.setup)) and best_case > least_rate
 
     def _measured(self, candidate: _Candidate) -> _Candidate:
-        """With one timing more."""
+        """Times the candidate once more, and returns it with its mean measured rate."""
         session, setup = self._session, candidate.setup
         if setup not in self._trials:
             settings = self.remedies.settings_for(setup, candidate.chosen)
-            settings.pop("cache", None)  # The twin's is for the same share of fewer samples.
+            # The trial makes its own cache, for the same fraction of fewer samples.
+            settings.pop("cache", None)
             self._trials[setup] = None
             with contextlib.suppress(DeviceError):  # The resources may be another machine's.
                 self._trials[setup] = session.measurement.trial_for(setup, **settings), []
@@ -229,7 +265,7 @@ class _Planner:
         return candidate._replace(rate=1 / seconds, is_measured=True)
 
     def _price(self, candidate: _Candidate) -> float:
-        """For an hour."""
+        """Returns the candidate's price per hour."""
         prices, setup = self._resources.prices, candidate.setup
         memory = sum(remedy.memory for remedy in candidate.chosen)
         if not any("cache" in remedy.settings for remedy in candidate.chosen):
@@ -243,7 +279,7 @@ class _Planner:
         )
 
     def _ranked(self, candidates: list[_Candidate]) -> list[_Candidate]:
-        """Among equals, what is measured goes before what is not, and then the price decides."""
+        """Sorts by rate. Among equals, measured candidates come first, and then the cheapest."""
         ranked: list[_Candidate] = []
         while candidates:
             least = max(candidate.rate for candidate in candidates) / _MARGIN

@@ -18,7 +18,7 @@ _MAX_CORES_DRAWN = 256
 class Predictor(Protocol):
     def rate(self, given: dict[str, Any]) -> float: ...
     def by_cores(self) -> dict[int, float]:
-        """For a chart: the rates with ever more cores, until they gain no more."""
+        """Returns the rate for each doubling of the cores, until more no longer help."""
 
 
 class LoaderPredictor:
@@ -63,7 +63,8 @@ class LoaderPredictor:
             return {"cache_fraction": fraction, "cached_steps": 0}
         elif not isinstance(cache, str) and fraction < 101:
             raise ConfigError(
-                f'predict: cache must be a share from 0 to 1, or a size such as "8GB", got {cache}'
+                'predict: cache must be a fraction from 0 to 1, or a size such as "8GB", '
+                f"got {cache}"
             )
         else:
             size = checks.size(cache, "predict: cache")
@@ -89,7 +90,7 @@ class LoaderPredictor:
 
 
 class IterablePredictor:
-    """Of an iterable whose parts cannot be seen. Times are seconds a sample."""
+    """Predicts rates for an iterable that is not a Loader. Times are in seconds per sample."""
 
     def __init__(self, step: float, actual: float, alone: float) -> None:
         self._step, self._actual, self._alone = step, actual, min(alone, actual)
@@ -98,11 +99,11 @@ class IterablePredictor:
         for name in given.keys() - {"gpu_speedup"}:
             raise ConfigError(f"predict: {name} needs the profile of a feedline Loader")
         step = self._step / checks.number(given.get("gpu_speedup", 1), "predict: gpu_speedup")
-        # One that prefetches works during the step, and one that does not, in turn with it.
+        # An iterable that prefetches works during the step, and any other works between steps.
         beyond = self._actual - max(self._step, self._alone)
-        in_turn = min(beyond / min(self._step, self._alone), 1)
-        unexplained = beyond - in_turn * min(self._step, self._alone)
-        return 1 / (max(step, self._alone) + in_turn * min(step, self._alone) + unexplained)
+        serial_fraction = min(beyond / min(self._step, self._alone), 1)
+        unexplained = beyond - serial_fraction * min(self._step, self._alone)
+        return 1 / (max(step, self._alone) + serial_fraction * min(step, self._alone) + unexplained)
 
     def by_cores(self) -> dict[int, float]:
         return {}

@@ -16,7 +16,7 @@ from feedline.loader import Loader
 class ProbedStep:
     op: Operator
     name: str
-    demand: str  # As `Requirement` in src/plan/device.h.
+    demand: str  # What a device needs for it: `Requirement` in src/plan/device.h.
     is_of_samples: bool
     is_deterministic: bool
     is_pure: bool
@@ -25,7 +25,7 @@ class ProbedStep:
 
 
 class Probe:
-    """Its steps are those that the source has not done already."""
+    """Times the loader's steps on some samples, except for steps that a prepared set has done."""
 
     def __init__(self, loader: Loader, indices: Sequence[int], seconds: float) -> None:
         import numpy as np
@@ -40,7 +40,7 @@ class Probe:
         for number, facts in enumerate(found["steps"]):
             op = every_step[self.steps_done + number]
             is_python = any(maps_in(op))
-            # Any other step seems to wait only if the core is taken from it.
+            # A built-in step only seems to wait, when its thread is preempted.
             work = Work(cpu[number], wait[number], cpu[number]) if is_python else Work(cpu[number])
             if not facts["is_pure"]:
                 work = work._replace(serial=work.seconds)
@@ -62,7 +62,7 @@ class Probe:
         return self.boundaries()[0].remaining
 
     def scale(self, cpu: float, wait: float, python: float) -> None:
-        """To agree with a longer run of the whole loader."""
+        """Multiplies the steps' times by these factors, to match a longer run of the loader."""
         for number, step in enumerate(self.steps):
             before = step.work
             work = Work(before.cpu * cpu, before.wait * wait, before.python * cpu * python)
@@ -75,12 +75,12 @@ class Probe:
         return tuple(map(Boundary, self.bytes, rests, self._host_seconds_with_gpu))
 
     def leading(self, holds: Callable[[ProbedStep], bool]) -> int:
-        """For how many of the first steps that holds."""
+        """Returns the number of leading steps for which `holds` is true."""
         return len(list(itertools.takewhile(holds, self.steps)))
 
 
 def _differences(rests: list[float]) -> list[float]:
-    """From the time after each cut to that of each step. Noise can make none negative."""
+    """Turns the remaining time at each boundary into each step's time, which is never negative."""
     falling = list(
         itertools.accumulate((max(remaining - rests[-1], 0) for remaining in rests), min)
     )

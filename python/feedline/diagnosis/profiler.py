@@ -25,7 +25,7 @@ from feedline.loader import Loader
 SECONDS = 12
 _STEPS_WITH_OTHER_RANKS = 20
 _SAMPLES_LISTED = 5
-_NOISY = 0.3
+_NOISY = 0.3  # The report warns if the rounds of a timing differ by more than this fraction.
 
 
 def profile(
@@ -38,21 +38,37 @@ def profile(
     cold: bool | None = None,
     batch_size: int | None = None,
 ) -> Profile:
-    """Finds out whether training waits for its input, and why.
+    """Measures whether training waits for its input, and finds out why.
 
-    **`step` really runs,** many times, and on some batches again and again. If it updates a model,
-    profile before you train, or on a copy. A `Loader` keeps its position and its counts.
+    **`step` really runs,** many times, and repeatedly on some batches. If it updates a model,
+    profile before you train, or use a copy of the model. A `Loader` keeps its position and its
+    statistics.
 
     Args:
         loader: A `Loader`, or any other iterable of batches, such as a PyTorch `DataLoader`.
-        step: Does one step of training on what the loader yields.
-        step_ms: In its place, a step that sleeps this long, as the host does while a GPU works.
-        seconds: About how long to measure. Slow batches make it longer.
-        steps: Call the step this often in each timing, whatever the clock says. With several
-            ranks it is 20 by default, so that all of them take the same number.
-        cold: Whether `rate` is for files that are not in the page cache. By default it is if the
-            dataset is larger than the free memory.
-        batch_size: For another iterable, if the first axis of its arrays is not the samples.
+        step: A function that does one training step on a batch. Give this or `step_ms`.
+        step_ms: Simulates a step by sleeping for this many milliseconds, as the host does while a
+            GPU works.
+        seconds: About how long to measure. Slow batches make it take longer.
+        steps: Call the step this many times in each timing, regardless of `seconds`. With several
+            ranks the default is 20, so that all ranks take the same number of steps.
+        cold: Whether to measure `rate` with files that are not in the page cache. By default True
+            if the dataset is larger than the free memory. Only for a `Loader`.
+        batch_size: The samples in a batch, for an iterable other than a `Loader`. It is needed only
+            if the first axis of the arrays is not the batch axis.
+
+    Returns:
+        The report.
+
+    Raises:
+        ConfigError: If an argument is invalid, or the loader has no batch.
+
+    Examples:
+        ```python
+        report = fl.profile(loader, step_ms=120)
+        print(report)
+        print(report.predict(cores=32))
+        ```
     """
     chosen = choose_step("profile", step, step_ms)
     if not isinstance(loader, Loader):
@@ -92,7 +108,7 @@ def _duration(owner: str, seconds: Any, steps: Any, has_other_ranks: bool) -> Du
 
 
 class Session:
-    """The profile of a `Loader`, with which the planner can make more twins until it is closed."""
+    """Profiles a `Loader`. Until it is closed, the planner can time further trial loaders."""
 
     def __init__(
         self,

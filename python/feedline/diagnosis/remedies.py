@@ -1,4 +1,4 @@
-"""The ways to end a stall that change no batch: what each needs, and how it is applied."""
+"""The remedies for a stall that change no batch: what each needs, and how it is applied."""
 
 import contextlib
 import dataclasses
@@ -38,7 +38,7 @@ _SLACK = 1.1
 @dataclasses.dataclass(frozen=True)
 class Remedy:
     name: str
-    change: str  # As the user would write it.
+    change: str  # The code that the user would write.
     setup: dict[str, Any]
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     memory: float = 0
@@ -46,7 +46,11 @@ class Remedy:
 
 
 class Remedies:
-    """`groups` holds kinds of remedy that exclude each other. A kind is a list of its forms."""
+    """Lists the remedies that are available for a loader, and applies them.
+
+    The kinds of remedy within each of `groups` exclude each other. A kind is a list of its
+    variants, such as the possible numbers of threads.
+    """
 
     def __init__(self, session: Session, resources: Resources) -> None:
         self._loader, self._model, self._probe = session.loader, session.model, session.probe
@@ -92,7 +96,7 @@ class Remedies:
         if setup.prepared:
             # Whoever may not read the dataset must not be able to read its copy.
             with make_private(self._folder):
-                # A bad sample stays bad, for the loader's own on_error.
+                # Bad samples are kept as such, for the loader's own on_error to handle.
                 settings["source"] = prepare(
                     loader._source,
                     self._probe.every_step,
@@ -201,7 +205,7 @@ class Remedies:
 
     @functools.cached_property
     def _folder(self) -> Path:
-        """A folder for each user, source and prefix, so that no set is ever overwritten."""
+        """The set's folder, unique to the user, source and steps, so no set is overwritten."""
         probe, source = self._probe, self._loader._source
         steps = probe.every_step[: probe.leading(lambda step: step.is_deterministic)]
         versions = [dataset._version for dataset in python_datasets(source)]
@@ -217,7 +221,7 @@ class Remedies:
     def _why_not_placed(self, is_available: bool, lack: str) -> str:
         if not is_available:
             return lack
-        return "the loader has places of its own" if self._is_placed else ""
+        return "the loader already uses On" if self._is_placed else ""
 
     def _gpu_tail(self) -> list[Remedy]:
         has_room = self._gpu_memory >= _MIN_GPU_MEMORY
@@ -269,5 +273,5 @@ class Remedies:
 
 
 def _geometric_counts(most: int) -> list[int]:
-    """From 1 to `most`, each about half as large again."""
+    """Returns counts from 1 to `most`, each about 1.5 times the one before."""
     return sorted({min(round(1.5**power), most) for power in range(22)})

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 @dataclasses.dataclass(frozen=True)
 class OperatorCost:
-    """For one sample, on one thread of the CPU."""
+    """The time and the sizes of one step, for one sample on one CPU thread."""
 
     name: str
     seconds: float
@@ -28,26 +28,33 @@ class OperatorCost:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Profile:
-    """What `profile` returns. Rates are samples a second, and stalls are shares of the time.
+    """The result of `profile`. Print it for a summary.
+
+    Rates are in samples per second, and stalls are fractions of the time. For an iterable other
+    than a `Loader`, `in_memory_rate`, `cold_rate`, `preparation_stall`, `fetch_stall` and `threads`
+    are None, and `operators` and `slowest_samples` are empty.
 
     Attributes:
-        rate: With the loader as it is, in the epochs after the first.
-        ideal_rate: With one batch replayed, so that the step never waits.
-        in_memory_rate: With the data in memory. None for another iterable, as are the next five.
-        cold_rate: With no cache, and files that are not in the page cache.
-        stall_fraction: `1 - rate / ideal_rate`.
-        preparation_stall: The part of that which remains with the data in memory.
-        fetch_stall: The rest.
-        threads: The loader's.
-        bottleneck: "model", "fetch", "preparation" or "python"; for another iterable "model" or
-            "input".
-        verdict: The same in a sentence.
-        operators: The cost of reading, and of each step.
-        core_use: For each core that the process may use, the share of the time that it was busy.
-        gpu_use: Each GPU's `name`, `busy` share, `used_bytes` and `free_bytes`.
-        slowest_samples: Names and seconds, among those whose steps were timed.
-        notes: What to know in reading the figures.
-        step_calls: How often the step ran.
+        subject: A description of what was profiled.
+        batch_size: The number of samples in the batches that were timed.
+        rate: The rate of the training loop with the loader unchanged, after the first epoch.
+        ideal_rate: The rate with one batch replayed, so that the step never waits.
+        in_memory_rate: The rate with all data in memory.
+        cold_rate: The rate with no cache, and with files that are not in the page cache.
+        stall_fraction: The fraction of the time that input costs: `1 - rate / ideal_rate`.
+        preparation_stall: The part of `stall_fraction` that remains with the data in memory.
+        fetch_stall: The rest of `stall_fraction`, which is due to reading.
+        threads: The loader's number of worker threads.
+        bottleneck: What limits the rate: "model", "fetch", "preparation" or "python". For an
+            iterable other than a `Loader`, "model" or "input".
+        verdict: The bottleneck, in a sentence.
+        operators: The cost of reading a sample and of each step, as `name`, `seconds`, `bytes_in`
+            and `bytes_out`.
+        core_use: For each core that the process may use, the fraction of the time it was busy.
+        gpu_use: Each GPU's `name`, `busy` fraction, `used_bytes` and `free_bytes`.
+        slowest_samples: The names and seconds of the slowest samples whose steps were timed.
+        notes: Caveats about the figures.
+        step_calls: How many times the training step ran.
     """
 
     subject: str
@@ -86,26 +93,38 @@ class Profile:
         network_gbps: float | None = None,
         pim_dimms: int | None = None,
     ) -> float:
-        """The rate to expect, by a model. What is left out stays as it was profiled.
+        """Models the rate for other settings or hardware. Omitted arguments stay as profiled.
 
         Args:
-            threads: The loader's. Without `cores`, they share those of this machine.
-            cores: On another machine. Without `threads`, it has a thread for each.
-            cache: The share of the data that is cached, from 0 to 1; or a size; or a `Cache`.
-            read_ahead: As the loader's.
-            prepared: Whether the steps that never draw are prepared.
-            gpu_speedup: How many times as fast the step runs.
-            gpu_from: The number of the first step that runs on the GPU, counted from 0.
-            workers: Ray workers of one core each.
-            network_gbps: The link to them, in gigabits a second. By default 10.
-            pim_dimms: DIMMs of UPMEM DPUs, which take the first steps. It runs the simulator.
+            threads: The loader's worker threads. Without `cores`, they run on this machine's cores.
+            cores: The cores of another machine. Without `threads`, there is one thread for each.
+            cache: The fraction of the data that is cached, from 0 to 1; or a size, such as "8GB";
+                or a `Cache`.
+            read_ahead: The loader's `read_ahead`.
+            prepared: Whether the leading deterministic steps come from a prepared set.
+            gpu_speedup: How many times as fast the training step runs.
+            gpu_from: The position of the first operator that runs on the GPU, from 0.
+            workers: The number of Ray workers, of one core each.
+            network_gbps: The bandwidth to those workers, in gigabits per second. By default 10.
+            pim_dimms: The number of DIMMs of UPMEM DPUs, which run the first steps. This argument
+                runs the simulator.
+
+        Returns:
+            The modelled rate, in samples per second.
+
+        Raises:
+            ConfigError: If an argument is invalid. The profile of an iterable other than a `Loader`
+                accepts only `gpu_speedup`.
         """
         given = {name: value for name, value in locals().items() if value is not None}
         del given["self"]
         return self._predictor.rate(given)
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes, as JSON can hold them, and `waits`: the seconds before each step."""
+        """Returns the attributes as a JSON-compatible dict.
+
+        It also has "version", and "waits": the seconds that the loop waited before each step.
+        """
         facts = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         facts |= {
             "operators": list(map(dataclasses.asdict, self.operators)),
@@ -118,14 +137,27 @@ class Profile:
         return {"version": FORMAT_VERSION, **facts}
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_dict()` as JSON.
+
+        Args:
+            path: The file to write.
+        """
         _write(path, json.dumps(self.to_dict(), indent=2))
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        """One page with charts, which loads nothing else."""
+        """Writes the report as one self-contained HTML page with charts.
+
+        Args:
+            path: The file to write.
+        """
         _write(path, html_report.render(self.to_dict(), self._predictor.by_cores()))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
-        """What each thread did in a stretch of the loop, as JSON for Perfetto."""
+        """Writes a timeline of what each thread did during part of the loop, for Perfetto.
+
+        Args:
+            path: The JSON file to write.
+        """
         _write(path, json.dumps(trace.events(self._step_times, self._spans)))
 
     def __repr__(self) -> str:

@@ -22,14 +22,16 @@ def from_keys(kind: type[_T], given: Mapping[str, Any]) -> _T:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Prices:
-    """What each thing costs for an hour. The defaults are assumptions, in dollars: put in yours.
+    """Hourly prices, by which `plan` compares its options. Pass them as `Resources(prices=...)`.
+
+    The defaults are assumptions, in dollars, so give your own.
 
     Args:
-        gpu: The accelerator that runs the step.
-        core: A core, here or on a Ray worker.
-        memory_gb: A gigabyte of memory.
-        disk_gb: A gigabyte of local disk.
-        pim_dimm: A DIMM of 128 DPUs, with its power.
+        gpu: The price of the accelerator that runs the training step.
+        core: The price of one core, on this machine or on a Ray worker.
+        memory_gb: The price of a gigabyte of memory.
+        disk_gb: The price of a gigabyte of local disk.
+        pim_dimm: The price of a DIMM of 128 DPUs, including its power.
     """
 
     gpu: float = 2.5
@@ -44,7 +46,14 @@ class Prices:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Prices":
-        """From a JSON file such as `{"gpu": 4.1, "core": 0.05}`. The others keep their defaults."""
+        """Reads prices from a JSON file. Prices that it omits keep their defaults.
+
+        Args:
+            path: A file with an object such as `{"gpu": 4.1, "core": 0.05}`.
+
+        Raises:
+            ConfigError: If the file cannot be read, or has an unknown key or an invalid price.
+        """
         given = read_json(path, "the prices")
         if not isinstance(given, dict):
             raise ConfigError(f'Prices: {os.fspath(path)} must hold an object such as {{"gpu": 4}}')
@@ -53,19 +62,22 @@ class Prices:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Resources:
-    """What one rank may use. What is left out is what this machine has to spare.
+    """What `plan` may use for one rank. The defaults are what this machine has to spare.
 
     Args:
-        cores: By default this rank's share.
-        memory: For a cache, as "64GB" or a number of bytes. By default half of what is free.
-        disk: For a prepared set. By default half of what is free in `folder`.
+        cores: The number of cores. By default this rank's part of the machine's cores.
+        memory: The memory for a cache, as a size such as "64GB" or a number of bytes. By default
+            half of what is free.
+        disk: The disk space for a prepared set. By default half of what is free in `folder`.
         folder: Where a prepared set may go. By default "prepared" in the cache folder.
-        gpu_memory: What the step leaves of its GPU. By default what is free now, if there is one.
-        gpu_as_cores: How many cores' worth of steps the GPU does in the same time. An assumption.
-        pim_dimms: DIMMs of UPMEM DPUs.
-        workers: Cores that a Ray cluster can lend.
-        network_gbps: The link to those, in gigabits a second.
-        prices: What all of that costs.
+        gpu_memory: The GPU memory that the training step leaves free. By default what is free now,
+            if there is a GPU.
+        gpu_as_cores: How many CPU cores the GPU is worth when it runs operators. This is an
+            assumption, and is not measured.
+        pim_dimms: The number of DIMMs of UPMEM DPUs.
+        workers: The number of cores that are available on a Ray cluster.
+        network_gbps: The bandwidth to that cluster, in gigabits per second.
+        prices: The hourly prices of these resources.
     """
 
     cores: int | None = None

@@ -1,7 +1,7 @@
-"""From timings to stalls, and to the name of the limit.
+"""Derives the stalls and the bottleneck from the timings.
 
-A step's own time varies, and a difference of two timings takes that for a stall. So each difference
-is held to what the input was seen to do.
+The training step's own time varies, and a plain difference of two timings would mistake that for a
+stall. So each difference is limited by the work that the input was seen to do.
 """
 
 from typing import Literal, NamedTuple
@@ -11,12 +11,12 @@ from feedline.diagnosis.model import MIN_STALL, Model
 from feedline.diagnosis.timing import Window
 
 Bottleneck = Literal["model", "fetch", "preparation", "python", "input"]
-# The input may cost the step this many times its own time, as when it holds up one of many threads.
-_MAX_HARM = 3
+# The input may delay the step by this many times its own time, as by blocking one of many threads.
+_MAX_SLOWDOWN = 3
 
 
 class Times(NamedTuple):
-    """Seconds a sample. The first three never fall, and none is below the first."""
+    """Seconds per sample, with `ideal <= in_memory <= actual <= cold`."""
 
     ideal: float
     in_memory: float
@@ -29,24 +29,24 @@ class Times(NamedTuple):
 
 
 def ideal_seconds(replayed: Window, actual: Window, input_seconds: float) -> float:
-    """A sample's time with no input. `input_seconds` is the work that went on beside the step."""
-    least = actual.seconds - actual.wait - _MAX_HARM * input_seconds
+    """Returns the time per sample without input. `input_seconds` is the input's concurrent work."""
+    least = actual.seconds - actual.wait - _MAX_SLOWDOWN * input_seconds
     return min(max(replayed.seconds, least), actual.seconds)
 
 
 def reconcile(found: Findings) -> Times:
     actual = found.as_configured.seconds
     reading = found.read if found.read is not None else actual
-    # What a GPU does for the loader slows the step unseen.
+    # The loader's work on a GPU slows the step, but cannot be measured here.
     work = actual if found.uses_gpu else found.one_thread.cpu + reading
     ideal = ideal_seconds(found.ideal, found.as_configured, work)
-    in_memory = min(max(found.in_memory.seconds, ideal, actual - _MAX_HARM * reading), actual)
-    cold = min(found.cold.seconds, ideal + found.cold.wait + _MAX_HARM * work)
+    in_memory = min(max(found.in_memory.seconds, ideal, actual - _MAX_SLOWDOWN * reading), actual)
+    cold = min(found.cold.seconds, ideal + found.cold.wait + _MAX_SLOWDOWN * work)
     return Times(ideal, in_memory, actual, max(cold, actual))
 
 
 def name_limit(found: Findings, times: Times, model: Model) -> tuple[Bottleneck, str]:
-    """The bottleneck, and the part of the pipeline that takes longest there."""
+    """Returns the bottleneck, and the part of the pipeline that takes longest there."""
     if times.stall < MIN_STALL:
         return "model", "the step"
     if model.competes_for_gil:

@@ -1,4 +1,4 @@
-"""Profiles and plans, for a terminal."""
+"""Formats profiles and plans for a terminal."""
 
 import textwrap
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def verdict(bottleneck: str, stall: float, culprit: str) -> str:
 
 
 def rate_rows(facts: dict[str, Any]) -> list[tuple[tuple[str, str, str], float]]:
-    """For each rate that was measured, its name, itself and its stall as text, and its value."""
+    """Returns, for each measured rate, its cells (name, rate and stall) and its value."""
     rates = ((name, facts[key]) for key, name in _RATES.items() if facts[key] is not None)
     ideal = facts["ideal_rate"]
     return [((name, format_rate(rate), f"{1 - rate / ideal:.0%}"), rate) for name, rate in rates]
@@ -117,7 +117,7 @@ def describe_plan(facts: dict[str, Any]) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first column is flush left, and the others flush right."""
+    """Formats a table. The first column is aligned left, and the others right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(
         "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows

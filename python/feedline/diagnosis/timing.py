@@ -9,18 +9,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
-_WARM_UP_SHARE = 0.2
+_WARM_UP_FRACTION = 0.2
 _MIN_STEPS = 2
 _MAX_STEP_TIMES = 2000
 _MAX_REPLAYED = 8
 
 
 class Step:
-    """The user's step, which may leave work running on a device."""
+    """The user's training step, which may leave work running on a device."""
 
     def __init__(self, function: Callable[[Any], object], is_real: bool) -> None:
         self._function = function
-        self.is_real = is_real  # Else it only sleeps.
+        self.is_real = is_real  # If False, the step only sleeps.
         self._result: object = None
         self.calls = 0
 
@@ -29,7 +29,7 @@ class Step:
         self._result = self._function(batch)
 
     def finish(self) -> None:
-        """Waits for that work. It imports no framework, and starts none on a GPU."""
+        """Waits for the step's work on a device. It imports no framework, and starts no GPU."""
         result, self._result = self._result, None
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
             torch.cuda.synchronize()
@@ -41,7 +41,7 @@ class Step:
 
 
 class Duration(NamedTuple):
-    """Of a window. With `steps`, every rank takes the same number, whatever its clock says."""
+    """How long to time. `steps` overrides `seconds`, so that all ranks take equally many steps."""
 
     seconds: float
     steps: int | None = None
@@ -51,7 +51,7 @@ class Duration(NamedTuple):
 
 
 class StepTimes(NamedTuple):
-    """When one batch was asked for, came, and was done with."""
+    """When the loop requested one batch, received it, and finished its step."""
 
     requested: float
     received: float
@@ -60,14 +60,14 @@ class StepTimes(NamedTuple):
 
 @dataclasses.dataclass
 class Window:
-    """A stretch of steady work. Times are seconds a sample."""
+    """The result of timing a period of steady work. Times are in seconds per sample."""
 
     seconds: float
-    cpu: float  # Of the whole process.
-    loop_cpu: float  # Of the loop's thread, outside the step.
-    wait: float  # For batches.
+    cpu: float  # The CPU time of the whole process.
+    loop_cpu: float  # The CPU time of the loop's thread, outside the step.
+    wait: float  # The time spent waiting for batches.
     step_times: list[StepTimes]
-    spread: float = 0  # Of several windows: the longest over the shortest, less 1.
+    spread: float = 0  # For an average of windows: the slowest over the fastest, minus 1.
 
 
 def time_window(
@@ -76,10 +76,12 @@ def time_window(
     duration: Duration,
     step: Step | None = None,
 ) -> Window:
-    """The first steps do not count, since a loader's queue may be empty or full by then."""
-    warm_steps = None if duration.steps is None else max(1, round(duration.steps * _WARM_UP_SHARE))
-    _run(batches, samples_in, Duration(duration.seconds * _WARM_UP_SHARE, warm_steps), step, 1)
-    return _run(batches, samples_in, duration.times(1 - _WARM_UP_SHARE), step, _MIN_STEPS)
+    """Times the loop after a warm-up, since a loader's queue may start out empty or full."""
+    warm_steps = (
+        None if duration.steps is None else max(1, round(duration.steps * _WARM_UP_FRACTION))
+    )
+    _run(batches, samples_in, Duration(duration.seconds * _WARM_UP_FRACTION, warm_steps), step, 1)
+    return _run(batches, samples_in, duration.times(1 - _WARM_UP_FRACTION), step, _MIN_STEPS)
 
 
 def _run(
@@ -123,45 +125,43 @@ def _run(
     )
 
 
-def _middle(values: Iterable[float]) -> float:
-    """The mean without the two extremes. A median would pick one of a machine's changing speeds."""
+def _trimmed_mean(values: Iterable[float]) -> float:
+    """Averages all but the two extremes. A median would pick one of a machine's varying speeds."""
     ordered = sorted(values)
     return statistics.mean(ordered[1:-1] or ordered)
 
 
 def average_of(windows: Sequence[Window]) -> Window:
-    """With the marks of the first."""
+    """Averages the windows' times, and keeps the `step_times` of the first."""
     seconds = [window.seconds for window in windows]
     return Window(
-        seconds=_middle(seconds),
-        cpu=_middle(window.cpu for window in windows),
-        loop_cpu=_middle(window.loop_cpu for window in windows),
-        wait=_middle(window.wait for window in windows),
+        seconds=_trimmed_mean(seconds),
+        cpu=_trimmed_mean(window.cpu for window in windows),
+        loop_cpu=_trimmed_mean(window.loop_cpu for window in windows),
+        wait=_trimmed_mean(window.wait for window in windows),
         step_times=windows[0].step_times,
         spread=max(seconds) / min(seconds) - 1,
     )
 
 
 def replay(batches: Iterator[Any]) -> Iterator[Any]:
-    """One of `batches` without end. If their shapes vary, so may the step's time: then a few."""
+    """Repeats one batch for ever, or a few if their shapes vary, since the step's time may too."""
     kept = [next(batches), next(batches)]
-    if _outline(kept[0]) == _outline(kept[1]):
+    if _shapes(kept[0]) == _shapes(kept[1]):
         del kept[1]
     else:
         kept += itertools.islice(batches, _MAX_REPLAYED - len(kept))
     return map(_new_containers, itertools.cycle(kept))
 
 
-def _outline(batch: Any) -> object:
+def _shapes(batch: Any) -> object:
     if isinstance(batch, Mapping | tuple | list):
-        return [
-            _outline(item) for item in (batch.values() if isinstance(batch, Mapping) else batch)
-        ]
+        return [_shapes(item) for item in (batch.values() if isinstance(batch, Mapping) else batch)]
     return str(getattr(batch, "shape", ""))
 
 
 def _new_containers(batch: Any) -> Any:
-    """A step may pop a field, put its copy on the GPU in its place, or reshape a tensor."""
+    """Copies a batch shallowly, since a step may pop or replace a field, or reshape a tensor."""
     if (torch := sys.modules.get("torch")) and type(batch) is torch.Tensor:
         return batch.detach().requires_grad_(batch.requires_grad)
     if isinstance(batch, MutableMapping):

@@ -1,16 +1,16 @@
-"""A stretch of the loop in Chrome's trace format, which Perfetto opens."""
+"""Writes part of the training loop in Chrome's trace format, which Perfetto opens."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from feedline.diagnosis.timing import StepTimes
 
-# Its activity, thread, start and end.
+# One activity of an engine thread: its name, the thread, and its start and end times.
 Span = tuple[str, int, float, float]
 
 
 def events(step_times: Sequence[StepTimes], spans: Sequence[Span]) -> dict[str, Any]:
-    """The workers' spans are limited in number, so it ends where they do."""
+    """Returns the trace. The engine records only so many spans, so it ends where they do."""
     last_begun = max((begin for _, _, begin, _ in spans), default=step_times[-1].done)
     step_times = [timing for timing in step_times if timing.requested <= last_begun] or step_times[
         :1

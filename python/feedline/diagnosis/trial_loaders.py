@@ -1,4 +1,7 @@
-"""Copies of a loader that go round a few of its batches, so that it stays where it is."""
+"""Trial loaders: copies of a loader that the profiler times, so that the original is untouched.
+
+They cycle through the working set, which is a few of the original's batches.
+"""
 
 import contextlib
 import dataclasses
@@ -12,6 +15,7 @@ from typing import Any
 
 from feedline import _core
 from feedline import ops as declared
+from feedline._hints import EMPTY_EPOCH
 from feedline._operator import Operator
 from feedline._steps import placed_steps, steps_of
 from feedline.cache import Cache
@@ -26,7 +30,7 @@ _MAX_SAMPLES = 100_000
 _MIN_EPOCH_SAMPLES = 20_000
 _CACHE_BYTES = 4 * WORKING_SET_BYTES
 CACHE_ENTRY_BYTES = 100
-_PATIENCE_SECONDS = 30
+_IDLE_TIMEOUT_SECONDS = 30
 _CPU_ONLY = {
     "device": "cpu",
     "framework": "numpy",
@@ -48,22 +52,23 @@ def cold_reads(on: bool) -> Iterator[None]:
 
 
 def trial_name() -> str:
-    """For a cache that is apart from the user's own, and whose samples are only timed.
+    """Returns a unique name for a trial's cache, which keeps it apart from the user's caches.
 
-    src/pipeline/cache_plan.cc lets a cache with such a name keep the samples of impure code.
+    src/pipeline/cache_plan.cc recognizes the prefix, and lets such a cache keep the results of
+    impure code, since they are only timed.
     """
     return f"feedline-profile-{uuid.uuid4().hex}"
 
 
 def _await_idle(loader: Loader) -> None:
-    """Its last samples would slow the next twin."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Waits until the loader has stopped prefetching, which would slow the next timing."""
+    deadline = time.monotonic() + _IDLE_TIMEOUT_SECONDS
     while not loader._engine.is_idle() and time.monotonic() < deadline:
         time.sleep(0.001)
 
 
 class TrialLoader:
-    """It works only while it is timed, so that it takes nothing from the others."""
+    """A loader that runs only within `running`, so that it does not slow the other trials."""
 
     def __init__(self, loader: Loader, is_cold: bool) -> None:
         self.loader = loader
@@ -96,7 +101,7 @@ class TrialLoader:
 
 
 class TrialLoaders:
-    """Makes them, and closes them all in the end."""
+    """Makes the trial loaders for one loader, and closes them all at the end."""
 
     def __init__(self, loader: Loader) -> None:
         _await_idle(loader)
@@ -106,23 +111,24 @@ class TrialLoaders:
         steps = max(2, _MAX_SAMPLES // loader.batch_size)
         first = loader._call_engine(loader._engine.first_batches, steps)
         if not any(first):
-            raise ConfigError("profile: an epoch has no batch; lower batch_size, or drop none")
+            raise ConfigError(f"profile: {EMPTY_EPOCH}")
         if len(first) == 1 and loader._settings["last"] == "pad":
             first = [(first[0] * loader.batch_size)[: loader.batch_size]]
-        # A list of indices gives batches of one size only. Of buckets, it takes the commonest.
+        # A trial's sampler is a list of indices, which gives batches of one size. If the sizes
+        # vary, as with buckets, use the most common one.
         self.batch_size = statistics.mode(len(batch) for batch in first if batch)
         self.batches = [batch for batch in first if len(batch) == self.batch_size]
         self.has_other_sizes = len(self.batches) < len(first) - 1
         self.working_set = self.batches
         self._pool = f"profile-{uuid.uuid4().hex}"
-        self._made: list[TrialLoader] = []
+        self._trials: list[TrialLoader] = []
         self._buffers = _core.Buffers()
         self._folders = contextlib.ExitStack()
 
     def make(
         self, *, cold: bool = False, over: Batches | None = None, **settings: Any
     ) -> TrialLoader:
-        """Like the loader, but with no cache, and going round the working set."""
+        """Returns an uncached trial that cycles through `over`, by default the working set."""
         usual = {
             "source": self.loader._source,
             "sampler": self._order(self.working_set if over is None else over),
@@ -141,17 +147,17 @@ class TrialLoaders:
         if (collate := self.loader._settings["collate"]) is not None:
             usual["collate"] = self._timed(collate)
         if "ops" not in settings:
-            usual["ops"] = self._in_one_pool()
+            usual["ops"] = self._ops_with_common_pool()
         return self._register(self.loader.replace(**usual | settings), cold)
 
     def cpu_only(self) -> dict[str, Any]:
-        """The settings for all steps on the CPU, and no framework."""
+        """Returns the settings that run all steps on the CPU, and deliver NumPy arrays."""
         return {"ops": steps_of(self.loader.ops), **_CPU_ONLY}
 
     def make_cached(
         self, after: int | None, sample_bytes: float, fraction: float = 1, **settings: Any
     ) -> TrialLoader:
-        """With that share of its samples in memory, as they are `after` so many steps."""
+        """Returns a trial with that fraction of its samples in memory, `after` so many steps."""
         over = self.batches_within(sample_bytes)
         samples = len({index for batch in over for index in batch})
         memory = int(fraction * samples * (sample_bytes + CACHE_ENTRY_BYTES))
@@ -163,7 +169,7 @@ class TrialLoaders:
         return trial
 
     def make_prepared(self, sample_bytes: float, **settings: Any) -> TrialLoader:
-        """Over a prepared set of its samples, in a temporary folder."""
+        """Returns a trial that reads a temporary prepared set of its samples."""
         import numpy as np
 
         batches = np.array(self.batches_within(sample_bytes))
@@ -171,7 +177,7 @@ class TrialLoaders:
         folder = self._folders.enter_context(tempfile.TemporaryDirectory(prefix="feedline-plan-"))
         samples, steps = Subset(self.loader._source, indices), steps_of(self.loader.ops)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The real set will bring them.
+            warnings.simplefilter("ignore")  # Preparing the real set gives the same warnings.
             source = prepare(samples, steps, folder, on_error="keep", threads=settings["threads"])
         over = [list(batch) for batch in renumbered.reshape(-1, self.batch_size)]
         trial = self.make(over=over, source=source, **settings)
@@ -179,7 +185,7 @@ class TrialLoaders:
         return trial
 
     def copy_with_threads(self, trial: TrialLoader, threads: int) -> TrialLoader:
-        """It shares the cache of `trial`, which must stay open."""
+        """Returns a copy of `trial` that uses its cache. `trial` must stay open."""
         return self._register(trial.loader.replace(threads=threads), trial.is_cold)
 
     def batches_within(self, sample_bytes: float) -> Batches:
@@ -187,23 +193,25 @@ class TrialLoaders:
         return self.working_set[: max(fitting, 1)]
 
     def errors(self) -> list[DataError]:
-        own = [trial.loader for trial in self._made if trial.loader._source is self.loader._source]
+        own = [
+            trial.loader for trial in self._trials if trial.loader._source is self.loader._source
+        ]
         found = {error.index: error for loader in own for error in loader.errors}
         return [found[index] for index in sorted(found)]
 
     def close(self) -> None:
-        for trial in self._made:
+        for trial in self._trials:
             trial.loader.close()
         self._buffers = _core.Buffers()
         self._folders.close()
 
     def _register(self, loader: Loader, is_cold: bool) -> TrialLoader:
         loader._engine.use_buffers(self._buffers)
-        self._made.append(TrialLoader(loader, is_cold))
-        return self._made[-1]
+        self._trials.append(TrialLoader(loader, is_cold))
+        return self._trials[-1]
 
     def _order(self, batches: Batches) -> Any:
-        """The first pass is as given. A cache that holds a part needs the others shuffled."""
+        """Returns `batches` once in order, and then shuffled, which a partial cache needs."""
         import numpy as np
 
         table, rng = np.array(batches, np.int64), np.random.default_rng(0)
@@ -221,8 +229,8 @@ class TrialLoaders:
 
         return timed
 
-    def _in_one_pool(self) -> list[Operator]:
-        """So that all twins together ask Ray for no more workers than the loader has."""
+    def _ops_with_common_pool(self) -> list[Operator]:
+        """Returns the operators with a named Ray pool, so that all trials use the same workers."""
         ops = list(self.loader.ops)
         if (place := ray_place(self.loader)) is None:
             return ops
@@ -231,7 +239,7 @@ class TrialLoaders:
 
 
 def ray_place(loader: Loader) -> Ray | None:
-    """For "auto", with as many workers as the loader has now."""
+    """Returns the loader's `Ray`, if any, with "auto" replaced by its current number of workers."""
     if (spec := loader._engine.ray_place()) is None:
         return None
     place = Ray._from_spec(spec)
@@ -241,6 +249,6 @@ def ray_place(loader: Loader) -> Ray | None:
 
 
 def place_names(loader: Loader) -> list[str]:
-    """For each step, "cpu", "cuda", "Pim" or "Ray"."""
+    """Returns where each step runs: "cpu", "cuda", "Pim" or "Ray"."""
     places = (place for _, place in placed_steps(loader.ops))
     return [p["type"] if isinstance(p, dict) else p.partition(":")[0] for p in places]

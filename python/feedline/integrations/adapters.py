@@ -1,4 +1,4 @@
-"""Loaders for the frameworks that want a type of their own. Each is imported on first use."""
+"""Wraps a loader in the dataset type of Keras or TensorFlow, which is imported on first use."""
 
 import importlib.util
 import sys
@@ -11,9 +11,22 @@ __all__ = ["to_keras", "to_tf_dataset"]
 
 
 def to_keras(loader: Loader) -> Any:
-    """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`, on any backend of Keras 3.
+    """Wraps a loader for the `fit`, `evaluate` and `predict` of Keras 3, on any backend.
 
-    It gives (image, label), unless the loader has `fields` or `collate`.
+    Args:
+        loader: The loader. Unless it has `fields` or `collate`, Keras gets (image, label).
+
+    Returns:
+        A `keras.utils.PyDataset` that yields the loader's batches in the loader's order.
+
+    Raises:
+        ConfigError: If Keras is not installed, if it would count padding as real samples, or if the
+            batches vary in shape on the TensorFlow backend.
+
+    Examples:
+        ```python
+        model.fit(fl.to_keras(loader), epochs=10)
+        ```
     """
     _require("keras", "to_keras")
     from feedline.integrations.keras import KerasDataset
@@ -22,11 +35,19 @@ def to_keras(loader: Loader) -> Any:
 
 
 def to_tf_dataset(loader: Loader, element_spec: Any = None) -> Any:
-    """A `tf.data.Dataset` of the loader's batches. Each iteration over it is a new epoch.
+    """Wraps a loader as a `tf.data.Dataset`. Each iteration over it is a new epoch.
 
     Args:
-        loader: Its lists of arrays become ragged tensors, and its bytes and text `tf.string`.
-        element_spec: By default it follows from the settings and the next batch.
+        loader: The loader. Its lists of arrays become ragged tensors, and its bytes and text become
+            `tf.string`.
+        element_spec: The `tf.TensorSpec`s of a batch. By default they are inferred from the
+            loader's settings and its next batch.
+
+    Returns:
+        A `tf.data.Dataset` whose elements are whole batches.
+
+    Raises:
+        ConfigError: If TensorFlow is not installed, or an epoch has no batch.
     """
     _require("tensorflow", "to_tf_dataset")
     from feedline.integrations.tensorflow import make_dataset

@@ -1,4 +1,4 @@
-"""Hands batches to NumPy, PyTorch or JAX, on the CPU or a GPU."""
+"""Converts the engine's batches to NumPy, PyTorch or JAX, on the CPU or a GPU."""
 
 import importlib.util
 import sys
@@ -26,7 +26,7 @@ def _to_jax(dtype: str, array: Any) -> Any:
     import jax
     import numpy as np
 
-    if dtype.endswith("64"):  # Unless it is told otherwise, JAX narrows these to 32 bits.
+    if dtype.endswith("64"):  # By default, JAX narrows these to 32 bits.
         values = np.from_dlpack(array)
         narrowed = jax.dtypes.canonicalize_dtype(values.dtype)
         if values.dtype.kind in "iu" and (lost := values[values.astype(narrowed) != values]).size:
@@ -42,15 +42,15 @@ def _to_numpy(dtype: str, array: Any) -> Any:
     return _samples.to_value("array", dtype, array)
 
 
-def _as_it_is(dtype: str, array: Any) -> Any:
+def _to_dlpack(dtype: str, array: Any) -> Any:
     return array
 
 
-_CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch, "jax": _to_jax, "dlpack": _as_it_is}
+_CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch, "jax": _to_jax, "dlpack": _to_dlpack}
 
 
 class _WatchedBatch(dict[str, Any]):
-    """A batch that notes whether its "index" may have been read."""
+    """A batch that records whether its "index" may have been read."""
 
     is_index_read = False
 
@@ -63,7 +63,7 @@ class _WatchedBatch(dict[str, Any]):
             self.is_index_read = True
         return super().__getattribute__(name)
 
-    def __iter__(self) -> Iterator[str]:  # With this, `dict(batch)` goes through `keys`.
+    def __iter__(self) -> Iterator[str]:  # Overridden so that `dict(batch)` calls `keys`.
         return super().__iter__()
 
 
@@ -127,7 +127,7 @@ class BatchFormatter:
         watched = _WatchedBatch(batch) if must_use_index else None
         try:
             result = self._collate(batch if watched is None else watched)
-        except StopIteration as error:  # It would end the user's loop as if the epoch were over.
+        except StopIteration as error:  # It would silently end the user's loop.
             raise Error("Loader: collate raised StopIteration") from error
         if watched is not None and not watched.is_index_read and result is not watched:
             raise ConfigError(PADDING_NEEDS_INDEX.format("read it in collate"))

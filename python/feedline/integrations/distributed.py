@@ -1,4 +1,4 @@
-"""Finds this process's rank in a framework, and checks that the other ranks load their shares."""
+"""Finds this process's rank in a framework, and checks that all ranks run the same loop."""
 
 import collections
 import contextlib
@@ -10,8 +10,8 @@ from typing import Any
 
 from feedline.errors import ConfigError
 
-# How long a rank that has finished its share waits for the others to start theirs. Rank 0 is often
-# late, as it writes checkpoints, so the others wait as long as NCCL would.
+# How long a rank that has finished its part of a loop waits for the others to start theirs. Rank 0
+# is often late, as it writes checkpoints, so the others wait as long as NCCL would.
 _RANK_0_TIMEOUT_SECONDS = 30.0
 _OTHER_RANKS_TIMEOUT_SECONDS = 600.0
 
@@ -20,7 +20,7 @@ _finished_loops: collections.Counter[str] = collections.Counter()
 
 
 def framework_world() -> tuple[int, int] | None:
-    """The rank and world size of `torch.distributed` or `jax.distributed`, if one has started."""
+    """Returns the rank and world size of `torch.distributed` or `jax.distributed`, or None."""
     global _process_with_group
     if distributed := _torch_distributed():
         _process_with_group = _process_with_group or os.getpid()
@@ -35,7 +35,10 @@ def framework_world() -> tuple[int, int] | None:
 
 
 def has_other_ranks() -> bool:
-    """A forked child must not use its parent's connection to the store."""
+    """Whether this process can reach other ranks through `torch.distributed`.
+
+    A forked child cannot, since it must not use its parent's connection to the store.
+    """
     distributed = _torch_distributed()
     return bool(
         distributed
@@ -48,11 +51,11 @@ def has_other_ranks() -> bool:
 class Rendezvous:
     """Counts, in the process group's store, the ranks that run one loop over a loader.
 
-    It uses no collective operation, since that would hang where only one rank comes.
+    It uses no collective operation, since that would hang if only one rank ran the loop.
     """
 
     def __init__(self, loop: str) -> None:
-        """`loop` describes all that the ranks must agree on for their shares to fit together."""
+        """`loop` describes everything that the ranks must agree on to split an epoch correctly."""
         distributed = _torch_distributed()
         self._store = distributed.distributed_c10d._get_default_store()
         self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
@@ -72,7 +75,7 @@ class Rendezvous:
             self._store.add(self._key, 1)
 
     def leave(self) -> None:
-        """Once the iterator is gone. A loop that was cut short must not vouch for a later one."""
+        """Withdraws this rank from an unfinished loop, so that a later loop does not count it."""
         if self._has_arrived and not self._has_finished and has_other_ranks():
             with contextlib.suppress(RuntimeError):  # The store may have ended with rank 0.
                 if self._store.add(f"{self._key}/{self._rank}", -1) == 0:
@@ -82,21 +85,21 @@ class Rendezvous:
         """Raises ConfigError unless all ranks have at least started the loop."""
         self.arrive()
         self._has_finished = True
-        patience = _OTHER_RANKS_TIMEOUT_SECONDS if self._rank else _RANK_0_TIMEOUT_SECONDS
-        deadline = time.monotonic() + patience
+        timeout = _OTHER_RANKS_TIMEOUT_SECONDS if self._rank else _RANK_0_TIMEOUT_SECONDS
+        deadline = time.monotonic() + timeout
         while (arrived := self._count()) < self._size:
             if time.monotonic() > deadline:
                 raise ConfigError(
-                    f"Loader: rank {self._rank} has loaded its share of {self._description}. After "
-                    f"{patience:g} s, only {arrived} of {self._size} ranks have started that loop"
-                    f"{self._what_another_does()}. If this rank is to load all samples alone, pass "
-                    "world_size=1. If not, give all ranks the same source, sampler, seed and "
-                    "state, since the loader shards by itself"
+                    f"Loader: rank {self._rank} has loaded its part of {self._description}. After "
+                    f"{timeout:g} s, only {arrived} of {self._size} ranks have started that loop"
+                    f"{self._describe_differing_rank()}. If this rank is to load all samples "
+                    "alone, pass world_size=1. If not, give all ranks the same source, sampler, "
+                    "seed and state, since the loader shards by itself"
                 )
             time.sleep(0.01)
         _finished_loops[self._loop] = self._number + 1
 
-    def _what_another_does(self) -> str:
+    def _describe_differing_rank(self) -> str:
         for rank in range(self._size):
             key = f"feedline/latest/{rank}"
             if self._store.check([key]):
@@ -111,11 +114,12 @@ class Rendezvous:
         except RuntimeError:
             if self._rank == 0:
                 raise
-            return int(self._size)  # Rank 0 has seen all ranks come, and has ended with the store.
+            # Rank 0 has counted all ranks and exited, which closed the store.
+            return int(self._size)
 
 
 def _has_had_process_group() -> bool:
-    """The hook for exceptions that `init_process_group` sets is the one trace that outlasts it."""
+    """Whether a process group has existed. Only its exception hook remains once it is destroyed."""
     code = getattr(sys.excepthook, "__code__", None)
     return code is not None and code.co_name == "_distributed_excepthook"
 

@@ -1,10 +1,10 @@
-"""Hands arrays on a GPU to JAX."""
+"""Passes GPU arrays to JAX."""
 
 from typing import Any
 
 
 def default_gpu() -> str | None:
-    """The one that JAX puts arrays on. It does not make that the thread's current one."""
+    """Returns JAX's default GPU, as "cuda:N", or None. It need not be the current CUDA device."""
     import jax
 
     try:
@@ -17,8 +17,11 @@ def default_gpu() -> str | None:
 
 
 class JaxCopier:
-    """XLA may let go of borrowed memory once its last use is queued, on a stream that DLPack does
-    not name. So JAX gets copies of its own, and ours are held until those are made."""
+    """Gives JAX its own copy of each array, and keeps the original until the copy is complete.
+
+    XLA may release borrowed memory as soon as its last use is queued, on a stream that DLPack does
+    not name. The engine could then reuse that memory too early.
+    """
 
     def __init__(self) -> None:
         self._this_batch: list[tuple[Any, Any]] = []
@@ -27,7 +30,7 @@ class JaxCopier:
     def begin_batch(self) -> None:
         older, self._last_batch, self._this_batch = self._last_batch, self._this_batch, []
         for _, copy in older:
-            if not copy.is_deleted():  # It was donated.
+            if not copy.is_deleted():  # A donated array is deleted.
                 copy.block_until_ready()
 
     def close(self) -> None:

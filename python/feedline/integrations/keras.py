@@ -12,24 +12,24 @@ from feedline.loader import Loader
 
 
 class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
-    """Gives the loader's batches in their order, whichever numbers Keras asks for.
+    """Yields the loader's batches in their order, whichever indices Keras asks for.
 
-    Before it starts, Keras takes a batch or two to learn their shapes, and does not say so. But it
-    reads `num_batches` after such a look, and before every pass. So a pass is put back when that
-    is read, unless one of Keras's epochs has taken all of it, or has ended within it.
+    Before training, Keras silently takes a batch or two to learn their shapes. It reads
+    `num_batches` after that, and before every pass. So reading `num_batches` rewinds the loader to
+    the start of the current pass, unless a Keras epoch has consumed that pass or ended within it.
     """
 
     def __init__(self, loader: Loader) -> None:
         super().__init__()
         self._passes = FixedLengthPasses(loader, "to_keras")
-        _refuse_unfit(loader)
+        _check_loader(loader)
         self._loader = loader
         self._lock = threading.RLock()  # TensorFlow fetches on a thread of its own.
         self._pass: Iterator[Any] = iter(())
-        self._left = 0
+        self._batches_left = 0
         self._in_epoch = False
-        self._began_at: dict[str, Any] | None = None  # While the pass may be put back.
-        self._left_at: dict[str, Any] | None = None
+        self._start_state: dict[str, Any] | None = None  # The state to rewind to, if any.
+        self._latest_state: dict[str, Any] | None = None
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -37,11 +37,11 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
     @property
     def num_batches(self) -> int:
         with self._lock:
-            # A position that the user has set in the meantime stands.
-            if self._began_at is not None and self._left_at == self._loader.state_dict():
-                self._loader.load_state_dict(self._began_at)
-            self._began_at = None
-            self._left = 0
+            # Do not rewind if the user has moved the loader in the meantime.
+            if self._start_state is not None and self._latest_state == self._loader.state_dict():
+                self._loader.load_state_dict(self._start_state)
+            self._start_state = None
+            self._batches_left = 0
         return len(self)
 
     def on_epoch_begin(self) -> None:
@@ -50,28 +50,28 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
     def on_epoch_end(self) -> None:
         with self._lock:
             if self._in_epoch:
-                self._began_at = None
+                self._start_state = None
             self._in_epoch = False
 
     def __getitem__(self, index: int) -> Any:
         with self._lock:
-            if self._left == 0:
+            if self._batches_left == 0:
                 self._pass = self._begin_pass()
-                self._left = len(self)
-                self._began_at = self._loader.state_dict()
+                self._batches_left = len(self)
+                self._start_state = self._loader.state_dict()
             try:
                 batch = next(self._pass)
             except BaseException:
-                self._left = 0
+                self._batches_left = 0
                 raise
-            self._left -= 1
-            if self._left == 0 and self._in_epoch:
-                self._began_at, self._in_epoch = None, False
-            self._left_at = self._loader.state_dict()
-        return self._shaped(batch)
+            self._batches_left -= 1
+            if self._batches_left == 0 and self._in_epoch:
+                self._start_state, self._in_epoch = None, False
+            self._latest_state = self._loader.state_dict()
+        return self._for_keras(batch)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._shaped, self._begin_pass())
+        return map(self._for_keras, self._begin_pass())
 
     def _begin_pass(self) -> Iterator[Any]:
         batches, loader = self._passes.begin(), self._loader
@@ -83,12 +83,12 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
             )
         return batches
 
-    def _shaped(self, batch: Any) -> Any:
+    def _for_keras(self, batch: Any) -> Any:
         return _inputs_and_targets(batch) if self._loader._formatter.gives_dicts else batch
 
 
-def _refuse_unfit(loader: Loader) -> None:
-    # Sample weights would not do, since `metrics=` and `predict` ignore them.
+def _check_loader(loader: Loader) -> None:
+    # Sample weights could not hide padding, since `metrics=` and `predict` ignore them.
     if loader._settings["last"].lower() == "pad" and loader._settings["collate"] is None:
         raise ConfigError(
             'to_keras: Keras would count the padding of last="pad" as samples; use "partial" or '

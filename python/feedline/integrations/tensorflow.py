@@ -14,14 +14,14 @@ from feedline.integrations.passes import FixedLengthPasses, pads, stacks_by_buck
 from feedline.loader import Loader
 from feedline.samplers import Buckets
 
-# An axis this short, at the right place, holds channels or a box's coordinates.
+# An axis up to this length, in the expected position, holds channels or box coordinates.
 _MAX_CHANNELS = 4
 
 
 def make_dataset(loader: Loader, element_spec: Any) -> Any:
     passes = FixedLengthPasses(loader, "to_tf_dataset")
     if element_spec is None:
-        describe = functools.partial(_describe, _fixed_batch_size(loader))
+        describe = functools.partial(_tensor_spec, _fixed_batch_size(loader))
         example = _as_tuple(loader.peek())
         element_spec = _map_fields(describe, example, _which_vary(loader, example))
 
@@ -43,7 +43,7 @@ def _fixed_batch_size(loader: Loader) -> int | None:
 
 
 def _which_vary(loader: Loader, example: Any) -> Any:
-    """For each of the example's fields, whether its shape may differ from batch to batch."""
+    """Returns, for each field of `example`, whether its shape may differ between batches."""
     padded, bucketed = pads(loader), stacks_by_bucket(loader)
     if loader._settings["collate"] is not None or not (padded or bucketed):
         return _map_fields(lambda *_: padded or bucketed, example, example)
@@ -59,21 +59,21 @@ def _which_vary(loader: Loader, example: Any) -> Any:
 
 
 def _as_tuple(batch: Any) -> Any:
-    """A list that `collate` returns is several values, and any other is one field."""
+    """Makes a tuple of a list that `collate` returned, since any other list is one field."""
     return tuple(batch) if isinstance(batch, list) else batch
 
 
-def _map_fields(function: Callable[[Any, Any], Any], model: Any, batch: Any) -> Any:
-    """Calls `function` on the two's fields, through `model`'s dicts and tuples."""
-    if isinstance(model, Mapping):
-        return {name: _map_fields(function, part, batch[name]) for name, part in model.items()}
-    if isinstance(model, tuple):
-        parts = [_map_fields(function, *pair) for pair in zip(model, batch, strict=True)]
-        return type(model)(*parts) if hasattr(model, "_fields") else tuple(parts)
-    return function(model, batch)
+def _map_fields(function: Callable[[Any, Any], Any], structure: Any, batch: Any) -> Any:
+    """Calls `function` on each pair of fields, following the dicts and tuples of `structure`."""
+    if isinstance(structure, Mapping):
+        return {name: _map_fields(function, part, batch[name]) for name, part in structure.items()}
+    if isinstance(structure, tuple):
+        parts = [_map_fields(function, *pair) for pair in zip(structure, batch, strict=True)]
+        return type(structure)(*parts) if hasattr(structure, "_fields") else tuple(parts)
+    return function(structure, batch)
 
 
-def _describe(batch_size: int | None, value: Any, varies: bool) -> Any:
+def _tensor_spec(batch_size: int | None, value: Any, varies: bool) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], bytes | str):
         return tf.TensorSpec([batch_size], tf.string)
     if isinstance(value, list) and all(isinstance(row, list) and string_kind(row) for row in value):

@@ -8,8 +8,8 @@ from feedline import _core, ops
 from feedline._operator import Operator
 from feedline.errors import ConfigError
 
-# These keep each argument in an attribute of its name, but for those in _ATTRIBUTES.
-_ALIKE = {
+# These transforms store each argument in an attribute of the same name, except for _ATTRIBUTES.
+_DIRECT_EQUIVALENTS = {
     "AutoAugment",
     "CenterCrop",
     "ColorJitter",
@@ -48,11 +48,26 @@ _ATTRIBUTES = {"sampler_options": "options"}
 
 
 def from_torchvision(transform: object) -> list[Operator]:
-    """The operators that do what a v1 or v2 transform of torchvision does, such as a `Compose`.
+    """Converts a torchvision transform to the feedline operators that do the same.
 
-    They start from decoded images, so put `DecodeImage()` before them if the source gives files.
-    A transform that feedline does not know, such as a `Lambda` or a subclass, is a `ConfigError`
-    that names it.
+    The operators start from decoded images, so put `DecodeImage()` before them if the source gives
+    image files.
+
+    Args:
+        transform: A v1 or v2 transform, such as a `Compose`, or what `weights.transforms()`
+            returns.
+
+    Returns:
+        A list of operators.
+
+    Raises:
+        ConfigError: If a transform has no known equivalent, such as a `Lambda` or a subclass. The
+            message names it.
+
+    Examples:
+        ```python
+        ops = [fl.DecodeImage(), *fl.from_torchvision(transform)]
+        ```
     """
     translation = _Translation()
     steps = translation.steps(transform)
@@ -66,7 +81,7 @@ def from_torchvision(transform: object) -> list[Operator]:
 
 
 def _exact_name(transform: object) -> str | None:
-    """The name of its class if that is torchvision's own, since a subclass may do anything."""
+    """Returns the name of a torchvision class, or None for others, such as a user's subclass."""
     kind = type(transform)
     for module in ("", ".v2", "._presets"):
         if getattr(sys.modules.get(f"torchvision.transforms{module}"), kind.__name__, None) is kind:
@@ -86,8 +101,8 @@ class _Translation:
             parts = transform.transforms if name == "Compose" else transform
             return [step for part in parts for step in self.steps(part)]
         if name == "RandomApply":
-            held, _ = self._branches([list(transform.transforms), []])
-            return [ops.RandomApply(held, transform.p)] if held else []
+            nested, _ = self._branches([list(transform.transforms), []])
+            return [ops.RandomApply(nested, transform.p)] if nested else []
         if name == "RandomChoice":
             return [ops.RandomChoice(self._branches(transform.transforms), transform.p)]
         if name == "ImageClassification":  # What `weights.transforms()` gives.
@@ -103,8 +118,8 @@ class _Translation:
         if name in ("Identity", "ToPureTensor"):
             return []
         if name in ("MixUp", "CutMix"):
-            return [getattr(ops, name)(**self._mixing(name, transform))]
-        if name in _ALIKE:
+            return [getattr(ops, name)(**self._mixing_arguments(name, transform))]
+        if name in _DIRECT_EQUIVALENTS:
             return [getattr(ops, name)(**self._arguments(name, transform))]
         kind = type(transform)
         self.unknown.append(
@@ -113,7 +128,7 @@ class _Translation:
         return []
 
     def _branches(self, transforms: Any) -> list[list[Operator]]:
-        """Each starts from the same state. A loader refuses ones that end in different states."""
+        """Converts alternatives from the same state. The loader checks that they end alike."""
         before = self._on_tensors
         branches = []
         for transform in transforms:
@@ -123,9 +138,9 @@ class _Translation:
 
     def _conversion(self, name: str, transform: Any) -> list[Operator]:
         was_tensor, self._on_tensors = self._on_tensors, True
-        if name == "ToTensor":  # v2's leaves a tensor as it is.
+        if name == "ToTensor":  # v2's ToTensor leaves a tensor unchanged.
             return [] if was_tensor else [ops.ToTensor()]
-        # A step that takes only tensors shows that the dataset gave them, in CHW.
+        # If this transform accepts only tensors, the dataset must have given CHW tensors.
         steps: list[Operator] = [] if was_tensor else [ops.ToTensor(None)]
         if name in ("ToImage", "PILToTensor"):
             return steps
@@ -134,7 +149,7 @@ class _Translation:
 
     def _arguments(self, name: str, transform: Any) -> dict[str, Any]:
         declaration = next(d for d in _core.declarations() if d["name"] == name)
-        # What feedline adds to an operator is keyword-only.
+        # Parameters that torchvision lacks are keyword-only.
         keys = [p["name"] for p in declaration["parameters"] if not p["keyword_only"]]
         arguments = {key: getattr(transform, _ATTRIBUTES.get(key, key)) for key in keys}
         if callable(arguments.get("labels_getter")):
@@ -156,7 +171,7 @@ class _Translation:
             arguments["value"] = "random"
         return arguments
 
-    def _mixing(self, name: str, transform: Any) -> dict[str, Any]:
+    def _mixing_arguments(self, name: str, transform: Any) -> dict[str, Any]:
         if getattr(transform._labels_getter, "__name__", "") != "_find_labels_default_heuristic":
             self.unknown.append(f"the labels_getter of {name}")
         return {"alpha": transform.alpha, "num_classes": transform.num_classes}
@@ -167,7 +182,7 @@ def _is_nearest(interpolation: Any) -> bool:
 
 
 def _by_field(value: Any, what: str, usual: Any = None) -> Any:
-    """v2 keys some arguments by the type of a tensor, where feedline has the field's name."""
+    """Converts an argument that v2 keys by tensor type to one that is keyed by field name."""
     if not isinstance(value, Mapping):
         return value
     by_field = {}

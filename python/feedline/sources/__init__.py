@@ -1,4 +1,4 @@
-"""Sources give numbered samples."""
+"""Sources: collections of samples that are read by index, like PyTorch's map-style datasets."""
 
 from feedline import _core
 from feedline.sources._annotated import Coco, PairedFolders
@@ -29,7 +29,7 @@ __all__ = [
 
 
 def _wrap(native: _core.Source, type_name: str) -> Source:
-    """The Python face of a source that was opened from a spec."""
+    """Wraps a source that the engine opened from a spec in its Python class."""
     source: Source = object.__new__(globals()[type_name])
     source._native = native
     return source

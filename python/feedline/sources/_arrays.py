@@ -14,11 +14,19 @@ from feedline.storage.urls import is_url
 
 
 class Arrays(Source):
-    """Arrays whose first axis counts samples, as in `Arrays(image=x, label=y)`.
+    """Arrays whose first axis is the sample index, like PyTorch's `TensorDataset`.
 
-    They are shared, not copied, so a memory map may be larger than memory. "image" and "mask" are
-    HWC, or CHW if they are PyTorch tensors. A field may also be a list of strings or of bytes.
-    Or all fields may be the URLs of .npy files.
+    The arrays are not copied, so a memory map may be larger than memory. The fields "image" and
+    "mask" are taken to be HWC, or CHW if they are PyTorch tensors.
+
+    Args:
+        **fields: Each field's values, under its name: an array, a tensor, or a list of strings or
+            of bytes. Alternatively, all fields may be the URLs of .npy files.
+
+    Examples:
+        ```python
+        source = fl.Arrays(image=np.load("images.npy", mmap_mode="r"), label=labels)
+        ```
     """
 
     def __init__(self, /, *unnamed: Any, **fields: Any) -> None:
@@ -50,6 +58,7 @@ def _unpickle(fields: dict[str, Any]) -> Arrays:
 
 
 def _column(name: str, value: Any) -> tuple[str, str, Any, bool, str, int]:
+    """Returns a field as the engine takes it: name, dtype, values, is CHW, and file and offset."""
     import numpy as np
 
     problem = ConfigError(
@@ -70,18 +79,18 @@ def _column(name: str, value: Any) -> tuple[str, str, Any, bool, str, int]:
     if array.itemsize > 8:
         raise problem
 
-    path, offset = _place_in_file(value)
-    # The fields of a packed record array may lie between whole elements.
+    path, offset = _location_in_file(value)
+    # A field of a packed record array may have strides that are no multiple of its item size.
     if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
         array, path = array.astype(array.dtype.newbyteorder("=")), ""
     dtype = array.dtype.name
-    # While a view of it lives, NumPy refuses to resize an array in place.
+    # Holding a view stops NumPy from resizing the array in place.
     array = array.view(np.uint16 if dtype == "bfloat16" else array.dtype)
     return name, dtype, array, is_from(value, "torch"), path, offset
 
 
-def _place_in_file(array: Any) -> tuple[str, int]:
-    """The file and offset at which a memory map's elements lie densely. No path if they do not."""
+def _location_in_file(array: Any) -> tuple[str, int]:
+    """Returns the file and offset of a contiguous memory map, or ("", 0) for any other array."""
     import numpy as np
 
     whole = array
@@ -95,12 +104,12 @@ def _place_in_file(array: Any) -> tuple[str, int]:
         or not os.path.isfile(whole.filename or "")
     ):
         return "", 0
-    # A slice keeps the whole map's `offset`.
+    # A slice reports the `offset` of the whole map, so add its distance from the start.
     return str(whole.filename), whole.offset + array.ctypes.data - whole.ctypes.data
 
 
 class _MappedFile:
-    """Unpickles as a memory map, where NumPy would copy the whole array into the pickle."""
+    """Pickles a memory map by reference. NumPy would copy the whole array into the pickle."""
 
     def __init__(self, *arguments: Any) -> None:
         self._arguments = arguments
@@ -124,7 +133,7 @@ def _checksum(array: Any) -> int:
 
 
 def _by_reference(array: Any) -> Any:
-    path, offset = _place_in_file(array)
+    path, offset = _location_in_file(array)
     if not (path and array.size):
         return array
     return _MappedFile(path, array.dtype, offset, array.shape, _checksum(array))

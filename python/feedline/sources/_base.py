@@ -1,4 +1,4 @@
-"""What all sources have."""
+"""The base class of all sources."""
 
 import functools
 import operator
@@ -11,29 +11,45 @@ from feedline._messages import warn
 
 
 class Dataset(Protocol):
-    """What serves as a source."""
+    """Anything that can serve as a source."""
 
     def __len__(self) -> int: ...
     def __getitem__(self, index: int, /) -> Any: ...
 
 
 class Source:
-    """The base of the built-in sources."""
+    """The base class of the built-in sources, which are like PyTorch's map-style datasets.
+
+    A source has a length, and gives a sample for each index. A sample is a dict of named fields.
+    Files are not decoded: that is left to operators such as `DecodeImage`.
+
+    Opening a source raises `ConfigError` for an invalid argument, and may raise `DataError` for a
+    damaged file.
+    """
 
     _native: _core.Source
 
     def _open(self, type_name: str, paths: list[str], /, **arguments: Any) -> None:
-        """`paths` names the arguments in which "~" stands for the home folder."""
+        """Opens the source in the engine. `paths` names the arguments in which "~" is expanded."""
         spec = {key: jsonable(value, f"{type_name}: {key}") for key, value in arguments.items()}
         spec |= {key: _expand_user(spec[key]) for key in paths}
         self._native = _core.open_source({"type": type_name, **spec})
         warn_about(self._native, stacklevel=4)
 
     def __len__(self) -> int:
+        """Returns the number of samples."""
         return self._native.size()
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        """One sample's fields, before any operator."""
+        """Reads one sample, and returns its fields as they are before any operator.
+
+        Args:
+            index: The sample's index. A negative one counts from the end.
+
+        Raises:
+            IndexError: If `index` is out of range.
+            DataError: If the sample cannot be read.
+        """
         index = operator.index(index)
         size = self._native.size()
         if not -size <= index < size:
@@ -42,25 +58,33 @@ class Source:
 
     @functools.cached_property
     def classes(self) -> list[str]:
-        """The names that labels stand for."""
+        """The class names, in the order of their labels."""
         return self._native.classes()
 
     @functools.cached_property
     def class_to_idx(self) -> dict[str, int]:
+        """The label of each class name, as in torchvision."""
         return {name: label for label, name in enumerate(self.classes)}
 
     @property
     def ignored(self) -> int:
-        """How many files, folders, members or rows were passed over when the source was opened."""
+        """How many files, folders, tar members or rows were skipped when the source was opened."""
         return self._native.ignored()
 
     def column(self, name: str) -> Any:
-        """A fact about every sample that needs no decoding.
+        """Returns one value for every sample, without decoding any.
 
-        It is an array, of objects if it holds text. "label" is the label, "size" the image's
-        stored height and width, "duration" the clip's seconds, and "path" the file. A source with
-        fields of its own has a column for each that is one number or text, and "<field>.length"
-        for any other.
+        Args:
+            name: "label" for the labels, "size" for each image's stored height and width,
+                "duration" for each clip's seconds, or "path" for the files. A source with fields of
+                its own has a column for each field that is a single number or text, and
+                "<field>.length" for any other.
+
+        Returns:
+            A NumPy array with a row for each sample. Text has the dtype `object`.
+
+        Raises:
+            ConfigError: If the source has no such column.
         """
         import numpy as np
 

@@ -12,7 +12,17 @@ from feedline.sources._datasets import as_source
 
 
 class Subset(Source):
-    """The samples of `source` at `indices`, numbered from 0. A bool for each sample serves too."""
+    """Some samples of a source, renumbered from 0, like PyTorch's `Subset`.
+
+    Args:
+        source: A feedline source, or any object with `__len__` and `__getitem__`.
+        indices: The indices of the samples to keep, or a boolean mask over all samples.
+
+    Examples:
+        ```python
+        first_ten_classes = fl.Subset(source, source.column("label") < 10)
+        ```
+    """
 
     def __init__(self, source: Dataset, indices: Iterable[int]) -> None:
         whole = as_source(source, "Subset")
@@ -24,7 +34,11 @@ class Subset(Source):
 
 
 class Concat(Source):
-    """The samples of all `sources`, one source after another. Their classes must agree."""
+    """The samples of several sources, one source after another, like PyTorch's `ConcatDataset`.
+
+    Args:
+        sources: A list of sources or datasets. Their classes must agree.
+    """
 
     def __init__(self, sources: Sequence[Dataset]) -> None:
         if not isinstance(sources, list | tuple):

@@ -17,19 +17,25 @@ from feedline.workers.declarations import check_flags, version_text
 
 
 class PythonDataset(Source):
-    """Any object with `__len__` and `__getitem__`, and what you declare about it.
+    """Wraps a Python dataset, to declare what feedline may assume about it.
 
-    A dataset that is given without this wrapper has the defaults: it is taken to be random, to
-    keep state, and not to be thread-safe. Lists, and torchvision's and Hugging Face's datasets
+    A loader also accepts a dataset without this wrapper. It then assumes that the dataset is
+    random, stateful and not thread-safe. Lists, and the datasets of torchvision and Hugging Face
     without a transform, are known to be pure and thread-safe, whatever is declared.
 
     Args:
-        dataset: The object.
-        pure: Whether it gives the same item for an index each time. Only then are its items cached,
-            prepared or shared.
-        version: Names its code and its data, wherever a result outlives the loader. Change it
-            whenever they change.
-        thread_safe: Whether several threads may call it at once.
+        dataset: Any object with `__len__` and `__getitem__`. An item is a dict of fields, an
+            (image, label) pair or an image.
+        pure: Whether the dataset always gives the same item for an index. Only then can its items
+            be cached, prepared or shared between jobs.
+        version: A label for the dataset's code and data. It is needed wherever results outlive the
+            loader, as in a prepared set. Change it whenever they change.
+        thread_safe: Whether several threads may call `__getitem__` at once.
+
+    Examples:
+        ```python
+        source = fl.PythonDataset(dataset, pure=True, version="v1", thread_safe=True)
+        ```
     """
 
     def __init__(
@@ -49,9 +55,9 @@ class PythonDataset(Source):
             "thread_safe": thread_safe,
         }
         self._version = version_text("PythonDataset", version)
-        self._info = known = _inspection.inspect_dataset(dataset)
-        self._is_thread_safe = thread_safe or known.is_thread_safe
-        is_pure = pure or known.is_pure
+        self._info = info = _inspection.inspect_dataset(dataset)
+        self._is_thread_safe = thread_safe or info.is_thread_safe
+        is_pure = pure or info.is_pure
         reader = ItemReader(dataset)
         # A column may be read on the user's own thread, where Ctrl-C must get through.
         self._callbacks = {
@@ -60,31 +66,31 @@ class PythonDataset(Source):
             )
             for role, catch in [("read", BaseException), ("read_column", Exception)]
         }
-        self._callbacks["stamp"] = Callback("__getitem__", known.stamp, Exception)
+        self._callbacks["stamp"] = Callback("__getitem__", info.stamp, Exception)
         is_hugging_face = _hugging_face.is_dataset(dataset)
         facts = {
             "size": len(dataset),
             "classes": _classes(dataset),
             "type_name": type(dataset).__name__,
             "excerpt": _hugging_face.excerpt(dataset) if is_hugging_face else "",
-            "summary": known.summary() or self._version,
+            "summary": info.summary() or self._version,
             "is_pure": is_pure,
             "version": self._version,
-            "visibility": known.visibility,
-            "has_visible_data": is_pure and known.has_visible_data,
+            "visibility": info.visibility,
+            "has_visible_data": is_pure and info.has_visible_data,
         }
         tokens = {role: callback.token for role, callback in self._callbacks.items()}
         self._native = _core.python_source(facts | tokens)
 
     def _recheck_thread_safety(self) -> None:
-        """A dataset that was known to be thread-safe may since have been given a transform."""
+        """Inspects the dataset again, since it may have been given a transform meanwhile."""
         if self._is_thread_safe and not self._declared["thread_safe"]:
             self._is_thread_safe = _inspection.inspect_dataset(self._dataset).is_thread_safe
             for role in ("read", "read_column"):
                 self._callbacks[role].is_thread_safe = self._is_thread_safe
 
     def _sync_length(self) -> None:
-        """Takes on the length that the dataset has now."""
+        """Updates the source's length to the dataset's current one."""
         size = len(self._dataset)
         if size != self._native.size():
             self._native.resize(
@@ -107,7 +113,7 @@ def as_source(source: Any, owner: str) -> Source:
 
 
 def python_datasets(source: object) -> list[PythonDataset]:
-    """`source` if it is one, or else those that it holds."""
+    """Returns the Python datasets in `source`, including those within a Subset or a Concat."""
     if isinstance(source, PythonDataset):
         return [source]
     return [found for part in getattr(source, "_parts", ()) for found in python_datasets(part)]

@@ -37,62 +37,76 @@ class _ClassFolders(Source):
 
 
 class ImageFolder(_ClassFolders):
-    """Images in a folder per class, at any depth, in torchvision's order and with its labels.
+    """Images in one folder per class, at any depth, with torchvision's order and labels.
 
-    The fields are "image" (the file's bytes) and "label". Hidden entries, the litter of operating
-    systems and files with other extensions are passed over, and counted in `ignored`.
+    A sample has the fields "image" (the file's bytes, for `DecodeImage`) and "label". Hidden
+    entries, operating systems' metadata files and files with other extensions are skipped, and
+    counted in `ignored`.
 
     Args:
-        root: The folder that holds the class folders.
+        root: The folder that holds the class folders, as a path or a URL.
         classes: The class folders to use, in label order. By default all, sorted by name.
-        labeled: If False, takes every image below `root`, and gives no label.
-        skip_unsupported: Whether to leave out images that cannot be decoded, such as HEIC. If
-            False, one is an error, unless a converted file with its stem lies beside it.
+        labeled: If False, every image below `root` is a sample, and there is no "label".
+        skip_unsupported: Whether to skip images in formats that cannot be decoded, such as HEIC. If
+            False, such a file is an error, unless a converted file with the same stem lies beside
+            it.
+
+    Examples:
+        ```python
+        loader = fl.Loader(fl.ImageFolder("imagenet/train"), [fl.DecodeImage()], batch_size=64)
+        ```
     """
 
     _TYPE = "ImageFolder"
 
 
 class AudioFolder(_ClassFolders):
-    """Audio files in a folder per class, found as `ImageFolder` finds images.
+    """Audio files in one folder per class, found in the same way as `ImageFolder` finds images.
 
-    The fields are "audio" (the file's bytes) and "label". The columns "duration" (in seconds),
-    "sample_rate" and "channels" come from the files' headers.
+    A sample has the fields "audio" (the file's bytes, for `DecodeAudio`) and "label". The columns
+    "duration" (in seconds), "sample_rate" and "channels" come from the files' headers.
 
     Args:
-        root: The folder that holds the class folders.
+        root: The folder that holds the class folders, as a path or a URL.
         classes: The class folders to use, in label order. By default all, sorted by name.
-        labeled: If False, takes every audio file below `root`, and gives no label.
-        skip_unsupported: Whether to leave out files that cannot be decoded, such as M4A. If
-            False, one is an error, unless a converted file with its stem lies beside it.
+        labeled: If False, every audio file below `root` is a sample, and there is no "label".
+        skip_unsupported: Whether to skip files in formats that cannot be decoded, such as M4A. If
+            False, such a file is an error, unless a converted file with the same stem lies beside
+            it.
     """
 
     _TYPE = "AudioFolder"
 
 
 class FileList(Source):
-    """The files that a table names: CSV, TSV, or DALI's lines of a path and a label.
+    """The files that a table lists. The table is CSV, TSV, or DALI's lines of a path and a label.
 
-    The fields are "image" (the file's bytes), or "audio" if the first file is named as audio, and,
-    if the table has labels, "label". The delimiter, the header and the columns are found. Where
-    they are ambiguous, an error says what to pass.
+    A sample has the field "image" (the file's bytes), or "audio" if the first file has an audio
+    extension. It also has "label" if the table has labels. The delimiter, the header and the
+    columns are detected. Where they are ambiguous, an error says which argument to pass.
 
     Args:
         table: The table's file.
-        root: Where relative paths start. By default the table's folder.
-        classes: The labels' names, in label order. By default those in the table, sorted.
-        labeled: If False, gives no label.
-        path_column: A name in the header, or a position from 0.
-        label_column: The same, for the labels.
-        suffix: Added to each path, as ".jpg" to an id.
-        delimiter: One character. " " parts each line at its last white space.
-        encoding: The table's, such as "cp1252". A byte-order mark overrides it.
-        quoting: If False, a quote is a character like any other, as in Common Voice's tables.
-        fields: Columns that each sample carries too: their names, or a dict from a field's name to
-            a column's name or position.
-        label_separator: What parts several labels in one cell, such as " " or "|". "label" is then
-            float32, with 1 for each of them and 0 for the other classes. With "", each cell is one
-            label. By default it is too, but cells that look like lists are an error.
+        root: The folder to which the paths are relative. By default the table's folder.
+        classes: The class names, in label order. By default those in the table, sorted.
+        labeled: If False, there is no "label".
+        path_column: The column of the paths: a name in the header, or a position from 0.
+        label_column: The column of the labels: a name in the header, or a position from 0.
+        suffix: Appended to each path, such as ".jpg" if the table holds ids.
+        delimiter: The character between columns. " " splits each line at its last white space.
+        encoding: The table's text encoding, such as "cp1252". A byte-order mark overrides it.
+        quoting: If False, a quote is an ordinary character, as in Common Voice's tables.
+        fields: Further columns to add to each sample: a list of their names, or a dict from a
+            field's name to a column's name or position.
+        label_separator: The separator between several labels in one cell, such as " " or "|".
+            "label" is then a float32 vector, with 1 for those classes and 0 for the others. With
+            "", each cell is one label. By default each cell is one label too, but cells that look
+            like lists are an error.
+
+    Examples:
+        ```python
+        source = fl.FileList("train.csv", "images", path_column="id", suffix=".jpg")
+        ```
     """
 
     def __init__(

@@ -19,19 +19,19 @@ def is_dataset(dataset: object) -> bool:
 
 
 def has_schema(dataset: Any) -> bool:
-    """A transform may return anything."""
+    """Whether the items follow a Hugging Face schema. With a transform they may be anything."""
     return is_dataset(dataset) and dataset.format["type"] != "custom"
 
 
 def classes(dataset: Any) -> list[str]:
-    """The names of the `ClassLabel` called "label", or else of the only one."""
+    """Returns the names of the `ClassLabel` called "label", or else of the only `ClassLabel`."""
     labels = {name: f.names for name, f in dataset.features.items() if hasattr(f, "names")}
     only = next(iter(labels.values())) if len(labels) == 1 else []
     return [str(name) for name in labels.get("label", only)]
 
 
 def excerpt(dataset: Any) -> str:
-    """A hash of a few rows as they are stored. The dataset's own would not survive a move."""
+    """Returns a hash of a few stored rows. The dataset's own fingerprint changes if it is moved."""
     size = len(dataset)
     chosen = sorted({i * size // _EXCERPT_ROWS for i in range(_EXCERPT_ROWS if size else 0)})
     rows = dataset.with_format("arrow")[chosen].to_pylist()
@@ -47,12 +47,12 @@ def _without_folders(value: Any) -> Any:
 
 
 def image_names(features: Mapping[str, Any]) -> list[str]:
-    """Where a format turns images into arrays or tensors, only the schema tells them apart."""
+    """Returns the image columns. Only the schema shows them if they are formatted as arrays."""
     return [name for name, feature in features.items() if type(feature).__name__ == "Image"]
 
 
 def with_readable_audio(dataset: Any) -> Any:
-    """Since version 4, `datasets` needs torchcodec to decode audio. Without it, clips are files."""
+    """Returns the dataset, with undecoded audio if `datasets` (4 or later) lacks torchcodec."""
     datasets = sys.modules["datasets"]
     for name, feature in dataset.features.items():
         if not (isinstance(feature, datasets.Audio) and feature.decode):
@@ -70,15 +70,15 @@ def with_readable_audio(dataset: Any) -> Any:
 
 
 def decoded_audio(value: Any) -> tuple[Any, int] | None:
-    """The samples and the rate of the decoder that `datasets` 4 gives for a clip."""
+    """Returns the samples and rate of an `AudioDecoder` of `datasets` 4, and otherwise None."""
     if type(value).__name__ != "AudioDecoder":
         return None
     clip = value.get_all_samples()
-    return clip.data.mean(0).numpy(), int(clip.sample_rate)  # Mono, as its own ["array"] is.
+    return clip.data.mean(0).numpy(), int(clip.sample_rate)  # Mono, like its own ["array"].
 
 
 def fields(feature: Any, name: str = "", ragged: bool | None = None) -> Iterator[NativeField]:
-    """The kind and dtype of each number or list, which an empty list could not show.
+    """Yields the kind and dtype of each numeric or list field, which an empty list cannot show.
 
     `ragged` is None outside any list.
     """
@@ -97,7 +97,7 @@ def fields(feature: Any, name: str = "", ragged: bool | None = None) -> Iterator
 
 
 def by_columns(value: Any, feature: Any) -> Any:
-    """`value`, with each list of dicts as a dict of lists."""
+    """Returns `value`, with each list of dicts turned into a dict of lists."""
     if isinstance(feature, Mapping) and isinstance(value, Mapping):
         return {key: by_columns(inner, feature.get(key)) for key, inner in value.items()}
     row = _element(feature)
@@ -107,7 +107,7 @@ def by_columns(value: Any, feature: Any) -> Any:
 
 
 class File(bytes):
-    """An image or a sound that was left undecoded. `datasets` would turn an image by its EXIF."""
+    """An undecoded image or audio file. `datasets` would rotate such an image by its EXIF tag."""
 
 
 def file_bytes(value: Mapping[str, Any]) -> File:
@@ -116,5 +116,5 @@ def file_bytes(value: Mapping[str, Any]) -> File:
 
 
 def _element(feature: Any) -> Any:
-    """None unless it is a list."""
+    """Returns the feature of a list's elements, or None if `feature` is not a list."""
     return feature[0] if isinstance(feature, list) else getattr(feature, "feature", None)

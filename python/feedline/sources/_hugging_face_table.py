@@ -1,4 +1,4 @@
-"""Looks at the Arrow table under a Hugging Face dataset, without decoding or copying its files."""
+"""Inspects the Arrow table of a Hugging Face dataset, without decoding or copying its files."""
 
 import functools
 import hashlib
@@ -10,7 +10,7 @@ from typing import Any
 
 from feedline.sources._summary import digest, portable, summarize
 
-_VALUES = 16  # Of each list in a summary.
+_VALUES = 16  # How many values of each list go into a summary.
 
 
 class Table:
@@ -22,7 +22,7 @@ class Table:
         self.summary = summarize(len(dataset), self._describe_row)
 
     def stamp(self, index: int) -> object:
-        """Changes whenever the row does, or a file that it names."""
+        """Returns a value that changes whenever the row changes, or a file that the row names."""
         row = self._row(index)
         paths = [path for column in self._file_columns for path in _paths(column[row])]
         return self._digest, row, list(map(file_stamp, paths))
@@ -35,13 +35,13 @@ class Table:
 
     @functools.cached_property
     def _digest(self) -> str:
-        """The dataset's own fingerprint names its transforms, and not what they gave."""
+        """A hash of the table. The dataset's fingerprint covers transforms, not their results."""
         import pyarrow as pa
 
         sink = _HashSink(self._features.encode() + self.summary.encode())
         for row in getattr(self._data, "blocks", [[self._data]]):
             for block in row:
-                if hasattr(block, "path"):  # It is mapped from a file, and may be huge.
+                if hasattr(block, "path"):  # The block is mapped from a file, and may be huge.
                     pickle.dump((file_stamp(block.path), block.replays), sink)
                     continue
                 with pa.ipc.new_stream(sink, block.table.schema) as writer:
@@ -50,7 +50,7 @@ class Table:
 
 
 def file_stamp(path: Any) -> object:
-    """Only the path, if that is no local file."""
+    """Returns a local file's path, size and times, or only the path for anything else."""
     try:
         status = os.stat(path)
     except (OSError, TypeError, ValueError):
@@ -79,7 +79,7 @@ def _holds_files(kind: Any) -> bool:
 
 
 def _paths(cell: Any) -> Iterator[str]:
-    """Of the files in an Arrow scalar whose bytes are not in the table."""
+    """Yields the paths of the files in an Arrow scalar whose bytes are not in the table."""
     import pyarrow as pa
 
     if not cell.is_valid or not _holds_files(cell.type):
@@ -104,7 +104,8 @@ def _excerpt(cell: Any) -> object:
         return [_excerpt(inner) for inner in cell.values()]
     if isinstance(cell, pa.ListScalar):
         first = cell.values[:_VALUES]
-        is_nested = cell.type.value_type.num_fields > 0  # Then only one, to bound the work.
+        # Take only one nested item, to bound the work.
+        is_nested = cell.type.value_type.num_fields > 0
         return len(cell), list(map(_excerpt, first[:1] if is_nested else first))
     if pa.types.is_binary(cell.type) or pa.types.is_large_binary(cell.type):
         content = cell.as_buffer()

@@ -1,4 +1,4 @@
-"""What feedline knows about a dataset without being told: whether it is pure, and what it holds."""
+"""Inspects a Python dataset to find out whether it is pure, and how to detect changes to it."""
 
 import bisect
 import collections
@@ -15,7 +15,8 @@ from feedline.sources._hugging_face_table import Table, file_stamp
 from feedline.sources._items import ItemReader
 from feedline.sources._summary import digest, summarize
 
-# As `UserDataset::Visibility` in src/pipeline/source_identity.h, from the best to the worst.
+# How a change to an item can be detected, from best to worst: by its stamp, only by reading it, or
+# not at all. See `UserDataset::Visibility` in src/pipeline/source_identity.h.
 Visibility = Literal["stamps", "reading", "none"]
 _VISIBILITIES: tuple[Visibility, ...] = ("stamps", "reading", "none")
 
@@ -25,21 +26,21 @@ _IN_MEMORY = ("cifar.CIFAR10", "mnist.MNIST", "stl10.STL10", "svhn.SVHN", "usps.
 _LIBRARIES = ("builtins", "collections", "numpy", "torch", "torchvision", "typing")
 _HUGGING_FACE = ("datasets.arrow_dataset", "datasets.search")
 # A subclass may override these, since no item passes through them.
-_HARMLESS = {
+_SAFE_OVERRIDES = {
     *("__dict__", "__weakref__", "__init__", "__len__", "__repr__", "__str__", "extra_repr"),
     *("download", "_check_exists", "_check_integrity", "_load_data", "_load_meta"),
     *("find_classes", "make_dataset", "class_to_idx", "raw_folder", "processed_folder"),
 }
 _HOOKS = {"__getattr__", "__getitem__", "loader", "transform", "target_transform", "transforms"}
-_LOST = b""
+_INVALID_STAMP = b""
 
 
 class DatasetInfo:
-    """Of a dataset that feedline does not know. The subclasses are of those that it does.
+    """What is known about a dataset. The subclasses handle the kinds that feedline recognizes.
 
     Attributes:
-        is_pure: Whether only a library's code makes its items, and that draws nothing.
-        visibility: How a change to an item can be noticed.
+        is_pure: Whether its items are made only by a library's code, without random draws.
+        visibility: How a change to an item can be detected.
         has_visible_data: Whether `stamp` covers any of its data.
     """
 
@@ -52,15 +53,15 @@ class DatasetInfo:
         self._dataset = dataset
 
     def stamp(self, index: int) -> bytes | NativeSample:
-        """What an item depends on, as far as that can be seen. It runs none of the user's code.
+        """Returns what an item depends on, as far as can be seen without running the user's code.
 
-        It is b"" if a dataset that was known to be pure has since been given a transform.
+        It returns b"" if a dataset that was known to be pure has since been given a transform.
         """
         return b"%d" % index
 
     def summary(self) -> str:
-        """Tells its items from those of another fold, for a state. It is "" if nothing can."""
-        # The usual way to give a fold its own transform is a class that holds the Subset.
+        """Returns a hash by which a saved state tells this dataset from another split, or ""."""
+        # The usual way to give a split its own transform is a class that wraps the Subset.
         held = getattr(self._dataset, "__dict__", {}).values()
         return "".join(
             inspect_dataset(each).summary() for each in held if _is_a(each, _TORCH, "Subset")
@@ -74,7 +75,7 @@ class DatasetInfo:
 def inspect_dataset(dataset: Any) -> DatasetInfo:
     attributes = getattr(dataset, "__dict__", {}).keys()
     if isinstance(dataset, Source) and not overrides_items(dataset):
-        return _Native(dataset)
+        return _NativeSource(dataset)
     if _is_a(dataset, _TORCH, "Subset") and {"dataset", "indices"} <= attributes:
         return _Subset(dataset)
     if _is_a(dataset, _TORCH, "ConcatDataset") and {"datasets", "cumulative_sizes"} <= attributes:
@@ -90,14 +91,14 @@ def inspect_dataset(dataset: Any) -> DatasetInfo:
         or _is_a(dataset, _TORCH, "TensorDataset")
     )
     # A defaultdict makes its items by a function of the user's.
-    if is_container and _is_as_shipped(dataset) and not hasattr(dataset, "__missing__"):
+    if is_container and _is_unmodified(dataset) and not hasattr(dataset, "__missing__"):
         return _Container(dataset)
     return DatasetInfo(dataset)
 
 
 def is_subset_of_keypoints(dataset: Any) -> bool:
-    """Whether it is torch's Subset of a `Coco` with keypoints, whose names no item can carry."""
-    if not (_is_a(dataset, _TORCH, "Subset") and _is_as_shipped(dataset)):
+    """Whether it is torch's Subset of a `Coco` with keypoints. Items cannot carry their names."""
+    if not (_is_a(dataset, _TORCH, "Subset") and _is_unmodified(dataset)):
         return False
     whole = dataset.dataset
     if isinstance(whole, Coco) and not overrides_items(whole):
@@ -111,7 +112,7 @@ def overrides_items(source: Source) -> bool:
 
 
 class _Container(DatasetInfo):
-    """Its items are at hand, so each is its own stamp."""
+    """A list, array or other container. Its items are in memory, so each is its own stamp."""
 
     has_visible_data = True
 
@@ -141,15 +142,16 @@ class _Torchvision(DatasetInfo):
         self.has_visible_data = self._is_fake or (
             (self._is_folder or is_in_memory) and table is not None and len(table) == len(dataset)
         )
-        is_known = _is_as_shipped(dataset) and not self._runs_users_code()
+        is_known = _is_unmodified(dataset) and not self._runs_users_code()
         # Middlebury2014Stereo draws one of several views.
         is_known = is_known and not attributes.get("use_ambient_views")
         self._set_known(is_known, "stamps" if self.has_visible_data else "reading")
-        self.is_thread_safe &= not self._is_fake  # It seeds torch's one generator for each item.
+        # FakeData seeds torch's global generator for each item.
+        self.is_thread_safe &= not self._is_fake
 
     def stamp(self, index: int) -> bytes | NativeSample:
         if self.is_pure and self._runs_users_code():
-            return _LOST
+            return _INVALID_STAMP
         if not self.has_visible_data:
             return super().stamp(index)
         data, label = self._entry(index)
@@ -177,7 +179,7 @@ class _Torchvision(DatasetInfo):
         return str(data).rpartition("/")[2] if self._is_folder else data, label
 
     def _runs_users_code(self) -> bool:
-        """Any transform counts, and so does a loader that is not torchvision's."""
+        """Whether the dataset has any transform, or a loader that is not torchvision's."""
         for name, value in vars(self._dataset).items():
             # These datasets never call `transforms`, which stays when `transform` is set to None.
             if not callable(value) or (name == "transforms" and self.has_visible_data):
@@ -193,20 +195,21 @@ class _HuggingFace(DatasetInfo):
 
     def __init__(self, dataset: Any) -> None:
         super().__init__(dataset)
-        self._set_known(_is_as_shipped(dataset) and _hugging_face.has_schema(dataset))
+        self._set_known(_is_unmodified(dataset) and _hugging_face.has_schema(dataset))
         self._table = Table(dataset)
 
     def stamp(self, index: int) -> bytes | NativeSample:
         layout = self._dataset.format
-        if layout["type"] == "custom":  # A function's repr holds its address.
-            return _LOST if self.is_pure else _encode(self._table.stamp(index))
+        # Leave out the format, since a function's repr holds its address.
+        if layout["type"] == "custom":
+            return _INVALID_STAMP if self.is_pure else _encode(self._table.stamp(index))
         return _encode(self._table.stamp(index), layout)
 
     def summary(self) -> str:
         return self._table.summary
 
 
-class _Native(DatasetInfo):
+class _NativeSource(DatasetInfo):
     """One of feedline's sources, within torch's Subset or ConcatDataset."""
 
     def __init__(self, source: Source) -> None:
@@ -222,7 +225,7 @@ class _Native(DatasetInfo):
         if not self.has_visible_data:
             return super().stamp(index)
         stamp = self._native.stamp(index)
-        return _LOST if stamp is None else _encode(self._identity, stamp)
+        return _INVALID_STAMP if stamp is None else _encode(self._identity, stamp)
 
     def summary(self) -> str:
         return self._summary
@@ -233,7 +236,7 @@ class _Native(DatasetInfo):
 
 
 class _Combination(DatasetInfo):
-    """It is known if all its parts are."""
+    """A dataset made of others. It is pure, or thread-safe, if all of its parts are."""
 
     has_visible_data = True
 
@@ -242,14 +245,14 @@ class _Combination(DatasetInfo):
         self._parts = [inspect_dataset(part) for part in parts]
         visibilities = (part.visibility for part in self._parts)
         self._set_known(
-            _is_as_shipped(dataset) and all(part.is_pure for part in self._parts),
+            _is_unmodified(dataset) and all(part.is_pure for part in self._parts),
             max(visibilities, key=_VISIBILITIES.index, default="stamps"),
         )
         self.is_thread_safe &= all(part.is_thread_safe for part in self._parts)
 
     def _stamp_of_part(self, number: int, part: Any, index: int) -> bytes | NativeSample:
         if number >= len(self._parts) or part is not self._parts[number]._dataset:
-            return _LOST
+            return _INVALID_STAMP
         stamp = self._parts[number].stamp(index if index >= 0 else index + len(part))
         return b"%d %b" % (number, stamp) if stamp and isinstance(stamp, bytes) else stamp
 
@@ -288,26 +291,26 @@ def _encode(*parts: object) -> bytes:
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
-    """It imports nothing: no value can be of a class whose module is not loaded."""
+    """Like `isinstance`, without importing `module`. If that is not loaded, it has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _is_as_shipped(dataset: object) -> bool:
-    """Whether no subclass of the user's has a part in making the items."""
+def _is_unmodified(dataset: object) -> bool:
+    """Whether the dataset's class overrides nothing with which its library makes the items."""
     classes = type(dataset).__mro__
-    shipped = [
+    library_classes = [
         kind
         for kind in classes
         if kind.__module__.partition(".")[0] in _LIBRARIES or kind.__module__ in _HUGGING_FACE
     ]
     for kind in classes:
-        if kind in shipped:
+        if kind in library_classes:
             continue
         for name, value in vars(kind).items():
             is_method = callable(value) or hasattr(value, "__get__")
-            overrides = name in _HOOKS or any(name in vars(base) for base in shipped)
+            overrides = name in _HOOKS or any(name in vars(base) for base in library_classes)
             # A property may stand in for an attribute that the library's code reads.
             is_property = isinstance(value, property | functools.cached_property)
-            if name not in _HARMLESS and (is_property or (is_method and overrides)):
+            if name not in _SAFE_OVERRIDES and (is_property or (is_method and overrides)):
                 return False
     return True

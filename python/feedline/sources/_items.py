@@ -12,7 +12,7 @@ from feedline.sources import _hugging_face
 
 _MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
 _ITEMS_SEARCHED = 100
-# These may have as many entries as an image has boxes, by chance.
+# These fields describe the whole image, even if their length happens to equal the number of boxes.
 _PER_IMAGE = ("image_id", "size", "orig_size")
 _RETURN_TARGETS = [
     f"torchvision.datasets.{name}.__getitem__"
@@ -30,15 +30,15 @@ class ItemReader:
         self._columns: dict[str, Any] = {}
 
     def __call__(self, index: int, column: str | None = None) -> NativeSample:
-        """The sample. With `column`, it may hold only what that column needs."""
+        """Returns the sample. With `column`, it may hold only the field which that column needs."""
         if column is not None and column not in self._columns:
             self._columns[column] = self._find_column(column)
-        alone = None if column is None else self._columns[column]
-        item = self._dataset[index] if alone is None else alone(index)
+        read_column = None if column is None else self._columns[column]
+        item = self._dataset[index] if read_column is None else read_column(index)
         if item is None:
             raise DataError("it returned None")
         fields = self._to_fields(item)
-        if alone is None and _lacks_objects(item):
+        if read_column is None and _lacks_objects(item):
             names = {field.name for field in fields}
             missing = [field for field in self._object_fields if field.name not in names]
             fields += [_without_rows(field, fields) for field in missing]
@@ -46,12 +46,12 @@ class ItemReader:
 
     @functools.cached_property
     def _object_fields(self) -> NativeSample:
-        """The fields with a row for each object, in the first item with boxes that it finds."""
+        """The fields that have a row for each object, from the first item found with boxes."""
         size = len(self._dataset)
         for index in sorted({i * size // _ITEMS_SEARCHED for i in range(_ITEMS_SEARCHED)}):
             try:
                 fields = self._to_fields(self._dataset[index])
-            except Exception:  # A bad sample is reported in its own turn.
+            except Exception:  # The error is reported when this sample is loaded.
                 continue
             counts = [len(f.values) for f in fields if f.kind == "boxes" and f.values.ndim == 2]
             if counts and counts[0]:
@@ -81,24 +81,25 @@ class ItemReader:
             elif "image" in names:
                 if name != "image" and _samples.pil_mode(value) in _MASK_MODES:
                     kind = "mask"
-            elif pictures == [name] and name != "mask":  # Of several, any may be a mask.
+            # If there are several pictures, any of them may be a mask.
+            elif pictures == [name] and name != "mask":
                 kind = "image"
             ragged = name in pictures or (nested and _has_axes(value))
-            like = NativeField(name, kind, is_from(value, "torch"))
-            fields.append(_samples.to_field(name, value, like._replace(ragged=ragged)))
-        # Batches have an "index" of their own.
+            template = NativeField(name, kind, is_from(value, "torch"))
+            fields.append(_samples.to_field(name, value, template._replace(ragged=ragged)))
+        # The name "index" is reserved for the batch's own field.
         return [f._replace(name="source_index") if f.name == "index" else f for f in fields]
 
     def _find_column(self, column: str) -> Any:
-        """A function that gives the column's field without loading the others, if there is one."""
+        """Returns a function that reads only the column's field, or None if there is none."""
         dataset, name = self._dataset, column.removesuffix(".length")
         if self._has_schema and name in dataset.column_names:
             return dataset.select_columns([name]).__getitem__
-        # Only these are known to return their targets as they are.
+        # Only the datasets in _RETURN_TARGETS are known to return their targets unchanged.
         method = type(dataset).__getitem__
         origin = f"{getattr(method, '__module__', '')}.{method.__qualname__}"
         if column == "label" and origin in _RETURN_TARGETS and dataset.target_transform is None:
-            if hasattr(dataset, "samples"):  # People filter these, and leave `targets` stale.
+            if hasattr(dataset, "samples"):  # Users filter `samples`, and leave `targets` stale.
                 return lambda index: {"label": dataset.samples[index][1]}
             return lambda index: {"label": dataset.targets[index]}
         return None
@@ -109,7 +110,7 @@ class _Clip(NamedTuple):
 
 
 def _lacks_objects(item: Any) -> bool:
-    """Whether it has the form that detection datasets give to an image without objects."""
+    """Whether `item` has the form that detection datasets give to an image without objects."""
     if isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Mapping):
         target = item[1]
         if not target:
@@ -150,7 +151,7 @@ def _has_axes(value: Any) -> bool:
 
 
 def _to_declared(value: Any, declared: NativeField) -> NativeField:
-    """Python's numbers and lists have no dtype of their own."""
+    """Converts `value` to the schema's dtype, since Python's numbers and lists have none."""
     if declared.kind != "array" and hasattr(value, "tolist"):
         value = value.tolist()
     field = _samples.to_field(declared.name, value, declared)
@@ -160,7 +161,7 @@ def _to_declared(value: Any, declared: NativeField) -> NativeField:
 
 
 def _values(item: Any) -> Iterator[tuple[str, Any, bool]]:
-    """The name and value of each field, and whether it was in a nested dict."""
+    """Yields the name and value of each field, and whether it was in a nested dict."""
     is_pair = isinstance(item, tuple) and len(item) == 2 and not hasattr(item, "_fields")
     if is_pair and isinstance(item[1], Mapping) and "image" not in item[1]:
         yield from _flatten({"image": item[0]}, "")
@@ -189,7 +190,8 @@ def _flatten(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any, b
         name = f"{prefix}{key}" if prefix else key
         if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
             value = _hugging_face.file_bytes(value)
-        if name == "audio" and isinstance(value, Mapping) and "array" in value:  # Hugging Face's.
+        # This is Hugging Face's form of decoded audio.
+        if name == "audio" and isinstance(value, Mapping) and "array" in value:
             yield name, value["array"], False
             yield from _flatten({"sample_rate": value.get("sampling_rate")}, "")
         elif (clip := _hugging_face.decoded_audio(value)) is not None:

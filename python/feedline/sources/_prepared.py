@@ -1,4 +1,4 @@
-"""Samples that have been through the first operators once and for all."""
+"""Prepared sets: samples that are stored after the first, deterministic steps of a pipeline."""
 
 import contextlib
 import os
@@ -20,9 +20,12 @@ from feedline.workers.ray import require_ray
 
 
 class Prepared(Source):
-    """What `prepare` has stored in the folder `path`. It does not need the source.
+    """A prepared set, as `prepare` stored it. It does not need the original source.
 
-    A loader over it takes the whole pipeline, and skips the steps that are done.
+    Give a loader over it the whole pipeline. The loader skips the steps that are already done.
+
+    Args:
+        path: The folder that holds the set.
     """
 
     _remaining_ops: list[Operator] | None = None
@@ -32,7 +35,11 @@ class Prepared(Source):
 
     @property
     def remaining_ops(self) -> list[Operator]:
-        """Of the `ops` given to `prepare`, those that are not done."""
+        """The operators given to `prepare` that are still to be applied.
+
+        Raises:
+            AttributeError: If this object was not returned by `prepare`.
+        """
         if self._remaining_ops is None:
             raise AttributeError(
                 "Prepared: only prepare() knows remaining_ops; give the loader the whole pipeline, "
@@ -51,20 +58,40 @@ def prepare(
     columns: Sequence[str] = (),
     threads: int | None = None,
 ) -> Prepared:
-    """Runs the deterministic steps that `ops` start with, once, and stores the result.
+    """Runs the deterministic steps at the start of a pipeline once, and stores the results.
 
-    It goes on with an unfinished set, and only opens a finished one. Every rank may call it.
+    Later epochs and runs then skip those steps, such as decoding and resizing. If `path` holds an
+    unfinished set, `prepare` resumes it, and if the set is finished, it only opens it. Every rank
+    may call it.
 
     Args:
         source: A source, or a dataset that is known or declared to be pure: see `PythonDataset`.
-        ops: The whole pipeline, or its start. A `Map` is deterministic with `pure=True` and without
-            `rng=True`, and then needs a `version`. Within `On(Ray(...))`, the workers do the steps,
-            and this machine writes the set.
-        path: A folder for the set.
-        overwrite: Whether to replace a different set there, or to write beside other files.
-        on_error: "raise" for a bad sample, or "keep" it as bad, for the loader's `on_error`.
-        columns: More of the source's columns to keep, beside the usual ones.
-        threads: By default all cores.
+        ops: The whole pipeline, or its start. A `Map` counts as deterministic if it has `pure=True`
+            and not `rng=True`, and it then needs a `version`. Steps within `On(Ray(...))` run on
+            the workers, and this machine writes the set.
+        path: The folder for the set.
+        overwrite: Whether to replace a different set in that folder, or to write beside other
+            files.
+        on_error: What to do with a bad sample: "raise" an error, or "keep" it in the set as a bad
+            sample, for the loader's own `on_error` to handle.
+        columns: Further columns of a `FileList`'s table to store. The source's other columns are
+            always stored.
+        threads: The number of worker threads. By default one for each core.
+
+    Returns:
+        The prepared set, which is a source.
+
+    Raises:
+        ConfigError: If an argument is invalid, or the folder holds something else and `overwrite`
+            is False.
+        DataError: For a bad sample, with `on_error="raise"`.
+
+    Examples:
+        ```python
+        ops = [fl.DecodeImage(), fl.Resize(256), fl.RandomCrop(224), fl.ToTensor()]
+        prepared = fl.prepare(fl.ImageFolder("imagenet/train"), ops, "prepared")
+        loader = fl.Loader(prepared, ops, batch_size=64, shuffle=True)
+        ```
     """
     whole = as_source(source, "prepare")
     steps = check_operators(ops, "prepare")
@@ -77,7 +104,7 @@ def prepare(
 
     prepared = object.__new__(Prepared)
     try:
-        with _bar(len(whole)) as show, _on_ray(whole, steps) as contractor:
+        with _progress_bar(len(whole)) as show, _on_ray(whole, steps) as contractor:
             prepared._native = _core.prepare(
                 whole._native,
                 natives,
@@ -112,8 +139,8 @@ def _on_ray(source: Source, steps: Sequence[Operator]) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _bar(total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function that shows how many samples are stored. No bar shows until it is called."""
+def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that shows how many samples are stored. The first call starts the bar."""
     advance: Callable[[int], None] | None = None
     shown = 0
 

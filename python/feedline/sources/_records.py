@@ -12,15 +12,23 @@ _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class TFRecord(Source):
-    """The Examples or SequenceExamples in TFRecord files, plain or compressed.
+    """The `Example` or `SequenceExample` records in TFRecord files, plain or compressed.
+
+    Each feature becomes a field of the sample. TensorFlow is not needed.
 
     Args:
         paths: A path or a pattern, such as "train-*" or "train-{000..127}", or a list of those.
-        features: By default all that the records have. Or a list of keys. Or a dict from each
-            field's name to its dtype ("bytes", "text", "int64" or "float32"), or to a dict with
-            any of "dtype", "shape", "default" and "key", or to a feature of `tf.io`. A shape
-            may start with -1, for any length. What is not given is inferred.
-        classes: The names that labels stand for.
+        features: The features to read, by default all. Either a list of keys, or a dict from each
+            field's name to one of: a dtype ("bytes", "text", "int64" or "float32"); a dict with any
+            of "dtype", "shape", "default" and "key"; or a feature of `tf.io`. A shape may start
+            with -1, for any length. What is not given is inferred.
+        classes: The class names, in label order.
+
+    Examples:
+        ```python
+        features = {"image": {"key": "image/encoded"}, "label": {"key": "image/class/label"}}
+        source = fl.TFRecord("train-*", features)
+        ```
     """
 
     def __init__(
@@ -44,19 +52,25 @@ class TFRecord(Source):
 
 
 class WebDataset(Source):
-    """The samples in tar files, plain or packed with GZIP, bzip2, xz or zstd.
+    """The samples in WebDataset tar files, plain or compressed with GZIP, bzip2, xz or zstd.
 
-    Neighbouring members whose names differ only in the extension are one sample. "__key__" holds
-    the rest of the name. "cls" gives an integer, "txt" and "json" give text, and others bytes.
+    Neighbouring members whose names differ only in the extension form one sample, and the field
+    "__key__" holds the rest of their name. The extension "cls" gives an integer, "txt" and "json"
+    give text, and all others give bytes.
 
     Args:
         paths: A path or a pattern, such as "train-{000..127}.tar" or "*.tar", or a list of those.
-        fields: From each field's name to its member's extension, or several, as in "jpg;png". With
-            "?" at the end, the member is optional, and the field is a list of one value or none.
-            By default all members, with a sample's one image as "image", its one clip as "audio",
-            and "cls" as "label".
-        last_dot: Whether an extension starts at the last dot of a name, and not the first.
-        classes: The names that labels stand for.
+        fields: Maps each field's name to its member's extension, or to alternatives, as in
+            "jpg;png". A final "?" makes the member optional, and the field is then a list of one
+            value or none. By default all members are read: a sample's only image becomes "image",
+            its only audio clip "audio", and "cls" becomes "label".
+        last_dot: Whether an extension starts at the last dot of a name instead of the first.
+        classes: The class names, in label order.
+
+    Examples:
+        ```python
+        source = fl.WebDataset("train-{000..127}.tar", {"image": "jpg;png", "label": "cls"})
+        ```
     """
 
     def __init__(
@@ -79,11 +93,12 @@ class WebDataset(Source):
 
 
 def _listed(paths: Any) -> Any:
-    """Sets and `Path.glob` give their paths in an order that differs from run to run."""
+    """Sorts a set or an iterator such as `Path.glob`, whose order differs from run to run."""
     return sorted(map(os.fsdecode, paths)) if isinstance(paths, Iterator | set) else paths
 
 
 def _feature(name: str, value: Any) -> Any:
+    """Converts a feature of `tf.io` to a dict, and returns any other value unchanged."""
     if not (is_from(value, "tensorflow") and isinstance(value, tuple)):
         return value
     kind, given = type(value).__name__, value._asdict()  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
-"""A short account of a dataset's items, which tells one fold from another in a loader's state.
+"""Hashes a sample of a dataset's items, so that a saved state can tell one split from another.
 
-It is made whenever a dataset is opened, so it looks at a bounded part of a bounded number of items.
-It is the same in every process, and after the data has moved to another folder.
+The hash is computed whenever a dataset is opened, so it covers a bounded part of a bounded number
+of items. It is the same in every process, and after the data has moved to another folder.
 """
 
 import hashlib
@@ -13,13 +13,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 _ITEMS = 256
-_VALUES = 16  # Of each container and array.
+_VALUES = 16  # How many values are taken from each container and array.
 _BYTES = 1024
 _DEPTH = 4
 
 
 def summarize(size: int, item_at: Callable[[int], object]) -> str:
-    """A hash of items that are spread evenly over the dataset."""
+    """Returns a hash of items that are spread evenly over the dataset."""
     chosen = sorted({i * size // _ITEMS for i in range(_ITEMS if size else 0)})
     return digest(repr([_describe_item(item_at, index) for index in chosen]))
 
@@ -29,7 +29,7 @@ def digest(text: str) -> str:
 
 
 def portable(text: str) -> str:
-    """Its start, and of an absolute path only the file's name."""
+    """Truncates `text`, and reduces an absolute path to the file's name."""
     return (text.rpartition("/")[2] if text.startswith("/") else text)[:_BYTES]
 
 
@@ -61,7 +61,7 @@ def _describe(value: Any, depth: int) -> object:
 
 
 def _describe_picture(image: Any) -> object:
-    if hasattr(image, "filename"):  # To look at its pixels would decode the file.
+    if hasattr(image, "filename"):  # Reading its pixels would decode the file.
         return image.size, _describe(image.filename, 0)
     width, height = image.size
     steps = range(_VALUES if width and height else 0)
@@ -70,7 +70,7 @@ def _describe_picture(image: Any) -> object:
 
 
 def _describe_array(array: Any) -> object:
-    """For NumPy's and PyTorch's. The diagonal is there to be read without a copy."""
+    """Describes an array or tensor by its shape and some diagonal values, without copying it."""
     shape = tuple(array.shape)
     steps = range(min(math.prod(shape), _VALUES))
     diagonal = tuple([i * side // len(steps) for i in steps] for side in shape)

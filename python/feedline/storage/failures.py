@@ -1,4 +1,4 @@
-"""Says what a storage client's exception means, without its text, which may hold a secret."""
+"""Classifies a storage client's exceptions, without quoting their text, which may hold a secret."""
 
 import contextlib
 import email.utils
@@ -10,14 +10,16 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-# A denial is a refusal that S3 also gives for a missing key.
+# How an operation ended. src/bindings/bind_storage.cc turns each failure into an exception.
+# "setting" is a configuration error, "refusal" means that access is denied, and "denial" is a
+# refusal that S3 also gives for a missing key. A "setback" is worth a retry, and a "failure" is
+# not.
 Kind = Literal["done", "missing", "memory", "setting", "refusal", "denial", "setback", "failure"]
-Outcome = tuple[
-    Kind, object, float
-]  # The result or the cause, and the pause that a server asks for.
+# The kind, the result or the cause of the failure, and the seconds to wait before a retry.
+Outcome = tuple[Kind, object, float]
 
-# In the names of the classes that aiohttp, botocore, httpx and requests have for a bad line.
-_OF_THE_NETWORK = re.compile(
+# Matches the class names of network errors in aiohttp, botocore, httpx and requests.
+_NETWORK_ERROR = re.compile(
     "Timeout|Connect|Payload|Transport|IncompleteRead|ResponseStreaming|HTTPClientError"
     "|ResponseParser"
 )
@@ -27,8 +29,8 @@ _NO_CREDENTIALS = (
 )
 
 
-class Problem(Exception):
-    """A failure in our own words."""
+class StorageFailure(Exception):
+    """A failure whose message is feedline's own, and so is safe to show."""
 
     def __init__(self, kind: Kind, cause: str, pause: float = 0) -> None:
         super().__init__(cause)
@@ -44,8 +46,8 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def answer_of(error: BaseException) -> tuple[int, str]:
-    """The HTTP status that caused `error`, or 0, and S3's name for it."""
+def status_of(error: BaseException) -> tuple[int, str]:
+    """Returns the HTTP status that caused `error`, or 0, and S3's error code, or ""."""
     response = getattr(error, "response", None)
     if isinstance(response, dict):
         code = str(response.get("Error", {}).get("Code"))
@@ -66,12 +68,12 @@ def _by_status(status: int, code: str = "") -> tuple[Kind, str]:
         return "denial", cause
     if status in (401, 403) or code == "ExpiredToken":
         return "refusal", cause
-    may_pass = status in (408, 429) or (status >= 500 and status != 501)
-    return "setback" if may_pass or code == "RequestTimeout" else "failure", cause
+    is_transient = status in (408, 429) or (status >= 500 and status != 501)
+    return "setback" if is_transient or code == "RequestTimeout" else "failure", cause
 
 
-def _pause_in(status: int, given: Mapping[str, str]) -> float:
-    """The seconds that Retry-After or RateLimit asks for, as in src/io/http/response.cc."""
+def _retry_after_in(status: int, given: Mapping[str, str]) -> float:
+    """Returns the seconds that Retry-After or RateLimit asks for, as the libcurl reader does."""
     headers = {name.lower(): value for name, value in given.items()}
     seconds, after = 0.0, headers.get("retry-after", "").strip()
     if after.isdecimal():
@@ -85,15 +87,15 @@ def _pause_in(status: int, given: Mapping[str, str]) -> float:
     return max(seconds, float(reset[1]) if reset else 0)
 
 
-def status_problem(status: int, headers: Mapping[str, str], body: bytes = b"") -> Problem:
+def status_failure(status: int, headers: Mapping[str, str], body: bytes = b"") -> StorageFailure:
     code = "AccessDenied" if b"<Code>AccessDenied</Code>" in body else ""
-    return Problem(*_by_status(status, code), _pause_in(status, headers))
+    return StorageFailure(*_by_status(status, code), _retry_after_in(status, headers))
 
 
-def asked_pause(error: BaseException) -> float:
-    """The seconds that the server asks us to wait before another attempt."""
+def retry_after(error: BaseException) -> float:
+    """Returns the seconds that the server asks the client to wait before a retry."""
     for link in _chain(error):
-        if isinstance(link, Problem):
+        if isinstance(link, StorageFailure):
             return link.pause
         response = getattr(link, "response", link)
         if isinstance(response, dict):
@@ -101,22 +103,23 @@ def asked_pause(error: BaseException) -> float:
         else:
             headers = getattr(response, "headers", None)
         if isinstance(headers, Mapping):
-            return _pause_in(answer_of(link)[0], headers)
+            return _retry_after_in(status_of(link)[0], headers)
     return 0
 
 
 def classify(error: BaseException) -> tuple[Kind, str]:
-    if isinstance(error, Problem):
+    """Returns the kind of the failure, and a description that is safe to show."""
+    if isinstance(error, StorageFailure):
         return error.kind, str(error)
     if isinstance(error, MemoryError):
         return "memory", ""
     chain = list(_chain(error))
     cause = type(error).__name__
     kinds = {kind.__name__ for link in chain for kind in type(link).__mro__}
-    if "HttpProcessingError" in kinds:  # aiohttp gives a broken answer the status 400.
+    if "HttpProcessingError" in kinds:  # aiohttp reports a malformed response as status 400.
         return "setback", cause
     for link in chain:
-        if (answer := answer_of(link))[0]:
+        if (answer := status_of(link))[0]:
             return _by_status(*answer)
         if type(link).__name__ == "NoCredentialsError":
             return "failure", _NO_CREDENTIALS
@@ -128,11 +131,11 @@ def classify(error: BaseException) -> tuple[Kind, str]:
         if isinstance(link, OSError) and not isinstance(link, ssl.SSLError) and link.errno:
             cause += f" ({os.strerror(link.errno)})" if isinstance(link.errno, int) else ""
             break
-    if any(map(_OF_THE_NETWORK.search, kinds)):
+    if any(map(_NETWORK_ERROR.search, kinds)):
         return "setback", cause
     if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError):
         return "missing", cause
-    # gcsfs has no class for 403.
+    # gcsfs has no exception class for status 403.
     if isinstance(error, PermissionError) or str(error).startswith("Forbidden"):
         return "refusal", f"the server refuses ({cause})"
     return "failure", f"fsspec raises {cause}; open the URL with fsspec itself to see why"

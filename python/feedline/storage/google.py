@@ -1,7 +1,7 @@
 """Google Cloud Storage, through gcsfs.
 
-Single files go through its session alone. Its own functions decode what is stored as gzip, and try
-a refused token for half a minute.
+Files are read with gcsfs's HTTP session directly. Its own functions would decompress objects that
+are stored as gzip, and would retry a refused token for half a minute.
 """
 
 import json
@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from feedline.storage.failures import status_problem
+from feedline.storage.failures import status_failure
 from feedline.storage.store import Address, Entry, File, Route, Spelling, Store, tag_of
 from feedline.storage.waiting import Progress, timeout
 
-# Without it, the service decodes an object that is stored as gzip, and then ignores Range.
+# Without this header, the service decompresses a gzip object, and then ignores Range.
 _AS_STORED = {"Accept-Encoding": "gzip"}
 
 
@@ -27,7 +27,8 @@ class GoogleStore(Store):
         session = {"trust_env": True} | (configured.get("session_kwargs") or {})
         options = {"session_kwargs": session, "use_listings_cache": False}
         if "requests_timeout" not in configured and "timeout" not in session:
-            options["requests_timeout"] = aiohttp.ClientTimeout(total=timeout())  # For a page.
+            # The timeout for one page of a listing.
+            options["requests_timeout"] = aiohttp.ClientTimeout(total=timeout())
         return options
 
     def _file(self, info: dict[str, Any]) -> File:
@@ -40,7 +41,7 @@ class GoogleStore(Store):
         return "&".join(parameters)
 
     def _get(self, url: str, headers: dict[str, str]) -> tuple[int, bytes]:
-        """The status, which is 200 or 206, and the body as it is sent."""
+        """Returns the status, which is 200 or 206, and the body without decompressing it."""
         import aiohttp
         import yarl
 
@@ -52,7 +53,7 @@ class GoogleStore(Store):
             async with session.get(yarl.URL(url, encoded=True), **options) as response:
                 body = await progress.collect(response.content.iter_any())
                 if response.status not in (200, 206):
-                    raise status_problem(response.status, response.headers)
+                    raise status_failure(response.status, response.headers)
                 return response.status, body
 
         return self._run(request)
@@ -69,9 +70,9 @@ class GoogleStore(Store):
 
     def read(self, address: Address, offset: int, count: int) -> bytes:
         url = self._download_base(address) + quote(address.path, safe="")
-        stretch = {"Range": f"bytes={offset}-{offset + count - 1}"} if count >= 0 else {}
-        status, body = self._get(f"{url}?{self._query('alt=media')}", _AS_STORED | stretch)
-        return body[offset : offset + count] if stretch and status == 200 else body
+        byte_range = {"Range": f"bytes={offset}-{offset + count - 1}"} if count >= 0 else {}
+        status, body = self._get(f"{url}?{self._query('alt=media')}", _AS_STORED | byte_range)
+        return body[offset : offset + count] if byte_range and status == 200 else body
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
         return self._list_flat(folder, is_deep)
@@ -82,14 +83,14 @@ class GoogleStore(Store):
     def route(self, address: Address) -> Route:
         route = Route(address.origin + "/", spelling=Spelling.COMPONENT)
         base = self._download_base(address)
-        # Certificates of the client's own, and the like, are for gcsfs.
+        # Only gcsfs can handle client certificates and other session settings.
         if ".mtls." not in base and self.fs.session_kwargs == {"trust_env": True}:
             route.base, route.query, route.headers = base, self._query("alt=media"), {**_AS_STORED}
             self.fs.credentials.apply(route.headers)  # This renews the token.
         return route
 
     async def _disconnect(self) -> None:
-        # gcsfs opens another when it needs one, but it could not with a connector of the user's.
+        # gcsfs reopens its session on demand, but cannot if the user has supplied the connector.
         if self.fs._session is not None and "connector" not in self.fs.session_kwargs:
             session, self.fs._session = self.fs._session, None
             await session.close()

@@ -1,6 +1,7 @@
-"""Web servers, through fsspec's session.
+"""Web servers, through an aiohttp session with fsspec's settings.
 
-Its own functions take any failure for a missing file, and any answer for the range asked for.
+fsspec's own functions are not used: they report any failure as a missing file, and do not check
+that a response holds the requested range.
 """
 
 import asyncio
@@ -17,28 +18,28 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes, urljoin, urlsplit
 
-from feedline.storage.failures import Problem, status_problem
+from feedline.storage.failures import StorageFailure, status_failure
 from feedline.storage.store import Address, Entry, File, Route, Spelling, Store
-from feedline.storage.waiting import Progress, pause_after, retried, timeout
+from feedline.storage.waiting import Progress, timeout, wait_before_retry, with_retries
 
 _LINK = re.compile(r"""<a\s(?:[^>]*?\s)?href=(["'])(.*?)\1""", re.IGNORECASE)
 _RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+|\*)")
-# As src/io/http/response.cc, download.cc and http.cc have them.
+# These three must match the libcurl reader's values, in src/io/http.
 _MAX_REDIRECTS = 10
 _TAG_HEADERS = ("x-goog-generation", "x-linked-etag", "etag", "last-modified")
 _LARGEST_FILE_WITHOUT_RANGES = 64 << 20
-_MAX_DEPTH = 32  # A link to a folder's own parent makes a tree without end.
-# The settings that say how to reach a host. Any other may hold credentials.
+_MAX_DEPTH = 32  # A link to a folder's own parent would make the tree endless.
+# The settings that may be used with any host. All others may hold credentials.
 _FOR_ANY_HOST = {
     *("connector", "fingerprint", "proxy", "proxy_auth", "proxy_headers"),
     *("ssl", "ssl_context", "timeout", "trust_env", "verify_ssl"),
 }
-# aiohttp keeps any number of idle connections, and a table may name a new host on every line.
+# Limits idle connections: aiohttp keeps any number, and a table may name a new host on each line.
 _MAX_HOSTS_KEPT = 4
 
 
 class _SignedUrl(NamedTuple):
-    """See src/io/remote/signed_urls.h."""
+    """A temporary URL that the Hugging Face Hub redirected to. See src/io/remote/signed_urls.h."""
 
     url: Any
     tag: str
@@ -60,7 +61,7 @@ def _file(response: Any, linked_tag: str = "") -> File:
         size = response.headers.get("content-range", "").rpartition("/")[2]
         size = "0" if response.status == 416 else size
     if not size.isdecimal():
-        raise Problem("failure", "the server does not give the file's size")
+        raise StorageFailure("failure", "the server does not give the file's size")
     tags = [response.headers.get(name) for name in _TAG_HEADERS]
     tags[1] = tags[1] or linked_tag
     is_gzip = response.headers.get("content-encoding", "").lower() == "gzip"
@@ -82,18 +83,18 @@ def _redirect_target(url: Any, location: str) -> Any:
 
     target = url.join(yarl.URL(_escape(location, "?#[]"), encoded=True))
     if url.scheme == "https" and target.scheme != "https":
-        raise Problem("failure", "the server redirects from HTTPS to something less safe")
+        raise StorageFailure("failure", "the server redirects from HTTPS to something less safe")
     if target.scheme not in ("http", "https"):
-        raise Problem("failure", "the server redirects to an unsupported protocol")
+        raise StorageFailure("failure", "the server redirects to an unsupported protocol")
     return target
 
 
-async def _problem(response: Any) -> Problem:
-    return status_problem(response.status, response.headers, await response.content.read(4096))
+async def _failure_of(response: Any) -> StorageFailure:
+    return status_failure(response.status, response.headers, await response.content.read(4096))
 
 
 def _close_sessions(fs: Any, sessions: dict[bool, Any]) -> None:
-    """At exit. aiohttp would complain of an open session once its modules are gone."""
+    """Closes the sessions at exit, when aiohttp would otherwise warn about them."""
     for session in list(sessions.values()):
         fs.close_session(fs.loop, session)
 
@@ -104,7 +105,8 @@ class HttpStore(Store):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._sessions: dict[bool, Any] = {}  # By whether it has the settings' credentials.
+        # Keyed by whether the session has the configured credentials.
+        self._sessions: dict[bool, Any] = {}
         self._kept_hosts: set[Any] = set()
         weakref.finalize(self, _close_sessions, self.fs, self._sessions)
 
@@ -119,19 +121,19 @@ class HttpStore(Store):
         return {"client_kwargs": {"trust_env": True, "timeout": limits} | given}
 
     def _headers_for(self, is_trusted: bool) -> dict[str, str]:
-        """Those of the settings. Many hosts want a User-Agent, which is no credential."""
+        """Returns the configured headers. An untrusted host gets only the User-Agent."""
         given = self._headers.items()
         return {name: value for name, value in given if is_trusted or name.lower() == "user-agent"}
 
     async def _session(self, is_trusted: bool) -> Any:
-        """A session sends its own headers and cookies to every host, so others get a bare one."""
+        """Returns a session. Untrusted hosts get one without the configured headers and cookies."""
         import aiohttp
 
         if is_trusted and self._has_own_client:
             return await self.fs.set_session()
         if is_trusted not in self._sessions:
             options = self.fs.client_kwargs if is_trusted else _for_any_host(self.fs.client_kwargs)
-            if not is_trusted:  # With it, aiohttp would send the default login of ~/.netrc.
+            if not is_trusted:  # With trust_env, aiohttp would send the default login of ~/.netrc.
                 options = options | {"trust_env": False}
             owner = {"connector_owner": "connector" not in options}
             self._sessions[is_trusted] = aiohttp.ClientSession(**options | owner)
@@ -143,18 +145,18 @@ class HttpStore(Store):
             await session.close()
 
     async def _request(self, address: Address, url: Any, headers: dict[str, str]) -> Any:
-        """One request for `address`, which may have been redirected to `url`."""
+        """Sends one request for `address`, which may have been redirected to `url`."""
         first = self._url(address)
-        is_home = (url.scheme, url.host, url.port) == (first.scheme, first.host, first.port)
-        is_trusted = is_home and not address.is_foreign
+        is_same_origin = (url.scheme, url.host, url.port) == (first.scheme, first.host, first.port)
+        is_trusted = is_same_origin and not address.is_foreign
         options = dict(self.fs.kwargs) if is_trusted else _for_any_host(self.fs.kwargs)
         uses_environment = self.fs.client_kwargs.get("trust_env") and not is_trusted
         if uses_environment and not urllib.request.proxy_bypass(url.host):
             options.setdefault("proxy", urllib.request.getproxies().get(url.scheme))
         if url != first:
-            options.pop("params", None)  # The location has its own query.
+            options.pop("params", None)  # A redirect's target has its own query.
         headers = self._headers_for(is_trusted) | headers
-        if is_home and address.login:
+        if is_same_origin and address.login:
             headers["Authorization"] = _basic(unquote_to_bytes(address.login))
         if len(self._kept_hosts) < _MAX_HOSTS_KEPT:
             self._kept_hosts.add((url.host, url.port))
@@ -170,20 +172,24 @@ class HttpStore(Store):
         return yarl.URL(f"{address.origin}/{_escape(address.path)}{query}", encoded=True)
 
     async def _follow(
-        self, address: Address, url: Any, stretch: str, is_resolving: bool = False
+        self, address: Address, url: Any, byte_range: str, is_resolving: bool = False
     ) -> tuple[Any, str]:
-        """The last answer, and the tag that a redirect gave the file.
+        """Follows redirects. Returns the final response, and any version tag that a redirect gave.
 
-        aiohttp would follow a redirect from HTTPS to HTTP, and take most headers to any host.
+        aiohttp's own handling would follow a redirect from HTTPS to HTTP, and would send most
+        headers to any host.
 
-        The Hub signs a URL for just the range that it is asked for, so to get one that serves for
-        the whole file, `is_resolving` names the range only where the file itself is.
+        The Hugging Face Hub signs a URL only for the range that it is asked for. To get a URL that
+        is valid for the whole file, `is_resolving` sends the range only to the host that has the
+        file.
         """
         whole = {"Accept-Encoding": "identity"}
-        headers = whole | ({"Range": f"bytes={stretch}"} if stretch else {})
+        headers = whole | ({"Range": f"bytes={byte_range}"} if byte_range else {})
         linked_tag = ""
         for _ in range(_MAX_REDIRECTS + 1):
-            hides_range = is_resolving and stretch and url.origin() == self._url(address).origin()
+            hides_range = (
+                is_resolving and byte_range and url.origin() == self._url(address).origin()
+            )
             response = await self._request(address, url, whole if hides_range else headers)
             if hides_range and response.status < 300:
                 response.release()
@@ -197,14 +203,14 @@ class HttpStore(Store):
             linked_tag = linked_tag or response.headers.get("x-linked-etag", "")
             response.release()
             url = _redirect_target(url, location)
-        raise Problem("failure", f"the server redirects more than {_MAX_REDIRECTS} times")
+        raise StorageFailure("failure", f"the server redirects more than {_MAX_REDIRECTS} times")
 
-    async def _follow_signed(self, address: Address, stretch: str) -> tuple[Any, str] | None:
-        """The same by the URL that the Hub gave earlier, unless that has expired."""
+    async def _follow_signed(self, address: Address, byte_range: str) -> tuple[Any, str] | None:
+        """Like `_follow`, from the Hub's earlier signed URL. Returns None if none is valid."""
         key = str(self._url(address))
         if (signed := self.signed_urls.get(key)) is None:
             return None
-        response, _ = await self._follow(address, signed.url, stretch)
+        response, _ = await self._follow(address, signed.url, byte_range)
         is_same_file = response.status < 300 and response.headers.get("etag", "") == signed.etag
         if is_same_file or response.status in (408, 429) or response.status >= 500:
             return response, signed.tag
@@ -215,12 +221,12 @@ class HttpStore(Store):
 
     @contextlib.asynccontextmanager
     async def _get(
-        self, address: Address, stretch: str, may_reuse: bool
+        self, address: Address, byte_range: str, may_reuse: bool
     ) -> AsyncIterator[tuple[Any, str]]:
         is_at_hub = "/resolve/" in address.url
-        answer = await self._follow_signed(address, stretch) if is_at_hub and may_reuse else None
+        answer = await self._follow_signed(address, byte_range) if is_at_hub and may_reuse else None
         response, tag = answer or await self._follow(
-            address, self._url(address), stretch, is_at_hub
+            address, self._url(address), byte_range, is_at_hub
         )
         if is_at_hub and not answer and response.status < 300:
             signed = _SignedUrl(response.url, tag, response.headers.get("etag", ""))
@@ -229,16 +235,16 @@ class HttpStore(Store):
             yield response, tag
 
     async def _find(self, address: Address, may_reuse: bool, progress: Progress) -> File | None:
-        # Not HEAD, for which a signed URL is not valid.
+        # GET one byte, since a signed URL is not valid for HEAD.
         async with self._get(address, "0-0", may_reuse) as (response, linked_tag):
             progress.restart()
             is_folder = response.url.path.endswith("/") and response.content_type == "text/html"
             if response.status in (404, 410) or (response.status < 300 and is_folder):
                 return None
             if response.status not in (200, 206, 416):
-                raise await _problem(response)
+                raise await _failure_of(response)
             if response.status == 206:
-                await response.read()  # This keeps the connection.
+                await response.read()  # Reading the body lets the connection be reused.
             return _file(response, linked_tag)
 
     def _find_all(self, addresses: Sequence[Address]) -> Sequence[File | None]:
@@ -255,24 +261,28 @@ class HttpStore(Store):
         try:
             self._run(find_each)
         except Exception as error:
-            pause_after(error, 0.1, addresses[0].origin)
+            wait_before_retry(error, 0.1, addresses[0].origin)
         for address in addresses:
             if address.url not in found:
-                found[address.url] = retried(functools.partial(self.find, address), address.origin)
+                found[address.url] = with_retries(
+                    functools.partial(self.find, address), address.origin
+                )
         return [found[address.url] for address in addresses]
 
     async def _read(self, address: Address, offset: int, count: int, progress: Progress) -> bytes:
-        stretch = f"{offset}-{offset + count - 1}" if count >= 0 else ""
-        async with self._get(address, stretch, may_reuse=True) as (response, _):
+        byte_range = f"{offset}-{offset + count - 1}" if count >= 0 else ""
+        async with self._get(address, byte_range, may_reuse=True) as (response, _):
             if response.status not in (200, 206):
-                raise await _problem(response)
+                raise await _failure_of(response)
             sent = _RANGE.fullmatch(response.headers.get("content-range", ""))
             if sent or response.status == 206:
                 if not sent or int(sent[1]) != offset:
-                    raise Problem("setback", "the server sends another range than it was asked for")
+                    raise StorageFailure(
+                        "setback", "the server sends another range than it was asked for"
+                    )
                 offset = 0
             elif offset > 0 and _file(response).size > _LARGEST_FILE_WITHOUT_RANGES:
-                raise Problem("failure", "the server ignores Range; copy the file")
+                raise StorageFailure("failure", "the server ignores Range; copy the file")
             end = offset + count if count >= 0 else -1
             return (await progress.collect(response.content.iter_any(), end))[offset:]
 
@@ -286,8 +296,8 @@ class HttpStore(Store):
         return self._run(functools.partial(self._read, address, offset, count))
 
     def _names(self, folder: Address) -> Sequence[str]:
-        """What the folder's index page links to, directly below it."""
-        content = retried(lambda: self.read(folder, 0, -1), folder.origin)
+        """Returns the names of the direct children that the folder's index page links to."""
+        content = with_retries(lambda: self.read(folder, 0, -1), folder.origin)
         page = content.decode(errors="surrogateescape")
         here = f"{folder.origin}/{_escape(folder.path)}"
         start = unquote(here, errors="surrogateescape")
@@ -297,13 +307,13 @@ class HttpStore(Store):
             target = unquote(target, errors="surrogateescape")
             name = target[len(start) :]
             if target.startswith(start) and name.strip("./") and "/" not in name[:-1]:
-                # The name becomes part of a URL, where this would pass for an escape.
+                # The name becomes part of a URL, where a literal "%41" would be read as an escape.
                 names.add(re.sub("%(?=[0-9a-fA-F]{2})", "%25", name))
         return sorted(names)
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
         if folder.path.count("/") > _MAX_DEPTH:
-            raise Problem("failure", f"its folders are more than {_MAX_DEPTH} deep")
+            raise StorageFailure("failure", f"its folders are more than {_MAX_DEPTH} deep")
         names = self._names(folder)
         files = [name for name in names if not name.endswith("/")]
         for start in range(0, len(files), 32):
@@ -325,7 +335,7 @@ class HttpStore(Store):
             with contextlib.suppress(OSError, netrc.NetrcParseError):  # As aiohttp does.
                 logins = netrc.netrc(os.environ.get("NETRC") or os.path.expanduser("~/.netrc"))
                 host = urlsplit(address.url).hostname or ""
-                # The entry "default" is not for a host that only a table's cell has named.
+                # The "default" entry must not go to a host that only a dataset's table has named.
                 find = logins.hosts.get if address.is_foreign else logins.authenticators
                 if login := find(host):
                     route.headers["Authorization"] = _basic(f"{login[0]}:{login[2]}".encode())

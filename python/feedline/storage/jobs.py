@@ -1,4 +1,4 @@
-"""Runs one operation on a storage service, on a thread that the engine may stop waiting for."""
+"""Runs each storage operation on its own thread, so that the engine can stop waiting for it."""
 
 import importlib.util
 import os
@@ -9,31 +9,36 @@ import weakref
 from concurrent.futures import Future
 from typing import Any
 
-from feedline.storage.failures import Outcome, Problem, asked_pause, classify
-from feedline.storage.open_stores import kind_of, stores
+from feedline.storage.failures import Outcome, StorageFailure, classify, retry_after
+from feedline.storage.open_stores import store_class, stores
 from feedline.storage.store import Address, Route, Store
-from feedline.storage.waiting import abandoned, announce_wait, check_wanted
+from feedline.storage.waiting import abandoned, announce_wait, raise_if_abandoned
 
 
 def _check(address: Address) -> None:
-    kind = kind_of(address)
+    """Raises StorageFailure unless the packages for the URL's scheme are installed."""
+    kind = store_class(address)
     for module in ("fsspec", *kind.modules):
         if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
             fix = f'"feedline[{kind.extra}]"' if kind.extra else module
-            raise Problem("setting", f"{address.scheme}:// needs {module}; run: pip install {fix}")
+            raise StorageFailure(
+                "setting", f"{address.scheme}:// needs {module}; run: pip install {fix}"
+            )
     import fsspec
 
     try:
         fsspec.get_filesystem_class(address.scheme)
-    except (ImportError, ValueError) as error:  # These know nothing of the URL but its scheme.
-        raise Problem("setting", f"fsspec cannot open {address.scheme}://: {error}") from None
+    except (ImportError, ValueError) as error:  # Safe to quote: it has only the URL's scheme.
+        raise StorageFailure(
+            "setting", f"fsspec cannot open {address.scheme}://: {error}"
+        ) from None
 
 
 def _route(store: Store, address: Address) -> Route:
     reader = os.environ.get("FEEDLINE_REMOTE_READER", "")
     if reader not in ("", "libcurl", "fsspec"):
         message = f'FEEDLINE_REMOTE_READER must be "libcurl" or "fsspec", got "{reader}"'
-        raise Problem("setting", message)
+        raise StorageFailure("setting", message)
     route = Store.route(store, address) if reader == "fsspec" else store.route(address)
     route.session = store.session
     return route
@@ -42,12 +47,12 @@ def _route(store: Store, address: Address) -> Route:
 def _list(store: Store, folder: Address, is_deep: bool) -> object:
     entries = []
     for entry in store.list(folder, is_deep):
-        check_wanted()
+        raise_if_abandoned()
         entries.append(entry)
     return entries
 
 
-def _perform(operation: str, address: Address, openings: int, *arguments: Any) -> object:
+def _perform(operation: str, address: Address, open_count: int, *arguments: Any) -> object:
     if operation == "check":
         _check(address)
     elif operation == "announce":
@@ -55,20 +60,20 @@ def _perform(operation: str, address: Address, openings: int, *arguments: Any) -
     elif operation == "renew":
         stores().renew(address)
     elif operation == "route":
-        with stores().use(address, openings, *arguments) as store:
+        with stores().use(address, open_count, *arguments) as store:
             return _route(store, address)
     elif operation == "read":
-        with stores().use(address, openings) as store:
+        with stores().use(address, open_count) as store:
             return bytes(store.read(address, *arguments))
     else:
-        return _look_up(operation, address, openings, *arguments)
+        return _look_up(operation, address, open_count, *arguments)
     return None
 
 
-def _look_up(operation: str, address: Address, openings: int, *arguments: Any) -> object:
-    """For these, what is missing is a result, and no error."""
+def _look_up(operation: str, address: Address, open_count: int, *arguments: Any) -> object:
+    """Runs "list", "find" or "find_for_read", for which a missing path is not an error."""
     try:
-        with stores().use(address, openings) as store:
+        with stores().use(address, open_count) as store:
             if operation == "list":
                 return _list(store, address, *arguments)
             return store.find(address) if operation == "find" else store.find_for_read(address)
@@ -84,12 +89,14 @@ def _work(outcomes: "queue.SimpleQueue[Outcome]", end: "Future[None]", *call: An
     try:
         outcomes.put(("done", _perform(*call), 0.0))
     except BaseException as error:
-        outcomes.put((*classify(error), asked_pause(error)))
+        outcomes.put((*classify(error), retry_after(error)))
 
 
 class Job:
+    """One running operation. Dropping the job tells its thread that the operation is abandoned."""
+
     def __init__(self, operation: str, address: tuple[Any, ...], *rest: Any) -> None:
-        """`rest` is how often a source has been opened, and then the operation's own arguments."""
+        """`rest` is the number of sources opened so far, and then the operation's arguments."""
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
         end: Future[None] = Future()
         weakref.finalize(self, end.set_result, None).atexit = False

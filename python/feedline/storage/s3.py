@@ -1,4 +1,4 @@
-"""S3 and what is compatible with it, through s3fs."""
+"""Amazon S3 and compatible services, through s3fs."""
 
 import contextvars
 import functools
@@ -8,23 +8,23 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from feedline.storage.failures import Kind, Problem, answer_of, classify
+from feedline.storage.failures import Kind, StorageFailure, classify, status_of
 from feedline.storage.store import Address, Entry, File, Route, Store
-from feedline.storage.waiting import Progress, retried, timeout
+from feedline.storage.waiting import Progress, timeout, with_retries
 
 _SCOPE = re.compile(r"AWS4-HMAC-SHA256 Credential=.*?/\d{8}/([^/]+)/s3/aws4_request")
-_LASTING_HEADERS = ("x-amz-request-payer", "x-amz-expected-", "x-amz-server-side-encryption-")
+_REUSABLE_HEADERS = ("x-amz-request-payer", "x-amz-expected-", "x-amz-server-side-encryption-")
 
 _sent: contextvars.ContextVar[list[Any]] = contextvars.ContextVar("sent")
 
 
-def _note(request: Any, **_: object) -> None:
+def _record_request(request: Any, **_: object) -> None:
     _sent.get([]).append(request)
 
 
 def _file(size: int, answer: dict[str, Any]) -> File:
     time = answer.get("LastModified")
-    # A listing has fractions of a second, and a header has none.
+    # Drop fractions of a second, which listings have and headers lack.
     tag = answer.get("ETag", "").strip('"') or (str(int(time.timestamp())) if time else "")
     return File(size, tag, answer.get("ContentEncoding") == "gzip")
 
@@ -35,9 +35,10 @@ class S3Store(Store):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self.fs.retries = 1  # Neither it nor botocore would wait as long as the server asks.
+        # Turns off retries, since s3fs and botocore ignore how long the server asks to wait.
+        self.fs.retries = 1
         self.fs.connect()
-        self._examples: dict[str, tuple[str, dict[str, str]]] = {}
+        self._request_templates: dict[str, tuple[str, dict[str, str]]] = {}
         self._clients = {self.fs.s3}
 
     def _options(self, address: Address, configured: dict[str, Any]) -> dict[str, Any]:
@@ -58,7 +59,7 @@ class S3Store(Store):
         return options
 
     def _locate(self, address: Address) -> tuple[str, str]:
-        """The bucket and the key."""
+        """Returns the bucket and the key."""
         bucket = self.fs.split_path(address.url)[0]
         return bucket, address.url[len(f"{address.scheme}://{bucket}/") :]
 
@@ -78,20 +79,20 @@ class S3Store(Store):
         try:
             answer = self._run(lambda _: self._call("head_object", Bucket=bucket, Key=key))
         except Exception as error:
-            # The answer to HEAD has no body to name the cause. An expired token gets 400.
-            status, _ = answer_of(error.__cause__ or error)
+            # A response to HEAD has no body that names the cause. An expired token gets 400.
+            status, _ = status_of(error.__cause__ or error)
             if status in (400, 403):
                 kind: Kind = "denial" if status == 403 else "refusal"
-                raise Problem(kind, classify(error)[1]) from None
+                raise StorageFailure(kind, classify(error)[1]) from None
             raise
         return _file(answer["ContentLength"], answer)
 
     def read(self, address: Address, offset: int, count: int) -> bytes:
         bucket, key = self._locate(address)
-        stretch = {"Range": f"bytes={offset}-{offset + count - 1}"} if count >= 0 else {}
+        byte_range = {"Range": f"bytes={offset}-{offset + count - 1}"} if count >= 0 else {}
 
         async def request(progress: Progress) -> bytes:
-            answer = await self._call("get_object", Bucket=bucket, Key=key, **stretch)
+            answer = await self._call("get_object", Bucket=bucket, Key=key, **byte_range)
             try:
                 return await progress.collect(answer["Body"].iter_chunks(1 << 18))
             finally:
@@ -99,17 +100,17 @@ class S3Store(Store):
 
         return self._run(request)
 
-    def _page(self, asked: dict[str, str]) -> Any:
-        return self._run(lambda _: self._call("list_objects_v2", **asked))
+    def _page(self, parameters: dict[str, str]) -> Any:
+        return self._run(lambda _: self._call("list_objects_v2", **parameters))
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
-        # A page at a time: s3fs would keep a dict for each of a million files.
+        # List one page at a time: s3fs would keep a dict for each of a million files.
         bucket, prefix = self._locate(folder)
-        asked = {"Bucket": bucket, "Prefix": prefix}
+        parameters = {"Bucket": bucket, "Prefix": prefix}
         if not is_deep:
-            asked["Delimiter"] = "/"
+            parameters["Delimiter"] = "/"
         while True:
-            page = retried(functools.partial(self._page, asked), folder.origin)
+            page = with_retries(functools.partial(self._page, parameters), folder.origin)
             for inner in page.get("CommonPrefixes", ()):
                 yield inner["Prefix"][len(prefix) :], File()
             for item in page.get("Contents", ()):
@@ -117,7 +118,7 @@ class S3Store(Store):
                     yield item["Key"][len(prefix) :], _file(item["Size"], item)
             if not page.get("IsTruncated"):
                 return
-            asked["ContinuationToken"] = page["NextContinuationToken"]
+            parameters["ContinuationToken"] = page["NextContinuationToken"]
 
     def route(self, address: Address) -> Route:
         from fsspec.asyn import sync
@@ -128,15 +129,18 @@ class S3Store(Store):
         is_unusual = {"proxies", "client_cert"} & self.fs.config_kwargs.keys()
         if not key or verify is False or is_unusual:
             return route
-        if bucket not in self._examples:
-            self._examples[bucket] = self._run(lambda _: self._watch_a_request(bucket, key))
-        base, headers = self._examples[bucket]
+        if bucket not in self._request_templates:
+            self._request_templates[bucket] = self._run(
+                lambda _: self._capture_request(bucket, key)
+            )
+        base, headers = self._request_templates[bucket]
         scope = _SCOPE.match(headers.get("authorization", ""))
-        if "authorization" in headers and not scope:  # Such as S3 Express.
+        # A kind of signature that the engine lacks, such as S3 Express's.
+        if "authorization" in headers and not scope:
             return route
         route.base = base
         route.headers = {
-            name: value for name, value in headers.items() if name.startswith(_LASTING_HEADERS)
+            name: value for name, value in headers.items() if name.startswith(_REUSABLE_HEADERS)
         }
         if scope:
             route.region = scope[1]
@@ -149,19 +153,21 @@ class S3Store(Store):
             route.certificate_file = os.fspath(bundle)
         return route
 
-    async def _watch_a_request(self, bucket: str, key: str) -> tuple[str, dict[str, str]]:
-        """The URL of the bucket, and the headers, as botocore sends them.
+    async def _capture_request(self, bucket: str, key: str) -> tuple[str, dict[str, str]]:
+        """Makes one request, and returns the bucket's URL and the headers that botocore sent.
 
-        So the endpoint, the style of address and the bucket's true region are all its choice.
+        This leaves the endpoint, the addressing style and the bucket's true region to botocore.
         """
         client = await self.fs.get_s3(bucket)
-        client.meta.events.register("before-send.s3.HeadObject", _note, unique_id="feedline")
+        client.meta.events.register(
+            "before-send.s3.HeadObject", _record_request, unique_id="feedline"
+        )
         sent: list[Any] = []
         _sent.set(sent)
         try:
             await self._call("head_object", Bucket=bucket, Key=key)
         except Exception as error:
-            # The request that follows will tell why: the answer to HEAD has no body.
+            # Ignore a 4xx status. The read that follows fails too, and its body names the cause.
             if not sent or not classify(error)[1].startswith("the server answers 4"):
                 raise
         headers = {name.lower(): os.fsdecode(value) for name, value in sent[-1].headers.items()}
@@ -173,6 +179,6 @@ class S3Store(Store):
         if key := self.fs.key or given.get("aws_access_key_id"):
             secret = self.fs.secret or given["aws_secret_access_key"]
             return key, secret, self.fs.token or given.get("aws_session_token")
-        # This renews them if they are about to expire.
+        # This renews the credentials if they are about to expire.
         keys = await (await self.fs.session.get_credentials()).get_frozen_credentials()
         return keys.access_key, keys.secret_key, keys.token

@@ -1,4 +1,4 @@
-"""A storage service, as any fsspec filesystem offers it."""
+"""`Store`, the interface to a storage service, and its implementation for any fsspec filesystem."""
 
 import asyncio
 import concurrent.futures
@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from feedline.storage.failures import Problem, classify
+from feedline.storage.failures import StorageFailure, classify
 from feedline.storage.waiting import Progress
 
 _T = TypeVar("_T")
@@ -25,10 +25,10 @@ _MAX_SIGNED_URLS = 1 << 16
 
 
 class File(NamedTuple):
-    """See RemoteFile in src/io/remote_storage.h."""
+    """What is known of a remote file. See RemoteFile in src/io/remote_storage.h."""
 
     size: int = 0
-    tag: str = ""  # It changes with the content.
+    tag: str = ""  # A version tag, such as an ETag, that changes with the content.
     is_gzip: bool = False
 
 
@@ -37,11 +37,12 @@ Entry = tuple[str, File]
 
 @dataclasses.dataclass(repr=False)
 class Address:
-    """See src/io/remote/address.h."""
+    """A URL with its secrets (`login` and `query`) set apart. See src/io/remote/address.h."""
 
     url: str
     login: str
     query: str
+    # Only a dataset's table named this host, so it must not get the configured credentials.
     is_foreign: bool
 
     @property
@@ -61,13 +62,15 @@ class Address:
 
 
 class Spelling(enum.IntEnum):
+    """How a file's name is escaped in a request. See src/io/remote/route.h."""
+
     PATH = 0
     COMPONENT = 1
     AS_URL = 2
 
 
 def _from_environment(*names: str) -> Any:
-    """A field that defaults to the first of these variables that is set."""
+    """Returns a dataclass field that defaults to the first of these variables that is set."""
     return dataclasses.field(
         default_factory=lambda: next(filter(None, map(os.environ.get, names)), "")
     )
@@ -75,7 +78,10 @@ def _from_environment(*names: str) -> Any:
 
 @dataclasses.dataclass(repr=False)
 class Route:
-    """See src/io/remote/route.h."""
+    """How libcurl can read the files below `prefix` without Python. See src/io/remote/route.h.
+
+    If `base` is empty it cannot, and the engine calls `Store.read` instead.
+    """
 
     prefix: str
     base: str = ""
@@ -104,7 +110,7 @@ def tag_of(info: dict[str, Any]) -> str:
 class _Loop(asyncio.SelectorEventLoop):
     """An event loop that survives a fork, unlike fsspec's.
 
-    A child shares its parent's epoll, and empties it on the way out. poll has nothing to share.
+    It uses poll, since a child would inherit its parent's epoll and empty it on exit.
     """
 
     def __init__(self, process: int) -> None:
@@ -116,14 +122,16 @@ class _Loop(asyncio.SelectorEventLoop):
         return os.getpid() == self._process and super().is_running()
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
-        """Logs nothing: it would show secrets, and in a child the parent's open sessions."""
+        """Logs nothing. It would show secrets and, in a forked child, the parent's sessions."""
 
 
 _loop_of = functools.cache(_Loop)
 
 
 class Store:
-    extra = ""  # The extra of feedline's that installs `modules`.
+    """A client of one storage service. Subclasses specialize it for the common services."""
+
+    extra = ""  # The pip extra of feedline that installs `modules`.
     modules: tuple[str, ...] = ()
 
     def __init__(self, address: Address) -> None:
@@ -137,17 +145,21 @@ class Store:
             options["loop"] = _loop_of(os.getpid())
         try:
             self.fs = kind(**options, skip_instance_cache=True)
-        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):  # No sample's fault.
-            raise Problem("failure", "a file that fsspec's settings name is missing") from None
+        # Reported as "failure", since "missing" would blame a sample.
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            raise StorageFailure(
+                "failure", "a file that fsspec's settings name is missing"
+            ) from None
         self.session = next(_sessions)
         self.was_refused = False
-        self.signed_urls: dict[str, Any] = {}  # By the URL that the Hub redirects to each.
-        # Those for FTP and its like have one connection, which threads cannot share.
-        is_shared = type(self) is not Store or self.fs.async_impl
-        self._turn = contextlib.nullcontext() if is_shared else threading.Lock()
+        # The Hugging Face Hub's signed URLs, keyed by the URL that redirects to each.
+        self.signed_urls: dict[str, Any] = {}
+        # Filesystems such as FTP's have one connection, which only one thread may use at a time.
+        is_thread_safe = type(self) is not Store or self.fs.async_impl
+        self._connection_lock = contextlib.nullcontext() if is_thread_safe else threading.Lock()
 
     def _options(self, address: Address, configured: dict[str, Any]) -> dict[str, Any]:
-        """The filesystem's arguments, beyond those that the user has `configured`."""
+        """Returns the filesystem's arguments, beyond those that the user has `configured`."""
         import fsspec
 
         login = f"{address.login}@" if address.login else ""
@@ -162,7 +174,7 @@ class Store:
         return File(int(info["size"]), tag_of(info))
 
     def _run(self, request: Callable[[Progress], Coroutine[Any, Any, _T]]) -> _T:
-        """Makes a request of an asynchronous client, and cancels it if it is too slow."""
+        """Runs a request of an asynchronous client, and cancels it if it is too slow."""
         progress = Progress()
         return progress.wait_for(asyncio.run_coroutine_threadsafe(request(progress), self.fs.loop))
 
@@ -172,7 +184,7 @@ class Store:
         self.signed_urls[url] = signed
 
     def disconnect(self) -> None:
-        """Closes the connections, while no request is under way. The next one opens another."""
+        """Closes the connections. Call it while no request runs. The next request reconnects."""
         if self.extra and self.fs.async_impl:
             closing = asyncio.run_coroutine_threadsafe(self._disconnect(), self.fs.loop)
             concurrent.futures.wait([closing], timeout=1)
@@ -181,18 +193,20 @@ class Store:
         pass
 
     def find(self, address: Address) -> File | None:
-        with self._turn:
+        """Returns the file's size and version, or None for a folder."""
+        with self._connection_lock:
             info = self.fs.info(self._path(address))
         return None if info["type"] == "directory" else self._file(info)
 
     def find_for_read(self, address: Address) -> File | None:
-        """The file that `read` reads, which a signed URL may tell without a request."""
+        """Like `find`, for the version that `read` gets. A signed URL may save the request."""
         return self.find(address)
 
     def list(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
-        # Not by `find`, which passes over any folder that it fails to list.
+        """Yields the folder's files, with its subfolders' names or, if `is_deep`, their files."""
+        # Avoid `fs.find`, which silently skips any folder that it fails to list.
         path = self._path(folder).strip("/")
-        with self._turn:
+        with self._connection_lock:
             infos = self.fs.ls(self._path(folder), detail=True)
         for info in infos:
             name = info["name"].strip("/")[len(path) :].lstrip("/")
@@ -204,7 +218,7 @@ class Store:
                 yield name + "/", File()
 
     def _list_flat(self, folder: Address, is_deep: bool) -> Iterator[Entry]:
-        """For a service that lists a whole tree at once."""
+        """Like `list`, for a service that can list a whole tree in one call."""
         self.fs.invalidate_cache()
         if not is_deep:
             yield from Store.list(self, folder, is_deep)
@@ -225,10 +239,12 @@ class Store:
                 raise
 
     def read(self, address: Address, offset: int, count: int) -> bytes:
-        stretch = {} if count < 0 else {"start": offset, "end": offset + count}
-        with self._turn:
-            data: bytes = self.fs.cat_file(self._path(address), **stretch)
+        """Returns `count` bytes from `offset`, or the whole file if `count` is negative."""
+        byte_range = {} if count < 0 else {"start": offset, "end": offset + count}
+        with self._connection_lock:
+            data: bytes = self.fs.cat_file(self._path(address), **byte_range)
         return data
 
     def route(self, address: Address) -> Route:
+        """Returns how libcurl can read this file and its neighbours. By default it cannot."""
         return Route(address.origin + "/")

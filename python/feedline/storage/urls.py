@@ -1,4 +1,4 @@
-"""Tells URLs from paths. They stay strings, since pathlib and os.path would turn "//" into "/"."""
+"""Tells URLs from paths. URLs stay strings, since pathlib would turn "//" into "/"."""
 
 import re
 
@@ -8,7 +8,7 @@ def is_url(path: object) -> bool:
 
 
 def split_query(url: str) -> tuple[str, str]:
-    """Outside HTTP, "?" is part of a name or a pattern."""
+    """Splits a URL before its query. Only HTTP has one: elsewhere "?" is part of the name."""
     if not url.lower().startswith(("http://", "https://")):
         return url, ""
     start, mark, query = url.partition("?")

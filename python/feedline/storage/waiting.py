@@ -1,4 +1,4 @@
-"""Waits for a storage client, but not for a server that is too slow, nor for a caller that left."""
+"""Timeouts, cancellation and retries for the requests of storage clients."""
 
 import concurrent.futures
 import contextlib
@@ -10,16 +10,16 @@ from collections.abc import AsyncIterable, Callable
 from typing import Any, TypeVar
 
 from feedline._messages import warn
-from feedline.storage.failures import Problem, asked_pause, classify
+from feedline.storage.failures import StorageFailure, classify, retry_after
 
 _T = TypeVar("_T")
 
-# As src/io/remote/retry.h and retry.cc have them.
+# These must match the libcurl reader's values, in src/io/remote/retry.h and retry.cc.
 _MIN_BYTES_PER_SECOND = 256
-_LONGEST_ASKED_PAUSE = 3600
-_SHORTEST_ANNOUNCED_PAUSE = 10
+_MAX_RETRY_AFTER = 3600
+_MIN_ANNOUNCED_WAIT = 10
 
-# In an operation's thread. It is done once the engine has stopped waiting for the operation.
+# Set on each operation's thread: a future that completes when the engine stops waiting for it.
 abandoned: contextvars.ContextVar["concurrent.futures.Future[Any]"] = contextvars.ContextVar(
     "abandoned"
 )
@@ -29,27 +29,27 @@ def timeout() -> float:
     return float(os.environ.get("FEEDLINE_REMOTE_TIMEOUT") or 30)
 
 
-def check_wanted() -> None:
+def raise_if_abandoned() -> None:
     if abandoned.get().done():
-        raise Problem("setback", "the request was abandoned")
+        raise StorageFailure("setback", "the request was abandoned")
 
 
 class Progress:
-    """How a reply is coming along. It must grow by the least rate within each timeout."""
+    """Times out a response that arrives slower than the minimum rate for a whole timeout."""
 
     def __init__(self) -> None:
         self._timeout = timeout()
-        self._is_given_up = False
+        self._is_cancelled = False
         self.restart()
 
     def restart(self) -> None:
-        """For the end of the headers."""
+        """Restarts the timeout, such as when the headers have arrived."""
         self._deadline = time.monotonic() + self._timeout
         self._bytes = 0
 
     def add(self, piece: bytes) -> bytes:
-        """Counts a piece of the body, and returns it. It raises if no one waits any more."""
-        if self._is_given_up:
+        """Counts a piece of the body, and returns it. Raises if the request has been cancelled."""
+        if self._is_cancelled:
             raise concurrent.futures.CancelledError
         self._bytes += len(piece)
         if self._bytes >= _MIN_BYTES_PER_SECOND * self._timeout:
@@ -57,7 +57,7 @@ class Progress:
         return piece
 
     async def collect(self, pieces: AsyncIterable[bytes], at_most: int = -1) -> bytes:
-        """The body, or its start if `at_most` is not -1."""
+        """Returns the body, or only its first `at_most` bytes if that is not -1."""
         self.restart()
         body = bytearray()
         async for piece in pieces:
@@ -70,24 +70,24 @@ class Progress:
     def wait_for(self, future: "concurrent.futures.Future[_T]") -> _T:
         try:
             while not future.done():
-                check_wanted()
+                raise_if_abandoned()
                 if (seconds := self._deadline - time.monotonic()) <= 0:
-                    raise Problem(
+                    raise StorageFailure(
                         "setback",
                         f"the server is silent, or sends under {_MIN_BYTES_PER_SECOND} bytes a "
                         f"second, for {self._timeout:g} s",
                     )
                 either = [future, abandoned.get()]
                 concurrent.futures.wait(either, seconds, concurrent.futures.FIRST_COMPLETED)
-        except Problem:
-            self._is_given_up = True
+        except StorageFailure:
+            self._is_cancelled = True
             future.cancel()
             raise
         return future.result()
 
 
 def run_blocking(request: Callable[[Progress], _T]) -> _T:
-    """Makes a request of a client that blocks, on a thread that can be left behind."""
+    """Runs a request of a blocking client, on a thread that is abandoned on timeout."""
     progress = Progress()
     future: concurrent.futures.Future[_T] = concurrent.futures.Future()
     future.set_running_or_notify_cancel()
@@ -103,28 +103,28 @@ def run_blocking(request: Callable[[Progress], _T]) -> _T:
 
 
 def announce_wait(origin: str) -> None:
-    # If warnings are errors, no one could catch this one.
+    # If warnings are turned into errors, the user could not catch this one on this thread.
     with contextlib.suppress(UserWarning):
         warn(f"the server of {origin} limits the rate of requests; waiting as long as it asks")
 
 
-def pause_after(error: BaseException, seconds: float, origin: str) -> None:
-    """Waits for `seconds` and for what the server asks. Raises `error` if it is no use to retry."""
-    asked = asked_pause(error)
-    if classify(error)[0] != "setback" or asked > _LONGEST_ASKED_PAUSE:
+def wait_before_retry(error: BaseException, seconds: float, origin: str) -> None:
+    """Waits `seconds` plus what the server asks for. Raises `error` if a retry cannot help."""
+    asked = retry_after(error)
+    if classify(error)[0] != "setback" or asked > _MAX_RETRY_AFTER:
         raise error
-    if asked >= _SHORTEST_ANNOUNCED_PAUSE:
+    if asked >= _MIN_ANNOUNCED_WAIT:
         announce_wait(origin)
     concurrent.futures.wait([abandoned.get()], seconds + asked)
-    check_wanted()
+    raise_if_abandoned()
 
 
-def retried(request: Callable[[], _T], origin: str) -> _T:
-    """For a part of a listing, where one setback among a million files must not start it over."""
+def with_retries(request: Callable[[], _T], origin: str) -> _T:
+    """Retries one request of a listing, so that a transient error does not restart all of it."""
     retries = int(os.environ.get("FEEDLINE_REMOTE_RETRIES") or 3)
     for seconds in (0.1, 0.4, 1.6)[:retries]:
         try:
             return request()
         except Exception as error:
-            pause_after(error, seconds, origin)
+            wait_before_retry(error, seconds, origin)
     return request()

@@ -13,7 +13,7 @@ from feedline._messages import printable, redacted_cause
 from feedline.errors import DataError, Error
 from feedline.workers.serial_thread import serial_thread
 
-# What the process can run short of. That is no fault of the sample, which must not be replaced.
+# Errors that mean the process lacks a resource. The sample is not bad, and must not be replaced.
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOSPC)
 
 _tokens = itertools.count()
@@ -21,7 +21,11 @@ _callbacks: "weakref.WeakValueDictionary[int, Callback]" = weakref.WeakValueDict
 
 
 class Callback:
-    """A function that the engine may call, by its token, for as long as this object lives."""
+    """A function that the engine may call, by its token, for as long as this object lives.
+
+    A failure is returned to the engine, and not raised: None means out of memory, an int is the
+    errno of another shortage, and a str is an error message.
+    """
 
     def __init__(
         self,
@@ -34,8 +38,8 @@ class Callback:
     ) -> None:
         """`label` starts the message if `function` raises an exception of the class `catch`.
 
-        Unless it is `thread_safe`, it runs on the process's one thread for such code. `subject` is
-        the user's object behind it, which other callbacks may call too.
+        Unless it is `thread_safe`, the function runs on the serial thread. `subject` is the user's
+        object behind it. Calls with the same subject never overlap there.
         """
         self.token = next(_tokens)
         self.failures: deque[tuple[str, BaseException]] = deque(maxlen=16)
@@ -58,7 +62,7 @@ class Callback:
             return None
         except self._catch as error:
             if (number := _shortage(error)) is not None:
-                # src/bindings/callbacks.cc makes this message of the number.
+                # This must match the message that src/bindings/callbacks.cc makes from the errno.
                 message = "Python code failed through no fault of the sample: "
                 self.failures.append((message + os.strerror(number), error))
                 return number
@@ -69,7 +73,7 @@ class Callback:
 
 
 def _shortage(error: BaseException) -> int | None:
-    """The errno of a shortage that led to `error`. Libraries often wrap it, or only quote it."""
+    """Returns the errno of a shortage behind `error`, which libraries often wrap or only quote."""
     seen: list[BaseException] = []
     cause: BaseException | None = error
     while cause is not None and cause not in seen:

@@ -11,7 +11,7 @@ def check_flags(owner: str, **flags: object) -> None:
 
 
 def version_text(owner: str, version: object) -> str:
-    """The version as the engine takes it, which is "" for none."""
+    """Checks a `version=` argument, and returns it as a string, which is "" for None."""
     if version is None:
         return ""
     if isinstance(version, bool) or not isinstance(version, str | int) or version == "":

@@ -1,4 +1,4 @@
-"""Notices that code draws from the global generators of `random`, NumPy or PyTorch."""
+"""Detects draws from the global random generators of `random`, NumPy and PyTorch."""
 
 import pickle
 import random
@@ -6,7 +6,7 @@ import sys
 
 
 def global_generator_states() -> dict[str, object]:
-    """It imports no library: code cannot have drawn from one that is not loaded."""
+    """Returns a comparable state for each generator whose library is already imported."""
     states: dict[str, object] = {"random": random.getstate()}
     if numpy_random := sys.modules.get("numpy.random"):
         states["numpy"] = pickle.dumps(numpy_random.get_state(legacy=False))

@@ -7,7 +7,7 @@ from numpy.random.bit_generator import ISeedSequence
 
 
 class _Key(ISeedSequence):
-    """Philox takes its key from the two words that it asks a seed for."""
+    """A seed sequence that yields a given key: Philox uses the first two words as its key."""
 
     def __init__(self, words: tuple[int, ...]) -> None:
         self._words = words
@@ -17,6 +17,6 @@ class _Key(ISeedSequence):
 
 
 def generator_for(key: tuple[int, ...]) -> np.random.Generator:
-    # `Philox(key=)` gives the same draws, but first asks the system for entropy, without the GIL.
-    # With that gap in each call, two workers can keep the training thread from it for 50 ms.
+    # `Philox(key=)` gives the same draws, but first releases the GIL to ask the system for entropy.
+    # If each call does so, two workers can starve the training thread of the GIL for 50 ms.
     return np.random.Generator(np.random.Philox(_Key(key)))  # type: ignore[arg-type]

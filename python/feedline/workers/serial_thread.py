@@ -1,7 +1,7 @@
 """The one thread on which a process runs users' code that is not thread-safe.
 
-All loaders share it, since two of them may hold one dataset, and any two datasets may seed one
-global random generator. A thread serves where a lock would not: SQLite connections and the like
+All loaders use the same thread, since two of them may hold one dataset, and any two datasets may
+seed the same global random generator. A lock would not be enough: SQLite connections and the like
 work only on the thread that opened them.
 """
 
@@ -13,9 +13,9 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
-# A call that has run this long when its loader is gone is taken never to return.
+# A call is assumed to be stuck if it has run this long and its loader is gone.
 _STUCK_SECONDS = 10.0
-# How long the thread stays for calls from outside any loader, as those of `prepare`.
+# How long the idle thread stays when no loader holds it, as between the calls of `prepare`.
 _LINGER_SECONDS = 0.1
 
 
@@ -25,8 +25,8 @@ class _Call:
         self.function = function
         self.caller = threading.get_ident()
         self.began = 0.0
-        # The age at which calls of other owners stop waiting for it.
-        self.patience = math.inf
+        # Once the call has run this long, calls of other owners stop waiting for it.
+        self.detach_after = math.inf
         self.result: Any = None
         self.error: BaseException | None = None
         self.done = threading.Lock()
@@ -44,8 +44,8 @@ class SerialThread:
         self._calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._running: _Call | None = None
-        # By owner: each call that was set aside, and then the calls that wait for its end.
-        self._held_back: dict[Hashable, list[_Call]] = {}
+        # For each owner with a detached call: that call, and then the calls that wait for it.
+        self._detached: dict[Hashable, list[_Call]] = {}
 
     def run(self, owner: Hashable, function: Callable[[], Any]) -> Any:
         """Returns `function()`. Calls with one `owner` never overlap, even if one is detached."""
@@ -57,7 +57,7 @@ class SerialThread:
         while not call.done.acquire(timeout=1):
             running = self._running
             if running and running.owner != owner:
-                self.detach_running_call(older_than=running.patience)
+                self.detach_running_call(older_than=running.detach_after)
         if call.error:
             raise call.error
         return call.result
@@ -66,32 +66,35 @@ class SerialThread:
         return self._thread is not None and self._thread.ident == threading.get_ident()
 
     def callers(self) -> list[int]:
-        """The threads whose calls have begun and not ended. Other threads only wait their turn."""
+        """Returns the ids of the threads whose calls are running, and not just queued."""
         with self._lock:
-            calls = [*(held[0] for held in self._held_back.values()), self._running]
+            calls = [
+                *(calls_of_owner[0] for calls_of_owner in self._detached.values()),
+                self._running,
+            ]
         return [call.caller for call in calls if call]
 
     def detach_running_call(self, older_than: float = 0) -> None:
-        """Lets the running call keep its thread, and goes on with a new one for other owners."""
+        """Leaves the running call on its thread, and starts a new thread for other owners."""
         with self._lock:
             if self._running and time.monotonic() - self._running.began >= older_than:
-                self._held_back[self._running.owner] = [self._running]
+                self._detached[self._running.owner] = [self._running]
                 self._running = None
                 self._start()
 
     def acquire(self, user: int) -> None:
-        """Keeps the thread, once it has started, until `user` is released."""
+        """Keeps the thread alive, once it has started, until `user` is released."""
         self._users.add(user)
 
     def release(self, user: int) -> None:
-        """It takes no lock, since the garbage collector may call it at any point."""
+        """Undoes `acquire`. It takes no lock, since the garbage collector may call it anywhere."""
         self._users.discard(user)
         self.limit_running_call()
 
-    def limit_running_call(self, patience: float = _STUCK_SECONDS) -> None:
-        """Notes that the loader for which the call was made may no longer wait for it."""
+    def limit_running_call(self, seconds: float = _STUCK_SECONDS) -> None:
+        """Lets other owners detach the running call after `seconds`: its loader may be gone."""
         if running := self._running:
-            running.patience = min(running.patience, patience)
+            running.detach_after = min(running.detach_after, seconds)
 
     def _submit(self, call: _Call) -> None:
         self._calls.put(call)
@@ -108,7 +111,7 @@ class SerialThread:
             pass
 
     def _serve_one(self) -> bool:
-        """Returns whether this thread is to go on."""
+        """Runs or defers one call. Returns whether this thread should continue."""
         try:
             call = self._calls.get(timeout=_LINGER_SECONDS)
         except queue.Empty:
@@ -118,8 +121,8 @@ class SerialThread:
                 self._thread = None
                 return False
         with self._lock:
-            if call.owner in self._held_back:
-                self._held_back[call.owner].append(call)
+            if call.owner in self._detached:
+                self._detached[call.owner].append(call)
                 return True
             call.began = time.monotonic()
             self._running = call
@@ -128,14 +131,14 @@ class SerialThread:
         except BaseException as error:
             call.error = error
         with self._lock:
-            was_set_aside = self._running is not call
-            if was_set_aside:
-                for waiting in self._held_back.pop(call.owner, [])[1:]:
+            was_detached = self._running is not call
+            if was_detached:
+                for waiting in self._detached.pop(call.owner, [])[1:]:
                     self._submit(waiting)
             else:
                 self._running = None
         call.done.release()
-        return not was_set_aside
+        return not was_detached
 
 
 serial_thread = SerialThread()

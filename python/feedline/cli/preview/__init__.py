@@ -92,7 +92,7 @@ def _open(arguments: argparse.Namespace) -> fl.Loader:
         spec = loader.spec()
         if (ops := with_plain_boxes(spec["ops"])) != spec["ops"]:
             loader = fl.Loader.from_spec(spec | {"ops": ops})
-    # Batch operators need company, but no more than is shown.
+    # Batch operators such as MixUp need two samples. Beyond that, load only what is shown.
     batch_size = min(loader.batch_size, max(arguments.count, 2))
     return loader.replace(
         batch_size=batch_size, last="partial", rank=0, world_size=1, framework="numpy", fields=None

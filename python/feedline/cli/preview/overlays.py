@@ -1,6 +1,6 @@
-"""Draws annotations over an RGB picture, in place. Each object has one colour in all of them.
+"""Draws annotations over an RGB picture, in place. An object has one colour in all overlays.
 
-The picture has every `step`th pixel of the image that they describe.
+The picture is subsampled: it has every `step`th pixel of the image that the annotations describe.
 """
 
 import colorsys
@@ -20,7 +20,7 @@ def _tint(picture: Any, where: Any, color: Any) -> None:
 
 
 def draw_mask(picture: Any, mask: Any, step: int) -> None:
-    """A label for each pixel, or a colour. 0 is the background."""
+    """Tints the picture by a mask that holds a label or a colour per pixel. 0 is the background."""
     import numpy as np
 
     mask = np.atleast_3d(mask)
@@ -72,7 +72,7 @@ def _around(at: float) -> slice:
     return slice(max(int(at) - _DOT_RADIUS, 0), int(at) + _DOT_RADIUS + 1)
 
 
-# By field, from the bottom layer up.
+# The overlay of each field, from the bottom layer up.
 OVERLAYS: dict[str, Callable[[Any, Any, int], None]] = {
     "mask": draw_mask,
     "masks": draw_masks,

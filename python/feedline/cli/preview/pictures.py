@@ -26,7 +26,7 @@ class Pictures:
             self._sounds |= {view for op in steps if op["op"] == "Views" for view in op["views"]}
 
     def of(self, batch: dict[str, Any]) -> list[list[Any]]:
-        """Each sample's images and sounds, such as all of its views, as small RGB pictures."""
+        """Returns each sample's images and sounds, such as all its views, as small RGB pictures."""
         draw = {
             name: self._sound if name in self._sounds else self._annotated
             for name, values in batch.items()
@@ -50,7 +50,8 @@ class Pictures:
         image = self._visible(batch[name][row])
         step = math.ceil(max(image.shape[:2]) / _LARGEST_SIDE)
         picture = image[::step, ::step, [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]]
-        prefix = "" if name == "image" else f"{name}_"  # As Views names a view's other fields.
+        # Views prefixes a view's other fields like this.
+        prefix = "" if name == "image" else f"{name}_"
         for field, draw in OVERLAYS.items():
             if prefix + field in batch and hasattr(values := batch[prefix + field][row], "shape"):
                 draw(picture, values, step)
@@ -73,7 +74,7 @@ class Pictures:
 
 
 def with_plain_boxes(part: Any) -> Any:
-    """A spec's operators, changed so that boxes stay the objects' corners, in pixels."""
+    """Returns a spec's operators, changed so that boxes stay xyxy corners in pixels."""
     if isinstance(part, list):
         steps = [with_plain_boxes(item) for item in part if not _is_op(item, "MatchAnchors")]
         declaring = [n for n, op in enumerate(steps) if _is_op(op, "Declare") and op.get("boxes")]
@@ -82,7 +83,8 @@ def with_plain_boxes(part: Any) -> Any:
             convert = {"op": "ConvertBoundingBoxFormat", "format": "XYXY"}
             steps.insert(max(declaring + decoding) + 1, convert)
         return steps
-    if _is_op(part, "ConvertBoundingBoxFormat"):  # It may be there for its source_format.
+    # Keep the step, since its source_format may be needed.
+    if _is_op(part, "ConvertBoundingBoxFormat"):
         return part | {"format": "XYXY", "normalize": False}
     if isinstance(part, dict):
         return {key: with_plain_boxes(item) for key, item in part.items()}

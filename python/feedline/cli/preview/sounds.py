@@ -5,7 +5,7 @@ from typing import Any
 _WIDTH = 320
 _HEIGHT = 128
 _DECIBELS_SHOWN = 80
-# From quiet to loud.
+# The colour map, from quiet to loud.
 _COLOURS = ((0, 0, 8), (90, 20, 110), (220, 70, 60), (250, 170, 30), (255, 250, 200))
 _MAKE_SPECTRA = ("Spectrogram", "MelSpectrogram", "MelScale", "MFCC")
 
@@ -15,7 +15,7 @@ def has_spectra(steps: list[dict[str, Any]]) -> bool:
 
 
 def draw_sound(values: Any, is_spectrum: bool) -> Any:
-    """An RGB picture of the first channel, with time running to the right."""
+    """Returns an RGB picture of the first channel, with time running to the right."""
     import numpy as np
 
     values = np.nan_to_num(values.astype(np.float32))
@@ -29,7 +29,7 @@ def draw_sound(values: Any, is_spectrum: bool) -> Any:
 
 
 def _pooled(values: Any, size: int, axis: int, reduce: Any) -> Any:
-    """Resized so that no peak is lost."""
+    """Resizes one axis by pooling with `reduce`, so that no peak is lost."""
     import numpy as np
 
     return reduce.reduceat(values, np.arange(size) * values.shape[axis] // size, axis)

@@ -19,7 +19,7 @@ from feedline.cli.selftest.cases import Case, make_cases
 from feedline.cli.selftest.compare import first_difference
 from feedline.cli.selftest.inputs import Inputs, index_in
 
-_BATCH_SIZE = 5  # No case fills its last batch.
+_BATCH_SIZE = 5  # With this size, every case ends in a partial batch.
 _THREADS = 4
 _FRAMEWORK_BATCHES = 24  # Many more batches than a loader keeps ready.
 
@@ -70,7 +70,7 @@ class _Tester:
         self._gpu = None if device == "cpu" else int(device.partition(":")[2] or 0)
         self.gpu_name = None
         if self._gpu is not None:
-            # A GPU that is missing, or that the loader refuses, is one error and not thirty.
+            # Fail once here if the GPU is missing or unsupported, and not in each of thirty cases.
             with self._loader([{"label": 0}], []) as loader:
                 loader.peek()
             self.gpu_name = _core.gpu_name(self._gpu)
@@ -97,7 +97,7 @@ class _Tester:
                 device="cpu" if case.delivers_on_cpu else self._device,
             ) as loader,
         ):
-            # None is read until all have been made, so memory that is reused would show.
+            # Compare only after all batches are made, to expose memory that is reused too soon.
             batches = [batch for _ in range(case.epochs) for batch in loader]
             stats = loader.stats()
         return first_difference(batches, expected, case.linear) or self._check_gpu_was_used(
@@ -105,7 +105,7 @@ class _Tester:
         )
 
     def _check_gpu_was_used(self, case: Case, stats: dict[str, Any]) -> str | None:
-        """The CPU steps in without changing a byte, so equal batches alone prove nothing."""
+        """Returns a complaint if the CPU did the GPU's work, which equal batches cannot reveal."""
         if self._gpu is None:
             return None
         allowed = case.left_to_cpu if case.indexed else stats["index_misses"]

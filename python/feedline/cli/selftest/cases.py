@@ -12,18 +12,18 @@ from feedline.cli.synthetic import CLIP_RATE
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """`before`, then `moved` inside On, then `after`."""
+    """A pipeline of the steps `before`, then `moved` inside `On(device)`, and then `after`."""
 
     name: str
     samples: Any
     moved: Sequence[fl.Operator]
     before: Sequence[fl.Operator] = ()
     after: Sequence[fl.Operator] = ()
-    delivers_on_cpu: bool = False  # Whether batches are delivered on the CPU.
+    delivers_on_cpu: bool = False
     epochs: int = 1
-    indexed: bool = True  # Otherwise its index starts empty, and each miss is left to the CPU.
-    left_to_cpu: int = 0  # How many samples may be.
-    # Turns "audio" into the values that a GPU gets within a tolerance. Without it, bytes count.
+    indexed: bool = True  # If False, the JPEG index starts empty, and the CPU decodes each miss.
+    left_to_cpu: int = 0  # How many samples may fall back to the CPU.
+    # Maps "audio" to the values that are compared within a tolerance. If None, bytes must be equal.
     linear: Callable[[Any], Any] | None = None
 
 

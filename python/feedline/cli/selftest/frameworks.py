@@ -1,7 +1,8 @@
-"""Takes batches as a training loop does, in each framework that is installed.
+"""Consumes batches as a training loop does, in each framework that is installed.
 
-A stream that does not wait for a batch reads it too early, which shows while the stream is idle.
-Memory that is reused too soon shows while the stream lags behind batches that have been dropped.
+It tests two races. A stream that does not wait for a batch reads it too early, which shows when the
+stream is idle. Memory that is reused too soon shows when the stream is busy, and lags behind
+batches that have been dropped.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ from typing import Any
 
 import feedline as fl
 
-# Takes the loader, the GPU's number or None, and how many batches. Gives their images in NumPy.
+# Takes the loader, the GPU's number or None, and a number of batches. Returns their NumPy images.
 Consumer = Callable[[fl.Loader, int | None, int], list[Any]]
 
 _BUSY_CYCLES = 30_000_000  # Some 20 ms, in which the loader makes many small batches.
@@ -35,7 +36,7 @@ def _count_gpus(framework: str) -> int:
         import torch
 
         return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
-    # Or it takes most of the GPU's memory.
+    # Otherwise JAX reserves most of the GPU's memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
 
@@ -63,11 +64,11 @@ def _with_torch(
 
     batches = loader.repeat()
     with torch.cuda.stream(torch.cuda.Stream(gpu)) if side else contextlib.nullcontext():
-        model = loader.peek()["image"]
-        if model.device.index != gpu:
-            raise fl.DeviceError(f"the batch is on {model.device}")
-        # Taken beforehand, since taking memory may wait for the GPU.
-        copies = model.new_zeros((count, *model.shape))
+        example = loader.peek()["image"]
+        if example.device.index != gpu:
+            raise fl.DeviceError(f"the batch is on {example.device}")
+        # Allocate before the loop, since an allocation may synchronize with the GPU.
+        copies = example.new_zeros((count, *example.shape))
         for copy in copies:
             image = next(batches)["image"]
             if busy:

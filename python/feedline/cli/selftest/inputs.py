@@ -24,7 +24,7 @@ _STYLES: list[dict[str, Any]] = [
 
 @contextlib.contextmanager
 def index_in(folder: Path, budget: str = "1GB") -> Iterator[None]:
-    """Loaders that are made meanwhile leave the user's cache alone."""
+    """Points loaders made within the block at another cache folder, away from the user's."""
     variables = {"FEEDLINE_CACHE_DIR": str(folder), "FEEDLINE_INDEX_BUDGET": budget}
     earlier = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
@@ -37,7 +37,7 @@ def index_in(folder: Path, budget: str = "1GB") -> Iterator[None]:
 
 
 class Inputs:
-    """All JPEGs are in the current index when this returns, if it takes them."""
+    """Makes the samples, and adds every JPEG that can be indexed to the current index."""
 
     def __init__(self, folder: str | None, scratch: Path) -> None:
         import numpy as np
@@ -79,7 +79,7 @@ class Inputs:
 
 
 def _annotated(images: list[Any]) -> list[dict[str, Any]]:
-    """Every kind of JPEG that the index takes, each with a mask and a label."""
+    """Encodes the images as every kind of indexable JPEG, and gives each a mask and a label."""
     images[-1] = images[-1][:, :, :1].copy()
     return [
         {

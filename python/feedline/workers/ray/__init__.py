@@ -1,8 +1,11 @@
-"""Carries work to Ray actors and back. src/engine/relay decides who makes which sample.
+"""Sends work to Ray actors, and brings the results back.
 
-`actor` runs on the workers, and `pool` keeps them up. `pump` serves a loader, and `contractor`
-serves `prepare`. The trainer's process imports Ray, but never connects to it: `driver` starts
-`driver_process` for that.
+The engine, in src/executors/remote, decides which worker makes which sample.
+
+- `actor` runs on the workers, and `pool` keeps enough of them running.
+- `transport` connects a pool to a loader, and `contractor` connects one to `prepare`.
+- The trainer's process imports Ray but never connects to it. `driver` starts `driver_process`, a
+  child process that does.
 """
 
 import importlib.util

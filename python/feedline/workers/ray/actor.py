@@ -1,4 +1,4 @@
-"""A worker. One serves any number of loaders, and those with equal jobs share an engine."""
+"""The Ray actor. It serves any number of loaders (clients), with one engine per distinct job."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ import ray
 from feedline import _core
 from feedline.workers.ray import pickling
 
-# A shared worker forgets a client that has been silent for this long, and ends with the last.
+# A worker in a named pool drops a client that is silent for this long, and exits with its last one.
 LEASE_SECONDS = 15.0
 _MAX_RANKS = 4096
 
@@ -25,7 +25,7 @@ def versions() -> dict[str, object]:
 
 
 def _claim_local_rank(holder: socket.socket) -> int:
-    """The lowest that no other worker on this machine has. The socket only holds the name."""
+    """Returns the lowest rank that is free on this machine, and binds `holder` to reserve it."""
     for rank in range(_MAX_RANKS):
         with contextlib.suppress(OSError):
             holder.bind(f"\0feedline-worker-{rank}")
@@ -36,7 +36,7 @@ def _claim_local_rank(holder: socket.socket) -> int:
 @dataclasses.dataclass
 class _Session:
     source: Any
-    ops: list[Any]  # The engine calls their functions only while they live.
+    ops: list[Any]  # Keeps the Maps alive, so that the engine can call them.
     engine: _core.RemoteWorker | None = None
 
 
@@ -48,44 +48,51 @@ class Worker:
         self._lock = threading.Lock()
         self._opening = threading.Lock()
         self._sessions: dict[str, _Session] = {}
-        self._clients: dict[str, tuple[str, float]] = {}  # The job, and when it last called.
+        # For each client, its job's key and the time of its last call.
+        self._clients: dict[str, tuple[str, float]] = {}
         self._needed_at = time.monotonic()
         if is_shared:
             itself = ray.get_runtime_context().current_actor
             threading.Thread(target=self._exit_when_unused, args=[itself], daemon=True).start()
 
     def open(self, client: str, job: dict[str, Any], pickled: bytes) -> dict[str, Any]:
-        """Where it is, and either its "least_request" or a "refusal"."""
+        """Starts serving `job` for `client`.
+
+        Returns the worker's "home" and "node", and either its "least_request" or a "refusal".
+        """
         address = ray.util.get_node_ip_address()
-        # A machine's caches outlast its actors, so the next one of this rank gets the same samples.
-        place: dict[str, Any] = {
+        # A machine's caches outlive its actors. Samples are assigned by "home", so a replacement
+        # with the same local rank gets the same samples.
+        location: dict[str, Any] = {
             "home": f"{address} {self._rank}",
             "node": f"{socket.gethostname()} ({address})",
         }
         for name, version in versions().items():
             if job[name] != version:
                 refusal = f"has {name} {version}, not {job[name]}; install the trainer's feedline"
-                return place | {"refusal": refusal}
+                return location | {"refusal": refusal}
         with self._opening:
             try:
                 session = self._sessions.get(job["key"]) or self._start(job, pickled)
             except Exception as error:
-                return place | {"refusal": f"cannot start: {type(error).__name__}: {error}"}
+                return location | {"refusal": f"cannot start: {type(error).__name__}: {error}"}
             if differing := pickling.differing_modules(job["modules"]):
                 names = ", ".join(differing)
-                return place | {"refusal": f"has other code in {names}; give every node the same"}
+                return location | {
+                    "refusal": f"has other code in {names}; give every node the same"
+                }
             source = session.source._native
             if (source.size(), source.fingerprint()) != job["source"]:
                 samples = {"names": _core.sample_names(source)} if job["is_starting"] else {}
-                return place | {"refusal": "has another source"} | samples
+                return location | {"refusal": "has another source"} | samples
             with self._lock:
                 self._sessions[job["key"]] = session
                 self._clients[client] = (job["key"], time.monotonic())
                 self._clients.pop(job.get("replaces", ""), None)
             self._drop_unused_sessions()
-        return place | {"least_request": session.engine.least_request() if session.engine else 1}
+        return location | {"least_request": session.engine.least_request() if session.engine else 1}
 
-    # These three return None to a client that must open again.
+    # `answer`, `make_records` and `renew` return None if the client must call `open` again.
 
     def answer(self, client: str, request: bytes) -> Any:
         session = self._session_of(client)
@@ -100,7 +107,7 @@ class Worker:
         return _core.make_records(session.source._native, natives, first, count, self._threads)
 
     def renew(self, client: str) -> list[str] | None:
-        """What the user should know."""
+        """Renews the client's lease, and returns any warnings for the user."""
         if (session := self._session_of(client)) is None:
             return None
         return session.engine.problems() if session.engine else []
@@ -148,4 +155,4 @@ class Worker:
         with self._lock:
             in_use = {key for key, _ in self._clients.values()}
             unused = [self._sessions.pop(key) for key in self._sessions.keys() - in_use]
-        del unused  # Outside the lock, as an engine waits for its threads.
+        del unused  # Destroyed outside the lock, since an engine waits for its threads.

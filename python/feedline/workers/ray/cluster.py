@@ -12,7 +12,7 @@ from feedline.workers.ray.messages import ClusterInfo
 
 
 def find_cluster(address: str | None) -> ClusterInfo:
-    """The cluster that this process is connected to, if any, and otherwise the one at `address`."""
+    """Describes the cluster that this process is connected to, or else the one at `address`."""
     argv, script = list(sys.argv), getattr(sys.modules["__main__"], "__file__", None)
     if ray.is_initialized():
         return ClusterInfo(argv=argv, script=script, **_own_connection())

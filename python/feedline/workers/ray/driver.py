@@ -1,4 +1,4 @@
-"""Runs Ray's driver in a child process, since Ray ends a driver that loses its node or its head."""
+"""Runs Ray's driver in a child process, since Ray kills a driver that loses its node or head."""
 
 import contextlib
 import itertools
@@ -38,19 +38,19 @@ _VARIABLES = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_AUTO_CONNECT": "0"}
 
 
 class Driver:
-    """The trainer's end. Only the methods that say so wait for the process.
+    """The trainer's handle on the driver process. Only `wait` and `close` block.
 
     The commands are the methods of `driver_process._Actors`.
     """
 
     def __init__(self, cluster: ClusterInfo, timeout: float) -> None:
-        """A process that is silent for `timeout` seconds counts as lost."""
+        """Starts the process. If it is silent for `timeout` seconds, it counts as lost."""
         self.cluster = cluster
         self.timeout = timeout
         self.is_attached = False
-        # Why the process is of no more use, once that is so.
+        # Why the process has failed, or None while it works.
         self.failure: str | None = None
-        # The actors that were waiting for room at the last poll.
+        # The actors that were waiting for cluster resources at the last poll.
         self.pending: set[int] = set()
         self._process: subprocess.Popen[bytes] | None = None
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -64,16 +64,17 @@ class Driver:
         self._thread.start()
 
     def tell(self, command: str, *arguments: Any) -> None:
+        """Sends a command that has no reply."""
         self._outbox.put((command, *arguments))
 
     def ask(self, command: str, *arguments: Any, then: Callable[[Any], object]) -> None:
-        """`then` gets the reply on another thread. An array is valid only until it returns."""
+        """Sends a command. `then` gets the reply on another thread, and must not keep an array."""
         number = next(self._call_numbers)
         self._callbacks[number] = then
         self.tell(command, number, *arguments)
 
     def poll(self) -> None:
-        """Call this often. It keeps `pending` current, and notices a process that hangs."""
+        """Refreshes `pending`, and detects a process that hangs. Call it often."""
         seconds = time.monotonic() - self._asked_at
         if not self._has_answered.is_set():
             if seconds > self.timeout:
@@ -144,7 +145,8 @@ class Driver:
             target=self._send_all, args=[ours], name="feedline ray commands", daemon=True
         )
         stack.callback(process.kill)
-        if self.failure is not None:  # It was given up while there was no process to kill.
+        # The driver was failed or closed before there was a process to kill.
+        if self.failure is not None:
             return
         sender.start()
         try:
@@ -191,5 +193,5 @@ def _spawn(descriptors: list[int]) -> "subprocess.Popen[bytes]":
         stdin=subprocess.DEVNULL,
         env=os.environ | _VARIABLES,
         pass_fds=descriptors,
-        start_new_session=True,  # Ctrl-C is for the trainer, which may well go on after it.
+        start_new_session=True,  # Shields it from Ctrl-C, which the trainer may survive.
     )

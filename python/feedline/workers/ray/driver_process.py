@@ -1,6 +1,6 @@
 """The process that is connected to Ray and holds the actors. `driver.Driver` starts it.
 
-It carries out the trainer's commands in order, and decides nothing: `pool` does, in the trainer.
+It runs the trainer's commands in order and makes no decisions. `pool`, in the trainer, does.
 """
 
 import logging
@@ -40,17 +40,17 @@ def main(connection_number: int, *buffers: int) -> NoReturn:
     except Exception:
         traceback.print_exc()
         os._exit(1)
-    os._exit(0)  # Ray's handlers at exit can hang when the cluster is gone.
+    os._exit(0)  # Ray's exit handlers can hang when the cluster is gone.
 
 
 def _attach(cluster: ClusterInfo) -> str | None:
-    """Returns what went wrong, if anything."""
+    """Connects to the cluster. Returns an error message, or None on success."""
     sys.argv = cluster.argv
     if cluster.script is not None:
         sys.modules["__main__"].__file__ = cluster.script
     options: dict[str, Any] = {}
     if cluster.runtime_env is not None:
-        # It already includes what a job and the hooks add, and Ray refuses to merge that twice.
+        # The runtime_env already includes what a job and hooks add, and Ray refuses to merge twice.
         os.environ.pop("RAY_JOB_CONFIG_JSON_ENV_VAR", None)
         options |= {"runtime_env": cluster.runtime_env, "_skip_env_hook": True}
     if cluster.node_address is not None:
@@ -106,7 +106,7 @@ class _Actors:
         self._pickled: Any = None
 
     def store(self, pickled: bytes) -> None:
-        """Keeps the source and the steps that each later `open` gets."""
+        """Stores the pickled source and steps, which each later `open` call receives."""
         self._pickled = ray.put(pickled)
 
     def create_actor(self, actor: int, options: dict[str, Any], *arguments: Any) -> None:
@@ -128,7 +128,7 @@ class _Actors:
         getattr(self._handles[actor], method).remote(*arguments).future().add_done_callback(settle)
 
     def list_pending(self, call: int) -> None:
-        """Replies with the actors for which the cluster has not yet found room."""
+        """Replies with the actors that are still waiting for cluster resources."""
         pending = {actor for actor, handle in self._handles.items() if _is_pending(handle)}
         self._replies.waiting.put((call, pending))
 
@@ -143,19 +143,20 @@ class _Actors:
             ray.kill(handle)
 
     def leave(self, actor: int, client: str) -> None:
-        """Lets go of a shared actor, which ends with its last client."""
-        # One that has never started cannot end by itself. Any other loader asks for it anew.
+        """Disconnects from an actor of a named pool, which exits with its last client."""
+        # An actor that has never started cannot exit by itself, so it is killed. Any other loader
+        # that needs it creates it again.
         if actor not in self._handles or _is_pending(self._handles[actor]):
             self.kill(actor)
         else:
             self._closing.append(self._handles.pop(actor).close.remote(client))
 
     def leave_all(self, client: str) -> None:
-        # Without a call, one that serves others would be taken for one that has never started.
+        # A handle looks pending until its first call, even if the actor is serving other loaders.
         _wait_briefly([h.renew.remote(client) for h in self._handles.values() if _is_pending(h)])
         for actor in list(self._handles):
             self.leave(actor, client)
-        _wait_briefly(self._closing)  # A call that is not yet sent would be lost at the exit.
+        _wait_briefly(self._closing)  # Calls that are not yet sent would be lost at exit.
 
 
 def _wait_briefly(calls: list[Any]) -> None:
@@ -164,7 +165,7 @@ def _wait_briefly(calls: list[Any]) -> None:
 
 
 def _is_pending(handle: Any) -> bool:
-    """By Ray's ActorTableData.ActorState, in which 2 is alive."""
+    """Whether the actor has yet to start. In Ray's ActorTableData.ActorState, 2 means alive."""
     state = getattr(handle, "_get_local_state", lambda: 2)()
     return state is None or state < 2
 

@@ -1,4 +1,4 @@
-"""What the trainer and the driver process say to each other, over a socket pair."""
+"""The messages between the trainer and the driver process, which go over a socket pair."""
 
 import dataclasses
 import enum
@@ -8,13 +8,13 @@ import socket
 
 @dataclasses.dataclass(frozen=True)
 class ClusterInfo:
-    """How to join a cluster as the trainer's process would. It is the first message."""
+    """The first message: how to join the cluster as the trainer's process would."""
 
     address: str
-    # Ray looks at these to tell workers where the script's modules are.
+    # Ray uses `argv` and `script` to tell workers where the script's modules are.
     argv: list[str]
     script: str | None
-    # The rest is set if the trainer is connected to Ray itself, and is taken from that connection.
+    # If the trainer is connected to Ray itself, the remaining fields come from that connection.
     node_address: str | None = None
     runtime_env: dict[str, object] | None = None
     module_paths: list[str] = dataclasses.field(default_factory=list)
@@ -22,15 +22,15 @@ class ClusterInfo:
 
 class Cause(enum.Enum):
     UNREACHABLE = enum.auto()  # The actor may come back.
-    DIED = enum.auto()  # Another actor may do better.
-    BROKEN = enum.auto()  # Another actor would fail alike.
+    DIED = enum.auto()  # A new actor may succeed.
+    BROKEN = enum.auto()  # A new actor would fail in the same way.
     BAD_OPTIONS = enum.auto()
     OTHER = enum.auto()
 
 
 @dataclasses.dataclass(frozen=True)
 class Failure:
-    """The reply to a call that has no result."""
+    """The reply to a call that has failed."""
 
     cause: Cause
     text: str
@@ -38,12 +38,12 @@ class Failure:
 
 @dataclasses.dataclass(frozen=True)
 class SharedReply:
-    """An array of bytes, in a buffer that both processes share. The trainer frees it after use."""
+    """A reply that lies in a shared-memory buffer. The trainer frees the buffer after use."""
 
     buffer: int
     size: int
 
 
 def send(connection: socket.socket, message: object) -> None:
-    # The flag keeps the other side's death from raising SIGPIPE, which a script may not ignore.
+    # MSG_NOSIGNAL avoids SIGPIPE if the other side has died. A script may not be ignoring it.
     connection.sendall(pickle.dumps(message), socket.MSG_NOSIGNAL)

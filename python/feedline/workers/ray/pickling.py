@@ -16,7 +16,7 @@ from feedline.errors import ConfigError
 
 
 class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
-    """Notes the modules that the pickle refers to."""
+    """Records the modules that the pickle refers to."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -27,7 +27,7 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
         elif reduced is NotImplemented and isinstance(value, type | types.FunctionType):
-            self.modules.add(value.__module__)  # Only its name travels.
+            self.modules.add(value.__module__)  # It is pickled by name, not by value.
         return reduced
 
 
@@ -46,12 +46,15 @@ def pack(source: Any, ops: Sequence[Any]) -> tuple[bytes, dict[str, str]]:
 
 
 def differing_modules(digests: dict[str, str]) -> list[str]:
-    """On a worker that has loaded the pickle, the modules whose files differ from the trainer's."""
+    """Returns the modules whose files differ from the trainer's. Call it after unpickling."""
     return [name for name, digest in digests.items() if _digest(name) not in (digest, None)]
 
 
 def _digest(name: str) -> str | None:
-    """None for Python's, feedline's and installed modules, whose builds may differ harmlessly."""
+    """Returns a hash of the module's file, if the module is the user's own, and otherwise None.
+
+    Python's, feedline's and installed modules are exempt, since their builds may differ harmlessly.
+    """
     file = getattr(sys.modules.get(name), "__file__", None)
     if not file or name.partition(".")[0] in {"__main__", "feedline"}:
         return None

@@ -23,9 +23,9 @@ _RENEW_SECONDS = actor.LEASE_SECONDS / 5
 _RETRY_SECONDS = 1.0
 _RETRY_REFUSED_SECONDS = 60.0
 _REATTACH_SECONDS = 30.0
-# Once one worker is up, the start waits this long for the others, which the cluster may not have.
+# Once one worker is up, startup waits this long for the others, which may never be scheduled.
 _WAIT_FOR_ALL_SECONDS = 5.0
-# With a fallback, it waits no longer than this for the cluster to find room for one.
+# With a fallback, startup waits at most this long for the cluster to schedule any worker.
 _WAIT_FOR_RESOURCES_SECONDS = 10.0
 _MIN_STUCK_SECONDS = 60.0
 _CALLS_AT_ONCE = 64
@@ -34,17 +34,17 @@ _CLUSTER_LOST = "The cluster is lost; check that its head and this machine's nod
 
 @dataclasses.dataclass
 class WorkerState:
-    """A place in the pool, which one actor after another fills."""
+    """The state of one worker of the pool. It outlives the actor, which may be replaced."""
 
     number: int
-    # The number by which the driver knows its actor.
+    # The number by which the driver knows the current actor.
     actor: int | None = None
     is_up: bool = False
-    # Whether it is up with a job that has since been updated.
+    # Whether the worker is up, but with an earlier version of the job.
     is_outdated: bool = False
-    # Counts its falls, so that news of an earlier life is ignored.
+    # Grows whenever the worker goes down or the job changes, so that stale replies are ignored.
     generation: int = 0
-    # When to open or renew it next.
+    # When to call the actor's `open` or `renew` next.
     next_call_at: float = 0
     node: str = ""
     key: int = 0
@@ -59,7 +59,7 @@ def attach(place: Ray) -> Driver:
 
 
 class Pool:
-    """One thread at a time may use it. The driver's thread only queues events."""
+    """Not thread-safe. The driver's thread only queues events, which `process_events` handles."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Pool:
         return [worker for worker in self.workers.values() if worker.is_up]
 
     def has_started(self) -> bool:
-        """Whether all workers are up, or have had their time."""
+        """Whether startup is over: all workers are up, or the wait for them has timed out."""
         now = time.monotonic()
         self._has_started |= (
             len(self.up()) == len(self.workers)
@@ -120,11 +120,11 @@ class Pool:
         return self._has_started
 
     def update(self, pickled: bytes, modules: dict[str, str]) -> None:
-        """Gives the workers a later copy of the source and the steps, if it differs."""
+        """Sends the workers a newer copy of the source and the steps, if it differs."""
         if pickled == self._pickled:
             return
         self._describe_job(pickled, modules)
-        # Under a new name, so that no call can be answered from the old copy.
+        # Use a new client name, so that no call can be answered from the old copy.
         self._job["replaces"], self._client = self._client, uuid.uuid4().hex
         self._driver.tell("store", pickled)
         for worker in self.workers.values():
@@ -138,7 +138,10 @@ class Pool:
             self._release(self.workers.popitem()[1])
 
     def process_events(self) -> None:
-        """Throws DeviceError if a worker refuses the job at the start."""
+        """Handles queued replies, creates missing actors and renews leases. Call it often.
+
+        Raises DeviceError if a worker refuses the job during startup.
+        """
         while not self._events.empty():
             self._events.get()()
         if not self._ensure_driver():
@@ -161,19 +164,22 @@ class Pool:
     def call(
         self, worker: WorkerState, method: str, *arguments: Any, then: Callable[[Any], object]
     ) -> None:
-        """`then` gets the result, on the driver's thread. Without one, the seat goes down.
+        """Calls a method of the worker's actor. If the call fails, the worker is marked down.
 
-        An array is valid only until `then` returns.
+        Otherwise `then` gets the result on the driver's thread. An array is valid only until `then`
+        returns.
         """
-        lose = self._deferred(self._on_failure, worker)
+        on_failure = self._deferred(self._on_failure, worker)
 
         def settle(result: Any) -> None:
             if isinstance(result, Failure) and result.cause is Cause.BAD_OPTIONS:
                 self._bad_options = result.text
             try:
-                lose(result) if result is None or isinstance(result, Failure) else then(result)
+                on_failure(result) if result is None or isinstance(result, Failure) else then(
+                    result
+                )
             except Exception as error:
-                lose(Failure(Cause.OTHER, type(error).__name__))
+                on_failure(Failure(Cause.OTHER, type(error).__name__))
 
         self._driver.ask("call", worker.actor, method, self._client, *arguments, then=settle)
 
@@ -260,6 +266,7 @@ class Pool:
     def _deferred(
         self, action: Callable[[WorkerState, Any], None], worker: WorkerState
     ) -> Callable[[Any], None]:
+        """Returns a callback that queues `action`, to run only in the current generation."""
         generation = worker.generation
 
         def post(value: Any) -> None:
@@ -315,9 +322,10 @@ class Pool:
         self.on_change(worker)
 
     def _describe_difference(self, theirs: list[str]) -> str:
+        """Says how the source differs from a worker's, whose samples are named `theirs`."""
         ours = _core.sample_names(self._source)
         for verb, names, others in [("lacks", ours, set(theirs)), ("also has", theirs, set(ours))]:
-            if odd := [name for name in names if name not in others]:
-                more = f" and {len(odd) - 1} more" if len(odd) > 1 else ""
-                return f"it {verb} {odd[0]}{more}; give every node the same files"
+            if unmatched := [name for name in names if name not in others]:
+                more = f" and {len(unmatched) - 1} more" if len(unmatched) > 1 else ""
+                return f"it {verb} {unmatched[0]}{more}; give every node the same files"
         return "its samples have the same names, but other labels, sizes or contents"

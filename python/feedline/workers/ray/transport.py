@@ -1,4 +1,4 @@
-"""The thread that carries a loader's requests."""
+"""Sends a loader's requests to the Ray workers, and their replies to the engine."""
 
 import atexit
 import functools
@@ -17,12 +17,16 @@ from feedline.workers.ray.autoscaler import Autoscaler
 from feedline.workers.ray.pool import Pool, WorkerState
 
 _TICK_SECONDS = 0.1
-# Workers that are up but silent are given this long before a warning.
+# Workers that are up but silent for this long cause a warning.
 _SILENCE_SECONDS = 5.0
 
 
 class RayTransport:
-    """It holds no loader, and ends when its relay is closed, as when the loader is dropped."""
+    """Runs a thread that moves messages between the engine and a `Pool`.
+
+    It does not refer to the loader. The thread ends when the engine closes, which also happens when
+    the loader is dropped.
+    """
 
     def __init__(
         self,
@@ -34,9 +38,10 @@ class RayTransport:
     ) -> None:
         self._relay = relay
         place = Ray._from_spec(spec)
-        # These alone bear on a sample, so loaders that differ in others share a worker's engine.
-        theirs = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
-        self._pool = Pool(place, source, ops, theirs | {"batch_size": 1}, spec["uses_gpu"])
+        # Workers get only these settings, so that loaders that differ in others use the same
+        # engine.
+        worker_settings = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
+        self._pool = Pool(place, source, ops, worker_settings | {"batch_size": 1}, spec["uses_gpu"])
         self._pool.on_change = self._report_state
         self._pool.on_event = relay.interrupt
         self.warnings = self._pool.warnings
@@ -67,7 +72,8 @@ class RayTransport:
         try:
             packed = pickling.pack(source, ops)
         except ConfigError as error:
-            # It may only have opened a file since, while it made the trainer's share.
+            # This need not be the user's error: the dataset may just have opened a file while it
+            # made samples on the trainer.
             self._stale_because = f"{error}, so the workers' copy may be out of date"
             self._relay.interrupt()
             self._thread.join(timeout=10)
@@ -111,10 +117,10 @@ class RayTransport:
     def _send_requests(self, requests: list[tuple[int, int, bytes]]) -> None:
         pool, relay = self._pool, self._relay
         pool.process_events()
-        for number, worker, message in requests:
-            if pool.workers[worker].is_up:
+        for number, worker_number, message in requests:
+            if (worker := pool.workers[worker_number]).is_up:
                 deliver = functools.partial(relay.deliver, number)
-                pool.call(pool.workers[worker], "answer", message, then=deliver)
+                pool.call(worker, "answer", message, then=deliver)
         if not self._has_begun and pool.has_started():
             self._has_begun = True
             relay.begin()
@@ -129,6 +135,7 @@ class RayTransport:
             self._relay.seat_down(worker.number)
 
     def _check_workers(self, now: float, waited: float, worked: float, stalled: list[int]) -> None:
+        """Resizes the pool, replaces stuck workers, and warns or fails if none is answering."""
         pool, place = self._pool, self._pool.place
         if self._autoscaler:
             pool.resize(
@@ -136,7 +143,7 @@ class RayTransport:
                     len(pool.workers), len(pool.up()), now, waited, worked
                 )
             )
-        self._stalled_since = {worker: self._stalled_since.get(worker, now) for worker in stalled}
+        self._stalled_since = {number: self._stalled_since.get(number, now) for number in stalled}
         for worker in pool.up():
             pool.replace_if_stuck(worker, now - self._stalled_since.get(worker.number, now))
         if any(worker.number not in stalled for worker in pool.up()):
