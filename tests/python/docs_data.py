@@ -41,7 +41,9 @@ def _coco(images, annotations):
         "images": [
             {"id": i, "file_name": f"{i}.jpg", "height": 48, "width": 64} for i in range(COUNT)
         ],
-        "annotations": [{"image_id": i, **thing} for i in range(COUNT)],
+        "annotations": [
+            {"id": i + 1, "image_id": i, "area": 600, "iscrowd": 0, **thing} for i in range(COUNT)
+        ],
         "categories": [{"id": 1, "name": "thing"}],
     }
     return {annotations: json.dumps(content)} | {f"{images}/{i}.jpg": JPEG for i in range(COUNT)}
@@ -55,6 +57,8 @@ FILES = {
         "train.json": json.dumps(SPEC).replace("imagenet", "photos"),
     },
     "coco/train2017": _coco("coco/train2017", "coco/annotations/instances_train2017.json"),
+    "coco/val2017": _coco("coco/val2017", "coco/annotations/instances_val2017.json"),
+    "pedestrians": {"pedestrians/photos/a.jpg": JPEG, "pedestrians/instances/a.png": MASK},
     "val2017": _coco("val2017", "instances_val2017.json"),
     "train.txt": {"train.txt": "class0/000.jpg 0\nclass1/001.jpg 1\n"},
     "labels.csv": {
@@ -108,6 +112,20 @@ GIVEN = {
 import numpy as np
 from helpers import apply, picture
 from numpy.testing import assert_array_equal
+""",
+    "docs/guides/detection.md#train-on-coco": """
+import torch
+from torchvision.models.detection import MaskRCNN
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+
+torch.manual_seed(0)
+backbone = torch.nn.Conv2d(3, 4, 8, stride=8)
+backbone.out_channels = 4
+model = MaskRCNN(
+    backbone, num_classes=2, min_size=48, max_size=64, box_score_thresh=0,
+    rpn_anchor_generator=AnchorGenerator(((32,),), ((1.0,),)),
+    box_batch_size_per_image=4, box_detections_per_img=2)
+optimizer, device = torch.optim.SGD(model.parameters(), 1e-4), "cpu"
 """,
     "docs/guides/frameworks.md#pytorch-lightning": _PIPELINES
     + """
