@@ -15,7 +15,7 @@ namespace {
 
 using namespace pim;
 
-/// Lies between the parts of MRAM, to catch a write that strays.
+/// The gap between the parts of MRAM, which catches stray writes.
 constexpr int64_t kGapBytes = 4096;
 
 /// The MRAM of one pass: the job, the input, the scratch and the output.

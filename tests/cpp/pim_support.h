@@ -18,13 +18,13 @@ enum class Engine : uint8_t {
   kNative,
 };
 
-/// Where instructions went. Profiles of many tasks add up.
+/// The instructions spent at each point of the programs. One profile can accumulate many tasks.
 struct Profile {
   /// For each program, the cost of each of its instructions.
   std::map<std::string, std::vector<int64_t>> costs;
 
-  /// Tables of the `rows` costliest. Inlined functions count on their own, and a line that calls a
-  /// helper of multiply.h or of the SDK is charged for it.
+  /// Return tables of the `rows` costliest functions or lines. Inlined functions count on their
+  /// own, and a line that calls a helper of multiply.h or of the SDK is charged for it.
   std::string by_function(int rows = 25) const;
   std::string by_line(int rows = 40) const;
 };
@@ -33,10 +33,10 @@ struct Profile {
 /// pim::Trap if a program faults, or writes to MRAM outside its output and scratch.
 pim::Counters run_task(const pim::Task& task, Engine engine, Profile* profile = nullptr);
 
-/// An embedded program, decoded once.
+/// Returns an embedded program's image, which is decoded only once.
 std::shared_ptr<const pim::Image> image_of(std::string_view program);
 
-/// One line, for people.
+/// Returns a one-line summary of the counters.
 std::string describe(const pim::Counters& counters);
 
 }  // namespace feedline::test

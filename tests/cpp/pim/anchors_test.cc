@@ -9,7 +9,8 @@
 namespace feedline::test {
 namespace {
 
-/// Much like SSD's, on 300 by 300 pixels: 8,730 for 6 levels, and fewer without the finest.
+/// Returns anchors much like SSD's, on 300 by 300 pixels: 8,730 for 6 levels, and fewer without the
+/// finest.
 std::shared_ptr<const AnchorSet> pyramid(size_t first_level) {
   constexpr std::array kCells{38, 19, 10, 5, 3, 1};
   constexpr std::array kSides{21.0F, 45.0F, 99.0F, 153.0F, 207.0F, 261.0F};
@@ -32,7 +33,7 @@ std::shared_ptr<const AnchorSet> pyramid(size_t first_level) {
   return std::make_shared<AnchorSet>(anchors);
 }
 
-/// With coordinates in steps of 1 / `fineness`. Coarse ones make exact ties.
+/// Returns a box whose coordinates are multiples of 1 / `fineness`. Coarse ones make exact ties.
 Edges random_box(Dice& dice, int fineness, int least_side, int longest_side) {
   Edges box{};
   for (size_t axis = 0; axis < 2; ++axis) {
@@ -45,11 +46,11 @@ Edges random_box(Dice& dice, int fineness, int least_side, int longest_side) {
 }
 
 pim::Counters expect_same_matches(const AnchorMatch& match, Engine engine,
-                                  pim::SettledOnHost* settled = nullptr) {
+                                  pim::HostMatchWork* host_work = nullptr) {
   std::vector<int32_t> matches;
   const auto task = pim::lower(
       match, 1, [&](std::span<const int32_t> found) { matches.assign(found.begin(), found.end()); },
-      settled);
+      host_work);
   if (!task) throw Error("refused");
   const pim::Counters counters = run_task(*task, engine);
   EXPECT_EQ(matches, match_anchors(match));
@@ -87,7 +88,7 @@ TEST(PimAnchors, LeaveLittleToTheHostAndSpreadOverDpus) {
   constexpr int kSamples = 20;
   constexpr int kBoxes = 7;
   const auto anchors = pyramid(0);
-  pim::SettledOnHost settled;
+  pim::HostMatchWork host_work;
   pim::Counters counters;
   std::set<std::optional<uint64_t>> keys;
   Dice dice(0);
@@ -95,13 +96,13 @@ TEST(PimAnchors, LeaveLittleToTheHostAndSpreadOverDpus) {
     AnchorMatch match{anchors};
     match.boxes.resize(kBoxes);
     for (Edges& box : match.boxes) box = random_box(dice, 997, 4, dice.pick({40, 100, 280}));
-    counters += expect_same_matches(match, Engine::kSimulated, &settled);
+    counters += expect_same_matches(match, Engine::kSimulated, &host_work);
     if (const auto task = pim::lower(match, 128, nullptr)) keys.insert(task->resident_key);
   }
-  std::cout << kSamples << " samples: " << describe(counters) << "; the host settled "
-            << settled.anchors << " anchors and " << settled.overlaps << " overlaps\n";
-  EXPECT_LT(settled.anchors, kSamples * anchors->size() / 200);
-  EXPECT_LT(settled.overlaps, anchors->size() * kSamples * kBoxes / 20);
+  std::cout << kSamples << " samples: " << describe(counters) << "; the host decided "
+            << host_work.anchors << " anchors and " << host_work.overlaps << " overlaps\n";
+  EXPECT_LT(host_work.anchors, kSamples * anchors->size() / 200);
+  EXPECT_LT(host_work.overlaps, anchors->size() * kSamples * kBoxes / 20);
   EXPECT_GT(keys.size(), kSamples / 2);
 }
 

@@ -1,4 +1,4 @@
-// Holds the audio programs, which approximate, to their stated error.
+// Checks that the audio programs, which approximate, stay within their stated error.
 
 #include "executors/pim/host/lowering/audio.h"
 
@@ -16,7 +16,8 @@
 namespace feedline::test {
 namespace {
 
-// As shares of the peak, and in decibels for what is within 60 of the peak.
+// The allowed errors: as fractions of the peak, and in decibels for values within 60 dB of the
+// peak.
 constexpr double kWaveformError = 5e-4;
 constexpr double kSpectrumError = 2e-3;
 constexpr double kDecibelError = 4;
@@ -60,7 +61,7 @@ struct Errors {
   }
 };
 
-/// Noise, a tone, or a square wave, which leaves the least headroom.
+/// Returns noise, a tone, or a square wave, which leaves the least headroom.
 audio::Chain random_sound(Dice& dice, int64_t length) {
   const Array values(DType::kFloat32, dice.one_in(3) ? Shape{2, length} : Shape{length});
   const int kind = dice.between(0, 2);

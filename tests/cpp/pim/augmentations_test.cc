@@ -1,4 +1,4 @@
-// Holds the programs that filter, recolour, warp and erase to the reference.
+// Compares the programs that filter, recolour, warp and erase with the reference back end.
 
 #include <iostream>
 
@@ -11,7 +11,7 @@
 namespace feedline::test {
 namespace {
 
-/// Now and then, wider than the programs' buffers.
+/// Returns a random image, which is sometimes wider than the programs' buffers.
 Chain some_pixels(Dice& dice, int channels) {
   const Size size = dice.one_in(8) ? Size{dice.side(4), dice.between(380, 2200)} : dice.size(50);
   return random_pixels(dice, size, channels);

@@ -6,14 +6,14 @@
 #include "pim_support.h"
 #include "support.h"
 
-// For the tests that hold DPU programs to the reference.
+// Helpers for the tests that compare DPU programs with the reference back end.
 
 namespace feedline::test {
 
-/// The programs that `chain` is lowered to, in order. Empty if it is refused.
+/// Returns the programs that `chain` is lowered to, in order, or none if it cannot be lowered.
 std::vector<std::string_view> programs_of(const Chain& chain);
 
-/// Throws if the chain is refused.
+/// Returns the chain's result on one DPU. Throws if the chain cannot be lowered.
 Array run_on_dpu(const Chain& chain, Engine engine);
 
 /// Expects that the chain is lowered, and gives the reference's bytes, simulated and native.

@@ -1,4 +1,4 @@
-// Holds the programs that only move or replace values to the reference.
+// Compares the programs that only move or replace values with the reference back end.
 
 #include "chains.h"
 #include "random_primitives.h"
@@ -8,7 +8,7 @@ namespace {
 
 using Programs = std::vector<std::string_view>;
 
-/// Now and then, wider than the programs' buffers.
+/// Returns a random image, which is sometimes wider than the programs' buffers.
 Chain small_or_wide_pixels(Dice& dice) {
   const Size size = dice.one_in(6) ? Size{dice.side(5), dice.between(500, 2500)} : dice.size(70);
   return random_pixels(dice, size, dice.between(1, 4));

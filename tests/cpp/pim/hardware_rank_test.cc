@@ -6,7 +6,7 @@
 #include "executors/pim/host/runtime.h"
 #include "pim/small_tasks.h"
 
-// The libdpu rank once more, under another name, against the stand-in.
+// Compile the libdpu rank again, under another name, against the fake libdpu in stand_in/.
 #define FEEDLINE_UPMEM
 #define open_hardware_ranks open_stand_in_ranks
 #include "executors/pim/host/hardware_rank.cc"  // NOLINT(bugprone-suspicious-include)
@@ -22,7 +22,7 @@ constexpr uint32_t kInstalledDpus = 70;
 struct StandInRank {
   std::unique_ptr<Rank> rank;
   std::vector<uint8_t*> prepared;
-  /// As on hardware, they last until a reset.
+  /// As on hardware, faults last until a reset.
   std::vector<DpuFault> faults;
   /// After a fault, the other DPUs seem to run on for a few calls of dpu_status.
   int polls_until_done = 0;
@@ -43,7 +43,8 @@ dpu_error_t with_rank(dpu_set_t set, Call call) {
   }
 }
 
-/// This build may have no vendor's images, and the simulator could not run them.
+/// Loads the simulator's images in place of those for hardware, which this build may lack and the
+/// simulator could not run.
 class WithSimulatedImages final : public Rank {
  public:
   explicit WithSimulatedImages(std::unique_ptr<Rank> rank) : rank_(std::move(rank)) {}

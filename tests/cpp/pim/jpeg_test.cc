@@ -1,4 +1,4 @@
-// Holds the programs that decode JPEGs to the reference.
+// Compares the programs that decode JPEGs with the reference back end.
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ Array baseline_jpeg(Dice& dice, Size size) {
   return jpeg::encode(random_image(dice, size, dice.one_in(5) ? 1 : 3), options);
 }
 
-/// Gray may become RGB.
+/// Returns a chain that decodes the file. A gray file is sometimes decoded to RGB.
 Chain decoded(Dice& dice, const Array& file) {
   const ImageHeader header = read_image_header(file.bytes());
   Chain chain(file, header, dice.pick({header.channels, 3}), DType::kUint8);

@@ -31,7 +31,7 @@ struct NativeDpu {
   std::mutex mutex;
   std::condition_variable changed;
   std::map<uintptr_t, Barrier> barriers;
-  /// Blocks of their own, so that ASan sees their ends.
+  /// Each block is a separate allocation, so that ASan sees its end.
   std::vector<std::vector<uint8_t>> heap;
   size_t heap_bytes = 0;
   std::string failure;
@@ -39,8 +39,8 @@ struct NativeDpu {
 
 thread_local NativeDpu* dpu = nullptr;
 thread_local uintptr_t tasklet = 0;
-/// Where a tasklet goes when the launch fails, since no exception may cross the program's C.
-thread_local std::jmp_buf way_out;
+/// Where a tasklet jumps when the launch fails, since no exception may cross the program's C code.
+thread_local std::jmp_buf abort_point;
 
 uint8_t* pointer(uintptr_t address) {
   return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -98,7 +98,7 @@ uintptr_t serve_locked(FlService service, uintptr_t a) {
       return 0;
     case kFlHalt:
       fail<Trap>("a call of halt");
-    default:  // The performance counter stands still.
+    default:  // The performance counter is always 0.
       return 0;
   }
 }
@@ -106,7 +106,7 @@ uintptr_t serve_locked(FlService service, uintptr_t a) {
 void run_tasklet(NativeDpu* shared, int id, int (*entry)()) {
   dpu = shared;
   tasklet = id;
-  if (setjmp(way_out) == 0) entry();
+  if (setjmp(abort_point) == 0) entry();
 }
 
 }  // namespace
@@ -124,7 +124,7 @@ extern "C" [[gnu::visibility("default")]] uintptr_t fl_native_service(FlService 
     if (dpu->failure.empty()) dpu->failure = fmt::format("tasklet {}: {}", tasklet, trap.what());
     dpu->changed.notify_all();
   }
-  std::longjmp(way_out, 1);
+  std::longjmp(abort_point, 1);
 }
 
 void run_native(std::string_view program, const FlLaunch& launch, std::span<uint8_t> mram) {

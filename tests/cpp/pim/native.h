@@ -8,7 +8,7 @@
 
 namespace feedline::test {
 
-/// Runs a program's native build, one at a time. MRAM beyond `mram` reads as poison.
+/// Runs a program's native build. Only one may run at a time. MRAM beyond `mram` reads as poison.
 void run_native(std::string_view program, const FlLaunch& launch, std::span<uint8_t> mram);
 
 }  // namespace feedline::test

@@ -12,7 +12,7 @@
 namespace feedline::test {
 namespace {
 
-struct Place {
+struct Location {
   std::string function;
   std::string line;
 };
@@ -23,16 +23,16 @@ bool is_helper(const std::string& location) {
           location.find("/string.c:") == std::string::npos);
 }
 
-/// The place of each instruction. Without llvm-symbolizer, only the functions that were not
-/// inlined.
-std::vector<Place> find_places(const std::string& program, size_t count) {
-  std::vector<Place> places(count);
+/// Returns the source location of each instruction. Without llvm-symbolizer, it finds only the
+/// functions that were not inlined.
+std::vector<Location> find_locations(const std::string& program, size_t count) {
+  std::vector<Location> locations(count);
   const auto image = image_of(program);
   for (const pim::Symbol& function : image->functions) {
-    std::fill_n(places.begin() + (function.address - pim::kCodeBase) / 4, function.bytes / 4,
-                Place{function.name, "?"});
+    std::fill_n(locations.begin() + (function.address - pim::kCodeBase) / 4, function.bytes / 4,
+                Location{function.name, "?"});
   }
-  if (!std::filesystem::exists(FEEDLINE_SYMBOLIZER)) return places;
+  if (!std::filesystem::exists(FEEDLINE_SYMBOLIZER)) return locations;
   const TemporaryFolder folder;
   std::string addresses;
   for (size_t at = 0; at < count; ++at)
@@ -41,10 +41,10 @@ std::vector<Place> find_places(const std::string& program, size_t count) {
   const std::string command =
       fmt::format("'{0}' '--obj={1}/{2}.debug.elf' <'{3}/addresses' >'{3}/places'",
                   FEEDLINE_SYMBOLIZER, FEEDLINE_PIM_OUTPUT, program, folder.path());
-  if (std::system(command.c_str()) != 0) return places;  // NOLINT(bugprone-command-processor)
+  if (std::system(command.c_str()) != 0) return locations;  // NOLINT(bugprone-command-processor)
   // For each address: a function and a location for each frame from the innermost, then a blank.
   std::ifstream answers(folder.path() + "/places");
-  for (Place& place : places) {
+  for (Location& place : locations) {
     bool found = false;
     for (std::string function, location;
          std::getline(answers, function) && !function.empty() && std::getline(answers, location);) {
@@ -54,17 +54,17 @@ std::vector<Place> find_places(const std::string& program, size_t count) {
       place = {function, location.substr(location.rfind('/') + 1)};
     }
   }
-  return places;
+  return locations;
 }
 
 std::string tabulate(const Profile& profile, int rows, bool lines) {
   std::map<std::string, int64_t> sums;
   int64_t total = 0;
   for (const auto& [program, costs] : profile.costs) {
-    const std::vector<Place> places = find_places(program, costs.size());
+    const std::vector<Location> locations = find_locations(program, costs.size());
     for (size_t at = 0; at < costs.size(); ++at) {
       if (costs[at] == 0) continue;
-      const Place& place = places[at];
+      const Location& place = locations[at];
       sums[fmt::format("{}: {} {}", program, place.function, lines ? place.line : "")] += costs[at];
       total += costs[at];
     }

@@ -1,4 +1,4 @@
-// The runtime when DPUs fail, and when its user leaves.
+// The runtime when DPUs fail, and when its caller abandons tasks or destroys it.
 
 #include <sys/wait.h>
 
@@ -102,7 +102,7 @@ TEST(PimRecovery, RandomFaultsNeverGiveAWrongOutput) {
     }
     const Statistics statistics = runtime.statistics();
     EXPECT_GT(statistics.faults + statistics.retired_dpus, 0);
-    EXPECT_EQ(statistics.tasks_done + statistics.tasks_refused, 300);
+    EXPECT_EQ(statistics.tasks_done + statistics.tasks_rejected, 300);
   }
 }
 

@@ -193,7 +193,7 @@ TEST(PimRuntime, RefusesWhatItCannotRunAndGoesOn) {
   for (int epoch = 0; epoch < 2; ++epoch) ASSERT_TRUE(workload.runs_on(runtime, {1, 3, 4, 5}));
   EXPECT_NE(workload.outcomes[1].reason.find("bytes of MRAM"), std::string::npos);
   EXPECT_EQ(workload.outcomes[3].reason, "unreadable");
-  EXPECT_EQ(runtime.statistics().tasks_refused, 6);
+  EXPECT_EQ(runtime.statistics().tasks_rejected, 6);
   EXPECT_EQ(runtime.statistics().tasks_abandoned, 2);
   EXPECT_THROW(runtime.submit({.passes = {{.program = "none"}}}, nullptr), DeviceError);
   EXPECT_THROW(runtime.submit({}, nullptr), DeviceError);
@@ -201,7 +201,7 @@ TEST(PimRuntime, RefusesWhatItCannotRunAndGoesOn) {
 }
 
 TEST(PimRuntimeDeathTest, SaysWhenTheBuildHadNoCompiler) {
-  // In a process of its own, since a program cannot be taken back.
+  // This runs in its own process, since a program cannot be unregistered.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto open_without_image = [] {
     const ProgramRegistration registration({.name = "uncompiled"});

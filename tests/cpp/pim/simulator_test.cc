@@ -185,7 +185,7 @@ TEST(PimTiming, TransfersQueueForOneEngine) {
   EXPECT_EQ(probe(kProbeDmaPlaces).counters.dma_cycles, 61 + 8);
 }
 
-/// The cost of the one instruction of `opcode` that a probe runs.
+/// Returns the cost of the one instruction of `opcode` that a probe runs.
 int64_t cost_of(Opcode opcode, Request request) {
   const auto image = image_of("test_probes");
   std::vector<int64_t> profile(image->code.size());

@@ -17,7 +17,7 @@ inline std::vector<uint8_t> as_bytes(const std::vector<uint32_t>& words) {
   return {first, first + 4 * words.size()};
 }
 
-/// Adds `addend` to each of `bytes`, a multiple of 8.
+/// Returns a pass that adds `addend` to each of `bytes` bytes, a multiple of 8.
 inline pim::Pass add_pass(uint32_t bytes, uint32_t addend, std::string_view program = "test_add") {
   return {.program = program,
           .parameters = as_bytes({bytes, addend}),
@@ -42,7 +42,7 @@ struct Workload {
   using Passes = std::function<std::vector<pim::Pass>(int number, uint32_t bytes)>;
   explicit Workload(int count, const Passes& passes = nullptr, int largest = 4096);
 
-  /// Runs all tasks. Those in `refused` must not be done, and the others must be right.
+  /// Runs all tasks. Those in `refused` must fail, and the others must give the right output.
   testing::AssertionResult runs_on(pim::Runtime& runtime, const std::vector<int>& refused = {});
 
   std::vector<pim::Task> tasks;

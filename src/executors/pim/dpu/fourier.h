@@ -2,8 +2,9 @@
 
 #include "executors/pim/dpu/samples.h"
 
-// A Fourier transform in place, in block floating point: values have 16 bits and share an exponent.
-// Each stage works with more bits, and rounds once, to the most that cannot overflow.
+// An in-place Fourier transform in block floating point: the values have 16 bits and a common
+// exponent. Each stage computes with extra bits, and rounds once, to the most bits that cannot
+// overflow.
 
 enum { FL_EXTRA_BITS = 12 };
 
@@ -20,7 +21,8 @@ typedef struct {
 
 FL_INLINE uint32_t fl_magnitude_bits(int32_t value) { return (uint32_t)(value ^ value >> 31); }
 
-/// How far to shift right what may have grown by `growth` bits, so that it fits 16.
+/// Returns the right shift that makes values with the bits `used` fit 16 bits, after they have
+/// grown by `growth` bits.
 FL_INLINE int32_t fl_shift_for(uint32_t used, int32_t growth) {
   return 32 - (int32_t)leading_zeros(used | 3) + growth - 15;
 }
@@ -39,14 +41,15 @@ FL_INLINE FlWide fl_with_extra_bits(int32_t real, int32_t imaginary) {
   return (FlWide){real * (1 << FL_EXTRA_BITS), imaginary * (1 << FL_EXTRA_BITS)};
 }
 
-/// The result has the extra bits.
+/// Multiplies by a root of unity. The result has FL_EXTRA_BITS extra bits.
 FL_INLINE FlWide fl_turn(int32_t real, int32_t imaginary, const FlComplex* root) {
   return (FlWide){
       (mul16(real, root->real) - mul16(imaginary, root->imaginary)) >> (15 - FL_EXTRA_BITS),
       (mul16(real, root->imaginary) + mul16(imaginary, root->real)) >> (15 - FL_EXTRA_BITS)};
 }
 
-/// Times a constant with 15 bits of fraction. Of the low half, 8 bits matter.
+/// Multiplies by a constant with 15 fractional bits. Only the top 8 of the value's low 15 bits
+/// count.
 FL_INLINE int32_t fl_share(int32_t value, int32_t fraction) {
   return mul16(value >> 15, fraction) + (mul8_u_hu(value >> 7, 2 * fraction) >> 1);
 }
@@ -82,7 +85,8 @@ FL_INLINE void fl_transform4(FlWide* x) {
   x[3] = fl_minus(even_difference, odd_difference);
 }
 
-/// The cosines of 72 and 144 degrees are -1/4 plus and minus a quarter of the root of 5.
+/// A transform of 5 values. It uses that the cosines of 72 and 144 degrees are -1/4 + sqrt(5)/4 and
+/// -1/4 - sqrt(5)/4.
 FL_INLINE void fl_transform5(FlWide* x) {
   enum { QUARTER_ROOT_5 = 18318, SIN_72 = 31164, SIN_144 = 19261 };
   const FlWide outer_sum = fl_plus(x[1], x[4]);
@@ -101,17 +105,17 @@ FL_INLINE void fl_transform5(FlWide* x) {
   x[3] = fl_minus(fl_minus(middle, spread), second);
 }
 
-/// It joins transforms of `span` values into ones that are a radix longer.
+/// One stage, which joins transforms of `span` values into ones that are longer by its radix.
 typedef struct {
   FlComplex* values;
   uint32_t count;
   uint32_t span;
   const FlComplex* roots;
-  uint32_t root_step;  ///< To the first root of the longer transform.
-  int32_t shift;       ///< With the extra bits.
+  uint32_t root_step;  ///< The distance in `roots` between roots of the longer transform.
+  int32_t shift;       ///< The right shift of the results, including the extra bits.
 } FlStage;
 
-/// Returns the bits that the results use.
+/// Runs one stage. Returns the bitwise or of the results' magnitudes.
 FL_INLINE uint32_t fl_join(const FlStage* stage, uint32_t radix, void (*transform)(FlWide*)) {
   const uint32_t span = stage->span;
   const int32_t shift = stage->shift;
@@ -127,7 +131,8 @@ FL_INLINE uint32_t fl_join(const FlStage* stage, uint32_t radix, void (*transfor
         x[j] = j == 0 || k == 0 ? fl_with_extra_bits(in->real, in->imaginary)
                                 : fl_turn(in->real, in->imaginary, stage->roots + j * root);
       }
-      x[0] = fl_plus(x[0], (FlWide){half, half});  // It reaches every result.
+      // The rounding term in x[0] is added to every result.
+      x[0] = fl_plus(x[0], (FlWide){half, half});
       transform(x);
 #pragma GCC unroll 5
       for (uint32_t j = 0; j < radix; ++j) {
@@ -141,13 +146,13 @@ FL_INLINE uint32_t fl_join(const FlStage* stage, uint32_t radix, void (*transfor
   return used;
 }
 
-/// `values` are in digit-reversed order. `roots` has twice their `count`.
+/// Transforms `count` values, given in digit-reversed order. `roots` has 2 * `count` elements.
 FL_OUT_OF_LINE FlBlock fl_fourier(FlComplex* values, uint32_t count, const uint8_t* radices,
                                   const FlComplex* roots, FlBlock block) {
   FlStage stage = {values, count, 1, roots, 2 * count, 0};
   for (; *radices != 0; ++radices) {
     const uint32_t radix = *radices;
-    // A part grows by at most the radix times the root of 2.
+    // A real or imaginary part grows by a factor of at most radix * sqrt(2).
     const int32_t shift = fl_shift_for(block.used, radix == 2 ? 2 : 3);
     block.exponent += shift;
     stage.shift = shift + FL_EXTRA_BITS;

@@ -5,8 +5,8 @@
 #include "executors/pim/dpu/parameters/copy.h"
 #include "executors/pim/dpu/parameters/windows.h"
 
-// What the filters, the changes of colour and the warp share. The arithmetic is
-// plan/arithmetic.h's.
+// Helpers for the filters, the colour changes and the warp. Their arithmetic is that of
+// plan/arithmetic.h.
 
 FL_INLINE FlImage fl_input(const FlWindows* windows) {
   return fl_image(fl_job.input, fl_length(windows->y.in), fl_length(windows->x.in));
@@ -21,12 +21,14 @@ typedef struct {
   int32_t y;
   FlSpan x;
   uint32_t channel;
-  uint32_t plane;  ///< The place that the channel's pixel (0, 0) would have in the input.
-  uint32_t pitch;  ///< Of the input.
+  uint32_t plane;  ///< The MRAM offset that the channel's pixel (0, 0) would have in the input.
+  uint32_t pitch;  ///< The input's row pitch.
+  /// The MRAM offset of the piece in the output.
   uint32_t to;
 } FlPiece;
 
-/// Deals out the rows of `channels` planes, and calls `make` for pieces of at most `chunk` pixels.
+/// Divides the rows of `channels` planes among the tasklets, and calls `make` for pieces of at most
+/// `chunk` pixels.
 FL_INLINE void fl_for_pieces(const FlWindows* windows, uint32_t channels, int32_t chunk,
                              void (*make)(const FlPiece*)) {
   const FlImage in = fl_input(windows);
@@ -36,7 +38,7 @@ FL_INLINE void fl_for_pieces(const FlWindows* windows, uint32_t channels, int32_
   FlPiece piece = {.plane = in.place - windows->y.in.begin * in.pitch - windows->x.in.begin,
                    .pitch = in.pitch};
   uint32_t row = out.place + me() * out.pitch;
-  // The turns go on from one plane to the next, so that no tasklet gets two rows more than another.
+  // The round-robin continues across planes, so that no tasklet gets two rows more than another.
   for (piece.y = rows.begin + (int32_t)me(); piece.channel < channels; ++piece.channel) {
     for (; piece.y < rows.end; piece.y += NR_TASKLETS, row += NR_TASKLETS * out.pitch) {
       for (int32_t left = columns.begin; left < columns.end; left += chunk) {
@@ -54,12 +56,13 @@ FL_INLINE uint32_t fl_place_of(const FlPiece* piece, int32_t y, int32_t x) {
   return piece->plane + y * piece->pitch + x;
 }
 
-/// `span` with `before` and `after` more, as far as the image goes.
+/// Extends `span` by `before` and `after`, and clips it to the image.
 FL_INLINE FlSpan fl_widen(FlSpan span, int32_t before, int32_t after, int32_t extent) {
   return (FlSpan){fl_max(span.begin - before, 0), fl_min(span.end + after, extent)};
 }
 
-/// The coordinate within `extent` that `position` stands for, or -1 for the fill.
+/// Returns the coordinate within `extent` that the border maps `position` to, or -1 for the fill
+/// value.
 FL_OUT_OF_LINE int32_t fl_border_source(int32_t position, int32_t extent, uint32_t border) {
   if (position >= 0 && position < extent) return position;
   if (border == FL_BORDER_CONSTANT) return -1;
@@ -71,7 +74,7 @@ FL_OUT_OF_LINE int32_t fl_border_source(int32_t position, int32_t extent, uint32
   return position;
 }
 
-/// Both fit 16 bits.
+/// Multiplies by a fraction with 15 bits, and rounds. Both operands must fit 16 bits.
 FL_INLINE int32_t fl_times_fraction(int32_t value, int32_t fraction) {
   return (mul16(value, fraction) + (1 << 14)) >> 15;
 }
@@ -88,7 +91,7 @@ typedef struct {
   int16_t steps[511];
 } FlBlendTable;
 
-/// All tasklets call it, and wait for each other before they use the table.
+/// Fills the table. All tasklets must call it, and pass a barrier before they use the table.
 FL_INLINE void fl_fill_blend_table(FlBlendTable* table, int32_t factor) {
   int32_t product = ((int32_t)me() - 255) * factor;
   for (uint32_t i = me(); i < 511; i += NR_TASKLETS) {

@@ -6,14 +6,15 @@
 // A read starts and ends at a multiple of 8, so it takes up to 7 bytes more on each side.
 enum { FL_ROW_BYTES = FL_STRIP_INPUTS + 16 };
 
-/// One tasklet's room for a part of a row. The planes are a fixed distance apart, so that one
+/// One tasklet's buffers for part of a row. The planes are a fixed distance apart, so that one
 /// pointer reaches all three.
 typedef struct FL_DMA_ALIGNED {
   uint8_t planes[3 * FL_ROW_BYTES];
-  /// Whoever fills the planes may use this meanwhile, and whoever empties them after that.
+  /// Scratch space, first for the function that fills the planes and then for the one that reads
+  /// them.
   uint8_t spare[3 * FL_STRIP_OUTPUTS];
 } FlRowBuffers;
 
-/// Puts the columns `x` of row `y` in the planes, and returns where the first is. That is three
-/// channels if there are three, and otherwise `channel` alone.
+/// Loads the columns `x` of row `y` into the planes, and returns a pointer to the first. It loads
+/// all channels of an image with three, and otherwise only `channel`.
 typedef const uint8_t* FlRowSource(uint32_t channel, int32_t y, FlSpan x, FlRowBuffers* buffers);

@@ -8,111 +8,124 @@
 #include <utility>
 #include <vector>
 
+#include "executors/pim/host/queued_task.h"
 #include "executors/pim/host/statistics.h"
-#include "executors/pim/host/ticket.h"
 
 namespace feedline::pim {
 
 struct DispatchLimits {
-  /// Of each DPU's MRAM. Tests make it small.
+  /// How much of each DPU's MRAM is used. Tests make it small.
   int64_t mram_bytes = kMramBytes;
-  /// Of that, what resident inputs leave free for rounds. A larger task raises it on its DPU.
+  /// How much of that MRAM resident inputs must leave free for rounds. A task that needs more
+  /// raises the limit on its own DPU.
   int64_t work_bytes = 6 << 20;
-  /// This many tasks a DPU start a round without a flush.
+  /// A round starts without a flush once this many tasks per DPU are pending.
   int full_round = 8;
-  /// A round takes no more on one DPU. It bounds the wait for a launch that cannot be stopped.
+  /// The most tasks per DPU in one round. It bounds the wait for a launch that cannot be stopped.
   int longest_round = 32;
 };
 
 /// The tasks of one round of one rank: a list for each DPU.
-using Assignment = std::vector<Tickets>;
+using Assignment = std::vector<QueuedTasks>;
 
-/// Decides which DPU runs each task, and in which round, and knows what is resident. It touches no
-/// device and no thread: the runtime calls it under one lock.
+/// Decides which DPU runs each task and in which round, and tracks the resident inputs: those that
+/// stay in MRAM for later epochs. It uses no device and no thread. The runtime calls it under a
+/// lock.
 ///
-/// Resident inputs fill MRAM from the top down, and a round works from the bottom up.
+/// Resident inputs fill MRAM from the top down, and a round uses it from the bottom up.
 class Dispatcher {
  public:
   Dispatcher(std::span<const int> rank_sizes, const DispatchLimits& limits);
 
-  void add(std::unique_ptr<Ticket> ticket);
+  /// Adds a task to the pending ones, which have no DPU yet.
+  void add(std::unique_ptr<QueuedTask> queued);
   bool has_full_round() const;
-  /// Whether a task up to `sequence` has been added, but not yet spread.
-  bool holds_back(int64_t sequence) const;
-  /// Queues each task that was added for a DPU.
-  void spread() { place_all(std::exchange(added_, {})); }
+  /// Returns whether a task whose sequence is at most `sequence` is still pending.
+  bool has_pending(int64_t sequence) const;
+  /// Moves every pending task to the queue of a DPU.
+  void assign_pending() { assign_all(std::exchange(pending_, {})); }
 
   bool has_work(int rank) const;
-  /// It may be empty, if the tasks were abandoned.
+  /// Takes the tasks of the rank's next round from its DPUs' queues. The result is empty if all of
+  /// them were abandoned.
   Assignment begin_round(int rank);
 
-  // What happened in a round. Once all its tickets are back, `end_round` spreads those to retry.
+  // The runtime reports each task of a round with one of these, and then calls `end_round`.
 
-  void succeed(std::unique_ptr<Ticket> ticket);
-  void refuse(std::unique_ptr<Ticket> ticket, std::string reason);
-  /// For a task that was not to blame, or never ran.
-  void retry(std::unique_ptr<Ticket> ticket);
-  /// Also forgets what the DPU held, since a program that faults may have overwritten it.
-  void fault(int rank, int dpu, Tickets tickets, const std::string& cause, bool dead);
+  void succeed(std::unique_ptr<QueuedTask> queued);
+  /// Finishes a task as not done, so that its submitter runs it elsewhere.
+  void reject(std::unique_ptr<QueuedTask> queued, std::string reason);
+  /// Schedules another attempt at a task that never ran, or did not cause the failure.
+  void retry(std::unique_ptr<QueuedTask> queued);
+  /// Retries or rejects the tasks of a DPU that faulted. Its resident inputs are forgotten, since a
+  /// faulting program may have overwritten them. A `dead` DPU is never used again.
+  void fault(int rank, int dpu, QueuedTasks queued_tasks, const std::string& cause, bool dead);
   void retire_rank(int rank, const std::string& cause);
+  /// Adds the round's work to the statistics, and assigns the tasks that are to be retried.
   void end_round(int rank, const Work& work);
 
   void abandon_all();
-  /// The tickets whose outcome is known.
-  Tickets take_finished() { return std::exchange(finished_, {}); }
+  /// Removes and returns the tasks whose outcome is known.
+  QueuedTasks take_finished() { return std::exchange(finished_, {}); }
   Statistics statistics() const;
 
  private:
-  struct Slot {
+  struct DpuState {
     int rank = 0;
     bool alive = true;
-    Tickets queue;
+    QueuedTasks queue;
     double queued_cost = 0;
-    /// Resident inputs lie above this.
-    int64_t ceiling = 0;
+    /// The lowest MRAM offset that resident inputs occupy.
+    int64_t resident_start = 0;
+    /// How much MRAM must stay free of resident inputs.
     int64_t work_bytes = 0;
-    /// What its resident inputs cost when they came, which predicts later epochs.
+    /// The cost of the tasks that first brought the resident inputs. It predicts later epochs.
     double resident_cost = 0;
   };
 
   struct Resident {
-    int slot = 0;
+    int dpu_id = 0;
     int64_t offset = 0;
     int64_t bytes = 0;
-    /// False while the place is only reserved.
+    /// False while the memory is reserved but not yet written.
     bool stored = false;
   };
 
-  std::span<Slot> slots_of(int rank);
-  // Each of these three returns a slot, or -1: where the input is, where it will stay, or any.
-  int follow(Ticket& ticket, const Resident& resident) const;
-  int settle(Ticket& ticket, uint64_t key);
-  int least_loaded(const Ticket& ticket) const;
-  void place(std::unique_ptr<Ticket> ticket);
-  void place_all(Tickets tickets);
-  void abandon(std::unique_ptr<Ticket> ticket);
-  void clear(int slot);
-  void retire(int slot, const std::string& cause);
+  std::span<DpuState> dpus_of(int rank);
+  // Returns the DPU that holds the task's input, or -1 if the task cannot use that copy.
+  int use_resident_input(QueuedTask& queued, const Resident& resident) const;
+  /// Reserves MRAM for the task's input on some DPU, and returns that DPU, or -1 if none has room.
+  int reserve_resident_input(QueuedTask& queued, uint64_t key);
+  /// Returns the DPU with the least queued work among those with room for the task, or -1.
+  int least_loaded(const QueuedTask& queued) const;
+  void assign(std::unique_ptr<QueuedTask> queued);
+  void assign_all(QueuedTasks queued_tasks);
+  void abandon(std::unique_ptr<QueuedTask> queued);
+  /// Forgets a DPU's resident inputs, and marks its queued tasks for reassignment.
+  void clear(int dpu_id);
+  void retire(int dpu_id, const std::string& cause);
 
   DispatchLimits limits_;
-  /// A DMA may read past the end of what it needs, so the top of MRAM stays empty.
+  /// The end of usable MRAM. A DMA may read past the end of its data, so some bytes stay empty.
   int64_t top_;
-  std::vector<Slot> slots_;
-  /// The first slot of each rank, and then the number of slots.
-  std::vector<int> first_slot_{0};
-  /// For each rank, the cost on the busiest DPU of the round under way.
+  /// All DPUs, rank by rank. A `dpu_id` is an index into this.
+  std::vector<DpuState> dpus_;
+  /// The id of each rank's first DPU, followed by the total number of DPUs.
+  std::vector<int> first_dpu_{0};
+  /// For each rank, the predicted cost on the busiest DPU of the running round.
   std::vector<double> running_cost_;
-  Tickets added_;
-  /// Those that need another DPU.
-  Tickets displaced_;
-  Tickets finished_;
+  QueuedTasks pending_;
+  /// Tasks that need another DPU after a failure.
+  QueuedTasks to_reassign_;
+  QueuedTasks finished_;
   std::unordered_map<uint64_t, Resident> residents_;
-  /// The inputs of tasks that kept faulting.
+  /// The keys of inputs whose tasks kept faulting.
   std::unordered_set<uint64_t> banned_;
-  /// Over all inputs that were ever made resident.
-  double placed_cost_ = 0;
-  double placed_bytes_ = 0;
+  /// The total cost and size of all inputs that were ever made resident.
+  double total_resident_cost_ = 0;
+  double total_resident_bytes_ = 0;
   int64_t submissions_ = 0;
+  /// The reason why a DPU was most recently retired.
   std::string last_loss_;
   Statistics statistics_;
 };

@@ -1,4 +1,4 @@
-// The only file that knows libdpu.
+// Ranks of real DPUs. This is the only file that calls libdpu.
 
 #include "core/fail.h"
 #include "executors/pim/host/rank.h"
@@ -29,7 +29,7 @@ void check(dpu_error_t status, const char* call) {
   if (status != DPU_OK) fail<DeviceError>("Pim: {} failed: {}", call, explain(status));
 }
 
-/// DPUs are freed as they were allocated: all together.
+/// Owns the DPUs of all ranks, since libdpu frees them together as it allocated them.
 struct Allocation {
   explicit Allocation(int dpus) {
     // Without the profile, libdpu falls back on a simulator of its own.
@@ -84,7 +84,7 @@ class HardwareRank final : public Rank {
 
   void reset(int dpu) override { check(dpu_reset_dpu(dpu_from_set(dpus_[dpu])), "dpu_reset_dpu"); }
 
-  /// libdpu cannot stop a launch that is under way.
+  /// Only later launches are cancelled, since libdpu cannot stop one that is running.
   void cancel() override { cancelled_ = true; }
 
  private:
@@ -92,7 +92,8 @@ class HardwareRank final : public Rank {
     if (cancelled_) fail<DeviceError>("Pim: the launch was cancelled");
   }
 
-  /// A launch may return at the first fault, while other DPUs still run.
+  /// Waits for every DPU to stop, and returns the faults. A launch may return at the first fault,
+  /// while other DPUs still run.
   LaunchResult find_faults() {
     LaunchResult result;
     for (int dpu = 0; dpu < size(); ++dpu) {

@@ -22,20 +22,21 @@ struct DpuFault {
 
 struct LaunchResult {
   std::vector<DpuFault> faults;
-  /// The sum over the DPUs, and the cycles of the slowest. Hardware leaves both at zero.
+  /// The counters summed over the DPUs. Hardware leaves them at zero.
   Counters counters;
+  /// The cycles of the slowest DPU. Hardware leaves them at zero.
   int64_t makespan_cycles = 0;
 };
 
-/// Up to 64 DPUs that load, transfer and launch together. One thread at a time may use it, but any
-/// may cancel. A call that throws a DeviceError means that the rank is lost.
+/// Up to 64 DPUs that load, transfer and launch together. One thread at a time may use a rank, but
+/// any thread may call `cancel`. If a call throws DeviceError, the rank is lost.
 class Rank {
  public:
   virtual ~Rank() = default;
 
-  /// Its working DPUs.
+  /// Returns the number of working DPUs.
   virtual int size() const = 0;
-  /// Resets WRAM, and leaves MRAM as it is.
+  /// Loads a program. This resets WRAM, and leaves MRAM as it is.
   virtual void load(const Program& program) = 0;
   /// Moves `length` bytes for each DPU whose buffer is not null. `symbol` is kMramHeap, or a
   /// `__host` variable of the loaded program.
@@ -45,7 +46,7 @@ class Rank {
   virtual LaunchResult launch() = 0;
   /// Clears a DPU's fault, which would otherwise stop it in every later launch.
   virtual void reset(int /*dpu*/) {}
-  /// Makes a launch under way, and every later one, throw as soon as it can.
+  /// Makes the running launch, and every later one, throw as soon as possible.
   virtual void cancel() = 0;
 };
 
@@ -58,13 +59,16 @@ enum class Failure : uint8_t {
   kDeadRank,
 };
 
-/// Asked for each DPU before each launch, on the rank's thread. A rank's launches count from 0.
+/// Lets tests make simulated DPUs fail. It is called for each DPU before each launch, on the rank's
+/// thread. Each rank counts its launches from 0.
 using FailureInjector = std::function<Failure(int rank, int dpu, int64_t launch)>;
 
-/// Full ranks, and a last one with the rest. Together they keep at most `threads` cores busy.
+/// Returns full ranks, and a smaller last one for the remaining DPUs. Together they keep at most
+/// `threads` cores busy. Throws DeviceError if the build has no programs for the simulator.
 Ranks open_simulated_ranks(int dpus, int threads, const FailureInjector& inject = nullptr);
 
-/// With 0, all that are free. Both throw a DeviceError that says what is missing.
+/// Allocates `dpus` real DPUs, or all free ones if it is 0. Throws a DeviceError that says what is
+/// missing.
 Ranks open_hardware_ranks(int dpus);
 
 }  // namespace feedline::pim

@@ -8,11 +8,13 @@
 namespace feedline::pim {
 namespace {
 
-/// One transfer has one length. It may carry this much for each useful byte before it is split.
-constexpr double kMostPadding = 1.5;
+/// A transfer has the same length for all its DPUs, so shorter buffers are padded. It is split
+/// rather than carry more than this many bytes per useful byte.
+constexpr double kMaxPadding = 1.5;
 
-/// Where the transfer that starts at `first` ends: as far on as its padding allows.
-int64_t slab_end(std::span<const int64_t> ascending, int64_t first) {
+/// Returns the end of the longest transfer from `first` whose padding stays within kMaxPadding.
+/// `ascending` holds the buffers' lengths.
+int64_t chunk_end(std::span<const int64_t> ascending, int64_t first) {
   const auto active = std::span(std::ranges::upper_bound(ascending, first), ascending.end());
   int64_t end = first;
   int64_t shorter_bytes = 0;
@@ -20,7 +22,7 @@ int64_t slab_end(std::span<const int64_t> ascending, int64_t first) {
     const int64_t length = active[shorter] - first;
     const int64_t useful = shorter_bytes + length * (std::ssize(active) - shorter);
     const int64_t padded = length * std::ssize(active);
-    if (static_cast<double>(padded) > kMostPadding * static_cast<double>(useful)) break;
+    if (static_cast<double>(padded) > kMaxPadding * static_cast<double>(useful)) break;
     end = active[shorter];
     shorter_bytes += length;
   }
@@ -46,72 +48,73 @@ RoundReport RankDriver::run(const Assignment& assignment) {
 }
 
 template <typename Call>
-void RankDriver::call_task(const Ticket& ticket, Call call) {
+void RankDriver::run_callback(const QueuedTask& queued, Call call) {
   if (cancelled_) fail<DeviceError>("Pim: the round was cancelled");
   try {
     call();
   } catch (const std::exception& error) {
-    report_.errors[&ticket] = error.what();
+    report_.errors[&queued] = error.what();
   }
 }
 
 void RankDriver::run_round(const Assignment& assignment) {
   const Round round(assignment, loaded_);
-  if (round.steps().empty()) return;
+  if (round.phases().empty()) return;
   const auto each_task = [&](auto visit) {
     for (size_t dpu = 0; dpu < assignment.size(); ++dpu) {
       for (size_t position = 0; position < assignment[dpu].size(); ++position) {
-        visit(dpu, *assignment[dpu][position], round.lanes()[dpu].places[position]);
+        visit(dpu, *assignment[dpu][position], round.layouts()[dpu].offsets[position]);
       }
     }
   };
 
-  Buffers buffers = make_buffers(round, &Round::Lane::inbound_bytes);
+  Buffers buffers = make_buffers(round, &Round::DpuLayout::inbound_bytes);
   std::ranges::fill(buffers.bytes, 0);
   for (size_t dpu = 0; dpu < assignment.size(); ++dpu) {
-    std::ranges::copy(round.lanes()[dpu].jobs, buffers.of(dpu));
+    std::ranges::copy(round.layouts()[dpu].jobs, buffers.of(dpu));
   }
-  each_task([&](size_t dpu, const Ticket& ticket, const Round::Places& places) {
-    if (!ticket.sends_input || !ticket.task.write_input) return;
-    const std::span input(buffers.of(dpu) + places.input, ticket.task.input_bytes);
-    call_task(ticket, [&] { ticket.task.write_input(input); });
+  each_task([&](size_t dpu, const QueuedTask& queued, const Round::Offsets& offsets) {
+    if (!queued.sends_input || !queued.task.write_input) return;
+    const std::span input(buffers.of(dpu) + offsets.input, queued.task.input_bytes);
+    run_callback(queued, [&] { queued.task.write_input(input); });
   });
   if (!report_.errors.empty()) return;
 
   ++report_.work.rounds;
-  load(round.steps()[0].program);  // Without a program, libdpu cannot name the MRAM heap.
-  move(Direction::kToDpus, 0, buffers);
-  for (const Round::Step& step : round.steps()) {
-    for (auto& [dpu, cause] : launch(step.program, step.launches)) {
+  load(round.phases()[0].program);  // Without a program, libdpu cannot name the MRAM heap.
+  transfer(Direction::kToDpus, 0, buffers);
+  for (const Round::Phase& phase : round.phases()) {
+    for (auto& [dpu, cause] : launch(phase.program, phase.launches)) {
       report_.faults.emplace(dpu, RoundReport::Fault{std::move(cause)});
     }
   }
-  buffers = make_buffers(round, &Round::Lane::output_bytes);
-  move(Direction::kFromDpus, round.outputs_offset(), buffers);
+  buffers = make_buffers(round, &Round::DpuLayout::output_bytes);
+  transfer(Direction::kFromDpus, round.outputs_offset(), buffers);
   if (!report_.faults.empty()) probe();
 
-  each_task([&](size_t dpu, const Ticket& ticket, const Round::Places& places) {
-    if (report_.faults.contains(static_cast<int>(dpu)) || !ticket.task.read_output) return;
-    const std::span<const uint8_t> output(buffers.of(dpu) + places.output - round.outputs_offset(),
-                                          ticket.task.passes.back().output_bytes);
-    call_task(ticket, [&] { ticket.task.read_output(output); });
+  each_task([&](size_t dpu, const QueuedTask& queued, const Round::Offsets& offsets) {
+    if (report_.faults.contains(static_cast<int>(dpu)) || !queued.task.read_output) return;
+    const std::span<const uint8_t> output(buffers.of(dpu) + offsets.output - round.outputs_offset(),
+                                          queued.task.passes.back().output_bytes);
+    run_callback(queued, [&] { queued.task.read_output(output); });
   });
   report_.ran = true;
 }
 
-RankDriver::Buffers RankDriver::make_buffers(const Round& round, int64_t Round::Lane::* length) {
+RankDriver::Buffers RankDriver::make_buffers(const Round& round,
+                                             int64_t Round::DpuLayout::* length) {
   Buffers buffers;
-  for (const Round::Lane& lane : round.lanes()) buffers.lengths.push_back(lane.*length);
+  for (const Round::DpuLayout& layout : round.layouts()) buffers.lengths.push_back(layout.*length);
   std::vector<int64_t> ascending = buffers.lengths;
   std::ranges::sort(ascending);
-  for (int64_t first = 0; first < ascending.back(); first = buffers.slabs.back().end) {
-    buffers.slabs.push_back({first, slab_end(ascending, first)});
+  for (int64_t first = 0; first < ascending.back(); first = buffers.chunks.back().end) {
+    buffers.chunks.push_back({first, chunk_end(ascending, first)});
   }
   int64_t total = 0;
   for (const int64_t useful : buffers.lengths) {
     buffers.starts.push_back(total);
     if (useful > 0)
-      total += std::ranges::lower_bound(buffers.slabs, useful, {}, &Buffers::Slab::end)->end;
+      total += std::ranges::lower_bound(buffers.chunks, useful, {}, &Buffers::Chunk::end)->end;
   }
   if (std::ssize(staging_) < total) {
     staging_ = {};
@@ -121,9 +124,9 @@ RankDriver::Buffers RankDriver::make_buffers(const Round& round, int64_t Round::
   return buffers;
 }
 
-void RankDriver::move(Direction direction, int64_t offset, Buffers& buffers) {
+void RankDriver::transfer(Direction direction, int64_t offset, Buffers& buffers) {
   Traffic& traffic = report_.work.traffic;
-  for (const auto [first, end] : buffers.slabs) {
+  for (const auto [first, end] : buffers.chunks) {
     std::vector<uint8_t*> pointers(buffers.lengths.size());
     int dpus = 0;
     int64_t useful = 0;
@@ -172,7 +175,7 @@ std::vector<DpuFault> RankDriver::launch(std::string_view program, std::vector<F
   work.counters += result.counters;
   work.makespan_cycles += result.makespan_cycles;
   work.occupied_cycles += result.makespan_cycles * rank_->size();
-  // A launch starts the whole rank, and so the dead too.
+  // A launch starts the whole rank, so DPUs that are known to be dead fault again.
   std::erase_if(result.faults, [&](const DpuFault& fault) { return dead_[fault.dpu]; });
   return std::move(result.faults);
 }

@@ -12,50 +12,52 @@ namespace feedline::pim {
 
 /// The launches of one round, and its layout in MRAM.
 ///
-/// From offset 0, each DPU has its jobs and the inputs that it lacks. From an offset that all
-/// share, it has its outputs, then what passes hand to each other, and then one scratch for all
-/// jobs.
+/// From offset 0, each DPU has its jobs and then the inputs that are not resident. From an offset
+/// that is the same on all DPUs, it has its outputs, then the intermediate results that one pass
+/// writes for the next, and then one scratch area that all its jobs use.
 class Round {
  public:
-  struct Step {
+  /// One launch of one program on the whole rank.
+  struct Phase {
     std::string_view program;
-    /// For each DPU.
+    /// The value of the `launch` variable for each DPU.
     std::vector<FlLaunch> launches;
   };
 
-  /// Where one task's data are.
-  struct Places {
+  /// The MRAM offsets of one task's data.
+  struct Offsets {
     int64_t input = 0;
     int64_t output = 0;
-    int64_t between = 0;
+    int64_t intermediate = 0;
   };
 
-  struct Lane {
-    /// The jobs. The inputs follow them.
+  struct DpuLayout {
+    /// The bytes of the jobs. The inputs follow them in MRAM.
     std::vector<uint8_t> jobs;
     int64_t inbound_bytes = 0;
     int64_t output_bytes = 0;
     int64_t scratch = 0;
-    /// For each of the DPU's tasks.
-    std::vector<Places> places;
+    /// One element for each of the DPU's tasks.
+    std::vector<Offsets> offsets;
   };
 
-  /// `loaded` is the program that the rank has, which goes first if it can.
+  /// `loaded` is the program that the rank already holds. It is launched first if possible.
   Round(const Assignment& assignment, std::string_view loaded);
 
-  const std::vector<Step>& steps() const { return steps_; }
-  const std::vector<Lane>& lanes() const { return lanes_; }
+  const std::vector<Phase>& phases() const { return phases_; }
+  const std::vector<DpuLayout>& layouts() const { return layouts_; }
   int64_t outputs_offset() const { return outputs_offset_; }
 
  private:
   void lay_out(const Assignment& assignment);
-  Step& begin_step(std::string_view program);
-  void add_job(Step& step, size_t dpu, FlJob job, std::span<const uint8_t> parameters);
-  void add_keeping_step(const Assignment& assignment);
-  void add_pass(Step& step, size_t dpu, const Ticket& ticket, const Places& places, size_t pass);
+  Phase& begin_phase(std::string_view program);
+  void add_job(Phase& phase, size_t dpu, FlJob job, std::span<const uint8_t> parameters);
+  void add_keep_resident_phase(const Assignment& assignment);
+  void add_pass(Phase& phase, size_t dpu, const QueuedTask& queued, const Offsets& offsets,
+                size_t pass);
 
-  std::vector<Step> steps_;
-  std::vector<Lane> lanes_;
+  std::vector<Phase> phases_;
+  std::vector<DpuLayout> layouts_;
   int64_t outputs_offset_ = 0;
 };
 

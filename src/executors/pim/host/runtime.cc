@@ -42,19 +42,20 @@ void check_task(const Task& task) {
   if (least < 0) fail<DeviceError>("Pim: a task has a size of {} bytes", least);
 }
 
-/// What `run` shares with its tasks, which may outlive it.
-struct Call {
-  explicit Call(size_t count) : outcomes(count), unfinished(count) {}
+/// The state of one call of Runtime::run. The tasks hold it too, since they outlive an interrupted
+/// call.
+struct BlockingRun {
+  explicit BlockingRun(size_t count) : outcomes(count), unfinished(count) {}
 
   template <typename Bytes>
   void forward(const std::function<void(Bytes)>& function, Bytes bytes) {
-    const std::shared_lock lock(leaving);
-    if (left) fail<DeviceError>("Pim: the task was abandoned");
+    const std::shared_lock lock(callback_mutex);
+    if (caller_gone) fail<DeviceError>("Pim: the task was abandoned");
     if (function) function(bytes);
   }
 
-  std::shared_mutex leaving;
-  std::atomic<bool> left = false;
+  std::shared_mutex callback_mutex;
+  std::atomic<bool> caller_gone = false;
   std::mutex mutex;
   std::condition_variable finished;
   std::vector<Outcome> outcomes;
@@ -63,43 +64,44 @@ struct Call {
 
 }  // namespace
 
-class Runtime::Core {
+class Runtime::Impl {
  public:
-  Core(Ranks ranks, const DispatchLimits& limits) : dispatcher_(sizes_of(ranks), limits) {
+  Impl(Ranks ranks, const DispatchLimits& limits) : dispatcher_(sizes_of(ranks), limits) {
     for (auto& rank : ranks) drivers_.emplace_back(std::move(rank));
   }
-  Core(const Core&) = delete;
-  Core& operator=(const Core&) = delete;
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
 
-  ~Core() { stop(); }
+  ~Impl() { stop(); }
 
   void stop() {
-    change([&] { return stopping_ = true; });
+    update([&] { return stopping_ = true; });
     for (RankDriver& driver : drivers_) driver.cancel();
     for (std::thread& thread : std::exchange(threads_, {})) thread.join();
   }
 
-  /// Not in the constructor, so that the destructor ends the threads if a later one cannot start.
+  /// Starts the threads. This is not done in the constructor, so that the destructor joins the
+  /// earlier threads if a later one cannot start.
   void start() {
     for (int rank = 0; rank < std::ssize(drivers_); ++rank) {
-      threads_.emplace_back(&Core::drive, this, rank);
+      threads_.emplace_back(&Impl::drive, this, rank);
     }
   }
 
-  void submit(Tickets tickets, bool flush) {
-    change([&] {
-      for (auto& ticket : tickets) dispatcher_.add(std::move(ticket));
-      const bool spreads = !stopping_ && (flush || dispatcher_.has_full_round());
-      if (spreads) dispatcher_.spread();
-      return spreads;
+  void submit(QueuedTasks queued_tasks, bool flush) {
+    update([&] {
+      for (auto& queued : queued_tasks) dispatcher_.add(std::move(queued));
+      const bool assigns = !stopping_ && (flush || dispatcher_.has_full_round());
+      if (assigns) dispatcher_.assign_pending();
+      return assigns;
     });
   }
 
   void flush(int64_t sequence) {
-    change([&] {
-      const bool spreads = !stopping_ && dispatcher_.holds_back(sequence);
-      if (spreads) dispatcher_.spread();
-      return spreads;
+    update([&] {
+      const bool assigns = !stopping_ && dispatcher_.has_pending(sequence);
+      if (assigns) dispatcher_.assign_pending();
+      return assigns;
     });
   }
 
@@ -109,17 +111,17 @@ class Runtime::Core {
   }
 
  private:
-  /// Calls `action` under the lock, wakes the ranks if it returns true, and then tells the
-  /// submitters of all tasks that have finished.
+  /// Calls `action` under the lock, and wakes the ranks' threads if it returns true. Then it runs
+  /// the callbacks of all finished tasks, without the lock.
   template <typename Action>
-  void change(Action action) {
+  void update(Action action) {
     std::unique_lock lock(mutex_);
     if (action()) changed_.notify_all();
     if (stopping_) dispatcher_.abandon_all();
-    const Tickets finished = dispatcher_.take_finished();
+    const QueuedTasks finished = dispatcher_.take_finished();
     lock.unlock();
-    for (const auto& ticket : finished) {
-      if (ticket->finished) ticket->finished(ticket->outcome);
+    for (const auto& queued : finished) {
+      if (queued->finished) queued->finished(queued->outcome);
     }
   }
 
@@ -131,27 +133,27 @@ class Runtime::Core {
       Assignment assignment = dispatcher_.begin_round(rank);
       lock.unlock();
       const RoundReport report = drivers_[rank].run(assignment);
-      change([&] {
-        settle(rank, assignment, report);
+      update([&] {
+        record_outcomes(rank, assignment, report);
         return true;
       });
     }
   }
 
-  void settle(int rank, Assignment& assignment, const RoundReport& report) {
+  void record_outcomes(int rank, Assignment& assignment, const RoundReport& report) {
     for (int dpu = 0; dpu < std::ssize(assignment); ++dpu) {
       if (const auto fault = report.faults.find(dpu); report.ran && fault != report.faults.end()) {
         dispatcher_.fault(rank, dpu, std::move(assignment[dpu]), fault->second.cause,
                           fault->second.dead);
         continue;
       }
-      for (auto& ticket : assignment[dpu]) {
-        if (const auto error = report.errors.find(ticket.get()); error != report.errors.end()) {
-          dispatcher_.refuse(std::move(ticket), error->second);
+      for (auto& queued : assignment[dpu]) {
+        if (const auto error = report.errors.find(queued.get()); error != report.errors.end()) {
+          dispatcher_.reject(std::move(queued), error->second);
         } else if (report.ran) {
-          dispatcher_.succeed(std::move(ticket));
+          dispatcher_.succeed(std::move(queued));
         } else {
-          dispatcher_.retry(std::move(ticket));
+          dispatcher_.retry(std::move(queued));
         }
       }
     }
@@ -171,40 +173,42 @@ class Runtime::Core {
 Runtime::Runtime(const RuntimeOptions& options) : Runtime(open_ranks(options), options.limits) {}
 
 Runtime::Runtime(Ranks ranks, const DispatchLimits& limits)
-    : core_(std::make_unique<Core>(std::move(ranks), limits)) {
-  core_->start();
+    : impl_(std::make_unique<Impl>(std::move(ranks), limits)) {
+  impl_->start();
 }
 
 Runtime::~Runtime() {
-  // The threads do not exist in a child, their locks may be held, and the DPUs are the parent's.
+  // In a forked child the threads do not exist, their locks may be held, and the DPUs belong to the
+  // parent. So the child leaks them.
   if (process_.forked()) {
-    std::ignore = core_.release();
+    std::ignore = impl_.release();
   } else {
-    core_->stop();  // While `core_` is whole, since a task's `finished` may submit.
+    // Stop before `impl_` is destroyed, since a task's `finished` callback may submit.
+    impl_->stop();
   }
 }
 
-Runtime::Core& Runtime::core() const {
+Runtime::Impl& Runtime::impl() const {
   if (process_.forked()) fail<DeviceError>("Pim: these DPUs belong to the parent of this process");
-  return *core_;
+  return *impl_;
 }
 
 void Runtime::submit(Task task, std::function<void(const Outcome&)> finished) {
   check_task(task);
-  Tickets tickets;
-  tickets.push_back(std::make_unique<Ticket>(std::move(task), std::move(finished)));
-  core().submit(std::move(tickets), false);
+  QueuedTasks queued_tasks;
+  queued_tasks.push_back(std::make_unique<QueuedTask>(std::move(task), std::move(finished)));
+  impl().submit(std::move(queued_tasks), false);
 }
 
-void Runtime::flush(int64_t sequence) { core().flush(sequence); }
+void Runtime::flush(int64_t sequence) { impl().flush(sequence); }
 
-void Runtime::stop() { core().stop(); }
+void Runtime::stop() { impl().stop(); }
 
-Statistics Runtime::statistics() const { return core().statistics(); }
+Statistics Runtime::statistics() const { return impl().statistics(); }
 
 std::vector<Outcome> Runtime::run(std::span<const Task> tasks) {
-  const auto call = std::make_shared<Call>(tasks.size());
-  Tickets tickets;
+  const auto call = std::make_shared<BlockingRun>(tasks.size());
+  QueuedTasks queued_tasks;
   for (size_t number = 0; number < tasks.size(); ++number) {
     const Task& given = tasks[number];
     check_task(given);
@@ -216,18 +220,18 @@ std::vector<Outcome> Runtime::run(std::span<const Task> tasks) {
       call->forward(given.read_output, from);
     };
     task.abandoned = [call, &given] {
-      const std::shared_lock lock(call->leaving);
-      return call->left || (given.abandoned && given.abandoned());
+      const std::shared_lock lock(call->callback_mutex);
+      return call->caller_gone || (given.abandoned && given.abandoned());
     };
-    tickets.push_back(
-        std::make_unique<Ticket>(std::move(task), [call, number](const Outcome& outcome) {
+    queued_tasks.push_back(
+        std::make_unique<QueuedTask>(std::move(task), [call, number](const Outcome& outcome) {
           const std::scoped_lock lock(call->mutex);
           call->outcomes[number] = outcome;
           if (--call->unfinished == 0) call->finished.notify_all();
         }));
   }
   try {
-    core().submit(std::move(tickets), true);
+    impl().submit(std::move(queued_tasks), true);
     std::unique_lock lock(call->mutex);
     while (!call->finished.wait_for(lock, std::chrono::milliseconds(10),
                                     [&] { return call->unfinished == 0; })) {
@@ -237,8 +241,8 @@ std::vector<Outcome> Runtime::run(std::span<const Task> tasks) {
     }
     return std::move(call->outcomes);
   } catch (...) {
-    call->left = true;
-    const std::scoped_lock wait_for_calls_under_way(call->leaving);
+    call->caller_gone = true;
+    const std::scoped_lock wait_for_calls_under_way(call->callback_mutex);
     throw;
   }
 }

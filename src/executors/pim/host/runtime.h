@@ -11,62 +11,63 @@
 
 namespace feedline::pim {
 
-/// 128 DIMMs, which is more than any machine holds.
+/// The DPUs of 128 DIMMs, which is more than any machine holds.
 inline constexpr int kMostDpus = 16384;
 
 struct RuntimeOptions {
-  /// With 0, all the hardware that is free, or one simulated rank.
+  /// The number of DPUs. 0 means all free hardware, or one simulated rank.
   int dpus = kDpusPerRank;
   bool simulate = false;
-  /// The cores that simulate. With 0, this process's share.
+  /// The number of threads that simulate. 0 means default_threads().
   int threads = 0;
   DispatchLimits limits = {};
-  /// For simulated DPUs.
+  /// Injects failures into simulated DPUs, for tests.
   FailureInjector inject = nullptr;
 };
 
 /// Runs tasks on DPUs, simulated or real. Any thread may call it.
 ///
-/// Each rank has a thread, which takes all that is queued for its DPUs into a round. A task's
-/// functions are called on those threads, and `write_input` again if the task is retried.
+/// Each rank has a thread, which runs the tasks queued for its DPUs together as a round. A task's
+/// callbacks run on those threads. `write_input` is called again if the task is retried.
 class Runtime {
  public:
-  /// Throws a DeviceError that says what is missing.
+  /// Opens the DPUs, or throws a DeviceError that says what is missing.
   explicit Runtime(const RuntimeOptions& options);
   Runtime(Ranks ranks, const DispatchLimits& limits);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Stops a simulation at once, and waits for a launch on hardware. Unfinished tasks finish as not
-  /// done. In a forked child it does nothing.
+  /// Calls `stop`. In a forked child it does nothing.
   ~Runtime();
 
-  /// The task waits for `flush`, or until there are enough for a full round. `finished` is called
-  /// once, perhaps before this returns, and with no lock held. It may submit, but must neither
-  /// throw nor destroy the runtime.
+  /// Queues a task. It starts after `flush`, or once there are enough tasks for a full round.
+  /// `finished` is called once, with no lock held, perhaps before this returns. It may submit, but
+  /// must neither throw nor destroy the runtime.
   void submit(Task task, std::function<void(const Outcome&)> finished);
-  /// Says that no more tasks are coming for now. It does nothing unless one up to `sequence` waits.
+  /// Starts all pending tasks without waiting for a full round, if the sequence of any of them is
+  /// at most `sequence`.
   void flush(int64_t sequence = INT64_MAX);
-  /// As the destructor does. Later tasks finish at once, as not done.
+  /// Stops a simulation at once, or waits for the running launch on hardware. Unfinished tasks, and
+  /// any that are submitted later, finish as not done.
   void stop();
 
-  /// Submits, flushes and waits. If `check_interrupt` throws, so does this, and the tasks'
-  /// functions are not called after that.
+  /// Submits the tasks, flushes, and waits for their outcomes. If the caller is interrupted, this
+  /// throws, and the tasks' callbacks are not called after that.
   std::vector<Outcome> run(std::span<const Task> tasks);
 
-  /// It includes every task whose `finished` has been called.
+  /// Returns statistics that include every task whose `finished` callback has been called.
   Statistics statistics() const;
 
  private:
-  class Core;
+  class Impl;
 
-  Core& core() const;
+  Impl& impl() const;
 
   ForkDetector process_;
-  std::unique_ptr<Core> core_;
+  std::unique_ptr<Impl> impl_;
 };
 
-/// The counters of one task, alone on one simulated DPU, with nothing resident. Throws a
-/// DeviceError if it is not done.
+/// Runs one task alone on one simulated DPU, with nothing resident, and returns its counters.
+/// Throws DeviceError if the task fails.
 Counters measure(const Task& task);
 
 }  // namespace feedline::pim

@@ -11,7 +11,7 @@
 namespace feedline::pim {
 namespace {
 
-/// Decoding, and last crops and paddings, are the host's work in any case.
+/// Returns whether the chain only crops and pads. The host does that, and decoding, in any case.
 bool only_slices(const audio::Chain& chain) {
   return std::ranges::all_of(chain.steps(), [](const audio::Step& step) {
     return std::holds_alternative<audio::Slice>(step.primitive);
@@ -23,7 +23,8 @@ bool only_slices(const audio::Chain& chain) {
 SampleTasks::SampleTasks(LazySample& sample, IndexStore* indexes, int dpus) {
   std::vector<const PendingMatch*> seen;
   for (auto& [name, lazy] : sample) {
-    if (lazy.match && lazy.is_pending()) lazy.match->finish();  // Its chain reads the targets.
+    // The field's chain reads the match's targets.
+    if (lazy.match && lazy.is_pending()) lazy.match->finish();
     if (lazy.chain() && lazy.chain()->has_work()) {
       takes_all_ &= add_pixels(name, *lazy.chain(), indexes);
     }
@@ -47,7 +48,8 @@ bool SampleTasks::deliver(LazySample& sample) const {
 
 bool SampleTasks::add_pixels(const std::string& name, const Chain& chain, IndexStore* indexes) {
   if (chain.awaits_resampling()) return false;
-  // DPUs take one pass. What follows its floats is left to the CPU.
+  // DPUs take the steps that fuse into one pass. The steps after its conversion to float are left
+  // to the CPU.
   const auto steps = std::span(chain.steps());
   const size_t taken = can_fuse(chain) ? make_plan(chain).fused_steps : steps.size();
   Chain head = chain.without_steps();

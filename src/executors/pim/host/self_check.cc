@@ -15,7 +15,7 @@ namespace {
 
 constexpr float kSpectrumTolerance = 2e-3F;
 
-/// `agrees` is asked once all tasks are done.
+/// Runs the tasks, and throws unless all succeed and `agrees` then returns true.
 void expect(Runtime& runtime, std::vector<std::optional<Task>> lowered, const std::string& what,
             const std::function<bool()>& agrees) {
   std::vector<Task> tasks;
@@ -30,7 +30,7 @@ void expect(Runtime& runtime, std::vector<std::optional<Task>> lowered, const st
                     failed == outcomes.end() ? "differs from the CPU's result" : failed->reason);
 }
 
-/// Equal tasks that are not resident go one to a DPU.
+/// Runs `copies` tasks of the chain. Equal tasks with no resident input go to different DPUs.
 void check_image(Runtime& runtime, const Chain& chain, int64_t copies) {
   const Array expected(chain.type().dtype, chain.shape());
   reference::ReferenceBackend().run(chain, expected);
@@ -80,7 +80,7 @@ void check_against_the_cpu(Runtime& runtime) {
   for (const Chain& chain : chains) check_image(runtime, chain, 1);
   check_anchors(runtime);
   check_audio(runtime);
-  // Its file has stayed resident through all the other programs.
+  // This checks that the first chain's file stayed intact in MRAM while all other programs ran.
   check_image(runtime, chains.front(), 1);
 }
 

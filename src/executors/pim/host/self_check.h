@@ -5,7 +5,7 @@
 namespace feedline::pim {
 
 /// Runs a small known batch, with work for every DPU and every image program. Throws DeviceError
-/// unless it gives the reference's bytes.
+/// unless the results equal the reference back end's.
 void check_against_the_cpu(Runtime& runtime);
 
 }  // namespace feedline::pim

@@ -12,7 +12,7 @@
 namespace feedline::pim {
 namespace {
 
-/// The cores that all ranks share. To hold one, lock this.
+/// A counting semaphore for the cores that all ranks share. Locking it takes one core.
 class Cores {
  public:
   explicit Cores(int count) : count_(count), free_(count) {}
@@ -123,7 +123,7 @@ class SimulatedRank final : public Rank {
         }
       }
     };
-    std::vector<std::future<void>> helpers;  // Each waits for its thread when it is destroyed.
+    std::vector<std::future<void>> helpers;  // A future's destructor waits for its thread.
     while (std::ssize(helpers) + 1 < std::min(cores_->count(), size())) {
       helpers.push_back(std::async(std::launch::async, work));
     }

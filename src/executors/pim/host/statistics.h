@@ -8,7 +8,7 @@
 
 namespace feedline::pim {
 
-/// What ranks did. Cycles and `counters` are modelled, and stay zero on hardware.
+/// The work that ranks have done. Cycles and `counters` are modelled, and stay zero on hardware.
 struct Work {
   Work& operator+=(const Work& other) {
     rounds += other.rounds;
@@ -19,7 +19,7 @@ struct Work {
     return *this;
   }
 
-  /// The share of the DPUs' time in launches that they did not spend waiting for the slowest.
+  /// Returns the fraction of launch time that DPUs spent working, and not waiting for the slowest.
   double balance() const {
     if (occupied_cycles == 0) return 1;
     return static_cast<double>(counters.cycles) / static_cast<double>(occupied_cycles);
@@ -31,20 +31,20 @@ struct Work {
   Counters counters;
   /// The cycles of the slowest DPU, summed over the launches of all ranks.
   int64_t makespan_cycles = 0;
-  /// The same, with each launch multiplied by the DPUs of its rank.
+  /// As `makespan_cycles`, with each launch multiplied by the number of DPUs in its rank.
   int64_t occupied_cycles = 0;
 };
 
 struct Statistics {
-  /// Those that still work.
+  /// The numbers of DPUs and of ranks that still work.
   int dpus = 0;
   int ranks = 0;
   int retired_dpus = 0;
   int64_t faults = 0;
 
   int64_t tasks_done = 0;
-  /// Those that the DPUs could not do.
-  int64_t tasks_refused = 0;
+  /// Tasks that the DPUs could not run.
+  int64_t tasks_rejected = 0;
   int64_t tasks_abandoned = 0;
   int64_t retries = 0;
 
@@ -56,9 +56,9 @@ struct Statistics {
   Work work;
 };
 
-/// How long `work` would keep `ranks` full ranks busy: launches with their imbalance, and transfers
-/// with their padding, one after the other. Give each DPU as many tasks a round as the larger
-/// machine would, since the imbalance depends on that.
+/// Returns how long `work` would keep `ranks` full ranks busy: the launches with their imbalance,
+/// plus the transfers with their padding. The imbalance depends on the number of tasks per DPU in a
+/// round, so count `work` with as many as the larger machine would have.
 inline Seconds modelled_seconds(const Work& work, int ranks) {
   const double compute =
       static_cast<double>(work.occupied_cycles) / kClockHertz / (ranks * kDpusPerRank);

@@ -9,31 +9,33 @@
 
 namespace feedline::pim {
 
-/// One run of a DPU program over one sample. It reads what the pass before it wrote.
+/// One run of a DPU program over one sample. Its input is the previous pass's output.
 struct Pass {
-  /// The stem of its file in dpu/programs.
+  /// The name of the program's file in dpu/programs, without the suffix.
   std::string_view program;
-  /// They follow the FlJob, and hold no MRAM address.
+  /// The bytes that follow the FlJob in MRAM. They hold no MRAM address.
   std::vector<uint8_t> parameters;
   int64_t scratch_bytes = 0;
   int64_t output_bytes = 0;
-  /// For spreading the work. Only the ratios matter.
+  /// An estimate for balancing the load. Only the ratios between passes matter.
   int64_t predicted_cycles = 0;
 };
 
-/// All that one DPU does for one sample.
+/// The work that one DPU does for one sample.
 struct Task {
   int64_t input_bytes = 0;
-  /// Fills the first pass's input. It is not called if that is resident already.
+  /// Writes the first pass's input. It is not called if the input is already resident.
   std::function<void(std::span<uint8_t>)> write_input;
-  /// Set for an input that later epochs will need again: a hash of its content.
+  /// A hash of the input's content. Set it to keep the input in MRAM for later epochs.
   std::optional<uint64_t> resident_key = std::nullopt;
   std::vector<Pass> passes;
-  /// Takes the last pass's output.
+  /// Receives the last pass's output.
   std::function<void(std::span<const uint8_t>)> read_output;
-  /// When a round cannot hold all tasks, the lowest go first, and equals in the order submitted.
+  /// When a round cannot hold all tasks, the lowest sequences go first. Equal ones go in the order
+  /// of submission.
   int64_t sequence = 0;
-  /// True once nobody wants the result. It is asked under the runtime's lock, so keep it trivial.
+  /// Returns true once nobody wants the result. It runs under the runtime's lock, so keep it
+  /// trivial.
   std::function<bool()> abandoned = nullptr;
 };
 

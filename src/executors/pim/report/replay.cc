@@ -16,7 +16,7 @@ Ranks one_rank(Arguments&&... arguments) {
   return ranks;
 }
 
-/// One simulated DPU that notes the counters of each launch.
+/// A rank of one simulated DPU that records the counters of each launch.
 class RecordingRank final : public Rank {
  public:
   explicit RecordingRank(std::vector<Counters>& launches)
@@ -42,29 +42,30 @@ class RecordingRank final : public Rank {
   std::vector<Counters>& launches_;
 };
 
-/// What stands at the start of a replayed pass's parameters.
+/// Overwrites the start of a replayed pass's parameters, so that the rank can find its counters.
 struct Tag {
   const Counters* counters;
 };
 
-class StandInRank final : public Rank {
+/// A rank that computes nothing: a launch only returns the recorded counters of its jobs.
+class ReplayRank final : public Rank {
  public:
-  StandInRank(int size, const int64_t& job_bytes) : dpus_(size), job_bytes_(job_bytes) {}
+  ReplayRank(int size, const int64_t& job_bytes) : dpus_(size), job_bytes_(job_bytes) {}
 
   int size() const override { return static_cast<int>(dpus_.size()); }
   void cancel() override {}
 
   void load(const Program& program) override {
-    // The runtime's own jobs have no tag. They occur only in a first epoch, and count as free.
+    // The jobs of kKeepResident have no tag. They occur only in a first epoch, and count as free.
     has_tags_ = program.name != kKeepResident;
-    for (StandIn& dpu : dpus_) dpu.launch = {};
+    for (ReplayDpu& dpu : dpus_) dpu.launch = {};
   }
 
   void transfer(Direction direction, const char* symbol, int64_t offset, int64_t length,
                 std::span<uint8_t* const> buffers) override {
     if (direction == Direction::kFromDpus) return;
     for (size_t number = 0; number < dpus_.size(); ++number) {
-      StandIn& dpu = dpus_[number];
+      ReplayDpu& dpu = dpus_[number];
       if (buffers[number] == nullptr) continue;
       if (std::string_view(symbol) != kMramHeap) {
         std::memcpy(&dpu.launch, buffers[number], sizeof dpu.launch);
@@ -78,7 +79,7 @@ class StandInRank final : public Rank {
   LaunchResult launch() override {
     LaunchResult result;
     if (!has_tags_) return result;
-    for (const StandIn& dpu : dpus_) {
+    for (const ReplayDpu& dpu : dpus_) {
       const Counters counters = dpu.recorded();
       result.counters += counters;
       result.makespan_cycles = std::max(result.makespan_cycles, counters.cycles);
@@ -87,17 +88,17 @@ class StandInRank final : public Rank {
   }
 
  private:
-  struct StandIn {
+  struct ReplayDpu {
     Counters recorded() const {
       Counters sum;
-      size_t place = launch.first_job;
+      size_t offset = launch.first_job;
       for (uint32_t left = launch.job_count; left > 0; --left) {
         FlJob job{};
         Tag tag{};
-        std::memcpy(&job, &jobs.at(place), sizeof job);
-        std::memcpy(&tag, &jobs.at(place + sizeof job), sizeof tag);
+        std::memcpy(&job, &jobs.at(offset), sizeof job);
+        std::memcpy(&tag, &jobs.at(offset + sizeof job), sizeof tag);
         sum += *tag.counters;
-        place += job.bytes;
+        offset += job.bytes;
       }
       return sum;
     }
@@ -106,7 +107,7 @@ class StandInRank final : public Rank {
     std::vector<uint8_t> jobs;
   };
 
-  std::vector<StandIn> dpus_;
+  std::vector<ReplayDpu> dpus_;
   const int64_t& job_bytes_;
   bool has_tags_ = false;
 };
@@ -130,15 +131,15 @@ std::optional<Recording> record(const Task& task) {
   size_t launch = 0;
   std::string_view before;
   for (const Pass& pass : task.passes) {
-    const bool shares = std::exchange(before, pass.program) == pass.program;
-    recording.passes.push_back(shares ? Counters{} : launches.at(launch++));
+    const bool same_launch = std::exchange(before, pass.program) == pass.program;
+    recording.passes.push_back(same_launch ? Counters{} : launches.at(launch++));
   }
   return recording;
 }
 
 Replay::Replay(int dpus, const DispatchLimits& limits)
     : longest_round_(limits.longest_round),
-      runtime_(one_rank<StandInRank>(dpus, job_bytes_), limits) {}
+      runtime_(one_rank<ReplayRank>(dpus, job_bytes_), limits) {}
 
 void Replay::add(Task task, const Recording& recording) {
   if (task.passes.size() != recording.passes.size()) {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// What both generations of the UPMEM DPU, v1A and v1B, offer.
+// The limits that both generations of the UPMEM DPU, v1A and v1B, meet.
 
 namespace feedline::pim {
 
@@ -16,10 +16,10 @@ inline constexpr uint32_t kLargestDma = 2048;
 inline constexpr int kDpusPerRank = 64;
 inline constexpr int kRanksPerDimm = 2;
 
-/// The symbol by which the host names the place of DPU_MRAM_HEAP_POINTER.
+/// The symbol that the host uses in transfers for the address DPU_MRAM_HEAP_POINTER.
 inline constexpr const char* kMramHeap = "__sys_used_mram_end";
 
-/// Sizes and addresses in MRAM are multiples of 8.
+/// Rounds up to a multiple of 8, as sizes and addresses in MRAM must be.
 constexpr int64_t mram_aligned(int64_t bytes) { return (bytes + 7) & ~int64_t{7}; }
 
 }  // namespace feedline::pim

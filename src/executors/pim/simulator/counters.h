@@ -5,23 +5,23 @@
 
 namespace feedline::pim {
 
-/// What simulated DPUs did. All of it is modelled, but for `interpreted`.
+/// Counts what simulated DPUs did. Everything but `interpreted` is modelled.
 struct Counters {
   int64_t cycles = 0;
-  /// DPU instructions, as the cost rules charge them. Spinning on a mutex is not among them.
+  /// DPU instructions, as the cost rules charge them, without those spent spinning on a mutex.
   int64_t instructions = 0;
   int64_t spin_instructions = 0;
-  /// The RISC-V instructions that stood for them.
+  /// The RISC-V instructions that the simulator executed.
   int64_t interpreted = 0;
   int64_t dma_transfers = 0;
   int64_t dma_bytes = 0;
   int64_t dma_cycles = 0;
-  /// The most that any tasklet used.
+  /// The most stack that any tasklet used.
   int64_t stack_bytes = 0;
-  /// The most in use: data, stacks and heap.
+  /// The most WRAM that was in use, for data, stacks and heap.
   int64_t wram_bytes = 0;
 
-  /// The share of cycles in which an instruction did work.
+  /// Returns the fraction of cycles in which a useful instruction issued.
   double issue_use() const {
     return static_cast<double>(instructions) / static_cast<double>(std::max<int64_t>(cycles, 1));
   }

@@ -18,24 +18,24 @@ void Dpu::load(std::shared_ptr<const Image> image) {
 uint32_t Dpu::host_address(std::string_view symbol, int64_t offset, int64_t bytes) const {
   // The SDK finds even the MRAM heap among the symbols of the program.
   if (!image_) fail<Trap>("Pim: a transfer names {} before a program is loaded", symbol);
-  Symbol place{.bytes = kMramBytes};
+  Symbol target{.bytes = kMramBytes};
   if (symbol != kMramHeap) {
     const auto found = std::ranges::find(image_->host_variables, symbol, &Symbol::name);
     if (found == image_->host_variables.end()) {
       fail<Trap>("Pim: the program {} has no __host variable {}", image_->name, symbol);
     }
-    place = *found;
+    target = *found;
   }
   const int unit = symbol == kMramHeap ? 8 : 4;
   if (offset % unit != 0 || bytes % unit != 0) {
     fail<Trap>("Pim: a transfer of {} bytes at offset {} of {} is not in multiples of {}", bytes,
                offset, symbol, unit);
   }
-  if (offset < 0 || offset > place.bytes - bytes) {
+  if (offset < 0 || offset > target.bytes - bytes) {
     fail<Trap>("Pim: a transfer of {} bytes at offset {} leaves the {} bytes of {}", bytes, offset,
-               place.bytes, symbol);
+               target.bytes, symbol);
   }
-  return place.address + offset;
+  return target.address + offset;
 }
 
 void Dpu::write(std::string_view symbol, int64_t offset, std::span<const uint8_t> in) {

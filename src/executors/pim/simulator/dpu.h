@@ -14,20 +14,21 @@
 namespace feedline::pim {
 
 struct LaunchOptions {
-  /// Once it is set, the launch traps within microseconds.
+  /// If this flag is set, the launch traps within microseconds.
   const std::atomic<bool>* cancelled = nullptr;
   /// A launch that takes longer traps, since it is probably in an endless loop.
   int64_t most_cycles = int64_t{1} << 36;
-  /// Empty, or an element for each of the image's instructions, to which its cost is added.
+  /// If not empty, it has an element for each of the image's instructions, which accumulates that
+  /// instruction's cost.
   std::span<int64_t> profile = {};
 };
 
 /// One simulated DPU. Every misuse, by the host or by the program, throws a Trap.
 class Dpu {
  public:
-  /// Resets WRAM, and leaves MRAM as it is.
+  /// Loads a program. This resets WRAM, and leaves MRAM as it is.
   void load(std::shared_ptr<const Image> image);
-  /// `symbol` is kMramHeap, or a `__host` variable of the program.
+  /// Copies from the host to `symbol`, which is kMramHeap or a `__host` variable of the program.
   void write(std::string_view symbol, int64_t offset, std::span<const uint8_t> in);
   void read(std::string_view symbol, int64_t offset, std::span<uint8_t> out) const;
   /// Runs `main` on every tasklet. Variables and the heap keep their values from the last launch.

@@ -18,12 +18,12 @@ class ElfFile {
       : name_(name), bytes_(bytes), header_(array<Elf32_Ehdr>(0, 1)[0]) {
     if (std::memcmp(header_.e_ident, ELFMAG, SELFMAG) != 0 ||
         header_.e_ident[EI_CLASS] != ELFCLASS32 || header_.e_machine != EM_RISCV) {
-      refuse();
+      fail_malformed();
     }
     sections_ = array<Elf32_Shdr>(header_.e_shoff, header_.e_shnum);
   }
 
-  [[noreturn]] void refuse() const {
+  [[noreturn]] void fail_malformed() const {
     fail<DeviceError>("Pim: the program {} is not an ELF file for the simulator", name_);
   }
 
@@ -36,13 +36,13 @@ class ElfFile {
   }
 
   std::string text(size_t table, size_t offset) const {
-    if (table >= sections_.size() || offset >= sections_[table].sh_size) refuse();
+    if (table >= sections_.size() || offset >= sections_[table].sh_size) fail_malformed();
     const auto letters = content<char>(sections_[table]);
     const auto first = letters.begin() + static_cast<int64_t>(offset);
     return {first, std::find(first, letters.end(), '\0')};
   }
 
-  /// Empty for a number that stands for no section.
+  /// Returns a section's name, or an empty string if there is no section of that number.
   std::string section_name(size_t number) const {
     return number < sections_.size() ? text(header_.e_shstrndx, sections_[number].sh_name) : "";
   }
@@ -50,7 +50,7 @@ class ElfFile {
  private:
   template <typename T>
   std::vector<T> array(size_t offset, size_t count) const {
-    if (offset + count * sizeof(T) > bytes_.size()) refuse();
+    if (offset + count * sizeof(T) > bytes_.size()) fail_malformed();
     std::vector<T> values(count);
     if (count != 0) std::memcpy(values.data(), bytes_.data() + offset, count * sizeof(T));
     return values;
@@ -62,14 +62,14 @@ class ElfFile {
   std::vector<Elf32_Shdr> sections_;
 };
 
-[[noreturn]] void refuse_wram(const Image& image, uint64_t bytes) {
+[[noreturn]] void fail_wram_overflow(const Image& image, uint64_t bytes) {
   fail<DeviceError>("Pim: the data and stacks of the program {} take {} bytes, and WRAM has {}",
                     image.name, bytes, kWramBytes);
 }
 
 void read_data(const ElfFile& file, const Elf32_Shdr& section, Image& image) {
   const auto end = static_cast<uint64_t>(mram_aligned(int64_t{section.sh_addr} + section.sh_size));
-  if (end > kWramBytes) refuse_wram(image, end);
+  if (end > kWramBytes) fail_wram_overflow(image, end);
   // RISC-V wants the stacks, which follow, at multiples of 16.
   image.data.resize(std::max<size_t>(image.data.size(), (end + 15) / 16 * 16));
   if (section.sh_type == SHT_NOBITS) return;
@@ -83,7 +83,7 @@ void read_symbols(const ElfFile& file, const Elf32_Shdr& table, Image& image) {
     if (symbol.name == "fl_stack_bytes") image.stack_bytes = symbol.address;
     if (type == STT_FUNC) image.functions.push_back(symbol);
     if (type == STT_OBJECT && file.section_name(entry.st_shndx) == ".dpu_host") {
-      if (uint64_t{symbol.address} + symbol.bytes > kWramBytes) file.refuse();
+      if (uint64_t{symbol.address} + symbol.bytes > kWramBytes) file.fail_malformed();
       image.host_variables.push_back(symbol);
     }
   }
@@ -103,7 +103,7 @@ void check_limits(const Image& image) {
         image.name, image.iram_instructions, iram_budget(), kIramInstructions);
   }
   const uint64_t wram = image.data.size() + uint64_t{image.stack_bytes} * kTasklets;
-  if (wram > kWramBytes) refuse_wram(image, wram);
+  if (wram > kWramBytes) fail_wram_overflow(image, wram);
   if (image.stack_bytes == 0 || image.stack_bytes % 16 != 0) {
     fail<DeviceError>("Pim: the program {} has stacks of {} bytes. Use a multiple of 16",
                       image.name, image.stack_bytes);
@@ -131,10 +131,10 @@ Image::Image(std::string_view name, std::span<const uint8_t> elf)
     if (file.section_name(number) == ".atomic") mutexes = static_cast<int>(section.sh_size);
   }
   entry = (file.entry() - kCodeBase) / 4;
-  if (entry >= code.size()) file.refuse();
+  if (entry >= code.size()) file.fail_malformed();
   for (const Symbol& function : functions) {
     const uint32_t first = (function.address - kCodeBase) / 4;
-    if (first + function.bytes / 4 > code.size()) file.refuse();
+    if (first + function.bytes / 4 > code.size()) file.fail_malformed();
     find_multiply_chains(code, first, first + function.bytes / 4);
   }
   iram_instructions = cost::kRuntimeSize;

@@ -10,7 +10,7 @@
 
 namespace feedline::pim {
 
-/// The WRAM below this stands for the variables of the SDK's runtime. No program may touch it.
+/// WRAM below this address is reserved for the SDK's runtime. A program that touches it traps.
 inline constexpr uint32_t kFirstWramAddress = 512;
 
 struct Symbol {
@@ -21,10 +21,10 @@ struct Symbol {
 
 /// A program for the simulator, decoded and ready to load.
 struct Image {
-  /// Throws a DeviceError if it is not a program that a DPU could hold and run.
+  /// Decodes an ELF file. Throws DeviceError unless a DPU could hold and run the program.
   Image(std::string_view name, std::span<const uint8_t> elf);
 
-  /// The function that holds an instruction, and its address, for messages.
+  /// Returns the program, address and function of an instruction, for messages.
   std::string locate(uint32_t number) const;
   uint32_t stacks_start() const { return static_cast<uint32_t>(data.size()); }
   uint32_t heap_start() const;
@@ -32,17 +32,17 @@ struct Image {
   std::string name;
   std::vector<Instruction> code;
   uint32_t entry = 0;
-  /// WRAM from address 0, as it is after a load.
+  /// The initial contents of WRAM, from address 0.
   std::vector<uint8_t> data;
   uint32_t stack_bytes = 0;
   int mutexes = 0;
-  /// An estimate, which includes the runtime.
+  /// The estimated size of the program on a DPU, including the SDK's runtime.
   int iram_instructions = 0;
   std::vector<Symbol> functions;
   std::vector<Symbol> host_variables;
 };
 
-/// The largest estimate that is accepted.
+/// Returns the largest `iram_instructions` that a program may have.
 int iram_budget();
 
 }  // namespace feedline::pim

@@ -91,14 +91,15 @@ Instruction decode_one(uint32_t word, int32_t number, int32_t count) {
   }
 }
 
-/// Only the instructions that move the stack pointer pay for checking it.
+/// Gives instructions that move the stack pointer their own opcode, so that only they pay for the
+/// overflow check.
 Instruction watch_stack(Instruction instruction) {
   if (instruction.rd != kStackRegister) return instruction;
   if (instruction.opcode == kAddi || instruction.opcode == kAdd) {
     instruction.opcode = kMoveStack;
   } else if (instruction.opcode == kSub) {
     instruction.opcode = kMoveStack;
-    instruction.rd = kSinkRegister;  // Says that rs2 is subtracted.
+    instruction.rd = kSinkRegister;  // For kMoveStack, this means that rs2 is subtracted.
   }
   return instruction;
 }

@@ -9,7 +9,7 @@ namespace feedline::pim {
 inline constexpr uint32_t kCodeBase = 0x80000000;
 inline constexpr uint8_t kReturnRegister = 1;
 inline constexpr uint8_t kStackRegister = 2;
-/// Takes what is written to x0.
+/// An extra register that receives writes to x0, so that x0 stays zero.
 inline constexpr uint8_t kSinkRegister = 32;
 
 // clang-format off
@@ -26,24 +26,26 @@ enum class Opcode : uint8_t {
 };
 // clang-format on
 
-/// One RISC-V instruction, taken apart once.
+/// A decoded RISC-V instruction.
 struct Instruction {
   Opcode opcode = Opcode::kIllegal;
   uint8_t rd = kSinkRegister;
   uint8_t rs1 = 0;
   uint8_t rs2 = 0;
-  /// An immediate. For a branch it is the target's number, for a chain its cost, and for a custom
-  /// instruction its variant.
+  /// The immediate. For a branch it is the target's index, for kMulChain the cost, and for a custom
+  /// instruction the variant.
   int32_t value = 0;
 };
 
-/// Two instructions follow the code: an illegal one, and the one that `main` returns to.
+/// Decodes the code, and appends two instructions: an illegal one, and the kStop that `main`
+/// returns to.
 std::vector<Instruction> decode(std::span<const uint32_t> words);
 
-/// Turns multiplications by a constant into chains, in the function from `first` to before `end`.
+/// Turns multiplications by a constant into kMulChain, in the function whose instructions are from
+/// `first` to before `end`.
 void find_multiply_chains(std::span<Instruction> code, uint32_t first, uint32_t end);
 
-/// How many instructions of IRAM it stands for.
+/// Returns how many instructions of IRAM this one would take on a DPU.
 int iram_size(const Instruction& instruction);
 
 }  // namespace feedline::pim

@@ -14,9 +14,9 @@ namespace {
 using enum Opcode;
 
 /// Bounds how long a tasklet that polls a variable runs ahead of the one that will set it.
-constexpr int64_t kLongestStretch = 1024;
+constexpr int64_t kLongestBurst = 1024;
 
-[[noreturn, gnu::cold]] void refuse_access(uint32_t address, uint32_t bytes) {
+[[noreturn, gnu::cold]] void trap_bad_access(uint32_t address, uint32_t bytes) {
   check_wram(address, bytes);
   fail<Trap>("a misaligned access to {} bytes at {:#x}", bytes, address);
 }
@@ -27,7 +27,7 @@ uint32_t checked(uint32_t address) {
   constexpr int kShift = std::countr_zero(sizeof(T));
   if (std::rotr(address - kFirstWramAddress, kShift) >= (kWramBytes - kFirstWramAddress) >>
       kShift) {
-    refuse_access(address, sizeof(T));
+    trap_bad_access(address, sizeof(T));
   }
   return address;
 }
@@ -72,7 +72,7 @@ void move_stack(Context& context, uint32_t address) {
 }
 
 template <bool kProfile>
-Stretch run(const Image& image, Context& context, uint8_t* wram, std::span<int64_t> profile) {
+Burst run(const Image& image, Context& context, uint8_t* wram, std::span<int64_t> profile) {
   const Instruction* const code = image.code.data();
   const Instruction* next = code + context.next;
   uint32_t* const x = context.x.data();
@@ -80,10 +80,10 @@ Stretch run(const Image& image, Context& context, uint8_t* wram, std::span<int64
   int64_t extra = 0;  // What the instructions cost beyond one each.
   const auto leave = [&](const Instruction* request) {
     context.next = next - code;
-    return Stretch{interpreted + extra, interpreted, request};
+    return Burst{interpreted + extra, interpreted, request};
   };
   try {
-    for (; interpreted < kLongestStretch; ++interpreted) {
+    for (; interpreted < kLongestBurst; ++interpreted) {
       const Instruction& now = *next++;
       const uint32_t a = x[now.rs1];
       const uint32_t b = x[now.rs2];
@@ -168,7 +168,7 @@ Stretch run(const Image& image, Context& context, uint8_t* wram, std::span<int64
 
 }  // namespace
 
-Stretch interpret(const Image& image, Context& context, uint8_t* wram, std::span<int64_t> profile) {
+Burst interpret(const Image& image, Context& context, uint8_t* wram, std::span<int64_t> profile) {
   return profile.empty() ? run<false>(image, context, wram, profile)
                          : run<true>(image, context, wram, profile);
 }

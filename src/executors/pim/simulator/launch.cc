@@ -66,44 +66,45 @@ Counters Launch::run() {
 
 Launch::Tasklet* Launch::advance() {
   int issuing = 0;
-  Tasklet* runner = nullptr;
-  Tasklet* mover = nullptr;
+  Tasklet* first_running = nullptr;
+  Tasklet* first_in_dma = nullptr;
   for (Tasklet& tasklet : tasklets_) {
     issuing += tasklet.state == State::kRunning || tasklet.state == State::kSpinning;
     if (tasklet.state != State::kRunning && tasklet.state != State::kInDma) continue;
-    Tasklet*& first = tasklet.state == State::kRunning ? runner : mover;
+    Tasklet*& first = tasklet.state == State::kRunning ? first_running : first_in_dma;
     if (first == nullptr || tasklet.until < first->until) first = &tasklet;
   }
-  if (runner == nullptr && mover == nullptr) return nullptr;
+  if (first_running == nullptr && first_in_dma == nullptr) return nullptr;
   const double period = std::max(issuing, cost::kIssueInterval);
-  const bool dma_first =
-      runner == nullptr ||
-      (mover != nullptr && mover->until - cycle_ < (runner->until - turn_) * period);
-  const double turns = dma_first ? (mover->until - cycle_) / period : runner->until - turn_;
+  const bool dma_first = first_running == nullptr ||
+                         (first_in_dma != nullptr &&
+                          first_in_dma->until - cycle_ < (first_running->until - turn_) * period);
+  const double turns =
+      dma_first ? (first_in_dma->until - cycle_) / period : first_running->until - turn_;
   cycle_ += turns * period;
   turn_ += turns;
   issued_ += turns * issuing;
-  return dma_first ? mover : runner;
+  return dma_first ? first_in_dma : first_running;
 }
 
 void Launch::resume(Tasklet& tasklet) {
-  Stretch stretch;
+  Burst burst;
   try {
-    stretch = interpret(image_, tasklet.context, dpu_.wram_.data(), options_.profile);
+    burst = interpret(image_, tasklet.context, dpu_.wram_.data(), options_.profile);
   } catch (const Trap& cause) {
     trap(tasklet, tasklet.context.next, cause.what());
   }
-  if (stretch.request != nullptr) {
-    const int cost = request_cost(*stretch.request);
+  if (burst.request != nullptr) {
+    const int cost = request_cost(*burst.request);
     if (!options_.profile.empty()) options_.profile[tasklet.context.next - 1] += cost;
-    stretch.instructions += cost;
-    ++stretch.interpreted;
+    burst.instructions += cost;
+    ++burst.interpreted;
   }
-  counters_.instructions += stretch.instructions;
-  counters_.interpreted += stretch.interpreted;
+  counters_.instructions += burst.instructions;
+  counters_.interpreted += burst.interpreted;
   tasklet.state = State::kRunning;
-  tasklet.request = stretch.request;
-  tasklet.until = turn_ + static_cast<double>(stretch.instructions);
+  tasklet.request = burst.request;
+  tasklet.until = turn_ + static_cast<double>(burst.instructions);
 }
 
 void Launch::serve(Tasklet& tasklet) {
@@ -115,7 +116,7 @@ void Launch::serve(Tasklet& tasklet) {
   auto& x = tasklet.context.x;
   const uint32_t a = x[request.rs1];
   const uint32_t b = x[request.rs2];
-  // Unless it is made to wait, it stays due, and `run` resumes it.
+  // Unless the request blocks the tasklet, its `until` is still now, so `run` resumes it.
   try {
     switch (request.value) {
       case kFlMramRead:
@@ -141,7 +142,7 @@ void Launch::serve(Tasklet& tasklet) {
       case kFlUnlock:
         return unlock(a);
       case kFlConfigureCounter:
-      case kFlReadCounter:  // Its operands are zero, which changes nothing.
+      case kFlReadCounter:  // A read has zero operands, which leave the configuration as it is.
         x[request.rd] = configure_counter(a, b != 0);
         return;
       default:
@@ -171,7 +172,7 @@ void Launch::transfer(Tasklet& tasklet, bool write, uint32_t wram, uint32_t mram
 
 uint32_t Launch::allocate(uint32_t bytes) {
   const int64_t end = dpu_.heap_ + mram_aligned(bytes);
-  // The SDK's allocator refuses the last byte too.
+  // The SDK's allocator does not hand out the last byte either.
   if (end >= kWramBytes) {
     fail<Trap>("a heap overflow: {} bytes are wanted, and {} are left", bytes,
                kWramBytes - dpu_.heap_);
@@ -208,18 +209,18 @@ bool Launch::try_lock(uint32_t address) {
 
 void Launch::unlock(uint32_t address) {
   check_wram(address, 1);
-  Tasklet* heir = nullptr;
+  Tasklet* next_owner = nullptr;
   for (Tasklet& other : tasklets_) {
     if (other.state != State::kSpinning || other.awaited != address) continue;
-    if (heir == nullptr || other.until < heir->until) heir = &other;
+    if (next_owner == nullptr || other.until < next_owner->until) next_owner = &other;
   }
-  if (heir == nullptr) {
+  if (next_owner == nullptr) {
     dpu_.wram_[address] = 0;
     return;
   }
-  counters_.spin_instructions += std::llround(turn_ - heir->until);
-  heir->state = State::kRunning;
-  heir->until = turn_;
+  counters_.spin_instructions += std::llround(turn_ - next_owner->until);
+  next_owner->state = State::kRunning;
+  next_owner->until = turn_;
 }
 
 double Launch::counter_source() const {

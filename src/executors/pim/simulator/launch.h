@@ -8,11 +8,12 @@
 
 namespace feedline::pim {
 
-/// The clock of one launch, and all that tasklets share.
+/// Simulates one launch: the clock, and the DMA engine, heap, mutexes and barriers that the
+/// tasklets share.
 ///
-/// Tasklets take turns to issue, so while n of them can, each does so every max(n, 11) cycles. That
-/// gives the moment at which a stretch ends without stepping through its cycles. A stretch is
-/// interpreted whole when it begins, and its request takes effect when it ends.
+/// Tasklets take turns to issue, so while n of them are running, each issues every max(n, 11)
+/// cycles. That gives the time at which a burst ends without stepping through its cycles. A burst
+/// is interpreted whole when it begins, and its request takes effect when it ends.
 class Launch {
  public:
   Launch(Dpu& dpu, const LaunchOptions& options);
@@ -24,18 +25,19 @@ class Launch {
   struct Tasklet {
     Context context;
     State state = State::kRunning;
-    /// The turn at which its stretch ends, the cycle at which its DMA does, or the turn at which
-    /// it began to spin.
+    /// While it runs, the turn at which its burst ends. In a DMA, the cycle at which that ends.
+    /// While it spins, the turn at which it began to.
     double until = 0;
     const Instruction* request = nullptr;
-    /// The address of the mutex or barrier that holds it up.
+    /// The address of the mutex or barrier that the tasklet waits for.
     uint32_t awaited = 0;
   };
 
-  /// Moves the clock to the next event, and returns whose it is. Null when there is none.
+  /// Moves the clock to the next event, and returns its tasklet, or null if there is no event.
   Tasklet* advance();
-  /// Begins its next stretch.
+  /// Begins the tasklet's next burst.
   void resume(Tasklet& tasklet);
+  /// Carries out the request that ended the tasklet's burst.
   void serve(Tasklet& tasklet);
   void transfer(Tasklet& tasklet, bool write, uint32_t wram, uint32_t mram, uint32_t bytes);
   uint32_t allocate(uint32_t bytes);
@@ -55,8 +57,9 @@ class Launch {
   double cycle_ = 0;
   /// How many instructions a tasklet that never waited would have issued.
   double turn_ = 0;
-  /// The instructions of all tasklets, until now.
+  /// The instructions that all tasklets have issued so far.
   double issued_ = 0;
+  /// The cycle at which the DMA engine becomes free.
   double dma_free_ = 0;
   uint32_t counter_mode_ = 1;
   double counter_origin_ = 0;

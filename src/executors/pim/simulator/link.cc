@@ -10,11 +10,11 @@ constexpr double kGigabyte = 1e9;
 constexpr double kGibibyte = 1 << 30;
 constexpr double kLaunchSeconds = 0.3e-3;
 
-/// One end of the range of measurements. Rates are in bytes a second.
+/// The fast or the slow end of the published measurements. Rates are in bytes per second.
 struct Measured {
   double one_dpu;
   double one_rank;
-  /// Of 32 ranks, with 4 KiB and with 256 KiB a DPU.
+  /// The rates of 32 ranks, with 4 KiB and with 256 KiB per DPU.
   double many_ranks_short;
   double many_ranks_long;
   double many_ranks_latency;
@@ -29,8 +29,8 @@ constexpr Measured kFastFrom{0.11 * kGigabyte, 1.9 * kGigabyte, 4 * kGibibyte, 1
 constexpr Measured kSlowFrom{0.11 * kGigabyte, 1.6 * kGigabyte, 4 * kGibibyte, 10 * kGibibyte,
                              1.1e-3};
 
-/// A straight line on logarithmic axes between two points, and level outside them.
-double between(double x, double x0, double y0, double x1, double y1) {
+/// Interpolates between two points on logarithmic axes. Outside them, the result is constant.
+double interpolate(double x, double x0, double y0, double x1, double y1) {
   return y0 * std::pow(y1 / y0, std::log(std::clamp(x, x0, x1) / x0) / std::log(x1 / x0));
 }
 
@@ -38,10 +38,10 @@ double seconds(const Transfers& transfers, int64_t bytes, const Measured& measur
   if (transfers.count == 0) return 0;
   const auto count = static_cast<double>(transfers.count);
   const auto lengths = static_cast<double>(transfers.length_bytes);
-  const double many_ranks = between(lengths / count, 4 << 10, measured.many_ranks_short, 256 << 10,
-                                    measured.many_ranks_long);
-  const double rate = between(ranks, 1, measured.one_rank, 32, many_ranks);
-  const double latency = between(ranks, 1, kOneRankLatency, 32, measured.many_ranks_latency);
+  const double many_ranks = interpolate(lengths / count, 4 << 10, measured.many_ranks_short,
+                                        256 << 10, measured.many_ranks_long);
+  const double rate = interpolate(ranks, 1, measured.one_rank, 32, many_ranks);
+  const double latency = interpolate(ranks, 1, kOneRankLatency, 32, measured.many_ranks_latency);
   return count / ranks * latency +
          std::max(static_cast<double>(bytes) / rate, lengths / ranks / measured.one_dpu);
 }

@@ -10,19 +10,20 @@
 
 namespace feedline::pim {
 
-/// What a program did that a DPU would fault on, or worse, would not.
+/// The error for a misuse that would make a real DPU fault, or silently corrupt its memory.
 class Trap : public DeviceError {
  public:
   using DeviceError::DeviceError;
 };
 
-/// Fills memory that nothing has written. The bytes depend on the address, and none is zero.
+/// Fills uninitialized memory with a pattern. The bytes depend on the address, and none is zero.
 void poison(std::span<uint8_t> bytes, uint32_t address);
 
 /// Traps on a transfer that would corrupt memory on a DPU. `mram` is an address in the program.
 void check_dma(uint64_t wram, uint64_t mram, uint64_t bytes);
 
-/// One DPU's 64 MiB. A page takes memory once it is written. The caller checks the range.
+/// One DPU's 64 MiB of MRAM. A page is allocated when it is first written. The caller checks the
+/// range.
 class Mram {
  public:
   void read(uint32_t offset, std::span<uint8_t> out) const;

@@ -34,7 +34,7 @@ Known after(const Instruction& instruction, Known known) {
   return known;
 }
 
-/// Adds a path. Returns whether that changed anything.
+/// Merges the values known on one more path into `into`. Returns whether that changed anything.
 bool merge(std::optional<Known>& into, const Known& path) {
   if (!into) {
     into = path;

@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-/// What test_probes.c does. Each has two arguments, `a` and `b`.
+/// The actions of test_probes.c. Each has two arguments, `a` and `b`.
 enum Probe {  // NOLINT(performance-enum-size): this is C.
   kProbeNothing,
   kProbeDmaLength,  ///< Reads `a` bytes.

@@ -24,7 +24,7 @@ static __noinline uint32_t recurse(uint32_t depth) {
   return depth == 0 ? 0 : opaque(recurse(depth - 1)) + 1;
 }
 
-/// Two instructions a turn.
+/// Loops `count` times, with two instructions in each iteration.
 static __noinline void count_to(uint32_t count) {
   for (; count != 0; --count) __asm__ volatile("");
 }

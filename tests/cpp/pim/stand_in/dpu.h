@@ -1,7 +1,7 @@
 #pragma once
 
 // The part of libdpu's interface that feedline uses, on top of the simulator. It shows that the
-// calls make sense as we understand them. `./run check-sdk` holds them to the real header.
+// calls make sense as we understand them. `./run check-sdk` checks them against the real header.
 
 #include <stddef.h>
 #include <stdint.h>

@@ -2,5 +2,5 @@
 
 #include "dpu.h"
 
-/// The real one gives a pointer.
+/// The real function returns a pointer.
 inline struct dpu_set_t dpu_from_set(struct dpu_set_t set) { return set; }

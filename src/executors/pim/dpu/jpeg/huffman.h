@@ -13,33 +13,35 @@ enum {
   FL_BLOCK_BYTES = 256,
 };
 
-/// What the next bits do. Each field is a byte, since a load costs less than a shift and a mask.
+/// The lookup entry for the next bits of the stream. Each field is a byte, since a load costs less
+/// than a shift and a mask.
 typedef struct __attribute__((aligned(4))) {
-  /// Of a code and its value together. If it is 0, the fields below are not what they say: they
-  /// hold the code's length and its symbol, or 0 for a longer code.
+  /// The length of the code and its value together. If it is 0, `advance` holds the code's length
+  /// and `value` its symbol, or both are 0 for a code that is too long for the lookup.
   uint8_t bits;
-  uint8_t advance;  ///< In bytes of FlCoefficientSlot.
+  uint8_t advance;  ///< How far to move through the FlCoefficientSlots, in bytes.
   int8_t value;
 } FlAction;
 
-/// One place in a block's stream.
+/// One position in a block's zigzag order.
 typedef struct {
   uint16_t quantizer;
-  uint8_t offset;  ///< In bytes of the block.
-  /// How many of the block's columns the coefficients up to here reach, or 0 for the first alone.
+  uint8_t offset;  ///< The coefficient's offset in the block, in bytes.
+  /// How many of the block's columns the coefficients up to this one touch, or 0 for the DC
+  /// coefficient.
   uint8_t columns;
 } FlCoefficientSlot;
 
 typedef struct {
   FlJpegComponentTables tables;
-  /// A run of zeros cannot leave it.
+  /// The 16 extra slots keep a run of zeros inside the array.
   FlCoefficientSlot slots[64 + 16];
   uint16_t dc_matches[1 << FL_DC_LOOKUP_BITS];
   FlAction actions[1 << FL_AC_LOOKUP_BITS];
 } FlCodes;
 
-/// As fl_jpeg_match_code, in a loop that needs fewer registers. Bits that are no code give
-/// nonsense.
+/// Computes the same as fl_jpeg_match_code, in a loop that needs fewer registers. The result is
+/// meaningless for bits that are not a valid code.
 FL_INLINE uint32_t fl_match_code(const FlJpegHuffman* huffman, uint32_t ahead, uint32_t shortest) {
   uint32_t n = shortest - 1;
   while (ahead >= huffman->limits[n] && n < 15) {
@@ -62,10 +64,10 @@ FL_INLINE FlAction fl_make_action(uint32_t match, uint32_t ahead, bool narrow_qu
                     (int8_t)fl_jpeg_extend(bits, size)};
 }
 
-/// All tasklets call it, once the tables are read, and each does its share.
+/// Fills the lookup tables. All tasklets must call it once `tables` is read, and each does a part.
 FL_SELDOM void fl_prepare_codes(FlCodes* codes, bool narrow_quantizers) {
   for (uint32_t k = me(); k < 64 + 16; k += NR_TASKLETS) {
-    // The zigzag enters each column at its top, after so many steps.
+    // The zigzag position at which each column is first entered.
     static const uint8_t entered[] = {1, 1, 5, 6, 14, 15, 27, 28, UINT8_MAX};
     uint8_t columns = 0;
     while (k >= entered[columns]) ++columns;
@@ -88,13 +90,13 @@ FL_SELDOM void fl_prepare_codes(FlCodes* codes, bool narrow_quantizers) {
 }
 
 typedef struct {
-  uint32_t ahead;  ///< From the top.
-  /// How many bits `ahead` lacks of 16. It is negative if there are more.
+  uint32_t ahead;  ///< The next bits, starting at the highest.
+  /// 16 minus the number of valid bits in `ahead`.
   int32_t lack;
   const uint16_t* next;
 } FlBits;
 
-/// Makes at least 16 bits ready.
+/// Makes sure that `ahead` has at least 16 valid bits.
 FL_INLINE void fl_refill(FlBits* bits) {
   if (bits->lack > 0) {
     bits->ahead |= (uint32_t)*bits->next++ << bits->lack;
@@ -108,7 +110,7 @@ FL_INLINE void fl_drop(FlBits* bits, uint32_t count) {
   fl_refill(bits);
 }
 
-/// `size` is from 1 to 15.
+/// Reads a coefficient of `size` bits, from 1 to 15, and extends its sign.
 FL_INLINE int32_t fl_take_value(FlBits* bits, uint32_t size) {
   const uint32_t ahead = bits->ahead;
   fl_drop(bits, size);
@@ -119,7 +121,7 @@ FL_INLINE int32_t fl_take_value(FlBits* bits, uint32_t size) {
 typedef struct FL_DMA_ALIGNED {
   uint16_t buffer[FL_JPEG_READ_BYTES / 2];
   FlBits bits;
-  uint32_t place;  ///< Of the buffer's content.
+  uint32_t place;  ///< The MRAM offset that the buffer was read from.
 } FlScanReader;
 
 FL_INLINE void fl_enter_scan(FlScanReader* reader, uint32_t scan, uint32_t position) {
@@ -130,7 +132,7 @@ FL_INLINE void fl_enter_scan(FlScanReader* reader, uint32_t scan, uint32_t posit
   fl_drop(&reader->bits, position % 16);
 }
 
-/// Goes to the next whole byte, where a restart marker was.
+/// Skips to the next byte boundary, where the file had a restart marker.
 FL_INLINE void fl_align_scan(FlScanReader* reader) {
   fl_drop(&reader->bits, (uint32_t)-reader->bits.lack % 8);
 }
@@ -144,13 +146,13 @@ FL_INLINE void fl_read_ahead(FlScanReader* reader) {
   fl_read(reader->place, reader->buffer, sizeof reader->buffer);
 }
 
-/// Products wrap at 16 bits, as they do in the reference.
+/// Multiplies by the quantizer. The product wraps at 16 bits, as it does in the reference.
 FL_INLINE int32_t fl_dequantize(int32_t value, uint32_t quantizer) {
   const int32_t high = mul8_hu_u(value, quantizer) + mul8_u_hu(value, quantizer);
   return (int16_t)(mul8_uu(value, quantizer) + (high << 8));
 }
 
-/// Sets a block's coefficients, but for those that are 0. Returns the last one's `columns`.
+/// Decodes a block, and stores its nonzero coefficients. Returns the last one's `columns`.
 FL_OUT_OF_LINE uint32_t fl_read_block(FlScanReader* reader, const FlCodes* codes,
                                       int16_t* predictor, int32_t block[64]) {
   fl_read_ahead(reader);

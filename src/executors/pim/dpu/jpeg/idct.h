@@ -3,12 +3,13 @@
 #include "executors/pim/dpu/frame.h"
 #include "executors/pim/dpu/parameters/jpeg.h"
 
-// The sums of fl_jpeg_idct, overflows included, with no multiplication. Its weights are six
-// numbers, give or take 1, so one lookup gives all the products of a coefficient. Zeros, which most
-// coefficients are, cost only their test.
+// Computes the sums of fl_jpeg_idct, overflows included, without multiplying. Its weights are six
+// numbers, give or take 1, so one lookup gives all the products of a coefficient. Most coefficients
+// are zero, and cost only a test.
 
 enum {
-  /// The tables are for values from -FL_PRODUCT_RANGE up to it. Larger ones take two lookups.
+  /// The tables cover values from -FL_PRODUCT_RANGE to FL_PRODUCT_RANGE - 1. Larger values take two
+  /// lookups.
   FL_PRODUCT_RANGE = 256,
   FL_TILE_PITCH = 8 * FL_JPEG_TILE_BLOCKS,
 };
@@ -18,7 +19,7 @@ typedef struct {
   uint32_t of[4];
 } FlOddProducts;
 
-/// The same for the frequencies 2 and 6.
+/// A value times the weights of the frequencies 2 and 6 in the first output.
 typedef struct {
   uint32_t of[2];
 } FlEvenProducts;
@@ -28,7 +29,7 @@ typedef struct {
   FlEvenProducts even[2 * FL_PRODUCT_RANGE];
 } FlProducts;
 
-/// All tasklets call it, and each does its share.
+/// Fills the tables of products. All tasklets must call it, and each does a part.
 FL_SELDOM void fl_prepare_products(FlProducts* products) {
   for (uint32_t k = 1; k < 8; ++k) {
     if (k == 4) continue;
@@ -55,8 +56,8 @@ FL_INLINE const uint32_t* fl_product_row(const uint32_t* table, uint32_t count, 
   return row;
 }
 
-/// Sets `count` products of `*value`, from the table whose row for 0 is `table`. The second pass
-/// saturates its inputs here, where that costs the small ones nothing.
+/// Writes `count` products of `*value` to `out`. `table` points at the row for the value 0. The
+/// second pass saturates its inputs here, where that costs small values nothing.
 FL_INLINE void fl_multiply(const uint32_t* table, uint32_t count, bool second_pass, int32_t* value,
                            uint32_t* out) {
   if (FL_LIKELY((uint32_t)*value + FL_PRODUCT_RANGE < 2 * FL_PRODUCT_RANGE)) {
@@ -80,7 +81,8 @@ typedef struct {
   uint32_t odd[4];
 } FlHalves;
 
-/// Takes an input of a pass. The second leaves zeros behind, for the next block.
+/// Loads input `k` of a pass, and returns whether it is nonzero. The second pass also clears it,
+/// for the next block.
 FL_INLINE bool fl_take(int32_t* line, uint32_t k, bool second_pass, int32_t* value) {
   *value = line[second_pass ? k : 8 * k];
   if (*value == 0) return false;
@@ -88,7 +90,7 @@ FL_INLINE bool fl_take(int32_t* line, uint32_t k, bool second_pass, int32_t* val
   return true;
 }
 
-/// The first pass takes a column of the block, and the second a row.
+/// Transforms one line: a column of the block in the first pass, and a row in the second.
 FL_INLINE FlHalves fl_transform(const uint32_t* odds, const uint32_t* evens, int32_t* line,
                                 bool second_pass) {
   uint32_t o0 = 0, o1 = 0, o2 = 0, o3 = 0, wave0 = 0, wave1 = 0;
@@ -129,7 +131,8 @@ FL_INLINE FlHalves fl_transform(const uint32_t* odds, const uint32_t* evens, int
   return (FlHalves){{flat0 + wave0, flat1 + wave1, flat1 - wave1, flat0 - wave0}, {o0, o1, o2, o3}};
 }
 
-/// Writes 8 rows of a tile, and leaves the block all zeros, as it is already past its `columns`.
+/// Transforms a block into 8 rows of a tile, and clears the block. Its columns from `columns` on
+/// must already be zero.
 FL_OUT_OF_LINE void fl_idct(const FlProducts* products, int32_t block[64], uint32_t columns,
                             uint8_t* out) {
   const uint32_t* odds = products->odd[FL_PRODUCT_RANGE].of;
@@ -157,7 +160,7 @@ FL_OUT_OF_LINE void fl_idct(const FlProducts* products, int32_t block[64], uint3
   }
 }
 
-/// The same for a block that has only its first coefficient.
+/// Does the work of fl_idct for a block that has only a DC coefficient.
 FL_INLINE void fl_flat_idct(int32_t block[64], uint8_t* out) {
   uint32_t four = fl_jpeg_block_mean((int16_t)block[0]);
   four |= four << 8;

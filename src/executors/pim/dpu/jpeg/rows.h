@@ -3,12 +3,12 @@
 #include "executors/pim/dpu/parameters/jpeg.h"
 #include "executors/pim/dpu/row_buffers.h"
 
-// From the planes of samples to rows of RGB, as fl_jpeg_upsample and fl_jpeg_to_rgb make them.
+// Converts planes of samples to rows of RGB, exactly as fl_jpeg_upsample and fl_jpeg_to_rgb do.
 
 /// What a chroma sample adds to luma.
 typedef struct {
-  int32_t green;  ///< With 16 bits of fraction.
-  int32_t own;    ///< To blue for Cb, and to red for Cr.
+  int32_t green;  ///< The term for green, with 16 fractional bits.
+  int32_t own;    ///< The term for blue if the sample is Cb, or for red if it is Cr.
 } FlTint;
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
   FlTint cr[256];
 } FlTints;
 
-/// All tasklets call it, and each does its share. A barrier must follow.
+/// Fills the tables. All tasklets must call it, and pass a barrier before they use the tables.
 FL_SELDOM void fl_prepare_tints(FlTints* tints) {
   for (int32_t sample = (int32_t)me(); sample < 256; sample += NR_TASKLETS) {
     const int32_t value = sample - 128;
@@ -25,7 +25,7 @@ FL_SELDOM void fl_prepare_tints(FlTints* tints) {
   }
 }
 
-/// In place. It rounds `count` up to a multiple of 2.
+/// Converts YCbCr to RGB in place. It rounds `count` up to a multiple of 2.
 FL_OUT_OF_LINE void fl_to_rgb(const FlTints* tints, uint8_t* pixel, int32_t count) {
   const FlTint* blues = tints->cb;
   const FlTint* reds = tints->cr;
@@ -43,7 +43,7 @@ FL_OUT_OF_LINE void fl_to_rgb(const FlTints* tints, uint8_t* pixel, int32_t coun
   }
 }
 
-/// Makes two pixels of each of `count` samples. The samples on both sides are read too.
+/// Upsamples `count` samples to two pixels each. It also reads one sample on either side.
 FL_INLINE void fl_stretch_across(const uint8_t* near, const uint8_t* far, int32_t count,
                                  uint32_t even_rounding, uint32_t odd_rounding, uint8_t* out) {
   uint32_t before = 3U * near[-1] + far[-1];
@@ -57,8 +57,8 @@ FL_INLINE void fl_stretch_across(const uint8_t* near, const uint8_t* far, int32_
   }
 }
 
-/// Reads the samples `x` of a row and one more on each side, where the edge stands in for any that
-/// is missing. Returns where the first of `x` is.
+/// Reads the samples `x` of a row and one more on each side, repeating the edge where there is
+/// none. Returns a pointer to the first sample of `x`.
 FL_OUT_OF_LINE const uint8_t* fl_read_with_neighbours(uint32_t row, FlSpan x, int32_t width,
                                                       uint8_t* buffer) {
   const int32_t begin = fl_max(x.begin - 1, 0);
@@ -69,7 +69,8 @@ FL_OUT_OF_LINE const uint8_t* fl_read_with_neighbours(uint32_t row, FlSpan x, in
   return first;
 }
 
-/// Puts a chroma component's values at the pixels `x` of row `y` in `plane`. `x` starts evenly.
+/// Writes a chroma component's values at the pixels `x` of row `y` to `plane`. `x.begin` must be
+/// even.
 FL_OUT_OF_LINE void fl_upsample(const FlJpegPlane* chroma, const FlJpegSamples* samples, uint32_t y,
                                 FlSpan x, uint8_t* plane, uint8_t* spare) {
   const uint32_t start = fl_job.scratch + samples->place;

@@ -5,12 +5,13 @@
 #include "executors/pim/dpu/jpeg/huffman.h"
 #include "executors/pim/dpu/jpeg/idct.h"
 
-// From the scan to a plane of samples for each component, in the scratch memory. Segments differ in
-// cost, so each tasklet takes the next one when it is free.
+// Decodes the scan into a plane of samples for each component, in the scratch area. A segment is
+// the run of MCUs between two entries of the index. Segments differ in cost, so each tasklet takes
+// the next one when it is free.
 
 typedef struct FL_DMA_ALIGNED {
-  /// 8 rows. The rows of blocks of a few MCUs lie side by side in it. A block that is only passed
-  /// over is dumped here.
+  /// 8 rows of samples, in which the blocks of a few MCUs lie side by side. The coefficients of a
+  /// skipped block are dumped here too.
   int32_t tile[8 * FL_TILE_PITCH / 4];
   int32_t block[64];
   FlScanReader reader;
@@ -25,7 +26,8 @@ typedef struct {
 
 MUTEX_INIT(fl_segments_mutex);
 
-/// `column` counts the MCUs in the tile. It is negative for one that is left of the window.
+/// Decodes one MCU into `column` of the tile. An MCU left of the window has a negative `column`,
+/// and is skipped.
 FL_INLINE void fl_decode_mcu(const FlJpegWindow* window, FlSegmentsMemory* memory,
                              FlDecoder* decoder, int16_t* predictors, int32_t column) {
   uint8_t* band = (uint8_t*)decoder->tile;
@@ -52,7 +54,8 @@ FL_INLINE void fl_decode_mcu(const FlJpegWindow* window, FlSegmentsMemory* memor
   }
 }
 
-/// `row` and `column` are of the tile's first MCU, and count from the first that is decoded.
+/// Writes the tile to MRAM. `row` and `column` locate its first MCU, counted from the first decoded
+/// MCU.
 FL_OUT_OF_LINE void fl_write_tile(const FlJpegWindow* window, const FlDecoder* decoder,
                                   uint32_t row, uint32_t column, uint32_t mcus) {
   const uint8_t* band = (const uint8_t*)decoder->tile;
@@ -65,7 +68,7 @@ FL_OUT_OF_LINE void fl_write_tile(const FlJpegWindow* window, const FlDecoder* d
                      (column << width_bits);
     for (uint32_t down = part->blocks_down; down > 0; --down) {
       for (const uint8_t* line = band; line < band + 8 * FL_TILE_PITCH; line += FL_TILE_PITCH) {
-        FL_PIN(line);  // Or the loop is unrolled.
+        FL_PIN(line);  // This keeps the loop from being unrolled.
         fl_write(line, place, mcus << width_bits);
         place += pitch;
       }
@@ -117,7 +120,7 @@ FL_SELDOM void fl_prepare_decoding(const FlJpegWindow* window, FlSegmentsMemory*
   fl_prepare_products(&memory->products);
   int32_t* block = memory->decoders[me()].block;
   for (const int32_t* end = block + 64; block != end; ++block) {
-    FL_PIN(block);  // Or memset is linked, which is longer.
+    FL_PIN(block);  // This keeps the compiler from linking memset, which is longer.
     *block = 0;
   }
   fl_wait_for_all();
@@ -127,7 +130,7 @@ FL_SELDOM void fl_prepare_decoding(const FlJpegWindow* window, FlSegmentsMemory*
   fl_wait_for_all();
 }
 
-/// All tasklets call it. It ends with a barrier.
+/// Decodes all segments of the window. All tasklets must call it. It ends with a barrier.
 FL_OUT_OF_LINE void fl_decode_segments(const FlJpegWindow* window, FlSegmentsMemory* memory) {
   fl_prepare_decoding(window, memory);
   const uint32_t first = (uint32_t)window->mcu_columns.begin / window->segment_mcus;

@@ -2,11 +2,11 @@
 
 #include "executors/pim/dpu/parameters/base.h"
 
-// The input is FlAnchorBlocks. The output has, for each of them, an int16_t for each anchor (its
-// box, FL_NO_BOX or FL_UNSURE), and then an FlShareRange for each box, padded to 8 bytes.
+// The input is an array of FlAnchorBlock. For each block, the output has an int16_t for each anchor
+// (its box, FL_NO_BOX or FL_UNSURE), and then an FlShareRange for each box, padded to 8 bytes.
 //
-// A share is the intersection over the sum of the two areas. It rises with the intersection over
-// the union, and its error is easier to bound.
+// A `share` is an overlap ratio: the intersection over the sum of the two areas. It rises with the
+// intersection over the union, and its error is easier to bound.
 
 #define FL_BLOCK_ANCHORS 32
 #define FL_MAX_BOXES 256
@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   FlBox box;  ///< Its sides fit 15 bits.
   uint32_t area;
-  /// No share that is computed for it is this far from the true one.
+  /// The error of every overlap ratio that is computed for this anchor is less than this.
   int32_t margin;
 } FlAnchor;
 
@@ -34,7 +34,8 @@ typedef struct FL_DMA_ALIGNED {
   FlAnchor anchors[FL_BLOCK_ANCHORS];
 } FlAnchorBlock;
 
-/// Where a box's highest share in a block lies. Both are 0 if it surely meets no anchor there.
+/// Bounds on a box's highest overlap ratio in a block. Both are 0 if it surely meets no anchor
+/// there.
 typedef struct {
   int16_t least;
   int16_t most;
@@ -46,11 +47,11 @@ typedef struct {
   FlSpan clip;
 } FlBoxAxis;
 
-/// The FlBoxes follow.
+/// The parameters of anchors.c. `boxes` FlBox values follow them.
 typedef struct FL_DMA_ALIGNED {
   FlBoxAxis x;
   FlBoxAxis y;
   uint32_t blocks;
   uint32_t boxes;
-  int32_t threshold;  ///< As a share.
+  int32_t threshold;  ///< The threshold, converted to an overlap ratio.
 } FlAnchorMatch;

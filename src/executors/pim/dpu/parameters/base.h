@@ -3,10 +3,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// The headers in this folder say what follows an FlJob. The host and the programs both include
-// them.
+// The headers in this folder define the parameters that follow an FlJob. The host and the programs
+// both include them.
 
-/// For a struct that DMA moves. It makes the size a multiple of 8 too.
+/// Aligns a struct for DMA, which also makes its size a multiple of 8.
 #define FL_DMA_ALIGNED __attribute__((aligned(8)))
 
 /// The coordinates from `begin` up to, but not including, `end`.

@@ -20,20 +20,20 @@ enum {  // NOLINT(performance-enum-size): C cannot choose
   FL_LEVELS_CONTRAST,
 };
 
-/// So that twice the sum of a plane fits 32 bits.
+/// The most pixels for which twice the sum of a plane fits 32 bits.
 #define FL_MAX_LEVELS_PIXELS (1 << 23)
 
 typedef struct FL_DMA_ALIGNED {
   FlWindows windows;
   uint32_t change;
-  int32_t factor;  ///< Of contrast.
+  int32_t factor;  ///< The contrast factor.
 } FlLevels;
 
 typedef struct FL_DMA_ALIGNED {
   FlWindows windows;
   uint32_t out_channels;
   uint8_t sources[4];
-  /// What is overwritten, counted from the window's corner.
+  /// The box that is overwritten with `fill`, counted from the window's corner.
   FlSpan erased_y;
   FlSpan erased_x;
   uint8_t fill[4];

@@ -2,7 +2,7 @@
 
 #include "executors/pim/dpu/parameters/base.h"
 
-/// In the order of feedline::Border.
+/// The values of feedline::Border, in the same order.
 enum {  // NOLINT(performance-enum-size): C cannot choose
   FL_BORDER_CONSTANT,
   FL_BORDER_EDGE,
@@ -11,11 +11,11 @@ enum {  // NOLINT(performance-enum-size): C cannot choose
 };
 
 typedef struct {
-  /// Of the whole image, which the border surrounds.
+  /// The extent of the whole image, which the border surrounds.
   int32_t extent;
-  /// The part of it that is in MRAM.
+  /// The part of the image that is in MRAM.
   FlSpan held;
-  /// What the output takes before it is flipped. It may reach outside the image.
+  /// The coordinates that the output copies, before it is flipped. They may lie outside the image.
   FlSpan taken;
   uint32_t flip;
 } FlCopyAxis;

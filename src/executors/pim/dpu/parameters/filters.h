@@ -5,7 +5,8 @@
 /// How far a filter may reach to either side.
 #define FL_MAX_REACH 64
 
-/// The weights follow as int16_t: those for down, and then those for across.
+/// The parameters of blur.c. The weights follow them as int16_t: `down` vertical ones, and then
+/// `across` horizontal ones.
 typedef struct FL_DMA_ALIGNED {
   FlWindows windows;
   int32_t down;

@@ -9,7 +9,7 @@
 // bits. The entries count bits from its start.
 
 enum {  // NOLINT(performance-enum-size): C cannot choose
-  /// How much of the scan is read at once, and so how far past its end a read can go.
+  /// How many bytes of the scan are read at once, and so how far past its end a read can go.
   FL_JPEG_READ_BYTES = 384,
   /// How many blocks a tasklet collects before it writes them.
   FL_JPEG_TILE_BLOCKS = 12,
@@ -18,33 +18,33 @@ enum {  // NOLINT(performance-enum-size): C cannot choose
 typedef struct FL_DMA_ALIGNED {
   FlJpegHuffman dc;
   FlJpegHuffman ac;
-  uint16_t quantizers[64];  ///< In the order of the stream.
+  uint16_t quantizers[64];  ///< In zigzag order, as the stream has them.
 } FlJpegComponentTables;
 
 /// One component's samples of the decoded MCUs, in the scratch memory.
 typedef struct {
   uint32_t place;
   uint32_t pitch;
-  uint16_t blocks_across;  ///< In an MCU.
+  uint16_t blocks_across;  ///< The component's blocks in one MCU.
   uint16_t blocks_down;
 } FlJpegSamples;
 
 typedef struct FL_DMA_ALIGNED {
-  uint32_t entries;  ///< From the start of the input.
+  uint32_t entries;  ///< The offsets of the entries and of the scan, from the start of the input.
   uint32_t scan;
   uint16_t mcus_across;
   uint16_t segments_across;
   uint16_t segment_mcus;
   uint16_t restart_interval;
   uint8_t tile_mcus;
-  bool narrow_quantizers;  ///< Whether each fits a byte.
+  bool narrow_quantizers;  ///< Whether every quantizer fits a byte.
   uint8_t components;
-  /// How many planes of the output each component fills. It turns gray to RGB.
+  /// How many planes of the output each component fills. 3 turns gray into RGB.
   uint8_t copies;
-  FlSpan mcu_rows;  ///< What is decoded.
+  FlSpan mcu_rows;  ///< The MCUs that are decoded.
   FlSpan mcu_columns;
   FlJpegSamples samples[FL_JPEG_MAX_COMPONENTS];
-  // These take the first decoded pixel for the corner of the image.
+  // The following coordinates count from the first decoded pixel.
   FlSpan y;
   FlSpan x;
   FlJpegPlane chroma;

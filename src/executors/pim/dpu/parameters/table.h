@@ -2,7 +2,7 @@
 
 #include "executors/pim/dpu/parameters/base.h"
 
-/// The tables follow, with 256 values each.
+/// The parameters of table.c. The tables follow them, with 256 values each.
 typedef struct FL_DMA_ALIGNED {
   uint32_t height;
   uint32_t width;

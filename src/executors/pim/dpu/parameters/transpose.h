@@ -2,7 +2,7 @@
 
 #include "executors/pim/dpu/parameters/base.h"
 
-/// The input's size.
+/// The parameters of transpose.c, which are the input's size.
 typedef struct FL_DMA_ALIGNED {
   int32_t height;
   int32_t width;

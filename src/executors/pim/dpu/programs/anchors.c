@@ -1,4 +1,4 @@
-// Transforms boxes and matches them to anchors. What is too close to call, it leaves to the host.
+// Transforms boxes and matches them to anchors. Cases that are too close are left to the host.
 // FL_STACK_BYTES 512
 
 #include "executors/pim/dpu/parameters/anchors.h"
@@ -6,10 +6,10 @@
 #include "executors/pim/dpu/frame.h"
 #include "executors/pim/dpu/multiply.h"
 
-/// No length is off by this much.
+/// The rounding error of every length is less than this.
 enum { SLACK = 2 };
 
-/// An anchor's two highest shares, and the box of the highest.
+/// An anchor's two highest overlap ratios, and the box with the highest.
 typedef struct {
   int16_t best;
   int16_t second;
@@ -28,7 +28,8 @@ static __dma_aligned FlBox boxes[FL_MAX_BOXES];
 static uint32_t areas[FL_MAX_BOXES];
 static Buffers buffers[NR_TASKLETS];
 
-/// The product has up to 44 bits, so it is made in parts. They lose under 3 in the last place.
+/// Scales, shifts and clips an edge. The product has up to 44 bits, so it is computed in parts,
+/// which together lose under 3 units in the last place.
 FL_SELDOM int32_t move_edge(int32_t edge, const FlBoxAxis* axis) {
   const int32_t high = edge >> 10;
   const int32_t low = edge & 1023;

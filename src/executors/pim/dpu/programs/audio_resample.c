@@ -10,7 +10,8 @@ static __dma_aligned int16_t weights[FL_MAX_RATE_WEIGHTS];
 static __dma_aligned int16_t inputs[NR_TASKLETS][FL_RATE_INPUTS + 16];
 static __dma_aligned int16_t outputs[NR_TASKLETS][FL_RATE_OUTPUTS];
 
-/// Reads `count` samples from `first` on. What is not in MRAM is outside the clip, and silent.
+/// Reads `count` samples from `first` on. Samples that are not in MRAM lie outside the clip, and
+/// are silent.
 static const int16_t* read_inputs(int32_t line, int32_t first, int32_t count) {
   const FlSpan held = rates.clip.in;
   const int32_t before = fl_max(held.begin - first, 0);
@@ -24,7 +25,7 @@ static const int16_t* read_inputs(int32_t line, int32_t first, int32_t count) {
   return samples;
 }
 
-/// The host scales the weights so that no sum overflows.
+/// Computes one output. The host scales the weights so that no sum overflows.
 FL_INLINE int16_t filter(const int16_t* in, const int16_t* weight, int32_t taps) {
   int32_t sum = 1 << 15;
   for (const int16_t* end = in + taps; in != end; in += 8, weight += 8) {

@@ -8,7 +8,7 @@ enum { CHUNK = 256 };
 static FlSlice slice;
 static __dma_aligned int16_t buffers[NR_TASKLETS][CHUNK + 8];
 
-/// As audio::Slice::source.
+/// Returns the input time that `time` reads, or -1 for silence, as audio::Slice::source does.
 static int32_t source_of(int32_t time) {
   const int32_t length = slice.length;
   if (time >= 0 && time < length) return time;

@@ -11,11 +11,11 @@ static __dma_aligned int16_t window[FL_MAX_FRAME];
 static __dma_aligned FlComplex roots[FL_MAX_FRAME];
 static __dma_aligned FlBand bands[FL_MAX_BANDS];
 static __dma_aligned int16_t band_weights[FL_MAX_BAND_WEIGHTS];
-/// The frame, and later each bin's power in its place.
+/// Each tasklet's frame. The bins' powers later overwrite it.
 static __dma_aligned FlComplex frames[NR_TASKLETS][MAX_PAIRS + 2];
 static __dma_aligned int16_t buffers[NR_TASKLETS][CHUNK + 8];
 
-/// Returns the bits that the samples use.
+/// Reads a frame in digit-reversed order. Returns the bitwise or of the samples' magnitudes.
 FL_OUT_OF_LINE uint32_t load_frame(uint32_t origin, int32_t time, FlComplex* frame) {
   const int32_t size = (int32_t)spectrum.size;
   const uint16_t* to = order;
@@ -35,7 +35,7 @@ FL_OUT_OF_LINE uint32_t load_frame(uint32_t origin, int32_t time, FlComplex* fra
   return used;
 }
 
-/// A quiet frame is made as loud as it can be.
+/// Multiplies by the window, and scales the frame up to use all 16 bits.
 FL_OUT_OF_LINE FlBlock apply_window(FlComplex* frame, uint32_t used) {
   const int32_t shift = 15 + fl_shift_for(used, 0);
   const int32_t half = 1 << (shift - 1);
@@ -58,7 +58,8 @@ FL_INLINE uint32_t power_of(FlWide bin, int32_t shift) {
   return (uint32_t)mul16(real, real) + (uint32_t)mul16(imaginary, imaginary);
 }
 
-/// Untangles the transforms of the even and the odd samples. Returns the magnitudes' exponent.
+/// Separates the transforms of the even and the odd samples, and stores each bin's power. Returns
+/// the magnitudes' exponent.
 FL_OUT_OF_LINE int32_t find_powers(FlComplex* frame, FlBlock block) {
   const uint32_t pairs = spectrum.size / 2;
   const int32_t halving = fl_max(fl_shift_for(block.used, 1), 0);
@@ -78,7 +79,7 @@ FL_OUT_OF_LINE int32_t find_powers(FlComplex* frame, FlBlock block) {
   return block.exponent + shift - 1;
 }
 
-/// With 15 bits of fraction.
+/// Returns the square root with 15 fractional bits.
 FL_OUT_OF_LINE uint32_t square_root(uint32_t value) {
   if (value == 0) return 0;
   const uint32_t room = leading_zeros(value) / 2;
@@ -96,7 +97,7 @@ FL_OUT_OF_LINE uint32_t square_root(uint32_t value) {
   return root << 15 >> room;
 }
 
-/// The bits of the float `value` times 2 to the `exponent`.
+/// Returns the bits of the float that equals `value` times 2 to the power `exponent`.
 FL_INLINE uint32_t float_bits(uint32_t value, int32_t exponent) {
   if (value == 0) return 0;
   const uint32_t zeros = leading_zeros(value);
@@ -104,7 +105,8 @@ FL_INLINE uint32_t float_bits(uint32_t value, int32_t exponent) {
   return ((uint32_t)(exponent + 126 + 31) - zeros) * (1U << 23) + (value << zeros >> 8);
 }
 
-/// Each band has an exponent of its own. The host scales its weights so that the sum fits.
+/// Sums the bins into bands, each with its own exponent, and writes them. The host scales the
+/// weights so that each sum fits.
 FL_OUT_OF_LINE void write_bands(const FlWord* bins, int32_t exponent, uint32_t to) {
   FlWord* out = (FlWord*)buffers[me()];
   const int16_t* weight = band_weights;
@@ -150,7 +152,7 @@ static void make(int32_t line, FlSpan run) {
   if (bytes > 2048) fl_write(bins + 512, to + 2048, bytes - 2048);
 }
 
-/// Returns the place of the next table.
+/// Reads a table from MRAM, and returns the offset of the next one.
 FL_SELDOM uint32_t read_table(uint32_t place, void* table, int32_t bytes) {
   for (int32_t done = 0; done < bytes; done += 2048) {
     fl_read(place + done, (uint8_t*)table + done, fl_min(bytes - done, 2048));

@@ -6,7 +6,7 @@
 
 enum {
   CHUNK = 384,
-  /// With what the filter reaches, alignment, and rounding up to 8.
+  /// A chunk, plus room for the filter's reach, for alignment and for rounding up to 8.
   ROOM = CHUNK + 2 * FL_MAX_REACH + 16,
   VALUE_BITS = 5,
 };
@@ -21,7 +21,7 @@ static const uint8_t* read_row(const FlPiece* piece, int32_t y, FlSpan span, uin
   return fl_read_unaligned(fl_place_of(piece, y, span.begin), buffer, fl_length(span));
 }
 
-/// It rounds the span's length up to a multiple of 8.
+/// Blurs `span` of a row vertically. It rounds the span's length up to a multiple of 8.
 FL_OUT_OF_LINE void blur_down(const FlPiece* piece, FlSpan span, int16_t* out) {
   const int16_t* end = out + fl_length(span);
   const uint8_t* centres = read_row(piece, piece->y, span, rows[me()][0]);
@@ -45,7 +45,7 @@ FL_OUT_OF_LINE void blur_down(const FlPiece* piece, FlSpan span, int16_t* out) {
   }
 }
 
-/// It rounds `count` up to a multiple of 4.
+/// Blurs a row horizontally. It rounds `count` up to a multiple of 4.
 FL_OUT_OF_LINE void blur_across(const int16_t* in, int32_t count, uint8_t* out) {
   const int16_t* first = weights + blur.down;
   const int16_t* last = first + blur.across;

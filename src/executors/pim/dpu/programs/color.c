@@ -10,7 +10,7 @@ enum { CHUNK = 512, RED = 0, GREEN = CHUNK, BLUE = 2 * CHUNK };
 
 static FlColor color;
 static FlBlendTable table;
-/// For each chroma, the turn as an angle. A whole turn is six chromas.
+/// The hue shift for each chroma, in units in which the full circle is 6 times that chroma.
 static int16_t turns[256];
 static __dma_aligned uint8_t buffers[NR_TASKLETS][3 * CHUNK];
 
@@ -28,7 +28,7 @@ FL_INLINE void saturate(uint8_t* pixel) {
   pixel[BLUE] = fl_blend(&table, gray, blue);
 }
 
-/// For a hue that is `angle` past the primary `from`, on the way to `to`.
+/// Sets a pixel to the hue that is `angle` past the primary `from`, on the way to the primary `to`.
 FL_INLINE void set_hue(uint8_t* from, uint8_t* to, uint8_t* third, int32_t angle, int32_t low,
                        int32_t chroma) {
   *third = (uint8_t)low;
@@ -66,7 +66,7 @@ FL_INLINE void turn_hue(uint8_t* pixel) {
   }
 }
 
-/// It rounds `count` up to a multiple of 4.
+/// Calls `change` for each pixel. It rounds `count` up to a multiple of 4.
 FL_INLINE void for_pixels(uint8_t* pixel, int32_t count, void (*change)(uint8_t*)) {
   for (const uint8_t* end = pixel + count; pixel < end; pixel += 4) {
 #pragma GCC unroll 4

@@ -11,14 +11,14 @@ static FlCopy copy;
 static __dma_aligned uint8_t inputs[NR_TASKLETS][CHUNK + 16];
 static __dma_aligned uint8_t outputs[NR_TASKLETS][CHUNK];
 
-/// Outputs that take their inputs at even steps.
+/// A run of outputs whose inputs are a constant step apart.
 typedef struct {
-  int32_t source;  ///< Of the first, or -1 for the fill.
+  int32_t source;  ///< The first output's input, or -1 for the fill value.
   int32_t step;    ///< -1, 0 or 1.
   int32_t length;
 } Run;
 
-/// The run from output `at` on. It may go past the last output.
+/// Returns the run that starts at output `at`. It may go past the last output.
 static Run find_run(const FlCopyAxis* axis, int32_t at) {
   const int32_t step = axis->flip ? -1 : 1;
   const int32_t extent = axis->extent;
@@ -58,11 +58,11 @@ FL_INLINE void move_bytes(const uint8_t* in, int32_t step, uint8_t* out, int32_t
   for (const uint8_t* end = out + count % 8; out != end; ++out, in += step) *out = *in;
 }
 
-/// `row` is the place of the first input that is held.
+/// Copies a run to `out`. `row` is the MRAM offset of the row's first stored input.
 static void take_run(Run run, uint32_t row, uint8_t* out) {
   const int32_t first = run.source - copy.x.held.begin - (run.step < 0 ? run.length - 1 : 0);
   if (run.step > 0 && (first | (uintptr_t)out) % 8 == 0) {
-    fl_read(row + first, out, run.length);  // Later runs overwrite what it reads too much.
+    fl_read(row + first, out, run.length);  // Later runs overwrite any excess bytes.
     return;
   }
   const uint8_t* in = fl_read_unaligned(row + first, inputs[me()] + 8, run.step ? run.length : 1);

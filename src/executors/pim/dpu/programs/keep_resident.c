@@ -1,5 +1,5 @@
-// Copies an input to its lasting place. The host can only write to the same offset on all the DPUs
-// of a rank, and this lets each of them pack its resident inputs without gaps.
+// Copies an input to its resident offset. The host can only write to the same offset on all the
+// DPUs of a rank, and this lets each of them pack its resident inputs without gaps.
 
 #include <defs.h>
 #include <mram.h>

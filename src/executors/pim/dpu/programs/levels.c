@@ -72,7 +72,7 @@ static void make_contrast_tables(void) {
   }
 }
 
-/// Each tasklet makes a run of the table.
+/// Computes the lookup table from the histogram. Each tasklet computes one run of its values.
 static void make_table(const uint32_t* histogram, uint8_t* table) {
   enum { RUN = 256 / NR_TASKLETS };
   int32_t low = 0;

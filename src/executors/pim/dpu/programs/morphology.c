@@ -19,7 +19,8 @@ FL_INLINE void keep(bool largest, const uint8_t* a, const uint8_t* b, int32_t co
   }
 }
 
-/// It rounds `count` up to a multiple of 8. `out` may be `a`, and `b` may lie after it.
+/// Takes the maximum or minimum of `a` and `b`, element by element. It rounds `count` up to a
+/// multiple of 8. `out` may be `a`, and `b` may lie after it.
 FL_OUT_OF_LINE void keep_extremes(const uint8_t* a, const uint8_t* b, int32_t count, uint8_t* out) {
   if (morphology.largest) {
     keep(true, a, b, count, out);
@@ -49,7 +50,7 @@ static void make(const FlPiece* piece) {
   for (uint8_t* at = row; at < first; ++at) *at = *first;
   for (uint8_t* at = first + held; at < row + count + width - 1; ++at) *at = first[held - 1];
 
-  // Each round doubles the run that a value stands for. Two runs then cover the box.
+  // Each iteration doubles the run of pixels that a value covers. Two runs then cover the box.
   int32_t covered = 1;
   for (; 2 * covered < width; covered *= 2) {
     keep_extremes(row, row + covered, count + width - 2 * covered, row);

@@ -11,10 +11,10 @@ static FlBlendTable table;
 static __dma_aligned uint8_t inputs[NR_TASKLETS][3][ROOM];
 static __dma_aligned uint8_t outputs[NR_TASKLETS][CHUNK];
 
-/// Exact for all that 13 bytes can add up to.
+/// Divides by 13 and rounds. It is exact for every sum of 13 bytes.
 FL_INLINE int32_t rounded_thirteenth(int32_t sum) { return (sum + 6) * 5042 >> 16; }
 
-/// It rounds `count` up to a multiple of 8, and reads a pixel to either side.
+/// Sharpens a row. It rounds `count` up to a multiple of 8, and reads one pixel on either side.
 FL_OUT_OF_LINE void sharpen_row(const uint8_t* above, const uint8_t* centre, const uint8_t* below,
                                 int32_t count, uint8_t* out) {
   int32_t left = above[-1] + centre[-1] + below[-1];

@@ -12,7 +12,7 @@ static __dma_aligned uint8_t values[MAX_CHANNELS][256 * MAX_VALUE_BYTES];
 static __dma_aligned uint8_t inputs[NR_TASKLETS][CHUNK];
 static __dma_aligned uint8_t outputs[NR_TASKLETS][CHUNK * MAX_VALUE_BYTES];
 
-/// It rounds `count` up to a multiple of 8.
+/// Looks up `count` bytes in the table `from`. It rounds `count` up to a multiple of 8.
 FL_INLINE void look_up(const uint8_t* in, int32_t count, const uint8_t* from, uint32_t bytes,
                        uint8_t* out) {
   for (const uint8_t* end = in + count; in < end; in += 8, out += 8 * bytes) {

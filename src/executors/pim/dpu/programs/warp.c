@@ -1,4 +1,4 @@
-// An affine warp. A tasklet makes a tile at a time, from a patch of the input that it holds.
+// An affine warp. A tasklet computes one tile at a time, from a patch of the input in its WRAM.
 // FL_STACK_BYTES 400
 
 #include "executors/pim/dpu/parameters/warp.h"
@@ -9,14 +9,14 @@
 
 enum { TILE = FL_WARP_TILE, ONE = 1 << FL_WARP_BITS, VALUE_BITS = 6, MAX_OVERHANG = 3 };
 
-/// Where a pixel lies in the patch, which is the same for all channels.
+/// The position in the patch that an output pixel samples. It is the same for all channels.
 typedef struct {
   uint16_t offset;
-  int16_t down;  ///< The fractions of a pixel past that.
+  int16_t down;  ///< The fractions of a pixel past `offset`.
   int16_t across;
 } Spot;
 
-/// The input that a tile takes. It may reach a little outside the image.
+/// The part of the input that a tile reads. It may reach a little outside the image.
 typedef struct {
   FlSpan y;
   FlSpan x;  ///< It begins at a multiple of 8.
@@ -38,7 +38,7 @@ FL_INLINE bool folds(FlWarpLimits limits) {
   return warp.border >= FL_BORDER_REFLECT && limits.highest > limits.lowest;
 }
 
-/// As WarpAxis::settle, for a coordinate outside the limits.
+/// Reflects or clamps a coordinate that lies outside the limits, as WarpAxis does on the host.
 FL_OUT_OF_LINE int32_t bring_back(int32_t at, FlWarpLimits limits) {
   if (!folds(limits)) return at < limits.lowest ? limits.lowest : limits.highest;
   const int32_t period = 2 * (limits.highest - limits.lowest);
@@ -53,8 +53,8 @@ FL_INLINE int32_t settle(int32_t at, FlWarpLimits limits) {
 
 FL_INLINE int32_t rounding(void) { return warp.taps == 1 ? ONE / 2 : 0; }
 
-/// The pixels that are read along an axis, given the terms of a tile's first and last row and
-/// column.
+/// Returns the pixels that a tile reads along an axis, given the terms of its first and last row
+/// and column.
 FL_SELDOM FlSpan reach(int32_t top, int32_t bottom, int32_t left, int32_t right,
                        FlWarpLimits limits) {
   const int32_t from = fl_min(top, bottom) + fl_min(left, right);
@@ -64,7 +64,8 @@ FL_SELDOM FlSpan reach(int32_t top, int32_t bottom, int32_t left, int32_t right,
   int32_t low = fl_min(a, b);
   int32_t high = fl_max(a, b);
   if (folds(limits) && high - low != to - from) {
-    // There is a fold between them. It is at a limit that the way from one to the other can touch.
+    // The range is reflected between its ends. Extend it to each limit that it is long enough to
+    // touch.
     if (a + b - 2 * limits.lowest <= to - from) low = limits.lowest;
     if (2 * limits.highest - a - b <= to - from) high = limits.highest;
   }
@@ -139,7 +140,7 @@ FL_OUT_OF_LINE void load_patch(uint8_t* row, const Patch* patch, uint32_t plane,
   }
 }
 
-/// As fl_times_fraction of `difference` << VALUE_BITS.
+/// Returns fl_times_fraction(difference << VALUE_BITS, fraction).
 FL_INLINE int32_t fine_share(int32_t difference, int32_t fraction) {
   return (mul16(difference, fraction) + (1 << (14 - VALUE_BITS))) >> (15 - VALUE_BITS);
 }
@@ -164,7 +165,7 @@ FL_INLINE uint8_t bilinear(const uint8_t* at, int32_t pitch, const Spot* spot) {
   return (uint8_t)round_fine(upper + fl_times_fraction(lower - upper, spot->down));
 }
 
-/// The weights of a cubic's two corrections to the line.
+/// The weights of the two terms that turn linear interpolation into cubic.
 typedef struct {
   int32_t before;
   int32_t after;

@@ -3,8 +3,8 @@
 #include "executors/pim/dpu/resample/taps.h"
 #include "executors/pim/dpu/row_buffers.h"
 
-// The first half of a resampling. The tasklets share the taps of a strip of columns, and take its
-// rows in turn.
+// The first, horizontal pass of a resampling. The tasklets share the taps of a strip of columns,
+// and take its rows in turn.
 
 typedef struct FL_DMA_ALIGNED {
   uint16_t taps[FL_STRIP_TAPS_BYTES / 2];
@@ -47,7 +47,7 @@ FL_INLINE void fl_narrow_planes(const FlStrip* strip, uint32_t planes, const uin
     fl_add_tap(sums, planes, weights[0], in);
     if (FL_LIKELY(count > 1)) {
       fl_add_tap(sums, planes, weights[1], in + 1);
-      // Most outputs have two or three taps, which so need no loop.
+      // Most outputs have two or three taps, so those are handled without a loop.
       if (count > 2) {
         fl_add_tap(sums, planes, weights[2], in + 2);
         for (uint32_t left = count; left > 3; --left) {
@@ -76,7 +76,7 @@ FL_INLINE FlTaps* fl_strip_taps(const FlStrip* strip, int32_t at) {
   return (FlTaps*)((uint8_t*)strip->taps + at * strip->taps_bytes);
 }
 
-/// All tasklets call it, for the strip from output `left` on.
+/// Loads the taps of the strip that starts at output `left`. All tasklets must call it.
 FL_INLINE FlStrip fl_load_strip(const FlResample* resample, int32_t left, FlAcrossMemory* memory) {
   const FlResampleAxis* axis = &resample->across;
   FlStrip strip = {(FlTaps*)memory->taps,
@@ -94,7 +94,7 @@ FL_INLINE FlStrip fl_load_strip(const FlResample* resample, int32_t left, FlAcro
   return strip;
 }
 
-/// All tasklets call it. It ends with a barrier.
+/// Runs the horizontal pass. All tasklets must call it. It ends with a barrier.
 FL_INLINE void fl_resample_across(const FlResample* resample, FlRowSource* source,
                                   FlAcrossMemory* memory) {
   const FlImage narrowed = fl_narrowed_image(resample);

@@ -2,12 +2,12 @@
 
 #include "executors/pim/dpu/resample/across.h"
 
-// The second half of a resampling. The tasklets take the output's rows in turn.
+// The second, vertical pass of a resampling. The tasklets take the output's rows in turn.
 
 enum { FL_DOWN_CHUNK = 256, FL_DOWN_ROWS_BYTES = 8 * FL_MAX_TAPS_DOWN };
 
 typedef struct FL_DMA_ALIGNED {
-  /// A chunk of each tap's row. The more taps there are, the shorter it is.
+  /// A chunk of each tap's row. The more taps there are, the shorter the chunks are.
   uint8_t rows[FL_DOWN_ROWS_BYTES];
   uint8_t out[FL_DOWN_CHUNK];
   uint16_t taps[FL_MAX_TAPS_DOWN + 4];
@@ -25,8 +25,8 @@ FL_INLINE void fl_add_four(FlSum sums[4], int32_t weight, const uint8_t* in) {
   sums[3] = fl_add_second(sums[3], weight, bytes >> 16);
 }
 
-/// The first `fixed` weights, up to 3, stay in registers, and a loop takes the rest of `count`. It
-/// rounds `width` up to a multiple of 4.
+/// Computes the weighted sum of `count` rows. The first `fixed` weights, up to 3, stay in
+/// registers, and a loop handles the rest. It rounds `width` up to a multiple of 4.
 FL_INLINE void fl_mix_rows(const int16_t* weights, uint32_t fixed, uint32_t count,
                            const uint8_t* rows, uint32_t stride, uint8_t* out, int32_t width) {
   const int32_t kept[3] = {weights[0], weights[fixed > 1 ? 1 : 0], weights[fixed > 2 ? 2 : 0]};
@@ -45,7 +45,7 @@ FL_INLINE void fl_mix_rows(const int16_t* weights, uint32_t fixed, uint32_t coun
   } while (out < end);
 }
 
-/// How far apart the rows are, and so how many columns are done at once.
+/// Returns the distance between rows in the buffer, which is how many columns are done at once.
 FL_INLINE uint32_t fl_down_stride(uint32_t taps) {
   if (taps <= FL_DOWN_ROWS_BYTES / FL_DOWN_CHUNK) return FL_DOWN_CHUNK;
   return FL_DOWN_ROWS_BYTES / taps & ~7U;
@@ -63,7 +63,7 @@ FL_OUT_OF_LINE void fl_mix_chunk(FlDownBuffers* buffers, uint32_t stride, int32_
   }
 }
 
-/// All tasklets call it.
+/// Runs the vertical pass. All tasklets must call it.
 FL_INLINE void fl_resample_down(const FlResample* resample, FlDownMemory* memory) {
   const int32_t height = fl_length(resample->down.out);
   const int32_t width = fl_length(resample->across.out);

@@ -9,7 +9,7 @@
 
 FL_INLINE int16_t* fl_weights(FlTaps* taps) { return (int16_t*)(taps + 1); }
 
-/// Reads or makes the taps of the output window's pixel `at`. This is all that a flip takes.
+/// Reads or computes the taps of the output window's pixel `at`. A flip only mirrors `at`.
 FL_SELDOM void fl_load_taps(const FlResampleAxis* axis, int32_t at, FlTaps* taps) {
   if (axis->flip) at = fl_length(axis->out) - 1 - at;
   if (axis->table != 0) {
@@ -25,18 +25,19 @@ FL_SELDOM void fl_load_taps(const FlResampleAxis* axis, int32_t at, FlTaps* taps
   taps->count = (uint16_t)count;
 }
 
-/// A weighted sum of bytes. A DPU multiplies only bytes, so each half of the weights has its own.
+/// A weighted sum of bytes. A DPU multiplies only bytes, so the weights' high and low bytes are
+/// summed apart.
 typedef struct {
   int32_t high;
   int32_t low;
 } FlSum;
 
-/// Adds the lowest byte of `bytes`.
+/// Adds `weight` times the lowest byte of `bytes`.
 FL_INLINE FlSum fl_add_first(FlSum sum, uint32_t weight, uint32_t bytes) {
   return (FlSum){sum.high + mul8_hs_u(weight, bytes), sum.low + mul8_uu(weight, bytes)};
 }
 
-/// Adds the byte above that.
+/// Adds `weight` times the second lowest byte of `bytes`.
 FL_INLINE FlSum fl_add_second(FlSum sum, uint32_t weight, uint32_t bytes) {
   return (FlSum){sum.high + mul8_hs_hu(weight, bytes), sum.low + mul8_u_hu(weight, bytes)};
 }

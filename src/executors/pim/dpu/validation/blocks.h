@@ -14,9 +14,9 @@ enum { kBlockBytes = 1024, kBlockWords = kBlockBytes / 4 };
 
 typedef struct {
   FlJob places;
-  /// Bytes of a vector, a multiple of kBlockBytes; or rows of a matrix, an even number.
+  /// The bytes of a vector, a multiple of kBlockBytes, or the rows of a matrix, an even number.
   uint32_t size;
-  /// The tasklets that work, the bins, or the columns.
+  /// The number of working tasklets, of bins or of columns, depending on the program.
   uint32_t argument;
 } Job;
 

@@ -27,7 +27,7 @@ bool is_near(const Edges& box, double units) {
   return std::ranges::all_of(box, [&](float edge) { return std::abs(edge * units) < kFurthest; });
 }
 
-/// The DPU's units in a pixel, or 0 if the anchors do not fit them.
+/// Returns how many fixed-point units a pixel has on the DPU, or 0 if the anchors do not fit.
 double units_for(const AnchorSet& anchors) {
   thread_local std::pair<uint64_t, double> last;
   if (last.first == anchors.key()) return last.second;
@@ -36,7 +36,7 @@ double units_for(const AnchorSet& anchors) {
     const auto [left, top, right, bottom] = anchors[i];
     longest = std::max({longest, double{right} - left, double{bottom} - top});
   }
-  // The least side keeps float32's areas far from underflow.
+  // The lower limit on the longest side keeps float32 areas far from underflow.
   double units = longest > 1e-3 ? kLongestSide / longest : 0;
   for (int64_t i = 0; i < anchors.size(); ++i) {
     if (!is_near(anchors[i], units)) units = 0;
@@ -45,12 +45,13 @@ double units_for(const AnchorSet& anchors) {
   return units;
 }
 
-// An anchor's edges are off by half a unit. A box's are off by that, and by under 8 sixteenths from
-// the transform. So each length is off by under 2, and the anchor's area A and the intersection I
-// each by under P = 2 (width + height) + 4. The error of the box's area B, times the share I / (A +
-// B), is under P too, since I / B times a side of the box is at most that side of I. The share is
-// at most a half, so it is off by under (P + P / 2 + P) / A. The 4 covers the DPU's division, the
-// rounding of the threshold, and float32's own error, which is under a millionth.
+// The margin bounds the error of the overlap ratio I / (A + B), where I is the intersection, A the
+// anchor's area and B the box's. An anchor's edges are off by half a unit. A box's are off by that,
+// and by under 8 sixteenths from the transform. So each length is off by under 2, and A and I each
+// by under P = 2 (width + height) + 4. The error of B, times the ratio, is under P too, since I / B
+// times a side of the box is at most that side of I. The ratio is at most a half, so it is off by
+// under (P + P / 2 + P) / A. The final 4 covers the DPU's division, the rounding of the threshold,
+// and float32's own error, which is under a millionth.
 FlAnchor lower_anchor(const Edges& edges, double units) {
   const FlBox box = fixed(edges, units);
   const int32_t width = box.x.end - box.x.begin;
@@ -64,7 +65,7 @@ int64_t block_count(const AnchorSet& anchors) {
   return (anchors.size() + FL_BLOCK_ANCHORS - 1) / FL_BLOCK_ANCHORS;
 }
 
-/// The last anchor is repeated to fill its block.
+/// Writes the anchors as FlAnchorBlocks. The last anchor is repeated to fill its block.
 void write_blocks(const AnchorSet& anchors, double units, std::span<uint8_t> out) {
   const auto widen = [](FlSpan& hull, FlSpan span) {
     hull = {std::min(hull.begin, span.begin), std::max(hull.end, span.end)};
@@ -124,10 +125,10 @@ int64_t block_output_bytes(const AnchorMatch& match) {
   return row_pitch(kMatchBytes + static_cast<int64_t>(match.boxes.size() * sizeof(FlShareRange)));
 }
 
-/// Turns the DPU's output into the matches.
-class Settlement {
+/// Turns the DPU's output into the final matches, and decides the close cases in float32.
+class MatchResolver {
  public:
-  Settlement(const AnchorMatch& match, std::span<const uint8_t> output, SettledOnHost& work)
+  MatchResolver(const AnchorMatch& match, std::span<const uint8_t> output, HostMatchWork& work)
       : match_(match), anchors_(*match.anchors), output_(output), work_(work) {
     for (int32_t number = 0; number < std::ssize(match.boxes); ++number) {
       const Edges box = match.transform(match.boxes[number]);
@@ -170,8 +171,8 @@ class Settlement {
     return winner;
   }
 
-  /// Anchors of one shape that all contain a box tie but for float32's rounding, so the DPU only
-  /// says which blocks may hold the best.
+  /// Returns the anchor that overlaps the box most. Anchors of one shape that all contain a box
+  /// differ only by float32's rounding, so the DPU only reports which blocks may hold the best one.
   int64_t best_anchor(int32_t number, const Edges& box) const {
     const auto range = [&](int64_t block) {
       return read<FlShareRange>(block, kMatchBytes + number * sizeof(FlShareRange));
@@ -199,15 +200,16 @@ class Settlement {
   const AnchorMatch& match_;
   const AnchorSet& anchors_;
   std::span<const uint8_t> output_;
-  SettledOnHost& work_;
-  std::vector<std::pair<int32_t, Edges>> boxes_;  ///< Transformed, and not empty.
+  HostMatchWork& work_;
+  /// The boxes that are not empty after the transform, with their numbers.
+  std::vector<std::pair<int32_t, Edges>> boxes_;
 };
 
 }  // namespace
 
 std::optional<Task> lower(const AnchorMatch& match, int copies,
                           std::function<void(std::span<const int32_t>)> done,
-                          SettledOnHost* settled) {
+                          HostMatchWork* host_work) {
   const AnchorSet& anchors = *match.anchors;
   const double units = units_for(anchors);
   if (!fits(match, units)) return std::nullopt;
@@ -223,9 +225,9 @@ std::optional<Task> lower(const AnchorMatch& match, int copies,
                          .parameters = parameters_of(match, units),
                          .output_bytes = block_count(anchors) * block_output_bytes(match),
                          .predicted_cycles = anchors.size() * (15 + 18 * std::ssize(match.boxes))});
-  task.read_output = [match, done = std::move(done), settled](std::span<const uint8_t> output) {
-    SettledOnHost ignored;
-    done(Settlement(match, output, settled != nullptr ? *settled : ignored).matches());
+  task.read_output = [match, done = std::move(done), host_work](std::span<const uint8_t> output) {
+    HostMatchWork ignored;
+    done(MatchResolver(match, output, host_work != nullptr ? *host_work : ignored).matches());
   };
   return task;
 }

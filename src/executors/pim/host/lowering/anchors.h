@@ -8,19 +8,20 @@
 
 namespace feedline::pim {
 
-/// How much of a match the host computed in float32, since integers left it too close to call.
-struct SettledOnHost {
-  int64_t anchors = 0;   ///< Whose box was in doubt.
-  int64_t overlaps = 0;  ///< For those, and for finding each box's best anchor.
+/// Counts what the host computed in float32, because the DPU's integers could not decide it.
+struct HostMatchWork {
+  int64_t anchors = 0;   ///< Anchors whose box was in doubt.
+  int64_t overlaps = 0;  ///< Overlaps computed for those, and to find each box's best anchor.
 };
 
-/// A task that calls `done` with exactly what match_anchors gives, and adds to `settled`, if given.
-/// Nothing for over 256 boxes, a box that is inside out, a scale over 4, or coordinates that are
-/// more than 8 times the longest side of an anchor.
+/// Returns a task that calls `done` with exactly the result of match_anchors, and adds to
+/// `host_work` if that is given. Returns nothing for over 256 boxes, an inverted box, a scale over
+/// 4, or coordinates that are more than 8 times the longest side of an anchor.
 ///
-/// A resident input is on one DPU only, so the anchors go by `copies` keys, chosen by the boxes.
+/// A resident input lives on one DPU only. To use many DPUs, the anchors get one of `copies` keys,
+/// chosen by a hash of the boxes.
 std::optional<Task> lower(const AnchorMatch& match, int copies,
                           std::function<void(std::span<const int32_t>)> done,
-                          SettledOnHost* settled = nullptr);
+                          HostMatchWork* host_work = nullptr);
 
 }  // namespace feedline::pim

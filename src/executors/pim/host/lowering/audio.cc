@@ -10,7 +10,8 @@
 namespace feedline::pim {
 namespace {
 
-/// Of each window, and of the whole result. All of them fit a DPU's memory together.
+/// The most values in each step's window. The whole result may have 4 times as many. With this
+/// limit, all of them fit a DPU's memory together.
 constexpr int64_t kMaxValues = 1 << 22;
 
 template <typename Kind>
@@ -18,7 +19,7 @@ const Kind* kind_at(std::span<const audio::Step> steps, size_t i) {
   return i < steps.size() ? std::get_if<Kind>(&steps[i].primitive) : nullptr;
 }
 
-/// How many steps the DPUs take.
+/// Returns how many of the first steps the DPUs run.
 size_t count_steps(std::span<const audio::Step> steps) {
   const auto takes = [&](size_t i) { return can_lower(steps[i].primitive); };
   size_t count = 0;
@@ -27,7 +28,8 @@ size_t count_steps(std::span<const audio::Step> steps) {
     if (kind_at<audio::Spectrum>(steps, i) != nullptr) {
       return kind_at<audio::Project>(steps, i + 1) != nullptr && takes(i + 1) ? i + 2 : i + 1;
     }
-    // A last crop only narrows the window, and a last padding is better not sent back.
+    // Trailing slices stay on the host: a crop only narrows the window, and padding would only add
+    // bytes to send back.
     if (kind_at<audio::Resample>(steps, i) != nullptr) count = i + 1;
   }
   return count;
@@ -37,12 +39,13 @@ FlSpan span_of(audio::Interval times) {
   return {static_cast<int32_t>(times.begin), static_cast<int32_t>(times.end)};
 }
 
-/// Sets the task's input to the window in 16 bits. Returns what 1 stands for there.
+/// Sets the task's input to the window, quantized to 16 bits. Returns the value of one quantization
+/// step, or nothing if a sample is not finite.
 std::optional<double> quantize(const audio::Chain& chain, audio::Interval window, Task& task) {
   const int64_t stride = line_pitch(span_of(window)) / 2;
   std::vector<float> values(chain.origin_extents().lines() * stride);
   chain.read_origin(window, values.data(), stride);
-  // Magnitudes have the order of their bits, in which NaN is the highest.
+  // The magnitudes of floats sort as their bits do, with NaN the highest.
   int32_t highest = 0;
   for (const float value : values) {
     highest = std::max(highest, std::bit_cast<int32_t>(value) & INT32_MAX);
@@ -62,14 +65,14 @@ std::optional<double> quantize(const audio::Chain& chain, audio::Interval window
   return 1.0 / gain;
 }
 
-/// The last pass's output.
+/// Describes the last pass's output, and converts it to floats.
 struct Result {
   audio::Extents form;
   audio::Interval window;
   bool is_spectrum = false;
   Units units = {};
 
-  /// No later step depends on what is outside the window, which is 0.
+  /// Returns the output as floats. Values outside the window are 0, and no later step reads them.
   Array read(std::span<const uint8_t> output) const {
     Array values(DType::kFloat32, form.shape());
     if (window.length() < form.length) std::fill_n(values.data<float>(), values.size(), 0.0F);

@@ -19,8 +19,8 @@ int64_t outputs_of(const FlClip& clip) {
   return int64_t{clip.lines} * (clip.out.end - clip.out.begin);
 }
 
-/// The largest factor with which each weight fits 16 bits, and their magnitudes add up to `total`
-/// at most, even if all are rounded up.
+/// Returns the largest factor by which the weights can be scaled so that each fits 16 bits and
+/// their magnitudes add up to at most `total`, even if all are rounded up.
 double gain_for(std::span<const float> weights, double total) {
   double largest = 1e-30;
   double sum = 1e-30;
@@ -36,7 +36,8 @@ void append_table(Pass& pass, const std::vector<T>& table) {
   append_bytes(pass.parameters, table.data(), table.size() * sizeof(T));
 }
 
-/// Empty if `count` has another factor. The costliest is first, since that stage turns nothing.
+/// Factors `count` into the FFT's radices, or returns none if it has a prime factor over 5. The
+/// costliest radix comes first, since the first stage needs no twiddle factors.
 std::vector<uint8_t> radices_of(int64_t count) {
   std::vector<uint8_t> radices;
   for (const int radix : {5, 4, 3, 2}) {
@@ -45,14 +46,15 @@ std::vector<uint8_t> radices_of(int64_t count) {
   return count == 1 ? radices : std::vector<uint8_t>();
 }
 
-/// The last stage joins the transforms of every so-manyth value, which lie one after another.
+/// Returns where the FFT wants input `index`. Its last stage joins the transforms of every radix-th
+/// value, and those transforms lie one after another.
 uint16_t digit_reversed(int64_t index, int64_t count, std::span<const uint8_t> radices) {
-  int64_t place = 0;
+  int64_t position = 0;
   for (size_t i = radices.size(); i-- > 0; index /= radices[i]) {
     count /= radices[i];
-    place += index % radices[i] * count;
+    position += index % radices[i] * count;
   }
-  return static_cast<uint16_t>(place);
+  return static_cast<uint16_t>(position);
 }
 
 struct RateWeights {
@@ -61,7 +63,7 @@ struct RateWeights {
   double gain;
 };
 
-/// One clip after another wants the same weights, which are slow to make.
+/// Returns the quantized weights. They are slow to compute, so each thread caches the last ones.
 const RateWeights& weights_for(const audio::Resample& resample) {
   thread_local std::optional<RateWeights> last;
   if (last && last->resample == resample) return *last;
@@ -75,7 +77,8 @@ const RateWeights& weights_for(const audio::Resample& resample) {
   return last.emplace(std::move(made));
 }
 
-/// Appends the order, the window and the roots. Returns what the window makes of 1.
+/// Appends the tables of the input order, the window and the roots of unity. Returns the factor by
+/// which the quantized window scales the samples.
 double append_frame_tables(Pass& pass, const audio::Spectrum& spectrum,
                            std::span<const uint8_t> radices) {
   const int64_t size = spectrum.size();

@@ -9,7 +9,7 @@
 namespace feedline::pim {
 namespace {
 
-/// With other weights, the differences between blurred values might not fit 16 bits.
+/// Returns whether the weights keep the differences between blurred values within 16 bits.
 bool fits(const std::vector<int16_t>& weights) {
   return weights.size() <= FL_MAX_REACH &&
          std::ranges::all_of(weights, [](int weight) { return weight >= 0; }) &&

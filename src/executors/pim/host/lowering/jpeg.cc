@@ -28,8 +28,8 @@ Decoding plan_decoding(const PackedJpeg& jpeg, Rect window) {
   const FlJpegHeader& header = jpeg.header();
   const auto [mcus, pixels, chroma] = jpeg::mcu_window(header, window);
   Decoding decoding{
-      .window = {.entries = jpeg.entries_place(),
-                 .scan = jpeg.scan_place(),
+      .window = {.entries = jpeg.entries_offset(),
+                 .scan = jpeg.scan_offset(),
                  .mcus_across = static_cast<uint16_t>(header.mcus_across),
                  .segments_across = static_cast<uint16_t>(jpeg.layout().segments_across),
                  .segment_mcus = static_cast<uint16_t>(jpeg.layout().segment_mcus),
@@ -72,7 +72,7 @@ Pass decode_pass(const PackedJpeg& jpeg, Rect window, int channels) {
 
 std::optional<Pass> decode_and_resample_pass(const PackedJpeg& jpeg, Rect window,
                                              const PlannedStep& step, bool flip_y, bool flip_x) {
-  // Gray is resampled once, however many planes it fills.
+  // A gray image is resampled once, however many output planes it fills.
   PlannedStep own = step;
   own.input_channels = static_cast<int>(jpeg.header().component_count);
   const auto resampling = plan_resampling(own, flip_y, flip_x, sizeof(FlJpegResample));

@@ -5,11 +5,11 @@
 
 namespace feedline::pim {
 
-// `channels` is the file's own, or 3.
-
+/// Returns the pass that decodes `window` of the file. `channels` is the file's own number, or 3.
 Pass decode_pass(const PackedJpeg& jpeg, Rect window, int channels);
 
-/// `step` is a Resample, whose input is `window` of the file. The flips come after it.
+/// Returns one pass that decodes `window` of the file, applies the Resample in `step`, and then
+/// flips. Returns nothing if DPUs cannot do that resampling.
 std::optional<Pass> decode_and_resample_pass(const PackedJpeg& jpeg, Rect window,
                                              const PlannedStep& step, bool flip_y, bool flip_x);
 

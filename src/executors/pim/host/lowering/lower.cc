@@ -8,7 +8,7 @@
 namespace feedline::pim {
 namespace {
 
-/// Lowers a plan from its start to its end.
+/// Turns a plan into a task, stage by stage.
 class TaskBuilder {
  public:
   explicit TaskBuilder(const Plan& plan)
@@ -38,7 +38,7 @@ class TaskBuilder {
     for (; !stages_.empty(); stages_ = stages_.subspan(1)) {
       if (!lower_next_stage()) return std::nullopt;
     }
-    // A task has at least one pass, even if its window has done all the work.
+    // A task needs at least one pass, even if cropping the input was all the work.
     if (flips_left_ || (task_.passes.empty() && plan_.pointwise.empty())) {
       const Size size = plan_.output.size;
       lower_whole(Copy{Rect::of(size), plan_.flip_y, plan_.flip_x}, size, plan_.output.channels);
@@ -55,7 +55,8 @@ class TaskBuilder {
     return !stages_.empty() && std::holds_alternative<Resample>(*stages_[0].primitive);
   }
 
-  /// For a Resample, which flips for nothing: it does the plan's flips if it is the last stage.
+  /// Returns the plan's flips for the next stage to apply, if that is the last one. A Resample
+  /// flips at no extra cost.
   std::pair<bool, bool> take_flips() {
     if (stages_.size() > 1) return {false, false};
     flips_left_ = false;
@@ -90,7 +91,7 @@ class TaskBuilder {
   }
 
   const Plan& plan_;
-  std::span<const PlannedStep> stages_;  ///< Those that are not lowered yet.
+  std::span<const PlannedStep> stages_;  ///< The stages that are not lowered yet.
   bool flips_left_;
   Task task_;
 };

@@ -9,7 +9,7 @@
 namespace feedline::pim {
 namespace {
 
-/// `bytes` has a multiple of 8.
+/// Swaps each two neighbouring bytes. The size of `bytes` must be a multiple of 8.
 void swap_pairs(std::span<uint8_t> bytes) {
   constexpr uint64_t kEvenBytes = 0x00FF00FF00FF00FF;
   for (size_t at = 0; at < bytes.size(); at += 8) {
@@ -46,24 +46,24 @@ bool PackedJpeg::has_narrow_quantizers() const {
                       [](const FlJpegComponent& part) { return part.wide_quantization; });
 }
 
-uint32_t PackedJpeg::entries_place() const {
+uint32_t PackedJpeg::entries_offset() const {
   return header_.component_count * sizeof(FlJpegComponentTables);
 }
 
-uint32_t PackedJpeg::scan_place() const {
-  return entries_place() + round_up<uint32_t>(layout_.entries * sizeof(FlJpegEntry), 8);
+uint32_t PackedJpeg::scan_offset() const {
+  return entries_offset() + round_up<uint32_t>(layout_.entries * sizeof(FlJpegEntry), 8);
 }
 
 int64_t PackedJpeg::bytes() const {
   // The reader is up to 4 bytes ahead of what it has decoded.
   const int64_t scan_bytes = round_up<int64_t>(header_.file_bytes - header_.scan + 4, 8);
-  return scan_place() + scan_bytes + FL_JPEG_READ_BYTES;
+  return scan_offset() + scan_bytes + FL_JPEG_READ_BYTES;
 }
 
 void PackedJpeg::write(std::span<uint8_t> out) const {
-  std::fill_n(out.begin(), scan_place(), 0);
+  std::fill_n(out.begin(), scan_offset(), 0);
   write_tables(out.data());
-  write_scan(&out[entries_place()], out.subspan(scan_place(), bytes() - scan_place()));
+  write_scan(&out[entries_offset()], out.subspan(scan_offset(), bytes() - scan_offset()));
 }
 
 void PackedJpeg::write_tables(uint8_t* out) const {
@@ -83,7 +83,7 @@ void PackedJpeg::write_scan(uint8_t* entries, std::span<uint8_t> scan) const {
   size_t from = header_.scan;
   size_t to = 0;
   uint32_t number = 0;
-  // Each round takes the bytes up to a 0xFF, and the entries that point into them.
+  // Each iteration copies the bytes up to the next 0xFF, and the entries that point into them.
   for (bool more = true; more && from < file.size();) {
     const auto* mark =
         static_cast<const uint8_t*>(std::memchr(&file[from], 0xFF, file.size() - from));

@@ -10,11 +10,12 @@
 
 namespace feedline::pim {
 
-/// A clean JPEG and its index, in the form that dpu/parameters/jpeg.h describes. That depends on
-/// the file alone, so it can stay in MRAM for every later crop.
+/// A clean JPEG and its index, in the form that dpu/parameters/jpeg.h describes. That form depends
+/// only on the file, so it can stay in MRAM for every later crop.
 class PackedJpeg {
  public:
-  /// Finds or builds the file's index. Nothing if the file is for libjpeg. `store` may be null.
+  /// Finds or builds the file's index. Returns nothing if only libjpeg can decode the file. `store`
+  /// may be null.
   static std::optional<PackedJpeg> open(const Array& file, IndexStore* store);
 
   const FlJpegHeader& header() const { return header_; }
@@ -22,11 +23,11 @@ class PackedJpeg {
   uint64_t key() const { return key_; }
   bool has_narrow_quantizers() const;
 
-  uint32_t entries_place() const;
-  uint32_t scan_place() const;
+  uint32_t entries_offset() const;
+  uint32_t scan_offset() const;
   int64_t bytes() const;
 
-  /// Nothing is packed until this is called.
+  /// Packs the file into `out`, which has `bytes()` bytes. No packing is done before this call.
   void write(std::span<uint8_t> out) const;
 
  private:

@@ -4,15 +4,15 @@
 
 #include "plan/chain.h"
 
-// Between arrays and the layout of an image in MRAM.
+// Converts between arrays and the planar layout of an image in MRAM.
 
 namespace feedline::pim {
 
-/// `pixels` is uint8, and has `type`.
+/// Copies `window` of the uint8 image `pixels`, which has `type` and `layout`, into `planes`.
 void write_planes(const Array& pixels, const ImageType& type, Layout layout, Rect window,
                   std::span<uint8_t> planes);
 
-/// `out` has `type`.
+/// Copies `planes` into the image `out`, which has `type` and `layout`.
 void read_planes(std::span<const uint8_t> planes, const ImageType& type, Layout layout,
                  const Array& out);
 

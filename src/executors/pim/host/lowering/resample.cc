@@ -8,7 +8,7 @@
 namespace feedline::pim {
 namespace {
 
-/// One axis of a step.
+/// One axis of a resampling step.
 class Axis {
  public:
   Axis(ResampleAxis axis, bool antialias, int in_extent, int out_extent, Span in, Span out)
@@ -35,24 +35,25 @@ class Axis {
   int most_taps() const { return most_taps_; }
   int taps_bytes() const { return round_up<int>(sizeof(FlTaps) + sizeof(int16_t) * most_taps_, 8); }
 
-  /// The most outputs whose inputs and taps are sure to fit a strip, as a multiple of 8.
+  /// Returns the most outputs whose inputs and taps are sure to fit a strip, as a multiple of 8.
   int strip_outputs() const {
     int outputs = std::min<int>(FL_STRIP_OUTPUTS, FL_STRIP_TAPS_BYTES / taps_bytes());
     if (in_.length() > FL_STRIP_INPUTS) {
-      // The last output's taps start within a pixel of so many steps after the first one's.
+      // The last output's taps start within a pixel of `steps` output steps after the first one's.
       const double steps = (FL_STRIP_INPUTS - most_taps_ - 2) / axis_.step();
       outputs = static_cast<int>(std::clamp<double>(steps + 1, 0, outputs));
     }
     return outputs >= out_.length() ? round_up(outputs, 8) : outputs / 8 * 8;
   }
 
-  /// Appends to `tables` if it must, which start at `tables_place`.
-  FlResampleAxis lower(bool flip, size_t tables_place, std::vector<uint8_t>& tables) const {
+  /// Returns the axis's parameters. If the DPU cannot compute the taps, they are appended to
+  /// `tables`, which starts `tables_offset` bytes into the pass's parameters.
+  FlResampleAxis lower(bool flip, size_t tables_offset, std::vector<uint8_t>& tables) const {
     FlResampleAxis parameters = parameters_;
     parameters.flip = flip;
     parameters.taps_bytes = taps_bytes();
     if (made_on_dpu_) return parameters;
-    parameters.table = tables_place + tables.size();
+    parameters.table = tables_offset + tables.size();
     std::vector<double> scratch(most_taps_);
     std::vector<int16_t> record(taps_bytes() / sizeof(int16_t));
     for (int at = out_.begin; at < out_.end; ++at) {

@@ -7,21 +7,21 @@
 
 namespace feedline::pim {
 
-/// A Resample as the programs take it, alone or after decoding.
+/// A Resample in the form that the DPU programs take, alone or after decoding.
 struct Resampling {
   FlResample parameters;
-  /// The taps that the DPU cannot make. They go right after the program's struct of parameters.
+  /// The taps that the DPU cannot compute. They directly follow the program's parameter struct.
   std::vector<uint8_t> tables;
   int64_t narrowed_bytes;
   int64_t predicted_cycles;
 };
 
-/// `struct_bytes` is the size of that struct. Nothing if the image shrinks too much, or is too
-/// long.
+/// Plans a Resample for a program whose parameter struct has `struct_bytes` bytes. Returns nothing
+/// if the image shrinks too much, or a side is too long.
 std::optional<Resampling> plan_resampling(const PlannedStep& step, bool flip_y, bool flip_x,
                                           size_t struct_bytes);
 
-/// As lower_step for a Resample, with flips after it.
+/// Appends one pass that resamples and then flips. Returns false if DPUs cannot do it.
 bool lower_resample_and_flips(const PlannedStep& step, bool flip_y, bool flip_x, Passes& passes);
 
 }  // namespace feedline::pim

@@ -8,21 +8,22 @@
 #include "executors/pim/host/task.h"
 #include "plan/plan.h"
 
-// How a primitive becomes passes. Each kind has a file of its own, which registers a function here.
+// Turns image primitives into passes. The file for each kind of primitive registers its function
+// here.
 
 namespace feedline::pim {
 
 using Passes = std::vector<Pass>;
 
-/// Appends the passes that make the step's output window from its input window. Both are images of
-/// uint8 in MRAM, of just their window's size. Returns false if the DPUs cannot do it.
+/// Appends the passes that compute the step's output window from its input window. Both are uint8
+/// images in MRAM, of exactly their window's size. Returns false if DPUs cannot run the step.
 bool lower_step(const PlannedStep& step, Passes& passes);
 
 using StepLowering = bool (*)(const PlannedStep&, Passes&);
-/// `kind` is an index of Primitive.
+/// Sets the function that lowers the alternative of Primitive whose index is `kind`.
 void register_lowering(size_t kind, StepLowering lowering);
 
-/// A constant of this type makes `kLower` the way to lower a `Kind`.
+/// Defining a constant of this type registers `kLower` as the function that lowers a `Kind`.
 template <typename Kind, bool (*kLower)(const Kind&, const PlannedStep&, Passes&)>
 struct Lowering {
   Lowering() {
@@ -34,7 +35,7 @@ struct Lowering {
 
 inline int64_t row_pitch(int64_t row_bytes) { return round_up<int64_t>(row_bytes, 8); }
 
-/// The size of an image in MRAM.
+/// Returns the bytes that an image takes in MRAM.
 inline int64_t image_bytes(Size size, int channels, int value_bytes = 1) {
   return row_pitch(int64_t{size.width} * value_bytes) * size.height * channels;
 }

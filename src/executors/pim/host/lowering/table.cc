@@ -9,7 +9,7 @@
 namespace feedline::pim {
 namespace {
 
-/// `values` holds one table, or one for each channel.
+/// Returns a pass that looks each byte up in `values`: one table, or one for each channel.
 Pass table_pass(Size size, int channels, std::span<const uint8_t> values, int value_bytes) {
   const FlTable table{.height = static_cast<uint32_t>(size.height),
                       .width = static_cast<uint32_t>(size.width),
@@ -37,7 +37,7 @@ const Lowering<Lookup, lower_lookup> kRegistration;
 bool lower_pointwise(const Plan& plan, Passes& passes) {
   const auto value_bytes = static_cast<int>(dtype_size(plan.output.dtype));
   if (value_bytes > 4) return false;
-  // One sample after another wants the same table, which takes longer to make than all the rest.
+  // Each thread caches the last table, which takes longer to compute than the rest of the task.
   thread_local std::optional<cpu::ValueTable> last;
   if (!last || !last->serves(plan)) last.emplace(plan);
   passes.push_back(

@@ -4,7 +4,8 @@
 
 namespace feedline::pim {
 
-/// Appends the pass that stands for all of the plan's pointwise primitives.
+/// Appends one table lookup that applies all of the plan's pointwise primitives. Returns false if
+/// the output's values are wider than 4 bytes.
 bool lower_pointwise(const Plan& plan, Passes& passes);
 
 }  // namespace feedline::pim

@@ -12,14 +12,14 @@ namespace {
 
 static_assert(FL_WARP_BITS == WarpAxis::kBits);
 
-/// Whether the terms, their sums and the differences of those all fit 32 bits.
+/// Returns whether the terms, their sums and the differences of those sums all fit 32 bits.
 bool fits(const WarpAxis& axis, Rect out) {
   const int64_t rows =
       std::max(std::abs(axis.row_term(out.y.begin)), std::abs(axis.row_term(out.y.end - 1)));
   return rows + std::abs(axis.column_term(out.x.end - 1)) < 1 << 30;
 }
 
-/// The most pixels that a tile can read along an axis.
+/// Returns the most input pixels that one tile can read along an axis.
 int64_t most_read(const WarpAxis& axis, Size tile, int taps) {
   // The rounding of terms can make another tile's distances longer than the first's, by one each.
   const int64_t distance = std::abs(axis.row_term(tile.height - 1) - axis.row_term(0)) +
@@ -27,7 +27,7 @@ int64_t most_read(const WarpAxis& axis, Size tile, int taps) {
   return std::min<int64_t>(distance, axis.highest() - axis.lowest()) / WarpAxis::kOne + 1 + taps;
 }
 
-/// The largest tile whose patch has room.
+/// Returns the largest tile whose patch of input fits the DPU's buffer, if there is one.
 std::optional<Size> choose_tile(const WarpAxis& down, const WarpAxis& across, int taps) {
   constexpr int kSide = FL_WARP_TILE;
   for (const Size tile : {Size{kSide, kSide}, {8, kSide}, {8, 8}, {4, 8}, {2, 8}, {1, 8}}) {

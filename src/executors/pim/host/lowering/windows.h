@@ -11,7 +11,8 @@ inline FlWindows windows_of(const PlannedStep& step) {
           step.input_channels};
 }
 
-/// A pass that makes `channels` planes of the step's output window, at so many `cycles` a value.
+/// Returns a pass that writes `channels` planes of the step's output window, and is predicted to
+/// take `cycles` for each value.
 template <typename Struct>
 Pass image_pass(std::string_view program, const Struct& parameters, const PlannedStep& step,
                 int channels, int64_t cycles) {

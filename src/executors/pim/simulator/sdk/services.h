@@ -4,11 +4,12 @@
 
 // NOLINTBEGIN(performance-enum-size): this is C.
 
-/// What a DPU does and RISC-V has no instruction for. Each takes up to three values, or gives one.
+/// The DPU operations that RISC-V has no instruction for. Each takes up to three values, or returns
+/// one.
 enum FlService {
   kFlMe,
-  kFlMramRead,   ///< WRAM address, MRAM address, bytes.
-  kFlMramWrite,  ///< The same.
+  kFlMramRead,   ///< Takes a WRAM address, an MRAM address and a length.
+  kFlMramWrite,  ///< Takes the same values as kFlMramRead.
   kFlAllocate,
   kFlResetHeap,
   kFlBarrier,
@@ -24,7 +25,7 @@ enum FlService {
 /// The funct3 field of RISC-V's custom-0 opcode.
 enum FlExtension { kFlMultiply8, kFlMultiply16, kFlLeadingZeros, kFlService };
 
-/// Which byte of an operand an 8x8 multiply takes, and how.
+/// Selects the byte that an 8x8 multiply takes from an operand: unsigned or signed, low or high.
 enum FlByte { kFlByte_ul, kFlByte_uh, kFlByte_sl, kFlByte_sh };
 
 // NOLINTEND(performance-enum-size)
@@ -51,7 +52,7 @@ uintptr_t fl_native_service(enum FlService service, uintptr_t a, uintptr_t b, ui
                      : "memory");                                                                \
     fl_answer;                                                                                   \
   })
-// The third value travels in the field of the result.
+// The third value is passed in the instruction's result register.
 #define FL_TELL(service, a, b, c)                                                                 \
   __asm__ volatile(".insn r 0x0b, %1, %2, %z0, %z3, %z4" ::"rJ"((uintptr_t)(c)), "i"(kFlService), \
                    "i"(service), "rJ"((uintptr_t)(a)), "rJ"((uintptr_t)(b))                       \

@@ -1,4 +1,4 @@
-#include "executors/pim/host/ticket.h"
+#include "executors/pim/host/queued_task.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ Footprint::Footprint(const Task& task)
   }
 }
 
-Ticket::Ticket(Task task, std::function<void(const Outcome&)> finished)
+QueuedTask::QueuedTask(Task task, std::function<void(const Outcome&)> finished)
     : task(std::move(task)), finished(std::move(finished)), footprint(this->task) {
   for (const Pass& pass : this->task.passes) {
     cost += static_cast<double>(std::max<int64_t>(pass.predicted_cycles, 0));
