@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks the syntax of the DPU programs, and of the code that calls libdpu, against the headers of
-# a real UPMEM SDK: an installed one or its source. It needs no vendor's compiler, and runs nothing.
+# a real UPMEM SDK: an installed one or its source. It does not need UPMEM's compiler, and runs
+# nothing.
 set -euo pipefail
 shopt -s nullglob
 
@@ -11,7 +12,7 @@ fi
 sdk=$(realpath "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Prints -isystem and the folder of each of these headers, a word a line.
+# For each header named, prints -isystem and the header's folder, one word per line.
 include_flags() {
   local header found
   for header; do
@@ -26,7 +27,7 @@ mapfile -t device <<<"$flags"
 flags=$(include_flags dpu.h dpu_fifo.h)
 mapfile -t host <<<"$flags"
 
-# What the SDK's headers expect of the vendor's compiler: built-in functions, and a 64-bit long.
+# Supplies what the SDK expects of its own compiler: built-in functions, and a 64-bit long.
 prelude=$(mktemp)
 trap 'rm -f "$prelude"' EXIT
 cat >"$prelude" <<'C'

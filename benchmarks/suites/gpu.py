@@ -20,7 +20,7 @@ import feedline as fl
 from benchmarks.harness import comparison as race
 from benchmarks.harness.field import Entry, Field
 from feedline import _core
-from feedline.cli.pim.peer import find_dali
+from feedline.cli.pim.dali_client import find_dali
 from feedline.cli.synthetic import make_images
 
 TITLES = {"flip": "decode + flip", "train": "training pipeline", "step": "ResNet-50 step"}

@@ -15,8 +15,8 @@ from helpers import CHECKOUT, COMMAND, cli, encode, picture, write
 import feedline as fl
 from feedline import _core
 from feedline.cli import main
+from feedline.cli.pim import dali_client
 from feedline.cli.pim import model as pim_model
-from feedline.cli.pim import peer as pim_peer
 from feedline.cli.pim.cases import CASES
 from feedline.diagnosis.pim_rates import Range
 
@@ -53,7 +53,7 @@ def test_every_case_runs_on_dpus_and_every_figure_has_a_label(folder, tmp_path):
     for key in ("bytes_to_dpus", "bytes_from_dpus"):
         assert flip[key] == pytest.approx(image_bytes, rel=0.01)
     assert flip["dma_bytes"] == pytest.approx(2 * image_bytes, rel=0.1)
-    # Resident tasks cannot move, so some DPUs get twice their share, and replies are padded.
+    # Resident tasks cannot move, so some DPUs get twice the average, and replies are padded.
     assert 0.3 < classification["balance"] < 0.7
     assert classification["bytes_to_dpus"] < 1000
     assert classification["bytes_from_dpus"] > 1.1 * image_bytes
@@ -89,7 +89,7 @@ def test_work_that_is_left_to_the_cpu_gets_no_figure(tmp_path):
 def test_it_makes_its_own_images_and_says_so():
     text = cli("pim", "report", *QUICK, "--only", "crop").stdout
     assert "made up these inputs: images" in text
-    assert ("not installed" in text) == (pim_peer.find_dali() is None)
+    assert ("not installed" in text) == (dali_client.find_dali() is None)
 
 
 def estimate(rank_seconds, host_seconds, cpu_seconds, link=(0, 0), cores=32):
@@ -127,7 +127,7 @@ def test_the_hosts_cores_bound_the_speedup():
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "host_share", "verdict"),
+    ("low", "high", "host_ratio", "verdict"),
     [
         (2, 3, 0.1, "win"),
         (1.99, 50, 0.1, "unclear"),
@@ -136,13 +136,13 @@ def test_the_hosts_cores_bound_the_speedup():
         (5, 9, 1, "loss"),
     ],
 )
-def test_the_verdict(low, high, host_share, verdict):
-    assert pim_model.judge(Range(low, high), host_share)[0] == verdict
+def test_the_verdict(low, high, host_ratio, verdict):
+    assert pim_model.judge(Range(low, high), host_ratio)[0] == verdict
 
 
 def test_dali_gets_ssds_anchors():
     expected = runpy.run_path(str(CHECKOUT / "benchmarks/peers/ssd_anchors.py"))["anchors"]()
-    actual = pim_peer.ssd300_anchors()
+    actual = dali_client.ssd300_anchors()
     np.testing.assert_allclose(actual.clip(0, 1), np.clip(expected, 0, 1), atol=1e-5)
 
 
@@ -155,7 +155,7 @@ def test_bad_arguments_fail_at_once(tmp_path, monkeypatch, capsys):
         ([tmp_path / "none"], "none"),
     ):
         assert complaint in cli("pim", "report", *arguments, code=2).stderr
-    if pim_peer.find_dali() is None:
+    if dali_client.find_dali() is None:
         assert "did not answer" in cli("pim", "report", "--dali", sys.executable, code=2).stderr
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert main(["pim", "report", "--plot", "plot.png"]) == 2

@@ -1,4 +1,4 @@
-"""What DPUs would make of a pipeline, by the simulator. It runs only when it is asked."""
+"""Estimates with the simulator how fast DPUs would run the start of a pipeline."""
 
 import functools
 from collections.abc import Sequence
@@ -23,15 +23,16 @@ _SAMPLES = 12
 
 
 class DpuTrial:
+    """Puts the first `count` steps on DPUs. Nothing is simulated until the first call."""
+
     def __init__(
         self, source: Source, steps: Sequence[Operator], count: int, indices: Sequence[int]
     ) -> None:
-        """DPUs get the first `count` steps."""
         self._source, self._steps, self._indices = source, steps, indices[:_SAMPLES]
         self.count = count
 
     def __call__(self, dimms: int) -> OnDpus | None:
-        """The middle of the estimates, or None if DPUs would leave most samples to the CPU."""
+        """Returns the middle estimate, or None if DPUs would leave most samples to the CPU."""
         if self._result is None:
             return None
         trial, stages = self._result
@@ -54,5 +55,5 @@ class DpuTrial:
                 return None
         except DataError:
             return None
-        trial.replay_round()  # It warms up.
+        trial.replay_round()  # The first round is a warm-up.
         return trial, trial.replay_round()

@@ -13,7 +13,7 @@ from feedline._progress import progress
 from feedline.cli.common import Report, positive
 from feedline.cli.pim import model, plot, text
 from feedline.cli.pim.cases import CASES, Case, Inputs
-from feedline.cli.pim.peer import Dali, find_dali
+from feedline.cli.pim.dali_client import Dali, find_dali
 from feedline.sources._datasets import as_source
 
 _TURN_SECONDS = 0.1
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--dali", metavar="PYTHON", help="an interpreter that has DALI; default: this one")
     add("--plot", metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
-    # `pim` has this too, and a default here would undo it.
+    # The parser of `pim` has --json too, and a default here would overwrite its value.
     add("--json", action="store_true", default=argparse.SUPPRESS, help="print the result as JSON")
 
 
@@ -65,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> Report:
         rows = []
         with progress("Simulating and timing", len(arguments.only)) as advance:
             for name in arguments.only:
-                rows.append(_try_case(name, CASES[name], inputs, dali, arguments))
+                rows.append(_run_case(name, CASES[name], inputs, dali, arguments))
                 advance(1)
     facts = {
         "folder": arguments.folder,
@@ -79,7 +79,7 @@ def execute(arguments: argparse.Namespace) -> Report:
     return Report(facts, text.describe(facts))
 
 
-def _try_case(
+def _run_case(
     name: str, case: Case, inputs: Inputs, dali: Dali | None, arguments: argparse.Namespace
 ) -> dict[str, Any]:
     samples = case.samples(inputs)
@@ -87,7 +87,7 @@ def _try_case(
     source = as_source(samples, "pim report")
     trial = _core.PimTrial(source._native, [op._native for op in ops], isinstance(samples, list))
     simulated = trial.simulate()
-    # With fewer, a figure would say more about the CPU than about DPUs.
+    # If DPUs ran under half of the samples, a figure would mostly describe the CPU.
     on_dpus = 2 * simulated["offloaded"] >= len(samples)
     no_dali = dali.prepare(name, samples) if dali else "not installed"
 
@@ -97,7 +97,7 @@ def _try_case(
         if dali and not no_dali:
             turn["dali"] = dali.time(_TURN_SECONDS)
         turns.append(turn | (trial.replay_round() if on_dpus else {}))
-    # The first turn warms up.
+    # The first turn is a warm-up, and is not counted.
     seconds = {key: statistics.median(turn[key] for turn in turns[1:]) for key in turns[0]}
 
     stages = {stage: seconds[stage] for stage in ("before", "packing", "after") if on_dpus}

@@ -13,19 +13,19 @@ from feedline.cli.common import training_ops
 from feedline.cli.synthetic import CLIP_RATE, make_clips, make_images
 from feedline.diagnosis.pim_rates import JPEG_ERROR, LOOP_ERROR
 
-# A source is read on the clock. A list is in memory.
+# Reading from a source counts in the times. A list is already in memory.
 Samples = fl.Source | list[dict[str, Any]]
 
 _RATE = 16000
 _CLIP_SECONDS = 3
-_MOST_MADE_BOXES = 13  # The mean is then 7, as in COCO.
-# Where samples have one size, they cost a DPU much the same, and more would only take longer.
-_MOST_ARRAYS = 64
-_MOST_CLIPS = 16
+_MAX_SYNTHETIC_BOXES = 13  # The mean is then 7, as in COCO.
+# Samples of one size cost a DPU about the same, so more of them would only take longer.
+_MAX_ARRAYS = 64
+_MAX_CLIPS = 16
 
 
 class Inputs:
-    """Each is made when a case first asks for it."""
+    """The inputs of the cases. Each is created when a case first needs it."""
 
     def __init__(
         self, folder: str | None, coco: Sequence[str] | None, count: int, scratch: Path
@@ -36,11 +36,11 @@ class Inputs:
         self._scratch = scratch
         self.made_up: list[str] = []
 
-    def _choose(self, source: fl.Source, most: int | None = None) -> fl.Source:
+    def _choose(self, source: fl.Source, limit: int | None = None) -> fl.Source:
         import numpy as np
 
         order = np.random.default_rng(0).permutation(len(source))
-        return fl.Subset(source, order[: self._count][:most])
+        return fl.Subset(source, order[: self._count][:limit])
 
     @functools.cached_property
     def photos(self) -> fl.Source:
@@ -65,7 +65,7 @@ class Inputs:
             images.append({"id": number, "file_name": os.path.abspath(path).lstrip("/")})
         for image, (height, width) in zip(images, self.photos.column("size").tolist(), strict=True):
             image |= {"height": height, "width": width}
-            for _ in range(rng.integers(_MOST_MADE_BOXES) + 1):
+            for _ in range(rng.integers(_MAX_SYNTHETIC_BOXES) + 1):
                 sides = rng.uniform(0.05, 0.6, 2) * (width, height)
                 box = [*(rng.random(2) * ((width, height) - sides)), *sides]
                 ids = {"id": len(boxes), "image_id": image["id"], "category_id": 1}
@@ -83,15 +83,15 @@ class Inputs:
         self.made_up.append("audio")
         folder = self._scratch / "audio"
         folder.mkdir()
-        make_clips(folder, [_CLIP_SECONDS] * min(self._count, _MOST_CLIPS))
+        make_clips(folder, [_CLIP_SECONDS] * min(self._count, _MAX_CLIPS))
         return fl.AudioFolder(folder, labeled=False)
 
     def pixels(self, height: int = 224, width: int = 224) -> Samples:
         ops = [fl.DecodeImage(), fl.Resize((height, width))]
-        return _in_memory(self._choose(self.photos, _MOST_ARRAYS), ops, "image")
+        return _in_memory(self._choose(self.photos, _MAX_ARRAYS), ops, "image")
 
     def boxes(self) -> Samples:
-        source = self._choose(self.annotated, _MOST_ARRAYS)
+        source = self._choose(self.annotated, _MAX_ARRAYS)
         ops = [fl.DecodeImage(), fl.Resize((300, 300))]
         return _in_memory(source, ops, "image", "boxes", "labels")
 
@@ -107,6 +107,8 @@ def _in_memory(source: fl.Source, ops: list[fl.Operator], *fields: str) -> Sampl
 
 @dataclasses.dataclass(frozen=True)
 class Case:
+    """One row of the report. `error` is the relative error assumed for its modelled cycles."""
+
     title: str
     samples: Callable[[Inputs], Samples]
     on_dpus: Sequence[fl.Operator]
@@ -120,7 +122,7 @@ _JITTER = fl.ColorJitter(0.125, 0.5, 0.5, 0.05)
 _RESAMPLE = fl.Resample(CLIP_RATE, _RATE)
 _MEL = fl.MelSpectrogram(_RATE, 512, 400, 160, n_mels=80)
 
-# dali.py has DALI's counterpart of each.
+# dali.py has DALI's counterpart of each case.
 CASES = {
     "decode": Case(
         "JPEG window decode",

@@ -1,7 +1,7 @@
 """DALI's counterpart of each case of `feedline pim report`, on one CPU thread, from memory.
 
-This is a script for an interpreter that need not have feedline. It answers each line of JSON with
-another.
+dali_client.py runs this script, in an interpreter that need not have feedline. It reads one JSON
+request per line, and writes one JSON answer per line.
 """
 
 import json
@@ -18,8 +18,8 @@ _STD = [255 * value for value in (0.229, 0.224, 0.225)]
 _SMALLEST_BATCH = 32
 
 
-def _set_ups(dali: Any, anchors: list[float]) -> dict[str, list[Callable[[Any], Any]]]:
-    """For each case, the ways to do it. Each takes the fields, and gives the outputs."""
+def _graphs(dali: Any, anchors: list[float]) -> dict[str, list[Callable[[Any], Any]]]:
+    """Returns each case's alternative graphs, as functions from the fields to the outputs."""
     fn = dali.fn
 
     def between(low: float, high: float) -> Any:
@@ -54,7 +54,7 @@ def _set_ups(dali: Any, anchors: list[float]) -> dict[str, list[Callable[[Any], 
         return fn.box_encoder(boxes, labels, anchors=anchors, offset=True)
 
     def resample(audio: Any) -> Any:
-        # Its lowest quality, with half as many lobes as ours.
+        # This is DALI's lowest quality, with half as many lobes as feedline's filter.
         return fn.audio_resample(audio, in_rate=_CLIP_RATE, out_rate=_RATE, quality=0)
 
     def mel(audio: Any, layout: str) -> Any:
@@ -119,7 +119,7 @@ def _set_ups(dali: Any, anchors: list[float]) -> dict[str, list[Callable[[Any], 
 
 
 class _Fields:
-    """Makes a source of each field that is asked for. It gives one batch for ever, uncopied."""
+    """Creates a DALI source for each field on first use, which repeats a batch without copying."""
 
     def __init__(self, dali: Any, stored: Any) -> None:
         self._dali = dali
@@ -140,14 +140,14 @@ class _Fields:
         return self._sources[name]
 
 
-def _build(dali: Any, set_up: Callable[[Any], Any], stored: Any) -> Any:
+def _build(dali: Any, graph: Callable[[Any], Any], stored: Any) -> Any:
     fields = _Fields(dali, stored)
-    # Without prefetching, it does nothing between its turns.
+    # Without prefetching, the pipeline does no work while feedline is being timed.
     pipeline = dali.Pipeline(
         fields.batch_size, 1, None, seed=0, exec_async=False, exec_pipelined=False
     )
     with pipeline:
-        outputs = set_up(fields)
+        outputs = graph(fields)
         pipeline.set_outputs(*(outputs if isinstance(outputs, list | tuple) else [outputs]))
     pipeline.build()
     pipeline.run()
@@ -163,18 +163,18 @@ def _time(pipeline: Any, seconds: float) -> float:
 
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # DALI may print.
+    os.dup2(2, 1)  # Keeps DALI's own output out of the answers.
     import numpy as np
     from nvidia import dali
 
     def prepare(case: str, inputs: str) -> Any:
-        """The fastest pipeline, or the reason why there is none."""
+        """Returns the fastest pipeline for the case, or the reason why there is none."""
         with np.load(inputs) as stored:
-            set_ups = _set_ups(dali, stored["anchors"].clip(0, 1).ravel().tolist()).get(case)
-            if set_ups is None:
+            graphs = _graphs(dali, stored["anchors"].clip(0, 1).ravel().tolist()).get(case)
+            if graphs is None:
                 return "no such CPU operator"
             try:
-                built = [_build(dali, set_up, stored) for set_up in set_ups]
+                built = [_build(dali, graph, stored) for graph in graphs]
             except RuntimeError:
                 return "fails on these samples"
         return built[0] if len(built) == 1 else min(built, key=lambda one: _time(one, 0.1))

@@ -1,19 +1,19 @@
-"""From the counts of a simulation to rates and a verdict. studies/pim/README.md has the reasons."""
+"""Turns a simulation's counts into rates and a verdict, as studies/pim/README.md explains."""
 
 from typing import Any
 
 from feedline.diagnosis.pim_rates import RANKS_PER_DIMM, Range, dpu_seconds, sdk_copy_seconds
 
 _RANKS_OF = {"1_dimm": RANKS_PER_DIMM, "20_dimms": 20 * RANKS_PER_DIMM}
-# The link is modelled for each of these. One rank's time gives the allowance for the SDK's copies.
+# The numbers of ranks to model the link for. The time for one rank estimates the SDK's copies.
 RANKS = [1, *_RANKS_OF.values()]
-_LEAST_WIN = 2
+_WINNING_SPEEDUP = 2
 
 
 def estimate(
     counts: dict[str, Any], measured: dict[str, Any], error: float, cores: int
 ) -> dict[str, Any]:
-    """Everything that is modelled. Counts and times are those of one sample."""
+    """Returns the modelled figures of one case. Counts and times are per sample."""
     one_rank, *links = (Range(*seconds) for seconds in counts["link_seconds"])
     copies = sdk_copy_seconds(one_rank)
     host = Range(*(measured["host_seconds"] + seconds for seconds in copies))
@@ -48,12 +48,15 @@ def estimate(
     }
 
 
-def judge(speedup: Range, least_host_share: float) -> tuple[str, str]:
-    """`least_host_share` is the host's time with DPUs, at best, over its time without."""
-    if least_host_share >= 1:
+def judge(speedup: Range, best_host_ratio: float) -> tuple[str, str]:
+    """Returns the verdict and its reason.
+
+    `best_host_ratio` is the host's CPU time with DPUs, at the low estimate, over its time without.
+    """
+    if best_host_ratio >= 1:
         return "loss", "costs the host more than doing it"
     if speedup.high < 1:
         return "loss", "slower even at the high estimate"
-    if speedup.low >= _LEAST_WIN:
-        return "win", f"at least {_LEAST_WIN} times as fast"
-    return "unclear", f"under {_LEAST_WIN} times at the low estimate"
+    if speedup.low >= _WINNING_SPEEDUP:
+        return "win", f"at least {_WINNING_SPEEDUP} times as fast"
+    return "unclear", f"under {_WINNING_SPEEDUP} times at the low estimate"

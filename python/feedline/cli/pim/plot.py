@@ -1,4 +1,4 @@
-"""`feedline pim report`, as a picture."""
+"""Draws the result of `feedline pim report`."""
 
 import importlib.util
 from pathlib import Path
@@ -12,7 +12,7 @@ _MODELLED, _MEASURED = "#56B4E9", "#0072B2"
 
 
 def check(file: str) -> None:
-    """So that a run does not fail at its end."""
+    """Raises if the plot could not be saved, so that a run does not fail at its end."""
     if importlib.util.find_spec("matplotlib") is None:
         raise fl.ConfigError("--plot needs Matplotlib; run: pip install 'feedline[plot]'")
     if Path(file).suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -46,13 +46,15 @@ def draw(facts: dict[str, Any], file: str) -> None:
     host.set_xlabel("microseconds a sample")
     for row, case in enumerate(cases):
         _draw_case(speed, host, row, case)
-    once = {
+    legend = {
         label: handle
         for axes in (speed, host)
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(once.values(), once.keys(), loc="outside lower center", ncols=4, frameon=False)
-    with rc_context({"svg.fonttype": "none"}):  # As text, which is far smaller than outlines.
+    figure.legend(
+        legend.values(), legend.keys(), loc="outside lower center", ncols=4, frameon=False
+    )
+    with rc_context({"svg.fonttype": "none"}):  # Text is far smaller than outlines.
         figure.savefig(file, dpi=100)
 
 

@@ -1,4 +1,4 @@
-"""`feedline pim report`, for people."""
+"""Formats the result of `feedline pim report` as text."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -55,7 +55,10 @@ def describe(facts: _Facts) -> str:
 def _table(
     title: str, columns: Sequence[str], cases: list[_Facts], cells: Callable[[_Facts], list[str]]
 ) -> str:
-    """A column's name may have two lines. A row with too few cells sets no width but its name's."""
+    """Formats a table, whose column names may have two lines.
+
+    A row with too few cells affects only the width of the first column.
+    """
     headings = zip(*(name.split("\n") for name in columns), strict=True)
     rows = [["", *line] for line in headings] + [[case["title"], *cells(case)] for case in cases]
     full = [row for row in rows if len(row) > len(columns)]

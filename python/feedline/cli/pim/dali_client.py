@@ -1,4 +1,4 @@
-"""Times DALI in a process of its own, which dali.py runs."""
+"""Times DALI in a separate process, which runs dali.py."""
 
 import contextlib
 import importlib.util
@@ -41,7 +41,7 @@ class Dali:
             raise fl.ConfigError(f"{error}; give --dali an interpreter that has it") from None
 
     def prepare(self, case: str, samples: Samples) -> str | None:
-        """Why DALI cannot be timed on this case, if it cannot."""
+        """Builds DALI's pipeline for a case. Returns None, or the reason why there is none."""
         import numpy as np
 
         arrays: dict[str, Any] = {}
@@ -54,7 +54,7 @@ class Dali:
         return problem
 
     def time(self, seconds: float) -> float:
-        """CPU seconds a sample."""
+        """Runs the prepared pipeline for `seconds`, and returns its CPU seconds per sample."""
         return float(self._ask({"seconds": seconds}))
 
     def close(self) -> None:
@@ -67,12 +67,15 @@ class Dali:
         with contextlib.suppress(BrokenPipeError, ValueError):
             print(json.dumps(request), file=self._process.stdin, flush=True)
             return json.loads(self._process.stdout.readline())
-        last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-        raise fl.Error(f"DALI did not answer: {last_words or 'it gave no reason'}")
+        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise fl.Error(f"DALI did not answer: {last_line or 'it gave no reason'}")
 
 
 def ssd300_anchors() -> Any:
-    """Corners, as shares of the side. A box that fills the image gives each anchor away."""
+    """Returns the corners of SSD300's anchors, as fractions of the image's side.
+
+    It recovers them from the offsets that MatchAnchors gives for a box that fills the image.
+    """
     import numpy as np
 
     sample = {
