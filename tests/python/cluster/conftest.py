@@ -36,4 +36,4 @@ def wait_for_all_workers(monkeypatch):
     """A loader starts only when all of its workers are up, however slow the machine is."""
     from feedline.workers.ray import pool
 
-    monkeypatch.setattr(pool, "_GATHER_SECONDS", 180)
+    monkeypatch.setattr(pool, "_WAIT_FOR_ALL_SECONDS", 180)
