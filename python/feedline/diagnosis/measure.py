@@ -71,9 +71,9 @@ class Findings:
 
 class Measurement:
     def __init__(
-        self, trial_loaders: TrialLoaders, step: Step, duration: Duration, cold: bool | None
+        self, trials: TrialLoaders, step: Step, duration: Duration, cold: bool | None
     ) -> None:
-        self._trial_loaders, self._loader = trial_loaders, trial_loaders.loader
+        self._trials, self._loader = trials, trials.loader
         self._step, self._duration = step, duration
         self._deadline = time.monotonic() + duration.seconds
         self.indices: list[int] = []
@@ -89,7 +89,7 @@ class Measurement:
         read_bytes = self._choose_working_set()
         self._is_cold = self._exceeds_memory(read_bytes) if cold is None else cold
         # A Python dataset's files cannot be dropped from the page cache, so it reads new ones.
-        unread = trial_loaders.batches[len(trial_loaders.working_set) :]
+        unread = trials.batches[len(trials.working_set) :]
         self._unread = unread if self._is_python and unread else None
         self._probe = self._run_probe()
         # Otherwise the source reads long clips only in part.
@@ -98,19 +98,19 @@ class Measurement:
         self._setup = self._read_setup()
 
     def run(self) -> Findings:
-        trial_loaders, setup = self._trial_loaders, self._setup
+        trials, setup = self._trials, self._setup
         # If the loader's own cache holds all samples, "in memory" uses the same cached steps.
         in_memory = self._cached(setup.cached_steps if setup.cache_fraction >= 1 else 0)
         as_configured = self.trial_for(setup)
-        cpu_only = self._cached(0, **trial_loaders.cpu_only())
+        cpu_only = self._cached(0, **trials.cpu_only())
         thread_count = max(setup.cores, 2)
         one_thread, many_threads = (
-            trial_loaders.copy_with_threads(cpu_only, count) for count in (1, thread_count)
+            trials.copy_with_threads(cpu_only, count) for count in (1, thread_count)
         )
         prefix_kept = None
         if self._probe.prefix:
-            prefix_kept = trial_loaders.copy_with_threads(
-                self._cached(self._probe.prefix, **trial_loaders.cpu_only()), 1
+            prefix_kept = trials.copy_with_threads(
+                self._cached(self._probe.prefix, **trials.cpu_only()), 1
             )
         with in_memory.running() as batches:
             replayed = replay(batches)
@@ -128,7 +128,7 @@ class Measurement:
         runs: dict[str, Callable[[], Window]] = {
             "ideal": lambda: time_window(
                 replayed,
-                lambda _: trial_loaders.batch_size,
+                lambda _: trials.batch_size,
                 self._duration.times(_IDEAL),
                 self._step,
             ),
@@ -142,7 +142,7 @@ class Measurement:
         windows = self._time_interleaved(runs)
         self._add_notes(as_configured)
         is_cold_anyway = self._is_cold and not setup.cache_fraction and self._duration.steps is None
-        collating = statistics.median(trial_loaders.collate_seconds or [0])
+        collating = statistics.median(trials.collate_seconds or [0])
         reading = as_configured.per_sample("read_seconds") + as_configured.per_sample(
             "fetch_seconds"
         )
@@ -168,23 +168,23 @@ class Measurement:
             many_reads=self._time_many_reads(),
             hit=one_thread.per_sample("read_seconds"),
             batching=one_thread.per_sample("batch_seconds"),
-            collate=collating / trial_loaders.batch_size,
+            collate=collating / trials.batch_size,
             usage=usage,
             spans=as_configured.loader._engine.take_spans(),
             notes=self._notes,
         )
-        trial_loaders.close()
+        trials.close()
         return findings
 
     def trial_for(self, setup: Setup, **settings: Any) -> TrialLoader:
         """Returns a warmed-up trial of `setup`. A cache holds the same fraction as it would."""
-        trial_loaders = self._trial_loaders
+        trials = self._trials
         settings |= {"threads": setup.threads, "read_ahead": setup.read_ahead}
         if setup.prepared:
-            return trial_loaders.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
+            return trials.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
         if not setup.cache_fraction:
-            batches_to_use = self._take_unread(0.5) if self._is_cold else None
-            trial = trial_loaders.make(cold=self._is_cold, over=batches_to_use, **settings)
+            unread = self._take_unread(0.5) if self._is_cold else None
+            trial = trials.make(cold=self._is_cold, over=unread, **settings)
             trial.take(1)
             return trial
         trial = self._cached(setup.cached_steps, setup.cache_fraction, **settings)
@@ -204,19 +204,19 @@ class Measurement:
 
         Returns the bytes that are read per sample.
         """
-        trial_loaders = self._trial_loaders
-        trial = trial_loaders.make(**trial_loaders.cpu_only())
+        trials = self._trials
+        trial = trials.make(**trials.cpu_only())
         deadline = time.monotonic() + self._duration.seconds * _CHOOSING
         taken = 0
         with trial.running() as batches:
-            while taken < len(trial_loaders.batches):
+            while taken < len(trials.batches):
                 next(batches)
                 taken += 1
                 is_full = trial.loader.stats()["read_bytes"] >= WORKING_SET_BYTES
                 if is_full or time.monotonic() > deadline:
                     break
         trial.loader.close()
-        trial_loaders.working_set = trial_loaders.batches[:taken]
+        trials.working_set = trials.batches[:taken]
         return trial.per_sample("read_bytes")
 
     def _exceeds_memory(self, sample_bytes: float) -> bool:
@@ -231,9 +231,7 @@ class Measurement:
         return taken
 
     def _run_probe(self) -> Probe:
-        batches = (
-            self._take_unread(0.01) if self._is_cold else None
-        ) or self._trial_loaders.working_set
+        batches = (self._take_unread(0.01) if self._is_cold else None) or self._trials.working_set
         indices = list(dict.fromkeys(index for batch in batches for index in batch))
         self.indices = indices[:: max(len(indices) // _PROBED_SAMPLES, 1)][:_PROBED_SAMPLES]
         with cold_reads(self._is_cold):
@@ -251,7 +249,7 @@ class Measurement:
         )
         on_ray = ray_place(self._loader)
         return Setup(
-            threads=self._trial_loaders.threads,
+            threads=self._trials.threads,
             cores=_core.default_threads(),
             read_ahead=settings["read_ahead"],
             cache_fraction=min(budget / whole, 1),
@@ -262,9 +260,7 @@ class Measurement:
 
     def _cached(self, steps: int, fraction: float = 1, **settings: Any) -> TrialLoader:
         after = self._probe.steps_done + steps if steps else None
-        return self._trial_loaders.make_cached(
-            after, self._probe.bytes[steps], fraction, **settings
-        )
+        return self._trials.make_cached(after, self._probe.bytes[steps], fraction, **settings)
 
     def _time_interleaved(self, runs: dict[str, Callable[[], Window]]) -> dict[str, Window]:
         """Times the runs in rounds, so that changes in the machine's speed affect all alike."""
@@ -279,7 +275,7 @@ class Measurement:
         return {name: average_of(found) for name, found in windows.items()}
 
     def _time_cold(self) -> Window:
-        trial = self._trial_loaders.make(cold=True, over=self._take_unread(0.5))
+        trial = self._trials.make(cold=True, over=self._take_unread(0.5))
         before = machine.bytes_read_from_disks()
         window = trial.time(self.long_enough(_COLD), self._step)
         from_disks = (machine.bytes_read_from_disks() or 0) - (before or 0)
@@ -307,10 +303,10 @@ class Measurement:
             )
             return read.seconds
         read_ahead = max(self._setup.read_ahead or 0, MANY_READS if self._is_python else 0) or None
-        settings = self._trial_loaders.cpu_only() | {"ops": [declared.Drop(self._probe.fields)]}
-        batches_to_use = self._take_unread(1) if self._is_cold else None
-        trial = self._trial_loaders.make(
-            cold=self._is_cold, over=batches_to_use, read_ahead=read_ahead, **settings
+        settings = self._trials.cpu_only() | {"ops": [declared.Drop(self._probe.fields)]}
+        unread = self._take_unread(1) if self._is_cold else None
+        trial = self._trials.make(
+            cold=self._is_cold, over=unread, read_ahead=read_ahead, **settings
         )
         return trial.time(Duration(self.long_enough(_READING).seconds)).seconds
 
@@ -323,10 +319,8 @@ class Measurement:
             )
         if stats["index_misses"] > stats["samples"] / 2:
             self._notes.append("Most JPEGs had no index yet, so later epochs may be faster.")
-        if self._trial_loaders.has_other_sizes:
-            self._notes.append(
-                f"Only the batches of {self._trial_loaders.batch_size} samples were timed."
-            )
+        if self._trials.has_other_sizes:
+            self._notes.append(f"Only the batches of {self._trials.batch_size} samples were timed.")
 
 
 def cache_bytes(cache: Cache | dict[str, object] | None) -> int:

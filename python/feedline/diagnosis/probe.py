@@ -71,17 +71,15 @@ class Probe:
 
     def boundaries(self) -> tuple[Boundary, ...]:
         backwards = (step.work for step in reversed(self.steps))
-        rests = list(itertools.accumulate(backwards, Work.plus, initial=Work()))[::-1]
-        return tuple(map(Boundary, self.bytes, rests, self._host_seconds_with_gpu))
+        remaining = list(itertools.accumulate(backwards, Work.plus, initial=Work()))[::-1]
+        return tuple(map(Boundary, self.bytes, remaining, self._host_seconds_with_gpu))
 
     def leading(self, holds: Callable[[ProbedStep], bool]) -> int:
         """Returns the number of leading steps for which `holds` is true."""
         return len(list(itertools.takewhile(holds, self.steps)))
 
 
-def _differences(rests: list[float]) -> list[float]:
+def _differences(remaining: list[float]) -> list[float]:
     """Turns the remaining time at each boundary into each step's time, which is never negative."""
-    falling = list(
-        itertools.accumulate((max(remaining - rests[-1], 0) for remaining in rests), min)
-    )
+    falling = list(itertools.accumulate((max(time - remaining[-1], 0) for time in remaining), min))
     return [before - after for before, after in itertools.pairwise(falling)]

@@ -12,9 +12,8 @@ Span = tuple[str, int, float, float]
 def events(step_times: Sequence[StepTimes], spans: Sequence[Span]) -> dict[str, Any]:
     """Returns the trace. The engine records only so many spans, so it ends where they do."""
     last_begun = max((begin for _, _, begin, _ in spans), default=step_times[-1].done)
-    step_times = [timing for timing in step_times if timing.requested <= last_begun] or step_times[
-        :1
-    ]
+    covered = [timing for timing in step_times if timing.requested <= last_begun]
+    step_times = covered or step_times[:1]
     start, end = step_times[0].requested, step_times[-1].done
     tracks = {0: "training loop"}
     shown = [("wait", 0, timing.requested, timing.received) for timing in step_times]

@@ -47,7 +47,7 @@ class WorkerState:
     # When to call the actor's `open` or `renew` next.
     next_call_at: float = 0
     node: str = ""
-    key: int = 0
+    key: int = 0  # A hash of the worker's "home", by which the engine assigns samples to it.
     least_request: int = 1
 
 
@@ -175,9 +175,8 @@ class Pool:
             if isinstance(result, Failure) and result.cause is Cause.BAD_OPTIONS:
                 self._bad_options = result.text
             try:
-                on_failure(result) if result is None or isinstance(result, Failure) else then(
-                    result
-                )
+                has_failed = result is None or isinstance(result, Failure)
+                (on_failure if has_failed else then)(result)
             except Exception as error:
                 on_failure(Failure(Cause.OTHER, type(error).__name__))
 
