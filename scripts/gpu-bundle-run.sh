@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The `run` of a bundle from make-gpu-bundle.sh. It installs nothing, and writes only to TMPDIR.
+# make-gpu-bundle.sh copies this script into a bundle, as `run`. It installs nothing, and writes
+# only to TMPDIR.
 set -euo pipefail
 
 bundle=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -10,7 +11,7 @@ photos=()
 usage() {
   cat <<'TEXT'
 usage: ./run JOB
-  all                  the next three. One's failure does not stop the others
+  all                  the next three jobs; a failure in one does not stop the others
   selftest [OPTION...] compare the GPU's batches with the CPU's
   sanitize [TOOL...]   the same under compute-sanitizer (default: memcheck racecheck initcheck)
   bench [OPTION...]    measure feedline beside torchvision and DALI, where they are installed
@@ -32,7 +33,7 @@ unpack() {
   fi
   site=$(mktemp -d)
   trap 'rm -rf "$site"' EXIT
-  # The host's own packages come first, since its frameworks were installed against them.
+  # Packages that the host already has are skipped, since its frameworks depend on those versions.
   "$python" - "$site" "$bundle"/wheels/*.whl <<'PYTHON'
 import importlib.metadata, os, sys, zipfile
 
@@ -63,14 +64,14 @@ sanitize() {
     # feedline checks the driver's results itself, and expects some errors as it looks for a kernel.
     options=(--tool "$tool" --error-exitcode 1 --print-limit 20 --report-api-errors no)
     [[ $tool != memcheck ]] || options+=(--track-stream-ordered-races all)
-    # The frameworks' kernels are not ours to judge, and take long to load under it.
+    # The frameworks' kernels are not under test, and load slowly under the sanitizer.
     "$sanitizer" "${options[@]}" "$python" -m feedline selftest --device cuda --no-frameworks ||
       status=1
   done
   return "$status"
 }
 
-# The sanitizer goes last, since its time is the hardest to foresee.
+# The sanitizer goes last, since its time is the hardest to predict.
 all() {
   local job failed=()
   for job in selftest bench sanitize; do

@@ -11,8 +11,8 @@ usage() {
 usage: make-gpu-bundle.sh [--python VERSION|PATH] [--photos FOLDER] [--photo-mb N] [--output FOLDER]
   --python    the host's version, which micromamba installs here, or an interpreter of that version
               (default: 3.12)
-  --photos    JPEGs to take some of. Without any, the benchmark runs on made-up images
-  --photo-mb  how much of them to take (default: 4)
+  --photos    a folder of JPEGs, of which some are copied (default: synthetic images)
+  --photo-mb  how many MB of them to copy (default: 4)
   --output    default: build/gpu-bundle
 TEXT
 }
@@ -39,7 +39,7 @@ if [[ -e $output && ! -f $output/python-version && -n $(ls -A "$output") ]]; the
   refuse "$output exists, and is not an earlier bundle; give another --output"
 fi
 
-# Turns a version in $python into an interpreter.
+# If $python is a version, installs it and sets $python to its interpreter.
 find_python() {
   if [[ $python =~ ^3\.[0-9]+$ ]]; then
     local prefix=$work/python-$python
@@ -55,7 +55,7 @@ find_python() {
     refuse "--python must be a version, such as 3.12, or an interpreter, got $python"
 }
 
-# The tools stay between runs, and in one place, so that a second build is incremental.
+# The tools are kept at a fixed path between runs, so that a second build is incremental.
 install_tools() {
   local venv=$work/venv-$version
   [[ -x $venv/bin/pip ]] || "$python" -m venv --clear "$venv"
@@ -82,7 +82,7 @@ build_wheel() {
   fi
 }
 
-# Evenly spread over the folder, as one class.
+# Copies photos from evenly spaced positions in the folder, all into one class.
 copy_photos() {
   local files total step number
   mapfile -d '' files < <(find -L "$photos" -type f -iregex '.*\.jpe?g' -print0 | sort -z)

@@ -1,113 +1,161 @@
-"""Picks each peer's best set-up, races the field, and reports the result."""
+"""Compares several loaders on one job, each with the fastest of its set-ups."""
 
-import argparse
 import contextlib
+import dataclasses
 import json
 import statistics
 import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.process import Contestant, Turn
+from benchmarks.harness.process import DEFAULT_TIMEOUT, LoaderProcess, Turn, median_rate, rates
+from benchmarks.harness.rounds import interleave, ratios
 
-TRIAL_SECONDS = 2.0
-TRIAL_ROUNDS = 2
+# Settings that are added to the job, such as the number of threads.
+Setup = dict[str, Any]
+# One loader's results, as the suites print them in JSON.
+Row = dict[str, Any]
+# A loader's name, and one of its set-ups as JSON.
+_Key = tuple[str, str]
 
-
-def take_turns(field: dict[str, Contestant], rounds: int, seconds: float) -> dict[str, list[Turn]]:
-    turns: dict[str, list[Turn]] = {name: [] for name in field}
-    for _ in range(rounds):
-        for name, contestant in field.items():
-            turns[name].append(contestant.take_turn(seconds))
-    return turns
-
-
-def median_rate(turns: list[Turn]) -> float:
-    return statistics.median(turn.images_per_second for turn in turns)
+_TRIAL_ROUNDS = 2
+# A loader that dies, hangs or cannot be started raises one of these.
+_FAILURES = (RuntimeError, OSError, ValueError)
 
 
-def best_setup(
-    name: str,
-    python: Path,
-    script: str,
-    job: dict[str, Any],
-    setups: list[dict[str, Any]],
-    running: contextlib.ExitStack,
-) -> tuple[str, Contestant]:
-    field = {}
-    for setup in setups:
-        contestant = Contestant(python, script, job | setup)
-        field[json.dumps(setup)] = running.enter_context(contextlib.closing(contestant))
-    if len(field) == 1:
-        return field.popitem()
-    turns = take_turns(field, TRIAL_ROUNDS, TRIAL_SECONDS)
-    for setup, taken in turns.items():
-        print(f"  trial: {name} {setup}: {median_rate(taken):.0f}", file=sys.stderr)
-    best = max(turns, key=lambda setup: median_rate(turns[setup]))
-    return best, field[best]
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    """A loader to measure. `module` is the name of a module in `benchmarks.peers`."""
+
+    name: str
+    module: str
+    setups: Sequence[Setup]
+    python: str | Path = sys.executable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--peers-dir", type=Path, default=Path(__file__).parents[2] / "build/peers")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=3.0, help="the length of a turn")
-    parser.add_argument("--json", action="store_true")
+class Comparison:
+    """Owns the loaders' processes, so it must be closed.
+
+    With `keep_going`, a loader that fails is left out, and `failures` has the reason.
+    """
+
+    def __init__(
+        self,
+        job: Mapping[str, Any],
+        variables: Mapping[str, str] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        keep_going: bool = False,
+    ) -> None:
+        self.failures: dict[str, str] = {}
+        self._job, self._variables, self._timeout = job, variables, timeout
+        self._keep_going = keep_going
+        self._running: dict[_Key, LoaderProcess] = {}
+        self._chosen: list[_Key] = []
+
+    def add(
+        self, *candidates: Candidate, trial_seconds: float = 2.0, start_together: bool = False
+    ) -> None:
+        """Starts every set-up of the candidates, and keeps the fastest of each in a short trial."""
+        starts = [(candidate, setup) for candidate in candidates for setup in candidate.setups]
+        if start_together:
+            with ThreadPoolExecutor(len(starts)) as pool:
+                keys = list(pool.map(lambda start: self._start(*start), starts))
+        else:
+            keys = [self._start(*start) for start in starts]
+
+        names = [key[0] for key in keys if key in self._running]
+        on_trial = [key for key in keys if names.count(key[0]) > 1]
+        trials = self._take_turns(on_trial, _TRIAL_ROUNDS, trial_seconds)
+        speed = {key: median_rate(turns) for key, turns in trials.items()}
+        for (name, setup), rate in speed.items():
+            print(f"  trial: {name} {setup}: {rate:.0f}", file=sys.stderr)
+
+        for candidate in candidates:
+            own = [key for key in keys if key[0] == candidate.name and key in self._running]
+            own.sort(key=lambda key: speed.get(key, 0), reverse=True)
+            self._chosen += own[:1]
+            for key in own[1:]:
+                self._running.pop(key).close()
+
+    def run(self, rounds: int, seconds: float) -> dict[str, list[Turn]]:
+        """Returns the turns of every loader that lasted to the end, by its name."""
+        turns = self._take_turns(self._chosen, rounds, seconds)
+        return {name: taken for (name, _), taken in turns.items()}
+
+    def rows(
+        self, turns: Mapping[str, list[Turn]], reference: str | None, peers: Iterable[str]
+    ) -> list[Row]:
+        """Summarizes `run`. Ratios are to the loader `reference`. Only `peers` show a set-up."""
+        setups, peers = dict(self._chosen), set(peers)
+        rows = []
+        for name, taken in turns.items():
+            each = ratios(rates(taken), rates(turns[reference])) if reference else []
+            rows.append(
+                {
+                    "loader": name,
+                    "version": self._running[name, setups[name]].version,
+                    "setup": setups[name] if name in peers else None,
+                    "images_per_second": median_rate(taken),
+                    "images_per_cpu_second": statistics.median(turn.cpu_rate for turn in taken),
+                    "peak_memory_mb": max(turn.peak_memory_mb for turn in taken),
+                    "ratio": statistics.median(each) if each else None,
+                    "lowest_ratio": min(each, default=None),
+                    "highest_ratio": max(each, default=None),
+                }
+            )
+        return rows
+
+    def close(self) -> None:
+        while self._running:
+            self._running.popitem()[1].close()
+
+    def _start(self, candidate: Candidate, setup: Setup) -> _Key:
+        key = candidate.name, json.dumps(setup)
+        with self._catch_failure(key):
+            self._running[key] = LoaderProcess(
+                f"benchmarks.peers.{candidate.module}",
+                {**self._job, **setup},
+                candidate.python,
+                self._variables,
+                self._timeout,
+            )
+        return key
+
+    def _take_turns(self, keys: list[_Key], rounds: int, seconds: float) -> dict[_Key, list[Turn]]:
+        def take_turn(key: _Key) -> Turn | None:
+            if key in self._running:
+                with self._catch_failure(key):
+                    return self._running[key].take_turn(seconds)
+            return None
+
+        turns = interleave(keys, take_turn, rounds)
+        return {key: list(filter(None, turns[key])) for key in keys if key in self._running}
+
+    @contextlib.contextmanager
+    def _catch_failure(self, key: _Key) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            if not self._keep_going:
+                raise
+            print(f"  {' '.join(key)} failed: {error}", file=sys.stderr)
+            self.failures[key[0]] = str(error).strip().rpartition("\n")[2]
+            if key in self._running:
+                self._running.pop(key).close()
 
 
-def race(
-    field: dict[str, Contestant], setups: dict[str, str], options: argparse.Namespace
-) -> list[dict[str, Any]]:
-    """A row for each contestant. The peers are those in `setups`."""
-    turns = take_turns(field, options.rounds, options.seconds)
-    fastest = max(setups or turns, key=lambda name: median_rate(turns[name]))
-    return summarize(field, setups, turns, turns[fastest])
+def fastest(turns: Mapping[str, list[Turn]], names: Iterable[str]) -> str | None:
+    """Returns the name with the highest median rate, or None if none of them has turns."""
+    measured = (name for name in names if name in turns)
+    return max(measured, key=lambda name: median_rate(turns[name]), default=None)
 
 
-def summarize(
-    field: dict[str, Contestant],
-    setups: dict[str, str],
-    turns: dict[str, list[Turn]],
-    baseline: list[Turn],
-) -> list[dict[str, Any]]:
-    """Ratios are taken within each round, so that the machine's drift cancels."""
-    rows = []
-    for name, taken in turns.items():
-        pairs = zip(taken, baseline, strict=True)
-        ratios = [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
-        rows.append(
-            {
-                "loader": name,
-                "version": field[name].version,
-                "setup": setups.get(name),
-                "images_per_second": median_rate(taken),
-                "images_per_cpu_second": statistics.median(t.images_per_cpu_second for t in taken),
-                "peak_memory_mb": max(turn.memory_mb for turn in taken),
-                "ratio": statistics.median(ratios),
-                "lowest_ratio": min(ratios),
-                "highest_ratio": max(ratios),
-            }
-        )
-    return rows
+def setups_in(rows: Iterable[Row], name: str) -> list[Setup]:
+    """Returns the set-up that a peer had in earlier results, as a list of at most one."""
+    return [json.loads(row["setup"]) for row in rows if row["loader"] == name]
 
 
-def table(pipeline: str, rows: list[dict[str, Any]]) -> str:
-    lines = [
-        f"| {pipeline} | version | samples/s | samples/CPU-s | peak MB | x fastest peer (range) |",
-        "|---|---|--:|--:|--:|--:|",
-    ]
-    lines += [
-        "| {loader} | {version} | {images_per_second:,.0f} | {images_per_cpu_second:,.0f} | "
-        "{peak_memory_mb:,.0f} | {ratio:.2f} ({lowest_ratio:.2f} to {highest_ratio:.2f}) |".format(
-            **row
-        )
-        for row in rows
-    ]
-    setups = [f"{row['loader']}: {row['setup']}" for row in rows if row["setup"]]
-    return "\n".join([*lines, "", *setups, ""])
-
-
-def report(results: dict[str, list[dict[str, Any]]], options: argparse.Namespace) -> None:
-    if options.json:
-        print(json.dumps(results, indent=2))
-    else:
-        print("\n".join(table(pipeline, rows) for pipeline, rows in results.items()))
+def setup_lines(rows: Iterable[Row]) -> list[str]:
+    return [f"{row['loader']}: {row['setup']}" for row in rows if row["setup"]]

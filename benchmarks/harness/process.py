@@ -1,7 +1,6 @@
-"""Runs loaders in turns on the same cores.
+"""Runs a loader in a child process, which is paused except while it is being timed.
 
-Each contestant is a process group that loads batches for ever. All are stopped but the one whose
-turn it is, so turns can be short and alternate, and nobody gains by prefetching off the clock.
+So several loaders can take short turns on the same cores, and none can prefetch between its turns.
 """
 
 import contextlib
@@ -11,51 +10,80 @@ import math
 import os
 import select
 import signal
+import statistics
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-_CHECKOUT = Path(__file__).resolve().parents[2]
+from benchmarks.harness.system import child_environment
+
+DEFAULT_TIMEOUT = 300.0
 _WARM_UP_BATCHES = 8
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Turn:
-    images_per_second: float
-    images_per_cpu_second: float
-    memory_mb: float
+    """One timed interval of one loader."""
+
+    samples: int
+    seconds: float
+    cpu_seconds: float
+    peak_memory_mb: float
+
+    @property
+    def rate(self) -> float:
+        return self.samples / self.seconds
+
+    @property
+    def cpu_rate(self) -> float:
+        """Samples per CPU second. CPU time comes in whole clock ticks, so it may be 0."""
+        return self.samples / self.cpu_seconds if self.cpu_seconds else math.inf
 
 
-class Contestant:
+def rates(turns: Iterable[Turn]) -> list[float]:
+    return [turn.rate for turn in turns]
+
+
+def median_rate(turns: Iterable[Turn]) -> float:
+    return statistics.median(rates(turns))
+
+
+class LoaderProcess:
+    """A process group that runs `module`, which must call `child.report_batches`.
+
+    The constructor waits for a few batches, and then pauses the group. A loader that exits, or is
+    silent for `timeout` seconds, raises a RuntimeError that holds its output.
+    """
+
     def __init__(
         self,
-        python: Path,
-        script: str,
-        job: dict[str, Any],
-        variables: dict[str, str] | None = None,
-        patience_seconds: float = 300,
+        module: str,
+        job: Mapping[str, Any],
+        python: str | Path = sys.executable,
+        variables: Mapping[str, str] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
-        self._patience = patience_seconds
+        self._timeout = timeout
         self._reports, writer = os.pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._unread = b""
-        module = script if "." in script else f"benchmarks.peers.{script}"
-        path = os.pathsep.join(filter(None, [str(_CHECKOUT), os.environ.get("PYTHONPATH")]))
+        self._partial_line = b""
         self._process = subprocess.Popen(
-            [python, "-m", module, json.dumps(job | {"report_fd": writer})],
+            [python, "-m", module, json.dumps({**job, "report_fd": writer})],
             pass_fds=[writer],
             stdout=self._log,
             stderr=self._log,
-            env=os.environ | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"} | (variables or {}),
+            env=child_environment(variables),
             start_new_session=True,
         )
         os.close(writer)
         try:
             lines: list[bytes] = []
             while len(lines) <= _WARM_UP_BATCHES:
-                lines += self._read(self._patience, required=True)
+                lines += self._read_lines(wait=True)
             self.version = lines[0].decode()
             self._signal(signal.SIGSTOP)
         except BaseException:
@@ -63,18 +91,18 @@ class Contestant:
             raise
 
     def take_turn(self, seconds: float) -> Turn:
-        self._read(0)
+        """Lets the loader run until its first batch after `seconds`."""
+        self._read_lines(wait=False)  # Batches that were reported after the last turn don't count.
         cpu_before = self._cpu_seconds()
         start = time.perf_counter()
         self._signal(signal.SIGCONT)
-        images = 0
-        # A turn ends on a batch, as the one before it did.
+        samples = 0
+        # Each turn ends with a batch, so the next one starts at a batch boundary too.
         while time.perf_counter() - start < seconds:
-            images += sum(map(int, self._read(self._patience, required=True)))
+            samples += sum(map(int, self._read_lines(wait=True)))
         self._signal(signal.SIGSTOP)
         elapsed = time.perf_counter() - start
-        cpu = self._cpu_seconds() - cpu_before  # In whole ticks, so it may be 0.
-        return Turn(images / elapsed, images / cpu if cpu else math.inf, self._peak_mb())
+        return Turn(samples, elapsed, self._cpu_seconds() - cpu_before, self._peak_memory_mb())
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -86,16 +114,17 @@ class Contestant:
     def _signal(self, number: int) -> None:
         os.killpg(self._process.pid, number)
 
-    def _read(self, timeout: float, required: bool = False) -> list[bytes]:
-        ready = select.select([self._reports], [], [], timeout)[0]
+    def _read_lines(self, wait: bool) -> list[bytes]:
+        ready = select.select([self._reports], [], [], self._timeout if wait else 0)[0]
         data = os.read(self._reports, 1 << 16) if ready else b""
-        if required and not data:
+        if wait and not data:
             self._log.seek(0)
-            raise RuntimeError(f"{self._process.args} stopped:\n{self._log.read().decode()}")
-        *lines, self._unread = (self._unread + data).split(b"\n")
+            raise RuntimeError(f"{self._process.args!r} stopped:\n{self._log.read().decode()}")
+        *lines, self._partial_line = (self._partial_line + data).split(b"\n")
         return lines
 
     def _members(self) -> list[Path]:
+        """Returns the /proc folder of every process in the group."""
         members = []
         for folder in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(ProcessLookupError):
@@ -107,12 +136,12 @@ class Contestant:
         rows = [(m / "stat").read_text().rpartition(")")[2].split() for m in self._members()]
         return sum(int(row[11]) + int(row[12]) for row in rows) / os.sysconf("SC_CLK_TCK")
 
-    def _peak_mb(self) -> float:
-        """The main process's peak, and what its workers hold of their own now."""
+    def _peak_memory_mb(self) -> float:
+        """Returns the main process's peak, plus the current private memory of its workers."""
         total = 0
         for member in self._members():
-            main = int(member.name) == self._process.pid
-            file, keys = ("status", "VmHWM") if main else ("smaps_rollup", "Private_")
+            is_main = int(member.name) == self._process.pid
+            file, key = ("status", "VmHWM") if is_main else ("smaps_rollup", "Private_")
             lines = (member / file).read_text().splitlines()
-            total += sum(int(line.split()[1]) for line in lines if line.startswith(keys))
+            total += sum(int(line.split()[1]) for line in lines if line.startswith(key))
         return total * 1024 / 1e6

@@ -1,6 +1,6 @@
-// The modelled cost of the training crop on one simulated DPU, for an average JPEG of a folder:
+// Prints the modelled cost of the training crop on one simulated DPU, averaged over a folder:
 //   feedline_dpu_cycles FOLDER [EPOCHS] [--profile]
-// It fails if a byte differs from the CPU's.
+// It fails if the DPU's output differs from the CPU's.
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-// How many RISC-V instructions a second one core interprets, with 16 tasklets at work.
+// Measures how many RISC-V instructions a second the DPU simulator runs, with 16 active tasklets.
 
 #include <benchmark/benchmark.h>
 

@@ -21,7 +21,7 @@ std::vector<Op> pipeline_ops(bool train, bool decode) {
   return ops;
 }
 
-/// Images that were decoded beforehand.
+/// A source that holds the decoded images of another source.
 class Decoded final : public Source {
  public:
   explicit Decoded(const Source& files) {
@@ -45,7 +45,7 @@ enum class Start : uint8_t { kIndexed, kWithoutIndex, kDecoded };
 
 void time_pipeline(benchmark::State& state, const SourcePtr& files, bool train, Start start) {
   const SourcePtr source = start == Start::kDecoded ? std::make_shared<Decoded>(*files) : files;
-  // A whole batch, so that writing it costs what it does in a loader.
+  // The output is a whole batch, so that writing to it costs as much as in a loader.
   constexpr int64_t kBatchSize = 256;
   constexpr int64_t kImageFloats = int64_t{3} * 224 * 224;
   const Array batch(DType::kFloat32, {kBatchSize, kImageFloats});

@@ -1,4 +1,4 @@
-// What the statistics that are always on add to one sample.
+// Measures the time that the loader's always-on statistics add to one sample.
 
 #include <benchmark/benchmark.h>
 
@@ -8,7 +8,7 @@ namespace {
 
 using namespace feedline;
 
-/// As Job::prepare and BatchJob::finish do it.
+/// Does the same bookkeeping for one sample as a worker thread does.
 void keep_statistics(benchmark::State& state) {
   static BusyTime busy;
   SampleCounts batch;

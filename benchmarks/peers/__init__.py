@@ -1,1 +1,1 @@
-"""The loaders that feedline is compared with: one module for each pipeline and library."""
+"""The loaders that the harness runs in child processes: the peers, and feedline's own side."""

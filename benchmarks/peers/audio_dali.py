@@ -1,22 +1,24 @@
+"""DALI's log-mel pipeline, on the CPU."""
+
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from nvidia import dali
 from nvidia.dali import fn
 
-from benchmarks.harness.child import BAND_MASK, BANDS, FRAME, HOP, RATE, TIME_MASK, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import BAND_MASK, BANDS, FRAME, HOP, N_FFT, RATE, TIME_MASK, list_files
 
 
-def batches(job: Namespace) -> Iterator[Any]:
-    paths, labels = listing(job.path)
+def batches(job: Namespace) -> Iterator[Shape]:
+    paths, labels = list_files(job.path)
     pipeline = dali.Pipeline(job.batch_size, num_threads=job.threads, device_id=None, seed=0)
     with pipeline:
         files, label = fn.readers.file(files=paths, labels=labels, shuffle_after_epoch=True)
-        # The lowest quality has 3 lobes, which is half of what the others use.
+        # The lowest quality of resampling has 3 lobes, half as many as the other loaders use.
         audio, _ = fn.decoders.audio(files, sample_rate=RATE, downmix=True, quality=0)
         powers = fn.spectrogram(
-            audio, nfft=job.n_fft, window_length=FRAME, window_step=HOP, layout=job.layout
+            audio, nfft=N_FFT, window_length=FRAME, window_step=HOP, layout=job.layout
         )
         mel = fn.mel_filter_bank(powers, sample_rate=RATE, nfilter=BANDS, mel_formula="htk")
         masked = fn.erase(
@@ -34,4 +36,5 @@ def batches(job: Namespace) -> Iterator[Any]:
         yield (len(spectra), *(shape if job.layout == "ft" else shape[::-1]))
 
 
-serve(dali.__version__, batches)
+if __name__ == "__main__":
+    report_batches(dali.__version__, batches)

@@ -1,3 +1,5 @@
+"""torchaudio's log-mel pipeline, in a DataLoader."""
+
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import cache
@@ -8,16 +10,17 @@ import torch
 import torchaudio
 from torchaudio import transforms
 
-from benchmarks.harness.child import BAND_MASK, BANDS, FRAME, HOP, RATE, TIME_MASK, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import BAND_MASK, BANDS, FRAME, HOP, N_FFT, RATE, TIME_MASK, list_files
 
 resampler = cache(lambda rate: transforms.Resample(rate, RATE))
 
 
 class Clips(torch.utils.data.Dataset):
     def __init__(self, job: Namespace) -> None:
-        self.paths, self.labels = listing(job.path)
+        self.paths, self.labels = list_files(job.path)
         self.features = torch.nn.Sequential(
-            transforms.MelSpectrogram(RATE, job.n_fft, FRAME, HOP, n_mels=BANDS),
+            transforms.MelSpectrogram(RATE, N_FFT, FRAME, HOP, n_mels=BANDS),
             transforms.AmplitudeToDB(),
             transforms.FrequencyMasking(BAND_MASK),
             transforms.TimeMasking(TIME_MASK),
@@ -30,7 +33,7 @@ class Clips(torch.utils.data.Dataset):
     def __getitem__(self, index: int) -> Any:
         frames, rate = soundfile.read(self.paths[index], dtype="float32")
         wave = torch.from_numpy(frames)
-        if wave.ndim == 2:  # Many times faster than a mean over that axis.
+        if wave.ndim == 2:  # This sum is many times faster than a mean over the channels.
             wave = sum(wave.unbind(1)) / wave.shape[1]
         wave = resampler(rate)(wave)
         return wave if self.by_batch else self.features(wave).T
@@ -40,7 +43,7 @@ class Clips(torch.utils.data.Dataset):
         return self.features(padded) if self.by_batch else padded.transpose(1, 2)
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     clips = Clips(job)
     loader = torch.utils.data.DataLoader(
         clips,
@@ -55,4 +58,5 @@ def batches(job: Namespace) -> Iterator[Any]:
             yield spectra.shape
 
 
-serve(torchaudio.__version__, batches)
+if __name__ == "__main__":
+    report_batches(torchaudio.__version__, batches)

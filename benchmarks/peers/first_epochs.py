@@ -1,4 +1,4 @@
-"""Keeps feedline in its first epoch, where no JPEG is in the index yet."""
+"""Repeats feedline's first epoch, in which no JPEG is in the index yet."""
 
 import os
 import shutil
@@ -10,28 +10,28 @@ from typing import Any
 import feedline as fl
 
 
-def distinct_copies(folder: fl.ImageFolder, root: Path, size: float) -> fl.ImageFolder:
-    """Files that differ after their last pixel, so that none finds another's index."""
+def distinct_copies(folder: fl.Source, root: Path, size: float) -> fl.ImageFolder:
+    """Writes `size` bytes of copies. Unique trailing bytes give each its own index entry."""
     (root / "copies").mkdir(parents=True)
     written = number = 0
     while written < size:
         content = folder[number % len(folder)]["image"] + str(number).encode()
         written += (root / f"copies/{number}.jpg").write_bytes(content)
         number += 1
-    os.sync()  # Or writing them back would slow someone's turn.
+    os.sync()  # Otherwise the kernel would write them out during a timed turn.
     return fl.ImageFolder(root)
 
 
 def first_epochs(
     job: Namespace,
-    folder: fl.ImageFolder,
+    folder: fl.Source,
     make_loader: Callable[[Namespace, fl.Source], fl.Loader],
     size: float,
 ) -> Iterator[Any]:
-    """Each pass over `size` bytes has a new loader and an empty index, which it fills."""
+    """Yields batches for ever. Each pass over `size` bytes starts with an empty index."""
     source = distinct_copies(folder, Path(job.scratch, "first-epoch"), size)
     os.environ["FEEDLINE_CACHE_DIR"] = cache = f"{job.scratch}/first-epoch-cache"
     while True:
         with make_loader(job, source) as loader:
             yield from loader
-        shutil.rmtree(cache, ignore_errors=True)  # Files that take no index leave no folder.
+        shutil.rmtree(cache, ignore_errors=True)  # It is missing if no file was indexed.

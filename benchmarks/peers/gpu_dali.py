@@ -1,3 +1,5 @@
+"""DALI's image pipelines, on the GPU."""
+
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -5,9 +7,10 @@ from typing import Any
 from nvidia import dali
 from nvidia.dali import fn
 
-from benchmarks.harness.child import MEAN, SIDE, STD, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import MEAN, SIDE, STD, list_files
 
-# The hardware decoder's buffers are made for this, so that a large photo does not stall it.
+# The hardware decoder's buffers are allocated for this size, so that large photos don't stall it.
 SIDE_HINT = 2048
 
 
@@ -38,7 +41,7 @@ def prepare(job: Namespace, files: Any) -> Any:
 
 def make_pipeline(job: Namespace) -> dali.Pipeline:
     on_gpu = job.device == "cuda"
-    paths, labels = listing(job.folder)
+    paths, labels = list_files(job.path)
     pipeline = dali.Pipeline(
         job.batch_size, job.threads, device_id=0 if on_gpu else None, seed=0, prefetch_queue_depth=3
     )
@@ -50,20 +53,20 @@ def make_pipeline(job: Namespace) -> dali.Pipeline:
     return pipeline
 
 
-def shapes(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     pipeline = make_pipeline(job)
     pipeline.build()
     if job.pipeline == "step":
         from nvidia.dali.plugin.pytorch import DALIGenericIterator
 
-        from benchmarks.peers.gpu_step import train
+        from benchmarks.peers.resnet_step import train
 
         outputs = DALIGenericIterator(pipeline, ["image", "label"])
         yield from train(job, ((batch["image"], batch["label"]) for (batch,) in outputs))
     while True:
-        images, _ = pipeline.run()  # With no stream given, it waits until they are complete.
+        images, _ = pipeline.run()  # Without a stream, run() waits for the batch to finish.
         yield (len(images), *images[0].shape())
 
 
 if __name__ == "__main__":
-    serve(dali.__version__, shapes)
+    report_batches(dali.__version__, batches)

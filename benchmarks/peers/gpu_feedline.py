@@ -1,16 +1,18 @@
+"""feedline's side of the GPU comparison, with its steps on the GPU or on the CPU."""
+
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 import feedline as fl
-from benchmarks.harness.child import EPOCH_LENGTH, MEAN, SIDE, STD, serve
+from benchmarks.harness.child import Shape, report_batches
 from benchmarks.peers.first_epochs import first_epochs
+from benchmarks.pipelines import TRAINING
+from benchmarks.workloads import SIDE, repeats_per_epoch
 
 
 def make_loader(job: Namespace, source: fl.Source) -> fl.Loader:
-    ops = [fl.DecodeImage(), fl.RandomHorizontalFlip()]
-    if job.pipeline != "flip":
-        ops = [ops[0], fl.RandomResizedCrop(SIDE), ops[1], fl.ToTensor(), fl.Normalize(MEAN, STD)]
+    ops = [fl.DecodeImage(), fl.RandomHorizontalFlip()] if job.pipeline == "flip" else TRAINING
     return fl.Loader(
         source,
         [fl.On(job.device, ops)] if job.on_gpu else ops,
@@ -24,29 +26,28 @@ def make_loader(job: Namespace, source: fl.Source) -> fl.Loader:
 
 
 def endless(job: Namespace) -> Iterator[Any]:
-    folder = fl.ImageFolder(job.folder)
+    folder = fl.ImageFolder(job.path)
     if job.first_epoch_bytes:
         yield from first_epochs(job, folder, make_loader, job.first_epoch_bytes)
-    loader = make_loader(job, fl.Concat([folder] * max(EPOCH_LENGTH // len(folder), 1)))
-    batches = loader.repeat()
-    yield next(batches)
+    loader = make_loader(job, fl.Concat([folder] * repeats_per_epoch(len(folder))))
+    repeated = loader.repeat()
+    yield next(repeated)
     stats = loader.stats()
     if 2 * stats["fallbacks"] > stats["samples"]:
-        raise SystemExit(
-            f"the CPU stepped in for {stats['fallbacks']} of the first batch's samples"
-        )
-    yield from batches
+        raise SystemExit(f"{stats['fallbacks']} of the first batch's samples fell back to the CPU")
+    yield from repeated
 
 
-def shapes(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     if job.pipeline == "step":
-        from benchmarks.peers.gpu_step import train
+        from benchmarks.peers.resnet_step import train
 
         yield from train(job, ((batch["image"], batch["label"]) for batch in endless(job)))
     for batch in endless(job):
         if job.device == "cuda":
-            batch["index"]._to_numpy()  # All fields are ready at one event, for which this waits.
+            batch["index"]._to_numpy()  # This waits for the event that covers all fields.
         yield (job.batch_size, 3, SIDE, SIDE)
 
 
-serve(fl.__version__, shapes)
+if __name__ == "__main__":
+    report_batches(fl.__version__, batches)

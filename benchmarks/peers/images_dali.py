@@ -1,3 +1,5 @@
+"""DALI's training and validation pipelines, on the CPU."""
+
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -5,7 +7,8 @@ from typing import Any
 from nvidia import dali
 from nvidia.dali import fn
 
-from benchmarks.harness.child import MEAN, RESIZED_SIDE, SIDE, STD, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import MEAN, RESIZED_SIDE, SIDE, STD, list_files
 
 
 def decode(job: Namespace, files: Any) -> Any:
@@ -22,8 +25,8 @@ def decode(job: Namespace, files: Any) -> Any:
     return fn.resize(fn.decoders.image_crop(files, crop_h=side, crop_w=side), size=[SIDE, SIDE])
 
 
-def batches(job: Namespace) -> Iterator[Any]:
-    paths, labels = listing(job.folder)
+def batches(job: Namespace) -> Iterator[Shape]:
+    paths, labels = list_files(job.path)
     train = job.pipeline == "train"
     pipeline = dali.Pipeline(job.batch_size, num_threads=job.threads, device_id=None, seed=0)
     with pipeline:
@@ -44,4 +47,4 @@ def batches(job: Namespace) -> Iterator[Any]:
 
 
 if __name__ == "__main__":
-    serve(dali.__version__, batches)
+    report_batches(dali.__version__, batches)

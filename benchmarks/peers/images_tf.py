@@ -1,14 +1,24 @@
+"""tf.data's training and validation pipelines."""
+
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
-from benchmarks.harness.child import MEAN, RESIZED_SIDE, SIDE, STD, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import MEAN, RESIZED_SIDE, SIDE, STD, list_files
+
+
+def normalization() -> tuple[Any, Any]:
+    """Returns a scale and a shift for a whole row, since broadcasting over three values is slow."""
+    scale = tf.constant([[1 / (255 * std) for std in STD]] * SIDE)
+    shift = tf.constant([[-mean / std for mean, std in zip(MEAN, STD, strict=True)]] * SIDE)
+    return scale, shift
 
 
 def window(job: Namespace, shape: Any) -> Any:
-    """Top, left, height and width."""
+    """Returns the top, left, height and width of the crop."""
     if job.pipeline == "train":
         start, size, _ = tf.image.sample_distorted_bounding_box(
             shape,
@@ -24,11 +34,9 @@ def window(job: Namespace, shape: Any) -> Any:
     return tf.stack([(shape[0] - side) // 2, (shape[1] - side) // 2, side, side])
 
 
-def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Any]:
-    """`cached` keeps the decoded photos in memory. `distribute` hands the work to a service."""
-    # Whole rows, since broadcasting over three values is slow.
-    scale = tf.constant([[1 / (255 * std) for std in STD]] * SIDE)
-    shift = tf.constant([[-mean / std for mean, std in zip(MEAN, STD, strict=True)]] * SIDE)
+def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Shape]:
+    """`cached` keeps the decoded photos in memory. `distribute` sends work to tf.data service."""
+    scale, shift = normalization()
 
     def decode(path: Any, label: Any) -> tuple[Any, Any]:
         return tf.io.decode_jpeg(tf.io.read_file(path), channels=3), label
@@ -38,18 +46,18 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
             top, left, height, width = tf.unstack(window(job, tf.shape(photo)), 4)
             return tf.slice(photo, [top, left, 0], [height, width, 3])
         file = tf.io.read_file(photo)
-        place = window(job, tf.image.extract_jpeg_shape(file))
-        return tf.io.decode_and_crop_jpeg(file, place, channels=3)
+        region = window(job, tf.image.extract_jpeg_shape(file))
+        return tf.io.decode_and_crop_jpeg(file, region, channels=3)
 
     def load(photo: Any, label: Any) -> tuple[Any, Any]:
-        # The defaults, a fast IDCT and no antialiasing, do less work than the others do.
+        # TensorFlow's defaults, a fast IDCT and no antialiasing, do less work than other loaders'.
         image = tf.image.resize(crop(photo), [SIDE, SIDE])
         if job.pipeline == "train":
             image = tf.image.random_flip_left_right(image)
-        # Bytes travel, being a quarter of the size.
+        # Workers send uint8, which is a quarter of the size of float32.
         return tf.cast(image, tf.uint8) if distribute else image * scale + shift, label
 
-    paths, labels = listing(job.folder)
+    paths, labels = list_files(job.path)
     dataset = tf.data.Dataset.from_tensor_slices((paths, labels))
     if cached:
         dataset = dataset.take(len(set(paths))).map(decode).cache()
@@ -65,4 +73,4 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
 
 
 if __name__ == "__main__":
-    serve(tf.__version__, batches)
+    report_batches(tf.__version__, batches)

@@ -1,13 +1,15 @@
+"""torchvision's training and validation pipelines, in a DataLoader."""
+
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 import torchvision
 from torchvision.io import ImageReadMode, decode_jpeg, read_file
 from torchvision.transforms import v2
 
-from benchmarks.harness.child import MEAN, RESIZED_SIDE, SIDE, STD, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import MEAN, RESIZED_SIDE, SIDE, STD, list_files
 
 SCALE = 1 / (255 * torch.tensor(STD).view(3, 1, 1))
 SHIFT = -(torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
@@ -23,10 +25,10 @@ def crop_then_resize(image: torch.Tensor) -> torch.Tensor:
 
 
 class Images(torch.utils.data.Dataset):
-    """Stays with uint8 tensors, for which torchvision has its fastest kernels."""
+    """Transforms uint8 tensors, for which torchvision has its fastest kernels."""
 
     def __init__(self, job: Namespace) -> None:
-        self.paths, self.labels = listing(job.folder)
+        self.paths, self.labels = list_files(job.path)
         if job.pipeline == "train":
             steps = [v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()]
         elif job.crop_first:
@@ -43,7 +45,7 @@ class Images(torch.utils.data.Dataset):
         return self.transform(image), self.labels[index]
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     torch.set_num_threads(1)
     loader = torch.utils.data.DataLoader(
         Images(job),
@@ -60,4 +62,5 @@ def batches(job: Namespace) -> Iterator[Any]:
             yield images.shape
 
 
-serve(torchvision.__version__, batches)
+if __name__ == "__main__":
+    report_batches(torchvision.__version__, batches)

@@ -1,3 +1,5 @@
+"""torchvision's RandAugment and DINO pipelines, on Pillow images or on tensors."""
+
 import random
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -9,7 +11,8 @@ from PIL import Image, ImageFilter
 from torchvision.io import ImageReadMode, decode_jpeg, read_file
 from torchvision.transforms import v2
 
-from benchmarks.harness.child import MEAN, SIDE, STD, listing, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import MEAN, SIDE, STD, list_files
 
 SCALE = 1 / (255 * torch.tensor(STD).view(3, 1, 1))
 SHIFT = -(torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
@@ -61,7 +64,7 @@ def dino(job: Namespace) -> Callable[[Any], Any]:
 
 class Photos(torch.utils.data.Dataset):
     def __init__(self, job: Namespace) -> None:
-        self.paths, self.labels = listing(job.path)
+        self.paths, self.labels = list_files(job.path)
         self.pillow = job.pillow
         self.transform = dino(job) if job.pipeline == "dino" else randaugment(job)
 
@@ -76,7 +79,7 @@ class Photos(torch.utils.data.Dataset):
         return self.transform(image), self.labels[index]
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     torch.set_num_threads(1)
     mix = v2.RandomChoice([v2.MixUp(alpha=0.2, num_classes=1000), v2.CutMix(num_classes=1000)])
     collate = torch.utils.data.default_collate
@@ -93,4 +96,5 @@ def batches(job: Namespace) -> Iterator[Any]:
             yield (images[0] if job.pipeline == "dino" else images).shape
 
 
-serve(torchvision.__version__, batches)
+if __name__ == "__main__":
+    report_batches(torchvision.__version__, batches)

@@ -1,4 +1,4 @@
-"""DALI has no dilation, so it is spared that step."""
+"""DALI's pipeline for small records. DALI has no dilation, so it skips that step."""
 
 import os
 import struct
@@ -10,7 +10,8 @@ from typing import Any
 from nvidia import dali
 from nvidia.dali import fn, tfrecord
 
-from benchmarks.harness.child import RECORD_REPEATS, RECORD_SIDE, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import RECORD_REPEATS, RECORD_SIDE
 
 CENTRE = [RECORD_SIDE / 2] * 2
 
@@ -26,21 +27,21 @@ def write_index(job: Namespace) -> str:
     return str(index)
 
 
-def move(job: Namespace, images: Any) -> Any:
+def flip_rotate_zoom(job: Namespace, images: Any) -> Any:
     flip = fn.random.coin_flip()
     angle = fn.random.uniform(range=[-36, 36])
     zoom = fn.random.uniform(range=[0.9, 1.1])
     if job.one_warp:
-        turn = fn.transforms.rotation(angle=angle, center=CENTRE)
+        rotation = fn.transforms.rotation(angle=angle, center=CENTRE)
         scales = fn.stack(zoom * (1.0 - 2.0 * flip), zoom)
         return fn.warp_affine(
-            images, fn.transforms.scale(turn, scale=scales, center=CENTRE), fill_value=0
+            images, fn.transforms.scale(rotation, scale=scales, center=CENTRE), fill_value=0
         )
     images = fn.rotate(fn.flip(images, horizontal=flip), angle=angle, keep_size=True, fill_value=0)
     return fn.warp_affine(images, fn.transforms.scale(scale=fn.stack(zoom, zoom), center=CENTRE))
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     pipeline = dali.Pipeline(job.batch_size, num_threads=job.threads, device_id=None, seed=0)
     with pipeline:
         record = fn.readers.tfrecord(
@@ -54,7 +55,7 @@ def batches(job: Namespace) -> Iterator[Any]:
             tensor_init_bytes=4096,
         )
         images = fn.reshape(record["image"], shape=[RECORD_SIDE, RECORD_SIDE, 3], layout="HWC")
-        images = move(job, fn.gaussian_blur(images, window_size=11, sigma=0.8))
+        images = flip_rotate_zoom(job, fn.gaussian_blur(images, window_size=11, sigma=0.8))
         pipeline.set_outputs(fn.normalize(images, mean=0.0, stddev=255.0), record["label"])
     pipeline.build()
     while True:
@@ -63,4 +64,4 @@ def batches(job: Namespace) -> Iterator[Any]:
 
 
 if __name__ == "__main__":
-    serve(dali.__version__, batches)
+    report_batches(dali.__version__, batches)

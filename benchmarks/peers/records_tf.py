@@ -1,4 +1,4 @@
-"""Every step works on a whole batch."""
+"""tf.data's pipeline for small records. Every step works on a whole batch."""
 
 import math
 from argparse import Namespace
@@ -7,19 +7,20 @@ from typing import Any
 
 import tensorflow as tf
 
-from benchmarks.harness.child import RECORD_REPEATS, RECORD_SIDE, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import RECORD_REPEATS, RECORD_SIDE
 
 FEATURES = {
     "image": tf.io.FixedLenFeature([], tf.string),
     "label": tf.io.FixedLenFeature([], tf.int64),
 }
-BELL = tf.nn.softmax([-(x**2) / (2 * 0.8**2) for x in range(-5, 6)])
+GAUSSIAN = tf.nn.softmax([-(x**2) / (2 * 0.8**2) for x in range(-5, 6)])
 
 
 def blur(images: Any) -> Any:
-    """As two products with a matrix, which run in tuned code."""
-    places = tf.pad(tf.eye(RECORD_SIDE), [[5, 5], [0, 0]], "REFLECT")
-    matrix = tf.add_n([BELL[i] * places[i : i + RECORD_SIDE] for i in range(11)])
+    """Blurs with two matrix products, for which TensorFlow has tuned kernels."""
+    padded = tf.pad(tf.eye(RECORD_SIDE), [[5, 5], [0, 0]], "REFLECT")
+    matrix = tf.add_n([GAUSSIAN[i] * padded[i : i + RECORD_SIDE] for i in range(11)])
     across = tf.experimental.numpy.kron(tf.transpose(matrix), tf.eye(3))
     rows = tf.reshape(images, [-1, RECORD_SIDE, RECORD_SIDE * 3])
     return tf.reshape(matrix @ (rows @ across), tf.shape(images))
@@ -39,15 +40,15 @@ def warp(images: Any, a: Any, b: Any, c: Any, d: Any, border: str) -> Any:
 
 
 def prefix(records: Any) -> tuple[Any, Any]:
-    """The steps that never draw."""
+    """Applies the first steps, which are not random."""
     parsed = tf.io.parse_example(records, FEATURES)
     images = tf.io.decode_raw(parsed["image"], tf.uint8)
     images = tf.cast(tf.reshape(images, [-1, RECORD_SIDE, RECORD_SIDE, 3]), tf.float32)
     return blur(tf.nn.max_pool2d(images, 3, 1, "SAME")), parsed["label"]
 
 
-def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Any]:
-    """`cached` keeps the prefix's result in memory. `distribute` hands the work to a service."""
+def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Shape]:
+    """`cached` keeps the prefix's result in memory. `distribute` sends work to tf.data service."""
 
     def prepare(*batch: Any) -> tuple[Any, Any]:
         images, labels = batch if cached else prefix(*batch)
@@ -62,7 +63,7 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
         else:
             images = warp(images, flip * cos, -flip * sin, sin, cos, "CONSTANT")
             images = warp(images, zoom, 0 * zoom, 0 * zoom, zoom, "REFLECT")
-        # Bytes travel, being a quarter of the size.
+        # Workers send uint8, which is a quarter of the size of float32.
         return tf.cast(images, tf.uint8) if distribute else images * (1 / 255), labels
 
     if cached:
@@ -80,4 +81,4 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
 
 
 if __name__ == "__main__":
-    serve(tf.__version__, batches)
+    report_batches(tf.__version__, batches)

@@ -1,4 +1,4 @@
-"""SSD-300's 8,732 default boxes for the peers, as shares of the image's side."""
+"""SSD-300's 8,732 default boxes for the peers, as fractions of the image's side."""
 
 import itertools
 import math

@@ -1,15 +1,17 @@
+"""DALI's SSD-300 detection pipeline, on the CPU."""
+
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from nvidia import dali
 from nvidia.dali import fn
 
-from benchmarks.harness.child import MEAN, SSD_SIDE, STD, serve
+from benchmarks.harness.child import Shape, report_batches
 from benchmarks.peers.ssd_anchors import anchors
+from benchmarks.workloads import MEAN, SSD_SIDE, STD
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     pipeline = dali.Pipeline(job.batch_size, num_threads=job.threads, device_id=None, seed=0)
     with pipeline:
         files, boxes, labels = fn.readers.coco(
@@ -31,7 +33,7 @@ def batches(job: Namespace) -> Iterator[Any]:
             all_boxes_above_threshold=False,
         )
         images = fn.resize(fn.decoders.image_slice(files, start, size), size=[SSD_SIDE] * 2)
-        # All four changes of colour in one pass, with a contrast that needs no mean.
+        # This makes all four colour changes in one pass. Its contrast ignores the image's mean.
         images = fn.color_twist(
             images,
             brightness=fn.random.uniform(range=[0.875, 1.125]),
@@ -52,4 +54,5 @@ def batches(job: Namespace) -> Iterator[Any]:
         yield (len(images), *images[0].shape())
 
 
-serve(dali.__version__, batches)
+if __name__ == "__main__":
+    report_batches(dali.__version__, batches)

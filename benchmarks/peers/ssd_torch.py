@@ -1,3 +1,5 @@
+"""torchvision's SSD-300 detection pipeline, in a DataLoader."""
+
 import json
 from argparse import Namespace
 from collections import defaultdict
@@ -12,8 +14,9 @@ from torchvision.io import ImageReadMode, decode_jpeg, read_file
 from torchvision.models.detection._utils import BoxCoder, SSDMatcher
 from torchvision.transforms import v2
 
-from benchmarks.harness.child import EPOCH_LENGTH, MEAN, SSD_SIDE, STD, serve
+from benchmarks.harness.child import Shape, report_batches
 from benchmarks.peers.ssd_anchors import anchors
+from benchmarks.workloads import MEAN, SSD_SIDE, STD, repeats_per_epoch
 
 ANCHORS = torch.tensor(anchors()) * SSD_SIDE
 TRANSFORM = v2.Compose(
@@ -40,7 +43,7 @@ class Coco(torch.utils.data.Dataset):
         self.samples = [
             (f"{images}/{i['file_name']}", torch.tensor(objects[i["id"]])) for i in listed
         ]
-        self.samples *= max(EPOCH_LENGTH // len(self.samples), 1)
+        self.samples *= repeats_per_epoch(len(self.samples))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -63,7 +66,7 @@ class Coco(torch.utils.data.Dataset):
         return sample["image"].as_subclass(torch.Tensor), offsets, labels
 
 
-def batches(job: Namespace) -> Iterator[Any]:
+def batches(job: Namespace) -> Iterator[Shape]:
     torch.set_num_threads(1)
     loader = torch.utils.data.DataLoader(
         Coco(*job.coco),
@@ -77,4 +80,5 @@ def batches(job: Namespace) -> Iterator[Any]:
             yield images.shape
 
 
-serve(torchvision.__version__, batches)
+if __name__ == "__main__":
+    report_batches(torchvision.__version__, batches)

@@ -1,4 +1,4 @@
-"""A cache that never evicts beside LRU, on modelled storage with a limited bandwidth."""
+"""Compares fl.Cache, which never evicts, with LRU, on modelled storage of limited bandwidth."""
 
 import argparse
 import os
@@ -14,7 +14,7 @@ EPOCHS = 4
 
 
 class SlowDisk:
-    """Files that arrive one after another, at `bandwidth` bytes a second."""
+    """A dataset whose reads are delayed, one after another, to `bandwidth` bytes a second."""
 
     def __init__(self, paths: list[str], bandwidth: float) -> None:
         self.paths, self.bandwidth = paths, bandwidth
@@ -36,10 +36,10 @@ class SlowDisk:
 
 
 class LeastRecentlyUsed:
-    """What the operating system's page cache comes to."""
+    """A cache of `budget` bytes that stands for the operating system's page cache."""
 
     def __init__(self, disk: SlowDisk, budget: int) -> None:
-        self._disk, self._room = disk, budget
+        self._disk, self._free_bytes = disk, budget
         self._kept: OrderedDict[int, dict[str, bytes]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -54,25 +54,25 @@ class LeastRecentlyUsed:
         sample = self._disk[index]
         with self._lock:
             if self._kept.setdefault(index, sample) is sample:
-                self._room -= len(sample["image"])
-            while self._room < 0:
-                self._room += len(self._kept.popitem(last=False)[1]["image"])
+                self._free_bytes -= len(sample["image"])
+            while self._free_bytes < 0:
+                self._free_bytes += len(self._kept.popitem(last=False)[1]["image"])
         return sample
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--share", type=float, default=0.35, help="of the data that fits")
+    parser.add_argument("--fraction", type=float, default=0.35, help="of the data that fits")
     parser.add_argument("--bandwidth", type=float, default=100, help="in MB/s")
-    parser.add_argument("--repeats", type=int, default=4, help="of each file, as other samples")
-    arguments = parser.parse_args()
-    paths = list(fl.ImageFolder(arguments.folder).column("path")) * arguments.repeats
+    parser.add_argument("--repeats", type=int, default=4, help="samples to make of each file")
+    options = parser.parse_args()
+    paths = list(fl.ImageFolder(options.folder).column("path")) * options.repeats
     total = sum(map(os.path.getsize, paths))
-    budget = int(total * arguments.share)
+    budget = int(total * options.fraction)
     print(f"{len(paths):,} samples, {total / 1e6:.0f} MB; the {EPOCHS} epochs after the first")
     for policy in ("no cache", "LRU", "fl.Cache"):
-        disk = SlowDisk(paths, arguments.bandwidth * 1e6)
+        disk = SlowDisk(paths, options.bandwidth * 1e6)
         dataset = LeastRecentlyUsed(disk, budget) if policy == "LRU" else disk
         source = fl.PythonDataset(dataset, pure=True, thread_safe=True)
         cache = fl.Cache(budget) if policy == "fl.Cache" else None

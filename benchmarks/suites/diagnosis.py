@@ -14,30 +14,29 @@ from pathlib import Path
 from typing import Any
 
 import feedline as fl
+from benchmarks.harness.rounds import run_loop
 from benchmarks.suites.diagnosis_cases import TYPICAL, Case, make_cases
 
 _SECONDS = 0.8
 _LONG_SECONDS = 6
 _OPTIONS_TRIED = 3
 
+# A function that makes the loader, and the length of the step in milliseconds.
 Setup = tuple[Callable[[], fl.Loader], float]
 
 
 def rate_of(
     make_loader: Callable[[], fl.Loader], step_ms: float, length: float = _SECONDS
 ) -> float:
-    """Of a new loader, once any cache is full. It shares no code with the profiler."""
+    """Returns a new loader's samples a second, once any cache is full, without the profiler."""
     with make_loader() as loader:
         batches = loader.repeat()
         warm_up = len(loader) if "cache:" in loader.explain() else 0
         for _ in itertools.islice(batches, warm_up):
             pass
-        for seconds in (_SECONDS / 3, length):
-            samples, start = 0, time.perf_counter()
-            while (now := time.perf_counter()) - start < seconds:
-                samples += len(next(batches)["index"])
-                time.sleep(step_ms / 1000)
-    return samples / (now - start)
+        run_loop(batches, _SECONDS / 3, step_ms / 1000)
+        count, elapsed = run_loop(batches, length, step_ms / 1000)
+        return count * loader.batch_size / elapsed
 
 
 def ideal_rate(case: Case) -> float:
@@ -47,23 +46,23 @@ def ideal_rate(case: Case) -> float:
     return 10 * case.loader.batch_size / (time.perf_counter() - start)
 
 
-def set_up(case: Case, other: dict[str, Any], folder: Path) -> Setup:
-    settings = dict(other)
+def set_up(case: Case, change: dict[str, Any], folder: Path) -> Setup:
+    settings = dict(change)
     step_ms = case.step_ms / settings.pop("gpu_speedup", 1)
     if settings.pop("prepared", False):
-        settings["source"] = fl.prepare(case.loader.dataset, case.loader.ops, folder / "by hand")
+        settings["source"] = fl.prepare(case.loader.dataset, case.loader.ops, folder / "prepared")
     return functools.partial(case.loader.replace, **settings), step_ms
 
 
-def describe(other: dict[str, Any]) -> str:
+def describe(change: dict[str, Any]) -> str:
     def brief(value: Any) -> Any:
         return f"{value.memory}/{value.after}" if isinstance(value, fl.Cache) else value
 
-    return ", ".join(f"{key}={brief(value)}" for key, value in other.items())
+    return ", ".join(f"{key}={brief(value)}" for key, value in change.items())
 
 
 def check_limits(cases: list[Case], rounds: int) -> None:
-    """Each profile stands between two plain loops, since the machine's speed drifts."""
+    """Checks each profile against the plain loops before and after it, since speed drifts."""
     for case in (case for case in cases if case.name in TYPICAL):
         ideal = ideal_rate(case)
 
@@ -86,7 +85,8 @@ def check_limits(cases: list[Case], rounds: int) -> None:
 
 
 def try_setups(case: Case, rounds: int, folder: Path) -> dict[str, Any]:
-    setups = [set_up(case, other, folder) for other in ({}, *case.others)]
+    """Measures each change and the planner's best options, and compares with the predictions."""
+    setups = [set_up(case, change, folder) for change in ({}, *case.changes)]
     os.sync()
     turns = [[rate_of(*setup) for setup in setups]]
     plan = fl.plan(case.loader, None, fl.Resources(folder=folder), step_ms=case.step_ms)
@@ -103,13 +103,15 @@ def try_setups(case: Case, rounds: int, folder: Path) -> dict[str, Any]:
 
     print(f"\n{case.name}, built as {case.limit}: {plan.profile.bottleneck}")
     errors = []
-    for other, rate in zip(case.others, rates[1:], strict=False):
-        predicted = plan.profile.predict(**other)
+    for change, rate in zip(case.changes, rates[1:], strict=False):
+        predicted = plan.profile.predict(**change)
         errors.append(predicted / rate - 1)
-        print(f"  {describe(other):<42}{predicted:>9,.0f} for {rate:>9,.0f}: {errors[-1]:+.1%}")
-    # The planner cannot make the step faster, so those set-ups are no rivals.
-    rivals = [rate for rate, setup in zip(rates, setups, strict=True) if setup[1] == case.step_ms]
-    chosen = rates[-len(options)] / max(rivals)
+        print(f"  {describe(change):<42}{predicted:>9,.0f} for {rate:>9,.0f}: {errors[-1]:+.1%}")
+    # The planner cannot make the step faster, so set-ups that do are left out.
+    comparable = [
+        rate for rate, setup in zip(rates, setups, strict=True) if setup[1] == case.step_ms
+    ]
+    chosen = rates[-len(options)] / max(comparable)
     print(f"  the planner's {plan.best.name}: {chosen:.1%} of the best measured", flush=True)
     return {
         "is_right": plan.profile.bottleneck == case.limit,
@@ -141,7 +143,7 @@ def main() -> None:
     parser.add_argument("photos", help="a folder of class folders")
     parser.add_argument("records", help="a TFRecord of 32 x 32 x 3 raw images")
     parser.add_argument("--rounds", type=int, default=3, choices=range(2, 10))
-    parser.add_argument("--only", help="the cases whose name has this")
+    parser.add_argument("--only", help="run only the cases whose name contains this")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "prepare: the data will grow")
     with tempfile.TemporaryDirectory() as sounds:
@@ -150,7 +152,7 @@ def main() -> None:
             sys.exit(f"No case's name has {arguments.only}")
         for case in cases:
             with case.loader:
-                sum(1 for _ in case.loader)  # It indexes the JPEGs.
+                sum(1 for _ in case.loader)  # One epoch fills the JPEG index.
         check_limits(cases, arguments.rounds)
         check_predictions(cases, arguments.rounds)
 

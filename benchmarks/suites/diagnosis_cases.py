@@ -1,4 +1,4 @@
-"""Loaders whose limit is known by how they are built, and other set-ups of each."""
+"""Loaders whose bottleneck is known from how they are built, each with some changes to predict."""
 
 import dataclasses
 import io
@@ -11,13 +11,10 @@ import numpy as np
 from PIL import Image
 
 import feedline as fl
-from benchmarks.pipelines import MEAN, STD, TRAINING
+from benchmarks.pipelines import RECORDS, TRAINING, VALIDATION
 from benchmarks.suites.cache import SlowDisk
 from feedline.cli.synthetic import make_clips
-from studies.ladder.cases import CASES
 
-FLOATS = [fl.ToTensor(), fl.Normalize(MEAN, STD)]
-VALIDATION = [fl.DecodeImage(), fl.Resize(256), fl.CenterCrop(224), *FLOATS]
 LOG_MEL = [
     fl.DecodeAudio(16000),
     fl.MelSpectrogram(16000, 512, 400, 160, n_mels=80),
@@ -25,10 +22,10 @@ LOG_MEL = [
     fl.TimeMasking(40),
     fl.PadBatch(),
 ]
-# One case for each limit.
+# These cases cover each kind of bottleneck once.
 TYPICAL = ["slow disk", "photos", "Map that holds the GIL", "slow model"]
-ALL = fl.Cache("2GB")
-PREFIX = fl.Cache("2GB", after="auto")
+CACHE_FILES = fl.Cache("2GB")
+CACHE_PREFIX = fl.Cache("2GB", after="auto")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,8 +34,8 @@ class Case:
     limit: str
     loader: fl.Loader
     step_ms: float
-    # The arguments of `predict`. All but `gpu_speedup` and `prepared` are a loader's too.
-    others: list[dict[str, Any]]
+    # Sets of arguments for `predict`. A Loader takes all but `gpu_speedup` and `prepared` too.
+    changes: list[dict[str, Any]]
 
 
 class Dataset:
@@ -52,7 +49,7 @@ class Dataset:
         return {"image": self._read(self._paths[index])}
 
 
-def read_from_afar(path: str) -> bytes:
+def read_with_latency(path: str) -> bytes:
     time.sleep(0.003)
     return Path(path).read_bytes()
 
@@ -93,12 +90,17 @@ def make_cases(photos: str, records: str, scratch: Path) -> list[Case]:
             "fetch",
             loader(SlowDisk(paths, 80e6), TRAINING, read_ahead=8),
             25,
-            [{"cache": third}, {"cache": ALL}, {"threads": 1}, {"cache": ALL, "gpu_speedup": 3}],
+            [
+                {"cache": third},
+                {"cache": CACHE_FILES},
+                {"threads": 1},
+                {"cache": CACHE_FILES, "gpu_speedup": 3},
+            ],
         ),
         Case(
             "far storage",
             "fetch",
-            loader(Dataset(paths, read_from_afar), TRAINING, threads=2),
+            loader(Dataset(paths, read_with_latency), TRAINING, threads=2),
             30,
             [{"threads": 4}, {"read_ahead": 4}, {"read_ahead": 32}, {"cache": third}],
         ),
@@ -107,35 +109,35 @@ def make_cases(photos: str, records: str, scratch: Path) -> list[Case]:
             "preparation",
             loader(folder, TRAINING, threads=1),
             8,
-            [{"threads": 2}, {"cache": PREFIX}, {"prepared": True}, {"gpu_speedup": 0.25}],
+            [{"threads": 2}, {"cache": CACHE_PREFIX}, {"prepared": True}, {"gpu_speedup": 0.25}],
         ),
         Case(
             "validation",
             "preparation",
             loader(folder, VALIDATION, threads=2),
             5,
-            [{"threads": 1}, {"prepared": True}, {"cache": PREFIX, "threads": 1}],
+            [{"threads": 1}, {"prepared": True}, {"cache": CACHE_PREFIX, "threads": 1}],
         ),
         Case(
             "raw CIFAR",
             "preparation",
-            loader(fl.Concat([fl.TFRecord(records)] * 16), CASES["records"].ops, 500, threads=1),
+            loader(fl.Concat([fl.TFRecord(records)] * 16), RECORDS, 500, threads=1),
             2,
-            [{"threads": 2}, {"cache": PREFIX}, {"prepared": True, "threads": 2}],
+            [{"threads": 2}, {"cache": CACHE_PREFIX}, {"prepared": True, "threads": 2}],
         ),
         Case(
             "log-mel",
             "preparation",
             loader(fl.Concat([fl.AudioFolder(scratch, labeled=False)] * 4), LOG_MEL, 32, threads=1),
             5,
-            [{"threads": 2}, {"cache": PREFIX}, {"cache": ALL}],
+            [{"threads": 2}, {"cache": CACHE_PREFIX}, {"cache": CACHE_FILES}],
         ),
         Case(
             "Map that holds the GIL",
             "python",
             loader(folder, with_map(hold_the_gil), threads=1),
             30,
-            [{"threads": 2}, {"cache": PREFIX}, {"gpu_speedup": 2}],
+            [{"threads": 2}, {"cache": CACHE_PREFIX}, {"gpu_speedup": 2}],
         ),
         Case(
             "Map that waits",
@@ -149,7 +151,7 @@ def make_cases(photos: str, records: str, scratch: Path) -> list[Case]:
             "python",
             loader(Dataset(paths[:500], decode_with_pillow), TRAINING[1:], threads=2),
             20,
-            [{"threads": 1}, {"cache": ALL}],
+            [{"threads": 1}, {"cache": CACHE_FILES}],
         ),
         Case(
             "slow model",

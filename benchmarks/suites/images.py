@@ -1,75 +1,73 @@
-"""Measures feedline beside DALI, tf.data and torchvision, on the same files and cores."""
+"""Measures feedline beside DALI, tf.data and torchvision, on the same JPEGs and the same cores."""
 
 import argparse
-import contextlib
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from benchmarks.harness import comparison as race
-from benchmarks.harness.process import Contestant
-from benchmarks.peers.environments import IMAGE_PEERS, PEERS
+from benchmarks.harness import suite
+from benchmarks.harness.comparison import Row, Setup, setups_in
+from benchmarks.harness.environments import PEERS
+from benchmarks.harness.system import CORES, index_jpegs
+
+PIPELINES = ["train", "val"]
 
 
-def enter_feedline(
-    job: dict[str, Any], cores: int, dct_scaling: bool, running: contextlib.ExitStack
-) -> dict[str, Contestant]:
-    scratch = running.enter_context(tempfile.TemporaryDirectory())
-    variables = {"FEEDLINE_CACHE_DIR": scratch}
-    index = [sys.executable, "-m", "feedline", "index", job["folder"]]
-    subprocess.run(index, env=os.environ | variables, stdout=sys.stderr, check=True)
-    entries: dict[str, dict[str, Any]] = {
+def setups_to_try(peer: str, pipeline: str) -> list[Setup]:
+    setups: list[Setup]
+    if peer == "tf":
+        return [{"threads": threads} for threads in (CORES, 2 * CORES, 0)]  # 0 is AUTOTUNE.
+    if peer == "dali":
+        setups = [{"threads": threads} for threads in (CORES, CORES + 1)]
+    else:
+        setups = [
+            {"threads": threads, "normalize_batch": batched}
+            for threads, batched in ((CORES, True), (CORES, False), (CORES + 1, False))
+        ]
+    if pipeline == "train":
+        return setups
+    # `crop_first` swaps Resize and CenterCrop, which is faster and gives similar pixels.
+    return [setup | {"crop_first": first} for setup in setups for first in (True, False)]
+
+
+def compare(options: argparse.Namespace, pipeline: str) -> list[Row]:
+    earlier = json.loads(options.setups.read_text()).get(pipeline, []) if options.setups else []
+    peer_setups = {
+        peer: setups_in(earlier, PEERS[peer].name) or setups_to_try(peer, pipeline)
+        for peer in options.peers
+    }
+    feedline_setups: dict[str, Setup] = {
         "feedline": {},
         "feedline, 1 thread": {"threads": 1},
         "feedline, first epoch": {"first_epoch": True},
     }
-    if dct_scaling:
-        entries["feedline, DCT scaling"] = {"dct_scaling": True}
-    usual = job | {"threads": cores, "first_epoch": False, "dct_scaling": False, "scratch": scratch}
-    field = {}
-    for name, changes in entries.items():
-        contestant = Contestant(Path(sys.executable), "images_feedline", usual | changes, variables)
-        field[name] = running.enter_context(contextlib.closing(contestant))
-    return field
-
-
-def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
-    cores = len(os.sched_getaffinity(0))
-    job = {"folder": str(options.folder), "pipeline": pipeline, "batch_size": options.batch_size}
-    earlier = json.loads(options.setups.read_text()).get(pipeline, []) if options.setups else []
-    setups = {}
-    with contextlib.ExitStack() as running:
-        field = enter_feedline(job, cores, options.dct_scaling, running)
-        for peer in (PEERS[key] for key in options.peers):
-            python = peer.install(options.peers_dir)
-            chosen = [json.loads(row["setup"]) for row in earlier if row["loader"] == peer.name]
-            choices = chosen or peer.setups(pipeline, cores)
-            setups[peer.name], field[peer.name] = race.best_setup(
-                peer.name, python, peer.script, job, choices, running
-            )
-        return race.race(field, setups, options)
+    if options.dct_scaling:
+        feedline_setups["feedline, DCT scaling"] = {"dct_scaling": True}
+    with tempfile.TemporaryDirectory() as scratch:
+        index_jpegs(options.folder, scratch)
+        job = {
+            "path": str(options.folder),
+            "pipeline": pipeline,
+            "batch_size": options.batch_size,
+            "threads": CORES,
+            "scratch": scratch,
+        }
+        return suite.compare_with_peers(job, "images", peer_setups, options, feedline_setups)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="JPEGs in class folders")
-    parser.add_argument(
-        "--pipelines", nargs="+", choices=["train", "val"], default=["train", "val"]
-    )
-    parser.add_argument("--peers", nargs="*", choices=IMAGE_PEERS, default=IMAGE_PEERS)
-    parser.add_argument("--batch-size", type=int, default=64)
-    parser.add_argument("--dct-scaling", action="store_true", help="time that approximation too")
-    parser.add_argument("--setups", type=Path, help="skip the trials: use this --json result's")
-    race.add_arguments(parser)
+    add = parser.add_argument
+    add("folder", type=Path, help="JPEGs in class folders")
+    add("--pipelines", nargs="+", choices=PIPELINES, default=PIPELINES)
+    add("--batch-size", type=int, default=64)
+    add("--dct-scaling", action="store_true", help="also time DecodeImage(dct_scaling=True)")
+    add("--setups", type=Path, help="earlier --json output, whose set-ups replace the trials")
+    suite.add_arguments(parser, ["dali", "tf", "torch"])
     options = parser.parse_args()
     if not options.folder.is_dir():
         parser.error(f"{options.folder} is not a folder")
-
-    race.report({pipeline: compare(options, pipeline) for pipeline in options.pipelines}, options)
+    suite.print_results({name: compare(options, name) for name in options.pipelines}, options)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def save(image: Image.Image, path: Path, quality: int) -> None:
 
 
 def mosaic(photos: list[Path], rng: random.Random) -> Image.Image:
-    """Photos a little enlarged, side by side, which compress about as a camera's file does."""
+    """Tiles slightly enlarged photos into one image, which compresses about as a camera's does."""
     image = Image.new("RGB", CAMERA_SIZE)
     corners = (range(0, whole, tile) for whole, tile in zip(CAMERA_SIZE, TILE_SIZE, strict=True))
     for corner in itertools.product(*corners):

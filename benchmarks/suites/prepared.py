@@ -1,4 +1,4 @@
-"""What preparing an image folder costs and saves, in CPU time, with all files in the page cache."""
+"""Measures the CPU time that `fl.prepare` costs and saves, on photos in the page cache."""
 
 import argparse
 import os
@@ -7,15 +7,9 @@ import time
 from collections.abc import Callable
 
 import feedline as fl
+from benchmarks.pipelines import NORMALIZE
 
-OPS = [
-    fl.DecodeImage(),
-    fl.Resize(256),
-    fl.RandomCrop(224),
-    fl.RandomHorizontalFlip(),
-    fl.ToTensor(),
-    fl.Normalize(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)),
-]
+OPS = [fl.DecodeImage(), fl.Resize(256), fl.RandomCrop(224), fl.RandomHorizontalFlip(), *NORMALIZE]
 EPOCHS = 3
 
 
@@ -27,7 +21,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def epoch_seconds(source: fl.Source) -> float:
     with fl.Loader(source, OPS, batch_size=32, shuffle=True, threads=1) as loader:
-        sum(1 for _ in loader)  # It fills the JPEG index.
+        sum(1 for _ in loader)  # The first epoch fills the JPEG index.
         return cpu_seconds(lambda: sum(1 for _ in range(EPOCHS) for _ in loader)) / EPOCHS
 
 

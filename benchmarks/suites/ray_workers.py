@@ -1,13 +1,13 @@
-"""What one Ray worker adds to a trainer, each pinned to a core, with tf.data service beside it.
+"""Measures what one Ray worker adds to a trainer, and the same for tf.data service.
 
-It needs root, as it runs in network namespaces with no route out.
+The trainer and the worker each have one core. It needs root, because it runs in network namespaces
+that have no route out.
 """
 
 import argparse
 import contextlib
 import os
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import feedline as fl
-from benchmarks.pipelines import MEAN, STD, TRAINING
-from tests.python.ray_cluster import ADDRESS, Node, run_isolated
+from benchmarks.harness.rounds import interleave, medians, ratios, run_loop
+from benchmarks.harness.servers import ray_cluster
+from benchmarks.pipelines import TRAINING
 
 TRAINER_CORE, WORKER_CORE = sorted(os.sched_getaffinity(0))[:2]
 BATCH_SIZE = 64
-# What a worker adds depends on the work that goes into each byte that it sends.
+# A worker's gain depends on how much work goes into each byte that it sends.
 PIPELINES = {
     "training": TRAINING,
     "small": [TRAINING[0], fl.RandomResizedCrop(96), *TRAINING[2:]],
@@ -31,15 +32,10 @@ PIPELINES = {
         *TRAINING[3:],
     ],
 }
-TF_WORKER = """
-import sys, tensorflow as tf
-service = tf.data.experimental.service
-service.WorkerServer(service.WorkerConfig(sys.argv[1], "localhost:%port%")).join()
-"""
 
 
 def core_seconds(core: int) -> float:
-    """Of all processes, and of the kernel's work on the network."""
+    """Returns a core's busy time, which includes all processes and the kernel's network work."""
     line = next(
         x for x in Path("/proc/stat").read_text().splitlines() if x.startswith(f"cpu{core} ")
     )
@@ -48,41 +44,41 @@ def core_seconds(core: int) -> float:
 
 
 def measure(batches: Iterator[Any], step: float, seconds: float) -> tuple[float, float, float]:
-    """Samples a second, and the µs a sample of this process and of its whole core."""
-    for length in (1.5, seconds):  # The first part uses up what was prefetched.
-        count, start = 0, time.perf_counter()
-        before = time.process_time(), core_seconds(TRAINER_CORE)
-        while time.perf_counter() - start < length:
-            next(batches)
-            time.sleep(step)
-            count += BATCH_SIZE
-    own, all_ = time.process_time() - before[0], core_seconds(TRAINER_CORE) - before[1]
-    return count / (time.perf_counter() - start), own / count * 1e6, all_ / count * 1e6
+    """Returns samples a second, and the CPU µs per sample of this process and of its whole core."""
+    run_loop(batches, 1.5, step)  # This uses up the batches that were prefetched.
+    before = time.process_time(), core_seconds(TRAINER_CORE)
+    count, elapsed = run_loop(batches, seconds, step)
+    process, core = time.process_time() - before[0], core_seconds(TRAINER_CORE) - before[1]
+    samples = count * BATCH_SIZE
+    return samples / elapsed, process / samples * 1e6, core / samples * 1e6
 
 
-def compare(cases: dict[str, tuple[Iterator[Any], float]], arguments: argparse.Namespace) -> Any:
-    """Interleaved. It prints each beside the first, and returns their rates."""
-    rounds = []
-    for _ in range(arguments.rounds):
-        rounds.append([])
-        for batches, step in cases.values():
-            rounds[-1].append(measure(batches, step, arguments.seconds))
-            time.sleep(1)  # Until it has stopped prefetching.
-    rates = {}
-    for column, name in enumerate(cases):
-        rate, own, core = (statistics.median(row[column][i] for row in rounds) for i in range(3))
-        ratios = ", ".join(f"{row[column][0] / row[0][0]:.2f}" for row in rounds)
-        costs = f"{own:.0f} µs in the process, {core:.0f} on its core"
-        print(f"  {name}: {rate:,.0f}/s ({ratios}); {costs}")
-        rates[name] = rate
-    return rates
+def compare(
+    cases: dict[str, tuple[Iterator[Any], float]], options: argparse.Namespace
+) -> dict[str, float]:
+    """Times each (batches, step), prints it beside the first one, and returns the median rates."""
+
+    def take_turn(name: str) -> tuple[float, float, float]:
+        result = measure(*cases[name], options.seconds)
+        time.sleep(1)  # The loader must stop prefetching before the next turn.
+        return result
+
+    results = interleave(cases, take_turn, options.rounds)
+    rates = {name: [rate for rate, _, _ in measured] for name, measured in results.items()}
+    reference = next(iter(rates.values()))
+    for name, measured in results.items():
+        rate, process, core = medians(measured)
+        each = ", ".join(f"{ratio:.2f}" for ratio in ratios(rates[name], reference))
+        costs = f"{process:.0f} µs in the process, {core:.0f} on its core"
+        print(f"  {name}: {rate:,.0f}/s ({each}); {costs}")
+    return {name: statistics.median(measured) for name, measured in rates.items()}
 
 
-def feedline(arguments: argparse.Namespace) -> None:
-    Node(0, cpus=0, core=TRAINER_CORE).wait()
-    worker = Node(1, cpus=1, core=WORKER_CORE).wait()
-    source = fl.Concat([fl.ImageFolder(arguments.folder)] * 80)
-    for name in arguments.pipelines:
+def measure_feedline(options: argparse.Namespace) -> None:
+    ray_cluster.Node(0, cpus=0, core=TRAINER_CORE).wait()
+    worker = ray_cluster.Node(1, cpus=1, core=WORKER_CORE).wait()
+    source = fl.Concat([fl.ImageFolder(options.folder)] * 80)
+    for name in options.pipelines:
         with contextlib.ExitStack() as loaders:
 
             def batches(ops: Any, loaders: Any = loaders) -> Iterator[Any]:
@@ -95,7 +91,9 @@ def feedline(arguments: argparse.Namespace) -> None:
                 return endless
 
             def on_ray(local: bool, name: str = name) -> list[Any]:
-                place = fl.Ray(1, pool=name, address=ADDRESS, local=local, fallback=False)
+                place = fl.Ray(
+                    1, pool=name, address=ray_cluster.ADDRESS, local=local, fallback=False
+                )
                 return [fl.On(place, PIPELINES[name])]
 
             alone, both, received = map(batches, [PIPELINES[name], on_ray(True), on_ray(False)])
@@ -103,25 +101,22 @@ def feedline(arguments: argparse.Namespace) -> None:
             step = BATCH_SIZE / (4 * rate)
             print(f"feedline, {name}, with a step of {step * 1e3:.0f} ms:")
             cases = {"alone": alone, "with a worker": both, "only receiving": received}
-            rates = compare({case: (endless, step) for case, endless in cases.items()}, arguments)
-            step = BATCH_SIZE / (arguments.need * rates["with a worker"])
-            print(f"with a step of {step * 1e3:.0f} ms, which needs {arguments.need:.0%} of that:")
-            compare({"no stall": (iter(int, 1), step), "with a worker": (both, step)}, arguments)
+            rates = compare({case: (endless, step) for case, endless in cases.items()}, options)
+            step = BATCH_SIZE / (options.need * rates["with a worker"])
+            print(f"with a step of {step * 1e3:.0f} ms, which needs {options.need:.0%} of that:")
+            compare({"no stall": (iter(int, 1), step), "with a worker": (both, step)}, options)
     worker.kill()
 
 
-def tf_data_service(arguments: argparse.Namespace) -> None:
+def measure_tf_data_service(options: argparse.Namespace) -> None:
     import tensorflow as tf
 
-    service = tf.data.experimental.service
-    dispatcher = service.DispatchServer()
-    address = dispatcher.target.partition("://")[2]
-    command = ["taskset", "-c", str(WORKER_CORE), sys.executable, "-c", TF_WORKER, address]
-    paths = list(fl.ImageFolder(arguments.folder).column("path"))
+    from benchmarks.peers.images_tf import normalization
+    from benchmarks.peers.tf_service import Service
 
-    # Whole rows, since broadcasting over three values is slow.
-    scale = tf.constant([[1 / (255 * std) for std in STD]] * 224)
-    shift = tf.constant([[-mean / std for mean, std in zip(MEAN, STD, strict=True)]] * 224)
+    service = Service(WORKER_CORE)
+    paths = list(fl.ImageFolder(options.folder).column("path"))
+    scale, shift = normalization()
 
     def load(path: Any) -> Any:
         file = tf.io.read_file(path)
@@ -139,22 +134,20 @@ def tf_data_service(arguments: argparse.Namespace) -> None:
         files = tf.data.Dataset.from_tensor_slices(paths).shuffle(len(paths)).repeat()
         pixels = files.map(load).batch(BATCH_SIZE)
         if is_served:
-            policy = service.ShardingPolicy.OFF
-            pixels = pixels.apply(service.distribute(policy, dispatcher.target, compression=None))
+            pixels = pixels.apply(service.distribute())
         floats = pixels.map(lambda images: tf.cast(images, tf.float32) * scale + shift)
         endless: Iterator[Any] = iter(floats.prefetch(2))
         next(endless)
         return endless
 
-    with subprocess.Popen(command) as worker:
+    with service.worker as worker:
         alone, received = batches(False), batches(True)
         step = BATCH_SIZE / (4 * measure(alone, 0, 2)[0])
         print(f"tf.data service, training, with a step of {step * 1e3:.0f} ms:")
-        compare({"alone": (alone, step), "only receiving": (received, step)}, arguments)
+        compare({"alone": (alone, step), "only receiving": (received, step)}, options)
         del received
-        # Its way for the trainer to take a share is a worker in the trainer's process.
-        local_worker = service.WorkerServer(service.WorkerConfig(address, "localhost:%port%"))
-        compare({"alone": (alone, step), "with a worker": (batches(True), step)}, arguments)
+        local_worker = service.start_local_worker()
+        compare({"alone": (alone, step), "with a worker": (batches(True), step)}, options)
         local_worker.stop()
         worker.kill()
 
@@ -164,17 +157,24 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("--pipelines", nargs="*", choices=PIPELINES, default=list(PIPELINES))
     parser.add_argument("--without-tf", action="store_true")
-    parser.add_argument("--need", type=float, default=0.9)
+    parser.add_argument(
+        "--need",
+        type=float,
+        default=0.9,
+        help="the fraction of the rate with a worker that the last step needs",
+    )
     parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
+    options = parser.parse_args()
     if not os.environ.get("FEEDLINE_ISOLATED"):
-        sys.exit(run_isolated([sys.executable, *sys.orig_argv[1:]], TF_CPP_MIN_LOG_LEVEL="2"))
+        sys.exit(
+            ray_cluster.run_isolated([sys.executable, *sys.orig_argv[1:]], TF_CPP_MIN_LOG_LEVEL="2")
+        )
     os.sched_setaffinity(0, {TRAINER_CORE})
-    if not arguments.without_tf:
-        tf_data_service(arguments)
-    if arguments.pipelines:
-        feedline(arguments)
+    if not options.without_tf:
+        measure_tf_data_service(options)
+    if options.pipelines:
+        measure_feedline(options)
 
 
 if __name__ == "__main__":

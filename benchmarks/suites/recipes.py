@@ -1,40 +1,32 @@
 """Measures pipelines with heavy augmentation beside the peers that can run them."""
 
 import argparse
-import contextlib
-import os
-import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from benchmarks.harness import comparison as race
-from benchmarks.harness.process import Contestant
-from benchmarks.peers.environments import PEERS
+from benchmarks.harness import suite
+from benchmarks.harness.comparison import Row, Setup
+from benchmarks.harness.system import CORES
 
-CORES = len(os.sched_getaffinity(0))
-RECORD_SETUPS = {
-    "dali": [{"threads": n} for n in (CORES, CORES + 1)],
-    "tf": [{"threads": n} for n in (CORES, 2 * CORES, 0)],  # 0: automatic.
+_THREADS = [{"threads": n} for n in (CORES, CORES + 1)]
+# The set-ups to try, for each family of modules in `benchmarks.peers` and each peer.
+SETUPS: dict[str, dict[str, list[Setup]]] = {
+    "records": {
+        "dali": _THREADS,
+        "tf": [{"threads": n} for n in (CORES, 2 * CORES, 0)],  # 0 is AUTOTUNE.
+    },
+    "recipes": {"torch": [setup | {"pillow": use} for setup in _THREADS for use in (True, False)]},
+    "ssd": {"dali": _THREADS, "torch": _THREADS},
 }
-PHOTO_SETUPS = {
-    "torch": [
-        {"threads": n, "pillow": pillow} for n in (CORES, CORES + 1) for pillow in (True, False)
-    ]
-}
-SSD_SETUPS = {key: [{"threads": n} for n in (CORES, CORES + 1)] for key in ("dali", "torch")}
 BATCH_SIZES = {"ssd": 32, "records": 1024, "randaugment": 64, "dino": 16}
 
 
-def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
-    # A single warp for the rotation and the zoom gives other pixels, so it is a race of its own.
-    one_warp = pipeline == "records, one warp"
-    pipeline = "records" if one_warp else pipeline
-    kind, tried = ("records", RECORD_SETUPS) if pipeline == "records" else ("recipes", PHOTO_SETUPS)
-    if pipeline == "ssd":
-        kind, tried = "ssd", SSD_SETUPS
-    with contextlib.ExitStack() as running:
-        scratch = running.enter_context(tempfile.TemporaryDirectory())
+def compare(options: argparse.Namespace, title: str) -> list[Row]:
+    # One warp for both the rotation and the zoom gives different pixels, so it has its own table.
+    one_warp = title == "records, one warp"
+    pipeline = "records" if one_warp else title
+    family = pipeline if pipeline in SETUPS else "recipes"
+    with tempfile.TemporaryDirectory() as scratch:
         job = {
             "path": str(options.records if pipeline == "records" else options.photos),
             "coco": options.coco,
@@ -43,18 +35,7 @@ def compare(options: argparse.Namespace, pipeline: str) -> list[dict[str, Any]]:
             "scratch": scratch,
             "one_warp": one_warp,
         }
-        ours = Contestant(
-            Path(sys.executable), "recipes_feedline", job, {"FEEDLINE_CACHE_DIR": scratch}
-        )
-        field = {"feedline": running.enter_context(contextlib.closing(ours))}
-        setups = {}
-        for key, choices in tried.items():
-            peer = PEERS[key]
-            script = peer.script.replace("images", kind)
-            setups[peer.name], field[peer.name] = race.best_setup(
-                peer.name, peer.install(options.peers_dir), script, job, choices, running
-            )
-        return race.race(field, setups, options)
+        return suite.compare_with_peers(job, family, SETUPS[family], options)
 
 
 def main() -> None:
@@ -66,14 +47,14 @@ def main() -> None:
         "--photos", type=Path, help="JPEGs in class folders, for RandAugment and DINO"
     )
     parser.add_argument("--coco", nargs=2, metavar=("IMAGES", "ANNOTATIONS"), help="for SSD-300")
-    race.add_arguments(parser)
+    suite.add_arguments(parser, ["dali", "tf", "torch"])
     options = parser.parse_args()
     pipelines = ["records", "records, one warp"] if options.records else []
     pipelines += ["randaugment", "dino"] if options.photos else []
     pipelines += ["ssd"] if options.coco else []
     if not pipelines:
         parser.error("give --records, --photos or --coco")
-    race.report({pipeline: compare(options, pipeline) for pipeline in pipelines}, options)
+    suite.print_results({pipeline: compare(options, pipeline) for pipeline in pipelines}, options)
 
 
 if __name__ == "__main__":

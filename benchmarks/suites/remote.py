@@ -1,7 +1,7 @@
-"""The training pipeline on a folder, read from the disk and through s3:// with a delay.
+"""Compares the training pipeline on a local folder and on the same folder through s3://.
 
-The loader has one core. rclone, and a proxy that delays each answer, have another. rclone alone
-would be the limit there, so the proxy asks it once for each file, and then repeats its answer.
+The loader runs on one core. rclone and a proxy that delays each response run on another. rclone
+would be the bottleneck there, so the proxy asks it once for each file, and replays the response.
 """
 
 import argparse
@@ -9,33 +9,28 @@ import asyncio
 import contextlib
 import multiprocessing
 import os
-import statistics
 import tempfile
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import feedline as fl
-from tests.python import remote_servers
-
-OPS = [
-    fl.DecodeImage(),
-    fl.RandomResizedCrop(224),
-    fl.RandomHorizontalFlip(),
-    fl.ToTensor(),
-    fl.Normalize(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)),
-]
+from benchmarks.harness.rounds import interleave, medians, ratios
+from benchmarks.harness.servers import remote_servers
+from benchmarks.harness.tables import median_and_range
+from benchmarks.pipelines import TRAINING
 
 
 class Proxy(asyncio.Protocol):
-    answers: dict[tuple[bytes, ...], bytes] = {}  # noqa: RUF012
+    responses: dict[tuple[bytes, ...], bytes] = {}  # noqa: RUF012
 
     def __init__(self, upstream: str, delay: float) -> None:
         self.forward = remote_servers.forward_to(upstream)
         self.delay = delay
         self.received = b""
 
-    def connection_made(self, transport: asyncio.Transport) -> None:
+    def connection_made(self, transport: Any) -> None:
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
@@ -44,9 +39,9 @@ class Proxy(asyncio.Protocol):
             return
         lines, self.received = self.received[:-4].split(b"\r\n"), b""
         key = (lines[0], *(line for line in lines if line.startswith(b"Range:")))
-        if key not in self.answers:
-            self.answers[key] = self.ask(lines)
-        asyncio.get_running_loop().call_later(self.delay, self.transport.write, self.answers[key])
+        if key not in self.responses:
+            self.responses[key] = self.ask(lines)
+        asyncio.get_running_loop().call_later(self.delay, self.transport.write, self.responses[key])
 
     def ask(self, lines: list[bytes]) -> bytes:
         method, target, _ = lines[0].decode().split()
@@ -58,7 +53,7 @@ class Proxy(asyncio.Protocol):
 
 
 def run_proxy(upstream: str, delay: float, certificate: Path | None, parent: Connection) -> None:
-    """Sends its port, and then its CPU time whenever it is asked."""
+    """Serves for ever. Sends the parent its port, and then its CPU time on each request."""
 
     def report() -> None:
         parent.recv()
@@ -73,14 +68,14 @@ def run_proxy(upstream: str, delay: float, certificate: Path | None, parent: Con
 
 
 def measure(source: fl.Source, seconds: float, proxy: Connection) -> tuple[float, float, float]:
-    """Samples a second, the loader's CPU time for each, and the proxy's share of its core."""
+    """Returns samples a second, the loader's µs of CPU time per sample, and the proxy's load."""
 
     def clocks() -> tuple[float, float, float]:
         proxy.send(None)
         return time.perf_counter(), time.process_time(), proxy.recv()
 
-    with fl.Loader(source, OPS, batch_size=64, shuffle=True, threads=1) as loader:
-        sum(1 for _ in loader)  # It fills the JPEG index, and opens the connections.
+    with fl.Loader(source, TRAINING, batch_size=64, shuffle=True, threads=1) as loader:
+        sum(1 for _ in loader)  # The first epoch fills the JPEG index and opens the connections.
         count, start = 0, clocks()
         while time.perf_counter() - start[0] < seconds:
             count += sum(len(batch["index"]) for batch in loader)
@@ -95,21 +90,21 @@ def main() -> None:
     parser.add_argument("--https", action="store_true")
     parser.add_argument("--reader", choices=["libcurl", "fsspec"], default="libcurl")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=2, help="of each side in a round")
-    arguments = parser.parse_args()
+    parser.add_argument("--seconds", type=float, default=2, help="the length of a turn")
+    options = parser.parse_args()
     if len(cores := sorted(os.sched_getaffinity(0))) < 2 or not remote_servers.find_rclone():
         parser.error("this needs two cores, and rclone, which ./run test --all installs")
 
     with contextlib.ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (home / "buckets").mkdir()
-        (home / "buckets/data").symlink_to(arguments.folder.resolve())
-        certificate = remote_servers.make_certificate(home / "tls") if arguments.https else None
+        (home / "buckets/data").symlink_to(options.folder.resolve())
+        certificate = remote_servers.make_certificate(home / "tls") if options.https else None
 
         os.sched_setaffinity(0, cores[-1:])
         upstream = stack.enter_context(remote_servers.s3_server(home / "buckets", home))
         proxy, other_end = multiprocessing.Pipe()
-        settings = (upstream, arguments.delay / 1000, certificate, other_end)
+        settings = (upstream, options.delay / 1000, certificate, other_end)
         multiprocessing.Process(target=run_proxy, args=settings, daemon=True).start()
         os.sched_setaffinity(0, cores[:1])
 
@@ -118,20 +113,19 @@ def main() -> None:
         os.environ.update(
             environment,
             AWS_ENDPOINT_URL=f"{'https' if certificate else 'http'}://127.0.0.1:{proxy.recv()}",
-            FEEDLINE_REMOTE_READER=arguments.reader,
+            FEEDLINE_REMOTE_READER=options.reader,
             **({"AWS_CA_BUNDLE": str(certificate)} if certificate else {}),
         )
-        sources = {"local": fl.ImageFolder(arguments.folder), "s3": fl.ImageFolder("s3://data")}
-        rounds = [
-            [measure(source, arguments.seconds, proxy) for source in sources.values()]
-            for _ in range(arguments.rounds)
-        ]
+        sources = {"local": fl.ImageFolder(options.folder), "s3": fl.ImageFolder("s3://data")}
+        results = interleave(
+            sources, lambda name: measure(sources[name], options.seconds, proxy), options.rounds
+        )
 
-    for name, results in zip(sources, zip(*rounds, strict=True), strict=True):
-        rate, cost, busy = map(statistics.median, zip(*results, strict=True))
+    for name, measured in results.items():
+        rate, cost, busy = medians(measured)
         print(f"{name}: {rate:,.0f} samples/s, {cost:,.0f} µs of CPU each; proxy {busy:.0%} busy")
-    shares = [remote[0] / local[0] for local, remote in rounds]
-    print(f"s3 keeps {statistics.median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})")
+    remote, local = ([rate for rate, _, _ in results[name]] for name in ("s3", "local"))
+    print(f"s3 keeps {median_and_range(ratios(remote, local), '.0%')} of the local rate")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The CPU time of one job, and of several with and without `share`."""
+"""Measures the CPU time of one job, and of several jobs with and without `share=`."""
 
 import argparse
 import itertools
@@ -8,36 +8,38 @@ import time
 from typing import Any
 
 import feedline as fl
+from benchmarks.harness.rounds import interleave, ratios
 from benchmarks.pipelines import TRAINING
 
 
-def job(arguments: argparse.Namespace, share: str | None, start: Any, seconds: Any) -> None:
-    source = fl.Concat([fl.ImageFolder(arguments.folder)] * 8)
+def job(options: argparse.Namespace, share: str | None, start: Any, seconds: Any) -> None:
+    source = fl.Concat([fl.ImageFolder(options.folder)] * 8)
     loader = fl.Loader(
-        source, TRAINING, batch_size=arguments.batch_size, shuffle=True, seed=0, share=share
+        source, TRAINING, batch_size=options.batch_size, shuffle=True, seed=0, share=share
     )
-    import numpy  # noqa: F401  Not a part of the loader's time.
+    import numpy  # noqa: F401  Importing it here keeps it out of the measured time.
 
     start.wait()
     before = time.process_time()
-    for batch in itertools.islice(loader.repeat(), arguments.samples // arguments.batch_size):
-        batch["image"].ravel()[::1024].sum()  # Touches each page, as a copy to a GPU would.
+    for batch in itertools.islice(loader.repeat(), options.samples // options.batch_size):
+        batch["image"].ravel()[::1024].sum()  # This touches each page, as a copy to a GPU would.
     loader.close()
     seconds.put(time.process_time() - before)
 
 
-def microseconds_a_sample(arguments: argparse.Namespace, jobs: int, share: str | None) -> float:
-    start, seconds = multiprocessing.Barrier(jobs), multiprocessing.SimpleQueue()
+def microseconds_a_sample(options: argparse.Namespace, jobs: int, share: str | None) -> float:
+    start = multiprocessing.Barrier(jobs)
+    seconds: Any = multiprocessing.SimpleQueue()
     processes = [
-        multiprocessing.Process(target=job, args=(arguments, share, start, seconds))
+        multiprocessing.Process(target=job, args=(options, share, start, seconds))
         for _ in range(jobs)
     ]
     for process in processes:
         process.start()
-    total = sum(seconds.get() for _ in processes)
+    total: float = sum(seconds.get() for _ in processes)
     for process in processes:
         process.join()
-    return total / int(arguments.samples) * 1e6
+    return total / int(options.samples) * 1e6
 
 
 def main() -> None:
@@ -47,21 +49,20 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=64)
     parser.add_argument("--samples", type=int, default=12_800)
     parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    cases = {
+    options = parser.parse_args()
+    cases: dict[str, tuple[int, str | None]] = {
         "one job": (1, None),
-        f"{arguments.jobs} that share": (arguments.jobs, "benchmark"),
-        f"{arguments.jobs} that do not": (arguments.jobs, None),
+        f"{options.jobs} that share": (options.jobs, "benchmark"),
+        f"{options.jobs} that do not": (options.jobs, None),
     }
-    microseconds_a_sample(arguments, 1, None)  # It fills the JPEG index.
-    rounds = [
-        [microseconds_a_sample(arguments, *case) for case in cases.values()]
-        for _ in range(arguments.rounds)
-    ]
-    for column, name in enumerate(cases):
-        cost = statistics.median(times[column] for times in rounds)
-        ratios = ", ".join(f"{times[column] / times[0]:.2f}" for times in rounds)
-        print(f"{name}: {cost:,.0f} µs of CPU time a sample; times one job's: {ratios}")
+    microseconds_a_sample(options, 1, None)  # This run fills the JPEG index.
+    costs = interleave(
+        cases, lambda name: microseconds_a_sample(options, *cases[name]), options.rounds
+    )
+    for name, measured in costs.items():
+        cost = statistics.median(measured)
+        each = ", ".join(f"{ratio:.2f}" for ratio in ratios(measured, costs["one job"]))
+        print(f"{name}: {cost:,.0f} µs of CPU time a sample; times one job's: {each}")
 
 
 if __name__ == "__main__":

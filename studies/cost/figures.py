@@ -1,4 +1,4 @@
-"""Numbers that remember where they came from, so that no label in a table is written by hand."""
+"""Numbers that carry their sources, so that the labels in the tables are computed."""
 
 import math
 import operator
@@ -21,7 +21,7 @@ def _traced(operation: Callable[[float, float], float], reflected: bool = False)
 
 
 class Figure(float):
-    """Arithmetic on figures gives a modelled one, with the sources of both."""
+    """A float with a label and sources. Arithmetic gives a modelled one with all the sources."""
 
     label: str
     sources: frozenset[Source]
@@ -39,7 +39,7 @@ class Figure(float):
 
 
 class Input(Figure):
-    """A figure straight from one source. `what` includes its unit."""
+    """A figure taken directly from one source. `what` describes it, and includes its unit."""
 
     what: str
 
@@ -50,10 +50,11 @@ class Input(Figure):
 
 
 def modelled(value: float, *causes: float) -> Figure:
+    """Labels `value` as modelled, with its own sources and those of the `causes`."""
     figures = [figure for figure in (value, *causes) if isinstance(figure, Figure)]
     return Figure(value, "modelled", (source for figure in figures for source in figure.sources))
 
 
 def round_up(count: float) -> Figure:
-    # Without the slack, a rounding error could buy a core.
+    # The tolerance keeps a floating-point error from adding a whole core.
     return modelled(math.ceil(count - 1e-9), count)

@@ -1,4 +1,4 @@
-"""Every input of the cost study that it does not measure. Edit them here; prices are fl.Prices."""
+"""The inputs that the cost study does not measure, except prices, which come from fl.Prices."""
 
 import dataclasses
 import math
@@ -6,7 +6,7 @@ from typing import Any
 
 from studies.cost.figures import Input, Source
 
-HERE = Source("H", "measured", "by this command, through `feedline pim report`")
+MEASURED = Source("H", "measured", "by this command, through `feedline pim report`")
 SIMULATOR = Source("S", "modelled", "by this command, on feedline's DPU simulator")
 RAY = Source(
     "R", "measured", "by `benchmarks/suites/ray_workers.py`, as given in docs/guides/ray.md"
@@ -33,8 +33,8 @@ DGX = Source("X", "quoted", "mlcommons/training_results_v2.0: NVIDIA's descripti
 DALI = Source("D", "quoted", "DALI 1.53's documentation: the default of `hw_decoder_load`")
 AWS = Source("W", "quoted", "AWS's *Amazon EC2 P4d instances deep dive*")
 PRICES = Source("F", "assumed", "`fl.Prices`, or the file given to `--prices`")
-ASSUMED = Source("A", "assumed", "by us, with no source")
-SOURCES = [HERE, RAY, SIMULATOR, NVIDIA, COORDL, SUPERPOD, DGX, DALI, AWS, PRICES, ASSUMED]
+ASSUMED = Source("A", "assumed", "our own assumption, with no source")
+SOURCES = [MEASURED, RAY, SIMULATOR, NVIDIA, COORDL, SUPERPOD, DGX, DALI, AWS, PRICES, ASSUMED]
 
 GPUS_A_SERVER = 8
 TABLE_GPUS = (8, 1000)
@@ -45,7 +45,7 @@ PLOT_GPUS = (8, 16, 32, 64, 128, 256, 384, 512, 752, 1000)
 class Workload:
     model_rate: float
     dataset_gb: float
-    # Only for audio, where the model's samples are longer than the clips that are measured.
+    # This is only for audio, where the model's samples are longer than the clips that are measured.
     utterance_seconds: float | None = None
 
 
@@ -68,21 +68,25 @@ WORKLOADS = {
 
 @dataclasses.dataclass(frozen=True)
 class Site:
-    """The servers, and what is around them."""
+    """The servers, their storage and network, and the costs of Ray and of power."""
 
-    # That leaves 3 a GPU for loading, as on the servers of CoorDL's paper.
+    # These two leave 3 cores per GPU for loading, as on the servers of CoorDL's paper.
     cores: float = Input(32, ASSUMED, "cores on a server")
-    trainer_cores: float = Input(8, ASSUMED, "of those, taken by the training processes")
-    core_speed: float = Input(1, ASSUMED, "a core's speed, over that of the one measured")
+    trainer_cores: float = Input(8, ASSUMED, "cores taken by the training processes")
+    core_speed: float = Input(1, ASSUMED, "a core's speed, relative to the measured core")
     memory_gb: float = Input(500, COORDL, "GB of memory on a server")
-    cache_share: float = Input(0.9, ASSUMED, "share of memory that caches files")
-    model_speed: float = Input(1, ASSUMED, "the model's speed, over the quoted one")
-    doubling: float = Input(0.98, ASSUMED, "share of a GPU's rate left when the servers double")
+    cache_fraction: float = Input(0.9, ASSUMED, "fraction of memory that caches files")
+    model_speed: float = Input(1, ASSUMED, "the model's speed, relative to the quoted rate")
+    scaling_efficiency: float = Input(
+        0.98, ASSUMED, "fraction of a GPU's rate left when the servers double"
+    )
     storage_a_server: float = Input(8, SUPERPOD, "GB/s from shared storage to one server")
-    storage_in_all: float = Input(160, SUPERPOD, "GB/s from it to all of them")
+    storage_in_all: float = Input(160, SUPERPOD, "GB/s from shared storage to all servers")
     network_gbit: float = Input(100, DGX, "Gbit/s of Ethernet on a server")
-    hardware_decoded: float = Input(0.65, DALI, "share of JPEGs that an A100 decodes unaided")
-    ray_receive_us: float = Input(456, RAY, "µs on the trainer for an image from a worker")
+    hardware_decoded: float = Input(
+        0.65, DALI, "fraction of JPEGs that an A100's hardware decoder takes"
+    )
+    ray_receive_us: float = Input(456, RAY, "µs on the trainer to receive an image from a worker")
     ray_send_us: float = Input(250, RAY, "µs on the worker to send it")
     ray_prepare_us: float = Input(853, RAY, "µs to prepare it, in the same run")
     ray_image_kb: float = Input(151, RAY, "kB in that image")
@@ -92,16 +96,16 @@ class Site:
     dimm_years: float = Input(3, ASSUMED, "years that a DIMM works, without a pause")
 
 
-# The page cache's hit rate on one server, by the share of the data that fits.
+# The page cache's hit rate on one server, by the fraction of the data that fits.
 PAGE_CACHE_HITS = {
     0.35: Input(0.15, COORDL, "the page cache's hit rate when 35% fits"),
-    0.65: Input(0.47, COORDL, "the same when 65% fits"),
+    0.65: Input(0.47, COORDL, "the page cache's hit rate when 65% fits"),
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Variant:
-    """Classification again, with some fields of `Site` or `Workload` changed."""
+    """The classification workload, with some fields of `Site` or `Workload` changed."""
 
     gpus: int
     site: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -117,7 +121,7 @@ VARIANTS = {
         8,
         {
             "cores": Input(128, DGX, "cores of a DGX A100"),
-            "memory_gb": Input(2000, DGX, "GB of its memory"),
+            "memory_gb": Input(2000, DGX, "GB of memory in a DGX A100"),
         },
     ),
     "slower cores": Variant(8, {"core_speed": Input(0.25, ASSUMED, "a slower core's speed")}),

@@ -1,4 +1,4 @@
-"""From one core's times to a cluster's rate and cost. studies/cost/README.md has the reasons."""
+"""Models a cluster's rate and cost from one core's times. README.md gives the reasoning."""
 
 import dataclasses
 import itertools
@@ -13,7 +13,7 @@ from studies.cost.measure import DIMMS, Pipeline
 
 
 class Reads(NamedTuple):
-    """The shares of files that come from storage, and from other servers' memory."""
+    """The fractions of files that come from storage, and from other servers' memory."""
 
     storage: float
     peers: float = 0
@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     utilisation: Figure
     limit: str
     dollars_an_hour: Figure
-    added: tuple[Figure, str] | None = None  # How many of what, beyond the plain servers.
+    added: tuple[Figure, str] | None = None  # Extra hardware: a count, and its unit.
 
     @property
     def dollars_a_million(self) -> Figure:
@@ -33,6 +33,8 @@ class Outcome(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Job:
+    """A training job: one workload on a number of servers."""
+
     pipeline: Pipeline
     workload: Workload
     site: Site
@@ -44,20 +46,20 @@ class Job:
 
     @property
     def gpu_rate(self) -> float:
-        """With a loader that never makes them wait."""
+        """The samples a second that all the GPUs take when they never wait for the loader."""
         rate = self.workload.model_rate * self.site.model_speed
         if self.workload.utterance_seconds:
             rate *= self.workload.utterance_seconds / self.pipeline.clip_seconds
-        return rate * self.servers * self.site.doubling ** math.log2(self.servers)
+        return rate * self.servers * self.site.scaling_efficiency ** math.log2(self.servers)
 
-    def share_that_fits(self, memory_gb: float) -> float:
-        share = memory_gb * self.site.cache_share / self.workload.dataset_gb
-        return modelled(min(share, 1), share)
+    def fraction_that_fits(self, memory_gb: float) -> float:
+        fraction = memory_gb * self.site.cache_fraction / self.workload.dataset_gb
+        return modelled(min(fraction, 1), fraction)
 
     def run(
         self, seconds: float, reads: Reads, received_bytes: float = 0, dpu_rate: float = math.inf
     ) -> Outcome:
-        """`seconds` is what a sample takes of a server's cores. The slowest stage sets the rate."""
+        """Finds the slowest stage, which sets the rate. `seconds` is a sample's CPU time."""
         site, servers, file_bytes = self.site, self.servers, self.pipeline.file_bytes
         storage = min(servers * site.storage_a_server, site.storage_in_all) * 1e9
         network = servers * site.network_gbit * 1e9 / 8
@@ -80,24 +82,25 @@ def _rate(capacity: float, demand: float) -> float:
 
 
 def page_cache(job: Job) -> Reads:
-    fits = job.share_that_fits(job.site.memory_gb)
+    """Interpolates between the quoted hit rates of the page cache on one server."""
+    fits = job.fraction_that_fits(job.site.memory_gb)
     points = sorted({0: 0, **PAGE_CACHE_HITS, 1: 1}.items())
     (left, low), (right, high) = next(p for p in itertools.pairwise(points) if fits <= p[1][0])
     alone = low + (high - low) * (fits - left) / (right - left)
     # LRU thrashes because a file never comes twice in an epoch. A server that sees only a small
-    # part of each epoch hardly notices that, and its hits approach the share that fits.
+    # part of each epoch hardly notices that, and its hits approach the fraction that fits.
     return Reads(1 - fits + (fits - alone) / job.servers)
 
 
-def lasting_cache(job: Job) -> Reads:
-    """fl.Cache, which like CoorDL's MinIO never evicts."""
-    return Reads(1 - job.share_that_fits(job.site.memory_gb))
+def non_evicting_cache(job: Job) -> Reads:
+    """Models fl.Cache, which never evicts, like CoorDL's MinIO cache."""
+    return Reads(1 - job.fraction_that_fits(job.site.memory_gb))
 
 
 def partitioned_cache(job: Job) -> Reads:
-    """CoorDL: a server asks the others before it asks the storage."""
-    own = job.share_that_fits(job.site.memory_gb)
-    pooled = job.share_that_fits(job.servers * job.site.memory_gb)
+    """Models CoorDL, in which a server tries the other servers' caches before the storage."""
+    own = job.fraction_that_fits(job.site.memory_gb)
+    pooled = job.fraction_that_fits(job.servers * job.site.memory_gb)
     return Reads(1 - pooled, pooled - own)
 
 
@@ -106,13 +109,14 @@ def dali(job: Job, cache: Callable[[Job], Reads] = page_cache) -> Outcome:
 
 
 def dali_on_gpus(job: Job, cache: Callable[[Job], Reads] = page_cache) -> Outcome | None:
-    """It takes none of the GPU's time here, since the quoted rates were reached with DALI."""
+    """Decoding costs no GPU time in this model, since the quoted rates were reached with DALI."""
     if job.pipeline.dali_decode_seconds is None:
         return None
     return job.run((1 - job.site.hardware_decoded) * job.pipeline.dali_decode_seconds, cache(job))
 
 
-def more_cores(job: Job) -> Outcome:
+def dali_with_more_cores(job: Job) -> Outcome:
+    """Adds the fewest cores with which cores are not the limit."""
     site = job.site
     reachable = job.run(0, page_cache(job)).rate
     needed = round_up(reachable / job.servers * job.pipeline.dali_seconds / site.core_speed)
@@ -121,8 +125,8 @@ def more_cores(job: Job) -> Outcome:
     return dali(larger)._replace(added=(extra * job.servers, "cores"))
 
 
-def more_gpus(job: Job) -> Outcome:
-    """Whole servers, until DALI reaches the rate that was wanted, or cores are not the limit."""
+def dali_with_more_gpus(job: Job) -> Outcome:
+    """Adds servers until DALI reaches the original GPUs' full rate, or cores are not the limit."""
     for servers in itertools.count(job.servers):
         outcome = dali(dataclasses.replace(job, servers=servers))
         if outcome.rate >= job.gpu_rate or outcome.limit != "cores":
@@ -132,14 +136,14 @@ def more_gpus(job: Job) -> Outcome:
 
 
 def feedline(job: Job) -> Outcome:
-    return job.run(job.pipeline.feedline_seconds, lasting_cache(job))
+    return job.run(job.pipeline.feedline_seconds, non_evicting_cache(job))
 
 
 def ray_seconds(pipeline: Pipeline, reference: Pipeline, site: Site) -> tuple[float, float]:
-    """To receive a sample and to send one. `reference` is the pipeline that Ray was timed on.
+    """Returns the CPU time to receive a sample from a Ray worker, and the time to send one.
 
-    They are copies, so they grow with the bytes. That run's core was slower or faster than this
-    one's by as much as its preparing was.
+    Both are mostly copying, so they scale with the sample's size. They were timed in another run,
+    on the pipeline `reference`, so they also scale with the ratio of its times in the two runs.
     """
     scale = pipeline.prepared_bytes / (1e3 * site.ray_image_kb)
     scale *= reference.feedline_seconds / site.ray_prepare_us
@@ -147,12 +151,12 @@ def ray_seconds(pipeline: Pipeline, reference: Pipeline, site: Site) -> tuple[fl
 
 
 def with_ray(job: Job, reference: Pipeline) -> Outcome:
-    """Workers make every sample, and their caches add up. There are as few as keep up."""
+    """Uses the fewest workers that keep up. They make every sample, and pool their caches."""
     site, pipeline = job.site, job.pipeline
     receive, send = ray_seconds(pipeline, reference, site)
     reachable = job.run(receive, Reads(0), pipeline.prepared_bytes).rate
     workers = round_up(reachable * (pipeline.feedline_seconds + send) / site.core_speed)
-    reads = Reads(1 - job.share_that_fits(workers * site.worker_memory_gb))
+    reads = Reads(1 - job.fraction_that_fits(workers * site.worker_memory_gb))
     outcome = job.run(receive, reads, pipeline.prepared_bytes)
     worker = job.price("core") + site.worker_memory_gb * job.price("memory_gb")
     dollars = outcome.dollars_an_hour + workers * worker
@@ -160,10 +164,10 @@ def with_ray(job: Job, reference: Pipeline) -> Outcome:
 
 
 def with_dpus(job: Job) -> list[Outcome]:
-    """At the low estimate and at the high."""
+    """Returns the outcomes at the low estimate and at the high one."""
     outcomes = []
     for estimate in job.pipeline.dpus:
-        outcome = job.run(estimate.host_seconds, lasting_cache(job), dpu_rate=estimate.rate)
+        outcome = job.run(estimate.host_seconds, non_evicting_cache(job), dpu_rate=estimate.rate)
         dimms = modelled(job.servers * DIMMS, estimate.rate)
         dollars = outcome.dollars_an_hour + dimms * job.price("pim_dimm")
         outcomes.append(outcome._replace(dollars_an_hour=dollars, added=(dimms, "DIMMs")))
@@ -171,12 +175,12 @@ def with_dpus(job: Job) -> list[Outcome]:
 
 
 def compare(job: Job, reference: Pipeline) -> dict[str, list[Outcome]]:
-    """Each approach that applies. It has one outcome, or two that bound a range."""
+    """Returns one outcome for each approach that applies, or two that are the ends of a range."""
     single = {
         "DALI on CPUs": dali(job),
         "DALI on CPUs, CoorDL": dali(job, partitioned_cache),
-        "DALI, more CPUs": more_cores(job),
-        "DALI, more GPUs": more_gpus(job),
+        "DALI, more CPUs": dali_with_more_cores(job),
+        "DALI, more GPUs": dali_with_more_gpus(job),
         "DALI on GPUs": dali_on_gpus(job),
         "DALI on GPUs, CoorDL": dali_on_gpus(job, partitioned_cache),
         "feedline on CPUs": feedline(job),

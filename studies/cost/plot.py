@@ -1,4 +1,4 @@
-"""The cost study, as a picture."""
+"""Plots the cost study."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from studies.cost.study import Study
 from studies.cost.tables import number
 
 _BAR_COLOURS = ("#0072B2", "#E69F00")
-# Many lines coincide, so earlier ones are wider and show around the later.
+# Many lines coincide, so earlier ones are wider and show around the later ones.
 _LINES = {
     "DALI on CPUs": ("#999999", 6, "-"),
     "DALI on CPUs, CoorDL": ("#000000", 1, "-"),
@@ -29,25 +29,25 @@ def draw(study: Study, file: Path) -> None:
     figure = Figure(figsize=(12, 8.5), layout="constrained")
     figure.suptitle("Performance against cost (all modelled). Beside each bar: samples a second")
     top, bottom = figure.subplots(2, len(WORKLOADS), height_ratios=(4, 3))
-    ways = list(study.outcomes("classification", TABLE_GPUS[0]))
+    approaches = list(study.outcomes("classification", TABLE_GPUS[0]))
     for name, bars, lines in zip(WORKLOADS, top, bottom, strict=True):
-        _draw_costs(bars, study, name, ways)
+        _draw_costs(bars, study, name, approaches)
         _draw_scaling(lines, study, name)
         for axes in (bars, lines):
             axes.spines[["top", "right"]].set_visible(False)
-    top[0].set_yticks(range(len(ways)), ways)
+    top[0].set_yticks(range(len(approaches)), approaches)
     bottom[0].set_ylabel("million samples a dollar")
     handles = [one for axes in (top[0], bottom[0]) for one in axes.get_legend_handles_labels()[0]]
     figure.legend(handles=handles, loc="outside lower center", ncols=6, frameon=False)
-    # Text as text is far smaller than outlines. The salt keeps the file the same from run to run.
+    # Text is far smaller than its outlines. A fixed salt makes the file reproducible.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cost"}):
         figure.savefig(file, metadata={"Date": None})
 
 
-def _draw_costs(axes: Any, study: Study, name: str, ways: list[str]) -> None:
+def _draw_costs(axes: Any, study: Study, name: str, approaches: list[str]) -> None:
     for gpus, shift, colour in zip(TABLE_GPUS, (-0.2, 0.2), _BAR_COLOURS, strict=True):
         outcomes = study.outcomes(name, gpus)
-        rows = [ways.index(way) + shift for way in outcomes]
+        rows = [approaches.index(approach) + shift for approach in outcomes]
         worst, best = (
             [found[end].dollars_a_million for found in outcomes.values()] for end in (0, -1)
         )
@@ -58,19 +58,23 @@ def _draw_costs(axes: Any, study: Study, name: str, ways: list[str]) -> None:
             rates = " to ".join(dict.fromkeys(number(one.rate / 1e3) for one in found))
             axes.text(most, row, f" {rates} k/s", va="center", fontsize=7)
     axes.set(title=name, xlabel="dollars a million samples", yticks=[])
-    axes.set_ylim(len(ways) - 0.5, -0.5)
+    axes.set_ylim(len(approaches) - 0.5, -0.5)
     axes.set_xlim(0, 1.35 * axes.get_xlim()[1])
 
 
 def _draw_scaling(axes: Any, study: Study, name: str) -> None:
     sizes = [study.outcomes(name, gpus) for gpus in PLOT_GPUS]
-    for way in sizes[0]:
-        low, high = ([1 / size[way][end].dollars_a_million for size in sizes] for end in (0, -1))
-        if way in _LINES:
-            colour, width, style = _LINES[way]
-            axes.plot(PLOT_GPUS, low, color=colour, linewidth=width, linestyle=style, label=way)
+    for approach in sizes[0]:
+        low, high = (
+            [1 / size[approach][end].dollars_a_million for size in sizes] for end in (0, -1)
+        )
+        if approach in _LINES:
+            colour, width, style = _LINES[approach]
+            axes.plot(
+                PLOT_GPUS, low, color=colour, linewidth=width, linestyle=style, label=approach
+            )
         else:
-            axes.fill_between(PLOT_GPUS, low, high, color=_DPU_COLOUR, alpha=0.4, label=way)
+            axes.fill_between(PLOT_GPUS, low, high, color=_DPU_COLOUR, alpha=0.4, label=approach)
     axes.set(xscale="log", xlabel="GPUs")
     axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.set_xticks(ticks := [8, 32, 128, 1000], [f"{gpus:,}" for gpus in ticks])

@@ -1,4 +1,4 @@
-"""The cost study's inputs, put together for its tables and its plot."""
+"""Combines the cost study's measurements and inputs, for its tables and its plot."""
 
 import dataclasses
 

@@ -1,8 +1,9 @@
 """The cost study's tables, in Markdown. Every cell ends in its label and its sources' letters."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
+from benchmarks.harness.tables import markdown_table
 from feedline.cli.pim.text import rounded
 from studies.cost import break_even
 from studies.cost.figures import Figure, Input, modelled
@@ -30,17 +31,10 @@ def _rough(value: float) -> str:
 
 
 def _cell(figures: Sequence[Figure], write: Callable[[float], str] = number, then: str = "") -> str:
-    """One figure, or the range of several."""
+    """Formats one figure, or the range of several, with its label and its sources."""
     ends = dict.fromkeys(write(figure) for figure in (min(figures), max(figures)))
     letters = "".join(sorted({source.letter for figure in figures for source in figure.sources}))
     return f"{' to '.join(ends)}{then} <sub>{figures[0].label} {letters}</sub>"
-
-
-def _table(headings: Iterable[str], rows: Iterable[Sequence[str]], align: str = "--:") -> str:
-    headings = list(headings)
-    lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
-    lines.insert(1, "|---|" + f"{align}|" * (len(headings) - 1))
-    return "\n".join(lines)
 
 
 def _outcome_cells(outcomes: list[Outcome]) -> list[str]:
@@ -58,9 +52,12 @@ def _outcome_cells(outcomes: list[Outcome]) -> list[str]:
 def _approaches(study: Study, name: str) -> str:
     columns = ["samples a second", "GPUs busy, limit", "dollars a million", "added"]
     return "\n\n".join(
-        _table(
+        markdown_table(
             [f"{name}, {gpus:,} GPUs", *columns],
-            ([way, *_outcome_cells(found)] for way, found in study.outcomes(name, gpus).items()),
+            (
+                [approach, *_outcome_cells(found)]
+                for approach, found in study.outcomes(name, gpus).items()
+            ),
         )
         for gpus in TABLE_GPUS
     )
@@ -70,16 +67,19 @@ def _variants(study: Study) -> str:
     columns = [study.varied(variant) for variant in VARIANTS.values()]
     titles = [f"{title}, {variant.gpus:,} GPUs" for title, variant in VARIANTS.items()]
     rows = (
-        [way, *(_cell([one.dollars_a_million for one in column[way]]) for column in columns)]
-        for way in columns[0]
+        [
+            approach,
+            *(_cell([one.dollars_a_million for one in column[approach]]) for column in columns),
+        ]
+        for approach in columns[0]
     )
-    return _table(["dollars a million", *titles], rows)
+    return markdown_table(["dollars a million", *titles], rows)
 
 
 def _by_workload(study: Study, title: str, cells: Callable[[Job], dict[str, str]]) -> str:
     columns = [cells(study.job(name)) for name in WORKLOADS]
     rows = ([row, *(column[row] for column in columns)] for row in columns[0])
-    return _table([title, *WORKLOADS], rows)
+    return markdown_table([title, *WORKLOADS], rows)
 
 
 def _break_even(job: Job) -> dict[str, str]:
@@ -148,7 +148,9 @@ def _inputs(study: Study) -> str:
         Input(getattr(study.prices, key), PRICES, f"dollars an hour for a {thing}")
         for key, thing in _PRICED.items()
     ]
-    return _table(["input", "value"], ([one.what, _cell([one], "{:,g}".format)] for one in inputs))
+    return markdown_table(
+        ["input", "value"], ([one.what, _cell([one], "{:,g}".format)] for one in inputs)
+    )
 
 
 def tables(study: Study) -> dict[str, str]:
@@ -157,11 +159,11 @@ def tables(study: Study) -> dict[str, str]:
         "break-even": _by_workload(study, "a DIMM breaks even at, in dollars", _break_even),
         "samples": _by_workload(study, "quantity", lambda job: _per_sample(study, job)),
         "inputs": _inputs(study),
-        "sources": _table(["letter", "label", "source"], SOURCES, align="---"),
+        "sources": markdown_table(["letter", "label", "source"], SOURCES, align="---"),
     }
 
 
 def fill_page(page: str, made: dict[str, str]) -> str:
-    """Replaces what stands between `<!-- NAME -->` and `<!-- end -->`, for each table."""
+    """Replaces the text between `<!-- NAME -->` and `<!-- end -->`, for each table."""
     pattern = f"(<!-- ({'|'.join(made)}) -->\n).*?(<!-- end -->)"
     return re.sub(pattern, lambda at: f"{at[1]}\n{made[at[2]]}\n\n{at[3]}", page, flags=re.DOTALL)

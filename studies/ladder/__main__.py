@@ -1,28 +1,24 @@
-"""The ladder: what each remedy does for a loader that stalls a fixed training step.
+"""Measures what each remedy does for a loader that stalls a training step of fixed length.
 
-The trainer has one core, and a remote worker another. That rung needs root, as it runs in network
-namespaces with no route out. studies/ladder/README.md has the method.
+The trainer has one core, and a remote worker has another. The stage with the worker needs root,
+because it runs in network namespaces that have no route out. README.md explains the method.
 """
 
 import argparse
 import json
 import os
-import re
-import signal
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import feedline as fl
-from benchmarks.peers.environments import PEERS
+from benchmarks.harness.environments import DEFAULT_PEERS_FOLDER, peer_python
+from benchmarks.harness.servers import ray_cluster
+from benchmarks.harness.system import CHECKOUT, exit_on_sigterm, processor_name
 from feedline import _core
-from studies.ladder import measure as ladder_rungs
-from studies.ladder import plot as ladder_plot
-from studies.ladder import tables as ladder_tables
-from tests.python.ray_cluster import ADDRESS, Node, run_isolated, why_not_isolated
+from studies.ladder import measure, plot, tables
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 _KEPT_VARIABLES = {"CUDA_VISIBLE_DEVICES", "TMPDIR"}
 
 
@@ -32,13 +28,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--records", type=Path, help='a TFRecord of raw 32x32x3 "image"s and "label"s')
     add("--photos", type=Path, help="a few hundred JPEGs in class folders")
     add("--peers", nargs="*", choices=["tf", "dali"], default=["tf", "dali"])
-    add("--peers-dir", type=Path, default=CHECKOUT / "build/peers")
-    add("--without-remote", action="store_true", help="only model that rung")
-    add("--without-resnet", action="store_true")
+    add("--peers-dir", type=Path, default=DEFAULT_PEERS_FOLDER)
+    add(
+        "--without-remote",
+        action="store_true",
+        help="model the remote worker instead of measuring it",
+    )
+    add("--without-resnet", action="store_true", help="skip the run with a real training step")
     add("--rounds", type=int, default=7)
     add("--seconds", type=float, default=0.7, help="the length of a turn")
     add("--profile-seconds", type=float, default=6.0)
-    add("--output", type=Path, default=CHECKOUT / "build/ladder", help="a folder")
+    add("--output", type=Path, default=CHECKOUT / "build/ladder", help="the folder for the results")
     add("--redraw", action="store_true", help="measure nothing, and use the output's ladder.json")
     options = parser.parse_args()
     inputs = [options.output / "ladder.json"] if options.redraw else list(paths(options).values())
@@ -65,43 +65,44 @@ def find_gpu() -> str | None:
         return None
 
 
-def processor() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return name[1] if name else "unknown"
-
-
 def restart_isolated(options: argparse.Namespace) -> int:
-    if problem := why_not_isolated() if len(options.cores) > 1 else "there is one core":
+    if problem := ray_cluster.why_not_isolated() if len(options.cores) > 1 else "there is one core":
         sys.exit(f"The remote worker cannot run ({problem}). Pass --without-remote.")
-    for peer in options.peers:  # While there is a network.
-        PEERS[peer].install(options.peers_dir)
+    for peer in options.peers:  # Installing needs the network, which the new process lacks.
+        peer_python(peer, options.peers_dir)
     kept = {name: os.environ[name] for name in os.environ.keys() & _KEPT_VARIABLES}
-    return run_isolated([sys.executable, *sys.orig_argv[1:]], **kept)
+    return ray_cluster.run_isolated([sys.executable, *sys.orig_argv[1:]], **kept)
 
 
-def measure(options: argparse.Namespace, scratch: str) -> dict[str, Any]:
+def measure_all(options: argparse.Namespace, scratch: str) -> dict[str, Any]:
     os.environ["FEEDLINE_CACHE_DIR"] = f"{scratch}/cache"
     options.gpu, options.ray_address = find_gpu(), None
     os.sched_setaffinity(0, options.cores[:1])
-    if not options.without_remote:  # First, so that Ray has settled when the step is chosen.
-        Node(0, cpus=0, core=options.cores[0]).wait()
-        Node(1, cpus=1, core=options.cores[1]).wait()
-        options.ray_address = ADDRESS
+    # Ray starts first, so that it is idle by the time that the length of the step is chosen.
+    if not options.without_remote:
+        ray_cluster.Node(0, cpus=0, core=options.cores[0]).wait()
+        ray_cluster.Node(1, cpus=1, core=options.cores[1]).wait()
+        options.ray_address = ray_cluster.ADDRESS
     jobs = {
-        pipeline: ladder_rungs.prepare_job(pipeline, path, scratch)
+        pipeline: measure.prepare_job(pipeline, path, scratch)
         for pipeline, path in paths(options).items()
     }
-    resnet = None
+    with_resnet = None
     if options.photos and not options.without_resnet:
-        from studies.ladder import resnet as ladder_resnet  # Only this needs PyTorch.
+        from studies.ladder import resnet  # Only this needs PyTorch.
 
         print("ResNet-18", file=sys.stderr)
-        resnet = ladder_resnet.climb(jobs["train"], options)
+        with_resnet = resnet.measure_ladder(jobs["train"], options)
     ladders = []
     for job in jobs.values():
         print(job.path, file=sys.stderr)
-        ladders.append(ladder_rungs.climb(job, options))
-    return {"processor": processor(), "gpu": options.gpu, "ladders": ladders, "resnet": resnet}
+        ladders.append(measure.measure_ladder(job, options))
+    return {
+        "processor": processor_name(),
+        "gpu": options.gpu,
+        "ladders": ladders,
+        "resnet": with_resnet,
+    }
 
 
 def main() -> None:
@@ -110,16 +111,15 @@ def main() -> None:
     if not options.redraw:
         if not options.without_remote and not os.environ.get("FEEDLINE_ISOLATED"):
             sys.exit(restart_isolated(options))
-        # Stopped contestants would outlive us.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        exit_on_sigterm()
         options.output.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
-            figures.write_text(json.dumps(measure(options, scratch), indent=2))
+            figures.write_text(json.dumps(measure_all(options, scratch), indent=2))
     results = json.loads(figures.read_text())
-    tables = ladder_tables.markdown(results)
-    print(tables, end="")
-    (options.output / "ladder.md").write_text(tables)
-    ladder_plot.draw(results, options.output / "ladder.svg")
+    text = tables.markdown(results)
+    print(text, end="")
+    (options.output / "ladder.md").write_text(text)
+    plot.draw(results, options.output / "ladder.svg")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The ladder's two pipelines, and feedline's loader for each rung."""
+"""The ladder's two pipelines, and feedline's loader for each stage."""
 
 import dataclasses
 from argparse import Namespace
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import feedline as fl
-from benchmarks.pipelines import TRAINING
+from benchmarks.pipelines import RECORDS, TRAINING
 
-# Enough that the end of an epoch costs nothing.
+# An epoch has this many batches, so that epoch boundaries cost nothing measurable.
 _EPOCH_BATCHES = 256
 
 
@@ -17,29 +17,15 @@ _EPOCH_BATCHES = 256
 class Case:
     title: str
     ops: list[fl.Operator]
-    prefix_length: int
+    prefix_length: int  # The number of leading steps that are not random.
     batch_size: int
-    peer_scripts: str
+    peer_family: str  # A peer runs the module `benchmarks.peers.FAMILY_PEER`.
 
 
-# The keys are the contestants' names for these pipelines.
+# The keys are the names that the modules in `benchmarks.peers` use for these pipelines.
 CASES = {
-    "records": Case(
-        "raw CIFAR",
-        [
-            fl.DecodeRaw((32, 32, 3)),
-            fl.Dilate(3),
-            fl.GaussianBlur(11, 0.8),
-            fl.RandomHorizontalFlip(),
-            fl.RandomRotation(36, "bilinear"),
-            fl.RandomZoom(0.1),
-            fl.ToTensor(),
-        ],
-        prefix_length=3,
-        batch_size=1024,
-        peer_scripts="records",
-    ),
-    "train": Case("photos", TRAINING, prefix_length=1, batch_size=64, peer_scripts="images"),
+    "records": Case("raw CIFAR", RECORDS, prefix_length=3, batch_size=1024, peer_family="records"),
+    "train": Case("photos", TRAINING, prefix_length=1, batch_size=64, peer_family="images"),
 }
 
 
@@ -62,7 +48,7 @@ def make_loader(
     if on_gpu:
         ops = [*ops[: case.prefix_length], fl.On("cuda", ops[case.prefix_length :])]
         settings |= {"device": "cuda", "framework": "dlpack"}
-    # A long order, and not a repeated source, so that a cache holds each sample once.
+    # The order is repeated rather than the source, so that a cache holds each sample once.
     order = np.random.default_rng(0).permutation(_EPOCH_BATCHES * job.batch_size) % len(source)
     return fl.Loader(
         source,

@@ -1,4 +1,4 @@
-"""Climbs the ladder for one pipeline: sets the step, starts each rung, and has them take turns."""
+"""Measures one pipeline: chooses the step's length, starts every stage, and times them in turns."""
 
 import contextlib
 import json
@@ -10,29 +10,31 @@ from pathlib import Path
 from typing import Any
 
 import feedline as fl
-from benchmarks.harness import comparison as race
-from benchmarks.harness.process import Contestant, Turn
-from benchmarks.peers.environments import PEERS
+from benchmarks.harness.comparison import Setup
+from benchmarks.harness.environments import PEERS, peer_python
+from benchmarks.harness.process import LoaderProcess, Turn, median_rate, rates
+from benchmarks.harness.rounds import interleave, run_loop
 from studies.ladder.cases import CASES, make_loader, open_source
 from studies.ladder.tables import QUOTED_SECONDS
 
-Setup = dict[str, Any]
-
-_CONTESTANT = "studies.ladder.trainer"
 _TRIAL_ROUNDS = 3
-# Each loader's baseline, and the changes to it that tuning tries. For tf.data, 0 is automatic.
-_BASELINES = {"feedline": {"threads": 1}, "tf": {"threads": 0}, "dali": {"threads": 1}}
-_TUNINGS = {
+# Each loader's baseline, and the changes that tuning tries. For tf.data, 0 threads is AUTOTUNE.
+_BASELINES: dict[str, Setup] = {
+    "feedline": {"threads": 1},
+    "tf": {"threads": 0},
+    "dali": {"threads": 1},
+}
+_TUNINGS: dict[str, list[Setup]] = {
     "feedline": [{"threads": 2}, {"prefetch": 8}, {"cache": "2GB"}],
     "tf": [{"threads": 1}, {"threads": 2}],
     "dali": [{"threads": 2}],
 }
-# Longer than a loader on Ray looks ahead.
-_LOOK_AHEAD_SECONDS = 1.0
+# A loader on Ray prefetches less than this many seconds of work.
+_PREFETCH_SECONDS = 1.0
 
 
-class OnRay:
-    """Takes turns in this process, since stopping the trainer would not stop its worker."""
+class LoaderOnRay:
+    """Takes turns in this process, since pausing a child process would not pause its Ray worker."""
 
     def __init__(self, loader: fl.Loader, step_seconds: float) -> None:
         self.version = fl.__version__
@@ -42,106 +44,106 @@ class OnRay:
         self.take_turn(0.1)
 
     def take_turn(self, seconds: float) -> Turn:
-        self._rate(_LOOK_AHEAD_SECONDS, 0)  # Uses up what was made off the clock.
-        rate = self._rate(seconds, self._step_seconds)
-        time.sleep(_LOOK_AHEAD_SECONDS)  # Until it has stopped prefetching.
-        return Turn(rate, images_per_cpu_second=0, memory_mb=0)
+        run_loop(self._batches, _PREFETCH_SECONDS, 0)  # This uses up what was prefetched.
+        count, elapsed = run_loop(self._batches, seconds, self._step_seconds)
+        time.sleep(_PREFETCH_SECONDS)  # The loader must stop prefetching before the next turn.
+        return Turn(count * self._loader.batch_size, elapsed, cpu_seconds=0, peak_memory_mb=0)
 
-    def remote_share(self) -> float:
+    def remote_fraction(self) -> float:
         stats = self._loader.stats()
-        return stats["remote_samples"] / stats["samples"]
-
-    def _rate(self, seconds: float, step_seconds: float) -> float:
-        count, start = 0, time.perf_counter()
-        while time.perf_counter() - start < seconds:
-            count += len(next(self._batches)["index"])
-            time.sleep(step_seconds)
-        return count / (time.perf_counter() - start)
+        return float(stats["remote_samples"] / stats["samples"])
 
 
 class Ladder:
-    def __init__(self, job: Namespace, options: Namespace, running: contextlib.ExitStack) -> None:
-        self._job, self._options, self._running = job, options, running
-        self._rungs: dict[tuple[str, str], tuple[Setup, Any]] = {}
+    """The running stages of one pipeline. `stack` owns their processes."""
+
+    def __init__(self, job: Namespace, options: Namespace, stack: contextlib.ExitStack) -> None:
+        self._job, self._options, self._stack = job, options, stack
+        # The keys are (loader, stage).
+        self._stages: dict[tuple[str, str], tuple[Setup, LoaderProcess | LoaderOnRay]] = {}
         self.step_seconds = 0.0
 
     def choose_step(self) -> None:
-        """So that the baseline takes as many times the ideal as in the followed study."""
-        flat_out = self._start("feedline", _BASELINES["feedline"])
-        turns = [flat_out.take_turn(self._options.seconds) for _ in range(self._options.rounds)]
-        stall = QUOTED_SECONDS[0] / QUOTED_SECONDS[-1]
-        self.step_seconds = self._job.batch_size / race.median_rate(turns) / stall
+        """Sets the step so that the baseline stalls as much as that of the original study."""
+        no_step = self._start("feedline", _BASELINES["feedline"])
+        turns = [no_step.take_turn(self._options.seconds) for _ in range(self._options.rounds)]
+        slowdown = QUOTED_SECONDS[0] / QUOTED_SECONDS[-1]
+        self.step_seconds = self._job.batch_size / median_rate(turns) / slowdown
 
-    def add_local_rungs(self, loader: str) -> Setup:
-        """Returns the tuned set-up."""
+    def add_local_stages(self, loader: str) -> Setup:
+        """Adds the baseline, prepared and tuned stages, and returns the tuned set-up."""
         setup = _BASELINES[loader]
-        contestant = self._add(loader, "baseline", setup)
-        if loader != "dali":  # Whose only cache is on the GPU.
+        process = self._add(loader, "baseline", setup)
+        if loader != "dali":  # DALI's only cache is on the GPU.
             setup = setup | {"prepared": True}
-            contestant = self._add(loader, "prepared", setup)
-        field = {json.dumps(setup): contestant}
+            process = self._add(loader, "prepared", setup)
+        on_trial = {json.dumps(setup): process}
         for change in _TUNINGS[loader]:
-            field[json.dumps(setup | change)] = self._start(loader, setup | change)
-        turns = race.take_turns(field, _TRIAL_ROUNDS, self._options.seconds / 2)
-        rates = {tried: race.median_rate(taken) for tried, taken in turns.items()}
-        for tried, rate in rates.items():
-            print(f"  trial: {loader} {tried}: {rate:,.0f}", file=sys.stderr)
-        best = max(rates, key=rates.__getitem__)
-        self._rungs[loader, "tuned"] = json.loads(best), field[best]
-        return json.loads(best)
+            on_trial[json.dumps(setup | change)] = self._start(loader, setup | change)
+        seconds = self._options.seconds / 2
+        turns = interleave(on_trial, lambda key: on_trial[key].take_turn(seconds), _TRIAL_ROUNDS)
+        for key, taken in turns.items():
+            print(f"  trial: {loader} {key}: {median_rate(taken):,.0f}", file=sys.stderr)
+        best = max(turns, key=lambda key: median_rate(turns[key]))
+        tuned: Setup = json.loads(best)
+        self._stages[loader, "tuned"] = tuned, on_trial[best]
+        return tuned
 
     def add_feedline(self) -> Setup:
-        """Returns the tuned set-up."""
+        """Adds all of feedline's stages, and returns the tuned set-up."""
         options = self._options
-        tuned = self.add_local_rungs("feedline")
-        # These have a look-ahead and threads of their own.
+        tuned = self.add_local_stages("feedline")
+        # The later stages keep only these settings, as they have their own threads and prefetching.
         stored = {key: tuned[key] for key in ("prepared", "cache") if key in tuned}
         if options.gpu:
             self._add("feedline", "gpu", stored | {"on_gpu": True})
         if options.ray_address:
             workers = fl.Ray(1, address=options.ray_address, fallback=False)
-            loader = self._running.enter_context(make_loader(self._job, workers=workers, **stored))
-            self._rungs["feedline", "remote"] = stored, OnRay(loader, self.step_seconds)
+            loader = self._stack.enter_context(make_loader(self._job, workers=workers, **stored))
+            self._stages["feedline", "remote"] = stored, LoaderOnRay(loader, self.step_seconds)
         if len(options.cores) > 1:
             self._add("feedline", "two cores", stored | {"threads": 2}, options.cores)
         self._add("none", "ideal", {})
         return tuned
 
     def add_peer(self, loader: str) -> None:
-        tuned = self.add_local_rungs(loader)
+        tuned = self.add_local_stages(loader)
         if loader == "tf" and self._options.ray_address:
             self._add(loader, "remote", tuned | {"worker_core": self._options.cores[1]})
 
-    def race(self) -> list[dict[str, Any]]:
-        field = {key: contestant for key, (_, contestant) in self._rungs.items()}
-        turns = race.take_turns(field, self._options.rounds, self._options.seconds)
+    def run(self) -> list[dict[str, Any]]:
+        """Times all the stages in turns, and returns a row for each."""
+        stages, options = self._stages, self._options
+        turns = interleave(
+            stages, lambda key: stages[key][1].take_turn(options.seconds), options.rounds
+        )
         return [
             {
                 "loader": loader,
-                "rung": rung,
-                "version": rival.version,
+                "stage": stage,
+                "version": run.version,
                 "setup": setup,
-                "rates": [turn.images_per_second for turn in turns[loader, rung]],
-                "remote_share": rival.remote_share() if isinstance(rival, OnRay) else None,
+                "rates": rates(turns[loader, stage]),
+                "remote_fraction": run.remote_fraction() if isinstance(run, LoaderOnRay) else None,
             }
-            for (loader, rung), (setup, rival) in self._rungs.items()
+            for (loader, stage), (setup, run) in stages.items()
         ]
 
-    def _add(self, loader: str, rung: str, setup: Setup, cores: Any = None) -> Contestant:
-        contestant = self._start(loader, setup, cores)
-        self._rungs[loader, rung] = setup, contestant
-        return contestant
+    def _add(self, loader: str, stage: str, setup: Setup, cores: Any = None) -> LoaderProcess:
+        process = self._start(loader, setup, cores)
+        self._stages[loader, stage] = setup, process
+        return process
 
-    def _start(self, loader: str, setup: Setup, cores: Any = None) -> Contestant:
-        python = PEERS[loader].install(self._options.peers_dir) if loader in PEERS else None
+    def _start(self, loader: str, setup: Setup, cores: Any = None) -> LoaderProcess:
+        python = peer_python(loader, self._options.peers_dir) if loader in PEERS else sys.executable
         job = vars(self._job) | {
             "loader": loader,
             "setup": setup,
             "step_seconds": self.step_seconds,
             "cores": cores or self._options.cores[:1],
         }
-        contestant = Contestant(python or Path(sys.executable), _CONTESTANT, job)
-        return self._running.enter_context(contextlib.closing(contestant))
+        process = LoaderProcess("studies.ladder.trainer", job, python)
+        return self._stack.enter_context(contextlib.closing(process))
 
 
 def prepare_job(pipeline: str, path: Path, scratch: str) -> Namespace:
@@ -153,7 +155,7 @@ def prepare_job(pipeline: str, path: Path, scratch: str) -> Namespace:
         prepared_path=f"{scratch}/prepared-{pipeline}",
         scratch=scratch,
         batch_size=case.batch_size,
-        peer_scripts=case.peer_scripts,
+        peer_family=case.peer_family,
     )
     fl.prepare(open_source(job), case.ops, job.prepared_path)
     with fl.Loader(open_source(job), case.ops, batch_size=case.batch_size) as loader:
@@ -166,7 +168,7 @@ def profile_baseline(job: Namespace, step: Callable[[Any], object], seconds: flo
         return fl.profile(loader, step, seconds=seconds)
 
 
-def findings(report: Any) -> dict[str, Any]:
+def summarize_profile(report: Any) -> dict[str, Any]:
     costliest = max(report.operators, key=lambda row: row.seconds)
     return {
         "bottleneck": report.bottleneck,
@@ -179,24 +181,24 @@ def findings(report: Any) -> dict[str, Any]:
     }
 
 
-def climb(job: Namespace, options: Namespace) -> dict[str, Any]:
+def measure_ladder(job: Namespace, options: Namespace) -> dict[str, Any]:
     case = CASES[job.pipeline]
-    with contextlib.ExitStack() as running:
-        ladder = Ladder(job, options, running)
+    with contextlib.ExitStack() as stack:
+        ladder = Ladder(job, options, stack)
         ladder.choose_step()
         step_seconds = ladder.step_seconds
         report = profile_baseline(job, lambda _: time.sleep(step_seconds), options.profile_seconds)
         tuned = ladder.add_feedline()
         for loader in options.peers:
             ladder.add_peer(loader)
-        rows = ladder.race()
-    # Prefetching hides bursts, and changes no rate in the model.
+        rows = ladder.run()
+    # `predict` has no `prefetch`, which only smooths out bursts and changes no modelled rate.
     changes = {key: value for key, value in tuned.items() if key != "prefetch"}
     return {
         "title": case.title,
         "batch_size": job.batch_size,
         "step_seconds": step_seconds,
-        "profile": findings(report),
+        "profile": summarize_profile(report),
         "rows": rows,
         "predicted": {
             "baseline": report.predict(),

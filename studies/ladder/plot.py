@@ -1,4 +1,4 @@
-"""The ladder's results, as a picture."""
+"""Plots the ladder's results."""
 
 from pathlib import Path
 from statistics import median
@@ -7,12 +7,12 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from studies.ladder.tables import LOADERS, QUOTED_SECONDS, RUNGS, loaders, measured, modelled
+from studies.ladder.tables import LOADERS, QUOTED_SECONDS, STAGES, loaders, measured, modelled
 
 _COLOURS = {"feedline": "#0072B2", "tf": "#E69F00", "dali": "#009E73"}
 _MARKERS = {"feedline": "o", "tf": "s", "dali": "^"}
 _TICKS = (1, 1.5, 2, 3, 5, 10, 20, 30, 50)
-# Measured and modelled marks of one rung would hide each other.
+# A stage's measured and modelled marks are shifted apart, so that neither hides the other.
 _SHIFT = 0.16
 
 
@@ -28,30 +28,30 @@ def draw(results: dict[str, Any], file: Path) -> None:
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_title(f"{ladder['title']}, a step of {ladder['step_seconds'] * 1e3:.1f} ms")
-        axes.set_xlabel("an epoch's time over the ideal's")
+        axes.set_xlabel("epoch time / ideal time")
         _draw_ladder(axes, ladder)
     panels[0].autoscale(axis="x")
-    panels[0].set_yticks(range(len(RUNGS)), RUNGS.values())
-    panels[0].set_ylim(len(RUNGS) - 0.5, -0.5)
+    panels[0].set_yticks(range(len(STAGES)), STAGES.values())
+    panels[0].set_ylim(len(STAGES) - 0.5, -0.5)
     handles, labels = panels[0].get_legend_handles_labels()
     once = dict(zip(labels, handles, strict=True))
     figure.legend(once.values(), once.keys(), loc="outside lower center", ncols=3, frameon=False)
-    with rc_context({"svg.fonttype": "none"}):  # As text, which is far smaller than outlines.
+    with rc_context({"svg.fonttype": "none"}):  # Text is far smaller than its outlines.
         figure.savefig(file, metadata={"Date": None})
 
 
 def _draw_ladder(axes: Any, ladder: dict[str, Any]) -> None:
     for loader in loaders(ladder):
         colour, label = _COLOURS[loader], f"{LOADERS[loader]} (measured)"
-        for row, rung in enumerate(RUNGS):
-            if found := measured(ladder, loader, rung):
-                place = row - (_SHIFT if loader != "dali" else -_SHIFT)
-                axes.plot([min(found.times), max(found.times)], [place, place], color=colour)
-                axes.plot(median(found.times), place, _MARKERS[loader], color=colour, label=label)
+        for row, stage in enumerate(STAGES):
+            if found := measured(ladder, loader, stage):
+                y = row - (_SHIFT if loader != "dali" else -_SHIFT)
+                axes.plot([min(found.times), max(found.times)], [y, y], color=colour)
+                axes.plot(median(found.times), y, _MARKERS[loader], color=colour, label=label)
     hollow = {"color": _COLOURS["feedline"], "markerfacecolor": "white"}
-    for row, rung in enumerate(RUNGS):
-        if expected := modelled(ladder, rung):
+    for row, stage in enumerate(STAGES):
+        if expected := modelled(ladder, stage):
             axes.plot(expected.times, row + _SHIFT, "D", label="feedline (modelled)", **hollow)
-    label = f"the followed study's {', '.join(map(str, QUOTED_SECONDS))} s (quoted)"
+    label = f"the original study's {', '.join(map(str, QUOTED_SECONDS))} s (quoted)"
     for seconds in QUOTED_SECONDS:
         axes.axvline(seconds / QUOTED_SECONDS[-1], color="0.6", ls=":", lw=1, zorder=1, label=label)

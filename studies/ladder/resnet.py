@@ -1,4 +1,4 @@
-"""The ladder's first rungs against a real ResNet-18 training step, on the trainer's core."""
+"""Measures the first stages against a real ResNet-18 training step, on the trainer's core."""
 
 import itertools
 import time
@@ -9,8 +9,9 @@ from typing import Any
 import torch
 import torchvision
 
+from benchmarks.harness.rounds import interleave
 from studies.ladder.cases import make_loader
-from studies.ladder.measure import findings, profile_baseline
+from studies.ladder.measure import profile_baseline, summarize_profile
 
 _BATCH_SIZE = 8
 
@@ -32,7 +33,10 @@ def make_step() -> Callable[[Any], None]:
 def train(
     batches: Iterator[Any], step: Callable[[Any], None], seconds: float
 ) -> tuple[float, float]:
-    """Samples a second, and the share of the time in waits for batches and in other threads."""
+    """Returns samples a second, and the fraction of the time that the loader took.
+
+    The loader's time is the waits for batches, plus the CPU time of all other threads.
+    """
     count, waited, start = 0, 0.0, time.perf_counter()
     others = time.thread_time() - time.process_time()
     while time.perf_counter() - start < seconds:
@@ -46,34 +50,33 @@ def train(
     return count / elapsed, (waited + max(others, 0)) / elapsed
 
 
-def climb(job: Namespace, options: Namespace) -> dict[str, Any]:
+def measure_ladder(job: Namespace, options: Namespace) -> dict[str, Any]:
     job = Namespace(**vars(job) | {"batch_size": _BATCH_SIZE})
     step = make_step()
     with make_loader(job) as baseline, make_loader(job, prepared=True) as prepared:
-        field = {
+        stages = {
             "baseline": baseline.repeat(),
             "prepared": prepared.repeat(),
             "ideal": itertools.repeat(baseline.peek()),
         }
-        for batches in field.values():
+        for batches in stages.values():
             step(next(batches))
         report = profile_baseline(job, step, 2 * options.profile_seconds)
-        rounds = [
-            {rung: train(batches, step, options.seconds) for rung, batches in field.items()}
-            for _ in range(options.rounds)
-        ]
+        turns = interleave(
+            stages, lambda stage: train(stages[stage], step, options.seconds), options.rounds
+        )
     return {
         "title": "photos and ResNet-18",
         "batch_size": _BATCH_SIZE,
-        "profile": findings(report),
+        "profile": summarize_profile(report),
         "rows": [
             {
-                "loader": "none" if rung == "ideal" else "feedline",
-                "rung": rung,
-                "rates": [turns[rung][0] for turns in rounds],
-                "loader_shares": [turns[rung][1] for turns in rounds],
+                "loader": "none" if stage == "ideal" else "feedline",
+                "stage": stage,
+                "rates": [rate for rate, _ in turns[stage]],
+                "loader_fractions": [fraction for _, fraction in turns[stage]],
             }
-            for rung in field
+            for stage in stages
         ],
         "predicted": {"baseline": report.predict(), "prepared": report.predict(prepared=True)},
     }

@@ -1,48 +1,51 @@
-"""The ladder's results, as Markdown."""
+"""Formats the ladder's results as Markdown."""
 
 import dataclasses
 from statistics import median
 from typing import Any
 
-# The followed study's seconds an epoch, from its baseline to its ideal.
+from benchmarks.harness.rounds import ratios
+from benchmarks.harness.tables import markdown_table, median_and_range
+
+# The seconds per epoch in the study that this one follows, from its baseline to its ideal.
 QUOTED_SECONDS = (122, 115, 97, 58)
-RUNGS = {
+STAGES = {
     "baseline": "stalled baseline",
     "prepared": "prefix prepared",
     "tuned": "tuned",
-    "gpu": "tail on the GPU",
+    "gpu": "rest on the GPU",
     "remote": "remote worker",
-    "two cores": "its core, local instead",
+    "two cores": "second local core",
     "ideal": "ideal",
 }
 LOADERS = {"feedline": "feedline", "tf": "tf.data", "dali": "DALI"}
 
 
 @dataclasses.dataclass(frozen=True)
-class Figure:
-    """`times` is the time of an epoch over the ideal's, in each round."""
+class Result:
+    """`times` has an epoch's time divided by the ideal time, for each round."""
 
     rate: float
     times: list[float]
 
 
-def _row(ladder: dict[str, Any], loader: str, rung: str) -> Any:
-    loader = "none" if (loader, rung) == ("feedline", "ideal") else loader
-    return next((r for r in ladder["rows"] if (r["loader"], r["rung"]) == (loader, rung)), None)
+def _row(ladder: dict[str, Any], loader: str, stage: str) -> Any:
+    loader = "none" if (loader, stage) == ("feedline", "ideal") else loader
+    return next((r for r in ladder["rows"] if (r["loader"], r["stage"]) == (loader, stage)), None)
 
 
-def measured(ladder: dict[str, Any], loader: str, rung: str) -> Figure | None:
+def measured(ladder: dict[str, Any], loader: str, stage: str) -> Result | None:
     """Ratios are taken within each round, so that the machine's drift cancels."""
-    if (row := _row(ladder, loader, rung)) is None:
+    if (row := _row(ladder, loader, stage)) is None:
         return None
-    pairs = zip(_row(ladder, "feedline", "ideal")["rates"], row["rates"], strict=True)
-    return Figure(median(row["rates"]), [ideal / rate for ideal, rate in pairs])
+    ideal = _row(ladder, "feedline", "ideal")
+    return Result(median(row["rates"]), ratios(ideal["rates"], row["rates"]))
 
 
-def modelled(ladder: dict[str, Any], rung: str) -> Figure | None:
-    if (rate := ladder["predicted"].get(rung)) is None:
+def modelled(ladder: dict[str, Any], stage: str) -> Result | None:
+    if (rate := ladder["predicted"].get(stage)) is None:
         return None
-    return Figure(rate, [ladder["profile"]["ideal_rate"] / rate])
+    return Result(rate, [ladder["profile"]["ideal_rate"] / rate])
 
 
 def loaders(ladder: dict[str, Any]) -> list[str]:
@@ -53,25 +56,19 @@ def _rate(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.1f}"
 
 
-def _times(figure: Figure | None, with_range: bool = False) -> str:
-    if figure is None:
+def _times(result: Result | None, with_range: bool = False) -> str:
+    if result is None:
         return ""
-    spread = f" ({min(figure.times):.2f} to {max(figure.times):.2f})"
-    return f"{median(figure.times):.2f}" + (spread if with_range else "")
+    return median_and_range(result.times) if with_range else f"{median(result.times):.2f}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    lines = ["| " + " | ".join(cells) + " |" for cells in (header, *rows)]
-    return [lines[0], "|---" + "|--:" * (len(header) - 1) + "|", *lines[1:], ""]
-
-
-def _feedline_cells(ladder: dict[str, Any], rung: str) -> list[str]:
-    ours = measured(ladder, "feedline", rung)
+def _feedline_cells(ladder: dict[str, Any], stage: str) -> list[str]:
+    ours = measured(ladder, "feedline", stage)
     return [
-        RUNGS[rung],
+        STAGES[stage],
         _rate(ours.rate) if ours else "",
-        _times(ours, with_range=rung != "ideal"),
-        _times(modelled(ladder, rung)),
+        _times(ours, with_range=stage != "ideal"),
+        _times(modelled(ladder, stage)),
     ]
 
 
@@ -92,28 +89,29 @@ def _ladder_lines(ladder: dict[str, Any]) -> list[str]:
     peers = loaders(ladder)[1:]
     header = _header(ladder) + [f"{LOADERS[peer]} x ideal, measured" for peer in peers]
     rows = [
-        _feedline_cells(ladder, rung) + [_times(measured(ladder, peer, rung)) for peer in peers]
-        for rung in RUNGS
+        _feedline_cells(ladder, stage) + [_times(measured(ladder, peer, stage)) for peer in peers]
+        for stage in STAGES
     ]
     tuned = [_row(ladder, loader, "tuned") for loader in loaders(ladder)]
     remote = _row(ladder, "feedline", "remote")
     return [
-        *_table(header, rows),
+        markdown_table(header, rows),
+        "",
         f"The step is {ladder['step_seconds'] * 1e3:.1f} ms for {ladder['batch_size']:,} samples.",
         _diagnosis(ladder["profile"]),
         *(f"{LOADERS[row['loader']]} {row['version']}, tuned: {row['setup']}" for row in tuned),
-        *([f"The worker made {remote['remote_share']:.0%} of the samples."] if remote else []),
+        *([f"The worker made {remote['remote_fraction']:.0%} of the samples."] if remote else []),
         "",
     ]
 
 
 def _resnet_lines(run: dict[str, Any]) -> list[str]:
     rows = [
-        [*_feedline_cells(run, row["rung"]), f"{median(row['loader_shares']):.2%}"]
+        [*_feedline_cells(run, row["stage"]), f"{median(row['loader_fractions']):.2%}"]
         for row in run["rows"]
     ]
-    header = [*_header(run), "the loader's share, measured"]
-    return [*_table(header, rows), _diagnosis(run["profile"]), ""]
+    header = [*_header(run), "time in the loader, measured"]
+    return [markdown_table(header, rows), "", _diagnosis(run["profile"]), ""]
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -121,6 +119,6 @@ def markdown(results: dict[str, Any]) -> str:
     if results["resnet"]:
         lines += _resnet_lines(results["resnet"])
     quoted = ", ".join(f"{s} s ({s / QUOTED_SECONDS[-1]:.2f} x ideal)" for s in QUOTED_SECONDS)
-    lines.append(f"The followed study's epochs (quoted): {quoted}.")
+    lines.append(f"The original study's epochs (quoted): {quoted}.")
     lines.append(f"Processor: {results['processor']}. GPU: {results['gpu'] or 'none'}.")
     return "\n".join(lines) + "\n"

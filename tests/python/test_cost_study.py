@@ -14,7 +14,7 @@ from studies.cost import __main__ as cost
 from studies.cost import break_even, model
 from studies.cost import tables as cost_tables
 from studies.cost.figures import Input
-from studies.cost.inputs import ASSUMED, HERE, SOURCES, Site, Workload
+from studies.cost.inputs import ASSUMED, MEASURED, SOURCES, Site, Workload
 from studies.cost.measure import pipelines
 from studies.cost.study import Study
 
@@ -52,9 +52,9 @@ SITE = Site(
     trainer_cores=5,
     core_speed=1,
     memory_gb=500,
-    cache_share=1,
+    cache_fraction=1,
     model_speed=1,
-    doubling=1,
+    scaling_efficiency=1,
     storage_a_server=1,
     storage_in_all=5,
     network_gbit=8,
@@ -122,18 +122,18 @@ def test_caches():
     assert model.page_cache(job()) == approx((0.8, 0))
     assert model.page_cache(job(memory_gb=750)) == approx((0.4, 0))
     assert model.page_cache(job(3)) == approx((0.6, 0))
-    assert model.lasting_cache(job(3)) == (0.5, 0)
+    assert model.non_evicting_cache(job(3)) == (0.5, 0)
     assert model.partitioned_cache(job(3, memory_gb=200)) == approx((0.4, 0.4))
-    for cache in (model.page_cache, model.lasting_cache, model.partitioned_cache):
+    for cache in (model.page_cache, model.non_evicting_cache, model.partitioned_cache):
         assert cache(job(3, memory_gb=5000)) == (0, 0)
 
 
 def test_the_gpus_rate():
-    assert job(4, doubling=0.5).gpu_rate == 10_000
+    assert job(4, scaling_efficiency=0.5).gpu_rate == 10_000
     assert job(name="audio").gpu_rate == 40_000
 
 
-def test_dali_on_gpus_leaves_a_share_of_the_decoding_to_the_host():
+def test_dali_on_gpus_leaves_part_of_the_decoding_to_the_host():
     assert model.dali_on_gpus(job(cores=8)).rate == approx(3 / 0.0015)
     assert model.dali_on_gpus(job(name="detection", cores=14)).rate == approx(9 / 0.0045)
     assert "DALI on GPUs" not in outcomes(name="audio")
@@ -161,10 +161,10 @@ def test_at_that_price_both_cost_the_same(end):
 
 
 def test_arithmetic_keeps_the_sources():
-    measured, assumed = Input(2, HERE), Input(4, ASSUMED)
+    measured, assumed = Input(2, MEASURED), Input(4, ASSUMED)
     result = 1 - 1 / measured * assumed
     assert (measured.label, assumed.label, result.label) == ("measured", "assumed", "modelled")
-    assert (result, result.sources) == (-1, {HERE, ASSUMED})
+    assert (result, result.sources) == (-1, {MEASURED, ASSUMED})
 
 
 def test_every_cell_has_a_label_and_a_source():
@@ -187,6 +187,13 @@ def test_the_page_has_a_place_for_every_table():
     page = cost_tables.fill_page((CHECKOUT / "studies/cost/README.md").read_text(), tables)
     assert all(table in page for table in tables.values())
     assert cost_tables.fill_page(page, tables) == page
+
+
+def test_the_page_shows_the_current_inputs_and_sources():
+    tables = cost_tables.tables(Study(PIPELINES, fl.Prices()))
+    page = (CHECKOUT / "studies/cost/README.md").read_text()
+    assert tables["inputs"] in page
+    assert tables["sources"] in page
 
 
 def test_the_command_redoes_it_from_saved_measurements(tmp_path, monkeypatch, capsys):

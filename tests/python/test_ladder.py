@@ -22,14 +22,14 @@ def test_the_ladder_is_measured_tabulated_and_drawn(tmp_path):
     printed = ladder(
         "--photos", tmp_path / "photos", "--output", output, "--without-resnet", *quick.split()
     )
-    assert "| remote worker |  |  | " in printed  # It is only modelled.
+    assert "| remote worker |  |  | " in printed  # That stage is only modelled.
 
-    # Rates are put in, for a peer and ResNet too, so that the arithmetic can be checked.
+    # Known rates replace the measured ones, so that the arithmetic can be checked.
     results = json.loads((output / "ladder.json").read_text())
     (photos,) = results["ladders"]
     for row in photos["rows"]:
-        row["rates"] = [600, 600, 900] if row["rung"] == "ideal" else [200, 300, 900]
-        row["loader_shares"] = [0.25]
+        row["rates"] = [600, 600, 900] if row["stage"] == "ideal" else [200, 300, 900]
+        row["loader_fractions"] = [0.25]
     results["resnet"] = photos | {"rows": list(photos["rows"])}
     photos["rows"] += [row | {"loader": "tf", "rates": [60] * 3} for row in photos["rows"][:3]]
     photos["profile"]["ideal_rate"], photos["predicted"]["tuned"] = 600, 400
@@ -38,4 +38,4 @@ def test_the_ladder_is_measured_tabulated_and_drawn(tmp_path):
     assert "| tuned | 300 | 2.00 (1.00 to 3.00) | 1.50 | 10.00 |" in printed
     assert "| tuned | 300 | 2.00 (1.00 to 3.00) | 1.50 | 25.00% |" in printed
     texts = set(ElementTree.parse(output / "ladder.svg").getroot().itertext())
-    assert {"tail on the GPU", "tf.data (measured)", "feedline (modelled)"} <= texts
+    assert {"rest on the GPU", "tf.data (measured)", "feedline (modelled)"} <= texts

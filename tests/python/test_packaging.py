@@ -80,6 +80,6 @@ def test_the_gpu_bundle_runs_on_a_python_with_no_packages(emulated_gpu, folder, 
     cases = json.loads(run("selftest", "--json"))["cases"]
     assert {"name": "your images, training", "result": "passed", "reason": None} in cases
     briefly = ("--batch-size", 2, "--first-epoch-mb", 0.1, "--rounds", 1, "--seconds", 0.5)
-    assert "feedline, GPU" in run("bench", "--contests", "flip", *briefly)
+    assert "feedline, GPU" in run("bench", "--pipelines", "flip", *briefly)
     where = run("python", "-c", "import numpy; print(numpy.__file__)", python=sys.executable)
     assert where.strip() == np.__file__  # A host's own is not shadowed.

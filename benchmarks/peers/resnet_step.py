@@ -1,4 +1,4 @@
-"""A ResNet-50 training step. As a contestant, it runs with no loader."""
+"""A ResNet-50 training step. Run as a module, it trains on one fixed batch, with no loader."""
 
 import itertools
 from argparse import Namespace
@@ -8,13 +8,14 @@ from typing import Any
 import torch
 import torchvision
 
-from benchmarks.harness.child import SIDE, serve
+from benchmarks.harness.child import Shape, report_batches
+from benchmarks.workloads import SIDE
 
 
-def train(job: Namespace, batches: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
-    """Takes images and labels on the device, and gives the shape of those that it is done with."""
+def train(job: Namespace, batches: Iterator[tuple[Any, Any]]) -> Iterator[Shape]:
+    """Trains on (images, labels) on the device, and yields the shape of the images trained on."""
     on_gpu = job.device == "cuda"
-    # cuDNN's autotuner stays off: it would give each process other kernels, by chance.
+    # cuDNN's autotuner stays off: it could choose different kernels in each process.
     model = torchvision.models.resnet50().to(job.device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9)
     # A turn must end with no step in flight, but a wait after every step would idle the GPU.
@@ -30,15 +31,15 @@ def train(job: Namespace, batches: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
             loss.backward()
             optimizer.step()
             count += len(images)
-        loss.item()  # Waits for all that is on the stream.
+        loss.item()  # This waits for all the work on the stream.
         yield (count, *images.shape[1:])
 
 
-def train_alone(job: Namespace) -> Iterator[Any]:
+def train_alone(job: Namespace) -> Iterator[Shape]:
     images = torch.randn(job.batch_size, 3, SIDE, SIDE, device=job.device)
     labels = torch.randint(1000, (job.batch_size,), device=job.device)
     return train(job, itertools.repeat((images, labels)))
 
 
 if __name__ == "__main__":
-    serve(torch.__version__, train_alone)
+    report_batches(torch.__version__, train_alone)

@@ -1,0 +1,162 @@
+"""Compares the speed of this interpreter's feedline with that of another build.
+
+The two builds take many short turns, in pairs. A ratio over 1 means that this build is faster.
+"""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness.process import LoaderProcess, Turn, median_rate, rates
+from benchmarks.harness.rounds import interleave, median_with_error, ratios
+from benchmarks.harness.system import child_environment, exit_on_sigterm
+from benchmarks.harness.tables import markdown_table
+from feedline.cli.synthetic import make_clips, make_images
+
+BATCH_SIZES = {"train": 64, "arrays": 256, "records": 1024, "logmel": 32, "ssd": 32, "cached": 64}
+# These pipelines have no synthetic data, and so need the option that is named here.
+_REQUIRED_OPTIONS = {"records": "records", "ssd": "coco"}
+_COLUMNS = {
+    "baseline, samples/s": "{baseline_rate:,.0f}",
+    "this build, samples/s": "{rate:,.0f}",
+    "ratio ± standard error": "{ratio:.3f} ± {standard_error:.3f}",
+    "ratio per CPU second": "{cpu_ratio:.3f}",
+    "baseline, peak MB": "{baseline_peak_memory_mb:,.0f}",
+    "this build, peak MB": "{peak_memory_mb:,.0f}",
+}
+
+# The turns of both builds in one start of their processes, under "baseline" and "this".
+Pairs = dict[str, list[Turn]]
+
+
+def locate_feedline(python: str) -> str:
+    """Returns the folder of the package that an interpreter imports."""
+    command = [python, "-c", "import feedline; print(feedline.__path__[0])"]
+    return subprocess.check_output(command, env=child_environment(), text=True).strip()
+
+
+def make_job(pipeline: str, options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
+    path = {"records": options.records, "logmel": options.clips}.get(pipeline, options.photos)
+    if path is None and pipeline == "logmel":
+        (scratch / "data/all").mkdir(parents=True)
+        make_clips(scratch / "data/all", [2 + number / 8 for number in range(32)])
+    elif path is None and pipeline in ("train", "cached"):
+        (scratch / "data").mkdir()
+        make_images(scratch / "data")
+    return {
+        "pipeline": pipeline,
+        "path": str(path or scratch / "data"),
+        "coco": options.coco,
+        "batch_size": BATCH_SIZES[pipeline],
+        "threads": options.threads,
+        "index_first": pipeline in ("train", "ssd"),
+    }
+
+
+def time_pairs(
+    job: dict[str, Any], pythons: dict[str, str], options: argparse.Namespace, scratch: Path
+) -> Pairs:
+    """Starts a process for each build, and times them in alternating order."""
+    with contextlib.ExitStack() as stack:
+        loaders = {}
+        for build, python in pythons.items():
+            # Separate folders keep one build from using the other's JPEG index or cache.
+            variables = {"FEEDLINE_CACHE_DIR": str(scratch / build)}
+            loader = LoaderProcess("benchmarks.peers.cpu_feedline", job, python, variables)
+            loaders[build] = stack.enter_context(contextlib.closing(loader))
+
+        def take_turn(build: str) -> Turn:
+            return loaders[build].take_turn(options.seconds)
+
+        interleave(loaders, take_turn, 1)  # This pair is a warm-up.
+        return interleave(loaders, take_turn, options.pairs, alternate=True)
+
+
+def summarize(starts: Sequence[Pairs]) -> dict[str, float]:
+    ours, baseline = ([t for pairs in starts for t in pairs[x]] for x in ("this", "baseline"))
+    ratio, error = median_with_error(
+        [ratios(rates(pairs["this"]), rates(pairs["baseline"])) for pairs in starts]
+    )
+
+    # A short turn has too few clock ticks of CPU time, so this adds up all the turns.
+    def cpu_cost(turns: list[Turn]) -> float:
+        return sum(turn.cpu_seconds for turn in turns) / sum(turn.samples for turn in turns)
+
+    return {
+        "baseline_rate": median_rate(baseline),
+        "rate": median_rate(ours),
+        "ratio": ratio,
+        "standard_error": error,
+        "cpu_ratio": cpu_cost(baseline) / cpu_cost(ours),
+        "baseline_peak_memory_mb": max(turn.peak_memory_mb for turn in baseline),
+        "peak_memory_mb": max(turn.peak_memory_mb for turn in ours),
+    }
+
+
+def compare(pipeline: str, options: argparse.Namespace) -> dict[str, float]:
+    print(f"Timing {pipeline}", file=sys.stderr)
+    pythons = {"baseline": options.baseline, "this": sys.executable}
+    starts = []
+    with tempfile.TemporaryDirectory() as scratch:
+        job = make_job(pipeline, options, Path(scratch))
+        # A process can be fast or slow for its whole life, for example through its memory layout.
+        # Restarting both lets the standard error include that.
+        for _ in range(options.starts):
+            starts.append(time_pairs(job, pythons, options, Path(scratch)))
+            pythons = dict(reversed(pythons.items()))
+    return summarize(starts)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--baseline", required=True, metavar="PYTHON", help="an interpreter with the other build")
+    add("--photos", type=Path, help="a few hundred JPEGs in class folders; default: synthetic")
+    add("--clips", type=Path, help="audio files in class folders; default: synthetic")
+    add("--records", type=Path, help='a TFRecord of raw 32x32x3 "image"s and "label"s')
+    add("--coco", nargs=2, metavar=("IMAGES", "ANNOTATIONS"), help="for SSD-300")
+    add("--pipelines", nargs="+", choices=list(BATCH_SIZES), help="default: all that have data")
+    add("--threads", type=int, help="default: the loader's own default")
+    add("--starts", type=int, default=6, help="how many times both processes are started")
+    add("--pairs", type=int, default=8, help="the pairs of turns after each start")
+    add("--seconds", type=float, default=0.25, help="the length of a turn")
+    add("--json", action="store_true")
+    options = parser.parse_args()
+    if options.starts < 2 or options.pairs < 1 or options.seconds < 0.05:
+        parser.error("give at least --starts 2, --pairs 1 and --seconds 0.05")
+    missing = {key: name for key, name in _REQUIRED_OPTIONS.items() if not getattr(options, name)}
+    for pipeline, name in missing.items():
+        if options.pipelines is None:
+            print(f"Skipping {pipeline}, which needs --{name}", file=sys.stderr)
+        elif pipeline in options.pipelines:
+            parser.error(f"the pipeline {pipeline} needs --{name}")
+    options.pipelines = options.pipelines or [key for key in BATCH_SIZES if key not in missing]
+    return options
+
+
+def main() -> None:
+    options = parse_arguments()
+    exit_on_sigterm()
+    try:
+        baseline, ours = locate_feedline(options.baseline), locate_feedline(sys.executable)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"--baseline must be an interpreter that has feedline: {error}")
+    print(f"Baseline: {baseline}\nThis build: {ours}", file=sys.stderr)
+    if baseline == ours:
+        print("Both are the same package, so the ratios show only the noise.", file=sys.stderr)
+    results = {pipeline: compare(pipeline, options) for pipeline in options.pipelines}
+    if options.json:
+        print(json.dumps(results, indent=2))
+    else:
+        rows = ([name, *(x.format(**r) for x in _COLUMNS.values())] for name, r in results.items())
+        print(markdown_table(["pipeline", *_COLUMNS], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""The benchmark harness's scheduling and statistics. No test here depends on a timing."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import CHECKOUT, make_folder
+
+from benchmarks.harness.comparison import Candidate, Comparison
+from benchmarks.harness.process import Turn
+from benchmarks.harness.rounds import interleave, median_with_error
+from benchmarks.suites import builds
+
+ARRAYS = {"pipeline": "arrays", "batch_size": 4}
+
+
+@pytest.mark.parametrize(
+    ("alternate", "expected"),
+    [(False, {"a": [0, 2, 4], "b": [1, 3, 5]}), (True, {"a": [0, 3, 4], "b": [1, 2, 5]})],
+)
+def test_cases_take_turns(alternate, expected):
+    clock = iter(range(6))
+    assert interleave("ab", lambda _: next(clock), 3, alternate) == expected
+
+
+def test_the_standard_error_includes_what_a_group_has_in_common():
+    levels = [0.8, 0.9, 1.0, 1.1, 1.2]
+    median, between_groups = median_with_error([[level] * 50 for level in levels])
+    _, within_groups = median_with_error([levels * 10] * 5)
+    assert median == 1
+    # The median of five draws from these levels has a standard deviation of 0.099.
+    assert between_groups == pytest.approx(0.099, rel=0.1)
+    assert within_groups < 0.01
+
+
+def test_a_faster_build_has_ratios_over_one():
+    pairs = {"baseline": [Turn(100, 1, 2, 50)] * 3, "this": [Turn(400, 2, 2, 40)] * 3}
+    assert builds.summarize([pairs, pairs]) == {
+        "baseline_rate": 100,
+        "rate": 200,
+        "ratio": 2,
+        "standard_error": 0,
+        "cpu_ratio": 4,
+        "baseline_peak_memory_mb": 50,
+        "peak_memory_mb": 40,
+    }
+
+
+def test_a_loader_that_fails_stops_the_comparison():
+    with pytest.raises(RuntimeError, match="batch_size must"):
+        Comparison(ARRAYS).add(Candidate("broken", "cpu_feedline", [{"batch_size": -1}]))
+
+
+def test_keep_going_leaves_out_what_fails():
+    setups = [{"batch_size": -1}, {"threads": 1}]
+    with contextlib.closing(Comparison(ARRAYS, keep_going=True)) as comparison:
+        comparison.add(
+            Candidate("broken", "cpu_feedline", setups[:1]),
+            Candidate("mixed", "cpu_feedline", setups),
+            start_together=True,
+        )
+        [row] = comparison.rows(comparison.run(1, 0.01), "mixed", ["mixed"])
+    assert (row["loader"], row["setup"], row["ratio"]) == ("mixed", '{"threads": 1}', 1)
+    assert "batch_size" in comparison.failures["broken"]
+
+
+def test_two_builds_are_compared(tmp_path):
+    make_folder(tmp_path / "photos", 6)
+    quick = "--pipelines arrays cached --starts 2 --pairs 1 --seconds 0.05 --json"
+    command = [sys.executable, "-m", "benchmarks.suites.builds", "--baseline", sys.executable]
+    command += ["--photos", tmp_path / "photos", *quick.split()]
+    results = json.loads(subprocess.check_output(command, cwd=CHECKOUT))
+    assert list(results) == ["arrays", "cached"]
+    assert all(result["ratio"] > 0 for result in results.values())
