@@ -45,7 +45,7 @@ def _need(pattern):
 
 
 def _compile(code, like, output, *linked):
-    """With the flags of the source file `like`, but unoptimized."""
+    """Compiles and links `code` with the flags of the source file `like`, but unoptimized."""
     entries = json.loads((BUILT / "compile_commands.json").read_text())
     command = next(entry["command"] for entry in entries if entry["file"].endswith(like))
     source = output.with_suffix(".cc")
@@ -55,7 +55,7 @@ def _compile(code, like, output, *linked):
 
 
 def _parts(target):
-    """What the linker is given for `target`, but for its tests."""
+    """Returns the linker's arguments for `target`, without the object files of its tests."""
     name = re.escape(str(_need(target).relative_to(BUILT)))
     rule = re.search(f"^build {name}: (.*\n)(  .*\n)+", (BUILT / "build.ninja").read_text(), re.M)
     objects = [word for word in rule[1].split() if re.search(r"(?<!_test\.cc)\.o$", word)]

@@ -100,11 +100,6 @@ def make_files(folder, text):
     np.save(folder / "images.npy", [picture(8, 8, i) for i in range(COUNT)])
 
 
-_PIPELINES = """
-source, val_source = fl.ImageFolder("imagenet/train"), fl.ImageFolder("imagenet/val")
-ops = val_ops = [fl.DecodeImage(), fl.CenterCrop(8), fl.ToTensor(layout="HWC")]
-"""
-
 # Code that runs before the first example of a section. Every page has `step(*batch)` too, and `fl`
 # unless it imports that itself.
 GIVEN = {
@@ -127,8 +122,7 @@ model = MaskRCNN(
     box_batch_size_per_image=4, box_detections_per_img=2)
 optimizer, device = torch.optim.SGD(model.parameters(), 1e-4), "cpu"
 """,
-    "docs/guides/frameworks.md#pytorch-lightning": _PIPELINES
-    + """
+    "docs/guides/frameworks.md#pytorch-lightning": """
 import lightning, torch
 
 class Model(lightning.LightningModule):
@@ -139,14 +133,13 @@ class Model(lightning.LightningModule):
         self.trainer.should_stop = True
         return (self.weight - batch["image"]).square().mean()
     def validation_step(self, batch):
-        assert batch["image"].shape == (3, 8, 8, 3)  # Half of the samples.
+        assert batch["image"].shape == (3, 3, 224, 224)  # Each rank has half of the samples.
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.01)
 
 model, checkpoint = Model(), None
 """,
-    "docs/guides/frameworks.md#accelerate": _PIPELINES
-    + """
+    "docs/guides/frameworks.md#accelerate": """
 import accelerate, torch
 
 accelerator = accelerate.Accelerator()
@@ -157,28 +150,36 @@ checkpoint, correct = None, torch.ones(len(source))
     "docs/guides/frameworks.md#jax": """
 import jax
 
-source = fl.Subset(source, [0] * 256)
+source = fl.Subset(source, [0] * 256)  # One full batch, since the example drops a partial one.
 state, jitted_step = 0.0, jax.jit(lambda state, batch: state + batch["image"].mean())
 """,
-    "docs/guides/frameworks.md#keras-3": _PIPELINES
-    + """
+    "docs/guides/frameworks.md#keras-3": """
 import keras
 
+source = fl.ImageFolder("imagenet/train")
 model = keras.Sequential([keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(3, "softmax")])
 model.compile("sgd", "sparse_categorical_crossentropy")
 """,
-    "docs/reference/loader.md#errors": """
-with open("imagenet/train/class0/empty.jpg", "w"):
-    loader = fl.Loader(fl.ImageFolder("imagenet/train"), [fl.DecodeImage()], batch_size=2)
+    "docs/guides/bad-files.md#skip-the-batch-instead": """
+import atexit, os
+
+open("imagenet/train/class0/empty.jpg", "w").close()
+atexit.register(os.remove, "imagenet/train/class0/empty.jpg")  # Or `feedline check` would fail.
+loader = loader.replace(source=fl.ImageFolder("imagenet/train"), batch_size=2, shuffle=False)
 """,
-    "docs/reference/sources.md#arrays": f"labels = numpy.arange({COUNT})",
-    "docs/reference/sources.md#python-datasets": """
+    "docs/guides/loading-data.md#your-own-dataset": """
 frame = {"path": ["imagenet/train/class0/000.jpg"], "label": [0]}
 """,
-    "docs/reference/sources.md#hugging-face": """
+    "docs/guides/loading-data.md#hugging-face": """
 import datasets
 
 dataset = datasets.Dataset.from_dict({"image": ["imagenet/train/class0/000.jpg"], "label": [0]})
 dataset = dataset.cast_column("image", datasets.Image())
 """,
+    "docs/guides/multi-gpu.md#train-on-several-gpus": """
+import os
+
+os.environ.update(RANK="0", WORLD_SIZE="1", MASTER_PORT="0")
+""",
+    "docs/guides/resuming.md#stop-in-the-middle-of-an-epoch": "time_is_up = lambda: True",
 }

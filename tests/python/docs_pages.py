@@ -9,7 +9,7 @@ class Example:
     """A fenced block, or one command of a shell block."""
 
     page: str
-    anchor: str  # Of the heading above it.
+    anchor: str  # The anchor of the heading above the example.
     line: int
     language: str
     text: str
@@ -22,7 +22,7 @@ class Example:
         return f"{self.page}#{self.anchor}"
 
     def is_in(self, place):
-        """`place` is a page, or one of its sections."""
+        """Returns whether the example is in `place`, which is a page or a section."""
         return place in (self.page, self.section)
 
 

@@ -17,7 +17,7 @@ def step(*batch):
 
 
 def signatures(code):
-    """The name and parameters of each, if the block is only lines like `fl.Name(a, *, b=1)`."""
+    """Returns each name and its parameters, if the block has only lines like `fl.Name(a, b=1)`."""
     found = []
     for part in re.split(r"\n(?=fl\.)", re.sub(r" +# .*", "", code).strip()):
         if not (call := re.fullmatch(r"fl\.([\w.]+)\((.*)\)\s*", part, re.DOTALL)):
@@ -26,14 +26,14 @@ def signatures(code):
             parsed = ast.parse(f"def _({call[2].removesuffix(', ...')}): pass").body[0].args
             for default in filter(None, parsed.defaults + parsed.kw_defaults):
                 ast.literal_eval(default)
-        except (SyntaxError, ValueError):  # Then it is a call.
+        except (SyntaxError, ValueError):  # The line is a call, not a signature.
             return []
         found.append(call.groups())
     return found
 
 
 def check_signature(name, parameters):
-    """`parameters` may end in `...`, for more that have defaults."""
+    """Compares `parameters` with the real ones. A final `...` stands for any with defaults."""
     import feedline as fl
 
     def described(function):
@@ -49,7 +49,7 @@ def check_signature(name, parameters):
 
 
 def use(value):
-    """Much is checked only when a sample is read, so an example must get that far."""
+    """Reads a sample from a source or a loader, since many mistakes show only then."""
     import feedline as fl
 
     if isinstance(value, fl.Loader):

@@ -1,4 +1,4 @@
-"""Runs every fenced block of the docs. A new one needs no entry here, unless it cannot run.
+"""Runs every fenced block of the docs. A new block needs an entry here only if it cannot run.
 
 docs_data.py has the files and variables that the pages take for granted.
 """
@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -23,6 +24,8 @@ from helpers import CHECKOUT
 from remote_hubs import google, hugging_face
 from remote_servers import TOKEN, find_rclone, make_certificate, s3_server, web_site
 
+import feedline as fl
+
 HERE = Path(__file__).parent
 PAGES = {
     str(page.relative_to(CHECKOUT)): page.read_text()
@@ -35,12 +38,12 @@ EXAMPLES = [example for page, text in PAGES.items() for example in examples_in(p
 NOT_RUN = {
     "installs or builds, as CI and test_packaging.py do": (
         r"\S+ sh: (sudo apt-get|(UPMEM_HOME=\S+ )?pip|cmake)\b"
-        r"|\S+ sh: \./run (demo|profile|test|gpu-bundle)\b"
+        r"|\S+ sh: \./run (demo|profile|test|docs|gpu-bundle)\b"
     ),
     "is a benchmark that takes minutes, or needs real data": (
         r"\S+ sh: (\./run bench|python (-m )?(benchmarks|studies)[/.]|build/release/benchmarks/)"
     ),
-    "is for the bundle on a GPU host": r"docs/reference/cuda-internals.md sh: \./run (selftest|sanitize)",
+    "is for the bundle on a GPU host": r"\S+/cuda-internals.md sh: \./run (selftest|sanitize)",
     "needs UPMEM's SDK": r"\S+ sh: \./run check-sdk",
     "is among the C++ tests": r"\S+ sh: build/release/tests/",
     "needs a cluster of several machines": r"docs/guides/ray.md (sh: ray |yaml)",
@@ -54,13 +57,17 @@ RUN_ELSEWHERE = [
     "docs/guides/prepare.md#reading-it-with-tensorflow",
 ]
 
-# Sections with a process of their own: Lightning runs its script again for the second rank, and
-# the rest of sources.md needs no framework.
-APART = ["docs/guides/frameworks.md#pytorch-lightning", "docs/reference/sources.md#hugging-face"]
+# Sections that run in their own process, after their page's first example. Lightning runs its
+# script again for the second rank, and the rest of loading-data.md needs no framework.
+APART = ["docs/guides/frameworks.md#pytorch-lightning", "docs/guides/loading-data.md#hugging-face"]
 
 # The only changes to an example, besides those that `servers` makes to its URLs.
 CHANGES = {
     "/scratch/": "scratch/",
+    "in range(90)": "in range(2)",
+    "range(loader.epoch, 90)": "range(loader.epoch, 2)",
+    "epochs=90": "epochs=2",
+    "models.resnet18(": "models.shufflenet_v2_x0_5(",
     "feedline profile ": "feedline profile --seconds 0.2 ",
     "feedline plan ": "feedline plan --seconds 0.2 ",
     "--samples 100 --dali dali/bin/python": "--samples 2 --turns 1 --only decode,anchors",
@@ -83,17 +90,19 @@ def can_run(example):
 
 
 def code_of(examples):
-    """All that will run, which leaves out signatures."""
+    """Returns all the code that will run. A block that only shows a signature is left out."""
     runs = [e for e in examples if not (e.language == "python" and signatures(e.text))]
     return "\n".join(GIVEN.get(example.section, "") + example.text for example in runs)
 
 
 def groups():
-    """The examples that share a folder and a process, with the marks that they need."""
+    """Yields each group of examples that run in one folder and process, with its pytest marks."""
     found = {}
     for example in EXAMPLES:
         if can_run(example) and not reasons_not_to_run(example) and not runs_elsewhere(example):
             place = example.section if example.section in APART else example.page
+            if place in APART and place not in found:
+                found[place] = found[example.page][:1]
             found.setdefault(place, []).append(example)
     needs = {
         "frameworks": r'(import|from) (torch|jax|keras|tensorflow|datasets)|="(torch|jax)"',
@@ -151,7 +160,7 @@ def changed(example, changes):
 
 
 def run(command, folder):
-    """Returns what went to standard error. The time limit only catches a hang."""
+    """Runs `command` and returns its standard error. The time limit only catches a hang."""
     variables = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(HERE / "offline"),
@@ -176,7 +185,8 @@ def run_python_and_json(examples, folder):
     ]
     (folder / "examples.json").write_text(json.dumps(plan))
     warnings = run([sys.executable, HERE / "docs_runner.py"], folder)
-    if not re.search("import (lightning|keras|tensorflow|jax)", code_of(examples)):  # They chatter.
+    # These frameworks write to standard error even when nothing is wrong.
+    if not re.search("import (lightning|keras|tensorflow|jax)", code_of(examples)):
         assert warnings == ""
 
 
@@ -213,12 +223,12 @@ def test_no_entry_has_outlived_its_example():
     others = "".join(test.read_text() for test in HERE.rglob("*.py") if "docs" not in test.name)
     for place in RUN_ELSEWHERE:
         assert f'"{place.partition("#")[0]}"' in others, f"no other test reads {place}"
-    # That test takes only one of its page's blocks.
+    # test_prepare_folder.py runs only one block, so its section must not have a second.
     assert sum(e.is_in("docs/guides/prepare.md#reading-it-with-tensorflow") for e in EXAMPLES) == 1
 
 
 def script_of(example):
-    """The file of the checkout that takes a command's arguments, and those arguments."""
+    """Returns the script that receives a command's arguments, and those arguments."""
     first, *rest = shlex.split(example.text)
     if first == "python" and rest[0] == "-m":
         module = rest[1].replace(".", "/")
@@ -266,6 +276,22 @@ def test_links_and_scripts_lead_somewhere(page):
     scripts = r"\b(?:benchmarks|examples|scripts|studies)/[\w/-]+\.(?:py|sh)"
     for script in re.findall(scripts, PAGES[page]):
         assert (CHECKOUT / script).exists(), script
+    for module in re.findall(r"python -m ((?:benchmarks|studies)[\w.]*\w)", PAGES[page]):
+        path = CHECKOUT / module.replace(".", "/")
+        assert path.with_suffix(".py").exists() or (path / "__main__.py").exists(), module
+
+
+def test_the_api_page_has_every_public_name_but_the_operators():
+    listed = re.findall(r"^::: feedline\.(\w+)", PAGES["docs/reference/python-api.md"], re.M)
+    assert sorted(listed) == sorted({*fl.__all__} - {*fl.ops.__all__, "__version__"})
+
+
+def test_the_chart_shows_the_current_figures():
+    draw_chart = runpy.run_path(str(CHECKOUT / "scripts/readme_images.py"))["draw_chart"]
+    page = PAGES["docs/reference/performance.md"]
+    chart = (CHECKOUT / "docs/benchmark.svg").read_text()
+    assert chart == draw_chart(page), "run scripts/readme_images.py"
+    assert ">9,876<" in draw_chart(re.sub(r"(\*\*feedline\*\* \|) [\d,]+", r"\1 9,876", page))
 
 
 def test_every_kind_of_fence_is_found():
