@@ -1,4 +1,4 @@
-"""Writes the files that follow from the operators' declarations: the type stub and the manual."""
+"""Generates the operators' type stub and reference page from their declarations in C++."""
 
 import textwrap
 from pathlib import Path
@@ -23,24 +23,34 @@ MANUAL_HEAD = f"""<!-- {NOTICE} -->
 
 # Operators
 
-Operators take the names, arguments and defaults of torchvision v2, and for [audio](audio.md), of
-torchaudio. A geometric operator moves all of a sample's images, masks,
-[boxes and keypoints](detection.md) together, unless `field=` narrows it.
-Images are HWC until `ToTensor`, and all steps but `Normalize` and `RandomErasing` are fastest
-before it. For a step of your own, see [`Map`](loader.md#your-own-step).
+Operators have the names, arguments and defaults of torchvision v2's transforms, and those for
+[audio](../guides/audio.md) have torchaudio's. To write a step of your own, see
+[`Map`](loader.md#your-own-step).
+
+A sample is a set of named *fields*, such as `"image"` and `"label"`. A geometric operator moves all
+of a sample's images, masks, [boxes and keypoints](../guides/detection.md) together, unless `field=`
+limits it to some of them.
+
+Images are HWC until `ToTensor`. Every step is fastest before `ToTensor`, except `Normalize` and
+`RandomErasing`.
+
+Each entry ends with what the operator is tested against, and how closely the two agree. A *level*
+is a difference of 1 in a uint8 value. To match a *distribution* is to draw random parameters with
+the same probabilities, but not the same numbers for a given seed.
 
 ## Warps
 
-Rotations, affine maps, perspectives and zooms share one kernel, which does not antialias. On uint8:
+Rotations, affine maps, perspectives and zooms all use one kernel, which does not antialias. On
+uint8 images it matches these:
 
 | filter | matches |
 |---|---|
-| nearest, and any mask | Pillow, but for points within 1/1000 of a pixel of a tie |
+| nearest, and any mask | Pillow, except within 1/1000 of a pixel of the line between two pixels |
 | bilinear | SciPy's `affine_transform(order=1)`, within 1 level, without bias |
 | bicubic | Pillow's `transform`, within 1 level |
 
-A constant border blends into the edge, as in SciPy's `"grid-constant"` and in OpenCV. Pillow cuts
-it off hard.
+A constant border is blended with the image's edge, as in SciPy's `"grid-constant"` mode and in
+OpenCV. Pillow makes a hard edge instead.
 """
 
 
@@ -68,6 +78,11 @@ def stub() -> str:
     return text
 
 
+def paragraph(text: str) -> str:
+    # A break at a hyphen could fall inside a link's address.
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
+
+
 def manual() -> str:
     text = MANUAL_HEAD
     for declaration in _core.declarations():
@@ -76,10 +91,10 @@ def manual() -> str:
         blocks = [
             f"## {name}",
             f"```python\n{call}\n```",
-            textwrap.fill(declaration["doc"], 100),
+            paragraph(declaration["doc"]),
             "| argument | meaning |\n|---|---|\n"
             + "\n".join(f"| `{p['name']}` | {p['doc']} |" for p in declaration["parameters"]),
-            textwrap.fill(f"Matches {declaration['oracle']}", 100),
+            paragraph(f"Matches {declaration['oracle']}"),
         ]
         text += "\n" + "\n\n".join(blocks) + "\n"
     return text

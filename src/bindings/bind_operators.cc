@@ -35,9 +35,9 @@ nb::object describe_all() {
 void bind_operators(nb::module_& module) {
   nb::class_<Op>(module, "Op").def("spec", [](const Op& op) { return to_python(op.spec()); });
   module.def("declarations", describe_all);
-  module.def("make_op", [](nb::handle name, nb::handle arguments, const nb::list& held) {
+  module.def("make_op", [](nb::handle name, nb::handle arguments, const nb::list& nested) {
     std::vector<Op> steps;
-    for (const nb::handle step : held) steps.push_back(nb::cast<Op>(step));
+    for (const nb::handle step : nested) steps.push_back(nb::cast<Op>(step));
     return Op(make_operator(to_string(name), to_value(arguments).as_dict(), steps));
   });
   module.def("check_place", [](nb::handle spec) { place_from_spec(to_value(spec)); });

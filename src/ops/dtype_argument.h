@@ -5,7 +5,7 @@
 
 namespace feedline {
 
-/// Reads any type, by NumPy's name for it.
+/// Reads an element type, given by NumPy's name for it.
 inline DType read_dtype(const Args& args, std::string_view name) {
   using enum DType;
   return args.choice<DType>(name, {{"bool", kBool},

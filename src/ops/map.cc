@@ -12,7 +12,8 @@
 namespace feedline {
 namespace {
 
-// Prepared sets store these, so they hold all that tells one function's results from another's.
+// Prepared sets store these arguments, so they must include everything that distinguishes one
+// function's results from another's.
 Args arguments_of(std::string_view field, const MapOptions& options) {
   Dict arguments;
   if (options.pure || !options.name.empty()) arguments.emplace_back("fn", options.name);
@@ -33,10 +34,11 @@ class Map final : public Operator {
   }
 
   void apply(LazySample& lazy_sample, Context& context) const override {
-    const bool narrowed = !field_.empty();
-    const Kind kind = narrowed ? field(lazy_sample, field_).field.kind : Kind::kImage;
+    const bool has_field = !field_.empty();
+    const Kind kind = has_field ? field(lazy_sample, field_).field.kind : Kind::kImage;
     if (context.shapes_only) {
-      // A function of a label leaves the images as they were, so they can still be checked.
+      // A function of a plain array, such as a label, leaves the images unchanged, so the later
+      // steps can still be checked.
       if (kind == Kind::kArray) return;
       throw EndOfDryRun();
     }
@@ -47,19 +49,19 @@ class Map final : public Operator {
     }
     const std::string stale = stale_annotation_file(lazy_sample);
     const std::optional<Size> annotated =
-        narrowed ? annotated_size(lazy_sample, field_) : std::nullopt;
+        has_field ? annotated_size(lazy_sample, field_) : std::nullopt;
     Sample sample;
     for (auto& [name, lazy] : lazy_sample) {
-      if (narrowed && name != field_) continue;
+      if (has_field && name != field_) continue;
       lazy.compute(context.backend);
       sample.set(name, lazy.field);
     }
     call(sample, context.random);
 
-    // A field keeps its place in the batch, stacked or listed, whatever the function did.
+    // A field stays stacked or listed in the batch, whatever the function did to it.
     LazySample result;
     for (auto& [name, lazy] : lazy_sample) {
-      if ((narrowed && name != field_) || sample.find(name) != nullptr) {
+      if ((has_field && name != field_) || sample.find(name) != nullptr) {
         result.set(name, std::move(lazy));
       }
     }
@@ -79,8 +81,8 @@ class Map final : public Operator {
           "field=, and move them in the function too",
           field_);
     }
-    if (!narrowed) list_box_fields(lazy_sample);
-    // A function that resamples says so in the sample.
+    if (!has_field) list_box_fields(lazy_sample);
+    // A function that resamples audio reports the new rate by changing the sample's rate field.
     for (const auto& [name, before] : stated_rates) {
       const int now = stated_rate(lazy_sample, name);
       if (now != 0 && now != before && lazy_sample.find(name) != nullptr)
@@ -99,7 +101,8 @@ class Map final : public Operator {
   }
 
  private:
-  // What was declared of boxes, keypoints or a file goes with them to their new name.
+  // Returns the lazy field for a name that the function has added. If the function only renamed
+  // boxes, keypoints or a file, they keep what was declared about them.
   LazyField field_for(const std::string& name, const Field& value, const LazySample& before,
                       const Sample& after) const {
     const bool is_points = value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints;

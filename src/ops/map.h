@@ -5,17 +5,18 @@
 
 #include "feedline/op.h"
 
-// Each function looks at the Maps among and within `ops`. It returns the cause and the remedy for
-// the first that lacks a declaration, to end an error's message, or "" if none does.
+// The two `why_` functions search `ops`, and the operators nested in them, for a Map that lacks a
+// declaration. They return the cause and the remedy, to end an error message, or "" if there is no
+// such Map.
 
 namespace feedline {
 
-/// For a Map that is not declared pure.
+/// Explains the first Map that is not declared pure.
 std::string why_impure(std::span<const Op> ops);
-/// For one without a version.
+/// Explains the first Map that has no version.
 std::string why_unversioned(std::span<const Op> ops);
 
-/// Whether only a missing `pure` keeps `step` from being deterministic.
+/// Returns whether `step` is not deterministic, but would be if its Maps were declared pure.
 bool is_deterministic_if_pure(const Op& step);
 
 }  // namespace feedline

@@ -57,7 +57,9 @@ Registration::Registration(Declaration declaration) {
 const std::vector<Declaration>& declarations() { return registry(); }
 
 Parameter field_parameter() {
-  return {"field", "str | Sequence[str] | None", Value(), "Work on these fields only.", true};
+  return {"field", "str | Sequence[str] | None", Value(),
+          "The names of the fields to work on. By default, all that the operator applies to.",
+          true};
 }
 
 std::vector<std::string> read_field_names(const Args& args) {

@@ -17,35 +17,41 @@
 
 namespace feedline {
 
-/// All that a step's draws depend on. A batch has the position of its first sample.
+/// Everything that a step's random numbers depend on. For a batch, `position` is that of its first
+/// sample.
 struct DrawKey {
   uint64_t seed = 0;
   uint64_t epoch = 0;
   uint64_t position = 0;
-  uint64_t stream = 0;  ///< Tells the steps apart.
+  uint64_t stream = 0;  ///< Gives each step its own random numbers.
 };
 
-/// The headers to assume for any file, when a pipeline is rehearsed without data.
+/// The headers that every file is assumed to have in the dry run, which checks a pipeline without
+/// data when a loader is constructed.
 struct DryRunHeaders {
   ImageHeader image;
   audio::Header audio;
 };
 
-/// What an operator has to work with, for one sample or one batch.
+/// What an operator is given besides the sample or batch itself.
 struct Context {
-  Context(const DrawKey& draws, Backend& pixels, const DryRunHeaders* rehearsed = nullptr)
-      : key(draws),
+  Context(const DrawKey& draw_key, Backend& thread_backend,
+          const DryRunHeaders* dry_run_headers = nullptr)
+      : key(draw_key),
         random(key.seed, key.stream, key.epoch, key.position),
-        backend(pixels),
-        assumed_headers(rehearsed) {}
+        backend(thread_backend),
+        assumed_headers(dry_run_headers) {}
 
   DrawKey key;
   Random random;
-  /// For a step that needs pixels.
+  /// Computes pending work, for a step that must see actual values.
   Backend& backend;
-  /// Null unless the pipeline is being rehearsed.
+  /// Set only in the dry run at construction. The sample is then the source's outline: it has the
+  /// right fields, but no real files or values.
   const DryRunHeaders* assumed_headers;
-  /// Whether only the result's form is wanted, so that no pixel is computed and no Map is called.
+  /// Whether only the types and shapes of the result are wanted, so that no pixel is computed and
+  /// no Map is called. This holds in the dry run, and also on real samples while RandomApply and
+  /// RandomChoice try each of their branches.
   bool shapes_only = assumed_headers != nullptr;
   /// Whether a GPU is to compute what is pending.
   bool on_gpu = false;
@@ -53,7 +59,7 @@ struct Context {
   std::atomic<const Operator*>* current_step = nullptr;
 };
 
-/// Thrown in a dry run by a step whose result cannot be known without data.
+/// Thrown when `Context::shapes_only` is set, by a step whose result cannot be known without data.
 struct EndOfDryRun : std::exception {};
 
 /// What a step works on. In a pipeline they come in this order.
@@ -63,8 +69,8 @@ enum class Scope : uint8_t {
   kBatch,
 };
 
-/// Checks its arguments when it is made, and for each sample draws its random numbers and adds
-/// primitives to the fields' chains.
+/// The base class of all steps. An operator checks its arguments in its constructor. For each
+/// sample, it draws its random numbers and appends primitives to the fields' chains.
 class Operator {
  public:
   explicit Operator(const Args& args) : args_(args) {}
@@ -73,30 +79,34 @@ class Operator {
   /// Throws ConfigError if the pipeline is at fault, and DataError if the sample is.
   virtual void apply(LazySample& sample, Context& context) const = 0;
 
-  /// In any scope but the first, `apply` only checks and readies each sample, and draws nothing.
+  /// Returns what the step works on. Unless that is kSample, `apply` only checks and prepares each
+  /// sample, and draws nothing.
   virtual Scope scope() const { return Scope::kSample; }
   virtual void apply_to_batch(Batch& /*batch*/, Context& /*context*/) const {}
 
+  /// Returns what an executor must support to run this step.
   virtual Requirement requirement() const { return Requirement::kIntegers; }
-  /// Of it and the operators that it holds.
+  /// Returns the operator with the highest requirement among this one and those nested in it.
   virtual const Operator& most_demanding() const { return *this; }
 
-  /// The operators that it holds directly.
+  /// Returns the operators that are nested directly in this one.
   virtual std::span<const Op> children() const { return {}; }
 
-  /// Whether its result follows from the sample and its draws alone. Only the user's functions,
-  /// and operators that hold them, may be impure.
+  /// Returns whether the result depends only on the sample and the random draws. Only the user's
+  /// functions, and operators that contain them, can be impure.
   virtual bool is_pure() const;
-  /// Whether its result follows from the sample alone, whatever the draws, so that it can be kept.
+  /// Returns whether the result depends only on the sample, so that it can be cached or prepared.
   virtual bool is_deterministic() const { return false; }
-  /// Whether it only widens or rescales values, which is quicker than reading its result back.
+  /// Returns whether the step only widens or rescales values, so that running it again is faster
+  /// than reading a stored result.
   virtual bool is_conversion() const { return false; }
-  /// Whether it may leave out the start of a clip, so that the file's decoder seeks.
+  /// Returns whether the step may drop the start of a clip, which makes the file's decoder seek.
   virtual bool crops_audio() const { return false; }
 
+  /// Returns the JSON form, such as `{"op": "Resize", "size": 256}`.
   virtual Value spec() const;
   const std::string& name() const { return args_.owner(); }
-  /// As the call would be written in Python.
+  /// Returns the constructor call as it would be written in Python.
   std::string describe() const;
 
  protected:
@@ -105,39 +115,43 @@ class Operator {
     return literal(value);
   }
 
-  /// The field called `name`. Throws ConfigError if there is none.
+  /// Returns the field called `name`. Throws ConfigError if there is none.
   LazyField& field(LazySample& sample, std::string_view name) const;
 
  private:
   Args args_;
 };
 
+/// One argument in an operator's declaration.
 struct Parameter {
   std::string_view name;
   std::string_view python_type;
-  std::optional<Value> default_value;  ///< None if the argument is required.
+  std::optional<Value> default_value;  ///< kRequired if there is no default.
   std::string_view doc;
   bool keyword_only = false;
 };
 
 inline constexpr std::nullopt_t kRequired = std::nullopt;
 
-/// The `field` argument that narrows an operator to some fields, and its sorted names.
+/// Declares the `field` argument, which limits an operator to some fields.
 Parameter field_parameter();
+/// Returns the sorted names in the `field` argument, or none if it is not given.
 std::vector<std::string> read_field_names(const Args& args);
 
-/// Adds the defaults. Throws ConfigError for an argument that is unknown or missing.
+/// Returns `given` with the defaults added. Throws ConfigError for an unknown or a missing
+/// argument.
 Args complete_arguments(std::string_view owner, std::span<const Parameter> parameters, Dict given);
 
 /// An operator's Python class, type stub, JSON form and reference entry all come from this.
 struct Declaration {
   std::string_view name;
   std::string_view doc;
-  /// What the results are tested against, and how closely they agree.
+  /// What the results are tested against, and how closely they agree. It completes a sentence that
+  /// begins with "Matches".
   std::string_view oracle;
   std::vector<Parameter> parameters;
   std::shared_ptr<const Operator> (*create)(const Args& args, std::span<const Op> steps);
-  /// The argument that holds other operators, if one does.
+  /// The name of the argument that holds other operators, if there is one.
   std::string_view operators_in = {};
 };
 
@@ -151,19 +165,21 @@ std::shared_ptr<const Operator> create(const Args& args,
   }
 }
 
-/// Each operator's file has one.
+/// Registers an operator when the library is loaded. Each operator's file defines one as a
+/// constant.
 struct Registration {
   explicit Registration(Declaration declaration);
 };
 
-/// Sorted by name.
+/// Returns the declarations of all operators, sorted by name.
 const std::vector<Declaration>& declarations();
 
-/// Where an argument holds operators, each is its JSON form, or else its number among `steps`.
+/// Constructs the operator called `name`. A nested operator is given in `arguments` either by its
+/// JSON form or by its index in `steps`.
 std::shared_ptr<const Operator> make_operator(std::string_view name, Dict arguments,
                                               std::span<const Op> steps = {});
 
-/// From `{"op": "Resize", "size": 256}` and the like.
+/// Constructs an operator from its JSON form, such as `{"op": "Resize", "size": 256}`.
 Op op_from_spec(const Value& spec);
 
 }  // namespace feedline

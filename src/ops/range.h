@@ -15,7 +15,7 @@ struct Range {
   double draw(Random& random) const { return random.uniform(low, high); }
 };
 
-/// No end of a range in an argument is larger, so that no arithmetic on a draw overflows.
+/// The limit for either end of a range in an argument, so that no arithmetic on a draw overflows.
 inline constexpr double kMaxRangeEnd = 1e6;
 
 /// Reads (low, high).

@@ -60,7 +60,7 @@ std::vector<int32_t> match_anchors(const AnchorMatch& match) {
     const Edges box = match.transform(match.boxes[number]);
     if (area_of(box) <= 0) continue;
     anchors.overlaps(box, 0, overlaps);
-    // Floats that are not negative have the order of their bits, whose maximum vectorizes.
+    // Non-negative floats are ordered as their bits are, and a maximum of integers vectorizes.
     int32_t highest = 0;
     for (size_t i = 0; i < overlaps.size(); ++i) {
       const int32_t wins = overlaps[i] > best[i] ? -1 : 0;

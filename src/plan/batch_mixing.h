@@ -3,28 +3,31 @@
 #include <cstdint>
 #include <vector>
 
-// How the items of a batch are mixed.
+// Which items of a batch MixUp and CutMix combine, and which part CutMix copies.
 
 namespace feedline {
 
-/// Whom each item is mixed with.
+/// Which other item of the batch each item is mixed with.
 enum class Partner : uint8_t {
-  kPrevious,  ///< The first takes the last.
-  kMirror,
+  kPrevious,  ///< The item before it. The first item takes the last.
+  kMirror,    ///< The item at the same distance from the other end.
 };
 
-/// Items, of which each takes from the one before it, and the first from the last.
+/// `count` items, `step` apart, in which each one's partner is the one before it, and the first
+/// one's is the last. A cycle can be mixed in place with a copy of just one item.
 struct Cycle {
   int64_t first;
   int64_t count;
   int64_t step;
 
-  constexpr int64_t item(int64_t turn) const { return first + turn * step; }
+  constexpr int64_t item(int64_t position) const { return first + position * step; }
 };
 
+/// Splits a batch of `items` into cycles.
 std::vector<Cycle> mixing_cycles(Partner partner, int64_t items);
 
-/// A box within an item, as runs of neighbouring elements.
+/// A rectangle within one item, as runs of `length` consecutive elements: one run for each row of
+/// each plane. All numbers count elements.
 struct Patch {
   int64_t first;
   int64_t length;

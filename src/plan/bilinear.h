@@ -6,8 +6,8 @@
 // The taps and weights of bilinear resampling, in exact integer arithmetic. This is freestanding
 // C11 that is also C++, so that a device can make its own weights and still give the same bytes.
 
-// A device without a wide multiplier first defines this as int32_t. That holds for extents of up to
-// FL_BILINEAR_NARROW_EXTENT.
+// A device without a 64-bit multiplier defines this as int32_t before it includes this file. That
+// type is wide enough for extents up to FL_BILINEAR_NARROW_EXTENT.
 #ifndef FL_BILINEAR_INT
 #define FL_BILINEAR_INT int64_t
 #endif
@@ -24,8 +24,8 @@ enum {  // NOLINT(performance-enum-size): C cannot choose
   FL_BILINEAR_NARROW_EXTENT = 1 << 14,
 };
 
-/// The triangle that weighs the inputs of one output. Lengths are in units of 1 / (2 * the output's
-/// extent) of an input pixel, which makes them all whole.
+/// The triangular filter that weights the inputs of one output. Lengths are in units of 1 / (2 *
+/// the output's extent) of an input pixel, which makes them all integers.
 typedef struct FlTriangle {
   FL_BILINEAR_INT center;
   FL_BILINEAR_INT radius;
@@ -40,12 +40,12 @@ FL_BILINEAR_FUNCTION FlTriangle fl_triangle(int32_t in_extent, int32_t out_exten
   return triangle;
 }
 
-/// How many inputs have their centre at or before `position`, if there is no last one.
+/// Returns how many inputs have their centre at or before `position`, ignoring the end of the axis.
 FL_BILINEAR_FUNCTION int32_t fl_inputs_up_to(const FlTriangle* triangle, FL_BILINEAR_INT position) {
   const FL_BILINEAR_INT shifted = position + triangle->half_pixel;
   const FL_BILINEAR_INT pixel = 2 * triangle->half_pixel;
   if (shifted < 0) return 0;
-  // Many processors divide narrow numbers several times as fast.
+  // Many processors divide 32-bit numbers several times as fast as 64-bit ones.
   if (shifted >> 31 == 0) return (int32_t)((uint32_t)shifted / (uint32_t)pixel);
   return (int32_t)(shifted / pixel);
 }
@@ -59,12 +59,12 @@ FL_BILINEAR_FUNCTION int32_t fl_bilinear_end(const FlTriangle* triangle, int32_t
   return end < in_extent ? end : in_extent;
 }
 
-/// `part` / `whole` with FL_WEIGHT_BITS of fraction. Halves round up.
-FL_BILINEAR_FUNCTION int32_t fl_weight_share(FL_BILINEAR_INT part, FL_BILINEAR_INT whole) {
+/// Returns `part` / `whole` with FL_WEIGHT_BITS fractional bits. Halves round up.
+FL_BILINEAR_FUNCTION int32_t fl_weight_fraction(FL_BILINEAR_INT part, FL_BILINEAR_INT whole) {
   if (whole >> (31 - FL_WEIGHT_BITS) == 0) {
     return (int32_t)((((uint32_t)part << FL_WEIGHT_BITS) + (uint32_t)whole / 2) / (uint32_t)whole);
   }
-  // Long division, until the 1 that it starts with is pushed past all the digits.
+  // Long division, one bit at a time. The leading 1 of `halves` counts the bits.
   const int32_t full = 4 << FL_WEIGHT_BITS;
   int32_t halves = 1;
   for (; halves < full; part *= 2) {
@@ -79,24 +79,25 @@ FL_BILINEAR_FUNCTION FL_BILINEAR_INT fl_triangle_height(const FlTriangle* triang
   return triangle->radius - (from_center < 0 ? -from_center : from_center);
 }
 
-/// Weighs the `count` inputs from `begin` on, which must be the triangle's. It is their running sum
-/// that is rounded, so they add up to exactly 2^FL_WEIGHT_BITS.
+/// Writes the weights of the `count` inputs from `begin` on, which must be the triangle's taps.
+/// Rounding their running sum, rather than each one, makes them add up to exactly 2^FL_WEIGHT_BITS.
 FL_BILINEAR_FUNCTION void fl_bilinear_weights(const FlTriangle* triangle, int32_t begin,
                                               int32_t count, int16_t* weights) {
   const FL_BILINEAR_INT pixel = 2 * triangle->half_pixel;
   const FL_BILINEAR_INT first = (2 * begin + 1) * triangle->half_pixel - triangle->center;
   FL_BILINEAR_INT whole = 0;
-  FL_BILINEAR_INT place = first;
-  for (int32_t k = 0; k < count; ++k, place += pixel) whole += fl_triangle_height(triangle, place);
+  FL_BILINEAR_INT offset = first;
+  for (int32_t k = 0; k < count; ++k, offset += pixel)
+    whole += fl_triangle_height(triangle, offset);
 
   FL_BILINEAR_INT part = 0;
-  int32_t given = 0;
-  place = first;
-  for (int32_t k = 0; k < count - 1; ++k, place += pixel) {
-    part += fl_triangle_height(triangle, place);
-    const int32_t due = fl_weight_share(part, whole);
-    weights[k] = (int16_t)(due - given);
-    given = due;
+  int32_t previous_sum = 0;
+  offset = first;
+  for (int32_t k = 0; k < count - 1; ++k, offset += pixel) {
+    part += fl_triangle_height(triangle, offset);
+    const int32_t sum = fl_weight_fraction(part, whole);
+    weights[k] = (int16_t)(sum - previous_sum);
+    previous_sum = sum;
   }
-  weights[count - 1] = (int16_t)((1 << FL_WEIGHT_BITS) - given);
+  weights[count - 1] = (int16_t)((1 << FL_WEIGHT_BITS) - previous_sum);
 }

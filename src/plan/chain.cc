@@ -42,7 +42,7 @@ bool Chain::append_reduced(const Resample& resample) {
   const int reduction = choose_reduction(steps_, type_.size, resample);
   if (reduction == 1 || !header_) return false;
   const Size full = header_->size;
-  std::vector<Primitive> primitives = reduce(full, reduction, steps_, resample);
+  std::vector<Primitive> primitives = rewrite_for_reduction(full, reduction, steps_, resample);
   header_->reduction = reduction;
   header_->size =
       origin_type_.size = {divide_up(full.height, reduction), divide_up(full.width, reduction)};
@@ -55,7 +55,7 @@ bool Chain::append_reduced(const Resample& resample) {
 void Chain::append(Primitive primitive) {
   const auto* resample = std::get_if<Resample>(&primitive);
   if (resample != nullptr && std::exchange(may_reduce_, false) && append_reduced(*resample)) return;
-  constexpr size_t kUsualSteps = 1024 / sizeof(Step);  // malloc is quickest up to that size.
+  constexpr size_t kUsualSteps = 1024 / sizeof(Step);  // malloc is fastest for blocks up to 1 KiB.
   steps_.reserve(kUsualSteps);
   const Step& step = steps_.emplace_back(Step{std::move(primitive), type_});
   type_ = output_type(step.primitive, step.input);

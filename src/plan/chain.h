@@ -15,6 +15,7 @@ namespace audio {
 class Chain;
 }
 
+/// One primitive of a chain, and the type of image that it is applied to.
 struct Step {
   Primitive primitive;
   ImageType input;
@@ -24,7 +25,7 @@ struct Step {
 /// computed until a back end runs it.
 class Chain {
  public:
-  /// Starts from a file's bytes, to be decoded with `channels` and `dtype`.
+  /// Starts from an image file's bytes, which are to be decoded to `channels` and `dtype`.
   Chain(Array bytes, const ImageHeader& header, int channels, DType dtype);
   /// Starts from an array of two or three dimensions. Throws DataError for any other.
   Chain(Array pixels, Layout layout);
@@ -33,30 +34,34 @@ class Chain {
   void allow_dct_scaling() { may_reduce_ = header_ && header_->codec == &kJpegCodec; }
 
   void append(Primitive primitive);
-  /// Sets the result's layout. A result from two dimensions gains its channel axis.
+  /// Sets the result's layout. This also gives a channel axis to a two-dimensional image.
   void set_layout(Layout layout);
 
   bool has_work() const { return header_ || !steps_.empty(); }
   /// Whether a later Resample may still change how the file is decoded.
   bool awaits_resampling() const { return may_reduce_; }
 
-  /// Computes the pixels so far and starts again from them, so that copies of it share that work.
+  /// Runs the steps so far and restarts from their result, so that copies of this chain do not each
+  /// repeat them.
   void compute_so_far(Backend& backend);
-  // Its two halves. Planes are what a pass writes and reads fastest.
+  // Returns a copy whose result is CHW, the layout that a pass writes and reads fastest.
   Chain planar() const;
+  /// Restarts from `planes`, the result of `planar()`, with no steps.
   void resume_from(Array planes);
 
-  /// The same start and the same layout, for the steps to be appended anew.
+  /// Returns a copy with the same origin and layout, but no steps.
   Chain without_steps() const;
 
-  /// Whether it makes planes from planes that never mix, as a stack of masks does.
+  /// Returns whether the chain goes from CHW to CHW and treats each plane on its own, as it does
+  /// for a stack of masks.
   bool has_separate_planes() const;
-  /// For such a chain, the same for `count` planes from `first` on.
+  /// Returns the chain for `count` planes, starting at `first`. Requires `has_separate_planes()`.
   Chain planes(int first, int count) const;
-  /// For such a chain, keeps only these planes, in rising order.
+  /// Drops all planes but `kept`, which is sorted. Requires `has_separate_planes()`.
   void keep_planes(std::span<const int64_t> kept);
 
-  /// The pixels, or the file's bytes if there is a header.
+  /// Returns what the chain starts from: a file's bytes if there is a `header()`, and otherwise
+  /// pixels.
   const Array& origin() const { return origin_; }
   const std::optional<ImageHeader>& header() const { return header_; }
   const ImageType& origin_type() const { return origin_type_; }
@@ -66,7 +71,7 @@ class Chain {
 
   const ImageType& type() const { return type_; }
   Layout layout() const { return layout_; }
-  /// Throws DataError if the result or a step towards it is too large to hold.
+  /// Returns the result's shape. Throws DataError if it, or any intermediate image, is too large.
   Shape shape() const;
 
  private:
@@ -84,17 +89,19 @@ class Chain {
   bool may_reduce_ = false;
 };
 
-/// Runs chains. One thread uses one.
+/// Computes chains, and mixes the samples of a batch. It is not thread-safe, so each thread has its
+/// own.
 class Backend {
  public:
   virtual ~Backend() = default;
   /// Fills `out`, which has the chain's type and shape. Throws DataError for a damaged file.
   virtual void run(const Chain& chain, const Array& out) = 0;
+  /// Fills `out` with the result of an audio chain.
   virtual void run(const audio::Chain& chain, const Array& out) = 0;
-  /// In a stack of floats, makes each item `own` times itself plus `other` times its partner, in
-  /// float32.
+  /// MixUp: replaces each item of a stack of floats by `own` times itself plus `other` times its
+  /// partner. The arithmetic is float32.
   virtual void mix(const Array& stack, Partner partner, float own, float other) = 0;
-  /// In a stack, gives each item that part of its partner.
+  /// CutMix: overwrites `patch` in each item of a stack with the same patch of its partner.
   virtual void paste(const Array& stack, Partner partner, const Patch& patch) = 0;
 };
 

@@ -5,7 +5,8 @@
 namespace feedline {
 namespace {
 
-// The resampling still shrinks by this much, so that its filter, not the DCT's, shapes the result.
+// The resampling must still shrink by this factor, so that its filter, not the DCT's, shapes the
+// result.
 constexpr int kLeastShrink = 2;
 
 /// How many full-size pixels the reduced image covers in excess, at each end of an axis.
@@ -46,8 +47,8 @@ int choose_reduction(std::span<const Step> steps, Size resampled_from, const Res
   return reduction;
 }
 
-std::vector<Primitive> reduce(Size size, int reduction, std::span<const Step> steps,
-                              Resample resample) {
+std::vector<Primitive> rewrite_for_reduction(Size size, int reduction, std::span<const Step> steps,
+                                             Resample resample) {
   Excess down;
   Excess across;
   down.crop({0, size.height}, false, reduction);

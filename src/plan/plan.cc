@@ -44,7 +44,8 @@ Rect needed_window(const Step& step, Rect output) {
       step.primitive);
 }
 
-// Whether the window alone, and perhaps a flip on the way out, does the work of `step`.
+// Returns whether `step` needs no stage, because it is a crop that the window does, or a flip that
+// can be done on writing. It adds such a flip to `plan`.
 bool absorb(const Step& step, Rect output, Plan& plan) {
   const auto* copy = std::get_if<Copy>(&step.primitive);
   if (copy == nullptr) return false;

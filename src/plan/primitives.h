@@ -11,7 +11,8 @@
 #include "feedline/array.h"
 #include "plan/batch_mixing.h"
 
-// All that back ends know. src/backends/reference defines what each one computes.
+// The image primitives: operators are expressed in these, and back ends know nothing else.
+// src/backends/reference defines what each one computes.
 
 namespace feedline {
 
@@ -24,14 +25,14 @@ inline bool mirrors(Border border) {
 
 enum class Filter : uint8_t { kNearest, kBilinear, kBicubic, kLanczos };
 
-/// No value for 0, one for all channels, or one for each.
+/// A constant colour: one value for all channels, or one for each. Empty means 0.
 using Fill = std::vector<double>;
 
 inline double fill_of(const Fill& fill, int channel) {
   return fill.empty() ? 0 : fill[fill.size() == 1 ? 0 : channel];
 }
 
-/// Takes `region`, which may reach outside the image, and then flips it: crop, pad and flip.
+/// Crops, pads and flips: takes `region`, which may reach outside the image, and then flips it.
 struct Copy {
   Rect region;
   bool flip_y = false;
@@ -48,7 +49,7 @@ struct Trim {
   double after = 0;
 };
 
-/// Resamples across, rounds to the image's type, and resamples down.
+/// Resizes: resamples horizontally, rounds to the image's type, and then resamples vertically.
 struct Resample {
   Size size;
   Filter filter = Filter::kBilinear;
@@ -57,40 +58,43 @@ struct Resample {
   Trim trim_x = {};
 };
 
-/// Row by row, a projective map of points (x, y, 1). The first pixel's centre is (0.5, 0.5).
+/// A 3x3 projective map of points (x, y, 1), in row-major order. The first pixel's centre is (0.5,
+/// 0.5).
 using Matrix = std::array<double, 9>;
 
-/// The inverse, up to a factor, which makes no difference to the map.
+/// Returns the inverse of `m` up to a factor, which does not change a projective map.
 Matrix adjugate(const Matrix& m);
 
 /// Each output pixel is the input at the point that `to_input` gives. There is no antialiasing.
 struct Warp {
   Size size;
   Matrix to_input;
-  Filter filter = Filter::kBilinear;  ///< Not Lanczos.
+  Filter filter = Filter::kBilinear;  ///< Any filter but Lanczos.
   Border border = Border::kConstant;
   Fill fill = {};
 };
 
-/// A symmetric, separable filter over a reflected border: down, then across. The weights are those
-/// at a distance of 1, 2 and so on, with 15 bits of fraction. The centre has the rest.
+/// A symmetric, separable filter with a reflected border, applied vertically (`down`) and then
+/// horizontally (`across`). The weights are for distances of 1, 2 and so on, with 15 fractional
+/// bits. The centre's weight makes the sum 1.
 struct Blur {
   std::vector<int16_t> down;
   std::vector<int16_t> across;
 };
 
-/// The largest or the smallest value within a box, whose centre is at half its size.
+/// Dilates or erodes: takes the largest or smallest value in a box around each pixel. The box's
+/// centre is at half its size, rounded down.
 struct Morphology {
   Size box;
   bool largest = true;
 };
 
-/// Replaces each byte. For uint8 alone.
+/// Replaces each value by its entry in a table. It takes only uint8.
 struct Lookup {
   std::vector<uint8_t> table;  ///< 256 entries.
 };
 
-/// A lookup in a table that is made from each channel's histogram. For uint8 alone.
+/// Equalizes or stretches each channel, by a table made from its histogram. It takes only uint8.
 enum class Levels : uint8_t { kEqualize, kStretch };
 
 /// base + (x - base) * factor: brightness, contrast, saturation and sharpness.
@@ -105,15 +109,15 @@ struct Blend {
   static constexpr int kMaxFactor = 100;
 
   Base base;
-  int32_t factor;  ///< With kBits of fraction.
+  int32_t factor;  ///< Fixed point, with kBits fractional bits.
 };
 
-/// Turns the hue of RGB, and keeps its saturation and value.
+/// Rotates the hue of an RGB image, and keeps its saturation and value.
 struct Hue {
-  int16_t turn;  ///< Up to half a turn either way, with 15 bits of fraction.
+  int16_t turn;  ///< From -0.5 to 0.5 of a full turn, with 15 fractional bits.
 };
 
-/// The luma of RGB, or gray as it is, in 1 or 3 channels.
+/// Converts RGB to its luma, or keeps gray as it is, and writes that to 1 or 3 channels.
 struct Gray {
   int channels = 1;
 };
@@ -127,14 +131,16 @@ struct PickChannels {
 struct Erase {
   Rect region;
   Fill fill = {};
-  /// If set, the key of standard normal noise, which takes the place of the fill. For floats alone.
+  /// If set, the region gets standard normal noise with this key instead of the fill. It takes only
+  /// floats.
   std::optional<uint64_t> noise = std::nullopt;
 };
 
-/// Changes the type.
+/// Changes the element type.
 struct Convert {
   DType dtype = DType::kFloat32;
-  bool keep_white = true;  ///< Otherwise it keeps the numbers.
+  /// Whether to scale so that white stays white, as from 255 to 1.0. If not, values are only cast.
+  bool keep_white = true;
 
   bool operator==(const Convert&) const = default;
 };
@@ -158,17 +164,20 @@ struct ImageType {
 
 ImageType output_type(const Primitive& primitive, ImageType input);
 
-/// Whether it is one of the last steps of a pass, which make one table for each channel.
+/// Returns whether the primitive is a Convert or a Normalize, which a pass applies last, through
+/// one lookup table for each channel.
 bool is_pointwise(const Primitive& primitive);
 
-/// What a filter reads to make `output`, inside the image or not.
+/// These return the input rectangle that a filter reads to make `output`. It may extend outside the
+/// image.
 Rect reach(const Blur& blur, Rect output);
 Rect reach(const Morphology& morphology, Rect output);
 Rect reach(const Blend& blend, Rect output);
 
 std::string_view primitive_name(const Primitive& primitive);
 
-/// The coordinate within `extent` that `position` stands for, or -1 for the fill.
+/// Maps `position`, which may lie outside an axis of length `extent`, to the coordinate that
+/// `border` takes its value from. Returns -1 where the value is the fill.
 constexpr int border_source(int position, int extent, Border border) {
   if (position >= 0 && position < extent) return position;
   if (border == Border::kConstant) return -1;
@@ -184,7 +193,7 @@ struct CopyAxis {
   Span region;
   bool flip;
   Border border;
-  int extent;  ///< Of the input.
+  int extent;  ///< The length of the input's axis.
 
   static CopyAxis down(const Copy& copy, Size in) {
     return {copy.region.y, copy.flip_y, copy.border, in.height};
@@ -193,13 +202,14 @@ struct CopyAxis {
     return {copy.region.x, copy.flip_x, copy.border, in.width};
   }
 
-  /// The input coordinate that output `at` takes, or -1 for the fill.
+  /// Returns the input coordinate that output `at` is copied from, or -1 for the fill.
   int source(int at) const {
     return border_source(flip ? region.end - 1 - at : region.begin + at, extent, border);
   }
-  /// The coordinates, inside the image or not, that `output` covers before it is flipped.
+  /// Returns the input coordinates that `output` covers before the flip. They may lie outside the
+  /// image.
   Span covered(Span output) const;
-  /// The smallest span of the input that gives `output`. Never empty.
+  /// Returns the smallest span of the input that `output` depends on. It is never empty.
   Span needed(Span output) const;
 };
 

@@ -16,7 +16,7 @@ double radius(Filter filter) {
 
 double sinc(double x) { return x == 0 ? 1 : portable::sin_pi(x) / (std::numbers::pi * x); }
 
-// std::floor is a call on the baseline x86-64.
+// On baseline x86-64, std::floor is a library call, which is slower.
 int floor_to_int(double x) {
   const int truncated = static_cast<int>(x);
   return truncated - (x < truncated ? 1 : 0);
@@ -36,7 +36,7 @@ ResampleAxis::ResampleAxis(const Resample& resample, int in_extent, Trim trim, i
   inverse_stretch_ = 1 / stretch;
   support_ = radius(filter_) * stretch;
   if (filter_ != Filter::kNearest) return;
-  // Pillow adds the step up, and its rounding errors decide ties.
+  // Pillow accumulates the position step by step, and its rounding errors decide ties.
   nearest_.resize(out_extent);
   double position = center(0);
   for (int& input : nearest_) {
@@ -101,12 +101,12 @@ void ResampleAxis::fixed_weights(int at, Span taps, std::span<double> scratch, i
   }
   weights(at, scratch);
   double sum = 0;
-  int given = 0;
+  int previous_sum = 0;
   for (const double weight : scratch.first(taps.length())) {
     sum += weight;
-    const int due = floor_to_int(sum * (1 << kWeightBits) + 0.5);
-    *out++ = static_cast<int16_t>(due - given);
-    given = due;
+    const int rounded_sum = floor_to_int(sum * (1 << kWeightBits) + 0.5);
+    *out++ = static_cast<int16_t>(rounded_sum - previous_sum);
+    previous_sum = rounded_sum;
   }
 }
 

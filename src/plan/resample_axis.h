@@ -9,7 +9,7 @@
 
 namespace feedline {
 
-/// Weights for uint8 images have this many bits of fraction.
+/// Weights for uint8 images have this many fractional bits.
 inline constexpr int kWeightBits = FL_WEIGHT_BITS;
 
 /// One axis of a Resample: which inputs make each output, and with what weights. Every back end
@@ -25,19 +25,19 @@ class ResampleAxis {
     return {resample, in.width, resample.trim_x, resample.size.width};
   }
 
-  /// The inputs of output `at`. Both ends rise with `at`.
+  /// Returns the inputs of output `at`. Neither end decreases as `at` grows.
   Span taps(int at) const;
   Span needed(Span output) const { return {taps(output.begin).begin, taps(output.end - 1).end}; }
 
-  /// Sets a weight for each of `taps(at)`. They sum to 1.
+  /// Writes a weight for each of `taps(at)`. They sum to 1.
   void weights(int at, std::span<double> out) const;
-  /// The same for uint8. They sum to exactly 2^kWeightBits, which keeps flat areas flat. `taps` is
-  /// `taps(at)`, and `scratch` is at least as long.
+  /// Writes the fixed-point weights for uint8. They sum to exactly 2^kWeightBits, which keeps flat
+  /// areas flat. `taps` must be `taps(at)`, and `scratch` at least as long.
   void fixed_weights(int at, Span taps, std::span<double> scratch, int16_t* out) const;
 
   /// Whether plan/bilinear.h defines the taps and the fixed weights.
   bool is_plain_bilinear() const { return plain_bilinear_; }
-  /// Input pixels for each output pixel.
+  /// Returns the number of input pixels for each output pixel.
   double step() const { return step_; }
 
  private:

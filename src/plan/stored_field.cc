@@ -30,7 +30,8 @@ bool read_mirrored_trait(std::string_view word, Field& field) {
   return true;
 }
 
-// What an operator has made is not checked again, as a user's array is, for being transposed.
+// A field without a chain counts as a user's array, which audio operators check for transposed
+// axes. A spectrogram that an operator made must not be checked so.
 void restore_audio_chain(LazyField& lazy) {
   const Array& array = lazy.field.array;
   const size_t axes = array.shape().size();

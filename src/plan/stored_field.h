@@ -3,13 +3,13 @@
 #include "core/packing.h"
 #include "plan/lazy_field.h"
 
-// What must be kept of a computed lazy field, for later steps to go on as if it had never been
-// stored.
+// Stores a computed lazy field with its traits, the flags that later steps depend on, so that those
+// steps behave as if it had never been stored.
 
 namespace feedline {
 
-/// Calls `visit(word, member, value)` for each trait, which says that a member has that value.
-/// Prepared sets hold the words.
+/// Calls `visit(word, member, value)` for each trait. A field has the trait `word` if `member`
+/// equals `value`. Prepared sets store the words, so they must never change.
 template <typename AnyField, typename Visit>
 void for_each_trait(AnyField& lazy, Visit visit) {
   visit("chw", lazy.field.layout, Layout::kCHW);
@@ -32,15 +32,17 @@ void for_each_trait(AnyField& lazy, Visit visit) {
   visit("may_be_mask", lazy.may_be_mask, true);
 }
 
-/// `Field::mirrored` as a trait, such as "mirrored=0,2,1". It is empty if the field has none.
+/// Returns `Field::mirrored` as a trait, such as "mirrored=0,2,1", or "" if the field has none.
 std::string mirrored_trait(const Field& field);
 /// Sets `Field::mirrored` if `word` is such a trait, and returns whether it is.
 bool read_mirrored_trait(std::string_view word, Field& field);
 
-/// For a lazy field that has its traits and its array again.
+/// Gives a restored spectrogram an empty audio chain. Call it once the field's traits and array are
+/// set.
 void restore_audio_chain(LazyField& lazy);
 
-/// Nothing in `sample` may be pending, and no step that decides batching may have run.
+/// Serializes `sample`. Nothing in it may be pending, and no step that decides how samples are
+/// batched may have run.
 void pack_fields(const LazySample& sample, Packer& packer);
 LazySample unpack_fields(Unpacker& unpacker);
 

@@ -1,4 +1,4 @@
-// Holds the CPU's audio, on every vector target, to the reference.
+// Compares the CPU back end's audio with the reference, on every vector target.
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@ std::vector<float> values_of(Backend& backend, const audio::Chain& chain) {
 }
 
 TEST(CpuBackend, MatchesTheReferenceOnRandomAudioAndGivesEveryTargetTheSameBits) {
-  cpu::CpuBackend fast;  // One for all cases, so that stale scratch memory would show.
+  cpu::CpuBackend fast;  // Reused by all cases, to expose stale scratch memory.
   reference::ReferenceBackend plain;
   std::map<int, std::vector<float>> first_results;
   for_seeds_and_targets(600, [&](Dice& dice) {

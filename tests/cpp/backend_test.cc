@@ -1,4 +1,4 @@
-// Holds the CPU back end, on every vector target, to the reference.
+// Compares the CPU back end's images with the reference, on every vector target.
 
 #include <hwy/targets.h>
 
@@ -14,7 +14,7 @@ namespace feedline::test {
 namespace {
 
 void expect_reference_bytes(const Chain& chain) {
-  static cpu::CpuBackend fast;  // One for all cases, so that stale scratch memory would show.
+  static cpu::CpuBackend fast;  // Reused by all cases, to expose stale scratch memory.
   reference::ReferenceBackend plain;
   EXPECT_TRUE(same_bytes(run(fast, chain), run(plain, chain))) << describe_plan(chain);
 }
@@ -179,7 +179,7 @@ TEST(Planner, AsksOnlyForTheWindowThatTheResultNeeds) {
   chain.append(Convert{});
   chain.append(Copy{.region = Rect::at(50, 100, {100, 100}), .flip_x = true});
   const Plan plan = make_plan(chain);
-  // Halving by a triangle reaches one pixel further on each side.
+  // Halving with the bilinear filter reads one more pixel on each side.
   EXPECT_EQ(plan.window, (Rect{{99, 301}, {199, 401}}));
   EXPECT_EQ(plan.stages.size(), 1);
   EXPECT_EQ(plan.fused_steps, 3);

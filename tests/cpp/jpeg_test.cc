@@ -1,4 +1,4 @@
-// Holds our JPEG decoders, scalar and vector, to libjpeg-turbo.
+// Compares our JPEG decoders, scalar and vector, with libjpeg-turbo.
 
 #include <algorithm>
 #include <numeric>
@@ -17,7 +17,7 @@
 namespace feedline::test {
 namespace {
 
-// Empty unless our decoder takes the file.
+// Returns an empty result if our decoder leaves the file to libjpeg.
 std::vector<uint8_t> index_of(const Array& file, FlJpegHeader& header) {
   if (!fl_jpeg_read_header(file.data<uint8_t>(), file.size(), &header)) return {};
   const auto tables = std::make_unique<jpeg::HuffmanTables>();
@@ -40,7 +40,7 @@ Chain whole(const Array& file, int reduction) {
 }
 
 void expect_windows_of(const Array& expected, const Chain& origin, Dice& dice, int windows) {
-  static cpu::CpuBackend fast;  // One for all cases, so that stale tables or lanes would show.
+  static cpu::CpuBackend fast;  // Reused by all cases, to expose stale tables or lanes.
   EXPECT_TRUE(same_bytes(run(fast, origin), expected)) << "the whole image";
   for (int i = 0; i < windows; ++i) {
     const Copy crop{dice.window(origin.type().size)};

@@ -7,10 +7,10 @@
 
 namespace feedline::test {
 
-/// From -1 to 1.
+/// Returns `count` random values from -1 to 1.
 std::vector<float> random_values(Dice& dice, int64_t count);
 audio::Project random_projection(Dice& dice, int64_t rows);
-/// A short clip and some steps, often with a small Spectrum among them.
+/// Returns a short clip with random steps, which often include a small Spectrum.
 audio::Chain random_audio_chain(Dice& dice);
 
 }  // namespace feedline::test

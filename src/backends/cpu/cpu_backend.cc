@@ -74,7 +74,7 @@ void CpuBackend::paste(const Array& stack, Partner partner, const Patch& patch) 
 
 void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out) {
   const ArenaScope scope(arena_);
-  // From the last stage to the first, since each is made with the one that it feeds.
+  // The stages are built from last to first, because each needs the stage that it feeds.
   std::vector<std::unique_ptr<Stage>> stages;
   stages.reserve(plan.stages.size() + 1);
   stages.push_back(make_write_stage(plan, table_for(plan), layout, out, arena_));

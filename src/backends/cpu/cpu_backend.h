@@ -11,7 +11,8 @@
 
 namespace feedline::cpu {
 
-/// Runs a chain as one pass over cache-sized strips, in vector code.
+/// The fast back end. It runs an image's chain as one pass over strips of rows that fit the cache,
+/// in vector code. Whatever cannot be fused into that pass goes to the reference back end.
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(std::shared_ptr<IndexStore> indexes = nullptr) : jpegs_(std::move(indexes)) {}
@@ -31,7 +32,7 @@ class CpuBackend final : public Backend {
   AudioRunner audio_;
 };
 
-/// The instruction set that the kernels use on this processor, such as "AVX2".
+/// Returns the instruction set that the kernels use on this processor, such as "AVX2".
 std::string_view vector_target();
 
 }  // namespace feedline::cpu

@@ -15,7 +15,7 @@ namespace feedline::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kLanes = kBytes / 4;
-// So many values of the item before are kept at a time, which stay in the cache.
+// This many values of the previous item are kept at a time, so that they stay in the cache.
 constexpr int64_t kChunk = 4096;
 
 struct Float32 {
@@ -54,7 +54,7 @@ struct Float16 {
 };
 #endif
 
-// Mixes `count` values of each item, a whole number of vectors.
+// Mixes `count` values of each item. `count` is a multiple of the vector's length.
 template <typename Type>
 void mix_chunk(typename Type::Stored* first, int64_t items, int64_t stride, int64_t count,
                float own, float other) {
@@ -72,8 +72,8 @@ void mix_chunk(typename Type::Stored* first, int64_t items, int64_t stride, int6
 }
 
 template <typename Type>
-void mix_circle(typename Type::Stored* values, int64_t items, int64_t stride, int64_t size,
-                float own, float other) {
+void mix_cycle(typename Type::Stored* values, int64_t items, int64_t stride, int64_t size,
+               float own, float other) {
   const int64_t whole = size / kLanes * kLanes;
   for (int64_t x = 0; x < whole; x += kChunk) {
     mix_chunk<Type>(values + x, items, stride, std::min(kChunk, whole - x), own, other);
@@ -92,8 +92,8 @@ template <typename Type>
 bool mix_as(const Array& stack, Partner partner, float own, float other) {
   const int64_t size = stack.size() / stack.shape()[0];
   for (const auto [first, count, step] : mixing_cycles(partner, stack.shape()[0])) {
-    mix_circle<Type>(stack.data<typename Type::Stored>() + first * size, count, step * size, size,
-                     own, other);
+    mix_cycle<Type>(stack.data<typename Type::Stored>() + first * size, count, step * size, size,
+                    own, other);
   }
   return true;
 }

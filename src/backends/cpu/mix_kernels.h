@@ -4,7 +4,8 @@
 
 namespace feedline::cpu {
 
-/// Does as `Backend::mix`, or returns false for a type that has no vector code on this processor.
+/// Implements `Backend::mix`. Returns false, and does nothing, for a type that has no vector code
+/// on this processor.
 bool mix_stack(const Array& stack, Partner partner, float own, float other);
 
 }  // namespace feedline::cpu

@@ -1,4 +1,4 @@
-// What the vector kernels share. Highway includes this once for each target.
+// Helpers for all vector kernels. Highway includes this file once for each target instruction set.
 
 #if defined(FEEDLINE_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FEEDLINE_VECTORS_INL_H
@@ -69,8 +69,9 @@ FEEDLINE_VECTOR_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> 
   return hn::RearrangeToOddPlusEven(even, odd);
 }
 
-// These narrow with saturation. Each block of the result has a's block, then b's, which undoes
-// zip_low and zip_high. Highway's own would shuffle across blocks, at twice the cost.
+// The two pack functions narrow with saturation. Each 16-byte block of the result holds a's block
+// and then b's, which undoes zip_low and zip_high. Highway's own functions would shuffle across
+// blocks, at twice the cost.
 
 FEEDLINE_VECTOR_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
 #if HWY_TARGET == HWY_AVX2
@@ -90,7 +91,7 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 #endif
 }
 
-/// All of `first`, then all of `second`, saturated.
+/// Narrows to bytes with saturation, in order: all of `first`, then all of `second`.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> narrow(Vec<int16_t> first, Vec<int16_t> second) {
 #if HWY_TARGET == HWY_AVX2
   return {_mm256_permute4x64_epi64(pack_bytes(first, second).raw, 0xD8)};
@@ -108,7 +109,7 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
 #endif
 }
 
-/// The low, or the high, half of each block as words, which `pack_bytes` puts together again.
+/// These widen the low or the high half of each block to 16 bits. `pack_bytes` undoes them.
 FEEDLINE_VECTOR_INLINE Vec<int16_t> widen_low(Vec<uint8_t> bytes) {
   return as<int16_t>(zip_low(bytes, splat<uint8_t>(0)));
 }
@@ -116,19 +117,20 @@ FEEDLINE_VECTOR_INLINE Vec<int16_t> widen_high(Vec<uint8_t> bytes) {
   return as<int16_t>(zip_high(bytes, splat<uint8_t>(0)));
 }
 
-/// As the scalar `times_fraction`.
+/// The vector form of `times_fraction` in plan/arithmetic.h.
 FEEDLINE_VECTOR_INLINE Vec<int16_t> times_fraction(Vec<int16_t> value, Vec<int16_t> fraction) {
   return hn::MulFixedPoint15(value, fraction);
 }
 
-/// Drops `kBits` of fraction, with rounding.
+/// Drops `kBits` fractional bits, with rounding.
 template <int kBits>
 FEEDLINE_VECTOR_INLINE Vec<int16_t> round_off(Vec<int16_t> value) {
   return times_fraction(value, splat<int16_t>(1 << (15 - kBits)));
 }
 
-/// Sets each vector of `out` to `function(address)`, for the same place in `in`. The function is an
-/// object, since compilers do not give a lambda the target's instructions.
+/// Sets each vector of `out` to `function(address)`, where the address is the same position in
+/// `in`. The function must be a function object, because compilers do not compile a lambda for the
+/// target's instructions.
 template <typename Function>
 HWY_INLINE void for_each_vector(Strip in, Strip out, int channels, int width, Function function) {
   for (int c = 0; c < channels; ++c) {
@@ -140,7 +142,7 @@ HWY_INLINE void for_each_vector(Strip in, Strip out, int channels, int width, Fu
   }
 }
 
-/// The first block from `low`, and the second, if there is one, from `high`.
+/// Loads the first block from `low`, and the second block, if vectors have two, from `high`.
 template <typename T>
 FEEDLINE_VECTOR_INLINE Vec<T> load_blocks(const T* low, [[maybe_unused]] const T* high) {
 #if HWY_TARGET == HWY_AVX2

@@ -17,7 +17,7 @@ struct Clip {
   explicit Clip(const audio::Extents& shape)
       : extents(shape), values(extents.lines() * extents.length) {}
 
-  /// Silent outside the clip.
+  /// Returns a value of the clip, or 0 outside it.
   double at(int64_t line, int64_t time) const {
     return time >= 0 && time < extents.length ? values[line * extents.length + time] : 0;
   }

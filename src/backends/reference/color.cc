@@ -66,7 +66,7 @@ Array run(const Blend& blend, const Array& in) {
   });
 }
 
-// Angles are kept times the chroma, so that a whole turn is six chromas and nothing is divided.
+// Angles are multiplied by the chroma, so that a full turn is six chromas and nothing is divided.
 Array run(const Hue& hue, const Array& in) {
   return generate(type_of(in), [&](int y, int x, int c) {
     const double red = value_at(in, y, x, 0);
@@ -80,7 +80,8 @@ Array run(const Hue& hue, const Array& in) {
     if (top == red) angle = green - blue;
     angle += in.dtype() == DType::kUint8 ? times_fraction(6 * static_cast<int>(chroma), hue.turn)
                                          : 6 * chroma * hue.turn / (1 << 15);
-    // A channel is at the top within a sixth of a turn of its own hue, and falls over the next.
+    // A channel has its maximum within a sixth of a turn of its own hue, and falls to its minimum
+    // over the next sixth.
     const double distance = std::abs(std::remainder(angle - 2 * c * chroma, 6 * chroma));
     return top - std::clamp(distance - chroma, 0.0, chroma);
   });

@@ -6,7 +6,7 @@
 namespace feedline::reference {
 namespace {
 
-// Filters down or across. With `whole`, every product is rounded to a whole number.
+// Filters vertically or horizontally. With `whole`, every product is rounded to an integer.
 Array blur_along(const Array& in, bool down, const std::vector<int16_t>& weights, bool whole) {
   const Size size = type_of(in).size;
   return generate(type_of(in), [&](int y, int x, int c) {
@@ -17,7 +17,7 @@ Array blur_along(const Array& in, bool down, const std::vector<int16_t>& weights
     };
     double sum = tap(0);
     for (int distance = 1; distance <= std::ssize(weights); ++distance) {
-      // As a difference from the centre, so that a flat area stays flat.
+      // The taps count by their difference from the centre, so that a flat area stays flat.
       const double difference = tap(-distance) + tap(distance) - 2 * tap(0);
       const int weight = weights[distance - 1];
       sum += whole ? times_fraction(static_cast<int>(difference), weight)

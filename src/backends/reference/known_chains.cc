@@ -12,7 +12,7 @@ std::vector<Chain> known_chains() {
   constexpr Size kSize{40, 56};
   const Array noise(DType::kUint8, {kSize.height, kSize.width, 3});
   for (int64_t i = 0; i < noise.size(); ++i) noise.data<uint8_t>()[i] = mix_bits(i);
-  // Small enough to be indexed on the spot, with no store.
+  // The file is small enough to be indexed when it is read, with no index store.
   const Array file = jpeg::encode(noise, {.quality = 30});
   const Chain photo(file, read_image_header(file.bytes()), 3, DType::kUint8);
 

@@ -7,13 +7,15 @@
 
 namespace feedline::reference {
 
-/// A small batch for a device to prove itself on: two chains from a JPEG, and then one for each
-/// primitive that integers define.
+/// Returns a small batch for a device's self-check: two chains from a JPEG, and then one for each
+/// primitive that integer arithmetic defines.
 std::vector<Chain> known_chains();
 
-/// Noise that is resampled, padded and transformed.
+/// Returns an audio chain for a device's self-check: noise that is resampled, padded and
+/// transformed.
 audio::Chain known_spectrum();
-/// Whether it is that chain's result, within `tolerance` of the peak.
+/// Returns whether `actual` is the result of `known_spectrum()`, to within `tolerance` times its
+/// peak.
 bool is_known_spectrum(const Array& actual, float tolerance);
 
 }  // namespace feedline::reference

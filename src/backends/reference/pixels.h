@@ -7,7 +7,8 @@
 #include "feedline/sample.h"
 #include "plan/primitives.h"
 
-// What the reference's files share. An image is an HWC array.
+// The reference's primitives, and the helpers that they are written with. An image here is an HWC
+// array.
 
 namespace feedline::reference {
 
@@ -27,7 +28,8 @@ Array run(const Erase& erase, const Array& in);
 Array run(const Convert& convert, const Array& in);
 Array run(const Normalize& normalize, const Array& in);
 
-/// The base of a sharpening: a 3x3 mean that counts the centre five times. The edges are kept.
+/// Returns the base that sharpening blends with: a 3x3 mean in which the centre counts five times.
+/// The edge pixels are unchanged.
 Array smooth(const Array& in);
 
 inline ImageType type_of(const Array& image) {
@@ -56,7 +58,7 @@ void for_each_value(const ImageType& type, Visitor visit) {
   }
 }
 
-/// The image whose values are `value(y, x, c)`, rounded to its type.
+/// Returns the image whose values are `value(y, x, c)`, rounded to its type.
 template <typename Function>
 Array generate(const ImageType& type, Function value) {
   Array out = make_image(type.size, type.channels, type.dtype);
@@ -70,7 +72,8 @@ inline void move_value(const Array& in, int64_t from, const Array& out, int64_t 
   std::memcpy(out.data<char>() + to * bytes, in.data<char>() + from * bytes, bytes);
 }
 
-/// Output (y, x) takes the input pixel at `source(y, x)`, or the fill where that is negative.
+/// Returns an image whose pixel (y, x) is the input's at `source(y, x)`, or the fill if that is
+/// negative.
 template <typename Source>
 Array gather(const Array& in, Size size, Source source, const Fill& fill = {}) {
   const ImageType from = type_of(in);

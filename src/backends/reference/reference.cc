@@ -58,12 +58,13 @@ void ReferenceBackend::paste(const Array& stack, Partner partner, const Patch& p
   std::vector<char> last(patch.length * bytes);
   for (const Cycle cycle : mixing_cycles(partner, stack.shape()[0])) {
     for (int64_t run = 0; run < patch.runs(); ++run) {
-      const auto at = [&](int64_t turn) {
-        return stack.data<char>() + (cycle.item(turn) * item_size + patch.start_of(run)) * bytes;
+      const auto at = [&](int64_t position) {
+        return stack.data<char>() +
+               (cycle.item(position) * item_size + patch.start_of(run)) * bytes;
       };
       std::copy_n(at(cycle.count - 1), last.size(), last.data());
-      for (int64_t turn = cycle.count - 1; turn > 0; --turn) {
-        std::copy_n(at(turn - 1), last.size(), at(turn));
+      for (int64_t position = cycle.count - 1; position > 0; --position) {
+        std::copy_n(at(position - 1), last.size(), at(position));
       }
       std::ranges::copy(last, at(0));
     }

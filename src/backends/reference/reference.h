@@ -9,7 +9,7 @@
 
 namespace feedline::reference {
 
-/// From an HWC image to another.
+/// Applies one primitive to an HWC image, and returns a new HWC image.
 Array apply(const Primitive& primitive, const Array& image);
 
 /// Applies `steps` to an HWC image, and writes the result to `out` in `layout`.

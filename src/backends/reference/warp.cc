@@ -8,20 +8,21 @@ namespace {
 int scaled(int value, int fraction) { return times_fraction(value, fraction); }
 double scaled(double value, int fraction) { return value * fraction / WarpAxis::kOne; }
 
-// The value at `coordinate`, from `tap(position)` of the pixels around it.
+// Interpolates the value at `coordinate` from the pixels around it, which `tap(position)` gives.
 template <typename Tap>
 auto interpolate(Filter filter, int coordinate, Tap tap) {
   const int at = coordinate >> WarpAxis::kBits;
-  const int gone = coordinate & (WarpAxis::kOne - 1);
+  const int fraction = coordinate & (WarpAxis::kOne - 1);
   const auto before = tap(at);
   const auto after = tap(at + 1);
-  const auto line = before + scaled(after - before, gone);
+  const auto line = before + scaled(after - before, fraction);
   if (filter == Filter::kBilinear) return line;
-  // Keys' cubic with a = -1, which Pillow's transforms use, as the line and two corrections.
-  const int left = WarpAxis::kOne - 1 - gone;
-  const int bow = times_fraction(gone, left);
+  // This is Keys' cubic with a = -1, which Pillow's transforms use, written as the linear
+  // interpolation plus two corrections.
+  const int left = WarpAxis::kOne - 1 - fraction;
+  const int bow = times_fraction(fraction, left);
   return line + scaled(before - tap(at - 1), times_fraction(bow, left)) +
-         scaled(after - tap(at + 2), times_fraction(bow, gone));
+         scaled(after - tap(at + 2), times_fraction(bow, fraction));
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ int rate_in(const Array& number) {
   return static_cast<int>(rate);
 }
 
-void check_unmoved_fields(const Operator& step, const LazySample& sample, int64_t length) {
+// Throws ConfigError if an array has the clips' length, and so should have been cut with them.
+void refuse_unchanged_signals(const Operator& step, const LazySample& sample, int64_t length) {
   constexpr int64_t kShortestClip = 256;  // A shorter array may have the clip's length by chance.
   for (const auto& [key, lazy] : sample) {
     if (length < kShortestClip || !can_be_audio(lazy) || lazy.shape().back() != length) continue;
@@ -62,15 +63,15 @@ int stated_rate(LazySample& sample, std::string_view field) {
   return number != nullptr ? rate_in(number->field.array) : 0;
 }
 
-void restate_rate(LazySample& sample, std::string_view field, int rate, bool rehearsing) {
+void restate_rate(LazySample& sample, std::string_view field, int rate, bool is_dry_run) {
   LazyField* number = find_rate_field(sample, field);
   if (number == nullptr) return;
   const bool is_borrowed = field != "audio" && sample.find("audio") != nullptr &&
                            number == find_rate_field(sample, "audio");
   if (is_borrowed) return;
-  // Arrays that go by the same number keep the old one.
+  // Other arrays whose rate this field stated still have the old rate, so record it in them.
   for (auto& [key, lazy] : sample) {
-    if (rehearsing || lazy.signal.sample_rate != 0 || find_rate_field(sample, key) != number)
+    if (is_dry_run || lazy.signal.sample_rate != 0 || find_rate_field(sample, key) != number)
       continue;
     if (lazy.field.kind == Kind::kAudio || can_be_audio(lazy)) {
       lazy.signal.sample_rate = rate_in(number->field.array);
@@ -109,7 +110,7 @@ AudioOperator::AudioOperator(const Args& args, Domain takes)
 
 void AudioOperator::apply(LazySample& sample, Context& context) const {
   if (context.assumed_headers != nullptr) {
-    // An outline's arrays of unknown length are empty.
+    // In the dry run, an array of unknown length is empty, so the check cannot go on.
     for (const auto& [key, lazy] : sample) {
       const bool is_wanted =
           lazy.field.kind == Kind::kAudio || std::ranges::count(fields_, key) > 0;
@@ -122,11 +123,11 @@ void AudioOperator::apply(LazySample& sample, Context& context) const {
   for (const Clip& clip : clips) {
     Signal& signal = clip.lazy.signal;
     if (signal.sample_rate != 0) continue;
-    // The rate that an outline shows is not the samples'.
-    const bool imagines =
+    // In the dry run, the rate field holds only a placeholder, so the assumed rate is used.
+    const bool assumes_rate =
         context.assumed_headers != nullptr && find_rate_field(sample, clip.name) != nullptr;
     signal.sample_rate =
-        imagines ? context.assumed_headers->audio.sample_rate : stated_rate(sample, clip.name);
+        assumes_rate ? context.assumed_headers->audio.sample_rate : stated_rate(sample, clip.name);
   }
   const int64_t length = clips.front().length();
   std::vector<int> rates;
@@ -137,7 +138,7 @@ void AudioOperator::apply(LazySample& sample, Context& context) const {
     if (rate != rates[i])
       restate_rate(sample, clips[i].name, rate, context.assumed_headers != nullptr);
   }
-  if (fields_.empty() && moves_time()) check_unmoved_fields(*this, sample, length);
+  if (fields_.empty() && moves_time()) refuse_unchanged_signals(*this, sample, length);
 }
 
 AudioOperator::Clips AudioOperator::find_clips(LazySample& sample, bool shapes_only) const {

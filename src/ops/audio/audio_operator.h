@@ -11,7 +11,7 @@ namespace feedline {
 /// get the same draws.
 class AudioOperator : public Operator {
  public:
-  /// `takes` is what the step can work on, and kUnknown for both.
+  /// `takes` says whether the step works on waveforms or spectrograms. kUnknown means both.
   AudioOperator(const Args& args, Domain takes);
 
   void apply(LazySample& sample, Context& context) const final;
@@ -28,17 +28,20 @@ class AudioOperator : public Operator {
   };
   using Clips = std::vector<Clip>;
 
-  /// Whether values end up at other times, so that all of a sample's signals must go together.
+  /// Returns whether the step moves values in time, so that all of a sample's signals must go
+  /// through it together.
   virtual bool moves_time() const { return false; }
-  /// Adds the primitives. By default it calls `change` for each, with the same draws.
+  /// Appends the primitives to all clips. By default it calls `change` for each, with the same
+  /// random draws.
   virtual void change_all(const Clips& clips, Context& context) const;
   virtual void change(const Clip& /*clip*/, Random& /*random*/) const {}
 
-  /// Throws unless the clip's rate is unknown or else `expected`, which is the argument `name`.
+  /// Throws DataError if the clip's rate is known and is not `expected`, the value of `argument`.
   void require_rate(const Clip& clip, int expected, std::string_view argument) const;
-  /// Throws ConfigError, which ends with `remedy`, if it is unknown.
+  /// Returns the clip's rate. If that is unknown, throws a ConfigError that ends with `remedy`.
   int known_rate(const Clip& clip, std::string_view remedy) const;
-  /// For a step that must cut them all at the same times.
+  /// Throws DataError unless all clips have the same length, as they must to be cut at the same
+  /// times.
   void require_one_length(const Clips& clips) const;
 
  private:
@@ -51,19 +54,22 @@ class AudioOperator : public Operator {
 
 int read_sample_rate(const Args& args, std::string_view name);
 
-/// The field that holds the sample rate of `field`.
+/// Returns the name of the field that holds the sample rate of `field`.
 std::string rate_field_name(std::string_view field);
 
-/// What that field says, or else "sample_rate" or "sampling_rate", or 0. It counts only for a clip
-/// whose rate is unknown.
+/// Returns the sample rate of `field` as the sample states it: in `rate_field_name(field)`, or else
+/// in "sample_rate" or "sampling_rate". Returns 0 if there is none. It applies only to a clip whose
+/// rate is not known otherwise.
 int stated_rate(LazySample& sample, std::string_view field);
-/// Makes it say `rate`, if it is there.
-void restate_rate(LazySample& sample, std::string_view field, int rate, bool rehearsing);
+/// Sets the field that `stated_rate` reads to `rate`, unless there is none, or it belongs to
+/// another clip called "audio".
+void restate_rate(LazySample& sample, std::string_view field, int rate, bool is_dry_run);
 
-/// Makes audio of an array that is called "audio".
+/// Marks the field as audio if it is a suitable array called "audio".
 void recognize_audio(std::string_view name, LazyField& lazy);
 
-/// The chain, started from the array if need be. Integers are scaled to plus and minus 1.
+/// Returns the pending work on audio, after starting a chain from the array if there is none.
+/// Integers are scaled to the range from -1 to 1.
 audio::Chain& ensure_audio_chain(std::string_view name, LazyField& lazy, bool shapes_only);
 
 }  // namespace feedline

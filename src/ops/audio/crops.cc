@@ -1,4 +1,4 @@
-// The operators that give clips a length.
+// The operators that crop or pad clips to a length.
 
 #include <algorithm>
 #include <cmath>
@@ -40,7 +40,7 @@ class ToLength : public AudioOperator {
     return std::max<int64_t>(std::llround(seconds_ * known_rate(clip, "give length=")), 1);
   }
 
-  /// `always` is whether every clip gets the wanted length.
+  /// Appends the slice. `always` says whether every clip ends up with the wanted length.
   void take(const Clip& clip, int64_t start, int64_t length, bool always) const {
     if (start != 0 || length != clip.length()) {
       clip.chain.append(audio::Slice{{start, start + length}, outside_, fill_});
@@ -63,7 +63,8 @@ class Crop : public ToLength {
   bool crops_audio() const override { return true; }
 
  protected:
-  /// Where the crop starts, given how much longer the clip is, which may be negative.
+  /// Returns where the crop starts. `excess` is the clip's length minus the crop's, and may be
+  /// negative.
   virtual int64_t start(int64_t excess, Random& random) const = 0;
 
  private:
@@ -118,27 +119,29 @@ class PadAudio final : public ToLength {
 };
 
 std::vector<Parameter> parameters(Parameter own) {
-  return {
-      {"length", "int | None", Value(), "In frames, of a waveform or of a spectrogram."},
-      {"seconds", "float | None", Value(), "In place of `length`, for a waveform.", true},
-      std::move(own),
-      {"padding_mode", "str", "constant",
-       R"(As in `numpy.pad`: "constant", "edge", "reflect", or "wrap", which repeats the clip.)",
-       true},
-      {"fill", "float", 0.0, "The constant.", true},
-      field_parameter()};
+  return {{"length", "int | None", Value(),
+           "The length in frames: a waveform's samples, or a spectrogram's time steps."},
+          {"seconds", "float | None", Value(),
+           "The length in seconds, instead of `length`. Only for a waveform.", true},
+          std::move(own),
+          {"padding_mode", "str", "constant",
+           R"(How to pad, as in `numpy.pad`: "constant", "edge", "reflect", or "wrap", )"
+           "which repeats the clip.",
+           true},
+          {"fill", "float", 0.0, "The value for constant padding.", true},
+          field_parameter()};
 }
 
 Parameter pad_parameter() {
   return {"pad_if_needed", "bool", true,
-          "Whether a shorter clip is padded. Otherwise it stays shorter, and batches are lists.",
+          "Whether to pad a shorter clip. If not, lengths vary, so a batch holds a list of clips.",
           true};
 }
 
 const Registration kRandomCrop({
     .name = "RandomCropAudio",
-    .doc = "Takes a stretch of time from a uniformly random place. A shorter clip is padded at its "
-           "end.",
+    .doc = "Crops a waveform or a spectrogram in time, at a uniformly random position. A shorter "
+           "clip is padded at its end.",
     .oracle = "slicing and `numpy.pad`, exactly.",
     .parameters = parameters(pad_parameter()),
     .create = create<RandomCropAudio>,
@@ -146,8 +149,9 @@ const Registration kRandomCrop({
 
 const Registration kCenterCrop({
     .name = "CenterCropAudio",
-    .doc = "Takes a stretch of time from the middle. A shorter clip is padded at both ends. An odd "
-           "frame is cut from the end, or added there.",
+    .doc = "Crops the middle of a waveform or a spectrogram, in time. A shorter clip is padded at "
+           "both ends. If the difference in length is odd, the extra frame is cut from the end, or "
+           "added there.",
     .oracle = "slicing and `numpy.pad`, exactly.",
     .parameters = parameters(pad_parameter()),
     .create = create<CenterCropAudio>,
@@ -157,10 +161,10 @@ const Registration kPad({
     .name = "PadAudio",
     .doc = "Pads a shorter clip at its end. To pad only to the longest in a batch, use `PadBatch`.",
     .oracle = "`numpy.pad`, exactly.",
-    .parameters = parameters(
-        {"truncate", "bool", false,
-         "Whether a longer clip loses its end, so that all have one length and are stacked.",
-         true}),
+    .parameters = parameters({"truncate", "bool", false,
+                              "Whether to cut the end off a longer clip, so that all clips have "
+                              "one length and a batch stacks them.",
+                              true}),
     .create = create<PadAudio>,
 });
 

@@ -6,10 +6,10 @@
 namespace feedline {
 namespace {
 
-/// Stands for a file in a dry run, which never reads it.
-class ImaginedFile final : public audio::Decoder {
+/// Replaces the file in the dry run, which never reads it.
+class DryRunFile final : public audio::Decoder {
  public:
-  explicit ImaginedFile(const audio::Header& header) {
+  explicit DryRunFile(const audio::Header& header) {
     header_ = header;
     known_whole_ = true;
   }
@@ -49,10 +49,10 @@ class DecodeAudio final : public Operator {
     const std::shared_ptr<audio::Decoder> file = open(lazy.field, context);
     const int own_rate = file->header().sample_rate;
     const int rate = rate_ != 0 ? rate_ : own_rate;
-    audio::Chain sound(file, mono_);
-    append_resampling(sound, own_rate, rate);
+    audio::Chain chain(file, mono_);
+    append_resampling(chain, own_rate, rate);
     lazy = {.field = {Kind::kAudio},
-            .pending = std::move(sound),
+            .pending = std::move(chain),
             .fixed_channels = mono_,
             .signal = {Domain::kWaveform, rate, rate_ != 0}};
     if (rate_ == 0) sample.set(rate_field_name(key), {{Kind::kArray, Array::scalar(rate)}});
@@ -61,7 +61,7 @@ class DecodeAudio final : public Operator {
 
   static std::shared_ptr<audio::Decoder> open(const Field& file, const Context& context) {
     if (context.assumed_headers != nullptr)
-      return std::make_shared<ImaginedFile>(context.assumed_headers->audio);
+      return std::make_shared<DryRunFile>(context.assumed_headers->audio);
     return open_decoder(audio::FileBytes(file));
   }
 
@@ -73,17 +73,17 @@ class DecodeAudio final : public Operator {
 const Registration kRegistration({
     .name = "DecodeAudio",
     .doc = "Decodes WAV, FLAC, Ogg (Vorbis or Opus), MP3, AIFF, AU, CAF or NIST SPHERE to float32, "
-           "where full scale is 1. The "
-           "bytes pick the codec, not the file's name. Of a long clip it decodes only the frames "
-           "that later steps use.",
+           "with full scale at 1. The format is detected from the bytes, not from the file's name. "
+           "Only the part of a long clip that later steps use is decoded.",
     .oracle = "`soundfile.read`: exactly for the lossless formats, and within 1e-5 for the lossy "
               "formats.",
     .parameters = {{"sample_rate", "int | None", Value(),
-                    R"(The rate to resample to, as `Resample` does by default. None keeps each )"
-                    R"(file's own, and adds it as the field "sample_rate".)"},
+                    "The rate to resample to, with the default filter of `Resample`. None "
+                    "keeps each file's own rate, and adds it to the sample as the field "
+                    R"("sample_rate".)"},
                    {"mono", "bool", true,
-                    "Whether to give the mean of the channels, of shape (frames,). Otherwise the "
-                    "shape is (channels, frames), and batches are lists."},
+                    "Whether to average the channels, which gives the shape (frames,). Otherwise "
+                    "the shape is (channels, frames), and a batch holds a list of clips."},
                    {"field", "str | Sequence[str]", "audio", "The fields to decode.", true}},
     .create = create<DecodeAudio>,
 });

@@ -17,8 +17,8 @@ float amplitude_of(double decibels) {
   return static_cast<float>(portable::from_decibels(decibels / 2));
 }
 
-// The same primitives for every clip.
-class Fixed : public AudioOperator {
+// An operator that appends the same primitives to every clip.
+class ConstantChange : public AudioOperator {
  public:
   bool is_deterministic() const override { return true; }
 
@@ -33,9 +33,9 @@ class Fixed : public AudioOperator {
   }
 };
 
-class Vol final : public Fixed {
+class Vol final : public ConstantChange {
  public:
-  explicit Vol(const Args& args) : Fixed(args, Domain::kWaveform) {
+  explicit Vol(const Args& args) : ConstantChange(args, Domain::kWaveform) {
     const auto exponent =
         args.choice<double>("gain_type", {{"amplitude", 1}, {"power", 0.5}, {"db", 0}});
     const double gain = exponent == 0 ? args.number("gain", -kMaxDecibels, kMaxDecibels)
@@ -46,25 +46,25 @@ class Vol final : public Fixed {
   }
 };
 
-class Preemphasis final : public Fixed {
+class Preemphasis final : public ConstantChange {
  public:
-  explicit Preemphasis(const Args& args) : Fixed(args, Domain::kWaveform) {
+  explicit Preemphasis(const Args& args) : ConstantChange(args, Domain::kWaveform) {
     primitives_ = {audio::Emphasis{static_cast<float>(args.number("coeff", -1, 1))}};
   }
 };
 
-class AmplitudeToDB final : public Fixed {
+class AmplitudeToDB final : public ConstantChange {
  public:
-  explicit AmplitudeToDB(const Args& args) : Fixed(args, Domain::kUnknown) {
+  explicit AmplitudeToDB(const Args& args) : ConstantChange(args, Domain::kUnknown) {
     primitives_ = {decibels(args.choice<double>("stype", {{"power", 10}, {"magnitude", 20}}))};
     if (!args.has("top_db")) return;
     primitives_.emplace_back(audio::LimitRange{static_cast<float>(args.number("top_db", 0, 1e6))});
   }
 };
 
-class NormalizeAudio final : public Fixed {
+class NormalizeAudio final : public ConstantChange {
  public:
-  explicit NormalizeAudio(const Args& args) : Fixed(args, Domain::kUnknown) {
+  explicit NormalizeAudio(const Args& args) : ConstantChange(args, Domain::kUnknown) {
     const double mean = args.number("mean", -1e15, 1e15);
     const double deviation = args.number("std", 1e-15, 1e15);
     primitives_ = {
@@ -98,8 +98,8 @@ class AddNoise final : public AudioOperator {
 
  private:
   void change(const Clip& clip, Random& random) const override {
-    const double share = portable::from_decibels(-decibels_.draw(random));
-    clip.chain.append(audio::Noise{random.bits(), share});
+    const double energy_ratio = portable::from_decibels(-decibels_.draw(random));
+    clip.chain.append(audio::Noise{random.bits(), energy_ratio});
   }
 
   Range decibels_;
@@ -107,11 +107,13 @@ class AddNoise final : public AudioOperator {
 
 const Registration kVol({
     .name = "Vol",
-    .doc = "Changes a waveform's volume, and clips it to plus and minus 1.",
+    .doc = "Changes a waveform's volume, and clips it to the range from -1 to 1.",
     .oracle = "torchaudio, within rounding.",
-    .parameters = {{"gain", "float", kRequired, "A ratio, or decibels."},
-                   {"gain_type", "str", "amplitude", R"("amplitude", "power" or "db".)"},
-                   field_parameter()},
+    .parameters =
+        {{"gain", "float", kRequired,
+          "The gain: a ratio of amplitudes or of powers, or decibels, as `gain_type` says."},
+         {"gain_type", "str", "amplitude", R"("amplitude", "power" or "db".)"},
+         field_parameter()},
     .create = create<Vol>,
 });
 
@@ -121,7 +123,7 @@ const Registration kRandomGain({
         "Changes a waveform's volume by a uniformly random number of decibels. It does not clip.",
     .oracle = "`torchaudio.functional.gain`, within rounding, for the same gain.",
     .parameters = {{"db", "float | Sequence[float]", 6.0,
-                    "(low, high), or one number for that much either way."},
+                    "The range (low, high) of the gain in decibels, or one number x for (-x, x)."},
                    field_parameter()},
     .create = create<RandomGain>,
 });
@@ -138,29 +140,31 @@ const Registration kAddNoise({
 
 const Registration kPreemphasis({
     .name = "Preemphasis",
-    .doc = "Boosts a waveform's high frequencies: y[i] = x[i] - coeff * x[i - 1].",
+    .doc = "Boosts a waveform's high frequencies: `y[i] = x[i] - coeff * x[i - 1]`.",
     .oracle = "torchaudio, within rounding.",
-    .parameters = {{"coeff", "float", 0.97, "The share of the value before."}, field_parameter()},
+    .parameters = {{"coeff", "float", 0.97, "The coefficient of the previous value."},
+                   field_parameter()},
     .create = create<Preemphasis>,
 });
 
 const Registration kAmplitudeToDB({
     .name = "AmplitudeToDB",
-    .doc = "Turns a spectrogram into decibels. Values below 1e-10 count as that.",
+    .doc = "Converts a spectrogram to decibels. Values below 1e-10 are first raised to 1e-10.",
     .oracle = "torchaudio, within 1e-4 dB.",
-    .parameters = {{"stype", "str", "power", R"(What the values are: "power" or "magnitude".)"},
-                   {"top_db", "float | None", Value(),
-                    "If given, no value ends up further than this below the clip's largest."},
-                   field_parameter()},
+    .parameters =
+        {{"stype", "str", "power", R"(What the values are: "power" or "magnitude".)"},
+         {"top_db", "float | None", Value(),
+          "If given, values are clamped to at most this many decibels below the clip's largest."},
+         field_parameter()},
     .create = create<AmplitudeToDB>,
 });
 
 const Registration kNormalize({
     .name = "NormalizeAudio",
-    .doc = "Computes (x - mean) / std of a waveform or a spectrogram.",
+    .doc = "Computes `(x - mean) / std` for a waveform or a spectrogram.",
     .oracle = "NumPy, within rounding.",
-    .parameters = {{"mean", "float", kRequired, "One value for all bands."},
-                   {"std", "float", kRequired, "The same."},
+    .parameters = {{"mean", "float", kRequired, "The mean: one value for all bands."},
+                   {"std", "float", kRequired, "The standard deviation: one value for all bands."},
                    field_parameter()},
     .create = create<NormalizeAudio>,
 });

@@ -20,7 +20,7 @@ class Masking : public AudioOperator {
   explicit Masking(const Args& args)
       : AudioOperator(args, Domain::kSpectrogram),
         for_each_plane_(args.boolean("iid_masks")),
-        largest_share_(args.values().find("p") != nullptr ? args.number("p", 0, 1) : 1) {}
+        largest_fraction_(args.values().find("p") != nullptr ? args.number("p", 0, 1) : 1) {}
 
   static int64_t read_width(const Args& args, std::string_view name) {
     return args.integer(name, 0, audio::kMaxValues);
@@ -34,10 +34,12 @@ class Masking : public AudioOperator {
   std::optional<float> fill_;
 
  private:
-  // torchaudio draws both numbers as fractions, so a mask may start before the axis does.
+  // torchaudio draws the width and the start as real numbers, so a mask wider than the axis may
+  // start before it.
   audio::Interval draw(int64_t widest, int64_t extent, Random& random) const {
-    if (largest_share_ < 1) {
-      widest = std::min(widest, static_cast<int64_t>(static_cast<double>(extent) * largest_share_));
+    if (largest_fraction_ < 1) {
+      widest =
+          std::min(widest, static_cast<int64_t>(static_cast<double>(extent) * largest_fraction_));
     }
     const double width = random.uniform() * static_cast<double>(widest);
     const auto start =
@@ -64,7 +66,7 @@ class Masking : public AudioOperator {
   }
 
   bool for_each_plane_;
-  double largest_share_;
+  double largest_fraction_;
 };
 
 class TimeMasking final : public Masking {
@@ -93,29 +95,32 @@ class SpecAugment final : public Masking {
   }
 };
 
-const Parameter kTimeWidth{"time_mask_param", "int", kRequired,
-                           "A mask's number of frames is uniform, and less than this."};
-const Parameter kFrequencyWidth{"freq_mask_param", "int", kRequired,
-                                "A mask's number of bands is uniform, and less than this."};
-const Parameter kShare{"p", "float", 1.0, "The largest share of the axis that a mask may cover."};
-const Parameter kFill{"mask_value", "float", 0.0, "What to write.", true};
+const Parameter kTimeWidth{
+    "time_mask_param", "int", kRequired,
+    "The limit for a mask's number of frames, which is drawn uniformly and is less than this."};
+const Parameter kFrequencyWidth{
+    "freq_mask_param", "int", kRequired,
+    "The limit for a mask's number of bands, which is drawn uniformly and is less than this."};
+const Parameter kLargestFraction{"p", "float", 1.0,
+                                 "The largest fraction of the axis that a mask may cover."};
+const Parameter kFill{"mask_value", "float", 0.0, "The value that masked entries get.", true};
 
 Parameter independence(bool by_default) {
   return {"iid_masks", "bool", by_default,
-          "Whether each channel has masks of its own. Each sample always has."};
+          "Whether each channel draws its own masks. Each sample always does."};
 }
 
 const Registration kTimeMasking({
     .name = "TimeMasking",
-    .doc = "Overwrites a random stretch of a spectrogram's frames.",
+    .doc = "Masks a random range of a spectrogram's frames.",
     .oracle = "torchaudio's distribution.",
-    .parameters = {kTimeWidth, independence(false), kShare, kFill, field_parameter()},
+    .parameters = {kTimeWidth, independence(false), kLargestFraction, kFill, field_parameter()},
     .create = create<TimeMasking>,
 });
 
 const Registration kFrequencyMasking({
     .name = "FrequencyMasking",
-    .doc = "Overwrites a random stretch of a spectrogram's bands.",
+    .doc = "Masks a random range of a spectrogram's frequency bands.",
     .oracle = "torchaudio's distribution.",
     .parameters = {kFrequencyWidth, independence(false), kFill, field_parameter()},
     .create = create<FrequencyMasking>,
@@ -125,13 +130,14 @@ const Registration kSpecAugment({
     .name = "SpecAugment",
     .doc = "Applies several masks in time and in frequency. It does not warp time.",
     .oracle = "torchaudio's distribution.",
-    .parameters = {{"n_time_masks", "int", kRequired, "How many in time."},
+    .parameters = {{"n_time_masks", "int", kRequired, "The number of time masks."},
                    kTimeWidth,
-                   {"n_freq_masks", "int", kRequired, "How many in frequency."},
+                   {"n_freq_masks", "int", kRequired, "The number of frequency masks."},
                    kFrequencyWidth,
                    independence(true),
-                   kShare,
-                   {"zero_masking", "bool", false, "Whether to write 0, and not the clip's mean."},
+                   kLargestFraction,
+                   {"zero_masking", "bool", false,
+                    "Whether masked entries get 0. Otherwise they get the clip's mean."},
                    field_parameter()},
     .create = create<SpecAugment>,
 });

@@ -110,43 +110,47 @@ class SpeedChange final : public AudioOperator {
   }
 
   int rate_;
-  /// The clip is taken to have one of these rates, and brought back to its own.
+  /// The clip is treated as if it had one of these rates, and is resampled to its real rate.
   std::vector<int64_t> faster_rates_;
 };
 
 const Registration kResample({
     .name = "Resample",
     .doc = "Changes a waveform's sample rate, with a windowed sinc filter.",
-    .oracle = "torchaudio's, computed in float64, within 1e-5 of the peak.",
-    .parameters = {{"orig_freq", "int | None", Value(),
-                    "The rate that clips must have. By default each has its own."},
-                   {"new_freq", "int", 16000, "The rate to give."},
-                   {"resampling_method", "str", "sinc_interp_hann",
-                    R"(The window: "sinc_interp_hann" or "sinc_interp_kaiser".)"},
-                   {"lowpass_filter_width", "int", 6,
-                    "Zero crossings to each side. More are sharper, and slower."},
-                   {"rolloff", "float", 0.99, "The cutoff, as a share of half the lower rate."},
-                   {"beta", "float | None", Value(), "Of the Kaiser window. By default 14.77."},
-                   field_parameter()},
+    .oracle = "torchaudio's result in float64, to within 1e-5 of the peak.",
+    .parameters =
+        {{"orig_freq", "int | None", Value(),
+          "The sample rate that every clip must have. By default, each clip's own rate is used."},
+         {"new_freq", "int", 16000, "The sample rate of the result."},
+         {"resampling_method", "str", "sinc_interp_hann",
+          R"(The window: "sinc_interp_hann" or "sinc_interp_kaiser".)"},
+         {"lowpass_filter_width", "int", 6,
+          "The filter's number of zero crossings on each side. More make it sharper and slower."},
+         {"rolloff", "float", 0.99,
+          "The filter's cutoff, as a fraction of half the lower of the two rates."},
+         {"beta", "float | None", Value(),
+          "The Kaiser window's shape parameter. By default 14.77."},
+         field_parameter()},
     .create = create<ResampleAudio>,
 });
 
 const Registration kSpeed({
     .name = "Speed",
     .doc = "Plays a waveform faster or slower, which changes its pitch too.",
-    .oracle = "torchaudio, as `Resample` does.",
+    .oracle = "torchaudio, with the tolerance of `Resample`.",
     .parameters = {{"orig_freq", "int", kRequired, "The clips' sample rate."},
-                   {"factor", "float", kRequired, "Above 1 is faster."},
+                   {"factor", "float", kRequired, "The change of speed. Above 1 is faster."},
                    field_parameter()},
     .create = create<SpeedChange>,
 });
 
 const Registration kSpeedPerturbation({
     .name = "SpeedPerturbation",
-    .doc = "Applies `Speed` with one of several factors, each as likely.",
-    .oracle = "torchaudio, as `Resample` does, for the same factor.",
+    .doc = "Applies `Speed` with a factor that is drawn uniformly from a list.",
+    .oracle = "torchaudio for the same factor, with the tolerance of `Resample`.",
     .parameters = {{"orig_freq", "int", kRequired, "The clips' sample rate."},
-                   {"factors", "Sequence[float]", kRequired, "Such as (0.9, 1.0, 1.1)."},
+                   {"factors", "Sequence[float]", kRequired,
+                    "The factors to draw from, such as (0.9, 1.0, 1.1)."},
                    field_parameter()},
     .create = create<SpeedChange>,
 });

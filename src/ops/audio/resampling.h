@@ -6,7 +6,8 @@
 
 namespace feedline {
 
-/// Adds `filter`, set to go from one rate to the other. Throws DataError if it would be too large.
+/// Appends `filter`, set to convert from the rate `from` to the rate `to`. Throws DataError if it
+/// would have too many weights.
 void append_resampling(audio::Chain& chain, int64_t from, int64_t to, audio::Resample filter = {});
 
 }  // namespace feedline

@@ -14,7 +14,7 @@ constexpr int64_t kMaxBands = 1 << 12;
 
 double cos_pi(double x) { return portable::sin_pi(x + 0.5); }
 
-// Each takes the place in the window, from 0 to 1.
+// A window function. Its argument is the position in the window, from 0 to 1.
 using WindowShape = double (*)(double);
 
 WindowShape read_window_shape(const Args& args) {
@@ -71,7 +71,7 @@ struct MelScale {
   }
 };
 
-audio::Project share(std::vector<audio::Band> bands) {
+audio::Project projection_of(std::vector<audio::Band> bands) {
   return {std::make_shared<const std::vector<audio::Band>>(std::move(bands))};
 }
 
@@ -101,7 +101,8 @@ void ShortTimeTransform::append_to(audio::Chain& chain) const {
   const int64_t half = spectrum_.size() / 2;
   if (zeros_ > 0) chain.append(audio::Slice{{-zeros_, length() + zeros_}});
   if (centered_) chain.append(audio::Slice{{-half, length() + half}, outside_});
-  // A crop's or a speed's draw must not decide whether a sample is bad.
+  // A short clip is padded and not refused, because a random crop or speed must not decide whether
+  // a sample is bad.
   if (length() < spectrum_.size()) chain.append(audio::Slice{{0, spectrum_.size()}});
   chain.append(spectrum_);
 }
@@ -134,7 +135,7 @@ audio::Project mel_filters(const Args& args, int sample_rate, int64_t bins) {
       bands[i].weights.push_back(static_cast<float>(by_area ? weight * 2 / (end - start) : weight));
     }
   }
-  return share(std::move(bands));
+  return projection_of(std::move(bands));
 }
 
 audio::Project cosine_transform(int64_t inputs, int64_t outputs, bool orthonormal) {
@@ -147,7 +148,7 @@ audio::Project cosine_transform(int64_t inputs, int64_t outputs, bool orthonorma
       bands[k].weights.push_back(static_cast<float>(factor * cos_pi(angle)));
     }
   }
-  return share(std::move(bands));
+  return projection_of(std::move(bands));
 }
 
 audio::Logarithm decibels(double per_decade) {

@@ -7,7 +7,7 @@
 
 namespace feedline {
 
-/// The arguments of `Spectrogram`.
+/// The padding and the Fourier transform that the arguments of `Spectrogram` describe.
 class ShortTimeTransform {
  public:
   explicit ShortTimeTransform(const Args& args);
@@ -22,13 +22,13 @@ class ShortTimeTransform {
   audio::PadMode outside_;
 };
 
-/// From the arguments of `MelScale`.
+/// Returns the mel filters that the arguments of `MelScale` describe.
 audio::Project mel_filters(const Args& args, int sample_rate, int64_t bins);
 
-/// The first `outputs` rows of the type-II cosine transform.
+/// Returns the first `outputs` rows of the type-II discrete cosine transform.
 audio::Project cosine_transform(int64_t inputs, int64_t outputs, bool orthonormal);
 
-/// `per_decade` times the decimal logarithm.
+/// Returns the primitive for `per_decade * log10(x)`, where x counts as at least 1e-10.
 audio::Logarithm decibels(double per_decade);
 
 }  // namespace feedline

@@ -44,31 +44,37 @@ class MelSpectrogram final : public Spectrogram {
   explicit MelSpectrogram(const Args& args) : Spectrogram(args) { add_mel_filters(args); }
 };
 
-// The parameters of all three, in the order that `names` gives.
+// Returns the named parameters, in that order, from those that the spectral operators have in
+// common.
 std::vector<Parameter> parameters(std::initializer_list<std::string_view> names) {
   static const std::vector<Parameter> kAll{
-      {"sample_rate", "int", 16000, "The rate that clips must have."},
-      {"n_fft", "int", 400, "The size of a frame, which gives n_fft // 2 + 1 bins."},
+      {"sample_rate", "int", 16000, "The sample rate that every clip must have."},
+      {"n_fft", "int", 400, "The size of a frame, which gives `n_fft // 2 + 1` frequency bins."},
       {"win_length", "int | None", Value(), "The window's length. By default `n_fft`."},
-      {"hop_length", "int | None", Value(), "How far apart frames are. By default half a window."},
+      {"hop_length", "int | None", Value(),
+       "The distance between frames. By default, half of `win_length`."},
       {"f_min", "float", 0.0, "Where the lowest band starts, in Hz."},
-      {"f_max", "float | None", Value(), "Where the highest ends. By default at half the rate."},
+      {"f_max", "float | None", Value(),
+       "Where the highest band ends, in Hz. By default, half the sample rate."},
       {"pad", "int", 0, "How many zeros to add at each end first."},
-      {"n_mels", "int", 128, "The number of bands."},
-      {"n_stft", "int", 201, "The number of bins."},
+      {"n_mels", "int", 128, "The number of mel bands."},
+      {"n_stft", "int", 201, "The input's number of frequency bins."},
       {"window_fn", "object", "hann",
        R"("hann", "hamming", "blackman", "bartlett" or "ones", or PyTorch's function of that name.)"},
       {"power", "float", 2.0, "1 for magnitudes, 2 for powers."},
       {"normalized", "bool | str", false,
        R"(True or "window" divides by the window's norm, and "frame_length" by the root of `n_fft`.)"},
       {"wkwargs", "Mapping[str, bool] | None", Value(),
-       R"({"periodic": False} for a symmetric window.)"},
+       R"(Pass `{"periodic": False}` for a symmetric window.)"},
       {"center", "bool", true,
-       "Whether to pad by half a frame, so that frames are centred on hops."},
+       "Whether to pad both ends by half a frame, so that frame t is centred on `t * hop_length`."},
       {"pad_mode", "str", "reflect",
-       R"(For that: "reflect", "constant", "replicate" or "circular".)"},
-      {"onesided", "bool | None", true, "It cannot be False."},
-      {"norm", "str | None", Value(), R"("slaney" gives all bands one area, not one height.)"},
+       R"(How `center` pads: "reflect", "constant", "replicate" or "circular".)"},
+      {"onesided", "bool | None", true,
+       "Only the one-sided transform is supported, so False is an error."},
+      {"norm", "str | None", Value(),
+       R"("slaney" scales all bands to the same area. None gives them the same )"
+       "height."},
       {"mel_scale", "str", "htk", R"("htk", or "slaney" as in librosa.)"}};
   std::vector<Parameter> chosen;
   for (const std::string_view name : names) {
@@ -143,8 +149,8 @@ class ToMelScale final : public AudioOperator {
 const Registration kSpectrogram({
     .name = "Spectrogram",
     .doc =
-        "Turns a waveform into a spectrogram of shape (bins, frames), after any axis of channels. "
-        "A clip that is shorter than a frame is padded to one.",
+        "Turns a waveform into a spectrogram of shape (bins, frames), or (channels, bins, frames) "
+        "if it has a channel axis. A clip that is shorter than one frame is padded to that length.",
     .oracle = "torchaudio, within 1e-5 of the peak power.",
     .parameters = parameters({"n_fft", "win_length", "hop_length", "pad", "window_fn", "power",
                               "normalized", "wkwargs", "center", "pad_mode", "onesided"}),
@@ -153,17 +159,18 @@ const Registration kSpectrogram({
 
 const Registration kMelSpectrogram({
     .name = "MelSpectrogram",
-    .doc = "`Spectrogram` and `MelScale` in one: the shape is (n_mels, frames).",
-    .oracle = "torchaudio and librosa, within 1e-5 of the peak power. torchaudio's own filters are "
-              "rounded by about as much, so it is compared in float64.",
+    .doc = "Applies `Spectrogram` and then `MelScale`. The result has the shape (n_mels, frames).",
+    .oracle = "torchaudio and librosa, within 1e-5 of the peak power. torchaudio is run in float64 "
+              "for this, since its own filters have rounding errors of about that size.",
     .parameters = mel_parameters(),
     .create = create<MelSpectrogram>,
 });
 
 const Registration kMelScale({
     .name = "MelScale",
-    .doc = "Sums a spectrogram's bins into triangular mel bands. A band between two bins is 0.",
-    .oracle = "torchaudio, as `MelSpectrogram` does.",
+    .doc = "Sums a spectrogram's frequency bins into triangular mel bands. A band so narrow that "
+           "it falls between two bins is 0.",
+    .oracle = "torchaudio, with the tolerance of `MelSpectrogram`.",
     .parameters = parameters({"n_mels", "sample_rate", "f_min", "f_max", "n_stft", "norm",
                               "mel_scale"}),
     .create = create<ToMelScale>,
@@ -173,12 +180,13 @@ const Registration kMfcc({
     .name = "MFCC",
     .doc = "Turns a waveform into mel-frequency cepstral coefficients, of shape (n_mfcc, frames).",
     .oracle = "torchaudio, within 1e-4 of the largest coefficient.",
-    .parameters = {{"sample_rate", "int", 16000, "The rate that clips must have."},
+    .parameters = {{"sample_rate", "int", 16000, "The sample rate that every clip must have."},
                    {"n_mfcc", "int", 40, "How many coefficients to keep."},
-                   {"dct_type", "int", 2, "It must be 2."},
+                   {"dct_type", "int", 2, "The type of the cosine transform. Only 2 is supported."},
                    {"norm", "str | None", "ortho", R"("ortho" for an orthonormal transform.)"},
                    {"log_mels", "bool", false,
-                    "Whether to take ln(x + 1e-6), and not decibels within 80 of the largest."},
+                    "Whether to take `ln(x + 1e-6)` of the mel bands. Otherwise they become "
+                    "decibels, clamped to 80 below the largest."},
                    {"melkwargs", "Mapping[str, object] | None", Value(),
                     "Arguments for `MelSpectrogram`."},
                    field_parameter()},

@@ -36,7 +36,7 @@ class TrimSilence final : public AudioOperator {
     for (const Clip& clip : clips) clip.chain.append(audio::Slice{sound});
   }
 
-  // Of frames that are centred a hop apart, in the loudest channel.
+  // Returns each frame's mean power in its loudest channel. The frames are centred `hop_` apart.
   std::vector<double> frame_powers(const Array& values, const audio::Extents& extents) const {
     std::vector<double> powers(1 + (extents.length - frame_ % 2) / hop_, kLeastPower);
     std::vector<double> energy_before(extents.length + 1);
@@ -57,7 +57,8 @@ class TrimSilence final : public AudioOperator {
     return powers;
   }
 
-  // Never empty: the loudest frame is sound, however quiet it is.
+  // Returns the interval from the first to the last frame that is not silent. It is never empty,
+  // because the loudest frame always counts.
   audio::Interval find_sound(const std::vector<double>& powers, int64_t length) const {
     const double loudest = std::ranges::max(powers);
     const auto is_sound = [&](double power) {
@@ -76,7 +77,7 @@ class TrimSilence final : public AudioOperator {
 const Registration kRegistration({
     .name = "TrimSilence",
     .doc = "Cuts the silence from both ends of a waveform. A clip that is all silence stays whole. "
-           "Of several fields, the first decides.",
+           "If there are several audio fields, all are cut where the first one is.",
     .oracle = "`librosa.effects.trim`, exactly.",
     .parameters = {{"top_db", "float", 60.0,
                     "A frame is silent if it is this many decibels below the loudest."},

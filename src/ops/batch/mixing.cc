@@ -30,9 +30,9 @@ class Mixing : public ImageOperator {
   Scope scope() const final { return Scope::kBatch; }
 
   void apply(LazySample& sample, Context& context) const final {
-    const Targets images = pick(sample);
+    const Targets images = fields_to_mix(sample);
     for (const auto& [key, lazy] : sample) {
-      if (!is_narrowed() && images.front().lazy.has_pixels() && !lazy.has_pixels() &&
+      if (!has_field_argument() && images.front().lazy.has_pixels() && !lazy.has_pixels() &&
           is_annotation(sample, key, lazy)) {
         fail<ConfigError>(R"({}: cannot mix "{}"; pass field="image" to leave it as it is)", name(),
                           key);
@@ -59,7 +59,7 @@ class Mixing : public ImageOperator {
           "None",
           name(), labels_, sample.names());
     }
-    soften(*label, context.assumed_headers != nullptr);
+    make_soft_label(*label, context.assumed_headers != nullptr);
   }
 
   void apply_to_batch(Batch& batch, Context& context) const final {
@@ -71,23 +71,25 @@ class Mixing : public ImageOperator {
     for (auto& [key, field] : batch) {
       if (!has_images && field.kind == Kind::kAudio && works_on(key)) images.push_back(&field);
     }
-    const double share = mix(images, draw_beta(context.random, alpha_), context);
-    if (!labels_.empty()) blend(batch[labels_].array, share, context.backend);
+    const double lambda = mix(images, draw_beta(context.random, alpha_), context);
+    if (!labels_.empty()) blend(batch[labels_].array, lambda, context.backend);
   }
 
  protected:
   virtual void check(const Target& image, const Target& first) const = 0;
-  /// Leaves each image about `share` of its own. Returns how much exactly.
-  virtual double mix(std::span<BatchField* const> images, double share, Context& context) const = 0;
+  /// Mixes the images so that each keeps about the fraction `lambda` of itself. Returns the exact
+  /// fraction.
+  virtual double mix(std::span<BatchField* const> images, double lambda,
+                     Context& context) const = 0;
 
   Partner partner() const { return partner_; }
-  void blend(const Array& stack, double share, Backend& backend) const {
-    backend.mix(stack, partner_, static_cast<float>(share), static_cast<float>(1 - share));
+  void blend(const Array& stack, double lambda, Backend& backend) const {
+    backend.mix(stack, partner_, static_cast<float>(lambda), static_cast<float>(1 - lambda));
   }
 
  private:
-  // The images, or where there are none, the audio.
-  Targets pick(LazySample& sample) const {
+  // Returns the images, or the audio if there are no images.
+  Targets fields_to_mix(LazySample& sample) const {
     Targets clips;
     for (auto& [key, lazy] : sample) {
       if (!works_on(key)) continue;
@@ -97,9 +99,10 @@ class Mixing : public ImageOperator {
     return clips.empty() ? targets(sample, true) : clips;
   }
 
-  // Done for each sample, so that a bad label names its sample, and so that labels have one shape
-  // whether or not a batch is mixed.
-  void soften(LazyField& label, bool rehearsing) const {
+  // Turns the label into a probability for each class. This is done for each sample, so that the
+  // error for a bad label names its sample, and so that labels have the same shape whether or not a
+  // batch is mixed.
+  void make_soft_label(LazyField& label, bool is_dry_run) const {
     if (label.label_smoothing) {
       if (label.label_smoothing == smoothing_ &&
           (classes_ == 0 || classes_ == label.field.array.size()))
@@ -117,10 +120,10 @@ class Mixing : public ImageOperator {
     const Array soft(DType::kFloat32, {classes});
     label.field = {Kind::kArray, soft};
     label.label_smoothing = smoothing_;
-    if (rehearsing) return;
+    if (is_dry_run) return;
 
-    const auto smoothed = [&](double share) {
-      return static_cast<float>(share * (1 - smoothing_) +
+    const auto smoothed = [&](double probability) {
+      return static_cast<float>(probability * (1 - smoothing_) +
                                 smoothing_ / static_cast<double>(classes));
     };
     const auto value = [&](int64_t i) { return load_element(given.data(), given.dtype(), i); };
@@ -134,8 +137,8 @@ class Mixing : public ImageOperator {
     } else if (given.shape() == soft.shape()) {
       for (int64_t i = 0; i < classes; ++i) soft.data<float>()[i] = smoothed(value(i));
     } else {
-      fail<DataError>("{}: the label must be a class number or {} shares, got shape ({})", name(),
-                      classes, fmt::join(given.shape(), ", "));
+      fail<DataError>("{}: the label must be a class number or {} probabilities, got shape ({})",
+                      name(), classes, fmt::join(given.shape(), ", "));
     }
   }
 
@@ -159,9 +162,9 @@ class MixUp final : public Mixing {
     }
   }
 
-  double mix(std::span<BatchField* const> images, double share, Context& context) const override {
-    for (const BatchField* field : images) blend(field->array, share, context.backend);
-    return share;
+  double mix(std::span<BatchField* const> images, double lambda, Context& context) const override {
+    for (const BatchField* field : images) blend(field->array, lambda, context.backend);
+    return lambda;
   }
 };
 
@@ -188,11 +191,11 @@ class CutMix final : public Mixing {
     return {static_cast<int>(sides[0]), static_cast<int>(sides[1])};
   }
 
-  double mix(std::span<BatchField* const> images, double share, Context& context) const override {
+  double mix(std::span<BatchField* const> images, double lambda, Context& context) const override {
     const Size size = size_of(*images.front());
     const auto draw = [&](int extent) {
       const auto centre = static_cast<int>(context.random.below(extent));
-      const auto half = static_cast<int>(std::sqrt(1 - share) / 2 * extent);
+      const auto half = static_cast<int>(std::sqrt(1 - lambda) / 2 * extent);
       return Span{centre - half, centre + half}.overlap({0, extent});
     };
     const Span rows = draw(size.height);
@@ -219,36 +222,41 @@ class CutMix final : public Mixing {
 };
 
 std::vector<Parameter> parameters() {
-  return {
-      {"alpha", "float", 1.0, "The share that a sample keeps is drawn from Beta(alpha, alpha).",
-       true},
-      {"num_classes", "int | None", Value(), "Needed if the labels are class numbers.", true},
-      {"labels_getter", "str | None", "default",
-       R"(The labels' field, by default "label". None for no labels.)", true},
-      {"label_smoothing", "float", 0.0, "The share of a label that is spread over all classes.",
-       true},
-      {"partner", "str", "previous",
-       R"("previous" in the batch, as in torchvision, or "mirror", as in timm: the first with the last. )"
-       "Take the second with `RepeatedAugmentation`, whose repeats may be neighbours.",
-       true},
-      field_parameter()};
+  return {{"alpha", "float", 1.0,
+           "The weight that a sample keeps is drawn from Beta(alpha, alpha), once for each batch.",
+           true},
+          {"num_classes", "int | None", Value(),
+           "The number of classes. Required if the labels are class indices.", true},
+          {"labels_getter", "str | None", "default",
+           R"(The name of the labels' field. "default" means "label", and None means )"
+           "that there are no labels.",
+           true},
+          {"label_smoothing", "float", 0.0,
+           "The fraction of a label's weight that is spread evenly over all classes.", true},
+          {"partner", "str", "previous",
+           R"(Which sample of the batch to mix with: "previous", as in torchvision, or )"
+           R"("mirror", as in timm, which pairs the first with the last. Use "mirror" )"
+           "with `RepeatedAugmentation`, whose repeats may be neighbours.",
+           true},
+          field_parameter()};
 }
 
 const Registration kMixUp({
     .name = "MixUp",
-    .doc = "Blends each image, or else the audio, and each label with another of the batch. Labels "
-           "become float32 "
-           "shares of the classes, even in a batch for which a `RandomApply` skips this step. It "
-           "works on batches, so it comes last.",
-    .oracle = "torchvision, to the last bit or so of float32, and timm's label smoothing.",
+    .doc = "Blends each sample's images and label with those of another sample in the batch. If "
+           "there are no images, it blends the audio. Labels become float32 class probabilities, "
+           "even in a batch for which `RandomApply` skips this step. It works on whole batches, so "
+           "it must come after all steps that work on samples.",
+    .oracle = "torchvision, to about the last bit of float32, and timm's label smoothing.",
     .parameters = parameters(),
     .create = create<MixUp>,
 });
 
 const Registration kCutMix({
     .name = "CutMix",
-    .doc = "Gives each image a box from another of the batch, and blends their labels by "
-           "area. After `PadBatch`, padding counts as area. Otherwise it is like `MixUp`.",
+    .doc = "Pastes a random box into each image from another sample in the batch, and blends their "
+           "labels in proportion to area. After `PadBatch`, the padding counts as area. In all "
+           "else it behaves like `MixUp`.",
     .oracle = "torchvision, exactly, and timm's label smoothing.",
     .parameters = parameters(),
     .create = create<CutMix>,

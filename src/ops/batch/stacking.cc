@@ -1,4 +1,5 @@
-// The operators that make one array of what a batch would list. The engine does the copying.
+// The operators that make a batch hold a field as one array, where it would hold a list. They only
+// mark the fields: the copying is done when the batch is assembled.
 
 #include <algorithm>
 
@@ -10,9 +11,9 @@ namespace feedline {
 namespace {
 
 Parameter fields_parameter() {
-  return {
-      "field", "str | Sequence[str] | None", Value(),
-      "The fields. By default all images, masks and audio, and all arrays that would be listed."};
+  return {"field", "str | Sequence[str] | None", Value(),
+          "The names of the fields. By default, all images, masks and audio, and all arrays that a "
+          "batch would hold as a list."};
 }
 
 class Stacking : public Operator {
@@ -81,12 +82,12 @@ class PadBatch final : public Stacking {
           "PadBatch: there is nothing that it pads by itself; set field= to one of {}",
           sample.names());
     }
-    check_fill_names(arguments(), sample);
+    fill_names_.check(*this, sample);
     const bool pads_images = std::ranges::any_of(
         names, [&](const std::string& key) { return sample[key].field.kind == Kind::kImage; });
     for (const std::string& key : names) {
       LazyField& lazy = sample[key];
-      // A colour is no value for masks and boxes.
+      // A fill that is meant as the images' colour must not be used for masks and boxes.
       const bool filled = fills_.is_by_field() || !pads_images || lazy.field.kind == Kind::kImage;
       if (lazy.has_pixels()) {
         const ImageType type = lazy.ensure_chain().type();
@@ -123,13 +124,14 @@ class PadBatch final : public Stacking {
   }
 
   Fills fills_;
+  FillNames fill_names_{arguments()};
   int multiple_;
 };
 
 const Registration kStack({
     .name = "Stack",
-    .doc = "Says that all samples have one shape, so that a batch holds them as one array and not "
-           "as a list. A sample of another shape is an error.",
+    .doc = "Declares that a field has the same shape in all samples, so that a batch holds it as "
+           "one array instead of a list. A sample with another shape is an error.",
     .oracle = "`numpy.stack`, exactly.",
     .parameters = {fields_parameter()},
     .create = create<Stack>,
@@ -137,19 +139,21 @@ const Registration kStack({
 
 const Registration kPadBatch({
     .name = "PadBatch",
-    .doc =
-        "Pads each sample, at the end of every axis, to the largest in its batch, and stacks them. "
-        "It adds `<field>_size`, the height and width before padding, for an image or a mask, and "
-        "`<field>_length` for any other: audio's number of frames, or the size of the first axis. "
-        "It comes after all steps on samples.",
+    .doc = "Pads each sample at the end of every axis, to the largest shape in its batch, and "
+           "stacks them. For an image or a mask it adds the field `<field>_size`, the height and "
+           "width before padding. For any other field it adds `<field>_length`: the number of "
+           "frames of audio, or else the size of the first axis. It must come after all steps that "
+           "work on samples.",
     .oracle = "`numpy.pad`, exactly.",
-    .parameters = {fields_parameter(),
-                   Fills::parameter(
-                       0,
-                       "What to pad with: one value, one for each channel, or a dict of those "
-                       "by field. Beside images, other fields get 0 unless a dict names them."),
-                   {"multiple", "int", 1,
-                    "Round the sides up to a multiple of this, or without images, the lengths."}},
+    .parameters =
+        {fields_parameter(),
+         Fills::parameter(
+             0,
+             "The padding value: one number, one for each channel, or a dict of those by field "
+             "name. When images are padded, other fields get 0 unless a dict names them."),
+         {"multiple", "int", 1,
+          "The padded height and width are rounded up to a multiple of this. If there are no "
+          "images, the lengths are."}},
     .create = create<PadBatch>,
 });
 

@@ -15,7 +15,7 @@ bool is_spec(const Value& value) {
 
 }  // namespace
 
-Value refer_to(const std::vector<Op>& ops, std::vector<Op>& steps) {
+Value add_step_references(const std::vector<Op>& ops, std::vector<Op>& steps) {
   List numbers;
   for (const Op& op : ops) {
     numbers.emplace_back(steps.size());
@@ -65,8 +65,8 @@ const Operator& BranchingOperator::most_demanding() const {
 
 Value BranchingOperator::spec() const {
   Dict spec = Operator::spec().as_dict();
-  Value& held = std::ranges::find(spec, argument_, &Dict::value_type::first)->second;
-  held = with_specs(held);
+  Value& nested = std::ranges::find(spec, argument_, &Dict::value_type::first)->second;
+  nested = with_specs(nested);
   return spec;
 }
 

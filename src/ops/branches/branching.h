@@ -4,7 +4,7 @@
 
 namespace feedline {
 
-/// An operator with an argument that holds others, in lists and dicts.
+/// An operator with an argument that holds other operators, possibly inside lists and dicts.
 class BranchingOperator : public Operator {
  public:
   Value spec() const override;
@@ -17,9 +17,10 @@ class BranchingOperator : public Operator {
 
   /// Reads a part of the argument: one operator, or a list of them.
   std::vector<Op> read_steps(const Value& part) const;
-  /// The same, for operators that must all run where this one does.
+  /// Like `read_steps`, for operators that must run wherever this one does. Throws ConfigError if
+  /// one of them is an On.
   std::vector<Op> read_branch(const Value& part);
-  /// All that `read_branch` has read.
+  /// Returns all operators that `read_branch` has read.
   const std::vector<Op>& in_branches() const { return in_branches_; }
 
   std::string describe_argument(const std::string& key, const Value& value) const override;
@@ -33,7 +34,8 @@ class BranchingOperator : public Operator {
   std::vector<Op> in_branches_;
 };
 
-/// Adds `ops` to `steps`, and returns what stands for them in an argument.
-Value refer_to(const std::vector<Op>& ops, std::vector<Op>& steps);
+/// Appends `ops` to `steps`, and returns their indexes there, which is how `make_operator`'s
+/// arguments refer to them.
+Value add_step_references(const std::vector<Op>& ops, std::vector<Op>& steps);
 
 }  // namespace feedline

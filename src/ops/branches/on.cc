@@ -67,7 +67,7 @@ const Registration kRegistration({
 
 Op Op::on(Value place, const std::vector<Op>& ops) {
   std::vector<Op> steps;
-  const Value numbers = refer_to(ops, steps);
+  const Value numbers = add_step_references(ops, steps);
   return Op(make_operator("On", {{"place", std::move(place)}, {"ops", numbers}}, steps));
 }
 

@@ -9,12 +9,13 @@
 namespace feedline {
 namespace {
 
-// What a batch needs all of a field's values to have in common.
-std::string describe_form(LazyField& lazy, bool with_pixels) {
+// Describes what must be the same in all branches for a field to be batched. The text is both
+// compared and shown in errors.
+std::string describe_type(LazyField& lazy, bool with_pixels) {
   if (!lazy.has_numbers()) return "not decoded";
   if (lazy.field.kind == Kind::kBoxes) {
     return fmt::format("{} {}", name_of(lazy.box_format),
-                       lazy.boxes_in_pixels ? "pixels" : "shares");
+                       lazy.boxes_in_pixels ? "pixels" : "normalized");
   }
   if (lazy.field.kind == Kind::kAudio) {
     return fmt::format(
@@ -37,7 +38,7 @@ class Alternatives : public BranchingOperator {
       for (const Sequence& branch : branches_) branch.apply(sample, context);
       return;
     }
-    std::optional<LazySample> common = foresee(sample, context);
+    std::optional<LazySample> common = try_all_branches(sample, context);
     if (context.shapes_only) {
       if (!common) throw EndOfDryRun();
       sample = std::move(*common);
@@ -45,14 +46,14 @@ class Alternatives : public BranchingOperator {
     }
     branches_[draw_weighted(context.random, weights_)].apply(sample, context);
     if (!common) return;
-    for (const auto& [name, form] : *common) {
+    for (const auto& [name, merged] : *common) {
       LazyField* lazy = sample.find(name);
       if (lazy == nullptr) continue;
-      if (form.audio_chain()) ensure_audio_chain(name, *lazy, false);
-      lazy->signal.fixed_rate = form.signal.fixed_rate;
-      lazy->fixed_size = form.fixed_size;
-      lazy->fixed_channels = form.fixed_channels;
-      lazy->field.ragged = form.field.ragged;
+      if (merged.audio_chain()) ensure_audio_chain(name, *lazy, false);
+      lazy->signal.fixed_rate = merged.signal.fixed_rate;
+      lazy->fixed_size = merged.fixed_size;
+      lazy->fixed_channels = merged.fixed_channels;
+      lazy->field.ragged = merged.field.ragged;
     }
   }
 
@@ -87,8 +88,10 @@ class Alternatives : public BranchingOperator {
   }
 
  private:
-  // Runs every branch dry, so that no draw decides whether the sample is bad, or how it is batched.
-  std::optional<LazySample> foresee(const LazySample& sample, Context context) const {
+  // Runs every branch for shapes only, and returns what their results have in common. So a random
+  // draw never decides whether a sample is bad, or how it is batched. Returns nothing if no branch
+  // can be followed without data.
+  std::optional<LazySample> try_all_branches(const LazySample& sample, Context context) const {
     context.shapes_only = true;
     std::optional<LazySample> common;
     for (const Sequence& branch : branches_) {
@@ -123,7 +126,7 @@ class Alternatives : public BranchingOperator {
                           name(), key, first, second);
       };
       if (a.audio_chain() || b.audio_chain()) {
-        // Where the other choice left it alone, it becomes float32 all the same.
+        // Audio becomes float32 even in a branch that leaves it alone, so that the types agree.
         for (LazyField* lazy : {&a, &b}) {
           if (lazy->has_numbers() && !lazy->has_pixels()) ensure_audio_chain(key, *lazy, true);
         }
@@ -138,8 +141,8 @@ class Alternatives : public BranchingOperator {
         a.fixed_channels &= a.audio_chain()->extents().rows == b.audio_chain()->extents().rows;
       }
       const bool changed = a.chain() || b.chain();
-      if (describe_form(a, changed) != describe_form(b, changed))
-        refuse(describe_form(a, changed), describe_form(b, changed));
+      if (describe_type(a, changed) != describe_type(b, changed))
+        refuse(describe_type(a, changed), describe_type(b, changed));
       a.field.ragged |= b.field.ragged;
       a.fixed_size &= b.fixed_size;
       a.fixed_channels &= b.fixed_channels;
@@ -188,7 +191,8 @@ class RandomChoice final : public Alternatives {
 
 const Registration kApply({
     .name = "RandomApply",
-    .doc = "Applies all of its operators, or none. If they work on batches, it draws once a batch.",
+    .doc = "Applies all of its operators with probability `p`, and otherwise none. If they work on "
+           "batches, as `MixUp` does, it draws once for each batch.",
     .oracle = "torchvision's distribution.",
     .parameters = {{"transforms", "Sequence[Operator]", kRequired, "The operators, in order."},
                    {"p", "float", 0.5, "The probability that they are applied."}},
@@ -198,14 +202,16 @@ const Registration kApply({
 
 const Registration kChoice({
     .name = "RandomChoice",
-    .doc = "Applies one of its operators. If they work on batches, it draws once a batch. The "
-           "choices must give the same fields, types and channels. If they give different sizes, "
-           "batches are lists.",
+    .doc =
+        "Applies one of its operators, chosen at random. If they work on batches, as `MixUp` does, "
+        "it draws once for each batch. All choices must give the same fields, types and numbers of "
+        "channels. If they give different sizes, a batch holds a list instead of one array.",
     .oracle = "torchvision's distribution.",
-    .parameters = {{"transforms", "Sequence[Operator | Sequence[Operator]]", kRequired,
-                    "The choices. A list is one choice, and an empty one does nothing."},
-                   {"p", "Sequence[float] | None", Value(),
-                    "Their weights. By default all equal."}},
+    .parameters =
+        {{"transforms", "Sequence[Operator | Sequence[Operator]]", kRequired,
+          "The choices. A nested list of operators is one choice, and an empty list does nothing."},
+         {"p", "Sequence[float] | None", Value(),
+          "The weight of each choice. By default, all are equally likely."}},
     .create = create<RandomChoice>,
     .operators_in = "transforms",
 });
@@ -214,14 +220,14 @@ const Registration kChoice({
 
 Op Op::random_apply(const std::vector<Op>& transforms, double p) {
   std::vector<Op> steps;
-  const Value numbers = refer_to(transforms, steps);
+  const Value numbers = add_step_references(transforms, steps);
   return Op(make_operator("RandomApply", {{"transforms", numbers}, {"p", p}}, steps));
 }
 
 Op Op::random_choice(const std::vector<std::vector<Op>>& transforms, const std::vector<double>& p) {
   std::vector<Op> steps;
   List choices;
-  for (const std::vector<Op>& ops : transforms) choices.push_back(refer_to(ops, steps));
+  for (const std::vector<Op>& ops : transforms) choices.push_back(add_step_references(ops, steps));
   const Value weights = p.empty() ? Value() : to_list(p);
   return Op(make_operator("RandomChoice", {{"transforms", choices}, {"p", weights}}, steps));
 }

@@ -37,18 +37,18 @@ class Views final : public BranchingOperator, public StepHolder {
     for (const std::string& name : fields_) field(sample, name);
     const bool boxed = has_boxes(sample);
     const bool has_audio = sample.find("audio") != nullptr;
-    LazySample shared;
+    LazySample inside;
     LazySample outside;
     for (auto& [name, lazy] : sample) {
       const bool is_rate =
           has_audio && fields_.empty() && name == "sample_rate";  // A view may resample.
-      (is_rate || enters_views(name, lazy, boxed) ? shared : outside).set(name, std::move(lazy));
+      (is_rate || enters_views(name, lazy, boxed) ? inside : outside).set(name, std::move(lazy));
     }
-    if (shared.size() == 0) {
+    if (inside.size() == 0) {
       fail<ConfigError>("Views: the sample has no image and no decoded audio; its fields are {}",
                         outside.names());
     }
-    for (auto& [name, lazy] : shared) {
+    for (auto& [name, lazy] : inside) {
       if (!context.shapes_only && !lazy.has_pixels()) lazy.compute(context.backend);
       // A view may decode the image itself.
       if (fields_.empty() && name == "image" && lazy.field.kind == Kind::kBytes) {
@@ -60,12 +60,12 @@ class Views final : public BranchingOperator, public StepHolder {
       if (!context.shapes_only && !context.on_gpu) chain.compute_so_far(context.backend);
     }
 
-    const std::string main = shared.size() == 1                ? shared.begin()->first
-                             : shared.find("image") != nullptr ? "image"
+    const std::string main = inside.size() == 1                ? inside.begin()->first
+                             : inside.find("image") != nullptr ? "image"
                                                                : "audio";
     sample = {};
     for (const auto& [view, steps] : views_) {
-      LazySample own = shared;
+      LazySample own = inside;
       for (auto& [name, lazy] : own) {
         // A Map may change an array in place. A chain makes a new one anyway.
         if (!lazy.chain() && lazy.has_numbers() && !context.shapes_only)
@@ -93,7 +93,8 @@ class Views final : public BranchingOperator, public StepHolder {
   }
 
  private:
-  // By default, what augmentation changes. Labels and the like stay outside, once for all views.
+  // Returns whether the field goes through each view. By default, those do that augmentation
+  // changes. Labels and the like stay outside, and appear once.
   bool enters_views(std::string_view name, const LazyField& lazy, bool boxed) const {
     if (!fields_.empty()) return std::ranges::count(fields_, name) > 0;
     if (boxed && is_per_object(name, lazy)) return true;
@@ -114,19 +115,18 @@ class Views final : public BranchingOperator, public StepHolder {
 
 const Registration kRegistration({
     .name = "Views",
-    .doc = "Makes several versions of a sample from one decode, each with draws of its own. The "
-           "image or the audio gives way to a field for each view. Masks, other images, and boxes "
-           "with their "
-           "labels go through each view "
-           "too, and come out as `<view>_<field>`. Other fields stay as they are. A "
-           "later step, such as `ToTensor`, works on all views with the same draws, so keep random "
-           "steps inside them.",
+    .doc =
+        "Makes several augmented versions of a sample from one decode, each with its own random "
+        "draws. The image or audio field is replaced by one field for each view, with the view's "
+        "name. Masks, other images, and boxes with their labels also go through each view, and "
+        "come out as `<view>_<field>`. Other fields are unchanged. A later step, such as "
+        "`ToTensor`, applies the same draws to all views, so put random steps inside the views.",
     .oracle = "each view's operators, run alone.",
-    .parameters = {{"views", "Mapping[str, Sequence[Operator]]", kRequired,
-                    "The operators of each view, by its name. The name keys its draws."},
-                   {"field", "str | Sequence[str] | None", Value(),
-                    "The fields that go through each view, in place of all images and masks.",
-                    true}},
+    .parameters =
+        {{"views", "Mapping[str, Sequence[Operator]]", kRequired,
+          "Each view's operators, by the view's name. A view's random draws depend on its name."},
+         {"field", "str | Sequence[str] | None", Value(),
+          "The fields that go through each view, instead of all images and masks.", true}},
     .create = create<Views>,
     .operators_in = "views",
 });
@@ -136,7 +136,7 @@ const Registration kRegistration({
 Op Op::views(const Named<std::vector<Op>>& views) {
   std::vector<Op> steps;
   Dict parts;
-  for (const auto& [name, ops] : views) parts.emplace_back(name, refer_to(ops, steps));
+  for (const auto& [name, ops] : views) parts.emplace_back(name, add_step_references(ops, steps));
   return Op(make_operator("Views", {{"views", parts}}, steps));
 }
 

@@ -14,8 +14,8 @@ bool has_same_values(const Array& a, const Array& b) {
          std::ranges::equal(a.bytes(), b.bytes());
 }
 
-// Whether a function may have rewritten the points in another format. Boxes that start at the
-// origin read the same as XYXY and as XYWH, so they prove nothing.
+// Returns whether the function may have rewritten the points in another format. Boxes that start at
+// the origin are the same in XYXY and XYWH, so their being unchanged proves nothing.
 bool may_be_reformatted(const Array& before, const Array& after) {
   if (!has_same_values(before, after)) return true;
   for (int64_t i = 0; i + 1 < after.size(); i += 4) {
@@ -44,7 +44,7 @@ void replace_value(LazyField& lazy, Field value) {
   const Field& before = lazy.field;
   const bool is_named_like_annotation =
       value.kind == Kind::kBoxes || value.kind == Kind::kKeypoints || value.kind == Kind::kMask;
-  if (value.declared) {  // Its type says what it is.
+  if (value.declared) {  // The value's own type says what it is.
     lazy.box_format = BoxFormat::kXYXY;
     lazy.boxes_in_pixels = true;
   } else if (before.declared && before.kind == Kind::kArray && is_named_like_annotation) {

@@ -20,14 +20,14 @@ class SanitizeBoundingBoxes final : public Operator {
   }
 
   void apply(LazySample& sample, Context& /*context*/) const override {
-    LazySample::Entry& boxes = the_boxes(*this, sample);
+    LazySample::Entry& boxes = find_boxes_field(*this, sample);
     const Size canvas = canvas_size(*this, sample);
     const std::vector<Box> all = corners_of(*this, sample, boxes);
     const int64_t count = std::ssize(all);
     const std::vector<bool> crowds = find_crowds(sample, count);
     std::vector<int64_t> kept;
     for (int64_t i = 0; i < count; ++i) {
-      if (is_sound(all[i], canvas) && (keep_crowds_ || !crowds[i])) kept.push_back(i);
+      if (is_valid(all[i], canvas) && (keep_crowds_ || !crowds[i])) kept.push_back(i);
     }
     for (const std::string& key : named_) field(sample, key);
     bool found_labels = false;
@@ -47,7 +47,7 @@ class SanitizeBoundingBoxes final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  bool is_sound(const Box& box, Size canvas) const {
+  bool is_valid(const Box& box, Size canvas) const {
     return box.width() >= min_size_ && box.height() >= min_size_ && box.area() >= min_area_ &&
            box.left >= 0 && box.top >= 0 && box.right <= static_cast<float>(canvas.width) &&
            box.bottom <= static_cast<float>(canvas.height);
@@ -58,7 +58,7 @@ class SanitizeBoundingBoxes final : public Operator {
     if (std::ranges::count(named_, key) > 0) return true;
     if (lazy.is_mask_stack()) return true;
     if (value.kind == Kind::kKeypoints && value.array.shape().size() == 3) return true;
-    if (std::ranges::count(kBoxFields, key) > 0) return true;
+    if (std::ranges::count(kPerBoxFields, key) > 0) return true;
     if (!lazy.is_data() || value.declared || rows_of(lazy) < 0) return false;
     const NameWords words(key);
     if (finds_labels_ && value.kind == Kind::kArray && key.find("label") != std::string::npos &&
@@ -67,7 +67,7 @@ class SanitizeBoundingBoxes final : public Operator {
     if (words.suggests_per_image()) return false;
     // The name alone decides, so that no field is cut because its length matches by chance.
     if (words.suggests_per_object()) return true;
-    // A square matrix, or one entry beside one box, is too usual a coincidence to ask about.
+    // A square matrix, or one entry beside one box, matches by chance too often to be an error.
     const bool is_square = value.array.shape() == Shape{count, count};
     if (finds_labels_ && named_.empty() && rows_of(lazy) == count && count > 1 && !is_square) {
       fail<ConfigError>(
@@ -109,7 +109,7 @@ class ConvertBoundingBoxFormat final : public Operator {
     for (auto& [key, lazy] : sample) {
       if (lazy.field.kind != Kind::kBoxes) continue;
       if (given_) restate_box_format(*this, key, lazy, *given_);
-      own_points(*this, key, lazy);
+      copy_points_as_float(*this, key, lazy);
       const bool rescales = lazy.boxes_in_pixels == normalize_;
       const Size canvas = rescales ? canvas_size(*this, sample) : Size{1, 1};
       for (Box& box : boxes_of(lazy.field)) {
@@ -143,15 +143,17 @@ class ConvertBoundingBoxFormat final : public Operator {
 
 const Registration kSanitize({
     .name = "SanitizeBoundingBoxes",
-    .doc = "Drops crowds, and boxes that are too small or reach outside the image. Their labels, "
-           "masks, keypoints and [other entries](../guides/detection.md#dropping-objects) go with "
-           "them.",
+    .doc = R"(Drops boxes that are too small, that reach outside the image, or that "iscrowd" )"
+           "marks. Their labels, masks, keypoints and [other per-object "
+           "entries](../guides/detection.md#dropping-objects) are dropped with them.",
     .oracle = "torchvision, exactly, with `keep_crowds=True`.",
     .parameters =
         {{"min_size", "float", 1.0, "The shortest side to keep."},
          {"min_area", "float", 1.0, "The smallest area to keep."},
          {"labels_getter", "str | Sequence[str] | None", "default",
-          R"(The labels, and any other fields that have an entry for each box. "default" stands for all arrays with "label" in their names.)"},
+          "The names of the labels' field, and of any other fields that have an "
+          R"(entry for each box. "default" means all arrays with "label" in their )"
+          "names."},
          {"keep_crowds", "bool", false,
           R"(Whether to keep the boxes that "iscrowd" marks, for a loss or a metric that ignores them itself.)",
           true}},
@@ -160,16 +162,18 @@ const Registration kSanitize({
 
 const Registration kConvert({
     .name = "ConvertBoundingBoxFormat",
-    .doc = "Changes how boxes are written. Later steps keep that format.",
+    .doc = "Converts boxes to another format. Later steps keep that format.",
     .oracle = "torchvision's `box_convert`, to within rounding.",
     .parameters =
         {{"format", "str | Enum", kRequired,
           R"("XYXY" (corners), "XYWH" (top left and size), "CXCYWH" (centre and size) or "YXYX" (corners, as TensorFlow has them).)"},
          {"normalize", "bool", false,
-          "Whether to give shares of the image's width and height, and not pixels.", true},
+          "Whether to give coordinates as fractions of the image's width and height, instead of "
+          "pixels.",
+          true},
          {"source_format", "str | Enum | None", Value(),
-          "How a dataset's plain arrays have them, if not as XYXY. It is refused for boxes that "
-          "are known to have another format.",
+          "The boxes' current format, for a dataset that gives plain arrays which are not XYXY. It "
+          "is an error if the boxes are known to have another format.",
           true}},
     .create = create<ConvertBoundingBoxFormat>,
 });

@@ -67,7 +67,7 @@ class Letterbox final : public GeometricOperator {
         interpolation_(args),
         centred_(args.boolean("center")),
         may_enlarge_(args.boolean("scale_up")) {
-    padding_.spare_masks();
+    padding_.exclude_masks();
   }
 
   bool is_deterministic() const override { return !interpolation_.draws(); }
@@ -100,13 +100,13 @@ class Letterbox final : public GeometricOperator {
 
 const Registration kZoomOut({
     .name = "RandomZoomOut",
-    .doc = "Puts the image at a random place on a larger canvas. What a later crop leaves out is "
-           "never made.",
+    .doc = "Puts the image at a random position on a larger canvas. The parts of the canvas that a "
+           "later crop removes are never computed.",
     .oracle = "torchvision's distribution.",
     .parameters = {Fills::parameter(),
                    {"side_range", "Sequence[float]", List{1.0, 4.0},
-                    "The range of the canvas's sides, over the image's."},
-                   {"p", "float", 0.5, "The probability of a change."},
+                    "The range of the canvas's size, as a multiple of the image's sides."},
+                   {"p", "float", 0.5, "The probability of zooming out."},
                    field_parameter()},
     .create = create<RandomZoomOut>,
 });
@@ -116,7 +116,7 @@ const Registration kPadIfSmaller({
     .doc = "Pads on the right and at the bottom, where a side is shorter than `size`.",
     .oracle = "`numpy.pad`, exactly.",
     .parameters = {{"size", "int | Sequence[int]", kRequired,
-                    "The least (height, width), or one number for both."},
+                    "The minimum (height, width), or one number for both."},
                    Fills::parameter(),
                    field_parameter()},
     .create = create<PadIfSmaller>,
@@ -127,11 +127,13 @@ const Registration kLetterbox({
     .doc = "Resizes to fit `size` with the same aspect ratio, and pads the rest, as YOLO does.",
     .oracle = "`Resize` to the rounded size, then `Pad`, exactly.",
     .parameters = {size_parameter(),
-                   Fills::parameter(114, "As for `Pad`, but a mask gets 0 unless a dict names it."),
+                   Fills::parameter(
+                       114,
+                       "The padding value, as for `Pad`. A mask gets 0 unless a dict names it."),
                    Interpolation::filter_parameter(),
                    Interpolation::antialias_parameter(),
                    {"center", "bool", true,
-                    "Whether the image lies in the middle, or else at the top left.", true},
+                    "Whether to centre the image. Otherwise it goes at the top left.", true},
                    {"scale_up", "bool", true, "Whether a smaller image is enlarged.", true},
                    field_parameter()},
     .create = create<Letterbox>,

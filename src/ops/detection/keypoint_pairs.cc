@@ -33,10 +33,11 @@ void swap_mirrored(const Field& field) {
 }
 
 Parameter KeypointPairs::parameter() {
-  return {
-      "keypoint_pairs", "str | Sequence[Sequence[int]] | None", Value(),
-      R"(The numbers of the keypoints that a flip swaps, such as left and right eyes, or "coco" for its 17. By default those that a `Coco` file names left and right, and for other sources none.)",
-      true};
+  return {"keypoint_pairs", "str | Sequence[Sequence[int]] | None", Value(),
+          "The pairs of keypoint indices that a flip swaps, such as the left and "
+          R"(right eyes, or "coco" for COCO's 17 keypoints. By default, those that a )"
+          "`Coco` file names left and right, and none for other sources.",
+          true};
 }
 
 KeypointPairs::KeypointPairs(const Args& args)

@@ -4,8 +4,8 @@
 
 namespace feedline {
 
-/// Swaps left and right keypoints as `Field::mirrored` says, if it fits them. They must be float32,
-/// and the field's own.
+/// Swaps left and right keypoints in place, as `Field::mirrored` says, unless that does not match
+/// their shape. The array must be float32, and no other field may use it.
 void swap_mirrored(const Field& field);
 
 /// The argument `keypoint_pairs`, which by default comes from the keypoints' source.
@@ -15,14 +15,15 @@ class KeypointPairs {
 
   explicit KeypointPairs(const Args& args);
 
-  // These leave boxes alone.
+  // `check` throws if the pairs do not suit the field, and `swap` swaps them in place. Both ignore
+  // a field that is not keypoints.
   void check(const std::string& name, const Field& field) const;
   void swap(const Field& field) const;
 
  private:
   std::string owner_;
   bool is_given_;
-  std::vector<int64_t> ends_;  ///< Two for each pair.
+  std::vector<int64_t> ends_;  ///< Two keypoint indexes for each pair.
 };
 
 }  // namespace feedline

@@ -38,8 +38,8 @@ std::vector<Box> ssd300_anchors() {
     for (int row = 0; row < cells; ++row) {
       for (int column = 0; column < cells; ++column) {
         for (const auto [width, height] : shapes) {
-          const auto edge = [&, step = step](int cell, double share) {
-            return static_cast<float>((cell + 0.5) * step + std::clamp(share, -1.0, 1.0) * 150);
+          const auto edge = [&, step = step](int cell, double fraction) {
+            return static_cast<float>((cell + 0.5) * step + std::clamp(fraction, -1.0, 1.0) * 150);
           };
           anchors.push_back(
               {edge(column, -width), edge(row, -height), edge(column, width), edge(row, height)});
@@ -93,7 +93,7 @@ class MatchAnchors final : public Operator {
   }
 
   void apply(LazySample& sample, Context& /*context*/) const override {
-    LazySample::Entry& entry = the_boxes(*this, sample);
+    LazySample::Entry& entry = find_boxes_field(*this, sample);
     LazyField& box_field = entry.second;
     std::vector<Box> boxes = corners_of(*this, sample, entry);
     const std::vector<bool> crowds = find_crowds(sample, std::ssize(boxes));
@@ -125,6 +125,8 @@ class MatchAnchors final : public Operator {
     AnchorMatch wanted{set_, threshold_, edges_of(boxes)};
     const auto match =
         std::make_shared<PendingMatch>(PendingMatch{std::move(wanted), std::move(write_targets)});
+    // The targets are plain arrays, which no step moves. `derived_from_boxes` makes a later
+    // geometric step an error, since it would leave them misaligned with the image.
     box_field = {.field = {Kind::kArray, targets}, .match = match, .derived_from_boxes = true};
     *label_field = {.field = {Kind::kArray, classes}, .match = match};
   }
@@ -155,19 +157,21 @@ class MatchAnchors final : public Operator {
 
 const Registration kRegistration({
     .name = "MatchAnchors",
-    .doc =
-        R"(Makes SSD's targets. Each anchor takes the box that it overlaps most, if by enough, and each box )"
-        R"(takes its best anchor. The boxes and "labels" become stacked arrays with a row for each anchor; )"
-        "one without a box has zeros and the background's label. Crowds and empty boxes are left "
-        "out.",
+    .doc = "Makes SSD's training targets. Each anchor is matched to the box that it overlaps "
+           "most, if that overlap reaches `threshold`, and each box is also matched to its "
+           R"(best anchor. The boxes and "labels" become stacked arrays with one row for each )"
+           "anchor. An anchor without a box gets zeros and the background label. Boxes that "
+           R"(are empty or that "iscrowd" marks are ignored.)",
     .oracle = "torchvision's `SSDMatcher`, exactly, and its `BoxCoder` to within rounding.",
     .parameters =
         {{"anchors", "object", kRequired,
-          R"(Rows of (left, top, right, bottom) in pixels, or "ssd300" for the 8,732 of torchvision's `ssd300_vgg16`.)"},
-         {"threshold", "float", 0.5, "The least intersection over union."},
+          R"(Rows of (left, top, right, bottom) in pixels, or "ssd300" for the 8,732 )"
+          "anchors of torchvision's `ssd300_vgg16`."},
+         {"threshold", "float", 0.5, "The minimum intersection over union for a match."},
          {"weights", "Sequence[float] | None", List{10.0, 10.0, 5.0, 5.0},
-          "Factors for the centre's shift in anchor sides, x then y, and for the logarithms of the "
-          "sides' ratios. None gives the boxes as they are."},
+          "The weights of the four regression targets, as in `BoxCoder`: the centre's shift in x "
+          "and y, in units of the anchor's sides, and the logarithms of the width's and height's "
+          "ratios. None gives the matched boxes without encoding them."},
          {"background", "int", 0, "The label of an anchor without a box."}},
     .create = create<MatchAnchors>,
 });

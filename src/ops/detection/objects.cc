@@ -24,7 +24,8 @@ void keep_mirrored_rows(Field& field, std::span<const int64_t> kept) {
       rest.empty() ? nullptr : std::make_shared<const std::vector<int32_t>>(std::move(rest));
 }
 
-// A stack of no masks has the size of its own sample's image.
+// Returns the shape of `model` with no rows. An empty stack of masks takes its size from the image
+// in `sample`.
 Shape empty_shape(const LazyField& model, const LazySample& sample) {
   Shape shape = model.field.array.shape();
   shape[0] = 0;
@@ -45,7 +46,7 @@ bool is_empty_list(const Field& field) {
 }
 
 bool is_per_object(std::string_view name, const LazyField& lazy) {
-  if (std::ranges::count(kBoxFields, name) > 0) return true;
+  if (std::ranges::count(kPerBoxFields, name) > 0) return true;
   const Field& field = lazy.field;
   const bool has_rows =
       is_string_list(field.kind) || (field.kind == Kind::kArray && !field.array.shape().empty());

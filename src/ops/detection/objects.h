@@ -9,25 +9,25 @@
 
 namespace feedline {
 
-/// Whether it is an empty list, which does not show what it is a list of.
+/// Returns whether the field is an empty list, whose element type is therefore unknown.
 bool is_empty_list(const Field& field);
 
-/// Beside boxes: whether the field's name says that it has a row for each. The data plays no part,
-/// so the answer is the same for all samples.
+/// In a sample with boxes, returns whether the field's name says that it has a row for each box.
+/// The data is ignored, so that the answer is the same for all samples.
 bool is_per_object(std::string_view name, const LazyField& lazy);
 
-/// The number of rows, strings or stacked masks, or -1 for a field that has none.
+/// Returns the field's number of rows, strings or stacked masks, or -1 if it has no such axis.
 int64_t rows_of(LazyField& lazy);
-/// Keeps only these rows, in rising order.
+/// Drops all rows but `kept`, which is sorted.
 void keep_rows(LazyField& lazy, std::span<const int64_t> kept);
 
-/// For each of the `count` boxes, whether a field such as "iscrowd" marks it.
+/// Returns, for each of the `count` boxes, whether a field such as "iscrowd" marks it.
 std::vector<bool> find_crowds(const LazySample& sample, int64_t count);
 
 /// Whether the sample has at least one box.
 bool has_objects(const LazySample& sample);
-/// Gives `sample`, if it has no objects, each per-object field of `model` that it lacks or has as
-/// an empty list of no type. Nothing may be pending in either.
+/// If `sample` has no objects, gives it an empty version of each per-object field of `model` that
+/// it lacks or has only as an untyped empty list. Nothing may be pending in either sample.
 void add_empty_objects(LazySample& sample, const LazySample& model);
 
 }  // namespace feedline

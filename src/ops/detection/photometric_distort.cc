@@ -54,15 +54,18 @@ class RandomPhotometricDistort final : public ImageOperator {
 
 const Registration kRegistration({
     .name = "RandomPhotometricDistort",
-    .doc =
-        "SSD's colour changes: each of the four, and a shuffle of the channels, with a "
-        "probability. A "
-        "change of contrast needs the whole image's mean, so before a crop it costs a full decode.",
+    .doc = "SSD's colour augmentation: changes brightness, contrast, saturation and hue, and "
+           "shuffles the channels, each with probability `p`. A change of contrast needs the whole "
+           "image's mean, so placing this before a crop costs a full decode.",
     .oracle = "torchvision's distribution, and the pixels of `ColorJitter`.",
-    .parameters = {{"brightness", "Sequence[float]", List{0.875, 1.125}, "The range of a factor."},
-                   {"contrast", "Sequence[float]", List{0.5, 1.5}, "The same."},
-                   {"saturation", "Sequence[float]", List{0.5, 1.5}, "The same."},
-                   {"hue", "Sequence[float]", List{-0.05, 0.05}, "The range of a share of a turn."},
+    .parameters = {{"brightness", "Sequence[float]", List{0.875, 1.125},
+                    "The range of the brightness factor."},
+                   {"contrast", "Sequence[float]", List{0.5, 1.5},
+                    "The range of the contrast factor."},
+                   {"saturation", "Sequence[float]", List{0.5, 1.5},
+                    "The range of the saturation factor."},
+                   {"hue", "Sequence[float]", List{-0.05, 0.05},
+                    "The range of the hue's shift, as a fraction of a full turn."},
                    {"p", "float", 0.5, "The probability of each change."},
                    field_parameter()},
     .create = create<RandomPhotometricDistort>,

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/element.h"
@@ -13,8 +14,8 @@ namespace {
 
 using Position = std::array<double, 2>;
 
-// Where `step` takes a point. A flip mirrors a keypoint as it does a pixel's number, and a box as
-// it does a pixel's edges, as in torchvision; `inset` tells them apart.
+// Returns where `step` moves a point. As in torchvision, a flip maps a keypoint like a pixel index,
+// to width - 1 - x (`inset` is 1), and a box like pixel edges, to width - x (`inset` is 0).
 Position moved(Position point, const Step& step, double inset) {
   const double x = point[0];
   const double y = point[1];
@@ -34,7 +35,7 @@ Position moved(Position point, const Step& step, double inset) {
                                [&](const Warp& warp) {
                                  const Matrix m = adjugate(warp.to_input);
                                  const double w = m[6] * x + m[7] * y + m[8];
-                                 // A warp that flattens the image takes no point anywhere.
+                                 // A degenerate warp maps no point into the image.
                                  if (std::abs(w) < 1e-30) return Position{-1, -1};
                                  return Position{(m[0] * x + m[1] * y + m[2]) / w,
                                                  (m[3] * x + m[4] * y + m[5]) / w};
@@ -54,7 +55,7 @@ Box moved(const Box& box, const Step& step, Size canvas) {
                 std::max(around.right, across), std::max(around.bottom, down)};
     }
   }
-  // A box with nothing in it stays so, though a turn would spread its corners.
+  // An empty box stays empty, although a rotation would spread its corners.
   if (box.width() <= 0 || box.height() <= 0) {
     const bool flat = around.width() == 0 || around.height() == 0;
     if (!flat) around.right = around.left;
@@ -62,7 +63,7 @@ Box moved(const Box& box, const Step& step, Size canvas) {
   return around;
 }
 
-// The factor by which `step` changes the area of what the box holds.
+// Returns the factor by which `step` changes the area of the object in the box.
 double growth(const Box& box, const Step& step, const Box& result) {
   if (result.area() <= 0) return 0;
   const std::array corners{
@@ -83,9 +84,10 @@ bool is_area(const NameWords& words) {
   return words.ends_in({"area"}) && !words.has({"orig", "original"});
 }
 
-// The fields that hold each box's area, with memory of their own. They keep their type, since a
-// step that only some samples go through must not make those differ from the rest of a batch.
-std::vector<Array> own_areas(LazySample& sample, int64_t boxes) {
+// Replaces each field of box areas by a copy that can be changed in place, and returns those. They
+// keep their type, because a step that only some samples go through must not make those differ from
+// the rest of the batch.
+std::vector<Array> copy_areas(LazySample& sample, int64_t boxes) {
   std::vector<Array> areas;
   for (auto& [name, lazy] : sample) {
     Array& array = lazy.field.array;
@@ -154,7 +156,7 @@ void snap_to_edges(Box& box, Size canvas) {
   snap(box.bottom, canvas.height);
 }
 
-// All numbers of boxes, or those of keypoints without their visibility.
+// Returns all coordinates of boxes or keypoints, without the keypoints' visibility.
 std::vector<float> coordinates_of(const Field& field) {
   const bool has_visibility = field.array.shape().back() == 3;
   std::vector<float> values;
@@ -164,7 +166,8 @@ std::vector<float> coordinates_of(const Field& field) {
   return values;
 }
 
-// Keypoints may lie far outside a small crop, so only boxes tell.
+// Returns whether normalized points are so large that they must be pixels. Only boxes are checked,
+// because keypoints may lie far outside a small crop.
 bool look_like_pixels(const Field& field) {
   constexpr float kFarOutside = 4;
   return field.kind == Kind::kBoxes &&
@@ -192,40 +195,13 @@ void list_box_fields(LazySample& sample) {
     if (field.kind == Kind::kBoxes && field.array.shape() == Shape{0}) {
       field.array = Array(DType::kFloat32, {0, 4});
     }
-    if (std::ranges::count(kBoxFields, name) == 0) continue;
+    if (std::ranges::count(kPerBoxFields, name) == 0) continue;
     // An empty Python list does not say what it is a list of.
     if (field.kind == Kind::kTextList && field.array.size() == 0 && name != "masks") {
       field = {Kind::kArray, Array(name == "area" ? DType::kFloat64 : DType::kInt64, {0})};
     }
     if (field.kind == Kind::kArray && !field.array.shape().empty()) field.ragged = true;
   }
-}
-
-BoxFormat read_box_format(const Args& args, std::string_view name) {
-  using enum BoxFormat;
-  return args.choice<BoxFormat>(
-      name, {{"XYXY", kXYXY}, {"XYWH", kXYWH}, {"CXCYWH", kCXCYWH}, {"YXYX", kYXYX}});
-}
-
-std::string_view name_of(BoxFormat format) {
-  constexpr std::array<std::string_view, 4> kNames{"XYXY", "XYWH", "CXCYWH", "YXYX"};
-  return kNames[static_cast<size_t>(format)];
-}
-
-Box to_corners(const Box& box, BoxFormat format) {
-  const auto [x, y, width, height] = box;
-  if (format == BoxFormat::kXYWH) return {x, y, x + width, y + height};
-  if (format == BoxFormat::kCXCYWH)
-    return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
-  if (format == BoxFormat::kYXYX) return {box.top, box.left, box.bottom, box.right};
-  return box;
-}
-
-Box from_corners(const Box& box, BoxFormat format) {
-  if (format == BoxFormat::kXYWH) return {box.left, box.top, box.width(), box.height()};
-  if (format == BoxFormat::kCXCYWH)
-    return {(box.left + box.right) / 2, (box.top + box.bottom) / 2, box.width(), box.height()};
-  return to_corners(box, format);  // The others are their own inverses.
 }
 
 void restate_box_format(const Operator& step, const std::string& name, LazyField& lazy,
@@ -239,7 +215,7 @@ void restate_box_format(const Operator& step, const std::string& name, LazyField
   lazy.box_format = format;
 }
 
-void own_points(const Operator& step, const std::string& name, LazyField& lazy) {
+void copy_points_as_float(const Operator& step, const std::string& name, LazyField& lazy) {
   Array& array = lazy.field.array;
   const bool boxes = lazy.field.kind == Kind::kBoxes;
   if (array.shape() == Shape{0})
@@ -251,7 +227,7 @@ void own_points(const Operator& step, const std::string& name, LazyField& lazy) 
     fail<DataError>("{}: \"{}\" must have the shape {}, got ({})", step.name(), name,
                     boxes ? "(N, 4)" : "(..., K, 2) or (..., K, 3)", fmt::join(shape, ", "));
   }
-  if (array.data() == nullptr) {  // As in a dry run, after a step that computes nothing there.
+  if (array.data() == nullptr) {  // In the dry run, an array may have no memory.
     array = Array(DType::kFloat32, shape);
     std::fill_n(array.data<float>(), array.size(), 0);
   }
@@ -264,7 +240,7 @@ void own_points(const Operator& step, const std::string& name, LazyField& lazy) 
 }
 
 void prepare_points(const Operator& step, const std::string& name, LazyField& lazy, Size canvas) {
-  own_points(step, name, lazy);
+  copy_points_as_float(step, name, lazy);
   const Field& field = lazy.field;
   const bool is_assumed = !field.declared && !std::exchange(lazy.format_was_used, true);
   if (!lazy.boxes_in_pixels) {
@@ -302,19 +278,19 @@ void finish_points(LazySample& sample, LazyField& lazy, std::span<const Step> st
   const Field& field = lazy.field;
   if (field.kind == Kind::kBoxes) {
     const std::span<Box> boxes = boxes_of(field);
-    // Beside several fields of boxes, the areas belong to the first.
+    // If there are several fields of boxes, the areas belong to the first.
     const bool is_first = &std::ranges::find_if(sample, is_boxes)->second == &lazy;
-    const auto areas = is_first ? own_areas(sample, std::ssize(boxes)) : std::vector<Array>();
+    const auto areas = is_first ? copy_areas(sample, std::ssize(boxes)) : std::vector<Array>();
     for (const Step& step : steps) move_boxes(boxes, step, areas);
     for (Box& box : boxes) box = from_corners(box, lazy.box_format);
   } else {
-    // A share of the width is no pixel's number, so a flip takes it to 1 - x.
+    // A normalized coordinate is not a pixel index, so a flip maps it to 1 - x.
     for (const Step& step : steps) move_keypoints(field.array, step, lazy.boxes_in_pixels ? 1 : 0);
   }
   if (!lazy.boxes_in_pixels) scale_points(lazy, 1.0 / result.width, 1.0 / result.height);
 }
 
-LazySample::Entry& the_boxes(const Operator& step, LazySample& sample) {
+LazySample::Entry& find_boxes_field(const Operator& step, LazySample& sample) {
   if (std::ranges::count_if(sample, is_boxes) != 1) {
     fail<ConfigError>(
         R"({}: the sample must have one field of boxes, such as "boxes" or one that Declare names; its fields are {})",
@@ -325,7 +301,7 @@ LazySample::Entry& the_boxes(const Operator& step, LazySample& sample) {
 
 std::vector<Box> corners_of(const Operator& step, LazySample& sample, LazySample::Entry& boxes) {
   auto& [name, lazy] = boxes;
-  own_points(step, name, lazy);
+  copy_points_as_float(step, name, lazy);
   const bool has_image = std::ranges::any_of(
       sample, [](const auto& entry) { return entry.second.field.kind == Kind::kImage; });
   // Boxes in pixels can do without an image.

@@ -6,7 +6,7 @@
 namespace feedline {
 namespace {
 
-// Without an option of 1, a sample may have no crop that will do.
+// The search needs a limit: if no option is 1, a sample may have no acceptable crop.
 constexpr int kMaxRounds = 100;
 
 Box box_of(Rect rect) {
@@ -71,10 +71,10 @@ class RandomIoUCrop final : public GeometricOperator {
         const auto top = static_cast<int>((size.height - part.height) * random.uniform());
         const auto left = static_cast<int>((size.width - part.width) * random.uniform());
         const Rect crop = Rect::at(top, left, part);
-        const auto will_do = [&](const Box& box) {
+        const auto is_acceptable = [&](const Box& box) {
           return has_centre_in(box, box_of(crop)) && overlap(box, box_of(crop)) >= wanted;
         };
-        if (std::ranges::any_of(boxes, will_do)) return crop;
+        if (std::ranges::any_of(boxes, is_acceptable)) return crop;
       }
     }
     return std::nullopt;
@@ -88,19 +88,19 @@ class RandomIoUCrop final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "RandomIoUCrop",
-    .doc = "SSD's crop: one that holds a box's centre, and overlaps that box by a drawn amount. "
-           "Boxes whose "
-           "centres it misses become empty, so follow it with `SanitizeBoundingBoxes`. If 100 "
-           "overlaps "
-           "find no crop, the image stays whole.",
+    .doc = "SSD's crop. It draws a minimum overlap, and looks for a crop that contains some box's "
+           "centre and overlaps that box by at least so much. Boxes whose centres are outside the "
+           "crop become empty, so follow it with `SanitizeBoundingBoxes`. If no crop is found for "
+           "100 drawn overlaps, the image stays whole.",
     .oracle = "torchvision's distribution.",
-    .parameters = {{"min_scale", "float", 0.3, "The least share of each side."},
-                   {"max_scale", "float", 1.0, "The most."},
-                   {"min_aspect_ratio", "float", 0.5, "The least width over height."},
-                   {"max_aspect_ratio", "float", 2.0, "The most."},
+    .parameters = {{"min_scale", "float", 0.3,
+                    "The minimum length of each side, as a fraction of the image's."},
+                   {"max_scale", "float", 1.0, "The maximum length of each side, likewise."},
+                   {"min_aspect_ratio", "float", 0.5, "The minimum ratio of width to height."},
+                   {"max_aspect_ratio", "float", 2.0, "The maximum ratio of width to height."},
                    {"sampler_options", "Sequence[float] | None", Value(),
-                    "The overlaps to draw from, where 1 means no crop. By default 0, 0.1, 0.3, "
-                    "0.5, 0.7, 0.9 and 1."},
+                    "The minimum overlaps (intersection over union) to draw from, where 1 means no "
+                    "crop. By default 0, 0.1, 0.3, 0.5, 0.7, 0.9 and 1."},
                    {"trials", "int", 40, "How many crops to try before another overlap is drawn."},
                    field_parameter()},
     .create = create<RandomIoUCrop>,

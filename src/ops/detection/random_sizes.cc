@@ -82,7 +82,8 @@ class ScaleJitter final : public RandomScale {
 
 const Registration kShortest({
     .name = "RandomShortestSize",
-    .doc = "Resizes so that the shorter side is one of several lengths.",
+    .doc = "Resizes so that the shorter side has a length drawn from `min_size`, and keeps the "
+           "aspect ratio.",
     .oracle = "torchvision's sizes, and the pixels of `Resize`.",
     .parameters = {{"min_size", "int | Sequence[int]", kRequired, "The lengths to draw from."},
                    {"max_size", "int | None", Value(), "A limit for the longer side."},
@@ -94,7 +95,8 @@ const Registration kShortest({
 
 const Registration kJitter({
     .name = "ScaleJitter",
-    .doc = "Resizes to fit a target, times a random factor: large-scale jitter.",
+    .doc = "Large-scale jitter: resizes to fit `target_size` times a random factor, and keeps the "
+           "aspect ratio.",
     .oracle = "torchvision's distribution of sizes, and the pixels of `Resize`.",
     .parameters = {{"target_size", "Sequence[int]", kRequired,
                     "The (width, height) to fit, in that order as in torchvision."},

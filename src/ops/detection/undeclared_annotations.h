@@ -4,29 +4,31 @@
 
 #include "ops/operator.h"
 
-// Fields that look like annotations, but that nothing has declared to be any. Their format is
-// unknown, so a step can neither move them nor leave them behind.
+// Detects fields that look like annotations but have not been declared as any. Their format is
+// unknown, so a geometric step cannot move them, and leaving them unmoved would silently misalign
+// them. So it raises an error that asks for a declaration.
 
 namespace feedline {
 
-/// Whether the field is boxes, keypoints or a mask, or looks like one by its name and form.
+/// Returns whether the field is boxes, keypoints or a mask, or looks like one by its name and
+/// shape.
 bool is_annotation(const LazySample& sample, const std::string& name, const LazyField& lazy);
 
-/// The header of a field that holds an undecoded image.
+/// Returns the header of the image file that the field holds, or nothing if it holds none.
 std::optional<ImageHeader> image_file_header(const LazyField& lazy);
 
-/// For a step that moves an image. Throws ConfigError for any field that looks like an annotation,
-/// and for arrays and image files of the image's `size`, unless that is empty. It marks the other
-/// fields as left behind.
+/// Checks the fields that a geometric step does not move. Throws ConfigError for one that looks
+/// like an annotation, and for an array or image file of the image's `size`, unless that is empty.
+/// Sets `missed_geometric_step` on the other undeclared fields.
 void check_unmoved_fields(const Operator& step, LazySample& sample, Size size);
 
-/// For a step that makes an annotation of a field. Throws ConfigError if the image has moved
-/// already.
+/// Throws ConfigError if the image has already moved without this field. A step calls it before it
+/// turns the field into an annotation.
 void refuse_late_annotation(const Operator& step, const std::string& name, const LazyField& lazy);
-/// For an array that a step is told to move. Throws ConfigError if it looks like boxes or
-/// keypoints.
+/// Throws ConfigError if an array that `field=` names as an image looks like boxes or keypoints.
 void refuse_undeclared_points(const Operator& step, const std::string& name, const LazyField& lazy);
-/// Throws ConfigError, for a field that `LazyField::may_be_mask` marks.
+/// Throws a ConfigError that asks whether the field, which has `may_be_mask` set, is a mask or an
+/// image.
 [[noreturn]] void refuse_possible_mask(const Operator& step, const std::string& name);
 
 }  // namespace feedline

@@ -61,7 +61,8 @@ class Declare final : public Operator {
     for (const std::string& key : images_) declare_pixels(key, find(sample, key), Kind::kImage);
     for (const std::string& key : stacks_) declare_stack(key, find(sample, key));
     for (const std::string& key : plain_) {
-      // Where the fields are not known up front, some samples may lack one.
+      // Only the dry run insists on the field, since a source without a fixed set of fields may
+      // omit it from some samples.
       if (context.assumed_headers != nullptr || sample.find(key) != nullptr) {
         declare_plain(key, find(sample, key));
       }
@@ -118,7 +119,8 @@ class Declare final : public Operator {
     fail<ConfigError>("Declare: there is no field \"{}\"; the fields are {}", key, sample.names());
   }
 
-  // The numbers of an array, or of a field that has the kind already.
+  // Returns the field's array. Throws ConfigError unless it is a plain array or is of `kind`
+  // already.
   const Array& numbers_of(const std::string& key, LazyField& lazy, Kind kind) const {
     refuse_late_annotation(*this, key, lazy);
     if (is_empty_list(lazy.field)) lazy.field = {Kind::kArray, Array(DType::kFloat32, {0})};
@@ -175,7 +177,7 @@ class Declare final : public Operator {
     field.declared = true;
     lazy.boxes_in_pixels = !normalized_;
     lazy.fixed_size = false;
-    own_points(*this, points.name, lazy);
+    copy_points_as_float(*this, points.name, lazy);
   }
 
   Shape keypoint_shape(const std::string& key, Shape shape) const {
@@ -261,7 +263,7 @@ class Declare final : public Operator {
 
   std::vector<PointField> points_;
   BoxFormat format_ = BoxFormat::kXYXY;
-  int keypoint_numbers_ = 0;  ///< Or 0 if the shape must tell.
+  int keypoint_numbers_ = 0;  ///< 2 or 3, or 0 if the array's shape must tell.
   bool normalized_;
   std::vector<std::string> masks_;
   std::vector<std::string> stacks_;
@@ -275,39 +277,46 @@ constexpr std::string_view kPointNames = "str | Sequence[str] | Mapping[str, Seq
 
 const Registration kRegistration({
     .name = "Declare",
-    .doc =
-        "Says what fields are, so that geometric steps [move "
-        "them](../guides/detection.md#declaring-fields) "
-        "with the image, or leave them alone. It comes before any such step. Boxes and keypoints "
-        "become float32, and keep their names and their format.",
-    .oracle = "torchvision's `BoundingBoxes`, `KeyPoints` and `Mask`, in what later steps do.",
+    .doc = "Declares which fields are boxes, keypoints, masks or images, so that geometric steps "
+           "[move them with the image](../guides/detection.md#declaring-fields), and which are "
+           "plain data to leave alone. It must come before any geometric step. Boxes and keypoints "
+           "become float32, and keep their names and their format.",
+    .oracle = "the way torchvision's transforms treat `BoundingBoxes`, `KeyPoints` and `Mask`.",
     .parameters =
         {{"boxes", kPointNames, Value(),
-          R"(Fields of the shape (N, 4), or flat. `{"boxes": [a, b, c, d]}` joins four fields, each with one coordinate, into "boxes".)",
+          "The fields that hold boxes, of shape (N, 4) or flattened. A dict such as "
+          R"(`{"boxes": [a, b, c, d]}` joins four fields, each with one coordinate, )"
+          R"(into the new field "boxes".)",
           true},
          {"format", "str | Enum | None", Value(),
-          R"(Required with `boxes`: "XYXY", "XYWH", "CXCYWH" or "YXYX", as for `ConvertBoundingBoxFormat`.)",
+          R"(The boxes' format, which is required with `boxes`: "XYXY", "XYWH", )"
+          R"("CXCYWH" or "YXYX", as for `ConvertBoundingBoxFormat`.)",
           true},
          {"keypoints", kPointNames, Value(),
-          "Fields of the shape (..., K, 2), or (..., K, 3) with a visibility. A dict joins fields, "
-          "as "
-          "for `boxes`.",
+          "The fields that hold keypoints, of shape (..., K, 2), or (..., K, 3) with a visibility. "
+          "A dict joins fields, as for `boxes`.",
           true},
          {"keypoint_format", "str | None", Value(),
-          R"("XY" or "XYV", for keypoints whose last axis runs through all of an object's numbers.)",
+          R"("XY" or "XYV". Required for flattened keypoints, whose last axis holds )"
+          "all of an object's numbers.",
           true},
          {"normalized", "bool", false,
-          "Whether the boxes and keypoints are shares of the image's width and height.", true},
-         {"mask", kFieldNames, Value(), "Arrays or decoded images with a class for each pixel.",
+          "Whether the boxes and keypoints are fractions of the image's width and height.", true},
+         {"mask", kFieldNames, Value(),
+          "The fields that hold segmentation masks: arrays or decoded images with a class for each "
+          "pixel.",
           true},
-         {"masks", kFieldNames, Value(), "Arrays of the shape (N, H, W), a mask for each object.",
+         {"masks", kFieldNames, Value(),
+          "The fields that hold instance masks: arrays of shape (N, H, W), with one mask for each "
+          "object.",
           true},
-         {"image", kFieldNames, Value(), "Arrays or decoded files that are images.", true},
+         {"image", kFieldNames, Value(), "The fields that hold images: arrays or decoded files.",
+          true},
          {"plain", kFieldNames, Value(),
-          "Fields that only look like annotations, and stay as they are.", true},
+          "The fields that only look like annotations, and must stay as they are.", true},
          {"annotated_upright", "bool | None", Value(),
-          "Whether the annotations are of the image as EXIF turns it, which then needs "
-          "`DecodeImage(exif=True)`, or of the pixels as they are stored.",
+          "True if the annotations refer to the image after its EXIF orientation is applied, which "
+          "requires `DecodeImage(exif=True)`. False if they refer to the pixels as stored.",
           true}},
     .create = create<Declare>,
 });

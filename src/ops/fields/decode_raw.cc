@@ -86,17 +86,20 @@ class DecodeRaw final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeRaw",
-    .doc = "Takes bytes as an array of little-endian numbers. Bytes of another length are a bad "
-           "sample.",
+    .doc = "Interprets bytes as an array of little-endian numbers. A sample with the wrong number "
+           "of bytes fails with a `DataError`.",
     .oracle = "`numpy.frombuffer(bytes, dtype).reshape(shape)`, exactly.",
-    .parameters =
-        {{"shape", "int | Sequence[int]", kRequired, "The array's shape, as it is stored."},
-         {"dtype", "object", "uint8", "Its type."},
-         {"layout", "str", "HWC",
-          R"(How an image is stored. A "CHW" one becomes HWC, like any other.)", true},
-         {"field", "str", "image",
-          R"(The field to decode. "image", "mask" and "audio" become one; any other, an array.)",
-          true}},
+    .parameters = {{"shape", "int | Sequence[int]", kRequired,
+                    "The array's shape, as it is stored."},
+                   {"dtype", "object", "uint8", "The array's element type."},
+                   {"layout", "str", "HWC",
+                    R"(How an image is stored: "HWC" or "CHW". The result is HWC either way, as )"
+                    "with any decoder.",
+                    true},
+                   {"field", "str", "image",
+                    R"(The field to decode. One called "image", "mask" or "audio" becomes an )"
+                    "image, a mask or audio. Any other becomes a plain array.",
+                    true}},
     .create = create<DecodeRaw>,
 });
 

@@ -13,7 +13,7 @@ void require_field(const Operator& step, const LazySample& sample, const std::st
                     sample.names());
 }
 
-// An array gets the kind that its new name would have had in a source.
+// Gives an array the kind that a source would give to a field with its new name.
 void recognize_by_name(const Operator& step, const std::string& name, LazyField& lazy) {
   Field& field = lazy.field;
   if (field.declared) return;
@@ -33,7 +33,7 @@ void recognize_by_name(const Operator& step, const std::string& name, LazyField&
   } else if (name == "boxes" || name == "bboxes" || name == "keypoints") {
     const bool boxes = name != "keypoints";
     if (is_empty_list(field)) field = {Kind::kArray, Array(DType::kFloat32, {0, boxes ? 4 : 2})};
-    // One that is flat stays an array, of which geometric steps ask for a declaration.
+    // A flat array stays a plain array, so geometric steps will ask for a declaration.
     if (field.kind == Kind::kArray && field.array.shape().size() >= 2) {
       field.kind = boxes ? Kind::kBoxes : Kind::kKeypoints;
       lazy.fixed_size = false;
@@ -45,11 +45,11 @@ void recognize_by_name(const Operator& step, const std::string& name, LazyField&
 class Rename final : public Operator {
  public:
   explicit Rename(const Args& args) : Operator(args) {
-    constexpr std::string_view kForm =
+    constexpr std::string_view kExpected =
         R"(a dict from old names to new ones, such as {"img": "image"})";
-    if (!args["names"].is_dict()) args.reject("names", kForm);
+    if (!args["names"].is_dict()) args.reject("names", kExpected);
     for (const auto& [old_name, new_name] : args["names"].as_dict()) {
-      if (!new_name.is_string() || new_name.as_string().empty()) args.reject("names", kForm);
+      if (!new_name.is_string() || new_name.as_string().empty()) args.reject("names", kExpected);
       names_.set(old_name, new_name.as_string());
     }
   }
@@ -64,7 +64,7 @@ class Rename final : public Operator {
         fail<ConfigError>("Rename: two fields would be called \"{}\"; Drop one first", name);
       }
       if (given != nullptr) recognize_by_name(*this, name, lazy);
-      // The first of a dataset's tuple is taken for an image, whatever it is.
+      // The first item of a dataset's tuple is assumed to be an image, so undo that for audio.
       if (name == "audio" && lazy.field.kind == Kind::kImage && !lazy.chain()) {
         lazy.field = {.kind = Kind::kArray, .array = lazy.field.array, .ragged = !lazy.fixed_size};
       }
@@ -86,7 +86,8 @@ class Drop final : public Operator {
   explicit Drop(const Args& args) : Operator(args), fields_(args.texts("fields")) {}
 
   void apply(LazySample& sample, Context& context) const override {
-    // Where the fields are not known up front, some samples may lack one.
+    // Only the dry run insists on the fields, since a source without a fixed set of fields may omit
+    // them from some samples.
     for (const std::string& name : fields_) {
       if (context.assumed_headers != nullptr) require_field(*this, sample, name);
     }
@@ -101,9 +102,11 @@ class Drop final : public Operator {
 
 const Registration kRename({
     .name = "Rename",
-    .doc =
-        R"(Renames fields, all at once. An array that gets the name "image", "mask", "masks", "boxes", "keypoints" or "audio" becomes that. Boxes are then taken as XYXY in pixels; `Declare` states any other format.)",
-    .oracle = "the same done to a Python dict, exactly.",
+    .doc = "Renames fields, all at once, so two can swap names. An array that is renamed to "
+           R"("image", "mask", "masks", "boxes", "keypoints" or "audio" is treated as such from )"
+           "then on. Boxes are taken to be XYXY in pixels; use `Declare` for any other "
+           "format.",
+    .oracle = "the same operation on a Python dict, exactly.",
     .parameters = {{"names", "Mapping[str, str]", kRequired, "The new name for each old one."}},
     .create = create<Rename>,
 });
@@ -111,8 +114,9 @@ const Registration kRename({
 const Registration kDrop({
     .name = "Drop",
     .doc = "Removes fields. Pixels that no earlier step has needed are never computed.",
-    .oracle = "the same done to a Python dict, exactly.",
-    .parameters = {{"fields", "str | Sequence[str]", kRequired, "Their names."}},
+    .oracle = "the same operation on a Python dict, exactly.",
+    .parameters = {{"fields", "str | Sequence[str]", kRequired,
+                    "The names of the fields to remove."}},
     .create = create<Drop>,
 });
 

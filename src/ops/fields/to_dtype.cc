@@ -10,11 +10,11 @@ class ToDtype final : public ImageOperator {
  public:
   explicit ToDtype(const Args& args) : ImageOperator(args), scale_(args.boolean("scale")) {
     if (args["dtype"].is_dict()) {
-      if (is_narrowed()) args.reject("field", "None when dtype is a dict");
+      if (has_field_argument()) args.reject("field", "None when dtype is a dict");
       const Args by_field("ToDtype dtype", args["dtype"]);
       for (const auto& [name, value] : args["dtype"].as_dict())
         named_.set(name, read_dtype(by_field, name));
-    } else if (is_narrowed()) {
+    } else if (has_field_argument()) {
       for (const std::string& name : args.texts("field"))
         named_.set(name, read_dtype(args, "dtype"));
     } else {
@@ -55,8 +55,9 @@ class ToDtype final : public ImageOperator {
         scale_ && target.lazy.field.kind == Kind::kImage && !(is_float(from) && is_float(dtype));
     if (scale) require_known_white(target);
     if (scale && !has_known_white(dtype)) {
-      fail<ConfigError>("ToDtype: cannot scale to {}, whose white is unknown; pass scale=False",
-                        dtype_name(dtype));
+      fail<ConfigError>(
+          "ToDtype: cannot scale to {}, whose value for white is unknown; pass scale=False",
+          dtype_name(dtype));
     }
     target.chain().append(Convert{dtype, scale});
   }
@@ -68,14 +69,15 @@ class ToDtype final : public ImageOperator {
 
 const Registration kRegistration({
     .name = "ToDtype",
-    .doc = "Changes the type of the images, or of any fields that are named. Unlike `ToTensor`, it "
-           "leaves the layout alone.",
-    .oracle = "torchvision: exactly without `scale`, except that integers saturate, and with it to "
-              "within one rounding.",
+    .doc = "Changes the element type of the images, or of any fields that are named. Unlike "
+           "`ToTensor`, it does not change the layout.",
+    .oracle = "torchvision. Without `scale` it is exact, except that integers saturate. With "
+              "`scale` it is within one rounding.",
     .parameters = {{"dtype", "object", kRequired,
                     R"(A type, such as "float32" or `torch.int64`, or a dict of them by field.)"},
                    {"scale", "bool", false,
-                    "Whether white stays white: 255 becomes 1.0. Only images are ever scaled."},
+                    "Whether to scale values to the new type's range, so that 255 becomes 1.0. "
+                    "Only images are scaled."},
                    field_parameter()},
     .create = create<ToDtype>,
 });

@@ -31,7 +31,7 @@ Lookup solarizing(double threshold) {
   return tabulate([&](int value) { return value < threshold ? value : 255 - value; });
 }
 
-Lookup lifting(int amount) {
+Lookup solarize_adding(int amount) {
   return tabulate([&](int value) { return value < 128 ? std::min(value + amount, 255) : value; });
 }
 

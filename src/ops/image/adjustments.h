@@ -2,23 +2,24 @@
 
 #include "plan/chain.h"
 
-// The changes that single operators and augmentation policies share, as primitives.
+// The colour adjustments and filters that both single operators and augmentation policies use.
 
 namespace feedline {
 
-/// A factor of 1 changes nothing, and 0 leaves only the base. Gray has no saturation to change.
+/// Appends a Blend. A factor of 1 changes nothing, and 0 gives the base. It appends nothing for a
+/// factor of 1, or for the saturation of a gray image.
 void adjust(Chain& chain, Blend::Base base, double factor);
-/// By up to half a turn either way.
+/// Appends a Hue, unless the image is gray. `turn` is a fraction of a full turn, from -0.5 to 0.5.
 void turn_hue(Chain& chain, double turn);
 
-/// Inverts the values from `threshold` up.
+/// Returns the table that inverts values from `threshold` up.
 Lookup solarizing(double threshold);
-/// Adds to the darker half of the values.
-Lookup lifting(int amount);
-/// Keeps the highest `bits`.
+/// Returns the table that adds `amount` to values below 128, as timm's SolarizeAdd does.
+Lookup solarize_adding(int amount);
+/// Returns the table that keeps the highest `bits` of each value.
 Lookup posterizing(int bits);
 
-/// The weights of one direction of a Blur, without those at the ends that round to 0.
+/// Returns the weights for one direction of a Blur, without the outer ones that round to 0.
 std::vector<int16_t> gaussian_weights(int kernel_size, double sigma);
 
 }  // namespace feedline

@@ -33,7 +33,7 @@ class CenterCrop final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "CenterCrop",
-    .doc = "Crops the middle. A smaller image is padded with zeros.",
+    .doc = "Crops the centre of the image. An image that is too small is padded with zeros.",
     .oracle = "torchvision, exactly.",
     .parameters = {size_parameter(), field_parameter()},
     .create = create<CenterCrop>,

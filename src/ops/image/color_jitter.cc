@@ -43,14 +43,17 @@ constexpr std::string_view kAmount = "float | Sequence[float] | None";
 const Registration kRegistration({
     .name = "ColorJitter",
     .doc = "Changes brightness, contrast, saturation and hue by random amounts, in a random order.",
-    .oracle = "torchvision, within 1 level for each of the four. For hue that is on tensors: its "
-              "path for Pillow rounds to 8-bit HSV on the way.",
+    .oracle = "torchvision, within 1 level for each of the four changes. Hue is compared with its "
+              "transform on tensors, since the one on Pillow images rounds to 8-bit HSV.",
     .parameters = {{"brightness", kAmount, Value(),
-                    "The range of a factor, or the most that it differs from 1."},
-                   {"contrast", kAmount, Value(), "The same."},
-                   {"saturation", kAmount, Value(), "The same."},
+                    "The range (low, high) of the brightness factor, or one number x for (max(0, 1 "
+                    "- x), 1 + x)."},
+                   {"contrast", kAmount, Value(), "The range of the contrast factor, likewise."},
+                   {"saturation", kAmount, Value(),
+                    "The range of the saturation factor, likewise."},
                    {"hue", kAmount, Value(),
-                    "The range of a share of a turn, within (-0.5, 0.5), or the most either way."},
+                    "The range of the hue's shift, as a fraction of a full turn from -0.5 to 0.5, "
+                    "or one number x for (-x, x)."},
                    field_parameter()},
     .create = create<ColorJitter>,
 });

@@ -66,14 +66,15 @@ class DecodeImage final : public Operator {
                                    ? context.assumed_headers->image
                                    : read_header(lazy.bytes().bytes());
     const int channels = channels_ == kAsStored ? header.channels : channels_;
-    // In colour, such a file is as likely the target of a deblurring pair.
+    // A colour file with such a name is as likely to be the target of an image pair, as in
+    // deblurring.
     const bool is_mask = field_ == "mask" || (names_classes_ && is_second && channels == 1);
     Chain& chain = lazy.pending.emplace<Chain>(std::move(lazy.field.array), header, channels,
                                                dtype_.value_or(header.dtype));
     if (dct_scaling_ && !is_mask) chain.allow_dct_scaling();
     for (auto& [key, other] : sample) {
       if (context.assumed_headers == nullptr || !other.is_mask_stack() || other.chain()) continue;
-      // An outline's masks have a real image's size, and this image is imagined.
+      // In the dry run the image has an assumed size, so the masks must be given that size too.
       other.field.array =
           Array(other.field.array.dtype(), {0, header.size.height, header.size.width}, nullptr);
     }
@@ -88,7 +89,8 @@ class DecodeImage final : public Operator {
       }
     }
     lazy.field = {is_mask ? Kind::kMask : Kind::kImage, {}};
-    // What its own tag has turned must not turn again with the image.
+    // A mask or second image that its own EXIF tag has turned must not be turned again with the
+    // main image.
     lazy.field.annotated_upright = (is_mask || is_second) && ((turns && header.orientation != 1) ||
                                                               header.applied_orientation != 1);
     lazy.fixed_size = false;
@@ -98,7 +100,8 @@ class DecodeImage final : public Operator {
   bool is_deterministic() const override { return true; }
 
  private:
-  // The first file that is decoded is the image, unless a name says otherwise.
+  // Returns whether the sample has another, main image. The first file to be decoded is the main
+  // image, unless the fields' names say otherwise.
   bool is_beside_image(const LazySample& sample, bool is_dry_run) const {
     return field_ != "image" && std::ranges::any_of(sample, [&](const auto& entry) {
              const auto& [name, other] = entry;
@@ -108,7 +111,7 @@ class DecodeImage final : public Operator {
            });
   }
 
-  // Of a file beside the image that is not known to hold classes.
+  // Returns whether a second image, which is not known to be a mask, might be one.
   bool may_be_mask(const LazySample& sample, const ImageHeader& header, int channels) const {
     if (names_classes_) return true;
     const NameWords words(field_);
@@ -120,7 +123,7 @@ class DecodeImage final : public Operator {
         words.has({"image", "img", "photo", "gray", "grey", "depth", "disparity", "thermal", "ir",
                    "nir", "input", "noisy", "clean", "left", "right", "lr", "hr"}))
       return false;
-    // Two gray files of which neither is "image" are a pair, as for denoising.
+    // Two gray files, of which neither is called "image", are an image pair, as in denoising.
     return std::ranges::none_of(sample, [&](const auto& entry) {
       const auto& [name, other] = entry;
       return name != field_ && name != "image" && other.field.kind == Kind::kImage &&
@@ -150,29 +153,37 @@ class DecodeImage final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeImage",
-    .doc = "Decodes JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or binary PNM to an HWC image. The bytes "
-           "pick the codec, not the file's name. Of an animation or a multi-page file it takes the "
-           "first frame. Of a JPEG it computes only the pixels that later steps use.",
+    .doc =
+        "Decodes JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or binary PNM to an HWC image. The format "
+        "is detected from the bytes, not from the file's name. An animation or a multi-page file "
+        "gives its first frame. For a JPEG, only the pixels that later steps use are computed.",
     .oracle = "Pillow's `Image.open(file).convert(mode)`, exactly, or for AVIF within 3 levels. "
               "16-bit gray is scaled to 8 bits, where Pillow clips it.",
     .parameters =
         {{"mode", "str | Enum", "RGB",
-          R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one. "UNCHANGED" keeps )"
-          R"(each file's channels, with a palette or CMYK as RGB, so its batches are lists.)"},
+          R"("RGB", "RGBA", "L" (gray), "LA", or torchvision's name for one of them. )"
+          R"("UNCHANGED" keeps each file's own channels, but converts a palette or )"
+          "CMYK to RGB. Channels then vary, so a batch holds a list of images."},
          {"exif", "bool | str", false,
-          R"(Whether to turn the image upright by its EXIF orientation. Its masks, boxes and keypoints turn with it; "image_only" is for a dataset of your own whose annotations are upright already. Hugging Face's files are always turned, as that library does.)"},
+          "Whether to turn the image upright by its EXIF orientation. Its masks, "
+          R"(boxes and keypoints turn with it. "image_only" turns just the image, for )"
+          "a dataset of your own whose annotations are upright already. Files from "
+          "Hugging Face datasets are always turned, as that library does."},
          {"dtype", "object", Value(),
-          R"("uint8", or "uint16" to keep 16-bit files whole and widen the others. By default )"
-          R"("uint8", or the file's own with "UNCHANGED".)",
+          R"("uint8", or "uint16", which keeps all bits of 16-bit files and widens )"
+          R"(the others. By default "uint8", or the file's own type with "UNCHANGED".)",
           true},
          {"dct_scaling", "bool", false,
-          "Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, where the resize that "
-          "follows would still shrink it by 2 or more. It is faster for camera photos, and "
-          "approximate: the result is within 1 level of the exact one on average.",
+          "Whether a JPEG may be decoded at 1/2, 1/4 or 1/8 of its size, provided that the next "
+          "resize still shrinks it by a factor of 2 or more. This is faster for camera photos, but "
+          "approximate: on average, the result is within 1 level of the exact one.",
           true},
-         {"max_pixels", "int", 1 << 27, "A larger image is a bad sample.", true},
+         {"max_pixels", "int", 1 << 27,
+          "An image with more pixels than this fails with a `DataError`.", true},
          {"field", "str", "image",
-          R"(The field to decode. "mask" becomes a mask, and so does a gray one beside the image with a name such as "label" or "seg.png". A palette gives its colours; `DecodeMask` gives its indices.)",
+          R"(The field to decode. One called "mask" becomes a mask. So does a second )"
+          R"(image that is gray and has a name such as "label" or "seg.png". A file )"
+          "with a palette gives its colours; use `DecodeMask` to get its indices.",
           true}},
     .create = create<DecodeImage>,
 });

@@ -58,15 +58,16 @@ class DecodeMask final : public Operator {
 
 const Registration kRegistration({
     .name = "DecodeMask",
-    .doc =
-        "Decodes an image of labels to a mask of shape (H, W). A palette in PNG, GIF, BMP or "
-        "8-bit TIFF gives its indices, and gray gives its levels: uint16 from a 16-bit file, and "
-        "otherwise uint8. RGB counts as gray if its channels are equal, and is otherwise a bad "
-        "sample. Alpha is the mask where only it varies, and is otherwise dropped.",
-    .oracle = "Pillow's `numpy.asarray(Image.open(file))`, exactly. Black and white of one bit "
-              "are 0 and 1, but in BMP the indices. As in Pillow, gray of 2 or 4 bits and PNM are "
-              "scaled to the full range.",
-    .parameters = {{"max_pixels", "int", 1 << 27, "A larger mask is a bad sample.", true},
+    .doc = "Decodes an image of class labels to a mask of shape (H, W). A PNG, GIF, BMP or 8-bit "
+           "TIFF with a palette gives its indices. A gray file gives its values, as uint16 if it "
+           "has 16 bits and otherwise as uint8. An RGB file counts as gray if its channels are "
+           "equal, and otherwise fails with a `DataError`. If only the alpha channel varies, it is "
+           "the mask; otherwise it is dropped.",
+    .oracle = "Pillow's `numpy.asarray(Image.open(file))`, exactly. A 1-bit file gives 0 for black "
+              "and 1 for white, except that a 1-bit BMP gives its palette indices. As in Pillow, "
+              "PNM files and gray files of 2 or 4 bits are scaled to the full range.",
+    .parameters = {{"max_pixels", "int", 1 << 27,
+                    "A mask with more pixels than this fails with a `DataError`.", true},
                    {"field", "str", "mask", "The field to decode.", true}},
     .create = create<DecodeMask>,
 });

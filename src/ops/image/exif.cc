@@ -83,7 +83,8 @@ void turn_annotations(const Operator& step, LazySample& sample, const std::strin
              Layout::kCHW);
   turn_upright(turn, header.orientation);
   for (auto& [key, lazy] : sample) {
-    // A second image's file is in time if there is no turn, or if it has a tag of its own.
+    // A second image may still be decoded later if nothing is turned, or if it has its own
+    // orientation tag.
     if (lazy.field.kind == Kind::kBytes && !NameWords(key).suggests_classes()) {
       const std::optional<ImageHeader> other = image_file_header(lazy);
       if (other ? !moves || other->orientation != 1 : lazy.field.array.size() == 0) {
@@ -97,9 +98,9 @@ void turn_annotations(const Operator& step, LazySample& sample, const std::strin
           R"(DecodeImage: "{0}" has the image's size, but would not turn with it; put Declare(mask="{0}") or Declare(plain="{0}") first)",
           key);
     }
-    const bool is_its_twin =
+    const bool is_paired_image =
         moves && lazy.field.kind == Kind::kImage && lazy.ensure_chain().type().size == header.size;
-    if ((lazy.field.kind == Kind::kMask || is_its_twin) && !lazy.field.annotated_upright) {
+    if ((lazy.field.kind == Kind::kMask || is_paired_image) && !lazy.field.annotated_upright) {
       turn_upright(lazy.ensure_chain(), header.orientation);
     }
     if (!lazy.has_points()) continue;

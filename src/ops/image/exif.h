@@ -4,20 +4,20 @@
 
 #include "ops/operator.h"
 
-// How an image's EXIF orientation bears on its annotations.
+// Applies an image's EXIF orientation to the image and to its annotations.
 
 namespace feedline {
 
-/// Appends what turns an image of that orientation upright.
+/// Appends the primitives that turn an image with this orientation upright.
 void turn_upright(Chain& chain, int orientation);
 
-/// Turns the sample's annotations as the field `image` has just been turned. `header` is as in the
-/// file.
+/// Turns the sample's annotations in the way that the field `image` has just been turned. `header`
+/// has the size and orientation that are stored in the file.
 void turn_annotations(const Operator& step, LazySample& sample, const std::string& image,
                       const ImageHeader& header);
 
-/// For an image that is left as it is stored. Throws DataError if its annotations may well be of
-/// the upright image.
+/// Checks an image that is not turned by its EXIF orientation. Throws DataError if its annotations
+/// might refer to the upright image.
 void refuse_unknown_orientation(const LazySample& sample, const std::string& image,
                                 const ImageHeader& header);
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kMaxKernelSide = 1023;
 
-// The one or two numbers of `kernel_size`, as two.
+// Reads `kernel_size` as two numbers. A single number is repeated.
 std::array<int, 2> read_kernel(const Args& args, bool odd) {
   const std::vector<int64_t> sides = args.integers("kernel_size");
   const auto usable = [&](int64_t side) {
@@ -82,9 +82,10 @@ std::vector<Parameter> box_parameters() {
 
 const Registration kBlur({
     .name = "GaussianBlur",
-    .doc = "Blurs with a Gaussian of random width. The border is reflected.",
-    .oracle = "SciPy's `gaussian_filter`, without bias: within 1 level for kernels up to 101, and "
-              "3 beyond.",
+    .doc = "Blurs with a Gaussian whose standard deviation is drawn from `sigma`. The border is "
+           "reflected.",
+    .oracle = "SciPy's `gaussian_filter`, without bias: within 1 level for kernel sizes up to 101, "
+              "and within 3 levels for larger ones.",
     .parameters = {{"kernel_size", "int | Sequence[int]", kRequired,
                     "The kernel's odd (width, height), in that order as in torchvision, or one "
                     "number for a square."},
@@ -96,7 +97,7 @@ const Registration kBlur({
 
 const Registration kDilate({
     .name = "Dilate",
-    .doc = "Gives each value the largest in a box around it, channel by channel.",
+    .doc = "Replaces each value by the largest in a box around it, in each channel separately.",
     .oracle = "SciPy's `maximum_filter`, exactly.",
     .parameters = box_parameters(),
     .create = create<Extreme<true>>,
@@ -104,7 +105,7 @@ const Registration kDilate({
 
 const Registration kErode({
     .name = "Erode",
-    .doc = "Gives each value the smallest in a box around it, channel by channel.",
+    .doc = "Replaces each value by the smallest in a box around it, in each channel separately.",
     .oracle = "SciPy's `minimum_filter`, exactly.",
     .parameters = box_parameters(),
     .create = create<Extreme<false>>,

@@ -57,7 +57,7 @@ Size read_size(const Args& args) {
   return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
 }
 
-Rect draw_place(Size size, Size within, Random& random) {
+Rect draw_position(Size size, Size within, Random& random) {
   const auto top = static_cast<int>(random.below(within.height - size.height + 1));
   const auto left = static_cast<int>(random.below(within.width - size.width + 1));
   return Rect::at(top, left, size);
@@ -65,14 +65,17 @@ Rect draw_place(Size size, Size within, Random& random) {
 
 Parameter Interpolation::filter_parameter() {
   return {"interpolation", "str | int | Enum | Sequence[str | int | Enum]", "bilinear",
-          R"("nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant )"
-          R"(for one. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. )"
-          R"(From a list, each sample draws one; "random" means bilinear or bicubic, as in timm.)"};
+          R"("nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or )"
+          R"(Pillow's constant for one of them. "nearest" is Pillow's, which )"
+          R"(torchvision calls "nearest-exact" on tensors. Given a list, each sample )"
+          R"(draws one filter from it. "random" draws bilinear or bicubic, as in )"
+          "timm."};
 }
 
 Parameter Interpolation::antialias_parameter() {
-  return {"antialias", "bool | None", true,
-          "Whether to filter when shrinking. False does as torchvision does on tensors."};
+  return {
+      "antialias", "bool | None", true,
+      "Whether to antialias when shrinking. False behaves as it does in torchvision on tensors."};
 }
 
 Interpolation::Interpolation(const Args& args)
@@ -104,8 +107,8 @@ Margins Margins::read(const Args& args) {
 Parameter Fills::parameter(Value default_value, std::string_view doc) {
   if (doc.empty())
     doc =
-        "The constant outside the image: one value, one for each channel, or a dict of those by "
-        "field.";
+        "The value for pixels outside the image: one number, one for each channel, or a dict of "
+        "those by field name.";
   return {"fill", "float | Sequence[float] | Mapping[str, float | Sequence[float]] | None",
           std::move(default_value), doc};
 }
@@ -157,10 +160,11 @@ const Fill& Fills::of(const std::string& field, LazyField& lazy) const {
 }
 
 Parameter padding_mode_parameter(const char* default_value, bool keyword_only) {
-  return {
-      "padding_mode", "str", default_value,
-      R"(What lies outside, as in `numpy.pad`: "constant", "edge", "reflect" or "symmetric", which repeats the edge.)",
-      keyword_only};
+  return {"padding_mode", "str", default_value,
+          R"(How to fill pixels outside the image, as in `numpy.pad`: "constant", )"
+          R"("edge", "reflect", or "symmetric", which reflects and repeats the edge )"
+          "pixel.",
+          keyword_only};
 }
 
 Border read_border(const Args& args) {

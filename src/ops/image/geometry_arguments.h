@@ -5,19 +5,20 @@
 
 #include "ops/operator.h"
 
-// Arguments that several geometric operators share, each with its declaration and its lowering.
+// Arguments that several geometric operators have in common: how each is declared, read and turned
+// into primitives.
 
 namespace feedline {
 
-/// No size or padding in an argument is larger.
+/// The limit for any size or padding in an argument.
 inline constexpr int kMaxArgumentSide = 1 << 15;
 
 Parameter size_parameter();
 /// Reads `size`: one number for a square, or height and width.
 Size read_size(const Args& args);
 
-/// A box of `size` at a uniformly random place `within` an image.
-Rect draw_place(Size size, Size within, Random& random);
+/// Returns a rectangle of `size` at a uniformly random position in an image of the size `within`.
+Rect draw_position(Size size, Size within, Random& random);
 
 /// The arguments `interpolation` and `antialias`.
 class Interpolation {
@@ -27,12 +28,12 @@ class Interpolation {
 
   explicit Interpolation(const Args& args);
 
-  /// It draws only where there are several to choose from.
+  /// Returns the filter for one sample. It draws a random number only if there are several filters.
   Filter draw(Random& random) const;
   bool draws() const { return filters_.size() > 1; }
   bool may_be(Filter filter) const;
 
-  /// A mask is resized by nearest neighbour, since its values are labels.
+  /// Appends a Resample. A mask always gets nearest neighbour, since its values are labels.
   void resize(LazyField& lazy, Size size, Filter filter) const;
 
  private:
@@ -58,15 +59,17 @@ class Fills {
 
   explicit Fills(const Args& args, std::string_view name = "fill");
 
-  /// Keeps even a single number from masks, for an operator that has no such custom.
-  void spare_masks() { for_masks_ = false; }
+  /// Makes masks ignore even a single-number fill, for an operator whose fill is meant only as a
+  /// colour.
+  void exclude_masks() { for_masks_ = false; }
 
   bool is_by_field() const { return by_field_.size() > 0; }
   const Fill& of(const std::string& field) const;
-  /// Throws DataError if it does not suit `type`.
+  /// Returns the field's fill. Throws DataError if its number of values, or a value, does not suit
+  /// `type`.
   const Fill& of(const std::string& field, const ImageType& type) const;
-  /// The same, but unless a dict names it, a mask takes no colour, and a stack of masks takes
-  /// nothing.
+  /// Likewise, but unless a dict names it, a mask gets 0 instead of a colour, and a stack of masks
+  /// always gets 0.
   const Fill& of(const std::string& field, LazyField& lazy) const;
 
  private:
@@ -77,7 +80,7 @@ class Fills {
 };
 
 Parameter padding_mode_parameter(const char* default_value = "constant", bool keyword_only = false);
-/// Reads `padding_mode`, which is constant for an operator that has none.
+/// Reads `padding_mode`. Returns kConstant for an operator without that argument.
 Border read_border(const Args& args);
 
 /// The arguments `fill` and `padding_mode`.
@@ -86,8 +89,8 @@ class Padding {
   explicit Padding(const Args& args)
       : owner_(args.owner()), border_(read_border(args)), fills_(args) {}
 
-  void spare_masks() { fills_.spare_masks(); }
-  /// Negative margins crop.
+  void exclude_masks() { fills_.exclude_masks(); }
+  /// Appends the padding. Negative margins crop.
   void pad(const std::string& field, LazyField& lazy, Margins margins) const;
 
  private:

@@ -33,12 +33,18 @@ void make_pixels(const std::string& name, LazyField& lazy) {
 
 }  // namespace
 
-void check_fill_names(const Args& args, const LazySample& sample) {
+FillNames::FillNames(const Args& args) {
   if (!args["fill"].is_dict()) return;
   for (const auto& [name, value] : args["fill"].as_dict()) {
     // A recipe may name these two whether or not its data has them.
-    if (name == "image" || name == "mask" || sample.find(name) != nullptr) continue;
-    fail<ConfigError>("{}: fill names \"{}\", but the fields are {}", args.owner(), name,
+    if (name != "image" && name != "mask") names_.push_back(name);
+  }
+}
+
+void FillNames::check(const Operator& step, const LazySample& sample) const {
+  for (const std::string& name : names_) {
+    if (sample.find(name) != nullptr) continue;
+    fail<ConfigError>("{}: fill names \"{}\", but the fields are {}", step.name(), name,
                       sample.names());
   }
 }
@@ -96,7 +102,7 @@ bool ImageOperator::works_on(std::string_view field) const {
   return fields_.empty() || std::ranges::find(fields_, field) != fields_.end();
 }
 
-void ImageOperator::require_bytes(const Target& target) const {
+void ImageOperator::require_uint8(const Target& target) const {
   const DType dtype = target.chain().type().dtype;
   if (dtype != DType::kUint8) {
     fail<DataError>("{}: \"{}\" must be uint8, got {}; put this step before ToTensor()", name(),
@@ -107,7 +113,8 @@ void ImageOperator::require_bytes(const Target& target) const {
 void ImageOperator::require_known_white(const Target& target) const {
   const DType dtype = target.chain().type().dtype;
   if (!has_known_white(dtype)) {
-    fail<DataError>("{}: \"{}\" is {}, whose white is unknown; give uint8, uint16 or floats",
+    fail<DataError>(R"({}: "{}" is {}, whose value for white is unknown; give uint8, uint16 or )"
+                    "floats",
                     name(), target.name, dtype_name(dtype));
   }
 }
@@ -121,7 +128,8 @@ void ImageOperator::require_gray_or_rgb(const Target& target) const {
   }
 }
 
-// Where `field` is needed to say which array is the image, it is no decision to leave the rest.
+// If `field=` is needed just to say which array is the image, the user has not chosen to leave the
+// annotations unmoved, so that is an error.
 void GeometricOperator::refuse_accidental_narrowing(LazySample& sample) const {
   const auto is_image = [](const auto& entry) { return entry.second.field.kind == Kind::kImage; };
   if (std::ranges::any_of(sample, is_image)) return;
@@ -135,7 +143,7 @@ void GeometricOperator::refuse_accidental_narrowing(LazySample& sample) const {
 }
 
 void GeometricOperator::apply(LazySample& sample, Context& context) const {
-  if (is_narrowed()) refuse_accidental_narrowing(sample);
+  if (has_field_argument()) refuse_accidental_narrowing(sample);
   Targets all = targets(sample, true);
   const Size size = all.front().chain().type().size;
   for (const Target& target : all) {
@@ -146,15 +154,15 @@ void GeometricOperator::apply(LazySample& sample, Context& context) const {
                       other.width);
     }
   }
-  if (!is_narrowed()) check_unmoved_fields(*this, sample, size);
-  check_fill_names(arguments(), sample);
+  if (!has_field_argument()) check_unmoved_fields(*this, sample, size);
+  fill_names_.check(*this, sample);
   Targets points;
   for (auto& [key, lazy] : sample) {
     if (!lazy.has_points() || !works_on(key)) continue;
     prepare_points(*this, key, lazy, size);
     points.push_back({key, lazy});
   }
-  // An image without pixels, whose chain shows just what this step does.
+  // The points follow an extra image without pixels, whose chain records only what this step does.
   std::optional<LazyField> canvas;
   if (!points.empty()) {
     const ImageType type = all.front().chain().type();

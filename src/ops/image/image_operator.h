@@ -8,8 +8,17 @@
 
 namespace feedline {
 
-/// Throws ConfigError if the argument `fill` is a dict that names a field which is not there.
-void check_fill_names(const Args& args, const LazySample& sample);
+/// The fields that an operator's `fill` argument names, if that is a dict.
+class FillNames {
+ public:
+  explicit FillNames(const Args& args);
+
+  /// Throws ConfigError if the sample lacks one of the fields.
+  void check(const Operator& step, const LazySample& sample) const;
+
+ private:
+  std::vector<std::string> names_;
+};
 
 /// An operator that works on every image of a sample, or on those named by `field`.
 class ImageOperator : public Operator {
@@ -17,6 +26,7 @@ class ImageOperator : public Operator {
   explicit ImageOperator(const Args& args);
 
  protected:
+  /// One field that the step works on.
   struct Target {
     const std::string& name;
     LazyField& lazy;
@@ -25,14 +35,16 @@ class ImageOperator : public Operator {
   };
   using Targets = std::vector<Target>;
 
-  /// Never empty. Without `field`, masks are among them if they `move` with the image.
+  /// Returns the fields to work on, and throws ConfigError if there are none. `move` says that the
+  /// step moves pixels, so that by default masks are included too.
   Targets targets(LazySample& sample, bool move) const;
-  bool is_narrowed() const { return !fields_.empty(); }
-  /// For a field that holds an image.
+  bool has_field_argument() const { return !fields_.empty(); }
+  /// Returns whether `field=` names this field, or was not given.
   bool works_on(std::string_view field) const;
 
-  // A step calls these before it draws, so that no draw decides whether a sample is bad.
-  void require_bytes(const Target& target) const;
+  // These throw DataError for an image of the wrong type. A step calls them before it draws, so
+  // that no random draw decides whether a sample is bad.
+  void require_uint8(const Target& target) const;
   void require_known_white(const Target& target) const;
   void require_gray_or_rgb(const Target& target) const;
 
@@ -49,6 +61,7 @@ class GeometricOperator : public ImageOperator {
   void apply(LazySample& sample, Context& context) const final;
 
  protected:
+  /// How the result's size depends on the input's, which decides whether a batch can be stacked.
   enum class SizeRule : uint8_t {
     kFollows,  ///< Equal sizes stay equal.
     kFixed,    ///< All results have one size.
@@ -56,9 +69,10 @@ class GeometricOperator : public ImageOperator {
   };
 
   virtual SizeRule size_rule() const { return SizeRule::kFollows; }
-  /// Adds the primitives to each of `targets`, which all have `size`.
+  /// Appends the primitives to each of `targets`, which all have `size`.
   virtual void move(const Targets& targets, Size size, Random& random) const = 0;
-  /// The same, for a step that looks at or changes the boxes and keypoints, which then follow.
+  /// Overridden by a step that reads or changes the boxes and keypoints in `points`. Afterwards
+  /// they are moved by the primitives that it has appended.
   virtual void move_annotated(const Targets& targets, Size size, Random& random,
                               const Targets& /*points*/) const {
     move(targets, size, random);
@@ -66,6 +80,8 @@ class GeometricOperator : public ImageOperator {
 
  private:
   void refuse_accidental_narrowing(LazySample& sample) const;
+
+  FillNames fill_names_{arguments()};
 };
 
 }  // namespace feedline

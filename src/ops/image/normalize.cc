@@ -61,12 +61,13 @@ class NormalizeImage final : public ImageOperator {
 
 const Registration kRegistration({
     .name = "Normalize",
-    .doc = "Computes (x - mean) / std for each channel, in float32, and rounds it to the image's "
-           "type. It follows `ToTensor`.",
+    .doc = "Computes `(x - mean) / std` for each channel in float32, and rounds the result to the "
+           "image's type. It needs floats, so put it after `ToTensor`.",
     .oracle = "torchvision, exactly, in float32.",
     .parameters = {{"mean", "float | Sequence[float]", kRequired,
-                    "One value, or one for each channel."},
-                   {"std", "float | Sequence[float]", kRequired, "The same."},
+                    "The mean: one value, or one for each channel."},
+                   {"std", "float | Sequence[float]", kRequired,
+                    "The standard deviation: one value, or one for each channel."},
                    {"inplace", "bool", false, "Has no effect: no copy is made either way."},
                    field_parameter()},
     .create = create<NormalizeImage>,

@@ -22,11 +22,11 @@ class Pad final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "Pad",
-    .doc = "Adds a border.",
+    .doc = "Pads the image on all sides.",
     .oracle = "torchvision, exactly.",
     .parameters = {{"padding", "int | Sequence[int]", kRequired,
-                    "One width for all sides, (left and right, top and bottom), or (left, top, "
-                    "right, bottom). A negative one crops."},
+                    "The padding in pixels: one number for all sides, (left and right, top and "
+                    "bottom), or (left, top, right, bottom). A negative number crops."},
                    Fills::parameter(),
                    padding_mode_parameter(),
                    field_parameter()},

@@ -50,7 +50,8 @@ class RandomRotation final : public WarpingOperator {
     warp(targets, size, map, random);
   }
 
-  // As in Pillow, the corners are rounded outwards on the input's grid, but for a quarter turn.
+  // Returns the size that holds the whole rotated image. As in Pillow, the corners are rounded
+  // outwards on the input's grid, except for a quarter turn.
   static Size expanded(Size size, const Matrix& map) {
     constexpr double kNoise = 1e-9;
     if (std::abs(map[0]) < kNoise) return {size.width, size.height};
@@ -73,11 +74,12 @@ class RandomAffine final : public WarpingOperator {
   explicit RandomAffine(const Args& args)
       : WarpingOperator(args), degrees_(read_angles(args, "degrees")), centre_(read_centre(args)) {
     if (args.has("translate")) {
-      const std::vector<double> shares = args.numbers("translate");
-      if (shares.size() != 2 || std::ranges::min(shares) < 0 || std::ranges::max(shares) > 1) {
+      const std::vector<double> fractions = args.numbers("translate");
+      if (fractions.size() != 2 || std::ranges::min(fractions) < 0 ||
+          std::ranges::max(fractions) > 1) {
         args.reject("translate", "two numbers from 0 to 1");
       }
-      translate_ = {shares[0], shares[1]};
+      translate_ = {fractions[0], fractions[1]};
     }
     if (args.has("scale")) scale_ = read_positive_range(args, "scale");
     if (args.has("shear")) read_shear(args);
@@ -107,7 +109,8 @@ class RandomAffine final : public WarpingOperator {
     const double shear_x = shear_x_.draw(random);
     const double shear_y = shear_y_.draw(random);
 
-    // The image is sheared across, sheared down, and turned, which keeps its area. This undoes it.
+    // The forward map shears along x, shears along y and rotates, which keeps the area. This
+    // computes its inverse.
     const double slope_x = sin_degrees(shear_x) / cos_degrees(shear_x);
     const double slope_y = sin_degrees(shear_y) / cos_degrees(shear_y);
     const double sine = sin_degrees(angle) / scale;
@@ -162,19 +165,20 @@ class RandomZoom final : public WarpingOperator {
 
 Parameter centre_parameter() {
   return {"center", "Sequence[float] | None", Value(),
-          "The (x, y) that stays in place, from the top left corner. By default the middle."};
+          "The point (x, y) that stays fixed, in pixels from the top left corner. By default, the "
+          "image's centre."};
 }
 
 const Registration kRotation({
     .name = "RandomRotation",
-    .doc = "Turns the image by a random angle, anticlockwise for a positive one.",
-    .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
+    .doc = "Rotates the image by a random angle. A positive angle is anticlockwise.",
+    .oracle = "torchvision's geometry. For the pixel values, see [Warps](#warps).",
     .parameters = {{"degrees", "float | Sequence[float]", kRequired,
-                    "The range of the angle, or the most either way."},
+                    "The range (low, high) of the angle in degrees, or one number x for (-x, x)."},
                    WarpingOperator::interpolation_parameter("nearest"),
                    {"expand", "bool", false,
-                    "Whether the result grows to hold all of an image that turns about its middle. "
-                    "Batches are then lists."},
+                    "Whether to enlarge the result to hold the whole image, assuming a rotation "
+                    "about its centre. Sizes then vary, so a batch holds a list of images."},
                    centre_parameter(),
                    Fills::parameter(),
                    padding_mode_parameter("constant", true),
@@ -184,16 +188,19 @@ const Registration kRotation({
 
 const Registration kAffine({
     .name = "RandomAffine",
-    .doc = "Shears, turns, scales and shifts the image at random, in one step. It keeps its size.",
-    .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
+    .doc = "Applies a random shear, rotation, scale and translation, in one resampling. The image "
+           "keeps its size.",
+    .oracle = "torchvision's geometry. For the pixel values, see [Warps](#warps).",
     .parameters =
         {{"degrees", "float | Sequence[float]", kRequired,
-          "The range of the angle, or the most either way. A positive one is clockwise."},
+          "The range (low, high) of the angle in degrees, or one number x for (-x, x). A positive "
+          "angle is clockwise."},
          {"translate", "Sequence[float] | None", Value(),
-          "The largest shift, as shares of the width and the height."},
-         {"scale", "Sequence[float] | None", Value(), "The range of the scale."},
+          "The largest translation in x and y, as fractions of the width and the height."},
+         {"scale", "Sequence[float] | None", Value(), "The range of the scale factor."},
          {"shear", "float | Sequence[float] | None", Value(),
-          "In degrees: the most either way along x, a range along x, or ranges along x and y."},
+          "The shear in degrees: one number x for (-x, x) along the x axis, two numbers for a "
+          "range along x, or four for ranges along x and y."},
          WarpingOperator::interpolation_parameter("nearest"),
          Fills::parameter(),
          centre_parameter(),
@@ -204,14 +211,15 @@ const Registration kAffine({
 
 const Registration kZoom({
     .name = "RandomZoom",
-    .doc =
-        R"(Zooms in or out about the middle, and keeps the size. The border that Keras calls "reflect" is "symmetric" here.)",
-    .oracle = "Keras's `RandomZoom`, with [the pixels of a warp](#warps).",
+    .doc = "Zooms in or out about the centre, and keeps the image's size. What Keras calls a "
+           R"("reflect" border is "symmetric" here.)",
+    .oracle = "Keras's `RandomZoom`. For the pixel values, see [Warps](#warps).",
     .parameters = {{"factor", "float | Sequence[float]", kRequired,
-                    "A range within (-1, 1), or the most either way. 0.2 shows 20% more of each "
-                    "side, and -0.2 shows 20% less."},
+                    "The range of the zoom, within (-1, 1), or one number x for (-x, x). 0.2 zooms "
+                    "out to show 20% more of each side, and -0.2 zooms in to show 20% less."},
                    {"width_factor", "float | Sequence[float] | None", Value(),
-                    "If given, the width has a draw of its own."},
+                    "If given, the range of a separate zoom for the width. `factor` then applies "
+                    "only to the height."},
                    WarpingOperator::interpolation_parameter("bilinear"),
                    Fills::parameter(),
                    padding_mode_parameter("symmetric", true),

@@ -30,13 +30,14 @@ class RandomCrop final : public GeometricOperator {
     }
     const Size padded = margins.around(size);
     if (padded.height < size_.height || padded.width < size_.width) {
-      // Of the image, this names only the side at fault, which a Resize may have made a constant.
+      // The message names only the side that is too short. If a Resize has fixed that side, the dry
+      // run gets the same message for every image size, and so reports it at construction.
       fail<DataError>(
           "RandomCrop: a crop of {}x{} does not fit an image with a side of {}; pass "
           "pad_if_needed=True, or resize first",
           size_.height, size_.width, padded.height < size_.height ? padded.height : padded.width);
     }
-    const Rect region = draw_place(size_, padded, random);
+    const Rect region = draw_position(size_, padded, random);
     for (const Target& target : targets) {
       padding_.pad(target.name, target.lazy, margins);
       target.chain().append(Copy{region});
@@ -51,12 +52,14 @@ class RandomCrop final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "RandomCrop",
-    .doc = "Pads, if asked to, and crops at a uniformly random place.",
-    .oracle = "torchvision, exactly, for the same place.",
+    .doc = "Crops at a uniformly random position, after any padding.",
+    .oracle = "torchvision, exactly, for the same position.",
     .parameters = {size_parameter(),
-                   {"padding", "int | Sequence[int] | None", Value(), "As for `Pad`."},
+                   {"padding", "int | Sequence[int] | None", Value(),
+                    "The padding to add before cropping, as for `Pad`."},
                    {"pad_if_needed", "bool", false,
-                    "Whether to pad an image that is too small. Otherwise it is a bad sample."},
+                    "Whether to pad an image that is smaller than the crop. Otherwise it fails "
+                    "with a `DataError`."},
                    Fills::parameter(),
                    padding_mode_parameter(),
                    field_parameter()},

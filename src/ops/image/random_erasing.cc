@@ -53,7 +53,7 @@ class RandomErasing final : public ImageOperator {
       const double height = portable::round_even(std::sqrt(area * ratio));
       const double width = portable::round_even(std::sqrt(area / ratio));
       if (height < size.height && width < size.width) {
-        return draw_place({static_cast<int>(height), static_cast<int>(width)}, size, random);
+        return draw_position({static_cast<int>(height), static_cast<int>(width)}, size, random);
       }
     }
     return std::nullopt;
@@ -62,23 +62,23 @@ class RandomErasing final : public ImageOperator {
   double p_;
   Range scale_;
   Range log_ratio_;
-  std::optional<Fills> fills_;  ///< None for noise.
+  std::optional<Fills> fills_;  ///< Unset if the box is filled with noise.
 };
 
 const Registration kRegistration({
     .name = "RandomErasing",
-    .doc = "Overwrites a random box. If ten draws do not fit, it does nothing. It is as fast after "
-           "`Normalize` as before `ToTensor`.",
-    .oracle =
-        "torchvision's distribution of boxes. The noise is a sum of eight uniform draws, whose "
-        "distribution function is within 0.005 of the normal one.",
+    .doc = "Overwrites a random rectangle. If none of ten drawn rectangles fits, it does nothing. "
+           "It is as fast after `Normalize` as before `ToTensor`.",
+    .oracle = "torchvision's distribution of rectangles. The noise is a sum of eight uniform "
+              "draws, whose cumulative distribution is within 0.005 of the normal one.",
     .parameters = {{"p", "float", 0.5, "The probability of an erasure."},
                    {"scale", "Sequence[float]", List{0.02, 0.33},
-                    "The range of the box's share of the area."},
+                    "The range of the rectangle's area, as a fraction of the image's."},
                    {"ratio", "Sequence[float]", List{0.3, 3.3},
-                    "The range of its height over its width."},
+                    "The range of the rectangle's ratio of height to width."},
                    {"value", "float | Sequence[float] | str", 0.0,
-                    R"(One value, one for each channel, or "random" for standard normal noise.)"},
+                    R"(The value to write: one number, one for each channel, or "random" for )"
+                    "standard normal noise."},
                    {"inplace", "bool", false, "Has no effect: no copy is made either way."},
                    field_parameter()},
     .create = create<RandomErasing>,

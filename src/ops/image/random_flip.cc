@@ -38,7 +38,7 @@ std::vector<Parameter> parameters() {
 
 const Registration kHorizontal({
     .name = "RandomHorizontalFlip",
-    .doc = "Swaps left and right, at random.",
+    .doc = "Flips the image horizontally, with probability `p`.",
     .oracle = "torchvision, exactly.",
     .parameters = parameters(),
     .create = create<RandomFlip<false>>,
@@ -46,7 +46,7 @@ const Registration kHorizontal({
 
 const Registration kVertical({
     .name = "RandomVerticalFlip",
-    .doc = "Swaps top and bottom, at random.",
+    .doc = "Flips the image vertically, with probability `p`.",
     .oracle = "torchvision, exactly.",
     .parameters = parameters(),
     .create = create<RandomFlip<true>>,

@@ -6,7 +6,8 @@ namespace {
 
 using Corners = std::array<Point, 4>;  // Clockwise, from the top left.
 
-// From the unit square to `corners`, up to a factor. Its entries are whole, so nothing is rounded.
+// Returns the map from the unit square to `corners`, up to a factor. Its entries are integers, so
+// nothing is rounded.
 Matrix from_unit_square(const Corners& corners) {
   const auto [origin, right, opposite, below] = corners;
   const auto cross = [](Point a, Point b) { return a.x * b.y - a.y * b.x; };
@@ -68,10 +69,10 @@ class RandomPerspective final : public WarpingOperator {
 const Registration kRegistration({
     .name = "RandomPerspective",
     .doc = "Moves each corner inwards by a random amount, as if the image were tilted.",
-    .oracle = "torchvision's geometry, with [the pixels of a warp](#warps).",
+    .oracle = "torchvision's geometry. For the pixel values, see [Warps](#warps).",
     .parameters = {{"distortion_scale", "float", 0.5,
-                    "How far a corner may move, as a share of half a side."},
-                   {"p", "float", 0.5, "The probability of a change."},
+                    "How far a corner may move, as a fraction of half the side."},
+                   {"p", "float", 0.5, "The probability of applying the transform."},
                    WarpingOperator::interpolation_parameter("bilinear"),
                    Fills::parameter(),
                    padding_mode_parameter("constant", true),

@@ -42,7 +42,7 @@ class RandomResizedCrop final : public GeometricOperator {
       const double width = portable::round_even(std::sqrt(area * ratio));
       const double height = portable::round_even(std::sqrt(area / ratio));
       if (width >= 1 && width <= size.width && height >= 1 && height <= size.height) {
-        return draw_place({static_cast<int>(height), static_cast<int>(width)}, size, random);
+        return draw_position({static_cast<int>(height), static_cast<int>(width)}, size, random);
       }
     }
     return largest_central(size);
@@ -68,14 +68,14 @@ class RandomResizedCrop final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "RandomResizedCrop",
-    .doc = "Crops a random area and aspect ratio, and resizes it. If ten draws do not fit, it "
-           "takes the largest central crop with an allowed ratio.",
+    .doc = "Crops a rectangle of random area and aspect ratio, and resizes it to `size`. If none "
+           "of ten drawn rectangles fits, it takes the largest central crop with an allowed ratio.",
     .oracle = "torchvision's distribution of crops, and the pixels of `Resize`.",
     .parameters = {size_parameter(),
                    {"scale", "Sequence[float]", List{0.08, 1.0},
-                    "The range of the crop's share of the area."},
+                    "The range of the crop's area, as a fraction of the image's."},
                    {"ratio", "Sequence[float]", List{3.0 / 4, 4.0 / 3},
-                    "The range of its width over its height."},
+                    "The range of the crop's ratio of width to height."},
                    Interpolation::filter_parameter(),
                    Interpolation::antialias_parameter(),
                    field_parameter()},

@@ -58,11 +58,13 @@ class Resize final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "Resize",
-    .doc = "Resizes to an exact size, or keeps the aspect ratio. With one number the result's "
-           "shape depends on the image, so batches are lists until a crop fixes it.",
-    .oracle = "torchvision's sizes, and Pillow's `resize`: nearest exactly, bilinear within 2 "
-              "levels, and bilinear and bicubic within 0.3 on average, without bias. All filters "
-              "are within 2 levels where Pillow resamples across before down.",
+    .doc = "Resizes to an exact size, or by one side while keeping the aspect ratio. In that case "
+           "the shape depends on the image, so a batch holds a list of images unless a later step, "
+           "such as a crop, gives them one size.",
+    .oracle =
+        "torchvision's sizes, and the pixels of Pillow's `resize`. Nearest is exact, and bilinear "
+        "is within 2 levels. Bilinear and bicubic are within 0.3 levels on average, without bias. "
+        "All filters are within 2 levels whenever Pillow resamples horizontally before vertically.",
     .parameters = {{"size", "int | Sequence[int] | None", kRequired,
                     "The result's (height, width), or one number for its shorter side, or None "
                     "to make the longer side `max_size`."},

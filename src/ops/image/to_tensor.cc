@@ -36,8 +36,8 @@ class ToTensor final : public ImageOperator {
 
 const Registration kRegistration({
     .name = "ToTensor",
-    .doc = "Sets the images' type and layout. Integers become floats from 0 to 1, but an "
-           "image that holds floats already is not scaled. Masks keep their "
+    .doc = "Converts images to the given element type and layout. Integers are scaled to floats "
+           "from 0 to 1, but an image that already holds floats is not scaled. Masks keep their "
            "values and type.",
     .oracle = "torchvision's `ToTensor`, then `.to(dtype)`, exactly.",
     .parameters = {{"dtype", "object", "float32",

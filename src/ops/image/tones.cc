@@ -26,14 +26,14 @@ class RandomChange : public ImageOperator {
   double p_;
 };
 
-/// For a primitive that takes uint8 alone.
+/// Applies a primitive that takes only uint8.
 template <Primitive (*kRead)(const Args&)>
 class RandomByteChange final : public RandomChange {
  public:
   explicit RandomByteChange(const Args& args) : RandomChange(args), primitive_(kRead(args)) {}
 
  private:
-  void check(const Target& target) const override { require_bytes(target); }
+  void check(const Target& target) const override { require_uint8(target); }
   void change(Chain& chain) const override { chain.append(primitive_); }
 
   Primitive primitive_;
@@ -112,12 +112,12 @@ class Rgb final : public ImageOperator {
 };
 
 Parameter probability(double usual = 0.5) {
-  return {"p", "float", usual, "The probability of the change."};
+  return {"p", "float", usual, "The probability of applying the transform."};
 }
 
 const Registration kInvert({
     .name = "RandomInvert",
-    .doc = "Makes a uint8 image its negative.",
+    .doc = "Inverts the values of a uint8 image.",
     .oracle = "Pillow's `ImageOps.invert`, exactly.",
     .parameters = {probability(), field_parameter()},
     .create = create<RandomByteChange<invert>>,
@@ -128,7 +128,7 @@ const Registration kSolarize({
     .doc = "Inverts the bright values of a uint8 image.",
     .oracle = "Pillow's `ImageOps.solarize`, exactly.",
     .parameters = {{"threshold", "float", kRequired,
-                    "The first value that is inverted, out of 255."},
+                    "Values from this one up are inverted. The range is that of uint8."},
                    probability(),
                    field_parameter()},
     .create = create<RandomByteChange<solarize>>,
@@ -146,7 +146,7 @@ const Registration kPosterize({
 
 const Registration kEqualize({
     .name = "RandomEqualize",
-    .doc = "Flattens the histogram of each channel of a uint8 image.",
+    .doc = "Equalizes the histogram of each channel of a uint8 image.",
     .oracle = "Pillow's `ImageOps.equalize`, exactly.",
     .parameters = {probability(), field_parameter()},
     .create = create<RandomByteChange<equalize>>,
@@ -154,7 +154,7 @@ const Registration kEqualize({
 
 const Registration kAutocontrast({
     .name = "RandomAutocontrast",
-    .doc = "Stretches each channel of a uint8 image to reach from black to white.",
+    .doc = "Stretches the values of each channel of a uint8 image to span 0 to 255.",
     .oracle = "Pillow's `ImageOps.autocontrast`, within 1 level.",
     .parameters = {probability(), field_parameter()},
     .create = create<RandomByteChange<stretch>>,
@@ -162,7 +162,7 @@ const Registration kAutocontrast({
 
 const Registration kSharpness({
     .name = "RandomAdjustSharpness",
-    .doc = "Sharpens or softens. The outermost pixels stay as they are.",
+    .doc = "Sharpens or softens the image. The outermost pixels are unchanged.",
     .oracle = "Pillow's `ImageEnhance.Sharpness`, within 1 level.",
     .parameters = {{"sharpness_factor", "float", kRequired,
                     "0 smooths, 1 changes nothing, and 2 sharpens."},
@@ -173,7 +173,7 @@ const Registration kSharpness({
 
 const Registration kRandomGrayscale({
     .name = "RandomGrayscale",
-    .doc = "Takes the colour out, and keeps the number of channels.",
+    .doc = "Converts the image to gray, and keeps its number of channels.",
     .oracle = R"(Pillow's `convert("L")`, exactly.)",
     .parameters = {probability(0.1), field_parameter()},
     .create = create<RandomGrayscale>,
@@ -181,8 +181,8 @@ const Registration kRandomGrayscale({
 
 const Registration kRgb({
     .name = "RGB",
-    .doc = "Makes a gray image RGB, and drops alpha. It serves sources that give decoded images of "
-           "mixed kinds.",
+    .doc = "Converts a gray image to RGB, and drops any alpha channel. Use it with a source whose "
+           "decoded images have mixed modes.",
     .oracle = R"(Pillow's `convert("RGB")`, exactly.)",
     .parameters = {field_parameter()},
     .create = create<Rgb>,
@@ -190,9 +190,10 @@ const Registration kRgb({
 
 const Registration kGrayscale({
     .name = "Grayscale",
-    .doc = "Makes a gray or RGB image gray.",
+    .doc = "Converts a gray or RGB image to gray.",
     .oracle = R"(Pillow's `convert("L")`, exactly.)",
-    .parameters = {{"num_output_channels", "int", 1, "1, or 3 equal ones."}, field_parameter()},
+    .parameters = {{"num_output_channels", "int", 1, "1, or 3 for three equal channels."},
+                   field_parameter()},
     .create = create<Grayscale>,
 });
 

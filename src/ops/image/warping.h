@@ -12,12 +12,12 @@ struct Point {
   static Point centre_of(Size size) { return {size.width / 2.0, size.height / 2.0}; }
 };
 
-/// The map that takes `from` to `to`, and whose linear part is [a b; c d].
+/// Returns the affine map that takes `from` to `to`, and whose linear part is [a b; c d].
 inline Matrix affine_map(double a, double b, double c, double d, Point from, Point to) {
   return {a, b, to.x - a * from.x - b * from.y, c, d, to.y - c * from.x - d * from.y, 0, 0, 1};
 }
 
-/// From the output to the input, for a turn anticlockwise about `centre`.
+/// Returns the map from output to input for an anticlockwise rotation about `centre`.
 Matrix rotation_map(double degrees, Point centre);
 
 /// An operator that warps, with the arguments `interpolation`, `fill` and perhaps `padding_mode`.
@@ -28,12 +28,12 @@ class WarpingOperator : public GeometricOperator {
   explicit WarpingOperator(const Args& args);
 
  protected:
-  /// Adds the primitives, once the targets have been checked.
+  /// Draws the parameters and appends the primitives. The targets have been checked already.
   virtual void draw_and_warp(const Targets& targets, Size size, Random& random) const = 0;
   Border border() const { return border_; }
-  void spare_masks() { fills_.spare_masks(); }
+  void exclude_masks() { fills_.exclude_masks(); }
 
-  /// It draws the filter, if there are several.
+  /// Appends a Warp to each target. It draws the filter, if there are several.
   void warp(const Targets& targets, Size size, const Matrix& to_input, Random& random) const;
 
   void move(const Targets& targets, Size size, Random& random) const final;

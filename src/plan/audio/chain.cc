@@ -8,7 +8,8 @@
 namespace feedline::audio {
 namespace {
 
-// Before more memory than this is taken on a header's word, the file must prove its length.
+// A header that claims more frames than this is checked against the file before memory is allocated
+// for them.
 constexpr int64_t kTrustedFrames = 1 << 22;
 
 }  // namespace

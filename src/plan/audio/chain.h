@@ -10,7 +10,7 @@ namespace feedline::audio {
 
 class Decoder;
 
-/// No step may make more values: 1 GiB.
+/// The most values that a step's input or output may have: 1 GiB of float32.
 inline constexpr int64_t kMaxValues = 1 << 28;
 
 struct Step {
@@ -21,12 +21,13 @@ struct Step {
 /// How to make one waveform or spectrogram. Nothing is computed until a back end runs it.
 class Chain {
  public:
-  /// Starts from a file. With `mono`, from the mean of its channels, without that axis.
+  /// Starts from an audio file. With `mono`, it starts from the mean of the channels, and has no
+  /// channel axis.
   Chain(std::shared_ptr<Decoder> file, bool mono);
   /// Starts from float32 values with one to three axes.
   explicit Chain(Array values);
 
-  /// Throws DataError if the result would be absurdly long.
+  /// Adds a step. Throws DataError if its result would have more than kMaxFrames frames.
   void append(Primitive primitive);
 
   bool has_work() const { return file_ || !steps_.empty(); }
@@ -34,16 +35,17 @@ class Chain {
   const std::vector<Step>& steps() const { return steps_; }
   const Extents& extents() const { return extents_; }
 
-  /// The part of each step's input that the result depends on, and last, all of the result. Throws
-  /// DataError if one is too large to hold.
+  /// Returns, for each step, the interval of its input that the result depends on. A last entry
+  /// covers the whole result. Throws DataError if any has more than kMaxValues values.
   std::vector<Interval> windows() const;
-  /// The result's. It throws as `windows` does.
+  /// Returns the result's shape. Throws DataError as `windows` does.
   Shape shape() const;
 
-  /// Writes that part of each of the origin's lines. Throws DataError for a damaged file.
+  /// Decodes or copies `window` of each line of the origin to `out`. Throws DataError for a damaged
+  /// file.
   void read_origin(Interval window, float* out, int64_t line_stride) const;
 
-  /// One line for `explain`.
+  /// Describes the steps in one line, for `Loader.explain`.
   std::string describe() const;
 
  private:

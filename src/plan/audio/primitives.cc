@@ -11,7 +11,7 @@
 namespace feedline::audio {
 namespace {
 
-// How far the filter reaches to either side, in inputs.
+// Returns how many inputs the filter reaches to either side.
 int64_t half_width(const Resample& resample) {
   return static_cast<int64_t>(std::ceil(resample.zero_crossings / resample.cutoff()));
 }
@@ -23,7 +23,7 @@ double bessel_i0(double x) {
   return sum;
 }
 
-// `at` is from -1 to 1.
+// Returns the window's height at `at`, which runs from -1 to 1.
 double window(const Resample& resample, double at) {
   if (resample.beta) {
     return bessel_i0(*resample.beta * std::sqrt(1 - at * at)) / bessel_i0(*resample.beta);
@@ -78,11 +78,12 @@ std::vector<float> resample_weights(const Resample& resample) {
       const double crossings = cutoff *
                                static_cast<double>(tap * resample.to - at * resample.from) /
                                static_cast<double>(resample.to);
-      const double share = crossings / resample.zero_crossings;
+      const double position = crossings / resample.zero_crossings;
       const double sinc =
           crossings == 0 ? 1 : portable::sin_pi(crossings) / (std::numbers::pi * crossings);
-      weights.push_back(
-          std::abs(share) < 1 ? static_cast<float>(cutoff * sinc * window(resample, share)) : 0);
+      weights.push_back(std::abs(position) < 1
+                            ? static_cast<float>(cutoff * sinc * window(resample, position))
+                            : 0);
     }
   }
   return weights;

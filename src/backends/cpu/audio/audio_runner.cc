@@ -11,7 +11,7 @@ namespace {
 
 using audio::Interval;
 
-// Fresh pages cost more than a clip's arithmetic, so a buffer for a minute or so is kept.
+// Page faults cost more than a clip's arithmetic, so buffers for about a minute of audio are kept.
 constexpr int64_t kKeptValues = 1 << 22;
 // Enough for the usual sample rates, times a few speeds.
 constexpr size_t kMaxTables = 16;
@@ -54,7 +54,7 @@ void AudioRunner::run(const audio::Chain& chain, const Array& out, Arena& arena)
     const audio::Extents& input = steps[i].input;
     const Interval time = windows[i + 1];
     const audio::Primitive& primitive = steps[i].primitive;
-    // The transform also projects, while its results are in the cache.
+    // A Project that follows a Spectrum is fused into it, while its results are still in the cache.
     const audio::Project* projection =
         std::holds_alternative<audio::Spectrum>(primitive) && i + 1 < steps.size()
             ? std::get_if<audio::Project>(&steps[i + 1].primitive)

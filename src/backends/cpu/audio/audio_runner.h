@@ -11,8 +11,8 @@
 
 namespace feedline::cpu {
 
-/// Runs audio chains a step at a time, each on only the stretch that is needed. It keeps its tables
-/// and two buffers from clip to clip.
+/// Runs audio chains one step at a time, each on only the interval that is needed. It reuses its
+/// tables and two buffers from clip to clip.
 class AudioRunner {
  public:
   void run(const audio::Chain& chain, const Array& out, Arena& arena);
@@ -23,7 +23,7 @@ class AudioRunner {
     int64_t capacity = 0;
   };
 
-  /// In the buffer that the last call did not use.
+  /// Returns `count` uninitialized lines, in the buffer that the previous call did not use.
   Lines fresh_lines(int64_t count, audio::Interval time);
   void release_large_buffers();
 
@@ -34,7 +34,7 @@ class AudioRunner {
   Lines project(const audio::Project& project, int64_t rows, Lines in);
 
   std::array<Buffer, 2> buffers_;
-  /// The room before and after each fresh line, which later steps need.
+  /// The spare values before and after each new line, which later steps need.
   int64_t margin_ = 0;
   std::vector<SincTable> sinc_tables_;
   std::vector<FftPlan> fft_plans_;

@@ -12,7 +12,7 @@ FftPlan::Turn turn(int64_t part, int64_t whole) {
           static_cast<float>(portable::sin_pi(half_turns))};
 }
 
-// The largest come last, where there are no twiddles.
+// Factors `points` into radices. The largest come last, where a stage needs no twiddles.
 std::vector<int64_t> radices(int64_t points) {
   std::vector<int64_t> found;
   for (; points % 4 == 0; points /= 4) found.push_back(4);

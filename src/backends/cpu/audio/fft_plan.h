@@ -5,9 +5,11 @@
 
 namespace feedline::cpu {
 
-/// The tables for the Fourier transform of `size` real values. An even number of them go through a
-/// complex transform of half the size. It works in place, and leaves its results out of order.
+/// The tables for the Fourier transform of `size` real values. If `size` is even, they are packed
+/// into a complex transform of half that size. The transform works in place, and leaves its results
+/// out of order.
 struct FftPlan {
+  /// A complex number of magnitude 1: a twiddle factor or a root of unity.
   struct Turn {
     float cosine;
     float sine;
@@ -28,9 +30,9 @@ struct FftPlan {
   int64_t size;
   int64_t points;
   std::vector<Stage> stages;
-  /// Where each frequency ends up.
+  /// The position of each frequency in the transform's result.
   std::vector<int32_t> places;
-  /// For parting the even values' transform from the odd ones'.
+  /// The factors that separate the transform of the even values from that of the odd ones.
   std::vector<Turn> unpacking;
 };
 

@@ -26,10 +26,10 @@ void apply_in_place(const audio::Scale& scale, const audio::Extents& /*extents*/
 
 void apply_in_place(const audio::Emphasis& emphasis, const audio::Extents& /*extents*/,
                     Lines lines) {
-  const float share = emphasis.coefficient;
+  const float coefficient = emphasis.coefficient;
   for (int64_t line = 0; line < lines.count; ++line) {
     float* values = lines.line(line);
-    for (int64_t i = lines.length() - 1; i > 0; --i) values[i] -= share * values[i - 1];
+    for (int64_t i = lines.length() - 1; i > 0; --i) values[i] -= coefficient * values[i - 1];
   }
 }
 

@@ -2,7 +2,8 @@
 
 #include "backends/cpu/audio/lines.h"
 
-// The audio primitives that leave each value where it is. `lines` are what they need of `form`.
+// The audio primitives that change values in place. `extents` describes the whole input, and
+// `lines` holds the interval of it that is needed.
 
 namespace feedline::cpu {
 

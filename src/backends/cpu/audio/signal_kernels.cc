@@ -18,7 +18,8 @@ constexpr int64_t kLanes = kBytes / 4;
 using V = Vec<float>;
 using Four = hn::FixedTag<float, 4>;
 
-/// Eight running sums, whatever a vector holds.
+/// Eight running sums on every target, so that the order of additions does not depend on the vector
+/// width.
 class EightSums {
  public:
   HWY_INLINE EightSums(const float* values, const float* weights)
@@ -63,7 +64,7 @@ struct SincCursor {
   }
 };
 
-// Four outputs at a time, so that their sums overlap and are added up together.
+// It makes four outputs at a time, so that their sums run in parallel and are reduced together.
 void resample(const SincTable& table, const float* in, audio::Interval time, float* out) {
   const int64_t phases = table.resample.to;
   SincCursor cursor{in,     table.weights.data(), table.advances.data(), table.resample.taps(),
@@ -85,7 +86,7 @@ void resample(const SincTable& table, const float* in, audio::Interval time, flo
   }
 }
 
-// These two keep a NaN, which Min and Max do on some targets only.
+// These two pass a NaN through, which Highway's Min and Max do on some targets only.
 FEEDLINE_VECTOR_INLINE V at_least(V x, float low) {
   return hn::IfThenElse(x < splat(low), splat(low), x);
 }
@@ -112,7 +113,8 @@ struct Scaled {
   }
 };
 
-// Highway's Log fuses its multiplications on some targets only.
+// Computes the logarithm by hand, because Highway's Log fuses multiply-adds on some targets only,
+// and so rounds differently.
 struct Logged {
   audio::Logarithm log;
 

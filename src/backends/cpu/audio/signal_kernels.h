@@ -4,7 +4,7 @@
 
 #include "backends/cpu/audio/lines.h"
 
-// Results do not depend on the vectors' width, nor on where a line starts.
+// These kernels give the same bits whatever the vector width, and wherever a line starts.
 
 namespace feedline::cpu {
 
@@ -14,7 +14,7 @@ struct SincTable {
 
   audio::Resample resample;
   std::vector<float> weights;
-  /// How much further on the next output's first tap is.
+  /// For each output, the distance from its first tap to the next output's.
   std::vector<int32_t> advances;
 };
 
@@ -26,7 +26,7 @@ struct SignalKernels {
   void (*limit_range)(const audio::LimitRange& limit, Lines lines);
 };
 
-/// The kernels for this processor.
+/// Returns the kernels for this processor's instruction set.
 SignalKernels signal_kernels();
 
 }  // namespace feedline::cpu

@@ -43,9 +43,9 @@ FEEDLINE_VECTOR_INLINE Complex turned(Complex a, FftPlan::Turn turn) {
 }
 FEEDLINE_VECTOR_INLINE V squared(Complex a) { return a.re * a.re + a.im * a.im; }
 
-/// The points of one butterfly. A block's first has no twiddles.
+/// The inputs and outputs of one butterfly. The first butterfly of a block needs no twiddles.
 template <bool kTwiddled>
-struct Wings {
+struct ButterflyPoints {
   float* first;
   int64_t step;
   const FftPlan::Turn* twiddles;
@@ -73,7 +73,7 @@ HWY_INLINE void butterfly(Points x, const FftPlan::Stage& stage, [[maybe_unused]
     x.put(2, minus(even_sum, odd_sum));
     x.put(3, plus_i(even_difference, odd_difference));
   } else if constexpr (kRadix == 5) {
-    // Of a fifth and of two fifths of a turn.
+    // The cosines and sines of one fifth and two fifths of a turn.
     constexpr float kCos1 = 0.30901699437494745F;
     constexpr float kCos2 = -0.8090169943749473F;
     constexpr float kSin1 = 0.9510565162951535F;
@@ -110,10 +110,10 @@ void run_stage(const FftPlan::Stage& stage, float* points, int64_t count, float*
   const int64_t step = stage.span * kPoint;
   const FftPlan::Turn* const all_twiddles = stage.twiddles.data();
   for (float* block = points; block < points + count * kPoint; block += radix * step) {
-    butterfly<kRadix>(Wings<false>{block, step, nullptr}, stage, spare);
+    butterfly<kRadix>(ButterflyPoints<false>{block, step, nullptr}, stage, spare);
     const FftPlan::Turn* twiddles = all_twiddles;
     for (float* first = block + kPoint; first < block + step; first += kPoint) {
-      butterfly<kRadix>(Wings<true>{first, step, twiddles += radix - 1}, stage, spare);
+      butterfly<kRadix>(ButterflyPoints<true>{first, step, twiddles += radix - 1}, stage, spare);
     }
   }
 }
@@ -129,7 +129,8 @@ void run_stages(const FftPlan& plan, float* points, float* spare) {
   }
 }
 
-// Makes a vector of each place in the frames, times its weight. It goes on to a multiple of 4.
+// For each position in a frame, writes a vector with all frames' values there, times the window. It
+// runs on to a multiple of 4 positions.
 void gather_frames(const float* const* frames, std::span<const float> window, float* out,
                    int64_t step) {
   constexpr int64_t kHigh = kLanes - 4;

@@ -6,12 +6,12 @@
 #include "backends/cpu/audio/lines.h"
 #include "core/memory.h"
 
-// Each lane of a vector has a frame of its own, so results do not depend on the vectors' width.
+// Each lane of a vector transforms its own frame, so results do not depend on the vector width.
 
 namespace feedline::cpu {
 
-/// From `wave`, which starts with the first frame, to a line for each bin, or for each of `bands`
-/// if they are given.
+/// Transforms the frames of `wave`, which starts at the first frame. It writes a line for each bin,
+/// or for each of `bands` if that is not null.
 void transform_frames(const audio::Spectrum& spectrum, const FftPlan& plan,
                       const std::vector<audio::Band>* bands, const float* wave, Lines out,
                       Arena& arena);

@@ -18,7 +18,8 @@ namespace {
 
 constexpr Tag<uint8_t> kU8;
 
-// A shuffle takes 16 entries at a time, and gives 0 for an index with its top bit set.
+// Looks up a table of 256 bytes in 16 parts. A shuffle covers 16 entries, and gives 0 for an index
+// with its top bit set.
 struct LookUp {
   const uint8_t* table;
 
@@ -58,7 +59,7 @@ FEEDLINE_VECTOR_INLINE Vec<int16_t> blend_words(Vec<int16_t> value, Vec<int16_t>
 }
 
 void blend(Strip in, Strip base, Strip out, int channels, int width, int32_t factor) {
-  // The factor is a whole number, and a rest from -1/2 to 1/2, so that both fit 16 bits.
+  // The factor is split into an integer and a remainder from -1/2 to 1/2, so that both fit 16 bits.
   const auto whole = splat(static_cast<int16_t>((factor + 0x8000) >> Blend::kBits));
   const auto rest = splat(static_cast<int16_t>(factor));
   for (int c = 0; c < channels; ++c) {
@@ -74,7 +75,8 @@ void blend(Strip in, Strip base, Strip out, int channels, int width, int32_t fac
   }
 }
 
-// Green's weight does not fit 16 bits, so red and blue each take half of it along.
+// Green's weight does not fit a signed 16-bit lane, so half of it is paired with red and half with
+// blue.
 FEEDLINE_VECTOR_INLINE Vec<int32_t> weigh(Vec<int16_t> red_green, Vec<int16_t> blue_green) {
   constexpr int32_t kHalfGreen = kLumaWeights[1] / 2 << 16;
   const auto sum = multiply_pairs(red_green, as<int16_t>(splat(kLumaWeights[0] + kHalfGreen))) +
@@ -103,7 +105,8 @@ void luma(Strip in, Strip out, int width) {
   for_each_vector(in, out, 1, width, Luma{in.plane_stride});
 }
 
-/// Angles are times the chroma, so that a whole turn is six chromas.
+/// Rotates the hue of a vector of pixels. Angles are multiplied by the chroma, so that a full turn
+/// is six chromas and nothing is divided.
 struct TurnedHue {
   Vec<int16_t> top;
   Vec<int16_t> chroma;
@@ -120,7 +123,7 @@ struct TurnedHue {
     angle = hn::IfThenElse(top == red, green - blue, angle) + times_fraction(circle, splat(turn));
   }
 
-  /// Red, then green, then blue.
+  /// Returns red on the first call, then green, then blue.
   FEEDLINE_VECTOR_INLINE Vec<int16_t> next_channel() {
     const auto away = hn::Abs(angle);  // At most a turn and a third.
     const auto distance = hn::Min(away, hn::Abs(circle - away));

@@ -1,4 +1,4 @@
-// The stages that change each pixel where it is.
+// The stages that change the values of pixels without moving them.
 
 #include <algorithm>
 #include <cstring>
@@ -40,8 +40,8 @@ std::unique_ptr<Stage> make_pixel_stage(const StageSetup& setup, Change change) 
   return std::make_unique<PixelStage<Change>>(setup, std::move(change));
 }
 
-/// One row that stands for every row of every plane.
-Strip flat_strip(const StageSetup& setup) {
+/// Returns a strip of zeros with strides of 0, so that one row serves as every row of every plane.
+Strip constant_strip(const StageSetup& setup) {
   const auto row = setup.arena.array<uint8_t>(setup.step.output_window.x.length() + kRowSlack);
   std::ranges::fill(row, 0);
   return {row.data(), 0, 0, kStripRows};
@@ -54,10 +54,10 @@ class ContrastStage final : public WholeWindowStage {
         factor_(blend.factor),
         image_(setup.step.input_size),
         gray_(Strip::allocate(setup.arena, {kStripRows, image_.width}, 1)),
-        mean_(flat_strip(setup)) {}
+        mean_(constant_strip(setup)) {}
 
  private:
-  void survey() override {
+  void analyze_input() override {
     int64_t sum = 0;
     for (int y = 0; y < image_.height; y += kStripRows) {
       Strip rows = input().from(y, 0, std::min(kStripRows, image_.height - y));
@@ -81,7 +81,8 @@ class ContrastStage final : public WholeWindowStage {
   Strip mean_;
 };
 
-// Neighbours are often equal, and would wait for each other's counts in a single table.
+// It counts into four tables, because neighbouring pixels are often equal, and increments of one
+// counter would wait for each other.
 Histogram count_values(const Strip& in, int channel, int width) {
   std::array<std::array<uint32_t, 256>, 4> counts{};
   for (int y = 0; y < in.rows; ++y) {
@@ -105,7 +106,7 @@ class LevelsStage final : public WholeWindowStage {
       : WholeWindowStage(setup), levels_(levels), image_width_(setup.step.input_size.width) {}
 
  private:
-  void survey() override {
+  void analyze_input() override {
     for (int c = 0; c < channels(); ++c) {
       if (levels_ == Levels::kEqualize) {
         tables_[c] = equalizing_table(count_values(input().all(), c, image_width_));
@@ -147,7 +148,7 @@ std::unique_ptr<Stage> make_stage(const Blend& blend, const StageSetup& setup) {
   if (blend.base == Blend::Base::kMeanGray) return std::make_unique<ContrastStage>(blend, setup);
   const bool toward_gray = blend.base == Blend::Base::kGray;
   const Size strip{kStripRows, setup.step.output_window.x.length()};
-  Strip base = toward_gray ? Strip::allocate(setup.arena, strip, 1) : flat_strip(setup);
+  Strip base = toward_gray ? Strip::allocate(setup.arena, strip, 1) : constant_strip(setup);
   base.plane_stride = 0;
   return make_pixel_stage(setup, [=, channels = setup.channels](Strip in, Strip out, int width) {
     const ColorKernels kernels = color_kernels();

@@ -7,7 +7,8 @@
 namespace feedline::cpu {
 namespace {
 
-/// For each coordinate of `output`, the one of the `input` window that it takes, or -1.
+/// Returns, for each coordinate of `output`, its source within the `input` window, or -1 for the
+/// fill.
 std::span<int> sources(const CopyAxis& axis, Span output, Span input, Arena& arena) {
   const auto result = arena.array<int>(output.length());
   for (int i = 0; i < output.length(); ++i) {

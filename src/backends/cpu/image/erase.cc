@@ -6,7 +6,7 @@
 namespace feedline::cpu {
 namespace {
 
-// `Word` has the size of a value.
+// `Word` is any type with the size of one element.
 template <typename Word>
 void erase_words(const Erase& erase, const ImageType& type, Layout layout, const Array& image) {
   const bool planar = layout == Layout::kCHW;

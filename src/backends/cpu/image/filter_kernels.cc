@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kWords = kBytes / 2;
 
-// Stores words that came from the low and the high halves of blocks in their first order.
+// Stores words that were widened from the low and high halves of blocks, in their original order.
 FEEDLINE_VECTOR_INLINE void store_widened(Vec<int16_t> low, Vec<int16_t> high, int16_t* to) {
   const Tag<int16_t> words;
   store(kBytes > 16 ? hn::ConcatLowerLower(words, high, low) : low, to);
@@ -36,8 +36,8 @@ struct BlurSum {
   }
 };
 
-// A byte of `a` plus one of `b`, with the fraction's bits, for the low half of each block or the
-// high.
+// Adds the bytes of `a` and `b` as words with kBlurValueBits fractional bits, for the low or the
+// high half of each block.
 template <bool kHigh>
 FEEDLINE_VECTOR_INLINE Vec<int16_t> add_widened(Vec<uint8_t> a, Vec<uint8_t> b) {
 #if HWY_TARGET == HWY_AVX2

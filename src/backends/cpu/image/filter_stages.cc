@@ -7,7 +7,8 @@
 namespace feedline::cpu {
 namespace {
 
-// The columns outside the image are mirrored after the pass down, which then need not make them.
+// Columns outside the image are mirrored after the vertical pass, so that pass need not compute
+// them.
 class BlurStage final : public WholeWindowStage {
  public:
   BlurStage(const Blur& blur, const StageSetup& setup)
@@ -62,7 +63,7 @@ class BlurStage final : public WholeWindowStage {
   Strip words_;
 };
 
-// Repeating the edge adds no new value to a box, so it is the same as leaving the outside out.
+// Repeating the edge adds no new value to a box, so it is the same as ignoring what lies outside.
 class MorphologyStage final : public WholeWindowStage {
  public:
   MorphologyStage(const Morphology& morphology, const StageSetup& setup)

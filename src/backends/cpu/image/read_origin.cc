@@ -8,7 +8,7 @@
 namespace feedline::cpu {
 namespace {
 
-/// Turns interleaved rows into strips with the channels wanted.
+/// Splits interleaved rows into planar strips, and converts them to the wanted number of channels.
 class Splitter {
  public:
   Splitter(Size size, int in_channels, int channels, Arena& arena, Stage& first)
@@ -46,7 +46,7 @@ class Splitter {
   StripBuilder out_;
 };
 
-/// Gives gray or RGB strips other channels.
+/// Converts gray or RGB strips to another number of channels.
 class ChannelStage final : public Stage {
  public:
   ChannelStage(Size size, int in_channels, int channels, Arena& arena, Stage& next)
@@ -97,7 +97,7 @@ void read_interleaved(const Array& image, const ImageType& type, Rect window, Ar
   splitter.add_rows(image.data<uint8_t>() + corner, stride, window.y.length());
 }
 
-// The rows are copied because the array has no slack.
+// The rows are copied because the array's rows lack the spare bytes that kernels need.
 void read_planar(const Array& image, const ImageType& type, Rect window, Arena& arena,
                  Stage& first) {
   StripBuilder out(window.size(), type.channels, arena, first);

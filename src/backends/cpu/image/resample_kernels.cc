@@ -24,7 +24,8 @@ FEEDLINE_VECTOR_INLINE Vec<int16_t> narrow(Sums a, Sums b) {
   return pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b));
 }
 
-// The sums for the outputs from `x` on. `kTaps` is 0 where it is not known.
+// Returns the sums for the outputs from `x` on. `kTaps` is 0 if the number of taps is known only at
+// run time.
 template <RowFilter::Shape kShape, int kTaps>
 FEEDLINE_VECTOR_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const int64_t taps = kTaps != 0 ? kTaps : filter.taps;
@@ -74,7 +75,8 @@ struct Rows {
   int64_t out_stride;
 };
 
-// The channels share the loads of the filter, which is a copy so that no store can change it.
+// The filter is loaded once for all channels. It is passed by value, so that the compiler knows
+// that no store changes it.
 template <auto kSum, int kChannels>
 void filter_rows(const RowFilter filter, const Rows rows) {
   for (size_t x = 0; x < static_cast<size_t>(filter.outputs); x += kBytes) {

@@ -10,9 +10,9 @@ namespace feedline::cpu {
 /// load. A byte shuffle then gives each output a pair of taps, and one multiply-add applies them.
 struct RowFilter {
   enum class Shape : uint8_t {
-    kShared,  ///< Two quads share a load.
-    kQuads,
-    kWide,  ///< Each output is a dot product of its own.
+    kShared,  ///< Two quads fit one load.
+    kQuads,   ///< Each quad has its own load.
+    kWide,    ///< Each output is a dot product of its own.
   };
   /// The outputs are padded to a multiple of this.
   static constexpr int kGroup = 32;
@@ -21,25 +21,27 @@ struct RowFilter {
 
   Shape shape;
   int outputs;
-  int taps;  ///< Even.
-  /// Where the load starts: for each quad, or for each output if wide.
+  int taps;  ///< Always even.
+  /// Where each load starts. There is one for each quad, or for each output of a wide filter.
   const int32_t* starts;
-  /// Four bytes an output.
+  /// The byte shuffles, with four bytes for each output.
   const uint8_t* shuffles;
-  /// By 8 outputs, then by pair of taps, then by output. If wide, by output.
+  /// The weights, ordered by group of 8 outputs, then by pair of taps, then by output. A wide
+  /// filter's are ordered by output.
   const int16_t* weights;
 };
 
 struct ResampleKernels {
-  /// Filters one row of each channel. The strides lead from a channel to the next.
+  /// Filters one row of each channel horizontally. The strides are the distances between channels.
   void (*across)(const RowFilter& filter, int channels, const uint8_t* in, int64_t in_stride,
                  uint8_t* out, int64_t out_stride);
-  /// Mixes an even number of `rows`, each read from `offset` on.
+  /// Makes one output row as the weighted sum of an even number of `rows`, each read from `offset`
+  /// on.
   void (*down)(const uint8_t* const* rows, int64_t offset, const int16_t* weights, int taps,
                uint8_t* out, int width);
 };
 
-/// The kernels for this processor.
+/// Returns the kernels for this processor's instruction set.
 ResampleKernels resample_kernels();
 
 }  // namespace feedline::cpu

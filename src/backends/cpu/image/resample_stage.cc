@@ -29,11 +29,12 @@ struct AxisWeights {
   int16_t* of(size_t output) const { return &values[output * stride]; }
 
   std::span<Span> taps;
-  int stride = 2;  ///< The most taps of any output, made even. The rest weigh 0.
+  /// The most taps of any output, rounded up to even. Unused taps have a weight of 0.
+  int stride = 2;
   std::span<int16_t> values;
 };
 
-// Whether each run of `count` outputs finds its first pair of taps in one 16-byte load.
+// Returns whether each group of `count` outputs finds its first pair of taps in one 16-byte load.
 bool fits_one_load(std::span<const Span> taps, size_t count) {
   for (size_t i = 0; i < taps.size(); i += count) {
     if (taps[std::min(i + count, taps.size()) - 1].begin - taps[i].begin > 14) return false;
@@ -65,7 +66,7 @@ RowFilter lay_out(const AxisWeights& axis, int in_width, Arena& arena) {
   const auto starts = arena.array<int32_t>(outputs / 4);
   const auto shuffles = arena.array<uint32_t>(outputs);
   const auto weights = arena.array<int16_t>(static_cast<size_t>(outputs) * axis.stride);
-  const size_t last = axis.taps.size() - 1;  // It stands in for the padding.
+  const size_t last = axis.taps.size() - 1;  // The padding repeats the last output.
   for (size_t x = 0; x < shuffles.size(); ++x) {
     const int start = axis.taps[std::min(x & (shared ? ~7 : ~3), last)].begin;
     starts[x / 4] = start;
@@ -83,7 +84,8 @@ RowFilter lay_out(const AxisWeights& axis, int in_width, Arena& arena) {
           weights.data()};
 }
 
-/// Resamples each row across as it arrives, into a ring that holds the taps of one output row.
+/// Resamples each row horizontally as it arrives, into a ring buffer that holds the input rows of
+/// one output row.
 class ResampleStage final : public Stage {
  public:
   ResampleStage(const Resample& resample, const StageSetup& setup)
@@ -101,7 +103,7 @@ class ResampleStage final : public Stage {
 
   void push(const Strip& strip) override {
     for (int y = 0; y < strip.rows && !out_.done(); ++y) {
-      // Without antialiasing, some rows are no output's tap.
+      // Without antialiasing, no output reads some of the rows.
       if (received_ >= down_.taps[out_.y()].begin) {
         kernels_.across(across_, channels_, strip.row(0, y), strip.plane_stride,
                         ring_row(received_), ring_.plane_stride);

@@ -102,7 +102,7 @@ void reverse(Strip in, Strip out, int channels, int width) {
   }
 }
 
-// Rounds as a division by 255 does, for every byte, at a fraction of its cost.
+// Divides by 255. For every byte it rounds as a real division does, at a fraction of the cost.
 FEEDLINE_VECTOR_INLINE Vec<float> to_unit(const uint8_t* in) {
   const hn::Rebind<uint8_t, Tag<float>> bytes;
   const auto value =

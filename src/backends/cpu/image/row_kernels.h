@@ -12,10 +12,12 @@ struct Scaling {
   float deviation = 1;
 };
 
-/// Planes must have slack. Interleaved rows and float rows need none.
+/// Planar rows must be followed by kRowSlack spare bytes. Interleaved rows and float rows need
+/// none.
 struct RowKernels {
-  /// Makes `out.rows` rows from interleaved ones, which start every `stride` bytes.
+  /// Splits `out.rows` interleaved rows, which start `stride` bytes apart, into planes.
   void (*split)(const uint8_t* pixels, int64_t stride, Strip out, int channels, int width);
+  /// Interleaves one row of each plane.
   void (*merge)(const uint8_t* planes, int64_t plane_stride, int channels, uint8_t* pixels,
                 int width);
   void (*copy)(Strip in, Strip out, int channels, int width);
@@ -28,7 +30,7 @@ struct RowKernels {
   const char* target;
 };
 
-/// The kernels for this processor.
+/// Returns the kernels for this processor's instruction set.
 RowKernels row_kernels();
 
 }  // namespace feedline::cpu

@@ -12,12 +12,14 @@
 
 namespace feedline::cpu {
 
-/// How many rows a stage makes before it hands them on: few enough to stay in the cache.
+/// How many rows a stage makes before it pushes them to the next stage: few enough to stay in the
+/// cache.
 inline constexpr int kStripRows = 16;
 /// Kernels work on whole vectors, so this many bytes past a row's end may be read and written.
 inline constexpr int kRowSlack = 64;
 
-/// Consecutive rows of a window, with a plane of bytes for each channel. Every row has slack.
+/// A view of consecutive rows of a window, with a plane of bytes for each channel. Every row is
+/// followed by kRowSlack spare bytes.
 struct Strip {
   uint8_t* data = nullptr;
   int64_t row_stride = 0;
@@ -25,7 +27,8 @@ struct Strip {
   int rows = 0;
 
   static Strip allocate(Arena& arena, Size size, int channels) {
-    // An odd number of cache lines, so that a column's rows do not fight over one cache set.
+    // The stride is an odd number of cache lines, so that a column's rows do not all map to one
+    // cache set.
     const int64_t row_stride = round_up(size.width + kRowSlack, 64) | 64;
     const int64_t plane_stride = row_stride * size.height;
     return {arena.array<uint8_t>(plane_stride * channels).data(), row_stride, plane_stride,
@@ -36,9 +39,9 @@ struct Strip {
   Strip slice(int first, int count) const {
     return {row(0, first), row_stride, plane_stride, count};
   }
-  /// The same rows from plane `first` on.
+  /// Returns the same rows, starting at plane `first`.
   Strip plane(int first) const { return {row(first, 0), row_stride, plane_stride, rows}; }
-  /// The same rows from `columns` further right.
+  /// Returns the same rows, starting `columns` further right.
   Strip shifted(int columns) const { return {data + columns, row_stride, plane_stride, rows}; }
 };
 
@@ -52,18 +55,18 @@ inline Pixel pixel_of(const Fill& fill, int channels) {
   return pixel;
 }
 
-/// One step of a pass. It is given its input window from top to bottom, and pushes its own rows
-/// to the next stage as soon as it can.
+/// One stage of a pass. It receives its input window as strips from top to bottom, and pushes its
+/// own rows to the next stage as soon as it can.
 class Stage {
  public:
   virtual ~Stage() = default;
   virtual void push(const Strip& strip) = 0;
 };
 
-/// What every stage is made with.
+/// The arguments that every stage's constructor takes.
 struct StageSetup {
   const PlannedStep& step;
-  int channels;  ///< Of its input.
+  int channels;  ///< The number of input channels.
   Arena& arena;
   Stage& next;
 };
@@ -81,10 +84,10 @@ std::unique_ptr<Stage> make_stage(const Hue& hue, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Gray& gray, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const PickChannels& pick, const StageSetup& setup);
 std::unique_ptr<Stage> make_stage(const Erase& erase, const StageSetup& setup);
-/// For a Blend with the smoothed image.
+/// Makes the stage for a Blend whose base is the smoothed image.
 std::unique_ptr<Stage> make_sharpening_stage(const Blend& blend, const StageSetup& setup);
 
-/// Collects rows, and pushes them on a strip at a time.
+/// Collects a stage's output rows, and pushes them to the next stage whenever a strip is full.
 class StripBuilder {
  public:
   StripBuilder(Size size, int channels, Arena& arena, Stage& next)
@@ -94,13 +97,14 @@ class StripBuilder {
   explicit StripBuilder(const StageSetup& setup)
       : StripBuilder(setup.step.output_window.size(), setup.channels, setup.arena, setup.next) {}
 
-  /// The number of the row in hand, counted from the window's top.
+  /// Returns the index of the row being written, counted from the top of the window.
   int y() const { return y_; }
   bool done() const { return y_ == height_; }
   uint8_t* row(int channel) const { return strip_.row(channel, y_ % kStripRows); }
   int64_t plane_stride() const { return strip_.plane_stride; }
 
-  /// The rows from the one in hand on, up to `count`, that the strip has room for.
+  /// Returns up to `count` rows to write, starting at the current one: as many as the strip has
+  /// room for.
   Strip room(int count) const {
     return strip_.slice(y_ % kStripRows,
                         std::min({count, kStripRows - y_ % kStripRows, height_ - y_}));

@@ -46,8 +46,9 @@ void project(const WarpAxis& axis, int y, Span columns, int32_t* out) {
   }
 }
 
-// It ends with a clamp in any case, so that no point, even in a row's padding, leaves the texture.
-FEEDLINE_VECTOR_INLINE Vec<int32_t> settled(Vec<int32_t> coordinate, Vec<int32_t> lowest,
+// The vector form of `WarpAxis::bound`. It always ends with a clamp, so that no point leaves the
+// texture, even in a row's padding.
+FEEDLINE_VECTOR_INLINE Vec<int32_t> bounded(Vec<int32_t> coordinate, Vec<int32_t> lowest,
                                             Vec<int32_t> highest, bool mirrors) {
   if (mirrors) coordinate = highest - hn::Abs(highest - lowest - hn::Abs(coordinate - lowest));
   return hn::Clamp(coordinate, lowest, highest);
@@ -72,9 +73,9 @@ void locate(const Coordinates& xs, const Coordinates& ys, bool mirrors, int32_t 
     const auto y_term = splat(ys.row_terms[row]);
     for (int64_t column = 0; column < size.width; column += kPixels, at += kPixels) {
       const auto x =
-          settled(load(x_terms + column) + x_term, left, right, mirrors) + splat(rounding);
+          bounded(load(x_terms + column) + x_term, left, right, mirrors) + splat(rounding);
       const auto y =
-          settled(load(y_terms + column) + y_term, top, bottom, mirrors) + splat(rounding);
+          bounded(load(y_terms + column) + y_term, top, bottom, mirrors) + splat(rounding);
       store(hn::ShiftRight<WarpAxis::kBits>(y) * splat(texture_stride) +
                 hn::ShiftRight<WarpAxis::kBits>(x),
             offsets + at);
@@ -105,8 +106,8 @@ FEEDLINE_VECTOR_INLINE Pixels add_scaled(const Pixels& from, const Pixels& a, co
           from.odd + times_fraction(a.odd - b.odd, fraction)};
 }
 
-// The pixels at two offsets in each block, each with its right neighbour. Plain loads are as fast
-// as a gather instruction at best, and on many processors several times faster.
+// Loads the pixels at two offsets into each block, each with its right neighbour. Plain loads are
+// at least as fast as a gather instruction, and on many processors several times faster.
 FEEDLINE_VECTOR_INLINE Vec<uint32_t> load_pairs(const uint32_t* row, const int32_t* offsets) {
 #if HWY_TARGET == HWY_AVX2
   const auto pair = [&](int i) HWY_ATTR {
@@ -141,24 +142,24 @@ FEEDLINE_VECTOR_INLINE Neighbours fetch(const uint32_t* row, const int32_t* offs
 
 /// The weights along one axis, in both words of each lane.
 struct Weights {
-  Vec<int16_t> gone;
-  Vec<int16_t> bow_before;
-  Vec<int16_t> bow_after;
+  Vec<int16_t> fraction;
+  Vec<int16_t> cubic_before;
+  Vec<int16_t> cubic_after;
 
   explicit FEEDLINE_VECTOR_INLINE Weights(const int32_t* fractions)
-      : gone(as<int16_t>(load(fractions))) {
-    const auto left = splat<int16_t>(WarpAxis::kOne - 1) - gone;
-    const auto bow = times_fraction(gone, left);
-    bow_before = times_fraction(bow, left);
-    bow_after = times_fraction(bow, gone);
+      : fraction(as<int16_t>(load(fractions))) {
+    const auto left = splat<int16_t>(WarpAxis::kOne - 1) - fraction;
+    const auto bow = times_fraction(fraction, left);
+    cubic_before = times_fraction(bow, left);
+    cubic_after = times_fraction(bow, fraction);
   }
 
   FEEDLINE_VECTOR_INLINE Pixels line(const Pixels& before, const Pixels& after) const {
-    return add_scaled(before, after, before, gone);
+    return add_scaled(before, after, before, fraction);
   }
   FEEDLINE_VECTOR_INLINE Pixels cubic(const Pixels& a, const Pixels& b, const Pixels& c,
                                       const Pixels& d) const {
-    return add_scaled(add_scaled(line(b, c), b, a, bow_before), c, d, bow_after);
+    return add_scaled(add_scaled(line(b, c), b, a, cubic_before), c, d, cubic_after);
   }
 };
 
@@ -175,13 +176,13 @@ FEEDLINE_VECTOR_INLINE Pixels along_row(const uint32_t* row, const int32_t* offs
   }
 }
 
-// These turn a block's 16 bytes into four of each channel.
+// These shuffles sort a block's 16 bytes by channel, with four values for each.
 alignas(16) constexpr std::array<uint8_t, 16> kFromPixels{0, 4, 8,  12, 1, 5, 9,  13,
                                                           2, 6, 10, 14, 3, 7, 11, 15};
 alignas(16) constexpr std::array<uint8_t, 16> kFromEvenOdd{0, 2, 4, 6, 8, 10, 12, 14,
                                                            1, 3, 5, 7, 9, 11, 13, 15};
 
-// Four values of each channel in each block.
+// Samples one vector of points. Each block of the result holds four values of each channel.
 template <Filter kFilter>
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Taps& taps,
                                                 int64_t at) {
@@ -206,7 +207,7 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> interpolate(const Texture& texture, const Ta
   }
 }
 
-// Turns four such vectors into one for each channel.
+// Regroups four results of `interpolate` into one vector for each channel, and stores those.
 FEEDLINE_VECTOR_INLINE void write_planes(const int32_t* mixed, int channels, uint8_t* out,
                                          int64_t plane_stride) {
   const auto a = load(mixed);
@@ -223,12 +224,12 @@ FEEDLINE_VECTOR_INLINE void write_planes(const int32_t* mixed, int channels, uin
 }
 
 template <Filter kFilter>
-void sample(const Texture& shared_texture, const Taps& shared_taps, int width, const Strip& out) {
-  // Copies, which no store can change.
-  const Texture texture = shared_texture;
-  const Taps taps = shared_taps;
+void sample(const Texture& source, const Taps& located, int width, const Strip& out) {
+  // Local copies tell the compiler that the stores below do not change these.
+  const Texture texture = source;
+  const Taps taps = located;
   const Strip planes = out;
-  // Each result takes the place of its offsets.
+  // Each result overwrites the offsets that it was sampled from.
   for (int64_t at = 0; at < int64_t{width} * planes.rows; at += kPixels) {
     store(as<int32_t>(interpolate<kFilter>(texture, taps, at)), taps.offsets + at);
   }
@@ -264,13 +265,13 @@ void zoom_across(Strip in, Strip words, int channels, const RowZoom& zoom, Pixel
     for (int64_t x = 0; x < zoom.width; x += kBytes / 2) {
       const ZoomTap before(zoom.before + x, fill[c]);
       const ZoomTap after(zoom.after + x, fill[c]);
-      const auto gone = load(zoom.gone + x);
+      const auto fraction = load(zoom.fraction + x);
       const int32_t low = zoom.starts[x / RowZoom::kGroup];
       const int32_t high = zoom.starts[(x + kBytes / 2 - 1) / RowZoom::kGroup];
       for (int y = 0; y < in.rows; ++y) {
         const auto bytes = load_blocks(in.row(c, y) + low, in.row(c, y) + high);
         const auto left = before.from(bytes);
-        store(left + times_fraction(after.from(bytes) - left, gone),
+        store(left + times_fraction(after.from(bytes) - left, fraction),
               reinterpret_cast<int16_t*>(words.row(c, y)) + x);
       }
     }
@@ -278,22 +279,22 @@ void zoom_across(Strip in, Strip words, int channels, const RowZoom& zoom, Pixel
 }
 
 FEEDLINE_VECTOR_INLINE Vec<int16_t> between_rows(const uint8_t* above, const uint8_t* below,
-                                                 Vec<int16_t> gone) {
+                                                 Vec<int16_t> fraction) {
   const auto first = load(reinterpret_cast<const int16_t*>(above));
   const auto second = load(reinterpret_cast<const int16_t*>(below));
-  return round_off<kWarpValueBits>(first + times_fraction(second - first, gone));
+  return round_off<kWarpValueBits>(first + times_fraction(second - first, fraction));
 }
 
-void zoom_down(Strip words, Strip out, int channels, int width, const RowPair* pairs) {
+void zoom_down(Strip words, Strip out, int channels, int width, const TapPair* pairs) {
   for (int y = 0; y < out.rows; ++y) {
-    const RowPair pair = pairs[y];
-    const auto gone = splat(pair.gone);
+    const TapPair pair = pairs[y];
+    const auto fraction = splat(pair.fraction);
     for (int c = 0; c < channels; ++c) {
       for (int64_t x = 0; x < width; x += kBytes) {
-        const uint8_t* above = words.row(c, pair.above) + 2 * x;
-        const uint8_t* below = words.row(c, pair.below) + 2 * x;
-        store(narrow(between_rows(above, below, gone),
-                     between_rows(above + kBytes, below + kBytes, gone)),
+        const uint8_t* above = words.row(c, pair.before) + 2 * x;
+        const uint8_t* below = words.row(c, pair.after) + 2 * x;
+        store(narrow(between_rows(above, below, fraction),
+                     between_rows(above + kBytes, below + kBytes, fraction)),
               out.row(c, y) + x);
       }
     }

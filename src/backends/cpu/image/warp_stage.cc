@@ -7,7 +7,7 @@ namespace feedline::cpu {
 namespace {
 
 constexpr int kMargin = WarpAxis::kMargin;
-// Narrow images go several rows at a time, while their taps still fit the first cache.
+// Narrow images are warped several rows at a time, as long as their taps fit the L1 cache.
 constexpr int kPointsAtOnce = 512;
 
 Texture allocate_texture(Size size, int channels, Arena& arena) {
@@ -17,18 +17,20 @@ Texture allocate_texture(Size size, int channels, Arena& arena) {
   return {pixels.data() + int64_t{kMargin} * stride + kMargin, stride, channels};
 }
 
-/// One coordinate of the points that a window of the output takes, a `block` of them at a time.
+/// Computes one coordinate (x or y) of the input points for a window of the output, one `block` at
+/// a time.
 class Points {
  public:
   Points(const WarpAxis& axis, Rect window, Size block, Arena& arena)
       : axis_(axis),
         columns_(window.x),
-        near_(stays_near(window)),
-        stride_(near_ && axis.is_affine() ? 0 : block.width),
+        kernels_bound_(kernels_can_bound(window)),
+        stride_(kernels_bound_ && axis.is_affine() ? 0 : block.width),
         terms_(arena.array<int32_t>(stride_ == 0 ? block.width : block.area())) {
     std::ranges::fill(terms_, 0);
     if (stride_ != 0) return;
-    // From the window's first column, so that each term fits 32 bits as their sum does.
+    // Terms are relative to the window's first column, so that each fits 32 bits whenever their sum
+    // does.
     first_term_ = axis.column_term(columns_.begin);
     for (int x = 0; x < window.x.length(); ++x) {
       terms_[x] = static_cast<int32_t>(axis.column_term(window.x.begin + x) - first_term_);
@@ -41,7 +43,7 @@ class Points {
       int32_t* terms = &terms_[i * stride_];
       if (stride_ == 0) {
         row_terms_[i] = static_cast<int32_t>(axis_.row_term(y) + first_term_);
-      } else if (near_) {
+      } else if (kernels_bound_) {
         kernels.project(axis_, y, columns_, terms);
       } else {
         for (int x = 0; x < columns_.length(); ++x) terms[x] = axis_.at(y, columns_.begin + x);
@@ -51,8 +53,9 @@ class Points {
   }
 
  private:
-  // Whether the kernels can settle every point. Only an affine map is bounded by its corners.
-  bool stays_near(Rect window) const {
+  // Returns whether the vector kernels can bound every point, which takes at most one reflection.
+  // Only for an affine map do the window's corners tell that.
+  bool kernels_can_bound(Rect window) const {
     if (!axis_.is_affine()) return !axis_.mirrors();
     constexpr int64_t kWidest = (int64_t{1} << 30) - 1;
     const int64_t period = 2 * (int64_t{axis_.highest()} - axis_.lowest());
@@ -67,7 +70,7 @@ class Points {
 
   WarpAxis axis_;
   Span columns_;
-  bool near_;
+  bool kernels_bound_;
   int64_t stride_;
   std::span<int32_t> terms_;
   std::array<int32_t, kStripRows> row_terms_{};
@@ -122,7 +125,7 @@ class WarpStage final : public Stage {
 
   void fill_margin() const {
     const auto fill = std::bit_cast<uint32_t>(pixel_of(warp_.fill, texture_.channels));
-    const Texture texture = texture_;  // A copy, which the stores below cannot change.
+    const Texture texture = texture_;  // A local copy, which the stores below cannot alias.
     const auto [height, width] = image_;
     for (const int first : {-kMargin, width}) {
       std::array<int, kMargin> sources{};

@@ -54,7 +54,7 @@ WholeWindowStage::WholeWindowStage(const StageSetup& setup, Rect extent, Border 
 
 void WholeWindowStage::push(const Strip& strip) {
   if (!input_.add(strip)) return;
-  survey();
+  analyze_input();
   for (int y = window_.y.begin; y < window_.y.end; y += kStripRows) {
     const Strip out = out_.slice(0, std::min(kStripRows, window_.y.end - y));
     make_strip(y, window_.x.begin, out);

@@ -10,14 +10,15 @@ class WindowBuffer {
  public:
   explicit WindowBuffer(const StageSetup& setup)
       : WindowBuffer(setup, setup.step.input_window, Border::kEdge) {}
-  /// Holds all of `extent`. Where that is outside the image, it follows a `border` with no fill.
+  /// Holds all of `extent`. What lies outside the image is filled by `border`, which must not be
+  /// constant.
   WindowBuffer(const StageSetup& setup, Rect extent, Border border);
 
-  /// Whether the window is now complete.
+  /// Appends a strip. Returns whether the window is complete.
   bool add(const Strip& strip);
 
   const Strip& all() const { return all_; }
-  /// `count` rows from the pixel at (y, x) of the image.
+  /// Returns `count` rows, starting at pixel (y, x) of the image.
   Strip from(int y, int x, int count) const {
     return all_.slice(y - extent_.y.begin, count).shifted(x - extent_.x.begin);
   }
@@ -44,13 +45,13 @@ class WholeWindowStage : public Stage {
 
  protected:
   /// Called once, when the input is complete.
-  virtual void survey() {}
+  virtual void analyze_input() {}
   /// Fills `out`, whose first pixel is at (y, x) of the image.
   virtual void make_strip(int y, int x, const Strip& out) = 0;
 
   const WindowBuffer& input() const { return input_; }
   int channels() const { return channels_; }
-  /// Of the output.
+  /// Returns the width of the output window.
   int width() const { return window_.x.length(); }
 
  private:

@@ -8,7 +8,8 @@
 namespace feedline::cpu {
 namespace {
 
-// A batch of images this large is far beyond any cache, so fetching its lines would be a waste.
+// A batch of images of this size is far larger than any cache, so they are written with
+// non-temporal stores.
 constexpr size_t kBypassCacheFrom = size_t{128} << 10;
 
 template <typename T>

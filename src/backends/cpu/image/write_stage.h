@@ -9,15 +9,18 @@
 
 namespace feedline::cpu {
 
-/// A plan's pointwise primitives, as the result for each byte of each channel.
+/// A plan's pointwise primitives as a lookup table: the result for each byte value of each channel.
 class ValueTable {
  public:
   explicit ValueTable(const Plan& plan);
 
+  /// Returns whether `plan` has the same channels and pointwise primitives, so that it can reuse
+  /// this table.
   bool serves(const Plan& plan) const;
-  /// 256 values for each channel.
+  /// Returns the table, with 256 values for each channel.
   const Array& values() const { return values_; }
-  /// Set where vector arithmetic gives the same values, which is faster than looking them up.
+  /// Returns each channel's scaling if vector arithmetic gives the table's values, which is faster
+  /// than looking them up.
   const std::optional<std::array<Scaling, kMaxFusedChannels>>& scalings() const {
     return scalings_;
   }

@@ -1,5 +1,6 @@
-// A bilinear Warp whose axes do not mix, such as a zoom. It has the arithmetic of any other, but
-// works on whole rows, which is several times faster than point by point.
+// The stage for a bilinear Warp that treats its two axes separately, such as a zoom. It has the
+// same arithmetic as any warp, but works on whole rows, which is several times faster than point by
+// point.
 
 #include <algorithm>
 
@@ -9,23 +10,15 @@
 namespace feedline::cpu {
 namespace {
 
-/// The two inputs of one output along an axis, each -1 for the fill, and the second one's share.
-struct Between {
-  int before;
-  int after;
-  int16_t gone;
+TapPair taps_at(int32_t coordinate, int extent, Border border) {
+  const int before = coordinate >> WarpAxis::kBits;
+  const auto fraction = static_cast<int16_t>(coordinate & (WarpAxis::kOne - 1));
+  if (before >= 0 && before + 1 < extent) return {before, before + 1, fraction};
+  return {border_source(before, extent, border), border_source(before + 1, extent, border),
+          fraction};
+}
 
-  Between(int32_t coordinate, int extent, Border border)
-      : before(coordinate >> WarpAxis::kBits),
-        after(before + 1),
-        gone(static_cast<int16_t>(coordinate & (WarpAxis::kOne - 1))) {
-    if (before >= 0 && after < extent) return;
-    before = border_source(before, extent, border);
-    after = border_source(after, extent, border);
-  }
-};
-
-// Nothing if some group's inputs lie further apart than one shuffle reaches.
+// Computes the horizontal taps. Returns nothing if some group's inputs do not fit one 16-byte load.
 std::optional<RowZoom> lay_out(const Warp& warp, const StageSetup& setup) {
   const Span columns = setup.step.output_window.x;
   const int extent = setup.step.input_size.width;
@@ -34,16 +27,16 @@ std::optional<RowZoom> lay_out(const Warp& warp, const StageSetup& setup) {
   const auto starts = setup.arena.array<int32_t>(width / RowZoom::kGroup);
   const auto before = setup.arena.array<int16_t>(width);
   const auto after = setup.arena.array<int16_t>(width);
-  const auto gone = setup.arena.array<int16_t>(width);
+  const auto fraction = setup.arena.array<int16_t>(width);
   for (int first = 0; first < width; first += RowZoom::kGroup) {
     int low = extent - 1;
     int high = 0;
     for (int x = first; x < first + RowZoom::kGroup; ++x) {
-      const Between taps(axis.at(0, std::min(columns.begin + x, columns.end - 1)), extent,
-                         warp.border);
+      const TapPair taps =
+          taps_at(axis.at(0, std::min(columns.begin + x, columns.end - 1)), extent, warp.border);
       before[x] = static_cast<int16_t>(taps.before);
       after[x] = static_cast<int16_t>(taps.after);
-      gone[x] = taps.gone;
+      fraction[x] = taps.fraction;
       for (const int source : {taps.before, taps.after}) {
         if (source >= 0) low = std::min(low, source);
         high = std::max(high, source);
@@ -57,7 +50,7 @@ std::optional<RowZoom> lay_out(const Warp& warp, const StageSetup& setup) {
       }
     }
   }
-  return RowZoom{width, starts.data(), before.data(), after.data(), gone.data()};
+  return RowZoom{width, starts.data(), before.data(), after.data(), fraction.data()};
 }
 
 class ZoomStage final : public Stage {
@@ -86,10 +79,9 @@ class ZoomStage final : public Stage {
     }
     for (int y = rows_.begin; y < rows_.end; y += kStripRows) {
       const Strip out = out_.slice(0, std::min(kStripRows, rows_.end - y));
-      std::array<RowPair, kStripRows> pairs{};
+      std::array<TapPair, kStripRows> pairs{};
       for (int row = 0; row < out.rows; ++row) {
-        const Between taps(down_.at(y + row, 0), height_, border_);
-        pairs[row] = {taps.before, taps.after, taps.gone};
+        pairs[row] = taps_at(down_.at(y + row, 0), height_, border_);
       }
       kernels_.zoom_down(words_, out, channels_, across_.width, pairs.data());
       next_.push(out);

@@ -14,17 +14,17 @@ namespace feedline::cpu {
 inline constexpr int kPairSize = 128;
 inline constexpr int kRightBlock = 8;
 
-/// For each coefficient in the order of the stream, its place in the left block of a pair.
-inline const std::array<uint16_t, 64> kPairPlaces = [] {
+/// For each coefficient in zigzag order, its offset in the left block of a pair.
+inline const std::array<uint16_t, 64> kPairOffsets = [] {
   // The IDCT takes the frequencies in the order 0 4 2 6 1 3 5 7. This is each one's rank.
   constexpr std::array<int, 8> kRank{0, 4, 2, 5, 1, 6, 3, 7};
-  std::array<uint16_t, 64> places{};
+  std::array<uint16_t, 64> offsets{};
   for (uint32_t k = 0; k < 64; ++k) {
     const int row = kRank[fl_jpeg_unzigzag(k) / 8];
     const int column = kRank[fl_jpeg_unzigzag(k) % 8];
-    places[k] = (row / 2 * 2 + column / 4) * 16 + column % 4 * 2 + row % 2;
+    offsets[k] = (row / 2 * 2 + column / 4) * 16 + column % 4 * 2 + row % 2;
   }
-  return places;
+  return offsets;
 }();
 
 }  // namespace feedline::cpu

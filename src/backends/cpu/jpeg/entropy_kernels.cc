@@ -20,12 +20,13 @@ using jpeg::Action;
 using jpeg::HuffmanTables;
 
 /// The part of a lane that stays in registers.
-struct Hot {
+struct LaneRegisters {
   uint64_t ahead;
-  size_t place;
+  size_t position;
 };
 
-// Gives at least 56 bits. The marking 1 has moved up by as many bits as were used.
+// Returns `ahead` refilled to at least 56 bits. The marker bit has moved up by the number of bits
+// that were used.
 HWY_INLINE uint64_t refilled(Lane& lane, uint64_t ahead) {
   const uint32_t used = __builtin_ctzll(ahead);
   const uint32_t from = lane.loaded_from + used / 8;
@@ -33,49 +34,53 @@ HWY_INLINE uint64_t refilled(Lane& lane, uint64_t ahead) {
   return (jpeg::load_ahead(lane.stream.data() + from) | 1) << used % 8;
 }
 
-// Returns the coefficient. The end of a block, or a run of 16, gives a 0 where there is one
-// already.
-HWY_INLINE uint32_t apply(Action action, Hot& hot) {
-  const uint32_t value = action.value(hot.ahead);
-  hot.ahead <<= action.bits();
-  hot.place = action.next(hot.place);
+// Consumes one symbol, and returns its coefficient. An end of block, or a run of 16 zeros, returns
+// a 0 for a position that holds 0 already.
+HWY_INLINE uint32_t apply(Action action, LaneRegisters& regs) {
+  const uint32_t value = action.value(regs.ahead);
+  regs.ahead <<= action.bits();
+  regs.position = action.next(regs.position);
   return value;
 }
 
-// Leaves the coefficient in the high half of the place, so that all comes back in registers.
-HWY_NOINLINE Hot slow_step(const Lanes& all, Lane& lane, Hot hot) {
-  hot.ahead = refilled(lane, hot.ahead);
-  Action action = all.tables.resolve(all.table_starts[hot.place], hot.ahead);
-  if (action.is_empty()) action = Action(1, 0, false, 1);  // Past its limit, a lane meets anything.
-  const uint64_t value = apply(action, hot);
-  return {refilled(lane, hot.ahead), hot.place | value << 32};
+// Decodes a symbol that the fast table lacks. It returns the coefficient in the high half of the
+// position, so that everything comes back in registers.
+HWY_NOINLINE LaneRegisters slow_step(const Lanes& all, Lane& lane, LaneRegisters regs) {
+  regs.ahead = refilled(lane, regs.ahead);
+  Action action = all.tables.resolve(all.table_starts[regs.position], regs.ahead);
+  // Past its limit, a lane may read invalid codes.
+  if (action.is_empty()) action = Action(1, 0, false, 1);
+  const uint64_t value = apply(action, regs);
+  return {refilled(lane, regs.ahead), regs.position | value << 32};
 }
 
-HWY_INLINE uint32_t step(const Lanes& all, Lane& lane, Hot& hot) {
-  const size_t lookup = hot.ahead >> (64 - HuffmanTables::kLookupBits);
-  const Action action = all.tables.actions()[all.table_starts[hot.place] + lookup];
+HWY_INLINE uint32_t step(const Lanes& all, Lane& lane, LaneRegisters& regs) {
+  const size_t lookup = regs.ahead >> (64 - HuffmanTables::kLookupBits);
+  const Action action = all.tables.actions()[all.table_starts[regs.position] + lookup];
   if (action.is_empty()) [[unlikely]] {
-    const Hot after = slow_step(all, lane, hot);
-    hot = {after.ahead, static_cast<uint32_t>(after.place)};
-    return after.place >> 32;
+    const LaneRegisters after = slow_step(all, lane, regs);
+    regs = {after.ahead, static_cast<uint32_t>(after.position)};
+    return after.position >> 32;
   }
-  return apply(action, hot);
+  return apply(action, regs);
 }
 
 template <size_t... kLane>
 HWY_NOINLINE void advance_lanes(Lanes& all, std::index_sequence<kLane...> /*lanes*/) {
   auto& lanes = all.lanes;
-  std::array<Hot, sizeof...(kLane)> hot{Hot{lanes[kLane].ahead, lanes[kLane].place}...};
+  std::array<LaneRegisters, sizeof...(kLane)> regs{
+      LaneRegisters{lanes[kLane].ahead, lanes[kLane].position}...};
   do {
-    ((hot[kLane].ahead = refilled(lanes[kLane], hot[kLane].ahead)), ...);
+    ((regs[kLane].ahead = refilled(lanes[kLane], regs[kLane].ahead)), ...);
 #pragma GCC unroll 8
     for (int i = 0; i < kStepsPerRound; ++i) {
-      // A store's address is known late, and would hold up the next lane's loads. So they go last.
-      const std::array values{step(all, lanes[kLane], hot[kLane])...};
-      ((lanes[kLane].coefficients[all.places[hot[kLane].place - 1]] = values[kLane]), ...);
+      // The stores go last, because their addresses are known late and would hold up the next
+      // lane's loads.
+      const std::array values{step(all, lanes[kLane], regs[kLane])...};
+      ((lanes[kLane].coefficients[all.offsets[regs[kLane].position - 1]] = values[kLane]), ...);
     }
-  } while (((hot[kLane].place < lanes[kLane].limit) && ...));
-  ((lanes[kLane].ahead = hot[kLane].ahead, lanes[kLane].place = hot[kLane].place), ...);
+  } while (((regs[kLane].position < lanes[kLane].limit) && ...));
+  ((lanes[kLane].ahead = regs[kLane].ahead, lanes[kLane].position = regs[kLane].position), ...);
 }
 
 template <int kCount = kLaneCount>

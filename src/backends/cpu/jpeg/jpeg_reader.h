@@ -8,16 +8,16 @@
 
 namespace feedline::cpu {
 
-/// One thread's way to JPEGs that have an index, or can get one.
+/// Decodes windows of JPEGs through their indexes. Each thread has its own.
 class JpegReader {
  public:
   /// Without a store, every file is indexed each time it is read.
   explicit JpegReader(std::shared_ptr<IndexStore> store) : store_(std::move(store)) {}
 
-  /// Finds or builds the file's index. Nothing if the file is for libjpeg.
+  /// Finds or builds the file's index. Returns nothing if the file must be left to libjpeg.
   std::optional<IndexedJpeg> open(Bytes file, Arena& arena);
 
-  /// For the file that was opened last.
+  /// Decodes `window` and pushes its rows to `first`. `jpeg` must be the file that was opened last.
   void read(const IndexedJpeg& jpeg, int reduction, Rect window, Arena& arena, Stage& first) {
     decode_window(jpeg, reduction, window, *lanes_, arena, first);
   }

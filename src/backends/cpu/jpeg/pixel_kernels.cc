@@ -37,7 +37,8 @@ FEEDLINE_VECTOR_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int
   const Sums rounding = splat(bias + (1 << (kShift - 1)));
   std::array<Sums, kSide / 2> even;
   if constexpr (kSide == 2) {
-    even[0] = rounding - weigh(in[0], -fl_jpeg_idct_weight(2, 0, 0), 0);  // 32768 does not fit.
+    // +32768 does not fit 16 bits.
+    even[0] = rounding - weigh(in[0], -fl_jpeg_idct_weight(2, 0, 0), 0);
   } else {
 #pragma GCC unroll 2
     for (int at = 0; at < kSide / 4; ++at) {
@@ -58,7 +59,7 @@ FEEDLINE_VECTOR_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int
   return out;
 }
 
-// Rows of four pairs become, for each pair, four rows.
+// Transposes four rows of four pairs of words.
 FEEDLINE_VECTOR_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
   const auto ab_low = as<int64_t>(zip_low(as<int32_t>(a), as<int32_t>(b)));
   const auto ab_high = as<int64_t>(zip_high(as<int32_t>(a), as<int32_t>(b)));
@@ -68,7 +69,7 @@ FEEDLINE_VECTOR_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
           as<int16_t>(zip_low(ab_high, cd_high)), as<int16_t>(zip_high(ab_high, cd_high))};
 }
 
-// Four columns of four rows become the rows' bytes.
+// Turns four columns of four values into the bytes of four rows.
 FEEDLINE_VECTOR_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
   alignas(16) static constexpr std::array<uint8_t, 16> kByRow{0, 4, 8,  12, 1, 5, 9,  13,
                                                               2, 6, 10, 14, 3, 7, 11, 15};
@@ -178,7 +179,7 @@ struct Rgb {
   Words blue;
 };
 
-// For every byte, these round as the 16-bit fractions of fl_jpeg_to_rgb do.
+// For every input, these constants round as the 16-bit fractions of fl_jpeg_to_rgb do.
 FEEDLINE_VECTOR_INLINE Rgb convert(Vec<uint8_t> y_words, Vec<uint8_t> cb_words,
                                    Vec<uint8_t> cr_words) {
   const Words y = as<int16_t>(y_words);

@@ -9,17 +9,19 @@ struct PairRow {
   const int16_t* pairs;
   int64_t pair_stride;
   int count;
-  /// Laid out as one more pair.
+  /// The quantization table, laid out as a pair of blocks.
   const int16_t* quantizers;
   uint8_t* out;
-  int64_t out_step;  ///< From one pair's samples to the next one's.
+  int64_t out_step;  ///< The distance between two pairs' samples.
   int64_t row_stride;
 };
 
-/// The vector forms of codecs/jpeg/portable/pixels.h. All rows must have slack.
+/// The vector forms of codecs/image/jpeg/portable/pixels.h. Every row must be followed by spare
+/// bytes, as a Strip's are.
 struct PixelKernels {
   void (*idct)(const PairRow& row, int block_side);
-  /// Mixes the rows 3 to 1, and doubles the width. It reads one sample before the first.
+  /// Upsamples chroma: blends `near` and `far` 3 to 1, and doubles the width. It reads one sample
+  /// before the first.
   void (*stretch_across)(const uint8_t* near, const uint8_t* far, int even_rounding,
                          int odd_rounding, uint8_t* out, int out_width);
   void (*stretch_down)(const uint8_t* near, const uint8_t* far, int rounding, uint8_t* out,
@@ -28,7 +30,7 @@ struct PixelKernels {
                  int64_t plane_stride, int width);
 };
 
-/// The kernels for this processor.
+/// Returns the kernels for this processor's instruction set.
 PixelKernels pixel_kernels();
 
 }  // namespace feedline::cpu

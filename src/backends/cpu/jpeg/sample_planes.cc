@@ -7,7 +7,7 @@
 namespace feedline::cpu {
 namespace {
 
-// Lanes fall idle at the end of each band, so it is as large as the second-level cache allows.
+// Lanes go idle at the end of each band, so a band is as large as the L2 cache allows.
 constexpr int kBandBytes = 192 << 10;
 
 Span mcus_for(Span pixels, int extent, int mcu_side, bool interpolated) {
@@ -32,9 +32,9 @@ SamplePlanes::SamplePlanes(const FlJpegHeader& header, int reduction, Rect windo
   }
   const Part& luma = parts_[0];
   const FlJpegPlane& chroma = parts_[count_ - 1].plane;
-  looks_below_ = chroma.smooth && chroma.stretch_y == 2;
+  needs_next_row_ = chroma.smooth && chroma.stretch_y == 2;
   mcus_ = {
-      mcus_for(window.y, luma.plane.height, luma.mcu.height, looks_below_),
+      mcus_for(window.y, luma.plane.height, luma.mcu.height, needs_next_row_),
       mcus_for(window.x, luma.plane.width, luma.mcu.width, chroma.smooth && chroma.stretch_x == 2)};
 
   const Span columns{mcus_.x.begin / 2 * 2, round_up(mcus_.x.end, 2)};
@@ -42,10 +42,10 @@ SamplePlanes::SamplePlanes(const FlJpegHeader& header, int reduction, Rect windo
   const auto ring_height = static_cast<int>(
       std::clamp<uint64_t>(fitting, 2, std::bit_ceil<uint64_t>(mcus_.y.length() + 1)));
   // The last row of a band waits for the first of the next.
-  band_height_ = ring_height - (looks_below_ ? 1 : 0);
+  band_height_ = ring_height - (needs_next_row_ ? 1 : 0);
   for (Part& part : std::span(parts_).first(count_)) {
     part.first_column = columns.begin * part.mcu.width;
-    // With room on the left for the sample that stands outside the image.
+    // The ring has room on the left for the sample that lies outside the image.
     part.ring = Strip::allocate(
         arena, {ring_height * part.mcu.height, kRowSlack + columns.length() * part.mcu.width}, 1);
     part.ring.data += kRowSlack;
@@ -59,11 +59,11 @@ uint8_t* SamplePlanes::corner(int component, int mcu_row, int mcu_column) const 
 }
 
 void SamplePlanes::emit(int mcu_row) {
-  const int decided = mcu_row == mcus_.y.end
-                          ? window_.y.end
-                          : mcu_row * parts_[0].mcu.height - (looks_below_ ? 1 : 0);
+  const int ready = mcu_row == mcus_.y.end
+                        ? window_.y.end
+                        : mcu_row * parts_[0].mcu.height - (needs_next_row_ ? 1 : 0);
   const int width = window_.x.length();
-  for (int y = window_.y.begin + out_.y(); y < std::min(decided, window_.y.end); ++y) {
+  for (int y = window_.y.begin + out_.y(); y < std::min(ready, window_.y.end); ++y) {
     const uint8_t* luma = full_width_row(parts_[0], y);
     if (count_ == 1) {
       std::memcpy(out_.row(0), luma, width);
@@ -75,7 +75,7 @@ void SamplePlanes::emit(int mcu_row) {
   }
 }
 
-// The component's values for the window's pixels in row `y`.
+// Returns the component's upsampled values for the window's pixels in row `y`.
 const uint8_t* SamplePlanes::full_width_row(const Part& part, int y) const {
   const FlJpegPlane& plane = part.plane;
   const Span x = window_.x;

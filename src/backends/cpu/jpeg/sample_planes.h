@@ -8,7 +8,8 @@
 
 namespace feedline::cpu {
 
-/// The components' samples for one band of a window, between the IDCT and the first stage.
+/// Holds each component's samples between the IDCT and the first stage, for one band (some rows of
+/// MCUs) of a window.
 class SamplePlanes {
  public:
   SamplePlanes(const FlJpegHeader& header, int reduction, Rect window, Arena& arena, Stage& first);
@@ -22,10 +23,11 @@ class SamplePlanes {
     return static_cast<int>(parts_[component].plane.block_side);
   }
   int64_t row_stride(int component) const { return parts_[component].ring.row_stride; }
-  /// The first sample of an MCU, which is within `mcus` or completes a pair with one that is.
+  /// Returns the first sample of an MCU, which must lie within `mcus()` or be paired with one that
+  /// does.
   uint8_t* corner(int component, int mcu_row, int mcu_column) const;
 
-  /// Upsamples, converts and pushes every row that the MCUs above `mcu_row` decide.
+  /// Upsamples, converts to RGB and pushes every row that depends only on the MCUs above `mcu_row`.
   void emit(int mcu_row);
 
  private:
@@ -36,7 +38,7 @@ class SamplePlanes {
     Strip ring;
     uint8_t* stretched;
 
-    /// Index it by a column less `first_column`.
+    /// Returns row `y`, whose first sample is that of `first_column`.
     uint8_t* row(int y) const { return ring.row(0, y & (ring.rows - 1)); }
   };
 
@@ -47,7 +49,7 @@ class SamplePlanes {
   Rect window_;
   Rect mcus_;
   int band_height_ = 1;
-  bool looks_below_ = false;
+  bool needs_next_row_ = false;
   std::array<Part, FL_JPEG_MAX_COMPONENTS> parts_{};
   StripBuilder out_;
 };

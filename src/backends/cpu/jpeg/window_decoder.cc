@@ -12,37 +12,37 @@ namespace {
 /// What a lane is working on. Restart markers cut a segment into runs.
 struct Segment {
   int row = 0;
-  Span columns;       ///< Of MCUs. It ends with the window's, if that comes first.
-  Span run;           ///< Counted from the segment's first MCU.
+  Span columns;       ///< The segment's MCU columns, cut off at the window's right edge.
+  Span run;           ///< The current run's MCUs, counted from the segment's first.
   size_t marker = 0;  ///< Where in the file the run's bytes stopped.
   size_t file_end = 0;
   FlJpegEntry state{};
 };
 
-/// Deals a band's segments out to the lanes, and transforms each as soon as it is complete, while
-/// its coefficients are still in the cache.
+/// Assigns a band's segments to the lanes, and runs the IDCT on each as soon as it is complete,
+/// while its coefficients are still in the cache.
 ///
-/// A lane holds two MCUs after two MCUs. Each two hold their components in turn, and a component
-/// holds its rows of pairs of blocks.
+/// A lane stores its coefficients in groups of two MCUs. A group holds its components in order, and
+/// a component holds its rows of block pairs.
 class WindowDecoder {
  public:
   WindowDecoder(const IndexedJpeg& jpeg, Lanes& lanes, SamplePlanes& planes)
       : jpeg_(jpeg), all_(lanes), planes_(planes) {
     for (uint32_t c = 0; c < header_.component_count; ++c) {
       for (uint32_t k = 0; k < 64; ++k) {
-        int16_t* left = &quantizers_[c][kPairPlaces[k]];
+        int16_t* left = &quantizers_[c][kPairOffsets[k]];
         left[0] = left[kRightBlock] =
             static_cast<int16_t>(fl_jpeg_quantizer(jpeg.file.data(), &header_.components[c], k));
       }
     }
-    map_places();
+    map_positions();
   }
 
   void decode_band(Span rows) {
     const int first_column = columns_.begin / segment_mcus_ * segment_mcus_;
     int row = rows.begin;
     int column = first_column;
-    const auto deal = [&](int lane) {
+    const auto assign_next_segment = [&](int lane) {
       if (row == rows.end) return false;
       start_segment(lane, row, column);
       column += segment_mcus_;
@@ -54,20 +54,20 @@ class WindowDecoder {
     };
 
     int busy = 0;
-    while (busy < kLaneCount && deal(busy)) ++busy;
+    while (busy < kLaneCount && assign_next_segment(busy)) ++busy;
     while (busy > 0) {
       entropy_.advance(all_, busy);
       for (int lane = busy - 1; lane >= 0; --lane) {
-        if (all_.lanes[lane].place < all_.lanes[lane].limit || finish_run(lane)) continue;
+        if (all_.lanes[lane].position < all_.lanes[lane].limit || finish_run(lane)) continue;
         finish_segment(lane);
-        if (!deal(lane) && lane != --busy) move_lane(busy, lane);
+        if (!assign_next_segment(lane) && lane != --busy) move_lane(busy, lane);
       }
     }
   }
 
  private:
   // Fills the lanes' tables for as many blocks as a lane can reach.
-  void map_places() {
+  void map_positions() {
     const int blocks = segment_mcus_ * mcu_blocks_ + kStepsPerRound + 1;
     for (int mcu = 0, block = 0; block < blocks; ++mcu) {
       int pairs_before = mcu / 2 * mcu_blocks_;
@@ -89,8 +89,8 @@ class WindowDecoder {
     uint16_t* tables = &all_.table_starts[64 * block];
     std::fill_n(tables, 64, all_.tables.ac(component));
     tables[0] = all_.tables.dc(component);
-    std::ranges::transform(kPairPlaces, &all_.places[64 * block],
-                           [&](uint16_t place) { return origin + place; });
+    std::ranges::transform(kPairOffsets, &all_.offsets[64 * block],
+                           [&](uint16_t position) { return origin + position; });
   }
 
   void start_segment(int lane, int row, int column) {
@@ -121,23 +121,24 @@ class WindowDecoder {
     segment.marker = entropy_.unstuff(jpeg_.file, start, count, lane.stream.data());
     lane.ahead = uint64_t{1} << segment.state.position % 8;  // As if those bits were used.
     lane.loaded_from = 0;
-    lane.place = 64 * mcu_blocks_ * segment.run.begin;
+    lane.position = 64 * mcu_blocks_ * segment.run.begin;
     lane.limit = 64 * mcu_blocks_ * segment.run.end;
   }
 
-  // Returns whether the segment has another run, which it starts.
+  // Turns the finished run's DC differences into values. If the segment has another run, starts it
+  // and returns true.
   bool finish_run(int number) {
     Segment& segment = segments_[number];
     Lane& lane = all_.lanes[number];
     for (int block = mcu_blocks_ * segment.run.begin; block < mcu_blocks_ * segment.run.end;
          ++block) {
       int16_t& predictor = segment.state.predictors[components_[block]];
-      int16_t& dc = lane.coefficients[all_.places[64 * block]];
+      int16_t& dc = lane.coefficients[all_.offsets[64 * block]];
       dc = predictor = static_cast<int16_t>(predictor + dc);
     }
     if (segment.run.end == segment.columns.length()) return false;
-    for (uint32_t place = lane.limit; place < lane.place; ++place) {
-      lane.coefficients[all_.places[place]] = 0;
+    for (uint32_t position = lane.limit; position < lane.position; ++position) {
+      lane.coefficients[all_.offsets[position]] = 0;
     }
     segment.state = {static_cast<uint32_t>(8 * (segment.marker + 2)), {}};
     start_run(number);
@@ -168,12 +169,13 @@ class WindowDecoder {
     std::fill_n(lane.coefficients.data(), written(lane), 0);
   }
 
-  // How many of a lane's coefficients may be other than 0.
+  // Returns how many of a lane's coefficients may be nonzero.
   size_t written(const Lane& lane) const {
-    return round_up<uint32_t>(lane.place, mcu_blocks_ * kPairSize);
+    return round_up<uint32_t>(lane.position, mcu_blocks_ * kPairSize);
   }
 
-  // Keeps the busy lanes at the front, once the band has no more segments to deal.
+  // Moves a busy lane into an idle one. This keeps the busy lanes at the front once the band has no
+  // segments left.
   void move_lane(int from, int to) {
     Lane& source = all_.lanes[from];
     Lane& target = all_.lanes[to];
@@ -184,7 +186,7 @@ class WindowDecoder {
                      target.coefficients.data());
     target.ahead = source.ahead;
     target.loaded_from = source.loaded_from;
-    target.place = source.place;
+    target.position = source.position;
     target.limit = source.limit;
   }
 

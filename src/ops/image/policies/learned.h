@@ -10,7 +10,7 @@ namespace feedline::learned {
 
 struct Entry {
   Effect effect;
-  int tenths;     ///< Its probability.
+  int tenths;     ///< The probability, in tenths.
   int magnitude;  ///< From 0 to 9.
 };
 

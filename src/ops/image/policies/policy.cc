@@ -25,7 +25,7 @@ void change_values(Chain& chain, Effect effect, double amount) {
   if (effect == kSharpness) adjust(chain, Blend::Base::kSmooth, amount);
   if (effect == kPosterize) chain.append(posterizing(std::clamp(static_cast<int>(amount), 0, 8)));
   if (effect == kSolarize) chain.append(solarizing(amount));
-  if (effect == kSolarizeAdd) chain.append(lifting(static_cast<int>(amount)));
+  if (effect == kSolarizeAdd) chain.append(solarize_adding(static_cast<int>(amount)));
   if (effect == kInvert) chain.append(solarizing(0));
   if (effect == kAutoContrast) chain.append(Levels::kStretch);
   if (effect == kEqualize) chain.append(Levels::kEqualize);
@@ -39,14 +39,15 @@ void change_values(Chain& chain, Effect effect, double amount) {
 
 Parameter PolicyOperator::fill_parameter(Value default_value) {
   return Fills::parameter(std::move(default_value),
-                          "As for `Pad`, from 0 to 255. A mask gets 0 unless a dict names it.");
+                          "The value for pixels outside the image, from 0 to 255, as for `Pad`. A "
+                          "mask gets 0 unless a dict names it.");
 }
 
 void PolicyOperator::draw_and_warp(const Targets& targets, Size size, Random& random) const {
   Targets images;
   for (const Target& target : targets) {
     if (target.lazy.field.kind == Kind::kMask) continue;
-    require_bytes(target);
+    require_uint8(target);
     require_gray_or_rgb(target);
     images.push_back(target);
   }

@@ -4,7 +4,8 @@
 
 namespace feedline {
 
-/// What augmentation policies choose from, each with the meaning of its amount.
+/// The transforms that augmentation policies choose from. The comments give the meaning of each
+/// one's amount.
 enum class Effect : uint8_t {
   kIdentity,
   kShearX,  ///< A slope.
@@ -29,10 +30,10 @@ inline double either_sign(double amount, Random& random) {
   return random.below(2) == 0 ? amount : -amount;
 }
 
-/// An operator that draws effects. The geometric ones move masks too.
+/// An augmentation policy, such as RandAugment. Its geometric effects move masks too.
 class PolicyOperator : public WarpingOperator {
  public:
-  explicit PolicyOperator(const Args& args) : WarpingOperator(args) { spare_masks(); }
+  explicit PolicyOperator(const Args& args) : WarpingOperator(args) { exclude_masks(); }
 
   static Parameter fill_parameter(Value default_value);
 

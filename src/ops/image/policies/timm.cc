@@ -1,4 +1,5 @@
-// timm's RandAugment: other effects than torchvision's, other scales, and noise on the magnitude.
+// timm's RandAugment. It differs from torchvision's in its effects and their scales, and adds noise
+// to the magnitude.
 
 #include <algorithm>
 #include <charconv>
@@ -14,7 +15,7 @@ namespace {
 using enum Effect;
 
 /// The effects to draw from.
-struct Menu {
+struct EffectSet {
   std::vector<Effect> effects;
   /// With weights, no effect is drawn twice.
   std::vector<double> weights = {};
@@ -22,16 +23,17 @@ struct Menu {
   bool desaturates = false;
 };
 
-std::optional<Menu> named_menu(std::string_view name) {
-  if (name == "3a") return Menu{{kColor, kSolarize, kBlur}, {}, true};
+std::optional<EffectSet> named_effect_set(std::string_view name) {
+  if (name == "3a") return EffectSet{{kColor, kSolarize, kBlur}, {}, true};
   if (name == "3aw") {
-    return Menu{{kColor, kSolarize, kBlur, kRotate, kShearX, kShearY, kPosterize, kAutoContrast,
-                 kColor, kSharpness, kContrast, kBrightness, kEqualize, kInvert},
-                {6, 6, 6, 3, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1},
-                true};
+    return EffectSet{
+        {kColor, kSolarize, kBlur, kRotate, kShearX, kShearY, kPosterize, kAutoContrast, kColor,
+         kSharpness, kContrast, kBrightness, kEqualize, kInvert},
+        {6, 6, 6, 3, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1},
+        true};
   }
   if (name == "weights") {
-    return Menu{
+    return EffectSet{
         {kRotate, kShearX, kShearY, kTranslateX, kTranslateY, kColor, kSharpness, kAutoContrast,
          kSolarize, kSolarizeAdd, kContrast, kBrightness, kEqualize, kPosterize, kInvert},
         {60, 40, 40, 20, 20, 5, 5, 5, 1, 1, 1, 1, 1, 1, 1}};
@@ -39,7 +41,7 @@ std::optional<Menu> named_menu(std::string_view name) {
   return std::nullopt;
 }
 
-/// What a string such as "rand-m9-mstd0.5-inc1" says.
+/// The settings in a string such as "rand-m9-mstd0.5-inc1".
 struct Config {
   double magnitude = 10;
   double deviation = 0;
@@ -47,8 +49,9 @@ struct Config {
   double count = 2;
   double probability = 0.5;
   double increasing = 0;
-  Menu menu{{kShearX, kShearY, kTranslateX, kTranslateY, kRotate, kBrightness, kColor, kContrast,
-             kSharpness, kPosterize, kSolarize, kAutoContrast, kEqualize, kInvert, kSolarizeAdd}};
+  EffectSet effect_set{{kShearX, kShearY, kTranslateX, kTranslateY, kRotate, kBrightness, kColor,
+                        kContrast, kSharpness, kPosterize, kSolarize, kAutoContrast, kEqualize,
+                        kInvert, kSolarizeAdd}};
 };
 
 struct Key {
@@ -57,7 +60,7 @@ struct Key {
   double max;
 };
 
-// A key comes before any that it starts with.
+// A key must come before any key that is a prefix of it.
 constexpr std::array<Key, 6> kKeys{{{"mstd", &Config::deviation, INFINITY},
                                     {"mmax", &Config::most, 100},
                                     {"m", &Config::magnitude, 100},
@@ -80,13 +83,13 @@ Config read_config(const Args& args) {
   if (rest != "rand" && !rest.starts_with("rand-"))
     args.reject("config", R"(like "rand-m9-mstd0.5-inc1")");
   Config config;
-  bool has_named_menu = false;
+  bool has_named_set = false;
   for (size_t dash = rest.find('-'); dash != std::string_view::npos; dash = rest.find('-')) {
     rest.remove_prefix(dash + 1);
     const std::string_view part = rest.substr(0, rest.find('-'));
-    if (auto menu = part.starts_with('t') ? named_menu(part.substr(1)) : std::nullopt) {
-      config.menu = std::move(*menu);
-      has_named_menu = true;
+    if (auto effect_set = part.starts_with('t') ? named_effect_set(part.substr(1)) : std::nullopt) {
+      config.effect_set = std::move(*effect_set);
+      has_named_set = true;
     } else if (!read_number(part, config)) {
       fail<ConfigError>(
           "TimmRandAugment: cannot read \"{}\" in \"{}\"; the parts are m, mmax and n (up to 100), "
@@ -94,9 +97,9 @@ Config read_config(const Args& args) {
           part, args.text("config"));
     }
   }
-  if (has_named_menu) config.increasing = 1;
+  if (has_named_set) config.increasing = 1;
   if (config.most == 0) config.most = 10;
-  const size_t distinct = config.menu.weights.size();
+  const size_t distinct = config.effect_set.weights.size();
   if (config.count != std::floor(config.count) ||
       (distinct > 0 && config.count > static_cast<double>(distinct))) {
     args.reject("config", "given a whole n, and for a weighted set no more than it has effects");
@@ -110,24 +113,24 @@ class TimmRandAugment final : public PolicyOperator {
 
  private:
   std::vector<Choice> choose(Size size, Random& random) const override {
-    const Menu& menu = config_.menu;
-    std::vector<double> weights = menu.weights;
+    const EffectSet& effect_set = config_.effect_set;
+    std::vector<double> weights = effect_set.weights;
     std::vector<Choice> choices;
     for (int i = 0; i < static_cast<int>(config_.count); ++i) {
-      const size_t entry =
-          weights.empty() ? random.below(std::ssize(menu.effects)) : draw_weighted(random, weights);
+      const size_t entry = weights.empty() ? random.below(std::ssize(effect_set.effects))
+                                           : draw_weighted(random, weights);
       if (!weights.empty()) weights[entry] = 0;
       if (!chance(random, config_.probability)) continue;
       const double level = draw_level(random);
-      const Effect effect = menu.effects[entry];
-      const bool desaturates = menu.desaturates && entry == 0;
+      const Effect effect = effect_set.effects[entry];
+      const bool desaturates = effect_set.desaturates && entry == 0;
       choices.push_back({effect, desaturates ? std::max(0.5 - level / 2, 0.0)
                                              : amount(effect, level, size, random)});
     }
     return choices;
   }
 
-  // 1 is the usual maximum.
+  // Draws a magnitude, scaled so that the usual maximum is 1.
   double draw_level(Random& random) const {
     constexpr double kUniformAbove = 100;
     const double magnitude = config_.deviation > kUniformAbove
@@ -170,17 +173,18 @@ class TimmRandAugment final : public PolicyOperator {
 
 const Registration kRegistration({
     .name = "TimmRandAugment",
-    .doc = "timm's RandAugment, for a uint8 image. It is another policy than torchvision's: "
-           "magnitudes go to 10 and vary, and each effect is skipped half of the time.",
-    .oracle =
-        "the distribution of timm's `rand_augment_transform`. Each effect has the tolerance of "
-        "its own operator. The blur of `t3a` is a true Gaussian, where Pillow's is made of boxes.",
-    .parameters =
-        {{"config", "str", "rand-m9-mstd0.5-inc1",
-          "timm's string, with any of m, mstd, mmax, n, p, inc, and t3a, t3aw or tweights."},
-         WarpingOperator::interpolation_parameter("random"),
-         PolicyOperator::fill_parameter(128),
-         field_parameter()},
+    .doc = "timm's RandAugment, for a uint8 image. It differs from torchvision's: magnitudes go up "
+           "to 10 and have random noise, and by default each chosen transform is skipped half of "
+           "the time.",
+    .oracle = "the distribution of timm's `rand_augment_transform`. Each transform has the "
+              "tolerance of the operator that does it alone. The blur of `t3a` is a true Gaussian, "
+              "which Pillow approximates by box filters.",
+    .parameters = {{"config", "str", "rand-m9-mstd0.5-inc1",
+                    "timm's configuration string. It may have the parts `m`, `mstd`, `mmax`, `n`, "
+                    "`p` and `inc`, and one of `t3a`, `t3aw` and `tweights`."},
+                   WarpingOperator::interpolation_parameter("random"),
+                   PolicyOperator::fill_parameter(128),
+                   field_parameter()},
     .create = create<TimmRandAugment>,
 });
 

@@ -22,8 +22,8 @@ struct Extremes {
   double bits_lost;
 
   static Extremes usual(Size size) {
-    constexpr double kShare = 150.0 / 331;  // The paper's pixels, on its images.
-    return {0.3, {kShare * size.width, kShare * size.height}, 30, 0.9, 4};
+    constexpr double kFraction = 150.0 / 331;  // The paper shifts by up to 150 of 331 pixels.
+    return {0.3, {kFraction * size.width, kFraction * size.height}, 30, 0.9, 4};
   }
   static Extremes wide() { return {0.99, {32, 32}, 135, 0.99, 6}; }
 };
@@ -33,7 +33,7 @@ class BinnedPolicy : public PolicyOperator {
   using PolicyOperator::PolicyOperator;
 
  protected:
-  /// Any from kIdentity to kEqualize.
+  /// Draws one of the 14 effects from kIdentity to kEqualize.
   static Effect draw_effect(Random& random) {
     return static_cast<Effect>(random.below(static_cast<int>(kEqualize) + 1));
   }
@@ -132,27 +132,28 @@ std::vector<Parameter> with_common(std::vector<Parameter> own) {
 }
 
 Parameter bins_parameter() {
-  return {"num_magnitude_bins", "int", 31, "How many magnitudes there are."};
+  return {"num_magnitude_bins", "int", 31, "The number of magnitude bins."};
 }
 
 constexpr std::string_view kOracle =
-    "torchvision's distribution, on Pillow's images. Each effect has the tolerance of its own "
-    "operator.";
+    "torchvision's distribution on Pillow images. Each transform has the tolerance of the operator "
+    "that does it alone.";
 
 const Registration kRand({
     .name = "RandAugment",
-    .doc = "Applies a few of 14 effects to a uint8 image, all at one magnitude. timm's policy of "
-           "that name is `TimmRandAugment`.",
+    .doc = "Applies `num_ops` transforms, drawn from 14, to a uint8 image, all at the same "
+           "magnitude. For timm's policy of this name, use `TimmRandAugment`.",
     .oracle = kOracle,
-    .parameters = with_common({{"num_ops", "int", 2, "How many effects."},
-                               {"magnitude", "int", 9, "Their bin, from 0."},
+    .parameters = with_common({{"num_ops", "int", 2, "The number of transforms to apply."},
+                               {"magnitude", "int", 9,
+                                "The magnitude, from 0 to `num_magnitude_bins - 1`."},
                                bins_parameter()}),
     .create = create<RandAugment>,
 });
 
 const Registration kTrivial({
     .name = "TrivialAugmentWide",
-    .doc = "Applies one of 14 effects to a uint8 image, at a random magnitude.",
+    .doc = "Applies one of 14 transforms to a uint8 image, at a random magnitude.",
     .oracle = kOracle,
     .parameters = with_common({bins_parameter()}),
     .create = create<TrivialAugmentWide>,
@@ -160,7 +161,7 @@ const Registration kTrivial({
 
 const Registration kAuto({
     .name = "AutoAugment",
-    .doc = "Applies one of 25 learned pairs of effects to a uint8 image.",
+    .doc = "Applies one of a policy's 25 learned pairs of transforms to a uint8 image.",
     .oracle = kOracle,
     .parameters =
         with_common({{"policy", "str | Enum", "imagenet",
