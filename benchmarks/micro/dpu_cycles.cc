@@ -38,7 +38,7 @@ Totals run_epochs(const SourcePtr& files, int epochs) {
   for (int64_t i = 0; i < epochs * files->size(); ++i) {
     const int64_t index = i % files->size();
     const DrawKey key{0, static_cast<uint64_t>(i / files->size()), static_cast<uint64_t>(index)};
-    const Chain chain = pipeline.lazy(files->read(index), key, cpu)["image"].ensure_chain();
+    const Chain chain = pipeline.apply(files->read(index), key, cpu)["image"].ensure_chain();
     const Array expected(DType::kUint8, chain.shape());
     const Array out(DType::kUint8, chain.shape());
     cpu.run(chain, expected);  // This leaves the index in the store, as in any later epoch.
@@ -53,7 +53,7 @@ Totals run_epochs(const SourcePtr& files, int epochs) {
     if (!std::ranges::equal(out.bytes(), expected.bytes())) {
       fail<Error>("{}: the DPU's bytes differ from the CPU's", files->name(index));
     }
-    const pim::Pass& pass = task->passes[0];
+    const pim::IteratorHandle& pass = task->passes[0];
     ++totals.samples;
     totals.counters += counters;
     totals.most_cycles = std::max(totals.most_cycles, counters.cycles);

@@ -28,7 +28,7 @@ class Decoded final : public Source {
     const Pipeline pipeline(SourcePtr(SourcePtr(), &files), {Op("DecodeImage")});
     cpu::CpuBackend backend;
     for (int64_t i = 0; i < files.size(); ++i) {
-      LazyField lazy = pipeline.lazy(files.read(i), {}, backend)["image"];
+      LazyField lazy = pipeline.apply(files.read(i), {}, backend)["image"];
       lazy.compute(backend);
       images_.push_back(lazy.field);
     }
@@ -58,7 +58,7 @@ void time_pipeline(benchmark::State& state, const SourcePtr& files, bool train, 
   const auto run_epoch = [&] {
     for (int64_t i = 0; i < source->size(); ++i, ++position) {
       float* slot = batch.data<float>() + position % kBatchSize * kImageFloats;
-      pipeline.lazy(source->read(i), {.position = position}, backend)["image"].compute(
+      pipeline.apply(source->read(i), {.position = position}, backend)["image"].compute(
           backend, {batch.memory(), slot});
     }
   };

@@ -24,13 +24,13 @@ class EpochIterator:
     def __init__(self, loader: "Loader") -> None:
         self._loader = loader
         self._engine = loader._engine
-        self._pass = self._engine.begin_pass()
+        self._pass = self._engine.begin_iteration()
         loader._sync_length()
         if loader._transport:
             loader._transport.refresh(loader._source, loader._ops)
         if loader._engine is not self._engine:
             self._engine = loader._engine
-            self._pass = self._engine.begin_pass()
+            self._pass = self._engine.begin_iteration()
         self._is_new = True
         self._has_padding = False
         self._rendezvous: Rendezvous | None = None

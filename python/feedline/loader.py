@@ -494,7 +494,9 @@ class Loader:
         from feedline.workers.ray.transport import RayTransport
 
         settings = self._engine_arguments[1]
-        return RayTransport(self._engine.relay(), place, self._source, self._ops, settings)
+        return RayTransport(
+            self._engine.remote_executor(), place, self._source, self._ops, settings
+        )
 
     def _wait_for_batch(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
         """Waits for the engine's next batch. Warns after a long wait, and raises on timeout."""

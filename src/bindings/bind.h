@@ -6,7 +6,8 @@
 
 namespace feedline {
 class RemoteExecutor;
-}
+struct RemoteSplit;
+}  // namespace feedline
 
 namespace feedline::python {
 
@@ -16,7 +17,7 @@ struct SourceHandle {
 };
 
 struct RemoteExecutorHandle {
-  std::shared_ptr<RemoteExecutor> relay;
+  std::shared_ptr<RemoteExecutor> executor;
 };
 
 inline std::vector<Op> to_ops(const nb::list& natives) {
@@ -24,6 +25,9 @@ inline std::vector<Op> to_ops(const nb::list& natives) {
   for (const nb::handle op : natives) ops.push_back(nb::cast<Op>(op));
   return ops;
 }
+
+/// Returns the spec of the split's place with the key "uses_gpu" added, or None.
+nb::object describe_split(const std::optional<RemoteSplit>& split);
 
 void bind_sources(nb::module_& module);
 void bind_operators(nb::module_& module);

@@ -15,10 +15,10 @@ struct BuffersHandle {
 };
 
 /// Python drops a loop's iterator while an exception that leaves the loop is still set.
-struct PassHandle {
-  explicit PassHandle(IteratorHandle begun) : pass(std::move(begun)) {}
-  PassHandle(PassHandle&&) = default;
-  ~PassHandle() {
+struct PythonIteratorHandle {
+  explicit PythonIteratorHandle(IteratorHandle begun) : pass(std::move(begun)) {}
+  PythonIteratorHandle(PythonIteratorHandle&&) = default;
+  ~PythonIteratorHandle() {
     if (pass.state() && PyErr_Occurred() != nullptr &&
         PyErr_ExceptionMatches(PyExc_GeneratorExit) == 0 &&
         PyErr_ExceptionMatches(PyExc_StopIteration) == 0) {
@@ -129,15 +129,17 @@ void bind_engine(nb::module_& module) {
   using Self = EngineHandle&;
   // The flags are properties, since Python runs no signal handler after it sets an attribute.
   const auto flag = [](std::atomic<bool> IteratorState::* member) {
-    return std::pair([member](const PassHandle& self) { return ((*self.pass).*member).load(); },
-                     [member](PassHandle& self, bool value) { (*self.pass).*member = value; });
+    return std::pair(
+        [member](const PythonIteratorHandle& self) { return ((*self.pass).*member).load(); },
+        [member](PythonIteratorHandle& self, bool value) { (*self.pass).*member = value; });
   };
   const auto in_transit = flag(&IteratorState::is_in_transit);
   const auto continued = flag(&IteratorState::is_continued);
-  nb::class_<PassHandle>(module, "Pass")
+  nb::class_<PythonIteratorHandle>(module, "IteratorHandle")
       .def_prop_rw("is_in_transit", in_transit.first, in_transit.second)
       .def_prop_rw("is_continued", continued.first, continued.second)
-      .def_prop_ro("is_finished", [](const PassHandle& self) { return self.pass->is_finished; });
+      .def_prop_ro("is_finished",
+                   [](const PythonIteratorHandle& self) { return self.pass->is_finished; });
   const nb::class_<Sampler> sampler(module, "Sampler");
   nb::class_<BuffersHandle>(module, "Buffers").def(nb::init<>());
   nb::class_<EngineHandle>(module, "Engine")
@@ -148,17 +150,21 @@ void bind_engine(nb::module_& module) {
              self.call(&Engine::set_process_group, World{rank, size});
            })
       .def("field_names", [](Self self) { return to_python(self.call(&Engine::field_names)); })
-      .def("ray_place", [](Self self) { return to_python(self.call(&Engine::ray_place)); })
-      .def("relay", [](Self self) { return RemoteExecutorHandle{self.call(&Engine::relay)}; })
-      .def("begin_pass", [](Self self) { return PassHandle(self.call(&Engine::begin_pass)); })
+      .def("ray_place", [](Self self) { return describe_split(self.engine().pipeline().split()); })
+      .def("remote_executor",
+           [](Self self) { return RemoteExecutorHandle{self.call(&Engine::remote_executor)}; })
+      .def("begin_iteration",
+           [](Self self) { return PythonIteratorHandle(self.call(&Engine::begin_iteration)); })
       .def("next",
-           [](Self self, const PassHandle& handle, bool dlpack, double seconds) {
+           [](Self self, const PythonIteratorHandle& handle, bool dlpack, double seconds) {
              return self.await(dlpack, seconds, &Engine::poll_next, handle.pass, true);
            })
       .def("peek", [](Self self, bool dlpack,
                       double seconds) { return self.await(dlpack, seconds, &Engine::poll_peek); })
       .def("put_back",
-           [](Self self, const PassHandle& handle) { self.call(&Engine::put_back, handle.pass); })
+           [](Self self, const PythonIteratorHandle& handle) {
+             self.call(&Engine::put_back, handle.pass);
+           })
       .def("describe_stall",
            [](Self self, const nb::list& threads) {
              std::vector<pthread_t> suspects;

@@ -1,8 +1,8 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
-#include "ops/branches/ray.h"
 #include "pipeline/applied_prefix.h"
-#include "prepare/contractor.h"
+#include "pipeline/remote_split.h"
+#include "prepare/remote_records.h"
 
 namespace feedline::python {
 namespace {
@@ -16,31 +16,18 @@ PrepareOptions read_options(const Args& args) {
   return options;
 }
 
-bool is_interrupted() {
-  try {
-    check_interrupt();
-    return false;
-  } catch (...) {
-    return true;
-  }
-}
-
-/// `pool(first, count, must_stop)` returns None, a node and its reply, or a str that says why it
-/// has failed.
-Contractor make_contractor(nb::handle pool) {
-  const auto make = [pool](int64_t first, int64_t count) -> std::optional<Contractor::Reply> {
+/// `workers` is a python/feedline/workers/ray/preparing.py object.
+RemoteWorkers to_remote_workers(nb::handle workers) {
+  const auto connect = [workers](const std::shared_ptr<RemoteExecutor>& executor) {
     const HoldGil held;
-    const nb::object reply = pool(first, count, nb::cpp_function(is_interrupted));
-    if (reply.is_none()) return std::nullopt;
-    if (nb::isinstance<nb::str>(reply)) throw DeviceError(to_string(reply));
-    return Contractor::Reply{to_string(reply[0]), to_array(reply[1], DType::kUint8)};
+    workers.attr("connect")(RemoteExecutorHandle{executor});
   };
-  return {make, nb::cast<int>(pool.attr("calls"))};
+  return {to_value(workers.attr("spec")), nb::cast<int>(workers.attr("writers")), connect};
 }
 
 SourceHandle prepare_source(const SourceHandle& source, const nb::list& natives,
                             nb::handle settings, nb::handle on_progress, nb::handle on_warning,
-                            nb::handle pool) {
+                            nb::handle workers) {
   const Args args("prepare", to_value(settings));
   const std::vector<Op> ops = to_ops(natives);
   PrepareOptions options = read_options(args);
@@ -52,10 +39,10 @@ SourceHandle prepare_source(const SourceHandle& source, const nb::list& natives,
     const HoldGil held;
     on_warning(to_python(std::string_view(message)));
   };
-  const Contractor contractor = pool.is_none() ? Contractor() : make_contractor(pool);
+  const auto remote = workers.is_none() ? std::nullopt : std::optional(to_remote_workers(workers));
   return {interruptibly([&] {
-    return prepare_with(contractor.make ? &contractor : nullptr, source.source, ops,
-                        args.text("path"), options);
+    return prepare_with(remote ? &*remote : nullptr, source.source, ops, args.text("path"),
+                        options);
   })};
 }
 
@@ -64,10 +51,8 @@ SourceHandle prepare_source(const SourceHandle& source, const nb::list& natives,
 void bind_prepare(nb::module_& module) {
   module.def("prepare", prepare_source, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());
-  module.def("ray_place", [](const nb::list& ops) {
-    const std::optional<RayCut> cut = RayCut::find(to_ops(ops));
-    return to_python(cut ? cut->place : Value());
-  });
+  module.def("ray_place",
+             [](const nb::list& ops) { return describe_split(RemoteSplit::find(to_ops(ops))); });
   module.def("prepared_steps",
              [](const SourceHandle& source) { return AppliedPrefix(*source.source).size(); });
 }

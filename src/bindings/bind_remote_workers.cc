@@ -9,7 +9,7 @@
 #include "executors/remote/remote_worker.h"
 #include "loader/spec.h"
 #include "order/state.h"
-#include "prepare/contractor.h"
+#include "prepare/remote_records.h"
 
 namespace feedline::python {
 namespace {
@@ -24,13 +24,13 @@ Array view_of(const Message& message) {
 }
 
 nb::object await_requests(const RemoteExecutorHandle& self, double seconds) {
-  const auto patience =
+  const auto timeout =
       std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
-  const auto requests = without_gil([&] { return self.relay->await_requests(patience); });
+  const auto requests = without_gil([&] { return self.executor->await_requests(timeout); });
   if (!requests) return nb::none();
   nb::list result;
-  for (const auto& [number, seat, message] : *requests) {
-    result.append(nb::make_tuple(number, seat, nb::bytes(message.data(), message.byte_size())));
+  for (const auto& [number, worker, message] : *requests) {
+    result.append(nb::make_tuple(number, worker, nb::bytes(message.data(), message.byte_size())));
   }
   return result;
 }
@@ -54,34 +54,35 @@ class WorkerHandle {
   std::unique_ptr<RemoteWorker> worker_;
 };
 
-void bind_trainers_end(nb::module_& module) {
+void bind_executor(nb::module_& module) {
   using Self = const RemoteExecutorHandle&;
-  nb::class_<RemoteExecutorHandle>(module, "Relay")
-      .def("seat_up",
-           [](Self self, int seat, nb::handle node, uint64_t key, int64_t least_request) {
-             const Seat::Description description{to_string(node), key, least_request};
-             without_gil([&] { self.relay->seat_up(seat, description); });
+  nb::class_<RemoteExecutorHandle>(module, "RemoteExecutor")
+      .def("add_worker",
+           [](Self self, int worker, nb::handle node, uint64_t key, int64_t least_request) {
+             const WorkerState::Description description{to_string(node), key, least_request};
+             without_gil([&] { self.executor->add_worker(worker, description); });
            })
-      .def("seat_down",
-           [](Self self, int seat) { without_gil([&] { self.relay->seat_down(seat); }); })
-      .def("begin", [](Self self) { without_gil([&] { self.relay->begin(); }); })
+      .def(
+          "remove_worker",
+          [](Self self, int worker) { without_gil([&] { self.executor->remove_worker(worker); }); })
+      .def("begin", [](Self self) { without_gil([&] { self.executor->begin(); }); })
       .def("fail",
            [](Self self, nb::handle message) {
              const std::string text = to_string(message);
-             without_gil([&] { self.relay->fail(text); });
+             without_gil([&] { self.executor->fail(text); });
            })
       .def("await_requests", await_requests)
-      .def("interrupt", [](Self self) { without_gil([&] { self.relay->interrupt(); }); })
+      .def("interrupt", [](Self self) { without_gil([&] { self.executor->interrupt(); }); })
       .def("deliver",
            [](Self self, int64_t number, const Message& reply) {
-             without_gil([&] { self.relay->deliver(number, view_of(reply)); });
+             without_gil([&] { self.executor->deliver(number, view_of(reply)); });
            })
       .def("load", [](Self self) {
-        return to_python(Value(without_gil([&] { return self.relay->load(); })));
+        return to_python(Value(without_gil([&] { return self.executor->load(); })));
       });
 }
 
-void bind_workers_end(nb::module_& module) {
+void bind_worker(nb::module_& module) {
   using Self = const WorkerHandle&;
   nb::class_<WorkerHandle>(module, "RemoteWorker")
       .def(nb::init<const SourceHandle&, const nb::list&, nb::handle>())
@@ -92,19 +93,23 @@ void bind_workers_end(nb::module_& module) {
              return to_numpy(without_gil([&] { return self->answer(view_of(request)); }));
            })
       .def("close", [](Self self) { without_gil([&] { self->close(); }); });
-  module.def("make_records", [](const SourceHandle& source, const nb::list& natives, int64_t first,
-                                int64_t count, int threads) {
-    const std::vector<Op> ops = to_ops(natives);
-    return to_numpy(
-        without_gil([&] { return make_records(*source.source, ops, first, count, threads); }));
+  module.def("record_source", [](const SourceHandle& source, const nb::list& ops) {
+    return SourceHandle{record_source(source.source, to_ops(ops))};
   });
 }
 
 }  // namespace
 
+nb::object describe_split(const std::optional<RemoteSplit>& split) {
+  if (!split) return nb::none();
+  Dict place = split->place->spec().as_dict();
+  place.emplace_back("uses_gpu", split->workers_use_gpu);
+  return to_python(Value(place));
+}
+
 void bind_remote_workers(nb::module_& module) {
-  bind_trainers_end(module);
-  bind_workers_end(module);
+  bind_executor(module);
+  bind_worker(module);
   module.attr("STREAM_VERSION") = kStreamVersion;
   module.attr("PACKING_VERSION") = kPackingVersion;
   module.def("sample_names", [](const SourceHandle& handle) {

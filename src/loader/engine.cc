@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "executors/cuda/host/allocation.h"
 #include "io/remote_storage.h"
 #include "loader/spec.h"
 #include "ops/prefix.h"
@@ -69,12 +70,8 @@ Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
-      devices_(pipeline_.segments(), settings_) {
-  if (!settings_.share.empty()) check_shareable(pipeline_);
-  if (const std::optional<RayCut>& cut = pipeline_.cut()) {
-    relay_ = std::make_shared<RemoteExecutor>(
-        source, RemoteExecutor::Options{cut->local, cut->fallback, settings_.cache.has_value()});
-  }
+      process_{.indexes = std::make_shared<IndexStore>(IndexStore::Location::from_environment())} {
+  open_runtime(false);
 }
 
 Engine::~Engine() { close(); }
@@ -85,7 +82,7 @@ void Engine::set_process_group(World group) {
   process_group_ = group;
 }
 
-IteratorHandle Engine::begin_pass() {
+IteratorHandle Engine::begin_iteration() {
   const Lock lock(mutex_);
   position_.end_loop();
   return {};
@@ -104,7 +101,7 @@ Engine::Poll Engine::poll_next(const IteratorHandle& pass, bool in_transit) {
   Prefetcher& ahead = prefetcher(take_seed(false, pass.state()));
 
   orders_.move_to(position_.current().epoch);
-  const std::shared_ptr<BatchJob> job = ahead.front(position_.current(), orders_);
+  const std::shared_ptr<OrderedBatchJob> job = ahead.front(position_.current(), orders_);
   if (!job) {
     position_.skip_epoch();
     return {true};
@@ -121,7 +118,7 @@ Engine::Poll Engine::poll_next(const IteratorHandle& pass, bool in_transit) {
 Engine::Poll Engine::poll_peek() {
   Lock lock(mutex_);
   std::optional<Polling> polling(*this);
-  const std::shared_ptr<BatchJob> job =
+  const std::shared_ptr<OrderedBatchJob> job =
       prefetcher(take_seed(false)).front(position_.upcoming(), orders_);
   if (!job) return {true};
   if (job->done()) return {true, deep_copy(result_of(*job))};
@@ -133,10 +130,10 @@ void Engine::set_on_demand(bool is_on_demand) {
   const Lock lock(mutex_);
   const Polling polling(*this);
   is_on_demand_ = is_on_demand;
-  if (!prefetcher_) return;
-  prefetcher_->set_on_demand(is_on_demand);
+  if (!process_.prefetcher) return;
+  process_.prefetcher->set_on_demand(is_on_demand);
   if (!is_on_demand && !position_.is_between_loops())
-    prefetcher_->front(position_.current(), orders_);
+    process_.prefetcher->front(position_.current(), orders_);
 }
 
 void Engine::put_back(const IteratorHandle& pass) {
@@ -148,14 +145,16 @@ void Engine::put_back(const IteratorHandle& pass) {
 }
 
 Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
-  const std::shared_ptr<const Prefetcher> ahead = prefetcher_;  // `close` may drop it meanwhile.
-  const bool until_starving = ahead->may_go_further();
+  // Hold the runtime, since `close` may drop it while the lock is released.
+  const std::shared_ptr<const Runtime> runtime = process_.runtime;
+  const bool until_starving = process_.prefetcher->may_go_deeper();
   const Clock::time_point start = Clock::now();
   lock.unlock();
-  ahead->wait(job, until_starving, kPollInterval);
+  runtime->scheduler()->wait(job, until_starving, kPollInterval);
   lock.lock();
-  totals_.waited += Clock::now() - start;
-  if (relay_) relay_->note_wait(Clock::now() - start);
+  const Clock::duration waited = Clock::now() - start;
+  totals_.waited += waited;
+  for (const auto& executor : runtime->executors().all()) executor->note_wait(waited);
   return {};
 }
 
@@ -165,19 +164,20 @@ Batch& Engine::result_of(BatchJob& job) {
   } catch (const DataError&) {
     throw;
   } catch (...) {
-    prefetcher_->clear();  // No fault of the data, such as a lack of memory: the step is still due.
+    process_.prefetcher
+        ->clear();  // No fault of the data, such as a lack of memory: the step is still due.
     throw;
   }
 }
 
-Batch Engine::deliver(BatchJob& job) {
+Batch Engine::deliver(OrderedBatchJob& job) {
   const auto advance = [&] {
-    prefetcher_->pop(orders_);
+    process_.prefetcher->pop(orders_);
     for (const DataError& error : job.bad_samples()) {
       totals_.bad_samples.emplace(error.index(), error);
     }
     totals_.failures += std::ssize(job.bad_samples());
-    position_.advance(job.share().after);
+    position_.advance(job.slice().after);
     if (position_.is_past_preview()) take_seed(true);
   };
   try {
@@ -189,16 +189,16 @@ Batch Engine::deliver(BatchJob& job) {
   advance();
   check_error_rate(job);
   ++totals_.batches;
-  totals_.samples += latest_batch_samples_ = job.share().samples;
+  totals_.samples += latest_batch_samples_ = job.slice().samples;
   totals_.counts += job.counts();
   return std::move(job.result());
 }
 
-void Engine::check_error_rate(const BatchJob& job) {
+void Engine::check_error_rate(const OrderedBatchJob& job) {
   const int64_t period =
       std::min(job.order().size() / sharding().world.size, kMostSamplesInErrorRate);
   if (recent_samples_ >= period) recent_samples_ = recent_failures_ = 0;
-  recent_samples_ += job.share().samples;
+  recent_samples_ += job.slice().samples;
   recent_failures_ += std::ssize(job.bad_samples());
   const double allowed =
       settings_.max_error_rate * static_cast<double>(std::max(period, recent_samples_));
@@ -236,12 +236,6 @@ int64_t Engine::take_seed(bool is_final, const std::shared_ptr<IteratorState>& l
   return seed;
 }
 
-Settings Engine::settings_with(int64_t seed) const {
-  Settings settings = settings_;
-  settings.seed = seed;
-  return settings;
-}
-
 Sharding Engine::sharding() const {
   return {settings_.batch_size, settings_.last,
           world_ ? *world_ : find_world(settings_, process_group_)};
@@ -250,52 +244,60 @@ Sharding Engine::sharding() const {
 Prefetcher& Engine::prefetcher(int64_t seed) {
   if (closed_) throw Error("Loader: it is closed; replace() gives a new one");
   const Sharding wanted = sharding();
-  if (prefetcher_ && prefetcher_->world() == wanted.world && prefetcher_->seed() == seed) {
-    return *prefetcher_;
+  if (const auto& current = process_.prefetcher;
+      current && current->options().sharding.world == wanted.world &&
+      current->options().seed == seed) {
+    return *current;
   }
-  if (devices_.empty()) devices_ = Devices(pipeline_.segments(), settings_);  // After a fork.
-  devices_.start();
-  if (!reader_) reader_ = std::make_shared<SampleReader>(pipeline_, cache_plan_);
-  const int threads = settings_.threads ? *settings_.threads : default_threads();
-  if (!prefetcher_) {
-    read_ahead_ = std::make_shared<ReadAhead>(settings_.read_ahead,
-                                              pipeline_.source().reads_storage(), threads);
-  }
-  const bool shares = !settings_.share.empty();
-  const SharePlan share_plan =
-      shares ? plan_sharing(pipeline_, settings_with(seed), wanted.world, orders_.sampling())
-             : SharePlan();
-  auto workshop = std::make_shared<BatchContext>(
-      BatchContext{{pipeline_, busy_, indexes_, devices_, reader_, read_ahead_},
-                   wanted,
-                   seed,
-                   settings_.on_error,
-                   lent_buffers_ ? lent_buffers_ : std::make_shared<BufferPool>(),
-                   shares});
-  if (prefetcher_) {
-    prefetcher_->start_over(std::move(workshop));
-  } else {
-    prefetcher_ =
-        std::make_shared<Prefetcher>(std::move(workshop), threads, settings_.prefetch, relay_,
-                                     !may_change_between_epochs(pipeline_, settings_));
-    prefetcher_->set_on_demand(is_on_demand_);
-  }
-  if (shares) prefetcher_->share(share_plan);
-  return *prefetcher_;
+  process_.prefetcher = nullptr;
+  if (!process_.runtime) open_runtime(true);
+  const int workers = threads();
+  const int64_t depth =
+      settings_.prefetch.value_or(Prefetcher::depth_for_workers(workers, settings_.batch_size));
+  process_.runtime->start(workers, {seed, wanted.world, orders_.sampling(), depth});
+  const auto& borrowed = process_.borrowed_buffers;
+  process_.prefetcher = std::make_unique<Prefetcher>(
+      *process_.runtime,
+      Prefetcher::Options{.sharding = wanted,
+                          .seed = seed,
+                          .on_error = settings_.on_error,
+                          .buffers = borrowed ? borrowed : std::make_shared<BufferPool>(),
+                          .depth = settings_.prefetch,
+                          .crosses_epochs = !may_change_between_epochs(pipeline_, settings_)});
+  process_.prefetcher->set_on_demand(is_on_demand_);
+  return *process_.prefetcher;
+}
+
+void Engine::open_runtime(bool is_forked) {
+  process_.runtime = std::make_shared<Runtime>(
+      pipeline_, settings_, Runtime::Options{cache_plan_, busy_, process_.indexes, is_forked});
 }
 
 void Engine::recover_from_fork() {
-  if (!process_.forked()) return;
-  process_ = {};
+  if (!process_.owner.forked()) return;
   polling_ = false;
-  // Leaked on purpose: its threads and the holders of its locks exist only in the parent.
-  std::construct_at(&prefetcher_);
-  std::construct_at(&devices_);
-  std::construct_at(&reader_);
-  std::construct_at(&lent_buffers_);
-  std::construct_at(&read_ahead_);
-  std::construct_at(&relay_);  // Ray does not survive a fork, so the child does all by itself.
-  indexes_ = std::make_shared<IndexStore>(indexes_->location());
+  ProcessState fresh{.indexes = std::make_shared<IndexStore>(process_.indexes->location())};
+  // The old state is leaked on purpose, since its destructors would wait for the parent's threads.
+  std::construct_at(&process_, std::move(fresh));
+}
+
+const Runtime* Engine::live_runtime() const {
+  return process_.owner.forked() ? nullptr : process_.runtime.get();
+}
+
+const Prefetcher* Engine::live_prefetcher() const {
+  return process_.owner.forked() ? nullptr : process_.prefetcher.get();
+}
+
+int Engine::threads() const {
+  if (settings_.threads) return *settings_.threads;
+  const Scheduler* scheduler = live_runtime() ? live_runtime()->scheduler() : nullptr;
+  return scheduler != nullptr ? scheduler->threads() : default_threads();
+}
+
+std::shared_ptr<RemoteExecutor> Engine::remote_executor() const {
+  const Lock lock(mutex_);
+  return live_runtime() ? live_runtime()->executors().find<RemoteExecutor>() : nullptr;
 }
 
 int64_t Engine::steps_per_epoch() {
@@ -394,37 +396,41 @@ std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
 void Engine::rest() {
   const Lock lock(mutex_);
   const Polling polling(*this);
-  if (prefetcher_) prefetcher_->clear();
+  if (process_.prefetcher) process_.prefetcher->clear();
 }
 
 void Engine::use_buffers(std::shared_ptr<BufferPool> buffers) {
   const Lock lock(mutex_);
-  lent_buffers_ = std::move(buffers);
+  process_.borrowed_buffers = std::move(buffers);
 }
 
 bool Engine::is_idle() const {
   const Lock lock(mutex_);
-  return !prefetcher_ || process_.forked() || prefetcher_->is_idle();
+  return live_prefetcher() == nullptr || process_.runtime->scheduler()->is_idle();
 }
 
 Value Engine::spec() {
-  return write_spec(pipeline_.source(), pipeline_.ops(), settings_with(seed()));
+  Settings settings = settings_;
+  settings.seed = seed();
+  return write_spec(pipeline_.source(), pipeline_.ops(), settings);
 }
 
-void Engine::close(std::optional<Clock::duration> patience) {
+void Engine::close(std::optional<Clock::duration> timeout) {
   Lock lock(mutex_);
   closed_ = true;
   recover_from_fork();
-  if (relay_) relay_->close();
-  if (polling_) return;  // The threads then end with the loader.
-  const std::shared_ptr<Prefetcher> ahead = std::move(prefetcher_);
-  const std::shared_ptr<const SampleReader> reader = std::move(reader_);
-  lent_buffers_ = nullptr;
-  const Devices devices = std::exchange(devices_, {});
-  if (!devices.empty()) last_device_statistics_ = devices.statistics();
-  lock.unlock();  // A step of the user's may be about to call this loader.
-  if (ahead) ahead->stop(patience);
-  devices.stop();
+  if (polling_) return;  // The caller's poll still uses the threads, so the destructor ends them.
+  process_.prefetcher = nullptr;
+  process_.borrowed_buffers = nullptr;
+  const std::shared_ptr<Runtime> runtime = std::move(process_.runtime);
+  if (runtime) {
+    final_statistics_ = statistics_of(*runtime);
+    lock.unlock();  // A worker may be in user code that is about to call this loader.
+    runtime->stop(timeout);
+    lock.lock();
+    final_statistics_ = statistics_of(*runtime);
+  }
+  lock.unlock();
   close_idle_connections();
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/threads/process.h"
+#include "executors/remote/remote_executor.h"
 #include "feedline/loader.h"
 #include "order/default_seed.h"
 #include "order/position.h"
@@ -29,7 +30,7 @@ class Engine {
   void set_process_group(World group);
 
   /// Ends the epoch if another iterator has delivered part of it.
-  IteratorHandle begin_pass();
+  IteratorHandle begin_iteration();
   // These wait for a moment at most, so that the caller can answer signals in between.
   /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
   Poll poll_next(const IteratorHandle& pass, bool in_transit = false);
@@ -75,9 +76,9 @@ class Engine {
   void use_buffers(std::shared_ptr<BufferPool> buffers);
   BusyTime& busy_time() const { return *busy_; }
 
-  /// With On(Ray), the place's spec, and what a front end must connect to the workers. Else null.
-  Value ray_place() const { return pipeline_.cut() ? pipeline_.cut()->place : Value(); }
-  std::shared_ptr<RemoteExecutor> relay() const { return relay_; }
+  const Pipeline& pipeline() const { return pipeline_; }
+  /// Returns the executor to which a front end must connect remote workers, or null.
+  std::shared_ptr<RemoteExecutor> remote_executor() const;
 
   /// The names in a batch, or null if they cannot be known without data.
   Value field_names() const { return pipeline_.field_names(); }
@@ -89,8 +90,8 @@ class Engine {
   Value statistics() const;
   std::vector<DataError> bad_samples() const;
 
-  /// With `patience`, it waits no longer than that for a step of the user's to return.
-  void close(std::optional<Clock::duration> patience = std::nullopt);
+  /// With `timeout`, it waits no longer than that for a step of the user's to return.
+  void close(std::optional<Clock::duration> timeout = std::nullopt);
 
  private:
   using Lock = std::unique_lock<ForkSafeMutex>;
@@ -105,18 +106,35 @@ class Engine {
     Clock::duration waited{};
   };
 
+  /// Everything that belongs to one process. A forked child abandons all of it, since the threads
+  /// and the holders of the locks exist only in the parent.
+  struct ProcessState {
+    ForkDetector owner = {};
+    std::shared_ptr<IndexStore> indexes;
+    /// Null once the loader is closed, and in a forked child until it asks for a batch.
+    std::shared_ptr<Runtime> runtime = nullptr;
+    /// Null until a batch is asked for.
+    std::unique_ptr<Prefetcher> prefetcher = nullptr;
+    std::shared_ptr<BufferPool> borrowed_buffers = nullptr;
+  };
+
   class Polling;
 
   Sharding sharding() const;
   DefaultSeed::Family seed_family() const;
   int64_t take_seed(bool is_final, const std::shared_ptr<IteratorState>& loop = nullptr);
-  Settings settings_with(int64_t seed) const;
   Prefetcher& prefetcher(int64_t seed);
+  void open_runtime(bool is_forked);
   void recover_from_fork();
+  // These two return null if this process has none.
+  const Runtime* live_runtime() const;
+  const Prefetcher* live_prefetcher() const;
+  int threads() const;
+  static Dict statistics_of(const Runtime& runtime);
   Poll await(Lock& lock, const BatchJob& job);
   Batch& result_of(BatchJob& job);
-  Batch deliver(BatchJob& job);
-  void check_error_rate(const BatchJob& job);
+  Batch deliver(OrderedBatchJob& job);
+  void check_error_rate(const OrderedBatchJob& job);
 
   const Settings settings_;
   const Pipeline pipeline_;
@@ -127,17 +145,10 @@ class Engine {
   EpochOrders orders_;
   std::optional<World> process_group_;
   std::optional<World> world_;  ///< Settled by the first batch.
-  std::shared_ptr<IndexStore> indexes_ =
-      std::make_shared<IndexStore>(IndexStore::Location::from_environment());
-  Devices devices_;
-  Dict last_device_statistics_;  ///< Once they are closed.
-  std::shared_ptr<const SampleReader> reader_;
-  std::shared_ptr<ReadAhead> read_ahead_;
-  std::shared_ptr<BufferPool> lent_buffers_;
-  std::shared_ptr<RemoteExecutor> relay_;
-  std::shared_ptr<Prefetcher> prefetcher_;
+  ProcessState process_;
+  /// What the runtime had counted when the loader was closed.
+  Dict final_statistics_;
   bool closed_ = false;
-  ForkDetector process_;
   bool polling_ = false;
   bool is_on_demand_ = false;
 

@@ -1,9 +1,8 @@
-// The half of Engine that reports on the loader and changes nothing.
+// The part of Engine that reports on the loader and changes nothing.
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "loader/engine.h"
-#include "order/world.h"
 
 namespace feedline {
 namespace {
@@ -20,93 +19,106 @@ std::string explain_sampler(const Settings& settings,
   return text;
 }
 
-std::string explain_places(const Pipeline& pipeline, const Devices& devices) {
-  std::string text;
-  for (size_t number = 0; number < pipeline.segments().size() && !devices.empty(); ++number) {
-    const Sequence::Segment& segment = pipeline.segments()[number];
-    const bool comes_back = devices.of_leg(number) != nullptr;
-    const std::string_view elsewhere = segment.place ? segment.place->name() : "the CPU";
-    text += fmt::format("steps {} to {}: on {}{}\n", segment.begin + 1, segment.end,
-                        devices.is_on_gpu(number) ? "the GPU" : elsewhere,
-                        comes_back ? ", and then back" : "");
+void add_counts(const Dict& counts, Dict& totals) {
+  for (const auto& [key, count] : counts) {
+    const auto total = std::ranges::find(totals, key, &Dict::value_type::first);
+    if (total == totals.end()) {
+      totals.emplace_back(key, count);
+    } else {
+      total->second = total->second.as_int() + count.as_int();
+    }
   }
-  return text;
+}
+
+std::string explain_segments(const ExecutorSet& executors, const Settings& settings) {
+  std::string text;
+  for (const SegmentPlan& plan : executors.segments()) {
+    text += fmt::format("steps {} to {}: on {}{}\n", plan.segment.begin + 1, plan.segment.end,
+                        plan.where, plan.offloads ? ", and then back" : "");
+  }
+  const bool uses_device =
+      settings.device != "cpu" || std::ranges::any_of(executors.segments(), &SegmentPlan::executor);
+  return uses_device ? text : "";
 }
 
 }  // namespace
 
 std::string Engine::describe_stall(const std::vector<pthread_t>& suspects) const {
   const Lock lock(mutex_);
-  return prefetcher_ && !process_.forked() ? prefetcher_->describe_stall(suspects) : "it is closed";
+  return live_prefetcher() ? live_prefetcher()->describe_stall(suspects) : "it is closed";
 }
 
 std::string Engine::explain() const {
   const Lock lock(mutex_);
   const World world = sharding().world;
-  const int threads = settings_.threads ? *settings_.threads : default_threads();
+  const Runtime* runtime = live_runtime();
+  const int64_t depth =
+      Prefetcher::depth_for_workers(threads(), settings_.batch_size) +
+      (runtime ? runtime->executors().first().batches_ahead(settings_.batch_size, 0) : 0);
   return fmt::format(
       "source: {} samples\n{}{}batches: {} samples, as rank {} of {}, on {}\n"
       "workers: {} threads with {} kernels, {} batches ahead\nJPEG index: {}\n{}{}",
       pipeline_.source().size(), explain_sampler(settings_, orders_.sampling()),
-      pipeline_.explain() + explain_places(pipeline_, devices_), settings_.batch_size, world.rank,
-      world.size, settings_.device, threads, cpu::vector_target(),
-      settings_.prefetch.value_or(
-          Prefetcher::default_depth(threads, settings_.batch_size, devices_)),
-      indexes_->describe(), cache_plan_ ? cache_plan_->describe() : "",
+      pipeline_.explain() + (runtime ? explain_segments(runtime->executors(), settings_) : ""),
+      settings_.batch_size, world.rank, world.size, settings_.device, threads(),
+      cpu::vector_target(), settings_.prefetch.value_or(depth), process_.indexes->describe(),
+      cache_plan_ ? cache_plan_->describe() : "",
       settings_.share.empty() ? "" : fmt::format("shared as: {}\n", settings_.share));
 }
 
 std::vector<std::string> Engine::problems() const {
   const Lock lock(mutex_);
-  if (!prefetcher_ || process_.forked()) return {};
-  std::vector<std::string> problems = reader_->problems();
-  if (const auto warning =
-          cache_plan_ ? cache_plan_->warning(prefetcher_->world()) : std::nullopt) {
+  const Prefetcher* prefetcher = live_prefetcher();
+  if (prefetcher == nullptr) return {};
+  std::vector<std::string> problems = process_.runtime->context()->reader->problems();
+  const World world = prefetcher->options().sharding.world;
+  if (const auto warning = cache_plan_ ? cache_plan_->warning(world) : std::nullopt) {
     problems.push_back(*warning);
   }
-  if (const std::string cause = prefetcher_->sharing_problem(); !cause.empty()) {
-    problems.push_back("Loader: it shares no batch, since " + cause);
+  for (const auto& executor : process_.runtime->executors().all()) {
+    if (std::string problem = executor->problem(); !problem.empty()) {
+      problems.push_back(std::move(problem));
+    }
   }
   return problems;
 }
 
 std::string Engine::index_problem() const {
   const Lock lock(mutex_);
-  return indexes_->problem();
+  return process_.indexes->problem();
+}
+
+Dict Engine::statistics_of(const Runtime& runtime) {
+  Dict counts{{"fetch_threads", runtime.context()->read_ahead->fetchers()}};
+  for (const auto& executor : runtime.executors().all()) add_counts(executor->statistics(), counts);
+  return counts;
 }
 
 Value Engine::statistics() const {
   const Lock lock(mutex_);
-  int threads = settings_.threads.value_or(0);
-  if (threads == 0) threads = prefetcher_ ? prefetcher_->threads() : default_threads();
   Dict counts{{"batches", totals_.batches},
               {"samples", totals_.samples},
               {"errors", totals_.failures},
               {"offloaded", totals_.counts.offloaded},
               {"fallbacks", totals_.counts.fallbacks},
-              {"threads", threads},
-              {"fetch_threads", read_ahead_ ? read_ahead_->fetchers() : 0},
+              {"threads", threads()},
+              {"fetch_threads", 0},
               {"read_bytes", totals_.counts.read_bytes},
               {"cache_hits", totals_.counts.cache_hits},
               {"cache_misses", totals_.counts.cache_misses},
-              {"shared_batches", totals_.counts.shared_batches},
-              {"sharing_jobs", prefetcher_ ? prefetcher_->sharing_jobs() : 0},
-              {"index_hits", indexes_->hits()},
-              {"index_misses", indexes_->misses()},
-              {"index_added", indexes_->added()},
+              {"shared_batches", totals_.counts.supplied_batches},
+              {"sharing_jobs", 0},
+              {"index_hits", process_.indexes->hits()},
+              {"index_misses", process_.indexes->misses()},
+              {"index_added", process_.indexes->added()},
               {"wait_seconds", std::chrono::duration<double>(totals_.waited).count()},
               {"read_seconds", busy_->seconds(Activity::kRead)},
               {"fetch_seconds", busy_->seconds(Activity::kFetch)},
               {"operator_seconds", busy_->seconds(Activity::kOperators)},
               {"pixel_seconds", busy_->seconds(Activity::kPixels)},
               {"batch_seconds", busy_->seconds(Activity::kBatch)}};
-  if (relay_ && !process_.forked()) {
-    counts.emplace_back("remote_samples", totals_.counts.remote_samples);
-    std::ranges::copy(relay_->statistics(), std::back_inserter(counts));
-  }
-  const bool is_open = !devices_.empty() && !process_.forked();
-  std::ranges::copy(is_open ? devices_.statistics() : last_device_statistics_,
-                    std::back_inserter(counts));
+  if (pipeline_.split()) counts.emplace_back("remote_samples", totals_.counts.supplied_samples);
+  add_counts(live_runtime() ? statistics_of(*live_runtime()) : final_statistics_, counts);
   return counts;
 }
 

@@ -29,7 +29,8 @@ std::optional<Batch> until_ready(const Engine& engine, Poller poll) {
 }  // namespace
 
 Loader::Iterator::Iterator(std::shared_ptr<Engine> engine)
-    : engine_(std::move(engine)), pass_(std::make_shared<IteratorHandle>(engine_->begin_pass())) {}
+    : engine_(std::move(engine)),
+      pass_(std::make_shared<IteratorHandle>(engine_->begin_iteration())) {}
 
 std::optional<Batch> Loader::Iterator::next() {
   return until_ready(*engine_, [&] { return engine_->poll_next(*pass_); });
@@ -49,7 +50,8 @@ Loader::Iterator& Loader::Iterator::operator++() {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature
 Loader::Loader(SourcePtr source, std::vector<Op> ops, Settings settings)
     : engine_(std::make_shared<Engine>(source, std::move(ops), std::move(settings))) {
-  if (engine_->relay()) throw ConfigError("Loader: Ray needs the Python package; remove its On");
+  if (engine_->pipeline().split())
+    throw ConfigError("Loader: Ray needs the Python package; remove its On");
 }
 
 Loader Loader::from_spec(const Value& spec) {

@@ -12,8 +12,8 @@
 #include "core/args.h"
 #include "feedline/op.h"
 #include "feedline/random.h"
-#include "plan/device.h"
 #include "plan/lazy_field.h"
+#include "plan/place.h"
 
 namespace feedline {
 

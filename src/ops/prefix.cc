@@ -222,17 +222,6 @@ std::string describe_step(const Value& identity) {
   return fmt::format("{}({})", name, fmt::join(arguments, ", "));
 }
 
-void apply_step(const Op& step, LazySample& sample, Backend& backend,
-                const DryRunHeaders* assumed_headers) {
-  Context context({}, backend, assumed_headers);
-  try {
-    step.implementation().apply(sample, context);
-  } catch (const ConfigError& error) {
-    if (assumed_headers != nullptr) throw;
-    throw DataError(error.what());
-  }
-}
-
 LazySample mutable_copy(LazySample sample) {
   for (auto& [name, lazy] : sample) {
     if (lazy.has_numbers()) lazy.field.array = lazy.field.array.clone();

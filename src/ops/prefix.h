@@ -62,10 +62,6 @@ bool may_repeat(const List& done, const List& steps);
 /// For a message: the step, without the arguments that have their defaults.
 std::string describe_step(const Value& identity);
 
-/// Applies one step of a prefix. Outside a dry run it blames the sample for any error.
-void apply_step(const Op& step, LazySample& sample, Backend& backend,
-                const DryRunHeaders* assumed_headers = nullptr);
-
 /// A copy whose numbers are its own, since steps may change those in place.
 LazySample mutable_copy(LazySample sample);
 

@@ -42,8 +42,8 @@ void Sequence::add_steps(const std::vector<Op>& ops, const PlacePtr& place, bool
   }
 }
 
-void Sequence::apply(LazySample& sample, const Context& outer, const Segment& segment) const {
-  for (const Step& step : std::span(steps_).first(segment.end).subspan(segment.begin)) {
+void Sequence::apply(LazySample& sample, const Context& outer, size_t begin, size_t end) const {
+  for (const Step& step : std::span(steps_).first(end).subspan(begin)) {
     Context context = context_of(step, outer);
     if (outer.current_step != nullptr) {
       outer.current_step->store(step.op, std::memory_order_relaxed);

@@ -28,11 +28,12 @@ class Sequence {
   const std::vector<Op>& ops() const { return ops_; }
   const std::vector<Segment>& segments() const { return segments_; }
 
-  // These do as an Operator's, within the context of what holds the sequence.
-  void apply(LazySample& sample, const Context& outer) const {
-    apply(sample, outer, {0, steps_.size()});
-  }
-  void apply(LazySample& sample, const Context& outer, const Segment& segment) const;
+  /// Returns the number of steps, counting the operators in each On rather than the On.
+  size_t size() const { return steps_.size(); }
+
+  /// Applies the steps from `begin` up to `end`. `outer` is the context of what holds the sequence.
+  void apply(LazySample& sample, const Context& outer, size_t begin, size_t end) const;
+  void apply(LazySample& sample, const Context& outer) const { apply(sample, outer, 0, size()); }
   void apply_to_batch(Batch& batch, const Context& outer) const;
 
  private:

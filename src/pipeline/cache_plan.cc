@@ -22,8 +22,8 @@ const std::string& name_of(const Op& step) { return step.implementation().name()
 // Counted in the operators as they were given.
 size_t count_steps(const Value& after, const Pipeline& pipeline) {
   const std::vector<Op> steps = steps_of(pipeline.ops());
-  const size_t prepared = steps.size() - steps_of(pipeline.ops_left()).size();
-  const size_t most = prepared + Prefix(pipeline.ops_left()).steps.size();
+  const size_t prepared = steps.size() - steps_of(pipeline.steps().ops()).size();
+  const size_t most = prepared + Prefix(pipeline.steps().ops()).steps.size();
   if (after.is_null()) return 0;
   if (after.is_string() && after.as_string() == "auto") return most;
   size_t count = 0;
@@ -57,7 +57,7 @@ size_t count_steps(const Value& after, const Pipeline& pipeline) {
 
 // The CPU fills the cache, and a device's floats may differ from its own.
 void refuse_inexact_places(const Pipeline& pipeline, const std::vector<Op>& steps) {
-  for (const Sequence::Segment& segment : pipeline.segments()) {
+  for (const Sequence::Segment& segment : pipeline.steps().segments()) {
     for (size_t step = segment.begin; segment.place && step < std::min(segment.end, steps.size());
          ++step) {
       const Requirement requirement = steps[step].implementation().most_demanding().requirement();
@@ -82,8 +82,8 @@ CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
       is_named(!cache.name.empty()),
       is_for_timing(cache.name.starts_with(kTimingPrefix)) {
   const size_t given = count_steps(cache.after, pipeline);
-  const size_t prepared = steps_of(pipeline.ops()).size() - steps_of(pipeline.ops_left()).size();
-  const Prefix prefix(pipeline.ops_left(), given - std::min(given, prepared));
+  const size_t prepared = steps_of(pipeline.ops()).size() - steps_of(pipeline.steps().ops()).size();
+  const Prefix prefix(pipeline.steps().ops(), given - std::min(given, prepared));
   steps = prefix.steps;
   steps.erase(steps.begin() + static_cast<ptrdiff_t>(prefix.worth_keeping), steps.end());
   is_cropped_later = prefix.is_cropped_later && !steps.empty();

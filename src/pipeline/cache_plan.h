@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "feedline/loader.h"
+#include "order/order.h"
 #include "pipeline/pipeline.h"
 
 namespace feedline {

@@ -7,14 +7,13 @@
 
 #include "backends/reference/reference.h"
 #include "core/fail.h"
-#include "ops/audio/audio_operator.h"
-#include "ops/detection/points.h"
 #include "plan/plan.h"
 
 namespace feedline {
 namespace {
 
-// Two files that have nothing in common. An error that both cause alike is not the data's fault.
+// The headers of two files that have nothing in common. If both cause the same error, the pipeline
+// is at fault and not the data.
 constexpr std::array<DryRunHeaders, 2> kDryRunHeaders{
     {{{.codec = &kJpegCodec, .size = {6000, 8000}, .channels = 3}, {2, 44100, 441000}},
      {{.size = {9001, 5003}, .channels = 1, .dtype = DType::kUint16}, {1, 16000, 123457}}}};
@@ -24,21 +23,21 @@ const Source& checked(const SourcePtr& source) {
   return *source;
 }
 
-std::string describe_work(const LazyField& lazy) {
-  return lazy.chain()         ? describe_plan(*lazy.chain())
-         : lazy.audio_chain() ? lazy.audio_chain()->describe()
-                              : "";
+std::string describe_work(const LazyField& field) {
+  return field.chain()         ? describe_plan(*field.chain())
+         : field.audio_chain() ? field.audio_chain()->describe()
+                               : "";
 }
 
-std::string describe_field(const LazyField& lazy) {
-  if (!lazy.is_pending() && lazy.padding) return "padded and stacked";
-  if (!lazy.is_pending()) return lazy.is_stacked() ? "stacked" : "a list";
-  if (lazy.padding) return fmt::format("padded and stacked; {}", describe_work(lazy));
-  if (!lazy.is_stacked()) {
-    return fmt::format("a list, since no step fixes its shape; {}", describe_work(lazy));
+std::string describe_field(const LazyField& field) {
+  if (!field.is_pending() && field.padding) return "padded and stacked";
+  if (!field.is_pending()) return field.is_stacked() ? "stacked" : "a list";
+  if (field.padding) return fmt::format("padded and stacked; {}", describe_work(field));
+  if (!field.is_stacked()) {
+    return fmt::format("a list, since no step fixes its shape; {}", describe_work(field));
   }
-  return fmt::format("stacked, {} {}; {}", fmt::join(lazy.shape(), "x"), dtype_name(lazy.dtype()),
-                     describe_work(lazy));
+  return fmt::format("stacked, {} {}; {}", fmt::join(field.shape(), "x"), dtype_name(field.dtype()),
+                     describe_work(field));
 }
 
 }  // namespace
@@ -48,63 +47,35 @@ Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, Side side)
       ops_(std::move(ops)),
       applied_prefix_(checked(source_)),
       side_(side),
-      cut_(RayCut::find(applied_prefix_.remaining(ops_))),
-      steps_(!cut_                   ? applied_prefix_.remaining(ops_)
-             : side == Side::kWorker ? cut_->for_worker
-                                     : cut_->for_trainer,
+      split_(RemoteSplit::find(applied_prefix_.remaining(ops_))),
+      steps_(!split_                 ? applied_prefix_.remaining(ops_)
+             : side == Side::kWorker ? split_->for_worker
+                                     : split_->for_trainer,
              0, applied_prefix_.step_names()) {
   check();
 }
 
 bool Pipeline::is_pure() const {
   return source_->is_pure() &&
-         std::ranges::all_of(ops_left(), &Operator::is_pure, &Op::implementation);
+         std::ranges::all_of(steps_.ops(), &Operator::is_pure, &Op::implementation);
 }
 
-PartialSample Pipeline::fetch(int64_t index) const {
+PartialSample Pipeline::read(int64_t index) const {
   return applied_prefix_ ? applied_prefix_.read_stored(index)
-                         : PartialSample{begin(source_->read_lazily(index))};
+                         : PartialSample{make_lazy(source_->read_lazily(index))};
 }
 
-PartialSample Pipeline::take_up(PartialSample fetched, int64_t index, Backend& backend) const {
-  if (applied_prefix_ && fetched.steps <= prepared_steps()) {
-    return {applied_prefix_.complete(std::move(fetched), index, backend), 0};
+SampleRunner Pipeline::start(PartialSample sample, int64_t index, const DrawKey& key,
+                             Backend& backend) const {
+  if (applied_prefix_ && sample.steps <= prepared_steps()) {
+    return {steps_, {applied_prefix_.complete(std::move(sample), index, backend)}, key};
   }
-  fetched.steps -= prepared_steps();
-  return fetched;
+  sample.steps -= prepared_steps();
+  return {steps_, std::move(sample), key};
 }
 
-LazySample Pipeline::lazy(Sample sample, const DrawKey& key, Backend& backend) const {
-  LazySample lazy_sample = begin(std::move(sample));
-  for (size_t segment = 0; segment < segments().size(); ++segment)
-    apply_segment(segment, lazy_sample, {key, backend});
-  check_fields(lazy_sample);
-  return lazy_sample;
-}
-
-LazySample Pipeline::begin(Sample sample) {
-  LazySample lazy_sample;
-  lazy_sample.reserve(sample.size());
-  for (auto& [name, field] : sample) {
-    const bool uniform = field.uniform;
-    LazyField lazy{.field = std::move(field), .fixed_size = uniform};
-    recognize_audio(name, lazy);
-    lazy_sample.set(name, std::move(lazy));
-  }
-  list_box_fields(lazy_sample);
-  return lazy_sample;
-}
-
-void Pipeline::apply_segment(size_t segment, LazySample& sample, const Context& context,
-                             size_t steps_done) const {
-  const size_t begin = segments()[segment].begin;
-  const size_t end = std::clamp(last_step(), begin, segments()[segment].end);
-  try {
-    steps_.apply(sample, context, {std::clamp(steps_done, begin, end), end});
-  } catch (const ConfigError& error) {
-    // The dry run could not foresee it, so it may be this sample alone that has other fields.
-    throw DataError(error.what());
-  }
+LazySample Pipeline::apply(Sample sample, const DrawKey& key, Backend& backend) const {
+  return std::move(SampleRunner(steps_, {make_lazy(std::move(sample))}, key).run(backend).fields());
 }
 
 void Pipeline::check_fields(const LazySample& sample) {
@@ -112,42 +83,37 @@ void Pipeline::check_fields(const LazySample& sample) {
   throw DataError("Loader: a sample has a field \"index\", a name that batches use; rename it");
 }
 
-void Pipeline::finish(Batch& batch, const DrawKey& key, Backend& backend) const {
-  steps_.apply_to_batch(batch, {key, backend});
-}
-
 std::optional<LazySample> Pipeline::dry_run(const DryRunHeaders& assumed_headers) const {
   std::optional<Sample> outline = applied_prefix_ ? std::nullopt : source_->outline();
   if (!outline && !applied_prefix_) return std::nullopt;
   reference::ReferenceBackend unused;
   try {
-    LazySample lazy_sample =
-        outline ? begin(std::move(*outline)) : applied_prefix_.dry_run(assumed_headers, unused);
-    steps_.apply(lazy_sample, {DrawKey(), unused, &assumed_headers});
-    check_fields(lazy_sample);
-    return lazy_sample;
+    SampleRunner sample(steps_, {outline ? make_lazy(std::move(*outline))
+                                         : applied_prefix_.dry_run(assumed_headers, unused)});
+    check_fields(sample.run(unused, {&assumed_headers}).fields());
+    return std::move(sample.fields());
   } catch (const EndOfDryRun&) {
     return std::nullopt;
   }
 }
 
 void Pipeline::check() {
-  std::vector<std::string> complaints;
+  std::vector<std::string> errors;
   for (const DryRunHeaders& assumed_headers : kDryRunHeaders) {
     try {
-      auto lazy_sample = dry_run(assumed_headers);
-      if (!foreseen_) foreseen_ = std::move(lazy_sample);
+      auto result = dry_run(assumed_headers);
+      if (!dry_run_result_) dry_run_result_ = std::move(result);
     } catch (const DataError& error) {
-      complaints.emplace_back(error.what());
+      errors.emplace_back(error.what());
     }
   }
-  if (complaints.size() == 2 && complaints[0] == complaints[1]) throw ConfigError(complaints[0]);
+  if (errors.size() == 2 && errors[0] == errors[1]) throw ConfigError(errors[0]);
 }
 
 Value Pipeline::field_names() const {
-  if (!foreseen_) return {};
+  if (!dry_run_result_) return {};
   List names;
-  for (const auto& [name, lazy] : *foreseen_) names.emplace_back(name);
+  for (const auto& [name, field] : *dry_run_result_) names.emplace_back(name);
   names.emplace_back("index");
   return names;
 }
@@ -158,11 +124,14 @@ std::string Pipeline::explain() const {
                       : "";
   text += "operators:\n";
   for (const Op& op : steps_.ops()) text += fmt::format("  {}\n", op.implementation().describe());
-  if (cut_) text += fmt::format("the first {} steps: on Ray's workers\n", cut_->steps);
-  if (!foreseen_) return text + "fields: planned for each sample, as they depend on the data\n";
+  if (split_)
+    text +=
+        fmt::format("the first {} steps: on {}'s workers\n", split_->steps, split_->place->name());
+  if (!dry_run_result_)
+    return text + "fields: planned for each sample, as they depend on the data\n";
   text += "fields:\n";
-  for (const auto& [name, lazy] : *foreseen_) {
-    text += fmt::format("  {}: {}\n", name, describe_field(lazy));
+  for (const auto& [name, field] : *dry_run_result_) {
+    text += fmt::format("  {}: {}\n", name, describe_field(field));
   }
   return text;
 }

@@ -5,61 +5,55 @@
 #include <vector>
 
 #include "feedline/source.h"
-#include "ops/branches/ray.h"
-#include "ops/sequence.h"
-#include "order/order.h"
 #include "pipeline/applied_prefix.h"
-#include "runtime/statistics.h"
+#include "pipeline/remote_split.h"
+#include "pipeline/sample_runner.h"
 
 namespace feedline {
 
-/// A source and operators: a function from a sample's number and place to its lazy field.
+/// A source, and the steps that its samples have yet to go through. It has no threads and no
+/// state, so any thread may use it.
 class Pipeline {
  public:
-  /// Of On(Ray). A worker stops at the cut.
+  /// Which side of a remote split this process is on.
   enum class Side : uint8_t { kTrainer, kWorker };
 
-  /// Rehearses the operators without data, and throws ConfigError if they cannot work.
+  /// Checks the steps in a dry run, and throws ConfigError if they cannot work.
   Pipeline(SourcePtr source, std::vector<Op> ops, Side side = Side::kTrainer);
 
   const Source& source() const { return *source_; }
-  /// As they were given, with any that the source has applied already.
+  const SourcePtr& shared_source() const { return source_; }
+  /// Returns the operators as they were given, with any that a prepared source has applied.
   const std::vector<Op>& ops() const { return ops_; }
-  const std::vector<Op>& ops_left() const { return steps_.ops(); }
-  /// How many the source has applied.
+  /// Returns the steps that are left to apply.
+  const Sequence& steps() const { return steps_; }
+  /// Returns how many steps a prepared source has applied already.
   size_t prepared_steps() const { return applied_prefix_.size(); }
-  const std::optional<RayCut>& cut() const { return cut_; }
-  /// How many steps `apply_segment` goes through, and whether one beyond them crops audio.
-  size_t last_step() const { return side_ == Side::kWorker && cut_ ? cut_->steps : SIZE_MAX; }
-  bool is_cropped_later() const { return side_ == Side::kWorker && cut_ && cut_->is_cropped_later; }
-  /// Whether the source and all steps that are left to do are pure.
+  const std::optional<RemoteSplit>& split() const { return split_; }
+  bool is_remote_worker() const { return side_ == Side::kWorker && split_; }
+  /// Returns how many of `steps` this process applies. A remote worker stops at the split.
+  size_t local_steps() const { return is_remote_worker() ? split_->steps : steps_.size(); }
+  /// Returns whether the source and all steps that are left are pure.
   bool is_pure() const;
 
-  /// Applies the operators, with the draws of `key`. The images' chains are left to run.
-  LazySample lazy(Sample sample, const DrawKey& key, Backend& backend) const;
-  // The same in parts, for a sample that leaves the CPU between them.
-  const std::vector<Sequence::Segment>& segments() const { return steps_.segments(); }
-  /// Computes nothing. Its count of steps begins with the prepared ones.
-  PartialSample fetch(int64_t index) const;
-  /// Finishes the prepared steps, and counts only those after them.
-  PartialSample take_up(PartialSample fetched, int64_t index, Backend& backend) const;
-  static LazySample begin(Sample sample);
-  /// It leaves out the pipeline's first `steps_done`.
-  void apply_segment(size_t segment, LazySample& sample, const Context& context,
-                     size_t steps_done = 0) const;
-  /// Throws DataError if a batch cannot hold the fields.
+  /// Reads a sample, and computes nothing. The result's count of steps includes prepared ones.
+  PartialSample read(int64_t index) const;
+  /// Returns a runner for a sample that came from `read`, a cache or a remote worker. It first
+  /// applies any prepared steps that the stored sample lacks.
+  SampleRunner start(PartialSample sample, int64_t index, const DrawKey& key,
+                     Backend& backend) const;
+  /// Applies all steps to a sample of a source that is not prepared. Their work stays pending.
+  LazySample apply(Sample sample, const DrawKey& key, Backend& backend) const;
+  /// Throws DataError if a batch cannot hold these fields.
   static void check_fields(const LazySample& sample);
 
-  /// Applies the operators that work on whole batches. `key` is the first sample's.
-  void finish(Batch& batch, const DrawKey& key, Backend& backend) const;
-
-  /// The names in a batch, or null if they cannot be known without data.
+  /// Returns the names in a batch, or null if they cannot be known without data.
   Value field_names() const;
-  /// The operators, and what becomes of each field, a line each.
+  /// Describes the operators and what becomes of each field, a line each.
   std::string explain() const;
 
  private:
-  /// Nothing if the source or a step cannot be foreseen.
+  /// Returns nothing if the source or a step cannot tell its result without data.
   std::optional<LazySample> dry_run(const DryRunHeaders& assumed_headers) const;
   void check();
 
@@ -67,9 +61,9 @@ class Pipeline {
   std::vector<Op> ops_;
   AppliedPrefix applied_prefix_;
   Side side_;
-  std::optional<RayCut> cut_;
+  std::optional<RemoteSplit> split_;
   Sequence steps_;
-  std::optional<LazySample> foreseen_;
+  std::optional<LazySample> dry_run_result_;
 };
 
 }  // namespace feedline

@@ -10,8 +10,8 @@
 namespace feedline {
 namespace {
 
-// Of a longer file, a crop had better read its own part.
-constexpr int64_t kLongestClipKept = 256'000'000;
+// A longer file is not cached, since it is cheaper for a crop to read only its own part.
+constexpr int64_t kLongestCachedFile = 256'000'000;
 
 Array pack(const PartialSample& sample) {
   Packer packer;
@@ -34,20 +34,20 @@ int64_t bytes_in(const LazySample& sample) {
 
 }  // namespace
 
-/// A small source's next epoch may be read ahead while a sample is still on its way for this one.
-/// The second read then waits, and finds it in the cache.
-class SampleReader::Turn {
+/// Lets one thread at a time read a given sample. With a small source, the next epoch may ask for a
+/// sample that is still being read for this one. It then waits, and finds the sample in the cache.
+class SampleReader::IndexLock {
  public:
-  Turn(const SampleReader& reader, int64_t index) : reader_(reader), index_(index) {
-    std::unique_lock lock(reader.turns_mutex_);
-    reader.turn_ended_.wait(lock, [&] { return reader.being_read_.insert(index).second; });
+  IndexLock(const SampleReader& reader, int64_t index) : reader_(reader), index_(index) {
+    std::unique_lock lock(reader.locks_mutex_);
+    reader.unlocked_.wait(lock, [&] { return reader.being_read_.insert(index).second; });
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    const std::scoped_lock lock(reader_.turns_mutex_);
+  IndexLock(const IndexLock&) = delete;
+  IndexLock& operator=(const IndexLock&) = delete;
+  ~IndexLock() {
+    const std::scoped_lock lock(reader_.locks_mutex_);
     reader_.being_read_.erase(index_);
-    reader_.turn_ended_.notify_all();
+    reader_.unlocked_.notify_all();
   }
 
  private:
@@ -63,7 +63,7 @@ SampleReader::SampleReader(Pipeline pipeline, std::optional<CachePlan> plan)
   if (plan_->subject) key = {mix_bits(*plan_->subject) + identity_of(source), version_of(source)};
   key.is_mutable =
       std::ranges::any_of(leaves_of(source), [](const Source* leaf) { return is_mutable(*leaf); });
-  tiers_ = std::make_unique<SampleCache>(key, source.size(), plan_->memory, plan_->disk,
+  cache_ = std::make_unique<SampleCache>(key, source.size(), plan_->memory, plan_->disk,
                                          [this](int64_t index) { return stamp_to_keep(index); });
 }
 
@@ -72,23 +72,28 @@ std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
   const auto [leaf, within] = locate_leaf(pipeline_.source(), index);
   if (!leaf->is_pure()) return plan_->is_for_timing ? std::optional<uint64_t>(0) : std::nullopt;
   const std::optional<uint64_t> stamp = stamp_of(*leaf, within);
-  const bool is_on_trust = (plan_->is_named || !plan_->subject) && !is_mutable(*leaf);
-  return is_on_trust ? stamp.value_or(0) : stamp;
+  const bool needs_no_stamp = (plan_->is_named || !plan_->subject) && !is_mutable(*leaf);
+  return needs_no_stamp ? stamp.value_or(0) : stamp;
 }
 
-SampleReader::Fetched SampleReader::fetch(int64_t index, bool may_keep) const {
-  const bool has_room = may_keep && tiers_ && tiers_->has_room();
-  std::optional<Turn> turn;
-  if (has_room && plan_->steps.empty()) turn.emplace(*this, index);
-  if (std::optional<Array> block = tiers_ ? tiers_->find(index) : std::nullopt) {
+SampleReader::Fetched SampleReader::fetch(const WorkItem& item) const {
+  if (item.payload) {
+    // Steps may change arrays in place, and the supplier may use the payload again for padding.
+    return {{mutable_copy(make_lazy(*item.payload))}};
+  }
+  const int64_t index = item.index;
+  const bool has_room = item.may_be_cached && cache_ && cache_->has_room();
+  std::optional<IndexLock> lock;
+  if (has_room && plan_->steps.empty()) lock.emplace(*this, index);
+  if (std::optional<Array> block = cache_ ? cache_->find(index) : std::nullopt) {
     const int64_t bytes = block->size();
     return {unpack(std::move(*block)), true, bytes};
   }
   const std::optional<uint64_t> stamp = has_room ? stamp_to_keep(index) : std::nullopt;
-  Fetched fetched{pipeline_.fetch(index)};
+  Fetched fetched{pipeline_.read(index)};
   if (stamp && read_whole(fetched.sample.fields)) {
     if (plan_->steps.empty()) {
-      tiers_->add(index, *stamp, pack(fetched.sample));
+      cache_->add(index, *stamp, pack(fetched.sample));
     } else {
       fetched.stamp = stamp;
     }
@@ -98,7 +103,7 @@ SampleReader::Fetched SampleReader::fetch(int64_t index, bool may_keep) const {
 }
 
 bool SampleReader::read_whole(LazySample& sample) const {
-  const int64_t most = std::min(kLongestClipKept, std::max(plan_->memory, plan_->disk));
+  const int64_t most = std::min(kLongestCachedFile, std::max(plan_->memory, plan_->disk));
   for (auto& [name, lazy] : sample) {
     if (lazy.field.unread && lazy.field.unread->size > most) return false;
     lazy.bytes();
@@ -106,40 +111,38 @@ bool SampleReader::read_whole(LazySample& sample) const {
   return true;
 }
 
-PartialSample SampleReader::take_up(Fetched fetched, int64_t index, Backend& backend) const {
-  if (fetched.stamp && tiers_->has_room()) {
-    if (std::optional<LazySample> made = after_steps(fetched.sample, index, backend)) {
-      fetched.sample = {std::move(*made), pipeline_.prepared_steps() + plan_->steps.size()};
-    }
-    const Array block = pack(fetched.sample);
-    tiers_->add(index, *fetched.stamp, block);
-    fetched.sample = unpack(block);  // So that a miss goes on exactly as a hit does.
+SampleRunner SampleReader::start(Fetched fetched, const WorkItem& item, Backend& backend) const {
+  const std::optional<RemoteSplit>& split = pipeline_.split();
+  const bool trainer_will_seek = pipeline_.is_remote_worker() && split->is_cropped_later &&
+                                 has_lossy_clip(fetched.sample.fields);
+  if (fetched.stamp && cache_->has_room()) {
+    const Array block = pack(apply_cached_steps(std::move(fetched.sample), item.index, backend));
+    cache_->add(item.index, *fetched.stamp, block);
+    fetched.sample = unpack(block);  // Unpack it, so that a miss goes on exactly as a hit does.
   }
-  return pipeline_.take_up(std::move(fetched.sample), index, backend);
+  SampleRunner sample = pipeline_.start(std::move(fetched.sample), item.index, item.key, backend);
+  sample.expect_lossy_seek(trainer_will_seek);
+  return sample;
 }
 
-// Nothing if to compute the result now could change a batch. The sample is then kept as it was
-// read.
-std::optional<LazySample> SampleReader::after_steps(const PartialSample& raw, int64_t index,
-                                                    Backend& backend) const {
-  LazySample sample =
-      pipeline_.take_up({mutable_copy(raw.fields), raw.steps}, index, backend).fields;
-  for (const Op& step : plan_->steps) apply_step(step, sample, backend);
-  if (awaits_resampling(sample) ||
-      (plan_->is_cropped_later && has_pending_audio(sample) && has_lossy_clip(raw.fields))) {
-    return std::nullopt;
-  }
+// Returns `raw` itself if computing the steps' result now could change a batch.
+PartialSample SampleReader::apply_cached_steps(PartialSample raw, int64_t index,
+                                               Backend& backend) const {
+  SampleRunner sample = pipeline_.start({mutable_copy(raw.fields), raw.steps}, index, {}, backend);
+  sample.expect_lossy_seek(plan_->is_cropped_later && has_lossy_clip(raw.fields));
+  sample.run_to(plan_->steps.size(), backend);
+  if (!sample.can_compute_early()) return raw;
   try {
-    for (auto& [name, lazy] : sample) lazy.compute(backend);
+    sample.compute(backend);
   } catch (const DataError&) {
-    return std::nullopt;  // A later step may need only a sound part of it.
+    return raw;  // A later crop may need only an undamaged part of the file.
   }
-  return sample;
+  return {std::move(sample.fields()), pipeline_.prepared_steps() + sample.steps_done()};
 }
 // NOLINTEND(bugprone-unchecked-optional-access)
 
 std::vector<std::string> SampleReader::problems() const {
-  return tiers_ ? tiers_->problems() : std::vector<std::string>();
+  return cache_ ? cache_->problems() : std::vector<std::string>();
 }
 
 }  // namespace feedline

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "pipeline/cache_plan.h"
+#include "pipeline/work_item.h"
 #include "store/sample_cache.h"
 
 namespace feedline {
@@ -18,7 +19,7 @@ class SampleReader {
     PartialSample sample;
     bool is_hit = false;
     int64_t bytes = 0;
-    /// Set if it is yet to be kept.
+    /// Set if `start` is to add the sample to the cache, under this stamp.
     std::optional<uint64_t> stamp = std::nullopt;
   };
 
@@ -26,29 +27,30 @@ class SampleReader {
   SampleReader(const SampleReader&) = delete;
   SampleReader& operator=(const SampleReader&) = delete;
 
-  /// The part that may wait for storage. It computes nothing.
-  Fetched fetch(int64_t index, bool may_keep) const;
-  /// The rest. The result counts the steps of the pipeline's segments that are done.
-  PartialSample take_up(Fetched fetched, int64_t index, Backend& backend) const;
+  /// Reads a sample. It may wait for storage and computes nothing, so a fetcher thread may call it.
+  Fetched fetch(const WorkItem& item) const;
+  /// Returns a runner for a fetched sample. After a cache miss it first applies the steps whose
+  /// result is cached, and stores that.
+  SampleRunner start(Fetched fetched, const WorkItem& item, Backend& backend) const;
 
-  bool has_cache() const { return tiers_ != nullptr; }
+  bool has_cache() const { return cache_ != nullptr; }
+  /// Returns what has kept the cache from working so far.
   std::vector<std::string> problems() const;
 
  private:
-  class Turn;
+  class IndexLock;
 
-  /// Nothing for a sample that must not be kept.
+  /// Returns nothing for a sample that must not be cached.
   std::optional<uint64_t> stamp_to_keep(int64_t index) const;
   bool read_whole(LazySample& sample) const;
-  std::optional<LazySample> after_steps(const PartialSample& raw, int64_t index,
-                                        Backend& backend) const;
+  PartialSample apply_cached_steps(PartialSample raw, int64_t index, Backend& backend) const;
 
   Pipeline pipeline_;
   std::optional<CachePlan> plan_;
-  std::unique_ptr<SampleCache> tiers_;
+  std::unique_ptr<SampleCache> cache_;
 
-  mutable std::mutex turns_mutex_;
-  mutable std::condition_variable turn_ended_;
+  mutable std::mutex locks_mutex_;
+  mutable std::condition_variable unlocked_;
   mutable std::unordered_set<int64_t> being_read_;
 };
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "feedline/prepare.h"
-#include "prepare/contractor.h"
+#include "prepare/remote_records.h"
 #include "prepare/stamps.h"
 
 namespace feedline {
@@ -17,7 +17,11 @@ struct PrepareJob {
   const Stamps& stamps;
   const PrepareOptions& options;
   int threads;
-  const Contractor* contractor;  ///< Or null.
+  /// Opens the runtime through which remote workers make the records. It is empty if there are
+  /// none.
+  std::function<std::unique_ptr<Runtime>()> connect;
+  /// The number of shards to write at once.
+  int writers;
 
   /// Whether only the user's word, a version, says that the result is still the same.
   bool relies_on_versions() const {

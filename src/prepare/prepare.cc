@@ -35,7 +35,7 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
   if (const int threads = options.threads.value_or(1); threads < 1 || threads > kMaxThreads) {
     fail<ConfigError>("prepare: threads must be from 1 to {}, got {}", kMaxThreads, threads);
   }
-  const Pipeline rehearsed(source, ops);  // A fault in a later step should not wait for hours.
+  const Pipeline checked(source, ops);  // A fault in a later step should not wait for hours.
 }
 
 // The cause and the remedy, if the results of Python code must not be stored. Otherwise "".
@@ -60,7 +60,7 @@ Manifest make_plan(const SourcePtr& source, const PrepareJob& job, const Survey&
   plan.columns = seen.columns.names();
   std::optional<Sample> outline = source->outline();
   if (outline && !Pipeline(source, job.prefix.steps).field_names().is_null()) {
-    plan.outline = Pipeline::begin(std::move(*outline));
+    plan.outline = make_lazy(std::move(*outline));
   }
   plan.steps = job.maker.steps();
   plan.samples_per_shard = seen.samples_per_shard(plan.samples);
@@ -112,14 +112,15 @@ class ShardWriter {
       }
     };
     report();
+    const std::unique_ptr<Runtime> remote =
+        job_.connect && !lacking_.empty() ? job_.connect() : nullptr;
     {
       const InterruptScope while_waiting([&, outer = InterruptScope::current()] {
         if (outer) outer();
         report();
       });
-      parallel_for(std::ssize(lacking_),
-                   job_.contractor != nullptr ? job_.contractor->calls : job_.threads,
-                   [&](int64_t i) { checksums_[lacking_[i]] = write(lacking_[i]); });
+      parallel_for(std::ssize(lacking_), job_.writers,
+                   [&](int64_t i) { checksums_[lacking_[i]] = write(lacking_[i], remote.get()); });
     }
     report();
     std::vector<uint64_t> all;
@@ -129,15 +130,14 @@ class ShardWriter {
   }
 
  private:
-  uint64_t write(int64_t shard) {
+  uint64_t write(int64_t shard, Runtime* remote) {
     cpu::CpuBackend backend;
     PartialFile records(folder_.path() + '/' + records_name(shard));
     ShardSummary summary;
     std::string frames;
     std::string notes;
     summary.steps = plan_.steps;
-    MadeSamples samples(job_.source, job_.maker, job_.contractor,
-                        plan_.first_of(shard) + plan_.samples_in(shard));
+    RecordSupplier samples(job_.maker, remote, plan_.first_of(shard) + plan_.samples_in(shard));
     std::deque<uint64_t> stamps;
     for (int64_t number = 0; number < plan_.samples_in(shard); ++number) {
       check_interrupt();
@@ -285,7 +285,7 @@ SourcePtr prepare(const SourcePtr& source, const std::vector<Op>& ops, const std
   return prepare_with(nullptr, source, ops, path, options);
 }
 
-SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
+SourcePtr prepare_with(const RemoteWorkers* workers, const SourcePtr& source,
                        const std::vector<Op>& ops, const std::string& path,
                        const PrepareOptions& options) {
   check_arguments(source, ops, options);
@@ -300,9 +300,12 @@ SourcePtr prepare_with(const Contractor* contractor, const SourcePtr& source,
   const SampleMaker maker(*source, prefix);
   const Stamps stamps(*source);
   // All cores, since the other ranks of a job only wait for this one.
-  const PrepareJob job{*source,   prefix,  maker,
-                       stamps,    options, options.threads.value_or(usable_cores()),
-                       contractor};
+  const int threads = options.threads.value_or(usable_cores());
+  PrepareJob job{*source, prefix, maker, stamps, options, threads, nullptr, threads};
+  if (workers != nullptr) {
+    job.connect = [&] { return connect_workers(*workers, record_source(source, ops), threads); };
+    job.writers = workers->writers;
+  }
   if (stamps.lists(folder.path())) {
     fail<ConfigError>("prepare: {} would become a class of the source; give a folder outside it",
                       folder.path());

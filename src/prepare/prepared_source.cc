@@ -12,6 +12,7 @@
 #include "ops/prefix.h"
 #include "order/state.h"
 #include "pipeline/applied_prefix.h"
+#include "pipeline/sample_runner.h"
 #include "prepare/field_record.h"
 #include "prepare/record_keys.h"
 #include "prepare/set_folder.h"
@@ -64,6 +65,11 @@ Array zeros_like(const Field& field) {
   return {outline.dtype(), outline.shape(), std::shared_ptr<void>(memory, std::free)};
 }
 
+LazySample apply_one(const Sequence& step, LazySample sample, Backend& backend,
+                     const StepOptions& options = {}) {
+  return std::move(SampleRunner(step, {std::move(sample)}).run(backend, options).fields());
+}
+
 /// One shard's two files.
 struct Part {
   Part(const std::string& folder, int64_t number, const Manifest& manifest)
@@ -87,7 +93,8 @@ class Prepared final : public PartialSource {
       : path_(folder.path()), manifest_(read_manifest(folder)), parts_(manifest_.shard_count()) {
     if (may_repeat(manifest_.steps, later_steps)) later_steps_ = later_steps;
     for (const Value& step : manifest_.steps) {
-      ops_.push_back(holds_function(step) ? std::nullopt : std::optional(op_from_spec(step)));
+      ops_.push_back(holds_function(step) ? std::nullopt
+                                          : std::optional(Sequence({op_from_spec(step)})));
     }
     parallel_for(std::ssize(parts_), is_url(path_) ? kRequestsInFlight : kOpeningThreads,
                  [&](int64_t number) {
@@ -113,9 +120,9 @@ class Prepared final : public PartialSource {
 
   LazySample complete(PartialSample stored, Backend& backend) const override {
     for (size_t step = stored.steps; step < ops_.size(); ++step) {
-      const std::optional<Op>& op = ops_[step];
+      const std::optional<Sequence>& op = ops_[step];
       if (!op) fail<DataError>("its record in {} has not been through a Map", path_);
-      apply_step(*op, stored.fields, backend);
+      stored.fields = apply_one(*op, std::move(stored.fields), backend);
     }
     return std::move(stored.fields);
   }
@@ -137,8 +144,8 @@ class Prepared final : public PartialSource {
     for (auto& [name, lazy] : sample) lazy.field.array = zeros_like(lazy.field);
     for (size_t step = 0; step < ops_.size(); ++step) {
       // There is an outline only if each Map is of the kind that a dry run passes over.
-      if (const std::optional<Op>& op = ops_[step]) {
-        apply_step(*op, sample, backend, &assumed_headers);
+      if (const std::optional<Sequence>& op = ops_[step]) {
+        sample = apply_one(*op, std::move(sample), backend, {&assumed_headers});
       } else if (manifest_.steps[step]["op"].as_string() != "Map") {
         throw EndOfDryRun();
       }
@@ -249,8 +256,8 @@ class Prepared final : public PartialSource {
   std::string path_;
   Manifest manifest_;
   std::vector<std::unique_ptr<Part>> parts_;
-  List later_steps_;                    ///< Only if a loader would refuse them otherwise.
-  std::vector<std::optional<Op>> ops_;  ///< Nothing for a step that holds a function.
+  List later_steps_;                          ///< Only if a loader would refuse them otherwise.
+  std::vector<std::optional<Sequence>> ops_;  ///< Nothing for a step that holds a function.
 };
 
 SourcePtr prepared_from_spec(const Args& spec) {

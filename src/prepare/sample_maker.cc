@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/text.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/sample_runner.h"
 #include "prepare/field_record.h"
 #include "prepare/record_keys.h"
 
@@ -33,17 +33,6 @@ int64_t bytes_in(const Fields& sample) {
   return static_cast<int64_t>(bytes);
 }
 
-bool may_seek(const Sample& raw, const LazySample& sample) {
-  return has_pending_audio(sample) &&
-         std::ranges::any_of(raw, [](const auto& entry) { return is_lossy_clip(entry.second); });
-}
-
-LazySample begin_with_copy(const Sample& raw) { return mutable_copy(Pipeline::begin(raw)); }
-
-void compute(LazySample& sample, Backend& backend) {
-  for (auto& [name, lazy] : sample) lazy.compute(backend);
-}
-
 example::Writer begin_record(int64_t index) {
   example::Writer record;
   record.add_integer(record_key::kIndex, index);
@@ -53,7 +42,7 @@ example::Writer begin_record(int64_t index) {
 }  // namespace
 
 SampleMaker::SampleMaker(const Source& source, const Prefix& prefix)
-    : source_(source), prefix_(prefix) {
+    : source_(source), prefix_(prefix), sequence_(prefix.steps) {
   for (const Op& step : prefix.steps) {
     steps_.push_back(identity_of(step));
     if (holds_function(steps_.back())) last_function_ = steps_.size();
@@ -65,6 +54,7 @@ SampleMaker::Made SampleMaker::make(int64_t index, Backend& backend) const {
   try {
     fill(made, index, backend);
   } catch (const DataError& error) {
+    made.is_from_lossy = false;
     made.error.emplace(index, source_.name(index), error.reason());
     example::Writer record = begin_record(index);
     record.add_string(record_key::kError, error.reason());
@@ -86,15 +76,17 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
   made.input = digest(raw);
   made.input_bytes = bytes_in(raw);
 
-  LazySample sample = begin_with_copy(raw);
-  size_t kept = 0;  // The last place where stopping changes nothing.
-  bool is_from_lossy = false;
+  const bool is_lossy =
+      std::ranges::any_of(raw, [](const auto& entry) { return is_lossy_clip(entry.second); });
+  const auto start = [&] { return SampleRunner(sequence_, {mutable_copy(make_lazy(raw))}); };
+  SampleRunner sample = start();
+  sample.expect_lossy_seek(is_lossy && prefix_.is_cropped_later);
+  size_t kept = 0;  // The most steps whose result can be stored without changing a batch.
   for (size_t done = 1; done <= prefix_.worth_keeping; ++done) {
-    apply_step(prefix_.steps[done - 1], sample, backend);
-    const bool seeks = may_seek(raw, sample);
-    if (awaits_resampling(sample) || (seeks && prefix_.is_cropped_later)) continue;
+    sample.run_to(done, backend);
+    if (!sample.can_compute_early()) continue;
     kept = done;
-    is_from_lossy = seeks;
+    made.is_from_lossy = is_lossy && has_pending_audio(sample.fields());
   }
   if (kept < last_function_) {
     fail<ConfigError>(
@@ -102,28 +94,22 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
         "so {} cannot run ahead of time; put that step before the decoder",
         source_.name(index), describe_step(steps_[last_function_ - 1]));
   }
-  compute(sample, backend);  // Even if it is held back, to find damage.
-  made.output = digest(sample);
-  LazySample converted = sample;
-  for (const Op& step : std::span(prefix_.steps).subspan(prefix_.worth_keeping)) {
-    apply_step(step, converted, backend);
-  }
+  // Compute the whole prefix, even the steps that will not be stored, to find any damage now.
+  sample.compute(backend);
+  made.output = digest(sample.fields());
+  SampleRunner(sample).run(backend);
 
   made.is_held_back = kept < prefix_.worth_keeping;
-  made.is_from_lossy = is_from_lossy;
-  if (made.is_held_back) sample = first_steps(raw, kept, backend);
-  made.output_bytes = bytes_in(sample);
+  if (made.is_held_back) {
+    sample = start();
+    sample.run_to(kept, backend);
+    sample.compute(backend);
+  }
+  made.output_bytes = bytes_in(sample.fields());
   example::Writer record = begin_record(index);
   record.add_integer(record_key::kSteps, static_cast<int64_t>(kept));
-  write_fields(sample, record);
+  write_fields(sample.fields(), record);
   made.record = record.finish();
-}
-
-LazySample SampleMaker::first_steps(const Sample& raw, size_t count, Backend& backend) const {
-  LazySample sample = begin_with_copy(raw);
-  for (const Op& step : std::span(prefix_.steps).first(count)) apply_step(step, sample, backend);
-  compute(sample, backend);
-  return sample;
 }
 
 }  // namespace feedline

@@ -6,6 +6,7 @@
 
 #include "feedline/source.h"
 #include "ops/prefix.h"
+#include "ops/sequence.h"
 
 namespace feedline {
 
@@ -41,10 +42,10 @@ class SampleMaker {
 
  private:
   void fill(Made& made, int64_t index, Backend& backend) const;
-  LazySample first_steps(const Sample& raw, size_t count, Backend& backend) const;
 
   const Source& source_;
   const Prefix& prefix_;
+  Sequence sequence_;
   List steps_;
   size_t last_function_ = 0;  ///< How many steps it takes to get past all that hold one.
 };

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/threads/clock.h"
 #include "core/threads/interrupt.h"
 #include "core/threads/parallel.h"
 #include "store/index_store.h"
@@ -67,33 +68,29 @@ PimTrial::PimTrial(SourcePtr source, std::vector<Op> ops, bool in_memory)
       outputs_(kOutputs),
       round_(kRoundSamples) {
   const auto is_placed = [](const Sequence::Segment& segment) { return segment.place != nullptr; };
-  if (std::ranges::count_if(pipeline_.segments(), is_placed) != 1 || size() == 0) {
+  if (std::ranges::count_if(pipeline_.steps().segments(), is_placed) != 1 || size() == 0) {
     throw ConfigError("pim report: a case needs samples, and exactly one On");
   }
-  leg_ = std::ranges::find_if(pipeline_.segments(), is_placed) - pipeline_.segments().begin();
+  segment_ = *std::ranges::find_if(pipeline_.steps().segments(), is_placed);
   while (in_memory && std::ssize(held_) < size()) {
     held_.push_back(pipeline_.source().read(std::ssize(held_)));
   }
 }
 
-LazySample PimTrial::lazy(int64_t number, Backend& backend, bool leaving) const {
-  LazySample fields =
-      Pipeline::begin(held_.empty() ? pipeline_.source().read_lazily(number) : held_[number]);
-  for (size_t segment = 0; segment <= leg_; ++segment) {
-    if (leaving && segment == leg_) {
-      for (auto& [name, field] : fields) field.compute_so_far(backend);
-    }
-    pipeline_.apply_segment(segment, fields,
-                            {{.position = static_cast<uint64_t>(number)}, backend});
+SampleRunner PimTrial::plan_sample(int64_t number, Backend& backend, bool leaving) const {
+  Sample read = held_.empty() ? pipeline_.source().read_lazily(number) : held_[number];
+  SampleRunner sample(pipeline_.steps(), {make_lazy(std::move(read))},
+                      {.position = static_cast<uint64_t>(number)});
+  sample.run_to(segment_.begin, backend);
+  if (leaving) {
+    for (auto& [name, field] : sample.fields()) field.compute_so_far(backend);
   }
-  return fields;
+  sample.run_to(segment_.end, backend);
+  return sample;
 }
 
-void PimTrial::finish(int64_t number, LazySample& fields) {
-  for (size_t segment = leg_ + 1; segment < pipeline_.segments().size(); ++segment) {
-    pipeline_.apply_segment(segment, fields,
-                            {{.position = static_cast<uint64_t>(number)}, backend_});
-  }
+void PimTrial::finish(SampleRunner& sample) {
+  LazySample& fields = sample.run(backend_).fields();
   auto& outputs = outputs_[next_output_++ % kOutputs];
   for (auto& [name, field] : fields) {
     Array& output = outputs[name];
@@ -107,7 +104,8 @@ void PimTrial::finish(int64_t number, LazySample& fields) {
 
 PimTrial::Simulated PimTrial::simulate_sample(int64_t number) const {
   cpu::CpuBackend backend(indexes_);
-  LazySample fields = lazy(number, backend, true);
+  SampleRunner sample = plan_sample(number, backend, true);
+  LazySample& fields = sample.fields();
   pim::SampleTasks work(fields, indexes_.get(), pim::kDpusPerRank);
   Simulated result;
   for (const pim::Task& task : work.tasks()) {
@@ -117,7 +115,8 @@ PimTrial::Simulated PimTrial::simulate_sample(int64_t number) const {
   }
   result.offloaded = work.deliver(fields) && !work.tasks().empty();
 
-  for (auto& [name, expected] : lazy(number, backend, false)) {
+  SampleRunner on_cpu = plan_sample(number, backend, false);
+  for (auto& [name, expected] : on_cpu.fields()) {
     expected.compute(backend);
     fields[name].compute(backend);
     result.error = std::max(result.error, difference(fields[name].field, expected.field));
@@ -191,8 +190,8 @@ double PimTrial::time_cpu(double seconds) {
   for (; done % size() != 0 || done < int64_t{kOutputs} || thread_seconds() - start < seconds;
        ++done) {
     check_interrupt();
-    LazySample fields = lazy(done % size(), backend_, false);
-    finish(done % size(), fields);
+    SampleRunner sample = plan_sample(done % size(), backend_, false);
+    finish(sample);
   }
   return (thread_seconds() - start) / static_cast<double>(done);
 }
@@ -204,9 +203,9 @@ Value PimTrial::replay_round() {
     check_interrupt();
     const auto copy = static_cast<int64_t>(mix_bits(replayed_ + 1) % copies_);
     away.number = replayed_++ % size();
-    away.fields = lazy(away.number, backend_, true);
+    away.sample = plan_sample(away.number, backend_, true);
     std::vector<pim::Task>& tasks =
-        away.work.emplace(away.fields, indexes_.get(), pim::kDpusPerRank).tasks();
+        away.work.emplace(away.sample.fields(), indexes_.get(), pim::kDpusPerRank).tasks();
     const auto& recordings = simulated_[away.number].recordings;
     for (size_t task = 0; task < recordings.size(); ++task) {
       add_task(std::move(tasks.at(task)), recordings[task], copy);
@@ -219,8 +218,9 @@ Value PimTrial::replay_round() {
   const double returned = thread_seconds();
   for (Away& away : round_) {
     check_interrupt();
-    if (away.work && !simulated_[away.number].recordings.empty()) away.work->deliver(away.fields);
-    finish(away.number, away.fields);
+    if (away.work && !simulated_[away.number].recordings.empty())
+      away.work->deliver(away.sample.fields());
+    finish(away.sample);
   }
   // The rank waits while its own thread packs and unpacks.
   const double packing = std::max(runtime - (returned - sent), 0.0);

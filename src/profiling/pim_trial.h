@@ -42,21 +42,21 @@ class PimTrial {
   /// A sample that has left for the DPUs.
   struct Away {
     int64_t number = 0;
-    LazySample fields;
+    SampleRunner sample;
     std::optional<pim::SampleTasks> work;
   };
 
   int64_t size() const { return pipeline_.source().size(); }
   /// Applies the segments up to the DPUs' own. With `leaving`, it does first what the others left.
-  LazySample lazy(int64_t number, Backend& backend, bool leaving) const;
+  SampleRunner plan_sample(int64_t number, Backend& backend, bool leaving) const;
   /// Applies the segments after that, and computes what is pending as if into a batch.
-  void finish(int64_t number, LazySample& fields);
+  void finish(SampleRunner& sample);
   Simulated simulate_sample(int64_t number) const;
   void make_resident();
   void add_task(pim::Task task, const pim::Recording& recording, int64_t copy);
 
   Pipeline pipeline_;
-  size_t leg_ = 0;
+  Sequence::Segment segment_;
   std::vector<Sample> held_;
   std::shared_ptr<IndexStore> indexes_;
   cpu::CpuBackend backend_;

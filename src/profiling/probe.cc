@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
+#include "core/threads/clock.h"
 #include "core/threads/interrupt.h"
 #include "executors/cuda/host/deferral.h"
 #include "feedline/loader.h"
@@ -16,8 +17,8 @@
 namespace feedline {
 namespace {
 
-// A larger result, such as an hour of audio before its crop, is never made. Its time then counts
-// for the next step.
+// A larger result, such as an hour of audio before its crop, is never computed. Its time then
+// counts for the next step.
 constexpr int64_t kMostBytesMade = 128'000'000;
 
 struct Time {
@@ -55,7 +56,6 @@ class Probe {
  public:
   Probe(SourcePtr source, const std::vector<Op>& ops)
       : pipeline_(std::move(source), steps_of(ops)),
-        steps_(pipeline_.ops_left()),
         count_(steps_.ops().size()),
         prefix_(Prefix(steps_.ops()).worth_keeping),
         cuts_(count_ + 1) {
@@ -68,20 +68,23 @@ class Probe {
   const Source& source() const { return pipeline_.source(); }
   size_t samples() const { return samples_.size(); }
 
-  /// Throws DataError for a bad sample, which then counts for nothing.
+  /// Times one sample. Throws DataError for a bad one, which then adds nothing to the result.
   void add(int64_t index) {
-    LazySample sample;
-    const Time reading = time_of([&] { sample = read(index); });
-    for (const auto& [name, lazy] : sample) {
+    SampleRunner sample;
+    const Time reading = time_of([&] {
+      // The key stays the same, so that the sample has the same draws from every cut.
+      sample = pipeline_.start(pipeline_.read(index), index, {.position = samples()}, backend_);
+    });
+    for (const auto& [name, lazy] : sample.fields()) {
       fields_.insert(name);
       is_lazy_ |= lazy.field.unread != nullptr;
     }
-    finish(mutable_copy(sample), 0);  // Off the clock, since it may index a JPEG.
+    finish(sample.clone());  // This run is not timed, since it may index a JPEG.
 
     std::vector<Cut> cuts(count_ + 1);
     for (size_t cut = 0; cut <= count_; ++cut) {
       check_interrupt();
-      if (cut > 0) advance(sample, cut - 1);
+      if (cut > 0) advance(sample, cut);
       cuts[cut] = measure(sample, cut);
     }
     for (size_t cut = 0; cut <= count_; ++cut) cuts_[cut] += cuts[cut];
@@ -109,7 +112,7 @@ class Probe {
                 {"steps", steps},
                 {"cuts", cuts},
                 {"worth_keeping", static_cast<int64_t>(prefix_)},
-                {"ray_cut", static_cast<int64_t>(RayCut::where_smallest(steps_.ops()))},
+                {"ray_cut", static_cast<int64_t>(RemoteSplit::where_smallest(steps_.ops()))},
                 {"samples", samples_}};
   }
 
@@ -138,48 +141,32 @@ class Probe {
 
   const Operator& step_at(size_t step) const { return steps_.ops()[step].implementation(); }
 
-  LazySample read(int64_t index) {
-    return pipeline_.take_up(pipeline_.fetch(index), index, backend_).fields;
-  }
-
-  // A sample has the same draws from every cut.
-  void apply(LazySample& sample, size_t begin, size_t end, bool on_gpu = false) {
-    Context context({.position = samples()}, backend_);
-    context.on_gpu = on_gpu;
-    try {
-      steps_.apply(sample, context, {begin, end});
-    } catch (const ConfigError& error) {
-      throw DataError(error.what());
-    }
-  }
-
-  void advance(LazySample& sample, size_t step) {
-    apply(sample, step, step + 1);
-    for (auto& [name, lazy] : sample) {
+  void advance(SampleRunner& sample, size_t cut) {
+    sample.run_to(cut, backend_);
+    for (auto& [name, lazy] : sample.fields()) {
       const bool must_wait = lazy.chain() && lazy.chain()->awaits_resampling();
       if (!must_wait && size_of(lazy) <= kMostBytesMade) lazy.compute(backend_);
     }
   }
 
-  Cut measure(const LazySample& sample, size_t cut) {
+  Cut measure(const SampleRunner& sample, size_t cut) {
     Cut result;
-    for (const auto& [name, lazy] : sample) result.bytes += size_of(lazy);
-    LazySample for_cpu = mutable_copy(sample);
-    result.rest = time_of([&] { finish(std::move(for_cpu), cut); });
+    for (const auto& [name, lazy] : sample.fields()) result.bytes += size_of(lazy);
+    SampleRunner for_cpu = sample.clone();
+    result.rest = time_of([&] { finish(std::move(for_cpu)); });
     if (cut < first_for_gpu_) return result;
-    LazySample for_gpu = mutable_copy(sample);
-    result.handover = time_of([&] { hand_over(std::move(for_gpu), cut); }).cpu;
+    SampleRunner for_gpu = sample.clone();
+    result.handover = time_of([&] { hand_over(std::move(for_gpu)); }).cpu;
     return result;
   }
 
-  void finish(LazySample sample, size_t cut) {
-    apply(sample, cut, count_);
-    for (auto& [name, lazy] : sample) compute(lazy);
+  void finish(SampleRunner sample) {
+    for (auto& [name, lazy] : sample.run(backend_).fields()) compute(lazy);
   }
 
-  void hand_over(LazySample sample, size_t cut) {
-    apply(sample, cut, count_, true);
-    for (auto& [name, lazy] : sample) {
+  // Does the host's part of the work of having a GPU run the remaining steps.
+  void hand_over(SampleRunner sample) {
+    for (auto& [name, lazy] : sample.run(backend_, {.on_gpu = true}).fields()) {
       const std::optional<cuda::Lowered> lowered =
           lazy.is_pending() ? cuda::lower(lazy, backend_, *indexes_, workspace_, false)
                             : std::nullopt;
@@ -197,7 +184,7 @@ class Probe {
     lazy.compute(backend_, lazy.is_pending() ? scratch(size_of(lazy)) : nullptr);
   }
 
-  // It stands for a batch's buffer, which is used again and so takes no page faults.
+  // Stands in for a batch's buffer, which is reused and so takes no page faults.
   const std::shared_ptr<void>& scratch(size_t bytes) {
     if (!scratch_ || scratch_bytes_ < bytes) {
       scratch_bytes_ = std::max<size_t>(2 * bytes, 1);
@@ -209,7 +196,7 @@ class Probe {
   const Pipeline pipeline_;
   double (*const cpu_seconds_)() = may_use_another_thread(pipeline_) ? process_seconds
                                                                      : thread_seconds;
-  const Sequence steps_;
+  const Sequence& steps_ = pipeline_.steps();
   const size_t count_;
   const size_t prefix_;
   size_t first_for_gpu_ = 0;

@@ -19,7 +19,7 @@ namespace feedline {
 ///     `is_pure` and `is_of_samples`.
 ///   cuts: before each of those steps and after the last, a sample's `bytes`, the `cpu` and `wall`
 ///     seconds of the rest, and the `handover` to a GPU that does the rest, or null if none can.
-///   worth_keeping, ray_cut: numbers of steps, as in Prefix and RayCut.
+///   worth_keeping, ray_cut: numbers of steps, as in Prefix and RemoteSplit.
 ///   samples: the `name` and the `seconds` of each.
 Value probe(SourcePtr source, const std::vector<Op>& ops, std::span<const int64_t> indices,
             double seconds);

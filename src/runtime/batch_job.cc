@@ -1,115 +1,95 @@
 #include "runtime/batch_job.h"
 
+#include <algorithm>
+
+#include "backends/reference/reference.h"
 #include "core/fail.h"
-#include "core/hash.h"
-#include "executors/cuda/host/deferral.h"
-#include "executors/cuda/host/gpu.h"
 
 namespace feedline {
-namespace {
 
-// With nine samples in ten bad, about one position in a thousand runs out.
-constexpr int kMaxSubstitutes = 64;
-
-}  // namespace
-
-BatchJob::BatchJob(const std::shared_ptr<const BatchContext>& workshop,
-                   std::shared_ptr<const Order> order, BatchSlice share)
-    : Job(workshop, share.samples + share.padding),
-      batching_(*workshop),
-      order_(std::move(order)),
-      share_(std::move(share)),
-      members_(slots_.size()) {}
-
-void BatchJob::enlist(int64_t sequence, std::function<void(Wake)> wake) {
-  if (const cuda::Gpu* gpu = workshop_->devices.destination()) {
-    ticket_ = gpu->submitter().enqueue([wake] { wake(Wake::kConsumer); });
-  }
-  Job::enlist(sequence, std::move(wake));
-}
+BatchJob::BatchJob(std::shared_ptr<const PipelineContext> context, Options options)
+    : Job(std::move(context), options.samples + options.padding),
+      options_(std::move(options)),
+      sink_(std::make_unique<HostSink>(options_.buffers)),
+      substitutions_(slots_.size()) {}
 
 void BatchJob::cancel() {
   Job::cancel();
-  if (ticket_) ticket_->close();
+  sink_->cancel();
 }
 
 Batch& BatchJob::result() {
   if (failure_) std::rethrow_exception(failure_);
-  return ticket_ ? ticket_->result() : made_.batch;
-}
-
-int64_t BatchJob::position_of(int64_t slot) const {
-  return slot >= share_.samples ? share_.first_padding_position + slot - share_.samples
-                                : share_.first_position + slot * share_.stride;
-}
-
-DrawKey BatchJob::key_at(int64_t position) const {
-  return {static_cast<uint64_t>(batching_.seed), static_cast<uint64_t>(share_.before.epoch),
-          static_cast<uint64_t>(position)};
-}
-
-Pick BatchJob::pick(int64_t slot) const {
-  return {key_of(slot), (*order_)[share_.wrap(position_of(slot))]};
+  return sink_->result();
 }
 
 void BatchJob::substitute(int64_t slot, const DataError& cause) {
-  Slot& sample = slots_[slot];
-  Member& member = members_[slot];
-  const Pipeline& pipeline = workshop_->pipeline;
-  const std::string name = pipeline.source().name(sample.source_index);
-  // A bad stand-in is reported where its own position comes up.
-  if (!stands_in(slot)) member.error.emplace(sample.source_index, name, cause.reason());
-  if (slot < share_.samples && batching_.on_error == OnError::kRaise) {
-    throw DataError(sample.source_index, name, cause.reason());
+  WorkItem& item = slots_[slot].item;
+  Substitution& substitution = substitutions_[slot];
+  const std::string name = context_->pipeline.source().name(item.index);
+  // A bad stand-in is not reported here, but by the batch that has it as a sample of its own.
+  if (!is_stand_in(slot)) substitution.error.emplace(item.index, name, cause.reason());
+  if (slot < options_.samples && options_.on_error == OnError::kRaise) {
+    throw DataError(item.index, name, cause.reason());
   }
-  if (member.substitutes == kMaxSubstitutes) {
-    throw DataError(sample.source_index, name,
+  if (substitution.count == kMaxSubstitutes) {
+    throw DataError(item.index, name,
                     fmt::format("{} (and the {} samples tried before it were bad too)",
                                 cause.reason(), kMaxSubstitutes));
   }
-  static const uint64_t kStream = hash("substitute");
-  const DrawKey key = key_of(slot);
-  Random draws(key.seed, kStream, key.epoch, key.position);
-  // From the epoch's order, so that what a sampler leaves out stays out. The batch's own bucket
-  // comes first, but may have no good sample. Earlier draws are made again, and passed over.
-  for (int tried = 0; tried <= member.substitutes; ++tried) {
-    const PositionRange pool =
-        tried < kMaxSubstitutes / 2 ? share_.pool : PositionRange{0, order_->size()};
-    sample.source_index = (*order_)[pool.first + draws.below(pool.size)];
-  }
-  ++member.substitutes;
+  item = substitute_item(slot, substitution.count++);
 }
 
 void BatchJob::complete(int64_t slot, Backend& backend) {
-  Slot& sample = slots_[slot];
-  members_[slot].recipes = {};
-  Pipeline::check_fields(sample.fields);
-  for (auto& [name, lazy] : sample.fields) {
-    if (ticket_ && !batching_.shares && lazy.is_pending()) {
-      leave_to_gpu(slot, name, lazy, backend);
-    }
-    const bool in_place = lazy.is_pending() && lazy.is_stacked();
-    lazy.compute(backend, in_place ? place_in_stack(name, lazy, slot) : nullptr);
-    bytes_ += static_cast<int64_t>(lazy.field.array.byte_size());
+  LazySample& fields = slots_[slot].sample.fields();
+  Pipeline::check_fields(fields);
+  slots_[slot].fell_back |= !sink_->defer(slot, fields, backend);
+  for (auto& [name, field] : fields) {
+    const bool in_place = field.is_pending() && field.is_stacked();
+    field.compute(backend, in_place ? row_in_stack(name, field, slot) : nullptr);
+    bytes_ += static_cast<int64_t>(field.field.array.byte_size());
   }
 }
 
-void BatchJob::leave_to_gpu(int64_t slot, const std::string& name, LazyField& lazy,
-                            Backend& backend) {
-  const Devices& devices = workshop_->devices;
-  if (!devices.has_tail()) cuda::assign_to_cpu(lazy, backend, true);
-  const Array outline(lazy.dtype(), lazy.shape(), nullptr);
-  std::optional<cuda::Lowered> lowered =
-      cuda::lower(lazy, backend, *workshop_->indexes, devices.destination()->workspace(), false);
-  if (devices.has_tail() && lazy.has_work() && outline.size() > 0) {
-    slots_[slot].fell_back |= !lowered || lowered->fell_back;
+void BatchJob::finish(Backend& backend) {
+  const bool offloads = std::ranges::any_of(context_->executors.segments(), &SegmentPlan::executor);
+  try {
+    for (const Substitution& substitution : substitutions_) {
+      if (substitution.error) assembled_.bad_samples.push_back(*substitution.error);
+    }
+    for (const Slot& slot : std::span(slots_).first(options_.samples)) {
+      counts_ += slot.counts;
+      if (offloads) ++(slot.fell_back ? counts_.fallbacks : counts_.offloaded);
+    }
+    if (!offloads) counts_.offloaded = counts_.supplied_samples - counts_.fallbacks;
+    for (const Slot& slot : slots_) {
+      if (slot.failure) std::rethrow_exception(slot.failure);
+    }
+    Clock::time_point since = Clock::now();
+    assemble();
+    // Batch operators draw with the key of the first slot.
+    const auto steps = [context = context_, key = slots_.front().item.key](Batch& batch,
+                                                                           Backend& where) {
+      context->pipeline.steps().apply_to_batch(batch, {key, where});
+    };
+    sink_->deliver(assembled_, steps, backend);
+    context_->busy->add(Activity::kBatch, since);
+  } catch (...) {
+    failure_ = std::current_exception();
+    assembled_.batch = {};
+    sink_->fail();
   }
-  if (!lowered) {
-    lazy.compute(backend);
-    return;
-  }
-  members_[slot].recipes.set(name, std::move(lowered->recipe));
-  lazy.set_result(outline);
+  substitutions_ = {};
+  stacks_ = {};
+}
+
+void BatchJob::supply_batch(AssembledBatch assembled) {
+  assembled_ = std::move(assembled);
+  counts_.supplied_batches = 1;
+  reference::ReferenceBackend unused;
+  sink_->deliver(assembled_, nullptr, unused);
+  done_ = true;
+  queue_->wake(Wake::kConsumer);
 }
 
 }  // namespace feedline

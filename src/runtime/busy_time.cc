@@ -14,7 +14,7 @@ int thread_number() {
 
 }  // namespace
 
-void BusyTime::book(Activity activity, Clock::time_point& since) {
+void BusyTime::add(Activity activity, Clock::time_point& since) {
   const Clock::time_point now = Clock::now();
   const int thread = thread_number();
   stripes_[thread % stripes_.size()].ticks[static_cast<size_t>(activity)].fetch_add(

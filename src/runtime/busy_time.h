@@ -12,14 +12,14 @@ namespace feedline {
 
 /// Where a worker's time goes.
 enum class Activity : uint8_t {
-  kRead,       ///< In the source.
+  kRead,       ///< Reading the source.
   kOperators,  ///< Headers, draws, and Map with the pixels that it needs.
   kPixels,     ///< Decoding and the fused pass.
-  kFetch,      ///< In the source, but on a fetcher's thread.
+  kFetch,      ///< Reading the source, on a fetcher thread.
   kBatch,      ///< Stacking, padding and the batch operators.
 };
 
-/// The workers' time, added up.
+/// Adds up the time that a loader's threads spend on each activity.
 class BusyTime {
  public:
   struct Span {
@@ -29,17 +29,17 @@ class BusyTime {
     Clock::time_point end;
   };
 
-  /// Books the time since `since` to `activity`, and moves `since` to now.
-  void book(Activity activity, Clock::time_point& since);
+  /// Adds the time since `since` to `activity`, and moves `since` to now.
+  void add(Activity activity, Clock::time_point& since);
   double seconds(Activity activity) const;
 
-  /// Keeps the next `count` bookings as spans, for a trace.
+  /// Keeps the next `count` intervals as spans, for a trace.
   void record(int64_t count) { spans_wanted_ = count; }
-  /// Ends the recording.
+  /// Ends the recording, and returns the spans.
   std::vector<Span> take_spans();
 
  private:
-  /// A cache line for each thread, so that booking does not pass one from core to core.
+  /// A cache line for each thread, so that adding time causes no contention.
   struct alignas(64) Stripe {
     std::array<std::atomic<Clock::rep>, 5> ticks{};
   };

@@ -8,101 +8,99 @@
 #include <memory>
 #include <vector>
 
-#include "core/memory.h"
 #include "pipeline/sample_reader.h"
-#include "runtime/devices.h"
+#include "runtime/busy_time.h"
+#include "runtime/executor_set.h"
 #include "runtime/read_ahead.h"
+#include "runtime/sample_counts.h"
 #include "store/index_store.h"
 
 namespace feedline {
 
-/// What all of a loader's jobs share. It lasts as long as any of them.
+/// What all jobs of a loader have in common. It lives as long as any of them.
 struct PipelineContext {
   Pipeline pipeline;
   std::shared_ptr<BusyTime> busy;
   std::shared_ptr<IndexStore> indexes;
-  Devices devices;
-  std::shared_ptr<const SampleReader> reader;
   std::shared_ptr<ReadAhead> read_ahead;
+  ExecutorSet executors;
+  /// Set when the runtime starts, since opening a cache takes memory and files.
+  std::unique_ptr<const SampleReader> reader = nullptr;
 };
 
-/// A sample of the source, and the key of its draws.
-struct Pick {
-  DrawKey key;
-  int64_t index = 0;
-  bool may_be_cached = true;
-};
-
-/// Samples on their way through a pipeline. Any number of workers take them, one at a time, and the
-/// last to finish ends the job. A sample that is with a fetcher, a device or another machine holds
-/// no worker, and any takes it up when it is back.
+/// A group of work items on their way through a pipeline, each in its own slot. Any number of
+/// worker threads take slots one at a time, and the last to finish ends the job. A sample that is
+/// with a fetcher or an executor occupies no worker, and any worker resumes it when it is back.
 class Job {
  public:
-  Job(std::shared_ptr<const PipelineContext> workshop, int64_t size);
+  Job(std::shared_ptr<const PipelineContext> context, int64_t size);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
   int64_t size() const { return std::ssize(slots_); }
-  virtual Pick pick(int64_t slot) const = 0;
-  /// Nothing is read until they are opened.
-  const std::shared_ptr<SlotQueue>& slots() const { return queue_; }
+  const PipelineContext& context() const { return *context_; }
+  /// Returns the work item that a slot starts with. Any thread may call it.
+  virtual WorkItem item(int64_t slot) const = 0;
+  /// Returns the queue of slots. No sample is read until it is opened.
+  const std::shared_ptr<SlotQueue>& queue() const { return queue_; }
+  /// Jobs are numbered in the order in which the scheduler receives them.
+  int64_t sequence() const { return sequence_; }
+  void set_sequence(int64_t sequence) { sequence_ = sequence; }
 
-  /// Before any work. `wake` is called from any thread.
-  virtual void enlist(int64_t sequence, std::function<void(Wake)> wake);
-
-  // Each of these leaves a slot to the workers.
+  /// Reads a slot's sample on this thread, and queues it for the workers.
   void fetch(int64_t slot);
-  void receive(int64_t slot, SampleReader::Fetched sample, const SampleCounts& counts);
-  /// For a sample that has failed elsewhere. If it is good here, that is a DeviceError.
+  /// Queues a sample for the workers that an executor has read and taken through some steps.
+  void supply_sample(int64_t slot, PartialSample sample, const SampleCounts& counts);
+  /// Has the workers prepare a sample that failed in an executor. If it is good here, the executor
+  /// is at fault, and the job fails with a DeviceError that says `complaint`.
   void retry(int64_t slot, std::string complaint);
 
   /// Prepares samples until none is left to take. Returns whether this call finished the job.
   bool work(Backend& backend);
-  /// Has the devices start on its samples, without waiting for more.
-  void flush() const { workshop_->devices.flush(sequence_); }
-  /// Workers take no more samples.
+  /// Stops workers from taking more samples.
   virtual void cancel() { queue_->cancel(); }
-  /// Ends it at once, unless it is about to end anyway.
+  /// Ends the job with an error, unless it is about to end anyway.
   void fail(std::exception_ptr failure);
 
   bool has_work() const { return queue_->has_work(); }
-  bool is_open() const { return queue_->readers() != SlotQueue::Readers::kNobodyYet; }
-  /// Whether it will never have work again.
+  bool is_open() const { return queue_->readers() != SlotQueue::Readers::kUndecided; }
+  /// Returns whether the job will never have work again.
   bool is_over() const { return done_ || queue_->is_cancelled(); }
   virtual bool done() const { return done_; }
-  /// Names the first sample that a thread is working on, and its step, for a report of a stall.
-  /// With `thread`, only that one counts. Empty if there is none.
+  /// Names a sample that a thread is working on and its step, for a report of a stall. If `thread`
+  /// is given, only that thread counts. Returns "" if there is no such sample.
   std::string describe_work(std::optional<pthread_t> thread) const;
 
  protected:
   struct Slot {
-    int64_t source_index = 0;
-    LazySample fields;
+    WorkItem item;
+    SampleRunner sample;
     std::exception_ptr failure;
     SampleCounts counts;
+    /// Whether the CPU has done work that was meant for an executor.
+    bool fell_back = false;
 
-    /// What has been left for a worker, or else in `failure`.
+    /// The sample as a fetcher or an executor has left it for a worker.
     std::optional<SampleReader::Fetched> fetched;
-    std::shared_ptr<void> in_backlog;
+    /// Counts `fetched` against the limit on read-ahead while it is held.
+    std::shared_ptr<void> backlog_entry;
+    /// The message that `retry` was given.
     std::string complaint;
 
-    bool is_from_lossy = false;  ///< Known only where the pipeline's `is_cropped_later`.
-    size_t steps_done = 0;
-    size_t next_leg = 0;
-    std::shared_ptr<OffloadTask> task;  ///< While it is away.
-    bool fell_back = false;
+    size_t next_segment = 0;
+    /// Set while the sample is with an executor.
+    std::shared_ptr<OffloadTask> task;
   };
 
-  virtual DrawKey key_of(int64_t slot) const = 0;
-  /// After the last step. It may throw DataError.
+  /// Called after a slot's last step. It may throw DataError.
   virtual void complete(int64_t slot, Backend& backend) = 0;
-  /// Gives the slot another `source_index`, or throws.
-  virtual void substitute(int64_t slot, const DataError& cause) = 0;
-  /// Once every slot is complete, or has a failure.
+  /// Gives a slot whose sample is bad another work item, or throws to make the slot fail.
+  virtual void substitute(int64_t /*slot*/, const DataError& cause) { throw DataError(cause); }
+  /// Called once every slot is complete or has failed.
   virtual void finish(Backend& backend) = 0;
 
-  const std::shared_ptr<const PipelineContext> workshop_;
+  const std::shared_ptr<const PipelineContext> context_;
   std::vector<Slot> slots_;
   const std::shared_ptr<SlotQueue> queue_;
   std::exception_ptr failure_;
@@ -119,12 +117,11 @@ class Job {
   };
   class StatusScope;
 
-  SampleReader::Fetched read(int64_t slot, int64_t index) const;
-  void begin_sample(int64_t slot, Backend& backend, Clock::time_point& since);
-  // These two return false if the sample has gone to a device.
-  bool fill_slot(int64_t slot, Backend& backend);
-  bool prepare(int64_t slot, Backend& backend);
-  void send(int64_t slot);
+  SampleReader::Fetched read(const WorkItem& item) const;
+  void start_sample(Slot& slot, Backend& backend, Clock::time_point& since);
+  // These two return false if the sample is now with an executor.
+  bool fill_slot(int64_t number, Backend& backend);
+  bool run_segments(int64_t number, Backend& backend);
 
   std::vector<Status> statuses_;
   std::atomic<int64_t> unfinished_;

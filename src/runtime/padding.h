@@ -4,17 +4,17 @@
 
 namespace feedline {
 
-/// Whether they differ only in sizes that padding evens out, which an image's channels are not.
+/// Returns whether two fields differ only in sizes that padding evens out. It never pads channels.
 bool can_pad_together(const Field& a, const Field& b);
 
-/// Past the last axis if there is none.
+/// Returns the axis of an image's channels, or the number of axes if there is no such axis.
 size_t channel_axis(Kind kind, Layout layout, const Shape& shape);
 
-/// The shape that each item of a list gets.
+/// Returns the shape to which each item of a list is padded.
 Shape padded_shape(const BatchField& field, const BatchPadding& padding);
 Array pad(const Array& item, const Shape& shape, size_t channels_at, const Fill& fill);
 
-/// Turns a list into a stack. Each item lies at the start of every axis of its place.
+/// Turns a list into a stack. Each item is padded at the end of every axis.
 void pad_and_stack(BatchField& field, const BatchPadding& padding);
 
 }  // namespace feedline

@@ -12,7 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A worker takes a photo every 0.5 ms, so this hides 30 ms. Each may have a connection open.
+// A worker takes a photo every 0.5 ms, so 64 fetchers hide a latency of 30 ms. The total is limited
+// because each fetcher may have a connection open.
 constexpr int kFetchersPerWorker = 64;
 constexpr int kMostFetchersByDefault = 128;
 constexpr int64_t kMostBacklogBytes = 256'000'000;
@@ -20,11 +21,11 @@ constexpr int64_t kMostBytesAhead = 512'000'000;
 
 constexpr auto kSlowRead = 100us;
 // The fetchers take over if more than one read in 32 waits, and go on until hundreds have not.
-constexpr int kSuspicionPerWait = 32;
-constexpr int kSuspicionToEngage = 100;
-constexpr int kMostSuspicion = 1000;
+constexpr int kScorePerWait = 32;
+constexpr int kScoreToUseFetchers = 100;
+constexpr int kHighestScore = 1000;
 
-// Unlike the clock, this tells a wait from a busy core.
+// Counts voluntary context switches. Unlike the clock, they tell a blocked read from a busy core.
 int64_t waits_so_far() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
@@ -33,62 +34,70 @@ int64_t waits_so_far() {
 
 }  // namespace
 
-ReadAhead::Watch::Watch(ReadAhead& owner) : owner_(owner) {
+ReadAhead::ReadTimer::ReadTimer(ReadAhead& owner) : owner_(owner) {
   if (!owner.is_automatic_) return;
-  if (owner.was_slow_ || owner.suspicion_ > 0) waits_before_ = waits_so_far();
+  if (owner.was_slow_ || owner.wait_score_ > 0) waits_before_ = waits_so_far();
   start_ = Clock::now();
 }
 
-ReadAhead::Watch::~Watch() {
+ReadAhead::ReadTimer::~ReadTimer() {
   if (!owner_.is_automatic_) return;
   const auto time = Clock::now() - start_;
   const bool is_slow = time > kSlowRead;
   if (owner_.was_slow_ != is_slow) owner_.was_slow_ = is_slow;
-  // Without a count to compare, a lone slow read among quick ones is judged by the clock.
-  owner_.note(is_slow && (waits_before_ >= 0 ? waits_so_far() > waits_before_ : time > 10ms));
+  // Switches are counted only after a slow read, so the first slow one is judged by the clock.
+  owner_.record_read(is_slow &&
+                     (waits_before_ >= 0 ? waits_so_far() > waits_before_ : time > 10ms));
 }
 
-ReadAhead::ReadAhead(std::optional<int> setting, bool reads_storage, int workers)
-    : is_automatic_(!setting && reads_storage),
-      workers_(workers),
-      is_engaged_(setting.value_or(0) > 0),
-      most_fetchers_(
-          setting.value_or(std::min(kFetchersPerWorker * workers, kMostFetchersByDefault))) {}
+ReadAhead::ReadAhead(std::optional<int> setting, bool reads_storage, int64_t most_ahead)
+    : setting_(setting),
+      is_automatic_(!setting && reads_storage),
+      most_ahead_(most_ahead),
+      uses_fetchers_(setting.value_or(0) > 0) {}
 
-void ReadAhead::note(bool has_waited) {
-  const int before = suspicion_;
-  const int now = std::clamp(before + (has_waited ? kSuspicionPerWait : -1), 0, kMostSuspicion);
+void ReadAhead::set_workers(int workers) {
+  workers_ = workers;
+  most_fetchers_ =
+      setting_.value_or(std::min(kFetchersPerWorker * workers, kMostFetchersByDefault));
+}
+
+void ReadAhead::record_read(bool has_waited) {
+  const int before = wait_score_;
+  const int now = std::clamp(before + (has_waited ? kScorePerWait : -1), 0, kHighestScore);
   if (now == before) return;
-  suspicion_ = now;  // A lost update does no harm.
-  if (now == 0) is_engaged_ = false;
-  if (now < kSuspicionToEngage || is_engaged_.exchange(true)) return;
+  wait_score_ = now;  // A lost update does no harm.
+  if (now == 0) uses_fetchers_ = false;
+  if (now < kScoreToUseFetchers || uses_fetchers_.exchange(true)) return;
   const std::scoped_lock lock(mutex_);
-  hand_over();
+  give_jobs_to_fetchers();
 }
 
-void ReadAhead::open(const std::shared_ptr<Job>& job) {
+void ReadAhead::submit(const std::shared_ptr<Job>& job) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(jobs_, [](const Opened& opened) { return !opened.slots->has_unread(); });
-  jobs_.push_back({job->slots(), job});
-  if (is_engaged_) hand_over();
-  if (job->slots()->readers() == SlotQueue::Readers::kNobodyYet) {
-    job->slots()->open_to(SlotQueue::Readers::kWorkers);
+  std::erase_if(jobs_, [](const OpenJob& opened) { return !opened.slots->has_unread(); });
+  jobs_.push_back({job->queue(), job});
+  if (uses_fetchers_) give_jobs_to_fetchers();
+  if (job->queue()->readers() == SlotQueue::Readers::kUndecided) {
+    job->queue()->open_to(SlotQueue::Readers::kWorkers);
   }
 }
 
-int64_t ReadAhead::samples_ahead(int64_t bytes_each) const {
-  if (!is_engaged_) return 0;
-  return std::min<int64_t>(2 * fetchers_, kMostBytesAhead / std::max<int64_t>(bytes_each, 1));
+int64_t ReadAhead::batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
+  if (!uses_fetchers_) return 0;
+  const int64_t fitting = kMostBytesAhead / std::max<int64_t>(sample_bytes, 1);
+  return std::min({int64_t{2} * fetchers_, fitting, most_ahead_}) / batch_size;
 }
 
-void ReadAhead::hand_over() {
+void ReadAhead::give_jobs_to_fetchers() {
   if (fetchers_ == 0 && !add_fetcher()) return;
-  for (const Opened& opened : jobs_) opened.slots->open_to(SlotQueue::Readers::kFetchers);
-  call_another();
+  for (const OpenJob& opened : jobs_) opened.slots->open_to(SlotQueue::Readers::kFetchers);
+  wake_one_fetcher();
 }
 
-// Each calls the next, so no more wake than find work. New ones start only for hungry workers.
-void ReadAhead::call_another() {
+// Each fetcher that takes a slot wakes the next, which avoids a thundering herd. A new fetcher is
+// started only if the workers are about to run out of samples.
+void ReadAhead::wake_one_fetcher() {
   if (!has_unread()) return;
   if (idle_ > 0) {
     work_arrived_.notify_one();
@@ -100,7 +109,7 @@ void ReadAhead::call_another() {
 bool ReadAhead::add_fetcher() {
   if (is_stopping_ || fetchers_ >= most_fetchers_) return false;
   try {
-    threads_.start("feedline fetch", [self = shared_from_this()] { self->serve(); });
+    threads_.start("feedline fetch", [self = shared_from_this()] { self->run_fetcher(); });
   } catch (const std::exception&) {
     most_fetchers_ = fetchers_;
     return false;
@@ -114,26 +123,26 @@ bool ReadAhead::has_unread() {
   return !jobs_.empty() && jobs_.front().slots->readers() == SlotQueue::Readers::kFetchers;
 }
 
-void ReadAhead::serve() {
+void ReadAhead::run_fetcher() {
   std::unique_lock lock(mutex_);
   while (!is_stopping_) {
-    if (const bool is_due = has_unread(); !is_due || backlog_->bytes > kMostBacklogBytes) {
+    if (const bool has_work = has_unread(); !has_work || backlog_->bytes > kMostBacklogBytes) {
       ++idle_;
-      is_due ? void(work_arrived_.wait_for(lock, 2ms * fetchers_.load()))
-             : work_arrived_.wait(lock);
+      has_work ? void(work_arrived_.wait_for(lock, 2ms * fetchers_.load()))
+               : work_arrived_.wait(lock);
       --idle_;
       continue;
     }
     const std::weak_ptr<Job> weak = jobs_.front().job;
     const int64_t slot = jobs_.front().slots->take_unread();
-    call_another();
+    wake_one_fetcher();
     lock.unlock();
     if (const std::shared_ptr<Job> job = weak.lock(); job && slot >= 0) job->fetch(slot);
     lock.lock();
   }
 }
 
-std::shared_ptr<void> ReadAhead::hold(int64_t bytes) {
+std::shared_ptr<void> ReadAhead::add_to_backlog(int64_t bytes) {
   ++backlog_->samples;
   backlog_->bytes += bytes;
   return {nullptr, [backlog = backlog_, bytes](void* /*none*/) {
@@ -142,13 +151,13 @@ std::shared_ptr<void> ReadAhead::hold(int64_t bytes) {
           }};
 }
 
-void ReadAhead::stop(std::optional<Clock::duration> patience) {
+void ReadAhead::stop_fetchers(std::optional<Clock::duration> timeout) {
   {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(is_stopping_, true)) return;
     work_arrived_.notify_all();
   }
-  threads_.finish(patience);
+  threads_.finish(timeout);
 }
 
 }  // namespace feedline

@@ -8,19 +8,21 @@
 
 namespace feedline {
 
-/// Who has something new to look at.
+/// Which threads to wake.
 enum class Wake : uint8_t { kOneWorker, kAllWorkers, kConsumer };
 
-/// Hands out the places in one job: each once to be read, and again whenever its sample is back
-/// from elsewhere. Any thread may use it. Devices' threads hold this, and never the job.
+/// Hands out the slots of one job: each once to be read, and again whenever its sample is back from
+/// a fetcher or an executor. Any thread may use it. Executors' threads hold this queue rather than
+/// the job, so that they do not keep a cancelled job's memory alive.
 class SlotQueue {
  public:
-  enum class Readers : uint8_t { kNobodyYet, kWorkers, kFetchers, kRelay };
+  /// Who reads the samples.
+  enum class Readers : uint8_t { kUndecided, kWorkers, kFetchers, kExecutor };
 
   explicit SlotQueue(int64_t size) : size_(size) {}
 
-  /// Before all else.
-  void set_alarm(std::function<void(Wake)> wake) { wake_ = std::move(wake); }
+  /// Sets the function that `wake` calls. The scheduler does this before anything else.
+  void set_waker(std::function<void(Wake)> wake) { wake_ = std::move(wake); }
   void wake(Wake whom) const { wake_(whom); }
 
   void open_to(Readers readers) {
@@ -29,34 +31,34 @@ class SlotQueue {
   }
   Readers readers() const { return readers_; }
   bool has_unread() const { return next_unread_ < size_; }
-  /// Or -1.
+  /// Claims the next unread slot. Returns -1 if none remains.
   int64_t take_unread() {
     const int64_t slot = next_unread_++;
     return slot < size_ ? slot : -1;
   }
 
   bool has_work() const {
-    return (readers_ == Readers::kWorkers && has_unread()) || (!is_cancelled_ && waiting_ > 0);
+    return (readers_ == Readers::kWorkers && has_unread()) || (!is_cancelled_ && ready_count_ > 0);
   }
-  /// For a worker, or -1.
+  /// Claims a slot for a worker thread. Returns -1 if none needs one now.
   int64_t take_work() {
     if (const int64_t slot = readers_ == Readers::kWorkers ? take_unread() : -1; slot >= 0) {
       return slot;
     }
     if (!has_work()) return -1;
     const std::scoped_lock lock(mutex_);
-    if (returned_.empty()) return -1;
-    const int64_t slot = returned_.back();
-    returned_.pop_back();
-    --waiting_;
+    if (ready_.empty()) return -1;
+    const int64_t slot = ready_.back();
+    ready_.pop_back();
+    --ready_count_;
     return slot;
   }
-  /// A worker may have the slot before this returns.
-  void give_back(int64_t slot) {
+  /// Queues a slot for the worker threads. One of them may have it before this returns.
+  void give_to_workers(int64_t slot) {
     {
       const std::scoped_lock lock(mutex_);
-      returned_.push_back(slot);
-      ++waiting_;
+      ready_.push_back(slot);
+      ++ready_count_;
     }
     wake_(Wake::kOneWorker);
   }
@@ -70,13 +72,13 @@ class SlotQueue {
  private:
   const int64_t size_;
   std::function<void(Wake)> wake_;
-  std::atomic<Readers> readers_ = Readers::kNobodyYet;
+  std::atomic<Readers> readers_ = Readers::kUndecided;
   std::atomic<int64_t> next_unread_ = 0;
   std::atomic<bool> is_cancelled_ = false;
 
   std::mutex mutex_;
-  std::vector<int64_t> returned_;
-  std::atomic<int64_t> waiting_ = 0;
+  std::vector<int64_t> ready_;
+  std::atomic<int64_t> ready_count_ = 0;
 };
 
 }  // namespace feedline

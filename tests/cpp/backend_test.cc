@@ -169,7 +169,7 @@ TEST(CpuBackend, MatchesTheReferenceOnRandomOperatorLists) {
     const Pipeline pipeline(std::make_shared<NoSamples>(), ops);
     const DrawKey key{.seed = static_cast<uint64_t>(dice.between(0, 99))};
     expect_reference_bytes(
-        pipeline.lazy({{"image", {Kind::kBytes, file}}}, key, unused)["image"].ensure_chain());
+        pipeline.apply({{"image", {Kind::kBytes, file}}}, key, unused)["image"].ensure_chain());
   });
 }
 

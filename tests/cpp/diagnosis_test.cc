@@ -57,8 +57,8 @@ TEST_F(Diagnosis, RestingRecordingAndColdReadsChangeNoBatch) {
   ASSERT_EQ(foreseen.size(), 3);
   watched.busy_time().record(7);
   set_cold_reads(true);
-  const IteratorHandle plain_pass = plain.begin_pass();
-  const IteratorHandle watched_pass = watched.begin_pass();
+  const IteratorHandle plain_pass = plain.begin_iteration();
+  const IteratorHandle watched_pass = watched.begin_iteration();
   for (const std::vector<int64_t>& indices : foreseen) {
     Batch batch = next(watched, watched_pass);
     const Array& index = batch["index"].array;

@@ -1,4 +1,4 @@
-// A relay and its workers in one process, with a carrier that loses what the test says.
+// A RemoteExecutor and its workers in one process, with a transport that loses some messages.
 
 #include <atomic>
 #include <thread>
@@ -19,7 +19,7 @@ class RemoteExecutorTest : public testing::TestWithParam<bool> {
 
   static std::string epoch_bytes(Engine& engine) {
     std::string bytes;
-    for (const IteratorHandle pass = engine.begin_pass(); !pass->is_exhausted;) {
+    for (const IteratorHandle pass = engine.begin_iteration(); !pass->is_exhausted;) {
       for (const auto& [name, field] : engine.poll_next(pass).batch.value_or(Batch())) {
         bytes.append(field.array.data<char>(), field.array.byte_size());
       }
@@ -42,20 +42,20 @@ TEST_P(RemoteExecutorTest, LostAndLateRepliesChangeNothing) {
   Engine plain(source, ops, settings);
   Engine engine(source, placed, settings);
   RemoteWorker worker(source, placed, settings);
-  const std::shared_ptr<RemoteExecutor> relay = engine.relay();
-  for (const int seat : {0, 1, 2}) relay->seat_up(seat, {"node", mix_bits(seat + 1), 4});
-  relay->begin();
+  const std::shared_ptr<RemoteExecutor> executor = engine.remote_executor();
+  for (const int id : {0, 1, 2}) executor->add_worker(id, {"node", mix_bits(id + 1), 4});
+  executor->begin();
 
   std::atomic<int> answered = 0;
-  const std::jthread carrier([&] {
+  const std::jthread transport([&] {
     std::vector<std::jthread> calls;
-    while (const auto requests = relay->await_requests(20ms)) {
+    while (const auto requests = executor->await_requests(20ms)) {
       for (const RemoteExecutor::Request& request : *requests) {
         if (request.number % 7 == 3)
-          relay->seat_up(request.seat, {"again", mix_bits(request.seat + 1), 4});
-        if (request.seat == 2 && request.number > 12) continue;  // It has fallen silent.
+          executor->add_worker(request.worker, {"again", mix_bits(request.worker + 1), 4});
+        if (request.worker == 2 && request.number > 12) continue;  // It has fallen silent.
         calls.emplace_back([&, request] {
-          relay->deliver(request.number, worker.answer(request.message));
+          executor->deliver(request.number, worker.answer(request.message));
           ++answered;
         });
         if (calls.size() > 16) calls.erase(calls.begin());
@@ -69,7 +69,7 @@ TEST_P(RemoteExecutorTest, LostAndLateRepliesChangeNothing) {
   EXPECT_GT(stats["remote_samples"].as_int(), 0);
   EXPECT_GT(stats["reissued"].as_int(), 0);
 
-  for (const int seat : {0, 1, 2}) relay->seat_down(seat);
+  for (const int id : {0, 1, 2}) executor->remove_worker(id);
   EXPECT_TRUE(epoch_bytes(engine) == epoch_bytes(plain));
   engine.close();
 }

@@ -16,7 +16,7 @@ from feedline.loader import Loader
 class ProbedStep:
     op: Operator
     name: str
-    demand: str  # What a device needs for it: `Requirement` in src/plan/device.h.
+    demand: str  # What a device needs for it: `Requirement` in src/plan/place.h.
     is_of_samples: bool
     is_deterministic: bool
     is_pure: bool

@@ -12,7 +12,6 @@ from feedline._operator import Operator, check_operators
 from feedline._progress import progress
 from feedline._steps import without_steps
 from feedline.errors import ConfigError, DataError, Error
-from feedline.places import Ray
 from feedline.sources._base import Dataset, Source, _expand_user, warn_about
 from feedline.sources._datasets import as_source
 from feedline.workers.callbacks import attach_cause
@@ -104,14 +103,14 @@ def prepare(
 
     prepared = object.__new__(Prepared)
     try:
-        with _progress_bar(len(whole)) as show, _on_ray(whole, steps) as contractor:
+        with _progress_bar(len(whole)) as show, _on_ray(whole, steps) as workers:
             prepared._native = _core.prepare(
                 whole._native,
                 natives,
                 settings,
                 show,
                 lambda m: warn(m, stacklevel=3),
-                contractor,
+                workers,
             )
     except Error as error:
         attach_cause(error)
@@ -130,11 +129,11 @@ def _on_ray(source: Source, steps: Sequence[Operator]) -> Iterator[Any]:
         yield None
         return
     require_ray()
-    from feedline.workers.ray.contractor import Contractor
+    from feedline.workers.ray.preparing import PreparingWorkers
 
-    with contextlib.closing(Contractor(Ray._from_spec(place), source, steps)) as contractor:
-        yield contractor
-    for message in sorted(contractor.warnings):
+    with contextlib.closing(PreparingWorkers(place, source, steps)) as workers:
+        yield workers
+    for message in sorted(workers.warnings):
         warn(message, stacklevel=4)
 
 

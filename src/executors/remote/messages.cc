@@ -13,37 +13,37 @@ constexpr std::array kCounts{&SampleCounts::cache_hits, &SampleCounts::cache_mis
 
 }  // namespace
 
-Array pack_request(const std::vector<Pick>& picks) {
+Array pack_request(const std::vector<WorkItem>& items) {
   Packer packer;
-  packer.add_number(std::ssize(picks));
-  for (const Pick& pick : picks) {
-    for (const auto part : kKeyParts) packer.add_number(static_cast<int64_t>(pick.key.*part));
-    packer.add_number(pick.index);
-    packer.add_number(pick.may_be_cached ? 1 : 0);
+  packer.add_number(std::ssize(items));
+  for (const WorkItem& item : items) {
+    for (const auto part : kKeyParts) packer.add_number(static_cast<int64_t>(item.key.*part));
+    packer.add_number(item.index);
+    packer.add_number(item.may_be_cached ? 1 : 0);
   }
   return packer.block();
 }
 
-std::vector<Pick> unpack_request(Array message, int64_t source_size) {
+std::vector<WorkItem> unpack_request(Array message, int64_t source_size) {
   Unpacker unpacker(std::move(message));
-  std::vector<Pick> picks(unpacker.count());
-  for (Pick& pick : picks) {
-    for (const auto part : kKeyParts) pick.key.*part = unpacker.number(0);
-    pick.index = unpacker.number(0, source_size - 1);
-    pick.may_be_cached = unpacker.number(0, 1) == 1;
+  std::vector<WorkItem> items(unpacker.count());
+  for (WorkItem& item : items) {
+    for (const auto part : kKeyParts) item.key.*part = unpacker.number(0);
+    item.index = unpacker.number(0, source_size - 1);
+    item.may_be_cached = unpacker.number(0, 1) == 1;
   }
-  return picks;
+  return items;
 }
 
-Outcome made(PartialSample sample, Backend& backend) {
+Outcome compute_outcome(PartialSample sample, Backend& backend) {
   Outcome outcome{Outcome::Kind::kMade, std::move(sample)};
-  for (auto& [name, lazy] : outcome.sample.fields) {
-    if (lazy.field.kind == Kind::kImage && lazy.chain() && lazy.chain()->layout() == Layout::kHWC &&
-        lazy.shape().size() == 3) {
-      lazy.chain()->set_layout(Layout::kCHW);
+  for (auto& [name, field] : outcome.sample.fields) {
+    if (field.field.kind == Kind::kImage && field.chain() &&
+        field.chain()->layout() == Layout::kHWC && field.shape().size() == 3) {
+      field.chain()->set_layout(Layout::kCHW);
       outcome.in_planes.push_back(name);
     }
-    lazy.compute(backend);
+    field.compute(backend);
   }
   return outcome;
 }
@@ -73,9 +73,9 @@ std::vector<Outcome> unpack_reply(Array message) {
     outcome.sample.steps = unpacker.number(0);
     outcome.sample.fields = unpack_fields(unpacker);
     for (int64_t left = unpacker.count(); left > 0; --left) {
-      LazyField& lazy = outcome.sample.fields[unpacker.text()];
-      lazy.pending.emplace<Chain>(lazy.field.array, Layout::kCHW).set_layout(Layout::kHWC);
-      lazy.field.layout = Layout::kHWC;
+      LazyField& field = outcome.sample.fields[unpacker.text()];
+      field.pending.emplace<Chain>(field.field.array, Layout::kCHW).set_layout(Layout::kHWC);
+      field.field.layout = Layout::kHWC;
     }
   }
   return outcomes;

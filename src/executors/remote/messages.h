@@ -3,20 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "runtime/job.h"
+#include "ops/prefix.h"
+#include "pipeline/work_item.h"
+#include "runtime/sample_counts.h"
 
-// What a trainer and a remote worker say to each other. Unpacking throws Error for a malformed one.
+// The messages between a RemoteExecutor and a RemoteWorker. Unpacking a malformed one throws Error.
 
 namespace feedline {
 
-Array pack_request(const std::vector<Pick>& picks);
-std::vector<Pick> unpack_request(Array message, int64_t source_size);
+/// The items must have no payload.
+Array pack_request(const std::vector<WorkItem>& items);
+std::vector<WorkItem> unpack_request(Array message, int64_t source_size);
 
-/// What became of one pick.
+/// What a worker made of one work item.
 struct Outcome {
   enum class Kind : uint8_t {
     kMade,
-    kDeclined,  ///< To compute it at the cut could change the batch.
+    kDeclined,  ///< Computing the sample at the split could change the batch.
     kFailed,
   };
 
@@ -24,15 +27,15 @@ struct Outcome {
   PartialSample sample = {};
   SampleCounts counts = {};
   std::string reason = {};
-  /// Images that are HWC, but travel as planes, which spares both sides a shuffle.
+  /// The HWC images that are sent as planes, which saves both sides from interleaving channels.
   std::vector<std::string> in_planes = {};
 };
 
-/// Computes what is pending.
-Outcome made(PartialSample sample, Backend& backend);
+/// Computes the sample's pending work, and returns it as an outcome of the kind `kMade`.
+Outcome compute_outcome(PartialSample sample, Backend& backend);
 
 Array pack_reply(const std::vector<Outcome>& outcomes);
-/// The result does not share the message's memory.
+/// The result does not point into the message.
 std::vector<Outcome> unpack_reply(Array message);
 
 }  // namespace feedline

@@ -12,46 +12,48 @@ namespace {
 using Lock = std::unique_lock<std::mutex>;
 
 constexpr int64_t kMostBytesAhead = int64_t{2} << 30;
-// With a cache, a sample that changes hands is read from storage, which must be worth it.
-constexpr double kSlowerToLoseCachedSamples = 3;
+// A stolen sample misses its owner's cache, so with a cache the thief must be this much faster.
+constexpr double kSpeedRatioToSteal = 3;
 constexpr uint64_t kRankSalt = 0x72616E6B;
 
 }  // namespace
 
-void RemoteExecutor::fall_back_on(std::shared_ptr<Intake> intake) {
-  const Lock lock(mutex_);
-  fallback_ = std::move(intake);
-}
-
-void RemoteExecutor::open(const std::shared_ptr<Job>& job) {
-  const auto due = std::make_shared<Due>(Due{job, job->slots(), {}, 0, job->size()});
-  due->items.reserve(job->size());
+void RemoteExecutor::submit(const std::shared_ptr<Job>& job) {
+  const auto pending =
+      std::make_shared<PendingJob>(PendingJob{job, job->queue(), {}, 0, job->size()});
+  pending->items.reserve(job->size());
   for (int64_t slot = 0; slot < job->size(); ++slot) {
-    const Pick pick = job->pick(slot);
-    due->items.push_back({pick, slot, mix_bits(mix_bits(pick.index + 1) ^ kRankSalt)});
+    WorkItem work = job->item(slot);
+    // Workers read samples by number, so they cannot take one that comes with its data.
+    if (work.payload) return next()->submit(job);
+    const uint64_t rank = mix_bits(mix_bits(work.index + 1) ^ kRankSalt);
+    pending->items.push_back({std::move(work), slot, rank});
   }
-  std::ranges::sort(due->items, {}, &Item::rank);
+  std::ranges::sort(pending->items, {}, &Item::rank);
 
   const Lock lock(mutex_);
   if (!failure_.empty()) {
     job->fail(std::make_exception_ptr(DeviceError(failure_)));
-  } else if (has_begun_ && seats_.empty() && options_.fallback && fallback_) {
-    fallback_->open(job);
+  } else if (has_begun_ && workers_.empty() && options_.fallback) {
+    next()->submit(job);
   } else {
-    job->slots()->open_to(SlotQueue::Readers::kRelay);
-    assign_owners(*due);
-    due_.push_back(due);
+    job->queue()->open_to(SlotQueue::Readers::kExecutor);
+    assign_owners(*pending);
+    pending_.push_back(pending);
     wake_everyone();
   }
 }
 
-int64_t RemoteExecutor::samples_ahead(int64_t bytes_each) const {
+// With one batch more than the workers need, a shortage shows before the consumer has to wait.
+int64_t RemoteExecutor::batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
   const Lock lock(mutex_);
-  if (seats_.empty() && fallback_) return fallback_->samples_ahead(bytes_each);
+  if (workers_.empty()) return 1 + next()->batches_ahead(batch_size, sample_bytes);
   int64_t in_flight = 0;
-  for (const auto& [number, seat] : seats_)
-    in_flight += Seat::kRequestsInFlight * seat.request_size();
-  return std::min(in_flight * 3 / 2, kMostBytesAhead / std::max<int64_t>(bytes_each, 1));
+  for (const auto& [number, worker] : workers_) {
+    in_flight += WorkerState::kRequestsInFlight * worker.request_size();
+  }
+  const int64_t fitting = kMostBytesAhead / std::max<int64_t>(sample_bytes, 1);
+  return 1 + std::min(in_flight * 3 / 2, fitting) / batch_size;
 }
 
 void RemoteExecutor::note_shortage(bool is_short) {
@@ -64,72 +66,75 @@ void RemoteExecutor::note_wait(Clock::duration waited) {
   waited_ += waited;
 }
 
-bool RemoteExecutor::has_live_seat() const {
-  return std::ranges::any_of(seats_, [](const auto& seat) { return !seat.second.is_stalled(); });
+bool RemoteExecutor::has_live_worker() const {
+  return std::ranges::any_of(workers_,
+                             [](const auto& worker) { return !worker.second.is_stalled(); });
 }
 
 bool RemoteExecutor::may_work_locally() const {
-  return has_begun_ && (has_live_seat() ? options_.local && is_short_ : options_.fallback);
+  return has_begun_ && (has_live_worker() ? options_.local && is_short_ : options_.fallback);
 }
 
 void RemoteExecutor::wake_everyone() {
-  std::erase_if(due_,
-                [](const auto& due) { return due->unsettled == 0 || due->slots->is_cancelled(); });
-  has_news_ = true;
+  std::erase_if(pending_, [](const auto& pending) {
+    return pending->unfinished == 0 || pending->slots->is_cancelled();
+  });
+  has_changed_ = true;
   changed_.notify_all();
-  if (!due_.empty() && may_work_locally()) due_.front()->slots->wake(Wake::kAllWorkers);
+  if (!pending_.empty() && may_work_locally()) pending_.front()->slots->wake(Wake::kAllWorkers);
 }
 
-bool RemoteExecutor::take_locally() {
+bool RemoteExecutor::feed_idle_worker() {
   const Lock lock(mutex_);
   if (!may_work_locally()) return false;
-  // Alone, it had better finish the oldest batch.
-  const bool is_alone = !has_live_seat();
-  Due* best = nullptr;
-  for (const std::shared_ptr<Due>& due : due_) {
-    size_t& first = due->first_free;
-    while (first < due->items.size() && due->items[first].state != State::kFree) ++first;
-    if (first == due->items.size() || due->slots->is_cancelled()) continue;
+  // With no worker left, the oldest job comes first. Otherwise the lowest rank does.
+  const bool is_alone = !has_live_worker();
+  PendingJob* best = nullptr;
+  for (const std::shared_ptr<PendingJob>& pending : pending_) {
+    size_t& first = pending->first_unassigned;
+    while (first < pending->items.size() && pending->items[first].state != State::kUnassigned)
+      ++first;
+    if (first == pending->items.size() || pending->slots->is_cancelled()) continue;
     if (best == nullptr ||
-        (!is_alone && due->items[first].rank < best->items[best->first_free].rank)) {
-      best = due.get();
+        (!is_alone && pending->items[first].rank < best->items[best->first_unassigned].rank)) {
+      best = pending.get();
     }
   }
   if (best == nullptr) return false;
-  Item& item = best->items[best->first_free];
-  item.state = State::kSettled;
-  --best->unsettled;
-  best->slots->give_back(item.slot);
+  Item& item = best->items[best->first_unassigned];
+  item.state = State::kDone;
+  --best->unfinished;
+  best->slots->give_to_workers(item.slot);
   return true;
 }
 
-void RemoteExecutor::close() {
+void RemoteExecutor::stop() {
   const Lock lock(mutex_);
-  is_closed_ = true;
-  due_.clear();
+  is_stopped_ = true;
+  pending_.clear();
   sent_.clear();
-  seats_.clear();
+  workers_.clear();
   changed_.notify_all();
 }
 
-void RemoteExecutor::seat_up(int seat, Seat::Description description) {
-  seat_down(seat);
+void RemoteExecutor::add_worker(int worker, WorkerState::Description description) {
+  remove_worker(worker);
   const Lock lock(mutex_);
-  if (is_closed_) return;
-  seats_.emplace(seat, std::move(description));
+  if (is_stopped_) return;
+  workers_.emplace(worker, std::move(description));
   failure_.clear();
-  for (const auto& due : due_) assign_owners(*due);
+  for (const auto& pending : pending_) assign_owners(*pending);
   wake_everyone();
 }
 
-void RemoteExecutor::seat_down(int seat) {
+void RemoteExecutor::remove_worker(int worker) {
   const Lock lock(mutex_);
-  if (seats_.erase(seat) == 0) return;
+  if (workers_.erase(worker) == 0) return;
   std::erase_if(sent_, [&](const auto& entry) {
-    if (entry.second.seat == seat) recall(entry.first, entry.second);
-    return entry.second.seat == seat;
+    if (entry.second.worker == worker) reissue(entry.first, entry.second);
+    return entry.second.worker == worker;
   });
-  for (const auto& due : due_) assign_owners(*due);
+  for (const auto& pending : pending_) assign_owners(*pending);
   wake_everyone();
 }
 
@@ -142,102 +147,105 @@ void RemoteExecutor::begin() {
 void RemoteExecutor::fail(const std::string& message) {
   const Lock lock(mutex_);
   failure_ = message;
-  for (const auto& due : std::exchange(due_, {})) {
-    const std::shared_ptr<Job> job = due->unsettled > 0 ? due->job.lock() : nullptr;
+  for (const auto& pending : std::exchange(pending_, {})) {
+    const std::shared_ptr<Job> job = pending->unfinished > 0 ? pending->job.lock() : nullptr;
     if (job) job->fail(std::make_exception_ptr(DeviceError(message)));
   }
 }
 
-void RemoteExecutor::assign_owners(Due& due) const {
-  for (Item& item : due.items) {
-    const auto owner = std::ranges::max_element(
-        seats_, {}, [&](const auto& seat) { return seat.second.claim_on(item.pick.index); });
-    item.owner = owner != seats_.end() ? owner->first : -1;
+void RemoteExecutor::assign_owners(PendingJob& pending) const {
+  for (Item& item : pending.items) {
+    const auto owner = std::ranges::max_element(workers_, {}, [&](const auto& worker) {
+      return worker.second.affinity_for(item.work.index);
+    });
+    item.owner = owner != workers_.end() ? owner->first : -1;
   }
 }
 
-bool RemoteExecutor::may_take_over(const Seat& thief, int owner) const {
-  const Seat& other = seats_.at(owner);
+bool RemoteExecutor::may_steal(const WorkerState& thief, int owner) const {
+  const WorkerState& other = workers_.at(owner);
   if (other.is_stalled()) return true;
-  return is_short_ &&
-         (!options_.has_cache ||
-          (other.rate() > 0 && thief.rate() > kSlowerToLoseCachedSamples * other.rate()));
+  return is_short_ && (!options_.has_cache ||
+                       (other.rate() > 0 && thief.rate() > kSpeedRatioToSteal * other.rate()));
 }
 
-std::optional<RemoteExecutor::Request> RemoteExecutor::compose(int number, Seat& seat) {
-  const auto size = static_cast<size_t>(seat.request_size());
-  std::vector<Reference> chosen;
+std::optional<RemoteExecutor::Request> RemoteExecutor::make_request(int number,
+                                                                    WorkerState& worker) {
+  const auto size = static_cast<size_t>(worker.request_size());
+  std::vector<ItemRef> chosen;
   const auto gather = [&](const auto& is_wanted) {
-    for (const std::shared_ptr<Due>& due : due_) {
-      if (due->slots->is_cancelled()) continue;
-      for (size_t i = due->items.size(); i-- > due->first_free && chosen.size() < size;) {
-        const Item& item = due->items[i];
-        if (item.state == State::kFree && is_wanted(item.owner)) chosen.emplace_back(due, i);
+    for (const std::shared_ptr<PendingJob>& pending : pending_) {
+      if (pending->slots->is_cancelled()) continue;
+      for (size_t i = pending->items.size();
+           i-- > pending->first_unassigned && chosen.size() < size;) {
+        const Item& item = pending->items[i];
+        if (item.state == State::kUnassigned && is_wanted(item.owner))
+          chosen.emplace_back(pending, i);
       }
     }
   };
-  // A straggler's samples are the oldest, so they go with its own.
-  gather([&](int owner) { return owner == number || seats_.at(owner).is_stalled(); });
-  if (seat.in_flight() + 1 < Seat::kRequestsInFlight) {
+  // A stalled worker's samples are the oldest, so they are as urgent as this worker's own.
+  gather([&](int owner) { return owner == number || workers_.at(owner).is_stalled(); });
+  if (worker.in_flight() + 1 < WorkerState::kRequestsInFlight) {
     gather([&](int owner) {
-      return owner != number && !seats_.at(owner).is_stalled() && may_take_over(seat, owner);
+      return owner != number && !workers_.at(owner).is_stalled() && may_steal(worker, owner);
     });
   }
-  // While it has work, more may become due and save a call.
-  if (chosen.empty() || (seat.in_flight() > 0 && 2 * chosen.size() < size)) return std::nullopt;
+  // A busy worker can wait for a fuller request, which saves a call.
+  if (chosen.empty() || (worker.in_flight() > 0 && 2 * chosen.size() < size)) return std::nullopt;
 
-  std::vector<Pick> picks;
-  picks.reserve(chosen.size());
-  for (const auto& [due, i] : chosen) {
-    Item& item = due->items[i];
+  std::vector<WorkItem> items;
+  items.reserve(chosen.size());
+  for (const auto& [pending, i] : chosen) {
+    Item& item = pending->items[i];
     item.state = State::kSent;
     item.request = requests_;
-    picks.emplace_back(item.pick).may_be_cached = item.owner == number;
+    items.emplace_back(item.work).may_be_cached = item.owner == number;
   }
-  seat.note_request();
-  sent_.emplace(requests_, Sent{number, Clock::now(), std::move(chosen)});
-  return Request{requests_++, number, pack_request(picks)};
+  worker.note_request();
+  sent_.emplace(requests_, SentRequest{number, Clock::now(), std::move(chosen)});
+  return Request{requests_++, number, pack_request(items)};
 }
 
-void RemoteExecutor::recall(int64_t number, const Sent& sent) {
-  for (const auto& [due, i] : sent.items) {
-    Item& item = due->items[i];
+void RemoteExecutor::reissue(int64_t number, const SentRequest& sent) {
+  for (const auto& [pending, i] : sent.items) {
+    Item& item = pending->items[i];
     if (item.state != State::kSent || item.request != number) continue;
-    item.state = State::kFree;
-    due->first_free = std::min(due->first_free, i);
+    item.state = State::kUnassigned;
+    pending->first_unassigned = std::min(pending->first_unassigned, i);
     ++reissued_;
   }
 }
 
-// A late reply still counts, for whatever is not settled by then.
-void RemoteExecutor::recall_overdue() {
+// A reply that comes after its timeout still counts for the items that are not done by then.
+void RemoteExecutor::reissue_overdue() {
   for (auto& [number, sent] : sent_) {
-    Seat& seat = seats_.at(sent.seat);
-    if (Clock::now() - sent.time <= seat.patience()) continue;
-    const bool is_news = !seat.is_stalled() || !sent.is_overdue;
-    seat.stall();
-    if (!std::exchange(sent.is_overdue, true)) recall(number, sent);
-    if (is_news) wake_everyone();
+    WorkerState& worker = workers_.at(sent.worker);
+    if (Clock::now() - sent.time <= worker.timeout()) continue;
+    const bool has_changed = !worker.is_stalled() || !sent.is_overdue;
+    worker.stall();
+    if (!std::exchange(sent.is_overdue, true)) reissue(number, sent);
+    if (has_changed) wake_everyone();
   }
 }
 
 std::optional<std::vector<RemoteExecutor::Request>> RemoteExecutor::await_requests(
-    Clock::duration patience) {
-  const Clock::time_point deadline = Clock::now() + patience;
+    Clock::duration timeout) {
+  const Clock::time_point deadline = Clock::now() + timeout;
   Lock lock(mutex_);
   std::vector<Request> requests;
-  while (!is_closed_) {
-    recall_overdue();
-    has_news_ = false;
-    // In turns, so that each has one before any has two.
-    for (int held = 0; held < Seat::kRequestsInFlight && has_begun_; ++held) {
-      for (auto& [number, seat] : seats_) {
-        if (seat.is_stalled() || seat.in_flight() != held) continue;
-        if (auto request = compose(number, seat)) requests.push_back(std::move(*request));
+  while (!is_stopped_) {
+    reissue_overdue();
+    has_changed_ = false;
+    // Go round the workers, so that each has one request before any has two.
+    for (int in_flight = 0; in_flight < WorkerState::kRequestsInFlight && has_begun_; ++in_flight) {
+      for (auto& [number, worker] : workers_) {
+        if (worker.is_stalled() || worker.in_flight() != in_flight) continue;
+        if (auto request = make_request(number, worker)) requests.push_back(std::move(*request));
       }
     }
     if (!requests.empty() || std::exchange(is_interrupted_, false) ||
-        !changed_.wait_until(lock, deadline, [&] { return has_news_ || is_closed_; })) {
+        !changed_.wait_until(lock, deadline, [&] { return has_changed_ || is_stopped_; })) {
       return requests;
     }
   }
@@ -246,7 +254,7 @@ std::optional<std::vector<RemoteExecutor::Request>> RemoteExecutor::await_reques
 
 void RemoteExecutor::interrupt() {
   const Lock lock(mutex_);
-  is_interrupted_ = has_news_ = true;
+  is_interrupted_ = has_changed_ = true;
   changed_.notify_all();
 }
 
@@ -257,28 +265,27 @@ void RemoteExecutor::deliver(int64_t number, Array reply) {
   const auto found = sent_.find(number);
   if (found == sent_.end()) return;
   if (outcomes.size() != found->second.items.size()) throw Error("a reply has the wrong length");
-  const Sent sent = std::move(sent_.extract(found).mapped());
-  Seat& seat = seats_.at(sent.seat);
-  worked_ += seat.note_reply(sent.time, std::ssize(outcomes), bytes);
+  const SentRequest sent = std::move(sent_.extract(found).mapped());
+  WorkerState& worker = workers_.at(sent.worker);
+  worked_ += worker.note_reply(sent.time, std::ssize(outcomes), bytes);
   received_bytes_ += bytes;
   failure_.clear();
-  for (size_t place = 0; place < outcomes.size(); ++place) {
-    const auto& [due, i] = sent.items[place];
-    Item& item = due->items[i];
-    if (std::exchange(item.state, State::kSettled) == State::kSettled) continue;
-    --due->unsettled;
-    const std::shared_ptr<Job> job = due->job.lock();
+  for (size_t position = 0; position < outcomes.size(); ++position) {
+    const auto& [pending, i] = sent.items[position];
+    Item& item = pending->items[i];
+    if (std::exchange(item.state, State::kDone) == State::kDone) continue;
+    --pending->unfinished;
+    const std::shared_ptr<Job> job = pending->job.lock();
     if (!job) continue;
-    Outcome& outcome = outcomes[place];
-    outcome.counts.remote_samples = 1;
+    Outcome& outcome = outcomes[position];
     if (outcome.kind == Outcome::Kind::kMade) {
-      job->receive(item.slot, {std::move(outcome.sample)}, outcome.counts);
+      job->supply_sample(item.slot, std::move(outcome.sample), outcome.counts);
     } else if (outcome.kind == Outcome::Kind::kDeclined) {
       job->retry(item.slot, "");
     } else {
       job->retry(item.slot,
                  fmt::format("Ray: the worker on {} cannot load {}, though the trainer can: {}",
-                             seat.node(), source_->name(item.pick.index), outcome.reason));
+                             worker.node(), source_->name(item.work.index), outcome.reason));
     }
   }
   wake_everyone();
@@ -286,14 +293,15 @@ void RemoteExecutor::deliver(int64_t number, Array reply) {
 
 Dict RemoteExecutor::statistics() const {
   const Lock lock(mutex_);
-  return {{"workers", seats_.size()}, {"reissued", reissued_}, {"received_bytes", received_bytes_}};
+  return {
+      {"workers", workers_.size()}, {"reissued", reissued_}, {"received_bytes", received_bytes_}};
 }
 
 Dict RemoteExecutor::load() const {
   const Lock lock(mutex_);
   List stalled;
-  for (const auto& [number, seat] : seats_) {
-    if (seat.is_stalled()) stalled.emplace_back(number);
+  for (const auto& [number, worker] : workers_) {
+    if (worker.is_stalled()) stalled.emplace_back(number);
   }
   return {{"waited", std::chrono::duration<double>(waited_).count()},
           {"worked", std::chrono::duration<double>(worked_).count()},

@@ -7,28 +7,28 @@
 #include <optional>
 
 #include "executors/remote/worker_state.h"
-#include "runtime/intake.h"
 #include "runtime/job.h"
 
 namespace feedline {
 
-/// Deals a loader's samples to remote workers and to its own, and takes the first result for each.
-/// It knows no transport: a front end carries its requests, and says who is up.
+/// Distributes samples among remote workers and the local worker threads, and takes the first
+/// result for each. It does no networking: a transport carries its requests, and tells it which
+/// workers are up.
 ///
-/// Each sample has an owner among the remote workers, so that their caches add up. Only while
-/// batches are running short do the trainer's cores, and workers with nothing of their own left,
-/// take the samples of others. So each ends up with a share in proportion to its speed.
-///
-/// Any thread may call it.
-class RemoteExecutor final : public Intake {
+/// Each sample has an owner among the remote workers, so that their caches add up. While batches
+/// are running short, the local threads and any worker that has none of its own left steal the
+/// samples of others. So each ends up with a part in proportion to its speed.
+class RemoteExecutor final : public Executor {
  public:
   struct Request {
     int64_t number;
-    int seat;
+    int worker;
     Array message;
   };
   struct Options {
+    /// Whether the local threads steal samples while workers are up.
     bool local;
+    /// Whether they make all samples while no worker is up.
     bool fallback;
     bool has_cache;
   };
@@ -36,92 +36,90 @@ class RemoteExecutor final : public Intake {
   RemoteExecutor(SourcePtr source, Options options)
       : source_(std::move(source)), options_(options) {}
 
-  // For the engine:
+  void submit(const std::shared_ptr<Job>& job) override;
+  bool feed_idle_worker() override;
+  int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override;
+  void note_shortage(bool is_short) override;
+  void note_wait(Clock::duration waited) override;
+  Dict statistics() const override;
+  std::string describe_stall() const override { return "its samples are with Ray's workers"; }
+  void stop() override;
 
-  /// Takes whole jobs while no worker is up.
-  void fall_back_on(std::shared_ptr<Intake> intake);
-  void open(const std::shared_ptr<Job>& job) override;
-  int64_t samples_ahead(int64_t bytes_each) const override;
-  void note_shortage(bool is_short);
-  void note_wait(Clock::duration waited);
-  /// For a worker with nothing to do. Returns whether it has left a sample to the workers.
-  bool take_locally();
-  void close();
+  // The transport calls the rest, on any thread.
 
-  // For the front end:
-
-  void seat_up(int seat, Seat::Description description);
-  /// Its requests are void.
-  void seat_down(int seat);
-  /// Until this, no sample is dealt, so that the first seats do not take all.
+  void add_worker(int worker, WorkerState::Description description);
+  /// Forgets a worker, and gives the samples that it was asked for to others.
+  void remove_worker(int worker);
+  /// Allows requests. None is made before this, so that the first workers up do not take all.
   void begin();
-  /// Every batch fails with it until a seat comes up or replies.
+  /// Makes every job fail with `message`, until a worker comes up or replies.
   void fail(const std::string& message);
 
-  /// Nothing once it is closed.
-  std::optional<std::vector<Request>> await_requests(Clock::duration patience);
+  /// Waits up to `timeout` for requests to send. Returns nothing once the executor has stopped.
+  std::optional<std::vector<Request>> await_requests(Clock::duration timeout);
   /// Makes `await_requests` return.
   void interrupt();
-  /// It does not keep `reply`. Throws Error if that is malformed.
+  /// Takes the reply to a request, and copies what it keeps. Throws Error if it is malformed.
   void deliver(int64_t number, Array reply);
 
-  /// "workers", "reissued" and "received_bytes".
-  Dict statistics() const;
-  /// "waited" and "worked", in seconds so far: of the consumer, and of all seats together. And
-  /// the seats that are "stalled".
+  /// Returns the seconds that the consumer has "waited" and that all workers have "worked", and
+  /// the list of workers that are "stalled".
   Dict load() const;
 
  private:
-  enum class State : uint8_t { kFree, kSent, kSettled };
+  enum class State : uint8_t { kUnassigned, kSent, kDone };
   struct Item {
-    Pick pick;
+    WorkItem work;
     int64_t slot;
-    /// The trainer takes the lowest, and workers the highest, so its share is stable too.
+    /// A hash of the index. The local threads steal the lowest and workers take the highest, so the
+    /// same samples stay local in every epoch, and the local cache is useful too.
     uint64_t rank;
     int owner = -1;
-    State state = State::kFree;
-    int64_t request = -1;  ///< The last that asked for it.
+    State state = State::kUnassigned;
+    /// The last request that asked for it.
+    int64_t request = -1;
   };
-  struct Due {
+  struct PendingJob {
     std::weak_ptr<Job> job;
     std::shared_ptr<SlotQueue> slots;
-    std::vector<Item> items;  ///< By rank.
-    size_t first_free = 0;    ///< None before it is.
-    int64_t unsettled;
+    /// Sorted by rank.
+    std::vector<Item> items;
+    /// No item before this one is unassigned.
+    size_t first_unassigned = 0;
+    int64_t unfinished;
   };
-  using Reference = std::pair<std::shared_ptr<Due>, size_t>;
-  struct Sent {
-    int seat;
+  using ItemRef = std::pair<std::shared_ptr<PendingJob>, size_t>;
+  struct SentRequest {
+    int worker;
     Clock::time_point time;
-    std::vector<Reference> items;
+    std::vector<ItemRef> items;
     bool is_overdue = false;
   };
 
-  // These need the lock.
-  bool has_live_seat() const;
+  // The caller of these must hold the mutex.
+  bool has_live_worker() const;
   bool may_work_locally() const;
   void wake_everyone();
-  void assign_owners(Due& due) const;
-  bool may_take_over(const Seat& thief, int owner) const;
-  std::optional<Request> compose(int number, Seat& seat);
-  void recall(int64_t number, const Sent& sent);
-  void recall_overdue();
+  void assign_owners(PendingJob& pending) const;
+  bool may_steal(const WorkerState& thief, int owner) const;
+  std::optional<Request> make_request(int number, WorkerState& worker);
+  void reissue(int64_t number, const SentRequest& sent);
+  void reissue_overdue();
 
   const SourcePtr source_;
   const Options options_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::shared_ptr<Intake> fallback_;
-  std::map<int, Seat> seats_;
-  std::deque<std::shared_ptr<Due>> due_;
-  std::map<int64_t, Sent> sent_;
+  std::map<int, WorkerState> workers_;
+  std::deque<std::shared_ptr<PendingJob>> pending_;
+  std::map<int64_t, SentRequest> sent_;
   int64_t requests_ = 0;
   bool has_begun_ = false;
   bool is_short_ = true;
-  bool has_news_ = false;
+  bool has_changed_ = false;
   bool is_interrupted_ = false;
-  bool is_closed_ = false;
+  bool is_stopped_ = false;
   std::string failure_;
 
   int64_t reissued_ = 0;

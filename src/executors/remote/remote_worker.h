@@ -1,34 +1,30 @@
 #pragma once
 
-#include <memory>
-
-#include "feedline/loader.h"
-#include "runtime/scheduler.h"
+#include "runtime/runtime.h"
 
 namespace feedline {
 
-/// The engine on another machine: it reads the source, and does the steps before the cut. Any
-/// number of threads may call it.
+/// The other end of a RemoteExecutor. It reads the source, and applies the steps before the split.
+/// Any number of threads may call it.
 class RemoteWorker {
  public:
-  /// `ops` and `settings` are the trainer's, but for `threads`.
+  /// `ops` and `settings` are the trainer's, except for `threads`.
   RemoteWorker(SourcePtr source, std::vector<Op> ops, const Settings& settings);
   RemoteWorker(const RemoteWorker&) = delete;
   RemoteWorker& operator=(const RemoteWorker&) = delete;
   ~RemoteWorker() { close(); }
 
-  /// The reply to a RemoteExecutor's request.
+  /// Returns the reply to a request.
   Array answer(Array request);
-  /// How many samples it takes to keep it busy.
-  int64_t least_request() const;
-  /// As an Engine's.
-  std::vector<std::string> problems() const { return workshop_->reader->problems(); }
-  void close();
+  /// Returns how many samples a request needs to keep this worker busy.
+  int64_t least_request() const { return least_request_; }
+  /// Returns what has kept its cache from working so far.
+  std::vector<std::string> problems() const { return runtime_->context()->reader->problems(); }
+  void close() { runtime_->stop(std::chrono::seconds(1)); }
 
  private:
-  std::shared_ptr<const PipelineContext> workshop_;
-  Scheduler scheduler_;
-  std::atomic<bool> is_closed_ = false;
+  std::unique_ptr<Runtime> runtime_;
+  int64_t least_request_;
 };
 
 }  // namespace feedline

@@ -4,37 +4,39 @@
 #include <cmath>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "core/hash.h"
-#include "runtime/statistics.h"
+#include "core/threads/clock.h"
 
 namespace feedline {
 
 /// A remote worker that is up, and what has been measured of it.
-class Seat {
+class WorkerState {
  public:
   struct Description {
     std::string node;
-    /// Tells it from the pool's others, alike for every trainer and after a restart.
+    /// Identifies the worker. It is the same for every trainer, and after a restart.
     uint64_t key = 0;
     int64_t least_request = 1;
   };
 
-  /// One is being made, one is on the wire, and one waits its turn.
+  /// The worker computes one request while one reply is being sent and the next request waits.
   static constexpr int kRequestsInFlight = 3;
 
-  explicit Seat(Description description) : description_(std::move(description)) {}
+  explicit WorkerState(Description description) : description_(std::move(description)) {}
 
   const std::string& node() const { return description_.node; }
-  /// The seat that has the highest owns the sample. So when one comes or goes, only its own move.
-  uint64_t claim_on(int64_t index) const {
+  /// The worker with the highest affinity owns a sample (rendezvous hashing). So when a worker
+  /// comes or goes, only its own samples change owners.
+  uint64_t affinity_for(int64_t index) const {
     return mix_bits(mix_bits(index + 1) ^ description_.key);
   }
 
-  /// In samples a second, or 0 until it has replied.
+  /// Returns the worker's speed in samples a second, or 0 until it has replied.
   double rate() const { return seconds_ > 0 ? samples_ / seconds_ : 0; }
-  /// Long enough that a call's cost, some 5 ms, is small, and short enough that little is in
-  /// flight.
+  /// Returns the number of samples in a request: enough that the cost of a call, about 5 ms, is
+  /// small, and few enough that little is lost with the worker.
   int64_t request_size() const {
     constexpr double kSeconds = 0.15;
     constexpr double kMostBytes = 32e6;
@@ -43,14 +45,14 @@ class Seat {
     return std::max(description_.least_request,
                     static_cast<int64_t>(std::min({rate() * kSeconds, fitting, kMostSamples})));
   }
-  /// After this, a request's samples go to others too.
-  Clock::duration patience() const {
+  /// Returns the time after which a request's samples are sent to other workers too.
+  Clock::duration timeout() const {
     using namespace std::chrono_literals;
     return seconds_ > 0 ? std::max<Clock::duration>(4 * latency_, 500ms) : 5s;
   }
 
   int in_flight() const { return in_flight_; }
-  /// Whether a request is overdue. It then gets no more until it answers.
+  /// Returns whether a request is overdue. The worker then gets no more until it replies.
   bool is_stalled() const { return is_stalled_; }
   void stall() { is_stalled_ = true; }
 
@@ -59,12 +61,12 @@ class Seat {
   }
   /// Returns how long it has worked since its last reply.
   Clock::duration note_reply(Clock::time_point sent, int64_t samples, int64_t bytes) {
-    constexpr double kMemory = 0.9;
+    constexpr double kDecay = 0.9;
     const Clock::time_point now = Clock::now();
     const Clock::duration worked = now - std::exchange(busy_since_, now);
-    seconds_ = seconds_ * kMemory + std::chrono::duration<double>(worked).count();
-    samples_ = samples_ * kMemory + static_cast<double>(samples);
-    bytes_ = bytes_ * kMemory + static_cast<double>(bytes);
+    seconds_ = seconds_ * kDecay + std::chrono::duration<double>(worked).count();
+    samples_ = samples_ * kDecay + static_cast<double>(samples);
+    bytes_ = bytes_ * kDecay + static_cast<double>(bytes);
     latency_ = latency_ == Clock::duration() ? now - sent : (3 * latency_ + (now - sent)) / 4;
     --in_flight_;
     is_stalled_ = false;

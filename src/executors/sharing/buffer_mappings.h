@@ -13,27 +13,28 @@
 
 namespace feedline {
 
-inline constexpr int kShelves = 1024;
-/// The file is sparse, so each shelf can have room for any batch.
-inline constexpr int64_t kShelfBytes = int64_t{1} << 34;
+inline constexpr int kSharedBuffers = 1024;
+/// The file is sparse, so each buffer can have room for any batch.
+inline constexpr int64_t kSharedBufferBytes = int64_t{1} << 34;
 
-inline int64_t start_of_shelf(int shelf) { return (shelf + 1) * kShelfBytes; }
+inline int64_t offset_of_buffer(int buffer) { return (buffer + 1) * kSharedBufferBytes; }
 
-/// One process's mappings of a board's shelves. They are kept from batch to batch: for four jobs to
-/// map and unmap each page costs a fifth as much as to make a batch of photos.
+/// One process's mappings of the buffers of a SharedBatchTable. They are reused from batch to
+/// batch, because mapping and unmapping each page in four jobs costs a fifth as much as making the
+/// batch.
 class BufferMappings : public std::enable_shared_from_this<BufferMappings> {
  public:
   /// No batch is larger than `most_bytes`. Throws Error.
   BufferMappings(const Descriptor& file, int64_t most_bytes);
 
-  /// Null if it cannot be mapped. For one thread at a time on each shelf.
-  char* for_writing(int shelf, int64_t bytes);
-  bool has_written(int shelf) const { return shelves_[shelf].populated > 0; }
+  /// Maps a buffer for writing, or returns null. One thread at a time may call it for each buffer.
+  char* for_writing(int buffer, int64_t bytes);
+  bool has_written(int buffer) const { return buffers_[buffer].populated > 0; }
 
-  /// A copy-on-write view, which keeps the shelf lent for as long as it lasts, in a forked child
-  /// too. Nothing if it cannot be had.
-  std::optional<Array> borrow(int shelf, int64_t bytes);
-  bool is_lent(int shelf) const;
+  /// Returns a copy-on-write view of a buffer, or nothing if that fails. The buffer counts as in
+  /// use for as long as the view lasts, in a forked child too.
+  std::optional<Array> borrow(int buffer, int64_t bytes);
+  bool is_in_use(int buffer) const;
 
  private:
   struct View {
@@ -46,13 +47,13 @@ class BufferMappings : public std::enable_shared_from_this<BufferMappings> {
     View spare;
   };
 
-  void keep_if_unchanged(int shelf, View view);
+  void keep_if_unchanged(int buffer, View view);
 
   const Descriptor file_;
   const Descriptor page_flags_;
   const int64_t most_bytes_;
   std::mutex spares_mutex_;
-  std::vector<SharedBuffer> shelves_;
+  std::vector<SharedBuffer> buffers_;
 };
 
 }  // namespace feedline

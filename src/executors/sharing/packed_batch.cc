@@ -2,10 +2,10 @@
 
 namespace feedline {
 
-Packer pack_batch(const MadeBatch& made, std::string_view begun) {
+Packer pack_batch(const AssembledBatch& assembled, std::string_view begun) {
   Packer packer(begun);
-  packer.add_number(std::ssize(made.batch));
-  for (const auto& [name, field] : made.batch) {
+  packer.add_number(std::ssize(assembled.batch));
+  for (const auto& [name, field] : assembled.batch) {
     packer.add_text(name);
     packer.add_number(static_cast<int64_t>(field.kind));
     packer.add_number(static_cast<int64_t>(field.layout));
@@ -14,8 +14,8 @@ Packer pack_batch(const MadeBatch& made, std::string_view begun) {
     packer.add_number(std::ssize(field.items));
     for (const Array& item : field.items) packer.add_array(item);
   }
-  packer.add_number(std::ssize(made.bad_samples));
-  for (const DataError& error : made.bad_samples) {
+  packer.add_number(std::ssize(assembled.bad_samples));
+  for (const DataError& error : assembled.bad_samples) {
     packer.add_number(error.index());
     packer.add_text(error.sample());
     packer.add_text(error.reason());
@@ -23,9 +23,9 @@ Packer pack_batch(const MadeBatch& made, std::string_view begun) {
   return packer;
 }
 
-MadeBatch unpack_batch(Array block) {
+AssembledBatch unpack_batch(Array block) {
   Unpacker unpacker(std::move(block));
-  MadeBatch made;
+  AssembledBatch assembled;
   for (int64_t left = unpacker.count(); left > 0; --left) {
     const std::string_view name = unpacker.text();
     BatchField field;
@@ -35,14 +35,14 @@ MadeBatch unpack_batch(Array block) {
     if (field.stacked) field.array = unpacker.array();
     field.items.resize(unpacker.count());
     for (Array& item : field.items) item = unpacker.array();
-    made.batch.set(name, std::move(field));
+    assembled.batch.set(name, std::move(field));
   }
   for (int64_t left = unpacker.count(); left > 0; --left) {
     const int64_t index = unpacker.number();
     const std::string sample(unpacker.text());
-    made.bad_samples.emplace_back(index, sample, std::string(unpacker.text()));
+    assembled.bad_samples.emplace_back(index, sample, std::string(unpacker.text()));
   }
-  return made;
+  return assembled;
 }
 
 }  // namespace feedline

@@ -1,20 +1,13 @@
 #pragma once
 
-#include <vector>
-
 #include "core/packing.h"
-#include "feedline/sample.h"
+#include "runtime/batch_sink.h"
 
 namespace feedline {
 
-/// A batch on the CPU, and the samples that were replaced in it.
-struct MadeBatch {
-  Batch batch;
-  std::vector<DataError> bad_samples;
-};
-
-/// `begun` is as for a Packer.
-Packer pack_batch(const MadeBatch& made, std::string_view begun = {});
-MadeBatch unpack_batch(Array block);
+/// Serializes a batch on the CPU. Arrays that already lie within `begun` are not copied.
+Packer pack_batch(const AssembledBatch& assembled, std::string_view begun = {});
+/// Returns a batch whose arrays point into `block`.
+AssembledBatch unpack_batch(Array block);
 
 }  // namespace feedline

@@ -13,83 +13,85 @@
 
 namespace feedline {
 
-/// Where jobs on one machine say which batches they are making, and leave them for each other.
-/// Each object is one member. Nothing here waits for another member for more than a moment, and
-/// whatever fails only means that a batch is made twice. Any thread may use it, but no forked
-/// child.
+/// A table in shared memory, in which the jobs on one machine claim batches and publish them for
+/// each other. Each object is one member of the group. No method waits long for another member,
+/// and any failure only causes a batch to be made twice. Any thread may use it, but a forked child
+/// may not.
 class SharedBatchTable {
  public:
   using Duration = std::chrono::steady_clock::duration;
 
   struct Name {
     uint64_t id = 0;  ///< Never 0.
-    /// Its place in the endless stream, in samples.
-    double place = 0;
+    /// The number of samples that come before the batch, over all epochs.
+    double position = 0;
   };
 
   enum class Status : uint8_t {
-    kReady,    ///< Here it is.
-    kYours,    ///< Make it, with a Posting, or else `abandon` it.
-    kPending,  ///< Ask again.
+    kReady,    ///< The answer has the batch.
+    kYours,    ///< The caller must publish the batch with a Writer, or `abandon` it.
+    kPending,  ///< The caller must ask again later.
   };
   struct Answer {
     Status status;
-    /// Writes to it stay private, and it does not change while it is held.
+    /// The packed batch. Writes to it stay private, and it does not change while it is held.
     Array block = {};
   };
-  struct Offer {
+  struct ClaimPolicy {
     bool may_claim;
-    /// How long another's claim stands, if not for ever.
-    std::optional<Duration> patience;
+    /// The age at which another member's claim is allocated over. By default it never is.
+    std::optional<Duration> claim_timeout;
   };
 
-  /// One claimed batch on its way to the others. One thread at a time may use it.
-  class Posting : public std::enable_shared_from_this<Posting> {
+  /// Writes one claimed batch into shared memory. One thread at a time may use it.
+  class Writer : public std::enable_shared_from_this<Writer> {
    public:
-    Posting(std::shared_ptr<SharedBatchTable> board, Name name)
-        : board_(std::move(board)), name_(name) {}
-    Posting(const Posting&) = delete;
-    Posting& operator=(const Posting&) = delete;
-    ~Posting();
+    Writer(std::shared_ptr<SharedBatchTable> table, Name name)
+        : table_(std::move(table)), name_(name) {}
+    Writer(const Writer&) = delete;
+    Writer& operator=(const Writer&) = delete;
+    ~Writer();
 
-    /// Memory in which an array can be made where the others will read it, or null. It must not
-    /// reach the consumer, whose writes they would see.
+    /// Returns shared memory in which to build an array, or null. The consumer must not get this
+    /// memory, since other members would see its writes.
     std::shared_ptr<void> reserve(int64_t bytes);
-    /// All that has been reserved.
-    std::string_view begun() const { return {start_, static_cast<size_t>(reserved_)}; }
-    /// Ends the claim. If memory was reserved, it returns a block as `ask` does.
-    Array post(const Packer& batch);
+    /// Returns all the memory that has been reserved.
+    std::string_view reserved() const { return {start_, static_cast<size_t>(reserved_)}; }
+    /// Publishes the batch and ends the claim. If memory was reserved, it returns a private view of
+    /// the batch, as `ask` does.
+    Array publish(const Packer& batch);
 
    private:
     bool make_room(int64_t bytes);
 
-    std::shared_ptr<SharedBatchTable> board_;
+    std::shared_ptr<SharedBatchTable> table_;
     Name name_;
-    int shelf_ = -1;
+    int buffer_ = -1;
     char* start_ = nullptr;
     int64_t reserved_ = 0;
   };
 
-  /// `budget` is in bytes. Throws Error with the cause.
+  /// Joins the table that has this key, or creates it. `budget` is in bytes. Throws Error.
   SharedBatchTable(uint64_t key, int64_t budget);
   SharedBatchTable(const SharedBatchTable&) = delete;
   SharedBatchTable& operator=(const SharedBatchTable&) = delete;
   ~SharedBatchTable();
 
-  /// Tells the others that nothing before this place is wanted.
-  void move_to(double place);
-  Answer ask(const Name& name, const Offer& offer);
+  /// Tells the other members that this one needs no batch before `position`.
+  void move_to(double position);
+  /// Looks up a batch, and claims it if no other member has.
+  Answer ask(const Name& name, const ClaimPolicy& policy);
   void abandon(const Name& name);
-  /// Gives up its claims and its seat at once. It then posts nothing.
+  /// Gives up this member's claims and its membership. It publishes nothing afterwards.
   void leave();
 
   int members() const;
   /// Whether a batch was larger than the whole budget.
   bool is_too_small() const { return is_too_small_; }
 
-  /// Counts posts and abandoned claims, and calls to `wake`.
+  /// Counts published batches, abandoned claims and calls to `wake`.
   uint32_t changes() const;
-  void wait(uint32_t changes_seen, Duration patience) const;
+  void wait(uint32_t changes_seen, Duration timeout) const;
   void wake() const;
 
  private:
@@ -99,24 +101,24 @@ class SharedBatchTable {
   static std::shared_ptr<Layout> map(const Descriptor& file);
   static void set_up(const Descriptor& file);
 
-  // These need the lock.
+  // The caller of these must hold the lock.
   void forget(int member);
-  void forget_the_dead();
+  void forget_dead_members();
   void drop_claim(const Name& name);
-  double wait_until_wanted(double place, int except) const;
-  /// Where `bytes` fit, which is `chosen` if that is a shelf. Or -1.
+  double distance_until_needed(double position, int except) const;
+  /// Returns a buffer that may grow to `bytes`, or -1. It is `chosen` unless that is -1.
   int find_room(const Name& name, int64_t bytes, int chosen);
-  void free_shelf(int shelf);
+  void free_buffer(int buffer);
 
   MemoryFile file_;
-  std::shared_ptr<Layout> board_;
+  std::shared_ptr<Layout> layout_;
   std::shared_ptr<BufferMappings> mappings_;
   const int64_t budget_;
-  int seat_ = -1;
+  int member_ = -1;
   std::atomic<bool> has_left_ = false;
-  std::atomic<bool> is_jammed_ = false;
+  std::atomic<bool> lock_timed_out_ = false;
   std::atomic<bool> is_too_small_ = false;
-  std::chrono::steady_clock::time_point last_roll_call_;
+  std::chrono::steady_clock::time_point last_liveness_check_;
 };
 
 }  // namespace feedline

@@ -10,7 +10,8 @@ On::On(const Args& args, std::span<const Op> steps)
     : BranchingOperator(args, steps, "ops"),
       place_(place_from_spec(args["place"])),
       ops_(read_steps(args["ops"])) {
-  if (!place_ || place_->name() == "Ray") return;  // What its workers cannot do, the trainer does.
+  // The trainer runs any step that remote workers cannot.
+  if (!place_ || place_->is_remote()) return;
   for (const Op& op : ops_) {
     const Operator& step = op.implementation();
     if (dynamic_cast<const On*>(&step) != nullptr) continue;

@@ -20,8 +20,7 @@ class FailingDpus final : public Place {
 
   Value spec() const override { return spec_; }
   std::string_view name() const override { return "FailingDpus"; }
-  std::string_view why_unsupported(Requirement /*requirement*/) const override { return {}; }
-  std::shared_ptr<Device> open(const GpuSettings& /*gpu*/) const override {
+  std::shared_ptr<Executor> open() const {
     const auto inject = [all_die = all_die_](int rank, int dpu, int64_t launch) {
       if (launch >= 2 + rank && (rank == 0 || all_die)) return Failure::kDeadRank;
       return rank == 1 && dpu == 1 && launch >= 1 ? Failure::kFault : Failure::kNone;
@@ -34,8 +33,13 @@ class FailingDpus final : public Place {
   bool all_die_;
 };
 
-const PlaceRegistration kRegistration("FailingDpus", [](const Args& spec) -> PlacePtr {
-  return std::make_shared<FailingDpus>(spec);
+const ExecutorRegistration kRegistration({
+    .name = "FailingDpus",
+    .read_place = [](const Args& spec) -> PlacePtr { return std::make_shared<FailingDpus>(spec); },
+    .open =
+        [](const ExecutorOptions& options) {
+          return static_cast<const FailingDpus&>(*options.place).open();
+        },
 });
 
 // Compares some epochs with the CPU's, and returns the statistics.

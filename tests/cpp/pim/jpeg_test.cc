@@ -138,7 +138,7 @@ TEST(PimJpeg, TrainsOnThePhotosWithinItsBudget) {
   for (int64_t i = 0; i < files->size(); ++i) {
     SCOPED_TRACE(files->name(i));
     const Chain chain =
-        pipeline.lazy(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
+        pipeline.apply(files->read(i), {.position = static_cast<uint64_t>(i)}, fast)["image"]
             .ensure_chain();
     const Array out(DType::kUint8, chain.shape());
     const auto task = pim::lower(chain, out, nullptr);

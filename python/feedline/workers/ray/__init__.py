@@ -3,7 +3,7 @@
 The engine, in src/executors/remote, decides which worker makes which sample.
 
 - `actor` runs on the workers, and `pool` keeps enough of them running.
-- `transport` connects a pool to a loader, and `contractor` connects one to `prepare`.
+- `transport` connects a pool to a loader, and `preparing` connects one to `prepare`.
 - The trainer's process imports Ray but never connects to it. `driver` starts `driver_process`, a
   child process that does.
 """

@@ -37,7 +37,7 @@ def _claim_local_rank(holder: socket.socket) -> int:
 class _Session:
     source: Any
     ops: list[Any]  # Keeps the Maps alive, so that the engine can call them.
-    engine: _core.RemoteWorker | None = None
+    engine: _core.RemoteWorker
 
 
 class Worker:
@@ -90,27 +90,21 @@ class Worker:
                 self._clients[client] = (job["key"], time.monotonic())
                 self._clients.pop(job.get("replaces", ""), None)
             self._drop_unused_sessions()
-        return location | {"least_request": session.engine.least_request() if session.engine else 1}
+        return location | {"least_request": session.engine.least_request()}
 
-    # `answer`, `make_records` and `renew` return None if the client must call `open` again.
+    # `answer` and `renew` return None if the client must call `open` again.
 
     def answer(self, client: str, request: bytes) -> Any:
         session = self._session_of(client)
-        if session is None or session.engine is None:
+        if session is None:
             return None
         return session.engine.answer(np.frombuffer(request, np.uint8))
-
-    def make_records(self, client: str, first: int, count: int) -> Any:
-        if (session := self._session_of(client)) is None:
-            return None
-        natives = [op._native for op in session.ops]
-        return _core.make_records(session.source._native, natives, first, count, self._threads)
 
     def renew(self, client: str) -> list[str] | None:
         """Renews the client's lease, and returns any warnings for the user."""
         if (session := self._session_of(client)) is None:
             return None
-        return session.engine.problems() if session.engine else []
+        return session.engine.problems()
 
     def close(self, client: str) -> None:
         with self._lock:
@@ -119,13 +113,11 @@ class Worker:
 
     def _start(self, job: dict[str, Any], pickled: bytes) -> _Session:
         source, ops = pickle.loads(pickled)
-        session = _Session(source, ops)
-        if job["settings"] is not None:
-            settings = job["settings"] | {"threads": self._threads}
-            session.engine = _core.RemoteWorker(
-                source._native, [op._native for op in ops], settings
-            )
-        return session
+        native, natives, settings = source._native, [op._native for op in ops], job["settings"]
+        if settings is None:  # The client is `prepare`, whose samples are finished records.
+            native, natives, settings = _core.record_source(native, natives), [], {"batch_size": 1}
+        engine = _core.RemoteWorker(native, natives, settings | {"threads": self._threads})
+        return _Session(source, ops, engine)
 
     def _session_of(self, client: str) -> _Session | None:
         with self._lock:

@@ -14,6 +14,7 @@ from feedline.errors import ConfigError, DeviceError
 from feedline.places import Ray
 from feedline.workers.ray import pickling
 from feedline.workers.ray.autoscaler import Autoscaler
+from feedline.workers.ray.driver import Driver
 from feedline.workers.ray.pool import Pool, WorkerState
 
 _TICK_SECONDS = 0.1
@@ -30,20 +31,25 @@ class RayTransport:
 
     def __init__(
         self,
-        relay: _core.Relay,
+        executor: _core.RemoteExecutor,
         spec: dict[str, Any],
         source: Any,
         ops: Sequence[Any],
-        settings: dict[str, Any],
+        settings: dict[str, Any] | None,
+        driver: Driver | None = None,
     ) -> None:
-        self._relay = relay
+        """`settings` are a loader's, or None to have the workers make records for `prepare`."""
+        self._executor = executor
         place = Ray._from_spec(spec)
-        # Workers get only these settings, so that loaders that differ in others use the same
-        # engine.
-        worker_settings = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
-        self._pool = Pool(place, source, ops, worker_settings | {"batch_size": 1}, spec["uses_gpu"])
+        self._fallback = "this machine makes the records"
+        if settings is not None:
+            self._fallback = "the trainer makes all batches"
+            # Only these affect a sample, so loaders that differ in others use one worker engine.
+            settings = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
+            settings["batch_size"] = 1
+        self._pool = Pool(place, source, ops, settings, spec["uses_gpu"], driver)
         self._pool.on_change = self._report_state
-        self._pool.on_event = relay.interrupt
+        self._pool.on_event = executor.interrupt
         self.warnings = self._pool.warnings
         self._autoscaler = Autoscaler(place.max_workers) if place.workers == "auto" else None
         self._has_begun = self._is_lost = self._must_stop = False
@@ -61,7 +67,7 @@ class RayTransport:
         """Frees the workers, and ends the driver's process."""
         self._must_stop = True
         if os.getpid() == self._process and threading.current_thread() is not self._thread:
-            self._relay.interrupt()
+            self._executor.interrupt()
             self._thread.join(timeout=10)
 
     def refresh(self, source: Any, ops: Sequence[Any]) -> None:
@@ -75,12 +81,12 @@ class RayTransport:
             # This need not be the user's error: the dataset may just have opened a file while it
             # made samples on the trainer.
             self._stale_because = f"{error}, so the workers' copy may be out of date"
-            self._relay.interrupt()
+            self._executor.interrupt()
             self._thread.join(timeout=10)
             return
         with self._pool_lock:
             self._pool.update(*packed)
-        self._relay.interrupt()
+        self._executor.interrupt()
         # A worker that takes longer refuses requests, and so counts as down until it is ready.
         deadline = time.monotonic() + self._pool.place.timeout
         while time.monotonic() < deadline and self._has_outdated_worker():
@@ -96,43 +102,45 @@ class RayTransport:
         except Exception as error:
             message = str(error) if isinstance(error, DeviceError) else f"Ray: {error!r}"
             for number in self._pool.workers:
-                self._relay.seat_down(number)
+                self._executor.remove_worker(number)
             if self._has_begun and self._pool.place.fallback:
-                self.warnings.append(f"{message}; the trainer makes all batches from now on")
+                self.warnings.append(f"{message}; {self._fallback} from now on")
             else:
-                self._relay.fail(message)
+                self._executor.fail(message)
         finally:
             atexit.unregister(self.close)
             with self._pool_lock:
                 self._pool.close()
 
     def _serve(self) -> None:
-        relay = self._relay
-        while not self._must_stop and (requests := relay.await_requests(_TICK_SECONDS)) is not None:
+        executor = self._executor
+        while (
+            not self._must_stop and (requests := executor.await_requests(_TICK_SECONDS)) is not None
+        ):
             if self._stale_because:
                 raise DeviceError(self._stale_because)
             with self._pool_lock:
                 self._send_requests(requests)
 
     def _send_requests(self, requests: list[tuple[int, int, bytes]]) -> None:
-        pool, relay = self._pool, self._relay
+        pool, executor = self._pool, self._executor
         pool.process_events()
         for number, worker_number, message in requests:
             if (worker := pool.workers[worker_number]).is_up:
-                deliver = functools.partial(relay.deliver, number)
+                deliver = functools.partial(executor.deliver, number)
                 pool.call(worker, "answer", message, then=deliver)
         if not self._has_begun and pool.has_started():
             self._has_begun = True
-            relay.begin()
+            executor.begin()
         if self._has_begun and (not requests or time.monotonic() - self._watched > _TICK_SECONDS):
             self._watched = time.monotonic()
-            self._check_workers(self._watched, **relay.load())
+            self._check_workers(self._watched, **executor.load())
 
     def _report_state(self, worker: WorkerState) -> None:
         if worker.is_up:
-            self._relay.seat_up(worker.number, worker.node, worker.key, worker.least_request)
+            self._executor.add_worker(worker.number, worker.node, worker.key, worker.least_request)
         else:
-            self._relay.seat_down(worker.number)
+            self._executor.remove_worker(worker.number)
 
     def _check_workers(self, now: float, waited: float, worked: float, stalled: list[int]) -> None:
         """Resizes the pool, replaces stuck workers, and warns or fails if none is answering."""
@@ -155,9 +163,9 @@ class RayTransport:
         self._last_bad = now
         silence = now - self._last_good
         if not place.fallback and silence > place.timeout:
-            self._relay.fail(pool.failure())
+            self._executor.fail(pool.failure())
         elif place.fallback and not self._is_lost and (not pool.up() or silence > _SILENCE_SECONDS):
             self._is_lost = True
             self.warnings.append(
-                f"Ray: no worker is left, so the trainer makes all batches. {pool.why_no_worker()}"
+                f"Ray: no worker is left, so {self._fallback}. {pool.why_no_worker()}"
             )

@@ -15,14 +15,14 @@ class DpuTask final : public OffloadTask, public std::enable_shared_from_this<Dp
 
   bool is_empty() const override { return away_ == 0; }
 
-  void send(const Sender& sender) override {
+  void submit(const Submission& submission) override {
     for (Task& task : std::exchange(work_.tasks(), {})) {
-      task.sequence = sender.sequence;
-      task.abandoned = sender.has_left;
+      task.sequence = submission.sequence;
+      task.abandoned = submission.is_cancelled;
       runtime_.submit(std::move(task), [self = shared_from_this(),
-                                        on_return = sender.on_return](const Outcome& outcome) {
+                                        on_done = submission.on_done](const Outcome& outcome) {
         if (!outcome.done) self->failed_ = true;
-        if (--self->away_ == 0) on_return();
+        if (--self->away_ == 0) on_done();
       });
     }
   }
@@ -36,7 +36,7 @@ class DpuTask final : public OffloadTask, public std::enable_shared_from_this<Dp
   std::atomic<bool> failed_ = false;
 };
 
-class Dpus final : public Device {
+class Dpus final : public Executor {
  public:
   explicit Dpus(const RuntimeOptions& options)
       : runtime_(options), dpus_(static_cast<int>(runtime_.statistics().dpus)) {
@@ -47,13 +47,15 @@ class Dpus final : public Device {
     samples_ahead_ = int64_t{samples_a_dpu} * dpus_;
   }
 
-  std::shared_ptr<OffloadTask> prepare(LazySample& sample, Backend& /*cpu*/,
+  std::shared_ptr<OffloadTask> offload(LazySample& sample, Backend& /*cpu*/,
                                        IndexStore& indexes) override {
     return std::make_shared<DpuTask>(runtime_, sample, indexes, dpus_);
   }
 
   void flush(int64_t sequence) override { runtime_.flush(sequence); }
-  int64_t samples_ahead() const override { return samples_ahead_; }
+  int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override {
+    return samples_ahead_ / batch_size + next()->batches_ahead(batch_size, sample_bytes);
+  }
   void stop() override { runtime_.stop(); }
 
   Dict statistics() const override {
@@ -104,22 +106,25 @@ class Pim final : public Place {
     return {};
   }
 
-  std::shared_ptr<Device> open(const GpuSettings& /*gpu*/) const override {
-    return open_device(options_);
-  }
+  const RuntimeOptions& options() const { return options_; }
 
  private:
   RuntimeOptions options_;
   bool approximates_;
 };
 
-const PlaceRegistration kRegistration("Pim", [](const Args& spec) -> PlacePtr {
-  return std::make_shared<Pim>(spec);
+const ExecutorRegistration kRegistration({
+    .name = "Pim",
+    .read_place = [](const Args& spec) -> PlacePtr { return std::make_shared<Pim>(spec); },
+    .open =
+        [](const ExecutorOptions& options) {
+          return open_device(static_cast<const Pim&>(*options.place).options());
+        },
 });
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(const RuntimeOptions& options) {
+std::shared_ptr<Executor> open_device(const RuntimeOptions& options) {
   return std::make_shared<Dpus>(options);
 }
 

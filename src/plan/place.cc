@@ -1,4 +1,4 @@
-#include "plan/device.h"
+#include "plan/place.h"
 
 #include <charconv>
 #include <map>
@@ -9,15 +9,13 @@ namespace feedline {
 namespace {
 
 auto& registry() {
-  static std::map<std::string, PlacePtr (*)(const Args&), std::less<>> readers;
+  static std::map<std::string, PlaceReader, std::less<>> readers;
   return readers;
 }
 
 }  // namespace
 
-PlaceRegistration::PlaceRegistration(std::string_view type, PlacePtr (*read)(const Args& spec)) {
-  registry().emplace(type, read);
-}
+void register_place(std::string_view type, PlaceReader read) { registry().emplace(type, read); }
 
 PlacePtr place_from_spec(const Value& spec) {
   if (spec.is_string() && spec.as_string() == "cpu") return nullptr;

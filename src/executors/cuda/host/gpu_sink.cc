@@ -1,0 +1,66 @@
+#include "executors/cuda/host/gpu_sink.h"
+
+#include <algorithm>
+
+#include "executors/cuda/host/deferral.h"
+#include "runtime/padding.h"
+
+namespace feedline::cuda {
+
+bool GpuSink::defer(int64_t slot, LazySample& sample, Backend& cpu) {
+  bool takes_all = true;
+  recipes_[slot] = {};  // The slot may have held a bad sample before.
+  for (auto& [name, field] : sample) {
+    if (!field.is_pending()) continue;
+    if (!options_.runs_last_segments) assign_to_cpu(field, cpu, true);
+    const Array outline(field.dtype(), field.shape(), nullptr);
+    std::optional<Lowered> lowered =
+        lower(field, cpu, *options_.indexes, options_.workspace, false);
+    if (options_.runs_last_segments && field.has_work() && outline.size() > 0) {
+      takes_all &= lowered && !lowered->fell_back;
+    }
+    if (!lowered) {
+      field.compute(cpu);
+      continue;
+    }
+    recipes_[slot].set(name, std::move(lowered->recipe));
+    field.set_result(outline);
+  }
+  return takes_all;
+}
+
+bool GpuSink::has_deferred(const std::string& field) const {
+  return std::ranges::any_of(recipes_, [&](const auto& slot) { return slot.find(field); });
+}
+
+void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
+                                const std::optional<BatchPadding>& padding,
+                                std::vector<Array> samples) {
+  const DType dtype = samples.front().dtype();
+  Shape shape = padding ? padded_shape(field, *padding) : samples.front().shape();
+  std::vector<Item> items;
+  for (size_t slot = 0; slot < samples.size(); ++slot) {
+    Item& item = items.emplace_back(Item{std::move(samples[slot]), std::nullopt});
+    if (Recipe* recipe = recipes_[slot].find(name)) item.recipe = std::move(*recipe);
+    if (!padding) continue;
+    const size_t channels = channel_axis(field.kind, field.layout, shape);
+    if (item.recipe) {
+      pad(item, shape, channels, padding->fill);
+    } else {
+      item.values = feedline::pad(item.values, shape, channels, padding->fill);
+    }
+  }
+  items_.set(name, std::move(items));
+  if (!padding && !field.stacked) return;
+  // The batch keeps only the type and the shape, since the GPU fills the field.
+  shape.insert(shape.begin(), options_.slots);
+  field = {field.kind, true, Array(dtype, shape, nullptr), {}, field.layout};
+}
+
+void GpuSink::deliver(AssembledBatch& assembled, BatchSteps steps, Backend& /*cpu*/) {
+  if (!steps) steps = [](Batch& /*batch*/, Backend& /*backend*/) {};
+  recipes_ = {};
+  ticket_->send({std::move(assembled.batch), std::move(items_), std::move(steps)});
+}
+
+}  // namespace feedline::cuda

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "executors/cuda/host/gpu_submitter.h"
+#include "runtime/batch_sink.h"
+#include "store/index_store.h"
+
+namespace feedline::cuda {
+
+/// Delivers a batch on a GPU. The samples' pending work goes with it, so the GPU computes it
+/// straight into the batch.
+class GpuSink final : public BatchSink {
+ public:
+  struct Options {
+    int64_t slots;
+    Workspace workspace;
+    std::shared_ptr<IndexStore> indexes;
+    /// Whether the pipeline's last segments are on the GPU. If not, it does only the conversions.
+    bool runs_last_segments;
+  };
+
+  /// `host` holds the fields that the CPU computes.
+  GpuSink(std::unique_ptr<BatchSink> host, std::unique_ptr<GpuSubmitter::Ticket> ticket,
+          Options options)
+      : host_(std::move(host)),
+        ticket_(std::move(ticket)),
+        options_(std::move(options)),
+        recipes_(options_.slots) {}
+
+  std::shared_ptr<void> allocate(std::string_view field, size_t bytes) override {
+    return host_->allocate(field, bytes);
+  }
+  bool defer(int64_t slot, LazySample& sample, Backend& cpu) override;
+  bool has_deferred(const std::string& field) const override;
+  void assemble_deferred(const std::string& name, BatchField& field,
+                         const std::optional<BatchPadding>& padding,
+                         std::vector<Array> samples) override;
+  void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) override;
+  void fail() override { ticket_->close(); }
+  void cancel() override { ticket_->close(); }
+  bool is_done() const override { return ticket_->is_done(); }
+  Batch& result() override { return ticket_->result(); }
+
+ private:
+  std::unique_ptr<BatchSink> host_;
+  std::unique_ptr<GpuSubmitter::Ticket> ticket_;
+  Options options_;
+  /// For each slot, the fields that the GPU is to compute.
+  std::vector<Named<Recipe>> recipes_;
+  Named<std::vector<Item>> items_;
+};
+
+}  // namespace feedline::cuda

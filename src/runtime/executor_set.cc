@@ -1,0 +1,65 @@
+#include "runtime/executor_set.h"
+
+#include <algorithm>
+#include <map>
+
+namespace feedline {
+namespace {
+
+std::map<std::string_view, ExecutorType>& executor_types() {
+  static std::map<std::string_view, ExecutorType> types;
+  return types;
+}
+
+}  // namespace
+
+ExecutorRegistration::ExecutorRegistration(const ExecutorType& type) {
+  executor_types().emplace(type.name, type);
+  if (type.read_place != nullptr) register_place(type.name, type.read_place);
+}
+
+void Executor::enter(LazySample& sample, Backend& cpu) {
+  for (auto& [name, field] : sample) field.compute_so_far(cpu);
+}
+
+ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, bool is_forked,
+                         std::shared_ptr<Executor> last)
+    : first_(std::move(last)) {
+  std::map<std::string, std::shared_ptr<Executor>> opened;
+  std::multimap<ChainOrder, std::shared_ptr<Executor>> chain;
+  const auto open = [&](const ExecutorType& type, const Place* place) {
+    const std::string key = type.is_requested ? std::string(type.name) : literal(place->spec());
+    const auto [entry, is_new] = opened.try_emplace(key);
+    if (is_new) entry->second = type.open({pipeline, settings, place, is_forked});
+    if (is_new && entry->second) chain.emplace(type.order, entry->second);
+    return entry->second.get();
+  };
+
+  for (const Sequence::Segment& segment : pipeline.steps().segments()) {
+    const Place* place = segment.place.get();
+    Executor* executor = place ? open(executor_types().at(place->type()), place) : nullptr;
+    const bool is_elsewhere = executor != nullptr;
+    segments_.push_back({segment, executor, std::string(is_elsewhere ? place->name() : "the CPU"),
+                         is_elsewhere, is_elsewhere});
+  }
+  for (const auto& [name, type] : executor_types()) {
+    if (type.is_requested && type.is_requested(settings)) open(type, nullptr);
+  }
+  if (const std::optional<RemoteSplit>& split = pipeline.split();
+      split && !pipeline.is_remote_worker()) {
+    open(executor_types().at(split->place->type()), split->place.get());
+  }
+
+  for (const auto& [order, executor] : chain) executors_.push_back(executor);
+  for (auto executor = executors_.rbegin(); executor != executors_.rend(); ++executor) {
+    (*executor)->next_ = std::exchange(first_, *executor);
+    first_->plan(segments_);
+  }
+}
+
+void ExecutorSet::on_idle(std::optional<int64_t> oldest) const {
+  if (std::ranges::any_of(executors_, &Executor::feed_idle_worker) || !oldest) return;
+  for (const auto& executor : executors_) executor->flush(*oldest);
+}
+
+}  // namespace feedline

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/executor.h"
+
+namespace feedline {
+
+/// The executors that a pipeline and its settings ask for. Copies refer to the same executors.
+class ExecutorSet {
+ public:
+  /// Opens the executors, and chains them so that `last` receives the jobs that they pass on.
+  /// Throws ConfigError or DeviceError.
+  ExecutorSet(const Pipeline& pipeline, const Settings& settings, bool is_forked,
+              std::shared_ptr<Executor> last);
+
+  /// Returns the executors in the order of the chain, without `last`.
+  const std::vector<std::shared_ptr<Executor>>& all() const { return executors_; }
+  /// Returns the start of the chain, to which jobs are submitted.
+  Executor& first() const { return *first_; }
+  const std::vector<SegmentPlan>& segments() const { return segments_; }
+
+  /// Returns the executor of class T, or null.
+  template <typename T>
+  std::shared_ptr<T> find() const {
+    for (const auto& executor : executors_) {
+      if (auto found = std::dynamic_pointer_cast<T>(executor)) return found;
+    }
+    return nullptr;
+  }
+
+  /// Asks the executors for work for an idle thread. If none has any and `oldest` is set, it
+  /// flushes them up to that job.
+  void on_idle(std::optional<int64_t> oldest) const;
+
+ private:
+  std::vector<std::shared_ptr<Executor>> executors_;
+  std::shared_ptr<Executor> first_;
+  std::vector<SegmentPlan> segments_;
+};
+
+}  // namespace feedline
