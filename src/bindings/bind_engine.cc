@@ -8,7 +8,7 @@ namespace feedline::python {
 namespace {
 
 // A Python step that is stuck must not keep the program from ending.
-constexpr std::chrono::seconds kPatienceOnClose(1);
+constexpr std::chrono::seconds kCloseTimeout(1);
 
 struct BuffersHandle {
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
@@ -16,17 +16,17 @@ struct BuffersHandle {
 
 /// Python drops a loop's iterator while an exception that leaves the loop is still set.
 struct PythonIteratorHandle {
-  explicit PythonIteratorHandle(IteratorHandle begun) : pass(std::move(begun)) {}
+  explicit PythonIteratorHandle(IteratorHandle begun) : iterator(std::move(begun)) {}
   PythonIteratorHandle(PythonIteratorHandle&&) = default;
   ~PythonIteratorHandle() {
-    if (pass.state() && PyErr_Occurred() != nullptr &&
+    if (iterator.state() && PyErr_Occurred() != nullptr &&
         PyErr_ExceptionMatches(PyExc_GeneratorExit) == 0 &&
         PyErr_ExceptionMatches(PyExc_StopIteration) == 0) {
-      pass->is_interrupted = true;
+      iterator->is_interrupted = true;
     }
   }
 
-  IteratorHandle pass;
+  IteratorHandle iterator;
 };
 
 class EngineHandle {
@@ -55,8 +55,8 @@ class EngineHandle {
     return interruptibly([&] { return (*engine_.*method)(std::forward<Arguments>(arguments)...); });
   }
 
-  /// A batch, None at the epoch's end, or False if `seconds` pass first. Signal handlers run
-  /// between polls, and may use the loader.
+  /// Returns a batch, None at the epoch's end, or False if `seconds` pass first. Signal handlers
+  /// run between polls, and may use the loader.
   template <typename... Arguments>
   nb::object await(bool dlpack, double seconds, Arguments&&... arguments) {
     const Clock::time_point start = Clock::now();
@@ -70,7 +70,7 @@ class EngineHandle {
 
   Engine& engine() const { return *engine_; }
   BusyTime& busy_time() const { return engine_->busy_time(); }
-  void close() { call(&Engine::close, kPatienceOnClose); }
+  void close() { call(&Engine::close, kCloseTimeout); }
 
  private:
   std::unique_ptr<Engine> engine_;
@@ -109,7 +109,7 @@ nb::object list_first_batches(EngineHandle& self, int64_t steps) {
   return to_python(Value(batches));
 }
 
-/// Each is its activity, its thread, and its ends in the seconds of `time.monotonic`.
+/// Returns a tuple for each span: activity, thread, and begin and end as `time.monotonic` gives.
 nb::list take_spans(EngineHandle& self) {
   constexpr std::array kActivities{"read", "operators", "pixels", "fetch", "batch"};
   const auto seconds = [](Clock::time_point time) {
@@ -130,8 +130,8 @@ void bind_engine(nb::module_& module) {
   // The flags are properties, since Python runs no signal handler after it sets an attribute.
   const auto flag = [](std::atomic<bool> IteratorState::* member) {
     return std::pair(
-        [member](const PythonIteratorHandle& self) { return ((*self.pass).*member).load(); },
-        [member](PythonIteratorHandle& self, bool value) { (*self.pass).*member = value; });
+        [member](const PythonIteratorHandle& self) { return ((*self.iterator).*member).load(); },
+        [member](PythonIteratorHandle& self, bool value) { (*self.iterator).*member = value; });
   };
   const auto in_transit = flag(&IteratorState::is_in_transit);
   const auto continued = flag(&IteratorState::is_continued);
@@ -139,7 +139,7 @@ void bind_engine(nb::module_& module) {
       .def_prop_rw("is_in_transit", in_transit.first, in_transit.second)
       .def_prop_rw("is_continued", continued.first, continued.second)
       .def_prop_ro("is_finished",
-                   [](const PythonIteratorHandle& self) { return self.pass->is_finished; });
+                   [](const PythonIteratorHandle& self) { return self.iterator->is_finished; });
   const nb::class_<Sampler> sampler(module, "Sampler");
   nb::class_<BuffersHandle>(module, "Buffers").def(nb::init<>());
   nb::class_<EngineHandle>(module, "Engine")
@@ -157,13 +157,13 @@ void bind_engine(nb::module_& module) {
            [](Self self) { return PythonIteratorHandle(self.call(&Engine::begin_iteration)); })
       .def("next",
            [](Self self, const PythonIteratorHandle& handle, bool dlpack, double seconds) {
-             return self.await(dlpack, seconds, &Engine::poll_next, handle.pass, true);
+             return self.await(dlpack, seconds, &Engine::poll_next, handle.iterator, true);
            })
       .def("peek", [](Self self, bool dlpack,
                       double seconds) { return self.await(dlpack, seconds, &Engine::poll_peek); })
       .def("put_back",
            [](Self self, const PythonIteratorHandle& handle) {
-             self.call(&Engine::put_back, handle.pass);
+             self.call(&Engine::put_back, handle.iterator);
            })
       .def("describe_stall",
            [](Self self, const nb::list& threads) {
@@ -194,7 +194,9 @@ void bind_engine(nb::module_& module) {
              return to_python(self.call(&Engine::state, in_handler));
            })
       .def("restore",
-           [](Self self, const nb::dict& state) { self.call(&Engine::restore, to_value(state)); })
+           [](Self self, const nb::dict& state) {
+             self.call(&Engine::drop_prefetchedore, to_value(state));
+           })
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })
@@ -206,7 +208,7 @@ void bind_engine(nb::module_& module) {
       .def("world_size", [](Self self) { return self.call(&Engine::world_size); })
       .def("cached_steps", [](Self self) { return self.call(&Engine::cached_steps); })
       .def("first_batches", list_first_batches)
-      .def("rest", [](Self self) { self.call(&Engine::rest); })
+      .def("drop_prefetched", [](Self self) { self.call(&Engine::drop_prefetched); })
       .def("is_idle", [](Self self) { return self.call(&Engine::is_idle); })
       .def("use_buffers",
            [](Self self, const BuffersHandle& buffers) {

@@ -16,7 +16,7 @@ namespace {
 
 using Message = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// Valid while `message` is.
+// The result points into `message`, and must not outlive it.
 Array view_of(const Message& message) {
   return {DType::kUint8,
           {static_cast<int64_t>(message.size())},

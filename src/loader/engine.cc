@@ -14,9 +14,9 @@ namespace feedline {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(20);
-// So many bad samples are always replaced, since in a small source a few are a large share.
+// This many bad samples are always replaced, since in a small source a few make a high rate.
 constexpr int64_t kFailuresAlwaysAllowed = 10;
-// A rate is taken over no more samples than this, or a huge epoch would show it too late.
+// The error rate covers at most this many samples, so that a huge epoch does not hide it.
 constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
 
 Settings checked(Settings settings) {
@@ -24,7 +24,7 @@ Settings checked(Settings settings) {
   return settings;
 }
 
-// The program may change its own objects, and what its own code depends on.
+// Between epochs, the program may change its datasets and whatever its own steps depend on.
 bool may_change_between_epochs(const Pipeline& pipeline, const Settings& settings) {
   const auto is_users = [](const Source* leaf) {
     return as_user_dataset(*leaf) != nullptr || is_mutable(*leaf);
@@ -47,8 +47,8 @@ Batch deep_copy(Batch batch) {
 
 }  // namespace
 
-/// A poll may call the user's sampler, and that, or a signal handler that interrupts it, may call
-/// the loader again on the same thread. This keeps such a call away from the prefetcher.
+/// Guards the prefetcher against reentry. A poll may call the user's sampler, and the sampler or a
+/// signal handler may call the loader again on the same thread.
 class Engine::Polling {
  public:
   explicit Polling(Engine& engine) : flag_(engine.polling_) {
@@ -88,17 +88,17 @@ IteratorHandle Engine::begin_iteration() {
   return {};
 }
 
-Engine::Poll Engine::poll_next(const IteratorHandle& pass, bool in_transit) {
+Engine::Poll Engine::poll_next(const IteratorHandle& iterator, bool in_transit) {
   Lock lock(mutex_);
-  if (pass->is_finished) {
-    pass->is_exhausted = true;
+  if (iterator->is_finished) {
+    iterator->is_exhausted = true;
     if (position_.is_past_preview()) take_seed(true);
     return {true};
   }
   std::optional<Polling> polling(*this);
   world_ = sharding().world;
-  position_.enter(pass.state());
-  Prefetcher& ahead = prefetcher(take_seed(false, pass.state()));
+  position_.enter(iterator.state());
+  Prefetcher& ahead = prefetcher(take_seed(false, iterator.state()));
 
   orders_.move_to(position_.current().epoch);
   const std::shared_ptr<OrderedBatchJob> job = ahead.front(position_.current(), orders_);
@@ -108,7 +108,7 @@ Engine::Poll Engine::poll_next(const IteratorHandle& pass, bool in_transit) {
   }
   if (job->done()) {
     Batch batch = deliver(*job);
-    pass->is_in_transit = in_transit;
+    iterator->is_in_transit = in_transit;
     return {true, std::move(batch)};
   }
   polling.reset();
@@ -136,10 +136,10 @@ void Engine::set_on_demand(bool is_on_demand) {
     process_.prefetcher->front(position_.current(), orders_);
 }
 
-void Engine::put_back(const IteratorHandle& pass) {
+void Engine::put_back(const IteratorHandle& iterator) {
   const Lock lock(mutex_);
-  pass->is_interrupted = true;
-  if (!position_.put_back(*pass)) return;
+  iterator->is_interrupted = true;
+  if (!position_.put_back(*iterator)) return;
   --totals_.batches;
   totals_.samples -= latest_batch_samples_;
 }
@@ -164,8 +164,7 @@ Batch& Engine::result_of(BatchJob& job) {
   } catch (const DataError&) {
     throw;
   } catch (...) {
-    process_.prefetcher
-        ->clear();  // No fault of the data, such as a lack of memory: the step is still due.
+    process_.prefetcher->clear();  // The data is not at fault, so the next poll retries this batch.
     throw;
   }
 }
@@ -356,7 +355,7 @@ Value Engine::state(bool in_handler) {
                     orders_);
 }
 
-void Engine::restore(const Value& state) {
+void Engine::drop_prefetchedore(const Value& state) {
   const Lock lock(mutex_);
   const LoaderState saved = load_state(state, pipeline_.source(), settings_, orders_);
   adopt_seed(saved.seed);
@@ -393,7 +392,7 @@ std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
   return batches;
 }
 
-void Engine::rest() {
+void Engine::drop_prefetched() {
   const Lock lock(mutex_);
   const Polling polling(*this);
   if (process_.prefetcher) process_.prefetcher->clear();

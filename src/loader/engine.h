@@ -18,7 +18,7 @@ namespace feedline {
 class Engine {
  public:
   struct Poll {
-    /// If false, ask again. If true and there is no batch, the epoch has none left.
+    /// If this is false, poll again. If it is true and there is no batch, the epoch has ended.
     bool ready = false;
     std::optional<Batch> batch = std::nullopt;
   };
@@ -26,53 +26,55 @@ class Engine {
   Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings);
   ~Engine();
 
-  /// Tells of the framework's process group. A new one counts from the next batch on.
+  /// Sets the framework's process group. A change applies from the next batch on.
   void set_process_group(World group);
 
-  /// Ends the epoch if another iterator has delivered part of it.
+  /// Starts an iterator. That ends the epoch if another iterator has delivered part of it.
   IteratorHandle begin_iteration();
-  // These wait for a moment at most, so that the caller can answer signals in between.
-  /// With `in_transit`, no state counts the batch until the caller clears the loop's flag.
-  Poll poll_next(const IteratorHandle& pass, bool in_transit = false);
+  // The two polls wait 20 ms at most, so that the caller can handle signals in between.
+  /// With `in_transit`, a saved state does not count the batch as delivered until the caller clears
+  /// the iterator's `is_in_transit`.
+  Poll poll_next(const IteratorHandle& iterator, bool in_transit = false);
   Poll poll_peek();
   /// While set, no batch is started before it is asked for.
   void set_on_demand(bool is_on_demand);
-  /// Makes the batch that is in transit due again, since it will never reach the user.
-  void put_back(const IteratorHandle& pass);
-  /// What the next batch is waiting for. A sample that one of `suspects` has comes first.
+  /// Undoes the delivery of the batch that is in transit, since it will never reach the user.
+  void put_back(const IteratorHandle& iterator);
+  /// Says what holds up the next batch. It looks first at the samples of the `suspects` threads.
   std::string describe_stall(const std::vector<pthread_t>& suspects = {}) const;
   std::optional<double> timeout() const { return settings_.timeout; }
 
   int64_t steps_per_epoch();
-  /// Whether any rank gets padding in the rest of the epoch.
+  /// Returns whether any rank gets padding in the rest of the epoch.
   bool pads();
   int64_t epoch() const;
-  /// The epoch of the next batch. After a `break`, that is the one after `epoch()`.
+  /// Returns the epoch of the next batch. After a `break`, that is the one after `epoch()`.
   int64_t upcoming_epoch() const;
-  /// The next batch's position, and a hash of the sampler's order if there is one.
+  /// Returns the next batch's position, and a hash of the sampler's order if there is one.
   std::pair<int64_t, uint64_t> upcoming_position_and_order();
   bool is_between_loops() const;
   void set_epoch(int64_t epoch);
-  /// A seed that the loader has chosen stays as it is once `is_final` has been asked for.
+  /// Returns the seed. One that the loader chose may still change, until a call with `is_final`.
   int64_t seed(bool is_final = true);
-  /// Makes `seed` the one that the loader has chosen.
+  /// Replaces the seed that the loader would choose. It has no effect if the settings have one.
   void adopt_seed(int64_t seed);
-  /// `in_handler` says that the caller is handling an exception.
+  /// Returns the state to save. `in_handler` says that the caller is handling an exception.
   Value state(bool in_handler = false);
   void restore(const Value& state);
-  /// Goes on with the counts and bad samples of the engine that this one replaces.
+  /// Continues the counts and the list of bad samples of the engine that this one replaces.
   void take_over_statistics(const Engine& old);
 
-  // For the profiler.
+  // The profiler uses these.
   int world_size() const;
   size_t cached_steps() const { return cache_plan_ ? cache_plan_->steps.size() : 0; }
-  /// The samples in this rank's first `steps` batches of the epoch, or as many as it has.
+  /// Returns the indices in this rank's first `steps` batches of the epoch, or in all if it has
+  /// fewer.
   std::vector<std::vector<int64_t>> first_batches(int64_t steps);
-  /// Drops the batches that are ready or in the making. It starts again when one is asked for.
-  void rest();
-  /// Whether no worker has anything to do.
+  /// Drops the prefetched batches. Prefetching starts again when a batch is asked for.
+  void drop_prefetched();
+  /// Returns whether all worker threads are idle.
   bool is_idle() const;
-  /// Before the first batch, for loaders that take turns.
+  /// Lets loaders that run in turn use one pool. It must be called before the first batch.
   void use_buffers(std::shared_ptr<BufferPool> buffers);
   BusyTime& busy_time() const { return *busy_; }
 
@@ -80,23 +82,23 @@ class Engine {
   /// Returns the executor to which a front end must connect remote workers, or null.
   std::shared_ptr<RemoteExecutor> remote_executor() const;
 
-  /// The names in a batch, or null if they cannot be known without data.
+  /// Returns the names in a batch, or null if they cannot be known without data.
   Value field_names() const { return pipeline_.field_names(); }
   Value spec();
   std::string explain() const;
-  /// What has kept the cache or sharing from working so far.
+  /// Returns what has kept the cache or an executor from working so far.
   std::vector<std::string> problems() const;
   std::string index_problem() const;
   Value statistics() const;
   std::vector<DataError> bad_samples() const;
 
-  /// With `timeout`, it waits no longer than that for a step of the user's to return.
+  /// Ends all threads. With `timeout`, it waits no longer than that for user code to return.
   void close(std::optional<Clock::duration> timeout = std::nullopt);
 
  private:
   using Lock = std::unique_lock<ForkSafeMutex>;
 
-  /// What has been delivered.
+  /// Totals over the batches that have been delivered.
   struct Totals {
     std::map<int64_t, DataError> bad_samples;
     int64_t batches = 0;
@@ -144,7 +146,7 @@ class Engine {
   mutable ForkSafeMutex mutex_;
   EpochOrders orders_;
   std::optional<World> process_group_;
-  std::optional<World> world_;  ///< Settled by the first batch.
+  std::optional<World> world_;  ///< Fixed by the first batch.
   ProcessState process_;
   /// What the runtime had counted when the loader was closed.
   Dict final_statistics_;
@@ -157,7 +159,7 @@ class Engine {
 
   Totals totals_;
   int64_t latest_batch_samples_ = 0;
-  // These two start again after an epoch's worth of samples, however the loops are cut.
+  // These two are reset after an epoch's worth of samples, wherever iterators start and end.
   int64_t recent_samples_ = 0;
   int64_t recent_failures_ = 0;
 };

@@ -23,7 +23,7 @@ constexpr int kMaxPrefetch = 4096;
 constexpr int kMaxReadAhead = 1024;
 constexpr int64_t kLeastGpuMemory = 16'000'000;
 
-// All but the sampler.
+// Writes all settings except the sampler.
 Dict write_scalar_settings(const Settings& settings) {
   constexpr std::array kLastNames{"partial", "drop", "pad"};
   const auto optional = [](auto value) { return value ? Value(*value) : Value(); };
@@ -94,7 +94,7 @@ int64_t read_size(const Args& args, std::string_view name, int64_t least,
   } catch (const ConfigError&) {
     bytes = -1;
   }
-  // A fraction is more likely meant as a share, or in gigabytes.
+  // A number below 100 was probably meant as a fraction or as gigabytes, so it is refused.
   if (!(bytes >= static_cast<double>(least) && bytes <= kMostBytes) || (bytes > 0 && bytes < 100)) {
     const std::string_view rules = more_rules.empty() ? " from 100 on" : more_rules;
     args.reject(name, fmt::format(R"(a size such as "2GB", or a number of bytes{})", rules));
@@ -157,7 +157,7 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
 
 Settings read_settings(const Value& settings) {
   const Args args("Loader", settings);
-  // The last two shape Python's batches only.
+  // The last two keys affect only the form of Python's batches.
   args.allow({"batch_size", "shuffle",      "seed",           "sampler", "last",
               "drop_last",  "rank",         "world_size",     "threads", "prefetch",
               "on_error",   "device",       "gpu_memory",     "cache",   "read_ahead",
@@ -213,7 +213,7 @@ void check_settings(const Settings& settings) {
   if (std::ranges::count(samplers, true) > 1) {
     throw ConfigError("Loader: give only one of sampler, sampler_function and sampler_object");
   }
-  // Beside a sampler that shuffles, shuffle=True asks for nothing but what it gets.
+  // With a sampler that shuffles, shuffle=True is redundant and so is allowed.
   if (settings.shuffle && settings.sampler_object &&
       !settings.sampler_object->implementation().shuffles()) {
     throw ConfigError("Loader: it has shuffle=True but its sampler has shuffle=False; drop one");

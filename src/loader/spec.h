@@ -12,14 +12,15 @@ namespace feedline {
 struct LoaderSpec {
   SourcePtr source;
   std::vector<Op> ops;
-  /// As written: front ends have settings of their own.
+  /// The settings are left unparsed, since front ends have some of their own.
   Value settings;
 };
 
 LoaderSpec read_spec(const Value& spec);
 Value write_spec(const Source& source, const std::vector<Op>& ops, const Settings& settings);
 
-/// A number of bytes, or text such as "2GB". An error's message ends with `more_rules`.
+/// Reads a size: a number of bytes, or text such as "2GB". An error's message ends with
+/// `more_rules`.
 int64_t read_size(const Args& args, std::string_view name, int64_t least = 0,
                   std::string_view more_rules = "");
 Settings read_settings(const Value& settings);

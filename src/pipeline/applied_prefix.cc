@@ -12,13 +12,14 @@
 namespace feedline {
 namespace {
 
-// Null for a source that has applied no step.
+// Returns null for a source that has applied no step.
 const PartialSource* as_partial_source(const Source* leaf) {
-  const auto* half_made = dynamic_cast<const PartialSource*>(leaf);
-  return half_made != nullptr && !half_made->steps().empty() ? half_made : nullptr;
+  const auto* partial = dynamic_cast<const PartialSource*>(leaf);
+  return partial != nullptr && !partial->steps().empty() ? partial : nullptr;
 }
 
-// As `is_same_step`, for any steps. The identity of a RandomApply that holds a Map is no spec.
+// Works like `is_same_step`, but for any steps. The identity of a RandomApply that holds a Map is
+// no spec.
 bool is_same_later_step(const Value& identity, const Value& other) {
   try {
     return identity.to_json() == other.to_json() || is_same_step(identity, other);
@@ -33,14 +34,14 @@ std::string describe(const List& steps) {
   return fmt::format("[{}]", fmt::join(calls, ", "));
 }
 
-// One that is imagined, or failing that the first good one.
+// Returns the result of a dry run, or failing that the first good sample.
 std::optional<LazySample> any_sample(const PartialSource& source, Backend& backend) {
   constexpr DryRunHeaders kAnyFile{{.size = {6000, 8000}, .channels = 3}, {1, 16000, 160000}};
   constexpr int64_t kSamplesTried = 1024;
   try {
     return source.dry_run(kAnyFile, backend);
   } catch (const EndOfDryRun&) {  // NOLINT(bugprone-empty-catch): a real one will tell
-  } catch (const DataError&) {    // NOLINT(bugprone-empty-catch): the imagined file's fault
+  } catch (const DataError&) {    // NOLINT(bugprone-empty-catch): the assumed header does not suit
   }
   for (int64_t index = 0; index < std::min(source.size(), kSamplesTried); ++index) {
     try {

@@ -8,41 +8,42 @@
 
 namespace feedline {
 
-/// A source whose samples have been through some operators. `read` gives their plain fields, and
-/// the engine takes the lazy fields, which know more.
+/// A source whose samples have been through some steps, such as a prepared set. `read` gives their
+/// plain fields. The engine reads lazy fields instead, which also carry what later steps need.
 class PartialSource : public Source {
  public:
-  /// The `identity_of` each step.
+  /// Returns the `identity_of` each step that has been applied.
   virtual const List& steps() const = 0;
-  /// The same, of the steps that are known to come after them, even if they look like a repeat.
+  /// Returns the identities of the steps that are known to follow, even if they look like a repeat.
   virtual const List& later_steps() const = 0;
-  /// As it is stored, which may be before the last of the steps.
+  /// Returns a sample as it is stored, which may be before the last of the steps.
   virtual PartialSample read_stored(int64_t index) const = 0;
   /// Applies the steps that are missing.
   virtual LazySample complete(PartialSample stored, Backend& backend) const = 0;
   LazySample read_lazy(int64_t index, Backend& backend) const {
     return complete(read_stored(index), backend);
   }
-  /// What the steps make of an imagined sample. Throws EndOfDryRun if that is not known.
+  /// Returns what the steps make of a sample with these headers. Throws EndOfDryRun if that is not
+  /// known.
   virtual LazySample dry_run(const DryRunHeaders& assumed_headers, Backend& backend) const = 0;
 };
 
 /// The steps that a source has applied already, seen through Subset and Concat.
 class AppliedPrefix {
  public:
-  /// `source` must outlive it. Throws ConfigError if its parts have been through different steps.
+  /// `source` must outlive this. Throws ConfigError if its parts have been through different steps.
   explicit AppliedPrefix(const Source& source);
 
-  /// Whether there are any.
+  /// Returns whether the source has applied any step.
   explicit operator bool() const { return !parts_.empty(); }
   size_t size() const { return steps_.size(); }
   std::vector<std::string> step_names() const;
 
-  /// `ops` may start with all of these steps, have none like them, or be the `later_steps`. Throws
-  /// ConfigError for anything else.
+  /// Returns the operators that are left to apply. `ops` may start with all of the applied steps,
+  /// have none like them, or be the `later_steps`. Throws ConfigError for anything else.
   std::vector<Op> remaining(const std::vector<Op>& ops) const;
 
-  // As a PartialSource's.
+  // These three forward to the PartialSource that has the sample.
   PartialSample read_stored(int64_t index) const;
   LazySample complete(PartialSample stored, int64_t index, Backend& backend) const;
   LazySample dry_run(const DryRunHeaders& assumed_headers, Backend& backend) const;

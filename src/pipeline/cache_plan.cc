@@ -19,7 +19,7 @@ constexpr std::string_view kTimingPrefix = "feedline-profile-";
 
 const std::string& name_of(const Op& step) { return step.implementation().name(); }
 
-// Counted in the operators as they were given.
+// Returns the number of steps that `after` selects, including any that are prepared.
 size_t count_steps(const Value& after, const Pipeline& pipeline) {
   const std::vector<Op> steps = steps_of(pipeline.ops());
   const size_t prepared = steps.size() - steps_of(pipeline.steps().ops()).size();
@@ -30,7 +30,7 @@ size_t count_steps(const Value& after, const Pipeline& pipeline) {
   if (after.is_int()) {
     count = after.as_int();
   } else {
-    // The last of that name that can be kept, or failing that the first.
+    // Take the last step of that name that can be cached, or failing that the first of that name.
     for (size_t step = 0; step < steps.size() && (count == 0 || step < most); ++step) {
       if (name_of(steps[step]) == after.as_string()) count = step + 1;
     }
@@ -113,18 +113,18 @@ CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
   }
   if (!why_private.empty()) return;
   const Value kept = List{kStreamVersion, kPackingVersion, identities_of(steps), is_cropped_later};
-  subject = hash(kept.to_json(), hash(cache.name));
+  key = hash(kept.to_json(), hash(cache.name));
 }
 
 std::string CachePlan::describe() const {
   return fmt::format("cache: {}, in {} of memory and {} of disk, for {}\n",
                      steps.empty() ? "samples as read" : "samples after " + name_of(steps.back()),
                      in_units(memory), in_units(disk),
-                     subject ? "all of your jobs here" : "this loader alone, since " + why_private);
+                     key ? "all of your jobs here" : "this loader alone, since " + why_private);
 }
 
 std::optional<std::string> CachePlan::warning(World world) const {
-  if (subject || (disk == 0 && world.size == 1)) return std::nullopt;
+  if (key || (disk == 0 && world.size == 1)) return std::nullopt;
   return "Cache: it serves this loader alone and ends with it, since " + why_private;
 }
 

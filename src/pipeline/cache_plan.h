@@ -10,29 +10,29 @@
 
 namespace feedline {
 
-/// What a Cache keeps of one pipeline, and for whom.
+/// Decides what a Cache keeps of one pipeline, and which other loaders may use that.
 struct CachePlan {
   /// Throws ConfigError if `cache.after` does not suit the pipeline, if nothing may be kept, or if
   /// the cache has a name and Python code whose results it keeps has no version.
   CachePlan(const Cache& cache, const Pipeline& pipeline);
 
-  /// One line for `explain`.
+  /// Returns one line for `explain`.
   std::string describe() const;
-  /// If the user has reason to expect that it is shared or lasts, and it does not.
+  /// Returns a warning if the cache is private although the user probably expects otherwise.
   std::optional<std::string> warning(World world) const;
 
   int64_t memory;
   int64_t disk;
-  /// The first steps that the pipeline has yet to apply.
+  /// The steps whose result is cached. They are the first of the pipeline's `steps`.
   std::vector<Op> steps;
   /// Whether a later step crops audio.
   bool is_cropped_later = false;
-  /// Equal for loaders that keep the same results of equal sources. Nothing if the cache serves
-  /// one loader alone.
-  std::optional<uint64_t> subject;
-  /// The cause and the remedy, if there is no subject.
+  /// A key that is equal for loaders that cache the same results of equal sources. It is empty if
+  /// the cache is private to one loader.
+  std::optional<uint64_t> key;
+  /// The cause and the remedy, if the cache is private.
   std::string why_private;
-  /// Whether the user has vouched for samples that have no stamp.
+  /// Whether the cache has a name, by which the user vouches for samples that have no stamp.
   bool is_named;
   /// Whether it is one of the profiler's, which keep impure samples too, only to time them.
   bool is_for_timing;

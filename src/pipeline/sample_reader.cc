@@ -60,7 +60,7 @@ SampleReader::SampleReader(Pipeline pipeline, std::optional<CachePlan> plan)
   if (!plan_) return;
   const Source& source = pipeline_.source();
   SampleCache::Key key;
-  if (plan_->subject) key = {mix_bits(*plan_->subject) + identity_of(source), version_of(source)};
+  if (plan_->key) key = {mix_bits(*plan_->key) + identity_of(source), version_of(source)};
   key.is_mutable =
       std::ranges::any_of(leaves_of(source), [](const Source* leaf) { return is_mutable(*leaf); });
   cache_ = std::make_unique<SampleCache>(key, source.size(), plan_->memory, plan_->disk,
@@ -72,7 +72,7 @@ std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
   const auto [leaf, within] = locate_leaf(pipeline_.source(), index);
   if (!leaf->is_pure()) return plan_->is_for_timing ? std::optional<uint64_t>(0) : std::nullopt;
   const std::optional<uint64_t> stamp = stamp_of(*leaf, within);
-  const bool needs_no_stamp = (plan_->is_named || !plan_->subject) && !is_mutable(*leaf);
+  const bool needs_no_stamp = (plan_->is_named || !plan_->key) && !is_mutable(*leaf);
   return needs_no_stamp ? stamp.value_or(0) : stamp;
 }
 

@@ -36,35 +36,36 @@ class UserDataset : public Source {
   virtual const Facts& facts() const = 0;
 };
 
-/// The sources within any Subset and Concat, in order, or else `source` itself.
+/// Returns the sources within any Subset and Concat, in order, or else `source` itself.
 std::vector<const Source*> leaves_of(const Source& source);
-/// The leaf that has a sample, and the sample's number there.
+/// Returns the leaf that has a sample, and the sample's number there.
 std::pair<const Source*, int64_t> locate_leaf(const Source& source, int64_t index);
-/// Null for any other source.
+/// Returns `leaf` as a UserDataset, or null if it is none.
 const UserDataset* as_user_dataset(const Source& leaf);
 
 // These return the cause and the remedy, to end an error's message, or "" if all is well.
 
-/// For a part of `source` that is not pure.
+/// Explains that a part of `source` is not pure.
 std::string why_impure(const Source& source);
-/// For a Python dataset that has no version, and whose visibility is worse than `enough`.
+/// Explains that a Python dataset has no version, if its visibility is worse than `enough`.
 std::string why_unversioned(const Source& source, UserDataset::Visibility enough);
 
 /// Whether its samples follow from memory that the user may write to, as a list's do.
 bool is_mutable(const Source& leaf);
 /// Whether `stamp_of` changes whenever a sample does, and is the same in every process until then.
 bool has_stamps(const Source& leaf);
-/// As `Source::stamp`, but arrays in memory have one too: a hash of the sample.
+/// Returns `Source::stamp`, or for arrays in memory a hash of the sample.
 std::optional<uint64_t> stamp_of(const Source& source, int64_t index);
-/// A hash of the fields' names, values and kinds. None may be unread.
+/// Returns a hash of the fields' names, values and kinds. All fields must have been read.
 uint64_t digest_of(Sample sample);
 
-/// Equal for sources that were opened alike. It reads the first and last sample of any part that
-/// is known only by the user's word, since one name may be given to two datasets.
+/// Returns a hash that is equal for sources that were opened alike. It reads the first and last
+/// sample of any part that only a user's name identifies, since two datasets may get one name.
 uint64_t identity_of(const Source& source);
-/// Changes when a source is rewritten, judging by its fingerprint and a few of its stamps.
+/// Returns a hash that changes when a source is rewritten, judging by its fingerprint and a few of
+/// its stamps.
 uint64_t version_of(const Source& source);
-/// A hash of the stamps of all samples that are mutable. It takes time in step with their number.
+/// Returns a hash of the stamps of all mutable samples, in time proportional to their number.
 uint64_t digest_of_mutable_samples(const Source& source);
 
 }  // namespace feedline

@@ -17,7 +17,7 @@ constexpr std::string_view kFields = "feedline/fields";
 constexpr std::string_view kForms = "feedline/forms";
 constexpr std::string_view kRate = "rate=";
 
-// In the order of Kind.
+// These names are in the order of the enum Kind.
 constexpr std::array<std::string_view, 10> kKinds{"bytes",      "text",     "array",     "image",
                                                   "mask",       "boxes",    "keypoints", "audio",
                                                   "bytes_list", "text_list"};

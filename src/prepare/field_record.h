@@ -7,19 +7,20 @@
 #include "prepare/record_features.h"
 #include "sources/records/example_writer.h"
 
-// A half-made sample as the features of an Example, with all that later operators need to know of
-// it. docs/reference/formats.md describes it. All of this throws DataError.
+// Stores a partial sample as the features of an Example, with all that later steps need to know
+// about it. docs/reference/formats.md describes the format. Every function may throw DataError.
 
 namespace feedline {
 
-/// Nothing in `sample` may be pending, and no step that decides batching may have run.
+/// Adds the sample's features to `record`. Nothing in `sample` may be pending, and no step that
+/// decides batching may have run.
 void write_fields(const LazySample& sample, example::Writer& record);
-/// The arrays have memory of their own.
+/// Returns the stored fields. Their arrays are copies, which do not point into the record.
 LazySample read_fields(const Features& record);
 
-/// All about a field but its shape and values, as words: "image uint8 fixed_size".
+/// Describes all of a field except its shape and values, in words such as "image uint8 fixed_size".
 std::string form_of(const LazyField& lazy);
-/// A field of that form, whose array has no memory.
+/// Returns a field that `form` describes. Its array has no memory.
 LazyField field_of_form(std::string_view form, Shape shape);
 
 }  // namespace feedline

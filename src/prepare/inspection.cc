@@ -13,8 +13,8 @@
 namespace feedline {
 namespace {
 
-// To catch a version that was not changed along with the code. To run that code on all samples
-// would be to prepare them again.
+// This many samples are made again, to catch code that changed without a new version. Checking all
+// of them would cost as much as preparing them again.
 constexpr int64_t kSamplesMadeAgain = 4;
 
 std::string difference_of_steps(const List& stored, const List& wanted) {
@@ -83,7 +83,7 @@ ShardFindings inspect_shard(const ShardIndex& shard, int64_t first, const Prepar
     check_interrupt();
     const int64_t index = first + number;
     const Note note = shard.note(number);
-    if (note.is_bad) {  // The error may have been a passing one.
+    if (note.is_bad) {  // The error may have been transient.
       cpu::CpuBackend backend;
       const std::optional<DataError> error = job.maker.make(index, backend).error;
       if (!found.bad_sample) found.bad_sample = error;
@@ -95,13 +95,13 @@ ShardFindings inspect_shard(const ShardIndex& shard, int64_t first, const Prepar
       if (!difference.empty()) return {.difference = std::move(difference), .spoils_all = true};
     }
     if (note.stamp != 0 && note.stamp == job.stamps.of(index)) continue;
-    // A file may have been copied or touched, and be the same.
+    // The stamp differs, but a file that was copied or touched may have the same content.
     if (!checker.agrees(note, index)) return {changed(job, index)};
   }
   return found;
 }
 
-// Any difference here may be one of all samples.
+// Makes a few samples again. If one differs, all others may differ too.
 std::string difference_of_results(const SetFolder& folder, const Inspection& found,
                                   const Manifest& plan, const PrepareJob& job) {
   std::vector<int64_t> stored;

@@ -9,21 +9,21 @@
 
 namespace feedline {
 
-/// How what is in a folder compares with what a job is to make.
+/// Compares the contents of a folder with what a job is to make.
 struct Inspection {
-  /// The folder's own, unless none of its shards can serve.
+  /// The folder's manifest, unless none of its shards can be reused.
   std::optional<Manifest> plan;
-  /// For each shard of the plan, its checksum if it is whole and right.
+  /// For each shard of the plan, its checksum if it is complete and up to date.
   std::vector<std::optional<uint64_t>> shards;
   /// Why the job would replace something. Empty if it would only add.
   std::string difference;
-  /// Of the first sample that is stored as bad, and still is.
+  /// The error of the first sample that is stored as bad and is still bad.
   std::optional<DataError> bad_sample = std::nullopt;
   /// Whether there is nothing to do.
   bool is_finished = false;
 };
 
-/// Changes nothing.
+/// Reads the folder, and changes nothing in it.
 Inspection inspect(const SetFolder& folder, const PrepareJob& job);
 
 }  // namespace feedline

@@ -23,12 +23,12 @@ struct PrepareJob {
   /// The number of shards to write at once.
   int writers;
 
-  /// Whether only the user's word, a version, says that the result is still the same.
+  /// Returns whether only a version that the user gave shows that the result is still the same.
   bool relies_on_versions() const {
     return maker.has_function() || !std::ranges::all_of(stamps.versions(), &std::string::empty);
   }
 
-  /// The numbers of up to `count` samples, spread evenly, in rising order.
+  /// Returns the numbers of up to `count` samples, spread evenly, in rising order.
   std::vector<int64_t> spread(int64_t count) const {
     const int64_t size = source.size();
     count = std::min(count, size);

@@ -15,7 +15,7 @@ namespace {
 constexpr int kVersion = 1;
 constexpr int64_t kMostSamples = int64_t{1} << 53;
 
-// As text, because JSON readers round large integers.
+// Hashes are written as text, because JSON readers round large integers.
 std::string hex(uint64_t number) { return fmt::format("{:016x}", number); }
 
 uint64_t read_hex(const Args& args, std::string_view name) {
@@ -123,7 +123,7 @@ Manifest read(const Value& json) {
   return manifest;
 }
 
-// With a line for each key, and for each dict in a list.
+// Formats JSON with a line for each key, and for each dict in a list.
 std::string lay_out(const Dict& entries) {
   std::vector<std::string> lines;
   for (const auto& [key, value] : entries) {

@@ -15,7 +15,7 @@ namespace feedline {
 struct Manifest {
   static constexpr std::string_view kFormat = "feedline-prepared";
 
-  /// Throws ConfigError, which `owner` starts, for anything but a manifest of a known version.
+  /// Throws ConfigError unless `json` is a manifest of a known version. `owner` starts the message.
   static Manifest parse(std::string_view json, const std::string& owner);
   std::string to_json() const;
 
@@ -26,21 +26,21 @@ struct Manifest {
   }
 
   int64_t stream_version = 0;
-  // Of the source.
+  // These describe the source.
   int64_t samples = 0;
   uint64_t fingerprint = 0;
   std::optional<uint64_t> fine_fingerprint;
-  /// Of each Python dataset in it, with "" for none. Empty in sets from before they had versions.
+  /// The version of each Python dataset, or "". Older sets do not have this list.
   std::vector<std::string> source_versions;
   std::vector<std::string> classes;
   int64_t ignored = 0;
   std::vector<std::string> columns;
-  /// Before any step, if the steps can be rehearsed. Its arrays have no memory.
+  /// The source's outline, if the steps allow a dry run. Its arrays have no memory.
   std::optional<LazySample> outline;
 
-  List steps;  ///< The `identity_of` each.
+  List steps;  ///< The `identity_of` each step.
   int64_t samples_per_shard = 1;
-  /// Of each shard's summary. There are none until the set is finished.
+  /// The checksum of each shard's summary. There are none until the set is finished.
   std::vector<uint64_t> checksums;
 };
 

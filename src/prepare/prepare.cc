@@ -35,10 +35,10 @@ void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
   if (const int threads = options.threads.value_or(1); threads < 1 || threads > kMaxThreads) {
     fail<ConfigError>("prepare: threads must be from 1 to {}, got {}", kMaxThreads, threads);
   }
-  const Pipeline checked(source, ops);  // A fault in a later step should not wait for hours.
+  const Pipeline checked(source, ops);  // Report a bad later step now, not after hours.
 }
 
-// The cause and the remedy, if the results of Python code must not be stored. Otherwise "".
+// Returns the cause and the remedy if the results of Python code must not be stored, or else "".
 std::string why_not_stored(const Source& source, const std::vector<Op>& ops) {
   const std::vector<Op> steps = steps_of(ops);
   const bool stores_no_step = !steps.empty() && is_deterministic_if_pure(steps.front());
@@ -67,7 +67,7 @@ Manifest make_plan(const SourcePtr& source, const PrepareJob& job, const Survey&
   return plan;
 }
 
-// Null if it cannot be opened any more, or has other samples.
+// Opens the source again from its spec. Returns null if that fails or gives other samples.
 SourcePtr open_again(const Source& source) {
   try {
     const SourcePtr again = source_from_spec(with_url_versions(source.spec()));
@@ -146,7 +146,7 @@ class ShardWriter {
         frames.clear();
       }
       const int64_t index = plan_.first_of(shard) + number;
-      // Before the files are read, as they may change.
+      // Take the stamps before the files are read, so that a change in between is noticed later.
       for (int64_t ahead = 0; ahead < samples.about_to_read(index); ++ahead) {
         stamps.push_back(job_.stamps.of(index + ahead));
       }
@@ -173,7 +173,7 @@ class ShardWriter {
     return write_index(shard, summary.to_record(), notes);
   }
 
-  // The shard counts as made once this is there.
+  // Writes a shard's index, which marks the shard as complete, and returns its checksum.
   uint64_t write_index(int64_t shard, const std::string& summary, const std::string& notes) const {
     PartialFile index(folder_.path() + '/' + index_name(shard));
     std::string frame;
@@ -253,8 +253,8 @@ SourcePtr open_set(const SetFolder& folder, const std::vector<Op>& ops, const Pr
 }
 
 // A set from before Python code had declarations may hold results that `job` would not store now.
-// It is opened if every sample is still the same. Null if the folder holds no such set, or one
-// that is to be replaced.
+// It is opened if every sample is still the same. Returns null if the folder holds no such set, or
+// one that is to be replaced.
 SourcePtr open_undeclared_set(const SetFolder& folder, const std::vector<Op>& ops,
                               const PrepareJob& job) {
   std::optional<Manifest> manifest;
@@ -299,7 +299,7 @@ SourcePtr prepare_with(const RemoteWorkers* workers, const SourcePtr& source,
   const Prefix prefix(ops);
   const SampleMaker maker(*source, prefix);
   const Stamps stamps(*source);
-  // All cores, since the other ranks of a job only wait for this one.
+  // Use all cores, since the other ranks of a job only wait for this one.
   const int threads = options.threads.value_or(usable_cores());
   PrepareJob job{*source, prefix, maker, stamps, options, threads, nullptr, threads};
   if (workers != nullptr) {
@@ -318,8 +318,8 @@ SourcePtr prepare_with(const RemoteWorkers* workers, const SourcePtr& source,
   }
   if (!objection.empty()) fail<ConfigError>("prepare: it can store nothing, since {}", objection);
 
-  // Without the lock, so that the folder may be read-only, and ranks check it side by side. Any
-  // fault that shows here may be another process's work under way.
+  // First check without the lock, so that the folder may be read-only and ranks can check it at the
+  // same time. An error here may only mean that another process is writing.
   Inspection found;
   try {
     if (folder.finished()) found = inspect(folder, job);

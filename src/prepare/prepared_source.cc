@@ -46,7 +46,7 @@ Manifest read_manifest(const SetFolder& folder) {
 // A dry run may compute with small arrays, so it takes memory in step with the outline.
 bool is_small(const LazySample& outline) {
   constexpr double kMostValues = 1 << 22;
-  constexpr double kMostPixelValues = 1 << 28;  // These are only planned with.
+  constexpr double kMostPixelValues = 1 << 28;  // A dry run never computes pixels.
   double share = 0;
   for (const auto& [name, lazy] : outline) {
     double values = 1;
@@ -179,7 +179,7 @@ class Prepared final : public PartialSource {
   }
 
   std::vector<std::string> classes() const override { return manifest_.classes; }
-  // The source's own, so that a state serves for both.
+  // These are the original source's, so that a saved state works with either.
   uint64_t fingerprint() const override { return manifest_.fingerprint; }
   std::optional<uint64_t> fine_fingerprint() const override { return manifest_.fine_fingerprint; }
   // A shard's checksum covers those of its records, and the steps.

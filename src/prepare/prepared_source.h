@@ -6,7 +6,7 @@
 
 namespace feedline {
 
-/// `prepared`, for a caller who knows the `identity_of` each step that is to follow.
+/// Opens a set as `prepared` does. `later_steps` has the `identity_of` each step that will follow.
 SourcePtr prepared_before(const std::string& path, const List& later_steps);
 
 }  // namespace feedline

@@ -7,7 +7,7 @@
 
 namespace feedline {
 
-/// The features of one Example, by key. They point into the record. All of it throws DataError for
+/// The features of one Example, by key. They point into the record. The methods throw DataError for
 /// a feature that is missing, or of another type.
 class Features {
  public:
@@ -16,11 +16,11 @@ class Features {
   bool has(std::string_view key) const;
   std::vector<std::string_view> strings(std::string_view key) const;
   std::vector<int64_t> integers(std::string_view key) const;
-  // These need exactly one value.
+  // These two require the feature to have exactly one value.
   std::string_view string(std::string_view key) const;
   int64_t integer(std::string_view key) const;
 
-  /// With `count` values, or any number if it is negative.
+  /// Returns a feature that has `count` values, or any number of them if `count` is negative.
   const example::Entry& entry(std::string_view key, example::Type type, int64_t count = -1) const;
 
  private:

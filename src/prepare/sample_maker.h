@@ -10,32 +10,33 @@
 
 namespace feedline {
 
-/// Takes samples through a prefix, as far as their result can be kept. Any thread may use it.
+/// Applies a prefix to samples, as far as the result can be stored, and encodes them as records.
+/// Any thread may use it.
 class SampleMaker {
  public:
   /// One sample, ready for its shard.
   struct Made {
     std::string record;
-    std::optional<Sample> raw;  ///< As the source gave it, unless it could not.
+    std::optional<Sample> raw;  ///< The sample as it was read, if it could be.
     std::optional<DataError> error;
-    // Digests, or 0 where there is nothing.
+    // Digests of the fields before and after the steps, or 0 if there are none.
     uint64_t input = 0;
     uint64_t output = 0;
-    // Of the fields' values.
+    // The size of the fields' values before and after the steps.
     int64_t input_bytes = 0;
     int64_t output_bytes = 0;
     /// Whether some steps are left to the reader, since storing their result would change a batch.
     bool is_held_back = false;
-    /// Whether that would be so if a later step cropped its audio.
+    /// Whether steps would be held back if a later step cropped the audio.
     bool is_from_lossy = false;
   };
 
-  /// Both must outlive it.
+  /// Both arguments must outlive the maker.
   SampleMaker(const Source& source, const Prefix& prefix);
 
   Made make(int64_t index, Backend& backend) const;
 
-  /// The `identity_of` each step.
+  /// Returns the `identity_of` each step.
   const List& steps() const { return steps_; }
   /// Whether a step runs code of the user's.
   bool has_function() const { return last_function_ > 0; }
@@ -47,10 +48,10 @@ class SampleMaker {
   const Prefix& prefix_;
   Sequence sequence_;
   List steps_;
-  size_t last_function_ = 0;  ///< How many steps it takes to get past all that hold one.
+  size_t last_function_ = 0;  ///< The number of steps up to the last that runs user code.
 };
 
-/// What `SampleMaker::Made::input` would be.
+/// Reads a sample, and returns the digest that `SampleMaker::Made::input` would hold.
 uint64_t digest_of_input(const Source& source, int64_t index);
 
 }  // namespace feedline

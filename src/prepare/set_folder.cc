@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kManifest = "manifest.json";
 constexpr std::string_view kUnfinished = "unfinished.json";
-// It stays, since a process may be waiting for it. It also shows whose the shards are.
+// The lock file is never removed, since a process may be waiting for it. It also marks the folder
+// as a prepared set's.
 constexpr std::string_view kLock = ".feedline-lock";
 constexpr std::string_view kPartial = ".partial";
 
@@ -122,7 +123,7 @@ std::optional<Manifest> SetFolder::finished() const {
 
 std::optional<Manifest> SetFolder::unfinished() const { return read(kUnfinished); }
 
-// Whether that manifest is there. Throws ConfigError if another file has its name.
+// Returns whether the manifest `name` exists. Throws ConfigError if another file has its name.
 bool SetFolder::has_own(std::string_view name) const {
   const std::string path = path_of(name);
   try {
@@ -138,8 +139,8 @@ bool SetFolder::has_own(std::string_view name) const {
       owner_, path);
 }
 
-void SetFolder::refuse_foreign(bool may_share) const {
-  // Listed first, since a process that starts meanwhile makes the lock before any other file.
+void SetFolder::refuse_foreign(bool may_coexist) const {
+  // List the folder first: a process that starts meanwhile creates the lock before any other file.
   std::vector<std::string> foreign = names();
   bool is_ours = exists(path_of(kLock));
   for (const std::string_view name : {kManifest, kUnfinished}) {
@@ -152,7 +153,7 @@ void SetFolder::refuse_foreign(bool may_share) const {
     fail<ConfigError>("{}: {} is not of a prepared set, which needs that name; give another folder",
                       owner_, path_of(*taken));
   }
-  if (foreign.empty() || may_share) return;
+  if (foreign.empty() || may_coexist) return;
   fail<ConfigError>(
       "{}: {} holds other files: {}; give a new folder, or pass overwrite=True to write beside "
       "them",
@@ -206,7 +207,7 @@ void SetFolder::clear() const {
   for (const std::string& name : names()) {
     if (is_set_name(name)) remove(name);
   }
-  sync();  // Or a crash could leave an old shard under a new plan.
+  sync();  // Otherwise a crash could leave an old shard under a new plan.
 }
 
 void SetFolder::begin(const Manifest& plan) const {
@@ -221,7 +222,7 @@ void SetFolder::remove_shard(int64_t shard) const {
 }
 
 void SetFolder::finish(const Manifest& manifest) const {
-  sync();  // The shards' names must last before the manifest's does.
+  sync();  // The shards must be durable before the manifest is.
   write(kManifest, manifest);
   remove(kUnfinished);
 }

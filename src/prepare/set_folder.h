@@ -10,7 +10,7 @@
 
 namespace feedline {
 
-/// A file that gets its name only once it is whole and on the disk. All of it throws Error.
+/// A file that gets its name only once it is complete and synced. The methods throw Error.
 class PartialFile {
  public:
   explicit PartialFile(std::string path);
@@ -27,11 +27,12 @@ class PartialFile {
   Descriptor file_;
 };
 
-/// The folder of a prepared set. It is finished just if it has a manifest. Until then, the same
-/// without its shards lies there under another name.
+/// The folder of a prepared set. The set is finished if and only if it has a manifest. Until then,
+/// a manifest without the shards' checksums is stored under another name.
 class SetFolder {
  public:
-  /// It need not exist. `owner` starts its errors. Of a URL, only the manifests can be read.
+  /// The folder need not exist. `owner` starts error messages. At a URL, only manifests can be
+  /// read.
   SetFolder(std::string_view owner, const std::string& path);
   SetFolder(const SetFolder&) = delete;
   SetFolder& operator=(const SetFolder&) = delete;
@@ -39,20 +40,21 @@ class SetFolder {
 
   const std::string& path() const { return path_; }
 
-  // These throw ConfigError if the file is there, but cannot be read.
+  // These two return that manifest if it exists, and throw ConfigError if it cannot be read.
   std::optional<Manifest> finished() const;
   std::optional<Manifest> unfinished() const;
 
-  /// Throws ConfigError if it has files, but has never had a set. With `may_share`, only if one of
-  /// them has a name that a set needs. A manifest that is not a set's is always refused.
-  void refuse_foreign(bool may_share) const;
+  /// Throws ConfigError if the folder has files but has never held a set. With `may_coexist`, it
+  /// throws only if one of them has a name that a set needs. A manifest that is not a set's is
+  /// always refused.
+  void refuse_foreign(bool may_coexist) const;
   /// Makes the folder, and waits until no other process is at work in it. It then removes what a
   /// killed one left. The functions that change the set need this.
   void lock();
 
   bool is_writable() const;
   bool has_shards() const;
-  /// What the disk has free, and with `if_cleared`, what the set takes too.
+  /// Returns the disk's free bytes. With `if_cleared`, it adds the bytes that the set takes.
   int64_t room(bool if_cleared) const;
 
   /// Removes the set, and no other file.

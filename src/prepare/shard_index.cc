@@ -58,7 +58,7 @@ std::string read_part(const InputFile& file, int64_t begin, int64_t end) {
   return bytes;
 }
 
-// Whoever wrote the JSON, and with whatever spacing.
+// Rewrites JSON in our own spacing, so that texts from any writer can be compared.
 std::string normalized(std::string_view json) {
   try {
     return Value::parse(json).to_json();
@@ -164,7 +164,7 @@ bool ShardIndex::lists(int64_t number, std::string_view frame) const {
       std::string_view(record_checksums_).substr(number * kChecksumBytes, kChecksumBytes));
 }
 
-// The records between these two are compared when they are read.
+// Checks the first and the last record. The others are checked when they are read.
 void ShardIndex::check_records() {
   const InputFile file(records_file_);
   records_file_.listed = file.listed();
@@ -184,7 +184,7 @@ Note ShardIndex::note(int64_t number) const {
   });
 }
 
-// A column asks for the notes in order, so each thread keeps those that follow the last.
+// Columns read the notes in order, so each thread buffers the notes that follow its last one.
 std::string_view ShardIndex::fetch_note(int64_t begin, int64_t end) const {
   thread_local struct {
     uint64_t owner = 0;

@@ -28,37 +28,37 @@ struct Note {
   std::string name;
   uint64_t stamp = 0;   ///< See `Stamps`.
   uint64_t input = 0;   ///< A digest of the source's fields, or 0 if they could not be read.
-  uint64_t output = 0;  ///< The same, of what the steps made.
+  uint64_t output = 0;  ///< A digest of the fields that the steps made.
   bool is_bad = false;
   Named<Cell> cells;
 };
 
-/// Any two errors are the same.
+/// Compares two cells. Any two errors count as equal.
 bool is_same_cell(const Note::Cell& cell, const Note::Cell& other);
 
 struct ShardSummary {
   std::string to_record() const;
 
-  // Of each frame.
+  // These two hold the size of each frame.
   std::vector<int64_t> record_bytes;
   std::vector<int64_t> note_bytes;
   std::string checksums;  ///< The `checksum_of` each record.
-  List steps;             ///< The manifest's.
-  // How many samples are:
+  List steps;             ///< A copy of the manifest's steps.
+  // The number of samples that are stored as bad.
   int64_t bad = 0;
-  int64_t from_lossy = 0;  ///< Decoded from a lossy clip, in which a later crop would have sought.
+  int64_t from_lossy = 0;  ///< The number that were decoded from a lossy audio file.
 };
 
-/// The bytes that end a frame, or the last of several.
+/// Returns the checksum that ends a frame, or that ends the last of several frames.
 std::string_view checksum_of(std::string_view frame);
 
-/// One shard's index, checked against its records and the manifest's steps. All of it throws
+/// One shard's index, checked against its records and the manifest's steps. The methods throw a
 /// DataError that names the file.
 class ShardIndex {
  public:
   ShardIndex(const std::string& folder, int64_t shard, const Manifest& manifest);
 
-  /// Of the summary.
+  /// Returns the checksum of the summary.
   uint64_t checksum() const { return checksum_; }
   const ShardTable& records() const { return records_; }
   const FoundFile& records_file() const { return records_file_; }
@@ -66,7 +66,7 @@ class ShardIndex {
   int64_t bad() const { return bad_; }
   int64_t from_lossy() const { return from_lossy_; }
 
-  // `number` counts within the shard.
+  // In these two, `number` counts samples within the shard.
   Note note(int64_t number) const;
   /// Whether `frame` ends with the checksum that was written there.
   bool lists(int64_t number, std::string_view frame) const;

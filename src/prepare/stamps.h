@@ -7,17 +7,17 @@
 
 namespace feedline {
 
-/// Tells, without reading it, that a sample has not changed.
+/// Detects that a sample is unchanged without reading it.
 class Stamps {
  public:
   /// `source` must outlive it.
   explicit Stamps(const Source& source);
 
-  /// A hash of the source's spec, and of the sizes and times of the files that it and the sample
-  /// name, or of the versions of remote ones. For a Python dataset, its own stamp. 0 if the
+  /// Returns a hash of the source's spec, and of the sizes and times of the files that it and the
+  /// sample name, or of the versions of remote ones. For a Python dataset, its own stamp. 0 if the
   /// sample must be read to tell.
   uint64_t of(int64_t index) const;
-  /// Of each Python dataset in the source, with "" for none.
+  /// Returns the version of each Python dataset in the source, or "" where it has none.
   const std::vector<std::string>& versions() const { return versions_; }
   /// Whether `path` lies in a folder whose every subfolder the source takes for a class.
   bool lists(const std::string& path) const;

@@ -36,7 +36,7 @@ std::vector<Trial> try_samples(const PrepareJob& job, int64_t count) {
   return trials;
 }
 
-// Never empty.
+// Makes a few samples as a trial. The result is never empty.
 std::vector<Trial> try_good_samples(const PrepareJob& job) {
   std::string first_error;
   for (const int64_t count : {kSamplesTried, kSamplesTriedIfAllAreBad}) {
@@ -101,7 +101,7 @@ Survey survey(const PrepareJob& job) {
   const double smallest = std::ranges::min(trials, {}, &Trial::record_bytes).record_bytes;
   const double least = std::max(mean - 3 * std::sqrt(variance / count), smallest);
 
-  // On a thread of its own, as all reading is, so that Ctrl-C is not taken for a bad sample.
+  // Read on another thread, so that Ctrl-C in Python code is not taken for a bad sample.
   std::optional<Columns> columns;
   parallel_for(1, 1, [&](int64_t) {
     const int64_t index = trials.front().index;

@@ -6,8 +6,9 @@
 #include "feedline/op.h"
 #include "feedline/source.h"
 
-// What each step of a pipeline costs. Steps are fused, so none can be timed by itself: the probe
-// times the rest of the pipeline from each cut, and a step costs the difference between two cuts.
+// Measures what each step of a pipeline costs. Steps are fused, so none can be timed by itself. The
+// probe times the rest of the pipeline from each cut (a boundary between two steps), and a step
+// costs the difference between the cuts before and after it.
 
 namespace feedline {
 

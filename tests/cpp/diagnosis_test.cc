@@ -64,7 +64,7 @@ TEST_F(Diagnosis, RestingRecordingAndColdReadsChangeNoBatch) {
     const Array& index = batch["index"].array;
     EXPECT_EQ(std::vector(index.data<int64_t>(), index.data<int64_t>() + index.size()), indices);
     EXPECT_TRUE(same_bytes(batch["image"].array, next(plain, plain_pass)["image"].array));
-    watched.rest();
+    watched.drop_prefetched();
     while (!watched.is_idle()) std::this_thread::yield();
   }
   set_cold_reads(false);

@@ -82,7 +82,7 @@ class TrialLoader:
             try:
                 yield self._batches
             finally:
-                self.loader._engine.rest()
+                self.loader._engine.drop_prefetched()
             _await_idle(self.loader)
 
     def take(self, count: int) -> None:
