@@ -5,11 +5,11 @@ import itertools
 import json
 import os
 import random
-import time
 
 import numpy as np
 import pytest
 from declarations import declared, pure
+from given_times import MS, give_times
 from helpers import AUGMENT, assert_same_batches, cli, write
 
 import feedline as fl
@@ -17,10 +17,7 @@ from feedline.diagnosis import machine
 from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, Setup, Work
 
 QUICK = {"step_ms": 0, "seconds": 0.3}
-# Fixed steps bring three rounds whatever the load, so that one pause does not decide the verdict.
-STEADY = QUICK | {"steps": 10}
 TRAINING = [*AUGMENT, fl.ToTensor()]
-MS = 1e-3
 # A step of 1 ms a sample. Decoding takes 6 ms, and the other step 2. A read waits for 2.
 COSTS = Costs(
     step=MS,
@@ -128,17 +125,18 @@ def test_more_threads_do_not_help_a_map_whose_calls_take_turns():
 
 
 def slow(value):
-    time.sleep(0.005)
     return value
 
 
-def test_every_option_gives_the_same_batches_from_the_same_position(folder, tmp_path):
+def test_every_option_gives_the_same_batches_from_the_same_position(folder, tmp_path, monkeypatch):
+    # Options are timed for real, but none can be as slow as the loader is said to be.
+    give_times(monkeypatch, {"Map(slow)": Work(wait=100), "DecodeImage": Work(1)})
     ops = [pure(slow, field="label"), *TRAINING]
     loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, shuffle=True, seed=0, threads=1)
     expected = list(loader.replace())
     for _ in itertools.islice(loader.repeat(), 2):
         pass
-    plan = fl.plan(loader, resources=fl.Resources(folder=tmp_path), **STEADY)
+    plan = fl.plan(loader, resources=fl.Resources(folder=tmp_path), **QUICK)
     assert not list(tmp_path.iterdir())
     names = [option.name.partition(" (")[0] for option in plan]
     assert {"as it is", "cache", "cache after DecodeImage", "prepare through DecodeImage"} <= {
@@ -296,7 +294,8 @@ def test_what_does_not_fit_is_left_out(folder):
     assert "is not a folder" in plan.left_out["prepare"]
 
 
-def test_advice_is_apart(folder):
+def test_advice_is_apart(folder, monkeypatch):
+    give_times(monkeypatch, {"Dilate": Work(10 * MS)})
     ops = [
         fl.DecodeImage(),
         fl.RandomHorizontalFlip(),
@@ -304,7 +303,7 @@ def test_advice_is_apart(folder):
         fl.Dilate(15),
         fl.CenterCrop(200),
     ]
-    plan = fl.plan(fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, gpu_memory="1GB"), **STEADY)
+    plan = fl.plan(fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, gpu_memory="1GB"), **QUICK)
     advice = " ".join(plan.advice)
     assert "Dilate gets 270 kB a sample. After CenterCrop it would get 120 kB." in advice
     assert "ahead of RandomHorizontalFlip it could be prepared" in advice

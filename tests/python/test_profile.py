@@ -1,4 +1,7 @@
-"""The profiler. How close its figures come is for benchmarks/suites/diagnosis.py to say."""
+"""The profiler on real runs, of which only the structure is checked.
+
+test_profile_verdicts.py has its conclusions. benchmarks/suites/diagnosis.py measures its accuracy.
+"""
 
 import html.parser
 import itertools
@@ -28,8 +31,6 @@ from feedline.diagnosis.probe import Probe
 from feedline.diagnosis.trial_loaders import cold_reads
 
 QUICK = {"seconds": 0.3}
-# Fixed steps bring three rounds whatever the load, so that one pause does not decide the verdict.
-STEADY = {"seconds": 1, "steps": 10}
 TRAINING = [*AUGMENT, fl.ToTensor()]
 
 
@@ -58,6 +59,7 @@ def compute(value=None):
 
 
 def workers():
+    """Returns the ids of this process's worker threads."""
     tasks = os.listdir("/proc/self/task")
     return {task for task in tasks if machine._read(f"/proc/self/task/{task}/comm") == "feedline\n"}
 
@@ -73,45 +75,24 @@ def report(folder):
     return fl.profile(images(folder, threads=2), step_ms=0, **QUICK)
 
 
-# In each case the limit takes many times as long as all the rest.
-@pytest.mark.parametrize(
-    ("source", "ops", "settings", "limit", "culprit"),
-    [
-        (Dataset(wait), [], {}, "fetch", "read"),
-        (Dataset(), [fl.Map(wait)], {}, "python", "Map(wait)"),
-        (Dataset(), [fl.Map(compute)], {}, "python", "Map(compute)"),
-        (Dataset(), [], {"collate": wait}, "python", "collate"),
-    ],
-)
-def test_it_names_the_limit(source, ops, settings, limit, culprit):
-    loader = fl.Loader(source, ops, batch_size=2, threads=1, **settings)
-    report = fl.profile(loader, step_ms=0.1, **STEADY)
-    assert (report.bottleneck, culprit in report.verdict) == (limit, True)
+def test_a_real_run_gives_figures_that_agree(report):
+    assert report.ideal_rate >= report.in_memory_rate >= report.rate >= report.cold_rate > 0
     assert report.stall_fraction == pytest.approx(1 - report.rate / report.ideal_rate)
     assert report.stall_fraction == pytest.approx(report.fetch_stall + report.preparation_stall)
     assert report.predict() == pytest.approx(report.rate)
 
 
+def test_sleeps_count_for_the_part_that_slept():
+    """These are lower bounds, which no load on the machine can break."""
+    loader = fl.Loader(Dataset(wait), batch_size=2, threads=1, collate=wait)
+    seconds = {row.name: row.seconds for row in fl.profile(loader, step_ms=0, **QUICK).operators}
+    assert seconds["collate"] >= 0.01 / 2
+    assert Probe(loader, [0, 1], 0).read.wait > 0.005
+
+
 def test_cpu_time_counts_on_whichever_thread_python_runs():
     probe = Probe(fl.Loader(Dataset(compute), [fl.Map(compute)], batch_size=2), [0, 1], 0)
     assert min(probe.read.cpu, probe.total().cpu) > 0.005
-
-
-def test_it_names_the_slowest_operator(folder):
-    ops = [fl.DecodeImage(), fl.Resize((400, 400)), fl.GaussianBlur(61, 9), fl.Resize((8, 8))]
-    report = fl.profile(images(folder, ops), step_ms=0, **STEADY)
-    assert (report.bottleneck, "GaussianBlur" in report.verdict) == ("preparation", True)
-
-
-def test_a_slow_model_is_the_limit_even_if_a_replayed_batch_is_quicker():
-    loader, last = fl.Loader(Dataset(), batch_size=2), None
-
-    def step(batch):
-        nonlocal last
-        time.sleep(0.01 if batch["index"] is last else 0.15)
-        last = batch["index"]
-
-    assert fl.profile(loader, step, steps=1, **QUICK).bottleneck == "model"
 
 
 def test_bytes_by_operator(folder, report):
@@ -181,7 +162,7 @@ def test_an_error_of_the_step_comes_through_and_leaves_no_thread(folder):
     with pytest.raises(ZeroDivisionError) as raised:
         fl.profile(images(folder), lambda batch: 1 / 0, **QUICK)
     wait_until(lambda: workers() <= before)
-    assert raised.traceback  # Which has held the twins until now.
+    assert raised.traceback  # It has kept the trial loaders alive until here.
 
 
 def test_a_padded_batch_keeps_its_shape():
@@ -280,25 +261,7 @@ def test_bad_predictions(report, arguments):
         report.predict(**arguments)
 
 
-def test_a_cache_may_be_a_share_a_size_or_an_object():
-    report = fl.profile(fl.Loader(Dataset(wait), batch_size=2, threads=1), step_ms=0, **STEADY)
-    half = 64 * 8 // 2
-    assert report.predict(cache=0.5) == report.predict(cache=half) > report.predict(cache=False)
-    assert report.predict(cache=fl.Cache(half)) == report.predict(cache=half)
-    assert report.predict(cache=True) == report.predict(cache="1GB") > report.predict(cache=0.5)
-
-
-def test_any_iterable():
-    class Batches:
-        def __iter__(self):
-            return (wait((np.zeros((5, 3)), "text")) for _ in range(3))
-
-    report = fl.profile(Batches(), step_ms=0.1, **STEADY)
-    assert (report.bottleneck, report.batch_size, report.operators) == ("input", 5, [])
-    assert report.rate <= 5 / 0.01
-    assert report.predict() == pytest.approx(report.rate)
-    with pytest.raises(fl.ConfigError, match="threads needs the profile of a feedline Loader"):
-        report.predict(threads=2)
+def test_the_batch_size_of_other_iterables():
     views = [[[np.zeros((7, 2))] * 2, np.zeros(7)]]
     assert fl.profile(views, step_ms=0, seconds=0.01).batch_size == 7
     said = str(fl.profile(itertools.count(), step_ms=0, **QUICK))

@@ -12,6 +12,7 @@ from helpers import (
     make_folder,
     numbers,
     status,
+    wait_until,
     write,
 )
 
@@ -95,7 +96,8 @@ def test_an_error_comes_with_its_batch_and_close_ends_the_threads():
             next(batches)
         assert isinstance(caught.value.__cause__, ZeroDivisionError)
         assert indices(batches) == [8, 9, 10, 11]
-    assert status("Threads") <= before
+    # The kernel counts a thread for a moment after it is joined.
+    wait_until(lambda: status("Threads") <= before)
 
 
 @pytest.mark.parametrize("count", [-1, 5000, "many"])
