@@ -163,7 +163,7 @@ NEED_FRAMEWORKS = {"torch Subset", "Hugging Face", "hugging-face"}
 
 
 def digest(loader):
-    """Of the rest of the epoch, and all of the next."""
+    """Covers the rest of the epoch, and all of the next."""
     result = hashlib.sha256()
     for batch in [*loader, *loader]:
         for name, values in batch.items():
@@ -205,7 +205,7 @@ def write_data(root):
 
 
 def record_states(make):
-    """In the first epoch, between two, and in a later one."""
+    """The positions lie in the first epoch, between two epochs, and in a later one."""
     recorded = []
     for epochs, steps in [(0, 1), (1, 0), (2, 2)]:
         running, resumed = make(), make()

@@ -1,3 +1,5 @@
+"""Test data, comparisons and subprocess helpers that many test files use."""
+
 import contextlib
 import io
 import os
@@ -50,7 +52,7 @@ def wait_until(condition, seconds=180):
 
 
 def picture(height, width, seed=0, channels=3):
-    """Smooth shapes with grain, a little like a photo."""
+    """Returns an image of smooth shapes with grain, a little like a photo."""
     rng = np.random.default_rng(seed)
     y, x = np.ogrid[:height, :width]
     waves = [np.sin(y * rng.random() / 3) * np.cos(x * rng.random() / 3) for _ in range(channels)]
@@ -59,6 +61,7 @@ def picture(height, width, seed=0, channels=3):
 
 
 def encode(image, format="JPEG", **options):
+    """Returns the bytes of an image file, as Pillow writes it."""
     file = io.BytesIO()
     (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
         file, format, **options
@@ -67,19 +70,21 @@ def encode(image, format="JPEG", **options):
 
 
 def write(path, content):
+    """Writes bytes to a file, making its folders, and returns the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     return path
 
 
 def make_folder(root, count):
+    """Writes `count` JPEGs of different sizes into three class folders, and returns `root`."""
     for i in range(count):
         write(root / f"class{i % 3}" / f"{i:03}.jpg", encode(picture(40 + i, 70 - i, i)))
     return root
 
 
 def apply(ops, image, **settings):
-    """One image, or one file's bytes, through `ops`."""
+    """Returns what `ops` make of one image, or of one file's bytes."""
     with fl.Loader([{"image": image}], ops, batch_size=1, threads=1, **settings) as loader:
         return next(iter(loader))["image"][0]
 
@@ -89,6 +94,7 @@ def decode(file, **arguments):
 
 
 def pillow(file, mode="RGB"):
+    """Returns Pillow's decoding of a file's bytes, with a channel axis."""
     return np.atleast_3d(np.asarray(Image.open(io.BytesIO(file)).convert(mode)))
 
 
@@ -101,7 +107,7 @@ def indices(batches):
 
 
 def samples(batches):
-    """(index, the image's bytes) of each sample."""
+    """Returns the index and the image's bytes of each sample."""
     return [
         (int(index), image.tobytes())
         for batch in batches
@@ -119,12 +125,13 @@ def assert_same_batches(actual, expected):
 
 
 def python_command(program, *arguments):
+    """Returns a command that runs `program` in a new interpreter, which can import this module."""
     prelude = f"import sys; sys.path.insert(0, {str(TESTS)!r})\n"
     return [sys.executable, "-c", prelude + textwrap.dedent(program), *map(str, arguments)]
 
 
 def run_python(program, *arguments):
-    """Runs a program that must end cleanly. The time limit only catches a hang."""
+    """Runs a program that must end cleanly, and returns its output. The timeout catches a hang."""
     done = subprocess.run(
         python_command(program, *arguments), capture_output=True, text=True, timeout=300
     )
@@ -133,6 +140,7 @@ def run_python(program, *arguments):
 
 
 def cli(*arguments, code=0):
+    """Runs the `feedline` command, checks its exit code, and returns the finished process."""
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
     assert "Traceback" not in done.stderr
     assert done.returncode == code, done.stderr
@@ -140,30 +148,30 @@ def cli(*arguments, code=0):
 
 
 def status(key):
-    """A number from /proc/self/status. Sizes are in kB."""
+    """Returns a number from /proc/self/status. Sizes are in kB."""
     return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0])
 
 
 def difference(a, b):
-    """Signed, between images that must have one shape, but for a channel axis of 1."""
+    """Returns `a - b` as floats. The shapes must be equal, apart from a channel axis of 1."""
     a, b = np.atleast_3d(a, b)
     assert a.shape == b.shape
     return a.astype(float) - b
 
 
 def draws(ops, sample, count, **settings):
-    """One batch of `count` results for the same sample."""
+    """Returns one batch of `count` random results of `ops` for the same sample."""
     (batch,) = fl.Loader([sample] * count, ops, batch_size=count, **settings)
     return batch
 
 
 def open_files(name):
-    """The status of those with that in their name. Workers close others meanwhile."""
+    """Returns the `stat` of each open file whose path contains `name`."""
     found = {}
     for link in Path("/proc/self/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             if name in os.readlink(link):
                 status = link.stat()
-                if name in os.readlink(link):  # Its number may have been given to another.
+                if name in os.readlink(link):  # A thread may have reused the descriptor.
                     found[status.st_ino] = status
     return list(found.values())

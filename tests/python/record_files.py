@@ -1,4 +1,4 @@
-"""Writes TFRecord and tar files without TensorFlow. A test holds them to what TensorFlow reads."""
+"""Writes TFRecord and tar files without TensorFlow. A test checks that TensorFlow reads them."""
 
 import io
 import struct
@@ -56,7 +56,7 @@ def _map(entries):
 
 
 def example(features, steps=None, packed=True):
-    """An Example from lists of values or, with `steps`, a SequenceExample."""
+    """Encodes lists of values as an Example or, with `steps`, as a SequenceExample."""
     record = _part(1, _map((key, _feature(values, packed)) for key, values in features.items()))
     lists = [
         (key, b"".join(_part(1, _feature(step, packed)) for step in all_steps))
@@ -70,7 +70,7 @@ def tfrecord(*samples):
 
 
 def tar(members, **options):
-    """From a dict or pairs of name and content. A string as content makes a link."""
+    """Returns a tar of a dict, or of (name, content) pairs. A string as content makes a link."""
     file = io.BytesIO()
     with tarfile.open(fileobj=file, mode="w", **options) as archive:
         for name, content in members.items() if isinstance(members, dict) else members:

@@ -1,4 +1,4 @@
-"""What the tests of every scheme have in common."""
+"""Datasets, faults and checks for the tests of every URL scheme."""
 
 import itertools
 import json
@@ -27,7 +27,7 @@ SOURCES = {
 
 
 def make_data(root):
-    """The files that `SOURCES` open."""
+    """Writes the files that `SOURCES` open."""
     images = make_folder(root / "images", 12)
     for i, name in enumerate(ODD_NAMES):
         write(images / "class0/deeper" / name, encode(picture(30, 30, i)))
@@ -62,7 +62,7 @@ def assert_same_as_local(kind, root, url, query=""):
 
 
 def listed(tmp_path, url, name="images/class0/000.jpg"):
-    """A source of one file, whose reading is one request."""
+    """Returns a source of one file, which takes one request to read."""
     return fl.FileList(write(tmp_path / "list.csv", f"path,label\n{name},0\n".encode()), url)
 
 
@@ -76,7 +76,7 @@ def content(source, index=0):
 
 
 def troubles(every=3):
-    """A fault that spoils some requests, each in another way, but none twice in a row."""
+    """Makes some requests fail, each in a different way, but none twice in a row."""
     count, lock, spoiled = itertools.count(), threading.Lock(), set()
 
     def fault(request, reply):
@@ -103,7 +103,7 @@ def everything_about(error):
 
 
 def everything_shown(source, cache):
-    """All that a loader of `source` shows or stores."""
+    """Returns everything that a loader of `source` shows or stores."""
     with fl.Loader(source, AUGMENT, batch_size=4) as loader:
         list(loader)
         shown = [loader.spec(), loader.state_dict(), loader.explain(), loader.stats(), loader]

@@ -22,7 +22,7 @@ def _has_token(request):
 
 
 def google(root, as_gzip=False):
-    """The bucket "data" holds the files of `root`, perhaps with Content-Encoding: gzip."""
+    """Serves the files of `root` as the bucket "data", perhaps with Content-Encoding: gzip."""
 
     def generation(name):
         return str((root / name).stat().st_mtime_ns)
@@ -66,7 +66,7 @@ def google(root, as_gzip=False):
 
 
 def hugging_face(root, downloads):
-    """The dataset "us/data" holds the files of `root`. The server at `downloads` sends them."""
+    """Serves the files of `root` as the dataset "us/data", and redirects reads to `downloads`."""
 
     def digest(path):
         return hashlib.sha256(path.read_bytes()).hexdigest()

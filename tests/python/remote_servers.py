@@ -23,7 +23,7 @@ KEY, SECRET, TOKEN = "AKIA0DUMMY0KEY0", "dummy/secret+0123456789", "dummy-token-
 
 
 def isolated_environment(home):
-    """This process's variables, with no credential, proxy, telemetry or metadata service."""
+    """Returns this process's variables without credentials, proxies, telemetry or metadata."""
     foreign = re.compile("AWS_|GOOGLE_|GCE_|HF_|FSSPEC_|RCLONE_|SSL_CERT|.*_CA_BUNDLE|NETRC|XDG_")
     kept = {
         name: value
@@ -56,7 +56,7 @@ def isolated_environment(home):
 class Request:
     method: str
     target: str
-    headers: dict[str, str]  # By names in lower case.
+    headers: dict[str, str]  # The names are in lower case.
 
     @property
     def path(self):
@@ -76,10 +76,10 @@ class Reply:
     status: int
     body: bytes = b""
     headers: dict[str, str] = dataclasses.field(default_factory=dict)
-    framing: str = "length"  # Or "chunks", or "close".
-    cut_at: int | None = None  # Of the body. With -1, not even the status is sent.
-    stalls: bool = False  # In place of closing at the cut.
-    drip: int = 0  # The bytes of the body that are sent in each tenth of a second, if not all.
+    framing: str = "length"  # How the body's end is marked: "length", "chunks" or "close".
+    cut_at: int | None = None  # The body stops at this byte. With -1, no status is sent either.
+    stalls: bool = False  # At the cut, the connection stays open instead of closing.
+    drip: int = 0  # If not 0, the body is sent at this many bytes per tenth of a second.
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -146,7 +146,7 @@ def _listen_on_a_new_port():
 
 
 class Server:
-    """Replies by `answer(request)`, which `fault(request, reply)` may change or replace."""
+    """Replies with `answer(request)`, which `fault(request, reply)` may change or replace."""
 
     def __init__(self, answer, certificate=None):
         self.answer = answer
@@ -172,7 +172,7 @@ class Server:
 
 
 def make_certificate(path):
-    """One file, with a key and its certificate for 127.0.0.1."""
+    """Writes a key and its certificate for 127.0.0.1 into one file."""
     command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
         "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout /dev/stdout"
@@ -194,7 +194,7 @@ def file_reply(request, path):
 
 
 def gzip_reply(request, path, transcodes=True):
-    """For an object that is stored with Content-Encoding: gzip.
+    """Returns the reply for an object that is stored with Content-Encoding: gzip.
 
     Google's service decodes it, and ignores Range, unless the request accepts gzip or the object
     has Cache-Control: no-transform.
@@ -222,7 +222,7 @@ def content_reply(request, content):
 
 
 def web_site(root):
-    """The files of `root`, with an index page for each folder."""
+    """Serves the files of `root`, with an index page for each folder."""
 
     def answer(request):
         path = root / request.path.lstrip("/")
@@ -239,7 +239,7 @@ def web_site(root):
 
 
 def forward_to(url):
-    """A proxy's answer. It keeps every header, so that signatures stay valid."""
+    """Answers as a proxy that keeps every header, so that signatures stay valid."""
 
     def answer(request):
         with contextlib.closing(http.client.HTTPConnection(url.removeprefix("http://"))) as server:
@@ -259,7 +259,7 @@ def find_rclone():
 
 @contextlib.contextmanager
 def s3_server(root, home):
-    """The URL of an rclone whose buckets are the folders of `root`. It checks signatures."""
+    """Yields the URL of an rclone that checks signatures. The folders of `root` are its buckets."""
     log = Path(home) / "rclone.log"
     command = [find_rclone(), "serve", "s3", root, "--addr=127.0.0.1:0", "--read-only"]
     command += [f"--auth-key={KEY},{SECRET}", "--dir-cache-time=0", "--copy-links"]

@@ -10,7 +10,7 @@ import feedline as fl
 
 
 def sound(frames, channels=None, seed=0):
-    """A rising tone over noise, of shape (frames,) or (channels, frames)."""
+    """Returns a rising tone over noise, of shape (frames,) or (channels, frames)."""
     rng = np.random.default_rng(seed)
     shape = (frames,) if channels is None else (channels, frames)
     time = np.arange(frames)
@@ -30,18 +30,18 @@ def encode(wave, rate=16000, format="WAV", subtype=None):
 
 
 def read(file):
-    """What libsndfile makes of it, as (channels, frames), and the rate."""
+    """Returns libsndfile's decoding of a file's bytes, as (channels, frames), and the rate."""
     with soundfile.SoundFile(io.BytesIO(file)) as opened:
         return opened.read(opened.frames, "float32", always_2d=True).T, opened.samplerate
 
 
 def through(ops, audio, **fields):
-    """One clip, or one file's bytes, through `ops`."""
+    """Returns the result of `ops` for one clip, or for one file's bytes."""
     with fl.Loader([{"audio": audio, **fields}], ops, batch_size=1, threads=1) as loader:
         return next(iter(loader))["audio"][0]
 
 
-def assert_near(actual, expected, share_of_peak):
+def assert_near(actual, expected, fraction_of_peak):
     expected = np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, np.float32)
-    assert_allclose(actual, expected, rtol=0, atol=share_of_peak * np.abs(expected).max())
+    assert_allclose(actual, expected, rtol=0, atol=fraction_of_peak * np.abs(expected).max())
