@@ -25,10 +25,9 @@ find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
-if(FEEDLINE_SANITIZE)
-  add_compile_options(-fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
-  add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
+# ccache splits the path of a launcher at spaces.
+if(CCACHE AND NOT PROJECT_SOURCE_DIR MATCHES " ")
+  set(nvcc_launcher ${PROJECT_SOURCE_DIR}/cmake/cached_nvcc.sh)
 endif()
 
 include(cmake/dependencies.cmake)

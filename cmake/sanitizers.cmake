@@ -1,13 +1,17 @@
-# Most of a build under sanitizers is spent compiling glue, which the tests then barely run. So only
-# the code that touches pixels is optimized, and the tests parse the standard headers once.
-
-set(common_headers <algorithm> <array> <atomic> <chrono> <cmath> <condition_variable> <deque>
-    <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <span> <string> <thread>
-    <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
-
+# Most of a build under sanitizers is spent compiling code that the tests then barely run. So only
+# the layers that touch pixels get -O1. The option is set on whole targets, because CMake leaves a
+# source file that has options of its own out of the unity build.
 function(choose_optimization_for_sanitizers target)
-  target_compile_options(${target} PRIVATE -Og)
-  set(hot_sources ${ARGN})
-  list(FILTER hot_sources INCLUDE REGEX "/src/(backends|codecs|core|plan|executors/pim/simulator)/")
-  set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
+  if(NOT target MATCHES "^feedline_(backends|codecs|core|plan)$")
+    target_compile_options(${target} PRIVATE -Og)
+  endif()
 endfunction()
+
+if(FEEDLINE_SANITIZE)
+  add_compile_options(-fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS ${relative_file_macro})
+  add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
+endif()
+if(FEEDLINE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

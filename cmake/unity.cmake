@@ -4,6 +4,11 @@
 
 option(FEEDLINE_UNITY "Compile each folder as one file" ON)
 
+# A unity file includes its sources by their absolute paths. This keeps those out of __FILE__, so
+# that ccache can reuse the result in another checkout.
+set(relative_file_macro -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
+# compile_by_folder(<target> <source>...): compiles the given sources of each folder as one file.
 function(compile_by_folder target)
   if(NOT FEEDLINE_UNITY)
     return()
@@ -12,7 +17,8 @@ function(compile_by_folder target)
                                              UNITY_BUILD_UNIQUE_ID kRegistration)
   foreach(source IN LISTS ARGN)
     get_filename_component(folder ${source} DIRECTORY)
-    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${folder})
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(REGEX REPLACE "^src/" "" folder ${folder})
     # The codecs have the same private names on purpose, and their libraries' macros clash.
     if(NOT folder MATCHES "^codecs/(audio|image)$")
       string(MAKE_C_IDENTIFIER ${folder} group)
@@ -20,7 +26,7 @@ function(compile_by_folder target)
     endif()
   endforeach()
 
-  # It is never built. It gives clang-tidy and editors each file's own command.
+  # This target is never built. It gives clang-tidy and editors each file's own command.
   add_library(${target}_by_file OBJECT EXCLUDE_FROM_ALL ${ARGN})
   foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
     set_property(TARGET ${target}_by_file PROPERTY ${property} $<TARGET_PROPERTY:${target},${property}>)

@@ -1,30 +1,23 @@
-# Needs Clang. Only the code under test is built, to keep this quick.
-file(GLOB fuzzed CONFIGURE_DEPENDS ../../src/codecs/image/*.cc ../../src/codecs/image/jpeg/*.cc
-     ../../src/codecs/audio/*.cc ../../src/backends/cpu/jpeg/*.cc)
-foreach(name core/array io/cold_reads store/private_files core/element io/file core/memory core/portable_math
-             core/args core/error core/json core/message io/remote_storage core/sample core/value
-             store/cache_folder store/index_store
-             sources/coco/annotation_file sources/coco/parser sources/coco/segmentation
-             sources/records/example sources/records/example_reader sources/records/feature_survey
-             sources/records/framing io/inflate store/shard_table
-             sources/records/tar sources/records/tar_summary sources/records/tar_samples
-             sources/tables/column_names sources/tables/file_table sources/tables/label_lists
-             sources/tables/labels sources/tables/rows sources/tables/table_layout)
-  list(APPEND fuzzed ../../src/${name}.cc)
-endforeach()
-add_library(feedline_fuzzed OBJECT ${fuzzed})
-target_include_directories(feedline_fuzzed PUBLIC ../../include ../../src)
-target_link_libraries(feedline_fuzzed PUBLIC feedline_dependencies)
+# Needs Clang. To keep the build short, the fuzzers link only the layers that parse files, and the
+# CPU back end's JPEG decoder.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB jpeg_sources CONFIGURE_DEPENDS ${src}/backends/cpu/jpeg/*.cc)
+add_library(feedline_fuzzed_jpeg OBJECT ${jpeg_sources})
+target_link_libraries(feedline_fuzzed_jpeg PUBLIC feedline_options)
+set(fuzzed feedline_core feedline_io feedline_codecs feedline_store feedline_sources
+           feedline_fuzzed_jpeg)
+
 # Tracing comparisons would slow the kernels down many times, and they compare nothing of interest.
-target_compile_options(feedline_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
-file(GLOB kernels ../../src/backends/cpu/jpeg/*_kernels.cc)
-set_source_files_properties(${kernels} ../../src/codecs/image/jpeg/scalar_decoder.cc
-                            PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+file(GLOB kernels ${src}/backends/cpu/jpeg/*_kernels.cc ${src}/codecs/image/jpeg/scalar_*.cc)
+set_source_files_properties(${kernels} DIRECTORY . ${src} PROPERTIES
+                            COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 add_custom_target(fuzzers)
-foreach(name header decoder index tfrecord example tar list coco audio)
-  add_executable(fuzz_${name} fuzz_${name}.cc)
-  target_link_libraries(fuzz_${name} PRIVATE feedline_fuzzed)
-  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-  add_dependencies(fuzzers fuzz_${name})
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz_*.cc)
+foreach(source IN LISTS fuzzer_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${fuzzed})
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
 endforeach()

@@ -19,7 +19,7 @@ Array noisy_jpeg(int seed, const jpeg::EncodeOptions& options = {.quality = 100}
   return jpeg::encode(image, options);
 }
 
-pim::Task task_of(const Chain& chain, IndexStore* store = nullptr) {
+pim::Task lowered_task(const Chain& chain, IndexStore* store = nullptr) {
   auto task = pim::lower(chain, Array(chain.type().dtype, chain.shape()), store);
   if (!task) throw Error("refused");
   return *task;
@@ -58,7 +58,7 @@ TEST(PimLowering, PredictsEachProgramsCyclesRoughly) {
     Dice dice(0);
     Chain chain = random_pixels(dice, all.size(), 3);
     chain.append(primitive);
-    const pim::Task task = task_of(chain);
+    const pim::Task task = lowered_task(chain);
     const int64_t cycles = run_task(task, Engine::kSimulated).cycles;
     EXPECT_NEAR(task.passes[0].predicted_cycles, cycles, cycles / 3.0) << describe_plan(chain);
   }
@@ -67,27 +67,27 @@ TEST(PimLowering, PredictsEachProgramsCyclesRoughly) {
 TEST(PimLowering, SendsOnlyTheWindowThatIsNeeded) {
   Chain chain(make_image({400, 600}, 3), Layout::kHWC);
   chain.append(Copy{.region = Rect::at(50, 100, {10, 16}), .flip_x = true});
-  EXPECT_EQ(task_of(chain).input_bytes, 10 * 16 * 3);
-  EXPECT_FALSE(task_of(chain).resident_key);
+  EXPECT_EQ(lowered_task(chain).input_bytes, 10 * 16 * 3);
+  EXPECT_FALSE(lowered_task(chain).resident_key);
 }
 
 TEST(PimLowering, AFilesInputIsTheSameForEveryCrop) {
   Chain crop = from_file(noisy_jpeg(0));
   crop.append(Copy{Rect::at(10, 20, {30, 30})});
   crop.append(Resample{{16, 16}});
-  const pim::Task whole = task_of(from_file(noisy_jpeg(0)));
+  const pim::Task whole = lowered_task(from_file(noisy_jpeg(0)));
   ASSERT_TRUE(whole.resident_key);
-  EXPECT_EQ(task_of(crop).resident_key, whole.resident_key);
-  EXPECT_EQ(input_of(task_of(crop), 1), input_of(whole, 2));
-  EXPECT_NE(task_of(from_file(noisy_jpeg(1))).resident_key, whole.resident_key);
+  EXPECT_EQ(lowered_task(crop).resident_key, whole.resident_key);
+  EXPECT_EQ(input_of(lowered_task(crop), 1), input_of(whole, 2));
+  EXPECT_NE(lowered_task(from_file(noisy_jpeg(1))).resident_key, whole.resident_key);
 }
 
 TEST(PimLowering, SharesItsIndexesWithTheCpu) {
   const TemporaryFolder cache;
   const auto store = std::make_shared<IndexStore>(IndexStore::Location{cache.path(), 1 << 20});
   const Chain chain = from_file(noisy_jpeg(0));
-  const pim::Task first = task_of(chain, store.get());
-  EXPECT_EQ(input_of(task_of(chain, store.get()), 0), input_of(first, 0));
+  const pim::Task first = lowered_task(chain, store.get());
+  EXPECT_EQ(input_of(lowered_task(chain, store.get()), 0), input_of(first, 0));
   cpu::CpuBackend fast(store);
   run(fast, chain);
   EXPECT_EQ(store->added(), 1);
