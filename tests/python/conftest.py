@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import own_process
@@ -11,11 +12,21 @@ import feedline as fl
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="run the framework and packaging tests too")
+    parser.addoption("--all", action="store_true", help="add the tests that need large packages")
 
 
 def pytest_configure(config):
     own_process.register(config)
+    # A shell's background jobs ignore SIGINT, and so would the programs that the tests interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from scheduling import FileScheduling
+
+    return FileScheduling(config, log)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -28,6 +39,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def _no_launcher(monkeypatch):
+    """Hides the variables of torchrun, MPI and Slurm, from which a loader would take its rank."""
     for name in list(os.environ):
         if name.startswith(LAUNCHER_VARIABLES):
             monkeypatch.delenv(name)
@@ -35,7 +47,7 @@ def _no_launcher(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _seed_of_zero(request, monkeypatch):
-    """Many tests compare two loaders, and none may depend on those that ran before it."""
+    """Makes 0 the default seed, so that tests can compare loaders and do not depend on order."""
     if not request.node.get_closest_marker("unseeded"):
         monkeypatch.setitem(fl.Loader.__init__.__kwdefaults__, "seed", 0)
 
@@ -66,6 +78,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def emulated_gpu():
+    """The variables that give a new process the emulated libcuda."""
     return emulator_variables()
 
 
@@ -100,11 +113,12 @@ def serve():
 
 @pytest.fixture(params=["libcurl", "fsspec"])
 def reader(request, monkeypatch):
+    """Runs the test once with each of the two ways to read a URL."""
     monkeypatch.setenv("FEEDLINE_REMOTE_READER", request.param)
     return request.param
 
 
 @pytest.fixture(scope="module")
 def remote_data(tmp_path_factory):
-    """A folder for each kind of source, in a folder of buckets."""
+    """A bucket with a small dataset of each kind. Its parent is the folder to serve."""
     return make_data(tmp_path_factory.mktemp("buckets") / "data")
