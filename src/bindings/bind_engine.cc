@@ -194,9 +194,7 @@ void bind_engine(nb::module_& module) {
              return to_python(self.call(&Engine::state, in_handler));
            })
       .def("restore",
-           [](Self self, const nb::dict& state) {
-             self.call(&Engine::drop_prefetchedore, to_value(state));
-           })
+           [](Self self, const nb::dict& state) { self.call(&Engine::restore, to_value(state)); })
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })

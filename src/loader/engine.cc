@@ -355,7 +355,7 @@ Value Engine::state(bool in_handler) {
                     orders_);
 }
 
-void Engine::drop_prefetchedore(const Value& state) {
+void Engine::restore(const Value& state) {
   const Lock lock(mutex_);
   const LoaderState saved = load_state(state, pipeline_.source(), settings_, orders_);
   adopt_seed(saved.seed);
