@@ -9,13 +9,16 @@ target_link_libraries(feedline PRIVATE feedline_engine)
 target_compile_features(feedline PUBLIC cxx_std_20)
 target_include_directories(feedline PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# Releases are compatible in source, not in binary.
+# Releases keep source compatibility, but not binary compatibility.
 set_target_properties(feedline PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/feedline)
 write_basic_package_version_file(feedlineConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS feedline EXPORT feedline COMPONENT library)
+if(TARGET feedline_pim)
+  install(TARGETS feedline_pim LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT library)
+endif()
 if(cuda_module)
   install(TARGETS feedline_cuda COMPONENT library)
 endif()

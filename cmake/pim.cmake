@@ -1,5 +1,7 @@
-# The DPU programs: for the simulator with clang and lld, and for hardware with the UPMEM SDK.
-# feedline builds without either, and then says at run time what is missing.
+# libfeedline_pim.so: the DPU back end and its simulator. The engine loads it on first use.
+#
+# Its DPU programs are compiled for the simulator with clang and lld, and for hardware with the
+# UPMEM SDK. feedline builds without either, and then says at run time what is missing.
 
 set(UPMEM_HOME "" CACHE PATH "The UPMEM SDK, for real DPUs. Empty means the environment's")
 if(NOT UPMEM_HOME)
@@ -48,7 +50,6 @@ if(UPMEM_HOME)
   find_program(UPMEM_CLANG dpu-upmem-dpurte-clang HINTS ${UPMEM_HOME}/bin REQUIRED)
   find_path(UPMEM_INCLUDE dpu.h HINTS ${UPMEM_HOME}/include PATH_SUFFIXES dpu REQUIRED)
   find_library(UPMEM_LIBRARY dpu HINTS ${UPMEM_HOME}/lib ${UPMEM_HOME}/lib64 REQUIRED)
-  target_link_libraries(feedline_engine INTERFACE ${UPMEM_LIBRARY})
   set_source_files_properties(${pim_source}/host/hardware_rank.cc DIRECTORY src PROPERTIES
                               COMPILE_DEFINITIONS FEEDLINE_UPMEM
                               COMPILE_OPTIONS "-isystem;${UPMEM_INCLUDE}")
@@ -66,10 +67,10 @@ add_executable(feedline_pim_embed cmake/pim_embed.cc ${pim_source}/simulator/ima
 target_include_directories(feedline_pim_embed PRIVATE include src)
 target_link_libraries(feedline_pim_embed PRIVATE ${LIBRARY_fmt})
 target_include_directories(feedline_pim_embed SYSTEM PRIVATE ${INCLUDE_fmt_format_h})
-# It runs during the build, and so without sanitizers.
+# This tool runs during the build, so it is compiled without sanitizers.
 set_target_properties(feedline_pim_embed PROPERTIES COMPILE_OPTIONS -O1 LINK_OPTIONS "")
 
-# Links nothing but string.c, so that floating point and 64-bit division fail here.
+# A program links only string.c, so one that uses floating point or 64-bit division fails to link.
 # NAME.debug.elf has the line numbers, for profiles.
 function(compile_for_simulator source stem stack_bytes)
   set(link ${PIM_LLD} ${pim_link_flags} --defsym=fl_stack_bytes=${stack_bytes}
@@ -133,4 +134,47 @@ file(GLOB dpu_programs CONFIGURE_DEPENDS ${pim_source}/dpu/programs/*.c)
 add_library(feedline_pim_programs OBJECT)
 target_link_libraries(feedline_pim_programs PRIVATE feedline_options)
 add_dpu_programs(feedline_pim_programs ${dpu_programs})
-target_sources(feedline_engine INTERFACE $<TARGET_OBJECTS:feedline_pim_programs>)
+
+# The module's code. Tests and microbenchmarks of its internals link this beside feedline_engine.
+add_library(feedline_pim_code INTERFACE)
+target_sources(feedline_pim_code INTERFACE $<TARGET_OBJECTS:feedline_pim_host>
+                                           $<TARGET_OBJECTS:feedline_pim_programs>)
+if(UPMEM_HOME)
+  target_link_libraries(feedline_pim_code INTERFACE ${UPMEM_LIBRARY})
+endif()
+
+# The module holds no copy of the engine, and calls it through a generated table instead.
+add_custom_command(
+  OUTPUT ${pim_output}/imports.stamp
+  BYPRODUCTS ${pim_output}/engine_table.cc ${pim_output}/stubs.cc
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:feedline_pim_host>"
+          -DOUTPUT=${pim_output} -P ${CMAKE_CURRENT_LIST_DIR}/pim_imports.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch ${pim_output}/imports.stamp
+  DEPENDS feedline_pim_host $<TARGET_OBJECTS:feedline_pim_host> cmake/pim_imports.cmake
+          cmake/pim_engine_table.cc.in cmake/pim_stubs.cc.in
+  VERBATIM)
+add_custom_target(feedline_pim_imports DEPENDS ${pim_output}/imports.stamp)
+
+add_library(feedline_pim_engine_table OBJECT ${pim_output}/engine_table.cc)
+target_link_libraries(feedline_pim_engine_table PRIVATE feedline_options)
+# The table declares functions with the wrong types, which link-time optimization must not see.
+target_compile_options(feedline_pim_engine_table PRIVATE -fno-lto)
+add_dependencies(feedline_pim_engine_table feedline_pim_imports)
+target_sources(feedline_engine INTERFACE $<TARGET_OBJECTS:feedline_pim_engine_table>)
+
+# Each stub is a few instructions of assembly, which pim_stubs.cc.in has for these processors.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|aarch64")
+  message(WARNING "The DPU back end needs an x86-64 or AArch64 processor. Building without it.")
+  set(pim_simulator OFF)
+  return()
+endif()
+
+add_library(feedline_pim MODULE ${pim_output}/stubs.cc)
+target_link_libraries(feedline_pim PRIVATE feedline_pim_code feedline_options)
+target_compile_options(feedline_pim PRIVATE -fno-lto)
+file(CONFIGURE OUTPUT ${pim_output}/exports.map CONTENT "{ global: feedline_pim_bind; local: *; };\n")
+target_link_options(feedline_pim PRIVATE LINKER:--as-needed
+                    "LINKER:--version-script=${pim_output}/exports.map")
+add_dependencies(feedline_pim feedline_pim_imports)
+# Whatever links the engine gets the module built too, since the two must come from one build.
+add_dependencies(feedline_engine feedline_pim)

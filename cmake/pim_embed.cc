@@ -1,4 +1,4 @@
-// Holds a DPU program to the chip's limits, and writes the C++ file that embeds it.
+// Checks a DPU program against the chip's limits, and writes the C++ file that embeds it.
 // usage: feedline_pim_embed NAME OUTPUT SIMULATED HARDWARE, with "-" for an image that is absent.
 
 #include <fmt/format.h>

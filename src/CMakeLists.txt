@@ -34,16 +34,27 @@ target_link_libraries(feedline_engine INTERFACE feedline_options)
 file(GLOB_RECURSE kernel_sources backends/cpu/*_kernels.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
+function(add_object_library target)
+  add_library(${target} OBJECT ${ARGN})
+  target_link_libraries(${target} PUBLIC feedline_options)
+  compile_by_folder(${target} ${ARGN})
+  if(FEEDLINE_SANITIZE AND FEEDLINE_TESTS)
+    choose_optimization_for_sanitizers(${target})
+  endif()
+endfunction()
+
+# These folders are modules, which are loaded on first use. See cmake/cuda.cmake and pim.cmake.
+set(cuda_module_folder "/src/executors/cuda/module/")
+set(pim_module_folders "/src/executors/pim/[^/]+/")
+
 foreach(layer IN LISTS layers)
   # The glob lets a new operator, codec, source or executor be one new file.
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cc)
-  # These are loaded on first use. See cmake/cuda.cmake.
-  list(FILTER sources EXCLUDE REGEX "/src/executors/cuda/module/")
-  add_library(feedline_${layer} OBJECT ${sources})
-  target_link_libraries(feedline_${layer} PUBLIC feedline_options)
-  compile_by_folder(feedline_${layer} ${sources})
-  if(FEEDLINE_SANITIZE AND FEEDLINE_TESTS)
-    choose_optimization_for_sanitizers(feedline_${layer} ${sources})
-  endif()
+  list(FILTER sources EXCLUDE REGEX "${cuda_module_folder}|${pim_module_folders}")
+  add_object_library(feedline_${layer} ${sources})
   target_sources(feedline_engine INTERFACE $<TARGET_OBJECTS:feedline_${layer}>)
 endforeach()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS executors/pim/*.cc)
+list(FILTER sources INCLUDE REGEX "${pim_module_folders}")
+add_object_library(feedline_pim_host ${sources})

@@ -2,8 +2,8 @@ find_package(benchmark REQUIRED)
 
 if(pim_simulator)
   add_executable(feedline_simulator simulator.cc)
-  target_link_libraries(feedline_simulator PRIVATE feedline_engine feedline_pim_validation
-                                                   benchmark::benchmark)
+  target_link_libraries(feedline_simulator PRIVATE feedline_engine feedline_pim_code
+                                                   feedline_pim_validation benchmark::benchmark)
 endif()
 
 add_executable(feedline_statistics statistics.cc)
@@ -18,5 +18,6 @@ if(pim_simulator)
                  ${support}/pim/native.cc ${support}/pim/profile.cc)
   target_compile_definitions(feedline_dpu_cycles PRIVATE FEEDLINE_PIM_OUTPUT="${pim_output}"
                              FEEDLINE_SYMBOLIZER="${PIM_SYMBOLIZER}")
-  target_link_libraries(feedline_dpu_cycles PRIVATE feedline_engine feedline_test_support)
+  target_link_libraries(feedline_dpu_cycles PRIVATE feedline_engine feedline_pim_code
+                                                    feedline_test_support)
 endif()

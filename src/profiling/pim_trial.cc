@@ -15,19 +15,20 @@ namespace {
 
 // On hardware the engine looks two rounds ahead: one runs while the next fills.
 constexpr int64_t kRoundSamples = pim::DispatchLimits{}.full_round * pim::kDpusPerRank;
-// Enough that a round is a chance draw from them, as it is from a large dataset.
+// With this many resident samples, a round is a random draw from them, as from a large dataset.
 constexpr int64_t kResidentSamples = 32 * pim::kDpusPerRank;
-constexpr int64_t kMostResidentBytes = int64_t{pim::kMramBytes} / 2 * pim::kDpusPerRank;
-// Two batches of 64.
+constexpr int64_t kMaxResidentBytes = int64_t{pim::kMramBytes} / 2 * pim::kDpusPerRank;
+// The outputs of two batches of 64.
 constexpr size_t kOutputs = 128;
-// Far more than fixed point loses. It catches a kernel that is wrong.
-constexpr double kMostAudioError = 0.01;
+// This is far more than fixed point loses, and is meant to catch a wrong kernel.
+constexpr double kMaxAudioError = 0.01;
 
 double ratio(int64_t a, int64_t b) {
   return static_cast<double>(a) / static_cast<double>(std::max<int64_t>(b, 1));
 }
 
-/// As a share of the peak. Only audio may differ at all.
+/// Returns the largest difference as a fraction of the peak, or infinity if a field that is not
+/// audio differs at all.
 double difference(const Field& actual, const Field& expected) {
   if (actual.array.shape() != expected.array.shape()) return INFINITY;
   if (std::ranges::equal(actual.array.bytes(), expected.array.bytes())) return 0;
@@ -72,17 +73,17 @@ PimTrial::PimTrial(SourcePtr source, std::vector<Op> ops, bool in_memory)
     throw ConfigError("pim report: a case needs samples, and exactly one On");
   }
   segment_ = *std::ranges::find_if(pipeline_.steps().segments(), is_placed);
-  while (in_memory && std::ssize(held_) < size()) {
-    held_.push_back(pipeline_.source().read(std::ssize(held_)));
+  while (in_memory && std::ssize(preloaded_) < size()) {
+    preloaded_.push_back(pipeline_.source().read(std::ssize(preloaded_)));
   }
 }
 
-SampleRunner PimTrial::plan_sample(int64_t number, Backend& backend, bool leaving) const {
-  Sample read = held_.empty() ? pipeline_.source().read_lazily(number) : held_[number];
+SampleRunner PimTrial::plan_sample(int64_t number, Backend& backend, bool for_dpus) const {
+  Sample read = preloaded_.empty() ? pipeline_.source().read_lazily(number) : preloaded_[number];
   SampleRunner sample(pipeline_.steps(), {make_lazy(std::move(read))},
                       {.position = static_cast<uint64_t>(number)});
   sample.run_to(segment_.begin, backend);
-  if (leaving) {
+  if (for_dpus) {
     for (auto& [name, field] : sample.fields()) field.compute_so_far(backend);
   }
   sample.run_to(segment_.end, backend);
@@ -94,11 +95,11 @@ void PimTrial::finish(SampleRunner& sample) {
   auto& outputs = outputs_[next_output_++ % kOutputs];
   for (auto& [name, field] : fields) {
     Array& output = outputs[name];
-    const bool has_pixels_or_sound = field.chain() || field.audio_chain();
-    if (has_pixels_or_sound && (!output.memory() || output.shape() != field.shape())) {
+    const bool is_media = field.chain() || field.audio_chain();
+    if (is_media && (!output.memory() || output.shape() != field.shape())) {
       output = Array(field.dtype(), field.shape());
     }
-    field.compute(backend_, has_pixels_or_sound ? output.memory() : nullptr);
+    field.compute(backend_, is_media ? output.memory() : nullptr);
   }
 }
 
@@ -106,21 +107,21 @@ PimTrial::Simulated PimTrial::simulate_sample(int64_t number) const {
   cpu::CpuBackend backend(indexes_);
   SampleRunner sample = plan_sample(number, backend, true);
   LazySample& fields = sample.fields();
-  pim::SampleTasks work(fields, indexes_.get(), pim::kDpusPerRank);
+  const pim::SampleTasks work = module_.lower_sample(fields, indexes_.get(), pim::kDpusPerRank);
   Simulated result;
-  for (const pim::Task& task : work.tasks()) {
-    std::optional<pim::Recording> recording = pim::record(task);
+  for (const pim::Task& task : work.tasks) {
+    std::optional<pim::Recording> recording = module_.record(task);
     if (!recording) return {};
     result.recordings.push_back(std::move(*recording));
   }
-  result.offloaded = work.deliver(fields) && !work.tasks().empty();
+  result.offloaded = work.deliver(fields) && !work.tasks.empty();
 
   SampleRunner on_cpu = plan_sample(number, backend, false);
   for (auto& [name, expected] : on_cpu.fields()) {
     expected.compute(backend);
     fields[name].compute(backend);
     result.error = std::max(result.error, difference(fields[name].field, expected.field));
-    if (result.error > kMostAudioError) {
+    if (result.error > kMaxAudioError) {
       fail<DeviceError>(R"(pim report: a simulated DPU and the CPU disagree on "{}" of {})", name,
                         pipeline_.source().name(number));
     }
@@ -160,33 +161,33 @@ Value PimTrial::simulate() {
 
 void PimTrial::add_task(pim::Task task, const pim::Recording& recording, int64_t copy) {
   if (task.resident_key) *task.resident_key += mix_bits(copy);
-  replay_.add(std::move(task), recording);
+  replay_->add(std::move(task), recording);
 }
 
-// The first epoch, over a dataset that is many copies of the samples.
+// Replays the first epoch of a dataset that consists of many copies of the samples.
 void PimTrial::make_resident() {
   int64_t bytes = 0;
   for (const Simulated& sample : simulated_) {
     for (const pim::Recording& recording : sample.recordings) {
-      if (recording.outline.resident_key) bytes += recording.outline.input_bytes;
+      if (recording.task.resident_key) bytes += recording.task.input_bytes;
     }
   }
   if (bytes == 0) return;
-  copies_ = std::clamp<int64_t>(kMostResidentBytes / bytes, 1, divide_up(kResidentSamples, size()));
+  copies_ = std::clamp<int64_t>(kMaxResidentBytes / bytes, 1, divide_up(kResidentSamples, size()));
   for (int64_t position = 0; position < copies_ * size(); ++position) {
     for (const pim::Recording& recording : simulated_[position % size()].recordings) {
-      add_task(recording.outline, recording, position / size());
+      add_task(recording.task, recording, position / size());
     }
-    if ((position + 1) % kRoundSamples == 0) replay_.run();
+    if ((position + 1) % kRoundSamples == 0) replay_->run();
   }
-  replay_.run();
-  first_epoch_ = replay_.statistics().work;
+  replay_->run();
+  first_epoch_ = replay_->statistics().work;
 }
 
 double PimTrial::time_cpu(double seconds) {
   const double start = thread_seconds();
   int64_t done = 0;
-  // Whole passes, so that each sample counts alike, and at least once round the buffers.
+  // Time whole passes, so that all samples count equally, and use every output at least once.
   for (; done % size() != 0 || done < int64_t{kOutputs} || thread_seconds() - start < seconds;
        ++done) {
     check_interrupt();
@@ -199,30 +200,29 @@ double PimTrial::time_cpu(double seconds) {
 Value PimTrial::replay_round() {
   if (simulated_.empty()) throw Error("pim report: simulate before replaying");
   const double start = thread_seconds();
-  for (Away& away : round_) {
+  for (RoundSample& item : round_) {
     check_interrupt();
     const auto copy = static_cast<int64_t>(mix_bits(replayed_ + 1) % copies_);
-    away.number = replayed_++ % size();
-    away.sample = plan_sample(away.number, backend_, true);
-    std::vector<pim::Task>& tasks =
-        away.work.emplace(away.sample.fields(), indexes_.get(), pim::kDpusPerRank).tasks();
-    const auto& recordings = simulated_[away.number].recordings;
+    item.number = replayed_++ % size();
+    item.sample = plan_sample(item.number, backend_, true);
+    item.work = {};  // Frees the last round's arrays, so that this one can reuse their memory.
+    item.work = module_.lower_sample(item.sample.fields(), indexes_.get(), pim::kDpusPerRank);
+    const auto& recordings = simulated_[item.number].recordings;
     for (size_t task = 0; task < recordings.size(); ++task) {
-      add_task(std::move(tasks.at(task)), recordings[task], copy);
+      add_task(std::move(item.work.tasks.at(task)), recordings[task], copy);
     }
   }
   const double sent = thread_seconds();
   const double all_before = process_seconds();
-  replay_.run();
+  replay_->run();
   const double runtime = process_seconds() - all_before;
   const double returned = thread_seconds();
-  for (Away& away : round_) {
+  for (RoundSample& item : round_) {
     check_interrupt();
-    if (away.work && !simulated_[away.number].recordings.empty())
-      away.work->deliver(away.sample.fields());
-    finish(away.sample);
+    if (!simulated_[item.number].recordings.empty()) item.work.deliver(item.sample.fields());
+    finish(item.sample);
   }
-  // The rank waits while its own thread packs and unpacks.
+  // The rank is idle while its thread packs and unpacks, so that time is reported separately.
   const double packing = std::max(runtime - (returned - sent), 0.0);
   return Dict{{"before", (returned - start) / kRoundSamples},
               {"packing", packing / kRoundSamples},
@@ -230,15 +230,15 @@ Value PimTrial::replay_round() {
 }
 
 Value PimTrial::model(const std::vector<int64_t>& ranks) const {
-  const pim::Statistics all = replay_.statistics();
+  const pim::Statistics all = replay_->statistics();
   const int64_t busy = all.work.counters.cycles - first_epoch_.counters.cycles;
   const int64_t occupied = all.work.occupied_cycles - first_epoch_.occupied_cycles;
   const pim::Traffic traffic = since(all.work.traffic, first_epoch_.traffic);
-  const double share = ratio(1, replayed_);
+  const double per_sample = ratio(1, replayed_);
   List link;
   for (const int64_t count : ranks) {
-    const pim::Seconds seconds = pim::link_seconds(traffic, static_cast<int>(count));
-    link.emplace_back(List{seconds.low * share, seconds.high * share});
+    const pim::Seconds seconds = module_.link_seconds(traffic, static_cast<int>(count));
+    link.emplace_back(List{seconds.low * per_sample, seconds.high * per_sample});
   }
   return Dict{{"resident", all.resident_hits > 0},
               {"balance", ratio(busy, occupied)},

@@ -9,15 +9,18 @@ file(GLOB validation_programs CONFIGURE_DEPENDS ${pim_source}/dpu/validation/*.c
 add_library(feedline_pim_validation OBJECT)
 target_link_libraries(feedline_pim_validation PRIVATE feedline_options)
 add_dpu_programs(feedline_pim_validation ${validation_programs})
-target_link_libraries(feedline_pim_tests PRIVATE feedline_pim_validation)
+target_link_libraries(feedline_pim_tests PRIVATE feedline_pim_code feedline_pim_validation)
 
 find_llvm_program(PIM_SYMBOLIZER llvm-symbolizer)
 target_compile_definitions(feedline_pim_tests PRIVATE FEEDLINE_PIM_OUTPUT="${pim_output}"
                            FEEDLINE_SYMBOLIZER="${PIM_SYMBOLIZER}")
 set_target_properties(feedline_pim_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                       ${PROJECT_BINARY_DIR}/tests/cpp)
+# Loaders in these tests load the module, which the engine looks for beside the program.
+file(CREATE_LINK ../../libfeedline_pim.so ${PROJECT_BINARY_DIR}/tests/cpp/libfeedline_pim.so SYMBOLIC)
 
-# The native builds. Each is a module, so that it has its own `main` and fresh variables at a load.
+# The programs' native builds. Each is a library, so it has its own `main` and fresh variables on
+# every load.
 target_link_options(feedline_pim_tests PRIVATE "LINKER:--export-dynamic-symbol=fl_native_service")
 foreach(source IN LISTS dpu_programs test_programs)
   get_filename_component(name ${source} NAME_WE)

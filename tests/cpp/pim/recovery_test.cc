@@ -143,7 +143,7 @@ TEST_F(PimLeaving, RunAnswersAnInterrupt) {
 
 TEST_F(PimLeaving, AForkedChildDoesNotWaitForIt) {
   runtime_->submit(endless(), nullptr);
-  runtime_->flush();
+  runtime_->flush(INT64_MAX);
   launched_.wait();
   const pid_t child = fork();
   if (child == 0) {

@@ -39,23 +39,24 @@ TEST(PimReplay, AgreesWithASimulatedRankOnALaterEpoch) {
   EXPECT_EQ(workload.outputs, workload.expected);
 
   pim::Runtime runtime({.dpus = kDpus, .simulate = true});
-  pim::Replay replay(kDpus);
+  const auto replay = pim::make_replay(kDpus, {});
   std::array<pim::Work, 2> simulated;
   std::array<pim::Work, 2> replayed;
   for (size_t epoch = 0; epoch < 2; ++epoch) {
     if (epoch == 1) workload.tasks.resize(17);  // A part, which is no longer spread evenly.
     runtime.run(workload.tasks);
     for (auto& output : workload.outputs) output.clear();
-    for (size_t n = 0; n < workload.tasks.size(); ++n) replay.add(workload.tasks[n], recordings[n]);
-    replay.run();
+    for (size_t n = 0; n < workload.tasks.size(); ++n)
+      replay->add(workload.tasks[n], recordings[n]);
+    replay->run();
     for (size_t n = 0; n < workload.tasks.size(); ++n) {
       EXPECT_EQ(workload.outputs[n], workload.expected[n]);
     }
     simulated[epoch] = runtime.statistics().work;
-    replayed[epoch] = replay.statistics().work;
+    replayed[epoch] = replay->statistics().work;
   }
 
-  EXPECT_EQ(replay.statistics().resident_hits, 17);
+  EXPECT_EQ(replay->statistics().resident_hits, 17);
   EXPECT_EQ(replayed[1].traffic.launches, simulated[1].traffic.launches);
   EXPECT_EQ(counts_of(replayed[1].traffic.to_dpus), counts_of(simulated[1].traffic.to_dpus));
   EXPECT_EQ(counts_of(replayed[1].traffic.from_dpus), counts_of(simulated[1].traffic.from_dpus));

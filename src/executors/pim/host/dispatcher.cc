@@ -177,8 +177,9 @@ void Dispatcher::fault(int rank, int dpu, QueuedTasks queued_tasks, const std::s
 }
 
 void Dispatcher::retire_rank(int rank, const std::string& cause) {
-  for (int dpu_id = first_dpu_[rank]; dpu_id < first_dpu_[rank + 1]; ++dpu_id)
+  for (int dpu_id = first_dpu_[rank]; dpu_id < first_dpu_[rank + 1]; ++dpu_id) {
     retire(dpu_id, cause);
+  }
 }
 
 void Dispatcher::retire(int dpu_id, const std::string& cause) {

@@ -92,7 +92,7 @@ class Dispatcher {
   };
 
   std::span<DpuState> dpus_of(int rank);
-  // Returns the DPU that holds the task's input, or -1 if the task cannot use that copy.
+  /// Returns the DPU that holds the task's input, or -1 if the task cannot use that copy.
   int use_resident_input(QueuedTask& queued, const Resident& resident) const;
   /// Reserves MRAM for the task's input on some DPU, and returns that DPU, or -1 if none has room.
   int reserve_resident_input(QueuedTask& queued, uint64_t key);

@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "core/fail.h"
-#include "core/threads/interrupt.h"
+#include "executors/pim/engine_state.h"
 #include "executors/pim/host/rank_driver.h"
 #include "order/world.h"
 
@@ -17,8 +17,8 @@ namespace feedline::pim {
 namespace {
 
 Ranks open_ranks(const RuntimeOptions& options) {
-  if (options.dpus < 0 || options.dpus > kMostDpus) {
-    fail<ConfigError>("Pim: dpus must be from 0 to {}, not {}", kMostDpus, options.dpus);
+  if (options.dpus < 0 || options.dpus > kMaxDpus) {
+    fail<ConfigError>("Pim: dpus must be from 0 to {}, not {}", kMaxDpus, options.dpus);
   }
   if (!options.simulate) return open_hardware_ranks(options.dpus);
   return open_simulated_ranks(options.dpus > 0 ? options.dpus : kDpusPerRank,
@@ -236,7 +236,7 @@ std::vector<Outcome> Runtime::run(std::span<const Task> tasks) {
     while (!call->finished.wait_for(lock, std::chrono::milliseconds(10),
                                     [&] { return call->unfinished == 0; })) {
       lock.unlock();
-      check_interrupt();
+      check_caller_interrupt();
       lock.lock();
     }
     return std::move(call->outcomes);

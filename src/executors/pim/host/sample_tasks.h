@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <string>
 #include <vector>
 
 #include "executors/pim/host/task.h"
@@ -14,29 +12,27 @@ class IndexStore;
 
 namespace pim {
 
-/// What DPUs can do of the work that is pending in one sample.
-class SampleTasks {
- public:
-  /// Throws DataError for a bad sample. `indexes` may be null.
-  SampleTasks(LazySample& sample, IndexStore* indexes, int dpus);
+/// The part of a sample's pending work that DPUs can do.
+struct SampleTasks {
+  /// Replaces the sample's pending work by the results of the tasks, which must all be done.
+  /// Returns whether no work is left for the CPU.
+  bool deliver(LazySample& sample) const {
+    bool is_all = takes_all;
+    for (const auto& delivery : deliveries) is_all &= delivery(sample);
+    return is_all;
+  }
 
-  /// They share the sample's arrays, and write to arrays of their own.
-  std::vector<Task>& tasks() { return tasks_; }
-  /// Once all tasks are done, puts their results in place of the work. Returns whether that was all
-  /// of it.
-  bool deliver(LazySample& sample) const;
-
- private:
-  // Each returns whether DPUs can take it.
-  bool add_pixels(const std::string& name, const Chain& chain, IndexStore* indexes);
-  bool add_sound(const std::string& name, const audio::Chain& chain);
-  bool add_match(const std::shared_ptr<PendingMatch>& pending, int dpus);
-
-  std::vector<Task> tasks_;
-  /// Each returns whether its field has no work left.
-  std::vector<std::function<bool(LazySample&)>> deliveries_;
-  bool takes_all_ = true;
+  /// The tasks keep the sample's arrays alive, and write to arrays of their own.
+  std::vector<Task> tasks;
+  /// Each puts one field's result into the sample, and returns whether the field has no work left.
+  std::vector<std::function<bool(LazySample&)>> deliveries;
+  /// Whether every field with pending work got a task.
+  bool takes_all = true;
 };
+
+/// Returns the tasks for a sample, on a machine with `dpus` DPUs. `indexes` may be null. Throws
+/// DataError for a bad sample.
+SampleTasks lower_sample(LazySample& sample, IndexStore* indexes, int dpus);
 
 }  // namespace pim
 }  // namespace feedline

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/reference/known_chains.h"
-#include "backends/reference/reference.h"
 #include "core/fail.h"
+#include "executors/pim/engine_state.h"
 #include "executors/pim/host/lowering/anchors.h"
 #include "executors/pim/host/lowering/audio.h"
 #include "executors/pim/host/lowering/lower.h"
@@ -33,7 +33,7 @@ void expect(Runtime& runtime, std::vector<std::optional<Task>> lowered, const st
 /// Runs `copies` tasks of the chain. Equal tasks with no resident input go to different DPUs.
 void check_image(Runtime& runtime, const Chain& chain, int64_t copies) {
   const Array expected(chain.type().dtype, chain.shape());
-  reference::ReferenceBackend().run(chain, expected);
+  make_reference_backend()->run(chain, expected);
   std::vector<Array> results;
   std::vector<std::optional<Task>> tasks;
   while (std::ssize(results) < copies) {
@@ -66,7 +66,7 @@ void check_audio(Runtime& runtime) {
   const audio::Chain chain = reference::known_spectrum();
   const Array actual(DType::kFloat32, chain.shape());
   const auto finish = [&](const audio::Chain& rest) {
-    reference::ReferenceBackend().run(rest, actual);
+    make_reference_backend()->run(rest, actual);
   };
   expect(runtime, {lower(chain, finish)}, chain.describe(),
          [&] { return reference::is_known_spectrum(actual, kSpectrumTolerance); });

@@ -112,12 +112,53 @@ class ReplayRank final : public Rank {
   bool has_tags_ = false;
 };
 
+class RuntimeReplay final : public Replay {
+ public:
+  RuntimeReplay(int dpus, const DispatchLimits& limits)
+      : longest_round_(limits.longest_round),
+        runtime_(one_rank<ReplayRank>(dpus, job_bytes_), limits) {}
+
+  void add(Task task, const Recording& recording) override {
+    if (task.passes.size() != recording.passes.size()) {
+      fail<DeviceError>("Pim: a task of {} passes was recorded with {}", task.passes.size(),
+                        recording.passes.size());
+    }
+    for (size_t pass = 0; pass < task.passes.size(); ++pass) {
+      const Tag tag{&recording.passes[pass]};
+      std::vector<uint8_t>& parameters = task.passes[pass].parameters;
+      parameters.resize(std::max(parameters.size(), sizeof tag));
+      std::memcpy(parameters.data(), &tag, sizeof tag);
+    }
+    if (task.read_output) {
+      task.read_output = [read = std::move(task.read_output),
+                          &recording](std::span<const uint8_t>) { read(recording.output); };
+    }
+    job_bytes_ = std::max(job_bytes_, longest_round_ * Footprint(task).jobs);
+    tasks_.push_back(std::move(task));
+  }
+
+  void run() override {
+    for (const Outcome& outcome : runtime_.run(std::exchange(tasks_, {}))) {
+      if (!outcome.done) throw DeviceError(outcome.reason);
+    }
+  }
+
+  Statistics statistics() const override { return runtime_.statistics(); }
+
+ private:
+  int longest_round_;
+  /// An upper bound on the bytes of jobs in each DPU's MRAM. The rank stores only that many.
+  int64_t job_bytes_ = 0;
+  std::vector<Task> tasks_;
+  Runtime runtime_;
+};
+
 }  // namespace
 
 std::optional<Recording> record(const Task& task) {
-  Recording recording{.outline = {.input_bytes = task.input_bytes,
-                                  .resident_key = task.resident_key,
-                                  .passes = task.passes}};
+  Recording recording{.task = {.input_bytes = task.input_bytes,
+                               .resident_key = task.resident_key,
+                               .passes = task.passes}};
   Task streamed = task;
   streamed.resident_key.reset();
   streamed.read_output = [&](std::span<const uint8_t> output) {
@@ -137,34 +178,8 @@ std::optional<Recording> record(const Task& task) {
   return recording;
 }
 
-Replay::Replay(int dpus, const DispatchLimits& limits)
-    : longest_round_(limits.longest_round),
-      runtime_(one_rank<ReplayRank>(dpus, job_bytes_), limits) {}
-
-void Replay::add(Task task, const Recording& recording) {
-  if (task.passes.size() != recording.passes.size()) {
-    fail<DeviceError>("Pim: a task of {} passes was recorded with {}", task.passes.size(),
-                      recording.passes.size());
-  }
-  for (size_t pass = 0; pass < task.passes.size(); ++pass) {
-    const Tag tag{&recording.passes[pass]};
-    std::vector<uint8_t>& parameters = task.passes[pass].parameters;
-    parameters.resize(std::max(parameters.size(), sizeof tag));
-    std::memcpy(parameters.data(), &tag, sizeof tag);
-  }
-  if (task.read_output) {
-    task.read_output = [read = std::move(task.read_output), &recording](std::span<const uint8_t>) {
-      read(recording.output);
-    };
-  }
-  job_bytes_ = std::max(job_bytes_, longest_round_ * Footprint(task).jobs);
-  tasks_.push_back(std::move(task));
-}
-
-void Replay::run() {
-  for (const Outcome& outcome : runtime_.run(std::exchange(tasks_, {}))) {
-    if (!outcome.done) throw DeviceError(outcome.reason);
-  }
+std::unique_ptr<Replay> make_replay(int dpus, const DispatchLimits& limits) {
+  return std::make_unique<RuntimeReplay>(dpus, limits);
 }
 
 }  // namespace feedline::pim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,7 +16,7 @@ namespace feedline::pim {
 /// What one task did, alone on a simulated DPU.
 struct Recording {
   /// The task without its callbacks.
-  Task outline;
+  Task task;
   /// The counters of each pass. Neighbouring passes with the same program run in one launch, whose
   /// counters go to the first of them.
   std::vector<Counters> passes;
@@ -28,22 +29,17 @@ std::optional<Recording> record(const Task& task);
 /// Runs tasks through a runtime whose rank computes nothing, and only returns recorded counters.
 class Replay {
  public:
-  explicit Replay(int dpus = kDpusPerRank, const DispatchLimits& limits = {});
+  virtual ~Replay() = default;
 
   /// Queues a task like the one that `recording` was made from. `recording` must outlive this
   /// object.
-  void add(Task task, const Recording& recording);
+  virtual void add(Task task, const Recording& recording) = 0;
   /// Runs all queued tasks together. Each receives its recorded output.
-  void run();
-
-  Statistics statistics() const { return runtime_.statistics(); }
-
- private:
-  int longest_round_;
-  /// An upper bound on the bytes of jobs in each DPU's MRAM. The rank stores only that many.
-  int64_t job_bytes_ = 0;
-  std::vector<Task> tasks_;
-  Runtime runtime_;
+  virtual void run() = 0;
+  virtual Statistics statistics() const = 0;
 };
+
+/// Returns a Replay on one rank of `dpus` DPUs.
+std::unique_ptr<Replay> make_replay(int dpus, const DispatchLimits& limits);
 
 }  // namespace feedline::pim

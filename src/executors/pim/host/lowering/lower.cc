@@ -1,5 +1,6 @@
 #include "executors/pim/host/lowering/lower.h"
 
+#include "executors/pim/engine_state.h"
 #include "executors/pim/host/lowering/jpeg.h"
 #include "executors/pim/host/lowering/planes.h"
 #include "executors/pim/host/lowering/resample.h"
@@ -25,7 +26,7 @@ class TaskBuilder {
 
   bool start_from_file(const Chain& chain, const ImageHeader& header, IndexStore* store) {
     const int channels = chain.origin_type().channels;
-    if (header.codec != &kJpegCodec || header.reduction != 1 || channels % 2 == 0) return false;
+    if (!has_jpeg_codec(header) || header.reduction != 1 || channels % 2 == 0) return false;
     auto jpeg = PackedJpeg::open(chain.origin(), store);
     if (!jpeg || !decode(*jpeg, channels)) return false;
     task_.input_bytes = jpeg->bytes();

@@ -1,28 +1,28 @@
-#include "executors/pim/host/device.h"
+#include "executors/pim/pim_executor.h"
 
 #include <atomic>
 
-#include "executors/pim/host/sample_tasks.h"
-#include "executors/pim/host/self_check.h"
+#include "executors/pim/module.h"
 
 namespace feedline::pim {
 namespace {
 
+/// The DPU tasks of one sample.
 class DpuTask final : public OffloadTask, public std::enable_shared_from_this<DpuTask> {
  public:
-  DpuTask(Runtime& runtime, LazySample& sample, IndexStore& indexes, int dpus)
-      : runtime_(runtime), work_(sample, &indexes, dpus), away_(work_.tasks().size()) {}
+  DpuTask(TaskRunner& runner, SampleTasks work)
+      : runner_(runner), work_(std::move(work)), unfinished_(work_.tasks.size()) {}
 
-  bool is_empty() const override { return away_ == 0; }
+  bool is_empty() const override { return unfinished_ == 0; }
 
   void submit(const Submission& submission) override {
-    for (Task& task : std::exchange(work_.tasks(), {})) {
+    for (Task& task : std::exchange(work_.tasks, {})) {
       task.sequence = submission.sequence;
       task.abandoned = submission.is_cancelled;
-      runtime_.submit(std::move(task), [self = shared_from_this(),
-                                        on_done = submission.on_done](const Outcome& outcome) {
+      runner_.submit(std::move(task), [self = shared_from_this(),
+                                       on_done = submission.on_done](const Outcome& outcome) {
         if (!outcome.done) self->failed_ = true;
-        if (--self->away_ == 0) on_done();
+        if (--self->unfinished_ == 0) on_done();
       });
     }
   }
@@ -30,36 +30,36 @@ class DpuTask final : public OffloadTask, public std::enable_shared_from_this<Dp
   bool collect(LazySample& sample) override { return !failed_ && work_.deliver(sample); }
 
  private:
-  Runtime& runtime_;
+  TaskRunner& runner_;
   SampleTasks work_;
-  std::atomic<size_t> away_;
+  std::atomic<size_t> unfinished_;
   std::atomic<bool> failed_ = false;
 };
 
-class Dpus final : public Executor {
+class PimExecutor final : public Executor {
  public:
-  explicit Dpus(const RuntimeOptions& options)
-      : runtime_(options), dpus_(static_cast<int>(runtime_.statistics().dpus)) {
-    if (!options.simulate) check_against_the_cpu(runtime_);
+  explicit PimExecutor(const RuntimeOptions& options)
+      : runner_(loaded_module().open_dpus(options)), dpus_(runner_->statistics().dpus) {
     // One round runs while the next fills. A simulation gains nothing from full rounds, and would
     // only be slow to give its first batch.
-    const int samples_a_dpu = options.simulate ? 1 : 2 * options.limits.full_round;
-    samples_ahead_ = int64_t{samples_a_dpu} * dpus_;
+    const int samples_per_dpu = options.simulate ? 1 : 2 * options.limits.full_round;
+    samples_ahead_ = int64_t{samples_per_dpu} * dpus_;
   }
 
   std::shared_ptr<OffloadTask> offload(LazySample& sample, Backend& /*cpu*/,
                                        IndexStore& indexes) override {
-    return std::make_shared<DpuTask>(runtime_, sample, indexes, dpus_);
+    return std::make_shared<DpuTask>(*runner_,
+                                     loaded_module().lower_sample(sample, &indexes, dpus_));
   }
 
-  void flush(int64_t sequence) override { runtime_.flush(sequence); }
+  void flush(int64_t sequence) override { runner_->flush(sequence); }
   int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override {
     return samples_ahead_ / batch_size + next()->batches_ahead(batch_size, sample_bytes);
   }
-  void stop() override { runtime_.stop(); }
+  void stop() override { runner_->stop(); }
 
   Dict statistics() const override {
-    const Statistics all = runtime_.statistics();
+    const Statistics all = runner_->statistics();
     return {{"pim_dpus", all.dpus},
             {"pim_tasks", all.tasks_done},
             {"pim_faults", all.faults},
@@ -71,8 +71,8 @@ class Dpus final : public Executor {
   }
 
  private:
-  Runtime runtime_;
-  int dpus_;  ///< At the start.
+  std::unique_ptr<TaskRunner> runner_;
+  int dpus_;  ///< The number that worked when the executor was opened.
   int64_t samples_ahead_;
 };
 
@@ -80,7 +80,7 @@ class Pim final : public Place {
  public:
   explicit Pim(const Args& spec) {
     spec.allow({"type", "dpus", "simulate", "approximate"});
-    options_.dpus = spec.has("dpus") ? static_cast<int>(spec.integer("dpus", 1, kMostDpus)) : 0;
+    options_.dpus = spec.has("dpus") ? static_cast<int>(spec.integer("dpus", 1, kMaxDpus)) : 0;
     options_.simulate = spec.has("simulate") && spec.boolean("simulate");
     approximates_ = spec.has("approximate") && spec.boolean("approximate");
   }
@@ -95,10 +95,12 @@ class Pim final : public Place {
   std::string_view name() const override { return "Pim"; }
 
   std::string_view why_unsupported(Requirement requirement) const override {
-    if (requirement >= Requirement::kReusedResult)
+    if (requirement >= Requirement::kReusedResult) {
       return "it needs its input on the CPU; put it outside On";
-    if (requirement == Requirement::kFloats)
+    }
+    if (requirement == Requirement::kFloats) {
       return "a DPU has no floating point; put it outside On";
+    }
     if (requirement == Requirement::kFilters && !approximates_) {
       return "DPUs work on audio in fixed point, which changes it slightly; allow that with "
              "Pim(approximate=True)";
@@ -118,14 +120,14 @@ const ExecutorRegistration kRegistration({
     .read_place = [](const Args& spec) -> PlacePtr { return std::make_shared<Pim>(spec); },
     .open =
         [](const ExecutorOptions& options) {
-          return open_device(static_cast<const Pim&>(*options.place).options());
+          return open_executor(static_cast<const Pim&>(*options.place).options());
         },
 });
 
 }  // namespace
 
-std::shared_ptr<Executor> open_device(const RuntimeOptions& options) {
-  return std::make_shared<Dpus>(options);
+std::shared_ptr<Executor> open_executor(const RuntimeOptions& options) {
+  return std::make_shared<PimExecutor>(options);
 }
 
 }  // namespace feedline::pim

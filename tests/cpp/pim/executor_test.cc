@@ -1,10 +1,9 @@
-// DPUs as the engine uses them.
-
-#include "executors/pim/host/device.h"
+// DPUs as a loader uses them, which is through the loaded module.
 
 #include <set>
 
 #include "executors/pim/host/self_check.h"
+#include "executors/pim/pim_executor.h"
 #include "feedline/feedline.h"
 #include "support.h"
 
@@ -25,7 +24,7 @@ class FailingDpus final : public Place {
       if (launch >= 2 + rank && (rank == 0 || all_die)) return Failure::kDeadRank;
       return rank == 1 && dpu == 1 && launch >= 1 ? Failure::kFault : Failure::kNone;
     };
-    return open_device({.dpus = kDpusPerRank + 4, .simulate = true, .inject = inject});
+    return open_executor({.dpus = kDpusPerRank + 4, .simulate = true, .inject = inject});
   }
 
  private:
@@ -64,19 +63,19 @@ Value run_on(const Value& place) {
   return on_dpus.stats();
 }
 
-TEST(PimDevice, GivesTheCpusBatches) {
+TEST(PimExecutor, GivesTheCpusBatches) {
   const Value stats = run_on(Dict{{"type", "Pim"}, {"dpus", 3}, {"simulate", true}});
   EXPECT_EQ(stats["offloaded"].as_int(), 350);
   EXPECT_GE(stats["pim_resident_hits"].as_int(), 270);
 }
 
-TEST(PimDevice, FaultsAndADeadRankLoseNoSample) {
+TEST(PimExecutor, FaultsAndADeadRankLoseNoSample) {
   const Value stats = run_on(Dict{{"type", "FailingDpus"}, {"all", false}});
   EXPECT_EQ(stats["pim_dpus"].as_int(), 3);
   EXPECT_GT(stats["offloaded"].as_int(), 300);
 }
 
-TEST(PimDevice, WithNoDpuLeftTheCpuGoesOn) {
+TEST(PimExecutor, WithNoDpuLeftTheCpuGoesOn) {
   const Value stats = run_on(Dict{{"type", "FailingDpus"}, {"all", true}});
   EXPECT_EQ(stats["pim_dpus"].as_int(), 0);
   EXPECT_GT(stats["fallbacks"].as_int(), 100);
@@ -105,7 +104,7 @@ class FlawedRank final : public Rank {
   std::unique_ptr<Rank> sound_ = std::move(open_simulated_ranks(5, 1)[0]);
 };
 
-TEST(PimDevice, TheKnownBatchRunsEveryProgramAndFindsOneFlawedDpu) {
+TEST(PimExecutor, TheKnownBatchRunsEveryProgramAndFindsOneFlawedDpu) {
   auto owned = std::make_unique<FlawedRank>();
   FlawedRank& rank = *owned;
   Ranks ranks;
