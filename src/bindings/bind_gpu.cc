@@ -36,7 +36,7 @@ nb::object export_array(const GpuArray& self, const nb::kwargs& options) {
       stream = nb::cast<intptr_t>(value);
     }
   }
-  // -1 names no stream, and the consumer cannot wait for ours.
+  // A stream of -1 asks for no synchronization on the GPU, so wait on the host instead.
   if (stream == -1) without_gil([&] { self.memory->wait(); });
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   self.memory->use_on(reinterpret_cast<void*>(std::max<intptr_t>(stream, 0)));

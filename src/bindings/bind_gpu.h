@@ -4,7 +4,7 @@
 
 namespace feedline::python {
 
-/// nanobind's arrays ignore DLPack's `stream`, so this one stands in front.
+/// An array on a GPU. It wraps nanobind's array, which ignores DLPack's `stream` argument.
 struct GpuArray {
   nb::object array;
   Array values;

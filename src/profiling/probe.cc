@@ -7,7 +7,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "core/threads/clock.h"
 #include "core/threads/interrupt.h"
-#include "executors/cuda/host/deferral.h"
+#include "executors/cuda/host/field_lowering.h"
 #include "feedline/loader.h"
 #include "io/file.h"
 #include "pipeline/pipeline.h"
@@ -174,7 +174,7 @@ class Probe {
         compute(lazy);
         continue;
       }
-      for (const cuda::Recipe::Need& need : lowered->recipe.needs()) {
+      for (const cuda::GpuProgram::BufferSpec& need : lowered->program.buffers()) {
         if (need.write) need.write(static_cast<uint8_t*>(scratch(need.bytes).get()));
       }
     }

@@ -4,10 +4,10 @@
 
 namespace feedline::cuda {
 
-/// The one argument of every kernel: its jobs, each of which may be of another size.
+/// The only argument of every kernel: a list of jobs, which may differ in their numbers of blocks.
 struct Launch {
   const void* jobs;
-  /// For each job, the number of its first block. They rise.
+  /// The number of each job's first block, in ascending order.
   const int32_t* first_blocks;
   int32_t job_count;
 };

@@ -1,4 +1,4 @@
-// Holds the audio kernels to the reference, and to the CPU's very bytes.
+// Compares the audio kernels with the reference back end, and bit for bit with the CPU back end.
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@
 #include "codecs/audio/decoder.h"
 #include "executors/cuda/host/lowering/lower.h"
 #include "feedline/error.h"
+#include "gpu_programs.h"
 #include "random_audio.h"
-#include "recipes.h"
 
 namespace feedline::test {
 namespace {
@@ -22,7 +22,7 @@ using Primitives = std::vector<audio::Primitive>;
 cuda::Item item_of(const audio::Chain& chain) {
   std::optional<cuda::Lowered> lowered = cuda::lower(chain);
   if (!lowered) throw Error("a GPU cannot " + chain.describe());
-  return {Array(DType::kFloat32, chain.shape(), nullptr), std::move(lowered->recipe)};
+  return {Array(DType::kFloat32, chain.shape(), nullptr), std::move(lowered->program)};
 }
 
 template <typename Runner>
@@ -36,7 +36,7 @@ std::span<float> floats_of(const Array& array) {
   return {array.data<float>(), static_cast<size_t>(array.size())};
 }
 
-/// Processors differ in which NaN they make.
+/// Compares bits, but lets NaNs differ, since processors differ in which NaN they produce.
 testing::AssertionResult same_as_on_cpu(const Array& actual, const audio::Chain& chain) {
   const Array expected = result_of<cpu::CpuBackend>(chain);
   for (const Array& array : {actual, expected}) {
@@ -79,7 +79,8 @@ audio::Spectrum hann(int size, int64_t hop, float power = 2) {
   return {std::make_shared<const std::vector<float>>(std::move(window)), hop, power};
 }
 
-// A GPU's own powf is not the host's, so there a power of 1.5 would be only near the CPU's.
+// A real GPU's powf differs from the host's, so there a power of 1.5 would only be close to the
+// CPU's.
 TEST(CudaAudio, RandomChainsMatchTheReferenceAndTheCpu) {
   for_seeds(2000, [](Dice& dice) {
     const audio::Chain chain = random_audio_chain(dice);
@@ -227,7 +228,7 @@ TEST(CudaAudio, LogMelOfAWholeBatchTakesOneLaunchAndSendsItsTablesOnce) {
   };
   EXPECT_EQ(launches({}, {decibels, audio::Scale{0.05F, 1}, mask, mask}), 1);
   EXPECT_EQ(launches({audio::Resample{441, 160}, audio::Scale{2}}, {decibels}), 2);
-  // Whisper's.
+  // Whisper's log-mel steps.
   EXPECT_EQ(launches({}, {audio::Slice{{0, 30}}, decibels, audio::LimitRange{80}, audio::Scale{2}}),
             3);
 }
@@ -247,7 +248,7 @@ TEST(CudaAudio, SixteenBitSoundCrossesTheBusAsSuchAndNoOtherDoes) {
   }
 }
 
-TEST(CudaAudio, ARecipeOutlivesItsWorkerAndItsTables) {
+TEST(CudaAudio, AProgramOutlivesItsWorkerAndItsTables) {
   Dice dice(0);
   std::vector<audio::Chain> chains;
   std::vector<cuda::Item> items;
@@ -296,7 +297,8 @@ TEST(CudaAudio, OnlyTheNeededStretchIsDecodedAndDamageIsFoundOnTheWorker) {
   };
   const auto file = std::make_shared<Ramp>(kFrames, kFrames);
   const cuda::Item item = item_of(crop_of(file));
-  EXPECT_EQ(file->frames_read, 400 + 9 * 160 + 1);  // And the last, to see that it is there.
+  // The 1 is the last frame, read to check that it exists.
+  EXPECT_EQ(file->frames_read, 400 + 9 * 160 + 1);
   EXPECT_TRUE(same_as_on_cpu(run_alone(item), crop_of(file)));
   EXPECT_THROW(cuda::lower(crop_of(std::make_shared<Ramp>(kFrames, kFrames - 1))), DataError);
 }

@@ -1,4 +1,4 @@
-// Holds the image kernels and their lowering to the reference.
+// Compares the image kernels and their lowering with the reference back end.
 
 #include <cmath>
 
@@ -6,9 +6,9 @@
 #include "backends/reference/reference.h"
 #include "core/element.h"
 #include "executors/cuda/host/lowering/lower.h"
+#include "gpu_programs.h"
 #include "plan/plan.h"
 #include "random_primitives.h"
-#include "recipes.h"
 #include "store/index_store.h"
 
 namespace feedline::test {
@@ -23,11 +23,11 @@ class NoCpu final : public Backend {
   void paste(const Array& /*stack*/, Partner /*partner*/, const Patch& /*patch*/) override {}
 };
 
-/// Its values are the reference's.
+/// Returns an item whose values are the reference back end's result.
 Item item_of(const Chain& chain, std::optional<cuda::Lowered> lowered) {
   reference::ReferenceBackend plain;
   Item item{run(plain, chain), std::nullopt};
-  if (lowered) item.recipe = std::move(lowered->recipe);
+  if (lowered) item.program = std::move(lowered->program);
   return item;
 }
 
@@ -49,7 +49,7 @@ Together expect_reference_bytes(const std::vector<Item>& items) {
   return together;
 }
 
-size_t passes_of(const Item& item) { return item.recipe ? item.recipe->passes().size() : 0; }
+size_t passes_of(const Item& item) { return item.program ? item.program->passes().size() : 0; }
 
 bool sums_floats(const Chain& chain) {
   return std::ranges::any_of(chain.steps(), [](const Step& step) {

@@ -1,4 +1,4 @@
-// Holds the GPU's JPEG decoder to the scalar one, and to libjpeg-turbo.
+// Compares the GPU's JPEG decoder with the scalar one, and with libjpeg-turbo.
 
 #include "executors/cuda/host/lowering/jpeg.h"
 
@@ -9,9 +9,9 @@
 #include "executors/cuda/kernels/batch.h"
 #include "executors/cuda/kernels/jpeg/common.h"
 #include "feedline/source.h"
+#include "gpu_programs.h"
 #include "io/file.h"
 #include "odd_jpeg.h"
-#include "recipes.h"
 
 namespace feedline::test {
 namespace {
@@ -28,7 +28,7 @@ FlJpegHeader header_of(const Array& file) {
   return header;
 }
 
-// Empty unless our decoders take the file.
+// Returns the file's index, or an empty one if feedline's own decoders cannot read the file.
 std::vector<uint8_t> index_of(const Array& file) {
   FlJpegHeader header;
   if (!fl_jpeg_read_header(file.data<uint8_t>(), file.size(), &header)) return {};
@@ -50,14 +50,14 @@ Array noisy_jpeg(Dice& dice, Size size, const jpeg::EncodeOptions& options = {})
   return jpeg::encode(image, options);
 }
 
-/// A recipe whose output is all that a window's planes span.
+/// A program whose output is all the memory that a window's planes span.
 struct Decoded {
   Item job;
   Planes planes;
   Size size;
   int channels;
 
-  /// From that output, as HWC.
+  /// Returns the window's pixels in that output, as HWC.
   Array pixels(const Array& output) const {
     const Array image = make_image(size, channels);
     auto* out = image.data<uint8_t>();
@@ -79,20 +79,20 @@ class CudaJpeg : public testing::Test {
     return file;
   }
 
-  /// Throws if the GPU does not take the file.
+  /// Throws if the GPU cannot decode the file.
   Decoded decode(const Chain& chain, Rect window) {
-    Recipe recipe;
-    const std::optional<Planes> planes = decode_jpeg(chain, window, store.get(), recipe);
+    GpuProgram program;
+    const std::optional<Planes> planes = decode_jpeg(chain, window, store.get(), program);
     if (!planes) throw Error("the file was left to the CPU");
     const int channels = chain.origin_type().channels;
     const Size size = window.size();
     const int64_t bytes =
         (channels - 1) * planes->plane_step + (size.height - 1) * planes->row_step + size.width;
-    recipe.pass<CopyWords>(CopyWords::blocks(bytes),
-                           [in = planes->start, out = recipe.output(), bytes](const Addresses& at) {
-                             return CopyWords::Job{at(in), at(out), bytes, 1};
-                           });
-    return {{Array(DType::kUint8, {bytes}), std::move(recipe)}, *planes, size, channels};
+    program.pass<CopyWords>(CopyWords::blocks(bytes), [in = planes->start, out = program.output(),
+                                                       bytes](const Addresses& at) {
+      return CopyWords::Job{at(in), at(out), bytes, 1};
+    });
+    return {{Array(DType::kUint8, {bytes}), std::move(program)}, *planes, size, channels};
   }
 
   void expect_window(const Chain& chain, Rect window, const Array& whole) {
@@ -111,9 +111,9 @@ class CudaJpeg : public testing::Test {
   }
 
   bool declines(const Chain& chain, IndexStore* indexes) {
-    Recipe recipe;
-    return !decode_jpeg(chain, Rect::of(chain.type().size), indexes, recipe) &&
-           recipe.needs().size() == 1 && recipe.passes().empty();
+    GpuProgram program;
+    return !decode_jpeg(chain, Rect::of(chain.type().size), indexes, program) &&
+           program.buffers().size() == 1 && program.passes().empty();
   }
 
   TemporaryFolder cache;
@@ -205,7 +205,8 @@ TEST_F(CudaJpeg, ABatchOfDifferentFilesTakesOneLaunchAPass) {
     jobs.push_back(samples.emplace_back(decode(chain, window)).job);
     expected.push_back(reference::apply(Copy{window}, run(plain, chain)));
   }
-  // The smaller workspace takes many flights, each in the scratch memory that the last left dirty.
+  // The smaller workspace needs many groups, and each reuses scratch memory that the last left
+  // dirty.
   for (const int64_t cap : {1'000'000'000, 8'000'000}) {
     const Together together = run_together(jobs, cap);
     for (size_t i = 0; i < jobs.size(); ++i) {
@@ -288,7 +289,7 @@ TEST_F(CudaJpeg, AnIndexThatCannotBeTheFilesIsRefused) {
   }
 }
 
-// The pixels are rubbish. ASan judges the accesses, and two runs agree only if no kernel has read
+// The pixels are garbage. ASan checks the accesses, and two runs agree only if no kernel has read
 // memory that nothing wrote.
 TEST_F(CudaJpeg, WrongBytesAndEntriesStayInBounds) {
   for_seeds(100, [&](Dice& dice) {

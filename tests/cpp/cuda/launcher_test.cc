@@ -1,7 +1,7 @@
 #include "backends/reference/reference.h"
 #include "core/element.h"
 #include "executors/cuda/kernels/batch.h"
-#include "recipes.h"
+#include "gpu_programs.h"
 #include "runtime/padding.h"
 
 namespace feedline::test {
@@ -9,28 +9,29 @@ namespace {
 
 using namespace cuda;
 
-/// Copies `values` to its output, by way of so many scratch buffers.
-Item relay(const Array& values, int hops, std::optional<uint64_t> key = std::nullopt) {
-  Recipe recipe;
+/// Returns an item whose program copies `values` to its output through `hops` scratch buffers.
+Item copying_item(const Array& values, int hops, std::optional<uint64_t> key = std::nullopt) {
+  GpuProgram program;
   const auto write = [values](uint8_t* out) { std::ranges::copy(values.bytes(), out); };
-  Buffer in = key ? recipe.constant(*key, values.byte_size(), write)
-                  : recipe.input(values.byte_size(), write);
+  Buffer in = key ? program.constant(*key, values.byte_size(), write)
+                  : program.input(values.byte_size(), write);
   for (int hop = 0; hop <= hops; ++hop) {
-    const Buffer out = hop < hops ? recipe.scratch(values.byte_size()) : recipe.output();
-    recipe.pass<CopyWords>(CopyWords::blocks(values.size()), [=](const Addresses& at) {
+    const Buffer out = hop < hops ? program.scratch(values.byte_size()) : program.output();
+    program.pass<CopyWords>(CopyWords::blocks(values.size()), [=](const Addresses& at) {
       return CopyWords::Job{at(in), at(out), values.size(),
                             static_cast<int>(dtype_size(values.dtype()))};
     });
     in = out;
   }
-  return {values, std::move(recipe)};
+  return {values, std::move(program)};
 }
 
-TEST(CudaExecutor, OneLaunchServesSamplesOfAllSizes) {
+TEST(CudaLauncher, OneLaunchServesSamplesOfAllSizes) {
   Dice dice(0);
   std::vector<Item> jobs;
   jobs.reserve(100);
-  for (int i = 0; i < 100; ++i) jobs.push_back(relay(random_image(dice, dice.size(60), 3), i % 3));
+  for (int i = 0; i < 100; ++i)
+    jobs.push_back(copying_item(random_image(dice, dice.size(60), 3), i % 3));
   const Together together = run_together(jobs);
   EXPECT_EQ(together.launches, 3);
   for (size_t i = 0; i < jobs.size(); ++i) {
@@ -38,12 +39,12 @@ TEST(CudaExecutor, OneLaunchServesSamplesOfAllSizes) {
   }
 }
 
-TEST(CudaExecutor, FlightsTakeTurnsInASmallWorkspace) {
+TEST(CudaLauncher, GroupsTakeTurnsInASmallWorkspace) {
   for_seeds(5, [](Dice& dice) {
     std::vector<Item> jobs;
     jobs.reserve(200);
     for (int i = 0; i < 200; ++i) {
-      jobs.push_back(relay(random_image(dice, dice.size(80), 1), dice.pick({0, 1, 2, 50})));
+      jobs.push_back(copying_item(random_image(dice, dice.size(80), 1), dice.pick({0, 1, 2, 50})));
     }
     const Together together = run_together(jobs, 2'000'000);
     for (size_t i = 0; i < jobs.size(); ++i) {
@@ -52,10 +53,10 @@ TEST(CudaExecutor, FlightsTakeTurnsInASmallWorkspace) {
   });
 }
 
-TEST(CudaExecutor, AConstantCrossesOnce) {
+TEST(CudaLauncher, AConstantCrossesOnce) {
   Dice dice(0);
   const Array table = random_image(dice, {100, 100}, 1);
-  const std::vector jobs(20, relay(table, 0, 7));
+  const std::vector jobs(20, copying_item(table, 0, 7));
   const Together together = run_together(jobs);
   EXPECT_LT(together.bytes_to_gpu, 2 * table.size());
   EXPECT_TRUE(same_bytes(together.results.back(), table));
@@ -71,7 +72,7 @@ TEST(CudaKernels, PadAsTheCpuDoes) {
       shape[axis] += axis == channels ? 0 : dice.between(0, 3);
     Fill fill(dice.pick<size_t>({0, 1, channels < 3 ? static_cast<size_t>(shape[channels]) : 1}));
     for (double& value : fill) value = dice.between(0, 200);
-    Item job = relay(values, 0);
+    Item job = copying_item(values, 0);
     cuda::pad(job, shape, channels, fill);
     EXPECT_TRUE(same_bytes(run_alone(job), feedline::pad(values, shape, channels, fill)));
   });
@@ -92,7 +93,7 @@ TEST(CudaKernels, MixAndPasteAsTheReferenceDoes) {
       backend.mix(batch["x"].array, partner, share, 1 - share);
     };
     Batch batch{{"x", {Kind::kImage, true, stack}}};
-    const BatchField actual = unload({batch, {}, mix}, streams, launcher)["x"];
+    const BatchField actual = launch_batch({batch, {}, mix}, streams, launcher)["x"];
     reference::ReferenceBackend plain;
     mix(batch, plain);
     EXPECT_TRUE(same_bytes(actual.gpu->to_cpu(actual.array), stack));

@@ -78,7 +78,7 @@ class CudaLoader : public testing::Test {
 };
 
 TEST_F(CudaLoader, TheTrainingPipelineGivesTheCpusBytes) {
-  compare(training_, training_, "cpu");  // For the index.
+  compare(training_, training_, "cpu");  // This first run builds the JPEG index.
   for (const std::string device : {"cuda", "cuda:1", "cpu"}) {
     const Value stats = compare({Op::on("cuda", training_)}, training_, device);
     EXPECT_EQ(stats["offloaded"].as_int(), 60) << device;
@@ -109,7 +109,7 @@ TEST_F(CudaLoader, ADroppedBatchLastsUntilItsStreamHasReadIt) {
     user.driver->copy(copy.data(), field.array.data(), copy.byte_size(), user.compute.get());
     pairs.emplace_back(copy, wanted);
   }
-  user.driver->synchronize(user.driver->mark(user.compute.get()));
+  user.driver->synchronize(user.driver->record_event(user.compute.get()));
   for (const auto& [copy, wanted] : pairs) EXPECT_TRUE(same_bytes(copy, wanted));
 }
 

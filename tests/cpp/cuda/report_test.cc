@@ -1,4 +1,4 @@
-// What nvcc says of the kernels.
+// Checks nvcc's report on the compiled kernels.
 
 #include <fstream>
 #include <map>
@@ -10,7 +10,7 @@
 namespace feedline::test {
 namespace {
 
-/// The text between the `number`th pair of quotes, from 0.
+/// Returns the text inside the `number`th pair of quotes, counting from 0.
 std::string quoted(const std::string& line, int number) {
   std::istringstream parts(line);
   std::string part;

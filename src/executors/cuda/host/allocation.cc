@@ -21,11 +21,11 @@ Allocation::~Allocation() {
   try {
     if (ready_) {
       streams_->releaser.release({data_, bytes_, ready_, users_});
-    } else {  // It has been used on one stream, and may be reused there at once.
+    } else {  // It was only ever used on one stream, so it may be reused there at once.
       streams_->driver->release(data_, users_.front());
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // The GPU has failed, or is the parent process's. Memory that may be in use is better kept.
+    // The GPU has failed, or belongs to the parent process. Leak the memory, which may be in use.
   }
 }
 
@@ -41,7 +41,8 @@ Array Allocation::view(DType dtype, Shape shape, size_t offset) {
 
 void Allocation::use_on(void* stream) const {
   streams_->driver->wait(stream, ready_);
-  // Another thread may free this. The legacy stream waits for every thread's default stream.
+  // Default streams need no entry in `users_`: the legacy stream is there, and waits for every
+  // thread's default stream. That also works if another thread frees this memory.
   if (reinterpret_cast<uintptr_t>(stream) <= kPerThreadStream) return;
   const std::scoped_lock lock(mutex_);
   if (std::ranges::find(users_, stream) == users_.end()) users_.push_back(stream);
@@ -54,7 +55,7 @@ Array Allocation::to_cpu(const Array& array) const {
   Stream download = streams_->download.get();
   driver.wait(download, ready_);
   driver.copy(copy.data(), array.data(), copy.byte_size(), download);
-  driver.synchronize(driver.mark(download));
+  driver.synchronize(driver.record_event(download));
   return copy;
 }
 
@@ -63,8 +64,8 @@ std::shared_ptr<Allocation> Allocation::clone() const {
   auto copy = std::make_shared<Allocation>(streams_, bytes_, stream);
   use_on(stream);
   streams_->driver->copy(copy->data_, data_, bytes_, stream);
-  copy->publish(streams_->driver->mark(stream));
-  // The holder of the original may change it as soon as it is delivered.
+  copy->publish(streams_->driver->record_event(stream));
+  // The holder of the original may change it as soon as it is delivered, so finish the copy first.
   copy->wait();
   return copy;
 }

@@ -8,19 +8,20 @@
 
 namespace feedline::cuda {
 
-/// A block of GPU memory. It is freed once every stream that it was used on has got that far.
+/// A block of GPU memory. It is freed once every stream that used it has finished the work that was
+/// queued when it was dropped.
 class Allocation final : public GpuMemory, public std::enable_shared_from_this<Allocation> {
  public:
-  /// It may be used at once on `stream`.
+  /// Allocates memory that may be used on `stream` at once.
   Allocation(std::shared_ptr<const Streams> streams, size_t bytes, Stream stream);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation() override;
 
   uint8_t* data() const { return data_; }
-  /// Its contents are complete at `ready`, which must follow all its uses so far.
+  /// Declares the contents complete at the event `ready`, which must follow all uses so far.
   void publish(Event ready);
-  /// An array at `offset` that keeps it alive.
+  /// Returns an array at `offset` that keeps this allocation alive.
   Array view(DType dtype, Shape shape, size_t offset);
 
   int device() const override { return streams_->gpu; }
@@ -38,7 +39,7 @@ class Allocation final : public GpuMemory, public std::enable_shared_from_this<A
   mutable std::mutex mutex_;
 };
 
-/// The same values in memory of their own. The field must be on a GPU.
+/// Returns a copy of the field in new GPU memory. The field must be on a GPU.
 BatchField clone(BatchField field);
 
 }  // namespace feedline::cuda

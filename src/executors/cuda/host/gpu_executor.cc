@@ -1,7 +1,7 @@
 // Registers the place "cuda". Its executor runs segments on a GPU, and delivers batches there.
 
 #include "core/fail.h"
-#include "executors/cuda/host/deferral.h"
+#include "executors/cuda/host/field_lowering.h"
 #include "executors/cuda/host/gpu_sink.h"
 #include "executors/cuda/host/self_check.h"
 #include "runtime/batch_job.h"
@@ -24,18 +24,18 @@ class GpuTask final : public OffloadTask, public std::enable_shared_from_this<Gp
       if (!lowered) continue;
       const Array values(lazy.dtype(), lazy.shape());
       results_.set(name, values);
-      items_.push_back({values, std::move(lowered->recipe)});
+      items_.push_back({values, std::move(lowered->program)});
     }
   }
 
   bool is_empty() const override { return results_.size() == 0; }
 
   void submit(const Submission& submission) override {
-    submitter_.fetch({submission.sequence, std::move(items_), submission.is_cancelled,
-                      [self = shared_from_this(), on_done = submission.on_done](auto error) {
-                        self->error_ = std::move(error);
-                        on_done();
-                      }});
+    submitter_.read_back({submission.sequence, std::move(items_), submission.is_cancelled,
+                          [self = shared_from_this(), on_done = submission.on_done](auto error) {
+                            self->error_ = std::move(error);
+                            on_done();
+                          }});
   }
 
   // The CPU does not take over after an error, since the model has lost its GPU too.
@@ -59,8 +59,9 @@ class Cuda final : public Place {
 
   Value spec() const override { return name_; }
   std::string_view name() const override { return name_; }
-  std::string_view why_unsupported(Requirement demand) const override {
-    return demand == Requirement::kValues ? "it needs its input on the CPU; put it outside On" : "";
+  std::string_view why_unsupported(Requirement requirement) const override {
+    return requirement == Requirement::kValues ? "it needs its input on the CPU; put it outside On"
+                                               : "";
   }
   std::string_view type() const override { return "cuda"; }
   bool is_gpu() const override { return true; }
@@ -155,7 +156,7 @@ class GpuExecutor final : public Executor {
 
   // One batch is on its way to the GPU, or one group of tasks runs there while the next fills.
   int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override {
-    const int64_t samples = offloads_ ? 2 * GpuSubmitter::kFetchesAtOnce : 0;
+    const int64_t samples = offloads_ ? 2 * GpuSubmitter::kReadbacksAtOnce : 0;
     return std::max<int64_t>(samples / batch_size, delivers_ ? 1 : 0) +
            next()->batches_ahead(batch_size, sample_bytes);
   }

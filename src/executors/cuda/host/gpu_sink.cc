@@ -2,35 +2,35 @@
 
 #include <algorithm>
 
-#include "executors/cuda/host/deferral.h"
+#include "executors/cuda/host/field_lowering.h"
 #include "runtime/padding.h"
 
 namespace feedline::cuda {
 
 bool GpuSink::defer(int64_t slot, LazySample& sample, Backend& cpu) {
   bool takes_all = true;
-  recipes_[slot] = {};  // The slot may have held a bad sample before.
+  programs_[slot] = {};  // The slot may have held a bad sample before.
   for (auto& [name, field] : sample) {
     if (!field.is_pending()) continue;
     if (!options_.runs_last_segments) assign_to_cpu(field, cpu, true);
-    const Array outline(field.dtype(), field.shape(), nullptr);
+    const Array shape_only(field.dtype(), field.shape(), nullptr);
     std::optional<Lowered> lowered =
         lower(field, cpu, *options_.indexes, options_.workspace, false);
-    if (options_.runs_last_segments && field.has_work() && outline.size() > 0) {
+    if (options_.runs_last_segments && field.has_work() && shape_only.size() > 0) {
       takes_all &= lowered && !lowered->fell_back;
     }
     if (!lowered) {
       field.compute(cpu);
       continue;
     }
-    recipes_[slot].set(name, std::move(lowered->recipe));
-    field.set_result(outline);
+    programs_[slot].set(name, std::move(lowered->program));
+    field.set_result(shape_only);
   }
   return takes_all;
 }
 
 bool GpuSink::has_deferred(const std::string& field) const {
-  return std::ranges::any_of(recipes_, [&](const auto& slot) { return slot.find(field); });
+  return std::ranges::any_of(programs_, [&](const auto& slot) { return slot.find(field); });
 }
 
 void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
@@ -41,10 +41,10 @@ void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
   std::vector<Item> items;
   for (size_t slot = 0; slot < samples.size(); ++slot) {
     Item& item = items.emplace_back(Item{std::move(samples[slot]), std::nullopt});
-    if (Recipe* recipe = recipes_[slot].find(name)) item.recipe = std::move(*recipe);
+    if (GpuProgram* program = programs_[slot].find(name)) item.program = std::move(*program);
     if (!padding) continue;
     const size_t channels = channel_axis(field.kind, field.layout, shape);
-    if (item.recipe) {
+    if (item.program) {
       pad(item, shape, channels, padding->fill);
     } else {
       item.values = feedline::pad(item.values, shape, channels, padding->fill);
@@ -59,8 +59,8 @@ void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
 
 void GpuSink::deliver(AssembledBatch& assembled, BatchSteps steps, Backend& /*cpu*/) {
   if (!steps) steps = [](Batch& /*batch*/, Backend& /*backend*/) {};
-  recipes_ = {};
-  ticket_->send({std::move(assembled.batch), std::move(items_), std::move(steps)});
+  programs_ = {};
+  reservation_->send({std::move(assembled.batch), std::move(items_), std::move(steps)});
 }
 
 }  // namespace feedline::cuda

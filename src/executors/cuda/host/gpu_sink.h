@@ -19,12 +19,12 @@ class GpuSink final : public BatchSink {
   };
 
   /// `host` holds the fields that the CPU computes.
-  GpuSink(std::unique_ptr<BatchSink> host, std::unique_ptr<GpuSubmitter::Ticket> ticket,
+  GpuSink(std::unique_ptr<BatchSink> host, std::unique_ptr<GpuSubmitter::Reservation> reservation,
           Options options)
       : host_(std::move(host)),
-        ticket_(std::move(ticket)),
+        reservation_(std::move(reservation)),
         options_(std::move(options)),
-        recipes_(options_.slots) {}
+        programs_(options_.slots) {}
 
   std::shared_ptr<void> allocate(std::string_view field, size_t bytes) override {
     return host_->allocate(field, bytes);
@@ -35,17 +35,17 @@ class GpuSink final : public BatchSink {
                          const std::optional<BatchPadding>& padding,
                          std::vector<Array> samples) override;
   void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) override;
-  void fail() override { ticket_->close(); }
-  void cancel() override { ticket_->close(); }
-  bool is_done() const override { return ticket_->is_done(); }
-  Batch& result() override { return ticket_->result(); }
+  void fail() override { reservation_->close(); }
+  void cancel() override { reservation_->close(); }
+  bool is_done() const override { return reservation_->is_done(); }
+  Batch& result() override { return reservation_->result(); }
 
  private:
   std::unique_ptr<BatchSink> host_;
-  std::unique_ptr<GpuSubmitter::Ticket> ticket_;
+  std::unique_ptr<GpuSubmitter::Reservation> reservation_;
   Options options_;
   /// For each slot, the fields that the GPU is to compute.
-  std::vector<Named<Recipe>> recipes_;
+  std::vector<Named<GpuProgram>> programs_;
   Named<std::vector<Item>> items_;
 };
 

@@ -10,12 +10,12 @@ constexpr std::chrono::microseconds kPollInterval(500);
 
 struct GpuSubmitter::Delivery {
   std::function<void()> wake;
-  // Under the queue's lock.
+  // These four are guarded by the queue's mutex.
   std::optional<PendingGpuBatch> pending;
   size_t bytes = 0;
   bool is_charged = false;
   bool is_closed = false;
-  // The ticket's, once it is done.
+  // These two belong to the reservation's owner once `is_done` is set.
   Batch batch;
   std::exception_ptr failure;
   std::atomic<bool> is_done = false;
@@ -27,19 +27,22 @@ struct GpuSubmitter::Queue {
   std::deque<std::shared_ptr<Delivery>> deliveries;
   size_t budget = 0;
   size_t charged = 0;
-  std::vector<Fetch> fetches;
+  std::vector<Readback> readbacks;
   int64_t flushed_up_to = -1;
   bool stopping = false;
 
   bool has_delivery() const { return !deliveries.empty() && deliveries.front()->pending; }
-  /// One that is larger than the whole budget goes too, to fail.
+  /// Returns whether the next batch may start. One that exceeds the whole budget starts too, so
+  /// that it fails with an error.
   bool can_deliver(size_t being_freed) const {
     const size_t taken = charged + being_freed;
     return has_delivery() && (taken == 0 || taken + deliveries.front()->bytes <= budget);
   }
-  bool can_fetch() const {
-    const auto is_flushed = [&](const Fetch& fetch) { return fetch.sequence <= flushed_up_to; };
-    return fetches.size() >= kFetchesAtOnce || std::ranges::any_of(fetches, is_flushed);
+  bool can_read_back() const {
+    const auto is_flushed = [&](const Readback& readback) {
+      return readback.sequence <= flushed_up_to;
+    };
+    return readbacks.size() >= kReadbacksAtOnce || std::ranges::any_of(readbacks, is_flushed);
   }
 };
 
@@ -49,28 +52,28 @@ GpuSubmitter::GpuSubmitter(std::shared_ptr<const Streams> streams, int64_t cap, 
       queue_(std::make_shared<Queue>()),
       launcher_(std::make_unique<Launcher>(streams_, Workspace::within(cap), counts)) {
   queue_->budget = cap - Workspace::within(cap).gpu_bytes();
-  // The pool has the user's batches too, and must not map them anew at every step.
-  streams_->driver->keep(2 * cap);
+  // The pool also holds the batches that the user has, and must not map them anew at every step.
+  streams_->driver->set_pool_limit(2 * cap);
   thread_ = std::thread([this] { serve(); });
 }
 
-std::unique_ptr<GpuSubmitter::Ticket> GpuSubmitter::enqueue(std::function<void()> wake) {
+std::unique_ptr<GpuSubmitter::Reservation> GpuSubmitter::enqueue(std::function<void()> wake) {
   auto delivery = std::make_shared<Delivery>();
   delivery->wake = std::move(wake);
   const std::scoped_lock lock(queue_->mutex);
   queue_->deliveries.push_back(delivery);
-  return std::make_unique<Ticket>(queue_, std::move(delivery));
+  return std::make_unique<Reservation>(queue_, std::move(delivery));
 }
 
-void GpuSubmitter::fetch(Fetch fetch) {
+void GpuSubmitter::read_back(Readback readback) {
   std::unique_lock lock(queue_->mutex);
   if (queue_->stopping) {
     lock.unlock();
-    fetch.on_return(std::make_exception_ptr(Error("Loader: it is closed")));
+    readback.on_done(std::make_exception_ptr(Error("Loader: it is closed")));
     return;
   }
-  queue_->fetches.push_back(std::move(fetch));
-  if (queue_->can_fetch()) queue_->changed.notify_one();
+  queue_->readbacks.push_back(std::move(readback));
+  if (queue_->can_read_back()) queue_->changed.notify_one();
 }
 
 void GpuSubmitter::flush(int64_t sequence) {
@@ -87,16 +90,16 @@ void GpuSubmitter::stop() {
     queue_->changed.notify_one();
   }
   thread_.join();
-  std::ranges::move(std::exchange(queue_->fetches, {}), std::back_inserter(fetching_));
+  std::ranges::move(std::exchange(queue_->readbacks, {}), std::back_inserter(started_readbacks_));
   recover(std::make_exception_ptr(Error("Loader: it is closed")));
   launcher_.reset();
   try {
-    // The pool gives back only what the host has seen to be free.
+    // The pool returns only memory that the host has seen to be free.
     for (const auto& stream : {streams_->upload, streams_->compute}) {
-      streams_->driver->synchronize(streams_->driver->mark(stream.get()));
+      streams_->driver->synchronize(streams_->driver->record_event(stream.get()));
     }
-    streams_->driver->keep(0);    // A batch that is still held keeps the pool alive.
-  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
+    streams_->driver->set_pool_limit(0);  // A batch that is still held keeps the pool alive.
+  } catch (const DeviceError&) {          // NOLINT(bugprone-empty-catch)
     // Closing does not fail.
   }
 }
@@ -108,8 +111,8 @@ void GpuSubmitter::serve() {
     std::unique_lock lock(queue.mutex);
     if (queue.stopping) return;
     const size_t being_freed = queue.has_delivery() ? streams_->releaser.pending_bytes() : 0;
-    if (!queue.can_deliver(being_freed) && !queue.can_fetch() && fetching_.empty()) {
-      // It polls, since a sleep on the user's stream could not be ended.
+    if (!queue.can_deliver(being_freed) && !queue.can_read_back() && started_readbacks_.empty()) {
+      // Poll while memory is being freed, since a wait on the user's stream could not be cancelled.
       being_freed > 0 ? (void)queue.changed.wait_for(lock, kPollInterval)
                       : queue.changed.wait(lock);
       continue;
@@ -123,11 +126,11 @@ void GpuSubmitter::serve() {
         std::optional<PendingGpuBatch> pending = std::exchange(next->pending, std::nullopt);
         lock.unlock();
         if (pending) deliver(*next, std::move(*pending));
-      } else if (queue.can_fetch()) {
-        std::vector<Fetch> fetches = std::exchange(queue.fetches, {});
+      } else if (queue.can_read_back()) {
+        std::vector<Readback> readbacks = std::exchange(queue.readbacks, {});
         queue.flushed_up_to = -1;
         lock.unlock();
-        start_fetches(std::move(fetches));
+        start_readbacks(std::move(readbacks));
       } else {
         lock.unlock();
         launcher_->receive_oldest();
@@ -147,7 +150,7 @@ void GpuSubmitter::deliver(Delivery& delivery, PendingGpuBatch pending) {
           divide_up<size_t>(delivery.bytes, 1'000'000), cap_ / 1'000'000,
           queue_->budget / 1'000'000);
     }
-    delivery.batch = unload(std::move(pending), streams_, *launcher_);
+    delivery.batch = launch_batch(std::move(pending), streams_, *launcher_);
   } catch (...) {
     delivery.failure = std::current_exception();
     recover(delivery.failure);
@@ -156,15 +159,15 @@ void GpuSubmitter::deliver(Delivery& delivery, PendingGpuBatch pending) {
   delivery.wake();
 }
 
-void GpuSubmitter::start_fetches(std::vector<Fetch> fetches) {
+void GpuSubmitter::start_readbacks(std::vector<Readback> readbacks) {
   std::vector<std::vector<Item>> all_items;
-  for (Fetch& fetch : fetches) {
-    if (fetch.is_unwanted()) {
-      fetch.on_return(nullptr);
+  for (Readback& readback : readbacks) {
+    if (readback.is_cancelled()) {
+      readback.on_done(nullptr);
       continue;
     }
-    all_items.push_back(std::exchange(fetch.items, {}));
-    fetching_.push_back(std::move(fetch));
+    all_items.push_back(std::exchange(readback.items, {}));
+    started_readbacks_.push_back(std::move(readback));
   }
   for (const std::vector<Item>& items : all_items) {
     for (const Item& item : items) {
@@ -172,10 +175,11 @@ void GpuSubmitter::start_fetches(std::vector<Fetch> fetches) {
                             is_last = &item == &items.back()](const uint8_t* output) {
         std::copy_n(output, values.byte_size(), values.data<uint8_t>());
         if (!is_last) return;
-        fetching_.front().on_return(nullptr);  // Outputs arrive in the order asked for.
-        fetching_.pop_front();
+        started_readbacks_.front().on_done(
+            nullptr);  // Outputs arrive in the order of the requests.
+        started_readbacks_.pop_front();
       };
-      if (item.recipe) launcher_->fetch(*item.recipe, item.values.byte_size(), receive);
+      if (item.program) launcher_->read_back(*item.program, item.values.byte_size(), receive);
     }
   }
   launcher_->flush();
@@ -183,10 +187,10 @@ void GpuSubmitter::start_fetches(std::vector<Fetch> fetches) {
 
 void GpuSubmitter::recover(const std::exception_ptr& error) {
   launcher_->abandon();
-  for (const Fetch& fetch : std::exchange(fetching_, {})) fetch.on_return(error);
+  for (const Readback& readback : std::exchange(started_readbacks_, {})) readback.on_done(error);
 }
 
-void GpuSubmitter::Ticket::send(PendingGpuBatch pending) {
+void GpuSubmitter::Reservation::send(PendingGpuBatch pending) {
   const size_t bytes = pending.bytes();
   const std::scoped_lock lock(queue_->mutex);
   if (delivery_->is_closed) return;
@@ -195,15 +199,15 @@ void GpuSubmitter::Ticket::send(PendingGpuBatch pending) {
   queue_->changed.notify_one();
 }
 
-bool GpuSubmitter::Ticket::is_done() const { return delivery_->is_done; }
+bool GpuSubmitter::Reservation::is_done() const { return delivery_->is_done; }
 
-Batch& GpuSubmitter::Ticket::result() {
+Batch& GpuSubmitter::Reservation::result() {
   if (delivery_->failure) std::rethrow_exception(delivery_->failure);
   return delivery_->batch;
 }
 
-void GpuSubmitter::Ticket::close() {
-  std::optional<PendingGpuBatch> unsent;  // It is dropped after the lock.
+void GpuSubmitter::Reservation::close() {
+  std::optional<PendingGpuBatch> unsent;  // Declared first, so it is destroyed after the unlock.
   const std::scoped_lock lock(queue_->mutex);
   if (std::exchange(delivery_->is_closed, true)) return;
   unsent = std::exchange(delivery_->pending, std::nullopt);

@@ -10,22 +10,23 @@ namespace feedline::cuda {
 namespace {
 
 constexpr int64_t kLargestWorkspace = 512'000'000;
-// Left free by `fits`, for the pass that pads an item, whose size is known only with the batch.
+// `fits` leaves this much free for the pass that pads an item, since the padded size is known only
+// when the batch is complete.
 constexpr size_t kSpareBytes = 1024;
 
-size_t aligned(size_t bytes) { return round_up(bytes, Recipe::kAlignment); }
+size_t aligned(size_t bytes) { return round_up(bytes, GpuProgram::kAlignment); }
 
 }  // namespace
 
 Workspace Workspace::within(int64_t cap) {
   const auto bytes = static_cast<size_t>(std::min(cap / 4, kLargestWorkspace));
-  const size_t slot = bytes / 16 / Recipe::kAlignment * Recipe::kAlignment;
+  const size_t slot = bytes / 16 / GpuProgram::kAlignment * GpuProgram::kAlignment;
   return {slot, bytes - kSlots * slot};
 }
 
-bool Workspace::fits(const Recipe& recipe, size_t fetched) const {
-  return recipe.input_bytes() + aligned(fetched) + kSpareBytes <= slot_bytes &&
-         recipe.scratch_bytes() <= scratch_bytes;
+bool Workspace::fits(const GpuProgram& program, size_t readback_bytes) const {
+  return program.input_bytes() + aligned(readback_bytes) + kSpareBytes <= slot_bytes &&
+         program.scratch_bytes() <= scratch_bytes;
 }
 
 Launcher::Launcher(std::shared_ptr<const Streams> streams, Workspace workspace, Counts& counts)
@@ -34,43 +35,44 @@ Launcher::Launcher(std::shared_ptr<const Streams> streams, Workspace workspace, 
       workspace_(workspace),
       counts_(counts) {}
 
-void Launcher::run(const Recipe& recipe, void* output) {
-  make_room(recipe, 0);
-  add(recipe, output);
+void Launcher::run(const GpuProgram& program, void* output) {
+  make_room(program, 0);
+  add(program, output);
 }
 
-void Launcher::fetch(const Recipe& recipe, size_t bytes, Receiver receive) {
-  make_room(recipe, aligned(bytes));
-  fetched_ += aligned(bytes);
-  const size_t offset = workspace_.slot_bytes - fetched_;
+void Launcher::read_back(const GpuProgram& program, size_t bytes, Receiver receive) {
+  make_room(program, aligned(bytes));
+  readback_bytes_ += aligned(bytes);
+  const size_t offset = workspace_.slot_bytes - readback_bytes_;
   slot().receivers.emplace_back(offset, std::move(receive));
-  add(recipe, slot().twin->data() + offset);
+  add(program, slot().on_gpu->data() + offset);
 }
 
-// By a kernel, since a batch may list thousands of small arrays, and each copy would be a call.
+// A kernel does the copy, since a batch may have thousands of small arrays, and each would
+// otherwise need a call of the driver.
 void Launcher::upload(std::span<const uint8_t> bytes, void* to) {
   const size_t most = std::bit_floor(workspace_.slot_bytes / 8);
   for (size_t done = 0; done < bytes.size(); done += most) {
     const auto piece = bytes.subspan(done, std::min(most, bytes.size() - done));
     const int word = 1 << std::countr_zero(reinterpret_cast<uintptr_t>(to) | piece.size() | 8);
     const int64_t count = std::ssize(piece) / word;
-    Recipe recipe;
+    GpuProgram program;
     const Buffer in =
-        recipe.input(piece.size(), [piece](uint8_t* out) { std::ranges::copy(piece, out); });
-    recipe.pass<CopyWords>(CopyWords::blocks(count), [&](const Addresses& at) {
-      return CopyWords::Job{at(in), at(recipe.output()), count, word};
+        program.input(piece.size(), [piece](uint8_t* out) { std::ranges::copy(piece, out); });
+    program.pass<CopyWords>(CopyWords::blocks(count), [&](const Addresses& at) {
+      return CopyWords::Job{at(in), at(program.output()), count, word};
     });
-    run(recipe, static_cast<uint8_t*>(to) + done);
+    run(program, static_cast<uint8_t*>(to) + done);
   }
 }
 
-void Launcher::make_room(const Recipe& recipe, size_t fetched) {
-  const size_t crossing = recipe.input_bytes() + fetched;
-  const size_t scratch = recipe.scratch_bytes();
-  if (crossing > workspace_.slot_bytes || scratch > workspace_.scratch_bytes) {
-    throw Error("cuda: a recipe does not fit the workspace");
+void Launcher::make_room(const GpuProgram& program, size_t readback_bytes) {
+  const size_t copied = program.input_bytes() + readback_bytes;
+  const size_t scratch = program.scratch_bytes();
+  if (copied > workspace_.slot_bytes || scratch > workspace_.scratch_bytes) {
+    throw Error("cuda: a program does not fit the workspace");
   }
-  if (written_ + promised_ + fetched_ + crossing > workspace_.slot_bytes) flush();
+  if (written_ + table_bytes_ + readback_bytes_ + copied > workspace_.slot_bytes) flush();
   if (const size_t wanted = scratch_used_ + scratch; wanted > scratch_capacity_) {
     if (scratch_used_ > 0) flush();
     if (scratch_capacity_ < workspace_.scratch_bytes) {
@@ -82,58 +84,59 @@ void Launcher::make_room(const Recipe& recipe, size_t fetched) {
       scratch_capacity_ = capacity;
     }
   }
-  if (!tasks_.empty()) return;
+  if (!ranges_.empty()) return;
   Slot& next = slot();
   finish(next);
   if (!next.pinned) next.pinned = driver_.allocate_pinned(workspace_.slot_bytes);
-  if (!next.twin) {
-    next.twin =
+  if (!next.on_gpu) {
+    next.on_gpu =
         std::make_unique<Allocation>(streams_, workspace_.slot_bytes, streams_->upload.get());
   }
 }
 
 size_t Launcher::take(size_t bytes) { return std::exchange(written_, written_ + aligned(bytes)); }
 
-void Launcher::add(const Recipe& recipe, void* output) {
-  const auto place_input = [&](const Recipe::Need& need) {
+void Launcher::add(const GpuProgram& program, void* output) {
+  const auto place_input = [&](const GpuProgram::BufferSpec& buffer) {
     const size_t offset =
-        need.key ? constants_.try_emplace(*need.key, written_).first->second : written_;
-    if (offset == written_) need.write(slot().host() + take(need.bytes));
-    return slot().twin->data() + offset;
+        buffer.key ? constants_.try_emplace(*buffer.key, written_).first->second : written_;
+    if (offset == written_) buffer.write(slot().host() + take(buffer.bytes));
+    return slot().on_gpu->data() + offset;
   };
   starts_.clear();
-  for (const Recipe::Need& need : recipe.needs()) {
-    if (need.role == Recipe::Role::kInput) {
-      starts_.push_back(place_input(need));
-    } else if (need.role == Recipe::Role::kScratch) {
+  for (const GpuProgram::BufferSpec& buffer : program.buffers()) {
+    if (buffer.role == GpuProgram::Role::kInput) {
+      starts_.push_back(place_input(buffer));
+    } else if (buffer.role == GpuProgram::Role::kScratch) {
       starts_.push_back(scratch_ ? scratch_->data() + scratch_used_ : nullptr);
-      scratch_used_ += aligned(need.bytes);
+      scratch_used_ += aligned(buffer.bytes);
     } else {
       starts_.push_back(static_cast<uint8_t*>(output));
     }
   }
-  tasks_.push_back({jobs_.size(), jobs_.size() + recipe.passes().size(), stage_});
-  for (const Recipe::Pass& pass : recipe.passes()) {
+  ranges_.push_back({jobs_.size(), jobs_.size() + program.passes().size(), stage_});
+  for (const GpuProgram::Pass& pass : program.passes()) {
     const size_t offset = job_bytes_.size();
     job_bytes_.resize(offset + pass.kernel->job_bytes);
     pass.write_job({starts_}, &job_bytes_[offset]);
     jobs_.push_back({pass.kernel, pass.blocks, offset});
-    promised_ += aligned(pass.kernel->job_bytes) + Recipe::kAlignment;
+    table_bytes_ += aligned(pass.kernel->job_bytes) + GpuProgram::kAlignment;
   }
 }
 
-// The task with the most left chooses the kernel, and all for which that is next come along.
-Launcher::PlannedLaunch Launcher::plan_launch(std::span<Task> tasks) {
-  const auto left = [](const Task& task) { return task.end - task.next; };
-  const Task longest = std::ranges::max(tasks, {}, left);
+// The program with the most jobs left chooses the kernel, and all programs whose next job has that
+// kernel join the launch.
+Launcher::PlannedLaunch Launcher::plan_launch(std::span<JobRange> ranges) {
+  const auto left = [](const JobRange& range) { return range.end - range.next; };
+  const JobRange longest = std::ranges::max(ranges, {}, left);
   if (left(longest) == 0) return {};
   const KernelInfo* kernel = jobs_[longest.next].kernel;
   std::vector<int32_t> first_blocks;
   int64_t blocks = 0;
   uint8_t* out = slot().host() + written_;
-  for (Task& task : tasks) {
-    if (left(task) == 0 || jobs_[task.next].kernel != kernel) continue;
-    const Job& job = jobs_[task.next++];
+  for (JobRange& range : ranges) {
+    if (left(range) == 0 || jobs_[range.next].kernel != kernel) continue;
+    const Job& job = jobs_[range.next++];
     out = std::copy_n(&job_bytes_[job.offset], kernel->job_bytes, out);
     first_blocks.push_back(static_cast<int32_t>(std::exchange(blocks, blocks + job.blocks)));
   }
@@ -142,18 +145,18 @@ Launcher::PlannedLaunch Launcher::plan_launch(std::span<Task> tasks) {
   const size_t blocks_at = take(first_blocks.size() * sizeof(int32_t));
   std::memcpy(slot().host() + blocks_at, first_blocks.data(),
               first_blocks.size() * sizeof(int32_t));
-  const uint8_t* twin = slot().twin->data();
+  const uint8_t* on_gpu = slot().on_gpu->data();
   return {kernel,
           static_cast<int>(blocks),
-          {twin + jobs_at, reinterpret_cast<const int32_t*>(twin + blocks_at),
+          {on_gpu + jobs_at, reinterpret_cast<const int32_t*>(on_gpu + blocks_at),
            static_cast<int32_t>(first_blocks.size())}};
 }
 
 void Launcher::flush() {
-  if (tasks_.empty()) return;
+  if (ranges_.empty()) return;
   std::vector<PlannedLaunch> launches;
-  for (auto first = tasks_.begin(); first != tasks_.end();) {
-    const auto last = std::ranges::upper_bound(tasks_, first->stage, {}, &Task::stage);
+  for (auto first = ranges_.begin(); first != ranges_.end();) {
+    const auto last = std::ranges::upper_bound(ranges_, first->stage, {}, &JobRange::stage);
     for (auto next = plan_launch({first, last}); next.kernel != nullptr;
          next = plan_launch({first, last})) {
       launches.push_back(next);
@@ -163,30 +166,30 @@ void Launcher::flush() {
 
   Slot& own = slot();
   Stream compute = streams_->compute.get();
-  if (written_ > 0) driver_.copy(own.twin->data(), own.host(), written_, streams_->upload.get());
-  driver_.wait(compute, driver_.mark(streams_->upload.get()));
+  if (written_ > 0) driver_.copy(own.on_gpu->data(), own.host(), written_, streams_->upload.get());
+  driver_.wait(compute, driver_.record_event(streams_->upload.get()));
   for (const auto& [kernel, blocks, jobs] : launches) {
     driver_.launch(kernel->name, blocks, kernel->threads, jobs, compute);
   }
-  own.finished = driver_.mark(compute);
-  if (fetched_ > 0) {
+  own.finished = driver_.record_event(compute);
+  if (readback_bytes_ > 0) {
     Stream download = streams_->download.get();
-    const size_t offset = workspace_.slot_bytes - fetched_;
+    const size_t offset = workspace_.slot_bytes - readback_bytes_;
     driver_.wait(download, own.finished);
-    driver_.copy(own.host() + offset, own.twin->data() + offset, fetched_, download);
-    own.finished = driver_.mark(download);
+    driver_.copy(own.host() + offset, own.on_gpu->data() + offset, readback_bytes_, download);
+    own.finished = driver_.record_event(download);
   }
   counts_.launches += std::ssize(launches);
   counts_.bytes_to_gpu += static_cast<int64_t>(written_);
-  counts_.bytes_from_gpu += static_cast<int64_t>(fetched_);
-  ++flights_;
-  clear_flight();
+  counts_.bytes_from_gpu += static_cast<int64_t>(readback_bytes_);
+  ++groups_started_;
+  clear_group();
 }
 
 bool Launcher::receive_oldest() {
   flush();
   for (size_t age = 0; age < slots_.size(); ++age) {
-    Slot& oldest = slots_[(flights_ + age) % slots_.size()];
+    Slot& oldest = slots_[(groups_started_ + age) % slots_.size()];
     if (oldest.receivers.empty()) continue;
     finish(oldest);
     return true;
@@ -203,22 +206,22 @@ void Launcher::finish(Slot& slot) {
 }
 
 void Launcher::abandon() noexcept {
-  clear_flight();
+  clear_group();
   for (Slot& own : slots_) own.receivers.clear();
   try {
     for (const auto& stream : {streams_->upload, streams_->compute, streams_->download}) {
-      driver_.synchronize(driver_.mark(stream.get()));
+      driver_.synchronize(driver_.record_event(stream.get()));
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // A GPU that has failed runs nothing more.
   }
 }
 
-void Launcher::clear_flight() {
-  written_ = promised_ = fetched_ = scratch_used_ = 0;
+void Launcher::clear_group() {
+  written_ = table_bytes_ = readback_bytes_ = scratch_used_ = 0;
   stage_ = 0;
   constants_.clear();
-  tasks_.clear();
+  ranges_.clear();
   jobs_.clear();
   job_bytes_.clear();
 }

@@ -5,23 +5,23 @@
 #include <unordered_map>
 
 #include "executors/cuda/host/allocation.h"
-#include "executors/cuda/host/recipe.h"
+#include "executors/cuda/host/gpu_program.h"
 
 namespace feedline::cuda {
 
-/// How much memory an executor works in.
+/// The memory that a Launcher works in.
 struct Workspace {
   static constexpr size_t kSlots = 3;
 
-  /// Of each slot, which is pinned on the host and has a twin on the GPU.
+  /// The size of each slot, which is a pinned buffer on the host and an equal one on the GPU.
   size_t slot_bytes;
   size_t scratch_bytes;
 
-  /// Its share of a loader's cap.
+  /// Returns the workspace for a loader whose limit on GPU memory is `cap`.
   static Workspace within(int64_t cap);
   size_t gpu_bytes() const { return kSlots * slot_bytes + scratch_bytes; }
-  /// Whether it can run a recipe of which `fetched` bytes come back.
-  bool fits(const Recipe& recipe, size_t fetched = 0) const;
+  /// Returns whether there is room for a program, of whose output `readback_bytes` are copied back.
+  bool fits(const GpuProgram& program, size_t readback_bytes = 0) const;
 };
 
 struct Counts {
@@ -30,9 +30,9 @@ struct Counts {
   std::atomic<int64_t> bytes_from_gpu = 0;
 };
 
-/// Runs recipes in *flights*: as many as the workspace holds, with one copy over the bus and a
-/// launch for each kind of pass. One flight is filled while another crosses and a third computes.
-/// One thread uses it.
+/// Runs GpuPrograms in groups. A group is as many programs as fit one slot of the workspace. It
+/// takes one copy over the bus, and one launch for each kind of pass. One group is filled while
+/// another is copied and a third computes. Only one thread may use a Launcher.
 class Launcher {
  public:
   using Receiver = std::function<void(const uint8_t* output)>;
@@ -42,28 +42,30 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher() { abandon(); }
 
-  // These add to the flight, and need nothing of their arguments afterwards. Recipes must fit.
-  void run(const Recipe& recipe, void* output);
-  /// `receive` is called from a later call of any method.
-  void fetch(const Recipe& recipe, size_t bytes, Receiver receive);
-  /// Of any size.
+  // The next three add work to the current group, and do not keep their arguments. A program must
+  // fit the workspace.
+  void run(const GpuProgram& program, void* output);
+  /// Runs a program, and passes its output of `bytes` to `receive`, during a later call of any
+  /// method.
+  void read_back(const GpuProgram& program, size_t bytes, Receiver receive);
+  /// Copies bytes of any size to the GPU.
   void upload(std::span<const uint8_t> bytes, void* to);
-  /// What is added from now on runs after what was added before.
+  /// Makes work that is added later run after the work that was added before.
   void barrier() { ++stage_; }
 
-  /// Starts the flight. All that was added is then in the compute stream.
+  /// Starts the current group. All work that was added is then queued in the compute stream.
   void flush();
-  /// Waits for the oldest flight that has receivers. Returns false if there is none.
+  /// Waits for the oldest group that has receivers, and calls them. Returns false if there is none.
   bool receive_oldest();
-  /// After an error: waits for the GPU, and drops the flight and all receivers.
+  /// Recovers from an error: waits for the GPU, and drops the current group and all receivers.
   void abandon() noexcept;
 
  private:
   struct Slot {
     std::shared_ptr<void> pinned;
-    std::unique_ptr<Allocation> twin;
+    std::unique_ptr<Allocation> on_gpu;
     Event finished;
-    /// Each with its output's offset.
+    /// The callbacks for outputs that are read back, each with its output's offset.
     std::vector<std::pair<size_t, Receiver>> receivers;
 
     uint8_t* host() const { return static_cast<uint8_t*>(pinned.get()); }
@@ -71,10 +73,10 @@ class Launcher {
   struct Job {
     const KernelInfo* kernel;
     int64_t blocks;
-    size_t offset;  ///< In job_bytes_.
+    size_t offset;  ///< The job's offset in `job_bytes_`.
   };
-  /// A recipe's jobs that have not been launched.
-  struct Task {
+  /// The jobs of one program that have not been launched, as indices into `jobs_`.
+  struct JobRange {
     size_t next;
     size_t end;
     int stage;
@@ -85,33 +87,35 @@ class Launcher {
     Launch jobs;
   };
 
-  Slot& slot() { return slots_[flights_ % slots_.size()]; }
-  void make_room(const Recipe& recipe, size_t fetched);
-  void add(const Recipe& recipe, void* output);
-  /// Returns its offset in the slot.
+  Slot& slot() { return slots_[groups_started_ % slots_.size()]; }
+  void make_room(const GpuProgram& program, size_t readback_bytes);
+  void add(const GpuProgram& program, void* output);
+  /// Takes the next `bytes` of the slot, and returns their offset.
   size_t take(size_t bytes);
-  PlannedLaunch plan_launch(std::span<Task> tasks);
+  PlannedLaunch plan_launch(std::span<JobRange> ranges);
   void finish(Slot& slot);
-  void clear_flight();
+  void clear_group();
 
   std::shared_ptr<const Streams> streams_;
   Driver& driver_;
   Workspace workspace_;
   Counts& counts_;
   std::array<Slot, Workspace::kSlots> slots_;
-  size_t flights_ = 0;
-  /// Flights take turns in it, in the compute stream's order. It grows as they need.
+  size_t groups_started_ = 0;
+  /// All groups reuse this scratch memory, in the compute stream's order. It grows as needed.
   std::unique_ptr<Allocation> scratch_;
   size_t scratch_capacity_ = 0;
 
-  // The flight. Inputs fill its slot from the front, and outputs to fetch from the back.
+  // The state of the current group. Inputs fill its slot from the front, and outputs that are read
+  // back fill it from the end.
   size_t written_ = 0;
-  size_t promised_ = 0;
-  size_t fetched_ = 0;
+  /// The bytes set aside for job tables, which are written when the group starts.
+  size_t table_bytes_ = 0;
+  size_t readback_bytes_ = 0;
   size_t scratch_used_ = 0;
   int stage_ = 0;
   std::unordered_map<uint64_t, size_t> constants_;
-  std::vector<Task> tasks_;
+  std::vector<JobRange> ranges_;
   std::vector<Job> jobs_;
   std::vector<uint8_t> job_bytes_;
   std::vector<uint8_t*> starts_;

@@ -6,7 +6,7 @@
 namespace feedline::cuda {
 namespace {
 
-// DLPack asks this of every array, and so of each one in a list.
+// DLPack requires this alignment of every array, and so of each one in a list.
 constexpr size_t kArrayAlignment = 256;
 
 template <typename Field>
@@ -27,13 +27,13 @@ PadItem::Sides sides_of(Shape shape) {
   return {shape[0], shape[1], shape[2]};
 }
 
-/// What the batch operators see of the GPU.
-class Mixer final : public Backend {
+/// The Backend through which batch operators run on the GPU.
+class GpuBatchBackend final : public Backend {
  public:
-  explicit Mixer(Launcher& launcher) : launcher_(launcher) {}
+  explicit GpuBatchBackend(Launcher& launcher) : launcher_(launcher) {}
 
-  void run(const Chain& /*chain*/, const Array& /*out*/) override { refuse(); }
-  void run(const audio::Chain& /*chain*/, const Array& /*out*/) override { refuse(); }
+  void run(const Chain& /*chain*/, const Array& /*out*/) override { fail_on_chain(); }
+  void run(const audio::Chain& /*chain*/, const Array& /*out*/) override { fail_on_chain(); }
 
   void mix(const Array& stack, Partner partner, float own, float other) override {
     const int64_t size = stack.size() / stack.shape()[0];
@@ -50,16 +50,16 @@ class Mixer final : public Backend {
   }
 
  private:
-  [[noreturn]] static void refuse() { throw Error("cuda: a batch operator ran a chain"); }
+  [[noreturn]] static void fail_on_chain() { throw Error("cuda: a batch operator ran a chain"); }
 
   template <typename Kernel, typename MakeJob>
   void for_cycles(const Array& stack, Partner partner, int64_t elements, MakeJob make_job) {
     launcher_.barrier();
     for (const Cycle cycle : mixing_cycles(partner, stack.shape()[0])) {
-      Recipe recipe;
-      recipe.pass<Kernel>(Kernel::blocks(elements),
-                          [&](const Addresses& /*at*/) { return make_job(cycle); });
-      launcher_.run(recipe, nullptr);
+      GpuProgram program;
+      program.pass<Kernel>(Kernel::blocks(elements),
+                           [&](const Addresses& /*at*/) { return make_job(cycle); });
+      launcher_.run(program, nullptr);
     }
   }
 
@@ -75,32 +75,32 @@ void fill_field(BatchField& field, const std::vector<Item>* items, Allocation& m
     offset += room_for(array);
   }
   if (items == nullptr) return;
-  uint8_t* place = memory.data();
-  for (const auto& [values, recipe] : *items) {
-    recipe ? launcher.run(*recipe, place) : launcher.upload(values.bytes(), place);
-    place += field.stacked ? values.byte_size() : room_for(values);
+  uint8_t* out = memory.data();
+  for (const auto& [values, program] : *items) {
+    program ? launcher.run(*program, out) : launcher.upload(values.bytes(), out);
+    out += field.stacked ? values.byte_size() : room_for(values);
   }
 }
 
 }  // namespace
 
 void pad(Item& item, const Shape& shape, size_t channel_axis, const Fill& fill) {
-  if (!item.recipe || item.values.shape() == shape) return;
-  Recipe& recipe = *item.recipe;
+  if (!item.program || item.values.shape() == shape) return;
+  GpuProgram& program = *item.program;
   const DType dtype = item.values.dtype();
   const auto element_bytes = static_cast<int>(dtype_size(dtype));
   const auto fills = std::max(static_cast<int>(fill.size()), 1);
   std::vector<uint8_t> fill_bytes(fills * element_bytes);
   for (int c = 0; c < fills; ++c) store_element(fill_bytes.data(), dtype, c, fill_of(fill, c));
 
-  const Buffer in = recipe.demote_output(item.values.byte_size());
-  const Buffer values = recipe.input(std::move(fill_bytes));
-  const Buffer out = recipe.output();
+  const Buffer in = program.demote_output(item.values.byte_size());
+  const Buffer values = program.input(std::move(fill_bytes));
+  const Buffer out = program.output();
   const PadItem::Sides from = sides_of(item.values.shape());
   const PadItem::Sides to = sides_of(shape);
   const int by_plane = fills > 1 && channel_axis == 0 ? 1 : 0;
   const int by_column = fills > 1 && channel_axis == 2 && shape.size() == 3 ? 1 : 0;
-  recipe.pass<PadItem>(PadItem::blocks(to.count()), [=](const Addresses& at) {
+  program.pass<PadItem>(PadItem::blocks(to.count()), [=](const Addresses& at) {
     return PadItem::Job{at(in), at(out), from, to, at(values), by_plane, by_column, element_bytes};
   });
   item.values = Array(dtype, shape, nullptr);
@@ -112,9 +112,9 @@ size_t PendingGpuBatch::bytes() const {
   return total;
 }
 
-Batch unload(PendingGpuBatch pending, const std::shared_ptr<const Streams>& streams,
-             Launcher& launcher) {
-  // A block for each field, so that labels that are kept do not keep the images.
+Batch launch_batch(PendingGpuBatch pending, const std::shared_ptr<const Streams>& streams,
+                   Launcher& launcher) {
+  // Each field has its own allocation, so that a user who keeps labels does not keep the images.
   std::vector<std::shared_ptr<Allocation>> blocks;
   for (auto& [name, field] : pending.batch) {
     if (holds_strings(field.kind)) continue;
@@ -122,10 +122,10 @@ Batch unload(PendingGpuBatch pending, const std::shared_ptr<const Streams>& stre
         std::make_shared<Allocation>(streams, room_for(field), streams->compute.get()));
     fill_field(field, pending.items.find(name), *blocks.back(), launcher);
   }
-  Mixer mixer(launcher);
-  pending.finish(pending.batch, mixer);
+  GpuBatchBackend backend(launcher);
+  pending.finish(pending.batch, backend);
   launcher.flush();
-  const Event ready = streams->driver->mark(streams->compute.get());
+  const Event ready = streams->driver->record_event(streams->compute.get());
   for (const auto& block : blocks) block->publish(ready);
   return std::move(pending.batch);
 }

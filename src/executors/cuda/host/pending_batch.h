@@ -7,29 +7,29 @@ namespace feedline::cuda {
 
 /// One sample's part of a field.
 struct Item {
-  /// With a recipe, it has only a type and a shape.
+  /// If there is a program, this array has only a type and a shape.
   Array values;
-  std::optional<Recipe> recipe;
+  std::optional<GpuProgram> program;
 };
 
-/// Makes an item with a recipe as large as `shape`. `fill` may have a value for each index along
-/// `channel_axis`, which is then the first or the last of three.
+/// Pads an item to `shape`, if it has a program. `fill` may have a value for each index along
+/// `channel_axis`, which must then be the first or the last of three axes.
 void pad(Item& item, const Shape& shape, size_t channel_axis, const Fill& fill);
 
 /// A batch that is to be delivered on a GPU.
 struct PendingGpuBatch {
   Batch batch;
-  /// For these fields, the batch's arrays have only a type and a shape.
+  /// The fields that are built from items. Their arrays in `batch` have only a type and a shape.
   Named<std::vector<Item>> items;
   /// Applies the operators that work on whole batches.
   std::function<void(Batch&, Backend&)> finish;
 
-  /// What the batch will take of the GPU's memory.
+  /// Returns how much GPU memory the batch will take.
   size_t bytes() const;
 };
 
-/// Gives the GPU all the work, and returns without waiting for it.
-Batch unload(PendingGpuBatch pending, const std::shared_ptr<const Streams>& streams,
-             Launcher& launcher);
+/// Queues all of the batch's work on the GPU, and returns the batch without waiting for it.
+Batch launch_batch(PendingGpuBatch pending, const std::shared_ptr<const Streams>& streams,
+                   Launcher& launcher);
 
 }  // namespace feedline::cuda

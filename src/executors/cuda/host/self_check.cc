@@ -33,7 +33,7 @@ void check(const std::shared_ptr<const Streams>& streams) {
   const auto expect = [&](const std::optional<Lowered>& lowered, const Array& actual,
                           const std::string& what, const std::function<bool()>& agrees) {
     if (!lowered || lowered->fell_back) fail<Error>("cuda: cannot lower the known {}", what);
-    launcher.fetch(lowered->recipe, actual.byte_size(), [=](const uint8_t* output) {
+    launcher.read_back(lowered->program, actual.byte_size(), [=](const uint8_t* output) {
       std::copy_n(output, actual.byte_size(), actual.data<uint8_t>());
       if (agrees()) return;
       fail<DeviceError>("cuda: {} will not be used, since it and the CPU disagree on a known {}",

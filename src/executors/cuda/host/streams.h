@@ -1,10 +1,11 @@
 #pragma once
 
-#include "executors/cuda/host/releaser.h"
+#include "executors/cuda/host/deferred_releaser.h"
 
 namespace feedline::cuda {
 
-/// One loader's hold on a GPU. It lasts as long as any of that loader's batches.
+/// One loader's streams and memory pool on a GPU. They last as long as any of that loader's
+/// batches.
 struct Streams {
   explicit Streams(int number) : gpu(number), driver(platform().open(number)) {}
 
@@ -13,8 +14,8 @@ struct Streams {
   std::shared_ptr<void> upload = driver->make_stream();
   std::shared_ptr<void> compute = driver->make_stream();
   std::shared_ptr<void> download = driver->make_stream();
-  /// Its stream is the only one that waits for the user's.
-  mutable Releaser releaser{driver};
+  /// The releaser's stream is the only one that waits for the user's streams.
+  mutable DeferredReleaser releaser{driver};
 };
 
 }  // namespace feedline::cuda

@@ -4,7 +4,7 @@
 #include "executors/cuda/kernels/numbers.h"
 #include "plan/batch_mixing.h"
 
-// What puts a batch together, and what mixes its samples.
+// The kernels that assemble a batch, and those that mix its samples.
 
 namespace feedline::cuda {
 
@@ -24,7 +24,7 @@ struct CopyWords : ByElement {
 };
 FL_KERNEL(CopyWords);
 
-/// Puts an array at the start of every axis of a larger one.
+/// Pads an array at the end of every axis.
 struct PadItem : ByElement {
   struct Sides {
     int64_t planes;
@@ -61,7 +61,7 @@ struct PadItem : ByElement {
 };
 FL_KERNEL(PadItem);
 
-/// Backend::mix, in place: a thread takes one element of each item round the cycle.
+/// Does Backend::mix in place. A thread takes one element of every item in a cycle of partners.
 struct MixItems : ByElement {
   struct Job {
     void* stack;
@@ -86,7 +86,7 @@ struct MixItems : ByElement {
 };
 FL_KERNEL(MixItems);
 
-/// Backend::paste, in the same way.
+/// Does Backend::paste in place, with the same division of work as MixItems.
 struct PasteItems : ByElement {
   struct Job {
     void* stack;

@@ -6,7 +6,7 @@
 
 namespace feedline::cuda {
 
-/// The base of a kernel whose elements are independent. A block takes kTile neighbours.
+/// The base of a kernel whose elements are independent. A block takes kTile consecutive elements.
 struct ByElement {
   static constexpr int kThreads = 256;
   static constexpr int kTile = 8 * kThreads;

@@ -19,14 +19,15 @@
 //   };
 //   FL_KERNEL(Invert);
 //
-// `tile` counts the blocks of one job. `each` runs its step on every thread, and then waits for
-// them all, so every thread must reach each `each`. `run` may read the job and constant tables.
-// Only steps may touch the images and the shared memory, and a step may change no variable of
-// `run`. Then the order of blocks and threads is all that a GPU can do differently.
+// `tile` is the block's number within its job. `each` runs its lambda on every thread, and then
+// waits for them all, so every thread must reach every `each`. `run` itself may read the job and
+// constant tables. Only the lambdas may touch the images and the shared memory, and they may change
+// no variable of `run`. Under these rules, a GPU can differ from the CPU only in the order of
+// blocks and threads.
 //
-// A kernel may call the host's constexpr functions, but for those that index a constexpr array at
+// A kernel may call the host's constexpr functions, except those that index a constexpr array at
 // namespace scope, call a function that is not constexpr, or bind a reference to a constant, as
-// std::min(i, kMost) does. nvcc silently compiles these to nothing or to a trap. Copy the constant
+// std::min(i, kLimit) does. nvcc silently compiles these to nothing or to a trap. Copy the constant
 // to a local first. tests/python/test_cuda_kernels.py looks for all three.
 
 #ifdef __CUDACC__
@@ -41,7 +42,7 @@
 
 namespace feedline::cuda {
 
-/// For a kernel without shared memory.
+/// The `Shared` type of a kernel without shared memory.
 struct Nothing {};
 
 template <typename Kernel>
@@ -71,7 +72,7 @@ FL_GPU void atomic_max(T& most, T value) {
 
 #else
 
-/// Gives the numbers of a block's threads in some order.
+/// Returns the numbers of a block's threads, in the order in which the CPU is to run them.
 using ThreadOrder = std::span<const int> (*)(int count);
 
 template <typename Shared>
@@ -125,7 +126,8 @@ FL_GPU void run_block(const Launch& launch, int number,
 #define FL_KERNEL_ENTRY(Kernel)
 #endif
 
-/// Follows each kernel, in the namespace feedline::cuda. A header with one includes no other such.
+/// Declares a kernel. Put it after the kernel's struct, in the namespace feedline::cuda. A header
+/// that has kernels must not include another that has.
 #define FL_KERNEL(Kernel) \
   FL_KERNEL_ENTRY(Kernel) \
   template <>             \

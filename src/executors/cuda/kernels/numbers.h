@@ -7,7 +7,7 @@
 #include "executors/cuda/kernels/kernel.h"
 #include "feedline/array.h"
 
-// What core/element.h does, for kernels.
+// The conversions of core/element.h, for kernels.
 
 namespace feedline::cuda {
 
@@ -47,7 +47,7 @@ struct Half {
 using Float16 = Half<10>;
 using Bfloat16 = Half<7>;
 
-/// For a type of float.
+/// Loads an element of any floating-point type.
 FL_GPU double load_float(const void* data, DType dtype, int64_t index) {
   if (dtype == DType::kFloat32) return static_cast<const float*>(data)[index];
   if (dtype == DType::kFloat64) return static_cast<const double*>(data)[index];
@@ -66,7 +66,7 @@ FL_GPU void store_float(void* data, DType dtype, int64_t index, double value) {
   }
 }
 
-/// An element of 1, 2, 4 or 8 bytes, whatever it means.
+/// Loads the bits of an element of 1, 2, 4 or 8 bytes, of any type.
 FL_GPU uint64_t load_bits(const void* data, int bytes, int64_t index) {
   if (bytes == 1) return static_cast<const uint8_t*>(data)[index];
   if (bytes == 2) return static_cast<const uint16_t*>(data)[index];

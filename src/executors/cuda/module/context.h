@@ -26,7 +26,7 @@ inline void check(CUresult result, std::string_view action) {
   throw DeviceError("cuda: cannot " + std::string(action) + ": " + describe(result));
 }
 
-/// What all of a GPU's users share, for as long as the process lives.
+/// The state that all users of one GPU share, for the life of the process.
 class Context {
  public:
   explicit Context(int gpu) {
@@ -46,7 +46,7 @@ class Context {
     }
   }
 
-  /// Makes the context current, and then leaves the thread as it was.
+  /// Makes the context current while it lives, and then restores the thread's previous state.
   class Scope {
    public:
     explicit Scope(const Context& context) {
@@ -74,7 +74,7 @@ class Context {
     return text.data();
   }
 
-  /// Within a Scope.
+  /// Returns the kernel of that name. Call it within a Scope.
   CUfunction function(const char* kernel) {
     const std::scoped_lock lock(mutex_);
     if (const auto known = functions_.find(kernel); known != functions_.end()) return known->second;
@@ -87,8 +87,8 @@ class Context {
     return functions_[kernel] = found;
   }
 
-  // Freeing pinned memory waits for the whole GPU, and so for a model that may be stuck. Later
-  // loaders take it instead.
+  // Freeing pinned memory waits for the whole GPU, and so for a model that may be stuck. So it is
+  // kept for later loaders instead.
 
   void* take_pinned(size_t bytes) {
     const std::scoped_lock lock(mutex_);
@@ -98,9 +98,9 @@ class Context {
   }
 
   bool keep_pinned(void* memory, size_t bytes) {
-    constexpr size_t kMostKept = 400'000'000;
+    constexpr size_t kMaxKept = 400'000'000;
     const std::scoped_lock lock(mutex_);
-    if (spare_bytes_ + bytes > kMostKept) return false;
+    if (spare_bytes_ + bytes > kMaxKept) return false;
     spare_bytes_ += bytes;
     spare_pinned_.emplace(bytes, memory);
     return true;

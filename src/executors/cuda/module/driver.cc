@@ -1,4 +1,4 @@
-// The module: Driver by CUDA's driver API. It needs no library but the driver's own.
+// Implements Driver with CUDA's driver API. The module needs no CUDA library but the driver's own.
 
 #include "executors/cuda/driver.h"
 
@@ -12,7 +12,7 @@ std::string megabytes(size_t bytes) {
   return std::to_string((bytes + 999'999) / 1'000'000) + " MB";
 }
 
-void refuse_after_fork(const ForkDetector& process) {
+void fail_if_forked(const ForkDetector& process) {
   if (!process.forked()) return;
   throw DeviceError(
       "cuda: a forked process cannot use CUDA once its parent has; start it with \"spawn\"");
@@ -29,7 +29,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = context.device();
     check(cuMemPoolCreate(&pool_, &properties), "make a memory pool");
-    // To reuse a batch sooner, the pool would make our stream wait for the model's.
+    // Otherwise the pool could make our stream wait for the model's, to reuse a batch sooner.
     int allowed = 0;
     cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
   }
@@ -46,7 +46,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
     return own(stream, cuStreamDestroy);
   }
 
-  Event mark(Stream stream) override {
+  Event record_event(Stream stream) override {
     const auto scope = enter();
     CUevent made = nullptr;
     check(cuEventCreate(&made, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING), "make an event");
@@ -125,7 +125,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
           "launch a kernel");
   }
 
-  void keep(size_t bytes) override {
+  void set_pool_limit(size_t bytes) override {
     const auto scope = enter();
     cuuint64_t threshold = bytes;
     check(cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold),
@@ -135,7 +135,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
 
  private:
   Context::Scope enter() const {
-    refuse_after_fork(process_);
+    fail_if_forked(process_);
     return Context::Scope(context_);
   }
 
@@ -164,7 +164,7 @@ class CudaDriver final : public Driver, public std::enable_shared_from_this<Cuda
 class CudaPlatform final : public Platform {
  public:
   int gpu_count() override {
-    refuse_after_fork(process_);
+    fail_if_forked(process_);
     const CUresult result = cuInit(0);
     if (result == CUDA_ERROR_NO_DEVICE) return 0;
     check(result, "start the driver");
@@ -174,13 +174,13 @@ class CudaPlatform final : public Platform {
   }
 
   int current_gpu() override {
-    refuse_after_fork(process_);
+    fail_if_forked(process_);
     CUdevice device = 0;
     return cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : 0;
   }
 
   std::shared_ptr<Driver> open(int gpu) override {
-    refuse_after_fork(process_);
+    fail_if_forked(process_);
     const std::scoped_lock lock(mutex_);
     return std::make_shared<CudaDriver>(contexts_.try_emplace(gpu, gpu).first->second);
   }

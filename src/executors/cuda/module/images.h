@@ -4,7 +4,8 @@
 
 namespace feedline::cuda {
 
-/// The compiled kernels: a fat binary for each header. The build writes this function.
+/// Returns the compiled kernels, as one fat binary for each header. The build generates this
+/// function.
 std::span<const void* const> kernel_images();
 
 }  // namespace feedline::cuda

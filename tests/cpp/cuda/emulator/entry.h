@@ -22,7 +22,7 @@ template <typename Kernel>
 void run_one_block(const Launch& jobs, int block, ThreadOrder order) {
   using Shared = typename Kernel::Shared;
   static_assert(sizeof(Shared) <= 48 << 10 && std::is_trivial_v<Shared>);
-  // On the heap, where ASan guards it, and with rubbish in it.
+  // Shared memory is on the heap, where ASan guards it, and starts with garbage.
   const auto shared = std::make_unique_for_overwrite<Shared>();
   std::fill_n(reinterpret_cast<uint8_t*>(shared.get()), sizeof(Shared), 0xA5 ^ block);
   run_block<Kernel>(jobs, block, {*shared, Kernel::kThreads, order});

@@ -1,6 +1,6 @@
-// A libcuda.so.1 for tests, which runs the kernels' bodies on the CPU. It takes every liberty that
-// CUDA allows: streams run late or early, blocks and threads in any order, and fresh memory holds
-// rubbish. Misuse that a GPU might let pass ends the process.
+// A libcuda.so.1 for tests, which runs the kernels' bodies on the CPU. It uses all the freedom that
+// CUDA allows: streams run late or early, blocks and threads run in any order, and fresh memory
+// holds garbage. A misuse that a GPU might tolerate ends the process.
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -42,7 +42,7 @@ struct CUmemPoolHandle_st {};
 
 namespace {
 
-/// By their first byte.
+/// The sizes of allocations, by their start address.
 using Blocks = std::map<uintptr_t, size_t>;
 
 struct Machine {
@@ -121,7 +121,7 @@ void enqueue(CUstream stream, std::function<void()> step) {
   if (value("late") == 0 && machine().random() % 8 == 0) queue.end().reach();
 }
 
-/// For a call that needs a context.
+/// Runs the body of a call that needs a current context.
 template <typename Body>
 CUresult call(Body body) {
   const std::scoped_lock lock(machine().mutex);
@@ -345,14 +345,15 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* memory, size_t bytes, CUmemoryPool
     value("allocated") = total;
     value("peak") = std::max(value("peak"), total);
     void* block = make_block(machine().on_gpu, bytes);
-    // Until the stream gets here, the memory may still be another's.
+    // Until the stream gets here, the memory may still belong to an earlier allocation.
     enqueue(stream, [block, bytes] { std::memset(block, 0xCD, bytes); });
     *memory = reinterpret_cast<uintptr_t>(block);
     return CUDA_SUCCESS;
   });
 }
 
-// The earliest is the worst case for what still uses it, and the latest for the cap.
+// Freeing as early as allowed is the worst case for remaining users, and as late as allowed for the
+// memory limit.
 CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream) {
   return call([&] {
     queue_of(stream).add([memory] {

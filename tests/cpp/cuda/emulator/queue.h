@@ -7,7 +7,7 @@
 
 namespace feedline::cuda::emulator {
 
-/// A stream. It does nothing until it is made to, so whatever relies on luck sees old bytes.
+/// A stream. It runs nothing until it is forced to, so code that forgets to wait sees stale bytes.
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   struct Point {

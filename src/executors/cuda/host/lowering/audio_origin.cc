@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <bit>
 
-#include "executors/cuda/host/waiting_memory.h"
+#include "executors/cuda/host/host_buffers.h"
 #include "executors/cuda/kernels/audio/filters.h"
 
 namespace feedline::cuda::sound {
 namespace {
 
-/// Returns whether AudioWiden would give back every bit.
+/// Converts floats to 16-bit samples. Returns whether AudioWiden would restore every bit.
 bool narrow(const float* values, int64_t count, int16_t* out) {
-  // Floats near it are one step apart, and its own low 16 bits are 0.
+  // Floats near this constant are one step apart, and its own low 16 bits are 0.
   constexpr float kRounder = 0x1.8p23F * AudioWiden::kStep;
   constexpr int64_t kChunk = 1024;
   for (int64_t first = 0; first < count; first += kChunk) {
@@ -26,30 +26,31 @@ bool narrow(const float* values, int64_t count, int16_t* out) {
   return true;
 }
 
-Buffer send(Recipe& recipe, std::shared_ptr<void> memory, size_t bytes) {
-  return recipe.input(bytes, [memory = std::move(memory), bytes](uint8_t* out) {
+Buffer send(GpuProgram& program, std::shared_ptr<void> memory, size_t bytes) {
+  return program.input(bytes, [memory = std::move(memory), bytes](uint8_t* out) {
     std::memcpy(out, memory.get(), bytes);
   });
 }
 
 }  // namespace
 
-Input add_origin(Recipe& recipe, const audio::Chain& chain, audio::Interval window) {
+Input add_origin(GpuProgram& program, const audio::Chain& chain, audio::Interval window) {
   const auto lines = static_cast<int>(chain.origin_extents().lines());
   const auto length = static_cast<int>(window.length());
   const int count = lines * length;
-  const std::shared_ptr<void> floats = waiting_memory(count * sizeof(float));
+  const std::shared_ptr<void> floats = acquire_host_buffer(count * sizeof(float));
   auto* values = static_cast<float*>(floats.get());
   chain.read_origin(window, values, length);
 
-  // Most files have 16 bits. As such they take half the time of the one courier, and of the bus.
-  const std::shared_ptr<void> words = waiting_memory(count * sizeof(int16_t));
+  // Most files have 16-bit samples. Sending those halves the time of the submitter thread and of
+  // the bus.
+  const std::shared_ptr<void> words = acquire_host_buffer(count * sizeof(int16_t));
   if (!narrow(values, count, static_cast<int16_t*>(words.get()))) {
-    return Input::whole(send(recipe, floats, count * sizeof(float)), lines, length);
+    return Input::whole(send(program, floats, count * sizeof(float)), lines, length);
   }
-  const Buffer in = send(recipe, words, count * sizeof(int16_t));
-  const Buffer out = recipe.scratch(count * sizeof(float));
-  recipe.pass<AudioWiden>(AudioWiden::blocks(count), [=](const Addresses& at) {
+  const Buffer in = send(program, words, count * sizeof(int16_t));
+  const Buffer out = program.scratch(count * sizeof(float));
+  program.pass<AudioWiden>(AudioWiden::blocks(count), [=](const Addresses& at) {
     return AudioWiden::Job{at(in), at(out), count};
   });
   return Input::whole(out, lines, length);

@@ -5,8 +5,8 @@
 
 namespace feedline::cuda::sound {
 
-/// Decodes that window of the chain's origin now, and adds what takes it to the GPU. Throws
+/// Decodes `window` of the chain's origin now, and adds it to the program as an input. Throws
 /// DataError for a damaged file.
-Input add_origin(Recipe& recipe, const audio::Chain& chain, audio::Interval window);
+Input add_origin(GpuProgram& program, const audio::Chain& chain, audio::Interval window);
 
 }  // namespace feedline::cuda::sound

@@ -15,48 +15,49 @@ struct BandBuffers {
   Buffer weights;
   int count = 0;
 
-  Bands placed(const Addresses& at) const {
+  Bands with_addresses(const Addresses& at) const {
     return count == 0 ? Bands{} : Bands{at(bands), at(weights), count};
   }
 };
 
-BandBuffers add_bands(Recipe& recipe, const audio::Project& project) {
+BandBuffers add_bands(GpuProgram& program, const audio::Project& project) {
   const BandTable& made = table_for(project);
-  const Buffer table = made.table.add_to(recipe);
+  const Buffer table = made.table.add_to(program);
   return {table + made.bands, table + made.weights, static_cast<int>(project.bands->size())};
 }
 
 }  // namespace
 
-Source Input::placed(const Addresses& at) const {
+Source Input::with_addresses(const Addresses& at) const {
   Source result = source;
   result.values = at(values);
   return result;
 }
 
-Sink Output::placed(const Addresses& at) const {
+Sink Output::with_addresses(const Addresses& at) const {
   Sink result{.values = at(values), .lines = lines, .length = length, .step_count = step_count};
   if (steps) result.steps = at(*steps);
   if (measured) result.measured = at(*measured);
   return result;
 }
 
-void add_copy(Recipe& recipe, const Input& in, const Output& out) {
-  recipe.pass<AudioCopy>(blocks_for(out), [=](const Addresses& at) {
-    return AudioCopy::Job{in.placed(at), out.placed(at)};
+void add_copy(GpuProgram& program, const Input& in, const Output& out) {
+  program.pass<AudioCopy>(blocks_for(out), [=](const Addresses& at) {
+    return AudioCopy::Job{in.with_addresses(at), out.with_addresses(at)};
   });
 }
 
-void add_emphasis(Recipe& recipe, const Input& in, const Output& out, audio::Emphasis emphasis) {
-  recipe.pass<AudioEmphasis>(blocks_for(out), [=](const Addresses& at) {
-    return AudioEmphasis::Job{in.placed(at), out.placed(at), emphasis.coefficient};
+void add_emphasis(GpuProgram& program, const Input& in, const Output& out,
+                  audio::Emphasis emphasis) {
+  program.pass<AudioEmphasis>(blocks_for(out), [=](const Addresses& at) {
+    return AudioEmphasis::Job{in.with_addresses(at), out.with_addresses(at), emphasis.coefficient};
   });
 }
 
-void add_resample(Recipe& recipe, const Input& in, const Output& out,
+void add_resample(GpuProgram& program, const Input& in, const Output& out,
                   const audio::Resample& resample, int64_t in_time, int64_t out_time) {
   const SincTable& made = table_for(resample);
-  const Buffer table = made.table.add_to(recipe);
+  const Buffer table = made.table.add_to(program);
   const Buffer weights = table + made.weights;
   const Buffer first_taps = table + made.first_taps;
   const auto taps = static_cast<int>(resample.taps());
@@ -64,61 +65,62 @@ void add_resample(Recipe& recipe, const Input& in, const Output& out,
   const auto to = static_cast<int>(resample.to);
   const auto first_phase = static_cast<int>(out_time % to);
   const auto origin = static_cast<int>(out_time / to * from - in_time);
-  recipe.pass<AudioResample>(blocks_for(out), [=](const Addresses& at) {
-    return AudioResample::Job{in.placed(at),
-                              out.placed(at),
+  program.pass<AudioResample>(blocks_for(out), [=](const Addresses& at) {
+    return AudioResample::Job{in.with_addresses(at),
+                              out.with_addresses(at),
                               {at(weights), at(first_taps), taps, from, to, first_phase, origin}};
   });
 }
 
-void add_spectrum(Recipe& recipe, const Input& in, const Output& out,
+void add_spectrum(GpuProgram& program, const Input& in, const Output& out,
                   const audio::Spectrum& spectrum, const audio::Project* project) {
   const FftTable& made = table_for(spectrum);
-  const Buffer table = made.table.add_to(recipe);
+  const Buffer table = made.table.add_to(program);
   const Buffer window = table + made.window;
   const Buffer stages = table + made.stages;
   const Buffer turns = table + made.turns;
   const Buffer places = table + made.places;
   const AudioSpectrum::Layout layout = made.layout;
-  const BandBuffers bands = project != nullptr ? add_bands(recipe, *project) : BandBuffers{};
+  const BandBuffers bands = project != nullptr ? add_bands(program, *project) : BandBuffers{};
   const auto hop = static_cast<int>(spectrum.hop);
   const float power = spectrum.power;
   const int blocks = in.source.lines * AudioSpectrum::blocks_in_line(out.length, layout);
-  recipe.pass<AudioSpectrum>(blocks, [=](const Addresses& at) {
+  program.pass<AudioSpectrum>(blocks, [=](const Addresses& at) {
     const AudioSpectrum::Plan plan{layout, at(window), at(stages), at(turns), at(places)};
-    return AudioSpectrum::Job{in.placed(at), out.placed(at), plan, bands.placed(at), hop, power};
+    return AudioSpectrum::Job{
+        in.with_addresses(at), out.with_addresses(at), plan, bands.with_addresses(at), hop, power};
   });
 }
 
-void add_project(Recipe& recipe, const Input& in, const Output& out,
+void add_project(GpuProgram& program, const Input& in, const Output& out,
                  const audio::Project& project) {
-  const BandBuffers bands = add_bands(recipe, project);
+  const BandBuffers bands = add_bands(program, project);
   const int planes = out.lines / bands.count;
-  recipe.pass<AudioProject>(blocks_for(out), [=](const Addresses& at) {
-    return AudioProject::Job{in.placed(at), out.placed(at), bands.placed(at),
-                             in.source.lines / planes};
+  program.pass<AudioProject>(blocks_for(out), [=](const Addresses& at) {
+    return AudioProject::Job{in.with_addresses(at), out.with_addresses(at),
+                             bands.with_addresses(at), in.source.lines / planes};
   });
 }
 
-Buffer add_lowest(Recipe& recipe, const Input& in, audio::LimitRange limit) {
-  const Buffer out = recipe.scratch(sizeof(float));
-  recipe.pass<AudioLowest>(1, [=](const Addresses& at) {
-    return AudioLowest::Job{in.placed(at), at(out), limit.range};
+Buffer add_lowest(GpuProgram& program, const Input& in, audio::LimitRange limit) {
+  const Buffer out = program.scratch(sizeof(float));
+  program.pass<AudioLowest>(1, [=](const Addresses& at) {
+    return AudioLowest::Job{in.with_addresses(at), at(out), limit.range};
   });
   return out;
 }
 
-Buffer add_mean(Recipe& recipe, const Input& in) {
-  const Buffer out = recipe.scratch(sizeof(float));
-  recipe.pass<AudioMean>(
-      1, [=](const Addresses& at) { return AudioMean::Job{in.placed(at), at(out)}; });
+Buffer add_mean(GpuProgram& program, const Input& in) {
+  const Buffer out = program.scratch(sizeof(float));
+  program.pass<AudioMean>(
+      1, [=](const Addresses& at) { return AudioMean::Job{in.with_addresses(at), at(out)}; });
   return out;
 }
 
-Buffer add_noise_gains(Recipe& recipe, const Input& in, audio::Noise noise) {
-  const Buffer out = recipe.scratch(in.source.lines * sizeof(float));
-  recipe.pass<AudioNoiseGain>(in.source.lines, [=](const Addresses& at) {
-    return AudioNoiseGain::Job{in.placed(at), at(out), noise};
+Buffer add_noise_gains(GpuProgram& program, const Input& in, audio::Noise noise) {
+  const Buffer out = program.scratch(in.source.lines * sizeof(float));
+  program.pass<AudioNoiseGain>(in.source.lines, [=](const Addresses& at) {
+    return AudioNoiseGain::Job{in.with_addresses(at), at(out), noise};
   });
   return out;
 }

@@ -12,9 +12,10 @@ namespace {
 // Enough for the usual sample rates, times a few speeds.
 constexpr size_t kMaxTables = 16;
 
-// A key that is a pointer is held, so its address cannot come to mean other values.
+// Returns the thread's cached table for `key`. The cache keeps a shared_ptr key alive, so its
+// address cannot be reused for other values.
 template <typename Key, typename Made>
-const Made& remembered(const Key& key, Made (*make)(const Key&)) {
+const Made& cached(const Key& key, Made (*make)(const Key&)) {
   using Entry = std::pair<Key, Made>;
   thread_local std::vector<Entry> entries;
   const auto found = std::ranges::find(entries, key, &Entry::first);
@@ -46,7 +47,7 @@ std::optional<AudioSpectrum::Layout> lay_out(const cpu::FftPlan& plan,
   const auto points = static_cast<int>(plan.points);
   const int copies = std::ranges::all_of(stages, &Stage::has_butterfly) ? 1 : 2;
   for (int frames = AudioSpectrum::kMostFrames; frames > 0; frames /= 2) {
-    // It spreads the frames evenly over the banks.
+    // The skew spreads the frames evenly over the banks of shared memory.
     const int skew = kBanks / frames;
     const int pitch = round_up(std::max(points + 1 - skew, 0), kBanks) + skew;
     if (copies * frames * pitch > AudioSpectrum::kRoom) continue;
@@ -105,29 +106,29 @@ BandTable make_band_table(const std::shared_ptr<const std::vector<audio::Band>>&
 }  // namespace
 
 size_t Table::append(std::span<const std::byte> bytes) {
-  const size_t start = round_up(bytes_->size(), Recipe::kAlignment);
+  const size_t start = round_up(bytes_->size(), GpuProgram::kAlignment);
   bytes_->resize(start + bytes.size());
   std::ranges::copy(bytes, bytes_->data() + start);
   key_ = hash(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()), key_);
   return start;
 }
 
-Buffer Table::add_to(Recipe& recipe) const {
-  return recipe.constant(key_, bytes_->size(), [bytes = bytes_](uint8_t* out) {
+Buffer Table::add_to(GpuProgram& program) const {
+  return program.constant(key_, bytes_->size(), [bytes = bytes_](uint8_t* out) {
     std::memcpy(out, bytes->data(), bytes->size());
   });
 }
 
 const SincTable& table_for(const audio::Resample& resample) {
-  return remembered(resample, make_sinc_table);
+  return cached(resample, make_sinc_table);
 }
 
 const FftTable& table_for(const audio::Spectrum& spectrum) {
-  return remembered(spectrum.window, make_fft_table);
+  return cached(spectrum.window, make_fft_table);
 }
 
 const BandTable& table_for(const audio::Project& project) {
-  return remembered(project.bands, make_band_table);
+  return cached(project.bands, make_band_table);
 }
 
 }  // namespace feedline::cuda::sound

@@ -1,32 +1,32 @@
 #pragma once
 
-#include "executors/cuda/host/recipe.h"
+#include "executors/cuda/host/gpu_program.h"
 #include "executors/cuda/kernels/audio/spectrum.h"
 
-// The constants of the audio kernels. Each thread makes them once, and keeps those that it last
-// made. A reference is good until the thread's next call of the same function.
+// The constant tables of the audio kernels. Each thread caches the ones that it computed last. A
+// returned reference is valid until the thread's next call of the same function.
 
 namespace feedline::cuda::sound {
 
-/// Some arrays, which cross the bus as one constant.
+/// Several arrays that are copied to the GPU as one constant.
 class Table {
  public:
-  /// Returns where they start.
+  /// Appends an array, and returns its offset in the table.
   template <typename T>
   size_t append(const std::vector<T>& values) {
     return append(std::as_bytes(std::span(values)));
   }
-  Buffer add_to(Recipe& recipe) const;
+  Buffer add_to(GpuProgram& program) const;
 
  private:
   size_t append(std::span<const std::byte> bytes);
 
-  /// Recipes may outlive the table.
+  /// The bytes are shared, since programs may outlive the table.
   std::shared_ptr<std::vector<std::byte>> bytes_ = std::make_shared<std::vector<std::byte>>();
   uint64_t key_ = 0;
 };
 
-// The numbers beside each table say where its arrays start.
+// In each of these structs, the size_t members are the offsets of the arrays in `table`.
 
 struct SincTable {
   Table table;
@@ -42,7 +42,7 @@ struct FftTable {
   size_t places;
   AudioSpectrum::Layout layout;
 
-  /// Whether a frame fits shared memory. If not, the table is empty.
+  /// Returns whether a frame fits shared memory. If not, the table is empty.
   bool fits() const { return layout.frames > 0; }
 };
 

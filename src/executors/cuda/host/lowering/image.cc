@@ -13,16 +13,16 @@ bool can_lower(const Step& step) {
   if (const auto* resample = std::get_if<Resample>(&step.primitive)) {
     return can_index({size.height, resample->size.width}, channels);
   }
-  // A sum of other numbers depends on its order.
+  // For other types, the sum for the mean would depend on the order of the additions.
   const auto* blend = std::get_if<Blend>(&step.primitive);
   return blend == nullptr || blend->base != Blend::Base::kMeanGray || dtype == DType::kUint8 ||
          dtype == DType::kUint16;
 }
 
-/// Takes `in`, which is the plan's window, through its fused steps to `out`.
-void lower_plan(Recipe& recipe, Plan& plan, Image in, const Image& out) {
+/// Adds the passes that take `in`, which is the plan's window, through its fused steps to `out`.
+void lower_plan(GpuProgram& program, Plan& plan, Image in, const Image& out) {
   Target target{out.flipped(plan.flip_y, plan.flip_x)};
-  if (!plan.pointwise.empty() && !(in.has_bytes() && add_table(recipe, plan, target))) {
+  if (!plan.pointwise.empty() && !(in.has_bytes() && add_table(program, plan, target))) {
     const auto [size, channels, dtype] = plan.output;
     for (const Primitive* primitive : plan.pointwise) {
       plan.stages.push_back({primitive, size, channels, Rect::of(size), Rect::of(size)});
@@ -30,34 +30,35 @@ void lower_plan(Recipe& recipe, Plan& plan, Image in, const Image& out) {
   }
   for (const PlannedStep& step : plan.stages) {
     const bool last = &step == &plan.stages.back();
-    Stage stage{recipe, step, in, last ? std::optional(target) : std::nullopt};
+    Stage stage{program, step, in, last ? std::optional(target) : std::nullopt};
     in = std::visit([&](const auto& which) { return lower_step(which, stage); }, *step.primitive);
     if (last && !stage.result) return;
   }
-  write_image(recipe, in, target);
+  write_image(program, in, target);
 }
 
-/// A plan ends with its pointwise steps. What follows them is a chain of its own.
-void lower_chain(Recipe& recipe, const Chain& chain, Plan plan, const Image& in) {
+/// Lowers the plan, which ends with its pointwise steps, and then the steps after it as a new
+/// chain.
+void lower_chain(GpuProgram& program, const Chain& chain, Plan plan, const Image& in) {
   const auto rest = std::span(chain.steps()).subspan(plan.fused_steps);
   const ImageType type = plan.output;
   if (plan.only_erasures_left) {
-    const Image out = Image::dense(recipe.output(), type, chain.layout());
-    lower_plan(recipe, plan, in, out);
+    const Image out = Image::dense(program.output(), type, chain.layout());
+    lower_plan(program, plan, in, out);
     for (const Step& step : rest) {
-      erase_in_place(recipe, std::get<Erase>(step.primitive), out, Rect::of(type.size));
+      erase_in_place(program, std::get<Erase>(step.primitive), out, Rect::of(type.size));
     }
     return;
   }
-  const Image halfway = Image::scratch(recipe, type);
-  lower_plan(recipe, plan, in, halfway);
+  const Image halfway = Image::scratch(program, type);
+  lower_plan(program, plan, in, halfway);
   Chain next(Array(type.dtype, {type.channels, type.size.height, type.size.width}, nullptr),
              Layout::kCHW);
   next.set_layout(chain.layout());
   for (const Step& step : rest) next.append(step.primitive);
   Plan next_plan = make_plan(next);
   const Image window = halfway.window(next_plan.window);
-  lower_chain(recipe, next, std::move(next_plan), window);
+  lower_chain(program, next, std::move(next_plan), window);
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ std::optional<Lowered> lower(const Chain& chain, Backend& cpu, IndexStore* index
   Plan plan = make_plan(chain);
   Lowered lowered;
   const Image origin = read_origin(chain, plan.window, cpu, indexes, lowered);
-  lower_chain(lowered.recipe, chain, std::move(plan), origin);
+  lower_chain(lowered.program, chain, std::move(plan), origin);
   return lowered;
 }
 

@@ -27,8 +27,9 @@ bool find_index(Bytes file, const FlJpegHeader& header, IndexStore* store,
   return store != nullptr && store->try_find(IndexStore::key_of(file), index);
 }
 
-/// Files from one encoder often share them.
-Buffer add_tables(const uint8_t* file, const FlJpegHeader& header, Recipe& recipe) {
+/// Adds the file's quantization and Huffman tables as a constant, since files from one encoder
+/// often have the same ones.
+Buffer add_tables(const uint8_t* file, const FlJpegHeader& header, GpuProgram& program) {
   std::vector<JpegTables> tables(header.component_count);
   for (uint32_t c = 0; c < header.component_count; ++c) {
     const FlJpegComponent& part = header.components[c];
@@ -41,7 +42,7 @@ Buffer add_tables(const uint8_t* file, const FlJpegHeader& header, Recipe& recip
   }
   const size_t bytes = tables.size() * sizeof(JpegTables);
   const uint64_t key = hash({reinterpret_cast<const char*>(tables.data()), bytes});
-  return recipe.constant(key, bytes, [tables = std::move(tables), bytes](uint8_t* out) {
+  return program.constant(key, bytes, [tables = std::move(tables), bytes](uint8_t* out) {
     std::memcpy(out, tables.data(), bytes);
   });
 }
@@ -49,11 +50,11 @@ Buffer add_tables(const uint8_t* file, const FlJpegHeader& header, Recipe& recip
 class Decoding {
  public:
   Decoding(const Array& file, const FlJpegHeader& header, const jpeg::McuWindow& window,
-           Recipe& recipe)
+           GpuProgram& program)
       : header_(header),
         window_(window),
-        recipe_(recipe),
-        tables_(add_tables(file.data<uint8_t>(), header, recipe)) {}
+        program_(program),
+        tables_(add_tables(file.data<uint8_t>(), header, program)) {}
 
   void read_coefficients(JpegExcerpt excerpt) {
     const Rect mcus = window_.mcus;
@@ -71,8 +72,8 @@ class Decoding {
     const size_t scan_offset = excerpt.scan_offset();
     const size_t bytes = excerpt.bytes();
     const Buffer in =
-        recipe_.input(bytes, [excerpt = std::move(excerpt)](uint8_t* out) { excerpt.write(out); });
-    recipe_.pass<JpegHuffman>(
+        program_.input(bytes, [excerpt = std::move(excerpt)](uint8_t* out) { excerpt.write(out); });
+    program_.pass<JpegHuffman>(
         JpegHuffman::blocks(mcus_.rows * job.segments_across),
         [job, in, scan_offset, tables = tables_, out = coefficients_](const Addresses& at) {
           JpegHuffman::Job placed = job;
@@ -84,11 +85,11 @@ class Decoding {
         });
   }
 
-  /// Gives the luma.
+  /// Adds the IDCT pass, and returns the luma plane.
   Planes transform() {
-    recipe_.pass<JpegIdct>(JpegIdct::blocks(mcus_), [in = coefficients_, tables = tables_,
-                                                     out = samples_, mcus = mcus_, luma = luma_,
-                                                     chroma = chroma_](const Addresses& at) {
+    program_.pass<JpegIdct>(JpegIdct::blocks(mcus_), [in = coefficients_, tables = tables_,
+                                                      out = samples_, mcus = mcus_, luma = luma_,
+                                                      chroma = chroma_](const Addresses& at) {
       return JpegIdct::Job{at(in), at(tables), at(out), mcus, luma.width, chroma.width};
     });
     const int64_t row_step = 8 * luma_.width * mcus_.columns;
@@ -105,33 +106,34 @@ class Decoding {
                              .rows = pixels.y.length(),
                              .columns = divide_up(pixels.x.end, 8) - pixels.x.begin / 8,
                              .gray = channels == 1};
-    const int64_t block_bytes = 64 * window_.mcus.size().area();  // Of one block in every MCU.
+    // The bytes of one block of every MCU.
+    const int64_t block_bytes = 64 * window_.mcus.size().area();
     const Buffer cb = samples_ + mcus_.luma_blocks * block_bytes;
     const Buffer cr = cb + mcus_.chroma_blocks * block_bytes;
-    // The coefficients have served, and took at least 3 bytes a pixel: 1.5 samples of 2 bytes.
+    // Reuse the coefficients' buffer, which has at least 3 bytes per pixel: 1.5 samples of 2 bytes.
     const Buffer out = coefficients_;
     const int64_t eights = int64_t{job.rows} * job.columns;
-    recipe_.pass<JpegColor>(JpegColor::blocks(eights),
-                            [job, luma = samples_, cb, cr, out](const Addresses& at) {
-                              JpegColor::Job placed = job;
-                              placed.luma = at(luma);
-                              placed.cb = at(cb);
-                              placed.cr = at(cr);
-                              placed.out = at(out);
-                              return placed;
-                            });
+    program_.pass<JpegColor>(JpegColor::blocks(eights),
+                             [job, luma = samples_, cb, cr, out](const Addresses& at) {
+                               JpegColor::Job placed = job;
+                               placed.luma = at(luma);
+                               placed.cb = at(cb);
+                               placed.cr = at(cr);
+                               placed.out = at(out);
+                               return placed;
+                             });
     return {out + pixels.x.begin % 8, 8 * job.columns, job.gray ? 0 : 8 * eights};
   }
 
  private:
-  /// In an MCU.
+  /// Returns how many blocks of a component one MCU has, down and across.
   Size blocks_of(uint32_t component) const {
     return {header_.components[component].blocks_down, header_.components[component].blocks_across};
   }
 
   const FlJpegHeader& header_;
   const jpeg::McuWindow& window_;
-  Recipe& recipe_;
+  GpuProgram& program_;
   const Buffer tables_;
   const Size luma_ = blocks_of(0);
   const Size chroma_ = blocks_of(header_.component_count - 1);
@@ -141,14 +143,14 @@ class Decoding {
                        .luma_blocks = static_cast<int>(luma_.area()),
                        .chroma_blocks = static_cast<int>(chroma_.area()),
                        .blocks = static_cast<int>(header_.mcu_blocks)};
-  const Buffer coefficients_ = recipe_.scratch(sizeof(JpegBlock) * mcus_.all_blocks());
-  const Buffer samples_ = recipe_.scratch(size_t{64} * mcus_.all_blocks());
+  const Buffer coefficients_ = program_.scratch(sizeof(JpegBlock) * mcus_.all_blocks());
+  const Buffer samples_ = program_.scratch(size_t{64} * mcus_.all_blocks());
 };
 
 }  // namespace
 
 std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* indexes,
-                                  Recipe& recipe) {
+                                  GpuProgram& program) {
   if (!wants_plain_pixels(chain)) return std::nullopt;
   const Bytes file = chain.origin().bytes();
   FlJpegHeader header;
@@ -160,7 +162,7 @@ std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* i
       JpegExcerpt::take(chain.origin(), header, index, needed.mcus);
   if (!excerpt) return std::nullopt;
 
-  Decoding decoding(chain.origin(), header, needed, recipe);
+  Decoding decoding(chain.origin(), header, needed, program);
   decoding.read_coefficients(std::move(*excerpt));
   const Planes luma = decoding.transform();
   return header.component_count == 1 ? luma : decoding.convert_colors(chain.origin_type().channels);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executors/cuda/host/recipe.h"
+#include "executors/cuda/host/gpu_program.h"
 #include "plan/chain.h"
 
 namespace feedline {
@@ -9,7 +9,7 @@ class IndexStore;
 
 namespace cuda {
 
-/// A window of an image, in a recipe's buffer: a plane of bytes for each channel.
+/// A window of an image in a program's buffer, with a plane of bytes for each channel.
 struct Planes {
   /// The window's first pixel.
   Buffer start;
@@ -17,10 +17,11 @@ struct Planes {
   int64_t plane_step;  ///< 0 if all channels are the same.
 };
 
-/// Adds the passes that decode `window` of the chain's file, with its origin's channels. Nothing,
-/// and no change to `recipe`, unless the file is a JPEG of the usual kind that has an index.
+/// Adds the passes that decode `window` of the chain's file, with its origin's channels. Returns
+/// nothing, and leaves `program` unchanged, unless the file is a JPEG of the usual kind that has an
+/// index.
 std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* indexes,
-                                  Recipe& recipe);
+                                  GpuProgram& program);
 
 }  // namespace cuda
 }  // namespace feedline

@@ -6,8 +6,8 @@
 namespace feedline::cuda {
 namespace {
 
-// 64 symbols of 31 bits, with every byte stuffed, and a restart marker.
-constexpr uint32_t kMostBlockBytes = 512;
+// The most bytes of a block: 64 symbols of 31 bits, every byte stuffed, and a restart marker.
+constexpr uint32_t kMaxBlockBytes = 512;
 
 }  // namespace
 
@@ -35,11 +35,13 @@ std::optional<JpegExcerpt> JpegExcerpt::take(const Array& file, const FlJpegHead
       entry = fl_jpeg_load_entry(index.data(), number++);
       if (!moves_on(entry)) return std::nullopt;
     }
-    // No entry follows the last segment, but megabytes of other data may.
-    uint32_t end = reached + layout.segment_mcus * header.mcu_blocks * kMostBlockBytes;
+    // The last segment has no entry after it to mark its end, and megabytes of other data may
+    // follow.
+    uint32_t end = reached + layout.segment_mcus * header.mcu_blocks * kMaxBlockBytes;
     if (number < layout.entries) {
       if (!moves_on(fl_jpeg_load_entry(index.data(), number))) return std::nullopt;
-      end = reached + 2;  // The byte that two segments share may be a 0xFF, which needs its 0.
+      // The byte where two segments meet may be a 0xFF, which needs its stuffed 0.
+      end = reached + 2;
     }
     end = std::min(end, header.file_bytes);
     excerpt.add({entries.front().position / 8, end});
@@ -61,7 +63,8 @@ void JpegExcerpt::write(uint8_t* out) const {
   const auto* file = static_cast<const uint8_t*>(file_.get());
   uint8_t* next = out + scan_offset();
   for (size_t i = 0; i < pieces_.size(); ++i) {
-    // The file has left the cache, and a piece is too short for the processor to read far ahead.
+    // Prefetch, since the file has left the cache, and a piece is too short for the processor to
+    // read far ahead by itself.
     if (i + 1 < pieces_.size()) {
       const auto [begin, end] = pieces_[i + 1];
       for (uint32_t at = begin; at < std::min(end, begin + 2048); at += 64)

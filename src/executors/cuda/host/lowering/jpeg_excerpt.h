@@ -8,14 +8,15 @@
 
 namespace feedline::cuda {
 
-/// The segments of a JPEG that hold some of its MCUs: their entries, and then their bytes.
+/// The part of a JPEG that is sent to the GPU for some of its MCUs: the index entries of the
+/// segments that hold them, followed by those segments' bytes.
 class JpegExcerpt {
  public:
-  /// Nothing if the index points backwards or out of the file.
+  /// Returns the excerpt for `mcus`, or nothing if the index points backwards or out of the file.
   static std::optional<JpegExcerpt> take(const Array& file, const FlJpegHeader& header, Bytes index,
                                          Rect mcus);
 
-  /// Of the segments in a row of the file, those that it has.
+  /// Returns which of the segments in each row of the file the excerpt has.
   Span columns() const { return columns_; }
   size_t scan_offset() const {
     return round_up(entries_.size() * sizeof(FlJpegEntry), kChunkBytes);
@@ -23,7 +24,7 @@ class JpegExcerpt {
   uint32_t chunks() const { return divide_up(scan_bytes_, kChunkBytes); }
   size_t bytes() const { return scan_offset() + chunks() * kChunkBytes; }
 
-  /// Only this copies from the file.
+  /// Writes the excerpt's `bytes()` bytes. Nothing is copied from the file before this call.
   void write(uint8_t* out) const;
 
  private:
@@ -36,12 +37,12 @@ class JpegExcerpt {
 
   JpegExcerpt() = default;
 
-  /// Pieces come in the order of the file, and may overlap.
+  /// Appends a range of the file. Ranges must come in the file's order, and may overlap.
   void add(Piece piece);
 
   std::shared_ptr<const void> file_;
   Span columns_;
-  /// Their positions count from the start of the excerpt's scan.
+  /// The entries' positions count from the start of the excerpt's scan.
   std::vector<FlJpegEntry> entries_;
   std::vector<Piece> pieces_;
   size_t scan_bytes_ = 0;

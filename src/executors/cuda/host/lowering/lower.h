@@ -1,11 +1,11 @@
 #pragma once
 
-#include "executors/cuda/host/recipe.h"
+#include "executors/cuda/host/gpu_program.h"
 #include "plan/audio/chain.h"
 #include "plan/chain.h"
 
-// From chains to recipes whose output is the chain's result, which must not be empty. They run on a
-// worker, and throw DataError for a damaged file, just as the CPU would.
+// Turns chains into programs whose output is the chain's result, which must not be empty. These
+// functions run on a worker thread, and throw DataError for a damaged file, as the CPU would.
 
 namespace feedline {
 
@@ -14,14 +14,14 @@ class IndexStore;
 namespace cuda {
 
 struct Lowered {
-  Recipe recipe;
+  GpuProgram program;
   /// Whether the CPU has done a part that a GPU does for other samples, as in decoding a PNG.
   bool fell_back = false;
 };
 
-/// Nothing if a GPU cannot run it. `indexes` may be null.
+/// Returns nothing if a GPU cannot run the chain. `indexes` may be null.
 std::optional<Lowered> lower(const Chain& chain, Backend& cpu, IndexStore* indexes);
-/// The host decodes.
+/// Decodes the audio on the host. Returns nothing if a GPU cannot run the remaining steps.
 std::optional<Lowered> lower(const audio::Chain& chain);
 
 }  // namespace cuda

@@ -14,25 +14,25 @@ struct alignas(8) Complex {
 FL_GPU Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
 FL_GPU Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
 FL_GPU Complex operator*(Complex a, float factor) { return {a.re * factor, a.im * factor}; }
-/// a + i b, and a - i b
+/// These return a + i b and a - i b.
 FL_GPU Complex plus_i(Complex a, Complex b) { return {a.re - b.im, a.im + b.re}; }
 FL_GPU Complex minus_i(Complex a, Complex b) { return {a.re + b.im, a.im - b.re}; }
 FL_GPU Complex operator*(Complex a, Complex b) { return plus_i(a * b.re, a * b.im); }
 FL_GPU float squared(Complex a) { return a.re * a.re + a.im * a.im; }
 
-/// Splits each block of `radix * span` points into `radix` blocks.
+/// One stage of the FFT, which splits each block of `radix * span` points into `radix` blocks.
 struct Stage {
   int radix;
   int span;
-  /// Where its twiddles and its radix's roots start, among the plan's turns.
+  /// Where the stage's twiddle factors and its radix's roots start in the plan's `turns`.
   int twiddles;
   int roots;
 
-  /// Other radices cannot work in place, and need room for a second copy of the points.
+  /// Returns whether the stage works in place. Other radices need a second copy of the points.
   constexpr bool has_butterfly() const { return radix == 2 || radix == 4 || radix == 5; }
 };
 
-/// The points of one butterfly. A block's first has no twiddles.
+/// The points of one butterfly. The first butterfly of a block has no twiddle factors.
 struct Wings {
   Complex* first;
   int step;
@@ -70,7 +70,7 @@ FL_GPU void butterfly4(Wings x) {
 }
 
 FL_GPU void butterfly5(Wings x) {
-  // Of a fifth and of two fifths of a turn.
+  // The cosines and sines of 72 and 144 degrees.
   constexpr float kCos1 = 0.30901699437494745F;
   constexpr float kCos2 = -0.8090169943749473F;
   constexpr float kSin1 = 0.9510565162951535F;
@@ -91,7 +91,7 @@ FL_GPU void butterfly5(Wings x) {
   x.put(3, plus_i(even2, odd2));
 }
 
-/// Output `k` of a butterfly of any radix, before its twiddle.
+/// Returns output `k` of a butterfly of any radix, before its twiddle factor.
 FL_GPU Complex plain_sum(Wings x, int radix, const Complex* roots, int k) {
   Complex sum = x.get(0);
   for (int n = 1, root = k; n < radix; ++n, root += root + k < radix ? k : k - radix) {
@@ -100,13 +100,13 @@ FL_GPU Complex plain_sum(Wings x, int radix, const Complex* roots, int k) {
   return sum;
 }
 
-/// One thread's share of the work on a frame: every `step`th piece.
+/// One thread's part of the work on a frame: every `step`th piece from `first` on.
 struct Share {
   int first;
   int step;
 };
 
-/// Leaves the results in `points` if the stage has a butterfly, and else in `spare`.
+/// Runs one stage. The results go to `points` if the stage has a butterfly, and to `spare` if not.
 FL_GPU void run_stage(Stage stage, const Complex* turns, Complex* points, Complex* spare, int count,
                       Share own) {
   const int butterflies = count / stage.radix;

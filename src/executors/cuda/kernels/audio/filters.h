@@ -3,11 +3,11 @@
 #include "executors/cuda/kernels/audio/lines.h"
 #include "executors/cuda/kernels/by_element.h"
 
-// The audio kernels in which a thread makes each value by itself.
+// The audio kernels in which each output value is computed by one thread alone.
 
 namespace feedline::cuda {
 
-/// From 16-bit samples to floats from -1 to 1.
+/// Converts 16-bit samples to floats from -1 to 1.
 struct AudioWiden : ByElement {
   static constexpr float kStep = 0x1p-15F;
   struct Job {
@@ -36,7 +36,7 @@ struct AudioFilter : ByElement {
   }
 };
 
-/// For the slices and value steps that have no other pass to ride on.
+/// Applies slices and value steps when there is no other pass to apply them.
 struct AudioCopy : AudioFilter {
   struct Job {
     sound::Source in;
@@ -57,7 +57,7 @@ struct AudioEmphasis : AudioFilter {
   };
 
   static FL_GPU void run(const Job& job, int tile, const Block<Shared>& block) {
-    // The input has one value more, unless it starts the clip.
+    // The input has one extra value in front, unless it starts the clip.
     const int lead = job.in.length - job.out.length;
     fill(job.out, tile, block, [in = job.in, share = job.share, lead](int line, int time) {
       const float value = in.at(line, time + lead);
@@ -68,11 +68,13 @@ struct AudioEmphasis : AudioFilter {
 FL_KERNEL(AudioEmphasis);
 
 struct AudioResample : AudioFilter {
-  /// Output `time` is number `first_phase + time` of periods that make `to` values of `from`.
+  /// A polyphase filter. Each period makes `to` outputs from `from` inputs, and output `time` is
+  /// number `first_phase + time` from the start of the first period.
   struct Filter {
-    /// The first tap of every phase, then the second: neighbouring threads read neighbours.
+    /// The first tap of every phase, then the second, and so on, so that neighbouring threads read
+    /// neighbouring weights.
     const float* weights;
-    /// Of each phase, from the start of its period.
+    /// Each phase's first input, counted from the start of its period.
     const int* first_taps;
     int taps;
     int from;
@@ -87,7 +89,7 @@ struct AudioResample : AudioFilter {
     Filter filter;
   };
 
-  /// By eight running sums, as in a vector.
+  /// Computes one output with eight running sums, in the order of the CPU's vector code.
   template <typename TapAt>
   static FL_GPU float convolve(const Filter& filter, int phase, TapAt tap_at) {
     const float* weights = filter.weights + phase;

@@ -2,12 +2,13 @@
 
 #include "executors/cuda/kernels/audio/value_steps.h"
 
-// What audio kernels read and write. A pass sees only the stretch that is needed, and counts time
-// from its start. No stretch has over audio::kMaxValues, so an int holds any index.
+// The inputs and outputs of audio kernels. A pass sees only the interval that is needed, and counts
+// time from its start. No interval has over audio::kMaxValues values, so an int holds any index.
 
 namespace feedline::cuda::sound {
 
-/// Lines of `length` values, which are a Slice of lines of `held`. So padding takes no pass.
+/// Lines of `length` values, read as a Slice of stored lines of `held` values. Padding therefore
+/// needs no pass of its own.
 struct Source {
   const float* values;
   int lines;
@@ -17,12 +18,12 @@ struct Source {
   audio::PadMode outside = audio::PadMode::kConstant;
   float fill = 0;
 
-  /// After how many values kWrap or kReflect repeats.
+  /// Returns the period with which kWrap or kReflect repeats.
   constexpr int period() const {
     return outside == audio::PadMode::kWrap || held == 1 ? held : 2 * held - 2;
   }
 
-  /// Where these `count` values are, or null unless all of them are held.
+  /// Returns the address of `count` values from `time` on, or null unless all of them are stored.
   FL_GPU const float* find(int line, int time, int count) const {
     const int first = time + shift;
     const bool found = time >= 0 && time + count <= length && first >= 0 && first + count <= held;
@@ -45,7 +46,7 @@ struct Source {
   }
 };
 
-/// Takes each value through the steps, and stores it.
+/// An output, which applies the value steps to each value and stores it.
 struct Sink {
   float* values;
   int lines;
@@ -62,7 +63,7 @@ struct Sink {
   }
 };
 
-/// A Project's.
+/// The bands of a Project.
 struct Bands {
   struct Band {
     int first_row;

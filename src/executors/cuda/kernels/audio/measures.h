@@ -4,12 +4,12 @@
 
 #include "executors/cuda/kernels/audio/lines.h"
 
-// What some value steps must first know of the whole clip. Sums are added in the CPU's order, so
-// that they round as it does. That leaves one thread to add up each line.
+// Kernels that measure the whole clip, for the value steps that need that. Sums are added in the
+// CPU's order, so that they round alike. Each line is therefore added up by one thread.
 
 namespace feedline::cuda {
 
-/// The lowest value that a LimitRange keeps. It takes one block.
+/// Finds the lowest value that a LimitRange keeps. It takes one block.
 struct AudioLowest {
   static constexpr int kThreads = 512;
   struct Job {
@@ -25,7 +25,7 @@ struct AudioLowest {
     block.each([in = job.in](int thread, Shared& shared) {
       float largest = -INFINITY;
       for (int i = thread; i < in.lines * in.length; i += kThreads) {
-        // In this order a NaN is passed over.
+        // With the arguments in this order, a NaN is ignored.
         largest = sound::at_least(largest, in.at(i / in.length, i % in.length));
       }
       shared.largest[thread] = largest;
@@ -43,7 +43,7 @@ struct AudioLowest {
 };
 FL_KERNEL(AudioLowest);
 
-/// The mean of all values. It takes one block.
+/// Finds the mean of all values. It takes one block.
 struct AudioMean {
   static constexpr int kThreads = 256;
   struct Job {
@@ -82,8 +82,8 @@ struct AudioMean {
 };
 FL_KERNEL(AudioMean);
 
-/// The gain of a Noise, with a block for each line. The first two warps each lend a thread to add
-/// up one chunk's squares, while the others make the next chunk's.
+/// Finds the gain of a Noise, with a block for each line. One thread in each of the first two warps
+/// adds up a chunk's squares, while the other warps compute the next chunk's.
 struct AudioNoiseGain {
   static constexpr int kThreads = 256;
   static constexpr int kWarp = 32;

@@ -7,43 +7,44 @@
 
 namespace feedline::cuda {
 
-/// A Spectrum, and the Project after it. A block transforms some neighbouring frames of one line in
-/// shared memory. Neighbouring threads take neighbouring frames, so they share their twiddles and
-/// weights, and store side by side.
+/// Computes a Spectrum, and the Project after it. A block transforms some neighbouring frames of
+/// one line in shared memory. Neighbouring threads take neighbouring frames, so they read the same
+/// twiddle factors and weights, and store side by side.
 struct AudioSpectrum {
   using Complex = sound::Complex;
 
   static constexpr int kThreads = 256;
-  /// 40 kB, of which four fit a multiprocessor of an A100.
+  /// The points in shared memory. That is 40 kB, so four blocks fit a multiprocessor of an A100.
   static constexpr int kRoom = 5120;
-  /// As many points as lie side by side in the banks of shared memory.
+  /// The most frames per block: as many points as lie side by side in the banks of shared memory.
   static constexpr int kMostFrames = 16;
 
   struct Layout {
     int size;
-    /// Half the size, if that is even: two values then make a point.
+    /// The complex points of a frame. For an even size, two values make one point.
     int points;
     int stage_count;
-    /// How many a block takes: a power of two.
+    /// How many frames a block takes: a power of two.
     int frames;
-    /// From one frame's points to the next one's. There is room for one more than `points`.
+    /// The distance between two frames' points, which is at least `points` + 1.
     int pitch;
   };
   struct Plan {
     Layout layout;
-    /// Halved for an even size, since unpacking doubles the values.
+    /// The window. It is halved for an even size, since unpacking doubles the values.
     const float* window;
     const sound::Stage* stages;
-    /// Those for unpacking, and then the stages'.
+    /// The twiddle factors for unpacking, followed by those of the stages.
     const Complex* turns;
-    /// Where each frequency ends up. Frequency `points` is given the place after the last.
+    /// The position at which each frequency ends up. Frequency `points` gets the one after the
+    /// last.
     const int* places;
   };
   struct Job {
     sound::Source in;
     sound::Sink out;
     Plan plan;
-    /// With none, the bins are the output.
+    /// If there are no bands, the bins are the output.
     sound::Bands bands;
     int hop;
     float power;
@@ -74,7 +75,7 @@ struct AudioSpectrum {
     block.each([&](int thread, Shared& shared) {
       gather(job, line, first_frame, frames, thread, shared.points);
     });
-    // Where the points are, and where their second copy is.
+    // The points are at offset `current`, which is 0 or `both`, the start of their second copy.
     const int both = layout.frames * layout.pitch;
     int current = 0;
     for (int number = 0; number < layout.stage_count; ++number) {
@@ -94,7 +95,7 @@ struct AudioSpectrum {
     });
   }
 
-  /// Here neighbouring threads take neighbouring values, as they lie in the input.
+  /// Loads the windowed frames. Here neighbouring threads take neighbouring input values.
   static FL_GPU void gather(const Job& job, int line, int first_frame, int frames, int thread,
                             Complex* out) {
     const sound::Source in = job.in;
@@ -118,7 +119,7 @@ struct AudioSpectrum {
     return power == 1 ? sqrtf(square) : powf(square, power / 2);
   }
 
-  /// Leaves each bin's power as the real part in its place.
+  /// Stores each bin's power in the real part of its point.
   static FL_GPU void find_powers(const Plan plan, float power, Complex* points, sound::Share own) {
     const int count = plan.layout.points;
     for (int k = own.first; k <= count / 2; k += own.step) {

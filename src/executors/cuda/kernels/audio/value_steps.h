@@ -7,9 +7,10 @@
 #include "plan/arithmetic.h"
 #include "plan/audio/primitives.h"
 
-// The primitives that change a value where it is. Whichever pass makes the value applies them.
+// Value steps are the primitives that change each value independently. The pass that computes a
+// value applies them as it stores it.
 //
-// Here and in the other audio kernels, each float operation is the CPU back end's, in its order.
+// All audio kernels do the same float operations as the CPU back end, in the same order.
 
 namespace feedline::cuda::sound {
 
@@ -23,7 +24,7 @@ struct Range {
 struct ValueStep {
   enum class Kind : uint8_t { kScale, kLogarithm, kRaise, kNoise, kFill, kFillWithMean };
 
-  /// A value takes the noise at `first + line * stride + time`.
+  /// A value gets the noise at index `first + line * stride + time`.
   struct Noise {
     uint64_t key;
     int first;
@@ -51,7 +52,7 @@ struct ValueStep {
   };
 };
 
-// These two keep a NaN, which fmaxf and fminf do not.
+// These two propagate a NaN, which fmaxf and fminf do not.
 FL_GPU float at_least(float x, float low) { return x < low ? low : x; }
 FL_GPU float at_most(float x, float high) { return x > high ? high : x; }
 
@@ -76,8 +77,8 @@ FL_GPU float logged(float x, audio::Logarithm log) {
   return (series * z + static_cast<float>(exponent) * std::numbers::ln2_v<float>)*log.factor;
 }
 
-/// `measured` is what a kernel of measures.h found: the lowest value to keep, the mean, or the gain
-/// of each line's noise.
+/// Applies one step to a value. `measured` is what a kernel of measures.h found: the lowest value
+/// to keep, the mean, or the gain of each line's noise.
 FL_GPU float apply(const ValueStep& step, const float* measured, int line, int time, float x) {
   using Kind = ValueStep::Kind;
   switch (step.kind) {

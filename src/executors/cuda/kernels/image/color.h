@@ -23,7 +23,8 @@ FL_GPU Number gray_at(const Source& in, int channels, int y, int x) {
   }
 }
 
-/// Adds an image's gray to `sum`. It is for uint8 and uint16, whose sums are exact in any order.
+/// Adds an image's gray levels to `sum`. It is for uint8 and uint16, whose sums are exact in any
+/// order.
 template <typename Number>
 struct GraySumming : ByTile {
   struct Job {
@@ -62,12 +63,12 @@ struct Recoloring {
   Blend::Base base = Blend::Base::kBlack;
   /// A Blend's factor, or a Hue's turn.
   int amount = 0;
-  /// From one channel's table to the next.
+  /// The distance from one channel's table to the next.
   int table_step = 0;
 };
 
-/// All changes of colour are one kernel, so that samples that draw them in different orders still
-/// share launches.
+/// Applies a change of colour. All kinds are one kernel, so that samples that apply them in
+/// different orders can still be in the same launches.
 template <typename Number>
 struct Coloring : ByTile {
   struct Job {
@@ -129,7 +130,7 @@ struct Coloring : ByTile {
     }
   }
 
-  /// The input has a margin wherever the image has one.
+  /// Returns the smoothed value. The input window has a margin wherever the image has one.
   static FL_GPU Number smooth(const Source& in, int c, Point at, Number center) {
     if (at.y == 0 || at.x == 0 || at.y == in.size.height - 1 || at.x == in.size.width - 1) {
       return center;
@@ -145,7 +146,8 @@ struct Coloring : ByTile {
     }
   }
 
-  /// Angles are kept times the chroma, as in the reference.
+  /// Returns channel `c` after a shift of hue. Angles are multiplied by the chroma, as in the
+  /// reference.
   static FL_GPU Number turned(const Source& in, int c, Point at, int turn) {
     const auto red = in.get<Number>(0, at.y, at.x);
     const auto green = in.get<Number>(1, at.y, at.x);
@@ -158,7 +160,7 @@ struct Coloring : ByTile {
     if (top == red) angle = green - blue;
     Number distance = 0;
     if constexpr (kOnBytes<Number>) {
-      // Three whole turns make it positive.
+      // Adding three whole turns makes the angle positive.
       const int phase =
           (angle + times_fraction(6 * chroma, turn) + (18 - 2 * c) * chroma) % (6 * chroma);
       distance = std::min(phase, 6 * chroma - phase);

@@ -4,7 +4,8 @@
 
 namespace feedline::cuda::image {
 
-/// A type of value, whose bits are held at the low end of a word. It rounds as core/element.h does.
+/// An element type. Its values are passed as bits at the low end of a word, and it rounds as
+/// core/element.h does.
 struct Element {
   DType dtype;
   int bytes;
@@ -12,7 +13,7 @@ struct Element {
   constexpr bool is_float() const { return dtype >= DType::kFloat16; }
   constexpr bool is_signed() const { return dtype >= DType::kInt8; }
 
-  // These are for integers.
+  // The next three are for integer types only.
   constexpr uint64_t largest() const {
     return dtype == DType::kBool ? 1 : ~uint64_t{0} >> (64 - 8 * bytes + (is_signed() ? 1 : 0));
   }

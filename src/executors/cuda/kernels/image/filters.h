@@ -2,13 +2,15 @@
 
 #include "executors/cuda/kernels/image/tiles.h"
 
-// A filter's input is the window that it needs. That ends within the filter's reach only where the
-// image does, so its edges can stand for the image's. `corner` is where the output starts in it.
+// A filter's input is the window that it needs. That window ends within the filter's reach only
+// where the image ends, so kernels treat its edges as the image's. `corner` is where the output
+// starts in it.
 
 namespace feedline::cuda {
 namespace image {
 
-/// One direction of a Blur. Between the two, bytes are int16 and all other types float64.
+/// One direction of a Blur. Between the two directions, bytes are stored as int16 and all other
+/// types as float64.
 template <typename Number>
 struct Blurring : ByTile {
   struct Job {
@@ -83,7 +85,7 @@ struct Blurring : ByTile {
   }
 };
 
-/// A Morphology.
+/// Computes a Morphology: the maximum or minimum over a box.
 template <typename Number>
 struct Extremes : ByTile {
   struct Job {

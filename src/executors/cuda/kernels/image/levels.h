@@ -2,7 +2,7 @@
 
 #include "executors/cuda/kernels/image/tiles.h"
 
-// What makes the tables of Levels. A thread of these kernels stands for one value of a byte.
+// The kernels that compute the tables of Levels. Each thread handles one of the 256 byte values.
 
 namespace feedline::cuda {
 namespace image {
@@ -15,7 +15,7 @@ struct Counting : ByTile {
   struct Job {
     Source in;
     Tiles tiles;
-    /// One for each channel. They start at 0.
+    /// One histogram for each channel, which must start at zero.
     uint32_t* histograms;
   };
   struct Shared {
@@ -45,7 +45,7 @@ struct Counting : ByTile {
   }
 };
 
-/// equalizing_table or stretching_table, with a block for each channel.
+/// Computes equalizing_table or stretching_table, with a block for each channel.
 struct Leveling {
   static constexpr int kThreads = kByteValues;
 

@@ -7,7 +7,7 @@
 namespace feedline::cuda {
 namespace image {
 
-/// Takes bytes to a sink. It is all that runs when the CPU has made the pixels.
+/// Copies bytes to a Sink. It is the only kernel that runs when the CPU has computed the pixels.
 struct Writing : ByTile {
   struct Job {
     Source in;
@@ -33,17 +33,17 @@ struct Writing : ByTile {
   }
 };
 
-/// Padding, nearest resampling and the choice of channels, on any type.
+/// Does padding, nearest-neighbour resampling and the selection of channels, on any type.
 struct Gathering : ByTile {
   struct Job {
     Source in;
     Sink out;
     Tiles tiles;
-    /// For each channel, row and column of the output, that of the input. Null for the same one.
+    /// The input channel, row and column for each of the output's. A null list means the identity.
     const int32_t* channels;
     const int32_t* rows;
     const int32_t* columns;
-    /// An element for each channel, for where a row or a column is negative.
+    /// The fill value of each channel, used where a row or a column is negative.
     const void* fill;
   };
 

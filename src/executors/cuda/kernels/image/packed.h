@@ -2,18 +2,19 @@
 
 #include "executors/cuda/kernels/image/tiles.h"
 
-// For the hottest kernels, which hold a tile's channels as the bytes of one word, and choose the
-// result's type once.
+// Helpers for the most used kernels, which hold a pixel's channels as the bytes of one word, and
+// branch on the result's type only once.
 
 namespace feedline::cuda::image {
 
-/// A tile's count of channels, with RGB known to the compiler.
+/// A tile's number of channels. For RGB it is a compile-time constant.
 template <bool kRgb>
 struct Channels {
   static constexpr int kMost = kRgb ? 3 : Tile::kMaxChannels;
   int count;
 
-  /// Unrolled, so that an array that `c` indexes stays in registers.
+  /// Calls `channel(c)` for each. The loop is unrolled, so arrays that `c` indexes stay in
+  /// registers.
   template <typename Visitor>
   FL_GPU void each(Visitor channel) const {
     FL_UNROLL
@@ -54,7 +55,7 @@ FL_GPU void put_words(const Sink& sink, const Tile& tile, Channels<kRgb> channel
   });
 }
 
-/// Puts `make_pixel(y, x)` for each of the thread's pixels.
+/// Stores `make_pixel(y, x)` for each of the thread's pixels.
 template <bool kRgb, typename MakePixel>
 FL_GPU void put_pixels(const Sink& sink, const Tile& tile, Channels<kRgb> channels, int thread,
                        MakePixel make_pixel) {

@@ -5,12 +5,12 @@
 #include "executors/cuda/kernels/image/element.h"
 #include "plan/arithmetic.h"
 
-// How kernels read and write images. Those that compute are templates on a Number: int for uint8
+// How kernels read and write images. Kernels that compute are templates on a Number: int for uint8
 // images, and double for all others, where they follow the reference operation for operation.
 
 namespace feedline::cuda::image {
 
-/// No image has more values, so an int can index them.
+/// The most values that an image may have, so that an int can index them.
 inline constexpr int64_t kMaxValues = int64_t{1} << 30;
 
 template <typename Number>
@@ -21,7 +21,7 @@ struct Point {
   int x;
 };
 
-/// In elements, and of any sign, so that they express layouts, flips and transposes.
+/// Strides in elements. They may have any sign, so they express layouts, flips and transposes.
 struct Steps {
   int plane;
   int row;
@@ -52,12 +52,13 @@ struct Source {
   }
 };
 
-/// Whatever kernel comes last writes the result, so its flips, table and layout take no pass.
+/// An output image. The last kernel writes the result directly, so flips, the value table and the
+/// layout need no pass of their own.
 struct Sink {
   void* data;
   Steps steps;
   Element element;
-  /// If not null, what is put is a byte, and what is stored is entry c * table_step + byte.
+  /// If this is not null, kernels put bytes, and entry `c * table_step + byte` of it is stored.
   const void* table;
   int table_step;
 

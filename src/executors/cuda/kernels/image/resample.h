@@ -15,16 +15,17 @@ struct Taps {
 
 inline constexpr int kHalfWeight = 1 << (FL_WEIGHT_BITS - 1);
 
-/// Both directions of a resampling on bytes. A block narrows the rows that its tile needs into
-/// shared memory, and then makes the tile from those.
+/// Resamples bytes in both directions. A block resamples the rows that its tile needs horizontally
+/// into shared memory, and then computes the tile from those.
 struct Resizing : ByTile {
   static constexpr int kMaxTaps = 30;
   static constexpr int kMaxInputRows = 128;
-  /// So many taps are taken at once, so that their loads overlap. Most outputs have no more.
+  /// This many taps are processed at once, so that their loads overlap. Most outputs have no more.
   static constexpr int kTogether = 4;
 
   struct Axis {
-    /// One for each output. If null, the filter is plain bilinear, and the rest describes it.
+    /// The taps of each output. If null, the filter is plain bilinear, and the other members
+    /// describe it.
     const Taps* taps;
     const int16_t* weights;
     int in_extent;
@@ -41,7 +42,8 @@ struct Resizing : ByTile {
     Axis across;
   };
 
-  /// It is an odd number of words, so that the threads of a warp read different banks.
+  /// The weights of one output. The size is an odd number of words, so that the threads of a warp
+  /// read different banks.
   struct Weights {
     int32_t begin;
     int32_t count;
@@ -50,7 +52,7 @@ struct Resizing : ByTile {
   struct Shared {
     Weights columns[Tile::kColumns];
     Weights rows[Tile::kMaxRows];
-    /// Those zeros may weigh rows that nothing wrote.
+    /// The extra rows are for those zero weights, which may read rows that nothing wrote.
     uint32_t narrowed[kMaxInputRows + kTogether - 1][Tile::kColumns];
   };
 
@@ -67,7 +69,7 @@ struct Resizing : ByTile {
     });
     block.each([&](int thread, Shared& shared) {
       const Source in = job.in;
-      // With a step that it knows, the compiler puts the taps' offsets into the instructions.
+      // With a constant stride, the compiler puts the taps' offsets into the instructions.
       with_channels(tile, [&](auto channels) {
         if (in.steps.column == 1) {
           narrow(in, 1, tile, channels, thread, shared);
@@ -127,7 +129,7 @@ struct Resizing : ByTile {
     const int top = shared.rows[0].begin;
     const Weights& last = shared.rows[tile.y.end - tile.y.begin - 1];
     const Tile needed{tile.channels, {top, last.begin + last.count}, tile.x};
-    // A thread keeps to its column, so these serve all of its rows.
+    // A thread stays in one column, so it uses these weights for all of its rows.
     const int column = thread % Tile::kColumns;
     if (tile.x.begin + column >= tile.x.end) return;
     const Weights& weights = shared.columns[column];
@@ -145,7 +147,8 @@ struct Resizing : ByTile {
     });
   }
 
-  /// The pixel made of the bytes `tap(k, c)`, taken in whole groups. `head` is the first group.
+  /// Returns the weighted sum of the bytes `tap(k, c)` as a packed pixel. Taps are read in whole
+  /// groups, and `head` holds the first group's weights.
   template <bool kRgb, typename Tap>
   static FL_GPU uint32_t weighted_sum(const Weights& weights, int count, const Group& head,
                                       Channels<kRgb> channels, Tap tap) {

@@ -4,12 +4,13 @@
 
 namespace feedline::cuda::image {
 
-/// What one block makes. A thread keeps to one column, so a warp takes neighbours in a row.
+/// The part of the output that one block computes. A thread stays in one column, so a warp takes
+/// neighbouring pixels of a row.
 struct Tile {
   static constexpr int kColumns = 32;
   static constexpr int kMaxRows = 64;
   static constexpr int kMaxChannels = 4;
-  /// So many rows are made at once.
+  /// This many rows are computed at once, one by each warp.
   static constexpr int kWarps = 8;
 
   Span channels;
@@ -21,7 +22,7 @@ struct Tile {
   FL_GPU void visit(int thread, Visitor pixel) const {
     const int column = x.begin + thread % kColumns;
     if (column >= x.end) return;
-    // Unrolled, it and the loop over channels take so many registers that some spill.
+    // If this loop and the one over channels were unrolled, some registers would spill.
     FL_KEEP_LOOP
     for (int row = y.begin + thread / kColumns; row < y.end; row += kWarps) pixel(row, column);
   }
@@ -70,7 +71,7 @@ struct ByTile {
   static constexpr int kThreads = Tile::kColumns * Tile::kWarps;
   using Shared = Nothing;
 
-  /// Calls `value(c, y, x)` for all of the tile.
+  /// Calls `value(c, y, x)` for every value of the tile.
   template <typename Visitor>
   static FL_GPU void visit_values(const Tile& tile, const Block<Shared>& block, Visitor value) {
     block.each([&](int thread, Shared&) {

@@ -10,10 +10,10 @@ struct Erasing : ByTile {
   struct Job {
     Sink out;
     Tiles tiles;
-    /// An element for each channel, or null for noise.
+    /// The fill value of each channel, or null for noise.
     const void* fill;
     uint64_t key;
-    /// They number the noise's values, from `first_noise` on.
+    /// The strides by which a value's index into the noise is computed, from `first_noise` on.
     Steps noise_steps;
     int first_noise;
   };
@@ -31,7 +31,7 @@ struct Erasing : ByTile {
   }
 };
 
-/// A Convert or a Normalize where no table serves.
+/// Applies a Convert or a Normalize when no lookup table can be used.
 struct Mapping : ByTile {
   enum class Kind : uint8_t { kCast, kScale, kNormalize };
   struct Job {
@@ -39,7 +39,7 @@ struct Mapping : ByTile {
     Sink out;
     Tiles tiles;
     Kind kind;
-    /// The two whites to scale between, or a mean and a deviation for each channel.
+    /// The two white levels to scale between, or a mean and a deviation for each channel.
     const float* numbers;
   };
 

@@ -18,7 +18,7 @@ struct Warping : ByTile {
     Point corner;
     Filter filter;
     Border border;
-    /// An element for each channel.
+    /// The fill value of each channel.
     const void* fill;
   };
 
@@ -38,7 +38,8 @@ struct Warping : ByTile {
   }
 
  private:
-  /// The pixels around a coordinate, each -1 for the fill. The outer two are for the cubic alone.
+  /// The pixels around a coordinate, with -1 for the fill value. `gone` is the coordinate's
+  /// fraction. Only bicubic filtering uses the outer two pixels.
   struct Around {
     int gone;
     int before;

@@ -12,18 +12,18 @@ struct JpegScan {
   uint32_t count;
 };
 
-/// One thread's next bits, in shared memory, without stuffed zeros and markers.
+/// A ring buffer of one thread's next bits, in shared memory, without stuffed zeros and markers.
 ///
-/// A warp waits whenever one of its threads does. So threads fill their rings together and seldom,
+/// A warp waits whenever one of its threads does. So threads fill their rings together and rarely,
 /// and in between they read with no branch and no global memory.
 template <int kThreads>
 class BitRing {
  public:
   static constexpr uint32_t kWords = 32;
-  /// A thread has a column, and so a bank, to itself.
+  /// Each thread has its own column, and so its own bank.
   using Storage = std::array<std::array<uint32_t, kThreads>, kWords>;
 
-  /// `start` is in bits. Past the end of the scan, all are zeros.
+  /// `start` is a position in bits. Past the end of the scan, the ring gives zeros.
   FL_GPU BitRing(Storage& storage, int thread, JpegScan scan, uint32_t start)
       : storage_(storage),
         thread_(thread),
@@ -45,7 +45,7 @@ class BitRing {
 
   FL_GPU bool can_peek() const { return position_ + 32 <= 8 * written_; }
 
-  /// The next 32 bits, which hold any code and its value.
+  /// Returns the next 32 bits, which hold any code and its value.
   FL_GPU uint32_t peek() const {
     const uint64_t both = uint64_t{word(position_ / 32)} << 32 | word(position_ / 32 + 1);
     return static_cast<uint32_t>(both << position_ % 32 >> 32);
@@ -60,8 +60,8 @@ class BitRing {
 
   FL_GPU uint32_t& word(uint32_t number) const { return storage_[number % kWords][thread_]; }
 
-  // A 0xFF waits for the next byte, which tells data from a marker. To need no branch, what is not
-  // data is stored too, and then overwritten.
+  // A 0xFF is held until the next byte, which tells data from a marker. To avoid a branch, bytes
+  // that are not data are stored too, and then overwritten.
   FL_GPU void append(uint32_t byte) {
     // The first byte goes to the top of its word.
     reinterpret_cast<uint8_t*>(&word(written_ / 4))[3 - written_ % 4] = after_ff_ ? 0xFF : byte;

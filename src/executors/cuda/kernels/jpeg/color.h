@@ -11,12 +11,12 @@ struct JpegColor {
   static constexpr int kTile = 4 * kThreads;
   using Shared = Nothing;
 
-  /// Columns and steps count eights.
+  /// Columns and strides count groups of eight samples.
   struct Job {
     const EightSamples* luma;
     const EightSamples* cb;
     const EightSamples* cr;
-    EightSamples* out;  ///< Without gaps.
+    EightSamples* out;  ///< The output's rows have no gaps between them.
     int luma_step;
     int chroma_step;
     FlJpegPlane chroma;
@@ -44,7 +44,7 @@ struct JpegColor {
   }
 
  private:
-  // fl_jpeg_upsample, with the work that neighbours share done once.
+  // Computes fl_jpeg_upsample for eight pixels, doing the work that they have in common once.
   static FL_GPU EightSamples upsample(const Job& job, const EightSamples* samples, int y, int x) {
     const FlJpegPlane& plane = job.chroma;
     const bool tall = plane.stretch_y == 2;
@@ -76,7 +76,8 @@ struct JpegColor {
     return result;
   }
 
-  /// Of the four columns under eight pixels, and one on either side.
+  /// Returns the vertical sums of the four chroma columns under eight pixels, and of one on either
+  /// side.
   static FL_GPU std::array<uint32_t, 6> column_sums(const EightSamples* near,
                                                     const EightSamples* far, int x, int width) {
     const auto sum_at = [&](int at) -> uint32_t {
@@ -104,7 +105,8 @@ struct JpegColor {
     for (int i = 0; i < 8; ++i) {
       std::array<uint8_t, 3> rgb;
       fl_jpeg_to_rgb(lumas.values[i], cb.values[i], cr.values[i], rgb.data());
-      // As convert_channels does. The file's own luma differs wherever a colour was clipped.
+      // Compute gray as convert_channels does. The file's own luma differs wherever a colour was
+      // clipped.
       if (gray) rgb[0] = luma(rgb[0], rgb[1], rgb[2]);
       FL_UNROLL
       for (int c = 0; c < 3; ++c) planes[c].values[i] = rgb[c];

@@ -17,7 +17,7 @@
 
 namespace feedline::cuda {
 
-/// Neighbours that one instruction loads or stores.
+/// Neighbouring values that one instruction loads or stores.
 template <typename T, int kCount>
 struct alignas(kCount * sizeof(T)) JpegPack {
   std::array<T, kCount> values;
@@ -26,10 +26,11 @@ struct alignas(kCount * sizeof(T)) JpegPack {
 using EightSamples = JpegPack<uint8_t, 8>;
 using EightCoefficients = JpegPack<int16_t, 8>;
 
-/// In the order of the stream. Blocks are in that order too: MCU by MCU, with luma first.
+/// A block's coefficients, in zigzag order. Blocks are stored in the stream's order too: MCU by
+/// MCU, with luma first.
 using JpegBlock = std::array<EightCoefficients, 8>;
 
-/// What one component is decoded with.
+/// The tables that one component is decoded with.
 struct JpegTables {
   JpegBlock quantizers;
   std::array<FlJpegHuffman, 2> codes;  ///< DC, then AC.
@@ -39,9 +40,9 @@ struct JpegMcus {
   int rows;
   int columns;
   int components;
-  // The blocks of one MCU.
+  // The numbers of blocks in one MCU.
   int luma_blocks;
-  int chroma_blocks;  ///< Of each of the two.
+  int chroma_blocks;  ///< For each of the two chroma components.
   int blocks;
 
   constexpr int component_of(int block) const {

@@ -7,8 +7,9 @@
 
 namespace feedline::cuda {
 
-/// Entropy-decodes a segment with each thread. Wrong entries or bytes give wrong coefficients and
-/// nothing worse: every symbol moves on by a coefficient, and the job alone says where those go.
+/// Entropy-decodes one segment in each thread. Wrong entries or bytes give wrong coefficients and
+/// nothing worse: every symbol advances by a coefficient, and only the job determines where those
+/// are written.
 struct JpegHuffman {
   /// A crop of a photo has one or two hundred segments, so larger blocks would be half empty.
   static constexpr int kThreads = 64;
@@ -17,7 +18,7 @@ struct JpegHuffman {
 
   struct Job {
     JpegScan scan;
-    const FlJpegEntry* entries;  ///< Of the window's segments, row by row.
+    const FlJpegEntry* entries;  ///< The entries of the window's segments, row by row.
     const JpegTables* tables;
     JpegBlock* out;
     JpegMcus mcus;
@@ -25,7 +26,7 @@ struct JpegHuffman {
     int segment_mcus;
     /// How many MCUs of a row's first segment lie left of the window.
     int passed_mcus;
-    // These place the restart markers, which count the MCUs of the whole file.
+    // These three locate the restart markers, which count the MCUs of the whole file.
     int restart_interval;
     int first_entry_mcu;
     int file_mcus_across;
@@ -33,7 +34,7 @@ struct JpegHuffman {
 
   struct Shared {
     std::array<FlJpegHuffman, kTables> codes;
-    /// What fl_jpeg_match_code gives, or 0 for a longer code.
+    /// The result of fl_jpeg_match_code for the next bits, or 0 for a longer code.
     std::array<std::array<uint16_t, 1 << kLookupBits>, kTables> lookup;
     BitRing<kThreads>::Storage rings;
   };
@@ -65,7 +66,8 @@ struct JpegHuffman {
   }
 
  private:
-  /// Where a segment's blocks start in `out`, and those of the one before it end.
+  /// Returns the index in `out` of a segment's first block, which is where the previous segment
+  /// ends.
   static FL_GPU int first_block(const Job& job, int segment) {
     const int column = segment % job.segments_across * job.segment_mcus - job.passed_mcus;
     return (segment / job.segments_across * job.mcus.columns + std::max(column, 0)) *
@@ -90,8 +92,9 @@ struct JpegHuffman {
     }
   }
 
-  /// fl_jpeg_match_code for what the lookup lacks. The whole warp waits for it, so it loads the
-  /// limits all at once. They never fall, so to count those that are passed finds the length.
+  /// Computes fl_jpeg_match_code for a code that the lookup lacks. The whole warp waits for this,
+  /// so it loads all limits at once. The limits ascend, so counting those that are passed gives the
+  /// length.
   static FL_GPU uint32_t match_long_code(const FlJpegHuffman& code, uint32_t ahead) {
     uint32_t n = kLookupBits;
     FL_UNROLL
@@ -107,11 +110,11 @@ struct JpegHuffman {
     return job.restart_interval - mcu % job.restart_interval;
   }
 
-  // One loop takes the symbols of all blocks, so that no thread waits for another's longer block.
+  // One loop decodes the symbols of all blocks, so that no thread waits for another's longer block.
   static FL_GPU void decode(const Job& job, int segment, Shared& shared, int thread) {
     const FlJpegEntry entry = job.entries[segment];
     BitRing<kThreads> bits(shared.rings, thread, job.scan, entry.position);
-    // They take turns in front, since registers cannot be indexed.
+    // The current component's predictor is rotated to the front, since registers cannot be indexed.
     std::array<int, 3> predictors{entry.predictors[0], entry.predictors[1], entry.predictors[2]};
     const int first = first_block(job, segment);
     const int end = first_block(job, segment + 1);

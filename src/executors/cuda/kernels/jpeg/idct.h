@@ -13,15 +13,15 @@ struct JpegIdct {
   struct Job {
     const JpegBlock* in;
     const JpegTables* tables;
-    /// A plane for each component, one after another, each just as wide as its blocks.
+    /// A plane for each component, one after another, each exactly as wide as its blocks.
     EightSamples* out;
     JpegMcus mcus;
-    int luma_across;  ///< Blocks in an MCU.
+    int luma_across;  ///< The blocks across one MCU.
     int chroma_across;
   };
 
   struct Shared {
-    /// The ninth puts the blocks of neighbouring threads in different banks.
+    /// The ninth element is padding, which puts neighbouring threads' blocks in different banks.
     std::array<std::array<EightCoefficients, 9>, kThreads> blocks;
     std::array<JpegBlock, FL_JPEG_MAX_COMPONENTS> quantizers;
   };
@@ -34,7 +34,7 @@ struct JpegIdct {
     const Job job = given;
     const int first = tile * kThreads;
     const int count = std::min(job.mcus.all_blocks() - first, int{kThreads});
-    // By way of shared memory, so that neighbouring threads read neighbouring bytes.
+    // Load through shared memory, so that neighbouring threads read neighbouring bytes.
     block.each([&](int thread, Shared& shared) {
       const int part = thread % 8;
       FL_UNROLL
@@ -75,7 +75,7 @@ struct JpegIdct {
     return {component, job.out + 8 * blocks_above + column, row_step};
   }
 
-  // fl_jpeg_idct, unrolled so that every index is a constant.
+  // Computes fl_jpeg_idct, unrolled so that every index is a constant.
   static FL_GPU void transform(const EightCoefficients* coefficients, const JpegBlock& quantizers,
                                const Place& place) {
     std::array<int16_t, 64> values;

@@ -6,28 +6,29 @@
 namespace feedline::cuda::image {
 namespace {
 
-/// For the values between the pass down and the pass across.
+/// Returns a scratch image for the values between the vertical and the horizontal pass.
 Image halfway(Stage& stage, DType dtype) {
   const ImageType& in = stage.in.type;
-  return Image::scratch(stage.recipe,
+  return Image::scratch(stage.program,
                         {{stage.step.output_window.y.length(), in.size.width}, in.channels, dtype});
 }
 
 template <typename Kernel>
-void blur_along(Recipe& recipe, const Image& in, const Target& out, Point corner,
+void blur_along(GpuProgram& program, const Image& in, const Target& out, Point corner,
                 const std::vector<int16_t>& weights, bool down) {
   const Tiles tiles = out.image.tiles();
-  const Buffer sent = recipe.input(weights);
+  const Buffer sent = program.input(weights);
   const auto radius = static_cast<int>(weights.size());
-  recipe.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
+  program.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
     return {in.source(at), out.sink(at), tiles, corner, at(sent), radius, down};
   });
 }
 
-void morph(Recipe& recipe, const Image& in, const Target& out, Point corner, Morphology shape) {
+void morph(GpuProgram& program, const Image& in, const Target& out, Point corner,
+           Morphology shape) {
   const Tiles tiles = out.image.tiles();
   with_kernel<MorphBytes, MorphNumbers>(in, [&]<typename Kernel>(Kernel) {
-    recipe.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
+    program.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
       return {in.source(at), out.sink(at), tiles, corner, shape};
     });
   });
@@ -40,8 +41,8 @@ Image lower_step(const Blur& blur, Stage& stage) {
   const Target out = stage.take_target();
   const Point corner = stage.corner();
   with_kernel<BlurBytes, BlurNumbers>(stage.in, [&]<typename Kernel>(Kernel) {
-    blur_along<Kernel>(stage.recipe, stage.in, {fine}, {corner.y, 0}, blur.down, true);
-    blur_along<Kernel>(stage.recipe, fine, out, {0, corner.x}, blur.across, false);
+    blur_along<Kernel>(stage.program, stage.in, {fine}, {corner.y, 0}, blur.down, true);
+    blur_along<Kernel>(stage.program, fine, out, {0, corner.x}, blur.across, false);
   });
   return out.image;
 }
@@ -50,15 +51,15 @@ Image lower_step(const Morphology& morphology, Stage& stage) {
   const Target out = stage.take_target();
   const Point corner = stage.corner();
   const auto [height, width] = morphology.box;
-  // Among floats, the order of the comparisons chooses between the two zeros, and meets NaNs.
+  // For floats, the order of the comparisons decides between +0 and -0, and what NaNs do.
   const bool separable = !is_float(stage.in.type.dtype);
   if (!separable || morphology.box.area() <= int64_t{2} * (height + width)) {
-    morph(stage.recipe, stage.in, out, corner, morphology);
+    morph(stage.program, stage.in, out, corner, morphology);
     return out.image;
   }
   const Image columns = halfway(stage, stage.in.type.dtype);
-  morph(stage.recipe, stage.in, {columns}, {corner.y, 0}, {{height, 1}, morphology.largest});
-  morph(stage.recipe, columns, out, {0, corner.x}, {{1, width}, morphology.largest});
+  morph(stage.program, stage.in, {columns}, {corner.y, 0}, {{height, 1}, morphology.largest});
+  morph(stage.program, columns, out, {0, corner.x}, {{1, width}, morphology.largest});
   return out.image;
 }
 

@@ -6,7 +6,7 @@
 namespace feedline::cuda::image {
 namespace {
 
-/// As in GatherValues::Job.
+/// The optional buffers of a GatherValues::Job.
 struct Lists {
   std::optional<Buffer> channels = std::nullopt;
   std::optional<Buffer> rows = std::nullopt;
@@ -14,9 +14,9 @@ struct Lists {
   std::optional<Buffer> fill = std::nullopt;
 };
 
-Image gather(Recipe& recipe, const Image& in, const Target& out, const Lists& lists) {
+Image gather(GpuProgram& program, const Image& in, const Target& out, const Lists& lists) {
   const Tiles tiles = out.image.tiles();
-  recipe.pass<GatherValues>(tiles.count(), [=](const Addresses& at) {
+  program.pass<GatherValues>(tiles.count(), [=](const Addresses& at) {
     return GatherValues::Job{in.source(at),
                              out.sink(at),
                              tiles,
@@ -28,34 +28,34 @@ Image gather(Recipe& recipe, const Image& in, const Target& out, const Lists& li
   return out.image;
 }
 
-/// Sends `source(at)` for each of `outputs`, counted from the start of `inputs`. The fill's -1
-/// stays negative.
+/// Adds an input that has `source(at)` for each of `outputs`, counted from the start of `inputs`.
+/// The -1 that means the fill value stays negative.
 template <typename Function>
-Buffer send_sources(Recipe& recipe, Span inputs, Span outputs, Function source) {
+Buffer send_sources(GpuProgram& program, Span inputs, Span outputs, Function source) {
   std::vector<int32_t> sources(outputs.length());
   for (int at = outputs.begin; at < outputs.end; ++at) {
     sources[at - outputs.begin] = source(at) - inputs.begin;
   }
-  return recipe.input(std::move(sources));
+  return program.input(std::move(sources));
 }
 
 template <typename Down, typename Across>
 Lists send_sources(Stage& stage, Down down, Across across) {
   const Rect in = stage.step.input_window;
   const Rect out = stage.step.output_window;
-  return {.rows = send_sources(stage.recipe, in.y, out.y, down),
-          .columns = send_sources(stage.recipe, in.x, out.x, across)};
+  return {.rows = send_sources(stage.program, in.y, out.y, down),
+          .columns = send_sources(stage.program, in.x, out.x, across)};
 }
 
 }  // namespace
 
-void write_image(Recipe& recipe, const Image& in, const Target& out) {
+void write_image(GpuProgram& program, const Image& in, const Target& out) {
   if (!in.has_bytes()) {
-    gather(recipe, in, out, {});
+    gather(program, in, out, {});
     return;
   }
   const Tiles tiles = in.tiles();
-  recipe.pass<WriteBytes>(tiles.count(), [=](const Addresses& at) {
+  program.pass<WriteBytes>(tiles.count(), [=](const Addresses& at) {
     return WriteBytes::Job{in.source(at), out.sink(at), tiles};
   });
 }
@@ -70,16 +70,16 @@ Image lower_step(const Copy& copy, Stage& stage) {
   Lists lists = send_sources(
       stage, [&](int y) { return down.source(y); }, [&](int x) { return across.source(x); });
   if (copy.border == Border::kConstant) {
-    lists.fill = send_fill(stage.recipe, copy.fill, stage.in.type);
+    lists.fill = send_fill(stage.program, copy.fill, stage.in.type);
   }
-  return gather(stage.recipe, stage.in, stage.take_target(), lists);
+  return gather(stage.program, stage.in, stage.take_target(), lists);
 }
 
 Image lower_step(const Transpose& /*transpose*/, Stage& stage) { return stage.in.transposed(); }
 
 Image lower_step(const PickChannels& pick, Stage& stage) {
-  const Buffer channels = stage.recipe.input(pick.sources);
-  return gather(stage.recipe, stage.in, stage.take_target(), {.channels = channels});
+  const Buffer channels = stage.program.input(pick.sources);
+  return gather(stage.program, stage.in, stage.take_target(), {.channels = channels});
 }
 
 Image lower_nearest(const Resample& resample, Stage& stage) {
@@ -88,7 +88,7 @@ Image lower_nearest(const Resample& resample, Stage& stage) {
   const Lists lists = send_sources(
       stage, [&](int y) { return down.taps(y).begin; },
       [&](int x) { return across.taps(x).begin; });
-  return gather(stage.recipe, stage.in, stage.take_target(), lists);
+  return gather(stage.program, stage.in, stage.take_target(), lists);
 }
 
 Image lower_step(const Warp& warp, Stage& stage) {
@@ -100,9 +100,9 @@ Image lower_step(const Warp& warp, Stage& stage) {
   const Point corner = stage.corner();
   const Filter filter = warp.filter;
   const Border border = warp.border;
-  const Buffer fill = send_fill(stage.recipe, warp.fill, in.type);
+  const Buffer fill = send_fill(stage.program, warp.fill, in.type);
   with_kernel<WarpBytes, WarpNumbers>(in, [&]<typename Kernel>(Kernel) {
-    stage.recipe.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
+    stage.program.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
       return {in.source(at), out.sink(at), tiles, down, across, corner, filter, border, at(fill)};
     });
   });

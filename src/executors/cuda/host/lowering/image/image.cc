@@ -10,9 +10,9 @@ Image Image::dense(Buffer start, const ImageType& type, Layout layout) {
   return {start, {1, width * type.channels, type.channels}, type};
 }
 
-Image Image::scratch(Recipe& recipe, const ImageType& type) {
+Image Image::scratch(GpuProgram& program, const ImageType& type) {
   const size_t bytes = type.size.area() * type.channels * dtype_size(type.dtype);
-  return dense(recipe.scratch(bytes), type, Layout::kCHW);
+  return dense(program.scratch(bytes), type, Layout::kCHW);
 }
 
 Image Image::window(Rect rect) const {
@@ -32,12 +32,12 @@ Image Image::transposed() const {
   return {start, {steps.plane, steps.column, steps.row}, output_type(Transpose{}, type)};
 }
 
-Buffer send_fill(Recipe& recipe, const Fill& fill, const ImageType& type) {
+Buffer send_fill(GpuProgram& program, const Fill& fill, const ImageType& type) {
   std::vector<uint8_t> bytes(type.channels * dtype_size(type.dtype));
   for (int c = 0; c < type.channels; ++c) {
     store_element(bytes.data(), type.dtype, c, fill_of(fill, c));
   }
-  return recipe.input(std::move(bytes));
+  return program.input(std::move(bytes));
 }
 
 }  // namespace feedline::cuda::image

@@ -1,20 +1,20 @@
 #pragma once
 
-#include "executors/cuda/host/recipe.h"
+#include "executors/cuda/host/gpu_program.h"
 #include "executors/cuda/kernels/image/tiles.h"
 #include "feedline/sample.h"
 
 namespace feedline::cuda::image {
 
-/// An image in a recipe's buffer. Its windows, flips and transposes are the same memory.
+/// A view of an image in a program's buffer. Its windows, flips and transposes use the same memory.
 struct Image {
-  /// Its first pixel.
+  /// The position of the first pixel.
   Buffer start;
   Steps steps;
   ImageType type;
 
   static Image dense(Buffer start, const ImageType& type, Layout layout);
-  static Image scratch(Recipe& recipe, const ImageType& type);
+  static Image scratch(GpuProgram& program, const ImageType& type);
 
   Image window(Rect rect) const;
   Image flipped(bool flip_y, bool flip_x) const;
@@ -33,7 +33,7 @@ inline Addresses::Pointer address_or_null(const Addresses& at, std::optional<Buf
 /// Where a pass writes.
 struct Target {
   Image image;
-  /// As in Sink.
+  /// An optional table through which values are stored, as Sink describes.
   std::optional<Buffer> table = std::nullopt;
   int table_step = 0;
 
@@ -42,10 +42,10 @@ struct Target {
   }
 };
 
-/// Sends an element of the type for each channel.
-Buffer send_fill(Recipe& recipe, const Fill& fill, const ImageType& type);
+/// Adds an input with the fill value of each channel, in the image's type.
+Buffer send_fill(GpuProgram& program, const Fill& fill, const ImageType& type);
 
-/// Calls `add_pass` with the kernel that suits `in`.
+/// Calls `add_pass` with the kernel for bytes if `in` is uint8, and with the other one otherwise.
 template <typename OnBytes, typename OnNumbers, typename AddPass>
 void with_kernel(const Image& in, AddPass add_pass) {
   in.has_bytes() ? add_pass(OnBytes{}) : add_pass(OnNumbers{});

@@ -21,7 +21,7 @@ struct SentWeights {
 };
 
 template <typename Weight>
-SentWeights send_weights(Recipe& recipe, const Direction& direction) {
+SentWeights send_weights(GpuProgram& program, const Direction& direction) {
   std::vector<Taps> list;
   list.reserve(direction.outputs.length());
   std::vector<Weight> weights;
@@ -38,10 +38,10 @@ SentWeights send_weights(Recipe& recipe, const Direction& direction) {
       direction.axis.fixed_weights(at, taps, scratch, &weights[first]);
     }
   }
-  return {recipe.input(std::move(list)), recipe.input(std::move(weights))};
+  return {program.input(std::move(list)), program.input(std::move(weights))};
 }
 
-/// No output has more.
+/// Returns an upper bound on the number of taps of any output.
 int most_taps(const Direction& direction, bool antialias) {
   if (direction.axis.is_plain_bilinear()) {
     return std::max(antialias ? 2 * direction.in_extent / direction.out_extent : 0, 2) + 1;
@@ -58,7 +58,7 @@ struct PendingAxis {
   ResizeBytes::Axis axis;
   std::optional<SentWeights> sent;
 
-  PendingAxis(Recipe& recipe, const Direction& direction, bool antialias)
+  PendingAxis(GpuProgram& program, const Direction& direction, bool antialias)
       : axis{nullptr,
              nullptr,
              direction.in_extent,
@@ -66,10 +66,10 @@ struct PendingAxis {
              direction.inputs.begin,
              direction.outputs.begin,
              antialias} {
-    if (!direction.axis.is_plain_bilinear()) sent = send_weights<int16_t>(recipe, direction);
+    if (!direction.axis.is_plain_bilinear()) sent = send_weights<int16_t>(program, direction);
   }
 
-  ResizeBytes::Axis placed(const Addresses& at) const {
+  ResizeBytes::Axis with_addresses(const Addresses& at) const {
     ResizeBytes::Axis complete = axis;
     if (sent) {
       complete.taps = at(sent->taps);
@@ -79,29 +79,31 @@ struct PendingAxis {
   }
 };
 
-/// Returns false if an output has too many taps.
-bool resize_in_one_pass(Recipe& recipe, const Image& in, const Target& out, const Direction& down,
-                        const Direction& across, bool antialias) {
+/// Adds one pass for both directions. Returns false, and adds none, if an output has too many taps.
+bool resize_in_one_pass(GpuProgram& program, const Image& in, const Target& out,
+                        const Direction& down, const Direction& across, bool antialias) {
   const int taps_down = most_taps(down, antialias);
   if (std::max(taps_down, most_taps(across, antialias)) > ResizeBytes::kMaxTaps) return false;
-  // Each further row starts a step later. Rounding may add two inputs to their sum.
+  // Each further output row starts `step()` input rows later. Rounding may add two input rows in
+  // total.
   const double further_rows = (ResizeBytes::kMaxInputRows - taps_down - 2) / down.axis.step();
   const int rows = static_cast<int>(std::min<double>(1 + further_rows, Tile::kMaxRows));
   const Tiles tiles(out.image.type.size, in.type.channels, rows);
-  const PendingAxis y(recipe, down, antialias);
-  const PendingAxis x(recipe, across, antialias);
-  recipe.pass<ResizeBytes>(tiles.count(), [=](const Addresses& at) {
-    return ResizeBytes::Job{in.source(at), out.sink(at), tiles, y.placed(at), x.placed(at)};
+  const PendingAxis y(program, down, antialias);
+  const PendingAxis x(program, across, antialias);
+  program.pass<ResizeBytes>(tiles.count(), [=](const Addresses& at) {
+    return ResizeBytes::Job{in.source(at), out.sink(at), tiles, y.with_addresses(at),
+                            x.with_addresses(at)};
   });
   return true;
 }
 
-void resample_along(Recipe& recipe, const Image& in, const Target& out, const Direction& direction,
-                    bool down) {
+void resample_along(GpuProgram& program, const Image& in, const Target& out,
+                    const Direction& direction, bool down) {
   const Tiles tiles = out.image.tiles();
   with_kernel<ResampleBytes, ResampleNumbers>(in, [&]<typename Kernel>(Kernel) {
-    const SentWeights sent = send_weights<typename Kernel::Weight>(recipe, direction);
-    recipe.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
+    const SentWeights sent = send_weights<typename Kernel::Weight>(program, direction);
+    program.pass<Kernel>(tiles.count(), [=](const Addresses& at) -> typename Kernel::Job {
       return {in.source(at), out.sink(at), tiles, at(sent.taps), at(sent.weights), down};
     });
   });
@@ -119,14 +121,14 @@ Image lower_step(const Resample& resample, Stage& stage) {
   const Image& in = stage.in;
   const Target out = stage.take_target();
   if (in.has_bytes() &&
-      resize_in_one_pass(stage.recipe, in, out, down, across, resample.antialias)) {
+      resize_in_one_pass(stage.program, in, out, down, across, resample.antialias)) {
     return out.image;
   }
   ImageType type = in.type;
   type.size.width = across.outputs.length();
-  const Image narrowed = Image::scratch(stage.recipe, type);
-  resample_along(stage.recipe, in, {narrowed}, across, false);
-  resample_along(stage.recipe, narrowed, out, down, true);
+  const Image narrowed = Image::scratch(stage.program, type);
+  resample_along(stage.program, in, {narrowed}, across, false);
+  resample_along(stage.program, narrowed, out, down, true);
   return out.image;
 }
 

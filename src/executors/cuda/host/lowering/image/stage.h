@@ -10,22 +10,22 @@ namespace feedline::cuda::image {
 
 /// One planned step, as it is lowered.
 struct Stage {
-  Recipe& recipe;
+  GpuProgram& program;
   const PlannedStep& step;
   /// The step's input window.
   Image in;
-  /// Where the output goes, if this is the last step. It is cleared when it is taken.
+  /// Where the output goes, if this is the last step. `take_target` clears it.
   std::optional<Target> result;
 
-  /// Where to write the output window. A step that needs no pass does not ask.
+  /// Returns where to write the output window. A step that needs no pass does not call this.
   Target take_target() {
     if (const auto target = std::exchange(result, std::nullopt)) return *target;
     ImageType type = output_type(*step.primitive, in.type);
     type.size = step.output_window.size();
-    return {Image::scratch(recipe, type)};
+    return {Image::scratch(program, type)};
   }
 
-  /// Where the output window starts in `in`, for a step that moves no pixel.
+  /// Returns where the output window starts in `in`, for a step that moves no pixel.
   Point corner() const {
     return {step.output_window.y.begin - step.input_window.y.begin,
             step.output_window.x.begin - step.input_window.x.begin};
@@ -51,15 +51,16 @@ Image lower_step(const Normalize& normalize, Stage& stage);
 
 Image lower_nearest(const Resample& resample, Stage& stage);
 
-void write_image(Recipe& recipe, const Image& in, const Target& out);
-/// `image` is that window of what is erased.
-void erase_in_place(Recipe& recipe, const Erase& erase, const Image& image, Rect window);
+void write_image(GpuProgram& program, const Image& in, const Target& out);
+/// Erases in `image`, which holds `window` of the image that `erase` refers to.
+void erase_in_place(GpuProgram& program, const Erase& erase, const Image& image, Rect window);
 
-/// Gives `target` the table of the plan's pointwise steps on bytes. Returns false if it would be
-/// too large.
-bool add_table(Recipe& recipe, const Plan& plan, Target& target);
+/// Gives `target` a lookup table that applies the plan's pointwise steps to bytes. Returns false if
+/// the table would be too large.
+bool add_table(GpuProgram& program, const Plan& plan, Target& target);
 
-/// That window of the chain's origin. It sets `fell_back` if `cpu` had to decode it.
+/// Returns `window` of the chain's origin on the GPU. Sets `lowered.fell_back` if `cpu` had to
+/// decode it.
 Image read_origin(const Chain& chain, Rect window, Backend& cpu, IndexStore* indexes,
                   Lowered& lowered);
 

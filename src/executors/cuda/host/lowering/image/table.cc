@@ -55,14 +55,14 @@ const Table& table_for(const Plan& plan, int channels) {
 
 }  // namespace
 
-bool add_table(Recipe& recipe, const Plan& plan, Target& target) {
+bool add_table(GpuProgram& program, const Plan& plan, Target& target) {
   const bool by_channel = std::ranges::any_of(plan.pointwise, [](const Primitive* primitive) {
     return std::holds_alternative<Normalize>(*primitive);
   });
   const int channels = by_channel ? plan.output.channels : 1;
   if (channels > kMaxChannels) return false;
   const Table& table = table_for(plan, channels);
-  target.table = recipe.constant(
+  target.table = program.constant(
       table.key, table.values->byte_size(),
       [values = table.values](uint8_t* out) { std::ranges::copy(values->bytes(), out); });
   target.table_step = by_channel ? kEntries : 0;

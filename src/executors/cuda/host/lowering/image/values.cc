@@ -9,8 +9,8 @@ namespace {
 Image map_numbers(Stage& stage, MapNumbers::Kind kind, std::vector<float> numbers) {
   const Image in = stage.in;
   const Target out = stage.take_target();
-  const Buffer sent = stage.recipe.input(std::move(numbers));
-  stage.recipe.pass<MapNumbers>(in.tiles().count(), [=](const Addresses& at) {
+  const Buffer sent = stage.program.input(std::move(numbers));
+  stage.program.pass<MapNumbers>(in.tiles().count(), [=](const Addresses& at) {
     return MapNumbers::Job{in.source(at), out.sink(at), in.tiles(), kind, at(sent)};
   });
   return out.image;
@@ -18,20 +18,20 @@ Image map_numbers(Stage& stage, MapNumbers::Kind kind, std::vector<float> number
 
 }  // namespace
 
-void erase_in_place(Recipe& recipe, const Erase& erase, const Image& image, Rect window) {
+void erase_in_place(GpuProgram& program, const Erase& erase, const Image& image, Rect window) {
   const Rect part = erase.region.overlap(window);
   if (part.y.length() <= 0 || part.x.length() <= 0) return;
   const Target out{image.window(
       Rect::at(part.y.begin - window.y.begin, part.x.begin - window.x.begin, part.size()))};
   const Tiles tiles = out.image.tiles();
   std::optional<Buffer> fill;
-  if (!erase.noise) fill = send_fill(recipe, erase.fill, image.type);
+  if (!erase.noise) fill = send_fill(program, erase.fill, image.type);
   const uint64_t key = erase.noise.value_or(0);
   const auto [height, width] = erase.region.size();
   const Steps noise{height * width, width, 1};
   const int first =
       noise.index(0, part.y.begin - erase.region.y.begin, part.x.begin - erase.region.x.begin);
-  recipe.pass<EraseValues>(tiles.count(), [=](const Addresses& at) {
+  program.pass<EraseValues>(tiles.count(), [=](const Addresses& at) {
     return EraseValues::Job{out.sink(at), tiles, address_or_null(at, fill), key, noise, first};
   });
 }
@@ -39,10 +39,10 @@ void erase_in_place(Recipe& recipe, const Erase& erase, const Image& image, Rect
 Image lower_step(const Erase& erase, Stage& stage) {
   Image image = stage.in;
   if (image.steps.plane == 0 && image.type.channels > 1) {
-    image = Image::scratch(stage.recipe, image.type);
-    write_image(stage.recipe, stage.in, {image});
+    image = Image::scratch(stage.program, image.type);
+    write_image(stage.program, stage.in, {image});
   }
-  erase_in_place(stage.recipe, erase, image, stage.step.output_window);
+  erase_in_place(stage.program, erase, image, stage.step.output_window);
   return image;
 }
 

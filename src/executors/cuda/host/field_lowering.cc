@@ -1,6 +1,6 @@
-#include "executors/cuda/host/deferral.h"
+#include "executors/cuda/host/field_lowering.h"
 
-#include "executors/cuda/host/waiting_memory.h"
+#include "executors/cuda/host/host_buffers.h"
 #include "plan/plan.h"
 
 namespace feedline::cuda {
@@ -11,11 +11,12 @@ Chain with_steps(Chain chain, std::span<const Step> steps) {
   return chain;
 }
 
-/// The same result, from what the CPU has made of the first `count` steps.
+/// Runs the first `count` steps on the CPU, and returns a chain that computes the result of `whole`
+/// from there.
 Chain after_cpu(const Chain& whole, size_t count, Backend& cpu) {
   const auto steps = std::span(whole.steps());
   const size_t fused = make_plan(with_steps(whole.without_steps(), steps.first(count))).fused_steps;
-  // Within a pass, the conversions give the same bytes after all other steps.
+  // Within a fused pass, conversions give the same bytes if they are moved after all other steps.
   Chain head = whole.without_steps();
   std::vector<Step> later;
   for (const Step& step : steps.first(fused)) {
@@ -29,7 +30,8 @@ Chain after_cpu(const Chain& whole, size_t count, Backend& cpu) {
   const Rect window = make_plan(with_steps(rest, later)).window;
   rest.append(Copy{window});
   rest.resume_from(compute_planes(head, window, cpu));
-  // The padding back to the full size lies outside the plan's window, and is never made.
+  // This pads back to the full size. The padding lies outside the plan's window, so it is never
+  // computed.
   const Rect full = Rect::at(-window.y.begin, -window.x.begin, head.type().size);
   rest.append(Copy{.region = full, .border = Border::kEdge});
   return with_steps(std::move(rest), later);
@@ -46,7 +48,7 @@ void assign_to_cpu(LazyField& lazy, Backend& cpu, bool is_last) {
 }
 
 std::optional<Lowered> lower(LazyField& lazy, Backend& cpu, IndexStore& indexes,
-                             const Workspace& workspace, bool fetched) {
+                             const Workspace& workspace, bool reads_back) {
   const std::optional<size_t> for_cpu = std::exchange(lazy.steps_for_cpu, std::nullopt);
   const size_t bytes = Array(lazy.dtype(), lazy.shape(), nullptr).byte_size();
   if (bytes == 0 || lazy.match) return std::nullopt;
@@ -56,15 +58,15 @@ std::optional<Lowered> lower(LazyField& lazy, Backend& cpu, IndexStore& indexes,
     lowered = lower(*lazy.chain(), cpu, &indexes);
   }
   if (lazy.audio_chain()) {
-    // Asked first, since a clip that is lowered in vain is decoded twice.
+    // Check the size before lowering, since a clip that is lowered in vain is decoded twice.
     const int64_t values =
         lazy.audio_chain()->windows()[0].length() * lazy.audio_chain()->origin_extents().lines();
     if (values * sizeof(float) < workspace.slot_bytes) lowered = lower(*lazy.audio_chain());
   }
-  if (!lowered || !workspace.fits(lowered->recipe, fetched ? bytes : 0)) return std::nullopt;
-  // An item that is to be padded is first made in scratch memory.
-  const size_t unpadded = lazy.padding && !fetched ? bytes + Recipe::kAlignment : 0;
-  if (lowered->recipe.scratch_bytes() + unpadded > workspace.scratch_bytes) return std::nullopt;
+  if (!lowered || !workspace.fits(lowered->program, reads_back ? bytes : 0)) return std::nullopt;
+  // An item that will be padded is first computed in scratch memory.
+  const size_t unpadded = lazy.padding && !reads_back ? bytes + GpuProgram::kAlignment : 0;
+  if (lowered->program.scratch_bytes() + unpadded > workspace.scratch_bytes) return std::nullopt;
   return lowered;
 }
 

@@ -1,4 +1,4 @@
-#include "executors/cuda/host/waiting_memory.h"
+#include "executors/cuda/host/host_buffers.h"
 
 #include <bit>
 #include <mutex>
@@ -8,11 +8,11 @@
 namespace feedline::cuda {
 namespace {
 
-/// Unlike a BufferPool, it takes back a whole batch's buffers, of any sizes.
+/// A pool that, unlike BufferPool, can take back a whole batch's buffers, of any sizes.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   std::shared_ptr<void> acquire(size_t bytes) {
-    if (bytes > kMostKept / 4) return allocate(bytes);
+    if (bytes > kMaxKept / 4) return allocate(bytes);
     Spare spare = take(std::bit_ceil(bytes));
     if (!spare.memory) spare.memory = allocate(spare.bytes);
     void* start = spare.memory.get();
@@ -22,15 +22,15 @@ class Pool : public std::enable_shared_from_this<Pool> {
   }
 
  private:
-  static constexpr size_t kMostKept = size_t{64} << 20;
-  static constexpr size_t kMostSpares = 1024;
+  static constexpr size_t kMaxKept = size_t{64} << 20;
+  static constexpr size_t kMaxSpares = 1024;
 
   struct Spare {
     size_t bytes;
     std::shared_ptr<void> memory;
   };
 
-  /// The latest, which may still be in the cache.
+  /// Takes the most recently returned buffer of that size, which may still be in the cache.
   Spare take(size_t bytes) {
     const std::scoped_lock lock(mutex_);
     for (auto spare = spares_.end(); spare != spares_.begin();) {
@@ -48,7 +48,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     const std::scoped_lock lock(mutex_);
     kept_ += spare.bytes;
     spares_.push_back(std::move(spare));
-    while (kept_ > kMostKept || spares_.size() > kMostSpares) {
+    while (kept_ > kMaxKept || spares_.size() > kMaxSpares) {
       kept_ -= spares_.front().bytes;
       spares_.erase(spares_.begin());
     }
@@ -62,7 +62,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
 }  // namespace
 
-std::shared_ptr<void> waiting_memory(size_t bytes) {
+std::shared_ptr<void> acquire_host_buffer(size_t bytes) {
   thread_local const auto pool = std::make_shared<Pool>();
   return pool->acquire(bytes);
 }
@@ -70,8 +70,8 @@ std::shared_ptr<void> waiting_memory(size_t bytes) {
 Array compute_planes(Chain chain, Rect window, Backend& cpu) {
   if (window != Rect::of(chain.type().size)) chain.append(Copy{window});
   chain.set_layout(Layout::kCHW);
-  const Array outline(chain.type().dtype, chain.shape(), nullptr);
-  Array planes(outline.dtype(), outline.shape(), waiting_memory(outline.byte_size()));
+  const Array shape_only(chain.type().dtype, chain.shape(), nullptr);
+  Array planes(shape_only.dtype(), shape_only.shape(), acquire_host_buffer(shape_only.byte_size()));
   cpu.run(chain, planes);
   return planes;
 }

@@ -11,7 +11,7 @@
 
 namespace feedline::cuda {
 
-/// A place in one of a recipe's buffers, which have no address yet.
+/// A position in one of a program's buffers, which have no address until it runs.
 struct Buffer {
   size_t number = 0;
   size_t offset = 0;
@@ -19,9 +19,9 @@ struct Buffer {
   Buffer operator+(size_t bytes) const { return {number, offset + bytes}; }
 };
 
-/// Where a recipe's buffers are, once it runs.
+/// The addresses of a program's buffers, once it runs.
 struct Addresses {
-  /// It becomes a pointer to any type.
+  /// A pointer that converts to any pointer type.
   struct Pointer {
     void* address;
 
@@ -46,18 +46,19 @@ template <typename Kernel>
 inline constexpr KernelInfo kKernelInfo{kKernelName<Kernel>, Kernel::kThreads,
                                         sizeof(typename Kernel::Job)};
 
-/// All that a GPU does for one array: buffers, and passes over them, one after another. Workers
-/// write recipes, and the executor runs the same passes of many as one launch.
-class Recipe {
+/// The work that a GPU does to compute one array: a list of buffers, and a sequence of passes over
+/// them, each of which is a job for one kernel. Worker threads build programs, and the Launcher
+/// runs the matching passes of many programs as one launch.
+class GpuProgram {
  public:
   /// Inputs and scratch buffers start at a multiple of this. The output is aligned to its elements.
   static constexpr size_t kAlignment = 16;
 
   enum class Role : uint8_t { kInput, kScratch, kOutput };
-  /// It may be called later, on another thread, so it holds what it reads.
+  /// Fills an input. It may be called later, on another thread, so it must own what it reads.
   using Writer = std::function<void(uint8_t* out)>;
 
-  struct Need {
+  struct BufferSpec {
     Role role;
     size_t bytes = 0;
     Writer write = nullptr;
@@ -69,7 +70,7 @@ class Recipe {
     std::function<void(const Addresses&, void* job)> write_job;
   };
 
-  /// Bytes that cross the bus. Kernels may change them.
+  /// Adds a buffer whose bytes are copied from the host. Kernels may change them.
   Buffer input(size_t bytes, Writer write) { return add({Role::kInput, bytes, std::move(write)}); }
   template <typename T>
   Buffer input(std::vector<T> values) {
@@ -78,18 +79,20 @@ class Recipe {
       if (bytes > 0) std::memcpy(out, values.data(), bytes);
     });
   }
-  /// An input that kernels only read. Recipes that run together share those with the same `key`,
-  /// which must be a hash of all that decides the bytes.
+  /// Adds an input that kernels only read. Programs that run together share the constants with the
+  /// same `key`, which must be a hash of everything that determines the bytes.
   Buffer constant(uint64_t key, size_t bytes, Writer write) {
     return add({Role::kInput, bytes, std::move(write), key});
   }
-  /// It starts with whatever was there.
+  /// Adds an uninitialized buffer.
   Buffer scratch(size_t bytes) { return add({Role::kScratch, bytes}); }
   Buffer output() const { return {output_}; }
-  /// Makes what was the output a scratch buffer, for further passes to read.
+  /// Turns the output into a scratch buffer that further passes can read, and returns it. The
+  /// program gets a new output.
   Buffer demote_output(size_t bytes);
 
-  /// `make_job(addresses)` gives the kernel's Job. It too may be called later.
+  /// Adds a pass. `make_job(addresses)` returns the kernel's Job. Like a Writer, it may be called
+  /// later.
   template <typename Kernel, typename MakeJob>
   void pass(int64_t blocks, MakeJob make_job) {
     using Job = typename Kernel::Job;
@@ -102,20 +105,20 @@ class Recipe {
                        }});
   }
 
-  const std::vector<Need>& needs() const { return needs_; }
+  const std::vector<BufferSpec>& buffers() const { return buffers_; }
   const std::vector<Pass>& passes() const { return passes_; }
 
-  /// The most that it adds to what crosses the bus, with its jobs.
+  /// Returns the most bytes that this program adds to a copy to the GPU, including its jobs.
   size_t input_bytes() const;
   size_t scratch_bytes() const;
 
  private:
-  Buffer add(Need need) {
-    needs_.push_back(std::move(need));
-    return {needs_.size() - 1};
+  Buffer add(BufferSpec buffer) {
+    buffers_.push_back(std::move(buffer));
+    return {buffers_.size() - 1};
   }
 
-  std::vector<Need> needs_{{Role::kOutput}};
+  std::vector<BufferSpec> buffers_{{Role::kOutput}};
   size_t output_ = 0;
   std::vector<Pass> passes_;
 };

@@ -8,9 +8,9 @@
 
 namespace feedline::cuda {
 
-/// Frees batches once their users' streams have got that far, on a stream of its own. Any thread
-/// may call it.
-class Releaser {
+/// Frees batches on a stream of its own, once the streams that used them have finished their queued
+/// work. Any thread may call it.
+class DeferredReleaser {
  public:
   struct Block {
     void* memory;
@@ -19,10 +19,10 @@ class Releaser {
     std::vector<Stream> users;
   };
 
-  explicit Releaser(std::shared_ptr<Driver> driver) : driver_(std::move(driver)) {}
+  explicit DeferredReleaser(std::shared_ptr<Driver> driver) : driver_(std::move(driver)) {}
 
   void release(Block block);
-  /// What has been released, but still waits for a user's stream.
+  /// Returns the bytes that have been released, but still wait for a user's stream.
   size_t pending_bytes();
 
  private:
@@ -31,7 +31,8 @@ class Releaser {
   std::shared_ptr<Driver> driver_;
   std::shared_ptr<void> stream_ = driver_->make_stream();
   std::mutex mutex_;
-  /// An event on a stream that is capturing a graph would spoil it, so these wait for a later call.
+  /// Blocks that a capturing stream has used. Recording an event there would invalidate its graph,
+  /// so they wait for a later call.
   std::vector<Block> postponed_;
   std::deque<std::pair<Event, size_t>> pending_;
   size_t pending_bytes_ = 0;
