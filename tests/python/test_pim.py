@@ -282,7 +282,7 @@ def test_ssds_pipeline_runs_on_dpus(data):
     ]
     stats = compare(fl.Subset(coco, range(10)), [], placed, TO_FLOATS)
     assert (stats["offloaded"], stats["fallbacks"]) == (10, 0)
-    assert stats["pim_tasks"] >= 2 * 10
+    assert stats["pim_tasks"] >= 10 + 9  # One image has no boxes, and so no task to match them.
 
 
 def test_too_many_boxes_are_matched_on_the_cpu():
