@@ -11,6 +11,7 @@
 
 namespace feedline {
 
+/// The type of an array's elements.
 enum class DType : uint8_t {
   kBool,
   kUint8,
@@ -27,39 +28,47 @@ enum class DType : uint8_t {
   kFloat64,
 };
 
-/// NumPy's name for the type, such as "float32".
+/// Returns NumPy's name for the type, such as "float32".
 FEEDLINE_API std::string_view dtype_name(DType dtype);
+/// Returns the size of one element in bytes.
 FEEDLINE_API size_t dtype_size(DType dtype);
 
+/// The length of each axis of an array. A scalar has no axes.
 using Shape = std::vector<int64_t>;
 
-/// A dense row-major array. Copies share its memory, which lasts as long as any of them.
+/// A dense row-major array. Copies refer to the same memory, which lasts as long as any of them.
 class FEEDLINE_API Array {
  public:
+  /// Makes an array that has no memory, and whose elements must not be read.
   Array() = default;
-  /// Allocates, and leaves the elements unset.
+  /// Allocates an array, and leaves its elements uninitialized.
   Array(DType dtype, Shape shape);
-  /// Uses `memory`, which must be large enough.
+  /// Makes an array over `memory`, which must be large enough. Nothing is copied.
   Array(DType dtype, Shape shape, std::shared_ptr<void> memory);
 
+  /// Returns an int64 array with no axes that holds `value`.
   static Array scalar(int64_t value);
-  /// A one-dimensional uint8 copy of `bytes`.
+  /// Returns a one-dimensional uint8 copy of `bytes`.
   static Array from_bytes(std::string_view bytes);
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
-  /// The number of elements.
+  /// Returns the number of elements.
   int64_t size() const;
+  /// Returns the size of all elements together, in bytes.
   size_t byte_size() const { return static_cast<size_t>(size()) * dtype_size(dtype_); }
 
+  /// Returns a pointer to the first element. `T` is not checked against the dtype.
   template <typename T = void>
   T* data() const {
     return static_cast<T*>(memory_.get());
   }
+  /// Returns a view of the elements as raw bytes.
   std::span<const uint8_t> bytes() const { return {data<uint8_t>(), byte_size()}; }
+  /// Returns the owner of the memory. Holding it keeps the elements alive.
   const std::shared_ptr<void>& memory() const { return memory_; }
 
-  /// A copy with memory of its own.
+  /// Returns a deep copy, which has memory of its own.
   Array clone() const;
 
  private:

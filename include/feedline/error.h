@@ -15,28 +15,31 @@ class FEEDLINE_API Error : public std::runtime_error {
   explicit Error(const std::string& message);
 };
 
-/// A bad setting, argument, spec or state.
+/// Thrown for an invalid setting, argument, spec or state.
 class FEEDLINE_API ConfigError : public Error {
  public:
   using Error::Error;
 };
 
-/// A device is missing or has failed.
+/// Thrown when a device, such as a GPU, is missing or has failed.
 class FEEDLINE_API DeviceError : public Error {
  public:
   using Error::Error;
 };
 
-/// A bad sample. A step of your own throws it with a reason alone; the loader adds the sample.
+/// Thrown for a sample that cannot be read or processed.
 class FEEDLINE_API DataError : public Error {
  public:
+  /// For your own steps and sources. The loader adds the sample's index and name.
   explicit DataError(const std::string& reason);
+  /// Makes the error for the sample at `index`, whose file or record is `sample`.
   DataError(int64_t index, const std::string& sample, const std::string& reason);
 
-  /// The sample's number in the source, or -1 where no one sample is at fault.
+  /// Returns the sample's index in the source, or -1 if no single sample is at fault.
   int64_t index() const { return index_; }
-  /// The sample's file or record. It is not escaped, so that it can be opened.
+  /// Returns the sample's file or record. It is not escaped, so that the file can be opened.
   const std::string& sample() const { return sample_; }
+  /// Returns what is wrong with the sample, without the sample's name.
   const std::string& reason() const { return reason_; }
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole public API.
+// Includes the whole public API.
 
 #include "feedline/array.h"
 #include "feedline/error.h"

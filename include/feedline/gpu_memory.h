@@ -9,14 +9,15 @@ class FEEDLINE_API GpuMemory {
  public:
   virtual ~GpuMemory() = default;
 
-  /// CUDA's number for the GPU.
+  /// Returns CUDA's device number for the GPU.
   virtual int device() const = 0;
-  /// Makes a `cudaStream_t` wait for the values. The memory is then reused only after what that
-  /// stream has been given by the time the last reference is gone. The stream must last until then.
+  /// Makes `stream`, a `cudaStream_t`, wait until the values are ready. When the last reference to
+  /// the memory is dropped, it is reused only after the work that the stream has been given by
+  /// then. The stream must exist until that last reference is dropped.
   virtual void use_on(void* stream) const = 0;
-  /// Makes the calling thread wait for the values.
+  /// Blocks the calling thread until the values are ready.
   virtual void wait() const = 0;
-  /// Waits for one of the field's arrays, and copies it to the host.
+  /// Waits for `array`, which is one of the field's arrays, and returns a copy in host memory.
   virtual Array to_cpu(const Array& array) const = 0;
 };
 

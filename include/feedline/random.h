@@ -7,17 +7,20 @@
 
 namespace feedline {
 
-/// The random numbers of one step for one sample. They depend on nothing but the four keys.
+/// The random number generator of one step for one sample. Its numbers depend only on the four
+/// arguments of its constructor.
 class FEEDLINE_API Random {
  public:
   Random(uint64_t seed, uint64_t stream, uint64_t epoch, uint64_t position)
       : key_{seed, stream}, epoch_(epoch), position_(position) {}
 
+  /// Returns 64 random bits.
   uint64_t bits();
-  /// In [0, 1).
+  /// Returns a uniform number in [0, 1).
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+  /// Returns a uniform number between `low` and `high`.
   double uniform(double low, double high);
-  /// In [0, count), for a positive count.
+  /// Returns a uniform integer in [0, count). `count` must be positive.
   int64_t below(int64_t count);
 
  private:

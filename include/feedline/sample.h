@@ -22,13 +22,15 @@ enum class Kind : uint8_t {
   kBoxes,
   kKeypoints,
   kAudio,
-  kBytesList,  ///< Any number of byte strings; see `pack_strings`.
+  kBytesList,  ///< Any number of byte strings, as `pack_strings` packs them.
   kTextList,
 };
 
+/// Returns whether a field of this kind holds a packed list of strings.
 inline bool is_string_list(Kind kind) {
   return kind == Kind::kBytesList || kind == Kind::kTextList;
 }
+/// Returns whether a field of this kind holds bytes or text, alone or in a list.
 inline bool holds_strings(Kind kind) {
   return kind == Kind::kBytes || kind == Kind::kText || is_string_list(kind);
 }
@@ -43,32 +45,35 @@ struct Field {
   Kind kind = Kind::kArray;
   Array array;
   Layout layout = Layout::kHWC;
-  /// For an array: its shape varies between samples, so a batch lists it.
+  /// For an array: whether its shape varies between samples. A batch then holds it as a list.
   bool ragged = false;
-  /// For an image or a mask: all of the source's have one size, so a batch stacks it.
+  /// For an image or a mask: whether it has the same size in all samples of the source. A batch
+  /// then stacks it.
   bool uniform = false;
-  /// For an image's file: the sample's annotations are of the image as EXIF turns it.
+  /// For an image file: whether the sample's annotations refer to the image as EXIF orients it.
   bool annotated_upright = false;
-  /// For the engine's use: a file that stands for the bytes. See `Source::read_lazily`.
+  /// For the engine's own use: an open file that stands in for `array`, whose bytes have not been
+  /// read yet. See `Source::read_lazily`.
   std::shared_ptr<const InputFile> unread = nullptr;
-  /// For an image's file: the sample's annotations are known to be of the pixels as stored.
+  /// For an image file: whether the annotations are known to refer to the pixels as stored.
   bool annotated_as_stored = false;
-  /// For an image's or a mask's file: its source always shows it as EXIF turns it.
+  /// For an image or mask file: whether its source always presents it as EXIF orients it.
   bool always_upright = false;
-  /// Its kind, and the format of boxes, were stated and not taken from its name. An array or a
-  /// string that is declared is plain data, whatever it looks like.
+  /// Whether the kind, and the format of boxes, were stated and not guessed from the field's name.
+  /// A declared array or string is plain data, even if it looks like an annotation.
   bool declared = false;
-  /// For keypoints: the number of the one that each becomes in a mirror, once for all objects or
-  /// for each in turn. If it is empty, a flip must be told. If it is null, a flip swaps none.
+  /// For keypoints: the index of the keypoint that each one becomes in a mirror image, listed once
+  /// for all objects or for each object in turn. If the list is empty, the pairs are unknown and a
+  /// flip must be given them. If the pointer is null, a flip swaps no keypoints.
   std::shared_ptr<const std::vector<int32_t>> mirrored = nullptr;
 };
 
-/// A list of strings as one uint8 array: each after its length, which is a uint32.
+/// Packs a list of strings into one uint8 array, in which each follows its length as a uint32.
 FEEDLINE_API Array pack_strings(const std::vector<std::string_view>& strings);
-/// The strings again, as views of `packed`.
+/// Returns the strings that `pack_strings` packed, as views of `packed`.
 FEEDLINE_API std::vector<std::string_view> unpack_strings(const Array& packed);
 
-/// Values by name, in the order in which they were added.
+/// A small map from names to values, which keeps the order in which they were added.
 template <typename T>
 class Named {
  public:
@@ -85,11 +90,12 @@ class Named {
       entries_.emplace_back(name, std::move(value));
     }
   }
+  /// Removes the value of that name, if there is one.
   void erase(std::string_view name) {
     std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
   }
 
-  /// Null if there is no such field.
+  /// Returns the value of that name, or null if there is none.
   const T* find(std::string_view name) const {
     for (const Entry& entry : entries_) {
       if (entry.first == name) return &entry.second;
@@ -98,14 +104,14 @@ class Named {
   }
   T* find(std::string_view name) { return const_cast<T*>(std::as_const(*this).find(name)); }
 
-  /// Throws ConfigError if there is no such field.
+  /// Returns the value of that name. Throws ConfigError if there is none.
   const T& operator[](std::string_view name) const {
     if (const T* value = find(name)) return *value;
     throw ConfigError("there is no field \"" + std::string(name) + "\"; the fields are " + names());
   }
   T& operator[](std::string_view name) { return const_cast<T&>(std::as_const(*this)[name]); }
 
-  /// The names, quoted and joined for a message.
+  /// Returns the names, quoted and joined for a message.
   std::string names() const {
     std::string joined;
     for (const Entry& entry : entries_) {
@@ -125,20 +131,22 @@ class Named {
   std::vector<Entry> entries_;
 };
 
+/// One sample: its fields by name.
 using Sample = Named<Field>;
 
-/// One field of a batch: stacked where the pipeline fixes its shape, and otherwise a list.
+/// One field of a batch. It is stacked if the pipeline fixes its shape, and otherwise a list.
 struct BatchField {
   Kind kind = Kind::kArray;
   bool stacked = false;
-  Array array;               ///< If stacked. The first axis counts samples.
-  std::vector<Array> items;  ///< If not.
+  Array array;               ///< The values if `stacked`. The first axis counts samples.
+  std::vector<Array> items;  ///< One array for each sample, unless `stacked`.
   Layout layout = Layout::kHWC;
-  /// If set, the arrays point into this, which the CPU cannot read.
+  /// Set for a field on a GPU. The arrays then point into this memory, which the CPU cannot read.
   std::shared_ptr<const GpuMemory> gpu = nullptr;
 };
 
-/// The samples' fields, and "index": their numbers in the source, or -1 for a stand-in.
+/// One batch. It has the samples' fields, and the field "index" with each sample's index in the
+/// source, or -1 for a sample that only stands in for another or pads the batch.
 using Batch = Named<BatchField>;
 
 }  // namespace feedline

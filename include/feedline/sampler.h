@@ -10,18 +10,19 @@ namespace feedline {
 
 class SamplerAlgorithm;
 
-/// A built-in way to order each epoch. One serves any number of loaders.
+/// A built-in way to order each epoch. One sampler may serve any number of loaders.
 class FEEDLINE_API Sampler {
  public:
-  /// With the name and arguments that it has in Python: `Sampler("Weighted", {{"balance",
-  /// "label"}})`. An argument with a value for each sample may be one of `arrays` instead, which
-  /// must not change afterwards. Throws ConfigError for a bad argument.
+  /// Makes a sampler with the name and arguments that it has in Python: `Sampler("Weighted",
+  /// {{"balance", "label"}})`. An argument that has a value for each sample may be given in
+  /// `arrays` instead, and that array must not change afterwards. Throws ConfigError for a bad
+  /// argument.
   explicit Sampler(std::string_view type, Dict arguments = {}, Named<Array> arrays = {});
 
-  /// The JSON form.
+  /// Returns the sampler's JSON form.
   Value spec() const;
 
-  /// For the engine's use.
+  /// For the engine's own use.
   const SamplerAlgorithm& implementation() const { return *rule_; }
 
  private:

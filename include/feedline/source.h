@@ -12,175 +12,206 @@
 
 namespace feedline {
 
-/// Numbered samples. To write your own, override `size` and `read`.
+/// A dataset whose samples are numbered from 0. To write your own, override `size` and `read`.
 class FEEDLINE_API Source {
  public:
   virtual ~Source() = default;
 
+  /// Returns the number of samples.
   virtual int64_t size() const = 0;
-  /// Called from many threads at once. Throws DataError for a bad sample.
+  /// Returns the sample at `index`, or throws DataError if it is bad. Many threads call it at once.
   virtual Sample read(int64_t index) const = 0;
-  /// For the engine's use: the same, but it may leave a long audio file unread, so that a crop
-  /// reads only its part.
+  /// For the engine's own use. Like `read`, but it may leave a long audio file unread, so that a
+  /// crop reads only the part that it needs.
   virtual Sample read_lazily(int64_t index) const { return read(index); }
 
-  /// Whether a sample is the same each time it is read. Only then is it cached, prepared or shared.
+  /// Returns whether a sample is the same each time that it is read. Only then are samples cached,
+  /// prepared or shared.
   virtual bool is_pure() const { return true; }
 
-  /// What errors call the sample: its file or record.
+  /// Returns the sample's name in error messages, such as its file or record.
   virtual std::string name(int64_t index) const;
-  /// The names that labels stand for.
+  /// Returns the class names that the labels stand for.
   virtual std::vector<std::string> classes() const { return {}; }
-  /// One sample's entry in a column of facts that need no decoding.
+  /// Returns one sample's value in a column. Columns hold metadata that needs no decoding, such as
+  /// "label" or "size". Throws ConfigError for an unknown column.
   virtual Value cell(std::string_view column, int64_t index) const;
-  /// Tells this source's states from another's. It must survive a restart and a move.
+  /// Returns a hash that tells this source's saved states from those of other sources. It must stay
+  /// the same after a restart, and after the data is moved.
   virtual uint64_t fingerprint() const { return static_cast<uint64_t>(size()); }
-  /// Tells apart sources that have one `fingerprint`, such as two folds of a Python dataset. A
-  /// state is checked against it only if both the state and the source have one.
+  /// Returns a hash that tells apart sources with the same `fingerprint`, such as two folds of a
+  /// Python dataset. A state is checked against it only if both the state and the source have one.
   virtual std::optional<uint64_t> fine_fingerprint() const { return std::nullopt; }
-  /// Changes whenever the sample does, and is the same in every process until then. It may look at
-  /// a file's size and time, but reads none. Without one, each loader has a cache of its own.
+  /// Returns a hash that changes whenever the sample does, and until then is the same in every
+  /// process. It may use a file's size and time, but must not read the file. If a source has no
+  /// stamps, each loader has a cache of its own.
   virtual std::optional<uint64_t> stamp(int64_t /*index*/) const { return std::nullopt; }
-  /// Whether `read` may wait for storage, and may be called by more threads than the loader has.
+  /// Returns whether `read` may wait for storage. If so, more threads than the loader's worker
+  /// threads may call it.
   virtual bool reads_storage() const { return false; }
-  /// A sample with the right fields and no content, with which a pipeline is checked up front.
+  /// Returns a sample with the right fields and no content. The loader uses it to check the
+  /// pipeline before any data is read.
   virtual std::optional<Sample> outline() const { return std::nullopt; }
-  /// The JSON form. Throws ConfigError if the source has none.
+  /// Returns the source's JSON form. Throws ConfigError if the source has none.
   virtual Value spec() const;
-  /// What the user should know although the source works.
+  /// Returns messages about problems that do not keep the source from working.
   virtual std::vector<std::string> warnings() const { return {}; }
-  /// How many files and folders were passed over when the source was opened.
+  /// Returns how many files and folders were skipped when the source was opened.
   virtual int64_t ignored() const { return 0; }
 };
 
+/// A source, which any number of loaders may hold at once.
 using SourcePtr = std::shared_ptr<const Source>;
 
+/// The options of `image_folder`.
 struct ImageFolderOptions {
-  /// The class folders to use, in label order. By default all, sorted by name.
+  /// The class folders to use, in label order. By default all of them, sorted by name.
   std::optional<std::vector<std::string>> classes = std::nullopt;
-  /// If false, takes every image below the root, and gives no label.
+  /// If false, the source takes every image below the root, and gives no label.
   bool labeled = true;
-  /// Whether to pass over files in a format that cannot be decoded, such as HEIC. If false, one is
-  /// an error, unless a file that can be decoded has its stem.
+  /// Whether to skip files in a format that cannot be decoded, such as HEIC. If false, such a file
+  /// is an error, unless a file that can be decoded has the same stem.
   bool skip_unsupported = false;
 };
 
-/// Images in a folder per class. The fields are "image" (the file's bytes) and "label".
+/// Opens images that lie in one folder per class. The fields are "image" (the file's bytes) and
+/// "label".
 FEEDLINE_API SourcePtr image_folder(const std::string& root,
                                     const ImageFolderOptions& options = {});
 
+/// The options of `audio_folder`.
 using AudioFolderOptions = ImageFolderOptions;
 
-/// The same for WAV, FLAC, Ogg and MP3 files, whose bytes are the field "audio".
+/// Opens audio files that lie in one folder per class. The fields are "audio" (the file's bytes)
+/// and "label".
 FEEDLINE_API SourcePtr audio_folder(const std::string& root,
                                     const AudioFolderOptions& options = {});
 
-/// How one field is read from an Example or a SequenceExample. What is left empty is inferred.
+/// How one field is read from an Example or a SequenceExample. Empty members are inferred from the
+/// records.
 struct Feature {
+  /// The field's name.
   std::string name;
-  /// "bytes", "text", "int64" or "float32".
+  /// The type of the values: "bytes", "text", "int64" or "float32".
   std::string dtype = {};
-  /// No axes for a single value. A first axis of -1 may have any length.
+  /// The field's shape, with no axes for a single value. A first axis of -1 may have any length.
   std::optional<Shape> shape = std::nullopt;
-  /// For records that lack the feature: one value for all elements, or a list of them.
+  /// The value for records that lack the feature: one value for all elements, or a list of them.
   Value default_value = {};
   /// The feature's key in the record, if it is not `name`.
   std::string key = {};
 };
 
+/// The options of `tfrecord`.
 struct TFRecordOptions {
-  /// By default all that the records have.
+  /// The features to read. By default all that the records have.
   std::vector<Feature> features = {};
+  /// The class names that the labels stand for.
   std::vector<std::string> classes = {};
 };
 
-/// The records of TFRecord files. Each of `paths` may be a pattern, with wildcards and braces.
+/// Opens the records of TFRecord files. Each of `paths` may be a pattern, with wildcards and
+/// braces.
 FEEDLINE_API SourcePtr tfrecord(const std::vector<std::string>& paths,
                                 const TFRecordOptions& options = {});
 
+/// The options of `web_dataset`.
 struct WebDatasetOptions {
-  /// For each field, the extensions that its member may have. With "?" after the last, the member
-  /// is optional, and the field is a list of one value or none. By default all members, with a
-  /// sample's one image as "image", its one clip as "audio", and "cls" as "label".
+  /// For each field, the extensions that its member may have. A "?" after the last one makes the
+  /// member optional, and the field is then a list of one value or none. By default every member is
+  /// a field: a sample's only image is "image", its only audio file is "audio", and "cls" is
+  /// "label".
   Named<std::vector<std::string>> fields = {};
   /// Whether a member's extension starts at the last dot of its name, and not the first.
   bool last_dot = false;
+  /// The class names that the labels stand for.
   std::vector<std::string> classes = {};
 };
 
-/// The samples of tar files, in which neighbouring members with one stem form a sample.
+/// Opens tar files in which neighbouring members with the same stem form a sample. Each of `paths`
+/// may be a pattern, with wildcards and braces.
 FEEDLINE_API SourcePtr web_dataset(const std::vector<std::string>& paths,
                                    const WebDatasetOptions& options = {});
 
+/// The options of `file_list`.
 struct FileListOptions {
-  /// Where relative paths start. By default the table's folder.
+  /// The folder in which relative paths start. By default the table's folder.
   std::string root = {};
-  /// The labels' names, in label order. By default those in the table, sorted.
+  /// The class names, in label order. By default those in the table, sorted.
   std::vector<std::string> classes = {};
+  /// If false, the source gives no label.
   bool labeled = true;
-  /// A name in the header, or a position from 0. By default they are found.
+  /// The column of the paths: a name in the header, or a position from 0. By default it is
+  /// detected.
   Value path_column = {};
+  /// The column of the labels, given like `path_column`. By default it is detected.
   Value label_column = {};
-  /// Added to each path, as ".jpg" to an id.
+  /// Text to append to each path, such as ".jpg" where the table lists ids.
   std::string suffix = {};
-  /// One character. By default it is found.
+  /// The character between cells. By default it is detected.
   std::string delimiter = {};
-  /// A name that iconv knows.
+  /// The table's text encoding, by a name that iconv knows.
   std::string encoding = "utf-8";
   /// If false, a quote is a character like any other.
   bool quoting = true;
-  /// More fields, each from a column: a name in the header, or a position from 0.
+  /// Further fields, each with its column: a name in the header, or a position from 0.
   Named<Value> fields = {};
-  /// What parts several labels in one cell. "label" is then float32, with 1 for each of them and 0
-  /// for the other classes. With "", each cell is one label. By default it is too, but cells that
-  /// look like lists are an error.
+  /// The text between several labels in one cell. "label" is then float32, with 1 for each listed
+  /// class and 0 for the others. With "", each cell is one label. By default each cell is one label
+  /// too, but cells that look like lists are an error.
   std::optional<std::string> label_separator = std::nullopt;
 };
 
-/// The files that a CSV, TSV or DALI list names. The fields are "image" or "audio", and
-/// "label".
+/// Opens the files that a CSV, TSV or DALI list names. The fields are "image" or "audio" (the
+/// file's bytes), and "label".
 FEEDLINE_API SourcePtr file_list(const std::string& table, const FileListOptions& options = {});
 
+/// The options of `coco`.
 struct CocoOptions {
-  /// Adds "masks": uint8 (N, H, W).
+  /// Whether to add the field "masks": uint8 (N, H, W).
   bool masks = false;
-  /// Adds "keypoints": float32 (N, K, 3), as x, y and visibility.
+  /// Whether to add the field "keypoints": float32 (N, K, 3), as x, y and visibility.
   bool keypoints = false;
-  /// 0 or 1: numbers the categories from there, in the order of their ids. By default a label is
-  /// its category's id.
+  /// If set to 0 or 1, the categories are numbered from there, in the order of their ids. By
+  /// default a label is its category's id.
   std::optional<int64_t> first_label = std::nullopt;
-  /// Whether the annotations are of the images as EXIF turns them, and not as they are stored.
+  /// Declares that the annotations refer to the images as EXIF orients them.
   bool annotated_upright = false;
-  /// Says the opposite. With neither, an image whose size does not tell is a bad sample.
+  /// Declares that the annotations refer to the pixels as stored. If neither is declared, an image
+  /// that EXIF orients is a bad sample unless its size shows which is meant.
   bool annotated_as_stored = false;
 };
 
-/// The images that a COCO annotation file lists, in the order of their ids. The fields are "image"
-/// (the file's bytes), "boxes" (xyxy, in pixels), "labels", "iscrowd" and "image_id".
+/// Opens the images that a COCO annotation file lists, in the order of their ids. The fields are
+/// "image" (the file's bytes), "boxes" (xyxy, in pixels), "labels", "iscrowd" and "image_id".
 FEEDLINE_API SourcePtr coco(const std::string& images, const std::string& annotations,
                             const CocoOptions& options = {});
 
+/// The options of `paired_folders`.
 struct PairedFoldersOptions {
-  /// For a field, how its files' names end, as "_mask" or "_mask.png". It is no part of the stem.
+  /// For a field, the ending of its files' names, such as "_mask" or "_mask.png". The ending does
+  /// not count as part of the stem.
   Named<std::string> suffixes = {};
-  /// Whether "mask" is of "image" as EXIF turns it, and not as it is stored.
+  /// Declares that "mask" refers to "image" as EXIF orients it.
   bool annotated_upright = false;
-  /// Says the opposite. With neither, an image whose size does not tell is a bad sample.
+  /// Declares that "mask" refers to the pixels as stored. If neither is declared, an image that
+  /// EXIF orients is a bad sample unless its size shows which is meant.
   bool annotated_as_stored = false;
 };
 
-/// A field for each folder: the bytes of its image or audio files, matched by their paths' stems.
+/// Opens folders whose files are matched by the stems of their paths. Each folder gives one field,
+/// which holds the bytes of an image or audio file.
 FEEDLINE_API SourcePtr paired_folders(const Named<std::string>& folders,
                                       const PairedFoldersOptions& options = {});
 
-/// Arrays whose first axis counts samples. They are shared, not copied. Those named "image",
-/// "mask", "boxes", "keypoints" and "audio" are of that kind. Images are HWC, "masks" is (N, H, W),
-/// and audio has time as its last axis.
+/// Makes a source of arrays whose first axis counts samples. The arrays are not copied. Those named
+/// "image", "mask", "boxes", "keypoints" and "audio" are of that kind. Images are HWC, "masks" is
+/// (N, H, W), and audio has time as its last axis.
 FEEDLINE_API SourcePtr arrays(const Named<Array>& fields);
 
-/// The samples of `source` at `indices`, numbered from 0.
+/// Returns the samples of `source` at `indices`, numbered from 0.
 FEEDLINE_API SourcePtr subset(SourcePtr source, std::vector<int64_t> indices);
-/// The samples of all `sources`, one source after another.
+/// Returns the samples of all `sources`, one source after another.
 FEEDLINE_API SourcePtr concat(std::vector<SourcePtr> sources);
 
 }  // namespace feedline

@@ -14,12 +14,15 @@
 namespace feedline {
 
 class Value;
+/// A JSON array.
 using List = std::vector<Value>;
+/// A JSON object. Its entries keep their order.
 using Dict = std::vector<std::pair<std::string, Value>>;
 
 /// An immutable JSON value: the form of arguments, specs, states and statistics.
 class FEEDLINE_API Value {
  public:
+  /// Makes null. The other constructors convert implicitly.
   Value() = default;
   Value(bool value) : data_(value) {}
   template <std::integral T>
@@ -30,10 +33,12 @@ class FEEDLINE_API Value {
   Value(List items);
   Value(Dict items);
 
-  /// Throws ConfigError, with line and column, if `json` is malformed.
+  /// Parses JSON text. Throws ConfigError, with the line and column, if it is malformed.
   static Value parse(std::string_view json);
+  /// Returns the value as compact JSON text.
   std::string to_json() const;
 
+  /// Each of these tests for one type. An integer also counts as a number.
   bool is_null() const { return std::holds_alternative<std::monostate>(data_); }
   bool is_bool() const { return std::holds_alternative<bool>(data_); }
   bool is_int() const { return std::holds_alternative<int64_t>(data_); }
@@ -42,7 +47,7 @@ class FEEDLINE_API Value {
   bool is_list() const { return std::holds_alternative<std::shared_ptr<const List>>(data_); }
   bool is_dict() const { return std::holds_alternative<std::shared_ptr<const Dict>>(data_); }
 
-  // Each throws ConfigError for a value of another type.
+  // Each of these returns the value as that type, or throws ConfigError if it has another.
   bool as_bool() const;
   int64_t as_int() const;
   double as_number() const;
@@ -50,9 +55,9 @@ class FEEDLINE_API Value {
   const List& as_list() const;
   const Dict& as_dict() const;
 
-  /// A dict's entry, or null if there is none.
+  /// Returns a dict's entry, or a null pointer if there is none.
   const Value* find(std::string_view key) const;
-  /// A dict's entry. Throws ConfigError if there is none.
+  /// Returns a dict's entry. Throws ConfigError if there is none.
   const Value& operator[](std::string_view key) const;
 
  private:

@@ -79,7 +79,7 @@ SourceHandle python_source(const nb::dict& facts) {
                  args["version"].as_string(), visibility, args.boolean("has_visible_data")}})};
 }
 
-/// Whether its samples may be stored, and how they are told from others.
+/// Describes whether a source's samples may be stored, and how they are told apart from others.
 nb::object describe_reuse(const SourceHandle& handle) {
   const Source& source = *handle.source;
   return to_python(interruptibly([&] {

@@ -9,7 +9,7 @@
 #include "io/remote/request_slots.h"
 #include "io/remote/retry.h"
 
-// fsspec, as the engine's storage sees it. python/feedline/storage/__init__.py is the other half.
+// Implements the engine's `remote::Client` by calling fsspec in Python.
 
 namespace feedline::python {
 namespace {
@@ -34,7 +34,7 @@ nb::object call(nb::handle function, const nb::tuple& arguments) {
   throw remote::PermanentFailure(cause);
 }
 
-// From (size, tag, is_gzip).
+// Converts a tuple of (size, tag, is_gzip).
 RemoteFile to_file(nb::handle file) {
   return {nb::cast<int64_t>(file[0]), remote::version_of(to_string(file[1])),
           nb::cast<bool>(file[2])};
@@ -81,7 +81,7 @@ class PythonClient final : public remote::Client {
   void list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit) override {
     std::vector<std::pair<std::string, RemoteFile>> files;
     {
-      const Turn turn{client_slots_};
+      const RequestScope scope{client_slots_};
       for (const nb::handle entry : nb::cast<nb::list>(run("list", folder, is_deep))) {
         files.emplace_back(to_string(entry[0]), to_file(entry[1]));
       }
@@ -90,14 +90,14 @@ class PythonClient final : public remote::Client {
   }
 
   Route route(const Address& address, int64_t refused_session) override {
-    const Turn turn{client_slots_};
+    const RequestScope scope{client_slots_};
     return to_route(run("route", address, refused_session));
   }
 
   void renew(const Address& address) override { run_for_effect("renew", address); }
 
   Array read(const Address& address, int64_t offset, int64_t count) override {
-    const Turn turn{client_slots_};
+    const RequestScope scope{client_slots_};
     const auto bytes = nb::cast<nb::bytes>(run("read", address, offset, count));
     return Array::from_bytes({bytes.c_str(), bytes.size()});
   }
@@ -106,10 +106,11 @@ class PythonClient final : public remote::Client {
   void announce_wait(const std::string& url) override { run_for_effect("announce", {url}); }
 
  private:
-  // What an operation that makes requests holds. It waits for the slots without the GIL.
-  class Turn {
+  // Holds the semaphores and the GIL for an operation that makes requests. It waits for the
+  // semaphores before it takes the GIL.
+  class RequestScope {
    public:
-    explicit Turn(remote::FairSemaphore& client_slots) : client_slot_(client_slots) {}
+    explicit RequestScope(remote::FairSemaphore& client_slots) : client_slot_(client_slots) {}
 
    private:
     std::scoped_lock<remote::FairSemaphore> client_slot_;
@@ -118,7 +119,7 @@ class PythonClient final : public remote::Client {
   };
 
   std::optional<RemoteFile> find_by(const char* operation, const Address& address) {
-    const Turn turn{client_slots_};
+    const RequestScope scope{client_slots_};
     const nb::object found = run(operation, address);
     return found.is_none() ? std::nullopt : std::optional(to_file(found));
   }
@@ -128,7 +129,8 @@ class PythonClient final : public remote::Client {
     run(operation, address);
   }
 
-  // The work has a thread of its own, since a client that waits for a server cannot be stopped.
+  // Python runs the operation on another thread, since a client that waits for a server cannot be
+  // interrupted. This thread polls for the outcome.
   template <typename... Arguments>
   nb::object run(const char* operation, const Address& address, Arguments... arguments) {
     const auto text = [](std::string_view part) { return to_python(part); };
@@ -149,9 +151,10 @@ class PythonClient final : public remote::Client {
     }
   }
 
-  nb::handle start_;  // Never released: a worker may outlive the module.
+  nb::handle start_;  // Never released, since a worker thread may outlive the module.
   std::atomic<int64_t> openings_ = 0;
-  // As many as the clients' pools have connections. A wait for one would pass for a silent server.
+  // The limit equals the size of the clients' connection pools. Waiting inside a pool would look
+  // like a silent server.
   remote::FairSemaphore client_slots_{[] { return int64_t{64}; }};
 };
 

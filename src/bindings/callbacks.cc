@@ -11,7 +11,8 @@
 namespace feedline::python {
 namespace {
 
-PyObject* the_dispatcher = nullptr;  // Never released: a worker may outlive the module.
+// Never released, since a worker thread may outlive the module.
+PyObject* the_dispatcher = nullptr;
 
 template <typename ErrorType, typename... Arguments>
 nb::object dispatch(Token token, Arguments... arguments) {
@@ -34,7 +35,7 @@ class PythonSource final : public UserDataset {
     resize(options_.size, options_.summary);
   }
 
-  /// Const, since sources are shared as const. Other threads may be reading.
+  /// This is const because loaders hold sources as const. Other threads may be reading meanwhile.
   void resize(int64_t size, const std::string& summary) const {
     size_ = size;
     fine_fingerprint_ = summary.empty() ? 0 : hash(summary) | 1U;
@@ -90,7 +91,7 @@ class PythonSource final : public UserDataset {
       }
       sample = to_sample(seen);
     } catch (const DataError&) {
-      // Where the user's code makes the sample, its version has to stand for the data.
+      // If the user's code makes the sample, that code's version must stand in for the data.
       return facts().visibility == Visibility::kStamps ? stamp_by_reading(index) : index;
     }
     return digest_of(std::move(sample));

@@ -10,28 +10,30 @@
 
 namespace feedline::python {
 
+/// The number that stands for one Python callback.
 using Token = int64_t;
 
-/// `dispatcher(token, *arguments)` returns the callback's result, or a str that says why it failed,
-/// or None if it ran out of memory, or an int: the errno of a failure that is no fault of the
-/// sample, such as EMFILE.
+/// Sets the Python function that runs all callbacks. `dispatcher(token, *arguments)` returns the
+/// callback's result. On a failure it returns a str with the reason, None if memory ran out, or an
+/// int with the errno of a failure that is not the sample's fault, such as EMFILE.
 void set_dispatcher(nb::handle dispatcher);
 
 Op make_map(Token token, const std::string& field, const MapOptions& options);
 
 struct PythonSourceOptions {
-  /// `(index)` returns the sample.
+  /// The callback that takes an index, and returns the sample.
   Token read = 0;
-  /// `(index, column)` returns at least the fields that the column needs.
+  /// The callback that takes an index and a column, and returns at least the fields that the column
+  /// needs.
   Token read_column = 0;
-  /// `(index)` returns a sample or bytes that change whenever the sample does, or b"" if it cannot
-  /// tell. Called only if `facts.has_visible_data`.
+  /// The callback that takes an index, and returns a sample or bytes that change whenever the
+  /// sample does, or b"" if it cannot tell. It is called only if `facts.has_visible_data`.
   Token stamp = 0;
   int64_t size = 0;
   std::vector<std::string> classes;
-  /// Goes into the fingerprint.
+  /// Text that is hashed into the fingerprint.
   std::string excerpt;
-  /// Goes into the fine fingerprint.
+  /// Text that is hashed into the fine fingerprint.
   std::string summary;
   UserDataset::Facts facts;
 };

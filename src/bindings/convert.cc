@@ -14,7 +14,7 @@
 namespace feedline::python {
 namespace {
 
-// In the order of Kind.
+// The names are in the order of Kind.
 constexpr std::array<std::string_view, 10> kKindNames{
     "bytes", "text",      "array", "image",      "mask",
     "boxes", "keypoints", "audio", "bytes list", "text list"};
@@ -44,7 +44,7 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
 }
 
 template <typename Framework>
-nb::object share(const Array& array, DType dtype, const GpuMemory* gpu = nullptr) {
+nb::object wrap_array(const Array& array, DType dtype, const GpuMemory* gpu = nullptr) {
   using Memory = std::shared_ptr<void>;
   const nb::capsule owner(new Memory(array.memory()),
                           [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
@@ -174,8 +174,8 @@ nb::list to_python(const Batch& batch, bool dlpack) {
     const bool numeric = kind != Kind::kBytes && kind != Kind::kText;
     const auto value = [&, &gpu = field.gpu](const Array& array) -> nb::object {
       if (!dlpack || !numeric) return to_numpy(array);
-      nb::object shared = share<nb::array_api>(array, array.dtype(), gpu.get());
-      return gpu ? nb::cast(GpuArray{std::move(shared), array, gpu}) : shared;
+      nb::object wrapped = wrap_array<nb::array_api>(array, array.dtype(), gpu.get());
+      return gpu ? nb::cast(GpuArray{std::move(wrapped), array, gpu}) : wrapped;
     };
     const auto entry = [&](const Array& array) -> nb::object {
       return nb::make_tuple(to_python(dtype_name(array.dtype())), value(array));
@@ -195,11 +195,11 @@ nb::list to_python(const Batch& batch, bool dlpack) {
 }
 
 nb::object to_numpy(const Array& array) {
-  return share<nb::numpy>(array,
-                          array.dtype() == DType::kBfloat16 ? DType::kUint16 : array.dtype());
+  return wrap_array<nb::numpy>(array,
+                               array.dtype() == DType::kBfloat16 ? DType::kUint16 : array.dtype());
 }
 
-nb::object to_dlpack(const Array& array) { return share<nb::array_api>(array, array.dtype()); }
+nb::object to_dlpack(const Array& array) { return wrap_array<nb::array_api>(array, array.dtype()); }
 
 Array to_array(nb::handle array, DType dtype) {
   const auto view = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array, false);

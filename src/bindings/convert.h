@@ -15,32 +15,32 @@ namespace feedline::python {
 
 namespace nb = nanobind;
 
-// File names need not be UTF-8, so text crosses as os.fsdecode and os.fsencode would have it.
+// File names need not be UTF-8, so text is converted as os.fsdecode and os.fsencode do it.
 nb::str to_python(std::string_view text);
 std::string to_string(nb::handle text);
 
 nb::object to_python(const Value& value);
 Value to_value(nb::handle value);
 
-/// An instance of feedline.DataError.
+/// Returns an instance of feedline.DataError.
 nb::object to_python(const DataError& error);
 
-/// A list of (name, kind, is_chw, dtype, NumPy array, ragged, uniform). bfloat16 crosses as uint16,
-/// and a list of strings as a list of bytes.
+/// Returns a list of (name, kind, is_chw, dtype, NumPy array, ragged, uniform). bfloat16 becomes
+/// uint16, and a list of strings becomes a list of bytes.
 nb::list to_python(const Sample& sample);
-/// From the same form, followed by always_upright and declared. The arrays are copied, so that no
-/// sample needs the GIL to be freed.
+/// Reads the same tuples, each followed by always_upright and declared. The arrays are copied, so
+/// that freeing a sample never needs the GIL.
 Sample to_sample(nb::handle fields);
 
-/// A list of (name, kind, value), where a value is (dtype, array) or a list of values. The arrays
-/// share the batch's memory. They are NumPy's, or with `dlpack` for any framework to take.
-/// Those on a GPU need `dlpack`.
+/// Returns a list of (name, kind, value), where a value is (dtype, array) or a list of values. The
+/// arrays refer to the batch's memory. They are NumPy arrays, or DLPack objects for any framework
+/// if `dlpack` is set. Fields on a GPU need `dlpack`.
 nb::list to_python(const Batch& batch, bool dlpack);
 
-// These share the memory.
+// These two do not copy the elements.
 nb::object to_numpy(const Array& array);
 nb::object to_dlpack(const Array& array);
-/// From a contiguous NumPy array.
+/// Copies a contiguous NumPy array.
 Array to_array(nb::handle array, DType dtype);
 std::vector<int64_t> to_indices(nb::handle array);
 

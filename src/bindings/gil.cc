@@ -10,9 +10,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Workers that keep the GIL for long queue here, so that only one of them competes for it with the
-// training thread, which needs it again after each call into its framework. Short calls would take
-// less than a hand-over, and calls that let go of the GIL gain from overlapping.
+// Worker threads that hold the GIL for long queue here, so that only one of them competes for it
+// with the training thread, which needs it again after each call into its framework. Short calls
+// skip the queue, since they take less time than a hand-over. So do calls that release the GIL,
+// since they gain from overlapping.
 std::mutex gil_queue;
 constexpr auto kLongCall = std::chrono::microseconds(500);
 int64_t calls_begun = 0;  // Guarded by the GIL.
@@ -22,17 +23,17 @@ int64_t calls_begun = 0;  // Guarded by the GIL.
     pthread_atfork(nullptr, nullptr, [] { std::construct_at(&gil_queue); });
 
 thread_local struct {
-  bool is_worker = false;  // As opposed to a thread that Python started.
+  bool is_worker = false;  // False for a thread that Python started.
   int holds = 0;
   int64_t call = 0;
   Clock::time_point began;
-  bool has_kept_it_long = false;  // In its last call.
+  bool has_kept_it_long = false;  // Whether the last call held the GIL for long.
 } caller;
 
 /// Keeps a worker's Python thread alive between calls, and with it the user's `threading.local`s.
 class PythonThread {
  public:
-  /// Made with the GIL.
+  /// The caller must hold the GIL.
   PythonThread() {
     PyGILState_Ensure();
     caller.is_worker = true;
@@ -56,7 +57,8 @@ HoldGil::HoldGil() {
   const bool is_new = PyGILState_GetThisThreadState() == nullptr;
   const bool is_outermost = caller.holds++ == 0;
   std::unique_lock turn(gil_queue, std::defer_lock);
-  // Any other thread may have the GIL already, which the first in the queue is waiting for.
+  // Only worker threads queue. Any other thread may already hold the GIL, which the first in the
+  // queue is waiting for.
   if (is_outermost && caller.is_worker && caller.has_kept_it_long) turn.lock();
   state_ = surviving_shutdown([] { return PyGILState_Ensure(); });
   if (is_outermost) {

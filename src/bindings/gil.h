@@ -10,8 +10,9 @@
 
 namespace feedline::python {
 
-/// Once Python is shutting down, it ends any other thread that asks for the GIL by unwinding its
-/// stack, which would abort the process from C++. Such a thread sleeps here until the exit.
+/// Runs `call`, which may take the GIL. Once Python is shutting down, it ends any other thread that
+/// asks for the GIL by unwinding its stack, which would abort the process from C++. Such a thread
+/// sleeps here until the process exits.
 template <typename Call>
 auto surviving_shutdown(Call call) {
   try {
@@ -21,6 +22,7 @@ auto surviving_shutdown(Call call) {
   }
 }
 
+/// Holds the GIL for a scope, on any thread.
 class HoldGil {
  public:
   HoldGil();
@@ -32,6 +34,7 @@ class HoldGil {
   PyGILState_STATE state_;
 };
 
+/// Releases the GIL for a scope.
 class ReleaseGil {
  public:
   ReleaseGil() : thread_(PyEval_SaveThread()) {}
@@ -45,8 +48,8 @@ class ReleaseGil {
   PyThreadState* thread_;
 };
 
-/// Every call into the engine goes through this. The engine calls Python while it holds its lock,
-/// so to wait for that lock with the GIL would deadlock.
+/// Runs `call` without the GIL. Every call into the engine needs this: the engine calls Python
+/// while it holds its lock, so waiting for that lock with the GIL would deadlock.
 template <typename Call>
 auto without_gil(Call call) {
   const ReleaseGil released;
@@ -57,7 +60,8 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
 }
 
-/// The same, for long work that calls `check_interrupt`.
+/// Like `without_gil`, but `check_interrupt` inside `call` runs Python's signal handlers, so that
+/// Ctrl-C stops long work.
 template <typename Call>
 auto interruptibly(Call call) {
   using Clock = std::chrono::steady_clock;

@@ -9,8 +9,8 @@
 
 namespace feedline {
 
-/// A system library that is loaded when the first file needs it, and stays loaded. Its absence is a
-/// plain Error, since that is no fault of the sample.
+/// A system library that is loaded when the first file needs it, and stays loaded. A missing
+/// library throws a plain Error, since the sample is not at fault.
 class OptionalLibrary {
  public:
   /// `advice` is the error's text: what needs the library, and how to install it.

@@ -15,12 +15,12 @@ namespace feedline {
 /// How deep lists and dicts may be nested in a spec or a state.
 inline constexpr int kMaxNesting = 64;
 
-/// A value as Python would print it.
+/// Formats a value as Python would print it.
 std::string literal(const Value& value);
-/// The same, cut short for a message.
+/// Formats a value like `literal`, but redacted and cut short for a message.
 std::string brief(const Value& value);
 
-/// "did you mean ...?" if one of `known` is close to `given`, and otherwise the list of them.
+/// Returns "did you mean ...?" if one of `known` is close to `given`, and otherwise lists them.
 std::string suggest(std::string_view given, std::span<const std::string_view> known);
 
 template <typename T>
@@ -28,8 +28,8 @@ Value to_list(const std::vector<T>& items) {
   return List(items.begin(), items.end());
 }
 
-/// Reads named arguments. Its errors name the owner, the argument, the fix and the value given.
-/// A missing argument reads as null.
+/// Reads and checks named arguments. Each error names the owner, the argument, what is expected and
+/// the value given. A missing argument reads as null.
 class Args {
  public:
   Args(std::string owner, Value values);
@@ -39,7 +39,7 @@ class Args {
   const Value& operator[](std::string_view name) const;
   bool has(std::string_view name) const { return !(*this)[name].is_null(); }
 
-  /// Refuses any name but these.
+  /// Throws ConfigError if there is an argument with any other name.
   void allow(std::span<const std::string_view> names) const;
   void allow(std::initializer_list<std::string_view> names) const { allow(std::span(names)); }
 
@@ -49,12 +49,12 @@ class Args {
   const std::string& text(std::string_view name) const;
   const List& list(std::string_view name) const;
 
-  // These take one item or a list of them.
+  // These accept one item or a list of items.
   std::vector<int64_t> integers(std::string_view name) const;
   std::vector<double> numbers(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
 
-  /// The meaning of one of several words.
+  /// Returns the value that `options` pairs with the argument's text, in any letter case.
   template <typename T>
   T choice(std::string_view name,
            std::initializer_list<std::pair<std::string_view, T>> options) const {

@@ -16,7 +16,7 @@ struct Traits {
   size_t size;
 };
 
-// In the order of DType.
+// The entries are in the order of DType.
 constexpr std::array<Traits, 13> kTraits{{{"bool", 1},
                                           {"uint8", 1},
                                           {"uint16", 2},

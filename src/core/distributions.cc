@@ -11,8 +11,8 @@ namespace {
 
 double log_uniform(Random& random) { return portable::log(1 - random.uniform()); }
 
-// The logarithm of a draw from Gamma(shape), by Marsaglia and Tsang's method. For a small shape,
-// the draw itself would underflow.
+// Returns the logarithm of a draw from Gamma(shape), by Marsaglia and Tsang's method. For a small
+// shape, the draw itself would underflow.
 double draw_log_gamma(Random& random, double shape) {
   if (shape < 1) {
     const double larger = draw_log_gamma(random, shape + 1);
@@ -34,7 +34,7 @@ double draw_log_gamma(Random& random, double shape) {
 
 size_t draw_weighted(Random& random, std::span<const double> weights) {
   double left = random.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
-  size_t last_possible = 0;  // For when rounding leaves something over.
+  size_t last_possible = 0;  // Used if rounding leaves a remainder.
   for (size_t i = 0; i < weights.size(); left -= weights[i++]) {
     if (weights[i] == 0) continue;
     if (left < weights[i]) return i;

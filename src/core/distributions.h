@@ -7,7 +7,7 @@
 
 #include "feedline/random.h"
 
-// The standard library's distributions differ between its versions, so these are ours.
+// The standard library's distributions differ between its versions, so feedline has its own.
 
 namespace feedline {
 
@@ -19,11 +19,11 @@ void shuffle(Random& random, Items& items) {
     std::swap(items[i], items[random.below(i + 1)]);
 }
 
-/// An index, as likely as its weight. Some weight must be positive.
+/// Draws an index with a probability proportional to its weight. Some weight must be positive.
 size_t draw_weighted(Random& random, std::span<const double> weights);
-/// With a mean of 0 and a deviation of 1.
+/// Draws from the normal distribution with a mean of 0 and a standard deviation of 1.
 double draw_normal(Random& random);
-/// From Beta(alpha, alpha), for a positive `alpha`.
+/// Draws from Beta(alpha, alpha). `alpha` must be positive.
 double draw_beta(Random& random, double alpha);
 
 }  // namespace feedline

@@ -128,7 +128,7 @@ Array cast(const Array& array, DType dtype) {
   Array out(dtype, array.shape());
   for (int64_t i = 0, count = array.size(); i < count; ++i) {
     if (!is_float(array.dtype()) && !is_float(dtype) && dtype != DType::kBool) {
-      store_integer(out, i, load_integer(array, i));  // A double would round the largest.
+      store_integer(out, i, load_integer(array, i));  // A double would round large ones.
       continue;
     }
     double value = load_element(array.data(), array.dtype(), i);

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace feedline {
 namespace {
-
-bool is_capital(char letter) { return letter >= 'A' && letter <= 'Z'; }
-bool is_small_letter(char letter) { return letter >= 'a' && letter <= 'z'; }
 
 bool is_any_word(std::string_view word, NameWords::Words words) {
   return std::ranges::any_of(words, [&](std::string_view singular) {
@@ -22,13 +21,14 @@ NameWords::NameWords(std::string_view name) {
   char before = ' ';
   for (size_t i = 0; i < name.size(); before = name[i++]) {
     const char letter = name[i];
-    if (!is_capital(letter) && !is_small_letter(letter)) continue;
+    if (!is_ascii_upper(letter) && !is_ascii_lower(letter)) continue;
     // In "GTBoxes", the last capital belongs to the next word.
-    const bool starts_word = is_capital(before) ? is_capital(letter) && i + 1 < name.size() &&
-                                                      is_small_letter(name[i + 1])
-                                                : !is_small_letter(before) || is_capital(letter);
+    const bool starts_word =
+        is_ascii_upper(before)
+            ? is_ascii_upper(letter) && i + 1 < name.size() && is_ascii_lower(name[i + 1])
+            : !is_ascii_lower(before) || is_ascii_upper(letter);
     if (starts_word) words_.emplace_back();
-    words_.back() += is_capital(letter) ? static_cast<char>(letter - 'A' + 'a') : letter;
+    words_.back() += is_ascii_upper(letter) ? static_cast<char>(letter - 'A' + 'a') : letter;
   }
 }
 

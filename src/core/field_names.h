@@ -9,10 +9,11 @@
 
 namespace feedline {
 
-/// The words of a name, in lower case: "image/object/bbox" and "imageObjectBbox" have the same.
+/// The words of a name, in lower case. "image/object/bbox" and "imageObjectBbox" give the same
+/// words.
 class NameWords {
  public:
-  /// Each also matches its plural.
+  /// A list of words to look for. Each also matches its plural.
   using Words = std::initializer_list<std::string_view>;
 
   explicit NameWords(std::string_view name);
@@ -23,17 +24,21 @@ class NameWords {
   bool suggests_boxes() const;
   bool suggests_keypoints() const;
   bool suggests_mask() const;
-  /// Whether it is one edge of a box or one axis of keypoints, such as "xmin" or "landmark_y".
+  /// Whether the name is that of a box edge or a keypoint axis, such as "xmin" or "landmark_y".
   bool suggests_coordinate() const;
-  /// Whether it is a word such as "label", which may stand for any kind of annotation.
+  /// Whether the name ends in a word such as "label", which may stand for any kind of annotation.
   bool suggests_target() const;
-  /// For an image file or an array of pixels: whether its values are classes.
+  /// For an image file or an array of pixels: whether the name suggests that its values are
+  /// classes.
   bool suggests_classes() const;
-  /// Whether it is a fact about an annotation, such as "box_scores", "num_boxes" or "mask_path".
+  /// Whether the name is that of an annotation's metadata, such as "box_scores", "num_boxes" or
+  /// "mask_path".
   bool suggests_attribute() const;
-  /// Beside boxes: whether it has an entry for each, as "labels" and "objects.area" do.
+  /// In a sample with boxes: whether the field has an entry for each box, like "labels" and
+  /// "objects.area".
   bool suggests_per_object() const;
-  /// Beside boxes: whether it describes the whole image, as "orig_size" and "captions" do.
+  /// In a sample with boxes: whether the field describes the whole image, like "orig_size" and
+  /// "captions".
   bool suggests_per_image() const;
 
  private:

@@ -5,9 +5,9 @@
 
 namespace feedline {
 
-/// No side of an image is longer, so sums of a few coordinates fit an int.
+/// The longest side that an image may have. Sums of a few coordinates then fit an int.
 inline constexpr int kMaxSide = 1 << 24;
-/// No image that is held in memory has more pixels.
+/// The most pixels that an image in memory may have.
 inline constexpr int64_t kMaxPixels = int64_t{1} << 30;
 
 struct Size {
@@ -27,7 +27,7 @@ struct Span {
   bool contains(int at) const { return begin <= at && at < end; }
   bool within(int extent) const { return 0 <= begin && end <= extent; }
   Span widened(int before, int after) const { return {begin - before, end + after}; }
-  /// Its length is 0 or less if they have nothing in common.
+  /// Returns the intersection. Its length is 0 or less if the spans are disjoint.
   Span overlap(Span other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }

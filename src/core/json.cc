@@ -1,4 +1,5 @@
-// JSON text to Value and back. The JSON library is slow to compile, so only this file sees it.
+// Converts JSON text to Value and back. The JSON library is slow to compile, so only this file
+// includes it.
 
 #include <nlohmann/json.hpp>
 

@@ -21,7 +21,7 @@ constexpr size_t kArenaBytes = kMapFrom - 4096;
 #endif
 
 constexpr ptrdiff_t kSparesPerField = 2;
-// A step of the user's may make up field names without end.
+// The limit is needed because a user's step may invent any number of field names.
 constexpr size_t kMaxSpares = 256;
 
 }  // namespace
@@ -33,7 +33,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
     madvise(block, bytes, MADV_HUGEPAGE);
     return {block, [bytes](void* mapped) { munmap(mapped, bytes); }};
   }
-  // Aligned by hand: glibc's aligned allocation fragments the heap, which then grows for ever.
+  // Align by hand, since glibc's aligned allocation fragments the heap, which then grows for ever.
   size_t space = bytes + kAlignment;
   void* const block = std::malloc(space);
   if (block == nullptr) throw std::bad_alloc();

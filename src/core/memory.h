@@ -14,14 +14,15 @@ namespace feedline {
 
 inline constexpr size_t kAlignment = 64;
 
-/// Aligned memory with unset contents. A large block goes back to the system when it is freed.
+/// Allocates aligned, uninitialized memory. A large block goes back to the system when it is freed.
 std::shared_ptr<void> allocate(size_t bytes);
 
 /// Recycles batch buffers: touching fresh pages costs more than filling them.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  /// The buffer comes back when its last holder lets go, and may outlive the pool. It keeps a few
-  /// for each `field`, so that many fields of one size all find theirs.
+  /// Returns a buffer that goes back to the pool with its last reference, and may outlive the pool.
+  /// The pool keeps a few spare buffers for each `field`, so that many fields of one size all find
+  /// one.
   std::shared_ptr<void> acquire(size_t bytes, uint64_t field = 0);
 
  private:
@@ -38,8 +39,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::vector<Spare> spares_;
 };
 
-/// One thread's scratch memory for one sample. What a typical photo needs is kept from sample to
-/// sample; what a huge one needs beyond that is freed by `reset`.
+/// One thread's scratch memory for one sample. The amount that a typical photo needs is reused from
+/// sample to sample. `reset` frees whatever a huge image needed beyond that.
 class Arena {
  public:
   template <typename T>
@@ -58,7 +59,7 @@ class Arena {
   std::vector<std::shared_ptr<void>> overflow_;
 };
 
-/// Resets an arena on the way out.
+/// Resets an arena at the end of a scope.
 class ArenaScope {
  public:
   explicit ArenaScope(Arena& arena) : arena_(arena) {}

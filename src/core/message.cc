@@ -14,15 +14,15 @@ bool is_ascii_alphanumeric(char letter) {
   return (letter >= '0' && letter <= '9') || (lower >= 'a' && lower <= 'z');
 }
 
-// The length of the "://" that `text` starts with, or 0. pathlib drops a slash, and JSON may escape
-// both.
+// Returns the length of the "://" that `text` starts with, or 0. pathlib drops one slash, and JSON
+// may escape both.
 size_t scheme_separator(std::string_view text) {
   if (!text.starts_with(':')) return 0;
   const size_t length = std::min(text.find_first_not_of("/\\", 1), text.size());
   return length > 2 || text.starts_with(":/") ? length : 0;
 }
 
-// The word that `text` ends with, in lower case.
+// Returns the word that `text` ends with, in lower case.
 std::string last_word(std::string_view text) {
   std::string word(std::find_if_not(text.rbegin(), text.rend(), is_ascii_alphanumeric).base(),
                    text.end());
@@ -41,7 +41,7 @@ bool starts_with_parameter(std::string_view text) {
 
 bool ends_url(char letter) { return static_cast<unsigned char>(letter) <= ' ' || letter == '"'; }
 
-// The length of the query that `text` starts with, without the punctuation of the sentence.
+// Returns the length of the query that `text` starts with, less the sentence's punctuation.
 size_t query_length(std::string_view text) {
   const std::string_view word(text.begin(), std::ranges::find_if(text, ends_url));
   return word.find_last_not_of("'`.,:;)]}>") + 1;
@@ -52,7 +52,8 @@ struct ControlCharacter {
   unsigned code = 0;
 };
 
-// Those of ASCII and Latin-1, and Unicode's for line breaks and for the direction of text.
+// Recognizes the control characters of ASCII and Latin-1, and Unicode's controls for line breaks
+// and text direction.
 ControlCharacter control_character(std::string_view text) {
   const auto byte = [&](size_t at) { return at < text.size() ? uint8_t(text[at]) + 0U : 0U; };
   if (byte(0) < ' ' || byte(0) == 0x7f) return {1, byte(0)};
@@ -74,7 +75,8 @@ size_t end_of_login(std::string_view scheme, std::string_view rest) {
   if (is_azure && colon == kNone) return kNone;
   if (const size_t at = host.rfind('@'); at != kNone) return at;
   if (colon == kNone || host.starts_with('[') || host.starts_with("arn:")) return kNone;
-  // What is no port is the start of a password with a slash in it, as many of Amazon's have.
+  // If no port follows the colon, it starts a password with a slash in it, as many of Amazon's
+  // have.
   const bool is_port = scheme != "s3" && host.find_first_not_of("0123456789", colon + 1) == kNone;
   return is_port ? kNone : rest.find('@');
 }
@@ -85,7 +87,7 @@ std::string redacted(std::string_view text) {
   std::string out;
   bool is_after_url = false;
   bool is_after_query = false;
-  bool is_in_http_url = false;  // There, a query needs no "=".
+  bool is_in_http_url = false;  // In an HTTP URL, a query needs no "=".
   while (!text.empty()) {
     const char letter = text.front();
     const std::string_view rest = text.substr(1);

@@ -9,14 +9,15 @@
 
 namespace feedline {
 
-/// `text` without the login and the query of each URL in it. Call it before cutting text short,
-/// since a part of a URL may not be recognizable.
+/// Returns `text` without the login and the query of each URL in it. Call it before cutting text
+/// short, since a part of a URL may not be recognizable.
 std::string redacted(std::string_view text);
 
-/// `redacted(text)` as one line, with escapes such as \n and \x1b for its control characters.
+/// Returns `redacted(text)` as one line, with escapes such as \n and \x1b for control characters.
 std::string printable(std::string_view text);
 
-/// The position of the "@" that ends a URL's login in `rest`, which follows the "://", or npos.
+/// Returns the position of the "@" that ends a URL's login, or npos if there is no login. `rest` is
+/// the part of the URL after "://".
 size_t end_of_login(std::string_view scheme, std::string_view rest);
 
 }  // namespace feedline

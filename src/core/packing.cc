@@ -5,6 +5,7 @@
 #include <protozero/varint.hpp>
 
 #include "core/memory.h"
+#include "core/text.h"
 #include "feedline/error.h"
 
 namespace feedline {
@@ -12,10 +13,8 @@ namespace {
 
 constexpr int64_t kLargeFrom = 256;
 constexpr int64_t kAlwaysSharedFrom = 1 << 20;
-// The block ends with where its large arrays end.
+// The block's last bytes hold the offset at which its large arrays end.
 constexpr int64_t kTrailerBytes = sizeof(int64_t);
-
-std::string_view bytes_of(const Array& array) { return {array.data<char>(), array.byte_size()}; }
 
 void require(bool condition) {
   if (!condition) throw Error("packed data is malformed");
@@ -41,7 +40,7 @@ void Packer::add_array(const Array& array) {
   add_number(static_cast<int64_t>(array.dtype()));
   add_number(std::ssize(array.shape()));
   for (const int64_t side : array.shape()) add_number(side);
-  const std::string_view bytes = bytes_of(array);
+  const std::string_view bytes = as_text(array);
   if (std::ssize(bytes) < kLargeFrom) {
     small_ += bytes;
     return;
@@ -61,7 +60,7 @@ void Packer::add_array(const Array& array) {
 int64_t Packer::size() const { return large_end_ + std::ssize(small_) + kTrailerBytes; }
 
 void Packer::for_each_piece(const std::function<void(int64_t, std::string_view)>& visit) const {
-  for (const auto& [offset, array] : large_) visit(offset, bytes_of(array));
+  for (const auto& [offset, array] : large_) visit(offset, as_text(array));
   visit(large_end_,
         small_ + std::string(reinterpret_cast<const char*>(&large_end_), kTrailerBytes));
 }
@@ -81,7 +80,7 @@ Unpacker::Unpacker(Array block, Arrays arrays) : block_(std::move(block)), array
   require(trailer >= 0);
   std::memcpy(&large_end_, block_.data<char>() + trailer, kTrailerBytes);
   require(large_end_ >= 0 && large_end_ <= trailer);
-  small_ = bytes_of(block_).substr(large_end_, trailer - large_end_);
+  small_ = as_text(block_).substr(large_end_, trailer - large_end_);
 }
 
 int64_t Unpacker::number(int64_t min, int64_t max) {

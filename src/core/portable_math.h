@@ -6,11 +6,11 @@
 namespace feedline::portable {
 
 double exp(double x);
-/// For a positive, finite `x`.
+/// Returns the natural logarithm of a positive, finite `x`.
 double log(double x);
-/// The ratio of powers that so many decibels stand for.
+/// Converts decibels to a ratio of powers.
 double from_decibels(double decibels);
-/// sin(pi * x).
+/// Returns sin(pi * x).
 double sin_pi(double x);
 inline double sin_degrees(double angle) { return sin_pi(angle / 180); }
 inline double cos_degrees(double angle) { return sin_pi((angle + 90) / 180); }

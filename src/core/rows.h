@@ -8,9 +8,9 @@
 
 namespace feedline {
 
-/// `count` rows from `first` on, in the same memory.
+/// Returns a view of `count` rows, starting at `first`.
 Array slice_rows(const Array& array, int64_t first, int64_t count);
-/// A copy of those rows.
+/// Returns a copy of the listed rows.
 Array take_rows(const Array& array, std::span<const int64_t> rows);
 
 }  // namespace feedline

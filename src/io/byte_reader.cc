@@ -7,16 +7,16 @@
 namespace feedline {
 namespace {
 
-struct Blocks {
+struct BlockSizes {
   int64_t smallest;
   int64_t largest;
   int64_t growth;
   int64_t widest_gap_to_read_over;
 };
 
-constexpr Blocks kLocal{1 << 12, 1 << 19, 2, 1 << 14};
-// A request takes as long as a megabyte or two.
-constexpr Blocks kRemote{1 << 18, 1 << 23, 4, 1 << 21};
+constexpr BlockSizes kLocal{1 << 12, 1 << 19, 2, 1 << 14};
+// A request's latency equals the time to transfer a megabyte or two.
+constexpr BlockSizes kRemote{1 << 18, 1 << 23, 4, 1 << 21};
 
 }  // namespace
 
@@ -25,7 +25,7 @@ std::string_view FileReader::view(int64_t offset, int64_t count) {
   if (count <= 0) return "";
   if (!holds(offset, count)) {
     check_interrupt();
-    const Blocks& blocks = file_.is_remote() ? kRemote : kLocal;
+    const BlockSizes& blocks = file_.is_remote() ? kRemote : kLocal;
     const int64_t gap = offset - block_start_ - std::ssize(block_);
     const bool close = offset >= block_start_ && gap < blocks.widest_gap_to_read_over;
     const int64_t wanted = close ? blocks.growth * std::ssize(block_) : 0;

@@ -8,20 +8,21 @@
 
 namespace feedline {
 
-/// What the parsers of shards read from, so that they need not know of files.
+/// Random access to bytes, so that the parsers of shards work on files and on memory alike.
 class ByteReader {
  public:
   virtual ~ByteReader() = default;
 
-  /// The offset just past the last byte.
+  /// Returns the offset just past the last byte.
   virtual int64_t end() const = 0;
-  /// `count` bytes, or fewer at the end. They last until the next call.
+  /// Returns `count` bytes from `offset`, or fewer at the end. The view is valid until the next
+  /// call.
   virtual std::string_view view(int64_t offset, int64_t count) = 0;
 };
 
 class MemoryReader final : public ByteReader {
  public:
-  /// `bytes` are those of a file from `start` on.
+  /// `bytes` are the part of a file that begins at the offset `start`.
   explicit MemoryReader(std::string_view bytes, int64_t start = 0) : bytes_(bytes), start_(start) {}
 
   int64_t end() const override { return start_ + std::ssize(bytes_); }
@@ -34,17 +35,18 @@ class MemoryReader final : public ByteReader {
   int64_t start_;
 };
 
-/// Reads a page at a time where the views lie far apart, and large blocks where they lie close.
-/// For a remote file, all of these are larger.
+/// Reads a file through a buffer: a page at a time where the views lie far apart, and large blocks
+/// where they lie close together. For a remote file, all these sizes are larger.
 class FileReader final : public ByteReader {
  public:
-  /// `file` must outlive it.
+  /// `file` must outlive the reader.
   explicit FileReader(const InputFile& file) : FileReader(file, file.size) {}
   FileReader(const InputFile& file, int64_t end) : file_(file), end_(end) {}
 
   int64_t end() const override { return end_; }
   std::string_view view(int64_t offset, int64_t count) override;
-  /// Exactly these bytes, from the last block if it has them, and otherwise by a read of their own.
+  /// Copies exactly these bytes: from the buffer if it has them, and otherwise straight from the
+  /// file.
   void copy(int64_t offset, void* out, int64_t count) const;
 
  private:

@@ -18,10 +18,11 @@ constexpr int64_t kBlockBytes = 2 << 20;
 
 std::atomic<bool> are_cold = false;
 
-/// To drop a block at every read would throw away what the kernel has read ahead.
+/// Tracks one pass over the data, so that each block is dropped only once. Dropping it at every
+/// read would discard what the kernel has read ahead.
 class DataPass {
  public:
-  /// A read that has been made before starts another pass.
+  /// Records a read. A read that has been made before starts a new pass.
   void note_read(uint64_t key) {
     const std::scoped_lock lock(mutex_);
     if (reads_.insert(key).second) return;

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
-// For the profiler: local files that are read as if they had never been in the page cache.
+// Lets the profiler read local files as if they had never been in the page cache.
 
 namespace feedline {
 
-/// It holds for the whole process.
+/// Turns cold reads on or off for the whole process.
 void set_cold_reads(bool on);
 /// Call it before each read. While reads are cold, it drops that part of the file from the page
 /// cache, once in each pass over the data.

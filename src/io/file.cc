@@ -57,7 +57,7 @@ InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) 
       Descriptor(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
   struct stat found{};
   if (!descriptor || fstat(descriptor.get(), &found) != 0) {
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {  // No fault of the file.
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {  // The file is not at fault.
       fail<Error>("cannot open {}: {}", path, system_message());
     }
     fail<DataError>("cannot open the file: {}", system_message());
@@ -112,7 +112,7 @@ std::string absolute_path(std::string_view owner, const std::string& path) {
   if (is_url(path)) {
     try {
       if (path.find('\0') != std::string::npos) throw ConfigError("a URL cannot hold a null byte");
-      return remote_storage().adopt(path);
+      return remote_storage().register_url(path);
     } catch (const ConfigError& error) {
       fail<ConfigError>("{}: {}", owner, error.what());
     }
@@ -148,7 +148,7 @@ std::string join_path(const std::string& folder, std::string_view path) {
   if (path.starts_with('/') || is_url(path)) return std::string(path);
   std::string joined = folder;
   if (!is_url(folder)) return joined.append(path);
-  // A store takes "." and ".." for names.
+  // An object store would take "." and ".." for names, so they are resolved here.
   const size_t top = path_start(folder) + 1;
   for (size_t slash = 0; (slash = path.find('/')) != path.npos; path.remove_prefix(slash + 1)) {
     const std::string_view name = path.substr(0, slash);

@@ -10,22 +10,22 @@
 #include "io/descriptor.h"
 #include "io/remote_storage.h"
 
-// Files to read. Each path here may be a URL, if it has been through `absolute_path`.
+// Reading files. Each path here may also be a URL, provided that it came from `absolute_path`.
 
 namespace feedline {
 
-/// No larger file is read as one sample.
+/// The largest file that is read as one sample.
 inline constexpr int64_t kMaxFileBytes = int64_t{1} << 31;
 /// How many threads wait for remote storage at once, while a source is opened or surveyed.
 inline constexpr int64_t kRequestsInFlight = 32;
 
-/// A path, with what a listing has told of a remote file, which saves a request.
+/// A path and, for a remote file, what a listing has said about it. That saves a request.
 struct FoundFile {
   std::string path;
   std::optional<RemoteFile> listed = std::nullopt;
 };
 
-/// What the system tells of a local file, apart from its content.
+/// A local file's metadata.
 struct FileStatus {
   int64_t size = 0;
   int64_t modified = 0;  ///< The mtime, in nanoseconds.
@@ -40,36 +40,40 @@ struct InputFile {
   explicit InputFile(const std::string& path, std::optional<RemoteFile> listed = std::nullopt);
   explicit InputFile(const FoundFile& file) : InputFile(file.path, file.listed) {}
 
+  /// Returns whether the file is behind a URL.
   bool is_remote() const { return !url.empty(); }
   /// Reads exactly `count` bytes, in one request. Any number of threads may call it.
   void read_at(int64_t offset, void* out, int64_t count) const;
-  /// As `file_stamp`, of the file as it was opened.
+  /// Returns the `file_stamp` that the file had when it was opened.
   std::optional<uint64_t> stamp() const;
-  /// For opening it again without a request.
+  /// Returns what is needed to open a remote file again without a request, or nothing for a local
+  /// one.
   std::optional<RemoteFile> listed() const;
-  /// Of a local file, as it is now.
+  /// Returns a local file's present metadata.
   FileStatus current_status() const;
 
-  Descriptor descriptor;  ///< Of a local file.
-  std::string url;        ///< Of a remote one.
-  /// All of a remote file that is stored with Content-Encoding: gzip, and so has no ranges.
+  Descriptor descriptor;  ///< Set for a local file.
+  std::string url;        ///< Set for a remote file.
+  /// The whole content of a remote file that is stored with Content-Encoding: gzip, and so cannot
+  /// be read by ranges.
   std::optional<Array> decoded;
   int64_t size = 0;
-  int64_t modified = 0;  ///< In nanoseconds. For a remote file, its version.
-  FileStatus status;     ///< Of a local file, as it was opened.
+  int64_t modified = 0;  ///< The mtime in nanoseconds, or a remote file's version.
+  FileStatus status;     ///< A local file's metadata when it was opened.
 };
 
 /// Tells whether a local file still has the content that it had. Any number of threads may use it.
 ///
-/// Another size or mtime shows a change. The ctime alone moves with chmod, ln and the like, but
-/// also when a program writes and then sets the mtime back, so then the content decides.
+/// A different size or mtime proves a change. The ctime alone changes with chmod, ln and the like,
+/// but also when a program writes and then sets the mtime back. In that case the content decides.
 class ChangeCheck {
  public:
   explicit ChangeCheck(const FileStatus& original)
       : original_(original), harmless_ctime_(original.changed) {}
 
   const FileStatus& original() const { return original_; }
-  /// A write sets the times first, so a call after a read speaks for that read.
+  /// Returns whether the file has changed. A write updates the times first, so a check after a read
+  /// covers that read.
   template <typename SameContent>
   bool has_changed(const InputFile& file, SameContent has_same_content) const {
     const FileStatus now = file.current_status();
@@ -92,33 +96,37 @@ class ChangeCheck {
 /// Reads exactly `count` bytes. Any number of threads may share the descriptor.
 void read_at(int descriptor, int64_t offset, void* out, int64_t count);
 
-/// `path` from the root, or a URL without its credentials. Throws ConfigError, which `owner`
-/// starts, if it can be neither.
+/// Returns `path` as an absolute path, or a URL without its credentials. If it is neither, this
+/// throws a ConfigError whose message starts with `owner`.
 std::string absolute_path(std::string_view owner, const std::string& path);
-/// The same for a folder. It ends with a slash.
+/// Like `absolute_path`, for a folder. The result ends with a slash.
 std::string absolute_folder(std::string_view owner, const std::string& path);
-/// The same for the folder that holds the file `path`. A URL's credentials serve for all of it.
+/// Returns the `absolute_folder` that holds the file `path`. A URL's credentials then apply to that
+/// whole folder.
 std::string folder_around(std::string_view owner, const std::string& path);
-/// `path` below `folder`, which ends with a slash, unless `path` is absolute.
+/// Joins `path` to `folder`, which ends with a slash. An absolute path or a URL is returned as it
+/// is.
 std::string join_path(const std::string& folder, std::string_view path);
 
-/// Where the query of a URL starts, or its size. Outside HTTP, "?" is part of a name or a pattern.
+/// Returns where a URL's query starts, or the URL's length if it has none. Outside HTTP, "?" is
+/// part of a name or a pattern.
 size_t query_start(std::string_view url);
-/// The slash after a URL's host or bucket, or else its `query_start`.
+/// Returns the position of the slash after a URL's host or bucket, or else its `query_start`.
 size_t path_start(std::string_view url);
 
 bool is_file(const std::string& path);
 
-/// Changes with a remote file's version, or when a local file is written or replaced, even if its
-/// size and mtime stay. It also changes when a local file is moved or copied. It is a constant if
-/// the file is missing, and nothing if a server tells no version.
+/// Returns a hash that changes with a remote file's version, or when a local file is written or
+/// replaced, even if its size and mtime stay the same. It also changes when a local file is moved
+/// or copied. A missing file gives a constant, and a server that reports no version gives nothing.
 std::optional<uint64_t> file_stamp(const FoundFile& file);
 
-/// A file's bytes, or only the first `at_most`, in one request. Throws DataError with the cause.
+/// Reads a whole file, or only its first `at_most` bytes, in one request. Throws DataError with the
+/// cause.
 Array read_file(const std::string& path, int64_t at_most = INT64_MAX);
 Array read_file(const InputFile& file, int64_t at_most = INT64_MAX);
 
-/// What the system says about the current `errno`.
+/// Returns the system's message for the current `errno`.
 std::string system_message();
 
 }  // namespace feedline

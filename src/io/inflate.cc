@@ -92,8 +92,8 @@ class Bzip2Decompressor final : public Decompressor {
 class XzDecompressor final : public Decompressor {
  public:
   XzDecompressor() {
-    constexpr uint64_t kMostMemory = 1 << 28;  // xz -9 needs 65 MiB.
-    if (lzma_stream_decoder(&stream_, kMostMemory, 0) != LZMA_OK) throw std::bad_alloc();
+    constexpr uint64_t kMaxMemory = 1 << 28;  // xz -9 needs 65 MiB.
+    if (lzma_stream_decoder(&stream_, kMaxMemory, 0) != LZMA_OK) throw std::bad_alloc();
   }
   ~XzDecompressor() override { lzma_end(&stream_); }
 
@@ -147,7 +147,7 @@ std::unique_ptr<Decompressor> make_decompressor() {
   return std::make_unique<Format>();
 }
 
-// Null if the file starts as none of the formats does.
+// Returns null if the file starts like none of the formats.
 MakeDecompressor decompressor_for(std::string_view head) {
   if (head.size() < 2) return nullptr;
   if (head.starts_with("BZh")) return make_decompressor<Bzip2Decompressor>;
@@ -175,15 +175,16 @@ bool is_compressed(std::string_view head) {
   return decompressor_for(head) != nullptr;
 }
 
-void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take) {
+void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take,
+                    int64_t at_most) {
   MakeDecompressor make = decompressor_for(packed.view(0, kPiece));
-  if (make == nullptr) make = make_decompressor<ZlibDecompressor>;  // It says what is wrong.
+  if (make == nullptr) make = make_decompressor<ZlibDecompressor>;  // zlib reports the error.
   std::unique_ptr<Decompressor> stream = make();
   const auto piece = std::make_unique_for_overwrite<char[]>(kPiece);
 
-  for (int64_t offset = 0; stream || offset < packed.end();) {
+  for (int64_t offset = 0; at_most > 0 && (stream || offset < packed.end());) {
     check_interrupt();
-    // To the end of a block, so that the reader need not fetch any byte twice.
+    // Read only to the end of a block, so that the reader never fetches a byte twice.
     const std::string_view input = packed.view(offset, kPiece - offset % kPiece);
     if (!stream) {  // Another stream may follow, or padding.
       const size_t zeros = std::min(input.find_first_not_of('\0'), input.size());
@@ -201,23 +202,24 @@ void inflate_stream(ByteReader& packed, const std::function<void(std::string_vie
     } else if (step.taken == 0 && step.given == 0) {
       fail<DataError>("the compressed data is cut off at offset {}", offset);
     }
-    take({piece.get(), step.given});
+    take({piece.get(), std::min<size_t>(step.given, at_most)});
+    at_most -= static_cast<int64_t>(step.given);
   }
 }
 
 Array inflate_bytes(std::string_view packed) {
-  // The size in a GZIP trailer cannot be trusted. What is too large to keep in passing is
-  // measured first, and unpacked a second time.
-  constexpr int64_t kMostKept = 1 << 24;
+  // The size in a GZIP trailer cannot be trusted. A large result is therefore measured first, and
+  // then decompressed a second time into an array of that size.
+  constexpr int64_t kMaxKept = 1 << 24;
   MemoryReader reader(packed);
   std::string kept;
   int64_t size = 0;
   inflate_stream(reader, [&](std::string_view piece) {
     size += std::ssize(piece);
     if (size > kMaxFileBytes) fail<DataError>("it unpacks to more than {} bytes", kMaxFileBytes);
-    if (size <= kMostKept) kept += piece;
+    if (size <= kMaxKept) kept += piece;
   });
-  if (size <= kMostKept) return Array::from_bytes(kept);
+  if (size <= kMaxKept) return Array::from_bytes(kept);
   Array bytes(DType::kUint8, {size});
   char* out = bytes.data<char>();
   inflate_stream(reader, [&](std::string_view piece) { out = std::ranges::copy(piece, out).out; });

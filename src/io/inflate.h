@@ -8,14 +8,16 @@
 
 namespace feedline {
 
-/// Whether a file that starts so is packed with GZIP, ZLIB, bzip2, xz or zstd. Throws DataError for
-/// any other compression.
+/// Returns whether a file that starts with `head` is compressed with GZIP, ZLIB, bzip2, xz or zstd.
+/// Throws DataError for zip, lz4 and 7-Zip.
 bool is_compressed(std::string_view head);
 
-/// Unpacks any of those, and hands it to `take` in pieces. Throws DataError with the offset.
-void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take);
+/// Decompresses any of those formats, and passes the result to `take` in pieces. It stops after
+/// `at_most` bytes. Throws DataError with the offset of any damage.
+void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take,
+                    int64_t at_most = INT64_MAX);
 
-/// The same into memory, up to the limit on a file's size.
+/// Decompresses into memory, up to `kMaxFileBytes`.
 Array inflate_bytes(std::string_view packed);
 
 }  // namespace feedline

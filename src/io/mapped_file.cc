@@ -19,9 +19,9 @@
 namespace feedline {
 namespace {
 
-constexpr int64_t kNanosecondsBetweenLooks = 20'000;
-constexpr int64_t kMostKeptOfAMap = 64'000'000;
-constexpr int64_t kMostKeptOfAllMaps = 256'000'000;
+constexpr int64_t kNanosecondsBetweenChecks = 20'000;
+constexpr int64_t kMaxKeptOfAMap = 64'000'000;
+constexpr int64_t kMaxKeptOfAllMaps = 256'000'000;
 
 std::atomic<int64_t> kept_of_all_maps = 0;
 
@@ -71,21 +71,21 @@ std::optional<MemoryMap> find_map(uintptr_t begin, uintptr_t end) {
   return std::nullopt;
 }
 
-// NumPy holds one for each map already, and a program may have hundreds of maps.
-bool are_descriptors_plentiful(int latest) {
+// NumPy already holds a descriptor for each map, and a program may have hundreds of maps.
+bool has_spare_descriptors(int latest) {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(latest) < limit.rlim_cur / 4;
 }
 
-// Of a megabyte at most, from all over the file.
-uint64_t hash_of_stretches(const InputFile& file, int64_t size) {
-  constexpr int64_t kStretches = 64;
-  constexpr int64_t kStretchBytes = 1 << 14;
+// Hashes at most a megabyte, taken from all over the file.
+uint64_t hash_of_spread_blocks(const InputFile& file, int64_t size) {
+  constexpr int64_t kBlocks = 64;
+  constexpr int64_t kHashedBlockBytes = 1 << 14;
   std::string bytes;
   uint64_t result = 0;
-  for (int64_t i = 0; i < kStretches; ++i) {
-    const int64_t begin = size / kStretches * i;
-    bytes.resize(std::min(kStretchBytes, i + 1 < kStretches ? size / kStretches : size - begin));
+  for (int64_t i = 0; i < kBlocks; ++i) {
+    const int64_t begin = size / kBlocks * i;
+    bytes.resize(std::min(kHashedBlockBytes, i + 1 < kBlocks ? size / kBlocks : size - begin));
     file.read_at(begin, bytes.data(), std::ssize(bytes));
     result = hash(bytes, result);
   }
@@ -94,20 +94,20 @@ uint64_t hash_of_stretches(const InputFile& file, int64_t size) {
 
 }  // namespace
 
-ChangeWatch::ChangeWatch(const InputFile& file)
-    : changes_(file.status), excerpts_(hash_of_stretches(file, file.status.size)) {}
+ThrottledChangeCheck::ThrottledChangeCheck(const InputFile& file)
+    : changes_(file.status), excerpts_(hash_of_spread_blocks(file, file.status.size)) {}
 
-bool ChangeWatch::has_changed(const InputFile& file) const {
+bool ThrottledChangeCheck::has_changed(const InputFile& file) const {
   return changes_.has_changed(
-      file, [&] { return hash_of_stretches(file, original().size) == excerpts_; });
+      file, [&] { return hash_of_spread_blocks(file, original().size) == excerpts_; });
 }
 
-bool ChangeWatch::is_due() const {
-  return nanoseconds_now() >= due_at_.load(std::memory_order_relaxed);
+bool ThrottledChangeCheck::should_check() const {
+  return nanoseconds_now() >= next_check_at_.load(std::memory_order_relaxed);
 }
 
-void ChangeWatch::report(bool has_changed, const std::string& path) const {
-  due_at_ = has_changed ? 0 : nanoseconds_now() + kNanosecondsBetweenLooks;
+void ThrottledChangeCheck::report(bool has_changed, const std::string& path) const {
+  next_check_at_ = has_changed ? 0 : nanoseconds_now() + kNanosecondsBetweenChecks;
   if (has_changed) refuse_changed_file(path);
 }
 
@@ -135,9 +135,9 @@ std::unique_ptr<MappedFile> MappedFile::behind(const char* begin, const char* en
   // last one.
   if (!mapped->is_writable_) fdatasync(file->descriptor.get());
   file->status = file->current_status();
-  mapped->watch_ = std::make_unique<ChangeWatch>(*file);
+  mapped->change_check_ = std::make_unique<ThrottledChangeCheck>(*file);
   if (is_read_only) mapped->stamp_ = file->stamp();
-  if (are_descriptors_plentiful(file->descriptor.get())) mapped->file_ = std::move(file);
+  if (has_spare_descriptors(file->descriptor.get())) mapped->file_ = std::move(file);
   return mapped;
 }
 
@@ -145,7 +145,7 @@ MappedFile::~MappedFile() { kept_of_all_maps -= std::ssize(kept_); }
 
 void MappedFile::keep_in_memory(const char* begin, const char* end) {
   const int64_t count = end - begin;
-  if (!stamp_ || count > kMostKeptOfAMap || kept_of_all_maps + count > kMostKeptOfAllMaps) return;
+  if (!stamp_ || count > kMaxKeptOfAMap || kept_of_all_maps + count > kMaxKeptOfAllMaps) return;
   // On tmpfs, a write through another map sets no time, so `check` would let stale bytes pass.
   struct statfs disk{};
   if (statfs(path_.c_str(), &disk) != 0 || disk.f_type == TMPFS_MAGIC) return;
@@ -177,7 +177,7 @@ void MappedFile::copy(const char* from, char* out, int64_t count) const {
     ssize_t copied = process_vm_readv(getpid(), &target, 1, &origin, 1, 0);
     if (copied < 0 && errno == EFAULT) refuse_changed_file(path_);
     if (copied < 0) {  // A sandbox may forbid the call.
-      watch_->report(has_changed(), path_);
+      change_check_->report(has_changed(), path_);
       std::memcpy(out, from, copied = count);
     }
     from += copied;
@@ -208,19 +208,19 @@ void MappedFile::gather(std::span<const char* const> pieces, char* out, int64_t 
 }
 
 void MappedFile::check() const {
-  if (watch_->is_due()) watch_->report(has_changed(), path_);
+  if (change_check_->should_check()) change_check_->report(has_changed(), path_);
 }
 
 bool MappedFile::has_changed() const {
   const auto differs = [&](const InputFile& file) {
-    return is_writable_ ? file.current_status().size != watch_->original().size
-                        : watch_->has_changed(file);
+    return is_writable_ ? file.current_status().size != change_check_->original().size
+                        : change_check_->has_changed(file);
   };
   if (file_) return differs(*file_);
-  // A map keeps its file after that has lost its name, or another has taken it.
+  // A map keeps its file even after the file is deleted, or another file takes its name.
   if (!is_file(path_)) return false;
   const InputFile file(path_);
-  return file.status.inode == watch_->original().inode && differs(file);
+  return file.status.inode == change_check_->original().inode && differs(file);
 }
 
 std::optional<uint64_t> MappedFile::stamp_as(const std::string& path) const {

@@ -17,7 +17,7 @@
 namespace feedline {
 namespace {
 
-constexpr int kMostBraces = 32;
+constexpr int kMaxBraces = 32;
 constexpr size_t kUrlsLookedUpAtOnce = 512;
 
 // glob() gives its callback no context.
@@ -36,23 +36,24 @@ class Expansion {
   explicit Expansion(std::string_view owner) : owner_(owner) {}
 
   std::vector<FoundFile> run(const std::vector<std::string>& patterns) {
-    for (const std::string& pattern : patterns) add(is_url(pattern) ? adopt(pattern) : pattern);
+    for (const std::string& pattern : patterns)
+      add(is_url(pattern) ? register_url(pattern) : pattern);
     look_up();
     return std::move(files_);
   }
 
  private:
-  std::string adopt(const std::string& pattern) {
-    std::string adopted = adopt_pattern(owner_, pattern);
+  std::string register_url(const std::string& pattern) {
+    std::string registered = register_pattern(owner_, pattern);
     const std::string query = pattern.substr(query_start(pattern));
     const bool varies = query.find('{') != std::string::npos;
-    if (varies || queries_.emplace(adopted, query).first->second != query) {
+    if (varies || queries_.emplace(registered, query).first->second != query) {
       fail<ConfigError>(
           "{}: {} has several queries, but a query counts as credentials and names no file; give "
           "each file a path of its own",
-          owner_, adopted);
+          owner_, registered);
     }
-    return adopted;
+    return registered;
   }
 
   // Names are looked up soon after they are made, so that a huge range stops at its first gap.
@@ -62,7 +63,7 @@ class Expansion {
   }
 
   void add_remote(const std::string& pattern) {
-    if (std::ranges::count(pattern, '{') <= kMostBraces && add_braces(pattern)) return;
+    if (std::ranges::count(pattern, '{') <= kMaxBraces && add_braces(pattern)) return;
     if (has_wildcard(pattern)) {
       std::ranges::move(match_urls(owner_, pattern), std::back_inserter(files_));
     } else {
@@ -89,7 +90,7 @@ class Expansion {
     } else if (pattern.starts_with("pipe:")) {
       fail<ConfigError>("{}: only files can be read, not a pipe: command; give its path or URL",
                         owner_);
-    } else if (std::ranges::count(pattern, '{') > kMostBraces || !add_braces(pattern)) {
+    } else if (std::ranges::count(pattern, '{') > kMaxBraces || !add_braces(pattern)) {
       if (pattern.find_first_of("*?[") == std::string::npos) {
         fail<ConfigError>("{}: cannot open {}: {}", owner_, path, error.message());
       }
@@ -139,7 +140,7 @@ class Expansion {
     }
   }
 
-  // Folders end in a slash.
+  // Returns the matches of a glob. Folders end in a slash.
   std::set<std::string> matches(const std::string& pattern) const {
     check_interrupt();
     glob_t found{};
@@ -150,7 +151,7 @@ class Expansion {
     return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
   }
 
-  // Takes "**" for no folder, then for one, and so on while there are any that deep.
+  // Expands "**" to no folder, then to one, and so on while there are folders that deep.
   std::set<std::string> deep_matches(const std::string& pattern) const {
     const size_t stars = ('/' + pattern + '/').find("/**/");
     if (stars == std::string::npos) return matches(pattern);

@@ -8,12 +8,12 @@
 
 namespace feedline {
 
-/// The files, on disk or remote, that `patterns` name, in the order given. "{a,b}" and
-/// "{000..127}" count as a shell does, and each of their files must exist. The matches of a
-/// wildcard are sorted by their bytes, and "**" stands for any number of folders. A pattern that is
-/// a file's very name stands for that file.
+/// Returns the local or remote files that `patterns` name, in the order given. "{a,b}" and
+/// "{000..127}" expand as in a shell, and each of their files must exist. The matches of a wildcard
+/// are sorted by their bytes, and "**" stands for any number of folders. A pattern that is exactly
+/// a file's name stands for that file.
 std::vector<FoundFile> find_files(std::string_view owner, const std::vector<std::string>& patterns);
-/// Their absolute paths.
+/// Like `find_files`, but returns only the absolute paths.
 std::vector<std::string> expand_paths(std::string_view owner,
                                       const std::vector<std::string>& patterns);
 

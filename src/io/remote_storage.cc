@@ -6,7 +6,7 @@
 namespace feedline {
 namespace {
 
-// Never destroyed: a worker may outlive the program's statics.
+// Never destroyed, since a worker thread may outlive the program's statics.
 std::shared_ptr<RemoteStorage>& the_storage() {
   static auto* const kStorage = new std::shared_ptr<RemoteStorage>();
   return *kStorage;
@@ -15,7 +15,7 @@ std::shared_ptr<RemoteStorage>& the_storage() {
 }  // namespace
 
 bool is_url(std::string_view path) {
-  if (path.starts_with('/')) return false;  // As every local sample's does.
+  if (path.starts_with('/')) return false;  // A fast path for local samples.
   const size_t end = path.find("://");
   const auto is_of_scheme = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '+' || letter == '-' || letter == ':';

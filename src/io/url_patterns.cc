@@ -38,7 +38,7 @@ RemoteFile as_stored(RemoteFile file) {
   return file;
 }
 
-// It only chooses between two errors, and not every server can list.
+// The result only chooses between two error messages, so a server that cannot list is no problem.
 bool is_folder(const std::string& url) {
   bool has_entries = false;
   try {
@@ -59,10 +59,10 @@ bool is_folder(const std::string& url) {
 
 }  // namespace
 
-std::string adopt_pattern(std::string_view owner, const std::string& pattern) {
+std::string register_pattern(std::string_view owner, const std::string& pattern) {
   const size_t query = query_start(pattern);
   const size_t special = pattern.find_first_of("*?[{", path_start(pattern));
-  // A stray query is refused there, before it can pass for a pattern.
+  // `absolute_path` rejects a stray query, before it can pass for a pattern.
   if (special >= query || remote::has_stray_query(pattern)) return absolute_path(owner, pattern);
   const size_t rest = pattern.rfind('/', special) + 1;
   return absolute_folder(owner, pattern.substr(0, rest) + pattern.substr(query)) +
@@ -79,15 +79,15 @@ std::vector<FoundFile> match_urls(std::string_view owner, const std::string& pat
   const std::string_view rest = std::string_view(pattern).substr(folder.size());
   const std::vector<std::string> wanted = names_in(rest);
   std::vector<FoundFile> found;
-  std::optional<RemoteFile> very_file;
+  std::optional<RemoteFile> literal_match;
   const bool is_deep = wanted.size() > 1 || rest == "**";
   remote_storage().list(folder, is_deep, [&](std::string_view path, const RemoteFile& file) {
     if (path.empty() || path.ends_with('/')) return;
-    if (path == rest) very_file = as_stored(file);
+    if (path == rest) literal_match = as_stored(file);
     if (matches(wanted, names_in(path)))
       found.push_back({folder + std::string(path), as_stored(file)});
   });
-  if (very_file) return {{pattern, very_file}};
+  if (literal_match) return {{pattern, literal_match}};
   if (found.empty()) fail<ConfigError>("{}: no file matches {}", owner, pattern);
   std::ranges::sort(found, {}, &FoundFile::path);
   return found;

@@ -7,18 +7,19 @@
 
 #include "io/file.h"
 
-// What `find_files` does for URLs. `owner` starts each ConfigError.
+// The part of `find_files` that handles URLs. Each ConfigError starts with `owner`.
 
 namespace feedline {
 
-/// `pattern` without its credentials, which then serve for all that it may match.
-std::string adopt_pattern(std::string_view owner, const std::string& pattern);
+/// Returns `pattern` without its credentials, and registers them for everything that it may match.
+std::string register_pattern(std::string_view owner, const std::string& pattern);
 
 bool has_wildcard(std::string_view url);
-/// The matches of wildcards, sorted, from one listing. There must be some.
+/// Returns the sorted matches of wildcards, from one listing. Throws ConfigError if there are none.
 std::vector<FoundFile> match_urls(std::string_view owner, const std::string& pattern);
 
-/// Asks, for many at once, about the URLs that are not `listed` yet. Each must be a file.
+/// Looks up, in parallel, the URLs that are not `listed` yet. Throws ConfigError unless each is a
+/// file.
 void look_up_urls(std::string_view owner, std::span<FoundFile> files);
 
 }  // namespace feedline

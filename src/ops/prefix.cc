@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "codecs/audio/containers.h"
+#include "codecs/audio/codec.h"
 #include "ops/branches/on.h"
 
 namespace feedline {
@@ -239,8 +239,7 @@ bool is_lossy_clip(const Field& field) {
   if (field.kind != Kind::kBytes) return false;
   try {
     audio::FileBytes bytes(field);
-    const audio::Container container = audio::identify(bytes);
-    return container == audio::Container::kOgg || container == audio::Container::kMp3;
+    return audio::identify(bytes).is_lossy;
   } catch (const DataError&) {
     return false;
   }

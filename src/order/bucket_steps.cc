@@ -27,7 +27,7 @@ std::optional<BatchSlice> BucketSteps::slice_at(const Progress& progress) const 
 
   const World world = sharding_.world;
   int64_t turns = steps_in(left) * world.size;  // Each rank has one in each step.
-  size_t own_bucket = 0;  // For a rank that gets nothing, that of the last one that does.
+  size_t own_bucket = 0;  // A rank without a batch uses the bucket of the last rank with one.
   for (int rank = 0; rank < world.size && left > 0; ++rank, --turns) {
     const size_t bucket = next_bucket(after, batches, left);
     const PositionRange run = buckets_[bucket].positions;
@@ -53,7 +53,7 @@ std::optional<BatchSlice> BucketSteps::slice_at(const Progress& progress) const 
 
   slice.full_size = full_size(own_bucket);
   slice.pool = buckets_[own_bucket].positions;
-  // Each bucket's last batch has positions of its own to pad with, and so has each idle rank.
+  // Each bucket's last batch gets its own positions for padding, and so does each idle rank.
   const int64_t end = buckets_.back().positions.first + buckets_.back().positions.size;
   const auto lane =
       static_cast<int64_t>(slice.samples > 0 ? own_bucket : buckets_.size() + world.rank);
@@ -95,7 +95,8 @@ Progress BucketSteps::start_of(int64_t epoch) const {
   return start;
 }
 
-// A bucket that is smaller than a batch is padded under `kDrop` too, or it would never come.
+// A bucket that is smaller than a batch is padded under `kDrop` too, or its samples would never be
+// delivered.
 int64_t BucketSteps::batches_in(size_t bucket, int64_t delivered) const {
   const int64_t size = buckets_[bucket].positions.size;
   const bool drops = sharding_.last == Last::kDrop && size >= full_size(bucket);
@@ -120,7 +121,7 @@ int64_t BucketSteps::steps_in(int64_t batches) const {
   return sharding_.last == Last::kDrop ? batches / ranks : divide_up(batches, ranks);
 }
 
-// Every batch that is left is as likely as any other, so no bucket runs out early.
+// Each remaining batch is equally likely to be next, so that no bucket runs out early.
 size_t BucketSteps::next_bucket(Cursor at, const std::vector<int64_t>& batches,
                                 int64_t total) const {
   static const uint64_t kStream = hash("next bucket");

@@ -11,7 +11,7 @@ namespace {
 
 ForkSafeMutex claims_mutex;
 
-// 53 bits, so that no reader of JSON rounds it.
+// Seeds have 53 bits, so that no JSON reader rounds them.
 int64_t seed_after(int64_t seed) {
   return static_cast<int64_t>(hash("default seed", static_cast<uint64_t>(seed)) >> 11);
 }
@@ -23,7 +23,7 @@ struct DefaultSeed::Claim {
   int64_t seed = 0;
   int64_t previous_seed = 0;
   bool is_final = false;
-  bool is_given_back = false;
+  bool is_released = false;
   std::shared_ptr<IteratorState> loop = nullptr;
 };
 
@@ -41,11 +41,11 @@ int64_t DefaultSeed::take(const Family& family, bool is_final,
                           const std::shared_ptr<IteratorState>& loop) {
   const std::scoped_lock lock(claims_mutex);
   if (claim_ && claim_->is_final && claim_->family != family) adopt(family, claim_->seed);
-  if (!claim_ || claim_->is_given_back || claim_->family != family) {
+  if (!claim_ || claim_->is_released || claim_->family != family) {
     auto& [taken, latest] = claims_of(family);
     auto previous = latest ? latest->seed : static_cast<int64_t>(family.key);
     if (latest && !latest->is_final && (!latest->loop || latest->loop->is_dropped)) {
-      latest->is_given_back = true;
+      latest->is_released = true;
       taken.erase(latest->seed);
       previous = latest->previous_seed;
     }

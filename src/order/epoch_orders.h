@@ -8,7 +8,7 @@
 
 namespace feedline {
 
-/// The order of each epoch, from the settings. A sampler is asked once for each.
+/// Makes each epoch's order from the settings. A sampler is asked only once for each epoch.
 class EpochOrders {
  public:
   /// Throws ConfigError for a sampler that does not fit the source.
@@ -18,15 +18,16 @@ class EpochOrders {
     if (settings.sampler_object) sampling_ = settings.sampler_object->implementation().fit(source);
   }
 
-  /// That of a built-in sampler, if there is one.
+  /// Returns the built-in sampler, fitted to the source, if the settings have one.
   const std::optional<FittedSampler>& sampling() const { return sampling_; }
 
-  /// The seed changes no epoch's length or fingerprint, so those may be asked before it is set.
+  /// Sets the seed. No epoch's length or fingerprint depends on it, so those may be read earlier.
   void set_seed(int64_t seed) {
     if (seed != seed_ && sampling_) sampled_.clear();
     seed_ = seed;
   }
 
+  /// Returns the order of `epoch`.
   std::shared_ptr<const Order> of(int64_t epoch) {
     if (fixed_) return fixed_;
     if (!settings_.sampler_function && !sampling_) {
@@ -39,8 +40,8 @@ class EpochOrders {
     return sampled_.at(epoch);
   }
 
-  /// Forgets the orders of all epochs but `epoch` and the next. The next one goes too if it comes
-  /// from the user's function, which may have another to give by the time that it starts.
+  /// Forgets the orders of all epochs but `epoch` and the next. The next is forgotten too if it
+  /// comes from the user's function, which may return another order by the time that epoch starts.
   void move_to(int64_t epoch) {
     std::erase_if(sampled_, [&](const auto& entry) {
       return entry.first != epoch && (entry.first != epoch + 1 || !sampling_);
@@ -51,7 +52,7 @@ class EpochOrders {
   std::vector<int64_t> ask_sampler(int64_t epoch) const {
     try {
       return settings_.sampler_function(epoch);
-    } catch (const std::logic_error& error) {  // Such as `orders.at(epoch)` past the last one.
+    } catch (const std::logic_error& error) {  // Thrown by `orders.at(epoch)` and the like.
       fail<ConfigError>("Loader: the sampler failed for epoch {}: {}", epoch, error.what());
     }
   }

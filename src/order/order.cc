@@ -16,14 +16,14 @@ int64_t steps_in(const Sharding& sharding, int64_t positions) {
   return sharding.last == Last::kDrop ? positions / per_step : divide_up(positions, per_step);
 }
 
-// The positions that the next step takes, of the `left` that remain. If the last step would leave a
-// rank without a sample, the last two share what remains.
+// Returns how many of the `left` remaining positions the next step takes. If the last step would
+// leave a rank without a sample, the last two steps split what remains.
 int64_t step_size(const Sharding& sharding, int64_t left) {
   const int64_t ranks = sharding.world.size;
   const int64_t per_step = sharding.batch_size * ranks;
-  const bool shares_tail = sharding.last == Last::kPartial && left > per_step &&
+  const bool splits_tail = sharding.last == Last::kPartial && left > per_step &&
                            left < per_step + ranks && left >= 2 * ranks;
-  return shares_tail ? left / (2 * ranks) * ranks : std::min(left, per_step);
+  return splits_tail ? left / (2 * ranks) * ranks : std::min(left, per_step);
 }
 
 }  // namespace

@@ -10,10 +10,10 @@ IteratorHandle::~IteratorHandle() {
   loop_->is_dropped = true;
 }
 
-Progress PositionTracker::of_next_loop() const {
+Progress PositionTracker::next_loop_start() const {
   if (batches_ == 0) return current_;
   if (must_restart_) return start_of(current_.epoch);
-  if (is_look()) return loop_start_;
+  if (is_preview()) return loop_start_;
   if (loop_->is_finished || loop_->is_continued) return current_;
   return {current_.epoch + 1};
 }
@@ -25,15 +25,15 @@ Progress PositionTracker::start_of(int64_t epoch) const {
 void PositionTracker::jump_to(Progress progress) {
   current_ = std::move(progress);
   batches_ = 0;
-  must_restart_ = follows_look_ = false;
+  must_restart_ = follows_preview_ = false;
   if (loop_) loop_->is_in_transit = false;
 }
 
 void PositionTracker::end_loop() {
   if (batches_ == 0) return;
-  const bool was_look = took_one_batch() && !must_restart_ && !loop_->is_continued;
-  jump_to(of_next_loop());
-  follows_look_ = was_look;
+  const bool was_preview = took_one_batch() && !must_restart_ && !loop_->is_continued;
+  jump_to(next_loop_start());
+  follows_preview_ = was_preview;
   loop_ = nullptr;
 }
 
@@ -54,7 +54,7 @@ void PositionTracker::advance(const Progress& after) {
   loop_->is_interrupted = false;
   must_restart_ = false;
   before_latest_ = std::exchange(current_, after);
-  latest_taker_ = std::this_thread::get_id();
+  latest_thread_ = std::this_thread::get_id();
   if (restored_ && batches_ > 1 && restored_->epoch != current_.epoch) restored_.reset();
 }
 
@@ -64,7 +64,7 @@ void PositionTracker::skip_epoch() {
 }
 
 bool PositionTracker::put_back(IteratorState& loop) {
-  if (&loop != loop_.get() || latest_taker_ != std::this_thread::get_id() ||
+  if (&loop != loop_.get() || latest_thread_ != std::this_thread::get_id() ||
       !loop.is_in_transit.exchange(false)) {
     return false;
   }
@@ -77,7 +77,7 @@ bool PositionTracker::put_back(IteratorState& loop) {
 void PositionTracker::set_epoch(int64_t epoch) {
   if (restored_ && restored_->epoch != epoch) restored_.reset();
   if (batches_ > 0 && epoch == current_.epoch && !loop_->is_finished) {
-    must_restart_ = true;  // The iterator in use may still go on.
+    must_restart_ = true;  // The current iterator may still continue.
   } else {
     jump_to(start_of(epoch));
   }
@@ -85,8 +85,8 @@ void PositionTracker::set_epoch(int64_t epoch) {
 
 SavedPosition PositionTracker::save(bool in_handler) const {
   if (loop_ && loop_->is_in_transit) return {before_latest_};
-  if (!is_left() || loop_->is_interrupted || in_handler) return {current_};
-  Progress next = of_next_loop();
+  if (!is_dropped() || loop_->is_interrupted || in_handler) return {current_};
+  Progress next = next_loop_start();
   if (next.epoch > current_.epoch) return {current_, batches_};
   return {std::move(next)};
 }
@@ -94,7 +94,7 @@ SavedPosition PositionTracker::save(bool in_handler) const {
 void PositionTracker::restore(const SavedPosition& saved) {
   restored_ = saved.progress;
   jump_to(saved.abandoned_after > 0 ? Progress(saved.progress.epoch + 1) : saved.progress);
-  follows_look_ = saved.abandoned_after == 1;
+  follows_preview_ = saved.abandoned_after == 1;
 }
 
 }  // namespace feedline

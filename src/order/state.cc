@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kStateVersion = 1;
 
-// As text, because JSON readers round large integers.
+// Hashes are stored as text, because JSON readers round large integers.
 std::string hex(uint64_t number) { return fmt::format("{:016x}", number); }
 
 std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Bucket>& buckets,

@@ -8,7 +8,7 @@
 
 namespace feedline {
 
-/// Rises when the same pipeline and seed give other bytes.
+/// Raise this when the same pipeline and seed give different bytes.
 inline constexpr int kStreamVersion = 1;
 inline constexpr int64_t kMaxEpoch = int64_t{1} << 53;
 
@@ -17,13 +17,15 @@ struct LoaderState {
   int64_t seed = 0;
 };
 
-/// "sequential", "shuffle", "sampler", or a built-in sampler's type.
+/// Returns "sequential", "shuffle", "sampler", or a built-in sampler's type.
 std::string order_kind(const Settings& settings);
 
+/// Returns the state as `state_dict` gives it.
 Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
                  EpochOrders& orders);
 
-/// Throws ConfigError unless the rest of the stream would be what it was where `state` was saved.
+/// Reads a state. Throws ConfigError unless this loader would continue with the same batches as the
+/// one that saved it.
 LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
                        EpochOrders& orders);
 

@@ -12,7 +12,7 @@
 namespace feedline {
 namespace {
 
-// Of a larger array, this much goes into the fingerprint.
+// The fingerprint hashes about this many bytes of a larger array.
 constexpr int64_t kHashedBytes = 16'000'000;
 // A remote array up to this size, such as labels, is kept in memory, to save a request a sample.
 constexpr int64_t kKeptBytes = 64'000'000;
@@ -28,7 +28,7 @@ Kind kind_of(std::string_view name, size_t axes) {
   return name == "keypoints" ? Kind::kKeypoints : Kind::kArray;
 }
 
-// Calls `copy` for the run at each place along these axes.
+// Calls `copy` for the contiguous run of bytes at each index along these axes.
 template <typename Copy>
 void for_each_run(const char* in, std::span<const int64_t> sides, const int64_t* strides,
                   const Copy& copy) {
@@ -38,7 +38,7 @@ void for_each_run(const char* in, std::span<const int64_t> sides, const int64_t*
   }
 }
 
-/// Where the bytes of a strided array lie, from its first element.
+/// The range of a strided array's bytes, relative to its first element.
 struct ByteRange {
   ByteRange(std::span<const int64_t> sides, const int64_t* strides, int64_t run) : end(run) {
     for (size_t axis = 0; axis < sides.size(); ++axis) {
@@ -97,7 +97,7 @@ class Column {
 
   bool has_file() const { return !given_.path.empty(); }
 
-  // A copy, since a later step may change it.
+  // Returns a copy of one sample's value, since a later step may change it.
   Field read(int64_t index) const {
     if (given_.strings) {
       return {given_.is_text ? Kind::kText : Kind::kBytes,
@@ -109,8 +109,8 @@ class Column {
     return {.kind = kind_, .array = row, .layout = given_.layout, .uniform = true};
   }
 
-  /// Of the file as it was opened, and of the array's place in it. Nothing for one in memory,
-  /// or in a map that can be written to or whose file has been replaced.
+  /// Hashes the file's stamp, from when it was opened, and the array's offset in it. Returns
+  /// nothing for an array in memory, in a writable map, or in a map whose file has been replaced.
   std::optional<uint64_t> stamp() const {
     if (!stamp_) return std::nullopt;
     return hash(given_.path, mix_bits(*stamp_ + given_.offset) + static_cast<int>(given_.layout));
@@ -169,8 +169,8 @@ class Column {
 
   void copy_rows_of_file(const InputFile& file, int64_t first, int64_t count, char* out) const {
     file.read_at(given_.offset + first * run_, out, count * run_);
-    if (file.is_remote() || !watch_->is_due()) return;
-    watch_->report(watch_->has_changed(file), given_.path);
+    if (file.is_remote() || !change_check_->should_check()) return;
+    change_check_->report(change_check_->has_changed(file), given_.path);
   }
 
   std::span<const int64_t> scattered_sides() const {
@@ -217,7 +217,7 @@ class Column {
         file.read_at(given_.offset, given_.array.data(), bytes);
       } else {
         file_ = std::move(file);
-        if (!file_->is_remote()) watch_ = std::make_unique<ChangeWatch>(*file_);
+        if (!file_->is_remote()) change_check_ = std::make_unique<ThrottledChangeCheck>(*file_);
       }
       if (is_url(given_.path)) remote_fingerprint_ = fingerprint();
       if (!given_.checksum.empty() && given_.checksum != checksum()) {
@@ -231,12 +231,12 @@ class Column {
   ArrayColumn given_;
   Shape row_shape_;
   Kind kind_ = Kind::kArray;
-  bool is_stack_ = false;  // Of masks, one for each object.
+  bool is_stack_ = false;  // Whether a row holds one mask for each object.
   size_t scattered_axes_ = 0;
   int64_t run_ = 0;
   int64_t row_bytes_ = 0;
   std::optional<InputFile> file_;
-  std::unique_ptr<ChangeWatch> watch_;  // Of `file_`.
+  std::unique_ptr<ThrottledChangeCheck> change_check_;  // Checks `file_`.
   std::unique_ptr<MappedFile> mapped_;
   std::optional<uint64_t> stamp_;
   std::optional<uint64_t> remote_fingerprint_;
@@ -259,7 +259,7 @@ class Arrays final : public Source {
                         first_name, size_, name, column.size());
     }
     if (size_ > 0) outline_ = read(0);
-    // A sum, so that the fields' order does not count.
+    // The hashes are summed, so that the fields' order does not matter.
     for (const auto& [name, column] : columns_) fingerprint_ += hash(name, column.fingerprint());
     stamp_ = fingerprint_;
     for (const auto& [name, column] : columns_) {

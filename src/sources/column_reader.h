@@ -10,10 +10,11 @@
 
 namespace feedline {
 
-/// Gives a column's cells in order. Once they prove to wait for storage, it asks for many at once.
+/// Reads a column's cells in order. If they turn out to wait for storage, it fetches many in
+/// parallel.
 class ColumnReader {
  public:
-  /// `source` must outlive it.
+  /// `source` must outlive the reader.
   ColumnReader(const Source& source, std::string column)
       : source_(source), column_(std::move(column)), may_wait_(source.reads_storage()) {}
 

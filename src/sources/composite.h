@@ -13,12 +13,12 @@ namespace feedline {
 class CompositeSource : public Source {
  public:
   virtual std::span<const SourcePtr> parts() const = 0;
-  /// The part that has a sample, and its number there.
+  /// Returns the part that holds a sample, and the sample's index in that part.
   virtual std::pair<const Source*, int64_t> locate(int64_t index) const = 0;
 
   bool is_pure() const final { return std::ranges::all_of(parts(), &Source::is_pure); }
 
-  // `fingerprint` covers how the parts are combined.
+  // This leaves out how the parts are combined, which `fingerprint` covers.
   std::optional<uint64_t> fine_fingerprint() const final {
     std::optional<uint64_t> all;
     for (const SourcePtr& part : parts()) {

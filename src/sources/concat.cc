@@ -36,13 +36,13 @@ void merge_field(const std::string& name, Field& ours, const Field& theirs) {
   ours.ragged = ours.ragged || theirs.ragged || (is_array && !is_alike);
 }
 
-// Arrays in memory wait for nothing, but any thread may read them. A user's source may be less
-// willing.
-bool bears_any_threads(const Source& source) {
+// Arrays in memory do not wait for storage, but any thread may read them. A user's source may not
+// be thread-safe.
+bool is_thread_safe(const Source& source) {
   const auto* composite = dynamic_cast<const CompositeSource*>(&source);
   if (composite == nullptr) return source.reads_storage() || is_arrays(source);
   return std::ranges::all_of(composite->parts(),
-                             [](const SourcePtr& part) { return bears_any_threads(*part); });
+                             [](const SourcePtr& part) { return is_thread_safe(*part); });
 }
 
 class Concat final : public CompositeSource {
@@ -55,10 +55,10 @@ class Concat final : public CompositeSource {
       merge_classes(source->classes());
       merge_outline(source->outline());
     }
-    const auto is_unforeseen = [](const SourcePtr& part) {
+    const auto lacks_outline = [](const SourcePtr& part) {
       return part->size() > 0 && !part->outline();
     };
-    if (outline_ && std::ranges::any_of(sources_, is_unforeseen)) {
+    if (outline_ && std::ranges::any_of(sources_, lacks_outline)) {
       for (auto& [name, field] : *outline_) field.uniform = false;
     }
   }
@@ -102,7 +102,7 @@ class Concat final : public CompositeSource {
   }
 
   bool reads_storage() const override {
-    return std::ranges::any_of(sources_, &Source::reads_storage) && bears_any_threads(*this);
+    return std::ranges::any_of(sources_, &Source::reads_storage) && is_thread_safe(*this);
   }
 
   std::optional<Sample> outline() const override { return outline_; }

@@ -1,5 +1,6 @@
 #include "sources/fields.h"
 
+#include "codecs/image/exif.h"
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/text.h"
@@ -49,7 +50,7 @@ Value stored_size(const std::string& path) {
 void check_annotated_size(const ImageHeader& image, bool upright, Size stated,
                           std::string_view what) {
   const Size stored = image.size;
-  const Size turned = image.orientation >= 5 ? Size{stored.width, stored.height} : stored;
+  const Size turned = upright_size(stored, image.orientation);
   const Size size = upright ? turned : stored;
   if (size == stated) return;
   if (as_in_file(image).size == stated && !upright) {

@@ -1,6 +1,8 @@
 #include "sources/media.h"
 
-#include "codecs/audio/decoder.h"
+#include <array>
+
+#include "codecs/audio/codec.h"
 #include "core/text.h"
 #include "sources/fields.h"
 
@@ -16,9 +18,9 @@ constexpr std::array<std::string_view, 3> kAudioColumns{"duration", "sample_rate
 constexpr int64_t kLazyFrom = 1 << 16;
 constexpr int64_t kRemoteLazyFrom = 1 << 22;
 
-// The file's bytes if it is smaller than `lazy_from`.
+// Reads the file if it is smaller than `lazy_from`, and otherwise only opens it.
 Field open_audio(const FoundFile& found, int64_t lazy_from) {
-  if (is_url(found.path) && !found.listed) {  // To ask for the size first would take two requests.
+  if (is_url(found.path) && !found.listed) {  // Asking for the size would cost a request.
     Array start = read_file(found.path, lazy_from);
     if (start.size() < lazy_from) return {Kind::kBytes, std::move(start)};
   } else if (found.listed && found.listed->size < lazy_from) {
@@ -26,7 +28,7 @@ Field open_audio(const FoundFile& found, int64_t lazy_from) {
   }
   auto file = std::make_shared<const InputFile>(found);
   if (file->size < lazy_from) return {Kind::kBytes, read_file(*file)};
-  if (found.listed && !file->decoded) {  // S3's listings do not tell of a Content-Encoding.
+  if (found.listed && !file->decoded) {  // S3's listings omit the Content-Encoding.
     std::string start(2, '\0');
     file->read_at(0, start.data(), std::ssize(start));
     if (start == "\x1f\x8b") return {Kind::kBytes, read_file(found.path)};
@@ -39,8 +41,7 @@ Field open_audio(const FoundFile& found, int64_t lazy_from) {
 constexpr MediaType kImageFiles{
     .field = "image",
     .plural = "images",
-    .extensions = kImageExtensions,
-    .spec_extensions = std::span(kImageExtensions).first(13),
+    .extensions = [] { return image_codecs().extensions(); },
     .unsupported = kUnsupportedImages,
     .columns = kImageColumns,
     .cell = [](std::string_view, const FoundFile& file) { return stored_size(file.path); },
@@ -49,8 +50,7 @@ constexpr MediaType kImageFiles{
 constexpr MediaType kAudioFiles{
     .field = "audio",
     .plural = "audio files",
-    .extensions = kAudioExtensions,
-    .spec_extensions = std::span(kAudioExtensions).first(7),
+    .extensions = [] { return audio::codecs().extensions(); },
     .unsupported = kUnsupportedAudio,
     .columns = kAudioColumns,
     .cell = [](std::string_view column,
@@ -63,7 +63,7 @@ constexpr MediaType kAudioFiles{
 bool MediaType::has_column(std::string_view column) const { return is_one_of(column, columns); }
 
 bool MediaType::has_extension(std::string_view extension) const {
-  return is_one_of(extension, extensions);
+  return is_one_of(extension, extensions());
 }
 
 Value audio_cell(std::string_view column, const Field& file) {

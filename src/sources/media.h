@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,28 +12,22 @@
 
 namespace feedline {
 
-// Add new extensions at the end: see `MediaType::spec_extensions`.
-inline constexpr auto kImageExtensions =
-    std::to_array<std::string_view>({"jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "tif",
-                                     "tiff", "bmp", "ppm", "pgm", "pnm", "mpo", "avif"});
-inline constexpr auto kAudioExtensions =
-    std::to_array<std::string_view>({"wav", "wave", "flac", "ogg", "oga", "opus", "mp3", "aif",
-                                     "aiff", "aifc", "au", "caf", "sph", "w64", "rf64"});
-
-/// What differs between the files of images and those of audio, for a source with one a sample.
+/// What differs between image files and audio files, for sources with one file for each sample.
 struct MediaType {
+  /// The name of the field that holds the file.
   std::string_view field;
+  /// What messages call such files.
   std::string_view plural;
-  std::span<const std::string_view> extensions;
-  /// A shard's field that lists all of these takes any of `extensions`. Specs and prepared sets
-  /// store the list, so it stays the same when a format is added.
-  std::span<const std::string_view> spec_extensions;
-  /// Files that the user may well expect to be read.
+  /// Returns the file extensions of the registered codecs.
+  std::span<const std::string_view> (*extensions)();
+  /// Extensions that users may expect to be read. A folder scan reports them unless a codec takes
+  /// them.
   std::span<const std::string_view> unsupported;
-  /// What the header tells.
+  /// The columns that come from a file's header.
   std::span<const std::string_view> columns;
+  /// Reads one of those columns from a file.
   Value (*cell)(std::string_view column, const FoundFile& file);
-  /// For `Source::read_lazily`.
+  /// Opens a file for `Source::read_lazily`.
   Field (*read_lazily)(const FoundFile& file);
 
   bool has_column(std::string_view column) const;
@@ -44,7 +37,7 @@ struct MediaType {
 extern const MediaType kImageFiles;
 extern const MediaType kAudioFiles;
 
-/// One of `kAudioFiles.columns`, from a field that holds a file.
+/// Returns one of `kAudioFiles.columns` for a field that holds an audio file.
 Value audio_cell(std::string_view column, const Field& file);
 
 }  // namespace feedline

@@ -10,7 +10,7 @@ namespace feedline {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr int64_t kMostHeaderBytes = 10'240;  // NumPy itself refuses more.
+constexpr int64_t kMaxHeaderBytes = 10'240;  // NumPy itself refuses more.
 
 // The header is a Python dict, as in {'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }.
 std::string_view entry(std::string_view header, std::string_view start, char end) {
@@ -38,7 +38,7 @@ DType dtype_of(std::string_view code) {
 }  // namespace
 
 NpyHeader::NpyHeader(const InputFile& file) {
-  std::string head(std::min(file.size, kMostHeaderBytes), '\0');
+  std::string head(std::min(file.size, kMaxHeaderBytes), '\0');
   file.read_at(0, head.data(), std::ssize(head));
   if (head.size() < 12 || !head.starts_with(kMagic)) throw DataError("it is not a .npy file");
   const size_t length_bytes = head[6] == 1 ? 2 : 4;

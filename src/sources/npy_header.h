@@ -4,14 +4,14 @@
 
 namespace feedline {
 
-/// What a file of numpy.save says about its array.
+/// The header of a file that numpy.save wrote.
 struct NpyHeader {
-  /// Throws DataError unless it holds little-endian numbers in C order.
+  /// Throws DataError unless the file holds little-endian numbers in C order.
   explicit NpyHeader(const InputFile& file);
 
   DType dtype = DType::kUint8;
   Shape shape;
-  int64_t offset = 0;  ///< Of the first element.
+  int64_t offset = 0;  ///< The file offset of the first element.
 };
 
 }  // namespace feedline

@@ -7,12 +7,13 @@
 
 namespace feedline {
 
-/// Tells `source_from_spec` how to open one type of source. Each source's file has one.
+/// Registers one type of source at start-up, so that specs and Python can open it. Each source's
+/// file defines one. `open` gets the whole spec, including "type".
 struct SourceRegistration {
   SourceRegistration(std::string_view type, SourcePtr (*open)(const Args& spec));
 };
 
-/// Opens `{"type": "ImageFolder", "root": ...}` and the like.
+/// Opens a source from a spec such as `{"type": "ImageFolder", "root": ...}`.
 SourcePtr source_from_spec(const Value& spec);
 
 }  // namespace feedline

@@ -10,7 +10,7 @@
 namespace feedline {
 namespace {
 
-constexpr int64_t kFilesLookedFor = 16;
+constexpr int64_t kFilesProbed = 16;
 
 bool has_url(const StringTable& paths) {
   for (int64_t i = 0; i < paths.size(); ++i) {
@@ -19,21 +19,21 @@ bool has_url(const StringTable& paths) {
   return false;
 }
 
-std::string adopt_listed(std::string_view owner, const std::string& url, const std::string& root,
-                         const std::string& table) {
+std::string register_listed_url(std::string_view owner, const std::string& url,
+                                const std::string& root, const std::string& table) {
   const std::string bare = remote::Address::parse(url).url;
   const auto is_at = [&](const std::string& own) {
     return is_url(own) && remote::have_one_origin(bare, own);
   };
-  // A null byte is refused there.
+  // A URL with a null byte goes to `absolute_path`, which rejects it.
   const bool is_own = is_at(root) || is_at(table) || url.find('\0') != std::string::npos;
-  return is_own ? absolute_path(owner, url) : remote_storage().adopt_foreign(url);
+  return is_own ? absolute_path(owner, url) : remote_storage().register_foreign_url(url);
 }
 
 StringTable without_credentials(const StringTable& paths, const std::string& root,
                                 const std::string& table) {
-  constexpr int64_t kWitnessesPerOrigin = 4;
-  StringTable adopted;
+  constexpr int64_t kExpectedFilesPerOrigin = 4;
+  StringTable registered;
   std::unordered_map<uint64_t, int64_t> urls_by_origin;
   std::unordered_map<uint64_t, uint64_t> query_by_url;
   for (int64_t i = 0; i < paths.size(); ++i) {
@@ -41,10 +41,10 @@ StringTable without_credentials(const StringTable& paths, const std::string& roo
     std::string path(paths[i]);
     if (is_url(path)) {
       const uint64_t query = hash(paths[i].substr(query_start(path)));
-      path = adopt_listed(fmt::format("sample {}", i), path, root, table);
+      path = register_listed_url(fmt::format("sample {}", i), path, root, table);
       // A few files in each bucket can show that a 403 there means a missing key.
       if (++urls_by_origin[hash(std::string_view(path).substr(0, path_start(path)))] <=
-              kWitnessesPerOrigin &&
+              kExpectedFilesPerOrigin &&
           !path.starts_with("http")) {
         remote_storage().expect_file(path);
       }
@@ -55,17 +55,17 @@ StringTable without_credentials(const StringTable& paths, const std::string& roo
             path);
       }
     }
-    adopted.add("", path);
+    registered.add("", path);
   }
-  adopted.shrink();
-  return adopted;
+  registered.shrink();
+  return registered;
 }
 
 }  // namespace
 
 bool is_listed_file(const std::string& path, const std::string& root, const std::string& table) {
   try {
-    return is_file(is_url(path) ? adopt_listed("a cell", path, root, table)
+    return is_file(is_url(path) ? register_listed_url("a cell", path, root, table)
                                 : join_path(root, path));
   } catch (const ForbiddenOrMissing&) {
     return false;  // `seem_present` reports it, if it is the credentials' fault.
@@ -76,7 +76,7 @@ SampleFiles::SampleFiles(std::string root, StringTable paths, const std::string&
     : root_(std::move(root)), names_(std::move(paths)) {
   const bool lists_urls = has_url(names_);
   if (lists_urls) names_ = without_credentials(names_, root_, table);
-  if (lists_urls || is_url(root_)) asked_ = std::vector<std::atomic<uint64_t>>(size());
+  if (lists_urls || is_url(root_)) remote_stamps_ = std::vector<std::atomic<uint64_t>>(size());
 }
 
 void SampleFiles::add(std::string_view folder, std::string_view name,
@@ -96,16 +96,16 @@ FoundFile SampleFiles::operator[](int64_t index) const {
 
 std::optional<uint64_t> SampleFiles::stamp(int64_t index, uint64_t rest) const {
   const FoundFile file = (*this)[index];
-  const bool takes_request = !asked_.empty() && is_url(file.path);
-  std::optional<uint64_t> stamp = takes_request ? asked_[index].load() : 0;
+  const bool takes_request = !remote_stamps_.empty() && is_url(file.path);
+  std::optional<uint64_t> stamp = takes_request ? remote_stamps_[index].load() : 0;
   if (stamp == 0U) stamp = file_stamp(file);
   if (!stamp) return std::nullopt;
-  if (takes_request) asked_[index] = *stamp;
+  if (takes_request) remote_stamps_[index] = *stamp;
   return hash(file.path, mix_bits(*stamp) + rest);
 }
 
 bool SampleFiles::seem_present() const {
-  const int64_t count = std::min(size(), kFilesLookedFor);
+  const int64_t count = std::min(size(), kFilesProbed);
   std::vector<std::string> some;
   for (int64_t i = 0; i < count; ++i) {
     some.push_back(path(i * size() / count));

@@ -9,9 +9,10 @@
 
 namespace feedline {
 
-/// Millions of paths in one block, at 8 bytes each beyond their text.
+/// Stores millions of paths or other strings in one block, at 8 bytes each beyond their text.
 class StringTable {
  public:
+  /// Adds one string, which is `folder` followed by `name`.
   void add(std::string_view folder, std::string_view name) {
     text_.append(folder).append(name);
     ends_.push_back(static_cast<int64_t>(text_.size()));

@@ -27,13 +27,13 @@ std::string cache_folder() {
   return home.empty() ? "" : home + "/.cache/feedline";
 }
 
-// A checkpoint needs the last of the disk more than we do.
+// Caches leave the last of the disk free, since a checkpoint needs it more.
 bool is_nearly_full(int descriptor) {
-  constexpr uint64_t kMostLeftFree = 1'000'000'000;
+  constexpr uint64_t kMaxLeftFree = 1'000'000'000;
   struct statvfs disk{};
   return fstatvfs(descriptor, &disk) == 0 &&
          disk.f_bavail * disk.f_frsize <
-             std::min<uint64_t>(kMostLeftFree, disk.f_blocks * disk.f_frsize / 20);
+             std::min<uint64_t>(kMaxLeftFree, disk.f_blocks * disk.f_frsize / 20);
 }
 
 int64_t parse_byte_size(std::string_view text, std::string_view what) {

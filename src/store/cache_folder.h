@@ -6,14 +6,14 @@
 
 namespace feedline {
 
-/// FEEDLINE_CACHE_DIR, or else feedline's part of the user's cache folder. It may not exist yet.
-/// Empty if the user has no home.
+/// Returns FEEDLINE_CACHE_DIR, or else feedline's subfolder of the user's cache folder. It may not
+/// exist yet. The result is empty if the user has no home folder.
 std::string cache_folder();
 
-/// Whether the disk of this open file has too little room left for a cache to take more.
+/// Returns whether the disk of this open file has too little room left for a cache to grow.
 bool is_nearly_full(int descriptor);
 
-/// The bytes in a size such as "500MB", "1.5 GiB" or "0". `what` names it in an error.
+/// Parses a size such as "500MB", "1.5 GiB" or "0" into bytes. `what` names it in an error.
 int64_t parse_byte_size(std::string_view text, std::string_view what);
 
 }  // namespace feedline

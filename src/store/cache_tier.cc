@@ -14,8 +14,9 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kEntryBytes = sizeof(CacheTier::Entry);
-// One huge sample must not close a store that is nearly empty.
-constexpr int kMisfitsWhenFull = 16;
+// The tier counts as full after this many blocks in a row did not fit. One huge sample must not
+// close a tier that is nearly empty.
+constexpr int kRejectionsWhenFull = 16;
 
 uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
   return hash({block.data<char>(), block.byte_size()}, mix_bits(index + 1) ^ stamp);
@@ -29,7 +30,8 @@ CacheTier::CacheTier(const Descriptor& file, int64_t samples, int64_t budget)
       table_bytes_(samples * kEntryBytes + 1),
       budget_(budget) {
   if (table_bytes_ > largest_file_allowed()) throw Error("files may not be so large (ulimit -f)");
-  // A spare byte after the table: unlike ftruncate, writing it cannot cut off another's blocks.
+  // Extend the file by writing a spare byte after the table. Unlike ftruncate, that cannot cut off
+  // another process's blocks.
   if (size_of(file_) < table_bytes_ && !write_at(file_, table_bytes_ - 1, "\n")) {
     fail<Error>("its file cannot be written: {}", system_message());
   }
@@ -75,13 +77,13 @@ bool CacheTier::append(int64_t index, Entry entry, const Array& block) {
   const int64_t end = size_of(file_);
   if (end < table_bytes_) return give_up("its file was cut short");
   if (end - table_bytes_ + entry.size > budget_ || entry.size >= kMaxFileBytes) {
-    ++misfits_in_a_row_;
+    ++rejections_in_a_row_;
     return false;
   }
-  misfits_in_a_row_ = 0;
+  rejections_in_a_row_ = 0;
   if (end + entry.size > largest_file_allowed()) return give_up("files may not be so large");
   if (is_nearly_full(file_.get())) return give_up("the disk is nearly full");
-  errno = ENOSPC;  // What a short write means.
+  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
   if (write(appender_.get(), block.data(), entry.size) == entry.size) {
     entry.offset = lseek(appender_.get(), 0, SEEK_CUR) - entry.size;
     const std::string_view bytes(reinterpret_cast<const char*>(&entry), kEntryBytes);
@@ -92,11 +94,11 @@ bool CacheTier::append(int64_t index, Entry entry, const Array& block) {
 
 bool CacheTier::give_up(std::string problem) {
   problem_ = std::move(problem);
-  misfits_in_a_row_ = kMisfitsWhenFull;
+  rejections_in_a_row_ = kRejectionsWhenFull;
   return false;
 }
 
-bool CacheTier::is_full() const { return misfits_in_a_row_ >= kMisfitsWhenFull; }
+bool CacheTier::is_full() const { return rejections_in_a_row_ >= kRejectionsWhenFull; }
 
 std::string CacheTier::problem() const {
   const std::scoped_lock lock(mutex_);

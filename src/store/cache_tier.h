@@ -11,32 +11,36 @@
 
 namespace feedline {
 
-/// Blocks of bytes by sample number, in one file that many processes fill and read at once: a
-/// table with an entry for each sample, and then the blocks as they came. Nothing is ever evicted.
+/// One tier of the sample cache: a file that many processes fill and read at once. It starts with a
+/// table that has an entry for each sample, followed by the samples' blocks in the order in which
+/// they were added. Nothing is ever evicted.
 ///
-/// An entry is written after its block and holds its checksum, so whatever a crash or a race leaves
-/// reads as absent. Any thread may use it, but not a forked child.
+/// An entry is written after its block and holds the block's checksum, so whatever a crash or a
+/// race leaves behind reads as absent. Any thread may use a tier, but a forked child must not.
 class CacheTier {
  public:
   struct Entry {
-    int64_t offset = 0;  ///< 0 if there is none.
+    int64_t offset = 0;  ///< 0 if the sample has no block.
     int64_t size = 0;
     uint64_t stamp = 0;
     uint64_t checksum = 0;
   };
 
-  /// The file may be empty. `budget` is for the blocks. Throws Error with the cause.
+  /// Uses `file`, which may be empty. `budget` limits the bytes of the blocks. Throws Error with
+  /// the cause.
   CacheTier(const Descriptor& file, int64_t samples, int64_t budget);
 
+  /// Returns the sample's entry, or nothing if the sample is not stored.
   std::optional<Entry> find(int64_t index) const;
-  /// Nothing if it is damaged.
+  /// Returns the entry's block, or nothing if it is damaged.
   std::optional<Array> read(int64_t index, const Entry& entry) const;
-  /// Returns whether it is there now, or is being added by another.
+  /// Adds a block. Returns whether the sample is stored afterwards, or another process is adding
+  /// it.
   bool add(int64_t index, uint64_t stamp, const Array& block);
 
-  /// Whether it is no longer worth making a block.
+  /// Returns whether the tier is so full that preparing more blocks for it is not worthwhile.
   bool is_full() const;
-  /// Why it stopped short of its budget, if it did.
+  /// Returns why the tier stopped growing before it reached its budget, or "" if it did not.
   std::string problem() const;
 
  private:
@@ -49,7 +53,7 @@ class CacheTier {
   const int64_t budget_;
 
   mutable std::mutex mutex_;
-  std::atomic<int> misfits_in_a_row_ = 0;
+  std::atomic<int> rejections_in_a_row_ = 0;
   std::string problem_;
 };
 

@@ -1,7 +1,6 @@
 #include "store/index_store.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <xxhash.h>
@@ -26,7 +25,7 @@ extern "C" [[gnu::weak]] XXH128_hash_t XXH3_128bits_dispatch(const void* bytes, 
 namespace feedline {
 namespace {
 
-// The number rises with any change to these files or to an index's layout.
+// Raise the number with any change to these files or to an index's layout.
 constexpr const char* kSubfolder = "/jpeg-index-1";
 constexpr const char* kSlotsFile = "/slots";
 constexpr const char* kRecordsFile = "/records";
@@ -35,9 +34,10 @@ constexpr int64_t kDefaultBudget = 64'000'000'000;
 
 using Bucket = std::array<uint64_t, 32>;
 constexpr int64_t kFirstLevelBuckets = 16;
-constexpr int kLevels = 11;  // For 700 million entries.
+constexpr int kLevels = 11;  // Enough for 700 million entries.
 
-// A slot holds part of the key above a record's offset, and is never 0.
+// A slot holds a record's offset in its low bits, and a tag from the key above them. A used slot is
+// never 0.
 constexpr int kOffsetBits = 40;
 constexpr uint64_t kOffsetMask = (uint64_t{1} << kOffsetBits) - 1;
 uint64_t tag_of(const IndexStore::Key& key) { return (key[1] & ~kOffsetMask) | (kOffsetMask + 1); }
@@ -63,7 +63,7 @@ Descriptor open_file(const std::string& path, int flags) {
   return S_ISREG(status.st_mode) ? std::move(file) : Descriptor();
 }
 
-// The slots and the records. If either is missing, errno says why.
+// Opens the slots and the records. If either cannot be opened, errno says why.
 std::pair<Descriptor, Descriptor> open_for_writing(const std::string& cache_folder) {
   const std::string folder = cache_folder + kSubfolder;
   std::error_code ignored;
@@ -91,7 +91,7 @@ IndexStore::Key IndexStore::key_of(std::span<const uint8_t> file) {
 void IndexStore::open() {
   if (location_.budget == 0) return;
   if (location_.folder.empty()) {
-    complain("there is no cache folder; set FEEDLINE_CACHE_DIR");
+    set_problem("there is no cache folder; set FEEDLINE_CACHE_DIR");
     return;
   }
   const std::string folder = location_.folder + kSubfolder;
@@ -104,7 +104,7 @@ void IndexStore::open() {
   }
 }
 
-// Other threads are reading, so the new files take the numbers of the old.
+// Other threads may be reading, so the new files take over the old descriptor numbers.
 void IndexStore::reopen_if_cleared() {
   struct stat status{};
   if (fstat(records_.get(), &status) != 0 || status.st_nlink > 0) return;
@@ -115,7 +115,7 @@ void IndexStore::reopen_if_cleared() {
   problem_ = nullptr;
 }
 
-// The key's slot, or the free one that it would take.
+// Returns the key's slot, or else the free slot that the key would take.
 IndexStore::Slot IndexStore::probe(const Key& key) const {
   int64_t level_start = 0;
   int64_t buckets = kFirstLevelBuckets;
@@ -128,7 +128,8 @@ IndexStore::Slot IndexStore::probe(const Key& key) const {
       // Keys start at different slots, so that two writers seldom pick the same.
       const size_t at = (i + key[1]) % bucket.size();
       const Slot slot{start + static_cast<int64_t>(at * sizeof(uint64_t)), bucket[at]};
-      if ((slot.value & ~kOffsetMask) == tag_of(key) && !is_anothers(slot, key)) return slot;
+      if ((slot.value & ~kOffsetMask) == tag_of(key) && !belongs_to_other_key(slot, key))
+        return slot;
       if (slot.value == 0 && free.offset < 0) free = slot;
     }
     if (free.offset >= 0) return free;
@@ -136,8 +137,9 @@ IndexStore::Slot IndexStore::probe(const Key& key) const {
   return {};
 }
 
-// Among millions of keys, some share a tag. A record with any other tag is damaged, and gives way.
-bool IndexStore::is_anothers(const Slot& slot, const Key& key) const {
+// Among millions of keys, some have the same tag. A record whose own tag differs from its slot's is
+// damaged, and may be replaced.
+bool IndexStore::belongs_to_other_key(const Slot& slot, const Key& key) const {
   Key owner{};
   return pread(records_.get(), &owner, sizeof owner, slot.value & kOffsetMask) == sizeof owner &&
          owner != key && tag_of(owner) == tag_of(key);
@@ -165,15 +167,13 @@ bool IndexStore::try_find(const Key& key, std::span<uint8_t> index) {
   return found;
 }
 
-const char* IndexStore::lack_of_room(int64_t record_bytes, int64_t slots_end) const {
+const char* IndexStore::why_no_room(int64_t record_bytes, int64_t slots_end) const {
   const int64_t total = size_of(records_) + record_bytes + std::max(size_of(slots_), slots_end);
   if (total > std::min<int64_t>(location_.budget, kOffsetMask)) {
     return "the index has reached its budget; raise FEEDLINE_INDEX_BUDGET, or run \"feedline cache "
            "clear\"";
   }
-  // Past this limit, a write would raise a signal.
-  rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(total) > limit.rlim_cur / 2) {
+  if (total > largest_file_allowed() / 2) {
     return "the index is near the process's limit on a file's size";
   }
   return is_nearly_full(records_.get()) ? "the disk is nearly full" : nullptr;
@@ -183,7 +183,7 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
   std::call_once(opened_, [this] { open(); });
   if (location_.budget == 0 || location_.folder.empty()) return;
   if (!writable_) {
-    complain("the index cannot be written", error_number_);
+    set_problem("the index cannot be written", error_number_);
     return;
   }
   RecordHead head = RecordHead::of(key, index);
@@ -191,16 +191,16 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
   const std::array<iovec, 2> parts{
       {{&head, sizeof head}, {const_cast<uint8_t*>(index.data()), index.size()}}};
 
-  const std::scoped_lock lock(adding_);  // Our threads share the position in the file.
+  const std::scoped_lock lock(adding_);  // This process's threads use one file position.
   reopen_if_cleared();
   const Slot slot = probe(key);
   const char* problem = slot.offset < 0 ? "the index is damaged; run \"feedline cache clear\""
-                                        : lack_of_room(bytes, slot.offset + sizeof slot.value);
+                                        : why_no_room(bytes, slot.offset + sizeof slot.value);
   if (problem != nullptr) {
-    complain(problem);
+    set_problem(problem);
     return;
   }
-  errno = ENOSPC;  // What a short write means.
+  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
   if (writev(records_.get(), parts.data(), parts.size()) == bytes) {
     const uint64_t offset = lseek(records_.get(), 0, SEEK_CUR) - bytes;
     const uint64_t value = tag_of(key) | (offset & kOffsetMask);
@@ -209,10 +209,10 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
       return;
     }
   }
-  complain("the index cannot be written", errno);
+  set_problem("the index cannot be written", errno);
 }
 
-void IndexStore::complain(const char* problem, int error_number) {
+void IndexStore::set_problem(const char* problem, int error_number) {
   error_number_ = error_number;
   problem_ = problem;
 }

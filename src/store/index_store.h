@@ -12,23 +12,25 @@
 
 namespace feedline {
 
-/// The JPEG indexes of all of a user's processes and runs, by a hash of each file's content.
+/// Stores JPEG indexes on disk for all of a user's processes and runs, keyed by a hash of each
+/// file's content.
 ///
-/// "records" is only ever appended to. "slots" is a hash table of offsets into it, which grows by
-/// adding levels, each four times the last. A record is written before its slot, and is believed
-/// only if its key and checksum match. So no lock is needed: whatever goes wrong, be it a race, a
-/// kill, a full disk or damage, reads as a miss, and the entry is added again.
+/// The file "records" is only ever appended to. The file "slots" is a hash table of offsets into
+/// it, which grows by adding levels, each four times as large as the last. A record is written
+/// before its slot, and is used only if its key and checksum match. No file lock is needed: a race,
+/// a kill, a full disk or damage reads as a miss, and the entry is added again.
 class IndexStore {
  public:
   using Key = std::array<uint64_t, 2>;
-  /// A smaller scan is indexed about as fast as its index could be fetched.
+  /// The smallest scan, in bytes, whose index is stored. A smaller one is indexed about as fast as
+  /// its index could be fetched.
   static constexpr uint32_t kStoredFrom = 2048;
 
   struct Location {
-    std::string folder;  ///< Empty for none.
+    std::string folder;  ///< Empty if there is no cache folder.
     int64_t budget = 0;  ///< In bytes. 0 turns the store off.
 
-    /// From FEEDLINE_CACHE_DIR and FEEDLINE_INDEX_BUDGET.
+    /// Reads FEEDLINE_CACHE_DIR and FEEDLINE_INDEX_BUDGET.
     static Location from_environment();
   };
 
@@ -37,20 +39,21 @@ class IndexStore {
 
   static Key key_of(std::span<const uint8_t> file);
 
-  /// Fills `index`, whose size the caller knows, and returns whether it did.
+  /// Looks up `key` and fills `index`, whose size the caller knows. Returns whether it was found.
   bool find(const Key& key, std::span<uint8_t> index);
-  /// The same, but a miss is not counted: it is for a caller that then leaves the file to another.
+  /// Like `find`, but a miss is not counted. It is for a caller that leaves a missed file to other
+  /// code.
   bool try_find(const Key& key, std::span<uint8_t> index);
-  /// Does nothing if there is no room.
+  /// Stores an index, unless there is no room.
   void add(const Key& key, std::span<const uint8_t> index);
 
   const Location& location() const { return location_; }
   int64_t hits() const { return hits_; }
   int64_t misses() const { return misses_; }
   int64_t added() const { return added_; }
-  /// Why the last index that was not added was not. Empty if all were, or if the store is off.
+  /// Returns why the last `add` that failed did so, or "" if none failed or the store is off.
   std::string problem() const;
-  /// One line for `explain`.
+  /// Returns one line for `explain`.
   std::string describe() const;
 
   struct Usage {
@@ -63,17 +66,17 @@ class IndexStore {
 
  private:
   struct Slot {
-    int64_t offset = -1;  ///< In "slots". Negative if every level is full.
-    uint64_t value = 0;   ///< 0 if it is free.
+    int64_t offset = -1;  ///< The offset in "slots". Negative if every level is full.
+    uint64_t value = 0;   ///< 0 if the slot is free.
   };
 
   void open();
   void reopen_if_cleared();
   Slot probe(const Key& key) const;
-  bool is_anothers(const Slot& slot, const Key& key) const;
+  bool belongs_to_other_key(const Slot& slot, const Key& key) const;
   bool read_record(int64_t offset, const Key& key, std::span<uint8_t> index) const;
-  const char* lack_of_room(int64_t record_bytes, int64_t slots_end) const;
-  void complain(const char* problem, int error_number = 0);
+  const char* why_no_room(int64_t record_bytes, int64_t slots_end) const;
+  void set_problem(const char* problem, int error_number = 0);
 
   Location location_;
   std::once_flag opened_;

@@ -23,8 +23,9 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// The cache folder may be on a network disk, or in several containers.
-uint64_t process_space() {
+// Identifies this boot and PID namespace. The cache folder may be on a network disk, or visible in
+// several containers.
+uint64_t pid_namespace_id() {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   std::error_code ignored;
@@ -40,11 +41,11 @@ std::string link_to(const Descriptor& file) {
   return fmt::format("/proc/{}/fd/{}", getpid(), file.get());
 }
 
-/// The links in /proc to one memory file, locked for as long as this lives.
+/// The list of /proc links to one memory file. It is locked for as long as this object exists.
 class HolderList {
  public:
-  HolderList(const std::string& path, milliseconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+  HolderList(const std::string& path, milliseconds timeout) {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
     while (true) {
       file_ = open_private(path);
       if (try_lock(file_, 0, Access::kExclusive)) {
@@ -116,7 +117,7 @@ MemoryFile::MemoryFile(const std::string& name, const Setup& setup) : name_("fee
     file_ = create(name_, setup);
     return;
   }
-  list_path_ = fmt::format("{}/{}-{:016x}", private_folder("running"), name, process_space());
+  list_path_ = fmt::format("{}/{}-{:016x}", private_folder("running"), name, pid_namespace_id());
   const HolderList list(list_path_, milliseconds(2000));
   std::vector<std::string> links = list.links_to(name_);
   file_ = open_through(links, name_);

@@ -8,16 +8,18 @@
 
 namespace feedline {
 
-/// A file in memory, which one user's processes find by its name. It takes nothing of /dev/shm,
-/// and is gone with the last of them, even if that is killed.
+/// A file in memory, which one user's processes find by its name. It takes no space in /dev/shm,
+/// and disappears with the last process that has it open, even if that process is killed.
 ///
-/// A small list in the cache folder says who has it open, and a newcomer opens it through /proc.
+/// A small list in the cache folder names the processes that have it open. A new process opens it
+/// through one of their /proc entries.
 class MemoryFile {
  public:
-  /// Readies a new file, before anyone else can find it.
+  /// Initializes a new file, before any other process can find it.
   using Setup = std::function<void(const Descriptor& file)>;
 
-  /// With an empty name, it is this object's alone. Throws Error with the cause.
+  /// Opens or creates the file. With an empty name it is private to this object. Throws Error with
+  /// the cause.
   MemoryFile(const std::string& name, const Setup& setup);
   MemoryFile(const MemoryFile&) = delete;
   MemoryFile& operator=(const MemoryFile&) = delete;

@@ -71,6 +71,16 @@ Descriptor open_again(const Descriptor& file, int flags) {
   return checked(open(path.c_str(), flags | O_CLOEXEC), path);
 }
 
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder, error); !error && at != end(at);
+       at.increment(error)) {
+    paths.push_back(at->path());
+  }
+  return paths;
+}
+
 int64_t size_of(const Descriptor& file) {
   struct stat status{};
   return fstat(file.get(), &status) == 0 ? status.st_size : 0;

@@ -16,21 +16,11 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kFolderKind = "samples";
 
-std::vector<fs::path> files_in(const std::string& folder) {
-  std::vector<fs::path> files;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::end(entry);
-       entry.increment(failure)) {
-    files.push_back(entry->path());
-  }
-  return files;
-}
-
 Descriptor open_on_disk(const std::string& name) {
   const std::string folder = private_folder(kFolderKind);
   if (name.empty()) return open_temporary(folder);
   const std::string identity = name.substr(0, name.find('-') + 1);
-  for (const fs::path& file : files_in(folder)) {
+  for (const fs::path& file : entries_of(folder)) {
     const std::string other = file.filename();
     if (other.starts_with(identity) && other != name) unlink(file.c_str());
   }
@@ -45,7 +35,7 @@ SampleCache::SampleCache(const Key& key, int64_t samples, int64_t memory, int64_
                          StampOf stamp_of)
     : stamp_of_(std::move(stamp_of)),
       samples_(samples),
-      disk_lasts_(key.identity.has_value()),
+      disk_persists_(key.identity.has_value()),
       is_mutable_(key.is_mutable),
       seen_(static_cast<uint32_t*>(std::calloc(samples + 1, sizeof(uint32_t))), std::free) {
   if (!seen_) throw std::bad_alloc();
@@ -84,9 +74,9 @@ std::optional<Array> SampleCache::find(int64_t index) {
     if (!entry || !is_current(index, *entry)) continue;
     std::optional<Array> block = store.read(index, *entry);
     if (!block) continue;
-    // After an epoch, the disk has what memory had no room for. With the rest, the next run finds
-    // all.
-    if (is_seen_before && tier == &memory_ && disk_ && disk_lasts_ && !disk_->is_full() &&
+    // After one epoch, the disk holds only what did not fit in memory. Copy the rest to it too, so
+    // that the next run finds every sample.
+    if (is_seen_before && tier == &memory_ && disk_ && disk_persists_ && !disk_->is_full() &&
         disk_->find(index).value_or(CacheTier::Entry()).checksum != entry->checksum) {
       disk_->add(index, entry->stamp, *block);
     }
@@ -99,11 +89,11 @@ bool SampleCache::is_current(int64_t index, const CacheTier::Entry& entry) {
   if (!is_mutable_ && std::atomic_ref(seen_.get()[index]).load() == digest(entry.stamp))
     return true;
   const std::optional<uint64_t> stamp = stamp_of_(index);
-  if (stamp) trust(index, *stamp);
+  if (stamp) remember_stamp(index, *stamp);
   return stamp == entry.stamp;
 }
 
-void SampleCache::trust(int64_t index, uint64_t stamp) {
+void SampleCache::remember_stamp(int64_t index, uint64_t stamp) {
   std::atomic_ref(seen_.get()[index]).store(digest(stamp));
 }
 
@@ -113,7 +103,7 @@ bool SampleCache::has_room() const {
 
 void SampleCache::add(int64_t index, uint64_t stamp, const Array& block) {
   if (index >= samples_) return;
-  trust(index, stamp);
+  remember_stamp(index, stamp);
   if (memory_ && memory_->add(index, stamp, block)) return;
   if (disk_) disk_->add(index, stamp, block);
 }
@@ -130,7 +120,7 @@ std::vector<std::string> SampleCache::problems() const {
 
 SampleCache::Usage SampleCache::usage() {
   Usage usage;
-  for (const fs::path& file : files_in(private_folder_path(kFolderKind))) {
+  for (const fs::path& file : entries_of(private_folder_path(kFolderKind))) {
     struct stat status{};
     if (lstat(file.c_str(), &status) != 0) continue;
     ++usage.files;
@@ -140,7 +130,7 @@ SampleCache::Usage SampleCache::usage() {
 }
 
 void SampleCache::clear() {
-  for (const fs::path& file : files_in(private_folder_path(kFolderKind))) unlink(file.c_str());
+  for (const fs::path& file : entries_of(private_folder_path(kFolderKind))) unlink(file.c_str());
 }
 
 }  // namespace feedline

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <chrono>
@@ -15,6 +14,7 @@
 #include "core/threads/interrupt.h"
 #include "io/inflate.h"
 #include "store/cache_folder.h"
+#include "store/private_files.h"
 #include "store/unpacked_copies.h"
 
 namespace feedline {
@@ -22,16 +22,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The number rises with any change to these files, or to what a scan takes for a sample.
+// Raise the number with any change to these files, or to what a scan takes for a sample.
 constexpr uint64_t kCacheFormat = 4;
 
-// A smaller copy is written whatever it holds, and the scan judges it. An empty tar file is zeros.
-constexpr int64_t kMostUnrecognized = 1 << 16;
+// A copy up to this size is written whatever it holds, and the scan checks it. An empty tar file is
+// all zeros, and has no signature.
+constexpr int64_t kMaxUnrecognized = 1 << 16;
 // No dataset grows this much, but a file that was made to fill a disk does.
-constexpr int64_t kMostGrowth = 500;
+constexpr int64_t kMaxGrowth = 500;
 constexpr int64_t kAllowedAtAnyGrowth = 1'000'000'000;
 
-/// Keeps other threads and processes out. The system ends it if this process is killed.
+/// Locks a shard's folder against other threads and processes. The system releases the lock if this
+/// process is killed.
 class FolderLock {
  public:
   explicit FolderLock(const std::string& folder)
@@ -45,10 +47,10 @@ class FolderLock {
   }
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
-  // Closing would not do, if a forked child has the descriptor too.
+  // Closing the descriptor would not unlock it if a forked child has it too.
   ~FolderLock() { flock(file_.get(), LOCK_UN); }
 
-  /// Some network file systems have no locks.
+  /// Returns whether the lock was taken. Some network file systems have no locks.
   bool held() const { return held_; }
 
  private:
@@ -56,20 +58,13 @@ class FolderLock {
   bool held_ = false;
 };
 
-// Empty if all went well, and otherwise why not.
+// Writes `bytes`. Returns the reason for a failure, or "" on success.
 std::string write_or_explain(const Descriptor& file, int64_t offset, std::string_view bytes) {
-  rlimit limit{};  // Past it, a write would raise a signal.
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur) {
+  if (offset + std::ssize(bytes) > largest_file_allowed()) {
     return "it would pass the process's limit on a file's size";
   }
   if (is_nearly_full(file.get())) return "the disk is nearly full";
-  while (!bytes.empty()) {
-    const auto count = TEMP_FAILURE_RETRY(pwrite(file.get(), bytes.data(), bytes.size(), offset));
-    if (count < 0) return system_message();
-    bytes.remove_prefix(count);
-    offset += count;
-  }
-  return "";
+  return write_at(file, offset, bytes) ? "" : system_message();
 }
 
 bool write_whole(const std::string& path, std::string_view bytes) {
@@ -78,15 +73,15 @@ bool write_whole(const std::string& path, std::string_view bytes) {
   return file && write_or_explain(file, 0, bytes).empty();
 }
 
-std::string checksum_line(std::string_view findings, uint64_t version) {
-  return fmt::format("{:016x}\n", hash(findings, version));
+std::string checksum_line(std::string_view result, uint64_t version) {
+  return fmt::format("{:016x}\n", hash(result, version));
 }
 
 std::optional<std::string> read_checked(const std::string& path, uint64_t version) {
   const std::string content = content_of(path);
-  std::string findings = content.substr(content.find('\n') + 1);
-  if (!content.starts_with(checksum_line(findings, version))) return std::nullopt;
-  return findings;
+  std::string result = content.substr(content.find('\n') + 1);
+  if (!content.starts_with(checksum_line(result, version))) return std::nullopt;
+  return result;
 }
 
 // A file system's clock may not tick between two writes, but a server's version always changes.
@@ -172,8 +167,8 @@ std::optional<InputFile> ShardCache::intact_copy() const {
   return std::nullopt;
 }
 
-// What killed processes have left, and this machine's older versions of the shard. Another machine
-// that shares the cache may have a shard of its own at the same path.
+// Removes what killed processes have left, and this machine's older versions of the shard. Another
+// machine that uses the same cache may have a shard of its own at the same path.
 void ShardCache::remove_leftovers() const {
   unlink(copy_path().c_str());
   const std::vector<fs::path> files = entries_of(folder_);
@@ -196,14 +191,14 @@ void ShardCache::write_unpacked(const InputFile& shard, const ShardSignature& si
   inflate_stream(packed, [&](std::string_view piece) {
     head += piece.substr(0, 512 - head.size());
     const int64_t size = written + std::ssize(piece);
-    if (size > kMostUnrecognized && !signature.recognizes(head)) {
+    if (size > kMaxUnrecognized && !signature.recognizes(head)) {
       fail<DataError>("once unpacked, {}", signature.refusal);
     }
-    if (size > kAllowedAtAnyGrowth && size / kMostGrowth > shard.size) {
+    if (size > kAllowedAtAnyGrowth && size / kMaxGrowth > shard.size) {
       fail<DataError>(
           "its {} bytes unpack to over {} times as many, which is the limit; if that is as it "
           "should be, unpack it yourself",
-          shard.size, kMostGrowth);
+          shard.size, kMaxGrowth);
     }
     if (is_nearly_full(out.get())) trim_copies(root_, 0);
     if (const auto problem = write_or_explain(out, written, piece); !problem.empty())
@@ -248,16 +243,17 @@ void ShardCache::save_table(const std::string& name, const ShardTable& table) co
   if (!root_.empty()) save(name, table.serialize(stamp_));
 }
 
-std::optional<std::string> ShardCache::load_findings(const std::string& name) const {
+std::optional<std::string> ShardCache::load_result(const std::string& name) const {
   if (root_.empty()) return std::nullopt;
   return read_checked(file_path('.' + name + kTableEnding), stamp_);
 }
 
-void ShardCache::save_findings(const std::string& name, std::string_view findings) const {
-  if (!root_.empty()) save(name, checksum_line(findings, stamp_).append(findings));
+void ShardCache::save_result(const std::string& name, std::string_view result) const {
+  if (!root_.empty()) save(name, checksum_line(result, stamp_).append(result));
 }
 
-// In place: rivals write the same bytes, and a checksum gives a torn file away.
+// The file is written in place: concurrent writers write the same bytes, and the checksum reveals a
+// torn file.
 void ShardCache::save(const std::string& name, std::string_view bytes) const {
   if (!make_shard_folder(root_, folder_)) return;
   const std::string path = file_path('.' + name + kTableEnding);

@@ -9,42 +9,44 @@
 
 namespace feedline {
 
-/// A hash of a file's size and its first and last bytes. A compressed one ends with a checksum.
+/// Hashes a file's size and its first and last bytes. A compressed file ends with a checksum.
 uint64_t hash_of_ends(const InputFile& file);
 
 /// How to tell from its start whether a file is of the kind that a source reads.
 struct ShardSignature {
-  /// Whether a file that starts with these 512 bytes is of this kind, as it stands.
+  /// Returns whether a file that starts with these 512 bytes is of this kind, without unpacking.
   bool (*recognizes)(std::string_view head);
-  const char* refusal;  ///< What to say of one that is not.
+  const char* refusal;  ///< The error message for a file that is not.
 };
 
-/// What is kept of one shard between runs: its tables and, if it is compressed, an unpacked copy.
-/// Each shard has a folder, named for its path. Its files are named for the shard's version.
+/// What is cached of one shard between runs: its tables and, if it is compressed, an unpacked copy.
+/// Each shard has a folder that is named after its path, with files that are named after its
+/// version.
 class ShardCache {
  public:
   /// `root` is the cache folder, or empty for none.
   ShardCache(const std::string& root, const std::string& path, const InputFile& shard);
 
-  /// For a compressed shard. Its copy then stays in use through a chmod or a touch.
+  /// Names a compressed shard's files after its content, so that its copy stays valid after a chmod
+  /// or a touch.
   void name_by_content(const InputFile& shard);
-  /// Whether this local shard has the content that `name_by_content` found.
+  /// Returns whether this local shard still has the content that `name_by_content` hashed.
   bool is_copy_of(const InputFile& shard) const;
 
-  /// Opens the unpacked copy, which only one of all threads and processes makes. It gets its name
-  /// once it is whole, so a kill leaves nothing that could be taken for it. One that has changed
-  /// since is made anew.
+  /// Opens the unpacked copy, and first makes it if it is missing or has changed. Only one of all
+  /// threads and processes unpacks. The copy gets its name once it is complete, so a killed process
+  /// leaves nothing that could be mistaken for it.
   InputFile open_copy(const InputFile& shard, const ShardSignature& signature) const;
-  /// The copy, if it is there and as it was made.
+  /// Opens the unpacked copy if it exists and is unchanged.
   std::optional<InputFile> intact_copy() const;
   std::string copy_path() const;
 
-  // A table is only a short cut, so neither of these throws for an I/O error.
+  // A saved table only saves time, so neither of these throws for an I/O error.
   std::optional<ShardTable> load_table(const std::string& name) const;
   void save_table(const std::string& name, const ShardTable& table) const;
-  // The same for any other findings that took many requests.
-  std::optional<std::string> load_findings(const std::string& name) const;
-  void save_findings(const std::string& name, std::string_view findings) const;
+  // These do the same for any other result that took many requests to find.
+  std::optional<std::string> load_result(const std::string& name) const;
+  void save_result(const std::string& name, std::string_view result) const;
 
   struct Usage {
     int64_t copies = 0;
@@ -68,10 +70,10 @@ class ShardCache {
   std::string root_;
   std::string path_;
   std::string folder_;
-  /// Names the files. It leaves out the ctime and the inode, so that a shard that is copied to its
-  /// path anew for each job does not leave a table behind each time.
+  /// The version that names the files. It leaves out the ctime and the inode, so that a shard that
+  /// each job copies to its path again does not leave a table behind each time.
   uint64_t version_;
-  /// A table is valid only if it was saved with this.
+  /// A saved table is valid only if it was saved with this stamp.
   uint64_t stamp_;
 };
 

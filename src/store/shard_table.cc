@@ -8,7 +8,7 @@ namespace feedline {
 namespace {
 
 struct Head {
-  uint64_t checksum;  // Of all that follows it.
+  uint64_t checksum;  // Covers everything after this member.
   int64_t ignored;
   uint64_t carries;
   uint64_t checksums;

@@ -9,10 +9,12 @@
 
 namespace feedline {
 
-/// What a scan finds in one shard. It takes 4 bytes a sample, or 8 with checksums.
+/// The offsets of one shard's samples, as a scan finds them. It takes 4 bytes a sample, or 8 with
+/// checksums.
 class ShardTable {
  public:
-  /// Adds where a sample starts or, last of all, where they end. Offsets must rise.
+  /// Adds the offset at which a sample starts or, last of all, at which the samples end. Offsets
+  /// must increase.
   void add(int64_t offset) {
     while (offset >> 32 > std::ssize(carries_)) carries_.push_back(std::ssize(low_halves_));
     low_halves_.push_back(static_cast<uint32_t>(offset));
@@ -23,7 +25,7 @@ class ShardTable {
   }
 
   int64_t samples() const { return std::max<int64_t>(std::ssize(low_halves_) - 1, 0); }
-  /// Where a sample starts, which is where the one before it ends.
+  /// Returns where a sample starts, which is also where the one before it ends.
   int64_t offset(int64_t sample) const {
     const int64_t high_half = std::ranges::upper_bound(carries_, sample) - carries_.begin();
     return high_half << 32 | low_halves_[sample];
@@ -31,8 +33,10 @@ class ShardTable {
 
   uint64_t fingerprint(uint64_t seed) const;
 
-  /// For the cache, with a checksum that holds only for this `version` of the shard.
+  /// Serializes the table for the cache, with a checksum that holds only for this `version` of the
+  /// shard.
   std::string serialize(uint64_t version) const;
+  /// Returns nothing if the bytes are damaged, or were written for another version.
   static std::optional<ShardTable> deserialize(std::string_view bytes, uint64_t version);
 
   /// How many members of a tar file belong to no sample.

@@ -15,6 +15,7 @@
 #include "core/text.h"
 #include "feedline/error.h"
 #include "store/cache_folder.h"
+#include "store/private_files.h"
 
 namespace feedline {
 namespace {
@@ -25,12 +26,12 @@ constexpr int64_t kDefaultShardBudget = 64'000'000'000;
 constexpr const char* kLeases = "/leases";
 
 // Such a copy is mostly padding or repeats, and is quick to make again.
-bool is_out_of_proportion(int64_t copy_size, int64_t shard_size) {
+bool is_mostly_padding(int64_t copy_size, int64_t shard_size) {
   return copy_size > 32'000'000 && copy_size / 100 > shard_size;
 }
 
-// A lease is a list of folders, which holds while its file is locked. The system ends the lock if
-// the holder is killed.
+// A lease is a file that lists folders, and it holds while the file is locked. The system releases
+// the lock if the holder is killed.
 std::set<std::string> leased_folders(const std::string& root) {
   std::set<std::string> names;
   for (const fs::path& path : entries_of(shards_folder(root) + kLeases)) {
@@ -73,15 +74,6 @@ bool make_shard_folder(const std::string& root, const std::string& folder) {
          (mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST);
 }
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator at(folder, error); !error && at != end(at); at.increment(error)) {
-    paths.push_back(at->path());
-  }
-  return paths;
-}
-
 std::string content_of(const std::string& path) {
   try {
     return std::string(as_text(read_file(path)));
@@ -118,13 +110,14 @@ void trim_copies(const std::string& root, int64_t budget) {
   };
   std::vector<Unused> unused;
   int64_t total = 0;
-  // The folders first: a source takes its lease before it makes any of them.
+  // List the folders before the leases, since a source takes its lease before it makes a folder.
   const std::vector<fs::path> folders = entries_of(shards_folder(root));
   const std::set<std::string> leased = leased_folders(root);
   for (const fs::path& folder : folders) {
     for (const fs::path& file : entries_of(folder)) {
       std::error_code error;
-      // What a killed process has left. A recent one may be of a source that has just started.
+      // Remove partial copies that killed processes have left. A recent one may belong to a source
+      // that has just started.
       if (file.extension() == kPartialEnding && !leased.contains(folder.filename()) &&
           fs::last_write_time(file, error) <
               fs::file_time_type::clock::now() - std::chrono::minutes(10)) {
@@ -136,7 +129,7 @@ void trim_copies(const std::string& root, int64_t budget) {
       if (!leased.contains(folder.filename())) {
         const fs::path stamp_path = fs::path(file).replace_extension(kStampEnding);
         const CopyStamp stamp = CopyStamp::read(stamp_path);
-        if (is_gone(stamp) || is_out_of_proportion(size, stamp.shard_size)) {
+        if (is_gone(stamp) || is_mostly_padding(size, stamp.shard_size)) {
           remove_copy(file);
           continue;
         }
@@ -172,7 +165,7 @@ CopyLease::~CopyLease() {
 void CopyLease::take() {
   std::call_once(once_, [&] {
     const std::string folder = shards_folder(root_) + kLeases;
-    // Where this fails, unpacking does too, and says why.
+    // If this fails, unpacking fails too, and reports why.
     if (root_.empty() || !make_shard_folder(root_, folder)) return;
     std::string names;
     for (const std::string& shard : std::exchange(shards_, {})) {

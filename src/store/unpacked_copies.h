@@ -10,33 +10,31 @@
 #include "core/threads/process.h"
 #include "io/file.h"
 
-// Which unpacked copies stay in the shard cache. Removing one is always safe, since whoever needs
-// it unpacks it again, so a race here costs only time.
+// Decides which unpacked copies stay in the shard cache. Removing one is always safe, since whoever
+// needs it unpacks it again, so a race here costs only time.
 
 namespace feedline {
 
-/// The folder that has a subfolder for each shard. `root` is the cache folder.
+/// Returns the folder that has a subfolder for each shard. `root` is the cache folder.
 std::string shards_folder(const std::string& root);
-/// The subfolder of the shard at `path`.
+/// Returns the subfolder of the shard at `path`.
 std::string folder_of_shard(const std::string& root, const std::string& path);
-/// Makes a subfolder of `shards_folder`, which only the user may enter, as a dataset may be
-/// private.
+/// Creates a subfolder of `shards_folder`, and returns whether it exists. Only the user may enter
+/// it, since a dataset may be private.
 bool make_shard_folder(const std::string& root, const std::string& folder);
-/// Others may be removing them meanwhile, so an error only ends the list.
-std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
-/// Empty if it cannot be read.
+/// Returns a file's content, or "" if it cannot be read.
 std::string content_of(const std::string& path);
 
-// A shard's files are named for its version, and end in these.
+// A shard's files are named after its version, and have these endings.
 inline constexpr const char* kCopyEnding = ".unpacked";
 inline constexpr const char* kPartialEnding = ".partial";
 inline constexpr const char* kStampEnding = ".stamp";
 inline constexpr const char* kTableEnding = ".table";
 
-/// What the file `kStampEnding` says of the copy beside it. The file's time is that of the last
-/// use.
+/// The content of a `kStampEnding` file, which describes the copy beside it. That file's
+/// modification time records the copy's last use.
 struct CopyStamp {
-  uint64_t copy = 0;  ///< Its `file_stamp` when it was made.
+  uint64_t copy = 0;  ///< The copy's `file_stamp` when it was made.
   int64_t shard_size = 0;
   std::string machine;
   std::string shard_path;
@@ -46,11 +44,11 @@ struct CopyStamp {
   static std::string this_machine();
 };
 
-/// Removes copies that no open source holds: those whose shard is gone, those that are out of all
-/// proportion to it, and then the least recently used, until the cache is within `budget`.
+/// Removes copies that no open source holds: those whose shard is gone, those that are far larger
+/// than their shard, and then the least recently used, until the cache is within `budget`.
 void trim_copies(const std::string& root, int64_t budget);
 
-/// Keeps `trim_copies`, in all processes, from the copies of one source's shards.
+/// Protects the copies of one source's shards from `trim_copies`, in all processes.
 class CopyLease {
  public:
   CopyLease(std::string root, const std::vector<FoundFile>& shards);
@@ -60,12 +58,12 @@ class CopyLease {
   ~CopyLease();
 
   const std::string& root() const { return root_; }
-  /// To be called before a copy is opened. A source of plain shards takes no lease.
+  /// Takes the lease. Call it before a copy is opened. A source of uncompressed shards never does.
   void take();
   void note_new_copy() { has_grown_ = true; }
-  /// Trims the cache, if the lease was taken. FEEDLINE_SHARD_BUDGET applies only after a new copy:
-  /// otherwise a validation set would push out a large training set that is opened next, in each
-  /// run.
+  /// Trims the cache, if the lease was taken. FEEDLINE_SHARD_BUDGET applies only after a new copy
+  /// was made. Otherwise, in each run, a validation set would evict a large training set that is
+  /// opened next.
   void trim() const;
 
  private:

@@ -15,7 +15,7 @@ Chain cropped(const Array& file, Rect window) {
   return chain;
 }
 
-// Nothing for a bad file.
+// Returns nothing for a bad file.
 std::optional<Array> try_to_run(Backend& backend, const Chain& chain) {
   try {
     return run(backend, chain);

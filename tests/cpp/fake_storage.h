@@ -18,7 +18,7 @@ class FakeStorage final : public RemoteStorage {
 
   explicit FakeStorage(std::string folder) : folder_(std::move(folder)) {}
 
-  std::string adopt(const std::string& url) override {
+  std::string register_url(const std::string& url) override {
     const size_t user = url.rfind('@', path_start(url));
     const std::string bare = url.substr(0, query_start(url));
     return user == std::string::npos ? bare
@@ -59,7 +59,7 @@ class FakeStorage final : public RemoteStorage {
     bytes += count;
   }
 
-  /// How many there were since the last call.
+  /// Returns the number of requests since the last call.
   int64_t take_requests() { return finds.exchange(0) + listings.exchange(0) + reads.exchange(0); }
 
   std::atomic<int64_t> finds = 0;
@@ -79,7 +79,7 @@ class FakeStorage final : public RemoteStorage {
     const size_t root = url.find(kRoot);
     if (root == std::string::npos || query_start(url) < url.size() ||
         url.find("./") != std::string::npos) {
-      fail<Error>("{} is not as adopt() gave it", url);
+      fail<Error>("{} is not as register_url() gave it", url);
     }
     if (requests_until_down-- <= 0) fail<Error>("the server of {} is down", url);
     ++counter;

@@ -7,19 +7,13 @@
 #include "core/threads/parallel.h"
 #include "feedline/feedline.h"
 #include "support.h"
+#include "tar_file.h"
 
 namespace feedline::test {
 namespace {
 
 // A tar file with one sample, whose label is `label`.
-std::string shard_with(int label) {
-  std::string file(2048, '\0');
-  const std::string content = fmt::format("{:04}", label);
-  file.replace(0, 5, "a.cls").replace(124, 1, "4").replace(148, 8, 8, ' ').replace(512, 4, content);
-  int sum = 0;
-  for (const unsigned char byte : file.substr(0, 512)) sum += byte;
-  return file.replace(148, 6, fmt::format("{:06o}", sum));
-}
+std::string shard_with(int label) { return tar_with("a.cls", fmt::format("{:04}", label)); }
 
 void expect_labels_to_be_indices(const SourcePtr& source, int64_t count) {
   Loader loader(source, {}, {.batch_size = 16, .shuffle = true, .threads = 4});

@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   std::vector<std::string> warnings;
   if (table.labels) table.labels->resolve(options.classes, warnings);
 
-  for (const auto& doubt : table.doubts) fuzz::require(doubt.row < table.paths.size(), "a row");
+  for (const auto& doubt : table.suspect_rows)
+    fuzz::require(doubt.row < table.paths.size(), "a row");
   for (int64_t row = 0; row < table.paths.size(); ++row) {
     const std::string_view path = table.paths[row];
     fuzz::require(!path.empty() && path.find('\0') == std::string_view::npos, "a path is one");

@@ -132,7 +132,7 @@ def test_other_data_is_not_taken_for_an_mp3():
     rng = np.random.default_rng(0)
     quiet_samples = b"\1\0" + rng.integers(-900, 900, 50_000).astype("<i2").tobytes()
     for file in (quiet_samples, encode_image(picture(200, 200)), rng.bytes(200_000)):
-        assert_refused(file, "the file is not WAV")
+        assert_refused(file, "the file is not AIFF")
     for front in (b"", TAG):
         assert_refused(front + b"\xff\xf1\x50\x80" + rng.bytes(20_000), "AAC, which is not")
         assert_refused(front + b"\0\0\0\x20ftypM4A " + rng.bytes(20_000), "M4A, which is not")

@@ -141,7 +141,7 @@ def test_damage_in_a_short_clip_is_found_whatever_the_crop(tmp_path):
     [
         (b"", "the file is empty"),
         (encode(np.zeros(0, np.float32)), "the clip is empty"),
-        (b"<html>not found</html>", "not WAV, FLAC, Ogg, MP3"),
+        (b"<html>not found</html>", "the file is not AIFF"),
         (b"\0\0\0\x20ftypM4A " + bytes(40), "M4A"),
         (b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\n", "sph2pipe"),
         (encode(sound(100))[:30], "header is damaged"),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "codecs/audio/containers.h"
+#include "codecs/audio/codec.h"
 #include "core/fail.h"
 
 namespace feedline::audio {
@@ -97,12 +97,8 @@ void Decoder::skip(int64_t frames) {
 }
 
 std::shared_ptr<Decoder> open_decoder(FileBytes bytes) {
-  const Container container = identify(bytes);
-  settle_data_size(container, bytes);
-  if (container == Container::kOgg) check_ogg_pages(bytes);
-  std::shared_ptr<Decoder> decoder = container == Container::kMp3
-                                         ? open_mp3(std::move(bytes))
-                                         : open_with_sndfile(std::move(bytes));
+  const Codec& codec = identify(bytes);
+  std::shared_ptr<Decoder> decoder = codec.open(std::move(bytes));
   check(decoder->header());
   return decoder;
 }

@@ -8,7 +8,7 @@
 
 namespace feedline::audio {
 
-/// An open audio file, for one thread at a time. All of it throws DataError for a bad file.
+/// An open audio file, for one thread at a time. Its functions throw DataError for a bad file.
 class Decoder {
  public:
   virtual ~Decoder() = default;
@@ -22,15 +22,19 @@ class Decoder {
   void check_end();
 
  protected:
-  /// Moves to `frame`, or to somewhere before it. Returns where.
+  /// Moves to `frame` or to an earlier one, and returns the frame that it reached.
   virtual int64_t seek(int64_t frame) = 0;
-  /// Interleaved. Returns how many it got, which is none at the end.
+  /// Reads up to `frames` frames with interleaved channels. Returns how many it read, or 0 at the
+  /// end.
   virtual int64_t read(float* out, int64_t frames) = 0;
 
+  /// Throws the DataError for a file that has fewer frames than its header states.
   [[noreturn]] void refuse_short() const;
 
+  /// A subclass's constructor fills this in.
   Header header_;
-  /// Whether the file's size shows that it is whole, and any bytes in it can be decoded.
+  /// Whether the file is known to be complete, with every part decodable, so that `check_end` has
+  /// nothing to do.
   bool known_whole_ = false;
 
  private:
@@ -41,11 +45,7 @@ class Decoder {
   int64_t position_ = 0;
 };
 
-/// Picks the format from the bytes.
+/// Picks the codec from the bytes, opens the file and checks its header.
 std::shared_ptr<Decoder> open_decoder(FileBytes bytes);
-
-// The two libraries. They do not check the header.
-std::shared_ptr<Decoder> open_with_sndfile(FileBytes bytes);
-std::shared_ptr<Decoder> open_mp3(FileBytes bytes);
 
 }  // namespace feedline::audio

@@ -8,7 +8,8 @@ namespace {
 
 // The libraries ask for a few bytes at a time.
 constexpr int64_t kBufferBytes = 1 << 15;
-// A request takes as long as a megabyte or so. Blocks grow while the reading goes straight on.
+// A request's latency equals the time to transfer about a megabyte. Blocks grow while the reads are
+// sequential.
 constexpr int64_t kFirstRemoteBlock = 1 << 18;
 constexpr int64_t kLargestRemoteBlock = 1 << 22;
 

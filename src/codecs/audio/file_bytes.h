@@ -21,19 +21,19 @@ class FileBytes {
         file_(field.unread) {}
 
   int64_t size() const { return size_; }
-  /// From now on, the file starts so much later.
+  /// Skips the first `count` bytes. All later offsets count from after them.
   void drop_front(int64_t count);
-  /// As many of these bytes as there are.
+  /// Returns `count` bytes from `offset`, or fewer at the end of the file.
   std::string at(int64_t offset, int64_t count);
-  /// The unsigned integer of `width` bytes there, or 0 if the file ends before it does.
+  /// Returns the unsigned integer of `width` bytes at `offset`, or 0 if the file ends too early.
   uint64_t number_at(int64_t offset, int width, std::endian order);
-  /// From now on, reads find `number` there. It replaces any earlier override, and the file itself
+  /// Makes later reads find `number` at `offset`, in place of any earlier override. The file itself
   /// is not changed.
   void override_number(int64_t offset, int width, std::endian order, uint64_t number);
 
-  // For callbacks from C, which must not throw. They keep a failure for `rethrow`.
+  // These two serve callbacks from C, which must not throw. A failure is kept for `rethrow`.
   int64_t read(void* out, int64_t count) noexcept;
-  /// As lseek.
+  /// Moves the position, as lseek does.
   int64_t seek(int64_t offset, int whence) noexcept;
   void rethrow() const;
 

@@ -6,7 +6,7 @@ namespace feedline::audio {
 
 inline constexpr int kMaxSampleRate = 1 << 20;
 inline constexpr int kMaxChannels = 64;
-/// No clip is longer, which keeps its frames times any rate within 64 bits.
+/// The most frames that a clip may have. Its frames times any rate then fit 64 bits.
 inline constexpr int64_t kMaxFrames = int64_t{1} << 36;
 
 struct Header {

@@ -2,9 +2,11 @@
 
 #include <mpg123.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 
-#include "codecs/audio/decoder.h"
+#include "codecs/audio/codec.h"
 #include "core/fail.h"
 
 namespace feedline::audio {
@@ -12,6 +14,11 @@ namespace {
 
 // A frame may take its bits from several before it, and overlaps the last one.
 constexpr int kFramesBeforeSeek = 12;
+// How far into the file the first frame may start. The longest frame has 2,881 bytes.
+constexpr int64_t kMaxBytesBeforeFrame = 4096;
+// Other data often holds what looks like one MP3 frame, but not like this many in a row.
+constexpr int kFramesInRun = 8;
+constexpr int kFramesInShortestFile = 3;
 
 class Mp3Decoder final : public Decoder {
  public:
@@ -42,7 +49,8 @@ class Mp3Decoder final : public Decoder {
  private:
   // Walks the frames' headers, which also makes seeks exact.
   void measure() {
-    // LAME's tag states these, and the length without them. With no tag, the length is an estimate.
+    // LAME's tag states the delay, the padding, and the length without them. With no tag, the
+    // length is an estimate.
     long delay = -1;
     long padding = 0;
     mpg123_getstate(handle_.get(), MPG123_ENC_DELAY, &delay, nullptr);
@@ -83,10 +91,78 @@ class Mp3Decoder final : public Decoder {
                                                                    mpg123_delete};
 };
 
-}  // namespace
+// A frame header has eleven set bits, a version and a layer. A layer of 0 would be AAC.
+bool is_mpeg_header(uint32_t header) {
+  return header >> 21 == 0x7FF && (header >> 19 & 3) != 1 && (header >> 17 & 3) != 0;
+}
+
+// Returns the length of a layer II or III frame that states its bit rate, and otherwise 0.
+int64_t mpeg_frame_bytes(uint32_t header) {
+  constexpr std::array<std::array<int, 16>, 3> kKilobits{{
+      {0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0},       // MPEG-2 and 2.5
+      {0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0},   // MPEG-1, layer III
+      {0, 32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 0},  // MPEG-1, layer II
+  }};
+  constexpr std::array kRates{44100, 48000, 32000, 0};
+  const uint32_t version = header >> 19 & 3;
+  const uint32_t layer = 4 - (header >> 17 & 3);
+  if (!is_mpeg_header(header) || layer == 1) return 0;
+  const bool is_mpeg1 = version == 3;
+  const int kilobits = kKilobits[is_mpeg1 ? 4 - layer : 0][header >> 12 & 15];
+  const int rate = kRates[header >> 10 & 3] / (is_mpeg1 ? 1 : version == 2 ? 2 : 4);
+  if (kilobits == 0 || rate == 0) return 0;
+  const int samples = layer == 3 && !is_mpeg1 ? 576 : 1152;
+  return samples / 8 * kilobits * 1000 / rate + (header >> 9 & 1);
+}
+
+uint32_t mpeg_header_at(FileBytes& bytes, int64_t offset) {
+  return bytes.number_at(offset, 4, std::endian::big);
+}
+
+bool starts_run_of_frames(FileBytes& bytes, int64_t offset) {
+  constexpr uint32_t kSameInAllFrames = 0xFFFE0C00;  // The version, the layer and the sample rate.
+  const uint32_t first = mpeg_header_at(bytes, offset);
+  for (int frame = 0; frame < kFramesInRun; ++frame) {
+    if (offset + 4 > bytes.size()) return frame >= kFramesInShortestFile;
+    const uint32_t header = mpeg_header_at(bytes, offset);
+    const int64_t length = mpeg_frame_bytes(header);
+    if (length == 0 || ((header ^ first) & kSameInAllFrames) != 0) return false;
+    offset += length;
+  }
+  return true;
+}
+
+// An MP3 that was cut out of a stream starts within a frame. libmpg123 would find the next one, but
+// it also finds frames in raw samples and in other formats, and makes noise of them.
+bool drop_partial_frame(FileBytes& bytes) {
+  for (int64_t offset = 0; offset < std::min(kMaxBytesBeforeFrame, bytes.size()); ++offset) {
+    if (!starts_run_of_frames(bytes, offset)) continue;
+    bytes.drop_front(offset);
+    return true;
+  }
+  return false;
+}
+
+bool find_frames(FileBytes& bytes, bool had_id3_tag) {
+  const uint32_t first = mpeg_header_at(bytes, 0);
+  if ((first >> 16 & 0xFFF6) == 0xFFF0 && !drop_partial_frame(bytes)) {
+    throw DataError("the file is AAC, which is not supported; convert it to FLAC or WAV");
+  }
+  return had_id3_tag || is_mpeg_header(first) || drop_partial_frame(bytes);
+}
 
 std::shared_ptr<Decoder> open_mp3(FileBytes bytes) {
   return std::make_shared<Mp3Decoder>(std::move(bytes));
 }
 
+const Codec kCodec{
+    .name = "MP3",
+    .extensions = {"mp3"},
+    .is_lossy = true,
+    .find_stream = find_frames,
+    .open = open_mp3,
+};
+const CodecRegistration kRegistration(kCodec);
+
+}  // namespace
 }  // namespace feedline::audio

@@ -1,4 +1,4 @@
-// Every format but MP3, through libsndfile.
+#include "codecs/audio/sndfile.h"
 
 #include <sndfile.h>
 
@@ -8,16 +8,14 @@
 #include <cstdio>
 #include <vector>
 
-#include "codecs/audio/decoder.h"
-
 namespace feedline::audio {
 namespace {
 
 constexpr int64_t kChunkValues = 1 << 14;
 
-// No seek goes further into a file than these. In Vorbis, libsndfile lands on the wrong frame of
-// the last page, which has up to 255 packets. libFLAC takes time with the file's length to find the
-// last block.
+// Seeks stop this many frames before a file's end. In Vorbis, libsndfile lands on the wrong frame
+// of the last page, which has up to 255 packets. libFLAC needs time in proportion to the file's
+// length to find the last block.
 constexpr int64_t kLastPageFrames = int64_t{255} * 1024;
 constexpr int64_t kLastBlockFrames = 8192;
 
@@ -70,7 +68,7 @@ class SndfileDecoder final : public Decoder {
   }
 
   int64_t seek(int64_t frame) override {
-    // A lossy decoder needs some of what came before to settle.
+    // The Opus decoder needs some of the preceding audio to converge.
     if (encoding_ == SF_FORMAT_OPUS) frame -= header_.sample_rate;
     if (is_compressed_) {
       const int64_t end = encoding_ == SF_FORMAT_VORBIS ? kLastPageFrames : kLastBlockFrames;

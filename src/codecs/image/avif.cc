@@ -1,5 +1,5 @@
-// AVIF, through the system's libavif. It brings several video codecs with it, so it is not linked,
-// but loaded when the first AVIF turns up.
+// AVIF, through the system's libavif. That depends on several video codecs, so it is not linked,
+// but loaded for the first AVIF.
 
 #include <avif/avif.h>
 
@@ -50,10 +50,11 @@ const Libavif& libavif() {
   return functions;
 }
 
-// The EXIF orientation that equals the file's rotation and mirroring. As in Pillow, these replace
-// any orientation in the file's EXIF block.
+// Returns the EXIF orientation that equals the file's rotation and mirroring. As in Pillow, these
+// replace any orientation in the file's EXIF block.
 int avif_orientation(const avifImage& image) {
-  // By quarter turns anticlockwise: not mirrored, then top with bottom, then left with right.
+  // Each row is one more quarter turn anticlockwise. The columns are: not mirrored, mirrored top to
+  // bottom, and mirrored left to right.
   constexpr std::array<std::array<int, 3>, 4> kOrientations{
       {{1, 4, 2}, {8, 5, 7}, {3, 2, 4}, {6, 7, 5}}};
   const auto [axis] = image.imir;  // The member's name differs between versions.
@@ -124,7 +125,7 @@ class Avif {
 };
 
 // The first box lists brands of four letters each. HEIC and MP4 files differ only in those.
-bool has_avif_brand(Bytes bytes) {
+bool recognizes(Bytes bytes) {
   if (!starts_with(bytes, "ftyp", 4) || bytes[0] != 0 || bytes[1] != 0) return false;
   const size_t box_end = bytes[2] << 8 | bytes[3];
   for (size_t at = 8; at < box_end; at += 4) {
@@ -133,10 +134,18 @@ bool has_avif_brand(Bytes bytes) {
   return false;
 }
 
+ImageHeader read_header(Bytes bytes) { return Avif(bytes).header(); }
+
+Array decode(Bytes bytes, const ImageHeader& header) { return Avif(bytes).decode(header); }
+
+const ImageCodec kCodec{
+    .name = "AVIF",
+    .extensions = {"avif"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+};
+const ImageCodecRegistration kRegistration(kCodec);
+
 }  // namespace
-
-const ImageCodec kAvifCodec{
-    "AVIF", has_avif_brand, [](Bytes bytes) { return Avif(bytes).header(); },
-    [](Bytes bytes, const ImageHeader& header) { return Avif(bytes).decode(header); }};
-
 }  // namespace feedline

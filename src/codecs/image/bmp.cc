@@ -86,14 +86,14 @@ class Bmp {
     return slice(bytes_, pixels_offset_ + row * round_up<size_t>(length, 4), length);
   }
 
-  // The number of the pixel at which a stored row starts.
+  // Returns the index of the output pixel at which a stored row starts.
   int64_t row_start(int row) const {
     return int64_t{top_down_ ? row : size_.height - 1 - row} * size_.width;
   }
 
   uint8_t unpack(Bytes packed, size_t x) const { return unpack_bits(packed, bits_, x); }
 
-  // Finds a truncated file before its memory is taken.
+  // Detects a truncated file before memory is allocated for its pixels.
   void require_all_rows() const { stored_row(size_.height - 1); }
 
   std::vector<uint8_t> read_indices() const {
@@ -188,12 +188,19 @@ bool recognizes(Bytes bytes) { return starts_with(bytes, "BM"); }
 ImageHeader read_header(Bytes bytes) { return Bmp(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& /*header*/) { return Bmp(bytes).decode(); }
 
-}  // namespace
-
-std::optional<Array> bmp_labels(Bytes bytes, const ImageHeader& /*header*/) {
+std::optional<Array> read_labels(Bytes bytes, const ImageHeader& /*header*/) {
   return Bmp(bytes).labels();
 }
 
-const ImageCodec kBmpCodec{"BMP", recognizes, read_header, decode};
+const ImageCodec kCodec{
+    .name = "BMP",
+    .extensions = {"bmp"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+    .read_labels = read_labels,
+};
+const ImageCodecRegistration kRegistration(kCodec);
 
+}  // namespace
 }  // namespace feedline

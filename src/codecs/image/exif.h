@@ -4,13 +4,14 @@
 
 namespace feedline {
 
-/// The orientation in an EXIF block, from 1 to 8. A missing or damaged one reads as 1, upright.
+/// Returns the orientation in an EXIF block, from 1 to 8. A missing or damaged one reads as 1,
+/// which is upright.
 int exif_orientation(Bytes exif);
 
-/// The size of an image once `orientation` has turned it.
+/// Returns the size of an image after `orientation` has been applied.
 Size upright_size(Size stored, int orientation);
 
-/// An HW or HWC array of any type, turned as `orientation` says.
+/// Applies `orientation` to an HW or HWC array of any type.
 Array upright_pixels(const Array& stored, int orientation);
 
 }  // namespace feedline

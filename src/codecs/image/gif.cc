@@ -118,12 +118,19 @@ bool recognizes(Bytes bytes) {
 ImageHeader read_header(Bytes bytes) { return FirstFrame(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& header) { return FirstFrame(bytes).decode(header); }
 
-}  // namespace
-
-std::optional<Array> gif_labels(Bytes bytes, const ImageHeader& header) {
+std::optional<Array> read_labels(Bytes bytes, const ImageHeader& header) {
   return FirstFrame(bytes).labels(header.size);
 }
 
-const ImageCodec kGifCodec{"GIF", recognizes, read_header, decode};
+const ImageCodec kCodec{
+    .name = "GIF",
+    .extensions = {"gif"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+    .read_labels = read_labels,
+};
+const ImageCodecRegistration kRegistration(kCodec);
 
+}  // namespace
 }  // namespace feedline

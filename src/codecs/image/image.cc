@@ -1,7 +1,6 @@
 #include "codecs/image/image.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "core/fail.h"
@@ -9,8 +8,11 @@
 namespace feedline {
 namespace {
 
-constexpr std::array kCodecs{&kJpegCodec, &kPngCodec, &kWebpCodec, &kGifCodec,
-                             &kTiffCodec, &kBmpCodec, &kPnmCodec,  &kAvifCodec};
+CodecRegistry<ImageCodec>& registry() {
+  // Never destroyed, since a worker thread may outlive the program's statics.
+  static auto* const kRegistry = new CodecRegistry<ImageCodec>();
+  return *kRegistry;
+}
 
 [[noreturn]] void refuse_unknown_format(Bytes bytes) {
   if (bytes.empty()) throw DataError("the file is empty");
@@ -22,8 +24,7 @@ constexpr std::array kCodecs{&kJpegCodec, &kPngCodec, &kWebpCodec, &kGifCodec,
     const bool printable = byte >= ' ' && byte <= '~';
     start += printable ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
   }
-  fail<DataError>("not a JPEG, PNG, WebP, AVIF, GIF, TIFF, BMP or PNM image; it starts with \"{}\"",
-                  start);
+  fail<DataError>("the file is not {}; it starts with \"{}\"", registry().names(), start);
 }
 
 template <typename T>
@@ -87,14 +88,23 @@ Array with_straight_alpha(Array image, DType wanted) {
 
 }  // namespace
 
-ImageHeader read_image_header(Bytes bytes) {
-  for (const ImageCodec* codec : kCodecs) {
-    if (!codec->recognizes(bytes)) continue;
-    ImageHeader header = codec->read_header(bytes);
-    header.codec = codec;
-    return header;
+ImageCodecRegistration::ImageCodecRegistration(const ImageCodec& codec) { registry().add(codec); }
+
+const CodecRegistry<ImageCodec>& image_codecs() { return registry(); }
+
+const ImageCodec* find_image_codec(Bytes bytes) {
+  for (const ImageCodec* codec : registry().codecs()) {
+    if (codec->recognizes(bytes)) return codec;
   }
-  refuse_unknown_format(bytes);
+  return nullptr;
+}
+
+ImageHeader read_image_header(Bytes bytes) {
+  const ImageCodec* codec = find_image_codec(bytes);
+  if (codec == nullptr) refuse_unknown_format(bytes);
+  ImageHeader header = codec->read_header(bytes);
+  header.codec = codec;
+  return header;
 }
 
 Array decode_image(Bytes bytes, const ImageHeader& header, int channels, DType dtype) {

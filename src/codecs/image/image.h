@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
 
+#include "codecs/registry.h"
 #include "core/geometry.h"
 #include "feedline/array.h"
 
@@ -22,25 +25,45 @@ struct ImageHeader {
   DType dtype = DType::kUint8;
   /// Whether the codec gives colours multiplied by alpha. `decode_image` undoes that.
   bool premultiplied = false;
-  /// The turn, as EXIF numbers it from 1 to 8, that makes the decoded pixels upright. A TIFF is
-  /// decoded upright, as in Pillow, so it has 1 here and the turned size.
+  /// The EXIF orientation, from 1 to 8, that makes the decoded pixels upright. A TIFF is decoded
+  /// upright, as in Pillow, so it has 1 here and its upright size.
   int orientation = 1;
-  /// The turn that decoding has made already.
+  /// The orientation that the codec itself applies while decoding.
   int applied_orientation = 1;
   /// A JPEG can be decoded 2, 4 or 8 times smaller. `size` is then the smaller one.
   int reduction = 1;
 };
 
-/// One file format. Its functions throw DataError with the cause.
+/// One image file format. Its functions throw DataError with the cause.
 struct ImageCodec {
+  /// The format's name in messages.
   std::string_view name;
+  /// The file extensions that sources take for images, in lower case and without the dot. They play
+  /// no part in choosing the codec.
+  std::initializer_list<std::string_view> extensions;
+  /// Returns whether `bytes` start with the format's signature. It must not throw.
   bool (*recognizes)(Bytes bytes);
+  /// Parses the header. The caller fills in `ImageHeader::codec`.
   ImageHeader (*read_header)(Bytes bytes);
-  /// The whole first frame as HWC, with whatever 1 to 4 channels suit the decoder.
+  /// Decodes the whole first frame as HWC, with whichever 1 to 4 channels suit the decoder.
   Array (*decode)(Bytes bytes, const ImageHeader& header);
+  /// Optional, for masks. Returns the stored labels as (H, W) if `decode` would change them, as it
+  /// does with a palette or one bit a pixel. Otherwise it returns nothing.
+  std::optional<Array> (*read_labels)(Bytes bytes, const ImageHeader& header) = nullptr;
 };
 
-/// The header with the size and the orientation that the file states.
+/// Registers an image codec at start-up. Each codec's file defines one at namespace scope.
+struct ImageCodecRegistration {
+  explicit ImageCodecRegistration(const ImageCodec& codec);
+  explicit ImageCodecRegistration(ImageCodec&& temporary) = delete;
+};
+
+const CodecRegistry<ImageCodec>& image_codecs();
+
+/// The back ends have JPEG decoders of their own, and compare a header's codec with this one.
+extern const ImageCodec kJpegCodec;
+
+/// Returns the header with the size and the orientation that the file itself states.
 inline ImageHeader as_in_file(ImageHeader header) {
   if (header.applied_orientation == 1) return header;
   if (header.applied_orientation >= 5) std::swap(header.size.height, header.size.width);
@@ -48,33 +71,27 @@ inline ImageHeader as_in_file(ImageHeader header) {
   return header;
 }
 
-extern const ImageCodec kAvifCodec;
-extern const ImageCodec kBmpCodec;
-extern const ImageCodec kGifCodec;
-extern const ImageCodec kJpegCodec;
-extern const ImageCodec kPngCodec;
-extern const ImageCodec kPnmCodec;
-extern const ImageCodec kTiffCodec;
-extern const ImageCodec kWebpCodec;
+/// Returns the codec that recognizes `bytes`, or null if none does.
+const ImageCodec* find_image_codec(Bytes bytes);
 
-/// Picks the codec from the bytes.
+/// Picks the codec from the bytes and parses the header. Throws DataError for an unknown format.
 ImageHeader read_image_header(Bytes bytes);
 
-/// The whole image as HWC, with `channels` and `dtype` (uint8 or uint16).
+/// Decodes the whole image as HWC, with `channels` and `dtype` (uint8 or uint16).
 Array decode_image(Bytes bytes, const ImageHeader& header, int channels, DType dtype);
 
 /// Converts `count` pixels between gray, gray with alpha, RGB and RGBA, as Pillow does.
 void convert_channels(const uint8_t* in, int in_channels, uint8_t* out, int out_channels,
                       int64_t count);
 
-// For the codecs.
+// Helpers for the codecs.
 
 bool starts_with(Bytes bytes, std::string_view prefix, size_t offset = 0);
-/// Refuses an empty or absurd size.
+/// Returns the size that a header states. Throws DataError if it is empty or absurdly large.
 Size checked_size(int64_t height, int64_t width);
 Array make_image(Size size, int channels, DType dtype = DType::kUint8);
 
-/// One channel of RGB from an ink and black, both stored inverted.
+/// Computes one channel of RGB from an ink and black, both stored inverted.
 inline uint8_t cmyk_to_rgb(int ink, int black) { return (ink * black + 127) / 255; }
 
 }  // namespace feedline

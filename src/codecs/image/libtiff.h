@@ -4,8 +4,8 @@
 
 namespace feedline {
 
-// Distributions link libtiff to GPL code, which a wheel must not bundle. So it is never linked:
-// the system's copy is loaded when the first TIFF turns up.
+// Distributions link libtiff to GPL code, which a wheel must not bundle. It is therefore never
+// linked: the system's copy is loaded for the first TIFF.
 
 #define FEEDLINE_LIBTIFF_FUNCTIONS(X)     \
   X(TIFFClientOpenExt)                    \
@@ -28,7 +28,8 @@ struct Libtiff {
 #undef FEEDLINE_DECLARE
 };
 
-/// Throws a plain Error if the library is missing, since that is no fault of the sample.
+/// Returns libtiff's functions. A missing library throws a plain Error, since the sample is not at
+/// fault.
 const Libtiff& libtiff();
 
 }  // namespace feedline

@@ -8,14 +8,6 @@
 namespace feedline {
 namespace {
 
-std::optional<Array> stored_labels(Bytes bytes, const ImageHeader& header) {
-  if (header.codec == &kPngCodec) return png_labels(bytes, header);
-  if (header.codec == &kGifCodec) return gif_labels(bytes, header);
-  if (header.codec == &kBmpCodec) return bmp_labels(bytes, header);
-  if (header.codec == &kTiffCodec) return tiff_labels(bytes, header);
-  return std::nullopt;
-}
-
 // Painting tools save a mask as one colour, which is transparent outside the object.
 template <typename T>
 bool only_alpha_varies(const T* pixels, int64_t channels, int64_t count) {
@@ -59,7 +51,9 @@ Array gray_levels(const Array& image, Size size) {
 }  // namespace
 
 Array decode_mask(Bytes bytes, const ImageHeader& header) {
-  if (std::optional<Array> labels = stored_labels(bytes, header)) return std::move(*labels);
+  if (const auto read_labels = header.codec->read_labels) {
+    if (std::optional<Array> labels = read_labels(bytes, header)) return std::move(*labels);
+  }
   const Array image = decode_image(bytes, header, header.channels, header.dtype);
   return header.dtype == DType::kUint8 ? gray_levels<uint8_t>(image, header.size)
                                        : gray_levels<uint16_t>(image, header.size);

@@ -73,9 +73,7 @@ Array decode(Bytes bytes, const ImageHeader& header) {
   return image;
 }
 
-}  // namespace
-
-std::optional<Array> png_labels(Bytes bytes, const ImageHeader& header) {
+std::optional<Array> read_labels(Bytes bytes, const ImageHeader& header) {
   spng_ihdr ihdr{};
   const Context context = open_png(bytes, ihdr);
   if (ihdr.color_type != SPNG_COLOR_TYPE_INDEXED && ihdr.bit_depth != 1) return std::nullopt;
@@ -96,6 +94,15 @@ std::optional<Array> png_labels(Bytes bytes, const ImageHeader& header) {
   return mask;
 }
 
-const ImageCodec kPngCodec{"PNG", recognizes, read_header, decode};
+const ImageCodec kCodec{
+    .name = "PNG",
+    .extensions = {"png"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+    .read_labels = read_labels,
+};
+const ImageCodecRegistration kRegistration(kCodec);
 
+}  // namespace
 }  // namespace feedline

@@ -71,8 +71,14 @@ Array decode(Bytes bytes, const ImageHeader& header) {
   return image;
 }
 
+const ImageCodec kCodec{
+    .name = "PNM",
+    .extensions = {"ppm", "pgm", "pnm"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+};
+const ImageCodecRegistration kRegistration(kCodec);
+
 }  // namespace
-
-const ImageCodec kPnmCodec{"PNM", recognizes, read_header, decode};
-
 }  // namespace feedline

@@ -150,7 +150,7 @@ class Tiff {
     return upright_pixels(image, orientation_);
   }
 
-  // The size of a tile, or of a strip.
+  // Returns the size of a tile, or of a strip.
   Size block_size(Size image, bool tiled) const {
     if (!tiled) {
       return checked_size(std::min<int64_t>(tag<uint32_t>(TIFFTAG_ROWSPERSTRIP), image.height),
@@ -234,12 +234,19 @@ bool recognizes(Bytes bytes) {
 ImageHeader read_header(Bytes bytes) { return Tiff(bytes).header(); }
 Array decode(Bytes bytes, const ImageHeader& header) { return Tiff(bytes).decode(header); }
 
-}  // namespace
-
-std::optional<Array> tiff_labels(Bytes bytes, const ImageHeader& header) {
+std::optional<Array> read_labels(Bytes bytes, const ImageHeader& header) {
   return Tiff(bytes).labels(header);
 }
 
-const ImageCodec kTiffCodec{"TIFF", recognizes, read_header, decode};
+const ImageCodec kCodec{
+    .name = "TIFF",
+    .extensions = {"tif", "tiff"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+    .read_labels = read_labels,
+};
+const ImageCodecRegistration kRegistration(kCodec);
 
+}  // namespace
 }  // namespace feedline

@@ -66,8 +66,14 @@ Array decode(Bytes bytes, const ImageHeader& header) {
   return image;
 }
 
+const ImageCodec kCodec{
+    .name = "WebP",
+    .extensions = {"webp"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+};
+const ImageCodecRegistration kRegistration(kCodec);
+
 }  // namespace
-
-const ImageCodec kWebpCodec{"WebP", recognizes, read_header, decode};
-
 }  // namespace feedline

@@ -15,7 +15,7 @@ namespace {
 std::optional<double> quota_of(const std::string& group) {
   double quota = 0;
   double period = 0;
-  // Version 2 has one file, which starts with "max" for no limit. Version 1 has two, and -1.
+  // cgroup v2 has one file, which starts with "max" for no limit. v1 has two files, and uses -1.
   if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
     std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
     std::ifstream(group + "/cpu.cfs_period_us") >> period;

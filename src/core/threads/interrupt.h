@@ -5,8 +5,8 @@
 
 namespace feedline {
 
-/// Lets a front end stop long work on its own thread, as for Ctrl-C. While this lives,
-/// `check_interrupt` calls `check`, which throws to stop.
+/// Lets a front end interrupt long work on the current thread, as for Ctrl-C. While the scope
+/// exists, `check_interrupt` calls `check`, which throws to stop the work.
 class InterruptScope {
  public:
   explicit InterruptScope(std::function<void()> check)
@@ -24,6 +24,7 @@ class InterruptScope {
   std::function<void()> outer_;
 };
 
+/// Throws if the current thread's work should stop. Long loops and waits call it regularly.
 inline void check_interrupt() {
   if (const auto check = InterruptScope::current()) check();
 }

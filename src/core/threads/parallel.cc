@@ -15,8 +15,8 @@ namespace feedline {
 namespace {
 
 // The tasks mostly wait for storage, so a few cores can serve more threads.
-constexpr int64_t kFewestThreads = 4;
-constexpr int64_t kMostThreads = 16;
+constexpr int64_t kMinDefaultThreads = 4;
+constexpr int64_t kMaxDefaultThreads = 16;
 
 struct Abandoned : std::exception {};
 
@@ -37,7 +37,7 @@ class Tasks {
     }
   }
 
-  /// Abandons the tasks from `number` on, for the exception that is being handled.
+  /// Abandons the tasks from `number` on, and records the exception that is being handled.
   void end_at(int64_t number) {
     const std::scoped_lock lock(mutex_);
     if (number >= end_) return;
@@ -61,7 +61,7 @@ class Tasks {
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
   const int64_t cores = std::thread::hardware_concurrency();
-  parallel_for(count, std::clamp(cores, kFewestThreads, kMostThreads), task);
+  parallel_for(count, std::clamp(cores, kMinDefaultThreads, kMaxDefaultThreads), task);
 }
 
 void parallel_for(int64_t count, int64_t threads, const std::function<void(int64_t)>& task) {

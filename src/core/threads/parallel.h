@@ -5,10 +5,11 @@
 
 namespace feedline {
 
-/// Runs `task` for each number below `count`, on threads that last only for this call. It throws
-/// what the first task in order threw. `check_interrupt` works in the tasks as it does here.
+/// Runs `task` for each number below `count`, on threads that last only for this call. If tasks
+/// throw, it rethrows the exception of the lowest number. `check_interrupt` works inside the tasks
+/// too.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task);
-/// The same, on at most `threads`.
+/// Like the above, but on at most `threads` threads.
 void parallel_for(int64_t count, int64_t threads, const std::function<void(int64_t)>& task);
 
 }  // namespace feedline

@@ -9,13 +9,13 @@
 
 namespace feedline {
 
-/// Empty if it is not set.
+/// Returns an environment variable's value, or "" if it is not set.
 inline std::string_view environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
 
-/// Remembers the process that made it.
+/// Tells whether the current process is a fork of the one that made this object.
 class ForkDetector {
  public:
   bool forked() const { return getpid() != pid_; }
@@ -24,7 +24,7 @@ class ForkDetector {
   pid_t pid_ = getpid();
 };
 
-/// A recursive mutex that a forked child finds unlocked: its holder does not exist there.
+/// A recursive mutex that a forked child finds unlocked, since its holder does not exist there.
 class ForkSafeMutex {
  public:
   void lock() {

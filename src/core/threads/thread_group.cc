@@ -10,27 +10,28 @@
 namespace feedline {
 
 void ThreadGroup::start(const char* name, std::function<void()> body) {
-  threads_.emplace_back([name, body = std::move(body), roll = roll_] {
+  threads_.emplace_back([name, body = std::move(body), state = state_] {
     pthread_setname_np(pthread_self(), name);
-    const InterruptScope scope([flag = &roll->is_finishing] {
+    const InterruptScope scope([flag = &state->is_finishing] {
       if (*flag) throw Error("Loader: it is closed");
     });
     body();
-    const std::scoped_lock lock(roll->mutex);
-    ++roll->ended;
-    roll->changed.notify_all();
+    const std::scoped_lock lock(state->mutex);
+    ++state->ended;
+    state->changed.notify_all();
   });
 }
 
-void ThreadGroup::finish(std::optional<Clock::duration> patience) {
+void ThreadGroup::finish(std::optional<Clock::duration> timeout) {
   std::vector<std::thread> threads = std::exchange(threads_, {});
-  roll_->is_finishing = true;
-  // A step of the user's may drop the last reference to its own loader.
+  state_->is_finishing = true;
+  // A user's step may drop the last reference to its own loader, and a thread cannot join itself.
   bool join =
       std::ranges::find(threads, std::this_thread::get_id(), &std::thread::get_id) == threads.end();
-  if (join && patience) {
-    std::unique_lock lock(roll_->mutex);
-    join = roll_->changed.wait_for(lock, *patience, [&] { return roll_->ended >= threads.size(); });
+  if (join && timeout) {
+    std::unique_lock lock(state_->mutex);
+    join =
+        state_->changed.wait_for(lock, *timeout, [&] { return state_->ended >= threads.size(); });
   }
   for (std::thread& thread : threads) join ? thread.join() : thread.detach();
 }

@@ -13,7 +13,7 @@
 
 namespace feedline {
 
-/// Threads that end with a loader, even if the user's code or a server keeps one waiting.
+/// A group of threads that a loader can stop, even if the user's code or a server blocks one.
 class ThreadGroup {
  public:
   ThreadGroup() = default;
@@ -21,21 +21,21 @@ class ThreadGroup {
   ThreadGroup& operator=(const ThreadGroup&) = delete;
   ~ThreadGroup() { finish(std::nullopt); }
 
-  /// `body` must own all that it uses. Throws std::system_error.
+  /// Starts a thread. `body` must own everything that it uses. Throws std::system_error.
   void start(const char* name, std::function<void()> body);
-  /// Makes `check_interrupt` throw on them, and waits for them. After `patience`, it leaves them to
-  /// end by themselves. Nothing may be started meanwhile.
-  void finish(std::optional<Clock::duration> patience);
+  /// Makes `check_interrupt` throw on the threads, and joins them. After `timeout`, it detaches
+  /// them instead. No thread may be started meanwhile.
+  void finish(std::optional<Clock::duration> timeout);
 
  private:
-  struct Roll {
+  struct SharedState {
     std::mutex mutex;
     std::condition_variable changed;
     size_t ended = 0;
     std::atomic<bool> is_finishing = false;
   };
 
-  std::shared_ptr<Roll> roll_ = std::make_shared<Roll>();
+  std::shared_ptr<SharedState> state_ = std::make_shared<SharedState>();
   std::vector<std::thread> threads_;
 };
 

@@ -5,13 +5,14 @@
 
 #include "core/threads/process.h"
 #include "io/remote/failures.h"
-#include "io/remote/tables_lock.h"
+#include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
 
 constexpr size_t kMaxIdle = 128;
-// One for a server, and one for the host that it redirects to. libcurl adds two descriptors.
+// One socket is for a server, and one for the host that it redirects to. libcurl adds two
+// descriptors.
 constexpr long kSocketsKept = 2;
 
 struct Pool {
@@ -19,10 +20,11 @@ struct Pool {
   std::vector<Connection*> idle;
 };
 
-// Needs the lock. Never destroyed: a worker may outlive the program's statics.
+// The caller must hold `lock_remote_state`. The pool is never destroyed, since a worker thread may
+// outlive the program's statics.
 std::vector<Connection*>& idle_connections() {
   static auto* const kPool = new Pool();
-  // A forked child must neither use its parent's sockets nor say goodbye on them.
+  // A forked child must neither use its parent's sockets nor shut them down.
   if (kPool->process.forked()) *kPool = {};
   return kPool->idle;
 }
@@ -43,14 +45,14 @@ void ReturnConnection::operator()(Connection* connection) const {
   libcurl()->multi_remove_handle(connection->multi, connection->easy);
   if (!std::exchange(connection->is_reusable, false)) return;
   libcurl()->easy_reset(connection->easy);
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   std::vector<Connection*>& idle = idle_connections();
   if (idle.size() < kMaxIdle) idle.push_back(owned.release());
 }
 
 BorrowedConnection borrow_connection() {
   {
-    const auto lock = lock_tables();
+    const auto lock = lock_remote_state();
     if (std::vector<Connection*>& idle = idle_connections(); !idle.empty()) {
       BorrowedConnection last(idle.back());
       idle.pop_back();
@@ -66,7 +68,7 @@ BorrowedConnection borrow_connection() {
 void close_idle_connections() {
   std::vector<Connection*> idle;
   {
-    const auto lock = lock_tables();
+    const auto lock = lock_remote_state();
     idle.swap(idle_connections());
   }
   for (const Connection* connection : idle) delete connection;

@@ -14,19 +14,21 @@ struct Connection {
   ~Connection();
 
   CURL* easy = nullptr;
-  /// Only this interface can stop waiting in less than a second.
+  /// Only libcurl's multi interface can stop waiting in less than a second.
   CURLM* multi = nullptr;
-  /// The borrower says so. After a broken transfer, libcurl 7.88 refuses some options.
+  /// Set by the borrower after a clean transfer. After a broken one, libcurl 7.88 rejects some
+  /// options.
   bool is_reusable = false;
 };
 
+/// Returns a reusable connection to the idle pool, and closes any other.
 struct ReturnConnection {
   void operator()(Connection* connection) const;
 };
 using BorrowedConnection = std::unique_ptr<Connection, ReturnConnection>;
 
-/// The one that was used last, or a new one. Its options are unset. The caller holds one of the
-/// `request_slots`, which therefore bound the idle connections too.
+/// Returns the most recently used idle connection, or a new one. Its options are unset. The caller
+/// must hold one of the `request_slots`, which therefore also limit the idle connections.
 BorrowedConnection borrow_connection();
 
 void close_idle_connections();

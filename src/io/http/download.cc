@@ -12,14 +12,14 @@ namespace feedline::remote {
 namespace {
 
 constexpr int kRangeNotSatisfiable = 416;
-// Without ranges, every record costs the whole file up to it.
+// If a server ignores Range, reading a record downloads the whole file up to that record.
 constexpr int64_t kLargestFileWithoutRanges = int64_t{64} << 20;
 
-// Keeps one stretch of a body.
-class Window {
+// Collects one range of a response body.
+class BodyRange {
  public:
   /// `out` is to hold the file from `offset` on.
-  Window(const Response& response, int64_t offset, std::span<char> out) : missing_(out) {
+  BodyRange(const Response& response, int64_t offset, std::span<char> out) : missing_(out) {
     if (!response.is_partial()) {
       to_skip_ = offset;
     } else if (response.first != offset || response.last - offset + 1 < std::ssize(out) ||
@@ -28,7 +28,8 @@ class Window {
     }
   }
 
-  /// False if there was more than enough. To stop before that would cost the connection.
+  /// Consumes a piece of the body. Returns false once the body runs past the range. Stopping any
+  /// earlier would close a connection that can be reused.
   bool take(std::string_view piece) {
     const int64_t skipped = std::min(to_skip_, std::ssize(piece));
     to_skip_ -= skipped;
@@ -59,8 +60,8 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
   const std::string range =
       at_most <= kMaxFileBytes ? fmt::format("0-{}", std::max<int64_t>(at_most - 1, 0)) : "";
   Array bytes;
-  std::optional<Window> window;
-  std::string chunks;  // In place of those two, for a body whose size shows only at its end.
+  std::optional<BodyRange> window;
+  std::string chunks;  // Used instead of those two if the body's size is unknown until its end.
   const auto receive = [&](const Response& response, std::string_view piece) {
     if (window) return window->take(piece);
     if (!response.is_partial() && response.is_chunked) {
@@ -68,7 +69,7 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
       chunks += piece.substr(0, at_most - chunks.size());
       return std::ssize(chunks) < at_most;
     }
-    // A range of an unknown whole is of use only if it is all that was asked for.
+    // If the file's size is unknown, a range is usable only if it covers all that was asked for.
     const bool is_enough = response.is_partial() && response.last + 1 >= at_most;
     if (response.file_size() < 0 && !is_enough) {
       throw PermanentFailure("the server gives no length, so a cut connection would go unnoticed");
@@ -83,7 +84,7 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
   // Only an empty file has no first byte.
   if (response.status == kRangeNotSatisfiable && !range.empty()) return {Array::from_bytes("")};
   if (!response.is_file()) response.fail_by_status();
-  receive(response, "");  // An empty body has not been there yet.
+  receive(response, "");  // An empty body has not reached `receive` yet.
   if (!window) return {Array::from_bytes(chunks), response.is_gzip};
   window->check_full();
   return {bytes, response.is_gzip};
@@ -91,7 +92,7 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
 
 uint64_t download_range(const Route& route, const Address& address, Seconds timeout,
                         int64_t file_size, int64_t offset, std::span<char> out) {
-  std::optional<Window> window;
+  std::optional<BodyRange> window;
   const auto receive = [&](const Response& response, std::string_view piece) {
     if (!window) {
       if (response.is_transcoded()) {

@@ -9,12 +9,13 @@
 
 namespace feedline::remote {
 
-/// Whether the name says that the file itself is gzip. Servers often label such a file as encoded,
-/// but its reader expects it as it is.
+/// Returns whether the name says that the file itself is gzip. Servers often label such a file as
+/// encoded, but its reader expects it still compressed.
 bool has_gzip_name(std::string_view url);
 
-/// The first `at_most` bytes that `stored` decodes to. Bytes that are wrongly labelled, and no gzip
-/// at all, stay as they are. Throws DataError if they are damaged or decode to too much.
+/// Returns the first `at_most` bytes that `stored` decodes to. Bytes that are wrongly labelled, and
+/// are not gzip at all, stay as they are. Throws DataError if they are damaged or decode to too
+/// much.
 Array decode_gzip(const Array& stored, int64_t at_most);
 
 }  // namespace feedline::remote

@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kMaxRedirects = 10;
 constexpr size_t kExcerptBytes = 4096;
-// A typical photo arrives in one call of the system's.
+// With this buffer, a typical photo arrives in one system call.
 constexpr long kBufferBytes = 120L << 10;
 
 struct FreeHeaders {
@@ -47,7 +47,7 @@ struct FreeHeaders {
   }
 }
 
-// One request and its answer, without redirects.
+// One request and its response, without following redirects.
 class Exchange {
  public:
   Exchange(const Request& request, const std::string& url, const char* encoding, Response& response,
@@ -105,7 +105,8 @@ class Exchange {
         });
     if (!route.certificate_file.empty()) set(CURLOPT_CAINFO, route.certificate_file.c_str());
     if (!route.certificate_folder.empty()) set(CURLOPT_CAPATH, route.certificate_folder.c_str());
-    // Even if empty, or libcurl would read the environment while another thread may change it.
+    // Set these even if they are empty, or libcurl would read the environment while another thread
+    // may be changing it.
     set(CURLOPT_PROXY, (url.starts_with("https:") ? route.https_proxy : route.http_proxy).c_str());
     set(CURLOPT_NOPROXY, route.no_proxy.c_str());
   }
@@ -129,7 +130,7 @@ class Exchange {
       if (const CURLMsg* end = curl_.multi_info_read(multi, &count)) return end->data.result;
       if (Clock::now() - progress_time_ > timeout_) {
         fail<TransientFailure>("the server is silent, or sends under {} bytes a second, for {} s",
-                               kLeastBytesPerSecond, timeout_.count());
+                               kMinBytesPerSecond, timeout_.count());
       }
       check_interrupt();
       curl_.multi_poll(multi, nullptr, 0, kInterruptInterval.count(), nullptr);
@@ -162,7 +163,7 @@ class Exchange {
   bool on_body(std::string_view piece) {
     has_body_ = true;
     bytes_since_progress_ += static_cast<double>(piece.size());
-    if (bytes_since_progress_ >= kLeastBytesPerSecond * timeout_.count()) note_progress();
+    if (bytes_since_progress_ >= kMinBytesPerSecond * timeout_.count()) note_progress();
     if (response_.is_file()) return receive_(response_, piece);
     response_.excerpt += piece.substr(0, kExcerptBytes);
     return response_.excerpt.size() < kExcerptBytes;
@@ -172,7 +173,7 @@ class Exchange {
   Seconds timeout_;
   Response& response_;
   const Receiver& receive_;
-  // When the headers ended, or when the body last grew by as much as is due within the timeout.
+  // When the headers ended, or when the body last grew by the minimum for one timeout.
   Clock::time_point progress_time_;
   double bytes_since_progress_ = 0;
   bool has_body_ = false;
@@ -180,11 +181,13 @@ class Exchange {
   std::exception_ptr thrown_;
   std::unique_ptr<curl_slist, FreeHeaders> headers_;
   std::scoped_lock<FairSemaphore> slot_{request_slots()};
-  BorrowedConnection connection_ = borrow_connection();  // Last, since it refers to the others.
+  // Declared last, since it refers to the other members.
+  BorrowedConnection connection_ = borrow_connection();
 };
 
 // Google Cloud Storage decodes an object that is stored as gzip, and then ignores Range, unless the
-// request accepts gzip. Other servers would take that as a wish to compress, so it is a second try.
+// request accepts gzip. Other servers would compress their response then, so only a second attempt
+// accepts it.
 void ask_for_stored_bytes(const Request& request, const std::string& url, Response& response,
                           const Receiver& receive) {
   const Receiver unless_transcoded = [&](const Response& answer, std::string_view piece) {
@@ -196,8 +199,8 @@ void ask_for_stored_bytes(const Request& request, const std::string& url, Respon
   }
 }
 
-// The Hub signs a URL for just the range that it is asked for, so to get one that serves for the
-// whole file, `is_resolving` names the range only where the file itself is.
+// The Hugging Face Hub signs a URL for just the range that is requested. To get a URL that serves
+// the whole file, `is_resolving` sends the range only to the server that has the file itself.
 Response follow_redirects(const Request& request, std::string url, const Receiver& receive,
                           bool is_resolving = false) {
   const std::string hub = request.url.substr(0, path_start(request.url) + 1);

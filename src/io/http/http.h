@@ -18,12 +18,12 @@ struct Request {
   Seconds timeout;
 };
 
-/// Takes the next piece of a file, and says whether it wants more.
+/// Takes the next piece of a file, and returns whether it wants more.
 using Receiver = std::function<bool(const Response& response, std::string_view piece)>;
 
-/// One GET with its redirects, on a connection that is kept for the next. It needs `libcurl()`.
-/// Only the route's own host gets its credentials. Throws Setback or Failure if no whole answer
-/// comes.
+/// Makes one GET request and follows its redirects, on a connection that is kept for reuse.
+/// `libcurl()` must be available. Only the route's own host gets the credentials. Throws
+/// TransientFailure or PermanentFailure if no complete response arrives.
 Response http_get(const Request& request, const Receiver& receive);
 
 }  // namespace feedline::remote

@@ -7,7 +7,7 @@
 namespace feedline::remote {
 namespace {
 
-// For CURLOPT_QUICK_EXIT and CURL_WRITEFUNC_ERROR.
+// This version added CURLOPT_QUICK_EXIT and CURL_WRITEFUNC_ERROR.
 constexpr unsigned kOldestVersion = CURL_VERSION_BITS(7, 87, 0);
 
 std::optional<Libcurl> load(const char* file) {

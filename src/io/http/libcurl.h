@@ -4,8 +4,8 @@
 
 namespace feedline::remote {
 
-// libcurl brings thirty libraries with it, and must use the system's certificates. So it is never
-// linked: the system's copy is loaded when the first URL turns up.
+// libcurl depends on thirty libraries, and must use the system's certificates. It is therefore
+// never linked: the system's copy is loaded for the first URL.
 
 #define FEEDLINE_LIBCURL_FUNCTIONS(X) \
   X(easy_cleanup)                     \
@@ -34,7 +34,7 @@ struct Libcurl {
 #undef FEEDLINE_DECLARE
 };
 
-/// Null if the library is missing or too old.
+/// Returns libcurl's functions, or null if the library is missing or too old.
 const Libcurl* libcurl();
 
 }  // namespace feedline::remote

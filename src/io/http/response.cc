@@ -8,12 +8,14 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/text.h"
 #include "io/remote/failures.h"
 
 namespace feedline::remote {
 namespace {
 
-// The best is last. Google and Hugging Face list their files by their own.
+// The headers that identify a version, from worst to best. The listings of Google and Hugging Face
+// use their own headers' values.
 constexpr std::array<std::string_view, 4> kTagHeaders{"last-modified", "etag", "x-linked-etag",
                                                       "x-goog-generation"};
 
@@ -38,18 +40,19 @@ int64_t leading_number(std::string_view text) {
   return number >= 0 && number < INT64_MAX ? number : -1;
 }
 
-// Such as S3's "AccessDenied". A key would have digits, or no small letters.
+// Returns the body's error code, such as S3's "AccessDenied". Only a plain word is accepted, since
+// a secret key would have digits, or no lower-case letters.
 std::string_view error_code(std::string_view body) {
   std::string_view code = after(body, "<Code>");
   code = code.substr(0, code.find('<'));
-  const auto is_small = [](char letter) { return letter >= 'a' && letter <= 'z'; };
-  const auto is_letter = [&](char letter) { return is_small(static_cast<char>(letter | 0x20)); };
-  const bool is_word = std::ranges::all_of(code, is_letter) && std::ranges::any_of(code, is_small);
+  const auto is_letter = [](char c) { return is_ascii_lower(c) || is_ascii_upper(c); };
+  const bool is_word =
+      std::ranges::all_of(code, is_letter) && std::ranges::any_of(code, is_ascii_lower);
   return is_word && code.size() < 40 ? code : "";
 }
 
-// The seconds until a quota is reset, from a header such as `"resolvers";r=0;t=55`, or -1. Of
-// several quotas, the one with nothing remaining counts.
+// Returns the seconds until a quota is reset, from a header such as `"resolvers";r=0;t=55`, or -1
+// if it does not say. Of several quotas, the one with nothing remaining counts.
 int64_t seconds_to_reset(std::string_view rate_limit) {
   std::string quotas(rate_limit);
   std::erase(quotas, ' ');
@@ -82,7 +85,7 @@ void Response::parse_line(std::string_view line) {
   if (is_named(name, "content-encoding")) is_gzip = is_named(value, "gzip");
   if (is_named(name, "x-goog-stored-content-encoding")) is_stored_as_gzip = is_named(value, "gzip");
   if (is_named(name, "etag")) etag = value;
-  // Other answers have this header too, where it asks for no pause.
+  // Other responses have this header too, but there it does not ask for a pause.
   if (status == 429 && is_named(name, "ratelimit")) {
     retry_after = std::max(retry_after, static_cast<double>(seconds_to_reset(value)));
   }

@@ -6,25 +6,25 @@
 
 namespace feedline::remote {
 
-/// What a server says about a body. A number that it does not give is -1.
+/// The status and headers of a response. A number that the server does not give is -1.
 struct Response {
   int status = 0;
   int64_t length = -1;
   bool is_chunked = false;
-  // From Content-Range.
+  // These three come from Content-Range.
   int64_t first = -1;
   int64_t last = -1;
   int64_t total = -1;
 
-  /// The best sign of the file's version so far, redirects included. Empty if there is none.
+  /// The best indicator of the file's version so far, including redirects. Empty if there is none.
   std::string tag;
   int tag_rank = 0;
-  std::string etag;  ///< Of this answer alone.
+  std::string etag;  ///< The ETag of this response alone.
 
   bool is_gzip = false;            ///< The body has Content-Encoding: gzip.
-  bool is_stored_as_gzip = false;  ///< Google Cloud Storage says so of the object.
+  bool is_stored_as_gzip = false;  ///< Google Cloud Storage has the object as gzip.
 
-  std::string url;  ///< Of this answer, after any redirects.
+  std::string url;  ///< The URL that gave this response, after any redirects.
   std::string location;
   double retry_after = 0;  ///< In seconds, from Retry-After or RateLimit.
   std::string excerpt;     ///< The start of the body, unless that is the file.
@@ -36,16 +36,16 @@ struct Response {
   bool is_partial() const { return status == 206 || first >= 0; }
   /// Whether the server has decoded the object, and so has ignored any range.
   bool is_transcoded() const { return is_stored_as_gzip && !is_gzip; }
-  /// The size of the whole file.
+  /// Returns the size of the whole file.
   int64_t file_size() const { return is_partial() ? total : length; }
 
-  /// Takes the status line or a header.
+  /// Parses the status line or one header line.
   void parse_line(std::string_view line);
-  /// Throws what a status other than `is_file` means.
+  /// Throws the error for a status other than those of `is_file`.
   [[noreturn]] void fail_by_status() const;
 };
 
-/// `RemoteFile::version` for an ETag or its like.
+/// Converts an ETag or a similar tag to a `RemoteFile::version`.
 uint64_t version_of(std::string_view tag);
 
 }  // namespace feedline::remote

@@ -20,7 +20,8 @@ std::string in_hex(std::string_view bytes) {
   return text;
 }
 
-// Such as 20130524T000000Z. Not by gmtime, whose lock a forked child may find taken.
+// Returns the time as in 20130524T000000Z. It avoids gmtime, whose lock a forked child may find
+// taken.
 std::string time_now() {
   using namespace std::chrono;
   const auto now = floor<seconds>(system_clock::now());

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "core/message.h"
+#include "core/text.h"
 
 namespace feedline::remote {
 namespace {
@@ -12,14 +13,8 @@ constexpr size_t kNone = std::string_view::npos;
 
 }  // namespace
 
-std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(uint8_t(letter)));
-  return lower;
-}
-
 bool is_http(std::string_view url) {
-  const std::string scheme = lowercase(url.substr(0, url.find(':')));
+  const std::string scheme = lower_case(url.substr(0, url.find(':')));
   return scheme == "http" || scheme == "https";
 }
 
@@ -36,7 +31,7 @@ Address Address::parse(std::string_view text) {
     address.query = rest.substr(mark + 1);
     rest = rest.substr(0, mark);
   }
-  address.url = lowercase(scheme) + "://" + std::string(rest);
+  address.url = lower_case(scheme) + "://" + std::string(rest);
   return address;
 }
 
@@ -60,7 +55,7 @@ bool has_stray_query(std::string_view url) {
 
 bool have_one_origin(std::string_view url, std::string_view other) {
   const auto normalized = [](std::string_view each) {
-    std::string origin = lowercase(origin_of(each));
+    std::string origin = lower_case(origin_of(each));
     const std::string_view usual_port = origin.starts_with("https:") ? ":443" : ":80";
     if (origin.ends_with(usual_port)) origin.resize(origin.size() - usual_port.size());
     return origin;

@@ -9,22 +9,22 @@ namespace feedline::remote {
 struct Address {
   std::string url;
   std::string login;  ///< "user:password", as it was written.
-  std::string query;  ///< Only HTTP has one. Elsewhere "?" belongs to a name or a pattern.
-  /// Only a dataset's own table named its host, which must not get the credentials of the settings.
+  std::string query;  ///< Only HTTP has a query. Elsewhere "?" belongs to a name or a pattern.
+  /// Whether the host was named only by a dataset's own table. Such a host must not get the
+  /// credentials from the user's settings.
   bool is_foreign = false;
 
   static Address parse(std::string_view text);
 };
 
-std::string lowercase(std::string_view text);
 bool is_http(std::string_view url);
 
-/// The scheme and the host, with no slash at the end.
+/// Returns the scheme and the host, with no slash at the end.
 std::string_view origin_of(std::string_view url);
-/// Whether two URLs without secrets have the same scheme, host and port.
+/// Returns whether two URLs without secrets have the same scheme, host and port.
 bool have_one_origin(std::string_view url, std::string_view other);
 
-/// Whether a URL that is not HTTP's has "?key=", which is hardly meant as a wildcard.
+/// Returns whether a non-HTTP URL contains "?key=", which is hardly meant as a wildcard.
 bool has_stray_query(std::string_view url);
 
 }  // namespace feedline::remote

@@ -4,12 +4,12 @@
 
 #include "feedline/error.h"
 
-// What one attempt may throw, besides DataError. Each has the cause alone, in words that are ours:
-// a server's or a library's might repeat a secret.
+// The errors that one attempt may throw, besides DataError. Each holds only the cause, in
+// feedline's own words, since a server's or a library's message might repeat a secret.
 
 namespace feedline::remote {
 
-/// Another attempt would fail too.
+/// A failure that a retry would not fix.
 class PermanentFailure : public Error {
  public:
   using Error::Error;
@@ -21,20 +21,20 @@ class AccessDenied : public PermanentFailure {
   explicit AccessDenied(const std::string& cause, bool may_mean_missing = false)
       : PermanentFailure(cause), may_mean_missing_(may_mean_missing) {}
 
-  /// Whether it is S3's AccessDenied, which a missing key may get too.
+  /// Returns whether this is S3's "AccessDenied", which a missing key may get too.
   bool may_mean_missing() const { return may_mean_missing_; }
 
  private:
   bool may_mean_missing_;
 };
 
-/// Another attempt may succeed.
+/// A failure that a retry may fix.
 class TransientFailure : public Error {
  public:
   explicit TransientFailure(const std::string& cause, double retry_after = 0)
       : Error(cause), retry_after_(retry_after) {}
 
-  /// The seconds that the server asks us to wait.
+  /// Returns how many seconds the server asks the client to wait.
   double retry_after() const { return retry_after_; }
 
  private:

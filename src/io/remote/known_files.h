@@ -10,22 +10,24 @@
 
 namespace feedline::remote {
 
-enum class Probed : uint8_t { kReadable, kMissing, kRefused };
+enum class ProbeResult : uint8_t { kReadable, kMissing, kRefused };
 
-/// To someone who may not list a bucket, S3 answers 403 for a missing key, just as for one that is
-/// forbidden. Other files of the bucket, the witnesses, tell which it is. Any thread may call it.
+/// Remembers a few files that are likely to exist in each bucket. To a user who may not list a
+/// bucket, S3 answers 403 both for a missing key and for a forbidden one. Probing the known files
+/// tells which it is. Any thread may use this class.
 class KnownFiles {
  public:
-  /// `address` is likely to be a file.
+  /// Remembers `address`, which is likely to be a file.
   void add(const Address& address);
 
-  /// Whether the credentials are good, and the server refuses `refused` as it does a missing file.
-  /// It tries `most` witnesses at most, each by `probe`.
-  bool show_missing(const Address& refused, size_t most,
-                    const std::function<Probed(const Address&)>& probe);
+  /// Returns whether the credentials work, and the server refuses `refused` just as it refuses a
+  /// missing file. It calls `probe` on at most `most` known files.
+  bool proves_missing(const Address& refused, size_t most,
+                      const std::function<ProbeResult(const Address&)>& probe);
 
  private:
-  std::map<std::string, std::deque<Address>, std::less<>> by_origin_;  ///< The newest first.
+  /// Each list has the newest first.
+  std::map<std::string, std::deque<Address>, std::less<>> by_origin_;
 };
 
 }  // namespace feedline::remote

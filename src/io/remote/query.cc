@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "io/remote/address.h"
+#include "core/text.h"
 
 namespace feedline::remote {
 namespace {
@@ -19,7 +19,7 @@ std::vector<std::string_view> parameters_of(std::string_view query) {
   return parameters;
 }
 
-// Empty if it has no "=", since all of it may then be a token.
+// Returns "" for a parameter without "=", since all of it may then be a token.
 std::string_view parameter_name(std::string_view parameter) {
   const size_t equals = parameter.find('=');
   return equals == std::string_view::npos ? "" : parameter.substr(0, equals);
@@ -29,7 +29,7 @@ void append_parameter(std::string& query, std::string_view parameter) {
   query.append(query.empty() ? "" : "&").append(parameter);
 }
 
-// Those that choose a version or a form of a file, at the common services.
+// These parameters select a version or a form of a file at the common services.
 bool is_public_parameter(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"alt", "branch", "commit", "dl", "download", "format", "generation", "raw", "ref", "rev",
@@ -37,7 +37,7 @@ bool is_public_parameter(std::string_view name) {
   return std::ranges::count(kNames, name) > 0;
 }
 
-// Not "key" or "session", which may as well choose the file.
+// "key" and "session" are not listed, since they may just as well select the file.
 bool is_credential_parameter(std::string_view name) {
   constexpr auto kParts = std::to_array<std::string_view>(
       {"credential", "hmac", "jwt", "password", "secret", "signature", "token"});
@@ -49,7 +49,7 @@ bool is_credential_parameter(std::string_view name) {
 
 }  // namespace
 
-std::vector<std::string_view> choosing_parameters(std::string_view query) {
+std::vector<std::string_view> selecting_parameters(std::string_view query) {
   constexpr auto kSigning = std::to_array<std::string_view>(
       {"awsaccesskeyid", "expires", "googleaccessid", "key-pair-id", "policy", "sig", "signature"});
   constexpr auto kBesideAzuresSig =
@@ -58,7 +58,7 @@ std::vector<std::string_view> choosing_parameters(std::string_view query) {
   const bool has_sig = query.starts_with("sig=") || query.find("&sig=") != std::string_view::npos;
   std::vector<std::string_view> parameters = parameters_of(query);
   std::erase_if(parameters, [&](std::string_view parameter) {
-    const std::string name = lowercase(parameter_name(parameter));
+    const std::string name = lower_case(parameter_name(parameter));
     return name.starts_with("x-amz-") || name.starts_with("x-goog-") ||
            std::ranges::count(kSigning, name) > 0 ||
            (has_sig && std::ranges::count(kBesideAzuresSig, name) > 0);
@@ -68,11 +68,11 @@ std::vector<std::string_view> choosing_parameters(std::string_view query) {
 
 std::string query_for_spec(std::string_view query) {
   std::string kept;
-  for (const std::string_view parameter : choosing_parameters(query)) {
+  for (const std::string_view parameter : selecting_parameters(query)) {
     const std::string name(parameter_name(parameter));
-    if (parameter.empty() || is_credential_parameter(lowercase(name))) continue;
+    if (parameter.empty() || is_credential_parameter(lower_case(name))) continue;
     const std::string hidden = (name.empty() ? "" : name + '=') + std::string(kRedacted);
-    append_parameter(kept, is_public_parameter(lowercase(name)) ? parameter : hidden);
+    append_parameter(kept, is_public_parameter(lower_case(name)) ? parameter : hidden);
   }
   return kept;
 }

@@ -5,22 +5,23 @@
 #include <string_view>
 #include <vector>
 
-// Tells the parameters of an HTTP query that choose a file from those that are credentials.
+// Separates the parameters of an HTTP query that select a file from those that are credentials.
 
 namespace feedline::remote {
 
-/// All parameters but those of Amazon's, Google's and Azure's signatures. Not even "token" is left
-/// out, since some servers name a download by it.
-std::vector<std::string_view> choosing_parameters(std::string_view query);
+/// Returns all parameters but those of Amazon's, Google's and Azure's signatures. Even "token" is
+/// kept, since some servers identify a download by it.
+std::vector<std::string_view> selecting_parameters(std::string_view query);
 
-/// What a spec may hold of `query`. A version is kept, and a credential is left out. Of a parameter
-/// that may be either, the value becomes REDACTED, so that no other file is read in silence.
+/// Returns what a spec may hold of `query`. A version is kept, and a credential is left out. A
+/// parameter that may be either gets the value REDACTED, so that the spec cannot silently read
+/// another file.
 std::string query_for_spec(std::string_view query);
 
-/// `query`, and those parameters of `earlier` that it has no value for.
+/// Returns `query` plus those parameters of `earlier` that it lacks.
 std::string merged_query(std::string_view query, std::string_view earlier);
 
-/// The name of a parameter whose value `query_for_spec` has replaced, if there is any.
+/// Returns the name of a parameter whose value `query_for_spec` has replaced, if there is one.
 std::optional<std::string> redacted_parameter(std::string_view query);
 
 }  // namespace feedline::remote

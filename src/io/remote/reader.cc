@@ -6,7 +6,7 @@
 #include "core/hash.h"
 #include "io/http/gzip.h"
 #include "io/remote/signed_urls.h"
-#include "io/remote/tables_lock.h"
+#include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
@@ -24,47 +24,48 @@ RemoteFile with_true_encoding(RemoteFile file, std::string_view name) {
 }  // namespace
 
 void Reader::refresh() {
-  RetryPolicy patience = RetryPolicy::from_environment();
-  patience.announce_wait = [this](const std::string& url) { client_.announce_wait(url); };
+  RetryPolicy retry_policy = RetryPolicy::from_environment();
+  retry_policy.announce_wait = [this](const std::string& url) { client_.announce_wait(url); };
   routes_.forget();
   forget_signed_urls();
   client_.forget_signed_urls();
-  const auto lock = lock_tables();
-  patience_ = std::move(patience);
+  const auto lock = lock_remote_state();
+  policy_ = std::move(retry_policy);
 }
 
-RetryPolicy Reader::patience() const {
-  const auto lock = lock_tables();
-  return patience_;
+RetryPolicy Reader::retry_policy() const {
+  const auto lock = lock_remote_state();
+  return policy_;
 }
 
 template <typename Attempt>
 std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& address,
                                                               Purpose purpose, Attempt attempt) {
-  const RetryPolicy limits = patience();
+  const RetryPolicy limits = retry_policy();
   return with_retries(address.url, limits, [&] {
     for (bool is_renewed = false;; is_renewed = true) {
       auto route = std::make_shared<const Route>();
       try {
         if (purpose == Purpose::kRead) route = routes_.to(address);
         return attempt(*route, limits.timeout);
-      } catch (const AccessDenied& refusal) {
-        const auto check_if_missing = [&](size_t witnesses) {
-          if (purpose == Purpose::kList || !refusal.may_mean_missing()) return;
+      } catch (const AccessDenied& denied) {
+        const auto check_if_missing = [&](size_t max_probes) {
+          if (purpose == Purpose::kList || !denied.may_mean_missing()) return;
           const auto by_route = [&](const Address& each) {
             return probe(each, *route, limits.timeout);
           };
-          if (witnesses_.show_missing(address, witnesses, by_route)) fail_as_missing_or_forbidden();
+          if (known_files_.proves_missing(address, max_probes, by_route))
+            fail_as_missing_or_forbidden();
         };
-        check_if_missing(1);  // This is far cheaper than to look for new credentials.
+        check_if_missing(1);  // One probe is far cheaper than new credentials.
         if (!is_renewed && renew(address, *route)) continue;
         check_if_missing(SIZE_MAX);
         if (!address.is_foreign || !is_http(address.url)) throw;
         throw AccessDenied(
-            std::string(refusal.what()) +
+            std::string(denied.what()) +
                 " (the headers of fsspec's settings go only to the source's own host; "
                 "give this host as its root to send them here)",
-            refusal.may_mean_missing());
+            denied.may_mean_missing());
       }
     }
   });
@@ -76,16 +77,17 @@ bool Reader::renew(const Address& address, const Route& refused) {
   return true;
 }
 
-Probed Reader::probe(const Address& address, const Route& route, Seconds timeout) {
+ProbeResult Reader::probe(const Address& address, const Route& route, Seconds timeout) {
   try {
-    if (route.base.empty()) return client_.find(address) ? Probed::kReadable : Probed::kMissing;
-    if (!address.url.starts_with(route.prefix)) return Probed::kMissing;
+    if (route.base.empty())
+      return client_.find(address) ? ProbeResult::kReadable : ProbeResult::kMissing;
+    if (!address.url.starts_with(route.prefix)) return ProbeResult::kMissing;
     download_start(route, address, timeout, 1);
-    return Probed::kReadable;
+    return ProbeResult::kReadable;
   } catch (const AccessDenied&) {
-    return Probed::kRefused;
+    return ProbeResult::kRefused;
   } catch (const DataError&) {
-    return Probed::kMissing;
+    return ProbeResult::kMissing;
   }
 }
 
@@ -94,7 +96,7 @@ std::optional<RemoteFile> Reader::find(const Address& address) {
     const std::optional<RemoteFile> file = request(
         address, Purpose::kFind, [&](const Route&, Seconds) { return client_.find(address); });
     if (!file) return std::nullopt;
-    witnesses_.add(address);
+    known_files_.add(address);
     return with_true_encoding(*file, address.url);
   } catch (const DataError&) {
     return std::nullopt;
@@ -156,13 +158,14 @@ void Reader::read_range_by_client(const Address& address, const RemoteFile& file
   std::ranges::copy(bytes.bytes(), out.begin());
 }
 
-// A server may tag a download otherwise than its listing. The listing decides, once for each tag.
+// A server may report one version in a download and another in its listing. The listing decides,
+// and is asked only once for each such pair.
 void Reader::check_version(const Address& address, const RemoteFile& file, uint64_t version) {
   if (version == file.version || version == 0 || file.version == 0) return;
   const uint64_t alias = hash(address.url, mix_bits(version) ^ file.version);
-  if (const auto lock = lock_tables(); aliases_.contains(alias)) return;
+  if (const auto lock = lock_remote_state(); aliases_.contains(alias)) return;
   check_unchanged(client_.find(address), file);
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   aliases_.insert(alias);
 }
 

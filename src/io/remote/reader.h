@@ -12,16 +12,17 @@
 
 namespace feedline::remote {
 
-/// Makes the requests of a RemoteStorage: by libcurl or by the client, with retries, and with new
-/// credentials when the old ones are refused. Its functions throw what RemoteStorage's do.
+/// Makes the requests of a RemoteStorage, through libcurl or the client. It retries, and renews
+/// credentials that are refused. Its functions throw the same errors as those of RemoteStorage.
 class Reader {
  public:
   explicit Reader(Client& client) : client_(client), routes_(client) {}
 
-  /// Reads the settings again, and forgets what may be out of date for a source that is opened now.
+  /// Reads the settings again, and forgets routes and signed URLs, which may be stale for a new
+  /// source.
   void refresh();
-  RetryPolicy patience() const;
-  void expect_file(const Address& address) { witnesses_.add(address); }
+  RetryPolicy retry_policy() const;
+  void expect_file(const Address& address) { known_files_.add(address); }
 
   std::optional<RemoteFile> find(const Address& address);
   void list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit);
@@ -31,13 +32,13 @@ class Reader {
  private:
   enum class Purpose : uint8_t { kFind, kList, kRead };
 
-  /// Only for `kRead` may `attempt` get a route with a base.
+  /// Calls `attempt` with retries. Only for `kRead` may it get a route with a base.
   template <typename Attempt>
   std::invoke_result_t<Attempt, Route, Seconds> request(const Address& address, Purpose purpose,
                                                         Attempt attempt);
-  /// Whether another attempt may have other credentials than the one by `refused`.
+  /// Renews the credentials. Returns whether they may now differ from those of `refused`.
   bool renew(const Address& address, const Route& refused);
-  Probed probe(const Address& address, const Route& route, Seconds timeout);
+  ProbeResult probe(const Address& address, const Route& route, Seconds timeout);
 
   Body read_stored(const Address& address, int64_t at_most);
   Body read_by_client(const Address& address, int64_t at_most);
@@ -47,9 +48,10 @@ class Reader {
 
   Client& client_;
   RouteCache routes_;
-  KnownFiles witnesses_;
-  // These two need the tables' lock.
-  RetryPolicy patience_;
+  KnownFiles known_files_;
+  // `lock_remote_state` guards these two.
+  RetryPolicy policy_;
+  /// Hashes of download versions that are known to mean the same as a listing's version.
   std::unordered_set<uint64_t> aliases_;
 };
 

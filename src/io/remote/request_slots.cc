@@ -6,7 +6,7 @@
 
 #include "core/threads/interrupt.h"
 #include "io/remote/retry.h"
-#include "io/remote/tables_lock.h"
+#include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
@@ -19,13 +19,13 @@ int64_t most_requests() {
   return static_cast<int64_t>(std::max<rlim_t>(limit.rlim_cur / 10, 1));
 }
 
-// Never destroyed: a worker may outlive the program's statics.
+// Never destroyed, since a worker thread may outlive the program's statics.
 FairSemaphore* const kRequestSlots = new FairSemaphore(most_requests);
 
 }  // namespace
 
 void FairSemaphore::lock() {
-  auto tables = lock_tables();
+  auto state_lock = lock_remote_state();
   if (process_.forked()) *this = FairSemaphore(capacity_);  // The holders do not exist in a child.
   if (waiting_.empty() && taken_ < capacity_()) {
     ++taken_;
@@ -33,22 +33,22 @@ void FairSemaphore::lock() {
   }
   Waiter self;
   waiting_.push_back(&self);
-  while (!self.wake.wait_for(tables, kInterruptInterval, [&] { return self.is_admitted; })) {
-    tables.unlock();
+  while (!self.wake.wait_for(state_lock, kInterruptInterval, [&] { return self.is_admitted; })) {
+    state_lock.unlock();
     try {
       check_interrupt();
     } catch (...) {
-      tables.lock();
+      state_lock.lock();
       std::erase(waiting_, &self);
       if (self.is_admitted) release();
       throw;
     }
-    tables.lock();
+    state_lock.lock();
   }
 }
 
 void FairSemaphore::unlock() {
-  const auto tables = lock_tables();
+  const auto state_lock = lock_remote_state();
   release();
 }
 

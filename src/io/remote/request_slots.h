@@ -6,7 +6,7 @@
 
 #include "core/threads/process.h"
 
-// Keeps the descriptors that requests take within a share of the process's limit.
+// Limits concurrent requests, so that they take only a fraction of the process's file descriptors.
 
 namespace feedline::remote {
 
@@ -28,13 +28,13 @@ class FairSemaphore {
   void release();
 
   int64_t (*capacity_)();
-  // These need the tables' lock.
+  // `lock_remote_state` guards these.
   ForkDetector process_;
   int64_t taken_ = 0;
   std::deque<Waiter*> waiting_;
 };
 
-/// Every request holds one of these, whichever loader and reader it belongs to.
+/// Returns the process-wide semaphore. Every request holds it, whichever loader it belongs to.
 FairSemaphore& request_slots();
 
 }  // namespace feedline::remote

@@ -18,8 +18,9 @@ namespace {
 
 constexpr double kFirstPause = 0.1;
 constexpr double kLongestPause = 10;
-// For one request, in all. The Hub's quotas are reset every five minutes.
-constexpr Seconds kLongestAskedPauses{3600};
+// The total wait that servers may ask of one request. The Hugging Face Hub resets its quotas every
+// five minutes.
+constexpr Seconds kMaxRequestedWait{3600};
 constexpr Seconds kShortestAnnouncedPause{10};
 
 std::atomic<int64_t> requests_served = 0;
@@ -37,7 +38,7 @@ Number setting(const char* name, Number fallback, Number low, Number high) {
   return value;
 }
 
-// From 0.5 to 1, so that threads which failed together do not come back together.
+// Returns a factor from 0.5 to 1, so that threads which failed together do not retry together.
 double jitter() {
   const uint64_t bits = mix_bits(Clock::now().time_since_epoch().count());
   return 0.5 + static_cast<double>(bits >> 54) / 2048;
@@ -55,28 +56,29 @@ Backoff::~Backoff() {
   if (std::uncaught_exceptions() == exceptions_) ++requests_served;
 }
 
-void Backoff::wait_after(const TransientFailure& setback) {
+void Backoff::wait_after(const TransientFailure& failure) {
   const Clock::time_point now = Clock::now();
-  const Seconds asked(setback.retry_after());
-  // A server that serves other requests between its pauses is only holding the process to a quota.
+  const Seconds requested(failure.retry_after());
+  // A server that serves other requests between its pauses is only enforcing a quota, so the count
+  // of attempts starts again.
   const int64_t served = requests_served;
-  const bool were_others_served = std::exchange(served_at_last_setback_, served) != served;
-  if (asked.count() > 0 && were_others_served) attempts_ = 0;
-  if (attempts_++ == 0) first_setback_ = now;
+  const bool were_others_served = std::exchange(served_at_last_failure_, served) != served;
+  if (requested.count() > 0 && were_others_served) attempts_ = 0;
+  if (attempts_++ == 0) first_failure_ = now;
   // Time counts too, since some of fsspec's clients make several attempts within each of ours.
-  const Seconds allowed = patience_.retries * std::max(patience_.timeout, Seconds(kLongestPause));
-  if (attempts_ > patience_.retries || now - first_setback_ > allowed + asked_pauses_) {
+  const Seconds allowed = policy_.retries * std::max(policy_.timeout, Seconds(kLongestPause));
+  if (attempts_ > policy_.retries || now - first_failure_ > allowed + requested_wait_) {
     fail<Error>("cannot read {}: {}, after {} attempt{}; FEEDLINE_REMOTE_RETRIES allows more", url_,
-                setback.what(), attempts_, attempts_ == 1 ? "" : "s");
+                failure.what(), attempts_, attempts_ == 1 ? "" : "s");
   }
-  asked_pauses_ += asked;
-  if (asked_pauses_ > kLongestAskedPauses) {
+  requested_wait_ += requested;
+  if (requested_wait_ > kMaxRequestedWait) {
     fail<Error>("cannot read {}: {}, and asks for {:.0f} s of waiting; try again later", url_,
-                setback.what(), asked_pauses_.count());
+                failure.what(), requested_wait_.count());
   }
-  if (asked >= kShortestAnnouncedPause && patience_.announce_wait) patience_.announce_wait(url_);
+  if (requested >= kShortestAnnouncedPause && policy_.announce_wait) policy_.announce_wait(url_);
   const double usual = std::min(std::ldexp(kFirstPause, attempts_ - 1), kLongestPause);
-  const Seconds pause = Seconds(usual * jitter()) + asked;
+  const Seconds pause = Seconds(usual * jitter()) + requested;
   while (Clock::now() - now < pause) {
     check_interrupt();
     std::this_thread::sleep_for(
@@ -85,11 +87,11 @@ void Backoff::wait_after(const TransientFailure& setback) {
 }
 
 void Backoff::give_up(const PermanentFailure& failure) const {
-  const auto* refusal = dynamic_cast<const AccessDenied*>(&failure);
+  const auto* denied = dynamic_cast<const AccessDenied*>(&failure);
   const std::string message =
       fmt::format("cannot read {}: {}{}", url_, failure.what(),
-                  refusal != nullptr ? "; check the credentials, and that they may read it" : "");
-  if (refusal != nullptr && refusal->may_mean_missing()) throw ForbiddenOrMissing(message);
+                  denied != nullptr ? "; check the credentials, and that they may read it" : "");
+  if (denied != nullptr && denied->may_mean_missing()) throw ForbiddenOrMissing(message);
   throw Error(message);
 }
 

@@ -5,6 +5,8 @@
 #include <iterator>
 #include <string_view>
 
+#include "core/text.h"
+
 namespace feedline::remote {
 namespace {
 
@@ -22,8 +24,8 @@ void append_escaped(std::string& out, std::string_view text, std::string_view ke
                     bool keeps_escapes) {
   for (; !text.empty(); text.remove_prefix(1)) {
     const char letter = text.front();
-    const bool is_plain = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
-                          (letter >= '0' && letter <= '9') || is_among(letter, "-._~");
+    const bool is_plain = is_ascii_lower(letter) || is_ascii_upper(letter) ||
+                          is_ascii_digit(letter) || is_among(letter, "-._~");
     if (is_plain || is_among(letter, kept) || (keeps_escapes && starts_with_escape(text))) {
       out += letter;
     } else {

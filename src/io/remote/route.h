@@ -10,23 +10,23 @@ namespace feedline::remote {
 
 using Headers = std::map<std::string, std::string>;
 
-/// How to ask for the files below `prefix` by plain HTTP. It holds secrets.
+/// How to request the files below `prefix` by plain HTTP. It holds secrets.
 struct Route {
   /// How a file's name is written in a request.
   enum class Spelling : uint8_t {
-    kPath,       ///< All is escaped but slashes.
-    kComponent,  ///< Slashes too.
-    kAsUrl,      ///< It is part of a URL already, so only what cannot stand in one is escaped.
+    kPath,       ///< Everything is escaped but slashes.
+    kComponent,  ///< Slashes are escaped too.
+    kAsUrl,      ///< The name is URL-encoded already, so only illegal characters are escaped.
   };
 
   std::string prefix;
-  /// What takes the place of `prefix`. Empty if only the client can read these files.
+  /// The HTTP URL that replaces `prefix`. It is empty if only the client can read these files.
   std::string base;
   std::string query;
   Spelling spelling = Spelling::kPath;
-  Headers headers;  ///< If they are to be signed, their names are in lower case.
+  Headers headers;  ///< If they are to be signed, their names must be in lower case.
 
-  // For Amazon's signature, version 4. Without a key, requests are not signed.
+  // These three are for Amazon's signature, version 4. Without a key, requests are not signed.
   std::string key;
   std::string secret;
   std::string region;
@@ -37,7 +37,7 @@ struct Route {
   std::string https_proxy;
   std::string no_proxy;
 
-  /// Tells the client which of its sessions made this.
+  /// Identifies the client's session that made this route.
   int64_t session = 0;
 
   std::string request_url(const Address& address) const;

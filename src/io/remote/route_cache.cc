@@ -1,7 +1,7 @@
 #include "io/remote/route_cache.h"
 
 #include "io/http/libcurl.h"
-#include "io/remote/tables_lock.h"
+#include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
@@ -16,7 +16,7 @@ constexpr size_t kMaxEntries = 4096;
 std::shared_ptr<const Route> RouteCache::to(const Address& address) {
   if (libcurl() == nullptr) return std::make_shared<Route>();
   {
-    const auto lock = lock_tables();
+    const auto lock = lock_remote_state();
     // No prefix starts with another, so only the last one before the URL can match.
     const auto next = entries_.upper_bound({address.is_foreign, address.login, address.url});
     if (next != entries_.begin()) {
@@ -35,14 +35,14 @@ bool RouteCache::renew(const Address& address, const Route& refused) {
 }
 
 void RouteCache::forget() {
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   entries_.clear();
 }
 
 std::shared_ptr<const Route> RouteCache::ask(const Address& address, int64_t refused_session) {
   auto route = std::make_shared<const Route>(client_.route(address, refused_session));
-  if (!address.url.starts_with(route->prefix)) fail_as_missing();  // Such as a bare bucket.
-  const auto lock = lock_tables();
+  if (!address.url.starts_with(route->prefix)) fail_as_missing();  // As for a bucket with no key.
+  const auto lock = lock_remote_state();
   if (entries_.size() >= kMaxEntries) entries_.clear();
   entries_[{address.is_foreign, address.login, route->prefix}] = {route, Clock::now() + kLifetime};
   return route;

@@ -10,13 +10,14 @@
 
 namespace feedline::remote {
 
-/// Keeps the client's routes for a while, so that a request seldom has to ask it.
+/// Caches the client's routes for a while, so that a request seldom has to ask the client.
 class RouteCache {
  public:
   explicit RouteCache(Client& client) : client_(client) {}
 
+  /// Returns the route to `address`.
   std::shared_ptr<const Route> to(const Address& address);
-  /// Asks the client again, and returns whether it has other credentials than those of `refused`.
+  /// Asks the client again. Returns whether the credentials now differ from those of `refused`.
   bool renew(const Address& address, const Route& refused);
   void forget();
 
@@ -29,7 +30,7 @@ class RouteCache {
   std::shared_ptr<const Route> ask(const Address& address, int64_t refused_session);
 
   Client& client_;
-  /// By `is_foreign`, login and prefix.
+  /// The key is `Address::is_foreign`, the login and the route's prefix.
   std::map<std::tuple<bool, std::string, std::string>, Entry> entries_;
 };
 

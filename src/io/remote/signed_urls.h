@@ -13,19 +13,21 @@ namespace feedline::remote {
 struct SignedUrl {
   std::string url;
   std::string tag;   ///< The Hub's tag for the file.
-  std::string etag;  ///< The ETag at `url`, which differs from that.
+  std::string etag;  ///< The ETag at `url`, which differs from `tag`.
 };
 
 /// One thread's use of the signed URL for a file.
 class SignedUrlLookup {
  public:
-  /// If another thread is resolving the file, it waits for that one, for `patience` at most.
-  SignedUrlLookup(std::string key, Seconds patience);
+  /// Looks up the file. If another thread is resolving it, this waits for that thread, up to
+  /// `timeout`.
+  SignedUrlLookup(std::string key, Seconds timeout);
   SignedUrlLookup(const SignedUrlLookup&) = delete;
   SignedUrlLookup& operator=(const SignedUrlLookup&) = delete;
   ~SignedUrlLookup();
 
-  /// If there is none, the caller is to resolve the file, and to `keep` the result.
+  /// Returns the known signed URL. If there is none, the caller must resolve the file and `keep`
+  /// the result.
   const std::optional<SignedUrl>& found() const { return found_; }
   void keep(SignedUrl resolved) const;
   /// Drops what was `found`, unless another thread has replaced it already.
@@ -37,7 +39,8 @@ class SignedUrlLookup {
   bool is_resolving_ = false;
 };
 
-/// A signed URL stands for one version of a file, and a source that is opened now needs the newest.
+/// Forgets all signed URLs. Each stands for one version of a file, and a newly opened source needs
+/// the latest.
 void forget_signed_urls();
 
 }  // namespace feedline::remote

@@ -1,7 +1,7 @@
 #include "io/remote/url_credentials.h"
 
 #include "io/remote/query.h"
-#include "io/remote/tables_lock.h"
+#include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
@@ -16,8 +16,9 @@ std::string_view without_last_slashes(std::string_view url) {
 
 void UrlCredentials::add(const Address& address) {
   const std::string_view path = without_last_slashes(address.url);
-  const auto lock = lock_tables();
-  // Only HTTP has rivals, for which each URL must be known. Elsewhere its origin stands for it.
+  const auto lock = lock_remote_state();
+  // Only HTTP queries can conflict, so only there must each URL be known. For other schemes, one
+  // entry for the origin is enough.
   Entry& entry = by_path_[std::string(is_http(path) ? path : origin_of(path))];
   (address.is_foreign ? entry.is_foreign : entry.is_given) = true;
   if (address.login.empty() && address.query.empty()) return;
@@ -28,19 +29,19 @@ void UrlCredentials::add(const Address& address) {
   secrets = std::make_unique<Secrets>(Secrets{address.login, address.query, for_spec});
 }
 
-std::vector<Address> UrlCredentials::rivals(const Address& address) const {
-  const std::vector<std::string_view> own = choosing_parameters(address.query);
+std::vector<Address> UrlCredentials::conflicts(const Address& address) const {
+  const std::vector<std::string_view> own = selecting_parameters(address.query);
   std::vector<Address> found;
   const auto consider = [&](const std::string& url, const Entry& entry) {
     const Secrets none;
     const Secrets& secrets = entry.secrets ? *entry.secrets : none;
-    if (choosing_parameters(secrets.query) == own) return;
+    if (selecting_parameters(secrets.query) == own) return;
     found.push_back({url, secrets.login, secrets.query, address.is_foreign});
   };
   const std::string_view whole = without_last_slashes(address.url);
   const size_t origin = origin_of(whole).size();
   const std::string folder = std::string(whole) + '/';
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   for (auto path = whole; path.size() >= origin; path = path.substr(0, path.rfind('/'))) {
     const auto above = by_path_.find(path);
     if (above != by_path_.end()) consider(address.url, above->second);
@@ -53,7 +54,7 @@ std::vector<Address> UrlCredentials::rivals(const Address& address) const {
 }
 
 Address UrlCredentials::complete(const std::string& url) const {
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   const Inherited found = inherited(url);
   const bool is_foreign = found.is_foreign && !found.is_given;
   if (found.secrets == nullptr) return {.url = url, .is_foreign = is_foreign};
@@ -61,19 +62,19 @@ Address UrlCredentials::complete(const std::string& url) const {
 }
 
 std::string UrlCredentials::own_login(const std::string& url) const {
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   const auto found = by_path_.find(without_last_slashes(url));
   return found != by_path_.end() && found->second.secrets ? found->second.secrets->login : "";
 }
 
 std::string UrlCredentials::spec_query(const std::string& url) const {
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   const Secrets* secrets = inherited(url).secrets;
   return secrets != nullptr ? secrets->spec_query : "";
 }
 
 bool UrlCredentials::is_given(const std::string& url) const {
-  const auto lock = lock_tables();
+  const auto lock = lock_remote_state();
   return inherited(url).is_given;
 }
 

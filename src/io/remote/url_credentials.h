@@ -11,20 +11,22 @@
 namespace feedline::remote {
 
 /// Remembers the logins and queries that came with URLs, and which URLs the user gave. Any thread
-/// may call it.
+/// may use it.
 class UrlCredentials {
  public:
   void add(const Address& address);
-  /// The URLs at, above or below `address` that came with another query, or with none, signatures
-  /// aside. Each has the `url` that the two would share, and its own secrets.
-  std::vector<Address> rivals(const Address& address) const;
-  /// `url`, with the secrets of itself, or else of the nearest folder above it that has any.
+  /// Returns the known URLs at, above or below `address` that came with a different query, or with
+  /// none. Signatures are not compared. Each result has the `url` that both would cover, and its
+  /// own secrets.
+  std::vector<Address> conflicts(const Address& address) const;
+  /// Returns `url` with its own secrets, or else with those of the nearest folder above it that has
+  /// any.
   Address complete(const std::string& url) const;
-  /// The login that came with this very URL, if any.
+  /// Returns the login that came with exactly this URL, or "" if none did.
   std::string own_login(const std::string& url) const;
-  /// What a spec holds of the query that `complete` gives.
+  /// Returns the part of `complete(url).query` that a spec may hold.
   std::string spec_query(const std::string& url) const;
-  /// Whether the user gave `url`, or a folder above it.
+  /// Returns whether the user gave `url`, or a folder above it.
   bool is_given(const std::string& url) const;
 
  private:
@@ -34,7 +36,8 @@ class UrlCredentials {
     std::string spec_query;
   };
   struct Entry {
-    std::unique_ptr<Secrets> secrets;  ///< Null if it came with none. A table may list millions.
+    /// Null if the URL came with no secrets. That saves memory, since a table may list millions.
+    std::unique_ptr<Secrets> secrets;
     bool is_given = false;
     bool is_foreign = false;
   };
@@ -45,7 +48,7 @@ class UrlCredentials {
     bool is_foreign = false;
   };
 
-  /// Needs the lock.
+  /// The caller must hold `lock_remote_state`.
   Inherited inherited(std::string_view url) const;
 
   std::map<std::string, Entry, std::less<>> by_path_;

@@ -217,10 +217,7 @@ std::optional<ImageHeader> image_file_header(const LazyField& lazy) {
   if (lazy.field.kind != Kind::kBytes || lacks_bytes(lazy)) return std::nullopt;
   const Bytes bytes = lazy.field.array.bytes();
   // Asking first spares an exception for each field of other bytes.
-  const std::array codecs{&kPngCodec, &kJpegCodec, &kTiffCodec, &kBmpCodec,
-                          &kGifCodec, &kPnmCodec,  &kWebpCodec, &kAvifCodec};
-  if (std::ranges::none_of(codecs, [&](const auto* codec) { return codec->recognizes(bytes); }))
-    return std::nullopt;
+  if (find_image_codec(bytes) == nullptr) return std::nullopt;
   try {
     return read_image_header(bytes);
   } catch (const DataError&) {

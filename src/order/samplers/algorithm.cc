@@ -14,14 +14,14 @@ auto& registry() {
   return factories;
 }
 
-// Whole numbers are written as such, whatever type held them.
+// Whole numbers become integers, whatever the array's type.
 Value element_value(const Array& array, int64_t index) {
   const double number = load_element(array.data(), array.dtype(), index);
   const bool whole = std::abs(number) <= 0x1p53 && number == std::floor(number);
   return whole ? Value(static_cast<int64_t>(number)) : Value(number);
 }
 
-// For an array of one or two axes.
+// Converts an array of one or two axes to lists.
 Value array_value(const Array& array) {
   List rows(array.shape()[0]);
   for (int64_t row = 0; row < std::ssize(rows); ++row) {
@@ -37,7 +37,7 @@ Value array_value(const Array& array) {
   return rows;
 }
 
-// With a placeholder for each array, so that `allow` and the readers of other types see its name.
+// Adds a placeholder for each array, so that `allow` and the readers of other types see its name.
 Dict with_placeholders(Dict values, const Named<Array>& arrays) {
   for (const auto& [name, array] : arrays) {
     std::erase_if(values, [&name = name](const auto& entry) { return entry.first == name; });

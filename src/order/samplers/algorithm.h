@@ -10,33 +10,33 @@
 #include "feedline/sampler.h"
 #include "feedline/source.h"
 
-// What a sampler's file implements and registers.
+// The interface that each built-in sampler implements, and its registry.
 
 namespace feedline {
 
-/// The sample at each position of one epoch. Workers call it concurrently, and may outlive the
-/// loader, so it must own what it reads.
+/// Returns the sample at a position of one epoch. Worker threads call it concurrently and may
+/// outlive the loader, so it must own what it reads.
 using SampleAt = std::function<int64_t(int64_t position)>;
 
-/// A run of positions.
+/// Consecutive positions in an epoch.
 struct PositionRange {
   int64_t first = 0;
   int64_t size = 0;
 };
 
-/// Positions that share their batches with no others.
+/// Positions that are batched only with each other.
 struct Bucket {
   PositionRange positions;
-  /// No batch of them is larger, whatever `batch_size` says.
+  /// The largest batch from this bucket, whatever `batch_size` says.
   int64_t batch_limit = INT64_MAX;
 };
 
 /// How a sampler's positions become batches. The order itself never depends on the batch size or
-/// the ranks, which is what lets a state load at others.
+/// the world size, which lets a state be loaded with different ones.
 struct Batching {
-  /// A step's positions go to the ranks in turn, as cards are dealt, and not in runs.
+  /// Whether a step's positions go to the ranks in turn, and not in one contiguous range for each.
   bool round_robin = false;
-  /// If there are any, none is empty, and one after another they cover the epoch.
+  /// The buckets, if any. None is empty, and together they cover the epoch in order.
   std::vector<Bucket> buckets;
   /// Whether the buckets' batches are mixed at random. Otherwise each follows the one before.
   bool mixed = false;
@@ -44,20 +44,21 @@ struct Batching {
 
 /// A sampler, fitted to one source.
 struct FittedSampler {
-  /// The positions in every epoch.
+  /// The number of positions in every epoch.
   int64_t size = 0;
-  /// Differs where the orders do, for one source and seed. It goes into states.
+  /// A hash that differs if the orders differ, for the same source and seed. States store it.
   uint64_t fingerprint = 0;
+  /// Makes one epoch's order.
   std::function<SampleAt(int64_t seed, int64_t epoch)> order;
   Batching batching;
 };
 
-/// Arguments, of which those with a value for each sample may be arrays.
+/// A sampler's arguments. Those with a value for each sample may be arrays.
 class SamplerArgs : public Args {
  public:
   SamplerArgs(std::string type, Dict values, Named<Array> arrays);
 
-  /// Null if there is none.
+  /// Returns the array of that name, or null if there is none.
   const Array* array(std::string_view name) const { return arrays_.find(name); }
   Value spec() const;
 
@@ -65,6 +66,7 @@ class SamplerArgs : public Args {
   Named<Array> arrays_;
 };
 
+/// The base class of the built-in samplers.
 class SamplerAlgorithm {
  public:
   explicit SamplerAlgorithm(SamplerArgs args) : args_(std::move(args)) {}
@@ -74,7 +76,7 @@ class SamplerAlgorithm {
   const std::string& type() const { return args_.owner(); }
 
   virtual bool shuffles() const { return true; }
-  /// Throws ConfigError if it does not fit the source.
+  /// Fits the sampler to `source`. Throws ConfigError if the arguments do not suit that source.
   virtual FittedSampler fit(const Source& source) const = 0;
 
  private:
@@ -83,7 +85,7 @@ class SamplerAlgorithm {
 
 using SamplerFactory = std::shared_ptr<const SamplerAlgorithm> (*)(const SamplerArgs&);
 
-/// Makes a type of sampler known. Each sampler's file has one.
+/// Registers a type of sampler at start-up. Each sampler's file defines one.
 struct SamplerRegistration {
   SamplerRegistration(std::string_view type, SamplerFactory create);
 };
@@ -93,7 +95,7 @@ std::shared_ptr<const SamplerAlgorithm> create_sampler(const SamplerArgs& args) 
   return std::make_shared<Rule>(args);
 }
 
-/// Reads `{"type": "Weighted", "balance": "label"}` and the like.
+/// Makes a sampler from a spec such as `{"type": "Weighted", "balance": "label"}`.
 Sampler sampler_from_spec(const Value& spec, Named<Array> arrays = {});
 
 }  // namespace feedline

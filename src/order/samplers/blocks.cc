@@ -1,6 +1,6 @@
-// An epoch is made in two steps. The source's blocks are shuffled into one sequence, which is then
-// cut into `window` streams of equal length. Positions come in rounds, and each round takes the
-// next sample of every stream.
+// The sampler Blocks makes an epoch in two stages. The source's blocks are shuffled into one
+// sequence, which is then cut into `window` streams of equal length. Positions come in rounds, and
+// each round takes the next sample of every stream.
 
 #include <algorithm>
 #include <numeric>
@@ -15,11 +15,12 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kMaxWindow = 1 << 24;
-// Enough for the GPUs of one machine. With more, a rank of a large world would mix few blocks.
+// This is enough for the GPUs of one machine. With more, a rank of a large job would mix few
+// blocks.
 constexpr int64_t kDefaultPartitions = 8;
 
 /// All samples, block after block, with the blocks in a random order. The first cut falls anywhere
-/// and the blocks wrap around the source's end, so a sample has other companions in each epoch.
+/// and the blocks wrap around the source's end, so a sample has different neighbours in each epoch.
 class ShuffledBlocks {
  public:
   ShuffledBlocks(int64_t size, int64_t block_size, int64_t seed, int64_t epoch)
@@ -47,12 +48,12 @@ class ShuffledBlocks {
   int64_t block_size_;
   Permutation whole_blocks_;
   int64_t first_cut_ = 0;
-  /// Its places among the whole blocks.
+  /// Where the one incomplete block lies among the whole ones.
   PositionRange short_block_;
 };
 
-/// A permutation of [0, size) that interleaves `count` rising streams. Stream s comes only at
-/// positions that equal s modulo `partitions`, so dealing those to ranks keeps it on one rank.
+/// A permutation of [0, size) that interleaves `count` ascending streams. Stream s appears only at
+/// positions that equal s modulo `partitions`, so round-robin sharding keeps it on one rank.
 class Streams {
  public:
   Streams(int64_t size, int64_t count, int64_t partitions, int64_t seed, int64_t epoch)
@@ -72,7 +73,8 @@ class Streams {
   }
 
  private:
-  // Each round has its own order, or the same blocks would share their batches again and again.
+  // Each round has its own order, or else the same blocks would be batched together again and
+  // again.
   int64_t stream_at(int64_t round, int64_t turn) const {
     // Only the long streams, which are the first, have a sample left for an incomplete round.
     if (round == whole_rounds_) return turn;
@@ -94,7 +96,7 @@ class Streams {
   int64_t count_;
   int64_t partitions_;
   int64_t whole_rounds_;
-  /// So many streams have one sample more than the others.
+  /// The number of streams that have one sample more than the others.
   int64_t long_count_;
   int64_t seed_;
   int64_t epoch_;

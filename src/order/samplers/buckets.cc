@@ -11,7 +11,7 @@
 namespace feedline {
 namespace {
 
-// A state has a counter for each bucket.
+// The number of buckets is limited because a state has a counter for each.
 constexpr int kMaxBuckets = 1024;
 constexpr int kMaxAutomaticBuckets = 64;
 // Boundaries are chosen from this many samples.
@@ -21,13 +21,13 @@ constexpr int64_t kSurveyed = 1 << 16;
 const std::vector<double> kAspectRatios{
     0.5, 0.6299605249474366, 0.7937005259840998, 1, 1.2599210498948732, 1.5874010519681994, 2};
 
-// A length, or width over height.
-double key_of(const Rows& sizes, int64_t i) {
+// Returns what a sample is bucketed by: its length, or its width divided by its height.
+double key_of(const SampleValues& sizes, int64_t i) {
   return sizes.width() == 1 ? sizes.at(i) : sizes.at(i, 1) / sizes.at(i, 0);
 }
 
-// Sorted keys that stand for all. The largest is among them, since it decides a bucket's padding.
-std::vector<double> survey(const Rows& sizes) {
+// Returns a sorted sample of the keys. It includes the largest, which decides a bucket's padding.
+std::vector<double> survey(const SampleValues& sizes) {
   const Permutation chosen = shuffled(sizes.size(), 0, 0);
   std::vector<double> keys(std::min(sizes.size(), kSurveyed));
   for (int64_t i = 0; i < std::ssize(keys); ++i) keys[i] = key_of(sizes, chosen[i]);
@@ -37,8 +37,9 @@ std::vector<double> survey(const Rows& sizes) {
   return keys;
 }
 
-// A bucket for each key, if there are enough buckets. A survey would miss the rare keys.
-std::optional<std::vector<double>> separate_all(const Rows& sizes, size_t count) {
+// Returns a boundary for each distinct key, if there are enough buckets. A survey would miss the
+// rare keys.
+std::optional<std::vector<double>> separate_all(const SampleValues& sizes, size_t count) {
   std::set<double> keys;
   for_each_index(sizes.size(), [&](int64_t i) {
     if (keys.size() <= count) keys.insert(key_of(sizes, i));
@@ -47,9 +48,9 @@ std::optional<std::vector<double>> separate_all(const Rows& sizes, size_t count)
   return std::vector(keys.begin(), keys.end());
 }
 
-// Cuts again and again where that saves the most padding. Quantiles would do worse on a long tail,
-// and on values that many samples share.
-std::vector<double> choose_boundaries(const Rows& sizes, std::optional<int> count) {
+// Repeatedly adds the boundary that saves the most padding. Quantiles would do worse on a long
+// tail, and on values that many samples have in common.
+std::vector<double> choose_boundaries(const SampleValues& sizes, std::optional<int> count) {
   const std::vector<double> keys = survey(sizes);
   // Each bucket ends in an incomplete batch, which a large source affords more easily.
   const double worthwhile = count ? 0
@@ -76,14 +77,14 @@ std::vector<double> choose_boundaries(const Rows& sizes, std::optional<int> coun
 
 struct Group {
   std::vector<TableIndex> members;
-  // The largest of each axis. A length has a width of 1.
+  // The largest height and width among the members. A length counts as having a width of 1.
   double height = 0;
   double width = 1;
 };
 
 using Groups = std::vector<Group>;
 
-Groups group(const Rows& sizes, const std::vector<double>& boundaries) {
+Groups group(const SampleValues& sizes, const std::vector<double>& boundaries) {
   Groups groups(boundaries.size() + 1);
   for_each_index(sizes.size(), [&](int64_t i) {
     Group& group =
@@ -97,7 +98,7 @@ Groups group(const Rows& sizes, const std::vector<double>& boundaries) {
   return groups;
 }
 
-// One bucket after another, each in an order of its own. The engine mixes their batches.
+// Orders the buckets one after another, each shuffled by itself. `BucketSteps` mixes their batches.
 SampleAt order_of(const std::shared_ptr<const Groups>& groups, std::optional<int64_t> seed,
                   int64_t epoch) {
   std::vector<int64_t> firsts{0};
@@ -143,7 +144,7 @@ class Buckets final : public SamplerAlgorithm {
   bool shuffles() const override { return shuffle_; }
 
   FittedSampler fit(const Source& source) const override {
-    const Rows sizes = sizes_.read(source);
+    const SampleValues sizes = sizes_.read(source);
     check_budget(sizes, source);
     const auto groups = std::make_shared<const Groups>(group(sizes, boundaries_for(sizes)));
     const auto order = [groups, shuffle = shuffle_](int64_t seed, int64_t epoch) {
@@ -165,13 +166,13 @@ class Buckets final : public SamplerAlgorithm {
   }
 
  private:
-  std::vector<double> boundaries_for(const Rows& sizes) const {
+  std::vector<double> boundaries_for(const SampleValues& sizes) const {
     if (boundaries_) return *boundaries_;
     if (const auto keys = count_ ? separate_all(sizes, *count_) : std::nullopt) return *keys;
     return sizes.width() == 2 && !count_ ? kAspectRatios : choose_boundaries(sizes, count_);
   }
 
-  void check_budget(const Rows& sizes, const Source& source) const {
+  void check_budget(const SampleValues& sizes, const Source& source) const {
     if (!budget_) return;
     for_each_index(sizes.size(), [&, budget = *budget_](int64_t i) {
       const double cost = sizes.width() == 1 ? sizes.at(i) : sizes.at(i) * sizes.at(i, 1);

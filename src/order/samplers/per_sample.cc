@@ -12,12 +12,12 @@
 
 namespace feedline {
 
-/// Turns cells into rows. The first one decides whether they are numbers, pairs or strings.
+/// Collects cells into an array. The first cell decides whether they are numbers, pairs or strings.
 class PerSample::Builder {
  public:
   Builder(const PerSample& argument, int64_t size) : argument_(argument), size_(size) {}
 
-  /// Also fills any rows that were left out since the last call.
+  /// Sets `row`, and gives the same value to any rows that were skipped since the last call.
   void set(int64_t row, const Value& cell) {
     if (filled_ == 0) {
       width_ = cell.is_list() ? 2 : 1;
@@ -34,7 +34,7 @@ class PerSample::Builder {
 
   bool empty() const { return filled_ == 0; }
 
-  Rows finish() {
+  SampleValues finish() {
     auto* values = array_.data<double>();
     for (int64_t i = filled_ * width_; i < size_ * width_; ++i) values[i] = values[i - width_];
     return argument_.checked(array_);
@@ -80,7 +80,7 @@ PerSample::PerSample(const SamplerArgs& args, std::string_view name, Holds holds
   }
 }
 
-Rows PerSample::read(const Source& source) const {
+SampleValues PerSample::read(const Source& source) const {
   if (source.size() > std::numeric_limits<TableIndex>::max()) {
     fail<ConfigError>("{}: the source must have fewer than 2**32 samples, got {}", owner_,
                       source.size());
@@ -95,7 +95,7 @@ Rows PerSample::read(const Source& source) const {
   return *given_;
 }
 
-Rows PerSample::read_column(const Source& source) const {
+SampleValues PerSample::read_column(const Source& source) const {
   Builder builder(*this, source.size());
   std::optional<DataError> first_error;
   ColumnReader reader(source, column_);
@@ -122,11 +122,11 @@ Rows PerSample::read_column(const Source& source) const {
   return builder.finish();
 }
 
-Rows PerSample::checked(Array array) const {
+SampleValues PerSample::checked(Array array) const {
   const Shape& shape = array.shape();
   const bool pairs = holds_ == Holds::kSizes && shape.size() == 2 && shape[1] == 2;
   if (shape.size() != 1 && !pairs) refuse(fmt::format("the shape ({})", fmt::join(shape, ", ")));
-  Rows rows(std::move(array));
+  SampleValues rows(std::move(array));
   for_each_index(rows.size(), [&](int64_t row) {
     for (int column = 0; column < rows.width(); ++column) {
       const double value = rows.at(row, column);

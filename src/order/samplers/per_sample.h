@@ -9,10 +9,10 @@
 
 namespace feedline {
 
-/// The samplers' tables number samples in 32 bits, which halves their memory.
+/// Samplers store sample indices in 32 bits, which halves the memory of their tables.
 using TableIndex = uint32_t;
 
-/// Calls `visit` for each number below `count`, and answers Ctrl-C meanwhile.
+/// Calls `visit` for each number below `count`, and regularly checks for Ctrl-C.
 template <typename Visit>
 void for_each_index(int64_t count, Visit visit) {
   for (int64_t i = 0; i < count; ++i) {
@@ -22,9 +22,9 @@ void for_each_index(int64_t count, Visit visit) {
 }
 
 /// A row of one or two numbers for each sample.
-class Rows {
+class SampleValues {
  public:
-  explicit Rows(Array array) : array_(std::move(array)) {}
+  explicit SampleValues(Array array) : array_(std::move(array)) {}
 
   int64_t size() const { return array_.shape()[0]; }
   int64_t width() const { return array_.shape().size() == 1 ? 1 : array_.shape()[1]; }
@@ -36,12 +36,13 @@ class Rows {
   Array array_;
 };
 
-/// An argument with a value for each sample: the values themselves, or a column of the source.
+/// A sampler's argument that has a value for each sample. It holds the values themselves, or names
+/// a column of the source.
 class PerSample {
  public:
   enum class Holds : uint8_t {
     kAmounts,  ///< Finite numbers, none negative.
-    kSizes,    ///< Those, or pairs of a positive height and width.
+    kSizes,    ///< Amounts, or pairs of a positive height and width.
     kLabels,   ///< Finite numbers, or strings, which become numbers.
   };
 
@@ -49,20 +50,21 @@ class PerSample {
   PerSample(const SamplerArgs& args, std::string_view name, Holds holds,
             std::string_view fallback = {});
 
-  /// A sample whose cell cannot be read takes its neighbour's. So it stays in the order, and fails
-  /// with its batch or is replaced, as under any other sampler.
-  Rows read(const Source& source) const;
+  /// Returns the values for `source`. A sample whose cell cannot be read takes its neighbour's
+  /// value. It therefore stays in the order, and fails with its batch or is replaced, as under any
+  /// other sampler.
+  SampleValues read(const Source& source) const;
 
  private:
-  Rows read_column(const Source& source) const;
-  Rows checked(Array array) const;
+  SampleValues read_column(const Source& source) const;
+  SampleValues checked(Array array) const;
   [[noreturn]] void refuse(const std::string& got) const;
 
   std::string owner_;
   std::string name_;
   Holds holds_;
   std::string column_;
-  std::optional<Rows> given_;
+  std::optional<SampleValues> given_;
 
   class Builder;
 };

@@ -19,7 +19,7 @@ class Permutation {
   std::array<uint64_t, 8> round_keys_{};
 };
 
-/// The order of `shuffle=True`.
+/// Returns the order that `shuffle=True` gives.
 Permutation shuffled(int64_t size, int64_t seed, int64_t epoch);
 
 }  // namespace feedline

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kMaxRepeats = 1 << 20;
 
-// Draws follow from the position, so each repeat has its own with no more ado.
+// Random draws depend on the position, so each repeat is augmented differently with no extra work.
 class RepeatedAugmentation final : public SamplerAlgorithm {
  public:
   explicit RepeatedAugmentation(const SamplerArgs& args) : SamplerAlgorithm(args) {

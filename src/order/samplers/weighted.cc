@@ -17,8 +17,8 @@ constexpr int64_t kMaxDraws = int64_t{1} << 53;
 
 using Weights = std::shared_ptr<const std::vector<double>>;
 
-// The largest becomes 1, so that no sum overflows.
-std::vector<double> scaled_weights(const Rows& given) {
+// Scales the weights so that the largest is 1, and no sum overflows.
+std::vector<double> scaled_weights(const SampleValues& given) {
   double largest = 0;
   for_each_index(given.size(), [&](int64_t i) { largest = std::max(largest, given.at(i)); });
   std::vector<double> weights(given.size());
@@ -27,7 +27,7 @@ std::vector<double> scaled_weights(const Rows& given) {
   return weights;
 }
 
-std::vector<double> balancing_weights(const Rows& labels) {
+std::vector<double> balancing_weights(const SampleValues& labels) {
   std::unordered_map<double, double> counts;
   for_each_index(labels.size(), [&](int64_t i) { ++counts[labels.at(i)]; });
   std::vector<double> weights(labels.size());
@@ -35,7 +35,7 @@ std::vector<double> balancing_weights(const Rows& labels) {
   return weights;
 }
 
-// Each position is a draw of its own, so an epoch takes no time to start, and no memory.
+// Each position is an independent draw, so an epoch takes no time to start, and no memory.
 SampleAt with_replacement(const Weights& running_sums, int64_t seed, int64_t epoch) {
   return [=, stream = hash("Weighted")](int64_t position) -> int64_t {
     // The product is always below the total, and the search passes over weights of 0.

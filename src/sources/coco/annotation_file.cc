@@ -9,7 +9,7 @@
 namespace feedline::mscoco {
 namespace {
 
-// Returns whether any of the box is left.
+// Clips `box` to the image, and returns whether any of it is left.
 bool clip(std::array<float, 4>& box, Size size) {
   for (size_t i = 0; i < box.size(); ++i) {
     box[i] = std::clamp(box[i], 0.0F, static_cast<float>(i % 2 == 0 ? size.width : size.height));
@@ -87,8 +87,8 @@ void AnnotationFile::group_objects() {
         fingerprint = XXH3_64bits_withSeed(object.box.data(), sizeof object.box,
                                            mix_bits(fingerprint + object.category));
       }
-      if (const auto mended = mended_boxes.find(object.number); mended != mended_boxes.end()) {
-        object.box = mended->second;
+      if (const auto derived = derived_boxes.find(object.number); derived != derived_boxes.end()) {
+        object.box = derived->second;
       }
       if (!clip(object.box, image.size)) {
         ++empty_boxes;
@@ -98,7 +98,7 @@ void AnnotationFile::group_objects() {
       kept.push_back(object);
     }
   }
-  mended_boxes.clear();
+  derived_boxes.clear();
   objects = std::move(kept);
 }
 

@@ -17,7 +17,7 @@ namespace feedline::mscoco {
 /// The parser may read this many bytes past the end of its text.
 inline constexpr size_t kPadding = 64;
 
-/// A stretch of one of the long tables. A file has less than 4 GiB, so 32 bits count them.
+/// A range within one of the long tables. A file has less than 4 GiB, so 32 bits are enough.
 struct Extent {
   uint32_t begin = 0;
   uint32_t size = 0;
@@ -28,7 +28,7 @@ struct Extent {
   }
 };
 
-/// Ids that are no numbers are counted from here.
+/// Ids that are not numbers are mapped to this range.
 inline constexpr int64_t kFirstTextId = INT64_MIN;
 inline constexpr int64_t kLastTextId = kFirstTextId + UINT32_MAX;
 
@@ -42,40 +42,43 @@ struct Image {
 struct Object {
   int64_t image_id = 0;
   int64_t category = 0;
-  std::array<float, 4> box{};  ///< As xyxy.
+  std::array<float, 4> box{};  ///< Left, top, right and bottom.
   Extent segmentation;
   Extent keypoints;
-  uint32_t number = 0;  ///< Its place among the file's annotations.
+  uint32_t number = 0;  ///< Its index among the file's annotations.
   bool is_crowd = false;
 };
 
 /// What a COCO file says, in a few flat tables.
 struct AnnotationFile {
-  /// `json` is followed by `kPadding` bytes. Throws ConfigError with the place and the cause.
+  /// Parses `json`, which must be followed by `kPadding` bytes. Throws ConfigError with the
+  /// location and the cause.
   AnnotationFile(std::string_view json, const CocoOptions& options);
 
-  /// An image's id as the file spells it.
+  /// Returns an image's id as the file spells it.
   std::string id_text(int64_t id) const;
 
-  std::vector<Image> images;  ///< By id.
+  std::vector<Image> images;  ///< Sorted by id.
   /// Whether any image's id is a string, even one such as "17".
   bool has_text_ids = false;
-  /// The ids from `kFirstTextId` on. They are sorted once the file is parsed.
+  /// The text of the ids from `kFirstTextId` on. They are sorted once the file is parsed.
   std::vector<std::string> text_ids;
   StringTable paths;
-  /// By image, and then in the file's order. Boxes are clipped, and the empty ones left out.
+  /// Sorted by image, and then in the file's order. Boxes are clipped, and the empty ones left out.
   std::vector<Object> objects;
   std::map<int64_t, std::string> categories;
-  /// By `Object::number`, the boxes of objects whose "bbox" is missing or is yet to be rotated.
-  std::map<uint32_t, std::array<float, 4>> mended_boxes;
+  /// The boxes that were computed for objects whose "bbox" is missing or rotated, by
+  /// `Object::number`.
+  std::map<uint32_t, std::array<float, 4>> derived_boxes;
   std::vector<int32_t> segmentations;
   std::vector<float> keypoints;
-  /// The most that any category or object has.
+  /// The most keypoints that any category or object has.
   int64_t keypoint_count = 0;
-  /// By category, if it has any.
+  /// The keypoints' names for each category that has any.
   std::map<int64_t, std::vector<std::string>> keypoint_names;
 
-  /// Of the images, and of the boxes as they are written. States hold it, so it cannot change.
+  /// A hash of the images, and of the boxes as they are written. States store it, so it must never
+  /// change.
   uint64_t fingerprint = 0;
 
   int64_t empty_boxes = 0;

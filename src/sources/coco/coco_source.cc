@@ -32,7 +32,7 @@ mscoco::AnnotationFile read_annotations(const InputFile& file, const CocoOptions
   return {as_text(text).substr(0, file.size), options};
 }
 
-// Refuses, before the memory is taken, a field that would be larger than any file may be.
+// Allocates zeros. It first rejects a field that would be larger than any file may be.
 Array zeros(std::string_view field, DType dtype, const Shape& shape) {
   auto bytes = static_cast<double>(dtype_size(dtype));
   for (const int64_t extent : shape) bytes *= static_cast<double>(extent);
@@ -143,7 +143,7 @@ class Coco final : public Source {
   }
 
   void number_classes() {
-    if (file_.categories.empty()) {  // The objects' own ids must serve, and have no names.
+    if (file_.categories.empty()) {  // Use the objects' own ids, which have no names.
       for (const Object& object : file_.objects) labels_.emplace(object.category, 0);
     }
     for (const auto& [id, name] : file_.categories) labels_.emplace(id, 0);
@@ -240,8 +240,9 @@ class Coco final : public Source {
   mscoco::AnnotationFile file_;  // Its paths have moved to `images_`.
   SampleFiles images_;
   mscoco::KeypointMirrors mirrors_;
-  std::optional<uint64_t> annotations_stamp_;  // Of the file as it was parsed, and of the options.
-  std::map<int64_t, int64_t> labels_;          // By category id.
+  // Covers the file as it was parsed, and the options.
+  std::optional<uint64_t> annotations_stamp_;
+  std::map<int64_t, int64_t> labels_;  // By category id.
   std::vector<std::string> classes_;
   std::vector<std::string> warnings_;
 };

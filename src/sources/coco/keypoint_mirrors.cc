@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kLongestName = 256;
 
-// What a name in lower case may be called on the right, as in "left_eye", "lwrist" and "ear.l".
+// Returns what the right-hand partner of a lower-case name may be called, for names such as
+// "left_eye", "lwrist" and "ear.l".
 std::vector<std::string> names_on_the_right(const std::string& name) {
   std::vector<std::string> names;
   if (name.size() > kLongestName) return names;
@@ -26,7 +27,7 @@ std::vector<std::string> names_on_the_right(const std::string& name) {
   return names;
 }
 
-// Nothing if the names are only numbers, or if one has a side but no partner.
+// Returns nothing if the names are only numbers, or if one has a side but no partner.
 std::optional<std::vector<int32_t>> mirror_by_names(const std::vector<std::string>& names) {
   std::unordered_map<std::string, int32_t> numbers;
   for (int32_t i = 0; i < std::ssize(names); ++i) numbers.emplace(lower_case(names[i]), i);

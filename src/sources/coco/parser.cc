@@ -20,7 +20,7 @@ namespace json = simdjson::ondemand;
 
 static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
-// Functions here throw DataError with the cause, to which `Parser::run` adds the place.
+// Functions here throw DataError with the cause, to which `Parser::run` adds the location.
 
 void check(simdjson::error_code error, std::string_view expected = "valid JSON") {
   if (error == simdjson::SUCCESS) return;
@@ -133,7 +133,7 @@ std::array<float, 4> around_rotated(const std::array<float, 4>& box, double degr
           static_cast<float>(x + across), static_cast<float>(y + down)};
 }
 
-// It takes one pass, and passes over what is not asked for without converting it.
+// Parses in one pass, and skips what is not needed without converting it.
 class Parser {
  public:
   Parser(const CocoOptions& options, AnnotationFile& file) : options_(options), file_(file) {}
@@ -167,7 +167,7 @@ class Parser {
     return fmt::format("{}[{}]{}{}: ", list_, number_, key_.empty() ? "" : ".", key_);
   }
 
-  // Whether `key` is `name`, which errors then name.
+  // Returns whether `key` is `name`. If so, later errors mention that name.
   bool enter(json::raw_json_string key, std::string_view name) {
     const bool found = key.unsafe_is_equal(name);
     key_ = found ? name : std::string_view();
@@ -274,11 +274,12 @@ class Parser {
     object.image_id = required(image_id, "image_id");
     object.category = required(category, "category_id");
     file_.objects.push_back(object);
-    if (rotation != 0 || object.box == std::array<float, 4>{}) mend_box(entries, object, rotation);
+    if (rotation != 0 || object.box == std::array<float, 4>{})
+      derive_box(entries, object, rotation);
   }
 
-  // An outline, where there is one, shows where the object lies.
-  void mend_box(json::object entries, const Object& object, double rotation) {
+  // Computes a box from the segmentation if there is one, and otherwise from the rotated "bbox".
+  void derive_box(json::object entries, const Object& object, double rotation) {
     const size_t words = file_.segmentations.size();
     Extent outline = object.segmentation;
     if (!options_.masks) {
@@ -288,7 +289,7 @@ class Parser {
       });
     }
     const std::span<const int32_t> shape = outline.of(file_.segmentations);
-    file_.mended_boxes[object.number] =
+    file_.derived_boxes[object.number] =
         has_shape(shape) ? bounds(shape) : around_rotated(object.box, rotation);
     file_.segmentations.resize(words);
   }

@@ -13,7 +13,7 @@ namespace {
 constexpr int kGrid = 5;
 // A pixel's centre lies between this point of its grid and the next.
 constexpr int kCenter = kGrid / 2;
-constexpr int kTriangle = 6;  // Its number of coordinates.
+constexpr int kTriangle = 6;  // A triangle's number of coordinates.
 constexpr size_t kMaxCrossings = size_t{1} << 24;
 
 struct Point {
@@ -21,12 +21,12 @@ struct Point {
   int y = 0;
 };
 
-// The first pixel whose centre lies past the grid point `at`, from 0 to `extent`.
+// Returns the first pixel whose centre lies past the grid point `at`, from 0 to `extent`.
 int pixel_after(int at, int extent) {
   return std::clamp((at - kCenter + kGrid - 1) / kGrid, 0, extent);
 }
 
-// A line's lesser coordinate after `steps` along its greater one. COCO rounds in just this way.
+// Returns a line's minor coordinate after `steps` along its major axis, rounded exactly as in COCO.
 int trace(int start, double slope, int steps) {
   // NOLINTNEXTLINE(bugprone-incorrect-roundings)
   return static_cast<int>(start + slope * steps + 0.5);
@@ -114,7 +114,7 @@ int32_t to_grid(double coordinate) {
 void unpack_runs(std::string_view text, std::vector<int32_t>& words) {
   constexpr int kBits = 5;
   constexpr int kMore = 1 << kBits;
-  constexpr int kMostBits = 35;
+  constexpr int kMaxBits = 35;
   const auto require = [](bool holds) {
     if (!holds) throw DataError("the compressed counts are damaged");
   };
@@ -123,7 +123,7 @@ void unpack_runs(std::string_view text, std::vector<int32_t>& words) {
   int shift = 0;
   for (const char letter : text) {
     const int digit = letter - '0';
-    require(digit >= 0 && digit < 2 * kMore && shift < kMostBits);
+    require(digit >= 0 && digit < 2 * kMore && shift < kMaxBits);
     run |= int64_t{digit % kMore} << shift;
     shift += kBits;
     if (digit >= kMore) continue;

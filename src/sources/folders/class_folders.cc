@@ -17,10 +17,10 @@ namespace {
 
 class ClassFolders final : public Source {
  public:
-  ClassFolders(std::string type, const MediaType& medium, const std::string& root,
+  ClassFolders(std::string type, const MediaType& media_type, const std::string& root,
                ImageFolderOptions options)
-      : type_(std::move(type)), medium_(medium), options_(std::move(options)) {
-    FolderScan scan(type_, root, medium_.extensions);
+      : type_(std::move(type)), media_type_(media_type), options_(std::move(options)) {
+    FolderScan scan(type_, root, media_type_.extensions());
     files_ = SampleFiles(scan.root());
     if (options_.labeled) {
       collect_classes(scan);
@@ -43,7 +43,7 @@ class ClassFolders final : public Source {
   }
 
   Sample read_lazily(int64_t index) const override {
-    return sample(medium_.read_lazily(files_[index]), index);
+    return sample(media_type_.read_lazily(files_[index]), index);
   }
 
   std::string name(int64_t index) const override { return files_.path(index); }
@@ -53,9 +53,9 @@ class ClassFolders final : public Source {
   Value cell(std::string_view column, int64_t index) const override {
     if (column == "label" && options_.labeled) return label(index);
     if (column == "path") return name(index);
-    if (medium_.has_column(column)) return medium_.cell(column, files_[index]);
+    if (media_type_.has_column(column)) return media_type_.cell(column, files_[index]);
     fail<ConfigError>("{}: there is no column \"{}\"; choose from {}path, {}", type_, column,
-                      options_.labeled ? "label, " : "", fmt::join(medium_.columns, ", "));
+                      options_.labeled ? "label, " : "", fmt::join(media_type_.columns, ", "));
   }
 
   uint64_t fingerprint() const override { return fingerprint_; }
@@ -101,7 +101,7 @@ class ClassFolders final : public Source {
     std::ranges::set_difference(folders, listed, std::back_inserter(unlisted));
     ignored_ += std::ssize(unlisted);
     if (!empty.empty()) {
-      warn(fmt::format("these classes have no {}, but keep their labels: {}", medium_.plural,
+      warn(fmt::format("these classes have no {}, but keep their labels: {}", media_type_.plural,
                        first_few(empty)));
     }
     if (!unlisted.empty()) {
@@ -109,14 +109,14 @@ class ClassFolders final : public Source {
           fmt::format("these folders are not in classes and are ignored: {}", first_few(unlisted)));
     }
     if (scan.loose_files() > 0) {
-      warn(fmt::format("{} outside any class folder are ignored: {}", medium_.plural,
+      warn(fmt::format("{} outside any class folder are ignored: {}", media_type_.plural,
                        scan.loose_files()));
     }
   }
 
   void refuse_unsupported(const FolderScan& scan) const {
     for (const auto& [extension, others] : scan.other_extensions()) {
-      if (!is_one_of(extension, medium_.unsupported)) continue;
+      if (!is_one_of(extension, media_type_.unsupported)) continue;
       fail<ConfigError>(
           "{}: the format of .{} files is not supported, and {} has {} of them, such as {}; "
           "convert them, or pass skip_unsupported=True to leave them out",
@@ -129,11 +129,11 @@ class ClassFolders final : public Source {
       fail<ConfigError>(
           "{}: the {} in {} are not in class folders; give the folder above it, or "
           "pass labeled=False",
-          type_, medium_.plural, files_.root());
+          type_, media_type_.plural, files_.root());
     }
-    fail<ConfigError>("{}: found no {} in {}{}; the extensions are {}", type_, medium_.plural,
+    fail<ConfigError>("{}: found no {} in {}{}; the extensions are {}", type_, media_type_.plural,
                       files_.root(), options_.classes ? " for the classes given" : "",
-                      fmt::join(medium_.extensions, ", "));
+                      fmt::join(media_type_.extensions(), ", "));
   }
 
   void warn(const std::string& message) {
@@ -146,13 +146,13 @@ class ClassFolders final : public Source {
 
   Sample sample(Field file, int64_t index) const {
     Sample sample;
-    sample.set(medium_.field, std::move(file));
+    sample.set(media_type_.field, std::move(file));
     if (options_.labeled) sample.set("label", {Kind::kArray, Array::scalar(label(index))});
     return sample;
   }
 
   std::string type_;
-  const MediaType& medium_;
+  const MediaType& media_type_;
   ImageFolderOptions options_;
   SampleFiles files_;
   std::vector<std::string> classes_;

@@ -9,7 +9,7 @@
 namespace feedline {
 namespace {
 
-bool is_litter(std::string_view name) {
+bool is_system_clutter(std::string_view name) {
   constexpr std::array<std::string_view, 6> kNames{
       "__MACOSX",  "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information",
       "lost+found"};
@@ -49,7 +49,7 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
   Listing listing{found.identity, {}, {}};
   for (FolderTree::Entry& entry : found.entries) {
     using enum FolderTree::Type;
-    const FolderTree::Type type = is_litter(entry.name) ? kOther : entry.type;
+    const FolderTree::Type type = is_system_clutter(entry.name) ? kOther : entry.type;
     if (type == kFolder) {
       listing.folders.push_back(std::move(entry.name));
     } else if (type == kFile && is_one_of(extension_of(entry.name), extensions_)) {

@@ -12,34 +12,35 @@
 
 namespace feedline {
 
-/// Finds the files with certain extensions below a root. It follows symbolic links, passes over
-/// hidden entries and the litter of operating systems, and sorts by bytes, as torchvision does.
+/// Finds the files with certain extensions below a root. It follows symbolic links, skips hidden
+/// entries and the clutter of operating systems, and sorts by bytes, as torchvision does.
 class FolderScan {
  public:
-  /// `extensions` are in lower case, without the dot. `owner` starts each error.
+  /// `extensions` are in lower case, without the dot. Each error starts with `owner`.
   FolderScan(const std::string& owner, const std::string& root,
              std::span<const std::string_view> extensions);
-  /// A new scan of the root of `other`, which is not listed again if it is remote.
+  /// Starts a new scan of the root of `other`. A remote root is not listed again.
   FolderScan(const FolderScan& other, std::span<const std::string_view> extensions)
       : root_(other.root_), tree_(other.tree_), extensions_(extensions) {}
 
-  /// Absolute, and ends with a slash.
+  /// Returns the absolute root, which ends with a slash.
   const std::string& root() const { return root_; }
 
-  /// The root's own folders, sorted. Its files count as ignored.
+  /// Returns the folders directly in the root, sorted. The files directly in it count as ignored.
   std::vector<std::string> top_folders();
   /// Adds the files in and below `folder`, relative to the root. "" is the root itself.
   void collect(const std::string& folder, SampleFiles& files);
 
   int64_t ignored() const { return ignored_; }
+  /// The skipped files that have one extension.
   struct Others {
     int64_t count = 0;
     std::string example;  ///< A path below the root.
   };
-  /// For each extension, the files that `collect` passed over, but for hidden ones and those whose
-  /// stem a wanted file in the same folder has.
+  /// Returns the files that `collect` skipped, by extension. It leaves out hidden files, and those
+  /// with the same stem as a wanted file in their folder.
   const std::map<std::string, Others>& other_extensions() const { return other_extensions_; }
-  /// How many wanted files `top_folders` found in the root itself.
+  /// Returns how many wanted files `top_folders` found in the root itself.
   int64_t loose_files() const { return loose_files_; }
 
  private:

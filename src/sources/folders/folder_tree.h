@@ -21,7 +21,7 @@ class FolderTree {
     std::optional<RemoteFile> listed = std::nullopt;
   };
 
-  /// The same for all paths to one folder.
+  /// Identifies a folder, whichever path leads to it.
   using Identity = std::pair<uint64_t, uint64_t>;
 
   struct Folder {
@@ -29,12 +29,12 @@ class FolderTree {
     std::vector<Entry> entries;  ///< In any order. Links are followed.
   };
 
-  /// `root` is what `absolute_folder` gives. A remote one is listed here, all at once. `owner`
-  /// starts each error.
+  /// Opens `root`, which comes from `absolute_folder`. A remote root is listed here, all at once.
+  /// Each error starts with `owner`.
   static std::shared_ptr<const FolderTree> open(const std::string& owner, const std::string& root);
   virtual ~FolderTree() = default;
 
-  /// `folder` is relative to the root, which is "". Throws ConfigError.
+  /// Lists `folder`, which is relative to the root. "" is the root itself. Throws ConfigError.
   virtual Folder list(const std::string& folder) const = 0;
 };
 

@@ -14,19 +14,19 @@ namespace {
 
 struct Folder {
   SampleFiles files;
-  const MediaType* medium = &kImageFiles;
+  const MediaType* media_type = &kImageFiles;
 };
 
-// A file, by the stem that it is matched on.
+// A file, with the stem that it is matched by.
 struct Entry {
   std::string_view stem;
   std::string_view path;
-  int64_t number = 0;  // In its folder.
+  int64_t number = 0;  // The file's index in its folder.
 
   auto operator<=>(const Entry&) const = default;
 };
 
-// Nothing if the name lacks the suffix, which may stand before the extension or include it.
+// Returns nothing if the name lacks the suffix, which may stand before the extension or include it.
 std::optional<std::string_view> stem_of(std::string_view path, std::string_view suffix) {
   const size_t dot = path.rfind('.');
   const bool is_whole = path.ends_with(suffix) && suffix.size() >= path.size() - dot;
@@ -46,7 +46,7 @@ std::vector<Entry> sorted_entries(const Folder& folder, std::string_view suffix)
     fail<ConfigError>(
         "PairedFolders: found no images in {}{}, and no audio; the extensions are {}, {}",
         folder.files.root(), suffix.empty() ? "" : fmt::format(" with the suffix \"{}\"", suffix),
-        fmt::join(kImageExtensions, ", "), fmt::join(kAudioExtensions, ", "));
+        fmt::join(kImageFiles.extensions(), ", "), fmt::join(kAudioFiles.extensions(), ", "));
   }
   std::ranges::sort(entries);
   const auto twice = std::ranges::adjacent_find(entries, {}, &Entry::stem);
@@ -72,7 +72,7 @@ class PairedFolders final : public Source {
     for (const auto& [field, folder] : found) keep_matched(field, folder, entries);
     for (const auto& [field, folder] : found) ignored_ += folder.files.size() - size();
     for (const auto& [field, folder] : folders_) {
-      if (folder.medium != &kImageFiles) continue;
+      if (folder.media_type != &kImageFiles) continue;
       const bool is_mask = NameWords(field).suggests_classes();
       has_masks_ |= is_mask;
       if (!is_mask && (image_field_.empty() || field == "image")) image_field_ = field;
@@ -87,7 +87,7 @@ class PairedFolders final : public Source {
     for (const auto& [field, folder] : folders_) {
       try {
         const Array bytes = read_file(folder.files.path(index));
-        if (folder.medium == &kImageFiles) headers.set(field, read_image_header(bytes.bytes()));
+        if (folder.media_type == &kImageFiles) headers.set(field, read_image_header(bytes.bytes()));
         sample.set(field, file_field(field, bytes));
       } catch (const DataError& error) {
         fail<DataError>("\"{}\": {}", field, error.reason());
@@ -117,8 +117,9 @@ class PairedFolders final : public Source {
   Value cell(std::string_view column, int64_t index) const override {
     const Folder& first = folders_.begin()->second;
     if (column == "path") return first.files.path(index);
-    if (first.medium->has_column(column)) return first.medium->cell(column, first.files[index]);
-    std::string known = fmt::format("path, {}", fmt::join(first.medium->columns, ", "));
+    if (first.media_type->has_column(column))
+      return first.media_type->cell(column, first.files[index]);
+    std::string known = fmt::format("path, {}", fmt::join(first.media_type->columns, ", "));
     for (const auto& [field, folder] : folders_) {
       if (column == field + ".path") return folder.files.path(index);
       known += fmt::format(", {}.path", field);
@@ -179,12 +180,12 @@ class PairedFolders final : public Source {
   // A folder holds images, unless it has none or is called "audio".
   Folder scan(const std::string& field, const std::string& root) {
     const FolderScan listed("PairedFolders", root, {});
-    for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
-      if (medium == &kImageFiles && field == kAudioFiles.field) continue;
-      FolderScan search(listed, medium->extensions);
-      Folder folder{SampleFiles(search.root()), medium};
+    for (const MediaType* media_type : {&kImageFiles, &kAudioFiles}) {
+      if (media_type == &kImageFiles && field == kAudioFiles.field) continue;
+      FolderScan search(listed, media_type->extensions());
+      Folder folder{SampleFiles(search.root()), media_type};
       search.collect("", folder.files);
-      if (folder.files.size() == 0 && medium == &kImageFiles) continue;
+      if (folder.files.size() == 0 && media_type == &kImageFiles) continue;
       ignored_ += search.ignored();
       return folder;
     }
@@ -193,7 +194,7 @@ class PairedFolders final : public Source {
 
   void keep_matched(const std::string& field, const Folder& folder,
                     const Named<std::vector<Entry>>& entries) {
-    Folder kept{SampleFiles(folder.files.root()), folder.medium};
+    Folder kept{SampleFiles(folder.files.root()), folder.media_type};
     std::vector<std::string> unmatched;
     for (const Entry& entry : entries[field]) {
       const auto has_it = [&](const auto& other) {
@@ -224,7 +225,7 @@ class PairedFolders final : public Source {
 
   PairedFoldersOptions options_;
   Named<Folder> folders_;
-  std::string image_field_;  // The one that masks belong to.
+  std::string image_field_;  // The field that masks belong to.
   bool has_masks_ = false;
   std::vector<std::string> warnings_;
   int64_t ignored_ = 0;

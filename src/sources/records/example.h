@@ -5,14 +5,14 @@
 #include <string_view>
 #include <vector>
 
-// TensorFlow's Example and SequenceExample messages. All of this throws DataError for bad ones.
+// Parses TensorFlow's Example and SequenceExample messages. Malformed ones throw DataError.
 
 namespace feedline::example {
 
-/// Numbered as the fields of a Feature message are.
+/// The type of a feature's values. The numbers are those of the fields of a Feature message.
 enum class Type : uint8_t { kNone, kBytes, kFloat, kInt };
 
-/// A feature, or a list of them with one for each step. It points into the record.
+/// A feature, or a sequence with one feature for each of its steps. It points into the record.
 struct Entry {
   std::string_view key;
   std::string_view message;
@@ -31,7 +31,7 @@ struct Contents {
 };
 Contents inspect(const Entry& entry);
 
-/// Writes the `count` int64 or float values that `inspect` found.
+/// Writes the entry's int64 or float values to `out`. `inspect` gives their count.
 void copy_numbers(const Entry& entry, void* out);
 std::vector<std::string_view> strings_of(const Entry& entry);
 

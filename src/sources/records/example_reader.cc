@@ -13,8 +13,8 @@ namespace {
 using example::Type;
 
 // One stored byte can stand for a value that takes 16 in memory.
-constexpr int64_t kMostValues = 1 << 27;
-constexpr size_t kMostAxes = 8;
+constexpr int64_t kMaxValues = 1 << 27;
+constexpr size_t kMaxAxes = 8;
 
 std::string_view type_name(Type type) {
   constexpr std::array<std::string_view, 4> kNames{"nothing", "bytes", "float32", "int64"};
@@ -38,7 +38,7 @@ void flatten(const Value& value, List& values) {
 
 }  // namespace
 
-ExampleReader::Rule::Rule(const Feature& feature)
+ExampleReader::FieldReader::FieldReader(const Feature& feature)
     : name(feature.name),
       key(feature.key),
       shape(feature.shape.value_or(Shape())),
@@ -53,7 +53,7 @@ ExampleReader::Rule::Rule(const Feature& feature)
                 {"int64", {Type::kInt, Kind::kArray}},
                 {"float32", {Type::kFloat, Kind::kArray}}});
   for (const int64_t side : std::span(shape).subspan(ragged ? 1 : 0)) {
-    if (side < 1 || side > kMostValues / unit || shape.size() > kMostAxes) {
+    if (side < 1 || side > kMaxValues / unit || shape.size() > kMaxAxes) {
       args.reject("shape", "a few positive sizes for up to 2**27 values; only the first may be -1");
     }
     unit *= side;
@@ -75,14 +75,14 @@ ExampleReader::Rule::Rule(const Feature& feature)
   if (args.has("default") || ragged) fallback = make(values);
 }
 
-Array ExampleReader::Rule::numbers(int64_t count) const {
+Array ExampleReader::FieldReader::numbers(int64_t count) const {
   if (type == Type::kInt && shape.empty()) return Array::scalar(0);  // One allocation, not two.
   Shape actual = shape;
   if (ragged) actual[0] = count / unit;
   return {type == Type::kInt ? DType::kInt64 : DType::kFloat32, std::move(actual)};
 }
 
-Field ExampleReader::Rule::make(const List& values) const {
+Field ExampleReader::FieldReader::make(const List& values) const {
   if (type == Type::kBytes) {
     std::vector<std::string_view> strings;
     for (const Value& value : values) strings.emplace_back(value.as_string());
@@ -99,15 +99,16 @@ Field ExampleReader::Rule::make(const List& values) const {
   return {.kind = kind, .array = array, .ragged = ragged};
 }
 
-Field ExampleReader::Rule::read(const example::Entry& entry, const example::Contents& contents,
-                                const Array& memory) const {
+Field ExampleReader::FieldReader::read(const example::Entry& entry,
+                                       const example::Contents& contents,
+                                       const Array& memory) const {
   if (contents.type != type) {
     fail<DataError>("the feature \"{}\" holds {}, not {}", key, type_name(contents.type),
                     type_name(type));
   }
-  if (contents.count > kMostValues) {
+  if (contents.count > kMaxValues) {
     fail<DataError>("the feature \"{}\" has {} values, over the limit of {}", key, contents.count,
-                    kMostValues);
+                    kMaxValues);
   }
   const bool steps_are_rows =
       !entry.is_sequence || !ragged || shape.size() == 1 || contents.step_size == unit;
@@ -128,22 +129,22 @@ Field ExampleReader::Rule::read(const example::Entry& entry, const example::Cont
 }
 
 ExampleReader::ExampleReader(const std::vector<Feature>& features)
-    : rules_(features.begin(), features.end()) {
+    : readers_(features.begin(), features.end()) {
   std::set<std::string_view> names;
-  for (const Rule& rule : rules_) {
-    if (!names.insert(rule.name).second || !by_key_.emplace(rule.key, by_key_.size()).second) {
-      fail<ConfigError>(R"(TFRecord: features has the name "{}" or the key "{}" twice)", rule.name,
-                        rule.key);
+  for (const FieldReader& reader : readers_) {
+    if (!names.insert(reader.name).second || !by_key_.emplace(reader.key, by_key_.size()).second) {
+      fail<ConfigError>(R"(TFRecord: features has the name "{}" or the key "{}" twice)",
+                        reader.name, reader.key);
     }
   }
 }
 
 Sample ExampleReader::read(const Array& memory, std::string_view record) const {
-  std::vector<std::optional<example::Entry>> entries(rules_.size());
+  std::vector<std::optional<example::Entry>> entries(readers_.size());
   example::for_each_entry(record, [&](const example::Entry& entry) {
-    const auto rule = by_key_.find(entry.key);
-    if (rule == by_key_.end()) return;
-    auto& kept = entries[rule->second];
+    const auto reader = by_key_.find(entry.key);
+    if (reader == by_key_.end()) return;
+    auto& kept = entries[reader->second];
     if (kept && kept->is_sequence != entry.is_sequence) {
       fail<DataError>("\"{}\" is both in the context and a feature list", entry.key);
     }
@@ -151,19 +152,19 @@ Sample ExampleReader::read(const Array& memory, std::string_view record) const {
   });
 
   Sample sample;
-  sample.reserve(rules_.size());
-  for (size_t i = 0; i < rules_.size(); ++i) {
-    const Rule& rule = rules_[i];
+  sample.reserve(readers_.size());
+  for (size_t i = 0; i < readers_.size(); ++i) {
+    const FieldReader& reader = readers_[i];
     const example::Entry entry = entries[i].value_or(example::Entry{"", ""});
     const example::Contents contents = example::inspect(entry);
     if (contents.count > 0) {
-      sample.set(rule.name, rule.read(entry, contents, memory));
-    } else if (rule.fallback) {
-      Field field = *rule.fallback;
+      sample.set(reader.name, reader.read(entry, contents, memory));
+    } else if (reader.fallback) {
+      Field field = *reader.fallback;
       field.array = field.array.clone();
-      sample.set(rule.name, std::move(field));
+      sample.set(reader.name, std::move(field));
     } else {
-      refuse_missing(rule.key, record);
+      refuse_missing(reader.key, record);
     }
   }
   return sample;
@@ -171,14 +172,14 @@ Sample ExampleReader::read(const Array& memory, std::string_view record) const {
 
 Sample ExampleReader::outline() const {
   Sample sample;
-  for (const Rule& rule : rules_) {
-    Field field{.kind = rule.kind, .array = Array::from_bytes("")};
-    if (rule.type != Type::kBytes) {
-      field.array = rule.numbers(0);
-      field.ragged = rule.ragged;
+  for (const FieldReader& reader : readers_) {
+    Field field{.kind = reader.kind, .array = Array::from_bytes("")};
+    if (reader.type != Type::kBytes) {
+      field.array = reader.numbers(0);
+      field.ragged = reader.ragged;
       std::fill_n(field.array.data<char>(), field.array.byte_size(), 0);
     }
-    sample.set(rule.name, std::move(field));
+    sample.set(reader.name, std::move(field));
   }
   return sample;
 }

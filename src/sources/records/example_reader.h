@@ -13,18 +13,19 @@ namespace feedline {
 /// Turns records into samples.
 class ExampleReader {
  public:
-  /// Each feature has its key, dtype and shape. Throws ConfigError for a bad one.
+  /// Each feature must have its key, dtype and shape. Throws ConfigError for a bad one.
   explicit ExampleReader(const std::vector<Feature>& features);
   ExampleReader(const ExampleReader&) = delete;
   ExampleReader& operator=(const ExampleReader&) = delete;
 
-  /// `record` lies in `memory`, which single strings share.
+  /// Parses `record`, which lies in `memory`. Fields with a single string refer to that memory.
   Sample read(const Array& memory, std::string_view record) const;
   Sample outline() const;
 
  private:
-  struct Rule {
-    explicit Rule(const Feature& feature);
+  /// Turns one feature into its field.
+  struct FieldReader {
+    explicit FieldReader(const Feature& feature);
 
     Field read(const example::Entry& entry, const example::Contents& contents,
                const Array& memory) const;
@@ -38,11 +39,11 @@ class ExampleReader {
     Kind kind;
     Shape shape;
     bool ragged;
-    int64_t unit = 1;  ///< How many values it has or, if it is ragged, each of its rows.
+    int64_t unit = 1;  ///< The number of values in the field or, if it is ragged, in each row.
     std::optional<Field> fallback;
   };
 
-  std::vector<Rule> rules_;
+  std::vector<FieldReader> readers_;
   std::unordered_map<std::string_view, size_t> by_key_;
 };
 

@@ -10,7 +10,7 @@
 namespace feedline::example {
 namespace {
 
-// With room for the frame and the keys.
+// The limit leaves room for the frame and the keys.
 constexpr size_t kMaxBytes = kMaxFileBytes - (1 << 20);
 
 void check_size(size_t bytes) {
@@ -18,7 +18,7 @@ void check_size(size_t bytes) {
   fail<DataError>("its record would have {} bytes or more, over the limit of {}", bytes, kMaxBytes);
 }
 
-// Of a field with a number below 16, whose content has `bytes`.
+// Returns the encoded size of a protobuf field with a number below 16 and `bytes` of content.
 size_t field_size(size_t bytes) { return 1 + protozero::length_of_varint(bytes) + bytes; }
 
 void begin_field(uint32_t number, size_t bytes, std::string& out) {
@@ -26,8 +26,8 @@ void begin_field(uint32_t number, size_t bytes, std::string& out) {
   protozero::add_varint_to_buffer(&out, bytes);
 }
 
-// The sizes are worked out first, so that the values are copied only once. They are the list's
-// field 1, each time: a string, or a packed run of numbers.
+// The sizes are computed first, so that the values are copied only once. Each value is a string or
+// a packed run of numbers, and becomes one occurrence of the list's field 1.
 void add(std::string_view key, Type type, std::span<const std::string_view> values,
          std::string& out) {
   size_t list = 0;

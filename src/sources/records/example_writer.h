@@ -17,7 +17,7 @@ class Writer {
   void add_string(std::string_view key, std::string_view string) { add_strings(key, {&string, 1}); }
   void add_integer(std::string_view key, int64_t number) { add_integers(key, {&number, 1}); }
 
-  /// Throws DataError if it is too large for a record.
+  /// Returns the message. Throws DataError if it is too large for a record.
   std::string finish() const;
 
  private:

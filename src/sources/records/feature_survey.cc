@@ -12,7 +12,7 @@ namespace {
 
 using example::Type;
 
-constexpr size_t kMostKeys = 10'000;
+constexpr size_t kMaxKeys = 10'000;
 
 Shape shape_of(const Value& value) {
   Shape shape;
@@ -29,14 +29,14 @@ void FeatureSurvey::add(std::string_view record) {
   std::map<std::string_view, std::pair<example::Contents, bool>> found;
   example::for_each_entry(record, [&](const example::Entry& entry) {
     found[entry.key] = {example::inspect(entry), entry.is_sequence};
-    if (found.size() > kMostKeys) fail<DataError>("the record has over {} features", kMostKeys);
+    if (found.size() > kMaxKeys) fail<DataError>("the record has over {} features", kMaxKeys);
   });
   ++records_;
   for (const auto& [key, finding] : found) {
     const auto& [contents, is_sequence] = finding;
     auto known = seen_.find(key);
     if (known == seen_.end()) {
-      if (seen_.size() == kMostKeys) continue;
+      if (seen_.size() == kMaxKeys) continue;
       known = seen_.emplace(key, Seen()).first;
     }
     Seen& seen = known->second;
@@ -88,7 +88,7 @@ std::vector<Feature> FeatureSurvey::all_seen() const {
   for (const auto& [key, seen] : seen_) {
     if (key.empty()) continue;
     features.push_back({key});
-    // As a single value, it would make most records bad. A list can be empty.
+    // Most records lack this feature, and a single value would make them bad. A list can be empty.
     if (seen.always_single && 2 * seen.records < records_) features.back().shape = Shape{-1};
   }
   if (features.empty()) throw ConfigError("TFRecord: the records have no features");
@@ -110,7 +110,7 @@ void FeatureSurvey::complete(Feature& feature, std::vector<std::string>& warning
                                             records_, feature.key, suggest(feature.key, keys));
     if (feature.dtype.empty()) fail<ConfigError>("TFRecord: {}", problem);
     if (!feature.shape) feature.shape = Shape();
-    // Any other such feature makes its records bad, which says the same.
+    // Any other missing feature makes its records bad, which tells the user the same.
     if (has_default || feature.shape->size() > 0) warnings.push_back(problem);
     return;
   }

@@ -13,15 +13,16 @@ namespace feedline {
 /// Infers features from records.
 class FeatureSurvey {
  public:
-  /// Throws DataError for a bad record, and then learns nothing from it.
+  /// Examines one record. A bad record throws DataError, and changes nothing.
   void add(std::string_view record);
   int64_t records() const { return records_; }
 
-  // For the cache folder, which has a checksum of its own.
+  // These are for the cache folder, which adds a checksum of its own.
   std::string serialize() const;
   static FeatureSurvey deserialize(std::string_view text);
 
-  /// `given`, or else all the features seen, each with its key, dtype and shape.
+  /// Fills in the key, dtype and shape of each `given` feature, or of all features seen if none is
+  /// given.
   std::vector<Feature> complete(std::vector<Feature> given,
                                 std::vector<std::string>& warnings) const;
 
@@ -30,7 +31,7 @@ class FeatureSurvey {
     example::Type type = example::Type::kNone;
     int64_t records = 0;
     bool always_single = true;
-    /// Of a sequence's steps, as in `example::Contents`.
+    /// The number of values in each step of a sequence, as in `example::Contents`.
     int64_t step_size = 0;
   };
 

@@ -29,14 +29,14 @@ void append(T value, std::string& bytes) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-// The masked CRC32C.
+// Computes TFRecord's masked CRC32C.
 uint32_t checksum(const char* bytes, int64_t count) {
   auto* start = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes));
   const uint32_t crc = ~crc32_iscsi(start, static_cast<int>(count), ~0U);
   return std::rotr(crc, 15) + 0xa282ead8U;
 }
 
-// Whether their checksum follows these bytes.
+// Returns whether these bytes are followed by their checksum.
 bool is_intact(const char* bytes, int64_t count) {
   return checksum(bytes, count) == load<uint32_t>(bytes + count);
 }
@@ -64,7 +64,7 @@ ShardTable scan_frames(ByteReader& file) {
                       file.end(), table.samples(), offset);
     }
     offset += kOverhead + load<int64_t>(head.begin());
-    // With the next frame's head, so that both take one read.
+    // Include the next frame's head, so that both take one read.
     const std::string_view seam = file.view(offset - kChecksumBytes, kChecksumBytes + kHeadBytes);
     table.checksums.push_back(load<uint32_t>(seam.begin()));
   }

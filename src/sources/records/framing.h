@@ -6,7 +6,8 @@
 #include "io/byte_reader.h"
 #include "store/shard_table.h"
 
-// A TFRecord file is a run of frames: a length, its checksum, the record, and its checksum.
+// A TFRecord file is a sequence of frames. Each has a length, its checksum, the record, and the
+// record's checksum.
 
 namespace feedline {
 
@@ -19,13 +20,14 @@ bool starts_with_frame(std::string_view head);
 /// offset.
 ShardTable scan_frames(ByteReader& file);
 
-/// The record in a whole frame of at most 2 GiB. Throws DataError if a checksum fails.
+/// Returns the record in a whole frame of at most 2 GiB. Throws DataError if a checksum fails.
 std::string_view unframe(std::string_view frame);
 
 /// Appends the frame of a record of less than 2 GiB.
 void append_frame(std::string_view record, std::string& file);
 
-/// The whole frame at `offset`, or as much of it as there is, which `unframe` then refuses.
+/// Returns the frame at `offset`. If it is incomplete, this returns what there is, which `unframe`
+/// then rejects.
 std::string_view view_frame(ByteReader& file, int64_t offset);
 
 }  // namespace feedline

@@ -26,14 +26,14 @@ int64_t descriptor_budget() {
   return static_cast<int64_t>(std::min(limit.rlim_cur / 4, kMost));
 }
 
-// Of the bytes around a few samples' ends, where keys and labels lie. A tar file's own end is
-// padding.
+// Hashes the bytes around a few sample boundaries, where keys and labels lie. A tar file's own end
+// is only padding.
 uint64_t hash_of_excerpts(const FileReader& file, const ShardTable& table) {
-  constexpr int64_t kStretches = 8;
+  constexpr int64_t kIntervals = 8;
   constexpr int64_t kReach = 4096;
   uint64_t result = 0;
-  for (int64_t i = 0; i <= kStretches; ++i) {
-    const int64_t middle = std::min(table.offset(i * table.samples() / kStretches), file.end());
+  for (int64_t i = 0; i <= kIntervals; ++i) {
+    const int64_t middle = std::min(table.offset(i * table.samples() / kIntervals), file.end());
     const int64_t begin = std::max<int64_t>(middle - kReach, 0);
     std::string bytes(std::min(middle + kReach, file.end()) - begin, '\0');
     file.copy(begin, bytes.data(), std::ssize(bytes));
@@ -52,9 +52,9 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
   changes_ = std::make_unique<ChangeCheck>(file.status);
   if (!file.is_remote()) ends_ = hash_of_ends(file);
   cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
-  const std::string findings_name = format.table_name + "-remote";
-  if (file.is_remote() && recall(findings_name)) {
-    settle(std::move(file));
+  const std::string result_name = format.table_name + "-remote";
+  if (file.is_remote() && load_remote_scan(result_name)) {
+    keep_if_remote(std::move(file));
     return;
   }
 
@@ -79,23 +79,23 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
     if (saves_table) cache_->save_table(format.table_name, table_);
   }
   excerpts_ = hash_of_excerpts(*reader, table_);
-  if (file.is_remote()) cache_->save_findings(findings_name, findings());
-  settle(std::move(file));
+  if (file.is_remote()) cache_->save_result(result_name, serialize_scan());
+  keep_if_remote(std::move(file));
 }
 
 Shard::Shard(const FoundFile& found, ShardTable table)
     : path_(found.path), table_(std::move(table)) {
-  settle(InputFile(found));
+  keep_if_remote(InputFile(found));
 }
 
-// All that is read of a remote file when it is opened.
-std::string Shard::findings() const {
+// Serializes everything that opening a remote shard reads from it.
+std::string Shard::serialize_scan() const {
   const std::string excerpts(reinterpret_cast<const char*>(&excerpts_), sizeof excerpts_);
   return excerpts + table_.serialize(0);
 }
 
-bool Shard::recall(const std::string& name) {
-  const std::string saved = cache_->load_findings(name).value_or("");
+bool Shard::load_remote_scan(const std::string& name) {
+  const std::string saved = cache_->load_result(name).value_or("");
   if (saved.size() < sizeof excerpts_) return false;
   auto table = ShardTable::deserialize(std::string_view(saved).substr(sizeof excerpts_), 0);
   if (!table) return false;
@@ -115,21 +115,21 @@ ShardTable Shard::scan(FileReader& reader) const {
 }
 
 // A remote file takes no descriptor, and each request checks its version.
-void Shard::settle(InputFile file) {
-  if (file.is_remote()) kept_ = new Kept{std::move(file)};
+void Shard::keep_if_remote(InputFile file) {
+  if (file.is_remote()) kept_ = new OpenFile{std::move(file)};
 }
 
 Shard::~Shard() {
-  const std::unique_ptr<Kept> kept(kept_);
+  const std::unique_ptr<OpenFile> kept(kept_);
   if (kept && !kept->file.is_remote()) --kept_descriptors;
 }
 
 const InputFile& Shard::open(std::optional<InputFile>& own) const {
-  if (const Kept* kept = kept_) return kept->file;
+  if (const OpenFile* kept = kept_) return kept->file;
   own = is_compressed() ? open_copy() : InputFile(path_);
   if (++kept_descriptors <= descriptor_budget()) {
-    auto fresh = std::make_unique<Kept>(Kept{std::move(*own)});
-    Kept* none = nullptr;
+    auto fresh = std::make_unique<OpenFile>(OpenFile{std::move(*own)});
+    OpenFile* none = nullptr;
     if (kept_.compare_exchange_strong(none, fresh.get())) return fresh.release()->file;
     own = std::move(fresh->file);
   }
@@ -189,11 +189,11 @@ void Shard::read_with(const std::function<void(const InputFile&)>& reader) const
   if (succeeds(file)) return;
   if (!is_compressed()) throw DataError(kShardChanged);
 
-  auto fresh = std::make_unique<Kept>(Kept{open_copy()});
+  auto fresh = std::make_unique<OpenFile>(OpenFile{open_copy()});
   if (!succeeds(fresh->file)) {
     fail<Error>("cannot read {}: something keeps changing its copy {}", path_, copy_path_);
   }
-  Kept* stale = kept_;
+  OpenFile* stale = kept_;
   if (stale != nullptr && &stale->file == &file &&
       kept_.compare_exchange_strong(stale, fresh.get())) {
     fresh.release()->replaced.reset(stale);

@@ -18,21 +18,22 @@ namespace feedline {
 
 /// A kind of file that holds samples one after another.
 struct ShardFormat {
-  std::string_view owner;  ///< The source's name.
+  std::string_view owner;  ///< The source's type, for messages.
   std::string_view noun;   ///< What messages call a sample.
-  std::string table_name;  ///< Differs wherever `scan` does.
+  std::string table_name;  ///< Names the cached table. It must differ if `scan` does.
   ShardSignature signature;
-  /// Throws DataError with the cause and the offset.
+  /// Finds the samples. Throws DataError with the cause and the offset.
   std::function<ShardTable(ByteReader&)> scan;
 };
 
-/// One such file. It takes no lock, so any thread may read it, and so may a forked child.
+/// One file of a `ShardFormat`. It takes no lock, so any thread may read it, and so may a forked
+/// child.
 class Shard {
  public:
   /// Unpacks and scans the file, unless the cache has the results. Throws DataError.
   Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease);
-  /// Of a plain file whose table is known. It has no fingerprint of its content, and is not
-  /// watched for changes, so the caller must check what it reads.
+  /// Opens an uncompressed file whose table is known. Such a shard has no fingerprint of its
+  /// content, and is not checked for changes, so the caller must verify what it reads.
   Shard(const FoundFile& found, ShardTable table);
   Shard(const Shard&) = delete;
   Shard& operator=(const Shard&) = delete;
@@ -43,35 +44,36 @@ class Shard {
   bool is_compressed() const { return !copy_path_.empty(); }
   const std::string& copy_path() const { return copy_path_; }
   uint64_t fingerprint(uint64_t seed) const { return table_.fingerprint(seed + excerpts_); }
-  /// Of the path, and of the file as it was opened.
+  /// Returns a hash of the path, and of the file's stamp when it was opened.
   std::optional<uint64_t> stamp() const { return stamp_; }
-  /// Whether reading it takes requests. An unpacked copy takes none.
+  /// Returns whether reading takes requests. An unpacked copy takes none.
   bool is_remote() const { return is_url(path_) && !is_compressed(); }
-  /// Only of a shard that was scanned.
+  /// Returns the shard's cache, which only a scanned shard has.
   const ShardCache& cache() const { return *cache_; }
 
   // These three throw DataError if the shard has changed since it was opened. An unpacked copy that
-  // has changed is made anew.
+  // has changed is made again.
 
-  /// Calls `reader` with the file of the unpacked bytes, and again if that had to be made anew.
+  /// Calls `reader` with the uncompressed file, and a second time if the copy had to be made again.
   void read_with(const std::function<void(const InputFile&)>& reader) const;
   Array read(int64_t begin, int64_t end) const;
   Array read_sample(int64_t number) const;
 
  private:
-  /// A descriptor that all threads use. A damaged copy's stays open, as a thread may be reading it.
-  struct Kept {
+  /// An open file that all threads use. A damaged copy stays open in `replaced`, since a thread may
+  /// still be reading it.
+  struct OpenFile {
     InputFile file;
-    std::unique_ptr<Kept> replaced = nullptr;
+    std::unique_ptr<OpenFile> replaced = nullptr;
   };
 
-  std::string findings() const;
-  bool recall(const std::string& name);
+  std::string serialize_scan() const;
+  bool load_remote_scan(const std::string& name);
   ShardTable scan(FileReader& reader) const;
-  void settle(InputFile file);
-  /// The first local shards to ask keep their descriptor, up to a share of the process's limit. For
-  /// the rest, `own` receives a new one each time: under a shuffle, no other choice of which to
-  /// keep would save more.
+  void keep_if_remote(InputFile file);
+  /// Returns the open file. The first local shards to ask keep their descriptor, up to a fraction
+  /// of the process's limit. The others open the file into `own` each time. Under a shuffle, no
+  /// other choice of descriptors to keep would save more.
   const InputFile& open(std::optional<InputFile>& own) const;
   InputFile open_copy() const;
   bool has_changed(const InputFile& original) const;
@@ -86,12 +88,12 @@ class Shard {
   ShardTable table_;
   std::optional<uint64_t> stamp_;
   uint64_t excerpts_ = 0;
-  // Of the file at `path_`, as it was opened.
+  // These describe the file at `path_` as it was opened.
   std::optional<RemoteFile> listed_;
   std::unique_ptr<ChangeCheck> changes_;
   uint64_t ends_ = 0;
   FileStatus copy_status_;
-  mutable std::atomic<Kept*> kept_ = nullptr;  ///< Owned.
+  mutable std::atomic<OpenFile*> kept_ = nullptr;  ///< The shard owns this object.
 };
 
 }  // namespace feedline

@@ -47,49 +47,50 @@ ShardedSource::ShardedSource(const std::vector<std::string>& patterns, const Sha
   if (!empty.empty()) warn(fmt::format("these files have no {}s: {}", noun_, first_few(empty)));
 }
 
-ShardedSource::Place ShardedSource::locate(int64_t index) const {
+ShardedSource::Location ShardedSource::locate(int64_t index) const {
   const auto part = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
   const Shard& shard = *shards_[part];
   const int64_t number = index - starts_[part];
   return {shard, number, shard.table().offset(number), shard.table().offset(number + 1)};
 }
 
-int64_t ShardedSource::Place::checked_size() const {
+int64_t ShardedSource::Location::checked_size() const {
   if (end - begin > kMaxFileBytes) {
     fail<DataError>("it has {} bytes, over the limit of {}", end - begin, kMaxFileBytes);
   }
   return end - begin;
 }
 
-Array ShardedSource::Place::read() const {
+Array ShardedSource::Location::read() const {
   checked_size();
   return shard.read_sample(number);
 }
 
 std::optional<uint64_t> ShardedSource::stamp(int64_t index) const {
-  const Place place = locate(index);
-  const std::optional<uint64_t> shard = place.shard.stamp();
+  const Location location = locate(index);
+  const std::optional<uint64_t> shard = location.shard.stamp();
   if (!shard) return std::nullopt;
-  return mix_bits(mix_bits(*shard + place.begin) + options_stamp_);
+  return mix_bits(mix_bits(*shard + location.begin) + options_stamp_);
 }
 
-std::string ShardedSource::remembered(std::string_view name,
-                                      const std::function<std::string()>& survey) const {
+std::string ShardedSource::cached_survey(std::string_view name,
+                                         const std::function<std::string()>& survey) const {
   if (!is_remote_) return survey();
   uint64_t key = fingerprint_;
   for (const auto& shard : shards_) key = mix_bits(key + shard->stamp().value_or(0));
   const std::string full_name = fmt::format("{}-{:016x}", name, key);
   const ShardCache& cache = shards_.front()->cache();
-  if (std::optional<std::string> known = cache.load_findings(full_name)) return std::move(*known);
-  std::string findings = survey();
-  cache.save_findings(full_name, findings);
-  return findings;
+  if (std::optional<std::string> known = cache.load_result(full_name)) return std::move(*known);
+  std::string result = survey();
+  cache.save_result(full_name, result);
+  return result;
 }
 
 std::string ShardedSource::name(int64_t index) const {
-  const Place place = locate(index);
-  const Shard& shard = place.shard;
-  return fmt::format("{}, {} {} at offset {}{}", shard.path(), noun_, place.number, place.begin,
+  const Location location = locate(index);
+  const Shard& shard = location.shard;
+  return fmt::format("{}, {} {} at offset {}{}", shard.path(), noun_, location.number,
+                     location.begin,
                      shard.is_compressed() ? " of its copy " + shard.copy_path() : "");
 }
 

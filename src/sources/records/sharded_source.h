@@ -28,32 +28,33 @@ class ShardedSource : public Source {
                 std::vector<std::string> classes);
 
   /// Where a sample lies.
-  struct Place {
+  struct Location {
     const Shard& shard;
-    int64_t number;  ///< Within the shard.
+    int64_t number;  ///< The sample's index within the shard.
     int64_t begin;
     int64_t end;
 
-    /// Throws DataError if it is too large to be read.
+    /// Returns the sample's size. Throws DataError if it is too large to be read.
     int64_t checked_size() const;
     Array read() const;
   };
-  Place locate(int64_t index) const;
+  Location locate(int64_t index) const;
 
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
-  /// The size of all samples together.
+  /// Returns the size of all samples together.
   int64_t bytes() const { return bytes_; }
-  /// The spec, with the entries that all such sources have.
+  /// Returns a spec with the entries that all sharded sources have.
   Dict common_spec() const;
   void warn(const std::string& message);
   /// Makes the stamps depend on how a sample's bytes become its fields.
   void stamp_with(const Value& options) { options_stamp_ = hash(options.to_json()); }
 
-  /// How many threads should survey samples.
+  /// Returns how many threads should survey samples.
   int64_t survey_threads() const { return is_remote_ ? kRequestsInFlight : 1; }
-  /// What `survey` returns. If any shard is remote, it is kept in the cache folder under `name`,
-  /// until one of them changes.
-  std::string remembered(std::string_view name, const std::function<std::string()>& survey) const;
+  /// Returns the result of `survey`. If any shard is remote, the result is cached on disk under
+  /// `name` until a shard changes.
+  std::string cached_survey(std::string_view name,
+                            const std::function<std::string()>& survey) const;
 
  private:
   std::string_view owner_;

@@ -10,13 +10,13 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kBlock = 512;
-constexpr int64_t kMostMetadata = 1 << 20;
+constexpr int64_t kMaxMetadata = 1 << 20;
 constexpr size_t kChecksumAt = 148;
 constexpr size_t kChecksumSize = 8;
 
 std::string_view until_null(std::string_view text) { return text.substr(0, text.find('\0')); }
 
-// Octal digits or, after a byte of 0x80, base 256. Negative if it is neither.
+// Parses octal digits or, after a byte of 0x80, base 256. The result is negative for anything else.
 int64_t read_number(std::string_view field) {
   int64_t number = 0;
   if (field[0] == '\x80') {
@@ -49,7 +49,7 @@ struct Overrides {
   std::optional<int64_t> size;
   bool sparse = false;
 
-  // Lines of "<length> <key>=<value>". Returns whether they are well formed.
+  // Parses lines of "<length> <key>=<value>". Returns whether they are well formed.
   bool read_pax(std::string_view lines) {
     while (!lines.empty() && lines[0] != '\0') {
       const size_t space = lines.find(' ');
@@ -72,7 +72,7 @@ struct Overrides {
 
 std::string name_in(std::string_view header) {
   const std::string_view name = until_null(header.substr(0, 100));
-  // GNU's format, whose mark ends otherwise, keeps times where ustar has the prefix.
+  // GNU's format has a different magic, and keeps times where ustar has the prefix.
   const bool is_ustar = until_null(header.substr(257, 6)) == "ustar";
   const std::string_view prefix = is_ustar ? until_null(header.substr(345, 155)) : "";
   return prefix.empty() ? std::string(name) : fmt::format("{}/{}", prefix, name);
@@ -120,7 +120,7 @@ std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset) {
     int64_t size = read_number(header.substr(124, 12));
     if (!is_metadata) size = overrides.size.value_or(size);
     if (flag >= '1' && flag <= '6') size = 0;  // Links, devices and folders have no content.
-    if (size < 0 || (is_metadata && size > kMostMetadata)) refuse_header(offset);
+    if (size < 0 || (is_metadata && size > kMaxMetadata)) refuse_header(offset);
     const int64_t content = offset + kBlock;
     if (size > (file.end() - content) / kBlock * kBlock) refuse_cut(file, start);
     const int64_t end = content + (size + kBlock - 1) / kBlock * kBlock;
@@ -133,7 +133,7 @@ std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset) {
       const TarMember::Type type = type_of(flag, name);
       return TarMember{std::move(name), type, content, size, end};
     }
-    // What holds for the whole file stands alone, and may be the last thing in it.
+    // A global header is returned by itself, since it may be the last thing in the file.
     if (flag == 'g' && offset == start)
       return TarMember{"", TarMember::Type::kFolder, content, 0, end};
     if (flag == 'L') overrides.name = until_null(file.view(content, size));

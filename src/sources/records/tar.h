@@ -7,7 +7,7 @@
 
 #include "io/byte_reader.h"
 
-// Tar files in the ustar, GNU and pax formats. All of this throws DataError with the offset.
+// Reads tar files in the ustar, GNU and pax formats. Bad files throw DataError with the offset.
 
 namespace feedline {
 
@@ -16,7 +16,7 @@ struct TarMember {
 
   std::string name;
   Type type = Type::kFile;
-  int64_t offset = 0;  ///< Of its content.
+  int64_t offset = 0;  ///< Where the member's content starts.
   int64_t size = 0;
   int64_t end = 0;  ///< Where the next member starts.
 };
@@ -25,10 +25,10 @@ inline constexpr const char* kNotTar = "it is not a tar file: there is no valid 
 
 bool starts_with_tar_header(std::string_view head);
 
-/// The member whose headers start at `offset`, or nothing if the end marker does.
+/// Returns the member whose headers start at `offset`, or nothing if the end marker starts there.
 std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset);
 
-/// Refuses anything but zeros from `offset` on: it would be samples that nobody reads.
+/// Throws unless only zeros follow `offset`. Anything else would be samples that are never read.
 void check_tar_end(ByteReader& file, int64_t offset);
 
 }  // namespace feedline

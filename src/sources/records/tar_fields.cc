@@ -7,32 +7,32 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "sources/fields.h"
+#include "sources/records/implied_extensions.h"
 
 namespace feedline {
 namespace {
 
-constexpr size_t kMostOptionalFields = 100;
+constexpr size_t kMaxOptionalFields = 100;
 
-// The medium of which `extension` is the only one among `all`, if its field's name is free.
-const MediaType* sole_medium(const std::string& extension, const Extensions& all) {
-  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
-    const auto is_its = [&](const std::string& other) { return medium->has_extension(other); };
+// Returns the media type of `extension` if no other extension among `all` is of that type, and the
+// type's field name is free. Otherwise it returns null.
+const MediaType* sole_media_type(const std::string& extension, const Extensions& all) {
+  for (const MediaType* media_type : {&kImageFiles, &kAudioFiles}) {
+    const auto is_its = [&](const std::string& other) { return media_type->has_extension(other); };
     if (is_its(extension) && std::ranges::count_if(all, is_its) == 1 &&
-        !is_one_of(medium->field, all)) {
-      return medium;
+        !is_one_of(media_type->field, all)) {
+      return media_type;
     }
   }
   return nullptr;
 }
 
-// The field for one of a sample's members.
+// Returns the name and the field for one of a sample's members.
 std::pair<std::string, TarField> field_for(const std::string& extension, const Extensions& all) {
-  if (const MediaType* medium = sole_medium(extension, all)) {
+  if (const MediaType* media_type = sole_media_type(extension, all)) {
     Extensions any{extension};
-    for (const std::string_view other : medium->extensions) {
-      if (other != extension) any.emplace_back(other);
-    }
-    return {std::string(medium->field), {std::move(any)}};
+    add_all_extensions(*media_type, any);
+    return {std::string(media_type->field), {std::move(any)}};
   }
   const bool is_label = extension == "cls" && !is_one_of("label", all);
   return {is_label ? "label" : field_name(extension), {{extension}}};
@@ -52,7 +52,7 @@ std::vector<TarSummary::Group> by_kind(const std::vector<TarSummary::Group>& gro
   return kinds;
 }
 
-// As opposed to a link such as "latest.log", which belongs to no sample.
+// Tells a sample's usual members from a link such as "latest.log", which belongs to no sample.
 bool is_usual_member(std::string_view extension) {
   constexpr std::array<std::string_view, 4> kOthers{"cls", "json", "txt", "npy"};
   const std::string_view last = extension.substr(extension.rfind('.') + 1);
@@ -79,8 +79,8 @@ TarSurvey::TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards) {
 }
 
 Named<TarField> TarSurvey::infer_fields() const {
-  refuse_parted_keys();
-  refuse_parted_samples();
+  refuse_split_keys();
+  refuse_split_samples();
   for (const auto& [path, summary] : shards_) {
     for (const auto& [extension, link] : summary.links) {
       if (is_usual_member(extension)) refuse_link(path, link);
@@ -117,11 +117,11 @@ Named<TarField> TarSurvey::infer_fields() const {
         "last_dot= and fields=",
         usual.samples, first_few(usual.extensions), strays, first_few(*stray));
   }
-  if (optional.size() > kMostOptionalFields) {
+  if (optional.size() > kMaxOptionalFields) {
     fail<ConfigError>(
         "WebDataset: the samples have over {} different members, such as \"{}\"; name those that "
         "you want in fields=, or see last_dot=",
-        kMostOptionalFields, excerpt(optional.begin()->first));
+        kMaxOptionalFields, excerpt(optional.begin()->first));
   }
   for (auto& [name, field] : optional) {
     field.is_optional = true;
@@ -130,25 +130,25 @@ Named<TarField> TarSurvey::infer_fields() const {
   return fields;
 }
 
-void TarSurvey::refuse_parted_keys() const {
+void TarSurvey::refuse_split_keys() const {
   for (const auto& [path, summary] : shards_) {
-    if (summary.parted_key.empty()) continue;
+    if (summary.split_key.empty()) continue;
     fail<DataError>(
         R"({}: "{}" and "{}" have one key, but other samples lie between them. A sample's members )"
         "must be neighbours; pack the files again in order, as tar --sort=name does, or pass "
         "fields= if each is a sample of its own",
-        path, summary.parted_key.front(), summary.parted_key.back());
+        path, summary.split_key.front(), summary.split_key.back());
   }
 }
 
-void TarSurvey::refuse_parted_samples() const {
+void TarSurvey::refuse_split_samples() const {
   constexpr std::string_view kRemedy =
       "A sample's members must be neighbours in one shard, with one key, as in a.jpg and "
       "a.mask.png; pack them so, or pass fields= if each is a sample of its own";
   std::map<uint64_t, const std::pair<std::string, TarSummary>*> by_stems;
   for (const auto& shard : shards_) {
     const auto& [path, summary] = shard;
-    if (const auto& pair = summary.parted_by_folders; !pair.empty()) {
+    if (const auto& pair = summary.split_by_folders; !pair.empty()) {
       fail<ConfigError>(R"(WebDataset: in {}, "{}" and "{}" seem to be of one sample. {})", path,
                         pair.front(), pair.back(), kRemedy);
     }
@@ -181,7 +181,7 @@ void TarSurvey::check_fields(const Named<TarField>& fields) const {
     return std::ranges::all_of(
         needed, [&](const std::string& name) { return has_member_for(group, fields[name]); });
   };
-  if (!std::ranges::all_of(groups_, has_all)) refuse_parted_keys();
+  if (!std::ranges::all_of(groups_, has_all)) refuse_split_keys();
   if (each_is_somewhere && std::ranges::none_of(groups_, has_all)) {
     fail<ConfigError>(
         "WebDataset: no one sample has members for all of {}. A sample's members must be "

@@ -8,13 +8,13 @@
 #include "sources/records/shard.h"
 #include "sources/records/tar_summary.h"
 
-// Which members of tar files become which fields. All of this throws ConfigError.
+// Decides which members of tar files become which fields. Bad layouts throw ConfigError.
 
 namespace feedline {
 
 /// Which member of a sample a field holds.
 struct TarField {
-  Extensions extensions;  ///< The first that the sample has counts.
+  Extensions extensions;  ///< The first of these that the sample has is used.
   bool is_optional = false;
 };
 
@@ -23,17 +23,17 @@ class TarSurvey {
  public:
   explicit TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards);
 
-  /// A field for each member of the most common kind of sample, and an optional one for each
-  /// further member that some of those have. It refuses shards in which samples seem to lie in
-  /// pieces.
+  /// Returns a field for each member of the most common kind of sample, and an optional field for
+  /// each further member that some of those samples have. It rejects shards whose samples seem to
+  /// be split into pieces.
   Named<TarField> infer_fields() const;
-  /// Refuses fields that would lose links or make halves of samples, or that no one sample has
-  /// together.
+  /// Rejects fields that would lose links, would turn a split sample into two, or that no single
+  /// sample has together.
   void check_fields(const Named<TarField>& fields) const;
 
  private:
-  void refuse_parted_keys() const;
-  void refuse_parted_samples() const;
+  void refuse_split_keys() const;
+  void refuse_split_samples() const;
   [[noreturn]] static void refuse_link(const std::string& shard, const std::string& link);
 
   std::vector<std::pair<std::string, TarSummary>> shards_;

@@ -7,9 +7,9 @@
 namespace feedline {
 namespace {
 
-constexpr size_t kMostParts = 10'000;
+constexpr size_t kMaxParts = 10'000;
 
-// Where the key ends, or nothing if a file of this name belongs to no sample.
+// Returns where the key ends, or nothing if a file of this name belongs to no sample.
 std::optional<size_t> find_dot(std::string_view name, bool last_dot) {
   const std::string_view top = name.substr(0, name.find('/'));
   const bool is_metadata = top.size() >= 4 && top.starts_with("__") && top.ends_with("__");
@@ -57,7 +57,7 @@ ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
         table.add(start = offset);
         key.assign(member->name, 0, *dot);
       }
-      if (extensions.size() < kMostParts) extensions.push_back(extension_after(*member, *dot));
+      if (extensions.size() < kMaxParts) extensions.push_back(extension_after(*member, *dot));
       constexpr int64_t kBlock = 512;
       summary.add_member_start(
           file.view(member->offset - kBlock, kBlock + std::min(member->size, kBlock)));
@@ -89,8 +89,8 @@ TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot) {
     if (!dot) continue;
     if (sample.parts.empty()) sample.key.assign(member->name, 0, *dot);
     if (member->name.compare(0, *dot, sample.key) != 0) throw DataError(kChanged);
-    if (sample.parts.size() == kMostParts) {
-      fail<DataError>("\"{}\" has over {} members; see last_dot=", excerpt(sample.key), kMostParts);
+    if (sample.parts.size() == kMaxParts) {
+      fail<DataError>("\"{}\" has over {} members; see last_dot=", excerpt(sample.key), kMaxParts);
     }
     sample.parts.push_back({extension_after(*member, *dot), member->offset, member->size});
   }

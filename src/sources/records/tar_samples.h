@@ -24,10 +24,10 @@ struct TarSample {
   std::vector<std::string> extensions() const;
 };
 
-/// The table's notes are a `TarSummary`.
+/// Finds the samples of a tar file. The table's notes hold a serialized `TarSummary`.
 ShardTable scan_tar_samples(ByteReader& file, bool last_dot);
 
-/// The sample that a scan found from `begin` to the end of `file`. Only headers are read.
+/// Reads the headers of the sample that a scan found between `begin` and the end of `file`.
 TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot);
 
 }  // namespace feedline

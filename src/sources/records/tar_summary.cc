@@ -12,8 +12,8 @@ namespace feedline {
 namespace {
 
 // With dots in the keys, each sample may have extensions of its own.
-constexpr size_t kMostGroups = 1000;
-constexpr size_t kMostExtensionBytes = 1 << 20;
+constexpr size_t kMaxGroups = 1000;
+constexpr size_t kMaxExtensionBytes = 1 << 20;
 
 bool is_annotation_folder(std::string_view folder) {
   constexpr std::array<std::string_view, 7> kNames{
@@ -34,11 +34,11 @@ bool are_disjoint(const Extensions& some, const Extensions& others) {
       some, [&](const std::string& one) { return std::ranges::binary_search(others, one); });
 }
 
-// A list of strings, in which each list of the census follows its length.
+// The form is a packed list of strings, in which each inner list follows its length.
 std::string TarSummary::serialize() const {
   std::vector<std::string> items{std::to_string(stems), std::to_string(member_starts),
-                                 std::to_string(parted_key.size())};
-  items.insert(items.end(), parted_key.begin(), parted_key.end());
+                                 std::to_string(split_key.size())};
+  items.insert(items.end(), split_key.begin(), split_key.end());
   items.push_back(std::to_string(groups.size()));
   for (const Group& group : groups) {
     items.push_back(std::to_string(group.samples));
@@ -46,7 +46,7 @@ std::string TarSummary::serialize() const {
   }
   items.push_back(std::to_string(links.size()));
   for (const auto& [extension, name] : links) items.insert(items.end(), {extension, name});
-  items.insert(items.end(), parted_by_folders.begin(), parted_by_folders.end());
+  items.insert(items.end(), split_by_folders.begin(), split_by_folders.end());
   return std::string(as_text(pack_strings({items.begin(), items.end()})));
 }
 
@@ -60,8 +60,8 @@ TarSummary TarSummary::deserialize(std::string_view bytes) {
   TarSummary summary;
   summary.stems = number();
   summary.member_starts = number();
-  summary.parted_key.resize(number());
-  for (std::string& name : summary.parted_key) name = text();
+  summary.split_key.resize(number());
+  for (std::string& name : summary.split_key) name = text();
   summary.groups.resize(number());
   for (Group& group : summary.groups) {
     group.samples = static_cast<int64_t>(number());
@@ -71,7 +71,7 @@ TarSummary TarSummary::deserialize(std::string_view bytes) {
     const std::string extension(text());
     summary.links[extension] = text();
   }
-  summary.parted_by_folders.assign(item, items.end());
+  summary.split_by_folders.assign(item, items.end());
   return summary;
 }
 
@@ -81,7 +81,7 @@ void TarSummarizer::add_sample(std::string_view key, int64_t offset, Extensions 
   extensions.erase(std::unique(extensions.begin(), extensions.end()), extensions.end());
   auto known = group_of_.find(extensions);
   if (known == group_of_.end()) {
-    if (group_of_.size() == kMostGroups || extension_bytes_ > kMostExtensionBytes) return;
+    if (group_of_.size() == kMaxGroups || extension_bytes_ > kMaxExtensionBytes) return;
     for (const std::string& extension : extensions) extension_bytes_ += extension.size();
     known = group_of_.emplace(extensions, group_of_.size()).first;
     summary_.groups.push_back({std::move(extensions)});
@@ -97,8 +97,7 @@ void TarSummarizer::add_sample(std::string_view key, int64_t offset, Extensions 
 }
 
 void TarSummarizer::add_link(const std::string& extension, const std::string& name) {
-  if (summary_.links.size() < kMostGroups)
-    summary_.links.emplace(excerpt(extension), excerpt(name));
+  if (summary_.links.size() < kMaxGroups) summary_.links.emplace(excerpt(extension), excerpt(name));
 }
 
 void TarSummarizer::add_member_start(std::string_view bytes) {
@@ -111,8 +110,8 @@ TarSummary TarSummarizer::finish(ByteReader& file) {
     std::ranges::sort(entries_, {}, [](const Entry& entry) {
       return std::tuple(entry.stem, entry.key, entry.offset);
     });
-    find_parted_key(file);
-    find_parted_folders(file);
+    find_split_key(file);
+    find_split_folders(file);
   }
   return std::move(summary_);
 }
@@ -127,7 +126,7 @@ bool TarSummarizer::complete_each_other(const Entry& a, const Entry& b) const {
          are_disjoint(some, others);
 }
 
-void TarSummarizer::find_parted_key(ByteReader& file) {
+void TarSummarizer::find_split_key(ByteReader& file) {
   const Entry* first = nullptr;
   for (size_t i = 0; i + 1 < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
@@ -135,10 +134,10 @@ void TarSummarizer::find_parted_key(ByteReader& file) {
     if (first == nullptr || entry.offset < first->offset) first = &entry;
   }
   if (first == nullptr) return;
-  summary_.parted_key = {name_at(file, first[0].offset), name_at(file, first[1].offset)};
+  summary_.split_key = {name_at(file, first[0].offset), name_at(file, first[1].offset)};
 }
 
-void TarSummarizer::find_parted_folders(ByteReader& file) {
+void TarSummarizer::find_split_folders(ByteReader& file) {
   size_t paired = 0;
   int64_t paired_annotations = 0;
   const Entry* example = nullptr;
@@ -154,11 +153,11 @@ void TarSummarizer::find_parted_folders(ByteReader& file) {
                                                 &Entry::is_in_annotation_folder);
     example = &entries_[begin];
   }
-  // Class folders share stems too, and some of those differ in their format by chance.
+  // Class folders have stems in common too, and by chance some of those differ in their format.
   const auto annotations = std::ranges::count_if(entries_, &Entry::is_in_annotation_folder);
   const bool annotations_pair_up = annotations > 1 && 10 * paired_annotations >= 9 * annotations;
   if (example == nullptr || (10 * paired < 9 * entries_.size() && !annotations_pair_up)) return;
-  summary_.parted_by_folders = {name_at(file, example[0].offset), name_at(file, example[1].offset)};
+  summary_.split_by_folders = {name_at(file, example[0].offset), name_at(file, example[1].offset)};
 }
 
 }  // namespace feedline

@@ -19,26 +19,28 @@ struct TarSummary {
     int64_t samples = 0;
   };
 
-  /// The samples by their extensions, in the order of appearance. Past a limit, there are no more.
+  /// The samples, grouped by their extensions, in the order of appearance. Groups past a limit are
+  /// left out.
   std::vector<Group> groups;
-  /// For each extension of links that are named as a sample's members are, the name of one.
+  /// The links that are named like a sample's members: one example for each extension.
   std::map<std::string, std::string> links;
-  /// A hash of all keys without their folders, in any order.
+  /// A hash of all keys without their folders, which does not depend on their order.
   uint64_t stems = 0;
   /// A hash of each member's header and first bytes, where labels and captions lie.
   uint64_t member_starts = 0;
   /// Two members that have one key but lie apart, if any do.
-  std::vector<std::string> parted_key;
+  std::vector<std::string> split_key;
   /// Two members such as "images/a.jpg" and "masks/a.png", if nearly all samples pair up so.
-  std::vector<std::string> parted_by_folders;
+  std::vector<std::string> split_by_folders;
 
   std::string serialize() const;
   static TarSummary deserialize(std::string_view bytes);
 };
 
+/// Returns whether the lists have no extension in common. `others` must be sorted.
 bool are_disjoint(const Extensions& some, const Extensions& others);
 
-/// Takes the census while a file is scanned.
+/// Builds a `TarSummary` while a file is scanned.
 class TarSummarizer {
  public:
   /// `offset` is that of the sample's first member.
@@ -57,8 +59,8 @@ class TarSummarizer {
   };
 
   bool complete_each_other(const Entry& a, const Entry& b) const;
-  void find_parted_key(ByteReader& file);
-  void find_parted_folders(ByteReader& file);
+  void find_split_key(ByteReader& file);
+  void find_split_folders(ByteReader& file);
 
   TarSummary summary_;
   std::map<Extensions, uint32_t> group_of_;

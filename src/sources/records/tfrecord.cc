@@ -15,10 +15,10 @@ namespace {
 
 // Features are inferred from all records if they are this small together, and else from a few.
 constexpr int64_t kSurveyBytes = 32'000'000;
-constexpr int64_t kFewestSurveyed = 16;
-constexpr int64_t kMostSurveyed = 1000;
+constexpr int64_t kMinSurveyed = 16;
+constexpr int64_t kMaxSurveyed = 1000;
 // Neighbouring records are read together.
-constexpr int64_t kStretchBytes = 1 << 20;
+constexpr int64_t kMaxRunBytes = 1 << 20;
 
 class TFRecord final : public ShardedSource {
  public:
@@ -58,12 +58,12 @@ class TFRecord final : public ShardedSource {
   }
 
  private:
-  struct Stretch {
+  struct RecordRun {
     const Shard* shard;
-    int64_t first;  // Of its records, within the shard.
+    int64_t first;  // The first record's index in the shard.
     int64_t count = 1;
     std::optional<Array> bytes = std::nullopt;
-    std::string problem = {};  // Why it has none.
+    std::string problem = {};  // Why `bytes` could not be read.
 
     int64_t offset(int64_t record) const { return shard->table().offset(first + record); }
     int64_t size() const { return offset(count) - offset(0); }
@@ -74,66 +74,66 @@ class TFRecord final : public ShardedSource {
     }
   };
 
-  std::vector<Stretch> stretches_to_survey() const {
+  std::vector<RecordRun> runs_to_survey() const {
     const int64_t affordable = kSurveyBytes / (bytes() / size());
     const int64_t count =
         bytes() <= kSurveyBytes
             ? size()
-            : std::min(size(), std::clamp(affordable, kFewestSurveyed, kMostSurveyed));
-    std::vector<Stretch> stretches;
+            : std::min(size(), std::clamp(affordable, kMinSurveyed, kMaxSurveyed));
+    std::vector<RecordRun> runs;
     for (int64_t i = 0; i < count; ++i) {
       // Spread out, since files are often sorted, but not evenly, since records may alternate.
       const int64_t first = i * size() / count;
-      const Place place = locate(first + mix_bits(i) % ((i + 1) * size() / count - first));
-      Stretch* last = stretches.empty() ? nullptr : &stretches.back();
-      if (last != nullptr && last->shard == &place.shard &&
-          last->first + last->count == place.number &&
-          place.end - last->offset(0) <= kStretchBytes) {
+      const Location location = locate(first + mix_bits(i) % ((i + 1) * size() / count - first));
+      RecordRun* last = runs.empty() ? nullptr : &runs.back();
+      if (last != nullptr && last->shard == &location.shard &&
+          last->first + last->count == location.number &&
+          location.end - last->offset(0) <= kMaxRunBytes) {
         ++last->count;
       } else {
-        stretches.push_back({&place.shard, place.number});
+        runs.push_back({&location.shard, location.number});
       }
     }
-    return stretches;
+    return runs;
   }
 
-  // Reads the first of `stretches`, and more while they fit in the survey's bytes.
-  std::span<Stretch> fetch_some(std::span<Stretch> stretches) const {
+  // Reads the first of `runs`, and more while they fit in the survey's bytes.
+  std::span<RecordRun> fetch_some(std::span<RecordRun> runs) const {
     size_t count = 1;
-    for (int64_t total = stretches[0].size(); count < stretches.size(); ++count) {
-      total += stretches[count].size();
-      if (total > (survey_threads() == 1 ? kStretchBytes : kSurveyBytes)) break;
+    for (int64_t total = runs[0].size(); count < runs.size(); ++count) {
+      total += runs[count].size();
+      if (total > (survey_threads() == 1 ? kMaxRunBytes : kSurveyBytes)) break;
     }
     parallel_for(static_cast<int64_t>(count), survey_threads(), [&](int64_t i) {
       check_interrupt();
-      Stretch& stretch = stretches[i];
+      RecordRun& run = runs[i];
       try {
-        const Place place{*stretch.shard, 0, stretch.offset(0), stretch.offset(stretch.count)};
-        stretch.bytes = place.shard.read(place.begin, place.begin + place.checked_size());
+        const Location location{*run.shard, 0, run.offset(0), run.offset(run.count)};
+        run.bytes = location.shard.read(location.begin, location.begin + location.checked_size());
       } catch (const DataError& error) {
-        stretch.problem = error.reason();
+        run.problem = error.reason();
       }
     });
-    return stretches.first(count);
+    return runs.first(count);
   }
 
   FeatureSurvey survey_records() const {
     FeatureSurvey survey;
     std::string first_problem;
-    std::vector<Stretch> stretches = stretches_to_survey();
-    for (std::span rest(stretches); !rest.empty();) {
+    std::vector<RecordRun> runs = runs_to_survey();
+    for (std::span rest(runs); !rest.empty();) {
       const std::span fetched = fetch_some(rest);
       rest = rest.subspan(fetched.size());
-      for (Stretch& stretch : fetched) {
+      for (RecordRun& run : fetched) {
         check_interrupt();
-        for (int64_t record = 0; record < stretch.count; ++record) {
+        for (int64_t record = 0; record < run.count; ++record) {
           try {
-            survey.add(unframe(stretch.frame(record)));
-          } catch (const DataError& error) {  // It is reported when its turn comes.
+            survey.add(unframe(run.frame(record)));
+          } catch (const DataError& error) {  // The batch that reads it will report it.
             if (first_problem.empty()) first_problem = error.reason();
           }
         }
-        stretch.bytes.reset();
+        run.bytes.reset();
       }
     }
     if (survey.records() == 0) throw DataError(0, name(0), first_problem);
@@ -142,7 +142,7 @@ class TFRecord final : public ShardedSource {
 
   std::vector<Feature> complete(const std::vector<Feature>& given) {
     const FeatureSurvey survey = FeatureSurvey::deserialize(
-        remembered("features", [&] { return survey_records().serialize(); }));
+        cached_survey("features", [&] { return survey_records().serialize(); }));
     std::vector<std::string> warnings;
     std::vector<Feature> features = survey.complete(given, warnings);
     for (const std::string& warning : warnings) warn(warning);
@@ -153,7 +153,7 @@ class TFRecord final : public ShardedSource {
   ExampleReader reader_;
 };
 
-// From a dtype, or a dict, or null.
+// Reads a feature from its spec, which is a dtype, a dict or null.
 Feature read_feature(const std::string& name, const Value& value) {
   if (value.is_null()) return {name};
   if (value.is_string()) return {name, value.as_string()};

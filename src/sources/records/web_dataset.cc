@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "io/inflate.h"
 #include "sources/fields.h"
+#include "sources/records/implied_extensions.h"
 #include "sources/records/sharded_source.h"
 #include "sources/records/tar_fields.h"
 #include "sources/records/tar_samples.h"
@@ -49,21 +50,21 @@ Field as_list(Kind kind, const std::optional<Field>& value) {
   return {kind == Kind::kText ? Kind::kTextList : Kind::kBytesList, pack_strings(strings)};
 }
 
-// Null only if the member is optional.
+// Returns the member for `field`. The result is null only if an optional member is missing.
 const TarSample::Part* find_part(const TarSample& sample, std::string_view field,
                                  const TarField& member) {
   const Extensions& extensions = member.extensions;
   // A field that takes any image has no preference, and one of several may be a mask.
-  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
-    const auto is_its = [&](const auto& part) { return medium->has_extension(part.extension); };
+  for (const MediaType* media_type : {&kImageFiles, &kAudioFiles}) {
+    const auto is_its = [&](const auto& part) { return media_type->has_extension(part.extension); };
     if (std::ranges::count_if(sample.parts, is_its) > 1 &&
-        std::ranges::is_permutation(extensions, medium->extensions)) {
+        std::ranges::is_permutation(extensions, media_type->extensions())) {
       fail<DataError>(R"("{}" has several {} among {}; say with fields= which is "{}")",
-                      excerpt(sample.key), medium->plural, first_few(sample.extensions(), 30),
+                      excerpt(sample.key), media_type->plural, first_few(sample.extensions(), 30),
                       field);
     }
   }
-  // In the order of the extensions, so that the first is preferred.
+  // Try the extensions in order, so that the first is preferred.
   for (const std::string& extension : extensions) {
     const auto count = std::ranges::count(sample.parts, extension, &TarSample::Part::extension);
     if (count > 1)
@@ -96,26 +97,6 @@ ShardFormat tar_format(bool last_dot) {
           [last_dot](ByteReader& file) { return scan_tar_samples(file, last_dot); }};
 }
 
-// A list with all of a medium's `spec_extensions` stands for any of its extensions.
-void add_implied_extensions(Extensions& extensions) {
-  const auto is_listed = [&](std::string_view one) { return is_one_of(one, extensions); };
-  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
-    if (!std::ranges::all_of(medium->spec_extensions, is_listed)) continue;
-    for (const std::string_view extension : medium->extensions) {
-      if (!is_listed(extension)) extensions.emplace_back(extension);
-    }
-  }
-}
-
-Extensions without_implied_extensions(Extensions extensions) {
-  for (const MediaType* medium : {&kImageFiles, &kAudioFiles}) {
-    if (!std::ranges::is_permutation(extensions, medium->extensions)) continue;
-    std::erase_if(extensions,
-                  [&](const std::string& one) { return !is_one_of(one, medium->spec_extensions); });
-  }
-  return extensions;
-}
-
 TarField parse_field(Extensions extensions) {
   const bool is_optional = !extensions.empty() && extensions.back().ends_with('?');
   if (is_optional) extensions.back().pop_back();
@@ -144,17 +125,17 @@ class WebDataset final : public ShardedSource {
   }
 
   Sample read(int64_t index) const override {
-    const Place place = locate(index);
-    const Array bytes = place.read();
-    MemoryReader reader(as_text(bytes), place.begin);
-    const TarSample found = read_tar_sample(reader, place.begin, last_dot_);
+    const Location location = locate(index);
+    const Array bytes = location.read();
+    MemoryReader reader(as_text(bytes), location.begin);
+    const TarSample found = read_tar_sample(reader, location.begin, last_dot_);
     Sample sample;
     sample.reserve(fields_.size() + 1);
-    const auto share = [&](const TarSample::Part& part) {
-      return slice_bytes(bytes, as_text(bytes).substr(part.offset - place.begin, part.size));
+    const auto slice = [&](const TarSample::Part& part) {
+      return slice_bytes(bytes, as_text(bytes).substr(part.offset - location.begin, part.size));
     };
     for (const auto& [field, member] : fields_) {
-      sample.set(field, read_field(found, field, member, share));
+      sample.set(field, read_field(found, field, member, slice));
     }
     sample.set(kKey, {Kind::kText, Array::from_bytes(found.key)});
     return sample;
@@ -162,15 +143,16 @@ class WebDataset final : public ShardedSource {
 
   // Of the sample's members, only the one that the column needs is read.
   Value cell(std::string_view column, int64_t index) const override {
-    const Place place = locate(index);
-    if (column == "shard") return place.shard.path();
+    const Location location = locate(index);
+    if (column == "shard") return location.shard.path();
     Sample sample = outline_;
-    place.shard.read_with([&](const InputFile& file) {
-      FileReader reader(file, place.end);
-      const TarSample found = read_tar_sample(reader, place.begin, last_dot_);
+    location.shard.read_with([&](const InputFile& file) {
+      FileReader reader(file, location.end);
+      const TarSample found = read_tar_sample(reader, location.begin, last_dot_);
       sample.set(kKey, {Kind::kText, Array::from_bytes(found.key)});
       const auto copy = [&](const TarSample::Part& part) {
-        const Place member{place.shard, place.number, part.offset, part.offset + part.size};
+        const Location member{location.shard, location.number, part.offset,
+                              part.offset + part.size};
         const Array content(DType::kUint8, {member.checked_size()});
         reader.copy(part.offset, content.data(), part.size);
         return content;

@@ -7,7 +7,7 @@
 namespace feedline {
 namespace {
 
-// Whole names, as `simplify` gives them.
+// These are whole names, as `normalize_name` returns them.
 constexpr std::array kPathNames{
     "path",  "paths",     "filepath",  "file",      "files", "filename", "fname",   "relpath", "id",
     "image", "imagepath", "imagename", "imagefile", "img",   "imgpath",  "imageid", "name"};
@@ -19,7 +19,7 @@ constexpr std::array kIdNames{
     "fileid", "photoid", "sampleid", "clipid", "recordid", "level0",     "w",
     "h",      "sr",      "fs",       "sno",    "srno",     "samplerate", "sampleweight"};
 
-// Words within a name.
+// These are words within a name.
 constexpr std::array kLabelWords{"label", "labels", "class", "classes", "target", "category"};
 constexpr std::array kClassWords{"class",    "classes", "classid", "classname",
                                  "category", "code",    "id",      "name"};
@@ -35,7 +35,8 @@ constexpr std::array kFactWords{
     "phash", "checksum", "width", "height",   "w",         "h",        "filesize",   "bytes",
     "fps",   "bitrate",  "split", "fold",     "kfold",     "holdout",  "shard",      "url",
     "uri",   "no",       "nr",    "datetime", "timestamp", "duration", "resolution", "channels"};
-// These do so only on their own, or beside `kQualifiers`: "dress_size" and "covid_test" are labels.
+// These mean no labels only on their own, or beside `kQualifiers`: "dress_size" and "covid_test"
+// are labels.
 constexpr std::array kWeakFactWords{
     "size",   "aspect",  "format",   "ext",       "extension",    "length",     "seconds",
     "frames", "samples", "sampling", "set",       "subset",       "dataset",    "partition",
@@ -46,16 +47,15 @@ constexpr std::array kQualifiers{"image", "img",   "file", "photo", "audio", "cl
                                  "orig",  "is",    "num",  "n",     "px",    "id",   "taken",
                                  "rate",  "ratio", "data", "text",  "at",    "in",   "ms"};
 
-// Splits at whatever is no letter or digit, and where a capital follows a small letter.
+// Splits at whatever is no letter or digit, and where a capital follows a small letter. Unlike
+// `NameWords`, it keeps digits and non-ASCII letters within words, as "md5" and "sha256" need.
 std::vector<std::string> words_in(std::string_view name) {
-  const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
-  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   std::vector<std::string> words(1);
   char before = ' ';
   for (const char c : name.substr(0, 200)) {
     const bool is_in_word =
-        is_small(c) || is_capital(c) || (c >= '0' && c <= '9') || (c & 0x80) != 0;
-    if (!is_in_word || (is_capital(c) && is_small(before))) words.emplace_back();
+        is_ascii_lower(c) || is_ascii_upper(c) || is_ascii_digit(c) || (c & 0x80) != 0;
+    if (!is_in_word || (is_ascii_upper(c) && is_ascii_lower(before))) words.emplace_back();
     if (is_in_word) words.back() += lower_case({&c, 1});
     before = c;
   }
@@ -69,15 +69,15 @@ bool has_word(std::string_view name, std::span<const char* const> words) {
 
 }  // namespace
 
-std::string simplify(std::string_view name) {
+std::string normalize_name(std::string_view name) {
   std::string simple = lower_case(name);
   std::erase_if(simple, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
   return simple;
 }
 
-bool names_paths(std::string_view name) { return is_one_of(simplify(name), kPathNames); }
+bool names_paths(std::string_view name) { return is_one_of(normalize_name(name), kPathNames); }
 
-bool names_labels(std::string_view name) { return is_one_of(simplify(name), kLabelNames); }
+bool names_labels(std::string_view name) { return is_one_of(normalize_name(name), kLabelNames); }
 
 bool names_classes(std::string_view name) { return has_word(name, kClassWords); }
 
@@ -92,13 +92,13 @@ bool names_text(std::string_view name) {
 bool names_quantity(std::string_view name) { return has_word(name, kQuantityWords); }
 
 bool names_row_numbers(std::string_view name) {
-  return simplify(name).empty() ||
+  return normalize_name(name).empty() ||
          (has_word(name, kRowNumberWords) && !has_word(name, kLabelWords));
 }
 
 bool names_other_facts(std::string_view name) {
   if (has_word(name, kLabelWords)) return false;
-  const std::string simple = simplify(name);
+  const std::string simple = normalize_name(name);
   if (names_row_numbers(name) || names_text(name) || is_one_of(simple, kIdNames) ||
       simple.ends_with("width") || simple.ends_with("height")) {
     return true;

@@ -7,22 +7,23 @@
 
 namespace feedline {
 
-/// The name in lower case, without spaces, underscores, hyphens or "#".
-std::string simplify(std::string_view name);
+/// Returns the name in lower case, without spaces, underscores, hyphens or "#".
+std::string normalize_name(std::string_view name);
 
 bool names_paths(std::string_view name);
 bool names_labels(std::string_view name);
-/// Such as "class" or "category", whose cells are not measurements.
+/// Recognizes names such as "class" or "category", whose cells are not measurements.
 bool names_classes(std::string_view name);
-/// Such as "labels" or "tags", whose cells may be lists.
+/// Recognizes names such as "labels" or "tags", whose cells may be lists.
 bool names_several_labels(std::string_view name);
-/// Such as "transcript", whose cells are text even if they are digits.
+/// Recognizes names such as "transcript", whose cells are text even if they are digits.
 bool names_text(std::string_view name);
-/// Such as "score", whose cells are measurements.
+/// Recognizes names such as "score", whose cells are measurements.
 bool names_quantity(std::string_view name);
-/// Such as "Unnamed: 0", or no name at all.
+/// Recognizes names such as "Unnamed: 0", and the empty name.
 bool names_row_numbers(std::string_view name);
-/// Such as "width", "split" or "Unnamed: 0", which is never taken for the labels unasked.
+/// Recognizes names such as "width", "split" or "Unnamed: 0", which are never guessed to be the
+/// labels.
 bool names_other_facts(std::string_view name);
 
 }  // namespace feedline

@@ -26,7 +26,7 @@ class FileList final : public Source {
         table_(as_text(read_file(path_)), options_, [this](auto cell) { return names_file(cell); }),
         files_(root_, std::move(table_.paths), path_) {
     check_files();
-    if (kAudioFiles.has_extension(extension_of(files_.names()[0]))) medium_ = &kAudioFiles;
+    if (kAudioFiles.has_extension(extension_of(files_.names()[0]))) media_type_ = &kAudioFiles;
     if (table_.labels) {
       table_.labels->resolve(options_.classes, warnings_);
     } else if (!options_.classes.empty() || options_.label_separator) {
@@ -34,7 +34,7 @@ class FileList final : public Source {
                         options_.classes.empty() ? "label_separator" : "classes");
     }
     for (const std::string_view own :
-         {medium_->field, std::string_view(table_.labels ? "label" : "")}) {
+         {media_type_->field, std::string_view(table_.labels ? "label" : "")}) {
       if (options_.fields.find(own) == nullptr) continue;
       fail<ConfigError>("fields has \"{}\", which is taken; give a dict with another name", own);
     }
@@ -50,7 +50,7 @@ class FileList final : public Source {
   }
 
   Sample read_lazily(int64_t index) const override {
-    return sample(medium_->read_lazily(files_[index]), index);
+    return sample(media_type_->read_lazily(files_[index]), index);
   }
 
   std::string name(int64_t index) const override { return files_.path(index); }
@@ -63,17 +63,17 @@ class FileList final : public Source {
     if (column == "label" && table_.labels) return table_.labels->value(index);
     if (column == "path") return name(index);
     // A manifest's own "duration" saves opening the files. Its "size" may mean anything.
-    if (column == "size" && medium_->has_column(column))
-      return medium_->cell(column, files_[index]);
+    if (column == "size" && media_type_->has_column(column))
+      return media_type_->cell(column, files_[index]);
     for (const FileTable::Column& field : table_.fields) {
       if (field.name == column) return field[index];
     }
     for (const FileTable::Column& other : table_.columns) {
       if (lower_case(other.name) == lower_case(column)) return other[index];
     }
-    if (medium_->has_column(column)) return medium_->cell(column, files_[index]);
+    if (media_type_->has_column(column)) return media_type_->cell(column, files_[index]);
     std::vector<std::string> known{"path"};
-    known.insert(known.end(), medium_->columns.begin(), medium_->columns.end());
+    known.insert(known.end(), media_type_->columns.begin(), media_type_->columns.end());
     if (table_.labels) known.emplace_back("label");
     for (const FileTable::Column& other : table_.columns) known.push_back(other.name);
     fail<ConfigError>("FileList: there is no column \"{}\"; choose from {}", column,
@@ -82,7 +82,8 @@ class FileList final : public Source {
 
   uint64_t fingerprint() const override { return fingerprint_; }
 
-  // Of the row itself, so that an edit of the table leaves the other rows' stamps.
+  // The stamp covers only the row itself, so that editing the table leaves the other rows' stamps
+  // unchanged.
   std::optional<uint64_t> stamp(int64_t index) const override {
     uint64_t row = 0;
     for (const auto& [name, field] : sample({Kind::kBytes, Array::from_bytes("")}, index)) {
@@ -120,7 +121,7 @@ class FileList final : public Source {
 
  private:
   bool names_file(std::string_view cell) const {
-    if (cell.size() > kMostPathBytes) return false;
+    if (cell.size() > kMaxPathBytes) return false;
     std::string path = std::string(cell) + options_.suffix;
     std::ranges::replace(path, '\\', '/');
     // A server may refuse a request for a title or a comment, and not just find nothing.
@@ -135,7 +136,7 @@ class FileList final : public Source {
           "delimiter=",
           excerpt(name(0), 1000), table_.first.line);
     }
-    for (const auto& [row, line] : table_.doubts) {
+    for (const auto& [row, line] : table_.suspect_rows) {
       if (is_file(name(row))) continue;
       fail<ConfigError>(
           R"(line {} has "{}" for a path, which is no file; remove the line, or start it with #)",
@@ -145,7 +146,7 @@ class FileList final : public Source {
 
   Sample sample(Field file, int64_t index) const {
     Sample sample;
-    sample.set(medium_->field, std::move(file));
+    sample.set(media_type_->field, std::move(file));
     if (table_.labels) sample.set("label", {Kind::kArray, table_.labels->array(index)});
     for (const FileTable::Column& column : table_.fields) {
       sample.set(column.name, to_field(column[index]));
@@ -158,7 +159,7 @@ class FileList final : public Source {
   std::string root_;
   FileTable table_;  // Its paths have moved to `files_`.
   SampleFiles files_;
-  const MediaType* medium_ = &kImageFiles;
+  const MediaType* media_type_ = &kImageFiles;
   std::vector<std::string> warnings_;
   uint64_t fingerprint_ = 0;
 };

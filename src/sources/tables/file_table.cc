@@ -8,7 +8,7 @@
 namespace feedline {
 namespace {
 
-constexpr size_t kMostDoubts = 100;
+constexpr size_t kMaxSuspectRows = 100;
 
 FileTable::Column empty_column(const std::string& name, std::string_view name_in_header) {
   const bool is_text = names_text(name) || names_text(name_in_header);
@@ -32,7 +32,7 @@ const std::string& needed_cell(const Row& row, size_t column, std::string_view w
   return row.cells[column];
 }
 
-// The cells would be out of step with the columns.
+// Rejects a row with too many cells, since they would not line up with the columns.
 void refuse_wider(const Row& row, const TableLayout& layout, const FileListOptions& options) {
   const bool has_header = !layout.header.cells.empty();
   const Row& model = has_header ? layout.header : layout.first;
@@ -77,16 +77,16 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
       continue;
     }
     refuse_wider(row, layout, options);
-    const Doubt here{paths.size(), row.line};
+    const RowLocation here{paths.size(), row.line};
     if (here.row == 0) first = here;
     const bool is_usual = looks_like_file(row[layout.path_column]);
-    if (!is_usual && doubts.size() < kMostDoubts) doubts.push_back(here);
+    if (!is_usual && suspect_rows.size() < kMaxSuspectRows) suspect_rows.push_back(here);
     has_usual_names = has_usual_names || is_usual;
 
     std::string path = needed_cell(row, layout.path_column, "path");
-    if (path.size() > kMostPathBytes) {
+    if (path.size() > kMaxPathBytes) {
       fail<ConfigError>(R"(line {} has a path of {} bytes, over the limit of {}: "{}")", row.line,
-                        path.size(), kMostPathBytes, excerpt(path, 40));
+                        path.size(), kMaxPathBytes, excerpt(path, 40));
     }
     std::ranges::replace(path, '\\', '/');  // As saved on Windows.
     paths.add(path, options.suffix);
@@ -98,8 +98,8 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
     for (size_t i = 0; i < fields.size(); ++i) fields[i].add(row[layout.field_columns[i]]);
   }
   if (paths.size() == 0) throw ConfigError("it lists no files");
-  // Where no name has an extension, only a first row that could be a header is in doubt.
-  if (!has_usual_names) doubts.resize(header.cells.empty() ? 1 : 0);
+  // If no name has an extension, only a first row that could be a header is suspect.
+  if (!has_usual_names) suspect_rows.resize(header.cells.empty() ? 1 : 0);
   paths.shrink();
   for (Column& column : columns) column.cells.shrink();
   for (Column& column : fields) column.cells.shrink();

@@ -12,15 +12,15 @@
 
 namespace feedline {
 
-/// What a list of files says.
+/// The parsed table of a `FileList`.
 struct FileTable {
-  /// Throws ConfigError with the line.
+  /// Parses the table. Throws ConfigError with the line number.
   FileTable(std::string_view bytes, const FileListOptions& options, const IsFile& is_file);
 
   struct Column {
     std::string name;
     StringTable cells;
-    /// Neither holds if a number would lose what a cell says.
+    /// Both are false if converting a cell to a number would lose information.
     bool all_integers = true;
     bool all_numbers = true;
 
@@ -28,21 +28,22 @@ struct FileTable {
     Value operator[](int64_t row) const;
   };
 
-  struct Doubt {
+  struct RowLocation {
     int64_t row;
     int64_t line;
   };
 
   StringTable paths;
-  std::optional<Labels> labels;  ///< Not yet resolved.
+  std::optional<Labels> labels;  ///< The caller must still resolve them.
   /// The header's other columns.
   std::vector<Column> columns;
-  /// Those that samples carry, by their fields' names.
+  /// The columns that samples carry as fields, named after those fields.
   std::vector<Column> fields;
-  /// The first row, and some that may be a title, a note or a total: they name no usual file.
-  Doubt first{};
-  std::vector<Doubt> doubts;
-  /// Titles, comments and repeats of the header.
+  /// The first row of data, and some rows that name no usual file and so may be a title, a note or
+  /// a total.
+  RowLocation first{};
+  std::vector<RowLocation> suspect_rows;
+  /// The number of titles, comments and repeats of the header.
   int64_t ignored = 0;
 };
 

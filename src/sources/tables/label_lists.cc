@@ -35,7 +35,8 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
     if (parts.size() > 1) compounds.emplace_back(i, std::move(parts));
   }
 
-  // Names often share a word, as "sea lion" does with "lion", but seldom have other separators.
+  // Names often have a word in common, like "sea lion" and "lion", but seldom have other
+  // separators.
   const bool is_usual_in_names = separator == " " || separator == "/" || separator == "+";
   // Under "tags", it is enough that the cells vary in length, and outnumber their words.
   const auto differ = [](const auto& a, const auto& b) {
@@ -45,7 +46,7 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
       !alone.empty() || std::ranges::adjacent_find(compounds, differ) != compounds.end();
   const bool has_few_parts = is_plural && lengths_vary && cells.size() > uses.size();
   const auto is_alone = [&](std::string_view part) { return alone.contains(part); };
-  // The parts of "Paris, France" or "Aves;Corvidae" are shared too, but keep to their places.
+  // The parts of "Paris, France" or "Aves;Corvidae" recur too, but always in the same position.
   const auto is_shared = [&](std::string_view part) {
     return alone.contains(part) || moving.contains(part);
   };
@@ -59,7 +60,7 @@ std::optional<size_t> find_list(const Cells& cells, std::string_view separator, 
   // One "ski mask" among a thousand classes that include "ski" and "mask" proves nothing.
   if (!lists.empty() && 2 * lists.size() >= compounds.size()) return lists.front();
 
-  // Nor does one "race horse" beside "horse race".
+  // One "race horse" beside "horse race" proves nothing either.
   std::set<Cells> seen;
   size_t example = 0;
   for (const auto& [cell, parts] : compounds) {

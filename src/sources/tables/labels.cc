@@ -21,13 +21,13 @@ constexpr std::array<std::string_view, 10> kBlanks{"na",   "n/a", "#n/a", "nan",
 constexpr std::array<std::string_view, 9> kSplitNames{
     "train", "training", "val", "valid", "validation", "dev", "test", "testing", "eval"};
 // In a shorter table, each row may well have a class of its own.
-constexpr size_t kFewestRowsForIds = 20;
+constexpr size_t kMinRowsForIds = 20;
 // Letter case does tell classes apart among symbols ("a" and "A") and in a large vocabulary, such
 // as ImageNet's with its "Cardigan" and "cardigan".
 constexpr size_t kLongestSymbol = 2;
-constexpr size_t kMostTypedClasses = 500;
-// Each sample's label has a float32 for each of them.
-constexpr int64_t kMostListClasses = 1 << 20;
+constexpr size_t kMaxTypedClasses = 500;
+// The limit is needed because each sample's label has a float32 for each class.
+constexpr int64_t kMaxListClasses = 1 << 20;
 
 bool is_whole(double number) { return number == std::floor(number); }
 
@@ -35,7 +35,7 @@ bool is_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-// Such as "3", but also "0,5", "50%" and "1 4 9".
+// Accepts "3", but also "0,5", "50%" and "1 4 9".
 bool is_numeric(std::string_view text) {
   return text.find_first_not_of("0123456789+-.,'% ") == std::string_view::npos ||
          parse_number<double>(text);
@@ -127,7 +127,7 @@ void Labels::refuse_wrong_guess() const {
     }
     return true;
   };
-  const bool are_unique = distinct_.size() == codes_.size() && codes_.size() >= kFewestRowsForIds;
+  const bool are_unique = distinct_.size() == codes_.size() && codes_.size() >= kMinRowsForIds;
   const bool are_names = !std::ranges::any_of(distinct_, is_numeric, &Distinct::text);
   const bool are_ids = are_unique && !column_.empty() && (are_names || counts_rows());
   // A single "train" may be the vehicle.
@@ -263,7 +263,7 @@ void Labels::find_classes(std::vector<std::string>& warnings) {
     std::erase_if(lower, [](char c) { return c == ' ' || c == '\t' || c == '_'; });
     if (lower.ends_with('.')) lower.pop_back();
     const auto [other, is_new] = spellings.emplace(lower, text);
-    if (!is_new && lower.size() > kLongestSymbol && distinct_.size() <= kMostTypedClasses) {
+    if (!is_new && lower.size() > kLongestSymbol && distinct_.size() <= kMaxTypedClasses) {
       fail<ConfigError>(
           R"("{}" on line {} and "{}" look like one class, typed in two ways; spell them alike, )"
           "or pass classes= if they are different classes",
@@ -312,11 +312,11 @@ void Labels::count_list_classes() {
   if (!classes_.empty()) return;
   for (size_t i = 0; i < values_.size(); ++i) {
     const double number = values_[i].as_number();
-    if (!is_whole(number) || number < 0 || number >= kMostListClasses) {
+    if (!is_whole(number) || number < 0 || number >= kMaxListClasses) {
       fail<ConfigError>(
           R"(line {} lists the label "{}", which is no whole number from 0 to {}; pass classes= if )"
           "the labels are names",
-          distinct_[i].line, excerpt(distinct_[i].text), kMostListClasses - 1);
+          distinct_[i].line, excerpt(distinct_[i].text), kMaxListClasses - 1);
     }
     list_classes_ = std::max(list_classes_, static_cast<int64_t>(number) + 1);
   }

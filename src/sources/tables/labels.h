@@ -16,19 +16,20 @@ namespace feedline {
 /// A table's column of labels: integers, other numbers, the names of classes, or lists of classes.
 class Labels {
  public:
-  /// `column` is its name in the header, if any. It `is_guessed` if nothing says that it holds
-  /// labels. `separator` is the option `label_separator`.
+  /// `column` is the column's name in the header, if any. `is_guessed` is true if nothing says that
+  /// it holds labels. `separator` is the option `label_separator`.
   Labels(std::string_view column, bool is_guessed, std::optional<std::string> separator)
       : column_(column), is_guessed_(is_guessed), separator_(std::move(separator)) {}
 
   bool are_lists() const { return separator_ && !separator_->empty(); }
   void add(std::string text, int64_t line);
-  /// Decides which they are. `classes` may be empty. Throws ConfigError with the line.
+  /// Decides what kind of labels they are, once all are added. `classes` may be empty. Throws
+  /// ConfigError with the line number.
   void resolve(std::vector<std::string> classes, std::vector<std::string>& warnings);
 
   const std::vector<std::string>& classes() const { return classes_; }
   Value value(int64_t row) const;
-  /// An int64 or a float32 or, for lists, a float32 for each class.
+  /// Returns a row's label as an int64 or a float32. A list becomes one float32 for each class.
   Array array(int64_t row) const;
   uint64_t fingerprint() const;
 
@@ -56,7 +57,7 @@ class Labels {
   std::optional<std::string> separator_;
   std::unordered_map<std::string, uint32_t> code_of_;
   std::vector<Distinct> distinct_;
-  std::vector<uint32_t> codes_;     ///< Each label's place in `distinct_` and `values_`.
+  std::vector<uint32_t> codes_;     ///< Each label's index in `distinct_` and `values_`.
   std::vector<int64_t> list_ends_;  ///< For lists, where each row ends in `codes_`.
   int64_t list_classes_ = 0;
   List values_;

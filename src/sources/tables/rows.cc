@@ -12,14 +12,14 @@
 namespace feedline {
 namespace {
 
-constexpr size_t kMostColumns = 1 << 14;
-constexpr size_t kMostCellBytes = 1 << 24;
+constexpr size_t kMaxColumns = 1 << 14;
+constexpr size_t kMaxCellBytes = 1 << 24;
 
 [[noreturn]] void refuse_long_cell(int64_t line, std::string_view start) {
   fail<ConfigError>(
       R"(line {} has a cell of over {} bytes, which is the limit: "{}"; check its quotes, and keep )"
       "large values in files",
-      line, kMostCellBytes, excerpt(start, 40));
+      line, kMaxCellBytes, excerpt(start, 40));
 }
 
 std::string stated_encoding(std::string_view bytes, const std::string& otherwise) {
@@ -100,8 +100,8 @@ bool RowReader::next(Row& row) {
     } else {
       row.cells.push_back(read_cell());
       while (delimiter_ != kWholeLine && rest_.starts_with(delimiter_)) {
-        if (row.cells.size() == kMostColumns) {
-          fail<ConfigError>("line {} has over {} cells", row.line, kMostColumns);
+        if (row.cells.size() == kMaxColumns) {
+          fail<ConfigError>("line {} has over {} cells", row.line, kMaxColumns);
         }
         rest_.remove_prefix(1);
         row.cells.push_back(read_cell());
@@ -134,7 +134,7 @@ std::string RowReader::read_quoted() {
   while (true) {
     const size_t close = rest_.find('"', 1);
     if (close == std::string_view::npos) refuse_open_quote(line_);
-    if (cell.size() + close - 1 > kMostCellBytes) refuse_long_cell(line_, start);
+    if (cell.size() + close - 1 > kMaxCellBytes) refuse_long_cell(line_, start);
     cell += rest_.substr(1, close - 1);
     rest_.remove_prefix(close + 1);
     if (!rest_.starts_with('"')) break;
@@ -146,9 +146,9 @@ std::string RowReader::read_quoted() {
 
 std::string_view RowReader::take_until(char delimiter) {
   const auto ends = [&](char c) { return c == delimiter || c == '\n' || c == '\r'; };
-  const std::string_view allowed = rest_.substr(0, kMostCellBytes + 1);
+  const std::string_view allowed = rest_.substr(0, kMaxCellBytes + 1);
   const std::string_view taken(allowed.begin(), std::ranges::find_if(allowed, ends));
-  if (taken.size() > kMostCellBytes) refuse_long_cell(line_, taken);
+  if (taken.size() > kMaxCellBytes) refuse_long_cell(line_, taken);
   rest_.remove_prefix(taken.size());
   return taken;
 }

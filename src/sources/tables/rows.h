@@ -7,18 +7,18 @@
 
 namespace feedline {
 
-/// `bytes` as UTF-8. A byte-order mark overrides `encoding`, and is dropped. Throws ConfigError
-/// with the line.
+/// Converts `bytes` to UTF-8. A byte-order mark overrides `encoding`, and is dropped. Throws
+/// ConfigError with the line number.
 std::string decode_text(std::string_view bytes, const std::string& encoding);
 
-/// As a delimiter: a line has two cells, parted by its last white space, as in DALI's lists.
+/// A special delimiter: each line has two cells, split at its last white space, as in DALI's lists.
 inline constexpr char kLastSpace = ' ';
-/// As a delimiter: a line is one cell.
+/// A special delimiter: each line is one cell.
 inline constexpr char kWholeLine = '\n';
 
 struct Row {
-  int64_t line = 0;  ///< From 1.
-  /// Trimmed and unquoted. The last is not empty.
+  int64_t line = 0;  ///< The line number, from 1.
+  /// The cells, trimmed and unquoted. The last one is not empty.
   std::vector<std::string> cells;
   /// Whether the line starts with a "#" that is not in quotes.
   bool starts_with_hash = false;
@@ -35,7 +35,7 @@ class RowReader {
   RowReader(std::string_view text, char delimiter, bool quoting)
       : rest_(text), delimiter_(delimiter), quoting_(quoting) {}
 
-  /// False at the end. Throws ConfigError with the line.
+  /// Reads the next row, or returns false at the end. Throws ConfigError with the line number.
   bool next(Row& row);
 
  private:

@@ -2,17 +2,18 @@
 
 #include <array>
 
+#include "codecs/audio/codec.h"
+#include "codecs/image/image.h"
 #include "core/args.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/file.h"
-#include "sources/fields.h"
 #include "sources/tables/column_names.h"
 
 namespace feedline {
 namespace {
 
-constexpr size_t kRowsLookedAt = 200;
+constexpr size_t kRowsInspected = 200;
 
 // In order of preference, for a tie.
 constexpr std::array kDelimiters{'\t', ';', ',', '|', kLastSpace, kWholeLine};
@@ -22,7 +23,8 @@ constexpr std::array<std::string_view, 7> kTableExtensions{"csv",  "tsv", "txt",
 
 bool looks_like_sample(std::string_view cell) {
   const auto extension = extension_of(cell);
-  return is_one_of(extension, kImageExtensions) || is_one_of(extension, kAudioExtensions);
+  return is_one_of(extension, image_codecs().extensions()) ||
+         is_one_of(extension, audio::codecs().extensions());
 }
 bool is_number(std::string_view cell) { return parse_number<double>(cell).has_value(); }
 
@@ -54,16 +56,17 @@ std::vector<Row> first_rows(std::string_view text, char delimiter, bool quoting,
   std::vector<Row> rows;
   RowReader reader(text, delimiter, quoting);
   try {
-    for (Row row; rows.size() < kRowsLookedAt && reader.next(row);) {
+    for (Row row; rows.size() < kRowsInspected && reader.next(row);) {
       if (!skips || !skips(row)) rows.push_back(row);
     }
   } catch (const ConfigError&) {
-    if (rows.size() < 2) throw;  // Otherwise it comes up again, if this is the delimiter.
+    if (rows.size() < 2) throw;  // Otherwise it recurs, if this is the delimiter.
   }
   return rows;
 }
 
-// A row speaks for a delimiter that splits it, and more so if a file's name comes out.
+// Scores a delimiter on one row. It scores if it splits the row, and more if that yields a file's
+// name.
 int support(const Row& row, char delimiter) {
   const bool has_file = std::ranges::any_of(row.cells, looks_like_file);
   if (delimiter == kWholeLine) return has_file ? 3 : 0;
@@ -82,7 +85,7 @@ char find_delimiter(std::string_view text, bool quoting) {
     try {
       for (const Row& row : first_rows(text, delimiter, quoting)) score += support(row, delimiter);
     } catch (const ConfigError&) {
-      score = 1;  // A stray quote is a better complaint than any that a wrong delimiter leads to.
+      score = 1;  // An error about a stray quote helps more than one from a wrong delimiter.
     }
     if (score > best_score) std::tie(best, best_score) = std::pair(delimiter, score);
   }
@@ -129,7 +132,7 @@ class LayoutFinder {
     return could_be_hash_cell(row) ? std::ranges::any_of(row.cells, is_file) : is_file(row[0]);
   }
 
-  // As "#see 1.jpg" does, in a list whose other rows start with their file.
+  // Drops comments such as "#see 1.jpg" from a list whose other rows start with their file.
   static void drop_comments_that_mention_a_file(std::vector<Row>& rows) {
     const auto is_plain_sample = [](const Row& row) {
       return !row.starts_with_hash && looks_like_sample(row[0]);
@@ -150,7 +153,8 @@ class LayoutFinder {
   bool is_header(const Row& row) const {
     const auto is_known = [&](const std::string& cell) {
       for (const Value& given : {options_.path_column, options_.label_column}) {
-        if (given.is_string() && simplify(given.as_string()) == simplify(cell)) return true;
+        if (given.is_string() && normalize_name(given.as_string()) == normalize_name(cell))
+          return true;
       }
       return names_paths(cell) || names_labels(cell);
     };
@@ -222,7 +226,7 @@ class LayoutFinder {
       return given.as_int();
     }
     const auto found = columns_where(layout.header, [&](std::string_view cell) {
-      return given.is_string() && simplify(cell) == simplify(given.as_string());
+      return given.is_string() && normalize_name(cell) == normalize_name(given.as_string());
     });
     if (found.size() == 1) return found[0];
     refuse(fmt::format("{} must be one column's name, or its position from 0, got {}", option,
@@ -246,7 +250,7 @@ class LayoutFinder {
 
   std::optional<size_t> find_labels() {
     const Row& header = layout.header;
-    auto found = columns_where(header, [](auto cell) { return simplify(cell) == "label"; });
+    auto found = columns_where(header, [](auto cell) { return normalize_name(cell) == "label"; });
     if (found.empty()) found = columns_where(header, names_labels);
     if (found.empty()) {
       for (size_t column = 0; column < width(); ++column) {
@@ -254,8 +258,8 @@ class LayoutFinder {
         const bool is_spare = header.cells.empty()
                                   ? layout.first[column].empty()
                                   : names_paths(name) || names_row_numbers(name) ||
-                                        names_text(name) || simplify(name) == "duration" ||
-                                        simplify(name) == "samplerate";
+                                        names_text(name) || normalize_name(name) == "duration" ||
+                                        normalize_name(name) == "samplerate";
         const bool is_taken =
             column == layout.path_column || std::ranges::count(layout.field_columns, column) > 0;
         if (!is_taken && !is_spare) found.push_back(column);
@@ -281,9 +285,8 @@ class LayoutFinder {
 bool looks_like_file(std::string_view cell) {
   if (is_url(cell)) cell = cell.substr(0, query_start(cell));
   const std::string extension = extension_of(cell);
-  const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
-  const auto is_plain = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
-  return extension.size() >= 3 && extension.size() <= 4 && is_letter(extension[0]) &&
+  const auto is_plain = [](char c) { return is_ascii_lower(c) || is_ascii_digit(c); };
+  return extension.size() >= 3 && extension.size() <= 4 && is_ascii_lower(extension[0]) &&
          std::ranges::all_of(extension, is_plain) && !is_one_of(extension, kTableExtensions);
 }
 

@@ -11,31 +11,32 @@
 
 namespace feedline {
 
-/// Room for a signed URL.
-inline constexpr size_t kMostPathBytes = 1 << 14;
+/// The longest path in a table. It leaves room for a signed URL.
+inline constexpr size_t kMaxPathBytes = 1 << 14;
 
-/// Whether a cell ends as a file's name does. That of a table, which a title may cite, does not.
+/// Returns whether a cell ends like a file's name. The extensions of tables do not count, since a
+/// title may mention one.
 bool looks_like_file(std::string_view cell);
 
-/// Whether a cell, taken for a path, names a file that is there.
+/// Returns whether a cell, taken as a path, names a file that exists.
 using IsFile = std::function<bool(std::string_view cell)>;
 
 /// Where the paths and labels of a table are.
 struct TableLayout {
   char delimiter = ',';
-  Row header;  ///< No cells if there is none.
+  Row header;  ///< It has no cells if the table has no header.
   Row first;   ///< The first row of data.
   size_t path_column = 0;
   std::optional<size_t> label_column;
   /// Whether the labels' column was taken only because there is no other.
   bool is_label_column_guessed = false;
-  std::vector<size_t> field_columns;  ///< For each of the options' fields.
+  std::vector<size_t> field_columns;  ///< The column of each field in the options.
 
-  /// Whether a row below the header is a comment.
+  /// Returns whether a row below the header is a comment.
   bool is_comment(const Row& row, const IsFile& is_file) const;
 };
 
-/// From the first rows, and `options`. Throws ConfigError where they could mean several things.
+/// Detects the layout from the first rows and `options`. Throws ConfigError if it is ambiguous.
 TableLayout find_layout(std::string_view text, const FileListOptions& options,
                         const IsFile& is_file);
 

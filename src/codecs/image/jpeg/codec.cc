@@ -1,4 +1,5 @@
-// Our own decoder takes the clean files that portable/header.h describes, and libjpeg all others.
+// JPEG. feedline's own decoder takes the clean files that portable/header.h describes, and libjpeg
+// takes all others.
 
 #include <vector>
 
@@ -38,6 +39,13 @@ Array decode(Bytes bytes, const ImageHeader& header) {
 
 }  // namespace
 
-const ImageCodec kJpegCodec{"JPEG", recognizes, read_header, decode};
+const ImageCodec kJpegCodec{
+    .name = "JPEG",
+    .extensions = {"jpg", "jpeg", "jpe", "jfif", "mpo"},
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .decode = decode,
+};
+const ImageCodecRegistration kRegistration(kJpegCodec);
 
 }  // namespace feedline

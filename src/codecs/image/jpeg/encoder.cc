@@ -39,7 +39,7 @@ Array encode(const Array& image, const EncodeOptions& options) {
     }
     jpeg_finish_compress(&info);
   });
-  // Only this tells where the buffer is, should it have moved before an error.
+  // If the buffer moved before an error, only this call updates the pointer to it.
   if (!succeeded && bytes != nullptr) info.dest->term_destination(&info);
   jpeg_destroy_compress(&info);
   const std::shared_ptr<void> memory(bytes, std::free);

@@ -14,7 +14,7 @@ struct EncodeOptions {
   int restart_interval = 0;  ///< In MCUs.
 };
 
-/// A JPEG of a gray or RGB uint8 HWC image, for the demo and for tests.
+/// Encodes a gray or RGB uint8 HWC image, for the demo and for tests.
 Array encode(const Array& image, const EncodeOptions& options = {});
 
 }  // namespace feedline::jpeg

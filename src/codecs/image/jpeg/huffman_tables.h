@@ -11,11 +11,12 @@
 
 namespace feedline::jpeg {
 
-/// All that one code and the value after it do to the decoder, so that it needs no branch.
-/// It is one word, since a CPU runs out of loads before it runs out of shifts.
+/// A lookup table's entry: everything that one code and the value after it do to the decoder, so
+/// that decoding needs no branch. It is one word, since a CPU runs out of loads before it runs out
+/// of shifts.
 class Action {
  public:
-  /// Empty.
+  /// Makes an empty action, which marks a code that the table cannot resolve.
   Action() = default;
   /// The coefficient is `bits` bits, read as a number, plus `bias`. That cancels the code, and
   /// applies the sign, which a table knows because it is the value's first bit.
@@ -24,13 +25,13 @@ class Action {
               uint64_t{advance} << 32) {}
 
   bool is_empty() const { return word_ == 0; }
-  /// Of code and value together.
+  /// Returns the length of the code and the value together.
   uint32_t bits() const { return word_ & 63; }
-  /// In the low 16 bits.
+  /// Returns the coefficient, in the low 16 bits. `ahead` holds the next bits of the stream.
   uint32_t value(uint64_t ahead) const {
     return (ahead >> (-word_ & 63)) + (static_cast<uint32_t>(word_) >> 16);
   }
-  /// From one place in the stream of coefficients, 64 to a block, to the next.
+  /// Advances a position in the stream of coefficients, which has 64 to a block.
   size_t next(size_t place) const { return (place | (word_ >> 8 & 255)) + (word_ >> 32); }
 
  private:
@@ -45,21 +46,22 @@ class HuffmanTables {
   /// No action in a table takes more bits.
   static constexpr int kMaxLookupBits = 18;
 
-  /// Keeps the tables that are the same as the last file's, as they often are.
+  /// Builds the tables for a file. It reuses those that equal the last file's, as they often do.
   void load(Bytes file, const FlJpegHeader& header);
 
-  /// Where a component's tables start in `actions`.
+  /// These return where a component's tables start in `actions`.
   uint32_t dc(uint32_t component) const { return starts_[component][0]; }
   uint32_t ac(uint32_t component) const { return starts_[component][1]; }
-  /// Made on first use, since only indexing needs it.
+  /// Returns a component's skim table. It is built on first use, since only indexing needs it.
   const SkimTable& skim(uint32_t component);
   const Action* actions() const { return actions_.data(); }
 
-  /// For what is too long for the table at `start`. It is empty if there is no such code.
+  /// Decodes a code that is too long for the table at `start`. The result is empty if there is no
+  /// such code.
   Action resolve(uint32_t start, uint64_t ahead) const;
 
  private:
-  static constexpr size_t kSlots = 2 * FL_JPEG_MAX_COMPONENTS;  // DC and AC by turns.
+  static constexpr size_t kSlots = 2 * FL_JPEG_MAX_COMPONENTS;  // DC and AC alternate.
 
   void build(size_t slot, const uint8_t* table);
 
@@ -70,7 +72,7 @@ class HuffmanTables {
   std::array<std::array<uint32_t, 2>, FL_JPEG_MAX_COMPONENTS> starts_{};
 };
 
-/// The next 8 bytes, with the first on top.
+/// Loads the next 8 bytes, with the first one in the top bits.
 inline uint64_t load_ahead(const uint8_t* at) {
   uint64_t bytes = 0;
   __builtin_memcpy(&bytes, at, sizeof bytes);

@@ -26,7 +26,8 @@ class Interval {
   const uint8_t* data() const { return static_cast<const uint8_t*>(memory_.get()); }
   size_t bits() const { return 8 * size_; }
 
-  /// Where bit `at` of the data is in the file. `at` must not decrease from call to call.
+  /// Returns the bit position in the file of bit `at` of the data. `at` must not decrease from call
+  /// to call.
   uint32_t position_in_file(size_t at) {
     while (passed_ < stuffed_after_.size() && stuffed_after_[passed_] < at / 8) ++passed_;
     return static_cast<uint32_t>(8 * (start_ + passed_) + at);
@@ -68,7 +69,8 @@ class Interval {
   size_t passed_ = 0;
 };
 
-/// Skims blocks. One symbol must wait for the one before it, so this is written for latency.
+/// Skips over blocks without computing their AC coefficients. Each symbol must wait for the one
+/// before it, so this is written for latency.
 class Skimmer {
  public:
   Skimmer(const HuffmanTables& tables, const uint8_t* data)
@@ -116,7 +118,7 @@ class Skimmer {
   void consume(uint32_t bits) {
     ahead_ <<= bits;
     count_ -= bits;
-    // Enough bits are left for the next lookup, which so need not wait for the refill.
+    // Enough bits are left for the next lookup, so it need not wait for the refill.
     lookup_ = ahead_ >> (64 - HuffmanTables::kLookupBits);
     refill();
   }

@@ -11,12 +11,12 @@ inline size_t index_bytes(const FlJpegHeader& header) {
 }
 
 /// Entropy-decodes the whole file to fill `index`, and returns whether the file is clean: every
-/// code valid, every block and restart marker in its place, and no bit missing. Only a clean file
-/// is decoded by us. libjpeg judges the others, so a verdict never depends on a crop or an index.
-/// `tables` must be loaded from the file.
+/// code is valid, every block and restart marker is in its place, and no bit is missing. feedline's
+/// own decoder takes only clean files. libjpeg decodes or rejects the others, so that outcome never
+/// depends on a crop or an index. `tables` must have been loaded from the file.
 bool build_index(Bytes file, const FlJpegHeader& header, HuffmanTables& tables,
                  std::span<uint8_t> index);
-/// The same, with tables that the thread keeps.
+/// Like the above, with thread-local tables.
 bool build_index(Bytes file, const FlJpegHeader& header, std::span<uint8_t> index);
 
 }  // namespace feedline::jpeg

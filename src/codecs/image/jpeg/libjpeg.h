@@ -19,17 +19,18 @@ struct ErrorTrap {
 
   ErrorTrap() {
     jpeg_std_error(&manager);
-    manager.error_exit = spring;
+    manager.error_exit = raise_error;
     manager.emit_message = [](j_common_ptr, int) {};
   }
 
-  [[noreturn]] static void spring(j_common_ptr info) {
+  [[noreturn]] static void raise_error(j_common_ptr info) {
     auto* trap = reinterpret_cast<ErrorTrap*>(info->err);
     info->err->format_message(info, trap->message.data());
     std::longjmp(trap->exit, 1);
   }
 
-  /// Whether `calls` ran without an error. It must hold nothing that has a destructor.
+  /// Runs `calls`, and returns whether it finished without an error. `calls` must hold nothing that
+  /// has a destructor.
   template <typename Calls>
   bool attempt(Calls calls) {
     if (setjmp(exit) != 0) return false;

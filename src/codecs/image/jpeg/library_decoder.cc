@@ -61,12 +61,12 @@ class Decompressor {
         // more, but an arithmetic one goes on with zeros.
         self.end_of_file_ = true;
         if (self.info.arith_code && self.info.input_iMCU_row + 1 < self.info.total_iMCU_rows) {
-          ErrorTrap::spring(common);
+          ErrorTrap::raise_error(common);
         }
         return;
       case JWRN_HIT_MARKER:
       case JWRN_MUST_RESYNC:
-        if (!self.ends_within_last_row()) ErrorTrap::spring(common);
+        if (!self.ends_within_last_row()) ErrorTrap::raise_error(common);
         self.scan_ended_early_ = true;
         return;
       case JWRN_ADOBE_XFORM:
@@ -75,7 +75,7 @@ class Decompressor {
       case JWRN_NOT_SEQUENTIAL:
         return;
       default:
-        ErrorTrap::spring(common);
+        ErrorTrap::raise_error(common);
     }
   }
 
@@ -88,7 +88,7 @@ class Decompressor {
 
   static void on_progress(j_common_ptr common) {
     const auto& self = *static_cast<Decompressor*>(common->client_data);
-    if (self.info.input_scan_number > kMaxScans) ErrorTrap::spring(common);
+    if (self.info.input_scan_number > kMaxScans) ErrorTrap::raise_error(common);
   }
 
   [[noreturn]] void refuse() const {
@@ -197,7 +197,8 @@ class LibraryDecoder::State {
     });
   }
 
-  // In place. Like Pillow, this takes every CMYK file to be inverted, as Adobe writes them.
+  // Converts a row to RGB in place. Like Pillow, this takes every CMYK file to be inverted, as
+  // Adobe writes them.
   void convert_cmyk(uint8_t* row) const {
     for (int64_t x = 0; x < window_.x.length(); ++x) {
       const int black = row[4 * x + 3];

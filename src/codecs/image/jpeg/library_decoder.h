@@ -7,11 +7,11 @@
 
 namespace feedline::jpeg {
 
-/// Decodes a window of a JPEG through libjpeg-turbo, from top to bottom. The window's pixels are
-/// those of a full decode, and so is the verdict: `finish` reads to the end to look for damage.
+/// Decodes a window of a JPEG through libjpeg-turbo, from top to bottom. The window's pixels and
+/// errors are those of a full decode, because `finish` reads to the end to look for damage.
 class LibraryDecoder {
  public:
-  /// The rows that `read` gave last: `channels()` interleaved bytes a pixel.
+  /// The rows that `read` returned last, with `channels()` interleaved bytes a pixel.
   struct Rows {
     const uint8_t* first;
     int64_t stride;
@@ -21,14 +21,14 @@ class LibraryDecoder {
   LibraryDecoder(Bytes bytes, int reduction, Rect window);
   ~LibraryDecoder();
 
-  /// 1 for gray, and 3 for all else.
+  /// Returns 1 for gray, and 3 for all else.
   int channels() const;
-  /// Up to `at_most` of the window's remaining rows.
+  /// Decodes up to `at_most` of the window's remaining rows.
   Rows read(int at_most);
   void finish();
 
   static ImageHeader read_header(Bytes bytes);
-  /// The whole image.
+  /// Decodes the whole image.
   static Array decode(Bytes bytes, const ImageHeader& header);
 
  private:

@@ -6,7 +6,7 @@
 namespace feedline::jpeg {
 
 /// Decodes a whole indexed file with the portable code, a segment at a time, as gray or RGB HWC.
-/// This is the reference for every other decoder of ours.
+/// This is the reference for feedline's other JPEG decoders.
 Array decode_scalar(Bytes file, const FlJpegHeader& header, Bytes index, int reduction);
 
 }  // namespace feedline::jpeg

@@ -3,7 +3,7 @@
 namespace feedline::jpeg {
 namespace {
 
-/// The MCUs along one axis that `pixels` need. Stretched chroma reaches one sample further.
+/// Returns the MCUs along one axis that `pixels` need. Upsampled chroma reaches one sample further.
 Span needed_mcus(Span pixels, int mcu_side, uint32_t stretch, uint32_t extent) {
   if (stretch == 2) pixels = pixels.widened(1, 1).overlap({0, static_cast<int>(extent)});
   return {pixels.begin / mcu_side, divide_up(pixels.end, mcu_side)};

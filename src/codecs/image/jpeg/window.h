@@ -8,7 +8,7 @@ namespace feedline::jpeg {
 /// The MCUs that a window of pixels needs, seen as an image of their own.
 struct McuWindow {
   Rect mcus;
-  /// Counted from the corner of the first MCU.
+  /// The window, counted from the corner of the first MCU.
   Rect pixels;
   /// The last component's samples within those MCUs.
   FlJpegPlane chroma;

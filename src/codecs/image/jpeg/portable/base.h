@@ -19,7 +19,7 @@ FL_JPEG_FUNCTION uint32_t fl_jpeg_divide_up(uint32_t value, uint32_t divisor) {
   return (value + divisor - 1) / divisor;
 }
 
-/// Where the `k`th coefficient of the stream belongs, as row * 8 + column.
+/// Returns where the `k`th coefficient of the stream belongs, as row * 8 + column.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_unzigzag(uint32_t k) {
   static const uint8_t places[64] = {
       0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,  12, 19, 26, 33, 40, 48,

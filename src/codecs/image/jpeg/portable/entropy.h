@@ -26,8 +26,8 @@ FL_JPEG_FUNCTION void fl_jpeg_make_huffman(const uint8_t* table, FlJpegHuffman* 
   for (int32_t i = 0; i < count; ++i) huffman->symbols[i] = table[16 + i];
 }
 
-/// The code at the top of the 16 bits of `ahead`, known to have `shortest` bits or more. Returns
-/// its length times 256 plus its symbol, or 0 if there is no such code.
+/// Matches the code at the top of the 16 bits of `ahead`, which is known to have `shortest` bits or
+/// more. Returns its length times 256 plus its symbol, or 0 if there is no such code.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_match_code(const FlJpegHuffman* huffman, uint32_t ahead,
                                              uint32_t shortest) {
   for (uint32_t n = shortest - 1; n < 16; ++n) {
@@ -38,7 +38,7 @@ FL_JPEG_FUNCTION uint32_t fl_jpeg_match_code(const FlJpegHuffman* huffman, uint3
   return 0;
 }
 
-/// The value that `size` bits stand for. A leading 0 makes it negative.
+/// Returns the value that `size` bits stand for. A leading 0 makes it negative.
 FL_JPEG_FUNCTION int32_t fl_jpeg_extend(uint32_t bits, uint32_t size) {
   return (int32_t)bits - (2 * bits < 1U << size ? (1 << size) - 1 : 0);
 }
@@ -47,12 +47,12 @@ typedef struct FlJpegReader {
   const uint8_t* file;
   uint32_t at;
   uint32_t end;
-  uint32_t bits;  ///< From the top.
+  uint32_t bits;  ///< The buffered bits, starting at the top.
   uint32_t count;
   int16_t predictors[FL_JPEG_MAX_COMPONENTS];
 } FlJpegReader;
 
-/// Makes at least 25 bits ready. From a marker on, they are zeros.
+/// Buffers at least 25 bits. Once a marker is reached, the new bits are zeros.
 FL_JPEG_FUNCTION void fl_jpeg_fill(FlJpegReader* reader) {
   for (; reader->count <= 24; reader->count += 8) {
     if (reader->at >= reader->end) continue;
@@ -65,7 +65,7 @@ FL_JPEG_FUNCTION void fl_jpeg_fill(FlJpegReader* reader) {
   }
 }
 
-/// Up to 16 bits.
+/// Consumes and returns `count` bits, at most 16.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_take(FlJpegReader* reader, uint32_t count) {
   const uint32_t taken = reader->bits >> 16 >> (16 - count);
   reader->bits <<= count;
@@ -74,7 +74,8 @@ FL_JPEG_FUNCTION uint32_t fl_jpeg_take(FlJpegReader* reader, uint32_t count) {
   return taken;
 }
 
-/// `file` may be any part of the file that holds the segment, if `entry` is moved to match.
+/// Starts reading at `entry`. `file` may be any part of the file that holds the segment, if `entry`
+/// is moved to match.
 FL_JPEG_FUNCTION void fl_jpeg_enter(FlJpegReader* reader, const uint8_t* file, uint32_t bytes,
                                     const FlJpegEntry* entry) {
   reader->file = file;

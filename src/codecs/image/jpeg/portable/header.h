@@ -2,9 +2,9 @@
 
 #include "codecs/image/jpeg/portable/base.h"
 
-// Reads the header of the JPEGs that our own decoder takes: 8-bit, Huffman-coded, sequential, in
-// one scan, gray or YCbCr, with chroma at full or half resolution. It declines all else, and
-// whatever is unusual in any way, so it never accepts what libjpeg would refuse.
+// Reads the header of the JPEGs that feedline's own decoder takes: 8-bit, Huffman-coded,
+// sequential, in one scan, gray or YCbCr, with chroma at full or half resolution. It declines all
+// else, and whatever is unusual in any way, so it never accepts what libjpeg would refuse.
 
 enum {
   FL_JPEG_MAX_COMPONENTS = 3,
@@ -14,11 +14,11 @@ enum {
   FL_JPEG_MAX_BYTES = (1 << 29) - 1,
 };
 
-/// Tables are offsets into the file.
+/// One colour component. Its tables are given as offsets into the file.
 typedef struct FlJpegComponent {
-  uint8_t blocks_across;  ///< In an MCU.
+  uint8_t blocks_across;  ///< The component's blocks in one MCU, across and down.
   uint8_t blocks_down;
-  bool wide_quantization;  ///< Two bytes a value.
+  bool wide_quantization;  ///< Whether each quantizer has two bytes.
   uint32_t quantization;
   uint32_t dc_table;  ///< 16 counts, then the symbols.
   uint32_t ac_table;
@@ -58,7 +58,7 @@ FL_JPEG_FUNCTION bool fl_jpeg_starts_with(const uint8_t* at, const char* text, u
   return true;
 }
 
-/// The `k`th value of a component's quantization table, in the order of the stream.
+/// Returns the `k`th value of a component's quantization table, in the order of the stream.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_quantizer(const uint8_t* file, const FlJpegComponent* component,
                                             uint32_t k) {
   const uint8_t* table = file + component->quantization;
@@ -185,7 +185,8 @@ FL_JPEG_FUNCTION bool fl_jpeg_read_scan(const uint8_t* file, uint32_t at, uint32
          (count == 1 || fl_jpeg_is_plain_ycbcr(frame + 6, defined, header));
 }
 
-/// Whether the file is one of ours. If so, every table in `header` lies within it.
+/// Parses the header, and returns whether feedline's own decoder takes the file. If so, every table
+/// in `header` lies within the file.
 FL_JPEG_FUNCTION bool fl_jpeg_read_header(const uint8_t* file, uint64_t bytes,
                                           FlJpegHeader* header) {
   if (bytes < 2 || bytes > FL_JPEG_MAX_BYTES || fl_jpeg_word(file) != 0xFFD8) return false;

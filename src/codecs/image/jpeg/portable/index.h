@@ -20,7 +20,7 @@ typedef struct FlJpegEntry {
 } FlJpegEntry;
 
 typedef struct FlJpegIndexLayout {
-  uint32_t segment_mcus;  ///< Even. A row's last segment may be shorter.
+  uint32_t segment_mcus;  ///< Always even. A row's last segment may be shorter.
   uint32_t segments_across;
   uint32_t entries;
 } FlJpegIndexLayout;

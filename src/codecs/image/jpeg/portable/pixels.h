@@ -2,7 +2,7 @@
 
 #include "codecs/image/jpeg/portable/header.h"
 
-// From coefficients to RGB. This gives the bytes of libjpeg-turbo's accurate IDCT, smooth
+// Converts coefficients to RGB. This gives the bytes of libjpeg-turbo's accurate IDCT, smooth
 // upsampling and colour conversion, and defines the result where its IDCT overflows.
 
 /// One component's samples, when the image is decoded at 1 / `reduction` of its size.
@@ -24,7 +24,7 @@ FL_JPEG_FUNCTION FlJpegPlane fl_jpeg_plane(const FlJpegHeader* header, uint32_t 
   plane.stretch_x = luma->blocks_across / part->blocks_across;
   plane.stretch_y = luma->blocks_down / part->blocks_down;
   if (reduction > 1 && plane.stretch_x == 2 && plane.stretch_y == 2) {
-    plane.block_side *= 2;  // Less reduction does the work of stretching.
+    plane.block_side *= 2;  // Reducing chroma less replaces upsampling it.
     plane.stretch_x = plane.stretch_y = 1;
   }
   plane.width = fl_jpeg_divide_up(header->width, reduction * plane.stretch_x);
@@ -47,10 +47,10 @@ FL_JPEG_FUNCTION int32_t fl_jpeg_idct_weight(uint32_t side, uint32_t at, uint32_
   return weights[side / 2 - 1 + at][k];
 }
 
-/// The bits that the first pass drops. The second drops 7 more.
+/// Returns how many bits the first pass drops. The second drops 7 more.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_idct_shift(uint32_t side) { return 13 - side / 4; }
 
-/// One pass, over 8 values that are `stride` apart. Sums wrap at 32 bits.
+/// Runs one pass of the IDCT over 8 values that are `stride` apart. Sums wrap at 32 bits.
 FL_JPEG_FUNCTION void fl_jpeg_idct_pass(const int16_t* in, uint32_t stride, uint32_t side,
                                         uint32_t bias, uint32_t shift, int32_t out[8]) {
   for (uint32_t at = 0; at < side / 2; ++at) {
@@ -88,21 +88,22 @@ FL_JPEG_FUNCTION void fl_jpeg_idct(int16_t block[64], uint32_t side, uint8_t* ou
   }
 }
 
-/// Of the samples along an axis, the second nearest to pixel `at`. The nearest is at / stretch.
+/// Returns the second nearest sample to pixel `at` along an axis. The nearest is at / stretch.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_far_sample(uint32_t at, uint32_t stretch, uint32_t samples,
                                              bool smooth) {
   if (stretch == 1 || !smooth) return at / stretch;
   return (uint32_t)fl_jpeg_clamp((int32_t)(at / 2 + 2 * (at % 2)) - 1, 0, (int32_t)samples - 1);
 }
 
-/// What upsampling adds before it drops 4 bits. It alternates, so that it has no bias.
+/// Returns what upsampling adds before it drops 4 bits. It alternates, so that it has no bias.
 FL_JPEG_FUNCTION uint32_t fl_jpeg_upsample_rounding(const FlJpegPlane* plane, uint32_t x,
                                                     uint32_t y) {
   if (plane->stretch_x == 2 && plane->stretch_y == 2) return 8 - x % 2;
   return 4 + 4 * ((plane->stretch_x == 2 ? x : y) % 2);
 }
 
-/// A component's value at pixel (x, y), from its nearest and second nearest rows of samples.
+/// Returns a component's value at pixel (x, y), from its nearest and second nearest rows of
+/// samples.
 FL_JPEG_FUNCTION uint8_t fl_jpeg_upsample(const FlJpegPlane* plane, const uint8_t* near_row,
                                           const uint8_t* far_row, uint32_t x, uint32_t y) {
   const uint32_t near_x = x / plane->stretch_x;

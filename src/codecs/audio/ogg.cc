@@ -1,10 +1,11 @@
-// Walks the pages of an Ogg file, as RFC 3533 lays them out.
+// Ogg Vorbis and Ogg Opus. This file checks the pages (RFC 3533), and libsndfile decodes them.
 
 #include <isa-l/crc.h>
 
 #include <optional>
 
-#include "codecs/audio/containers.h"
+#include "codecs/audio/codec.h"
+#include "codecs/audio/sndfile.h"
 #include "core/fail.h"
 
 namespace feedline::audio {
@@ -22,7 +23,7 @@ struct OggPage {
   uint64_t number;
 };
 
-// Nothing unless a whole page with the right checksum starts there.
+// Returns nothing unless a whole page with the right checksum starts at `offset`.
 std::optional<OggPage> read_page(FileBytes& bytes, int64_t offset) {
   const auto field = [&](int64_t at, int width) {
     return bytes.number_at(offset + at, width, std::endian::little);
@@ -52,10 +53,11 @@ std::optional<OggPage> read_page(FileBytes& bytes, int64_t offset) {
       "WAV");
 }
 
-}  // namespace
-
-void check_ogg_pages(FileBytes& bytes) {
-  std::optional<OggPage> last;  // Of the first stream. Others may run beside it.
+// Rejects a file that is cut off, has a damaged page, or is a chain of streams. For each of those,
+// libsndfile would silently return only a part of the audio.
+void check_pages(FileBytes& bytes) {
+  // The last page of the first stream. Other streams may be interleaved.
+  std::optional<OggPage> last;
   bool is_past_first_pages = false;
   int64_t offset = 0;
   while (const std::optional<OggPage> page = read_page(bytes, offset)) {
@@ -82,4 +84,19 @@ void check_ogg_pages(FileBytes& bytes) {
   }
 }
 
+std::shared_ptr<Decoder> open_ogg(FileBytes bytes) {
+  check_pages(bytes);
+  return open_with_sndfile(std::move(bytes));
+}
+
+const Codec kCodec{
+    .name = "Ogg",
+    .extensions = {"ogg", "oga", "opus"},
+    .is_lossy = true,
+    .recognizes = [](std::string_view head) { return head.starts_with("OggS"); },
+    .open = open_ogg,
+};
+const CodecRegistration kRegistration(kCodec);
+
+}  // namespace
 }  // namespace feedline::audio
