@@ -51,12 +51,15 @@ foreach(header IN LISTS headers)
   string(REGEX REPLACE "\\.h$" "" name ${name})
   string(MAKE_C_IDENTIFIER ${name} name)
   set(stem ${cuda_output}/${name})
-  file(CONFIGURE OUTPUT ${stem}.cu CONTENT "#include \"${header}\"\n")
+  # With a relative path, ccache can reuse the result in another checkout.
+  file(RELATIVE_PATH included ${PROJECT_SOURCE_DIR}/src ${header})
+  file(CONFIGURE OUTPUT ${stem}.cu CONTENT "#include \"${included}\"\n")
   add_custom_command(
     OUTPUT ${stem}.fatbin
     BYPRODUCTS ${stem}.log
-    COMMAND sh -c "\"$@\" >\"$0\" 2>&1 || ! cat \"$0\"" ${stem}.log ${CUDAToolkit_NVCC_EXECUTABLE}
-            ${cuda_flags} -MD -MF ${stem}.d -MT ${stem}.fatbin -fatbin ${stem}.cu -o ${stem}.fatbin
+    COMMAND sh -c "\"$@\" >\"$0\" 2>&1 || ! cat \"$0\"" ${stem}.log
+            ${nvcc_launcher} ${CUDAToolkit_NVCC_EXECUTABLE} ${cuda_flags}
+            -MD -MF ${stem}.d -MT ${stem}.fatbin -fatbin ${stem}.cu -o ${stem}.fatbin
     DEPENDS ${stem}.cu
     DEPFILE ${stem}.d
     VERBATIM)

@@ -92,11 +92,11 @@ TEST_F(Reuse, AllAtOnceFromSeveralThreads) {
 
 TEST(Packing, ADamagedBlockIsRefusedOrStaysInBounds) {
   Dice dice(0);
-  MadeBatch made{.bad_samples = {DataError(3, "a.jpg", "it is empty")}};
+  AssembledBatch made{.bad_samples = {DataError(3, "a.jpg", "it is empty")}};
   made.batch.set("image", {Kind::kImage, true, random_image(dice, {20, 30}, 3), {}});
   made.batch.set("text", {Kind::kText, false, {}, {Array::from_bytes(""), Array::from_bytes("a")}});
   const Array block = pack_batch(made).block();
-  const MadeBatch copy = unpack_batch(block);
+  const AssembledBatch copy = unpack_batch(block);
   EXPECT_TRUE(
       std::ranges::equal(copy.batch["image"].array.bytes(), made.batch["image"].array.bytes()));
   EXPECT_STREQ(copy.bad_samples.at(0).what(), "a.jpg: it is empty");
