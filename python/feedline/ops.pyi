@@ -484,12 +484,12 @@ class NormalizeAudio(Operator):
     def __init__(self, mean: float, std: float, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class On(Operator):
-    """Runs operators somewhere else, with the same draws. One that the place cannot run is an error at once. A sample that it cannot handle runs on the CPU, and is counted in `stats()`.
+    """Runs operators on a GPU, on DPUs or on Ray workers, with the same random draws as on the CPU. An operator that the place cannot run is an error at construction. A sample that the place cannot handle runs on the CPU instead, and is counted in the loader's `stats()`.
 
-    Matches the same operators without it, exactly, but for audio on DPUs and [some spectra](../guides/cuda.md#what-runs-where) on a GPU.
+    Matches the same operators without `On`, exactly, except for audio on DPUs and [some spectra](../guides/cuda.md#what-runs-where) on a GPU.
 
     Args:
-        place: "cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).
+        place: Where to run: "cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).
         ops: The operators, in order.
     """
 
@@ -883,7 +883,7 @@ class RandomSolarize(Operator):
     Matches Pillow's `ImageOps.solarize`, exactly.
 
     Args:
-        threshold: Values from this one up are inverted. The range is that of uint8.
+        threshold: Values from this one up are inverted, on a scale of 0 to 255.
         p: The probability of applying the transform.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
@@ -962,7 +962,7 @@ class Resample(Operator):
     def __init__(self, orig_freq: int | None = None, new_freq: int = 16000, resampling_method: str = "sinc_interp_hann", lowpass_filter_width: int = 6, rolloff: float = 0.99, beta: float | None = None, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class Resize(Operator):
-    """Resizes to an exact size, or by one side while keeping the aspect ratio. In that case the shape depends on the image, so a batch holds a list of images unless a later step, such as a crop, gives them one size.
+    """Resizes to an exact size, or by one side while keeping the aspect ratio. In the second case the shape depends on the image, so a batch holds a list of images unless a later step, such as a crop, gives them one size.
 
     Matches torchvision's sizes, and the pixels of Pillow's `resize`. Nearest is exact, and bilinear is within 2 levels. Bilinear and bicubic are within 0.3 levels on average, without bias. All filters are within 2 levels whenever Pillow resamples horizontally before vertically.
 

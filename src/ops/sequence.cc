@@ -29,9 +29,9 @@ void Sequence::add_steps(const std::vector<Op>& ops, const PlacePtr& place, bool
       continue;
     }
     // Keyed by name and occurrence, so that adding a step leaves other steps' draws alone.
-    const auto is_namesake = [&](const Step& other) { return other.op->name() == step.name(); };
+    const auto has_same_name = [&](const Step& other) { return other.op->name() == step.name(); };
     const uint64_t occurrence =
-        std::ranges::count(earlier_, step.name()) + std::ranges::count_if(steps_, is_namesake);
+        std::ranges::count(earlier_, step.name()) + std::ranges::count_if(steps_, has_same_name);
     if (segments_.empty() || segments_.back().place != place) {
       segments_.push_back({steps_.size(), 0, place, true});
     }

@@ -6,25 +6,26 @@
 
 namespace feedline {
 
-/// Operators in order, each with a stream of draws of its own.
+/// A list of operators that are applied in order. Each gets its own stream of random numbers.
 class Sequence {
  public:
   /// Neighbouring steps that run in one place.
   struct Segment {
     size_t begin = 0;
     size_t end = 0;
-    PlacePtr place;  ///< Null for the CPU.
-    /// Whether it is in no On, and needs no values, so that it could run where the segment before
-    /// does.
+    PlacePtr place;  ///< Null means the CPU.
+    /// Whether the segment may run wherever the previous one does: it is in no On, and no step of
+    /// it must see actual values.
     bool may_follow = false;
   };
 
-  /// `salt` tells it from others in the same operator. Throws ConfigError for scopes out of order.
-  /// `earlier` names the steps that the samples have been through, whose namesakes keep their
-  /// draws.
+  /// Throws ConfigError if a step on samples follows one on batches. `salt` gives each sequence
+  /// within one operator its own random numbers. `earlier` names the steps that the samples have
+  /// already been through, so that later steps of the same name draw as they would in the whole
+  /// pipeline.
   explicit Sequence(std::vector<Op> ops, uint64_t salt = 0, std::vector<std::string> earlier = {});
 
-  /// As they were given.
+  /// Returns the operators as they were given, with any On.
   const std::vector<Op>& ops() const { return ops_; }
   const std::vector<Segment>& segments() const { return segments_; }
 
@@ -48,7 +49,7 @@ class Sequence {
   std::vector<Op> ops_;
   uint64_t salt_;
   std::vector<std::string> earlier_;
-  std::vector<Step> steps_;  ///< With the operators of each On in its place.
+  std::vector<Step> steps_;  ///< Each On is replaced by its operators.
   std::vector<Segment> segments_;
 };
 

@@ -7,6 +7,7 @@
 #include "backends/reference/reference.h"
 #include "core/fail.h"
 #include "ops/prefix.h"
+#include "ops/step_identity.h"
 #include "pipeline/source_identity.h"
 
 namespace feedline {

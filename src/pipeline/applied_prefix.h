@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "feedline/source.h"
-#include "ops/prefix.h"
+#include "ops/operator.h"
+#include "ops/partial_sample.h"
 
 namespace feedline {
 

@@ -8,6 +8,8 @@
 #include "core/hash.h"
 #include "core/packing.h"
 #include "ops/map.h"
+#include "ops/prefix.h"
+#include "ops/step_identity.h"
 #include "order/state.h"
 #include "pipeline/source_identity.h"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "feedline/source.h"
+#include "ops/partial_sample.h"
 #include "pipeline/applied_prefix.h"
 #include "pipeline/remote_split.h"
 #include "pipeline/sample_runner.h"

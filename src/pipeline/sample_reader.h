@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "ops/partial_sample.h"
 #include "pipeline/cache_plan.h"
 #include "pipeline/work_item.h"
 #include "store/sample_cache.h"

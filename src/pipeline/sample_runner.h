@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/prefix.h"
+#include "ops/partial_sample.h"
 #include "ops/sequence.h"
 
 namespace feedline {

@@ -14,9 +14,8 @@ enum class Requirement : uint8_t {
   kIntegers,  ///< Primitives that integer arithmetic defines, or none.
   kFilters,   ///< Slices, resampling and spectra of audio, which fixed point can approximate.
   kFloats,
-  kReusedResult,  ///< Its branches use one result, unless the place is quick to compute it for
-                  ///< each.
-  kValues,        ///< It must see its input before later steps can draw, so it stays on the CPU.
+  kReusedResult,  ///< Several branches use one result, which only a GPU computes again for each.
+  kValues,        ///< The step must see actual values, so it stays on the CPU.
 };
 
 /// The first argument of `On`: a description of where steps should run. It holds no resources. A
@@ -30,8 +29,8 @@ class Place {
   virtual std::string_view name() const = 0;
   /// Returns the name under which its executor is registered.
   virtual std::string_view type() const { return name(); }
-  /// Returns why it cannot run a step that needs `demand`, or "" if it can.
-  virtual std::string_view why_unsupported(Requirement /*demand*/) const { return {}; }
+  /// Returns why the place cannot run a step with this requirement, or "" if it can.
+  virtual std::string_view why_unsupported(Requirement /*requirement*/) const { return {}; }
   /// A GPU also runs batch operators, and computes a result again for each branch that uses it.
   virtual bool is_gpu() const { return false; }
   /// Returns whether its workers read the source themselves (see pipeline/remote_split.h).

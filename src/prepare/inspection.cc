@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/threads/interrupt.h"
 #include "core/threads/parallel.h"
+#include "ops/step_identity.h"
 #include "order/state.h"
 #include "prepare/columns.h"
 #include "prepare/shard_index.h"

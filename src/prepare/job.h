@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "feedline/prepare.h"
+#include "ops/prefix.h"
 #include "prepare/remote_records.h"
 #include "prepare/stamps.h"
 

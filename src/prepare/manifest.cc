@@ -6,7 +6,7 @@
 
 #include "core/args.h"
 #include "core/fail.h"
-#include "ops/prefix.h"
+#include "ops/step_identity.h"
 #include "prepare/field_record.h"
 
 namespace feedline {

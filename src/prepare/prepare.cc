@@ -10,6 +10,8 @@
 #include "core/threads/parallel.h"
 #include "io/file.h"
 #include "ops/map.h"
+#include "ops/prefix.h"
+#include "ops/step_identity.h"
 #include "order/state.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/source_identity.h"

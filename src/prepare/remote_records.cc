@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/packing.h"
+#include "ops/prefix.h"
 
 namespace feedline {
 namespace {

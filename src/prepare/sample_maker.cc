@@ -5,6 +5,8 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "ops/partial_sample.h"
+#include "ops/step_identity.h"
 #include "pipeline/sample_runner.h"
 #include "prepare/field_record.h"
 #include "prepare/record_keys.h"

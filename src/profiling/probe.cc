@@ -10,6 +10,7 @@
 #include "executors/cuda/host/field_lowering.h"
 #include "feedline/loader.h"
 #include "io/file.h"
+#include "ops/prefix.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/source_identity.h"
 #include "store/index_store.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/prefix.h"
+#include "ops/partial_sample.h"
 #include "pipeline/work_item.h"
 #include "runtime/sample_counts.h"
 

@@ -3,7 +3,7 @@
 #include "core/args.h"
 #include "plan/audio/chain.h"
 
-// Reads the arguments that the spectral operators share, and makes their tables.
+// Reads the arguments that the spectral operators have in common, and makes their tables.
 
 namespace feedline {
 

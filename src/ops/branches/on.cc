@@ -20,9 +20,9 @@ On::On(const Args& args, std::span<const Op> steps)
                         place_->name(), step.name());
     }
     const Operator& hardest = step.most_demanding();
-    const std::string_view objection = place_->why_unsupported(hardest.requirement());
-    if (objection.empty()) continue;
-    fail<ConfigError>("On: {} cannot run {}: {}", place_->name(), hardest.name(), objection);
+    const std::string_view reason = place_->why_unsupported(hardest.requirement());
+    if (reason.empty()) continue;
+    fail<ConfigError>("On: {} cannot run {}: {}", place_->name(), hardest.name(), reason);
   }
 }
 
@@ -51,15 +51,15 @@ namespace {
 const Registration kRegistration({
     .name = "On",
     .doc =
-        "Runs operators somewhere else, with the same draws. One that the place cannot run is an "
-        "error at once. A sample that it cannot handle runs on the CPU, and is counted in "
-        "`stats()`.",
-    .oracle = "the same operators without it, exactly, but for audio on DPUs and [some "
+        "Runs operators on a GPU, on DPUs or on Ray workers, with the same random draws as on the "
+        "CPU. An operator that the place cannot run is an error at construction. A sample that the "
+        "place cannot handle runs on the CPU instead, and is counted in the loader's `stats()`.",
+    .oracle = "the same operators without `On`, exactly, except for audio on DPUs and [some "
               "spectra](../guides/cuda.md#what-runs-where) on a GPU.",
-    .parameters =
-        {{"place", "str | Pim | Ray", kRequired,
-          R"("cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).)"},
-         {"ops", "Sequence[Operator]", kRequired, "The operators, in order."}},
+    .parameters = {{"place", "str | Pim | Ray", kRequired,
+                    R"(Where to run: "cpu", ["cuda"](../guides/cuda.md), )"
+                    "[`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md)."},
+                   {"ops", "Sequence[Operator]", kRequired, "The operators, in order."}},
     .create = create<On>,
     .operators_in = "ops",
 });

@@ -4,8 +4,8 @@
 
 namespace feedline {
 
-/// It does nothing itself: a Sequence takes its operators for its own, so that they keep their
-/// draws.
+/// Says where its operators run. It is never applied itself: a Sequence treats those operators as
+/// its own steps, so that they draw the same random numbers as without it.
 class On final : public BranchingOperator {
  public:
   On(const Args& args, std::span<const Op> steps);
@@ -14,7 +14,7 @@ class On final : public BranchingOperator {
   Value spec() const override;
   std::span<const Op> children() const override { return ops_; }
 
-  /// Null for the CPU.
+  /// Returns the place, or null for the CPU.
   const PlacePtr& place() const { return place_; }
   const std::vector<Op>& ops() const { return ops_; }
 
@@ -25,7 +25,7 @@ class On final : public BranchingOperator {
   std::vector<Op> ops_;
 };
 
-/// Null for any other operator.
+/// Returns `op` as an On, or null if it is another operator.
 inline const On* as_on(const Op& op) { return dynamic_cast<const On*>(&op.implementation()); }
 
 }  // namespace feedline

@@ -6,7 +6,7 @@
 #include "ops/detection/objects.h"
 #include "ops/detection/points.h"
 #include "ops/image/image_operator.h"
-#include "ops/prefix.h"
+#include "ops/step_identity.h"
 
 namespace feedline {
 namespace {

@@ -25,7 +25,8 @@ bool owns_annotations(const LazySample& sample, const std::string& image) {
          });
 }
 
-// Whether boxes or keypoints reach past the stored image, but would fit if it were transposed.
+// Returns whether boxes or keypoints reach past the stored image, but would fit if it were
+// transposed.
 bool fit_only_transposed(const LazyField& lazy, Size stored) {
   const Array& array = lazy.field.array;
   if (!lazy.has_points() || !lazy.boxes_in_pixels || array.shape().size() < 2) return false;

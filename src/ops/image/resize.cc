@@ -58,9 +58,9 @@ class Resize final : public GeometricOperator {
 
 const Registration kRegistration({
     .name = "Resize",
-    .doc = "Resizes to an exact size, or by one side while keeping the aspect ratio. In that case "
-           "the shape depends on the image, so a batch holds a list of images unless a later step, "
-           "such as a crop, gives them one size.",
+    .doc = "Resizes to an exact size, or by one side while keeping the aspect ratio. In the second "
+           "case the shape depends on the image, so a batch holds a list of images unless a later "
+           "step, such as a crop, gives them one size.",
     .oracle =
         "torchvision's sizes, and the pixels of Pillow's `resize`. Nearest is exact, and bilinear "
         "is within 2 levels. Bilinear and bicubic are within 0.3 levels on average, without bias. "

@@ -128,7 +128,7 @@ const Registration kSolarize({
     .doc = "Inverts the bright values of a uint8 image.",
     .oracle = "Pillow's `ImageOps.solarize`, exactly.",
     .parameters = {{"threshold", "float", kRequired,
-                    "Values from this one up are inverted. The range is that of uint8."},
+                    "Values from this one up are inverted, on a scale of 0 to 255."},
                    probability(),
                    field_parameter()},
     .create = create<RandomByteChange<solarize>>,
