@@ -53,3 +53,18 @@ refuses(HIGH_PRODUCT "high half of a product")
 refuses(IRAM "3372 of IRAM's 3968")
 refuses(WRAM "WRAM has 63488")
 refuses(MUTEXES "57 mutexes")
+
+# refuses_module(<file in bad_module>): listing its imports must fail, and name its variable.
+function(refuses_module name)
+  add_library(pim_${name} OBJECT bad_module/${name}.cc)
+  target_link_libraries(pim_${name} PRIVATE feedline_options)
+  add_dependencies(feedline_pim_tests pim_${name})
+  add_test(NAME PimBuild.Refuses/${name}
+           COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJECTS=$<TARGET_OBJECTS:pim_${name}>
+                   -DOUTPUT=${name} -P ${PROJECT_SOURCE_DIR}/cmake/pim_imports.cmake)
+  set_tests_properties(PimBuild.Refuses/${name} PROPERTIES PASS_REGULAR_EXPRESSION
+                       "The DPU module uses.*counter")
+endfunction()
+
+refuses_module(uses_engine_data)
+refuses_module(copies_engine_data)
