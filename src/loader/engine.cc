@@ -248,11 +248,12 @@ Prefetcher& Engine::prefetcher(int64_t seed) {
       current->options().seed == seed) {
     return *current;
   }
+  const int64_t sample_bytes = process_.prefetcher ? process_.prefetcher->sample_bytes() : 0;
   process_.prefetcher = nullptr;
   if (!process_.runtime) open_runtime(true);
   const int workers = threads();
-  const int64_t depth =
-      settings_.prefetch.value_or(Prefetcher::depth_for_workers(workers, settings_.batch_size));
+  const int64_t depth = settings_.prefetch.value_or(Prefetcher::default_depth(
+      workers, settings_.batch_size, process_.runtime->executors().lookahead()));
   process_.runtime->start(workers, {seed, wanted.world, orders_.sampling(), depth});
   const auto& borrowed = process_.borrowed_buffers;
   process_.prefetcher = std::make_unique<Prefetcher>(
@@ -262,7 +263,8 @@ Prefetcher& Engine::prefetcher(int64_t seed) {
                           .on_error = settings_.on_error,
                           .buffers = borrowed ? borrowed : std::make_shared<BufferPool>(),
                           .depth = settings_.prefetch,
-                          .crosses_epochs = !may_change_between_epochs(pipeline_, settings_)});
+                          .crosses_epochs = !may_change_between_epochs(pipeline_, settings_),
+                          .sample_bytes = sample_bytes});
   process_.prefetcher->set_on_demand(is_on_demand_);
   return *process_.prefetcher;
 }

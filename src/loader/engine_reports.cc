@@ -51,10 +51,10 @@ std::string Engine::describe_stall(const std::vector<pthread_t>& suspects) const
 std::string Engine::explain() const {
   const Lock lock(mutex_);
   const World world = sharding().world;
-  const Runtime* runtime = live_runtime();
-  const int64_t depth =
-      Prefetcher::depth_for_workers(threads(), settings_.batch_size) +
-      (runtime ? runtime->executors().first().batches_ahead(settings_.batch_size, 0) : 0);
+  // These facts never change, so a forked child may read them from its parent's runtime.
+  const Runtime* runtime = process_.runtime.get();
+  const int64_t depth = Prefetcher::default_depth(
+      threads(), settings_.batch_size, runtime ? runtime->executors().lookahead() : Lookahead());
   return fmt::format(
       "source: {} samples\n{}{}batches: {} samples, as rank {} of {}, on {}\n"
       "workers: {} threads with {} kernels, {} batches ahead\nJPEG index: {}\n{}{}",

@@ -67,7 +67,7 @@ SampleReader::SampleReader(Pipeline pipeline, std::optional<CachePlan> plan)
                                          [this](int64_t index) { return stamp_to_keep(index); });
 }
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): where there are tiers, there is a plan
+// NOLINTBEGIN(bugprone-unchecked-optional-access): where there is a cache, there is a plan
 std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
   const auto [leaf, within] = locate_leaf(pipeline_.source(), index);
   if (!leaf->is_pure()) return plan_->is_for_timing ? std::optional<uint64_t>(0) : std::nullopt;

@@ -303,7 +303,14 @@ SourcePtr prepare_with(const RemoteWorkers* workers, const SourcePtr& source,
   const Stamps stamps(*source);
   // Use all cores, since the other ranks of a job only wait for this one.
   const int threads = options.threads.value_or(usable_cores());
-  PrepareJob job{*source, prefix, maker, stamps, options, threads, nullptr, threads};
+  PrepareJob job{.source = *source,
+                 .prefix = prefix,
+                 .maker = maker,
+                 .stamps = stamps,
+                 .options = options,
+                 .threads = threads,
+                 .connect = nullptr,
+                 .writers = threads};
   if (workers != nullptr) {
     job.connect = [&] { return connect_workers(*workers, record_source(source, ops), threads); };
     job.writers = workers->writers;

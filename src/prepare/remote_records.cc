@@ -64,7 +64,7 @@ class RecordJob final : public Job {
     for (const Slot& slot : slots_) {
       try {
         if (slot.failure) std::rethrow_exception(slot.failure);
-      } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): its record stays empty
+      } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): `take` handles a bad sample
       } catch (...) {
         if (!failure_) failure_ = std::current_exception();
       }
@@ -86,7 +86,10 @@ std::unique_ptr<Runtime> connect_workers(const RemoteWorkers& workers, const Sou
   const Pipeline pipeline(records, {Op::on(workers.place, {})});
   auto runtime = std::make_unique<Runtime>(pipeline, Settings(), Runtime::Options());
   runtime->start(threads);
-  workers.connect(runtime->executors().find<RemoteExecutor>());
+  const auto executor = runtime->executors().find<RemoteExecutor>();
+  // No training step waits for a record, so making a slow one twice would only waste work.
+  executor->set_least_timeout(std::chrono::seconds(60));
+  workers.connect(executor);
   return runtime;
 }
 
@@ -100,6 +103,7 @@ SampleMaker::Made RecordSupplier::take(int64_t index, Backend& backend) {
   if (received_.empty()) request(index);
   std::optional<SampleMaker::Made> made = std::move(received_.front());
   received_.pop_front();
+  // A bad sample is made once more, since only the maker gives the record that stores its error.
   return made ? std::move(*made) : maker_.make(index, backend);
 }
 

@@ -60,8 +60,16 @@ struct StreamInfo {
   int64_t seed = 0;
   World world = {};
   std::optional<FittedSampler> sampling = std::nullopt;
-  /// The number of batches that it takes to keep the worker threads busy.
+  /// The number of batches that it takes to keep the worker threads and devices busy.
   int64_t depth = 1;
+};
+
+/// How much work a device needs to have prefetched, whatever happens during the run.
+struct Lookahead {
+  /// The samples that it takes to keep the device busy.
+  int64_t samples = 0;
+  /// The batches that are finished on the host, but on their way to the device.
+  int64_t batches = 0;
 };
 
 /// Runs a range of steps for some samples, asynchronously. It can take work at two points:
@@ -72,7 +80,7 @@ struct StreamInfo {
 ///   the worker threads, and each takes what it wants of a job and passes on the rest. This is also
 ///   where an executor gives a batch its own BatchSink.
 ///
-/// Any thread may call the methods, but for `plan` and `start`.
+/// Several threads may call the methods at once, except for `plan`, `start` and `stop`.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -101,8 +109,10 @@ class Executor {
   /// Called when all worker threads are idle. No more tasks are coming for now, so it must start
   /// those that it holds back, up to the job `sequence`.
   virtual void flush(int64_t /*sequence*/) {}
-  /// Returns how many more batches must be prefetched to keep it and the rest of the chain busy. A
-  /// finished sample takes `sample_bytes`, which is 0 while that is unknown.
+  /// Returns its fixed need for prefetched work.
+  virtual Lookahead lookahead() const { return {}; }
+  /// Returns how many more batches it and the rest of the chain need just now. A finished sample
+  /// takes `sample_bytes`, which is 0 while that is unknown.
   virtual int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
     return next_->batches_ahead(batch_size, sample_bytes);
   }
@@ -115,7 +125,8 @@ class Executor {
   virtual Dict statistics() const { return {}; }
   /// Returns what keeps it from working, as a warning for the user, or "".
   virtual std::string problem() const { return {}; }
-  /// Completes the sentence "no batch came, because ...", for when no worker thread is busy.
+  /// Says why no batch has come although no worker thread is busy, or returns "" if it cannot be
+  /// the cause.
   virtual std::string describe_stall() const { return "its samples are on a device"; }
 
  protected:

@@ -39,8 +39,11 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
     const Place* place = segment.place.get();
     Executor* executor = place ? open(executor_types().at(place->type()), place) : nullptr;
     const bool is_elsewhere = executor != nullptr;
-    segments_.push_back({segment, executor, std::string(is_elsewhere ? place->name() : "the CPU"),
-                         is_elsewhere, is_elsewhere});
+    segments_.push_back({.segment = segment,
+                         .executor = executor,
+                         .where = std::string(is_elsewhere ? place->name() : "the CPU"),
+                         .enters = is_elsewhere,
+                         .offloads = is_elsewhere});
   }
   for (const auto& [name, type] : executor_types()) {
     if (type.is_requested && type.is_requested(settings)) open(type, nullptr);
@@ -55,6 +58,15 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
     (*executor)->next_ = std::exchange(first_, *executor);
     first_->plan(segments_);
   }
+}
+
+Lookahead ExecutorSet::lookahead() const {
+  Lookahead total;
+  for (const auto& executor : executors_) {
+    total.samples += executor->lookahead().samples;
+    total.batches += executor->lookahead().batches;
+  }
+  return total;
 }
 
 void ExecutorSet::on_idle(std::optional<int64_t> oldest) const {

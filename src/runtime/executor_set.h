@@ -31,8 +31,10 @@ class ExecutorSet {
     return nullptr;
   }
 
-  /// Asks the executors for work for an idle thread. If none has any and `oldest` is set, it
-  /// flushes them up to that job.
+  /// Returns the sum of the executors' `lookahead`.
+  Lookahead lookahead() const;
+  /// Asks the executors for work for an idle thread. The last thread to go idle passes the number
+  /// of the `oldest` job, up to which the executors are flushed if none has work.
   void on_idle(std::optional<int64_t> oldest) const;
 
  private:

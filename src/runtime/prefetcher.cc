@@ -14,26 +14,30 @@ constexpr int64_t kExtraSamplesPerThread = 256;
 }  // namespace
 
 Prefetcher::Prefetcher(Runtime& runtime, Options options)
-    : runtime_(runtime), options_(std::move(options)) {}
+    : runtime_(runtime),
+      options_(std::move(options)),
+      default_depth_(
+          default_depth(threads(), options_.sharding.batch_size, runtime.executors().lookahead())),
+      sample_bytes_(options_.sample_bytes) {}
 
-int64_t Prefetcher::depth_for_workers(int threads, int64_t batch_size) {
+int64_t Prefetcher::default_depth(int threads, int64_t batch_size, Lookahead devices) {
   constexpr int64_t kSamplesPerThread = 4;
-  return std::max<int64_t>(divide_up(kSamplesPerThread * threads, batch_size), 2);
+  const int64_t samples = kSamplesPerThread * threads + devices.samples;
+  return std::max(divide_up(samples, batch_size), 2 + devices.batches);
 }
 
 size_t Prefetcher::depth() const {
   if (is_on_demand_) return 0;
   if (options_.depth) return *options_.depth;
-  const int64_t batch_size = options_.sharding.batch_size;
-  return depth_for_workers(threads(), batch_size) +
-         runtime_.executors().first().batches_ahead(batch_size, sample_bytes_);
+  return default_depth_ +
+         runtime_.executors().first().batches_ahead(options_.sharding.batch_size, sample_bytes_);
 }
 
 void Prefetcher::report_shortage() const {
-  for (const auto& executor : runtime_.executors().all()) {
-    const auto ready = std::ranges::find_if_not(jobs_, &OrderedBatchJob::done) - jobs_.begin();
-    executor->note_shortage(2 * ready < std::ssize(jobs_));
-  }
+  const auto& executors = runtime_.executors().all();
+  if (executors.empty()) return;
+  const auto ready = std::ranges::find_if_not(jobs_, &OrderedBatchJob::done) - jobs_.begin();
+  for (const auto& executor : executors) executor->note_shortage(2 * ready < std::ssize(jobs_));
 }
 
 std::shared_ptr<OrderedBatchJob> Prefetcher::front(const Progress& progress, EpochOrders& orders) {
@@ -51,8 +55,8 @@ bool Prefetcher::may_go_deeper() const {
     return false;
   }
   // More jobs would not help workers that are waiting for executors or fetchers.
-  const ExecutorSet& executors = runtime_.executors();
-  if (!executors.all().empty() || executors.first().batches_ahead(1, 0) > 0) return false;
+  if (!runtime_.executors().all().empty() || runtime_.context()->read_ahead->uses_fetchers())
+    return false;
   int64_t bytes = 0;
   int64_t samples = 0;
   for (const auto& job : jobs_) {
@@ -84,8 +88,10 @@ std::string Prefetcher::describe_stall(const std::vector<pthread_t>& suspects) c
     }
   }
   const auto& executors = runtime_.executors().all();
-  return executors.empty() ? "the threads are busy with a cancelled batch"
-                           : executors.back()->describe_stall();
+  for (auto executor = executors.rbegin(); executor != executors.rend(); ++executor) {
+    if (std::string cause = (*executor)->describe_stall(); !cause.empty()) return cause;
+  }
+  return "the threads are busy with a cancelled batch";
 }
 
 void Prefetcher::clear() {

@@ -23,6 +23,8 @@ class Prefetcher {
     std::optional<int> depth;
     /// Whether the next epoch's batches may start before the consumer asks for that epoch.
     bool crosses_epochs;
+    /// The `sample_bytes` of the prefetcher that this one replaces.
+    int64_t sample_bytes = 0;
   };
 
   /// `runtime` must have been started, and must outlive the prefetcher.
@@ -31,10 +33,12 @@ class Prefetcher {
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher() { clear(); }
 
-  /// Returns the number of batches that it takes to keep the worker threads busy.
-  static int64_t depth_for_workers(int threads, int64_t batch_size);
+  /// Returns the number of batches that it takes to keep the worker threads and devices busy.
+  static int64_t default_depth(int threads, int64_t batch_size, Lookahead devices);
 
   const Options& options() const { return options_; }
+  /// Returns the mean size of a sample in the last batch that this process made, or 0.
+  int64_t sample_bytes() const { return sample_bytes_; }
   /// While this is set, no batch is started before it is asked for.
   void set_on_demand(bool is_on_demand) { is_on_demand_ = is_on_demand; }
 
@@ -59,9 +63,9 @@ class Prefetcher {
 
   Runtime& runtime_;
   const Options options_;
+  const int64_t default_depth_;
   bool is_on_demand_ = false;
-  /// The mean size of a sample in the last batch that this process made.
-  int64_t sample_bytes_ = 0;
+  int64_t sample_bytes_;
   /// Whether no job can be added, because the next epoch may not start yet or has no step.
   bool is_blocked_ = false;
   std::deque<std::shared_ptr<OrderedBatchJob>> jobs_;

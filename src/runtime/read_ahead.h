@@ -45,6 +45,8 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   /// Counts a fetched sample as waiting for a worker, until the result is destroyed.
   std::shared_ptr<void> add_to_backlog(int64_t bytes);
 
+  /// Returns whether fetchers do the reading just now.
+  bool uses_fetchers() const { return uses_fetchers_ && fetchers_ > 0; }
   int fetchers() const { return fetchers_; }
   /// Ends the fetcher threads. After `timeout`, it detaches those that still wait for a read.
   void stop_fetchers(std::optional<Clock::duration> timeout);

@@ -43,6 +43,7 @@ struct Scheduler::Queue {
   std::shared_ptr<Job> take() {
     std::unique_lock lock(mutex);
     ++changes;
+    // The values of `changes` and `job_to_flush` with which this thread last called the executors.
     std::pair<int64_t, std::optional<int64_t>> last_told;
     while (!stopping) {
       drop_finished();

@@ -53,9 +53,7 @@ class PimExecutor final : public Executor {
   }
 
   void flush(int64_t sequence) override { runner_->flush(sequence); }
-  int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override {
-    return samples_ahead_ / batch_size + next()->batches_ahead(batch_size, sample_bytes);
-  }
+  Lookahead lookahead() const override { return {.samples = samples_ahead_}; }
   void stop() override { runner_->stop(); }
 
   Dict statistics() const override {

@@ -19,7 +19,7 @@ std::vector<WorkItem> unpack_request(Array message, int64_t source_size);
 struct Outcome {
   enum class Kind : uint8_t {
     kMade,
-    kDeclined,  ///< Computing the sample at the split could change the batch.
+    kDeclined,  ///< The trainer must make it, for example since computing it early could change it.
     kFailed,
   };
 

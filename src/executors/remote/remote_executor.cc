@@ -14,7 +14,7 @@ using Lock = std::unique_lock<std::mutex>;
 constexpr int64_t kMostBytesAhead = int64_t{2} << 30;
 // A stolen sample misses its owner's cache, so with a cache the thief must be this much faster.
 constexpr double kSpeedRatioToSteal = 3;
-constexpr uint64_t kRankSalt = 0x72616E6B;
+constexpr uint64_t kStealOrderSalt = 0x72616E6B;
 
 }  // namespace
 
@@ -26,10 +26,10 @@ void RemoteExecutor::submit(const std::shared_ptr<Job>& job) {
     WorkItem work = job->item(slot);
     // Workers read samples by number, so they cannot take one that comes with its data.
     if (work.payload) return next()->submit(job);
-    const uint64_t rank = mix_bits(mix_bits(work.index + 1) ^ kRankSalt);
-    pending->items.push_back({std::move(work), slot, rank});
+    const uint64_t steal_order = mix_bits(mix_bits(work.index + 1) ^ kStealOrderSalt);
+    pending->items.push_back({std::move(work), slot, steal_order});
   }
-  std::ranges::sort(pending->items, {}, &Item::rank);
+  std::ranges::sort(pending->items, {}, &Item::steal_order);
 
   const Lock lock(mutex_);
   if (!failure_.empty()) {
@@ -66,6 +66,11 @@ void RemoteExecutor::note_wait(Clock::duration waited) {
   waited_ += waited;
 }
 
+void RemoteExecutor::set_least_timeout(Clock::duration timeout) {
+  const Lock lock(mutex_);
+  least_timeout_ = timeout;
+}
+
 bool RemoteExecutor::has_live_worker() const {
   return std::ranges::any_of(workers_,
                              [](const auto& worker) { return !worker.second.is_stalled(); });
@@ -87,7 +92,7 @@ void RemoteExecutor::wake_everyone() {
 bool RemoteExecutor::feed_idle_worker() {
   const Lock lock(mutex_);
   if (!may_work_locally()) return false;
-  // With no worker left, the oldest job comes first. Otherwise the lowest rank does.
+  // With no worker left, the oldest job comes first. Otherwise the lowest `steal_order` does.
   const bool is_alone = !has_live_worker();
   PendingJob* best = nullptr;
   for (const std::shared_ptr<PendingJob>& pending : pending_) {
@@ -95,8 +100,8 @@ bool RemoteExecutor::feed_idle_worker() {
     while (first < pending->items.size() && pending->items[first].state != State::kUnassigned)
       ++first;
     if (first == pending->items.size() || pending->slots->is_cancelled()) continue;
-    if (best == nullptr ||
-        (!is_alone && pending->items[first].rank < best->items[best->first_unassigned].rank)) {
+    if (best == nullptr || (!is_alone && pending->items[first].steal_order <
+                                             best->items[best->first_unassigned].steal_order)) {
       best = pending.get();
     }
   }
@@ -221,7 +226,7 @@ void RemoteExecutor::reissue(int64_t number, const SentRequest& sent) {
 void RemoteExecutor::reissue_overdue() {
   for (auto& [number, sent] : sent_) {
     WorkerState& worker = workers_.at(sent.worker);
-    if (Clock::now() - sent.time <= worker.timeout()) continue;
+    if (Clock::now() - sent.time <= std::max(worker.timeout(), least_timeout_)) continue;
     const bool has_changed = !worker.is_stalled() || !sent.is_overdue;
     worker.stall();
     if (!std::exchange(sent.is_overdue, true)) reissue(number, sent);

@@ -45,6 +45,9 @@ class RemoteExecutor final : public Executor {
   std::string describe_stall() const override { return "its samples are with Ray's workers"; }
   void stop() override;
 
+  /// Makes a request count as overdue only after at least `timeout`.
+  void set_least_timeout(Clock::duration timeout);
+
   // The transport calls the rest, on any thread.
 
   void add_worker(int worker, WorkerState::Description description);
@@ -73,7 +76,7 @@ class RemoteExecutor final : public Executor {
     int64_t slot;
     /// A hash of the index. The local threads steal the lowest and workers take the highest, so the
     /// same samples stay local in every epoch, and the local cache is useful too.
-    uint64_t rank;
+    uint64_t steal_order;
     int owner = -1;
     State state = State::kUnassigned;
     /// The last request that asked for it.
@@ -82,7 +85,7 @@ class RemoteExecutor final : public Executor {
   struct PendingJob {
     std::weak_ptr<Job> job;
     std::shared_ptr<SlotQueue> slots;
-    /// Sorted by rank.
+    /// Sorted by `steal_order`.
     std::vector<Item> items;
     /// No item before this one is unassigned.
     size_t first_unassigned = 0;
@@ -121,6 +124,7 @@ class RemoteExecutor final : public Executor {
   bool is_interrupted_ = false;
   bool is_stopped_ = false;
   std::string failure_;
+  Clock::duration least_timeout_{};
 
   int64_t reissued_ = 0;
   int64_t received_bytes_ = 0;

@@ -39,6 +39,8 @@ class RequestJob final : public Job {
     for (int64_t slot = 0; slot < size(); ++slot) {
       try {
         if (slots_[slot].failure) std::rethrow_exception(slots_[slot].failure);
+      } catch (const std::bad_alloc&) {
+        outcomes_[slot] = {.kind = Outcome::Kind::kDeclined};  // The trainer may have more memory.
       } catch (const std::exception& error) {
         outcomes_[slot] = {.kind = Outcome::Kind::kFailed, .reason = error.what()};
       }
@@ -62,7 +64,7 @@ RemoteWorker::RemoteWorker(SourcePtr source, std::vector<Op> ops, const Settings
   runtime_ = std::make_unique<Runtime>(pipeline, own, std::move(options));
   const int threads = own.threads.value_or(1);
   runtime_->start(threads);
-  least_request_ = int64_t{2} * threads + runtime_->executors().first().batches_ahead(2, 0);
+  least_request_ = int64_t{2} * threads + runtime_->executors().lookahead().samples / 2;
 }
 
 Array RemoteWorker::answer(Array request) {

@@ -18,6 +18,9 @@ class SharingExecutor final : public Executor {
   // All Python code must be pure, and have a version that tells it from other jobs' code.
   explicit SharingExecutor(const ExecutorOptions& options)
       : pipeline_(options.pipeline), settings_(options.settings) {
+    // Only a hash of a sampler's indices is kept, since there may be many.
+    if (settings_.sampler)
+      settings_.sampler = std::vector{static_cast<int64_t>(hash(*settings_.sampler, 0))};
     const Source& source = pipeline_.source();
     const std::vector<Op>& steps = pipeline_.steps().ops();
     for (const std::string& why :
@@ -53,7 +56,8 @@ class SharingExecutor final : public Executor {
 
   void submit(const std::shared_ptr<Job>& job) override {
     const auto batch = std::dynamic_pointer_cast<OrderedBatchJob>(job);
-    client_&& batch ? client_->add(batch) : next()->submit(job);
+    if (client_ == nullptr || batch == nullptr) return next()->submit(job);
+    client_->add(batch);
   }
 
   // Each of the other jobs needs a batch to work on.
@@ -71,7 +75,7 @@ class SharingExecutor final : public Executor {
     return cause.empty() ? "" : "Loader: it shares no batch, since " + cause;
   }
 
-  std::string describe_stall() const override { return "another job is making it"; }
+  std::string describe_stall() const override { return client_ ? "another job is making it" : ""; }
 
  private:
   int members() const { return client_ && thread_ ? client_->table().members() : 0; }
@@ -98,7 +102,7 @@ class SharingExecutor final : public Executor {
   }
 
   const Pipeline pipeline_;
-  const Settings settings_;
+  Settings settings_;
   std::shared_ptr<SharingClient> client_;
   /// Why the table could not be opened.
   std::string cause_;

@@ -20,7 +20,7 @@ class PreparingWorkers:
         self._driver = attach(place)
         count = place.workers if isinstance(place.workers, int) else place.max_workers
         self.spec = spec | {"workers": count, "local": False}
-        del self.spec["uses_gpu"]
+        del self.spec["uses_gpu"]  # Records are always made on a CPU.
         self.writers = _WRITERS_PER_WORKER * count
         self._source, self._ops = source, ops
         self._transport: RayTransport | None = None
@@ -30,8 +30,9 @@ class PreparingWorkers:
         return set(self._transport.warnings) if self._transport else set()
 
     def connect(self, executor: _core.RemoteExecutor) -> None:
-        spec = self.spec | {"uses_gpu": False}
-        self._transport = RayTransport(executor, spec, self._source, self._ops, None, self._driver)
+        self._transport = RayTransport(
+            executor, self.spec, self._source, self._ops, None, self._driver
+        )
 
     def close(self) -> None:
         if self._transport:

@@ -41,13 +41,13 @@ class RayTransport:
         """`settings` are a loader's, or None to have the workers make records for `prepare`."""
         self._executor = executor
         place = Ray._from_spec(spec)
-        self._fallback = "this machine makes the records"
+        self._what_follows = "this machine makes the records"
         if settings is not None:
-            self._fallback = "the trainer makes all batches"
+            self._what_follows = "the trainer makes all batches"
             # Only these affect a sample, so loaders that differ in others use one worker engine.
             settings = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
             settings["batch_size"] = 1
-        self._pool = Pool(place, source, ops, settings, spec["uses_gpu"], driver)
+        self._pool = Pool(place, source, ops, settings, spec.get("uses_gpu", False), driver)
         self._pool.on_change = self._report_state
         self._pool.on_event = executor.interrupt
         self.warnings = self._pool.warnings
@@ -104,7 +104,7 @@ class RayTransport:
             for number in self._pool.workers:
                 self._executor.remove_worker(number)
             if self._has_begun and self._pool.place.fallback:
-                self.warnings.append(f"{message}; {self._fallback} from now on")
+                self.warnings.append(f"{message}; {self._what_follows} from now on")
             else:
                 self._executor.fail(message)
         finally:
@@ -167,5 +167,5 @@ class RayTransport:
         elif place.fallback and not self._is_lost and (not pool.up() or silence > _SILENCE_SECONDS):
             self._is_lost = True
             self.warnings.append(
-                f"Ray: no worker is left, so {self._fallback}. {pool.why_no_worker()}"
+                f"Ray: no worker is left, so {self._what_follows}. {pool.why_no_worker()}"
             )

@@ -114,7 +114,11 @@ class GpuExecutor final : public Executor {
     runs_last_segments_ = first_kept < segments.size();
     for (size_t number = 0; number < segments.size(); ++number) {
       SegmentPlan& plan = segments[number];
-      if (number >= first_kept) plan = {plan.segment, this, "", number == first_kept, false};
+      if (number >= first_kept) {
+        plan.executor = this;
+        plan.enters = number == first_kept;
+        plan.offloads = false;
+      }
       if (plan.executor != this) continue;
       plan.where = "the GPU";
       plan.options.on_gpu = true;
@@ -154,11 +158,10 @@ class GpuExecutor final : public Executor {
 
   void flush(int64_t sequence) override { submitter_->flush(sequence); }
 
-  // One batch is on its way to the GPU, or one group of tasks runs there while the next fills.
-  int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override {
-    const int64_t samples = offloads_ ? 2 * GpuSubmitter::kReadbacksAtOnce : 0;
-    return std::max<int64_t>(samples / batch_size, delivers_ ? 1 : 0) +
-           next()->batches_ahead(batch_size, sample_bytes);
+  // One group of tasks runs on the GPU while the next fills.
+  Lookahead lookahead() const override {
+    return {.samples = offloads_ ? int64_t{2} * int64_t{GpuSubmitter::kReadbacksAtOnce} : 0,
+            .batches = delivers_ ? 1 : 0};
   }
 
   Dict statistics() const override {

@@ -63,4 +63,10 @@ void GpuSink::deliver(AssembledBatch& assembled, BatchSteps steps, Backend& /*cp
   reservation_->send({std::move(assembled.batch), std::move(items_), std::move(steps)});
 }
 
+void GpuSink::fail() {
+  reservation_->close();
+  programs_ = {};
+  items_ = {};
+}
+
 }  // namespace feedline::cuda

@@ -35,7 +35,7 @@ class GpuSink final : public BatchSink {
                          const std::optional<BatchPadding>& padding,
                          std::vector<Array> samples) override;
   void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) override;
-  void fail() override { reservation_->close(); }
+  void fail() override;
   void cancel() override { reservation_->close(); }
   bool is_done() const override { return reservation_->is_done(); }
   Batch& result() override { return reservation_->result(); }
