@@ -187,7 +187,15 @@ class PassBuilder {
   int length_;
 };
 
+/// A primitive need not have an `add`. The CPU computes any chain that has one without.
+template <typename Kind>
+concept HasPass = requires(PassBuilder& passes, const Kind& primitive, const StepWindows& windows) {
+  passes.add(primitive, windows);
+};
+
 bool fits(const audio::Step& step) {
+  const auto has_pass = []<typename Kind>(const Kind&) { return HasPass<Kind>; };
+  if (!std::visit(has_pass, step.primitive)) return false;
   const auto* spectrum = std::get_if<audio::Spectrum>(&step.primitive);
   return spectrum == nullptr || table_for(*spectrum).fits();
 }
@@ -205,7 +213,10 @@ std::optional<Lowered> lower(const audio::Chain& chain) {
     const audio::Step& step = steps[i];
     const sound::StepWindows step_windows{step.input, output_extents(step.primitive, step.input),
                                           windows[i], windows[i + 1]};
-    std::visit([&](const auto& primitive) { passes.add(primitive, step_windows); }, step.primitive);
+    const auto add = [&]<typename Kind>(const Kind& primitive) {
+      if constexpr (sound::HasPass<Kind>) passes.add(primitive, step_windows);
+    };
+    std::visit(add, step.primitive);
   }
   passes.finish();
   return lowered;

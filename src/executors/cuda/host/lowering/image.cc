@@ -7,7 +7,14 @@ using namespace image;
 
 bool can_index(Size size, int channels) { return size.area() <= kMaxValues / channels; }
 
+/// A primitive need not have a `lower_step`. The CPU computes any chain that has one without.
+template <typename Kind>
+concept HasLowering =
+    requires(const Kind& primitive, Stage& stage) { lower_step(primitive, stage); };
+
 bool can_lower(const Step& step) {
+  const auto has_lowering = []<typename Kind>(const Kind&) { return HasLowering<Kind>; };
+  if (!std::visit(has_lowering, step.primitive)) return false;
   const auto [size, channels, dtype] = step.input;
   if (!can_index(size, channels)) return false;
   if (const auto* resample = std::get_if<Resample>(&step.primitive)) {
@@ -31,7 +38,10 @@ void lower_plan(GpuProgram& program, Plan& plan, Image in, const Image& out) {
   for (const PlannedStep& step : plan.stages) {
     const bool last = &step == &plan.stages.back();
     Stage stage{program, step, in, last ? std::optional(target) : std::nullopt};
-    in = std::visit([&](const auto& which) { return lower_step(which, stage); }, *step.primitive);
+    const auto lower_one = [&]<typename Kind>(const Kind& primitive) {
+      if constexpr (HasLowering<Kind>) in = lower_step(primitive, stage);
+    };
+    std::visit(lower_one, *step.primitive);
     if (last && !stage.result) return;
   }
   write_image(program, in, target);
