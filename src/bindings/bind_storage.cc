@@ -30,7 +30,7 @@ nb::object call(nb::handle function, const nb::tuple& arguments) {
   if (kind == "setting") throw ConfigError(cause);
   if (kind == "refusal") throw remote::AccessDenied(cause);
   if (kind == "denial") throw remote::AccessDenied(cause, true);
-  if (kind == "setback") throw remote::TransientFailure(cause, pause);
+  if (kind == "transient") throw remote::TransientFailure(cause, pause);
   throw remote::PermanentFailure(cause);
 }
 

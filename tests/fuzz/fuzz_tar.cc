@@ -30,7 +30,7 @@ void check(std::string_view file, bool last_dot) {
     return;
   }
   fuzz::require(TarSummary::deserialize(table.notes).serialize() == table.notes,
-                "the census loads");
+                "the summary loads");
   for (int64_t i = 0; i < table.samples(); ++i) {
     const int64_t begin = table.offset(i);
     const int64_t end = table.offset(i + 1);

@@ -12,9 +12,9 @@ from typing import Literal
 
 # How an operation ended. src/bindings/bind_storage.cc turns each failure into an exception.
 # "setting" is a configuration error, "refusal" means that access is denied, and "denial" is a
-# refusal that S3 also gives for a missing key. A "setback" is worth a retry, and a "failure" is
-# not.
-Kind = Literal["done", "missing", "memory", "setting", "refusal", "denial", "setback", "failure"]
+# refusal that S3 also gives for a missing key. A "transient" failure is worth a retry, and a plain
+# "failure" is not.
+Kind = Literal["done", "missing", "memory", "setting", "refusal", "denial", "transient", "failure"]
 # The kind, the result or the cause of the failure, and the seconds to wait before a retry.
 Outcome = tuple[Kind, object, float]
 
@@ -69,7 +69,7 @@ def _by_status(status: int, code: str = "") -> tuple[Kind, str]:
     if status in (401, 403) or code == "ExpiredToken":
         return "refusal", cause
     is_transient = status in (408, 429) or (status >= 500 and status != 501)
-    return "setback" if is_transient or code == "RequestTimeout" else "failure", cause
+    return "transient" if is_transient or code == "RequestTimeout" else "failure", cause
 
 
 def _retry_after_in(status: int, given: Mapping[str, str]) -> float:
@@ -117,7 +117,7 @@ def classify(error: BaseException) -> tuple[Kind, str]:
     cause = type(error).__name__
     kinds = {kind.__name__ for link in chain for kind in type(link).__mro__}
     if "HttpProcessingError" in kinds:  # aiohttp reports a malformed response as status 400.
-        return "setback", cause
+        return "transient", cause
     for link in chain:
         if (answer := status_of(link))[0]:
             return _by_status(*answer)
@@ -127,12 +127,12 @@ def classify(error: BaseException) -> tuple[Kind, str]:
             return "failure", "the server's certificate is not trusted; set SSL_CERT_FILE"
     for link in reversed(chain):
         if isinstance(link, socket.gaierror):
-            return "setback", "the host's name cannot be resolved"
+            return "transient", "the host's name cannot be resolved"
         if isinstance(link, OSError) and not isinstance(link, ssl.SSLError) and link.errno:
             cause += f" ({os.strerror(link.errno)})" if isinstance(link.errno, int) else ""
             break
     if any(map(_NETWORK_ERROR.search, kinds)):
-        return "setback", cause
+        return "transient", cause
     if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError):
         return "missing", cause
     # gcsfs has no exception class for status 403.

@@ -278,7 +278,7 @@ class HttpStore(Store):
             if sent or response.status == 206:
                 if not sent or int(sent[1]) != offset:
                     raise StorageFailure(
-                        "setback", "the server sends another range than it was asked for"
+                        "transient", "the server sends another range than it was asked for"
                     )
                 offset = 0
             elif offset > 0 and _file(response).size > _LARGEST_FILE_WITHOUT_RANGES:

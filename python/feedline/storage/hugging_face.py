@@ -119,7 +119,7 @@ class HuggingFaceStore(Store):
         try:
             response, body = self._get(resolved.url, headers)
         except StorageFailure as failure:
-            if failure.kind == "setback":
+            if failure.kind == "transient":
                 raise
             # The signed URL has expired, so get a new one.
             resolved = self._resolved(address, refused=resolved) or resolved

@@ -31,7 +31,7 @@ def timeout() -> float:
 
 def raise_if_abandoned() -> None:
     if abandoned.get().done():
-        raise StorageFailure("setback", "the request was abandoned")
+        raise StorageFailure("transient", "the request was abandoned")
 
 
 class Progress:
@@ -73,7 +73,7 @@ class Progress:
                 raise_if_abandoned()
                 if (seconds := self._deadline - time.monotonic()) <= 0:
                     raise StorageFailure(
-                        "setback",
+                        "transient",
                         f"the server is silent, or sends under {_MIN_BYTES_PER_SECOND} bytes a "
                         f"second, for {self._timeout:g} s",
                     )
@@ -111,7 +111,7 @@ def announce_wait(origin: str) -> None:
 def wait_before_retry(error: BaseException, seconds: float, origin: str) -> None:
     """Waits `seconds` plus what the server asks for. Raises `error` if a retry cannot help."""
     asked = retry_after(error)
-    if classify(error)[0] != "setback" or asked > _MAX_RETRY_AFTER:
+    if classify(error)[0] != "transient" or asked > _MAX_RETRY_AFTER:
         raise error
     if asked >= _MIN_ANNOUNCED_WAIT:
         announce_wait(origin)

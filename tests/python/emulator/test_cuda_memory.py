@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from cuda_helpers import ON_GPU, TRAINING, both_devices, compare_on_gpu
 from emulated import to_host
-from helpers import assert_same_batches, picture
+from helpers import assert_same_batches, picture, wait_until
 from numpy.testing import assert_array_equal
 
 import feedline as fl
@@ -60,7 +60,8 @@ def test_it_stays_under_its_cap():
             next(batches)
             time.sleep(0.1)  # It gets as far ahead as it may.
         held = 10 * 200 * 200 * 3 * 4
-        assert 2 * held < emulated.get("peak") <= 16e6 + held
+        wait_until(lambda: emulated.get("peak") > 2 * held)
+        assert emulated.get("peak") <= 16e6 + held
         with pytest.raises(fl.DeviceError, match=r"takes 20 MB.*raise gpu_memory"):
             loader.replace(batch_size=40).peek()
 
