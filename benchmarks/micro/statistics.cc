@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "runtime/statistics.h"
+#include "runtime/busy_time.h"
 
 namespace {
 
@@ -14,9 +14,9 @@ void keep_statistics(benchmark::State& state) {
   SampleCounts batch;
   for ([[maybe_unused]] const auto _ : state) {
     Clock::time_point since = Clock::now();
-    busy.book(Activity::kRead, since);
-    busy.book(Activity::kOperators, since);
-    busy.book(Activity::kPixels, since);
+    busy.add(Activity::kRead, since);
+    busy.add(Activity::kOperators, since);
+    busy.add(Activity::kPixels, since);
     SampleCounts sample{.read_bytes = 1};
     benchmark::DoNotOptimize(sample);
     batch += sample;
