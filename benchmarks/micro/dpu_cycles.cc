@@ -53,7 +53,7 @@ Totals run_epochs(const SourcePtr& files, int epochs) {
     if (!std::ranges::equal(out.bytes(), expected.bytes())) {
       fail<Error>("{}: the DPU's bytes differ from the CPU's", files->name(index));
     }
-    const pim::IteratorHandle& pass = task->passes[0];
+    const pim::Pass& pass = task->passes[0];
     ++totals.samples;
     totals.counters += counters;
     totals.most_cycles = std::max(totals.most_cycles, counters.cycles);

@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include "runtime/busy_time.h"
+#include "runtime/sample_counts.h"
 
 namespace {
 
