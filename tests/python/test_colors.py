@@ -33,7 +33,8 @@ IMAGES = [
         (fl.RandomInvert(0), lambda image: image),
         (fl.ColorJitter(), lambda image: image),
     ],
-    ids=repr,
+    # A function's repr holds its address, and parallel workers must agree on the names of tests.
+    ids=lambda value: getattr(value, "__name__", repr(value)),
 )
 def test_exact_changes_are_pillows(op, oracle):
     for image in IMAGES:
