@@ -33,7 +33,9 @@ class Pipeline {
   const std::optional<RemoteSplit>& split() const { return split_; }
   bool is_remote_worker() const { return side_ == Side::kWorker && split_; }
   /// Returns how many of `steps` this process applies. A remote worker stops at the split.
-  size_t local_steps() const { return is_remote_worker() ? split_->steps : steps_.size(); }
+  size_t local_steps() const {
+    return split_ && side_ == Side::kWorker ? split_->steps : steps_.size();
+  }
   /// Returns whether the source and all steps that are left are pure.
   bool is_pure() const;
 

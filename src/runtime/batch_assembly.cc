@@ -100,7 +100,7 @@ BatchField BatchJob::gather(const std::string& name) {
     std::vector<Array> samples;
     samples.reserve(slots_.size());
     for (const Slot& slot : slots_) samples.push_back(slot.sample.fields()[name].field.array);
-    sink_->assemble_deferred(name, result, first.padding, std::move(samples));
+    sink_->assemble_deferred(name, result, first.padding, samples);
     return result;
   }
   if (first.padding) pad_and_stack(result, *first.padding);

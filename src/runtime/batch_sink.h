@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/hash.h"
@@ -34,10 +35,11 @@ class BatchSink {
   virtual bool defer(int64_t /*slot*/, LazySample& /*sample*/, Backend& /*cpu*/) { return true; }
   /// Returns whether `defer` has taken over this field of any sample.
   virtual bool has_deferred(const std::string& /*field*/) const { return false; }
-  /// Pads and stacks such a field, in place of the runtime. `samples` has it for each slot.
+  /// Pads and stacks such a field, in place of the runtime. `samples` has it for each slot, and
+  /// may be moved from.
   virtual void assemble_deferred(const std::string& /*name*/, BatchField& /*field*/,
                                  const std::optional<BatchPadding>& /*padding*/,
-                                 std::vector<Array> /*samples*/) {}
+                                 std::span<Array> /*samples*/) {}
 
   /// Applies `steps` and takes the batch. It may finish later, and must then wake the consumer.
   virtual void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) = 0;

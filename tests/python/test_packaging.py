@@ -31,6 +31,7 @@ def wheel(tmp_path_factory):
     for name in names.splitlines():
         if (CHECKOUT / name).exists():
             write(work / "repository" / name, (CHECKOUT / name).read_bytes())
+            shutil.copymode(CHECKOUT / name, work / "repository" / name)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Test"]):
         call("git", *arguments, cwd=work / "repository")

@@ -24,8 +24,8 @@ class SharedSink final : public BatchSink {
 
   std::shared_ptr<void> allocate(std::string_view field, size_t bytes) override {
     const auto size = static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX / 2));
-    std::shared_ptr<void> memory = writer_ ? writer_->reserve(size) : nullptr;
-    return memory ? memory : next_->allocate(field, bytes);
+    if (std::shared_ptr<void> memory = writer_ ? writer_->reserve(size) : nullptr) return memory;
+    return next_->allocate(field, bytes);
   }
 
   void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) override {

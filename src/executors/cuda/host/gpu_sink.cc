@@ -35,7 +35,7 @@ bool GpuSink::has_deferred(const std::string& field) const {
 
 void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
                                 const std::optional<BatchPadding>& padding,
-                                std::vector<Array> samples) {
+                                std::span<Array> samples) {
   const DType dtype = samples.front().dtype();
   Shape shape = padding ? padded_shape(field, *padding) : samples.front().shape();
   std::vector<Item> items;

@@ -33,7 +33,7 @@ class GpuSink final : public BatchSink {
   bool has_deferred(const std::string& field) const override;
   void assemble_deferred(const std::string& name, BatchField& field,
                          const std::optional<BatchPadding>& padding,
-                         std::vector<Array> samples) override;
+                         std::span<Array> samples) override;
   void deliver(AssembledBatch& assembled, BatchSteps steps, Backend& cpu) override;
   void fail() override;
   void cancel() override { reservation_->close(); }
