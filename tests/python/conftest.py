@@ -98,6 +98,17 @@ def isolated(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
+def hf(monkeypatch):
+    """Hugging Face's `datasets`, offline for the length of the test."""
+    import datasets
+
+    # The libraries read their variables once, on import, so a variable would outlast the test.
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return datasets
+
+
+@pytest.fixture
 def serve():
     """Starts a `Server` for the length of the test."""
     servers = []

@@ -16,15 +16,6 @@ import feedline as fl
 TONE = np.float32(0.3 * np.sin(np.arange(800) / 10))
 
 
-@pytest.fixture
-def hf(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
-    import datasets
-
-    return datasets
-
-
 @pytest.mark.frameworks
 @pytest.mark.parametrize("exif", [False, True])
 def test_undecoded_images_are_upright_and_their_boxes_stay(hf, exif):

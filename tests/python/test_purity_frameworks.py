@@ -38,15 +38,6 @@ def vision():
     return torchvision.datasets
 
 
-@pytest.fixture
-def hf(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
-    import datasets
-
-    return datasets
-
-
 def plain(shade):
     return encode(np.full((2, 2, 3), shade, np.uint8), "BMP")
 

@@ -125,10 +125,7 @@ def test_torchvision_datasets(folder, tmp_path, monkeypatch):
 
 
 @pytest.mark.frameworks
-def test_a_state_tells_hugging_face_subsets_apart_but_survives_a_move(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    import datasets as hf
-
+def test_a_state_tells_hugging_face_subsets_apart_but_survives_a_move(hf):
     def loader(folder, rows):
         files = hf.Dataset.from_dict({"image": [f"/{folder}/{i}.jpg" for i in range(6)]})
         return fl.Loader(files.cast_column("image", hf.Image()).select(rows), batch_size=1)
@@ -141,10 +138,7 @@ def test_a_state_tells_hugging_face_subsets_apart_but_survives_a_move(monkeypatc
 
 
 @pytest.mark.frameworks
-def test_hugging_face_datasets(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    import datasets as hf
-
+def test_hugging_face_datasets(hf):
     file = encode(PHOTO, "PNG")
     features = {
         "img": hf.Image(),
