@@ -6,6 +6,7 @@ The two builds take many short turns, in pairs. A ratio over 1 means that this b
 import argparse
 import contextlib
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -80,8 +81,14 @@ def time_pairs(
 
 def summarize(starts: Sequence[Pairs]) -> dict[str, float]:
     ours, baseline = ([t for pairs in starts for t in pairs[x]] for x in ("this", "baseline"))
+    by_start = [ratios(rates(pairs["this"]), rates(pairs["baseline"])) for pairs in starts]
+    # With a cache in memory, the process that starts second can be 10% faster, whichever build it
+    # is. Successive starts have opposite orders, so their geometric mean cancels that.
     ratio, error = median_with_error(
-        [ratios(rates(pairs["this"]), rates(pairs["baseline"])) for pairs in starts]
+        [
+            [math.sqrt(a * b) for a, b in zip(first, second, strict=True)]
+            for first, second in zip(by_start[::2], by_start[1::2], strict=True)
+        ]
     )
 
     # A short turn has too few clock ticks of CPU time, so this adds up all the turns.
@@ -128,8 +135,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=0.25, help="the length of a turn")
     add("--json", action="store_true")
     options = parser.parse_args()
-    if options.starts < 2 or options.pairs < 1 or options.seconds < 0.05:
-        parser.error("give at least --starts 2, --pairs 1 and --seconds 0.05")
+    if options.starts < 4 or options.starts % 2 or options.pairs < 1 or options.seconds < 0.05:
+        parser.error(
+            "give an even --starts of at least 4, and at least --pairs 1 and --seconds 0.05"
+        )
     missing = {key: name for key, name in _REQUIRED_OPTIONS.items() if not getattr(options, name)}
     for pipeline, name in missing.items():
         if options.pipelines is None:

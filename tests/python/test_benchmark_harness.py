@@ -48,6 +48,14 @@ def test_a_faster_build_has_ratios_over_one():
     }
 
 
+def test_an_advantage_of_the_process_that_starts_second_cancels():
+    slow, fast = [Turn(100, 1, 2, 50)] * 3, [Turn(110, 1, 2, 50)] * 3
+    summary = builds.summarize(
+        [{"baseline": slow, "this": fast}, {"baseline": fast, "this": slow}] * 3
+    )
+    assert (summary["ratio"], summary["standard_error"]) == pytest.approx((1, 0))
+
+
 def test_a_loader_that_fails_stops_the_comparison():
     with pytest.raises(RuntimeError, match="batch_size must"):
         Comparison(ARRAYS).add(Candidate("broken", "cpu_feedline", [{"batch_size": -1}]))
@@ -68,7 +76,7 @@ def test_keep_going_leaves_out_what_fails():
 
 def test_two_builds_are_compared(tmp_path):
     make_folder(tmp_path / "photos", 6)
-    quick = "--pipelines arrays cached --starts 2 --pairs 1 --seconds 0.05 --json"
+    quick = "--pipelines arrays cached --starts 4 --pairs 1 --seconds 0.05 --json"
     command = [sys.executable, "-m", "benchmarks.suites.builds", "--baseline", sys.executable]
     command += ["--photos", tmp_path / "photos", *quick.split()]
     results = json.loads(subprocess.check_output(command, cwd=CHECKOUT))
