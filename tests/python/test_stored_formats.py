@@ -25,9 +25,9 @@ def each(names):
 
 
 @pytest.fixture(autouse=True)
-def _offline(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+def _offline(request):
+    if request.node.get_closest_marker("frameworks"):
+        request.getfixturevalue("hf")
 
 
 @pytest.fixture
