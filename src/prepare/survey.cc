@@ -63,8 +63,7 @@ std::vector<std::string> warnings_of(const PrepareJob& job, const std::vector<Tr
   if (after >= kWorryingGrowth * before && before > 0 && after * share > kTrivialBytes) {
     warnings.push_back(fmt::format(
         "prepare: the data will grow {:.1f} times, from about {} to {}, which may move the stall "
-        "to "
-        "storage: 1,000 samples a second take {} a second. Shrink the samples before the first "
+        "to storage: 1,000 samples a second take {} a second. Shrink the samples before the first "
         "random step, as Resize or a lower sample rate does, or load them unprepared",
         after / before, describe_bytes(before * share), describe_bytes(after * share),
         describe_bytes(1000 * after / count)));

@@ -204,6 +204,17 @@ def test_a_planned_set_is_private_and_is_cleared_with_the_cache(folder, cache):
     assert not made.exists()
 
 
+@pytest.mark.parametrize(("free_memory", "warns"), [(10**10, False), (10**6, True)])
+def test_a_planned_set_warns_of_its_growth_only_if_memory_cannot_hold_it(
+    folder, monkeypatch, recwarn, free_memory, warns
+):
+    monkeypatch.setattr(machine, "free_memory", lambda: free_memory)
+    ops = [fl.DecodeImage(), fl.Resize(512), fl.RandomCrop(32)]
+    plan = fl.plan(fl.Loader(fl.ImageFolder(folder), ops, batch_size=4), **QUICK)
+    next(option for option in plan if "prepare" in option.name).apply().close()
+    assert any("the data will grow" in str(warning.message) for warning in recwarn) == warns
+
+
 GIB = 2**30
 V1, JOB = "/sys/fs/cgroup/memory", "slurm/uid_1/job_7"
 NO_LIMIT = 2**63 - 4096

@@ -8,6 +8,7 @@ import math
 import os
 import pickle
 import shutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -95,7 +96,10 @@ class Remedies:
         loader, settings = self._loader, self.settings_for(setup, chosen)
         if setup.prepared:
             # Whoever may not read the dataset must not be able to read its copy.
-            with make_private(self._folder):
+            with make_private(self._folder), warnings.catch_warnings():
+                # A set that fits in the page cache cannot move the stall to storage.
+                if self._model.prepared_bytes <= self._model.costs.free_memory:
+                    warnings.filterwarnings("ignore", "prepare: the data will grow")
                 # Bad samples are kept as such, for the loader's own on_error to handle.
                 settings["source"] = prepare(
                     loader._source,
