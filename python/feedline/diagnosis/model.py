@@ -133,7 +133,7 @@ class Model:
         costs = self.costs
         hits, start = self._stored(setup)
         reading, storage = self._reading(setup)
-        if setup.prepared and self.prepared_bytes > costs.free_memory:
+        if setup.prepared and not self.prepared_fits_in_memory:
             storage = costs.boundaries[start].bytes * _DISK_BYTE
         making = self._local_limits(self._host_work(setup), setup)
         if on_dpus := self._on_dpus(setup):
@@ -153,8 +153,9 @@ class Model:
         return self._corrected(making | {"step": step, "storage": storage})
 
     @property
-    def prepared_bytes(self) -> float:
-        return self.dataset_bytes(self.costs.prefix)
+    def prepared_fits_in_memory(self) -> bool:
+        """Whether the page cache could hold a whole prepared set."""
+        return self.dataset_bytes(self.costs.prefix) <= self.costs.free_memory
 
     def dataset_bytes(self, steps: int) -> float:
         return self.costs.boundaries[steps].bytes * self.costs.dataset_samples

@@ -235,7 +235,7 @@ class _Planner:
 
     def _can_measure(self, candidate: _Candidate) -> bool:
         setup, now, session = candidate.setup, self._session.model.setup, self._session
-        is_on_disk = setup.prepared and session.model.prepared_bytes > session.found.free_memory
+        is_on_disk = setup.prepared and not session.model.prepared_fits_in_memory
         is_elsewhere = setup.workers != now.workers or setup.pim_dimms or is_on_disk
         return not (
             is_elsewhere

@@ -98,7 +98,7 @@ class Remedies:
             # Whoever may not read the dataset must not be able to read its copy.
             with make_private(self._folder), warnings.catch_warnings():
                 # A set that fits in the page cache cannot move the stall to storage.
-                if self._model.prepared_bytes <= self._model.costs.free_memory:
+                if self._model.prepared_fits_in_memory:
                     warnings.filterwarnings("ignore", "prepare: the data will grow")
                 # Bad samples are kept as such, for the loader's own on_error to handle.
                 settings["source"] = prepare(
