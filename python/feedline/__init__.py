@@ -1,5 +1,7 @@
 """feedline prepares batches for deep-learning training: fast, and the same bytes every time."""
 
+import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from feedline import ops as _ops
@@ -20,9 +22,18 @@ from feedline.sources import *  # noqa: F403
 
 if _typing.TYPE_CHECKING:
     from feedline.diagnosis import Plan, PlanOption, Prices, Profile, Resources, plan, profile
+    from feedline.integrations.pytorch.data_loader import DataLoader as DataLoader
+    from feedline.integrations.pytorch.dataset import Dataset as Dataset
 else:
-    # Importing the profiler would take two fifths of the import time, so it loads on first use.
+    # These import torch. They are not in `__all__`, so that `import *` works without it.
+    _PYTORCH_MODULES = {"DataLoader": "data_loader", "Dataset": "dataset"}
+
+    # Importing the profiler would take two fifths of the import time, so it loads on first use too.
     def __getattr__(name: str) -> object:
+        if module := _PYTORCH_MODULES.get(name):
+            return getattr(
+                _importlib.import_module(f"feedline.integrations.pytorch.{module}"), name
+            )
         if name not in __all__:
             raise AttributeError(f"module 'feedline' has no attribute {name!r}")
         from feedline import diagnosis
@@ -30,7 +41,9 @@ else:
         return getattr(diagnosis, name)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted(
+            {*globals(), *__all__, *(_PYTORCH_MODULES if "torch" in _sys.modules else ())}
+        )
 
 
 __all__ = [

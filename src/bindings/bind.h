@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bindings/convert.h"
+#include "core/memory.h"
 #include "feedline/op.h"
 #include "feedline/source.h"
 
@@ -14,6 +15,10 @@ namespace feedline::python {
 /// A source, as Python holds it.
 struct SourceHandle {
   SourcePtr source;
+};
+
+struct BuffersHandle {
+  std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
 };
 
 struct RemoteExecutorHandle {
@@ -32,6 +37,7 @@ nb::object describe_split(const std::optional<RemoteSplit>& split);
 void bind_sources(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_batch_maker(nb::module_& module);
 void bind_prepare(nb::module_& module);
 void bind_remote_workers(nb::module_& module);
 void bind_pim(nb::module_& module);

@@ -2,48 +2,18 @@
 
 #include <nanobind/ndarray.h>
 
-#include <atomic>
-
 #include "bindings/gil.h"
 #include "sources/arrays.h"
 
 namespace feedline::python {
 namespace {
 
-// A reference to a NumPy array. C++ must own one, since worker threads may be reading the array
-// while its loader is dropped. The last owner may not have the GIL, and must not wait for it, so it
-// queues the reference for Python's main thread to release.
-struct ArrayReference {
-  PyObject* array;
-  ArrayReference* next = nullptr;
-};
-
-std::atomic<ArrayReference*> unreleased = nullptr;
-
-int release_references(void* /*unused*/) {
-  for (ArrayReference* reference = unreleased.exchange(nullptr); reference != nullptr;) {
-    Py_DECREF(reference->array);
-    delete std::exchange(reference, reference->next);
-  }
-  return 0;
-}
-
-void release_later(ArrayReference* reference) {
-  ArrayReference* head = unreleased;
-  do {
-    reference->next = head;
-  } while (!unreleased.compare_exchange_weak(head, reference));
-  // If Python's queue is full, the next call releases this reference too.
-  if (Py_IsInitialized() != 0) Py_AddPendingCall(release_references, nullptr);
-}
-
 ArrayColumn borrow_array(nb::handle array, DType dtype) {
   const auto view = nb::cast<nb::ndarray<nb::ro, nb::device::cpu>>(array, false);
   if (view.itemsize() != dtype_size(dtype)) throw Error("an array is not of the type claimed");
-  const std::shared_ptr<ArrayReference> reference(new ArrayReference{array.inc_ref().ptr()},
-                                                  release_later);
+  // Worker threads may be reading the array while its loader is dropped.
   ArrayColumn column{Array(dtype, Shape(view.shape_ptr(), view.shape_ptr() + view.ndim()),
-                           {reference, const_cast<void*>(view.data())})};
+                           {share_reference(array), const_cast<void*>(view.data())})};
   for (size_t axis = 0; axis < view.ndim(); ++axis) {
     column.strides.push_back(view.stride(axis) * static_cast<int64_t>(view.itemsize()));
   }

@@ -10,10 +10,6 @@ namespace {
 // A Python step that is stuck must not keep the program from ending.
 constexpr std::chrono::seconds kCloseTimeout(1);
 
-struct BuffersHandle {
-  std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
-};
-
 /// Python drops a loop's iterator while an exception that leaves the loop is still set.
 struct PythonIteratorHandle {
   explicit PythonIteratorHandle(IteratorHandle begun) : iterator(std::move(begun)) {}
@@ -141,7 +137,6 @@ void bind_engine(nb::module_& module) {
       .def_prop_ro("is_finished",
                    [](const PythonIteratorHandle& self) { return self.iterator->is_finished; });
   const nb::class_<Sampler> sampler(module, "Sampler");
-  nb::class_<BuffersHandle>(module, "Buffers").def(nb::init<>());
   nb::class_<EngineHandle>(module, "Engine")
       .def(nb::init<const SourceHandle&, const nb::list&, nb::handle, nb::handle>(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg().none())

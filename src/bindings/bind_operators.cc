@@ -33,7 +33,11 @@ nb::object describe_all() {
 }  // namespace
 
 void bind_operators(nb::module_& module) {
-  nb::class_<Op>(module, "Op").def("spec", [](const Op& op) { return to_python(op.spec()); });
+  nb::class_<Op>(module, "Op")
+      .def("spec", [](const Op& op) { return to_python(op.spec()); })
+      .def("is_deterministic", [](const Op& op) { return op.implementation().is_deterministic(); })
+      .def("works_on_batches",
+           [](const Op& op) { return op.implementation().scope() != Scope::kSample; });
   module.def("declarations", describe_all);
   module.def("make_op", [](nb::handle name, nb::handle arguments, const nb::list& nested) {
     std::vector<Op> steps;

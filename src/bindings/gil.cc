@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -51,7 +52,37 @@ class PythonThread {
   }
 };
 
+struct Reference {
+  PyObject* object;
+  Reference* next = nullptr;
+};
+
+std::atomic<Reference*> unreleased = nullptr;
+
+int release_references(void* /*unused*/) {
+  for (Reference* reference = unreleased.exchange(nullptr); reference != nullptr;) {
+    Py_DECREF(reference->object);
+    delete std::exchange(reference, reference->next);
+  }
+  return 0;
+}
+
+void release_later(Reference* reference) {
+  Reference* head = unreleased;
+  do {
+    reference->next = head;
+  } while (!unreleased.compare_exchange_weak(head, reference));
+  // If Python's queue is full, the next call releases this reference too.
+  if (Py_IsInitialized() != 0) Py_AddPendingCall(release_references, nullptr);
+}
+
 }  // namespace
+
+std::shared_ptr<PyObject> share_reference(nanobind::handle object) {
+  release_references(nullptr);  // The main thread may be blocked while another one takes batches.
+  const std::shared_ptr<Reference> owner(new Reference{object.inc_ref().ptr()}, release_later);
+  return {owner, object.ptr()};
+}
 
 HoldGil::HoldGil() {
   const bool is_new = PyGILState_GetThisThreadState() == nullptr;

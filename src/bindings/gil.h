@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <memory>
 
 #include "core/threads/interrupt.h"
 
@@ -21,6 +22,10 @@ auto surviving_shutdown(Call call) {
     while (true) pause();
   }
 }
+
+/// Returns a reference that any thread may drop. Its last owner may not have the GIL, and must not
+/// wait for it, so the object is queued for Python's main thread to release.
+std::shared_ptr<PyObject> share_reference(nanobind::handle object);
 
 /// Holds the GIL for a scope, on any thread.
 class HoldGil {

@@ -74,6 +74,7 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_operators(module);
   bind_engine(module);
+  bind_batch_maker(module);
   bind_prepare(module);
   bind_remote_workers(module);
   bind_gpu(module);

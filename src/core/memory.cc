@@ -42,6 +42,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
 }
 
 std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
+  if (allocator_) return allocator_(bytes);
   std::shared_ptr<void> memory;
   {
     const std::scoped_lock lock(mutex_);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -20,6 +21,13 @@ std::shared_ptr<void> allocate(size_t bytes);
 /// Recycles batch buffers: touching fresh pages costs more than filling them.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
+  using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
+
+  BufferPool() = default;
+  /// Takes every buffer from `allocator`, and keeps none. That is for a framework's pinned or
+  /// shared memory, where only the framework knows when a buffer may be used again.
+  explicit BufferPool(Allocator allocator) : allocator_(std::move(allocator)) {}
+
   /// Returns a buffer that goes back to the pool with its last reference, and may outlive the pool.
   /// The pool keeps a few spare buffers for each `field`, so that many fields of one size all find
   /// one.
@@ -34,6 +42,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   void release(Spare spare);
 
+  Allocator allocator_;
   ForkDetector process_;
   std::mutex mutex_;
   std::vector<Spare> spares_;

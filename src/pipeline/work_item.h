@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 
 #include "ops/operator.h"
 
@@ -11,9 +11,9 @@ struct WorkItem {
   DrawKey key;
   /// The sample's number in the source. Errors and a batch's "index" field show it.
   int64_t index = 0;
-  /// The sample itself, from a supplier that cannot read by number, such as a stream. If it is
+  /// Returns the sample, for a supplier that has no numbered source, such as a stream. If it is
   /// null, the sample is read from the source.
-  std::shared_ptr<const Sample> payload = nullptr;
+  std::function<Sample()> payload = nullptr;
   bool may_be_cached = true;
 };
 

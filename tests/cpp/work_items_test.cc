@@ -33,7 +33,7 @@ class PayloadBatch final : public BatchJob {
   WorkItem item_with(int64_t slot, int64_t index) const {
     return {{.seed = 5, .position = static_cast<uint64_t>(slot)},
             index,
-            std::make_shared<Sample>(payloads_.at(index))};
+            [sample = payloads_.at(index)] { return sample; }};
   }
 
   std::vector<Sample> payloads_;

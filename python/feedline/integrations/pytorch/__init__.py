@@ -1,0 +1,6 @@
+"""feedline in PyTorch's own shapes. These modules import torch, so they load on first use.
+
+- `data_loader` and `dataset` have the two public classes.
+- `batches` makes a batch of listed samples in the engine, and turns it into PyTorch's items.
+- `buffers` lets the engine build batches in PyTorch's pinned or shared memory.
+"""

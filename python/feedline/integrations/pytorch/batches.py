@@ -1,0 +1,163 @@
+"""Makes batches of listed samples in the engine, and turns them into PyTorch's items."""
+
+import operator
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils.data._utils import collate as torch_collate
+
+from feedline import _core, _samples
+from feedline._operator import Operator
+from feedline.errors import DataError
+from feedline.integrations.pytorch.buffers import TensorBuffers
+
+# For each field: a tensor with a row for each sample, or a list.
+Columns = dict[str, Any]
+
+
+class Items(list[Any]):
+    """The items of a batch. It remembers which of their tensors are the rows of one tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stacks: dict[int, tuple[Sequence[Any], Any]] = {}
+
+    def rows_of(self, column: Any, kind: type = torch.Tensor) -> Sequence[Any]:
+        """Splits a column into each sample's value. Tensors get the class `kind`."""
+        rows: Sequence[Any] = column if isinstance(column, list) else column.unbind()
+        if kind is not torch.Tensor:
+            rows = [row.as_subclass(kind) for row in rows]
+        if not isinstance(column, list):
+            self.stacks[id(rows[0])] = rows, column
+        return rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def collate(items: Any) -> Any:
+    """PyTorch's `default_collate`, except that it does not copy what is stacked already."""
+    if not isinstance(items, Items):
+        return torch_collate.default_collate(items)
+    functions = torch_collate.default_collate_fn_map
+
+    def stack(tensors: Sequence[Any], **options: Any) -> Any:
+        rows, stacked = items.stacks.get(id(tensors[0]), ((), None))
+        if len(rows) == len(tensors) and all(map(operator.is_, rows, tensors)):
+            return stacked
+        return functions[torch.Tensor](tensors, **options)
+
+    return torch_collate.collate(items, collate_fn_map={**functions, torch.Tensor: stack})
+
+
+class Recipe:
+    """Steps that the engine runs, and the form that their results take as a dataset's items."""
+
+    def __init__(self, source: _core.Source | None, ops: Sequence[Operator]) -> None:
+        self.ops = ops
+        self.is_random = not all(op._native.is_deterministic() for op in ops)
+        self._source = source
+        self._makers: dict[tuple[int, int], _core.BatchMaker] = {}
+
+    def start(
+        self, inputs: list[Any], seeds: list[int], threads: int, buffers: TensorBuffers | None
+    ) -> _core.PendingBatch:
+        key = os.getpid(), threads  # Threads do not survive a fork.
+        if key not in self._makers:
+            natives = [op._native for op in self.ops]
+            self._makers = {key: _core.BatchMaker(self._source, natives, threads)}
+        return self._makers[key].start(self.pack(inputs), seeds, buffers and buffers.native)
+
+    def pack(self, inputs: list[Any]) -> Any:
+        """Returns the inputs in the form that the engine takes."""
+        return inputs
+
+    def to_items(self, columns: Columns, targets: list[Any], batch: Items) -> list[Any]:
+        """Returns the items of finished samples. It splits columns with `batch.rows_of`."""
+        raise NotImplementedError
+
+
+class Entry(NamedTuple):
+    """One sample to make: an index, a path or an array for a recipe, and what goes with it."""
+
+    recipe: Recipe
+    input: Any
+    target: Any = None
+
+
+class PendingItems:
+    """The items of one batch, which the engine has started on. Dropping it cancels them."""
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        seeds: list[int],
+        threads: int,
+        buffers: TensorBuffers | None = None,
+    ) -> None:
+        self._entries, self._seeds = entries, seeds
+        self._threads, self._buffers = threads, buffers
+        slots_by_recipe: dict[Recipe, list[int]] = {}
+        for slot, entry in enumerate(entries):
+            slots_by_recipe.setdefault(entry.recipe, []).append(slot)
+        self._parts = [(slots, self._start(slots)) for slots in slots_by_recipe.values()]
+
+    def wait(self, seconds: float) -> bool:
+        """Returns whether the engine has finished within `seconds`."""
+        deadline = time.monotonic() + seconds
+        return all(part.wait(deadline - time.monotonic()) for _, part in self._parts)
+
+    def items(self, on_error: Callable[[int, DataError], Any]) -> Items:
+        """Waits for the items. `on_error` gets a bad sample's slot, and returns its item."""
+        batch = Items()
+        batch.extend([None] * len(self._entries))
+        for slots, part in self._parts:
+            try:
+                self._collect(slots, part, batch)
+                continue
+            except DataError:
+                # Either some sample is bad, or the samples differ too much to be in one batch.
+                singles = [(slot, self._start([slot])) for slot in slots]
+            for slot, single in singles:
+                try:
+                    self._collect([slot], single, batch)
+                    continue
+                except DataError as error:
+                    failure = error
+                batch[slot] = on_error(slot, failure)
+        return batch
+
+    def _start(self, slots: list[int]) -> _core.PendingBatch:
+        entries = self._entries
+        inputs, seeds = [entries[s].input for s in slots], [self._seeds[s] for s in slots]
+        buffers = self._buffers if len(slots) == len(entries) else None
+        return entries[slots[0]].recipe.start(inputs, seeds, self._threads, buffers)
+
+    def _collect(self, slots: list[int], part: _core.PendingBatch, batch: Items) -> None:
+        columns = {name: self._to_column(kind, value) for name, kind, value in part.result()}
+        targets = [self._entries[slot].target for slot in slots]
+        items = self._entries[slots[0]].recipe.to_items(columns, targets, batch)
+        for slot, item in zip(slots, items, strict=True):
+            batch[slot] = item
+
+    def _to_column(self, kind: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._to_column(kind, each) for each in value]
+        if kind in ("bytes", "text"):
+            return _samples.to_value(kind, *value)
+        tensor = torch.from_dlpack(value[1])
+        return self._buffers.view_of(tensor) if self._buffers else tensor
+
+
+def draw_seeds(count: int, generator: Any = None) -> list[int]:
+    """Draws a seed for each sample, from torch's global generator by default."""
+    seeds = torch.empty(count, dtype=torch.int64, device="cpu").random_(generator=generator)
+    return list(seeds.tolist())
+
+
+def threads_here() -> int:
+    """Returns how many threads a dataset may use. PyTorch gives each worker process one core."""
+    return 1 if torch.utils.data.get_worker_info() else _core.default_threads()
