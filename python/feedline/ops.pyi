@@ -46,6 +46,7 @@ __all__ = [
     "RandomAffine",
     "RandomApply",
     "RandomAutocontrast",
+    "RandomBrightnessContrast",
     "RandomChoice",
     "RandomCrop",
     "RandomCropAudio",
@@ -132,10 +133,12 @@ class CenterCrop(Operator):
 
     Args:
         size: The result's (height, width), or one number for a square.
+        rounding: How to round an offset that ends in a half. "even" is torchvision's rule. "trunc" rounds towards zero, as Albumentations does. "floor" rounds down, which differs from "trunc" only in putting an odd pixel of padding at the top or left.
+        pad_if_needed: Whether to pad an image that is smaller than the crop. Otherwise it fails with a `DataError`.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
 
-    def __init__(self, size: int | Sequence[int], *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, size: int | Sequence[int], *, rounding: str = "even", pad_if_needed: bool = True, field: str | Sequence[str] | None = None) -> None: ...
 
 class CenterCropAudio(Operator):
     """Crops the middle of a waveform or a spectrogram, in time. A shorter clip is padded at both ends. If the difference in length is odd, the extra frame is cut from the end, or added there.
@@ -546,10 +549,12 @@ class PadIfSmaller(Operator):
     Args:
         size: The minimum (height, width), or one number for both.
         fill: The value for pixels outside the image: one number, one for each channel, or a dict of those by field name.
+        center: Whether to pad both ends of a side instead. An odd pixel goes at the bottom or right.
+        padding_mode: How to fill pixels outside the image, as in `numpy.pad`: "constant", "edge", "reflect", or "symmetric", which reflects and repeats the edge pixel.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
 
-    def __init__(self, size: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, size: int | Sequence[int], fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, *, center: bool = False, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
 
 class Preemphasis(Operator):
     """Boosts a waveform's high frequencies: `y[i] = x[i] - coeff * x[i - 1]`.
@@ -646,6 +651,20 @@ class RandomAutocontrast(Operator):
 
     def __init__(self, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
 
+class RandomBrightnessContrast(Operator):
+    """Replaces each value x of a uint8 image by `x * (1 + contrast) + 255 * brightness`, rounded down, for a random contrast and brightness.
+
+    Matches Albumentations, exactly, for the same draws.
+
+    Args:
+        brightness_limit: The range (low, high) of the brightness, from -1 to 1, or one number x for (-x, x).
+        contrast_limit: The range of the contrast, likewise.
+        p: The probability of a change.
+        field: The names of the fields to work on. By default, all that the operator applies to.
+    """
+
+    def __init__(self, brightness_limit: float | Sequence[float] = 0.2, contrast_limit: float | Sequence[float] = 0.2, p: float = 0.5, *, field: str | Sequence[str] | None = None) -> None: ...
+
 class RandomChoice(Operator):
     """Applies one of its operators, chosen at random. If they work on batches, as `MixUp` does, it draws once for each batch. All choices must give the same fields, types and numbers of channels. If they give different sizes, a batch holds a list instead of one array.
 
@@ -711,7 +730,7 @@ class RandomErasing(Operator):
         p: The probability of an erasure.
         scale: The range of the rectangle's area, as a fraction of the image's.
         ratio: The range of the rectangle's ratio of height to width.
-        value: The value to write: one number, one for each channel, or "random" for standard normal noise.
+        value: The value to write: one number, one for each channel, "random" for standard normal noise, or "random_color" for one such draw for each channel.
         inplace: Has no effect: no copy is made either way.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
@@ -971,10 +990,12 @@ class Resize(Operator):
         interpolation: "nearest", "bilinear", "bicubic" or "lanczos", or torchvision's or Pillow's constant for one of them. "nearest" is Pillow's, which torchvision calls "nearest-exact" on tensors. Given a list, each sample draws one filter from it. "random" draws bilinear or bicubic, as in timm.
         max_size: A limit for the longer side.
         antialias: Whether to antialias when shrinking. False behaves as it does in torchvision on tensors.
+        fit: Makes `size` a box, and keeps the aspect ratio: "inside" gives the largest image that fits in the box, and "outside" the smallest that covers it. Sides are rounded to the nearest pixel.
+        fit_by: How `fit` computes a side: by "multiplying" with a scale, as Albumentations does, or by "dividing" by its inverse, as timm does. They can differ by a pixel where a side ends in a half.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
 
-    def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, size: int | Sequence[int] | None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "bilinear", max_size: int | None = None, antialias: bool | None = True, *, fit: str | None = None, fit_by: str = "multiplying", field: str | Sequence[str] | None = None) -> None: ...
 
 class SanitizeBoundingBoxes(Operator):
     """Drops boxes that are too small, that reach outside the image, or that "iscrowd" marks. Their labels, masks, keypoints and [other per-object entries](../guides/detection.md#dropping-objects) are dropped with them.

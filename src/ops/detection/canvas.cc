@@ -43,19 +43,25 @@ class RandomZoomOut final : public GeometricOperator {
 class PadIfSmaller final : public GeometricOperator {
  public:
   explicit PadIfSmaller(const Args& args)
-      : GeometricOperator(args), least_(read_size(args)), padding_(args) {}
+      : GeometricOperator(args),
+        least_(read_size(args)),
+        padding_(args),
+        centred_(args.boolean("center")) {}
 
   bool is_deterministic() const override { return true; }
 
  private:
   void move(const Targets& targets, Size size, Random& /*random*/) const override {
     const Size canvas{std::max(size.height, least_.height), std::max(size.width, least_.width)};
+    const int top = centred_ ? (canvas.height - size.height) / 2 : 0;
+    const int left = centred_ ? (canvas.width - size.width) / 2 : 0;
     for (const Target& target : targets)
-      padding_.pad(target.name, target.lazy, margins_at(0, 0, size, canvas));
+      padding_.pad(target.name, target.lazy, margins_at(top, left, size, canvas));
   }
 
   Size least_;
   Padding padding_;
+  bool centred_;
 };
 
 class Letterbox final : public GeometricOperator {
@@ -115,10 +121,15 @@ const Registration kPadIfSmaller({
     .name = "PadIfSmaller",
     .doc = "Pads on the right and at the bottom, where a side is shorter than `size`.",
     .oracle = "`numpy.pad`, exactly.",
-    .parameters = {{"size", "int | Sequence[int]", kRequired,
-                    "The minimum (height, width), or one number for both."},
-                   Fills::parameter(),
-                   field_parameter()},
+    .parameters =
+        {{"size", "int | Sequence[int]", kRequired,
+          "The minimum (height, width), or one number for both."},
+         Fills::parameter(),
+         {"center", "bool", false,
+          "Whether to pad both ends of a side instead. An odd pixel goes at the bottom or right.",
+          true},
+         padding_mode_parameter("constant", true),
+         field_parameter()},
     .create = create<PadIfSmaller>,
 });
 

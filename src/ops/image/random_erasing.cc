@@ -21,8 +21,10 @@ class RandomErasing final : public ImageOperator {
     log_ratio_ = {portable::log(ratio.low), portable::log(ratio.high)};
     if (!args["value"].is_string()) {
       fills_.emplace(args, "value");
+    } else if (args.text("value") == "random_color") {
+      draws_colour_ = true;
     } else if (args.text("value") != "random") {
-      args.reject("value", R"(a number, one for each channel, or "random")");
+      args.reject("value", R"(a number, one for each channel, "random" or "random_color")");
     }
     args.boolean("inplace");
   }
@@ -33,15 +35,17 @@ class RandomErasing final : public ImageOperator {
       const ImageType type = target.chain().type();
       if (!fills_ && !is_float(type.dtype)) {
         fail<DataError>(
-            R"(RandomErasing: "random" needs floats, but "{}" is {}; put it after Normalize())",
-            target.name, dtype_name(type.dtype));
+            R"(RandomErasing: "{}" needs floats, but "{}" is {}; put it after Normalize())",
+            draws_colour_ ? "random_color" : "random", target.name, dtype_name(type.dtype));
       }
-      const Fill fill = fills_ ? fills_->of(target.name, type) : Fill();
+      Fill fill = fills_ ? fills_->of(target.name, type) : Fill();
       Random random = context.random;  // A copy, so that images of one size lose the same box.
       const std::optional<Rect> box = happens ? draw(type.size, random) : std::nullopt;
       if (!box || box->size().area() == 0) continue;
-      target.chain().append(fills_ ? Erase{*box, fill}
-                                   : Erase{.region = *box, .noise = random.bits()});
+      while (draws_colour_ && std::ssize(fill) < type.channels) fill.push_back(draw_normal(random));
+      target.chain().append(fills_ || draws_colour_
+                                ? Erase{*box, fill}
+                                : Erase{.region = *box, .noise = random.bits()});
     }
   }
 
@@ -62,7 +66,8 @@ class RandomErasing final : public ImageOperator {
   double p_;
   Range scale_;
   Range log_ratio_;
-  std::optional<Fills> fills_;  ///< Unset if the box is filled with noise.
+  std::optional<Fills> fills_;  ///< Unset if the box is filled at random.
+  bool draws_colour_ = false;
 };
 
 const Registration kRegistration({
@@ -71,16 +76,17 @@ const Registration kRegistration({
            "It is as fast after `Normalize` as before `ToTensor`.",
     .oracle = "torchvision's distribution of rectangles. The noise is a sum of eight uniform "
               "draws, whose cumulative distribution is within 0.005 of the normal one.",
-    .parameters = {{"p", "float", 0.5, "The probability of an erasure."},
-                   {"scale", "Sequence[float]", List{0.02, 0.33},
-                    "The range of the rectangle's area, as a fraction of the image's."},
-                   {"ratio", "Sequence[float]", List{0.3, 3.3},
-                    "The range of the rectangle's ratio of height to width."},
-                   {"value", "float | Sequence[float] | str", 0.0,
-                    R"(The value to write: one number, one for each channel, or "random" for )"
-                    "standard normal noise."},
-                   {"inplace", "bool", false, "Has no effect: no copy is made either way."},
-                   field_parameter()},
+    .parameters =
+        {{"p", "float", 0.5, "The probability of an erasure."},
+         {"scale", "Sequence[float]", List{0.02, 0.33},
+          "The range of the rectangle's area, as a fraction of the image's."},
+         {"ratio", "Sequence[float]", List{0.3, 3.3},
+          "The range of the rectangle's ratio of height to width."},
+         {"value", "float | Sequence[float] | str", 0.0,
+          R"(The value to write: one number, one for each channel, "random" for )"
+          R"(standard normal noise, or "random_color" for one such draw for each channel.)"},
+         {"inplace", "bool", false, "Has no effect: no copy is made either way."},
+         field_parameter()},
     .create = create<RandomErasing>,
 });
 
