@@ -11,7 +11,7 @@ from feedline._operator import Map, Operator
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.integrations.adapters import to_keras, to_tf_dataset
-from feedline.integrations.torchvision import from_torchvision
+from feedline.integrations.transforms import from_torchvision
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
 from feedline.places import Pim, Ray

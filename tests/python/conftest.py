@@ -10,6 +10,10 @@ from remote_servers import Server, isolated_environment
 
 import feedline as fl
 
+# Albumentations would ask PyPI for its latest version when it is imported.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the tests that need large packages")

@@ -56,7 +56,9 @@ def test_no_framework_is_imported_until_it_is_needed():
     program = """
         import feedline as fl
         fl.RepeatedAugmentation(), fl.Buckets(), fl.to_keras, fl.to_tf_dataset
-        print({"jax", "keras", "numpy", "tensorflow", "torch"} & set(sys.modules))
+        fl.from_torchvision([lambda image: image.convert("RGB")])
+        large = "albumentations jax keras numpy open_clip tensorflow timm torch transformers"
+        print(set(large.split()) & set(sys.modules))
     """
     assert run_python(program) == "set()\n"
 

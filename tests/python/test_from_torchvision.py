@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import feedline as fl
+from feedline.integrations.transforms import exact_name, only_converts_to_rgb, translate
 
 pytestmark = pytest.mark.frameworks
 
@@ -171,7 +172,7 @@ def test_what_v2_alone_has(v2):
     assert specs(fl.from_torchvision([pad, v2.MixUp(alpha=0.2, num_classes=9)])) == specs(
         [fl.Pad(1, {"image": 3, "mask": 255}), fl.MixUp(alpha=0.2, num_classes=9)]
     )
-    with pytest.raises(fl.ConfigError, match="labels_getter of CutMix"):
+    with pytest.raises(fl.ConfigError, match="CutMix with a labels_getter"):
         fl.from_torchvision(v2.CutMix(labels_getter=lambda batch: batch[2]))
 
 
@@ -187,3 +188,103 @@ def test_everything_unknown_is_named(tv):
         fl.ConfigError, match=r"test_from_torchvision.Resize.*Lambda.*FiveCrop.*sharpen"
     ):
         fl.from_torchvision(recipe)
+
+
+def test_only_a_librarys_own_class_has_a_name(v2):
+    import torch
+    from torchvision import transforms
+
+    class RandomCrop(v2.RandomCrop):
+        __module__ = v2.RandomCrop.__module__
+
+    assert exact_name(transforms.RandomCrop(3)) == "torchvision.RandomCrop"
+    assert exact_name(v2.RandomCrop(3)) == "torchvision.v2.RandomCrop"
+    assert exact_name(torch.nn.Sequential()) == "torch.Sequential"
+    assert [exact_name(other) for other in (RandomCrop(3), v2.RandomCrop, abs, None)] == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda step: step.register_forward_hook(print), "with a forward hook"),
+        (lambda step: step.register_forward_pre_hook(print), "with a forward hook"),
+        (lambda step: setattr(step, "forward", abs), "with its forward replaced"),
+        (lambda step: setattr(step, "get_params", abs), "with its get_params replaced"),
+    ],
+)
+def test_a_modified_instance_is_refused(tv, change, reason):
+    step = tv.RandomCrop(3)
+    change(step)
+    assert exact_name(step) is None
+    with pytest.raises(fl.ConfigError, match=f"RandomCrop {reason}"):
+        fl.from_torchvision(tv.Compose([step]))
+
+
+def test_a_hook_on_all_modules_is_refused(v2):
+    from torch.nn.modules.module import register_module_forward_hook
+
+    with register_module_forward_hook(print):
+        assert translate(v2.Resize(3)).unknown == ["torchvision.v2.Resize with a forward hook"]
+
+
+def test_translate_lists_every_problem_and_raises_none(tv):
+    broken = tv.Resize(3)
+    del broken.size
+    box = tv.Resize(3, tv.InterpolationMode.BOX)
+    recipe = [tv.CenterCrop(3), box, broken, tv.RandomApply([tv.PILToTensor()]), 7]
+    translation = translate(recipe)
+    assert translation.steps == []
+    reasons = ["interpolation must be", "no attribute 'size'", "by chance", "int"]
+    assert all(a in b for a, b in zip(reasons, translation.unknown, strict=True))
+
+
+def documented(picture):
+    """A docstring shifts the constants."""
+    if picture.mode != "RGB":
+        picture = picture.convert("RGB")
+    return picture
+
+
+def with_else(image):
+    if image.mode == "RGB":
+        return image
+    else:
+        return image.convert("RGB")
+
+
+def test_what_only_converts_to_rgb(tv, v2):
+    for step in (
+        documented,
+        with_else,
+        lambda x: x.convert("RGB"),
+        lambda x: x.convert(mode="RGB"),
+        lambda x: x.convert("RGB") if x.mode != "RGB" else x,
+        tv.Lambda(lambda x: x if x.mode == "RGB" else x.convert("RGB")),
+        v2.Lambda(documented, Image.Image),
+        v2.RGB(),
+    ):
+        assert only_converts_to_rgb(step)
+        for mode in ("P", "RGBA", "CMYK", "LA"):
+            image = Image.fromarray(picture(5, 6, channels=4)).convert(mode)
+            assert step(image) == image.convert("RGB")
+        assert_same_result(tv.Compose([tv.Grayscale(), step]), 0)
+
+
+def test_what_does_more_than_convert_to_rgb(v2):
+    mode, other = "RGB", Image.new("L", (1, 1))
+    for step in (
+        lambda x: x.convert("L"),
+        lambda x: x.convert(mode),
+        lambda x: x.convert(matrix="RGB"),
+        lambda x: x.getchannel("RGB"),
+        lambda x: other.convert("RGB"),
+        lambda x: x.convert("RGB").rotate(90),
+        lambda x: x.convert("RGB") if x.mode == "RGB" else x,
+        lambda x: x.convert("RGB") if x.mode != "L" else x,
+        lambda *x: x.convert("RGB"),
+        v2.Lambda(documented, int),
+        other.convert,
+    ):
+        assert not only_converts_to_rgb(step)
+        assert translate(step).unknown
+    assert translate([v2.ToImage(), documented]).unknown == ["documented"]
