@@ -14,6 +14,7 @@ __all__ = [
     "CenterCropAudio",
     "ColorJitter",
     "ConvertBoundingBoxFormat",
+    "Crop",
     "CutMix",
     "Declare",
     "DecodeAudio",
@@ -183,6 +184,21 @@ class ConvertBoundingBoxFormat(Operator):
     """
 
     def __init__(self, format: str | Enum, *, normalize: bool = False, source_format: str | Enum | None = None) -> None: ...
+
+class Crop(Operator):
+    """Crops a fixed rectangle. Any part of it that lies outside the image is zeros.
+
+    Matches torchvision's `functional.crop`, exactly.
+
+    Args:
+        top: The rectangle's first row.
+        left: Its first column.
+        height: Its number of rows.
+        width: Its number of columns.
+        field: The names of the fields to work on. By default, all that the operator applies to.
+    """
+
+    def __init__(self, top: int, left: int, height: int, width: int, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class CutMix(Operator):
     """Pastes a random box into each image from another sample in the batch, and blends their labels in proportion to area. After `PadBatch`, the padding counts as area. In all else it behaves like `MixUp`.
