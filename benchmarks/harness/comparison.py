@@ -79,6 +79,10 @@ class Comparison:
             for key in own[1:]:
                 self._running.pop(key).close()
 
+    def setup_of(self, name: str) -> Setup:
+        """Returns the set-up that `add` has kept for a loader."""
+        return json.loads(dict(self._chosen)[name])
+
     def run(self, rounds: int, seconds: float) -> dict[str, list[Turn]]:
         """Returns the turns of every loader that lasted to the end, by its name."""
         turns = self._take_turns(self._chosen, rounds, seconds)

@@ -2,7 +2,6 @@
 
 import copy
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -64,7 +63,7 @@ class Lifter:
         # The user's code may handle a bad file, but only where Pillow would have reported it.
         return _fetch(self.original, indices)
 
-    def iterate(self) -> Iterator[Any]:
+    def iterate(self) -> Any:
         return iter(self._current_stand_in())
 
     def _current_stand_in(self) -> Any:

@@ -137,7 +137,7 @@ def _lift_attributes(holder: Any, search: Search) -> Any:
 
 def _attributes(holder: Any) -> Iterator[tuple[str, Any]]:
     """Yields an object's plain attributes, including those of its class and its submodules."""
-    attributes = {}
+    attributes: dict[str, Any] = {}
     for base in reversed(type(holder).__mro__):
         attributes |= vars(base)
     described = {name for name, value in attributes.items() if hasattr(type(value), "__get__")}

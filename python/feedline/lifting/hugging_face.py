@@ -28,7 +28,7 @@ def is_unmodified(dataset: object) -> bool:
 
 
 def with_lazy_images(info: Any) -> Any:
-    """Returns a copy of a dataset's `DatasetInfo` that decodes lazily, or `info` if it has no image."""
+    """Returns a copy of a `DatasetInfo` that decodes lazily, or `info` if it has no image."""
     if not any(_images_in(info.features)):
         return info
     result = copy.copy(info)

@@ -1,4 +1,4 @@
-"""A PIL image that records crops, resizes and flips, and has the engine compute them in one pass."""
+"""A PIL image that records crops, resizes and flips, for the engine to compute in one pass."""
 
 import functools
 import io

@@ -111,7 +111,8 @@ def view(original: Any, members: Mapping[str, Any]) -> Any:
     kind = type(original)
     names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
     namespace = {**names, "__doc__": kind.__doc__, "__slots__": ("_feedline_original",), **members}
-    result: Any = object.__new__(type(kind)(kind.__name__, (_View, kind), namespace))
+    metaclass: Any = type(kind)
+    result: Any = object.__new__(metaclass(kind.__name__, (_View, kind), namespace))
     object.__setattr__(result, "__dict__", vars(original))
     object.__setattr__(result, "_feedline_original", original)
     return result

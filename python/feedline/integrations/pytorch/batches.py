@@ -66,10 +66,10 @@ class Recipe:
         self, inputs: list[Any], seeds: list[int], threads: int, buffers: TensorBuffers | None
     ) -> _core.PendingBatch:
         key = os.getpid(), threads  # Threads do not survive a fork.
-        if key not in self._makers:
+        if (maker := self._makers.get(key)) is None:
             natives = [op._native for op in self.ops]
-            self._makers = {key: _core.BatchMaker(self._source, natives, threads)}
-        return self._makers[key].start(self.pack(inputs), seeds, buffers and buffers.native)
+            maker = self._makers[key] = _core.BatchMaker(self._source, natives, threads)
+        return maker.start(self.pack(inputs), seeds, buffers.native if buffers else None)
 
     def pack(self, inputs: list[Any]) -> Any:
         """Returns the inputs in the form that the engine takes."""

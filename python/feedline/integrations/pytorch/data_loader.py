@@ -39,6 +39,8 @@ class DataLoader(torch_loader.DataLoader):  # type: ignore[misc]
         ```
     """
 
+    collate_fn: Any
+
     def __init__(self, dataset: Any, *args: Any, lift: bool = True, **kwargs: Any) -> None:
         check_flags("DataLoader", lift=lift)
         self.lift = lift
@@ -62,7 +64,7 @@ class DataLoader(torch_loader.DataLoader):  # type: ignore[misc]
         return super()._get_iterator() if native is None else _ThreadedIterator(self, native)
 
     def _threaded_dataset(self) -> NativeDataset | None:
-        """Returns the native dataset, if there are workers but no Python is left for them to run."""
+        """Returns the native dataset, if there are workers but no Python for them to run."""
         lifter = lifter_of(self.dataset)
         if not (lifter and self.num_workers and self._auto_collation and self.prefetch_factor):
             return None

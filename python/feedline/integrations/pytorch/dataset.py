@@ -112,7 +112,7 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         Dataset.__init__(self, self._given_source, self._ops, fields=self._fields)
 
     def __repr__(self) -> str:
@@ -148,7 +148,7 @@ def _values_of(column: Any, batch: Items) -> Sequence[Any]:
     are_numbers = (
         not isinstance(column, list) and column.ndim == 1 and column.dtype in _PYTHON_TYPES
     )
-    return column.tolist() if are_numbers else batch.rows_of(column)  # type: ignore[no-any-return]
+    return column.tolist() if are_numbers else batch.rows_of(column)
 
 
 def _check_steps(ops: Sequence[Operator]) -> None:
@@ -161,8 +161,8 @@ def _check_steps(ops: Sequence[Operator]) -> None:
             )
         if step._native.works_on_batches():
             raise ConfigError(
-                f"Dataset: {name} works on whole batches, but a dataset gives single items; do that "
-                "in the DataLoader's collate_fn, or use a Loader"
+                f"Dataset: {name} works on whole batches, but a dataset gives single items; do "
+                "that in the DataLoader's collate_fn, or use a Loader"
             )
 
 
