@@ -78,6 +78,7 @@ __all__ = [
     "SpeedPerturbation",
     "Stack",
     "TimeMasking",
+    "TimmAutoAugment",
     "TimmRandAugment",
     "ToDtype",
     "ToTensor",
@@ -622,10 +623,12 @@ class RandomAffine(Operator):
         fill: The value for pixels outside the image: one number, one for each channel, or a dict of those by field name.
         center: The point (x, y) that stays fixed, in pixels from the top left corner. By default, the image's centre.
         padding_mode: How to fill pixels outside the image, as in `numpy.pad`: "constant", "edge", "reflect", or "symmetric", which reflects and repeats the edge pixel.
+        height_scale: A range for the height's own scale, which is drawn separately. `scale` is then the width's.
+        rounding: How a shift is rounded to whole pixels: "even" to the nearest, or "trunc" towards zero, as Albumentations does.
         field: The names of the fields to work on. By default, all that the operator applies to.
     """
 
-    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] | None = None, scale: Sequence[float] | None = None, shear: float | Sequence[float] | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, center: Sequence[float] | None = None, *, padding_mode: str = "constant", field: str | Sequence[str] | None = None) -> None: ...
+    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] | None = None, scale: Sequence[float] | None = None, shear: float | Sequence[float] | None = None, interpolation: str | int | Enum | Sequence[str | int | Enum] = "nearest", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 0, center: Sequence[float] | None = None, *, padding_mode: str = "constant", height_scale: Sequence[float] | None = None, rounding: str = "even", field: str | Sequence[str] | None = None) -> None: ...
 
 class RandomApply(Operator):
     """Applies all of its operators with probability `p`, and otherwise none. If they work on batches, as `MixUp` does, it draws once for each batch.
@@ -1117,6 +1120,21 @@ class TimeMasking(Operator):
     """
 
     def __init__(self, time_mask_param: int, iid_masks: bool = False, p: float = 1.0, *, mask_value: float = 0.0, field: str | Sequence[str] | None = None) -> None: ...
+
+class TimmAutoAugment(Operator):
+    """timm's AutoAugment, for a uint8 image: applies one list of transforms, chosen at random. `from_torchvision` makes it from timm's named policies.
+
+    Matches the distribution of timm's `auto_augment_transform`, with the tolerances of `TimmRandAugment`.
+
+    Args:
+        policy: The lists to choose from. A transform is timm's name for it, a probability and a magnitude up to 10, as in `("Rotate", 0.6, 9)`.
+        magnitude_std: The standard deviation of the noise that is added to a magnitude.
+        interpolation: "nearest", "bilinear", "bicubic", "random", or a list to draw from, as for `Resize`.
+        fill: The value for pixels outside the image, from 0 to 255, as for `Pad`. A mask gets 0 unless a dict names it.
+        field: The names of the fields to work on. By default, all that the operator applies to.
+    """
+
+    def __init__(self, policy: Sequence[Sequence[Sequence[str | float]]], magnitude_std: float = 0.0, interpolation: str | int | Enum | Sequence[str | int | Enum] = "random", fill: float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = 128, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class TimmRandAugment(Operator):
     """timm's RandAugment, for a uint8 image. It differs from torchvision's: magnitudes go up to 10 and have random noise, and by default each chosen transform is skipped half of the time.

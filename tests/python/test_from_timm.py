@@ -1,5 +1,7 @@
 """What timm and open_clip build is translated to operators that give the same results."""
 
+import random
+
 import numpy as np
 import pytest
 from helpers import STD, apply, picture
@@ -90,6 +92,9 @@ def test_random_crops(timm):
         {"vflip": 0.3, "color_jitter_prob": 0.7, "grayscale_prob": 0.2, "gaussian_blur_prob": 0.1},
         {"auto_augment": "rand-m9-mstd0.5-inc1", "re_prob": 0.25, "re_mode": "pixel"},
         {"auto_augment": "rand-m7-n3-p0.8-mstd101", "interpolation": "bicubic"},
+        {"auto_augment": "original-mstd0.5"},
+        {"auto_augment": "v0r"},
+        {"auto_augment": "3a"},
     ],
 )
 def test_training(timm, options):
@@ -132,6 +137,44 @@ def test_a_changed_policy_is_refused(timm, change):
     policy = timm.rand_augment_transform("rand-m9", {})
     change(policy)
     assert translate(policy).unknown[0].startswith("timm.RandAugment with ")
+
+
+def test_each_entry_of_auto_augment(timm):
+    """An entry with a random sign must give one of timm's two results."""
+    policies = timm.auto_augment
+    names = {
+        op.name
+        for policy in ("original", "originalr", "v0", "v0r", "3a")
+        for row in policies.auto_augment_policy(policy)
+        for op in row
+    }
+    image = picture(40, 50)
+    random.seed(0)
+    for name in sorted(names - {"GaussianBlurRand"}):
+        entry = policies.AugmentOp(name, 1, 3, {"interpolation": 2})
+        policy = policies.AutoAugment([[entry]])
+        theirs = np.stack([on_pillow(policy)(image) for _ in range(12)]).astype(int)
+        errors = np.abs(theirs - apply(fl.from_torchvision(policy), image))
+        # Warps differ along the image's edges.
+        assert errors[:, 10:-10, 10:-10].max((1, 2, 3)).min() <= 1, name
+
+
+def test_auto_augments_blur(timm):
+    def roughness(image):
+        return [np.abs(np.diff(image.astype(int), axis=0)).mean() // 2]
+
+    policy = timm.auto_augment_transform("3a", {})
+    del policy.policy[:2]
+    assert_same_distribution(policy, on_pillow(policy), roughness, count=200)
+
+
+def test_a_changed_auto_augment_is_refused(timm):
+    policy = timm.auto_augment_transform("v0", {})
+    policy.policy[3][1].level_fn = abs
+    assert "other settings" in translate(policy).unknown[0]
+    for table in ([], [[("Rotate", 1)]], [[("Spin", 1, 1)]], [[("Rotate", 2, 1)]], ["Rotate"]):
+        with pytest.raises(fl.ConfigError, match=r"TimmAutoAugment.* must be"):
+            fl.TimmAutoAugment(table)
 
 
 @pytest.mark.parametrize(

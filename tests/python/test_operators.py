@@ -237,3 +237,18 @@ def test_operators_print_pickle_and_show_their_signature():
     op = fl.RandomCrop(np.int64(4), padding_mode="edge")
     assert repr(pickle.loads(pickle.dumps(op))) == "RandomCrop(size=4, padding_mode='edge')"
     assert inspect.signature(fl.RandomResizedCrop).parameters["scale"].default == (0.08, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: fl.CenterCrop(8, rounding="up"), "rounding must be"),
+        (lambda: fl.Resize(8, fit="around"), "fit must be"),
+        (lambda: fl.Resize(8, max_size=9, fit="inside"), "max_size must be None"),
+        (lambda: fl.Resize(None, fit="inside"), "size must be"),
+        (lambda: fl.RandomBrightnessContrast((0, 2)), "brightness_limit must be"),
+    ],
+)
+def test_bad_roundings_fits_and_limits(make, message):
+    with pytest.raises(fl.ConfigError, match=message):
+        make()

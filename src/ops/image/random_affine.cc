@@ -82,7 +82,9 @@ class RandomAffine final : public WarpingOperator {
       translate_ = {fractions[0], fractions[1]};
     }
     if (args.has("scale")) scale_ = read_positive_range(args, "scale");
+    if (args.has("height_scale")) height_scale_ = read_positive_range(args, "height_scale");
     if (args.has("shear")) read_shear(args);
+    truncates_ = args.choice<bool>("rounding", {{"even", false}, {"trunc", true}});
   }
 
  private:
@@ -102,12 +104,14 @@ class RandomAffine final : public WarpingOperator {
   void draw_and_warp(const Targets& targets, Size size, Random& random) const override {
     const double angle = degrees_.draw(random);
     const auto shift = [&](double most) {
-      return portable::round_even(random.uniform(-most, most));
+      const double exact = random.uniform(-most, most);
+      return truncates_ ? std::trunc(exact) : portable::round_even(exact);
     };
     const Point moved{shift(translate_.x * size.width), shift(translate_.y * size.height)};
     const double scale = scale_.draw(random);
     const double shear_x = shear_x_.draw(random);
     const double shear_y = shear_y_.draw(random);
+    const double squeeze = height_scale_ ? scale / height_scale_->draw(random) : 1;
 
     // The forward map shears along x, shears along y and rotates, which keeps the area. This
     // computes its inverse.
@@ -119,7 +123,7 @@ class RandomAffine final : public WarpingOperator {
     const double d = slope_y * sine + cosine;
     const Point centre = centre_.value_or(Point::centre_of(size));
     warp(targets, size,
-         affine_map(cosine + slope_x * c, sine + slope_x * d, c, d,
+         affine_map(cosine + slope_x * c, sine + slope_x * d, squeeze * c, squeeze * d,
                     {centre.x + moved.x, centre.y + moved.y}, centre),
          random);
   }
@@ -127,7 +131,9 @@ class RandomAffine final : public WarpingOperator {
   Range degrees_;
   std::optional<Point> centre_;
   Point translate_;
+  bool truncates_ = false;
   Range scale_{1, 1};
+  std::optional<Range> height_scale_;
   Range shear_x_;
   Range shear_y_;
 };
@@ -205,6 +211,13 @@ const Registration kAffine({
          Fills::parameter(),
          centre_parameter(),
          padding_mode_parameter("constant", true),
+         {"height_scale", "Sequence[float] | None", Value(),
+          "A range for the height's own scale, which is drawn separately. `scale` is then the "
+          "width's.",
+          true},
+         {"rounding", "str", "even",
+          R"(How a shift is rounded to whole pixels: "even" to the nearest, or "trunc" towards zero, as Albumentations does.)",
+          true},
          field_parameter()},
     .create = create<RandomAffine>,
 });

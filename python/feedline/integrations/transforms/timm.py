@@ -42,6 +42,8 @@ def steps(translator: Translator, name: str, transform: Any) -> list[Operator]:
             return [ops.Pad(-transform.border_size)]
         case "RandAugment":
             return timm_policies.rand_augment(transform)
+        case "AutoAugment":
+            return timm_policies.auto_augment(transform)
     raise UntranslatableError
 
 

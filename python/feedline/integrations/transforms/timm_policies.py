@@ -1,5 +1,6 @@
 """The rules for timm's augmentation policies."""
 
+import itertools
 import math
 import sys
 from typing import Any
@@ -43,9 +44,22 @@ def rand_augment(transform: Any) -> list[Operator]:
     raise UntranslatableError("with ops or weights that no configuration string gives")
 
 
+def auto_augment(transform: Any) -> list[Operator]:
+    """Reads the policy's table, and proves it by having timm build each entry again."""
+    build = sys.modules[type(transform).__module__].AugmentOp
+    first = transform.policy[0][0]
+    fill, resample, std = first.kwargs["fillcolor"], first.kwargs["resample"], first.magnitude_std
+    common = {"img_mean": fill, "interpolation": resample, "magnitude_std": std}
+    table = [[(op.name, op.prob, op.magnitude) for op in row] for row in transform.policy]
+    for op in itertools.chain(*transform.policy):
+        if _op_settings(op) != _op_settings(build(op.name, op.prob, op.magnitude, common)):
+            raise UntranslatableError(f"with other settings for its {op.name} than the usual")
+    return [ops.TimmAutoAugment(table, std, resample, _colour(fill))]
+
+
 def _colour(fill: Any) -> Any:
     # Pillow reads one number as a packed colour, not as a gray.
-    if not isinstance(fill, tuple):
+    if not isinstance(fill, tuple) or len(fill) != 3:
         raise UntranslatableError(f"with img_mean={fill!r}")
     return fill
 

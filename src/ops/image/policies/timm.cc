@@ -1,5 +1,5 @@
-// timm's RandAugment. It differs from torchvision's in its effects and their scales, and adds noise
-// to the magnitude.
+// timm's RandAugment and AutoAugment. They differ from torchvision's in their effects and their
+// scales, and add noise to the magnitude.
 
 #include <algorithm>
 #include <charconv>
@@ -107,6 +107,44 @@ Config read_config(const Args& args) {
   return config;
 }
 
+// Draws a magnitude, scaled so that the usual maximum is 1.
+double draw_level(const Config& config, Random& random) {
+  constexpr double kUniformAbove = 100;
+  const double magnitude = config.deviation > kUniformAbove
+                               ? random.uniform(0, config.magnitude)
+                               : config.magnitude + config.deviation * draw_normal(random);
+  return std::clamp(magnitude, 0.0, config.most) / 10;
+}
+
+double timm_amount(Effect effect, bool increasing, double level, Size size, Random& random) {
+  const auto falling = [&](double whole) {
+    const double part = std::floor(level * whole);
+    return increasing ? whole - part : part;
+  };
+  switch (effect) {
+    case kShearX:
+    case kShearY:
+      return either_sign(0.3 * level, random);
+    case kTranslateX:
+    case kTranslateY:
+      return either_sign(0.45 * level, random) * (effect == kTranslateX ? size.width : size.height);
+    case kRotate:
+      return either_sign(30 * level, random);
+    case kPosterize:
+      return falling(4);
+    case kSolarize:
+      return falling(256);
+    case kSolarizeAdd:
+      return std::min(110 * level, 128.0);
+    case kBlur:
+      return std::min(0.1 + 1.9 * level, 2.0);
+    default:
+      return increasing ? std::max(1 + either_sign(0.9 * level, random), 0.1) : 0.1 + 1.8 * level;
+  }
+}
+
+double desaturation(double level) { return std::max(0.5 - level / 2, 0.0); }
+
 class TimmRandAugment final : public PolicyOperator {
  public:
   explicit TimmRandAugment(const Args& args) : PolicyOperator(args), config_(read_config(args)) {}
@@ -121,55 +159,118 @@ class TimmRandAugment final : public PolicyOperator {
                                            : draw_weighted(random, weights);
       if (!weights.empty()) weights[entry] = 0;
       if (!chance(random, config_.probability)) continue;
-      const double level = draw_level(random);
+      const double level = draw_level(config_, random);
       const Effect effect = effect_set.effects[entry];
       const bool desaturates = effect_set.desaturates && entry == 0;
-      choices.push_back({effect, desaturates ? std::max(0.5 - level / 2, 0.0)
-                                             : amount(effect, level, size, random)});
+      choices.push_back({effect, desaturates ? desaturation(level)
+                                             : timm_amount(effect, config_.increasing != 0, level,
+                                                           size, random)});
     }
     return choices;
   }
 
-  // Draws a magnitude, scaled so that the usual maximum is 1.
-  double draw_level(Random& random) const {
-    constexpr double kUniformAbove = 100;
-    const double magnitude = config_.deviation > kUniformAbove
-                                 ? random.uniform(0, config_.magnitude)
-                                 : config_.magnitude + config_.deviation * draw_normal(random);
-    return std::clamp(magnitude, 0.0, config_.most) / 10;
-  }
-
-  double amount(Effect effect, double level, Size size, Random& random) const {
-    const bool increasing = config_.increasing != 0;
-    const auto falling = [&](double whole) {
-      const double part = std::floor(level * whole);
-      return increasing ? whole - part : part;
-    };
-    switch (effect) {
-      case kShearX:
-      case kShearY:
-        return either_sign(0.3 * level, random);
-      case kTranslateX:
-      case kTranslateY:
-        return either_sign(0.45 * level, random) *
-               (effect == kTranslateX ? size.width : size.height);
-      case kRotate:
-        return either_sign(30 * level, random);
-      case kPosterize:
-        return falling(4);
-      case kSolarize:
-        return falling(256);
-      case kSolarizeAdd:
-        return std::min(110 * level, 128.0);
-      case kBlur:
-        return std::min(0.1 + 1.9 * level, 2.0);
-      default:
-        return increasing ? std::max(1 + either_sign(0.9 * level, random), 0.1) : 0.1 + 1.8 * level;
-    }
-  }
-
   Config config_;
 };
+
+/// One of timm's named transforms. Some share an effect, and differ in how they scale a magnitude.
+struct TimmTransform {
+  enum class Scale : uint8_t { kPlain, kIncreasing, kFromFourBits, kDesaturating, kRandomBlur };
+
+  Effect effect;
+  Scale scale = Scale::kPlain;
+
+  static TimmTransform read(const Args& args) {
+    using enum Scale;
+    return args.choice<TimmTransform>("name", {{"AutoContrast", {kAutoContrast}},
+                                               {"Brightness", {kBrightness}},
+                                               {"Color", {kColor}},
+                                               {"Contrast", {kContrast}},
+                                               {"Desaturate", {kColor, kDesaturating}},
+                                               {"Equalize", {kEqualize}},
+                                               {"GaussianBlurRand", {kBlur, kRandomBlur}},
+                                               {"Invert", {kInvert}},
+                                               {"Posterize", {kPosterize}},
+                                               {"PosterizeIncreasing", {kPosterize, kIncreasing}},
+                                               {"PosterizeOriginal", {kPosterize, kFromFourBits}},
+                                               {"Rotate", {kRotate}},
+                                               {"Sharpness", {kSharpness}},
+                                               {"ShearX", {kShearX}},
+                                               {"ShearY", {kShearY}},
+                                               {"Solarize", {kSolarize}},
+                                               {"SolarizeAdd", {kSolarizeAdd}},
+                                               {"TranslateXRel", {kTranslateX}},
+                                               {"TranslateYRel", {kTranslateY}}});
+  }
+
+  double amount(double level, Size size, Random& random) const {
+    if (scale == Scale::kDesaturating) return desaturation(level);
+    // The floor keeps a level of 0 from giving a blur without width.
+    if (scale == Scale::kRandomBlur)
+      return std::max(0.1 + (2 * level - 0.1) * random.uniform(), 0.01);
+    const double usual = timm_amount(effect, scale == Scale::kIncreasing, level, size, random);
+    return scale == Scale::kFromFourBits ? 4 + usual : usual;
+  }
+};
+
+class TimmAutoAugment final : public PolicyOperator {
+ public:
+  explicit TimmAutoAugment(const Args& args) : PolicyOperator(args) {
+    constexpr std::string_view kExpected = "a list of lists of (name, probability, magnitude)";
+    const double deviation = args.number("magnitude_std", 0, 100);
+    for (const Value& entries : args.list("policy")) {
+      if (!entries.is_list()) args.reject("policy", kExpected);
+      std::vector<Entry>& sub_policy = policy_.emplace_back();
+      for (const Value& entry : entries.as_list()) {
+        if (!entry.is_list() || entry.as_list().size() != 3) args.reject("policy", kExpected);
+        const List& parts = entry.as_list();
+        const Args named(
+            "TimmAutoAugment policy",
+            Dict{{"name", parts[0]}, {"probability", parts[1]}, {"magnitude", parts[2]}});
+        sub_policy.push_back({TimmTransform::read(named),
+                              {.magnitude = named.number("magnitude", 0, 10),
+                               .deviation = deviation,
+                               .probability = named.number("probability", 0, 1)}});
+      }
+    }
+    if (policy_.empty()) args.reject("policy", kExpected);
+  }
+
+ private:
+  struct Entry {
+    TimmTransform transform;
+    Config config;
+  };
+
+  std::vector<Choice> choose(Size size, Random& random) const override {
+    std::vector<Choice> choices;
+    for (const auto& [transform, config] : policy_[random.below(std::ssize(policy_))]) {
+      if (!chance(random, config.probability)) continue;
+      const double level = draw_level(config, random);
+      choices.push_back({transform.effect, transform.amount(level, size, random)});
+    }
+    return choices;
+  }
+
+  std::vector<std::vector<Entry>> policy_;
+};
+
+const Registration kTimmAutoAugment({
+    .name = "TimmAutoAugment",
+    .doc =
+        "timm's AutoAugment, for a uint8 image: applies one list of transforms, chosen at random. "
+        "`from_torchvision` makes it from timm's named policies.",
+    .oracle = "the distribution of timm's `auto_augment_transform`, with the tolerances of "
+              "`TimmRandAugment`.",
+    .parameters =
+        {{"policy", "Sequence[Sequence[Sequence[str | float]]]", kRequired,
+          R"(The lists to choose from. A transform is timm's name for it, a probability and a magnitude up to 10, as in `("Rotate", 0.6, 9)`.)"},
+         {"magnitude_std", "float", 0.0,
+          "The standard deviation of the noise that is added to a magnitude."},
+         WarpingOperator::interpolation_parameter("random"),
+         PolicyOperator::fill_parameter(128),
+         field_parameter()},
+    .create = create<TimmAutoAugment>,
+});
 
 const Registration kRegistration({
     .name = "TimmRandAugment",
