@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from feedline._operator import Operator
 from feedline.errors import ConfigError
-from feedline.integrations.transforms import open_clip, timm, torchvision
+from feedline.integrations.transforms import (
+    albumentations,
+    open_clip,
+    timm,
+    torchvision,
+    transformers,
+)
 from feedline.integrations.transforms.names import exact_name
 from feedline.integrations.transforms.rgb import only_converts_to_rgb
 from feedline.integrations.transforms.translator import Rules, Translator
@@ -12,10 +18,12 @@ from feedline.integrations.transforms.translator import Rules, Translator
 __all__ = ["Translation", "exact_name", "from_torchvision", "only_converts_to_rgb", "translate"]
 
 _RULES: dict[str, Rules] = {
+    "albumentations": albumentations.steps,
     "open_clip": open_clip.steps,
     "timm": timm.steps,
     "torch": torchvision.steps,
     "torchvision": torchvision.steps,
+    "transformers": transformers.steps,
 }
 
 

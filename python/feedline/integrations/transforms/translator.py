@@ -43,9 +43,10 @@ class Translator:
         self.unknown: list[str] = []
         self._rules = rules
 
-    def steps(self, transform: Any) -> list[Operator]:
+    def steps(self, transform: Any, rules: Rules | None = None) -> list[Operator]:
+        """Translates a step, by its library's rules unless others are given."""
         try:
-            return self._steps(transform)
+            return self._steps(transform, rules)
         except UntranslatableError as error:
             reason = str(error)
         except ConfigError as error:
@@ -76,7 +77,7 @@ class Translator:
         if self.form not in forms:
             raise UntranslatableError(f"on {self.form.value}")
 
-    def _steps(self, transform: Any) -> list[Operator]:
+    def _steps(self, transform: Any, rules: Rules | None) -> list[Operator]:
         if type(transform) in (list, tuple):
             return self.sequence(transform)
         self.expect(Form.IMAGE, Form.FLOATS, Form.TENSOR)
@@ -87,7 +88,8 @@ class Translator:
             raise UntranslatableError
         if modified := modification(transform):
             raise UntranslatableError(modified)
-        return self._rules[name.partition(".")[0]](self, type(transform).__name__, transform)
+        rules = rules or self._rules[name.partition(".")[0]]
+        return rules(self, type(transform).__name__, transform)
 
 
 def _describe(transform: object) -> str:
