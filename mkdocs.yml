@@ -77,6 +77,7 @@ nav:
       - reference/loader.md
       - reference/sources.md
       - reference/operators.md
+      - reference/transforms.md
       - reference/python-api.md
       - reference/command-line.md
       - reference/jpeg-index.md
