@@ -140,14 +140,26 @@ class ImageRunner {
     return to_dlpack(without_gil([&] {
       const Kind kind = borrowed.shape().size() == 1 ? Kind::kBytes : Kind::kImage;
       SampleRunner sample(steps, {make_lazy({{"image", {kind, borrowed}}})});
-      sample.run(backend_).compute(backend_);
-      const Array& result = sample.fields()["image"].field.array;
-      return result.data() == borrowed.data() ? result.clone() : result;
+      LazyField& field = sample.run(backend_).fields()["image"];
+      if (!field.is_pending()) return field.field.array.clone();
+      field.compute(backend_, buffer_for(Array(field.dtype(), field.shape(), nullptr).byte_size()));
+      return field.field.array;
     }));
   }
 
  private:
+  // A batch's images are freed together, after which malloc returns their pages to the system.
+  // Touching new ones takes half as long as making the image, so images of one size are recycled.
+  std::shared_ptr<void> buffer_for(size_t bytes) {
+    constexpr ptrdiff_t kSpares = 256;
+    if (std::exchange(latest_bytes_, bytes) != bytes)
+      buffers_ = std::make_shared<BufferPool>(kSpares);
+    return buffers_->acquire(bytes);
+  }
+
   cpu::CpuBackend backend_{std::make_shared<IndexStore>(IndexStore::Location::from_environment())};
+  std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
+  size_t latest_bytes_ = 0;
 };
 
 bool decodes_like_pillow(nb::handle path) {

@@ -20,7 +20,6 @@ constexpr size_t kArenaBytes = 0;  // Separate allocations let the sanitizer see
 constexpr size_t kArenaBytes = kMapFrom - 4096;
 #endif
 
-constexpr ptrdiff_t kSparesPerField = 2;
 // The limit is needed because a user's step may invent any number of field names.
 constexpr size_t kMaxSpares = 256;
 
@@ -64,7 +63,7 @@ std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
 void BufferPool::release(Spare spare) {
   if (process_.forked()) return;  // The mutex may have been held at the fork.
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::count(spares_, spare.field, &Spare::field) >= kSparesPerField) {
+  if (std::ranges::count(spares_, spare.field, &Spare::field) >= spares_per_field_) {
     spares_.erase(std::ranges::find(spares_, spare.field, &Spare::field));
   }
   if (spares_.size() == kMaxSpares) spares_.erase(spares_.begin());

@@ -8,7 +8,6 @@ import torch
 
 from feedline import _core
 from feedline.integrations.pytorch import batches
-from feedline.integrations.pytorch.buffers import shared_buffers
 from feedline.lifting.holders import Findings, Search, lift
 from feedline.lifting.image_recipe import ImageRecipe, NotNativeError
 from feedline.lifting.known_datasets import NativeDataset, RecipeCache, kind_of
@@ -53,8 +52,7 @@ class Lifter:
 
     def items(self, indices: Any) -> Any:
         if (native := self.native()) is not None:
-            buffers = shared_buffers() if torch.utils.data.get_worker_info() else None
-            return native.start(indices, batches.threads_here(), buffers).items()
+            return native.start(indices, batches.threads_here()).items()
         try:
             return _fetch(self._current_stand_in(), indices)
         except Exception as error:

@@ -14,7 +14,7 @@ from PIL import Image
 from feedline.errors import DataError
 from feedline.integrations.pytorch import batches
 from feedline.integrations.pytorch.batches import Entry, Items, PendingItems, Recipe
-from feedline.integrations.pytorch.buffers import TensorBuffers
+from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 from feedline.lifting.generators import seeded_global_generators
 from feedline.lifting.image_recipe import NotNativeError, recipe_for
 from feedline.lifting.snapshot import Snapshot
@@ -120,7 +120,7 @@ class NativeDataset:
         self,
         indices: Iterable[Any],
         threads: int,
-        buffers: TensorBuffers | None,
+        buffers: PinnedBuffers | None = None,
         generator: Any = None,
     ) -> "PendingBatch":
         """Starts a batch. Without a `generator`, all draws come from the global ones."""

@@ -2,5 +2,5 @@
 
 - `data_loader` and `dataset` have the two public classes.
 - `batches` makes a batch of listed samples in the engine, and turns it into PyTorch's items.
-- `buffers` lets the engine build batches in PyTorch's pinned or shared memory.
+- `pinned_memory` and `shared_memory` hold batches for a GPU, and on their way from a worker.
 """

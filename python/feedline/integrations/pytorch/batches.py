@@ -12,7 +12,8 @@ from torch.utils.data._utils import collate as torch_collate
 from feedline import _core, _samples
 from feedline._operator import Operator
 from feedline.errors import DataError
-from feedline.integrations.pytorch.buffers import TensorBuffers
+from feedline.integrations.pytorch import shared_memory
+from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 
 # For each field: a tensor with a row for each sample, or a list.
 Columns = dict[str, Any]
@@ -39,13 +40,14 @@ class Items(list[Any]):
 
 
 def collate(items: Any) -> Any:
-    """PyTorch's `default_collate`, except that it does not copy what is stacked already."""
-    if not isinstance(items, Items):
-        return torch_collate.default_collate(items)
+    """PyTorch's `default_collate`, but it reuses memory, and does not stack a batch again."""
     functions = torch_collate.default_collate_fn_map
+    stacks = items.stacks if isinstance(items, Items) else {}
 
     def stack(tensors: Sequence[Any], **options: Any) -> Any:
-        rows, stacked = items.stacks.get(id(tensors[0]), ((), None))
+        if (shared := shared_memory.stack_in_worker(tensors)) is not None:
+            return shared
+        rows, stacked = stacks.get(id(tensors[0]), ((), None))
         if len(rows) == len(tensors) and all(map(operator.is_, rows, tensors)):
             return stacked
         return functions[torch.Tensor](tensors, **options)
@@ -63,7 +65,7 @@ class Recipe:
         self._makers: dict[tuple[int, int], _core.BatchMaker] = {}
 
     def start(
-        self, inputs: list[Any], seeds: list[int], threads: int, buffers: TensorBuffers | None
+        self, inputs: list[Any], seeds: list[int], threads: int, buffers: PinnedBuffers | None
     ) -> _core.PendingBatch:
         key = os.getpid(), threads  # Threads do not survive a fork.
         if (maker := self._makers.get(key)) is None:
@@ -96,7 +98,7 @@ class PendingItems:
         entries: Sequence[Entry],
         seeds: list[int],
         threads: int,
-        buffers: TensorBuffers | None = None,
+        buffers: PinnedBuffers | None = None,
     ) -> None:
         self._entries, self._seeds = entries, seeds
         self._threads, self._buffers = threads, buffers

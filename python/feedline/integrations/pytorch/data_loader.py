@@ -11,7 +11,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from feedline import _core
 from feedline.integrations.pytorch import batches
-from feedline.integrations.pytorch.buffers import pinned_buffers
+from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 from feedline.lifting import explanation
 from feedline.lifting.dataset import lift_dataset, lifter_of
 from feedline.lifting.known_datasets import NativeDataset
@@ -48,8 +48,7 @@ class DataLoader(torch_loader.DataLoader):  # type: ignore[misc]
         # two carry all that is native, and this class only adds a faster way to run them.
         dataset = original_of(dataset)
         super().__init__(lift_dataset(dataset) if lift else dataset, *args, **kwargs)
-        lifter = lifter_of(self.dataset)
-        if lifter and lifter.is_known and self.collate_fn is torch_loader.default_collate:
+        if lifter_of(self.dataset) and self.collate_fn is torch_loader.default_collate:
             self.collate_fn = batches.collate
 
     def explain(self) -> str:
@@ -98,7 +97,7 @@ class _ThreadedIterator(torch_loader._BaseDataLoaderIter):  # type: ignore[misc]
         self._depth = loader.prefetch_factor * loader.num_workers
         self._threads = min(loader.num_workers, _core.default_threads())
         self._generator = torch.Generator().manual_seed(self._base_seed)
-        self._buffers = pinned_buffers() if self._pin_memory else None
+        self._buffers = PinnedBuffers() if self._pin_memory else None
         self._pending: deque[Any] = deque()
         self._reset(loader, first_iter=True)
 

@@ -11,7 +11,7 @@ from feedline._messages import brief
 from feedline._operator import Operator, check_operators, maps_in
 from feedline._steps import placed_steps
 from feedline.errors import ConfigError, DataError
-from feedline.integrations.pytorch import batches
+from feedline.integrations.pytorch import batches, shared_memory
 from feedline.integrations.pytorch.batches import Columns, Entry, Items, PendingItems, Recipe
 from feedline.sources._base import Dataset as AnyDataset
 from feedline.sources._datasets import as_source, python_datasets
@@ -145,10 +145,9 @@ class _FieldsRecipe(Recipe):
 
 
 def _values_of(column: Any, batch: Items) -> Sequence[Any]:
-    are_numbers = (
-        not isinstance(column, list) and column.ndim == 1 and column.dtype in _PYTHON_TYPES
-    )
-    return column.tolist() if are_numbers else batch.rows_of(column)
+    if not isinstance(column, list) and column.ndim == 1 and column.dtype in _PYTHON_TYPES:
+        return list(column.tolist())
+    return batch.rows_of(column, shared_memory.row_class(column))
 
 
 def _check_steps(ops: Sequence[Operator]) -> None:
