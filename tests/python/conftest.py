@@ -33,6 +33,13 @@ def pytest_xdist_make_scheduler(config, log):
     return FileScheduling(config, log)
 
 
+def pytest_ignore_collect(collection_path, config):
+    # These files import PyTorch at the top.
+    if "drop_in" in collection_path.parts[-2:] and not config.getoption("--all"):
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--all"):
         return

@@ -11,7 +11,7 @@ from feedline.integrations.pytorch import batches
 from feedline.lifting.holders import Findings, Search, lift
 from feedline.lifting.image_recipe import ImageRecipe, NotNativeError
 from feedline.lifting.known_datasets import NativeDataset, RecipeCache, kind_of
-from feedline.lifting.lazy_image import is_late_error
+from feedline.lifting.lazy_image import LazyImage, is_late_error
 from feedline.lifting.views import can_view, original_of, view
 
 _FILES_TRIED = 8
@@ -33,6 +33,9 @@ class Lifter:
         """Looks for the transforms that the dataset holds now."""
         self.findings = Findings()
         self.stand_in = lift(self.original, Search(self.findings, not self.is_iterable))
+        if not self.findings.has_native_step:  # Opening images lazily would gain nothing.
+            self.stand_in = self.original
+            self.findings.opened_lazily.clear()
         self._process = os.getpid()
 
     def native(self) -> NativeDataset | None:
@@ -54,7 +57,8 @@ class Lifter:
         if (native := self.native()) is not None:
             return native.start(indices, batches.threads_here()).items()
         try:
-            return _fetch(self._current_stand_in(), indices)
+            items = _fetch(self._current_stand_in(), indices)
+            return _with_images_loaded(items) if self.findings.opened_lazily else items
         except Exception as error:
             if not is_late_error(error):
                 raise
@@ -121,3 +125,12 @@ def _fetch(dataset: Any, indices: Any) -> Any:
     if getattr(dataset, "__getitems__", None):
         return dataset.__getitems__(indices)
     return [dataset[index] for index in indices]
+
+
+def _with_images_loaded(items: Any) -> Any:
+    """Leaves the lazy images in dicts, since a Hugging Face item keeps its unused image column."""
+    for item in items if type(items) is list else ():
+        for value in item if isinstance(item, tuple | list) else (item,):
+            if type(value) is LazyImage:
+                value.load()
+    return items

@@ -36,6 +36,12 @@ class Findings:
     processors: list[str] = dataclasses.field(default_factory=list)
     albumentations: list[str] = dataclasses.field(default_factory=list)
     opened_lazily: list[str] = dataclasses.field(default_factory=list)
+    has_array_format: bool = False  # A Hugging Face dataset turns its images into arrays.
+
+    @property
+    def has_native_step(self) -> bool:
+        is_lifted = any(program.native for program in self.programs.values())
+        return is_lifted or bool(self.processors) or self.has_array_format
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,6 +129,7 @@ def _lift_attributes(holder: Any, search: Search) -> Any:
         lazily = _Slot(holder._info, hugging_face.with_lazy_images)
         if lazily.is_lifted and search.may_open_lazily:
             slots["_info"] = lazily
+            search.findings.has_array_format |= holder.format["type"] in ("numpy", "torch")
             search.findings.opened_lazily.append(search.path)
     else:
         slots = _slots_for(_attributes(holder), holder, search, ".{}")
