@@ -15,6 +15,9 @@ from feedline.lifting.lazy_image import LazyImage, is_late_error
 from feedline.lifting.views import can_view, original_of, view
 
 _FILES_TRIED = 8
+_ITEMS_TRIED = 256
+# For fewer small images than this, waking the engine's threads takes longer than Python would.
+_LEAST_BATCH_IN_MEMORY = 4
 
 
 class Lifter:
@@ -23,7 +26,9 @@ class Lifter:
     def __init__(self, original: Any) -> None:
         self.original = original
         self.is_iterable = isinstance(original, torch.utils.data.IterableDataset)
-        self.is_known = not self.is_iterable and _is_known(original)
+        kinds = {None} if self.is_iterable else _kinds_in(original)
+        self.is_known = None not in kinds
+        self._least_batch = _LEAST_BATCH_IN_MEMORY if kinds <= {"cifar", "mnist"} else 0
         self.why_not_native = f"{type(original).__name__} makes its items with its own Python code"
         self._recipes = RecipeCache()
         self._has_usual_files: bool | None = None
@@ -33,10 +38,10 @@ class Lifter:
         """Looks for the transforms that the dataset holds now."""
         self.findings = Findings()
         self.stand_in = lift(self.original, Search(self.findings, not self.is_iterable))
-        if not self.findings.has_native_step:  # Opening images lazily would gain nothing.
+        if not self.findings.has_native_step():  # Opening images lazily would gain nothing.
             self.stand_in = self.original
             self.findings.opened_lazily.clear()
-        self._process = os.getpid()
+        self._process, self._items_made = os.getpid(), 0
 
     def native(self) -> NativeDataset | None:
         """Returns the dataset as it is now, or None if it cannot run natively as a whole."""
@@ -54,16 +59,27 @@ class Lifter:
         return native if self._has_usual_files else None
 
     def items(self, indices: Any) -> Any:
-        if (native := self.native()) is not None:
+        indices = indices if hasattr(indices, "__len__") else list(indices)
+        if self.is_known and len(indices) >= self._least_batch and (native := self.native()):
             return native.start(indices, batches.threads_here()).items()
-        try:
-            items = _fetch(self._current_stand_in(), indices)
-            return _with_images_loaded(items) if self.findings.opened_lazily else items
-        except Exception as error:
-            if not is_late_error(error):
-                raise
-        # The user's code may handle a bad file, but only where Pillow would have reported it.
+        if (stand_in := self._current_stand_in()) is not self.original:
+            try:
+                items = _fetch(stand_in, indices)
+                self._count(len(indices))
+                return _with_images_loaded(items) if self.findings.opened_lazily else items
+            except Exception as error:
+                # The user's code may handle a bad file, if it fails where Pillow would have.
+                if not is_late_error(error):
+                    raise
         return _fetch(self.original, indices)
+
+    def _count(self, items: int) -> None:
+        """Drops the stand-in if its transforms get no PIL images, since it costs a little time."""
+        before, self._items_made = self._items_made, self._items_made + items
+        if before < _ITEMS_TRIED <= self._items_made and not self.findings.has_native_step(
+            in_use=True
+        ):
+            self.stand_in = self.original
 
     def iterate(self) -> Any:
         return iter(self._current_stand_in())
@@ -83,7 +99,7 @@ def lift_dataset(original: Any) -> Any:
     if not can_view(original):
         return original
     lifter = Lifter(original)
-    if lifter.stand_in is original and not lifter.is_known:
+    if lifter.stand_in is original and lifter.native() is None:
         return original
     members = {
         "_feedline_lifter": lifter,
@@ -101,13 +117,13 @@ def lifter_of(dataset: object) -> Lifter | None:
     return lifter
 
 
-def _is_known(dataset: Any) -> bool:
-    """Whether the classes would let it run natively as a whole, with suitable transforms."""
+def _kinds_in(dataset: Any) -> set[str | None]:
+    """Returns the kinds of dataset within Subsets and ConcatDatasets. None is an unknown one."""
     dataset = original_of(dataset)
     kind = kind_of(dataset)
     if kind == "subset":
-        return _is_known(dataset.dataset)
-    return all(map(_is_known, dataset.datasets)) if kind == "concatenation" else kind is not None
+        return _kinds_in(dataset.dataset)
+    return set().union(*map(_kinds_in, dataset.datasets)) if kind == "concatenation" else {kind}
 
 
 def _has_usual_files(native: NativeDataset, size: int) -> bool:

@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from torch.utils.data import default_collate, default_convert
+
 from feedline._messages import printable_lines
 from feedline.integrations.pytorch import batches
 from feedline.integrations.transforms import translate
@@ -35,7 +37,7 @@ def explain(loader: Any, is_threaded: bool) -> str:
         sections = _whole(loader, native)
     else:
         sections = _in_part(lifter or Lifter(loader.dataset), is_lifted=lifter is not None)
-    if loader.collate_fn is not batches.collate and loader.lift:
+    if loader.lift and loader.collate_fn not in (batches.collate, default_collate, default_convert):
         sections[1].append(f"collate_fn ({_name_of(loader.collate_fn)})")
     lines = [f"{type(loader.dataset).__name__}, {_where(loader, native, is_threaded)}"]
     for title, entries in zip(("native", "Python", "to move the rest"), sections, strict=True):
@@ -72,7 +74,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
     findings, dataset = lifter.findings, lifter.original
     method = "__iter__" if lifter.is_iterable else "__getitem__"
     native, python, advice = [], [f"{type(dataset).__name__}.{method}"], []
-    if not is_lifted and lifter.stand_in is not dataset:
+    if (lifter.native() or lifter.stand_in is not dataset) and not is_lifted:
         return [], ["everything"], ["Give the dataset its transform before you make the loader."]
     if not is_lifted and type(dataset).__module__ in ("builtins", "numpy", "torch"):
         return [], python, []

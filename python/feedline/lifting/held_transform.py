@@ -10,25 +10,31 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from PIL import Image
 
 from feedline.integrations.transforms import exact_name, only_converts_to_rgb, translate
 from feedline.lifting.image_recipe import NotNativeError, tensor_class_of
-from feedline.lifting.lazy_image import defer, settle
+from feedline.lifting.lazy_image import defer, is_loaded, settle
 from feedline.lifting.snapshot import Snapshot
 from feedline.lifting.views import Proxy
 
 _LIBRARIES = ("torch", "torchvision", "torchvision.v2", "timm", "open_clip")
 _SEQUENCES = ("Compose", "Sequential")
 _FLIPS = ("RandomHorizontalFlip", "RandomVerticalFlip")
+_RESIZES = {
+    *("RandomResize", "RandomResizedCrop", "RandomResizedCropAndInterpolation", "Resize"),
+    *("RandomShortestSize", "ResizeKeepRatio", "ScaleJitter"),
+}
 # These only crop, resize, flip or convert to RGB, all of which a lazy image records.
 _RECORDED = {
     *("CenterCrop", "CenterCropOrPad", "RandomCrop", "RandomCropOrPad", "RGB", "Identity"),
-    *("RandomResize", "RandomResizedCrop", "RandomResizedCropAndInterpolation", "Resize"),
-    *("RandomShortestSize", "ResizeKeepRatio", "ScaleJitter", *_FLIPS),
+    *_FLIPS,
+    *_RESIZES,
 }
 _TO_BYTE_TENSOR = ("MaybePILToTensor", "PILToTensor", "ToImage")
 _TO_TENSOR = ("MaybeToTensor", "ToTensor", *_TO_BYTE_TENSOR)
 _AFTER_TO_TENSOR = ("ConvertImageDtype", "Normalize", "ToDtype", "ToPureTensor")
+_TO_FLOATS = {"ConvertImageDtype", "MaybeToTensor", "ToDtype", "ToTensor"}
 
 _Stage = Callable[[Any], Any]
 
@@ -43,9 +49,10 @@ class LiftedTransform(Proxy):
         object.__setattr__(self, "_feedline_program", program)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if kwargs or len(args) != 1:
-            return self._feedline_original(*args, **kwargs)
         program: Program = self._feedline_program
+        if kwargs or len(args) != 1 or not program.gains_on(args[0]):
+            return self._feedline_original(*args, **kwargs)
+        program.was_used = True
         if not program.snapshot.is_current():
             program = Program(self._feedline_original)
             object.__setattr__(self, "_feedline_program", program)
@@ -61,6 +68,7 @@ class Program:
     Attributes:
         native: The names of the steps whose pixels the engine computes.
         python: The names of the other steps.
+        was_used: Whether any call has gone through the stages.
     """
 
     def __init__(self, transform: Any) -> None:
@@ -68,6 +76,7 @@ class Program:
         self.stages: list[_Stage] = []
         self.native: list[str] = []
         self.python: list[str] = []
+        self.was_used = False
         steps, has_tensors = list(_flatten(transform)), False
         while steps:
             name, count = _name(steps[0]), 1
@@ -75,13 +84,22 @@ class Program:
                 stage: _Stage = conversion
                 count, names = len(conversion.steps), self.native
             elif not has_tensors and (name in _RECORDED or only_converts_to_rgb(steps[0])):
-                stage, names = functools.partial(_call_lazily, steps[0]), self.native
+                call = _call_lazily if name in _RESIZES else _call_lazily_unless_loaded
+                stage, names = functools.partial(call, steps[0]), self.native
             else:
                 stage, names = functools.partial(_call_as_it_is, steps[0]), self.python
             has_tensors = name != "ToPILImage" and (has_tensors or name in _TO_TENSOR)
             self.stages.append(stage)
             names += [getattr(step, "__name__", type(step).__name__) for step in steps[:count]]
             del steps[:count]
+        self._takes_arrays = "ToPILImage" in self.python
+        self._gains_on_loaded = not (_RESIZES | _TO_FLOATS).isdisjoint(self.native)
+
+    def gains_on(self, value: object) -> bool:
+        """Whether the stages have work for the engine. If not, they would only cost time."""
+        if not isinstance(value, Image.Image):
+            return self._takes_arrays and self._gains_on_loaded
+        return self._gains_on_loaded or not is_loaded(value)
 
 
 def is_transform(value: object) -> bool:
@@ -106,6 +124,10 @@ def _flatten(transform: Any) -> Iterator[Any]:
 def _call_lazily(step: _Stage, value: Any) -> Any:
     lazy = defer(value, may_resize=True)
     return step(value if lazy is None else lazy)
+
+
+def _call_lazily_unless_loaded(step: _Stage, value: Any) -> Any:
+    return step(value) if is_loaded(value) else _call_lazily(step, value)
 
 
 def _call_as_it_is(step: _Stage, value: Any) -> Any:

@@ -38,10 +38,11 @@ class Findings:
     opened_lazily: list[str] = dataclasses.field(default_factory=list)
     has_array_format: bool = False  # A Hugging Face dataset turns its images into arrays.
 
-    @property
-    def has_native_step(self) -> bool:
-        is_lifted = any(program.native for program in self.programs.values())
-        return is_lifted or bool(self.processors) or self.has_array_format
+    def has_native_step(self, *, in_use: bool = False) -> bool:
+        programs = [each for each in self.programs.values() if each.was_used or not in_use]
+        return (
+            any(each.native for each in programs) or bool(self.processors) or self.has_array_format
+        )
 
 
 @dataclasses.dataclass(frozen=True)

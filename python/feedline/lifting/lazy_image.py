@@ -216,6 +216,11 @@ def defer(image: Any, *, may_resize: bool) -> LazyImage | None:
     return lazy
 
 
+def is_loaded(value: object) -> bool:
+    """Whether `value` is anything but a lazy image, or a file that has only been opened."""
+    return getattr(value, "_im", True) is not None
+
+
 def settle(value: Any) -> Any:
     """Undoes `defer` with `may_resize`. If `value` has been edited since, it is computed."""
     if type(value) is not LazyImage or not value._may_resize:

@@ -41,8 +41,10 @@ class Items(list[Any]):
 
 def collate(items: Any) -> Any:
     """PyTorch's `default_collate`, but it reuses memory, and does not stack a batch again."""
+    stacks = items.stacks if type(items) is Items else {}
+    if not stacks and torch.utils.data.get_worker_info() is None:
+        return torch_collate.default_collate(items)
     functions = torch_collate.default_collate_fn_map
-    stacks = items.stacks if isinstance(items, Items) else {}
 
     def stack(tensors: Sequence[Any], **options: Any) -> Any:
         if (shared := shared_memory.stack_in_worker(tensors)) is not None:
