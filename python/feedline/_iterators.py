@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline._hints import EMPTY_EPOCH, is_from
 from feedline.errors import ConfigError, DataError
+from feedline.integrations.accelerate import refuse_under_accelerate
 from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
 from feedline.integrations.distributed import Rendezvous, has_other_ranks
 from feedline.samplers import Sampler
@@ -22,6 +23,7 @@ class EpochIterator:
     """Yields one epoch's batches. Unlike a generator, it can continue after raising an error."""
 
     def __init__(self, loader: "Loader") -> None:
+        refuse_under_accelerate(loader._settings["world_size"])
         self._loader = loader
         self._engine = loader._engine
         self._pass = self._engine.begin_iteration()

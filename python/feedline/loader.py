@@ -24,6 +24,7 @@ from feedline._spec_text import parse_spec
 from feedline._steps import as_operator, differ_only_in_places
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
+from feedline.integrations.accelerate import refuse_trainer, refuse_under_accelerate
 from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
@@ -228,6 +229,8 @@ class Loader:
 
     def __len__(self) -> int:
         """Returns the number of batches in a whole epoch, which is the same on every rank."""
+        refuse_trainer()
+        refuse_under_accelerate(self._settings["world_size"])
         if self._engine.is_between_loops():
             self._sync_length()
         return self._call_engine(self._engine.steps_per_epoch)

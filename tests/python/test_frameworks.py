@@ -2,20 +2,15 @@
 
 import itertools
 import json
-import os
-import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import AUGMENT, numbers, run_python
+from launcher import TRAINERS, TWO_RANKS, run_trainer
 from numpy.testing import assert_array_equal
 
 import feedline as fl
 
-TRAINERS = Path(__file__).parent / "trainers"
 frameworks = pytest.mark.frameworks
 
 
@@ -23,21 +18,6 @@ def stream(count, steps, **settings):
     """The batches that the trainers should see."""
     loader = fl.Loader(numbers(count), batch_size=3, shuffle=True, seed=0, **settings)
     return [batch["index"].tolist() for batch in itertools.islice(loader.repeat(), steps)]
-
-
-def run_trainer(name, argument, variables):
-    """Starts a process for each dict of variables. The time limit only catches a hang."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "GLOO_SOCKET_IFNAME": "lo"}
-    command = [sys.executable, TRAINERS / f"with_{name}.py", argument]
-    jobs = [subprocess.Popen(command, env=os.environ | loopback | each) for each in variables]
-    try:
-        assert [job.wait(600) for job in jobs] == [0] * len(jobs)
-    finally:
-        for job in jobs:
-            job.kill()
 
 
 def check_both_ranks(folder):
@@ -110,8 +90,7 @@ class TestLightning:
 
 @frameworks
 def test_accelerate_on_two_processes(tmp_path):
-    world = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    run_trainer("accelerate", tmp_path, [world | {"RANK": r, "LOCAL_RANK": r} for r in "01"])
+    run_trainer("accelerate", tmp_path, TWO_RANKS)
     for whole in check_both_ranks(tmp_path):
         assert whole["gathered"] == list(range(22))
 

@@ -75,7 +75,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
     method = "__iter__" if lifter.is_iterable else "__getitem__"
     native, python, advice = [], [f"{type(dataset).__name__}.{method}"], []
     if (lifter.native() or lifter.stand_in is not dataset) and not is_lifted:
-        return [], ["everything"], ["Give the dataset its transform before you make the loader."]
+        return [], ["everything"], ["The dataset has changed. Make the loader again."]
     if not is_lifted and type(dataset).__module__ in ("builtins", "numpy", "torch"):
         return [], python, []
     for path, program in findings.programs.items():

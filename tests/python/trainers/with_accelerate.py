@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from accelerate import Accelerator
 
@@ -14,8 +15,12 @@ DATA = [{"number": float(i)} for i in range(22)]
 
 
 def train(folder, resume):
-    loader = fl.Loader(DATA, batch_size=3, shuffle=True, seed=0, framework="torch", threads=1)
     accelerator = Accelerator(cpu=True)
+    loader = fl.Loader(DATA, batch_size=3, shuffle=True, seed=0, framework="torch", threads=1)
+    for use in len, iter:
+        with pytest.raises(fl.ConfigError, match=r"use fl\.DataLoader"):
+            use(loader)
+    loader = loader.replace(rank=accelerator.process_index, world_size=accelerator.num_processes)
     torch.manual_seed(0)
     model = torch.nn.Linear(1, 1, dtype=torch.float64)
     optimizer = torch.optim.SGD(model.parameters(), 0.001)

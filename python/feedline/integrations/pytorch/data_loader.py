@@ -39,17 +39,16 @@ class DataLoader(torch_loader.DataLoader):  # type: ignore[misc]
         ```
     """
 
-    collate_fn: Any
-
     def __init__(self, dataset: Any, *args: Any, lift: bool = True, **kwargs: Any) -> None:
-        check_flags("DataLoader", lift=lift)
+        super().__init__(original_of(dataset), *args, **kwargs)
         self.lift = lift
-        # Accelerate and others build a new loader from this one's dataset and collate_fn. So these
-        # two carry all that is native, and this class only adds a faster way to run them.
-        dataset = original_of(dataset)
-        super().__init__(lift_dataset(dataset) if lift else dataset, *args, **kwargs)
-        if lifter_of(self.dataset) and self.collate_fn is torch_loader.default_collate:
-            self.collate_fn = batches.collate
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning may rebuild a loader without `lift=`, and then repeat this assignment.
+        if name == "lift":
+            check_flags("DataLoader", lift=value)
+            self._set_lifted(value)
+        super().__setattr__(name, value)
 
     def explain(self) -> str:
         """Returns what runs natively, what does not, and the smallest change that moves the rest.
@@ -57,6 +56,15 @@ class DataLoader(torch_loader.DataLoader):  # type: ignore[misc]
         It reads no item, and its wording may change.
         """
         return explanation.explain(self, self._threaded_dataset() is not None)
+
+    def _set_lifted(self, is_lifted: bool) -> None:
+        # Accelerate and others build a new loader from this one's dataset and collate_fn. So these
+        # two carry all that is native, and this class only adds a faster way to run them.
+        original = original_of(self.dataset)
+        dataset = self.__dict__["dataset"] = lift_dataset(original) if is_lifted else original
+        choices = torch_loader.default_collate, batches.collate
+        if any(self.collate_fn is each for each in choices):
+            self.__dict__["collate_fn"] = choices[dataset is not original]
 
     def _get_iterator(self) -> Any:
         native = self._threaded_dataset()
