@@ -51,6 +51,7 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - Everyday tasks:
+          - guides/drop-in.md
           - guides/loading-data.md
           - guides/migrating.md
           - guides/multi-gpu.md
@@ -75,6 +76,7 @@ nav:
           - guides/pim.md
   - Reference:
       - reference/loader.md
+      - reference/data-loader.md
       - reference/sources.md
       - reference/operators.md
       - reference/transforms.md

@@ -139,12 +139,24 @@ class Model(lightning.LightningModule):
 
 model, checkpoint = Model(), None
 """,
+    "docs/guides/frameworks.md#trainer": """
+import transformers
+
+config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1], num_labels=3)
+model, checkpoint = transformers.ResNetForImageClassification(config), None
+""",
+    "docs/guides/frameworks.md#fabric": """
+import lightning
+
+fabric = lightning.Fabric(accelerator="cpu")
+""",
     "docs/guides/frameworks.md#accelerate": """
 import accelerate, torch
 
 accelerator = accelerate.Accelerator()
 model = torch.nn.Linear(1, 1)
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
+scheduler = torch.optim.lr_scheduler.LinearLR(optimizer)
 checkpoint, correct = None, torch.ones(len(source))
 """,
     "docs/guides/frameworks.md#jax": """

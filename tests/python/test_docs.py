@@ -283,7 +283,9 @@ def test_links_and_scripts_lead_somewhere(page):
 
 def test_the_api_page_has_every_public_name_but_the_operators():
     listed = re.findall(r"^::: feedline\.(\w+)", PAGES["docs/reference/python-api.md"], re.M)
-    assert sorted(listed) == sorted({*fl.__all__} - {*fl.ops.__all__, "__version__"})
+    assert sorted(listed) == sorted(
+        {*fl.__all__, *fl._PYTORCH_MODULES} - {*fl.ops.__all__, "__version__"}
+    )
 
 
 def test_the_chart_shows_the_current_figures():
