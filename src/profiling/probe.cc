@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <fstream>
+#include <map>
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
@@ -24,13 +27,36 @@ constexpr int64_t kMostBytesMade = 128'000'000;
 
 struct Time {
   double cpu = 0;
-  double wall = 0;
+  double wall = 0;  // Without the time spent waiting for a core.
 
   void operator+=(const Time& more) {
     cpu += more.cpu;
     wall += more.wall;
   }
 };
+
+// How long each thread has been ready to run, but without a core. Empty if the kernel does not say.
+using QueueTimes = std::map<std::filesystem::path, double>;
+
+QueueTimes queue_times(bool of_all_threads) {
+  QueueTimes times;
+  const auto add = [&](const std::filesystem::path& thread) {
+    int64_t running = 0;
+    int64_t queued = 0;
+    if (std::ifstream(thread / "schedstat") >> running >> queued) {
+      times[thread] = 1e-9 * static_cast<double>(queued);
+    }
+  };
+  if (!of_all_threads) {
+    add("/proc/thread-self");
+    return times;
+  }
+  std::error_code ignored;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", ignored)) {
+    add(thread.path());
+  }
+  return times;
+}
 
 // Python code that is not thread-safe runs on a thread of its own.
 bool may_use_another_thread(const Pipeline& pipeline) {
@@ -132,12 +158,19 @@ class Probe {
 
   template <typename Work>
   Time time_of(const Work& work) const {
+    QueueTimes queued = queue_times(uses_other_threads_);
     const Clock::time_point start = Clock::now();
     const double cpu_before = cpu_seconds_();
     work();
     const double cpu = cpu_seconds_() - cpu_before;
     const double wall = std::chrono::duration<double>(Clock::now() - start).count();
-    return {std::min(cpu, wall), wall};
+    if (cpu >= wall) return {wall, wall};
+    // Otherwise a busy machine would look like slow storage.
+    double blocked = wall - cpu;
+    for (const auto& [thread, seconds] : queue_times(uses_other_threads_)) {
+      blocked -= seconds - queued[thread];
+    }
+    return {cpu, cpu + std::max(blocked, 0.0)};
   }
 
   const Operator& step_at(size_t step) const { return steps_.ops()[step].implementation(); }
@@ -195,8 +228,8 @@ class Probe {
   }
 
   const Pipeline pipeline_;
-  double (*const cpu_seconds_)() = may_use_another_thread(pipeline_) ? process_seconds
-                                                                     : thread_seconds;
+  const bool uses_other_threads_ = may_use_another_thread(pipeline_);
+  double (*const cpu_seconds_)() = uses_other_threads_ ? process_seconds : thread_seconds;
   const Sequence& steps_ = pipeline_.steps();
   const size_t count_;
   const size_t prefix_;

@@ -13,7 +13,8 @@
 namespace feedline {
 
 /// Runs the samples at `indices` on this thread and the CPU, whatever On says. It stops after
-/// `seconds`, once it has two, and passes over bad ones unless all are. The result has:
+/// `seconds`, once it has two, and passes over bad ones unless all are. No `wall` time includes
+/// waiting for a core, so what exceeds `cpu` was spent blocked. The result has:
 ///   read: the `cpu` and `wall` seconds of a read, the `fields` that it gives, and whether it
 ///     `is_lazy`, and leaves a file to its decoder.
 ///   steps: for each that the source has left to do, its `name`, `demand`, `is_deterministic`,
