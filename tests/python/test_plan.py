@@ -9,12 +9,13 @@ import random
 import numpy as np
 import pytest
 from declarations import declared, pure
-from given_times import MS, give_times
+from given_times import MS, give_option_times, give_times
 from helpers import AUGMENT, assert_same_batches, cli, write
 
 import feedline as fl
 from feedline.diagnosis import machine
 from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, Setup, Work
+from feedline.diagnosis.ranking import ROUNDS, Candidate, Ranking
 
 QUICK = {"step_ms": 0, "seconds": 0.3}
 TRAINING = [*AUGMENT, fl.ToTensor()]
@@ -305,19 +306,53 @@ def test_what_does_not_fit_is_left_out(folder):
     assert "is not a folder" in plan.left_out["prepare"]
 
 
-def test_advice_is_apart(folder, monkeypatch):
-    give_times(monkeypatch, {"Dilate": Work(10 * MS)})
-    ops = [
-        fl.DecodeImage(),
-        fl.RandomHorizontalFlip(),
-        fl.Resize((300, 300)),
-        fl.Dilate(15),
-        fl.CenterCrop(200),
-    ]
-    plan = fl.plan(fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, gpu_memory="1GB"), **QUICK)
-    advice = " ".join(plan.advice)
-    assert "Dilate gets 270 kB a sample. After CenterCrop it would get 120 kB." in advice
-    assert "ahead of RandomHorizontalFlip it could be prepared" in advice
+@pytest.mark.parametrize(
+    ("unchanged", "changed", "gain"),
+    [
+        ([10, 10, 10, 10], [9, 9, 9, 9], 10 / 9),
+        ([10, 10, 10, 10], [9.8, 9.8, 9.8, 9.8], None),
+        ([8, 12.5, 8, 12.5], [9, 9, 9, 9], None),
+        ([10, 10, 10, 10], [4, 16, 4, 16], None),
+        ([8, 12.5, 8, 12.5], [1, 4, 1, 4], 5),
+        ([10, 10, 10, 10], [20, 20, 20, 20], 0.5),
+    ],
+)
+def test_a_gain_must_exceed_the_noise(folder, monkeypatch, unchanged, changed, gain):
+    give_times(monkeypatch, read=Work(10))
+    give_option_times(monkeypatch, {"as it is": unchanged}, others=changed)
+    loader = fl.Loader(fl.ImageFolder(folder), batch_size=4)
+    plan = fl.plan(loader, None, {"gpu_memory": 0}, **QUICK)
+    options = {option.name: option for option in plan}
+    assert options["cache"].gain == pytest.approx(gain)
+    assert (options["cache"].noise > 0) == (len(set(changed)) > 1)
+    is_gain = (gain or 0) > 1
+    assert plan.best.name == ("cache" if is_gain else "as it is")
+    assert ("No option gains more than the noise" in str(plan)) != is_gain
+    assert ("within noise" in str(plan)) == (gain is None)
+
+
+def test_equal_options_are_seldom_called_a_gain():
+    rng = random.Random(0)
+
+    def is_gain(speed):
+        def candidate(name, speed):
+            timings = [rng.lognormvariate(0, 0.2) / speed for _ in range(ROUNDS)]
+            return Candidate(name, [], 1, print, timings=timings)
+
+        unchanged, other = candidate("as it is", 1), candidate("other", speed)
+        return Ranking(unchanged, 1e9, 0, True).ranked([unchanged, other])[0] is other
+
+    assert sum(is_gain(1) for _ in range(1000)) < 50
+    assert sum(is_gain(2) for _ in range(1000)) > 950
+
+
+def test_a_modelled_gain_must_exceed_the_noise_of_the_profile():
+    unchanged, other = Candidate("as it is", [], 1, print, 100), Candidate("Ray", [], 1, print, 120)
+    for noise, best in [(0.1, other), (0.3, unchanged)]:
+        assert Ranking(unchanged, 1e9, noise, True).ranked([unchanged, other])[0] is best
+    # The machine has slowed down since the profile, which is no gain for a modelled option.
+    unchanged.timings, other.modelled_rate = [1 / 50] * ROUNDS, 100
+    assert Ranking(unchanged, 1e9, 0, True).ranked([unchanged, other])[0] is unchanged
 
 
 @pytest.mark.parametrize(
@@ -356,5 +391,5 @@ def test_the_command(folder, tmp_path):
     arguments = [folder, "--step-ms=1", "--seconds=0.2", "--batch-size=4", f"--prices={prices}"]
     facts = json.loads(cli("plan", *arguments, "--memory=0", "--json").stdout)
     (unchanged,) = (option for option in facts["options"] if option["name"] == "as it is")
-    assert unchanged["cost_per_million"] == pytest.approx(1e4 / facts["profile"]["rate"])
+    assert unchanged["cost_per_million"] == pytest.approx(1e4 / unchanged["rate"])
     assert facts["left_out"]["cache"] == "there is no memory for it"

@@ -3,6 +3,7 @@
 test_profile_verdicts.py has its conclusions. benchmarks/suites/diagnosis.py measures its accuracy.
 """
 
+import contextlib
 import html.parser
 import itertools
 import json
@@ -28,6 +29,7 @@ import feedline as fl
 from feedline.cli.synthetic import make_clips
 from feedline.diagnosis import machine
 from feedline.diagnosis.probe import Probe
+from feedline.diagnosis.torch_loaders import measure_dataset
 from feedline.diagnosis.trial_loaders import cold_reads
 
 QUICK = {"seconds": 0.3}
@@ -93,6 +95,66 @@ def test_sleeps_count_for_the_part_that_slept():
 def test_cpu_time_counts_on_whichever_thread_python_runs():
     probe = Probe(fl.Loader(Dataset(compute), [fl.Map(compute)], batch_size=2), [0, 1], 0)
     assert min(probe.read.cpu, probe.total().cpu) > 0.005
+
+
+@contextlib.contextmanager
+def crowded_core():
+    """Confines the calling thread, and those it starts, to a core on which three others compute."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    rivals = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3)]
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+        for rival in rivals:
+            rival.kill()
+            rival.wait()
+
+
+@pytest.mark.parametrize("thread_safe", [False, True])
+def test_waiting_for_a_core_is_not_waiting_for_storage(thread_safe):
+    """The kernel's own accounts decide this, and more load does not change them."""
+    with crowded_core():
+        source = fl.PythonDataset(Dataset(compute), thread_safe=thread_safe)
+        read = Probe(fl.Loader(source, batch_size=2), range(8), 60).read
+    assert read.cpu > read.wait
+
+
+def test_waiting_for_the_gil_is_not_waiting_for_storage():
+    done = threading.Event()
+
+    def hold_the_gil():
+        while not done.is_set():
+            pass
+
+    threads = [threading.Thread(target=hold_the_gil) for _ in range(2)]
+    source = fl.PythonDataset(Dataset(compute), thread_safe=True)
+    for thread in threads:
+        thread.start()
+    try:
+        read = Probe(fl.Loader(source, batch_size=2), range(4), 60).read
+    finally:
+        done.set()
+    assert read.cpu > read.wait
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_data_loaders_dataset_is_timed_where_it_runs(workers):
+    import torch
+
+    def costs(work, kind):
+        callers = []
+        dataset = Dataset(lambda: callers.append(work()))
+        found = measure_dataset(kind(dataset, 2, num_workers=workers), 0)
+        assert bool(callers) == (workers == 0)
+        return found.fetch
+
+    with crowded_core():
+        computing = costs(compute, torch.utils.data.DataLoader)
+    assert computing.cpu > max(computing.wait, 0.009)
+    assert costs(lambda: time.sleep(0.05), fl.DataLoader).wait > 0.02
 
 
 def test_bytes_by_operator(folder, report):

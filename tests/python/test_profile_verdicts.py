@@ -7,7 +7,8 @@ import pytest
 from given_times import MS, give_times
 
 import feedline as fl
-from feedline.diagnosis import timing
+from feedline.diagnosis import iterable_profile, machine, timing, torch_loaders
+from feedline.diagnosis.iterables import IterableTimings
 from feedline.diagnosis.model import Work
 
 WAITS, COMPUTES = Work(wait=10 * MS), Work(cpu=10 * MS, python=10 * MS)
@@ -93,3 +94,46 @@ def test_any_iterable_on_a_fake_clock(monkeypatch, load, train, limit):
     assert report.predict() == pytest.approx(report.rate)
     with pytest.raises(fl.ConfigError, match="threads needs the profile of a feedline Loader"):
         report.predict(threads=2)
+
+
+def test_a_dataset_that_computes_and_one_that_waits_get_their_own_figures_and_advice(monkeypatch):
+    for work, said, unsaid in [(COMPUTES, "computes", "waits"), (WAITS, "waits", "computes")]:
+        with monkeypatch.context() as patch:
+            give_times(patch, read=work)
+            report = profile(Dataset())
+        assert report.operators[0].wait_seconds == pytest.approx(work.wait)
+        assert f"__getitem__ {said} for 10.0 ms" in report.verdict
+        (advice,) = report.advice
+        assert (f"{said} for 10.0 ms" in advice, f"{unsaid} for" in advice) == (True, False)
+        assert ("read_ahead" in advice) == (work is WAITS)
+
+
+@pytest.mark.parametrize(("noise", "is_advised"), [(0.1, True), (0.5, False)])
+def test_no_advice_is_given_for_a_gain_within_the_noise(monkeypatch, noise, is_advised):
+    give_times(monkeypatch, {"Map(mine)": Work(3 * MS)}, read=WAITS, noise=noise)
+    advice = profile(Dataset(), [fl.Map(mine)]).advice
+    assert any("Map(mine)" in each for each in advice) == is_advised
+    assert any("__getitem__" in each for each in advice)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize(
+    ("fetch", "collate", "limit", "advice"),
+    [
+        (COMPUTES, Work(), "python", "fl.DataLoader takes the same arguments"),
+        (WAITS, Work(), "fetch", "A larger num_workers"),
+        (Work(MS), COMPUTES, "python", "Python computes for 11.0 ms"),
+        (Work(MS / 10), Work(), "input", ""),
+    ],
+)
+def test_a_data_loader_gets_a_cause(monkeypatch, fetch, collate, limit, advice):
+    import torch
+
+    slow, ideal = (timing.Window(t, 0, 0, t, []) for t in (10 * MS, MS))
+    found = IterableTimings(2, ideal, slow, slow, machine.Usage(), [])
+    costs = torch_loaders.DatasetCosts(fetch, collate, 8, is_native=False, workers=1)
+    monkeypatch.setattr(iterable_profile, "measure_iterable", lambda *_: found)
+    monkeypatch.setattr(torch_loaders, "measure_dataset", lambda *_: costs)
+    report = fl.profile(torch.utils.data.DataLoader(Dataset(), 2), step_ms=0)
+    assert (report.bottleneck, report.operators[0].wait_seconds) == (limit, fetch.wait)
+    assert (advice in " ".join(report.advice), bool(report.advice)) == (True, bool(advice))

@@ -6,7 +6,7 @@ from feedline.diagnosis.measure import Findings
 from feedline.diagnosis.model import Costs, Work
 
 # The assumed seconds to copy and checksum one cached byte, if no cached prefix was timed.
-_HIT_BYTE = 0.15e-9
+HIT_BYTE = 0.15e-9
 
 
 def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
@@ -20,7 +20,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
     boundaries = probe.boundaries()
     overhead = max(cpu - boundaries[0].remaining.cpu, 0)
 
-    hit_byte = _HIT_BYTE
+    hit_byte = HIT_BYTE
     if (kept := found.prefix_kept) and boundaries[probe.prefix].bytes > 2 * boundaries[0].bytes:
         extra = kept.cpu - kept.loop_cpu - overhead - boundaries[probe.prefix].remaining.cpu
         hit_byte = max(extra, 0) / (boundaries[probe.prefix].bytes - boundaries[0].bytes)

@@ -41,7 +41,7 @@ def render(facts: dict[str, Any], rates_by_cores: dict[int, float]) -> str:
             (
                 row["name"],
                 *map(text.format_bytes, (row["bytes_in"], row["bytes_out"])),
-                text.format_time(row["seconds"]),
+                *map(text.format_time, (row["seconds"], row["wait_seconds"])),
             ),
             row["seconds"],
         )
@@ -61,14 +61,19 @@ def render(facts: dict[str, Any], rates_by_cores: dict[int, float]) -> str:
         _tag("h1", facts["verdict"]),
         _tag("p", text.subject(facts)),
         _chart("Rates (measured)", ("", "samples/s", "stall"), rates),
-        _chart("One sample on one thread (measured)", ("step", "in", "out", "time"), operators),
+        _chart(
+            "One sample on one thread (measured)",
+            ("step", "in", "out", "time", "waiting"),
+            operators,
+        ),
         _waits(facts["waits"][:_MAX_WAITS]),
         _chart("The machine (measured)", ("", "busy"), use, full=1),
         _chart("Other cores (modelled)", ("cores", "samples/s"), predicted, ideal, "modelled"),
         _chart("The slowest of the samples timed (measured)", ("sample", "time"), slowest),
     ]
-    if facts["notes"]:
-        parts += [_tag("h2", "Notes"), "<ul>", *(_tag("li", n) for n in facts["notes"]), "</ul>"]
+    for title, items in [("Advice", facts["advice"]), ("Notes", facts["notes"])]:
+        if items:
+            parts += [_tag("h2", title), "<ul>", *(_tag("li", item) for item in items), "</ul>"]
     return "\n".join([*filter(None, parts), "</html>"])
 
 

@@ -45,10 +45,10 @@ def measure_iterable(
         raise ConfigError(
             f"profile: give a Loader or an iterable of batches, got {brief(iterable)}"
         ) from None
-    notes = ["It is not a feedline Loader, so only the rates and the machine's use can be seen."]
+    notes = []
     if first_pass is iterable:
         notes.append("It is an iterator, so the batches that the profile took are gone from it.")
-    batches = _endless(iterable, first_pass)
+    batches = endless(iterable, first_pass)
     first = next(batches)
     if batch_size is None and _rows(first) is None:
         notes.append("Its batches have no clear size, so rates count batches. Give batch_size=.")
@@ -70,7 +70,7 @@ def measure_iterable(
     return IterableTimings(size, ideal, as_configured, alone, usage, notes)
 
 
-def _endless(iterable: Iterable[Any], batches: Iterator[Any]) -> Any:
+def endless(iterable: Iterable[Any], batches: Iterator[Any]) -> Any:
     while True:
         is_empty = True
         for batch in batches:

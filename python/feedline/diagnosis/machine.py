@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import os
 import statistics
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,6 +77,37 @@ def _core_ticks() -> dict[int, tuple[int, int]]:
             busy = user + nice + system + sum(rest)
             ticks[int(name.removeprefix("cpu"))] = busy, busy + idle + waiting
     return ticks
+
+
+class Clocks(NamedTuple):
+    """A moment in this process. src/profiling/probe.cc divides time in the same way."""
+
+    wall: float
+    cpu: float
+    queued: dict[str, float]  # How long each thread has been ready to run, but without a core.
+
+    @classmethod
+    def at_start(cls) -> "Clocks":
+        queued = _queue_times()
+        return cls(time.monotonic(), time.process_time(), queued)
+
+    @classmethod
+    def at_end(cls) -> "Clocks":
+        cpu = time.process_time()
+        return cls(time.monotonic(), cpu, _queue_times())
+
+    def since(self, start: "Clocks") -> tuple[float, float]:
+        """Returns the CPU time, and the time in which no thread ran or waited for a core."""
+        cpu = self.cpu - start.cpu
+        queued = sum(now - start.queued.get(thread, 0) for thread, now in self.queued.items())
+        return cpu, max(self.wall - start.wall - cpu - queued, 0)
+
+
+def _queue_times() -> dict[str, float]:
+    counts = {
+        each.name: _read(each / "schedstat").split() for each in Path("/proc/self/task").glob("*")
+    }
+    return {thread: int(words[1]) / 1e9 for thread, words in counts.items() if words}
 
 
 def free_memory() -> int:

@@ -27,12 +27,19 @@ class ProbedStep:
 class Probe:
     """Times the loader's steps on some samples, except for steps that a prepared set has done."""
 
-    def __init__(self, loader: Loader, indices: Sequence[int], seconds: float) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        indices: Sequence[int],
+        seconds: float,
+        ops: Sequence[Operator] | None = None,
+    ) -> None:
         import numpy as np
 
-        natives = [op._native for op in loader.ops]
+        ops = loader.ops if ops is None else ops
+        natives = [op._native for op in ops]
         found = _core.probe(loader._source._native, natives, np.array(indices, np.int64), seconds)
-        self.every_step = every_step = steps_of(loader.ops)
+        self.every_step = every_step = steps_of(ops)
         self.steps_done = len(every_step) - len(found["steps"])
         self.steps: list[ProbedStep] = []
         cpu = _differences([boundary["cpu"] for boundary in found["cuts"]])
@@ -40,7 +47,7 @@ class Probe:
         for number, facts in enumerate(found["steps"]):
             op = every_step[self.steps_done + number]
             is_python = any(maps_in(op))
-            # A built-in step only seems to wait, when its thread is preempted.
+            # A built-in step waits only for a file that is read lazily, which counts as reading.
             work = Work(cpu[number], wait[number], cpu[number]) if is_python else Work(cpu[number])
             if not facts["is_pure"]:
                 work = work._replace(serial=work.seconds)

@@ -6,17 +6,20 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from feedline import _core
 from feedline._messages import brief
 from feedline.diagnosis import checks, text
+from feedline.diagnosis.advice import Adviser
 from feedline.diagnosis.calibrate import calibrate
 from feedline.diagnosis.dpus import DpuTrial
-from feedline.diagnosis.iterables import has_other_ranks, measure_iterable
+from feedline.diagnosis.dry_run import DryRun
+from feedline.diagnosis.iterable_profile import profile_iterable
+from feedline.diagnosis.iterables import has_other_ranks
 from feedline.diagnosis.measure import Findings, Measurement
-from feedline.diagnosis.model import MIN_STALL, Model
-from feedline.diagnosis.prediction import IterablePredictor, LoaderPredictor
+from feedline.diagnosis.model import Model
+from feedline.diagnosis.prediction import LoaderPredictor
+from feedline.diagnosis.reordering import Reordering
 from feedline.diagnosis.report import OperatorCost, Profile
-from feedline.diagnosis.stalls import Bottleneck, ideal_seconds, name_limit, reconcile
+from feedline.diagnosis.stalls import name_limit, reconcile
 from feedline.diagnosis.timing import Duration, Step
 from feedline.diagnosis.trial_loaders import TrialLoaders, place_names
 from feedline.errors import ConfigError
@@ -25,7 +28,8 @@ from feedline.loader import Loader
 SECONDS = 12
 _STEPS_WITH_OTHER_RANKS = 20
 _SAMPLES_LISTED = 5
-_NOISY = 0.3  # The report warns if the rounds of a timing differ by more than this fraction.
+_NOISY = 0.1  # The report warns if its rate may be off by more than this fraction.
+_ON_ORDER = 0.005  # The fraction of the time budget for one timing of another order of the steps.
 
 
 def profile(
@@ -76,8 +80,8 @@ def profile(
             raise ConfigError("profile: cold= needs a feedline Loader")
         if batch_size is not None:
             batch_size = checks.count(batch_size, "profile: batch_size", most=10**9)
-        duration = _duration("profile", seconds, steps, has_other_ranks())
-        return _profile_iterable(loader, chosen, duration, batch_size)
+        duration = choose_duration("profile", seconds, steps, has_other_ranks())
+        return profile_iterable(loader, chosen, duration, batch_size)
     if batch_size is not None:
         raise ConfigError("profile: a Loader has its own batch_size; use loader.replace()")
     session = Session("profile", loader, chosen, seconds, steps, cold)
@@ -99,7 +103,7 @@ def choose_step(owner: str, step: Any, step_ms: Any) -> Step:
     return Step(step, is_real=True)
 
 
-def _duration(owner: str, seconds: Any, steps: Any, has_other_ranks: bool) -> Duration:
+def choose_duration(owner: str, seconds: Any, steps: Any, has_other_ranks: bool) -> Duration:
     if steps is not None:
         steps = checks.count(steps, f"{owner}: steps")
     elif has_other_ranks:
@@ -121,7 +125,7 @@ class Session:
     ) -> None:
         self.loader, self.step = loader, step
         self.has_other_ranks = loader._call_engine(loader._engine.world_size) > 1
-        self.duration = _duration(owner, seconds, steps, self.has_other_ranks)
+        self.duration = choose_duration(owner, seconds, steps, self.has_other_ranks)
         cold = None if cold is None else checks.flag(cold, f"{owner}: cold")
         self.trial_loaders = TrialLoaders(loader)
         try:
@@ -141,6 +145,8 @@ class Session:
             self.measurement.indices,
         )
         self.model = Model(costs, found.setup, found.as_configured.seconds, self.dpus)
+        is_pure = loader._source._native.is_pure() and all(step.is_pure for step in probe.steps)
+        self.dry_run = DryRun(loader, self.measurement.indices, is_pure)
 
     def close(self) -> None:
         self.trial_loaders.close()
@@ -164,6 +170,7 @@ class Session:
             bottleneck=bottleneck,
             verdict=text.verdict(bottleneck, self.times.stall, culprit),
             operators=_operator_costs(found),
+            advice=[] if bottleneck == "model" else self._advice(),
             core_use=found.usage.of_cores(),
             gpu_use=found.usage.of_gpus(),
             slowest_samples=slowest[:_SAMPLES_LISTED],
@@ -174,14 +181,19 @@ class Session:
             _predictor=LoaderPredictor(self.loader, self.model, self.probe),
         )
 
+    def _advice(self) -> list[str]:
+        indices, seconds = self.measurement.indices, self.duration.seconds * _ON_ORDER
+        reordering = Reordering(self.loader, self.probe, self.dry_run, indices, seconds)
+        return Adviser(self.found, reordering).advice()
+
     def _notes(self) -> list[str]:
-        notes = [*_step_note(self.step), *self.found.notes]
+        notes = [*self.step.notes(), *self.found.notes]
         window, use = self.found.as_configured, self.found.usage.of_cores().values()
         others = sum(use) - window.cpu / window.seconds
         if not self.has_other_ranks and min(use, default=0) > 0.8 and others > len(use) / 4:
             notes.append(f"Other processes took {others:.1f} of the {len(use)} cores.")
-        if window.spread > _NOISY:
-            notes.append(f"The rounds differed by {window.spread:.0%}; more seconds would help.")
+        if window.noise > _NOISY:
+            notes.append(f"The rate may be off by {window.noise:.0%}; more seconds would help.")
         if self.found.is_cold:
             notes.append("Files were read cold, as those of a dataset larger than memory are.")
         if set(place_names(self.loader)) - {"cpu"}:
@@ -193,17 +205,12 @@ class Session:
         return notes
 
 
-def _step_note(step: Step) -> list[str]:
-    said = f"Your step really ran, {step.calls:,} times. If it updates a model, it has done so."
-    return [said] if step.is_real else []
-
-
 def _operator_costs(found: Findings) -> list[OperatorCost]:
     probe = found.probe
     sizes = [round(size) for size in probe.bytes]
-    rows = [OperatorCost("read", probe.read.seconds, sizes[0], sizes[0])]
+    rows = [OperatorCost("read", probe.read.seconds, sizes[0], sizes[0], probe.read.wait)]
     for step, before, after in zip(probe.steps, sizes, sizes[1:], strict=False):
-        rows.append(OperatorCost(step.name, step.work.seconds, before, after))
+        rows.append(OperatorCost(step.name, step.work.seconds, before, after, step.work.wait))
     # The steps on whole batches come last, and are timed together.
     if of_batches := sum(not step.is_of_samples for step in probe.steps):
         together = rows[-of_batches:]
@@ -218,30 +225,3 @@ def _operator_costs(found: Findings) -> list[OperatorCost]:
     if found.collate:
         rows.append(OperatorCost("collate", found.collate, sizes[-1], sizes[-1]))
     return rows
-
-
-def _profile_iterable(
-    iterable: Iterable[Any], step: Step, duration: Duration, batch_size: int | None
-) -> Profile:
-    found = measure_iterable(iterable, step, duration, batch_size)
-    actual = found.as_configured.seconds
-    ideal = ideal_seconds(
-        found.ideal, found.as_configured, found.alone.seconds * _core.default_threads()
-    )
-    stall = 1 - ideal / actual
-    bottleneck: Bottleneck = "model" if stall < MIN_STALL else "input"
-    return Profile(
-        subject=f"{type(iterable).__name__}, taken to give batches of {found.batch_size}",
-        batch_size=found.batch_size,
-        rate=1 / actual,
-        ideal_rate=1 / ideal,
-        stall_fraction=stall,
-        bottleneck=bottleneck,
-        verdict=text.verdict(bottleneck, stall, ""),
-        core_use=found.usage.of_cores(),
-        gpu_use=found.usage.of_gpus(),
-        notes=[*_step_note(step), *found.notes],
-        step_calls=step.calls,
-        _step_times=found.as_configured.step_times,
-        _predictor=IterablePredictor(ideal, actual, found.alone.seconds),
-    )

@@ -194,7 +194,7 @@ class Remedies:
                 "prepare", f"it needs {format_bytes(size)} of {format_bytes(room)} disk"
             )
         name = f"prepare through {probe.steps[probe.prefix - 1].name} ({format_bytes(size)})"
-        written = f'source = fl.prepare(source, ops, "{self._folder}")'
+        written = f"source = fl.prepare(source, ops, {str(self._folder)!r})"
         setup = {"prepared": True, "cache_fraction": 0, "cached_steps": 0}
         return [Remedy(name, written, setup, {"cache": None}, disk=size)]
 

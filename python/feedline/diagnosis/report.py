@@ -24,6 +24,7 @@ class OperatorCost:
     seconds: float
     bytes_in: int
     bytes_out: int
+    wait_seconds: float = 0  # The part of `seconds` in which it is blocked, and needs no core.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -32,7 +33,8 @@ class Profile:
 
     Rates are in samples per second, and stalls are fractions of the time. For an iterable other
     than a `Loader`, `in_memory_rate`, `cold_rate`, `preparation_stall`, `fetch_stall` and `threads`
-    are None, and `operators` and `slowest_samples` are empty.
+    are None, and `slowest_samples` is empty. So are `operators` and `advice`, unless it is a
+    `DataLoader`.
 
     Attributes:
         subject: A description of what was profiled.
@@ -46,10 +48,11 @@ class Profile:
         fetch_stall: The rest of `stall_fraction`, which is due to reading.
         threads: The loader's number of worker threads.
         bottleneck: What limits the rate: "model", "fetch", "preparation" or "python". For an
-            iterable other than a `Loader`, "model" or "input".
+            iterable other than a `Loader` it is "input" if the cause cannot be seen.
         verdict: The bottleneck, in a sentence.
         operators: The cost of reading a sample and of each step, as `name`, `seconds`, `bytes_in`
-            and `bytes_out`.
+            and `bytes_out`. `wait_seconds` is the part of `seconds` that is not computing.
+        advice: Suggestions that would change the results or your code.
         core_use: For each core that the process may use, the fraction of the time it was busy.
         gpu_use: Each GPU's `name`, `busy` fraction, `used_bytes` and `free_bytes`.
         slowest_samples: The names and seconds of the slowest samples whose steps were timed.
@@ -64,6 +67,7 @@ class Profile:
     stall_fraction: float
     bottleneck: Bottleneck
     verdict: str
+    advice: list[str]
     core_use: dict[int, float]
     gpu_use: list[GpuUse]
     notes: list[str]
@@ -131,6 +135,7 @@ class Profile:
             "gpu_use": list(map(dataclasses.asdict, self.gpu_use)),
             "core_use": {str(core): busy for core, busy in self.core_use.items()},
             "slowest_samples": [{"name": n, "seconds": s} for n, s in self.slowest_samples],
+            "advice": list(self.advice),
             "notes": list(self.notes),
             "waits": [timing.received - timing.requested for timing in self._step_times],
         }

@@ -7,7 +7,9 @@ stall. So each difference is limited by the work that the input was seen to do.
 from typing import Literal, NamedTuple
 
 from feedline.diagnosis.measure import Findings
-from feedline.diagnosis.model import MIN_STALL, Model
+from feedline.diagnosis.model import MIN_STALL, Model, Work
+from feedline.diagnosis.noise import exceeds_noise
+from feedline.diagnosis.text import format_time
 from feedline.diagnosis.timing import Window
 
 Bottleneck = Literal["model", "fetch", "preparation", "python", "input"]
@@ -45,16 +47,29 @@ def reconcile(found: Findings) -> Times:
     return Times(ideal, in_memory, actual, max(cold, actual))
 
 
+def name_dataset_limit(read: Work) -> tuple[Bottleneck, str]:
+    """Tells a Python dataset that computes from one that waits."""
+    cpu, wait = format_time(read.cpu), format_time(read.wait)
+    if read.cpu > read.wait:
+        return (
+            "python",
+            f"the dataset's __getitem__ computes for {cpu} a sample, and waits for {wait}",
+        )
+    return "fetch", f": the dataset's __getitem__ waits for {wait} a sample, and computes for {cpu}"
+
+
 def name_limit(found: Findings, times: Times, model: Model) -> tuple[Bottleneck, str]:
     """Returns the bottleneck, and the part of the pipeline that takes longest there."""
-    if times.stall < MIN_STALL:
+    actual = found.as_configured
+    # A difference within the noise is a stall only if the loop was also seen to wait.
+    is_real = exceeds_noise(times.actual / times.ideal, found.ideal.noise, actual.noise)
+    if times.stall < MIN_STALL or not (is_real or actual.wait > MIN_STALL * actual.seconds):
         return "model", "the step"
     if model.competes_for_gil:
         return "python", "the input's and the step's compete for the GIL"
     preparing = times.in_memory - times.ideal
     if times.actual - times.in_memory > preparing:
-        is_computing = found.has_python_source and found.probe.read.cpu > found.probe.read.wait
-        return ("python", "the dataset's __getitem__") if is_computing else ("fetch", "the source")
+        return name_dataset_limit(found.probe.read) if found.has_python_source else ("fetch", "")
     if found.collate > preparing / 2:
         return "python", "collate"
     first = found.setup.cached_steps if found.setup.cache_fraction >= 1 else 0

@@ -13,7 +13,7 @@ _RATES = {
     "cold_rate": "from cold storage, no cache",
 }
 _CAUSES = {
-    "fetch": "mostly for samples to be read",
+    "fetch": "mostly for samples to be read{}",
     "preparation": "mostly for samples to be prepared, where {} takes longest",
     "python": "mostly for Python code: {}",
     "input": "for its input",
@@ -64,13 +64,14 @@ def describe_profile(facts: dict[str, Any]) -> str:
         rows = [
             (
                 row["name"],
-                format_time(row["seconds"]),
+                *map(format_time, (row["seconds"], row["wait_seconds"])),
                 *map(format_bytes, (row["bytes_in"], row["bytes_out"])),
             )
             for row in facts["operators"]
         ]
-        parts.append(table([("one sample on one thread", "time", "in", "out"), *rows]))
+        parts.append(table([("one sample on one thread", "time", "waiting", "in", "out"), *rows]))
     lines = [*_usage(facts), *(_paragraph(note, "Note: ") for note in facts["notes"])]
+    lines += [_paragraph(item, "Advice: ") for item in facts["advice"]]
     return "\n\n".join(filter(None, [*parts, "\n".join(lines), facts["verdict"]]))
 
 
@@ -90,21 +91,32 @@ def _usage(facts: dict[str, Any]) -> list[str]:
 
 
 def describe_plan(facts: dict[str, Any]) -> str:
+    options, profile = facts["options"], facts["profile"]
     rows = [
         (
             f"{number} {o['name']}",
             format_rate(o["rate"]),
+            "" if o["noise"] is None else f"±{o['noise']:.0%}",
+            _gain(o),
             f"{o['cost_per_million']:.3g}",
             o["basis"],
         )
-        for number, o in enumerate(facts["options"])
+        for number, o in enumerate(options)
     ]
-    best, profile = facts["options"][0], facts["profile"]
     parts = [
         f"{profile['verdict']}\nThe ideal is {format_rate(profile['ideal_rate'])} samples/s.",
-        table([("option", "samples/s", "cost a million", "basis"), *rows]),
-        "\n".join([f"Best: {best['name']}", *(f"  {change}" for change in best["changes"])]),
+        table([("option", "samples/s", "noise", "gain", "cost a million", "basis"), *rows]),
+        _describe_option("Best", options[0]),
     ]
+    if not options[0]["changes"] and len(options) > 1:
+        parts[-1] += ". No option gains more than the noise."
+    # A rewrite is shown even if it is not the best, since its name does not say what to write.
+    shown = {options[0]["name"].partition(" + ")[0]}
+    for number, option in enumerate(options):
+        kind = option["name"].partition(" + ")[0]
+        if option["caveat"] and (option["gain"] or 0) > 1 and kind not in shown:
+            shown.add(kind)
+            parts.append(_describe_option(f"Option {number}", option))
     sections = {
         "Not weighed:": [f"{remedy}: {why}" for remedy, why in facts["left_out"].items()],
         "Advice, which changes results or code, and is never applied:": facts["advice"],
@@ -116,6 +128,17 @@ def describe_plan(facts: dict[str, Any]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _gain(option: dict[str, Any]) -> str:
+    if option["gain"] is None:
+        return "within noise" if option["changes"] else ""
+    return f"{option['gain']:.2f}x"
+
+
+def _describe_option(title: str, option: dict[str, Any]) -> str:
+    lines = [f"{title}: {option['name']}", *(f"  {change}" for change in option["changes"])]
+    return "\n".join([*lines, _paragraph(option["caveat"], "  # ", "  # ")]).rstrip()
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Formats a table. The first column is aligned left, and the others right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
@@ -124,13 +147,13 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _paragraph(words: str, start: str) -> str:
+def _paragraph(words: str, start: str, later: str = "") -> str:
     shown = "".join(letter if letter.isprintable() else "?" for letter in words)
     return textwrap.fill(
         shown,
         _WIDTH,
         initial_indent=start,
-        subsequent_indent=" " * len(start),
+        subsequent_indent=later or " " * len(start),
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
+from feedline.diagnosis.noise import noise_of
+
 _WARM_UP_FRACTION = 0.2
 _MIN_STEPS = 2
 _MAX_STEP_TIMES = 2000
@@ -27,6 +29,10 @@ class Step:
     def __call__(self, batch: Any) -> None:
         self.calls += 1
         self._result = self._function(batch)
+
+    def notes(self) -> list[str]:
+        said = f"Your step really ran, {self.calls:,} times. If it updates a model, it has done so."
+        return [said] if self.is_real else []
 
     def finish(self) -> None:
         """Waits for the step's work on a device. It imports no framework, and starts no GPU."""
@@ -67,7 +73,7 @@ class Window:
     loop_cpu: float  # The CPU time of the loop's thread, outside the step.
     wait: float  # The time spent waiting for batches.
     step_times: list[StepTimes]
-    spread: float = 0  # For an average of windows: the slowest over the fastest, minus 1.
+    noise: float = 0  # For an average of windows: the fraction by which `seconds` may be off.
 
 
 def time_window(
@@ -75,13 +81,19 @@ def time_window(
     samples_in: Callable[[Any], int],
     duration: Duration,
     step: Step | None = None,
+    multiple: int = 1,
 ) -> Window:
-    """Times the loop after a warm-up, since a loader's queue may start out empty or full."""
+    """Times the loop after a warm-up, since a loader's queue may start out empty or full.
+
+    If batches arrive in groups, `multiple` is their size, so that only whole groups are timed.
+    """
     warm_steps = (
         None if duration.steps is None else max(1, round(duration.steps * _WARM_UP_FRACTION))
     )
-    _run(batches, samples_in, Duration(duration.seconds * _WARM_UP_FRACTION, warm_steps), step, 1)
-    return _run(batches, samples_in, duration.times(1 - _WARM_UP_FRACTION), step, _MIN_STEPS)
+    warm_up = Duration(duration.seconds * _WARM_UP_FRACTION, warm_steps)
+    _run(batches, samples_in, warm_up, step, 1, multiple)
+    rest = duration.times(1 - _WARM_UP_FRACTION)
+    return _run(batches, samples_in, rest, step, _MIN_STEPS, multiple)
 
 
 def _run(
@@ -90,6 +102,7 @@ def _run(
     duration: Duration,
     step: Step | None,
     least_steps: int,
+    multiple: int,
 ) -> Window:
     step_times: list[StepTimes] = []
     samples, loop_cpu, wait = 0, 0.0, 0.0
@@ -111,7 +124,7 @@ def _run(
         if duration.steps is not None:
             if steps == duration.steps:
                 break
-        elif steps >= least_steps and done - start >= duration.seconds:
+        elif steps >= least_steps and steps % multiple == 0 and done - start >= duration.seconds:
             break
     if step:
         step.finish()
@@ -125,7 +138,7 @@ def _run(
     )
 
 
-def _trimmed_mean(values: Iterable[float]) -> float:
+def trimmed_mean(values: Iterable[float]) -> float:
     """Averages all but the two extremes. A median would pick one of a machine's varying speeds."""
     ordered = sorted(values)
     return statistics.mean(ordered[1:-1] or ordered)
@@ -135,12 +148,12 @@ def average_of(windows: Sequence[Window]) -> Window:
     """Averages the windows' times, and keeps the `step_times` of the first."""
     seconds = [window.seconds for window in windows]
     return Window(
-        seconds=_trimmed_mean(seconds),
-        cpu=_trimmed_mean(window.cpu for window in windows),
-        loop_cpu=_trimmed_mean(window.loop_cpu for window in windows),
-        wait=_trimmed_mean(window.wait for window in windows),
+        seconds=trimmed_mean(seconds),
+        cpu=trimmed_mean(window.cpu for window in windows),
+        loop_cpu=trimmed_mean(window.loop_cpu for window in windows),
+        wait=trimmed_mean(window.wait for window in windows),
         step_times=windows[0].step_times,
-        spread=max(seconds) / min(seconds) - 1,
+        noise=noise_of(seconds),
     )
 
 

@@ -31,12 +31,22 @@ _MIN_EPOCH_SAMPLES = 20_000
 _CACHE_BYTES = 4 * WORKING_SET_BYTES
 CACHE_ENTRY_BYTES = 100
 _IDLE_TIMEOUT_SECONDS = 30
-_CPU_ONLY = {
+CPU_ONLY: dict[str, Any] = {
     "device": "cpu",
     "framework": "numpy",
     "fields": None,
     "collate": None,
     "prefetch": None,
+}
+# These settings keep a copy apart from other ranks and jobs, and from the user's cache.
+ON_ITS_OWN: dict[str, Any] = {
+    "shuffle": False,
+    "rank": 0,
+    "world_size": 1,
+    "on_error": "replace",
+    "max_error_rate": 1,
+    "cache": None,
+    "share": None,
 }
 
 Batches = list[list[int]]
@@ -129,20 +139,13 @@ class TrialLoaders:
         self, *, cold: bool = False, over: Batches | None = None, **settings: Any
     ) -> TrialLoader:
         """Returns an uncached trial that cycles through `over`, by default the working set."""
-        usual = {
+        usual = ON_ITS_OWN | {
             "source": self.loader._source,
             "sampler": self._order(self.working_set if over is None else over),
             "batch_size": self.batch_size,
             "threads": self.threads,
-            "shuffle": False,
             "last": "drop",
-            "rank": 0,
-            "world_size": 1,
             "seed": self.loader._settings["seed"] or 0,
-            "on_error": "replace",
-            "max_error_rate": 1,
-            "cache": None,
-            "share": None,
         }
         if (collate := self.loader._settings["collate"]) is not None:
             usual["collate"] = self._timed(collate)
@@ -152,7 +155,7 @@ class TrialLoaders:
 
     def cpu_only(self) -> dict[str, Any]:
         """Returns the settings that run all steps on the CPU, and deliver NumPy arrays."""
-        return {"ops": steps_of(self.loader.ops), **_CPU_ONLY}
+        return {"ops": steps_of(self.loader.ops), **CPU_ONLY}
 
     def make_cached(
         self, after: int | None, sample_bytes: float, fraction: float = 1, **settings: Any
