@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from feedline._operator import Operator
-from feedline.places import Pim, Ray
+from feedline.places import Pim, Processes, Ray
 """
 
 MANUAL_HEAD = f"""<!-- {NOTICE} -->

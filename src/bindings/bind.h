@@ -5,6 +5,7 @@
 #include "feedline/source.h"
 
 namespace feedline {
+class ProcessExecutor;
 class RemoteExecutor;
 struct RemoteSplit;
 }  // namespace feedline
@@ -18,6 +19,10 @@ struct SourceHandle {
 
 struct RemoteExecutorHandle {
   std::shared_ptr<RemoteExecutor> executor;
+};
+
+struct ProcessExecutorHandle {
+  std::shared_ptr<ProcessExecutor> executor;
 };
 
 inline std::vector<Op> to_ops(const nb::list& natives) {
@@ -34,6 +39,7 @@ void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_prepare(nb::module_& module);
 void bind_remote_workers(nb::module_& module);
+void bind_processes(nb::module_& module);
 void bind_pim(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_diagnosis(nb::module_& module);

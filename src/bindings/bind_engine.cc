@@ -153,6 +153,11 @@ void bind_engine(nb::module_& module) {
       .def("ray_place", [](Self self) { return describe_split(self.engine().pipeline().split()); })
       .def("remote_executor",
            [](Self self) { return RemoteExecutorHandle{self.call(&Engine::remote_executor)}; })
+      .def("process_executor",
+           [](Self self) {
+             const auto executor = self.call(&Engine::process_executor);
+             return executor ? nb::cast(ProcessExecutorHandle{executor}) : nb::none();
+           })
       .def("begin_iteration",
            [](Self self) { return PythonIteratorHandle(self.call(&Engine::begin_iteration)); })
       .def("next",

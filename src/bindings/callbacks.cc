@@ -15,8 +15,8 @@ namespace {
 PyObject* the_dispatcher = nullptr;
 
 template <typename ErrorType, typename... Arguments>
-nb::object dispatch(Token token, Arguments... arguments) {
-  const nb::tuple all = nb::make_tuple(token, arguments...);
+nb::object dispatch(Token token, std::optional<uint64_t> seed, Arguments... arguments) {
+  const nb::tuple all = nb::make_tuple(token, seed ? nb::cast(*seed) : nb::none(), arguments...);
   nb::object result =
       nb::steal(surviving_shutdown([&] { return PyObject_CallObject(the_dispatcher, all.ptr()); }));
   if (!result.is_valid()) throw nb::python_error();
@@ -47,14 +47,14 @@ class PythonSource final : public UserDataset {
 
   Sample read(int64_t index) const override {
     const HoldGil held;
-    return to_sample(dispatch<DataError>(options_.read, index));
+    return to_sample(dispatch<DataError>(options_.read, seed(), index));
   }
 
   // The callback leaves out the fields that the column does not need, where that saves time.
   Value cell(std::string_view column, int64_t index) const override {
     const HoldGil held;
-    const Sample sample =
-        to_sample(dispatch<DataError>(options_.read_column, index, to_python(column)));
+    const Sample sample = to_sample(
+        dispatch<DataError>(options_.read_column, std::nullopt, index, to_python(column)));
     return cell_of(sample, column, name(index));
   }
 
@@ -83,7 +83,7 @@ class PythonSource final : public UserDataset {
     Sample sample;
     try {
       const HoldGil held;
-      const nb::object seen = dispatch<DataError>(options_.stamp, index);
+      const nb::object seen = dispatch<DataError>(options_.stamp, std::nullopt, index);
       if (nb::isinstance<nb::bytes>(seen)) {
         const auto bytes = nb::borrow<nb::bytes>(seen);
         if (bytes.size() == 0) return std::nullopt;
@@ -115,11 +115,14 @@ class PythonSource final : public UserDataset {
 void set_dispatcher(nb::handle dispatcher) { the_dispatcher = dispatcher.inc_ref().ptr(); }
 
 Op make_map(Token token, const std::string& field, const MapOptions& options) {
-  const auto call = [token, draws = options.rng](Sample& sample, Random& random) {
-    const uint64_t low = draws ? random.bits() : 0;
-    const uint64_t high = draws ? random.bits() : 0;
+  const auto call = [token](Sample& sample, Random& random) {
+    // A copy, since a Map that is declared deterministic must not draw from `random`.
+    Random bits = random;
+    const uint64_t low = bits.bits();
+    const uint64_t high = bits.bits();
+    const uint64_t seed = bits.bits();
     const HoldGil held;
-    sample = to_sample(dispatch<DataError>(token, to_python(sample), low, high));
+    sample = to_sample(dispatch<DataError>(token, seed, to_python(sample), low, high));
   };
   return Op::map(call, field, options);
 }
@@ -138,7 +141,7 @@ void resize_python_source(const Source& source, int64_t size, const std::string&
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {
   return [token](int64_t epoch) {
     const HoldGil held;
-    return to_indices(dispatch<ConfigError>(token, epoch));
+    return to_indices(dispatch<ConfigError>(token, std::nullopt, epoch));
   };
 }
 

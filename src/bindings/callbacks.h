@@ -13,8 +13,9 @@ namespace feedline::python {
 /// The number that stands for one Python callback.
 using Token = int64_t;
 
-/// Sets the Python function that runs all callbacks. `dispatcher(token, *arguments)` returns the
-/// callback's result. On a failure it returns a str with the reason, None if memory ran out, or an
+/// Sets the Python function that runs all callbacks. `dispatcher(token, seed, *arguments)` returns
+/// the callback's result. `seed` is for the sample's draws, and is None if the call is for no
+/// loader's sample. On a failure it returns a str with the reason, None if memory ran out, or an
 /// int with the errno of a failure that is not the sample's fault, such as EMFILE.
 void set_dispatcher(nb::handle dispatcher);
 

@@ -76,6 +76,7 @@ NB_MODULE(_core, module) {
   bind_engine(module);
   bind_prepare(module);
   bind_remote_workers(module);
+  bind_processes(module);
   bind_gpu(module);
   bind_pim(module);
   bind_storage(module);

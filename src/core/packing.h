@@ -14,7 +14,7 @@
 namespace feedline {
 
 /// Raise this whenever anything is packed differently.
-inline constexpr int kPackingVersion = 3;
+inline constexpr int kPackingVersion = 4;
 
 /// Rounds `offset` up to the next offset at which an array may start.
 int64_t aligned_offset(int64_t offset);

@@ -301,6 +301,14 @@ std::shared_ptr<RemoteExecutor> Engine::remote_executor() const {
   return live_runtime() ? live_runtime()->executors().find<RemoteExecutor>() : nullptr;
 }
 
+std::shared_ptr<ProcessExecutor> Engine::process_executor() {
+  const Lock lock(mutex_);
+  recover_from_fork();
+  if (closed_) return nullptr;
+  if (!process_.runtime) open_runtime(true);
+  return process_.runtime->executors().find<ProcessExecutor>();
+}
+
 int64_t Engine::steps_per_epoch() {
   const Lock lock(mutex_);
   return sharding().steps(*orders_.of(position_.upcoming().epoch));

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/threads/process.h"
+#include "executors/remote/process_executor.h"
 #include "executors/remote/remote_executor.h"
 #include "feedline/loader.h"
 #include "order/default_seed.h"
@@ -81,6 +82,8 @@ class Engine {
   const Pipeline& pipeline() const { return pipeline_; }
   /// Returns the executor to which a front end must connect remote workers, or null.
   std::shared_ptr<RemoteExecutor> remote_executor() const;
+  /// Returns the executor to which a front end may connect worker processes, or null.
+  std::shared_ptr<ProcessExecutor> process_executor();
 
   /// Returns the names in a batch, or null if they cannot be known without data.
   Value field_names() const { return pipeline_.field_names(); }

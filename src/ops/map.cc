@@ -94,6 +94,7 @@ class Map final : public Operator {
   bool is_pure() const override { return options_.pure; }
   bool is_deterministic() const override { return options_.pure && !options_.rng; }
   const MapOptions& options() const { return options_; }
+  bool takes(std::string_view name) const { return field_.empty() || field_ == name; }
 
   Value spec() const override {
     throw ConfigError(
@@ -167,6 +168,11 @@ std::string why_unversioned(std::span<const Op> ops) {
       "a change to Map({}) would go unnoticed; give it a version=, and change that whenever its "
       "code or its data does",
       map->name);
+}
+
+bool is_map_of(const Op& step, std::string_view field) {
+  const auto* map = dynamic_cast<const Map*>(&step.implementation());
+  return map != nullptr && map->takes(field);
 }
 
 bool is_deterministic_if_pure(const Op& step) {

@@ -16,6 +16,9 @@ std::string why_impure(std::span<const Op> ops);
 /// Explains the first Map that has no version.
 std::string why_unversioned(std::span<const Op> ops);
 
+/// Returns whether `step` is a Map whose function takes that field, which is therefore computed.
+bool is_map_of(const Op& step, std::string_view field);
+
 /// Returns whether `step` is not deterministic, but would be if its Maps were declared pure.
 bool is_deterministic_if_pure(const Op& step);
 

@@ -60,6 +60,7 @@ size_t count_steps(const Value& after, const Pipeline& pipeline) {
 // The CPU fills the cache, and a device's floats may differ from its own.
 void refuse_inexact_places(const Pipeline& pipeline, const std::vector<Op>& steps) {
   for (const Sequence::Segment& segment : pipeline.steps().segments()) {
+    if (segment.place && segment.place->is_cpu()) continue;
     for (size_t step = segment.begin; segment.place && step < std::min(segment.end, steps.size());
          ++step) {
       const Requirement requirement = steps[step].implementation().most_demanding().requirement();
@@ -116,6 +117,21 @@ CachePlan::CachePlan(const Cache& cache, const Pipeline& pipeline)
   if (!why_private.empty()) return;
   const Value kept = List{kStreamVersion, kPackingVersion, identities_of(steps), is_cropped_later};
   key = hash(kept.to_json(), hash(cache.name));
+}
+
+PartialSample CachePlan::apply(const Pipeline& pipeline, PartialSample raw, int64_t index,
+                               Backend& backend, const StepOptions& options) const {
+  if (steps.empty()) return raw;
+  SampleRunner sample = pipeline.start({mutable_copy(raw.fields), raw.steps}, index, {}, backend);
+  sample.expect_lossy_seek(is_cropped_later && has_lossy_clip(raw.fields));
+  sample.run_to(steps.size(), backend, options);
+  if (!sample.can_compute_early()) return raw;
+  try {
+    sample.compute(backend);
+  } catch (const DataError&) {
+    return raw;  // A later crop may need only an undamaged part of the file.
+  }
+  return pipeline.take(std::move(sample));
 }
 
 std::string CachePlan::describe() const {

@@ -16,6 +16,10 @@ struct CachePlan {
   /// the cache has a name and Python code whose results it keeps has no version.
   CachePlan(const Cache& cache, const Pipeline& pipeline);
 
+  /// Returns what the cache keeps of a sample that has just been read. That is `raw` itself if
+  /// computing the steps' result now could change a batch.
+  PartialSample apply(const Pipeline& pipeline, PartialSample raw, int64_t index, Backend& backend,
+                      const StepOptions& options = {}) const;
   /// Returns one line for `explain`.
   std::string describe() const;
   /// Returns a warning if the cache is private although the user probably expects otherwise.

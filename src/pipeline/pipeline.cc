@@ -7,6 +7,8 @@
 
 #include "backends/reference/reference.h"
 #include "core/fail.h"
+#include "ops/map.h"
+#include "pipeline/source_identity.h"
 #include "plan/plan.h"
 
 namespace feedline {
@@ -65,6 +67,11 @@ PartialSample Pipeline::read(int64_t index) const {
                          : PartialSample{make_lazy(source_->read_lazily(index))};
 }
 
+PartialSample Pipeline::read(const WorkItem& item) const {
+  const UserDataset::Reading reading(item.key);
+  return read(item.index);
+}
+
 SampleRunner Pipeline::start(PartialSample sample, int64_t index, const DrawKey& key,
                              Backend& backend) const {
   if (applied_prefix_ && sample.steps <= prepared_steps()) {
@@ -72,6 +79,30 @@ SampleRunner Pipeline::start(PartialSample sample, int64_t index, const DrawKey&
   }
   sample.steps -= prepared_steps();
   return {steps_, std::move(sample), key};
+}
+
+PartialSample Pipeline::take(SampleRunner sample) const {
+  return {std::move(sample.fields()), prepared_steps() + sample.steps_done()};
+}
+
+void Pipeline::run_until_computable(SampleRunner& sample, size_t end, Backend& backend,
+                                    const StepOptions& options) const {
+  for (size_t next = sample.steps_done(); next < end; ++next) {
+    const std::span<const Op> later = std::span(flat_steps_).subspan(next);
+    const auto needs_later_steps = [&](const LazySample::Entry& entry) {
+      const auto& [name, field] = entry;
+      const bool would_change =
+          field.chain() ? field.chain()->awaits_resampling()
+                        : field.has_work() && std::ranges::any_of(later, &Operator::crops_audio,
+                                                                  &Op::implementation);
+      return would_change && !is_map_of(later.front(), name);
+    };
+    if (later.front().implementation().scope() != Scope::kSample ||
+        std::ranges::none_of(sample.fields(), needs_later_steps)) {
+      return;
+    }
+    sample.run_to(next + 1, backend, options);
+  }
 }
 
 LazySample Pipeline::apply(Sample sample, const DrawKey& key, Backend& backend) const {

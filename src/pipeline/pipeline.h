@@ -6,9 +6,11 @@
 
 #include "feedline/source.h"
 #include "ops/partial_sample.h"
+#include "ops/prefix.h"
 #include "pipeline/applied_prefix.h"
 #include "pipeline/remote_split.h"
 #include "pipeline/sample_runner.h"
+#include "pipeline/work_item.h"
 
 namespace feedline {
 
@@ -41,10 +43,18 @@ class Pipeline {
 
   /// Reads a sample, and computes nothing. The result's count of steps includes prepared ones.
   PartialSample read(int64_t index) const;
+  /// Like `read`, but also gives a Python dataset the seed for the item's draws.
+  PartialSample read(const WorkItem& item) const;
   /// Returns a runner for a sample that came from `read`, a cache or a remote worker. It first
   /// applies any prepared steps that the stored sample lacks.
   SampleRunner start(PartialSample sample, int64_t index, const DrawKey& key,
                      Backend& backend) const;
+  /// Undoes `start`, for a sample that goes on elsewhere.
+  PartialSample take(SampleRunner sample) const;
+  /// Applies steps, but none from `end` on, until computing the sample's fields leaves the final
+  /// result the same. See `SampleRunner::can_compute_early`.
+  void run_until_computable(SampleRunner& sample, size_t end, Backend& backend,
+                            const StepOptions& options) const;
   /// Applies all steps to a sample of a source that is not prepared. Their work stays pending.
   LazySample apply(Sample sample, const DrawKey& key, Backend& backend) const;
   /// Throws DataError if a batch cannot hold these fields.
@@ -66,6 +76,8 @@ class Pipeline {
   Side side_;
   std::optional<RemoteSplit> split_;
   Sequence steps_;
+  /// The same steps, without any On.
+  std::vector<Op> flat_steps_ = steps_of(steps_.ops());
   std::optional<LazySample> dry_run_result_;
 };
 

@@ -26,12 +26,6 @@ PartialSample unpack(Array block) {
   return {unpack_fields(unpacker), steps};
 }
 
-int64_t bytes_in(const LazySample& sample) {
-  size_t bytes = 0;
-  for (const auto& [name, lazy] : sample) bytes += lazy.field.array.byte_size();
-  return static_cast<int64_t>(bytes);
-}
-
 }  // namespace
 
 /// Lets one thread at a time read a given sample. With a small source, the next epoch may ask for a
@@ -76,7 +70,7 @@ std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
   return needs_no_stamp ? stamp.value_or(0) : stamp;
 }
 
-SampleReader::Fetched SampleReader::fetch(const WorkItem& item) const {
+SampleReader::Fetched SampleReader::fetch(const WorkItem& item, bool leave_unread) const {
   if (item.payload) {
     // Steps may change arrays in place, and the supplier may use the payload again for padding.
     return {{mutable_copy(make_lazy(*item.payload))}};
@@ -90,7 +84,8 @@ SampleReader::Fetched SampleReader::fetch(const WorkItem& item) const {
     return {unpack(std::move(*block)), true, bytes};
   }
   const std::optional<uint64_t> stamp = has_room ? stamp_to_keep(index) : std::nullopt;
-  Fetched fetched{pipeline_.read(index)};
+  if (leave_unread) return {.stamp = stamp, .is_unread = true};
+  Fetched fetched{pipeline_.read(item)};
   if (stamp && read_whole(fetched.sample.fields)) {
     if (plan_->steps.empty()) {
       cache_->add(index, *stamp, pack(fetched.sample));
@@ -116,28 +111,19 @@ SampleRunner SampleReader::start(Fetched fetched, const WorkItem& item, Backend&
   const bool trainer_will_seek = pipeline_.is_remote_worker() && split->is_cropped_later &&
                                  has_lossy_clip(fetched.sample.fields);
   if (fetched.stamp && cache_->has_room()) {
-    const Array block = pack(apply_cached_steps(std::move(fetched.sample), item.index, backend));
-    cache_->add(item.index, *fetched.stamp, block);
-    fetched.sample = unpack(block);  // Unpack it, so that a miss goes on exactly as a hit does.
+    fetched.sample = store(item.index, *fetched.stamp,
+                           plan_->apply(pipeline_, std::move(fetched.sample), item.index, backend));
   }
   SampleRunner sample = pipeline_.start(std::move(fetched.sample), item.index, item.key, backend);
   sample.expect_lossy_seek(trainer_will_seek);
   return sample;
 }
 
-// Returns `raw` itself if computing the steps' result now could change a batch.
-PartialSample SampleReader::apply_cached_steps(PartialSample raw, int64_t index,
-                                               Backend& backend) const {
-  SampleRunner sample = pipeline_.start({mutable_copy(raw.fields), raw.steps}, index, {}, backend);
-  sample.expect_lossy_seek(plan_->is_cropped_later && has_lossy_clip(raw.fields));
-  sample.run_to(plan_->steps.size(), backend);
-  if (!sample.can_compute_early()) return raw;
-  try {
-    sample.compute(backend);
-  } catch (const DataError&) {
-    return raw;  // A later crop may need only an undamaged part of the file.
-  }
-  return {std::move(sample.fields()), pipeline_.prepared_steps() + sample.steps_done()};
+PartialSample SampleReader::store(int64_t index, uint64_t stamp,
+                                  const PartialSample& sample) const {
+  const Array block = pack(sample);
+  cache_->add(index, stamp, block);
+  return unpack(block);  // So that a miss goes on exactly as a hit does.
 }
 // NOLINTEND(bugprone-unchecked-optional-access)
 

@@ -41,6 +41,12 @@ bool SampleRunner::can_compute_early() const {
   return !awaits_resampling(fields()) && !(expects_lossy_seek_ && has_pending_audio(fields()));
 }
 
+int64_t bytes_in(const LazySample& sample) {
+  size_t bytes = 0;
+  for (const auto& [name, lazy] : sample) bytes += lazy.field.array.byte_size();
+  return static_cast<int64_t>(bytes);
+}
+
 LazySample make_lazy(Sample sample) {
   LazySample fields;
   fields.reserve(sample.size());

@@ -55,6 +55,9 @@ class SampleRunner {
   bool expects_lossy_seek_ = false;
 };
 
+/// Returns the size of the fields' arrays.
+int64_t bytes_in(const LazySample& sample);
+
 /// Wraps the fields that a source has read, with no work pending.
 LazySample make_lazy(Sample sample);
 

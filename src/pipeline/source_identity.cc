@@ -51,7 +51,19 @@ uint64_t identity_of_leaf(const Source& leaf) {
   return is_on_trust && leaf.size() > 0 ? identity ^ digest_of_ends(leaf) : identity;
 }
 
+thread_local const DrawKey* key_being_read = nullptr;
+
 }  // namespace
+
+UserDataset::Reading::Reading(const DrawKey& key) : outer_(std::exchange(key_being_read, &key)) {}
+
+UserDataset::Reading::~Reading() { key_being_read = outer_; }
+
+std::optional<uint64_t> UserDataset::seed() {
+  const DrawKey* key = key_being_read;
+  if (key == nullptr) return std::nullopt;
+  return Random(key->seed, hash("dataset"), key->epoch, key->position).bits();
+}
 
 std::vector<const Source*> leaves_of(const Source& source) {
   const auto* composite = dynamic_cast<const CompositeSource*>(&source);

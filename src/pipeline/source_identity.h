@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "feedline/source.h"
+#include "ops/operator.h"
 
 // Decides whether a source's samples may be stored, and tells them from those of other sources.
 // The cache, prepared sets and shared batches all rely on it.
@@ -33,7 +34,24 @@ class UserDataset : public Source {
     bool has_visible_data = false;
   };
 
+  /// While one of these lives, `seed` on the same thread follows from `key`. It carries the key
+  /// through any Subset and Concat, whose `read` takes only an index.
+  class Reading {
+   public:
+    explicit Reading(const DrawKey& key);
+    Reading(const Reading&) = delete;
+    Reading& operator=(const Reading&) = delete;
+    ~Reading();
+
+   private:
+    const DrawKey* outer_;
+  };
+
   virtual const Facts& facts() const = 0;
+
+ protected:
+  /// Returns the seed for the draws of the sample that is being read, if a loader reads it.
+  static std::optional<uint64_t> seed();
 };
 
 /// Returns the sources within any Subset and Concat, in order, or else `source` itself.

@@ -26,8 +26,9 @@ PlacePtr place_from_spec(const Value& spec) {
     const auto found = registry().find(spec["type"].as_string());
     if (found != registry().end()) return found->second(Args(found->first, spec));
   }
-  fail<ConfigError>(R"(On: place must be "cpu", "cuda", "cuda:1", a Pim() or a Ray(), got {})",
-                    brief(spec));
+  fail<ConfigError>(
+      R"(On: place must be "cpu", "cuda", "cuda:1", a Processes(), a Pim() or a Ray(), got {})",
+      brief(spec));
 }
 
 bool is_gpu_name(std::string_view name) { return name == "cuda" || gpu_number(name); }

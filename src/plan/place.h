@@ -33,6 +33,8 @@ class Place {
   virtual std::string_view why_unsupported(Requirement /*requirement*/) const { return {}; }
   /// A GPU also runs batch operators, and computes a result again for each branch that uses it.
   virtual bool is_gpu() const { return false; }
+  /// Returns whether it computes with this machine's CPU back end, and so gives the same floats.
+  virtual bool is_cpu() const { return false; }
   /// Returns whether its workers read the source themselves (see pipeline/remote_split.h).
   virtual bool is_remote() const { return false; }
 };

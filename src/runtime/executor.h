@@ -80,10 +80,15 @@ struct Lookahead {
 ///   the worker threads, and each takes what it wants of a job and passes on the rest. This is also
 ///   where an executor gives a batch its own BatchSink.
 ///
+/// A StepExecutor instead takes the samples themselves, and applies steps to them.
+///
 /// Several threads may call the methods at once, except for `plan`, `start` and `stop`.
 class Executor {
  public:
   virtual ~Executor() = default;
+
+  /// Returns false while it takes no work at all.
+  virtual bool is_in_use() const { return true; }
 
   /// May change how the segments are run. It is called once, before any other method.
   virtual void plan(std::vector<SegmentPlan>& /*segments*/) {}
@@ -164,6 +169,9 @@ struct ExecutorType {
   /// Returns whether a loader needs the executor even without an `On`. Such a type has one executor
   /// for each loader. Other types have one for each distinct place.
   bool (*is_requested)(const Settings& settings) = nullptr;
+  /// Returns whether the executor may have to read this source. Like `is_requested`, it opens the
+  /// executor without an `On`, once for each loader.
+  bool (*may_read)(const Source& source) = nullptr;
   /// Returns the executor, or null to leave its work to the CPU. Throws ConfigError, or a
   /// DeviceError that says what is missing.
   std::shared_ptr<Executor> (*open)(const ExecutorOptions& options);

@@ -28,7 +28,8 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
   std::map<std::string, std::shared_ptr<Executor>> opened;
   std::multimap<ChainOrder, std::shared_ptr<Executor>> chain;
   const auto open = [&](const ExecutorType& type, const Place* place) {
-    const std::string key = type.is_requested ? std::string(type.name) : literal(place->spec());
+    const bool is_single = type.is_requested != nullptr || type.may_read != nullptr;
+    const std::string key = is_single ? std::string(type.name) : literal(place->spec());
     const auto [entry, is_new] = opened.try_emplace(key);
     if (is_new) entry->second = type.open({pipeline, settings, place, is_forked});
     if (is_new && entry->second) chain.emplace(type.order, entry->second);
@@ -47,6 +48,7 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
   }
   for (const auto& [name, type] : executor_types()) {
     if (type.is_requested && type.is_requested(settings)) open(type, nullptr);
+    if (type.may_read && type.may_read(pipeline.source())) open(type, nullptr);
   }
   if (const std::optional<RemoteSplit>& split = pipeline.split();
       split && !pipeline.is_remote_worker()) {
@@ -58,6 +60,18 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
     (*executor)->next_ = std::exchange(first_, *executor);
     first_->plan(segments_);
   }
+  step_executor_ = find<StepExecutor>().get();
+}
+
+bool ExecutorSet::applies_any_of_first(size_t count) const {
+  return step_executor_ != nullptr && step_executor_->applies_steps() &&
+         std::ranges::any_of(segments_, [&](const SegmentPlan& plan) {
+           return plan.executor == step_executor_ && plan.segment.begin < count;
+         });
+}
+
+size_t ExecutorSet::leading_steps() const {
+  return applies_any_of_first(1) ? segments_.front().segment.end : 0;
 }
 
 Lookahead ExecutorSet::lookahead() const {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/executor.h"
+#include "runtime/step_executor.h"
 
 namespace feedline {
 
@@ -21,6 +21,12 @@ class ExecutorSet {
   /// Returns the start of the chain, to which jobs are submitted.
   Executor& first() const { return *first_; }
   const std::vector<SegmentPlan>& segments() const { return segments_; }
+  /// Returns the executor that applies steps itself, or null.
+  StepExecutor* step_executor() const { return step_executor_; }
+  /// Returns whether that executor is to apply any of the first `count` steps.
+  bool applies_any_of_first(size_t count) const;
+  /// Returns how many steps it is to apply before a worker thread or another executor has any.
+  size_t leading_steps() const;
 
   /// Returns the executor of class T, or null.
   template <typename T>
@@ -41,6 +47,7 @@ class ExecutorSet {
   std::vector<std::shared_ptr<Executor>> executors_;
   std::shared_ptr<Executor> first_;
   std::vector<SegmentPlan> segments_;
+  StepExecutor* step_executor_ = nullptr;
 };
 
 }  // namespace feedline

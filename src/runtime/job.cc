@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/fork_gate.h"
+
 namespace feedline {
 
 /// Marks a slot as held by this thread.
@@ -56,6 +58,7 @@ void Job::retry(int64_t slot, std::string complaint) {
 
 bool Job::work(Backend& backend) {
   for (int64_t slot = queue_->take_work(); slot >= 0; slot = queue_->take_work()) {
+    const ForkGate::Pass pass;
     try {
       if (!fill_slot(slot, backend)) continue;
     } catch (...) {
@@ -92,7 +95,8 @@ std::string Job::describe_work(std::optional<pthread_t> thread) const {
 
 SampleReader::Fetched Job::read(const WorkItem& item) const {
   const ReadAhead::ReadTimer timer(*context_->read_ahead);
-  return context_->reader->fetch(item);
+  const StepExecutor* executor = context_->executors.step_executor();
+  return context_->reader->fetch(item, executor != nullptr && executor->reads(item.index));
 }
 
 void Job::start_sample(Slot& slot, Backend& backend, Clock::time_point& since) {
@@ -108,16 +112,61 @@ void Job::start_sample(Slot& slot, Backend& backend, Clock::time_point& since) {
                    .cache_misses = !fetched.is_hit && reader.has_cache() ? 1 : 0,
                    .read_bytes = fetched.is_hit ? 0 : fetched.bytes};
   }
-  const bool fills_cache = fetched.stamp.has_value();
-  slot.sample = reader.start(std::move(fetched), slot.item, backend);
-  if (fills_cache) context_->busy->add(Activity::kPixels, since);
   slot.next_segment = 0;
   slot.fell_back = false;
+  const bool fills_cache = fetched.stamp.has_value();
+  const ExecutorSet& executors = context_->executors;
+  if (fetched.is_unread || (fills_cache && executors.applies_any_of_first(reader.cached_steps()))) {
+    slot.stamp = fetched.stamp;
+    slot.step_task = std::make_shared<StepTask>(
+        StepTask{.item = slot.item, .end = executors.leading_steps(), .is_for_cache = fills_cache});
+    if (!fetched.is_unread) slot.step_task->sample = std::move(fetched.sample);
+    return;
+  }
+  slot.sample = reader.start(std::move(fetched), slot.item, backend);
+  if (fills_cache) context_->busy->add(Activity::kPixels, since);
+}
+
+void Job::prepare_step_task(Slot& slot, size_t end, Backend& backend, const StepOptions& options) {
+  const Pipeline& pipeline = context_->pipeline;
+  if (slot.sample.steps_done() >= end) return;
+  if (context_->executors.step_executor()->applies_steps()) {
+    pipeline.run_until_computable(slot.sample, end, backend, options);
+  } else {
+    slot.sample.run_to(end, backend, options);
+  }
+  if (slot.sample.steps_done() == end) {
+    slot.fell_back = true;
+    return;
+  }
+  slot.sample.compute(backend);
+  slot.step_task = std::make_shared<StepTask>(
+      StepTask{.item = slot.item, .sample = pipeline.take(std::move(slot.sample)), .end = end});
+}
+
+// Another worker may have the slot before this returns.
+void Job::start_step_task(int64_t number) {
+  const std::shared_ptr<StepTask> task = slots_[number].step_task;
+  task->sequence = sequence_;
+  task->queue = queue_;
+  task->slot = number;
+  context_->executors.step_executor()->start_task(task);
+}
+
+void Job::collect_step_task(Slot& slot, Backend& backend) {
+  const std::shared_ptr<StepTask> task = std::exchange(slot.step_task, nullptr);
+  const std::optional<uint64_t> stamp = std::exchange(slot.stamp, std::nullopt);
+  if (task->failure) std::rethrow_exception(task->failure);
+  slot.counts.read_bytes += task->read_bytes;
+  PartialSample sample = std::move(task->sample).value_or(PartialSample());
+  if (stamp) sample = context_->reader->store(slot.item.index, *stamp, sample);
+  slot.sample =
+      context_->pipeline.start(std::move(sample), slot.item.index, slot.item.key, backend);
 }
 
 bool Job::fill_slot(int64_t number, Backend& backend) {
   Slot& slot = slots_[number];
-  if (!slot.task) slot.item = item(number);
+  if (!slot.task && !slot.step_task) slot.item = item(number);
   while (true) {
     try {
       if (!run_segments(number, backend)) return false;
@@ -138,6 +187,8 @@ bool Job::run_segments(int64_t number, Backend& backend) {
   Clock::time_point since = Clock::now();
   if (slot.task) {
     slot.fell_back |= !std::exchange(slot.task, nullptr)->collect(slot.sample.fields());
+  } else if (slot.step_task) {
+    collect_step_task(slot, backend);
   } else {
     start_sample(slot, backend, since);
   }
@@ -145,7 +196,7 @@ bool Job::run_segments(int64_t number, Backend& backend) {
 
   LazySample& fields = slot.sample.fields();
   const std::vector<SegmentPlan>& segments = context_->executors.segments();
-  while (slot.next_segment < segments.size()) {
+  while (!slot.step_task && slot.next_segment < segments.size()) {
     const SegmentPlan& plan = segments[slot.next_segment++];
     if (plan.enters) {
       plan.executor->enter(fields, backend);
@@ -153,8 +204,12 @@ bool Job::run_segments(int64_t number, Backend& backend) {
     }
     StepOptions options = plan.options;
     options.current_step = &status.step;
-    slot.sample.run_to(std::min(plan.segment.end, context_->pipeline.local_steps()), backend,
-                       options);
+    const size_t end = std::min(plan.segment.end, context_->pipeline.local_steps());
+    if (plan.executor != nullptr && plan.executor == context_->executors.step_executor()) {
+      prepare_step_task(slot, end, backend, options);
+    } else {
+      slot.sample.run_to(end, backend, options);
+    }
     status.step.store(nullptr, std::memory_order_relaxed);
     const std::shared_ptr<OffloadTask> task =
         plan.offloads ? plan.executor->offload(fields, backend, *context_->indexes) : nullptr;
@@ -169,6 +224,11 @@ bool Job::run_segments(int64_t number, Backend& backend) {
       return false;
     }
     if (plan.offloads) slot.fell_back |= !task || !task->collect(fields);
+  }
+  if (slot.step_task) {
+    held.reset();
+    start_step_task(number);
+    return false;
   }
   complete(number, backend);
   busy.add(Activity::kPixels, since);

@@ -91,6 +91,10 @@ class Job {
     size_t next_segment = 0;
     /// Set while the sample is with an executor.
     std::shared_ptr<OffloadTask> task;
+    /// Set while the sample is with the StepExecutor.
+    std::shared_ptr<StepTask> step_task;
+    /// If set, the result of `step_task` is to be cached under this stamp.
+    std::optional<uint64_t> stamp;
   };
 
   /// Called after a slot's last step. It may throw DataError.
@@ -118,7 +122,11 @@ class Job {
   class StatusScope;
 
   SampleReader::Fetched read(const WorkItem& item) const;
+  // These two set `step_task` if the StepExecutor must go on with the sample.
   void start_sample(Slot& slot, Backend& backend, Clock::time_point& since);
+  void prepare_step_task(Slot& slot, size_t end, Backend& backend, const StepOptions& options);
+  void start_step_task(int64_t number);
+  void collect_step_task(Slot& slot, Backend& backend);
   // These two return false if the sample is now with an executor.
   bool fill_slot(int64_t number, Backend& backend);
   bool run_segments(int64_t number, Backend& backend);

@@ -55,8 +55,10 @@ bool Prefetcher::may_go_deeper() const {
     return false;
   }
   // More jobs would not help workers that are waiting for executors or fetchers.
-  if (!runtime_.executors().all().empty() || runtime_.context()->read_ahead->uses_fetchers())
+  if (std::ranges::any_of(runtime_.executors().all(), &Executor::is_in_use) ||
+      runtime_.context()->read_ahead->uses_fetchers()) {
     return false;
+  }
   int64_t bytes = 0;
   int64_t samples = 0;
   for (const auto& job : jobs_) {

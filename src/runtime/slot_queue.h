@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace feedline {
@@ -54,13 +55,14 @@ class SlotQueue {
     return slot;
   }
   /// Queues a slot for the worker threads. One of them may have it before this returns.
-  void give_to_workers(int64_t slot) {
+  void give_to_workers(int64_t slot) { give_to_workers({&slot, 1}); }
+  void give_to_workers(std::span<const int64_t> slots) {
     {
       const std::scoped_lock lock(mutex_);
-      ready_.push_back(slot);
-      ++ready_count_;
+      ready_.insert(ready_.end(), slots.begin(), slots.end());
+      ready_count_ += std::ssize(slots);
     }
-    wake_(Wake::kOneWorker);
+    wake_(slots.size() == 1 ? Wake::kOneWorker : Wake::kAllWorkers);
   }
 
   void cancel() {

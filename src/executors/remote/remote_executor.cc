@@ -265,7 +265,7 @@ void RemoteExecutor::interrupt() {
 
 void RemoteExecutor::deliver(int64_t number, Array reply) {
   const int64_t bytes = reply.size();
-  std::vector<Outcome> outcomes = unpack_reply(std::move(reply));
+  std::vector<Outcome> outcomes = unpack_reply(std::move(reply), Unpacker::Arrays::kCopied);
   const Lock lock(mutex_);
   const auto found = sent_.find(number);
   if (found == sent_.end()) return;

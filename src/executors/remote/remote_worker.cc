@@ -25,9 +25,8 @@ class RequestJob final : public Job {
     const std::optional<RemoteSplit>& split = pipeline.split();
     const bool may_need_only_part =
         split && split->is_cropped_later && has_pending_audio(slot.sample.fields());
-    const size_t steps = pipeline.prepared_steps() + slot.sample.steps_done();
     try {
-      outcomes_[number] = compute_outcome({std::move(slot.sample.fields()), steps}, backend);
+      outcomes_[number] = compute_outcome(pipeline.take(std::move(slot.sample)), backend);
     } catch (const DataError&) {
       if (!may_need_only_part) throw;
     }

@@ -51,13 +51,15 @@ namespace {
 const Registration kRegistration({
     .name = "On",
     .doc =
-        "Runs operators on a GPU, on DPUs or on Ray workers, with the same random draws as on the "
+        "Runs operators in worker processes, on a GPU, on DPUs or on Ray workers, with the same "
+        "random draws as on the "
         "CPU. An operator that the place cannot run is an error at construction. A sample that the "
         "place cannot handle runs on the CPU instead, and is counted in the loader's `stats()`.",
     .oracle = "the same operators without `On`, exactly, except for audio on DPUs and [some "
               "spectra](../guides/cuda.md#what-runs-where) on a GPU.",
-    .parameters = {{"place", "str | Pim | Ray", kRequired,
+    .parameters = {{"place", "str | Processes | Pim | Ray", kRequired,
                     R"(Where to run: "cpu", ["cuda"](../guides/cuda.md), )"
+                    "[`fl.Processes(...)`](../guides/python-steps.md#run-it-on-all-cores), "
                     "[`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md)."},
                    {"ops", "Sequence[Operator]", kRequired, "The operators, in order."}},
     .create = create<On>,
