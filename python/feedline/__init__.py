@@ -14,7 +14,7 @@ from feedline.integrations.adapters import to_keras, to_tf_dataset
 from feedline.integrations.torchvision import from_torchvision
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
-from feedline.places import Pim, Ray
+from feedline.places import Pim, Processes, Ray
 from feedline.samplers import *  # noqa: F403
 from feedline.sources import *  # noqa: F403
 
@@ -46,6 +46,7 @@ __all__ = [
     "Plan",
     "PlanOption",
     "Prices",
+    "Processes",
     "Profile",
     "Ray",
     "Resources",

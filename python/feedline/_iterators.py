@@ -1,6 +1,6 @@
 """The iterators over a loader. src/order/position.h has the rules by which they move it."""
 
-import contextlib
+import math
 import signal
 import traceback
 import weakref
@@ -8,6 +8,7 @@ import zlib
 from typing import TYPE_CHECKING, Any
 
 from feedline._hints import EMPTY_EPOCH, is_from
+from feedline._samples import NativeBatch
 from feedline.errors import ConfigError, DataError
 from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
 from feedline.integrations.distributed import Rendezvous, has_other_ranks
@@ -31,6 +32,7 @@ class EpochIterator:
         if loader._engine is not self._engine:
             self._engine = loader._engine
             self._pass = self._engine.begin_iteration()
+        self._python = loader._python
         self._is_new = True
         self._has_padding = False
         self._rendezvous: Rendezvous | None = None
@@ -63,12 +65,10 @@ class EpochIterator:
             self._rendezvous = _rendezvous_for(loader)
             if self._rendezvous:
                 weakref.finalize(self, self._rendezvous.leave).atexit = False
+            self._python.begin_loop()
             self._is_new = False
         try:
-            with loader._watching_global_generators() if is_first else contextlib.nullcontext():
-                native = loader._wait_for_batch(
-                    self._engine.next, self._pass, loader._formatter.dlpack
-                )
+            native = self._wait(is_first)
         except DataError:
             self._meet_other_ranks(is_first)
             raise
@@ -83,6 +83,20 @@ class EpochIterator:
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
                 self._pass.is_in_transit = False
             raise
+
+    def _wait(self, is_first: bool) -> NativeBatch | None:
+        loader = self._loader
+        if self._pass.is_finished:  # Only the end is left to report, which needs no workers.
+            loader._call_engine(self._engine.next, self._pass, False, math.inf)
+            return None
+        try:
+            with self._python.lending_generators(is_first_batch=is_first):
+                return loader._wait_for_batch(
+                    self._engine.next, self._pass, loader._formatter.dlpack, stacklevel=5
+                )
+        finally:
+            if self._pass.is_finished:
+                self._python.end_loop()
 
     def _meet_other_ranks(self, is_first_batch: bool) -> None:
         if self._rendezvous and self._pass.is_finished:

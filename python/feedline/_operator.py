@@ -36,7 +36,7 @@ def check_operator(op: object, what: str) -> Operator:
         raise ConfigError(f"{what} has a list within it; unpack that with *")
     if isinstance(op, type) and issubclass(op, Operator):
         raise ConfigError(f"{what} has the class {op.__name__}; write {op.__name__}()")
-    if type(op).__name__ in ("Pim", "Ray"):
+    if type(op).__name__ in ("Pim", "Processes", "Ray"):
         raise ConfigError(f"{what} has a place; write On(place, [operators])")
     raise ConfigError(
         f"{what} has {brief(op)}, which is not a feedline operator; wrap a function in Map()"
@@ -57,8 +57,9 @@ def check_operators(ops: Any, owner: str) -> tuple[Operator, ...]:
 class Map(Operator):
     """An operator that calls your Python function on each sample.
 
-    Unless you declare it pure, `fn` is assumed to be random and stateful: no two calls overlap, and
-    its results are never stored. A field that would have been stacked in the batch still is, and
+    Unless you declare it pure, `fn` is assumed to be random and stateful: no two calls in a process
+    overlap, and its results are never stored. Put it within `On(Processes(), ...)` to run it on all
+    cores. A field that would have been stacked in the batch still is, and
     one that would have been a list still is. An image must keep its layout, which is HWC before
     `ToTensor`.
 

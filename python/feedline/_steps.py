@@ -11,7 +11,7 @@ def placed_steps(ops: Sequence[Any], place: Any = "cpu") -> Iterator[tuple[Opera
     """Yields each step and its place, which is that of the outermost `On` other than "cpu"."""
     for op in map(as_operator, ops):
         if isinstance(op, declared.On):
-            inner_place, nested = _place_and_ops(op)
+            inner_place, nested = place_and_ops(op)
             yield from placed_steps(nested, inner_place if place == "cpu" else place)
         else:
             yield op, place
@@ -32,7 +32,7 @@ def without_steps(ops: Sequence[Any], count: int) -> list[Operator]:
         if count <= 0:
             rest.append(op)
         elif isinstance(op, declared.On):
-            place, nested = _place_and_ops(op)
+            place, nested = place_and_ops(op)
             if inner := without_steps(nested, count):
                 rest.append(declared.On(place, inner))
         count -= len(steps_of([op]))
@@ -49,7 +49,7 @@ def as_operator(op: Any) -> Operator:
     return result
 
 
-def _place_and_ops(on: Operator) -> tuple[Any, list[Any]]:
+def place_and_ops(on: Operator) -> tuple[Any, list[Any]]:
     arguments = vars(on)["_arguments"]
     nested = arguments["ops"]
     return arguments["place"], nested if isinstance(nested, list) else [nested]

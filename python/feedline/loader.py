@@ -1,7 +1,6 @@
 """The `Loader`, which connects a source and its operators to the engine."""
 
 import atexit
-import contextlib
 import functools
 import math
 import os
@@ -17,7 +16,7 @@ from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._loader_warnings import LoaderWarnings
 from feedline._messages import brief, printable_lines, warn
-from feedline._operator import Operator, check_operators, maps_in
+from feedline._operator import Operator, check_operators
 from feedline._orders import fixed_order, sample_epoch
 from feedline._samples import NativeBatch
 from feedline._spec_text import parse_spec
@@ -28,9 +27,9 @@ from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
 from feedline.sources._base import Dataset, warn_about
-from feedline.sources._datasets import as_source, python_datasets
+from feedline.sources._datasets import as_source
 from feedline.workers.callbacks import Callback, attach_cause
-from feedline.workers.global_generators import global_generator_states
+from feedline.workers.python_code import PythonCode
 from feedline.workers.ray import require_ray
 from feedline.workers.serial_thread import serial_thread
 
@@ -54,7 +53,8 @@ class Loader:
     `DistributedSampler` and no call to `set_epoch`.
 
     Args:
-        source: A feedline source, or any object with `__len__` and `__getitem__`.
+        source: A feedline source, or any object with `__len__` and `__getitem__`. Worker
+            processes read such a dataset; see `PythonDataset`.
         ops: The operators to apply to each sample, in order.
         batch_size: The number of samples in a batch on this rank.
         shuffle: Whether each epoch is a new permutation of the whole source.
@@ -70,7 +70,8 @@ class Loader:
             `torch.distributed`, `jax.distributed` or the launcher's environment variables.
         world_size: The number of ranks, by default found like `rank`. Pass 1 to load all samples on
             one rank of a distributed job.
-        threads: The number of worker threads. By default this rank's part of the cores.
+        threads: The number of worker threads, and of worker processes for a Python dataset. By
+            default this rank's part of the cores.
         prefetch: How many batches to keep ready. By default the loader chooses.
         framework: The type of a batch's arrays: "numpy", "torch" or "jax"; or "dlpack", for the
             `from_dlpack` of any other library.
@@ -245,8 +246,10 @@ class Loader:
         Raises:
             Error: If the epoch has no batch left.
         """
-        with self._watching_global_generators():
-            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack)
+        if self._engine.is_between_loops():
+            self._python.begin_loop()
+        with self._python.lending_generators(is_first_batch=True):
+            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack, stacklevel=3)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
         return self._formatter(batch)
@@ -372,7 +375,7 @@ class Loader:
 
     def explain(self) -> str:
         """Returns a description of how the pipeline will run. Its wording may change."""
-        return printable_lines(self._call_engine(self._engine.explain))
+        return printable_lines(self._call_engine(self._engine.explain) + self._python.explain())
 
     def stats(self) -> dict[str, Any]:
         """Returns counts and times since the loader was made.
@@ -408,12 +411,13 @@ class Loader:
         return _SamplerView(self)
 
     def close(self) -> None:
-        """Stops the threads and frees the prefetched batches.
+        """Stops the threads and worker processes, and frees the prefetched batches.
 
         This also happens at the end of a `with` block, and when the loader is garbage-collected.
         """
         self._is_closed = True
         self._engine.close()
+        self._python.close()
         self._formatter.close()
         storage.close_idle_connections()
         self._release_serial_thread()
@@ -442,7 +446,7 @@ class Loader:
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)
         self._source_size = len(self._source)
-        self._uses_global_generators = False
+        self._python = PythonCode(self._engine, self._source, self._ops)
 
     def _sync_length(self) -> None:
         """Restarts the epoch if a Python dataset's length has changed. Call it between loops."""
@@ -461,32 +465,6 @@ class Loader:
             self._transport.close()
             self._transport = self._start_transport()
 
-    @contextlib.contextmanager
-    def _watching_global_generators(self) -> Iterator[None]:
-        """Detects whether the user's code draws from a global generator during the block.
-
-        It wraps a loop's first batch, which is made while the user's own thread waits. Code that
-        seeds a global generator, such as to give an image and its mask the same draws, goes wrong
-        if the training step draws in between. So code that uses one is never run ahead.
-        """
-        datasets = python_datasets(self._source)
-        for dataset in datasets:
-            dataset._recheck_thread_safety()
-        is_serial = any(not dataset._is_thread_safe for dataset in datasets) or any(
-            not step._pure for step in maps_in(self._ops)
-        )
-        if not is_serial or self._transport or self._uses_global_generators:
-            yield
-            return
-        self._engine.set_on_demand(True)
-        before = global_generator_states()
-        try:
-            yield
-        finally:
-            after = global_generator_states()
-            self._uses_global_generators = any(after[name] != before[name] for name in before)
-        self._engine.set_on_demand(self._uses_global_generators)
-
     def _start_transport(self) -> "RayTransport | None":
         if (place := self._engine.ray_place()) is None:
             return None
@@ -498,7 +476,9 @@ class Loader:
             self._engine.remote_executor(), place, self._source, self._ops, settings
         )
 
-    def _wait_for_batch(self, poll: Callable[..., Any], *arguments: Any) -> NativeBatch | None:
+    def _wait_for_batch(
+        self, poll: Callable[..., Any], *arguments: Any, stacklevel: int
+    ) -> NativeBatch | None:
         """Waits for the engine's next batch. Warns after a long wait, and raises on timeout."""
         # This loader runs inside a dataset or a Map of another loader.
         if serial_thread.is_current():
@@ -506,14 +486,18 @@ class Loader:
         timeout = self._settings["timeout"] or math.inf
         start, limit = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
         waited = 0.0
-        while (batch := self._call_engine(poll, *arguments, limit - waited)) is False:
+
+        def poll_engine() -> Any:
+            return self._call_engine(poll, *arguments, limit - waited)
+
+        while (batch := self._python.poll(poll_engine)) is False:
             cause = self._engine.describe_stall(serial_thread.callers())
             if limit == timeout:
                 serial_thread.limit_running_call(seconds=timeout / 2)
                 raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
             warn(
                 f"Loader: no batch for {limit:g} s: {cause}; timeout= would end the wait",
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
             waited, limit = time.monotonic() - start, min(2 * limit, timeout)
         return cast("NativeBatch | None", batch)
@@ -526,6 +510,7 @@ class Loader:
             return method(*arguments)
         except Error as error:
             attach_cause(error)
+            self._python.attach_cause(error)
             raise
         except KeyboardInterrupt:
             serial_thread.limit_running_call()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from feedline._operator import Operator
-from feedline.places import Pim, Ray
+from feedline.places import Pim, Processes, Ray
 
 __all__ = [
     "AddNoise",
@@ -484,16 +484,16 @@ class NormalizeAudio(Operator):
     def __init__(self, mean: float, std: float, *, field: str | Sequence[str] | None = None) -> None: ...
 
 class On(Operator):
-    """Runs operators on a GPU, on DPUs or on Ray workers, with the same random draws as on the CPU. An operator that the place cannot run is an error at construction. A sample that the place cannot handle runs on the CPU instead, and is counted in the loader's `stats()`.
+    """Runs operators in worker processes, on a GPU, on DPUs or on Ray workers, with the same random draws as on the CPU. An operator that the place cannot run is an error at construction. A sample that the place cannot handle runs on the CPU instead, and is counted in the loader's `stats()`.
 
     Matches the same operators without `On`, exactly, except for audio on DPUs and [some spectra](../guides/cuda.md#what-runs-where) on a GPU.
 
     Args:
-        place: Where to run: "cpu", ["cuda"](../guides/cuda.md), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).
+        place: Where to run: "cpu", ["cuda"](../guides/cuda.md), [`fl.Processes(...)`](../guides/python-steps.md#run-it-on-all-cores), [`fl.Pim(...)`](../guides/pim.md), or [`fl.Ray(...)`](../guides/ray.md).
         ops: The operators, in order.
     """
 
-    def __init__(self, place: str | Pim | Ray, ops: Sequence[Operator]) -> None: ...
+    def __init__(self, place: str | Processes | Pim | Ray, ops: Sequence[Operator]) -> None: ...
 
 class Pad(Operator):
     """Pads the image on all sides.

@@ -10,6 +10,36 @@ from feedline._messages import redacted
 
 
 @dataclasses.dataclass(frozen=True)
+class Processes(HasSpec):
+    """A place for `On`: worker processes on this machine, in which Python runs on all cores.
+
+    The workers are forks of your process, so nothing needs to pickle. Before each call of a `Map`,
+    they seed the global generators of `random`, NumPy and PyTorch for that sample.
+
+    Args:
+        workers: The number of processes. By default the number of the loader's threads. A loader
+            has one set of workers, which also reads its Python datasets.
+
+    Raises:
+        ConfigError: If `workers` is not a positive integer or None.
+
+    Examples:
+        ```python
+        invert = fl.Map(lambda image: 255 - image, field="image")
+        ops = [fl.DecodeImage(), fl.CenterCrop(224), fl.On(fl.Processes(), [invert])]
+        ```
+    """
+
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        _core.check_place(self._spec())
+
+    def _spec(self) -> dict[str, object]:
+        return {"type": "Processes", "workers": jsonable(self.workers, "Processes: workers")}
+
+
+@dataclasses.dataclass(frozen=True)
 class Pim(HasSpec):
     """A place for `On`: UPMEM DPUs, which are small processors inside the memory modules.
 

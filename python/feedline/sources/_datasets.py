@@ -20,8 +20,9 @@ class PythonDataset(Source):
     """Wraps a Python dataset, to declare what feedline may assume about it.
 
     A loader also accepts a dataset without this wrapper. It then assumes that the dataset is
-    random, stateful and not thread-safe. Lists, and the datasets of torchvision and Hugging Face
-    without a transform, are known to be pure and thread-safe, whatever is declared.
+    random, stateful and not thread-safe, and reads it in worker processes. Lists, and the datasets
+    of torchvision and Hugging Face without a transform, are known to be pure and thread-safe,
+    whatever is declared.
 
     Args:
         dataset: Any object with `__len__` and `__getitem__`. An item is a dict of fields, an
@@ -31,6 +32,9 @@ class PythonDataset(Source):
         version: A label for the dataset's code and data. It is needed wherever results outlive the
             loader, as in a prepared set. Change it whenever they change.
         thread_safe: Whether several threads may call `__getitem__` at once.
+        processes: Whether worker processes read it. Pass False if it must change objects of your
+            process, as a counter or a cache does, or to use a debugger. By default they do, unless
+            it is thread-safe or holds something that cannot cross a fork.
 
     Examples:
         ```python
@@ -45,14 +49,18 @@ class PythonDataset(Source):
         pure: bool = False,
         version: str | int | None = None,
         thread_safe: bool = False,
+        processes: bool | None = None,
     ) -> None:
         _check_dataset(dataset, "PythonDataset")
         check_flags("PythonDataset", pure=pure, thread_safe=thread_safe)
+        if processes is not None:
+            check_flags("PythonDataset", processes=processes)
         self._dataset = dataset
         self._declared: dict[str, Any] = {
             "pure": pure,
             "version": version,
             "thread_safe": thread_safe,
+            "processes": processes,
         }
         self._version = version_text("PythonDataset", version)
         self._info = info = _inspection.inspect_dataset(dataset)

@@ -9,6 +9,7 @@ from feedline._hints import is_from
 from feedline._samples import NativeField, NativeSample
 from feedline.errors import DataError
 from feedline.sources import _hugging_face
+from feedline.sources._plain_items import PlainItems
 
 _MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
 _ITEMS_SEARCHED = 100
@@ -28,6 +29,7 @@ class ItemReader:
         self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
         self._images = _hugging_face.image_names(self._features)
         self._columns: dict[str, Any] = {}
+        self._plain = PlainItems()
 
     def __call__(self, index: int, column: str | None = None) -> NativeSample:
         """Returns the sample. With `column`, it may hold only the field which that column needs."""
@@ -37,8 +39,14 @@ class ItemReader:
         item = self._dataset[index] if read_column is None else read_column(index)
         if item is None:
             raise DataError("it returned None")
+        plain = None if self._has_schema else self._plain.split(item)
+        if plain and (known := self._plain.to_fields(*plain)):
+            return known
         fields = self._to_fields(item)
-        if read_column is None and _lacks_objects(item):
+        if not _lacks_objects(item):
+            if plain:
+                self._plain.learn(*plain, fields)
+        elif read_column is None:
             names = {field.name for field in fields}
             missing = [field for field in self._object_fields if field.name not in names]
             fields += [_without_rows(field, fields) for field in missing]

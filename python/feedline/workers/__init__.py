@@ -1,1 +1,1 @@
-"""Runs users' Python code for the engine: in this process, or on the Ray workers of `ray`."""
+"""Runs users' Python code for the engine: in this process, in forks of it, or on Ray's workers."""

@@ -11,6 +11,7 @@ from typing import Any
 from feedline import _core
 from feedline._messages import printable, redacted_cause
 from feedline.errors import DataError, Error
+from feedline.workers.global_generators import Seeding
 from feedline.workers.serial_thread import serial_thread
 
 # Errors that mean the process lacks a resource. The sample is not bad, and must not be replaced.
@@ -47,16 +48,16 @@ class Callback:
         self._function = function
         self._catch = catch
         self.is_thread_safe = thread_safe
-        self._subject = function if subject is None else subject
+        self.subject = function if subject is None else subject
+        # Set wherever, and for as long as, the global generators are this function's to use.
+        self.seeding: Seeding | None = None
         _callbacks[self.token] = self
 
-    def __call__(self, *arguments: Any) -> Any:
-        if self.is_thread_safe:
-            return self._call(arguments)
-        return serial_thread.run(id(self._subject), lambda: self._call(arguments))
-
-    def _call(self, arguments: tuple[Any, ...]) -> Any:
+    def call(self, seed: int | None, arguments: tuple[Any, ...]) -> Any:
+        """Calls the function on this thread."""
         try:
+            if seed is not None and (seeding := self.seeding):
+                return seeding.run(seed, self._function, arguments)
             return self._function(*arguments)
         except MemoryError:
             return None
@@ -87,18 +88,27 @@ def _shortage(error: BaseException) -> int | None:
 
 def attach_cause(error: Error) -> None:
     """Gives `error` the user's exception as its cause, so that the traceback shows their line."""
-    reason = error.reason if isinstance(error, DataError) else str(error)
+    cause = recent_cause(error.reason if isinstance(error, DataError) else str(error))
+    if cause is not None:
+        error.__cause__ = redacted_cause(cause)
+
+
+def recent_cause(reason: str) -> BaseException | None:
+    """Returns the exception for which a callback in this process has lately returned `reason`."""
     for reference in _callbacks.valuerefs():
         callback = reference()
         for message, cause in reversed(callback.failures.copy() if callback else ()):
             if message == reason:
-                error.__cause__ = redacted_cause(cause)
-                return
+                return cause
+    return None
 
 
-def _dispatch(token: int, *arguments: Any) -> Any:
-    callback = _callbacks.get(token)
-    return "the loader is gone" if callback is None else callback(*arguments)
+def _dispatch(token: int, seed: int | None, *arguments: Any) -> Any:
+    if (callback := _callbacks.get(token)) is None:
+        return "the loader is gone"
+    if callback.is_thread_safe:
+        return callback.call(seed, arguments)
+    return serial_thread.run(id(callback.subject), lambda: callback.call(seed, arguments))
 
 
 _core.set_dispatcher(_dispatch)

@@ -13,6 +13,10 @@ import numpy as np
 import ray
 
 from feedline import _core
+from feedline._operator import maps_in
+from feedline.sources._datasets import python_datasets
+from feedline.workers.global_generators import Seeding
+from feedline.workers.held_objects import find_held_objects
 from feedline.workers.ray import pickling
 
 # A worker in a named pool drops a client that is silent for this long, and exits with its last one.
@@ -113,6 +117,10 @@ class Worker:
 
     def _start(self, job: dict[str, Any], pickled: bytes) -> _Session:
         source, ops = pickle.loads(pickled)
+        callbacks = [dataset._callbacks["read"] for dataset in python_datasets(source)]
+        for callback in (*callbacks, *(step._callback for step in maps_in(ops))):
+            if not callback.is_thread_safe:
+                callback.seeding = Seeding(find_held_objects(callback.subject).generators)
         native, natives, settings = source._native, [op._native for op in ops], job["settings"]
         if settings is None:  # The client is `prepare`, whose samples are finished records.
             native, natives, settings = _core.record_source(native, natives), [], {"batch_size": 1}
