@@ -54,3 +54,11 @@ LOG_MEL = [
     fl.TimeMasking(TIME_MASK),
     fl.PadBatch(),
 ]
+
+
+def spin(label: int) -> int:
+    """A step of pure Python, which holds the GIL for about half a millisecond."""
+    total = 0
+    for number in range(20_000):
+        total += number & label
+    return total % 1000
