@@ -5,6 +5,7 @@
 #include "bindings/bind.h"
 #include "bindings/callbacks.h"
 #include "bindings/gil.h"
+#include "bindings/plain_items.h"
 #include "core/args.h"
 #include "io/path_patterns.h"
 #include "io/remote_storage.h"
@@ -123,6 +124,11 @@ void bind_sources(nb::module_& module) {
           },
           nb::arg("size"), nb::arg("summary") = nb::none())
       .def("spec", [](Self self) { return to_python(with_url_versions(self.source->spec())); });
+  const nb::class_<Sample> sample(module, "Sample");
+  nb::class_<PlainItems>(module, "PlainItems")
+      .def(nb::init<>())
+      .def("convert", &PlainItems::convert)
+      .def("learn", &PlainItems::learn);
   module.def("open_source", open_source);
   module.def("expand_paths", list_paths);
   module.def("subset", [](Self source, nb::handle indices) {

@@ -148,6 +148,7 @@ nb::list to_python(const Sample& sample) {
 }
 
 Sample to_sample(nb::handle fields) {
+  if (nb::isinstance<Sample>(fields)) return std::move(nb::cast<Sample&>(fields));
   Sample sample;
   for (const nb::handle field : fields) {
     const Kind kind = kind_named(to_string(field[1]));

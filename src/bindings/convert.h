@@ -29,7 +29,7 @@ nb::object to_python(const DataError& error);
 /// uint16, and a list of strings becomes a list of bytes.
 nb::list to_python(const Sample& sample);
 /// Reads the same tuples, each followed by always_upright and declared. The arrays are copied, so
-/// that freeing a sample never needs the GIL.
+/// that freeing a sample never needs the GIL. It also takes, and empties, a bound Sample.
 Sample to_sample(nb::handle fields);
 
 /// Returns a list of (name, kind, value), where a value is (dtype, array) or a list of values. The

@@ -62,7 +62,9 @@ class SlotQueue {
       ready_.insert(ready_.end(), slots.begin(), slots.end());
       ready_count_ += std::ssize(slots);
     }
-    wake_(slots.size() == 1 ? Wake::kOneWorker : Wake::kAllWorkers);
+    // Waking a thread takes as long as finishing several small samples.
+    constexpr size_t kSlotsPerWake = 16;
+    for (size_t woken = 0; woken < slots.size(); woken += kSlotsPerWake) wake_(Wake::kOneWorker);
   }
 
   void cancel() {

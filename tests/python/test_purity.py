@@ -98,7 +98,7 @@ def test_a_dataset_that_is_not_declared_pure_is_refused(storing, make):
 
 
 def test_a_cache_keeps_only_the_pure_part_of_a_concat():
-    loader = with_cache(fl.Concat([Counter(), numbers(100)]))
+    loader = with_cache(fl.Concat([fl.PythonDataset(Counter(), processes=False), numbers(100)]))
     assert len({values(loader)[7] for _ in range(3)}) == 3
     assert loader.stats()["cache_hits"] == 200
 

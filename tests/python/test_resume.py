@@ -51,7 +51,7 @@ def test_nothing_is_replayed():
             return {"number": index}
 
     read = []
-    loader = fl.Loader(Huge(), batch_size=2)
+    loader = fl.Loader(fl.PythonDataset(Huge(), processes=False), batch_size=2)
     loader.load_state_dict(loader.state_dict() | {"position": 10**11})
     assert indices([next(iter(loader))]) == [10**11, 10**11 + 1]
     assert min(read) == 10**11

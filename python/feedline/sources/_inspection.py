@@ -7,6 +7,7 @@ import hashlib
 import sys
 from typing import Any, Literal
 
+from feedline import _core
 from feedline._samples import NativeSample
 from feedline.sources import _hugging_face
 from feedline.sources._annotated import Coco
@@ -32,6 +33,7 @@ _SAFE_OVERRIDES = {
     *("find_classes", "make_dataset", "class_to_idx", "raw_folder", "processed_folder"),
 }
 _HOOKS = {"__getattr__", "__getitem__", "loader", "transform", "target_transform", "transforms"}
+_Stamp = bytes | NativeSample | _core.Sample
 _INVALID_STAMP = b""
 
 
@@ -52,7 +54,7 @@ class DatasetInfo:
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         """Returns what an item depends on, as far as can be seen without running the user's code.
 
         It returns b"" if a dataset that was known to be pure has since been given a transform.
@@ -121,7 +123,7 @@ class _Container(DatasetInfo):
         self._set_known(True)
         self._read = ItemReader(dataset)
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         return self._read(index)
 
     def summary(self) -> str:
@@ -149,7 +151,7 @@ class _Torchvision(DatasetInfo):
         # FakeData seeds torch's global generator for each item.
         self.is_thread_safe &= not self._is_fake
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         if self.is_pure and self._runs_users_code():
             return _INVALID_STAMP
         if not self.has_visible_data:
@@ -198,7 +200,7 @@ class _HuggingFace(DatasetInfo):
         self._set_known(_is_unmodified(dataset) and _hugging_face.has_schema(dataset))
         self._table = Table(dataset)
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         layout = self._dataset.format
         # Leave out the format, since a function's repr holds its address.
         if layout["type"] == "custom":
@@ -221,7 +223,7 @@ class _NativeSource(DatasetInfo):
         if facts["why_unversioned"]:
             self.visibility = "none"
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         if not self.has_visible_data:
             return super().stamp(index)
         stamp = self._native.stamp(index)
@@ -250,7 +252,7 @@ class _Combination(DatasetInfo):
         )
         self.is_thread_safe &= all(part.is_thread_safe for part in self._parts)
 
-    def _stamp_of_part(self, number: int, part: Any, index: int) -> bytes | NativeSample:
+    def _stamp_of_part(self, number: int, part: Any, index: int) -> _Stamp:
         if number >= len(self._parts) or part is not self._parts[number]._dataset:
             return _INVALID_STAMP
         stamp = self._parts[number].stamp(index if index >= 0 else index + len(part))
@@ -261,7 +263,7 @@ class _Subset(_Combination):
     def __init__(self, subset: Any) -> None:
         super().__init__(subset, [subset.dataset])
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         subset = self._dataset
         return self._stamp_of_part(0, subset.dataset, int(subset.indices[index]))
 
@@ -275,7 +277,7 @@ class _Concatenation(_Combination):
     def __init__(self, concatenation: Any) -> None:
         super().__init__(concatenation, concatenation.datasets)
 
-    def stamp(self, index: int) -> bytes | NativeSample:
+    def stamp(self, index: int) -> _Stamp:
         ends = self._dataset.cumulative_sizes
         number = bisect.bisect_right(ends, index)
         start = ends[number - 1] if number else 0

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from feedline import _samples
+from feedline import _core, _samples
 from feedline._hints import is_from
 from feedline._samples import NativeField, NativeSample
 from feedline.errors import DataError
 from feedline.sources import _hugging_face
-from feedline.sources._plain_items import PlainItems
+from feedline.sources._plain_items import Converters
 
 _MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
 _ITEMS_SEARCHED = 100
@@ -29,9 +29,10 @@ class ItemReader:
         self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
         self._images = _hugging_face.image_names(self._features)
         self._columns: dict[str, Any] = {}
-        self._plain = PlainItems()
+        self._plain = _core.PlainItems()
+        self._converters = Converters()
 
-    def __call__(self, index: int, column: str | None = None) -> NativeSample:
+    def __call__(self, index: int, column: str | None = None) -> NativeSample | _core.Sample:
         """Returns the sample. With `column`, it may hold only the field which that column needs."""
         if column is not None and column not in self._columns:
             self._columns[column] = self._find_column(column)
@@ -39,13 +40,12 @@ class ItemReader:
         item = self._dataset[index] if read_column is None else read_column(index)
         if item is None:
             raise DataError("it returned None")
-        plain = None if self._has_schema else self._plain.split(item)
-        if plain and (known := self._plain.to_fields(*plain)):
-            return known
+        if not self._has_schema and (sample := self._plain.convert(item, self._converters)):
+            return sample
         fields = self._to_fields(item)
         if not _lacks_objects(item):
-            if plain:
-                self._plain.learn(*plain, fields)
+            if not self._has_schema:
+                self._plain.learn(item, self._converters, fields)
         elif read_column is None:
             names = {field.name for field in fields}
             missing = [field for field in self._object_fields if field.name not in names]

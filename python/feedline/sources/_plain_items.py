@@ -1,61 +1,20 @@
-"""A shortcut for the usual items, which are flat tuples or dicts of arrays, numbers and strings.
-
-Working out what each value is takes longer than many datasets take to make it. For such an item,
-the answer depends only on its *form*: the names, and each value's class, dtype and number of axes.
-"""
+"""Makes arrays of the values in plain items. src/bindings/plain_items.h says what those are."""
 
 import contextlib
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
-from feedline._samples import NativeField, NativeSample, encode
-
-# A dataset whose names vary without end must not fill the memory.
-_MOST_FORMS = 64
+from feedline._samples import encode
 
 _Converter = Callable[[Any], Any]
 
 
-class PlainItems:
-    def __init__(self) -> None:
-        self._converters: dict[type, _Converter | None] = {}
-        # For each form, the entries of each field before and after its values.
-        self._forms: dict[Hashable, list[tuple[tuple[Any, ...], tuple[Any, ...]]]] = {}
+class Converters(dict[type, _Converter | None]):
+    """The converter for each class of value that a dataset has given."""
 
-    def split(self, item: Any) -> tuple[Hashable, list[Any]] | None:
-        """Returns the item's form and its values as arrays, or None if it is not plain."""
-        kind = type(item)
-        form: list[Any] = [kind, *item] if kind is dict else [kind]
-        arrays = []
-        for value in item.values() if kind is dict else item if kind is tuple else (item,):
-            value_kind = type(value)
-            if value_kind not in self._converters:
-                self._converters[value_kind] = _converter_for(value_kind)
-            if (convert := self._converters[value_kind]) is None:
-                return None
-            if (array := convert(value)) is None:
-                return None
-            form += value_kind, array.dtype, array.ndim
-            arrays.append(array)
-        return tuple(form), arrays
-
-    def to_fields(self, form: Hashable, arrays: list[Any]) -> NativeSample | None:
-        """Returns the fields, or None unless `learn` has seen this form."""
-        if (known := self._forms.get(form)) is None:
-            return None
-        return [
-            tuple.__new__(NativeField, (*before, array, *after))
-            for (before, after), array in zip(known, arrays, strict=True)
-        ]
-
-    def learn(self, form: Hashable, arrays: list[Any], fields: NativeSample) -> None:
-        """Remembers what `fields` an item has become, unless its values needed converting."""
-        dtypes = [getattr(field.values, "dtype", "none") for field in fields]
-        is_unconverted = list(map(str, dtypes)) == [str(array.dtype) for array in arrays]
-        if is_unconverted and len(self._forms) < _MOST_FORMS:
-            at = NativeField._fields.index("values")
-            self._forms[form] = [(field[:at], field[at + 1 :]) for field in fields]
+    def __missing__(self, kind: type) -> _Converter | None:
+        return self.setdefault(kind, _converter_for(kind))
 
 
 def _converter_for(kind: type) -> _Converter | None:

@@ -20,6 +20,7 @@ class Seeding:
         import numpy as np
 
         self._seed_numpy = np.random.seed
+        self._torch = _torch_generator()
         # Generators that are in the same state stay so, since one may be for an image and one for
         # its mask.
         states = [_state_of(generator) for generator in own_generators]
@@ -29,22 +30,21 @@ class Seeding:
         ]
 
     def run(self, seed: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        is_torch_seeded = self.seed(seed)
+        self.seed(seed)
         result = function(*arguments)
-        if not is_torch_seeded and _torch_generator():  # The function has just imported torch.
+        if self._torch is None and (imported := _torch_generator()):
+            self._torch = imported  # The function has just imported it, and drew without a seed.
             return self.run(seed, function, arguments)
         return result
 
-    def seed(self, seed: int) -> bool:
-        """Returns whether torch is imported, and so was seeded too."""
+    def seed(self, seed: int) -> None:
         random.seed(seed)
         # NumPy and torch have the same algorithm, so they get different halves of the seed.
         self._seed_numpy(seed & _LOW_32_BITS)
-        if torch_generator := _torch_generator():
-            torch_generator.manual_seed(seed >> 32)
+        if self._torch is not None:
+            self._torch.manual_seed(seed >> 32)
         for generator, step in self._own:
             _reseed(generator, (seed + step) % 2**64)
-        return torch_generator is not None
 
 
 class DrawDetector(Seeding):

@@ -10,7 +10,7 @@ namespace {
 
 // A reply is sent once it has this size. Small samples then have a system call in common, and a
 // large one is sent while it is still in the processor's cache.
-constexpr int64_t kReplyBytes = 64'000;
+constexpr int64_t kReplyBytes = 256'000;
 
 Outcome carry_out(const ProcessWorker& worker, StepTask task, Backend& backend) {
   const Pipeline& pipeline = worker.pipeline;
