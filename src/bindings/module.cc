@@ -77,6 +77,7 @@ NB_MODULE(_core, module) {
   bind_batch_maker(module);
   bind_prepare(module);
   bind_remote_workers(module);
+  bind_processes(module);
   bind_gpu(module);
   bind_pim(module);
   bind_storage(module);
