@@ -31,8 +31,7 @@ def give_times(
         assert set(ops) <= {probed.name for probed in probe.steps}
         probe.read = read
         probe.steps = [
-            dataclasses.replace(probed, work=dict(ops).get(probed.name, NEGLIGIBLE))
-            for probed in probe.steps
+            probed.taking(dict(ops).get(probed.name, NEGLIGIBLE)) for probed in probe.steps
         ]
 
         def window(work, step):

@@ -13,6 +13,7 @@ from given_times import MS, give_option_times, give_times
 from helpers import AUGMENT, assert_same_batches, cli, write
 
 import feedline as fl
+from feedline import _core
 from feedline.diagnosis import machine
 from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, Setup, Work
 from feedline.diagnosis.ranking import ROUNDS, Candidate, Ranking
@@ -151,6 +152,23 @@ def test_every_option_gives_the_same_batches_from_the_same_position(folder, tmp_
         with option.apply() as applied:
             assert_same_batches(list(applied), expected[2:])
             assert isinstance(applied.dataset, fl.Prepared) == ("prepare" in option.name)
+
+
+@pytest.mark.parametrize("is_pure", [False, True])
+def test_worker_processes_are_measured_for_a_slow_map(folder, monkeypatch, is_pure):
+    monkeypatch.setattr(_core, "default_threads", lambda: 2)
+    give_times(monkeypatch, {"Map(slow)": Work(100, python=100)})
+    ops = [*AUGMENT, fl.Map(slow, "image", pure=is_pure), fl.ToTensor()]
+    loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, threads=2)
+    plan = fl.plan(loader, **QUICK)
+    (option,) = (each for each in plan if each.name == "worker processes")
+    assert (option.basis, bool(option.caveat)) == ("measured", not is_pure)
+    assert "fl.On(fl.Processes()" in plan.advice[0]
+    exec(option.changes[0])
+    with option.apply() as applied:
+        assert repr(list(applied.ops)) == repr(ops)
+        assert_same_batches(list(applied), list(loader))
+        assert applied.stats()["processes"] == 2
 
 
 class Dataset:

@@ -29,8 +29,9 @@ import feedline as fl
 from feedline.cli.synthetic import make_clips
 from feedline.diagnosis import machine
 from feedline.diagnosis.probe import Probe
+from feedline.diagnosis.timing import Duration
 from feedline.diagnosis.torch_loaders import measure_dataset
-from feedline.diagnosis.trial_loaders import cold_reads
+from feedline.diagnosis.trial_loaders import TrialLoader, cold_reads
 
 QUICK = {"seconds": 0.3}
 TRAINING = [*AUGMENT, fl.ToTensor()]
@@ -112,11 +113,11 @@ def crowded_core():
             rival.wait()
 
 
-@pytest.mark.parametrize("thread_safe", [False, True])
-def test_waiting_for_a_core_is_not_waiting_for_storage(thread_safe):
+@pytest.mark.parametrize("declared", [{}, {"processes": False}, {"thread_safe": True}])
+def test_waiting_for_a_core_is_not_waiting_for_storage(declared):
     """The kernel's own accounts decide this, and more load does not change them."""
     with crowded_core():
-        source = fl.PythonDataset(Dataset(compute), thread_safe=thread_safe)
+        source = fl.PythonDataset(Dataset(compute), **declared)
         read = Probe(fl.Loader(source, batch_size=2), range(8), 60).read
     assert read.cpu > read.wait
 
@@ -155,6 +156,24 @@ def test_a_data_loaders_dataset_is_timed_where_it_runs(workers):
         computing = costs(compute, torch.utils.data.DataLoader)
     assert computing.cpu > max(computing.wait, 0.009)
     assert costs(lambda: time.sleep(0.05), fl.DataLoader).wait > 0.02
+
+
+def test_code_for_worker_processes_never_runs_in_this_one():
+    calls = []
+    ops = [fl.On(fl.Processes(), [fl.Map(lambda number: calls.append(1) or number, "number")])]
+    fl.plan(fl.Loader(Dataset(lambda: calls.append(0)), ops, batch_size=2), step_ms=0, **QUICK)
+    assert not calls
+
+
+def test_an_error_of_the_dataset_comes_back_from_the_probes_process():
+    with pytest.raises(fl.DataError, match="ZeroDivisionError"):
+        Probe(fl.Loader(Dataset(lambda: 1 / 0), batch_size=2), [0, 1], 0)
+
+
+def test_the_cpu_time_of_worker_processes_is_counted():
+    with fl.Loader(Dataset(compute), batch_size=2, threads=1) as loader:
+        trial = TrialLoader(loader, is_cold=False)
+        assert trial.time(Duration(0, steps=25)).cpu > 0.004
 
 
 def test_bytes_by_operator(folder, report):
@@ -247,7 +266,8 @@ def test_with_one_thread_a_dataset_is_never_called_concurrently(has_bad_samples)
                 clashes.append(index)
             return None if has_bad_samples and index % 3 == 1 else {"number": index}
 
-    plan = fl.plan(fl.Loader(Unsafe(), batch_size=2, threads=1), step_ms=0, **QUICK)
+    source = fl.PythonDataset(Unsafe(), processes=False)
+    plan = fl.plan(fl.Loader(source, batch_size=2, threads=1), step_ms=0, **QUICK)
     assert not clashes
     assert "never called concurrently" in str(plan)
 

@@ -105,7 +105,22 @@ def test_a_dataset_that_computes_and_one_that_waits_get_their_own_figures_and_ad
         assert f"__getitem__ {said} for 10.0 ms" in report.verdict
         (advice,) = report.advice
         assert (f"{said} for 10.0 ms" in advice, f"{unsaid} for" in advice) == (True, False)
-        assert ("read_ahead" in advice) == (work is WAITS)
+        assert ("more worker processes" in advice) == (work is WAITS)
+
+
+def test_python_scales_with_the_cores_only_in_worker_processes(monkeypatch):
+    def gain(source, ops, costs=(), **times):
+        with monkeypatch.context() as patch:
+            give_times(patch, costs, **times)
+            report = profile(source, ops)
+        return report.predict(cores=4) / report.rate
+
+    here = fl.PythonDataset(Dataset(), processes=False)
+    assert gain(Dataset(), [], read=COMPUTES) == pytest.approx(4, rel=0.01)
+    assert gain(here, [], read=COMPUTES) == pytest.approx(1, rel=0.01)
+    ops, times = [fl.Map(mine)], {"Map(mine)": COMPUTES}
+    assert gain(here, [fl.On(fl.Processes(), ops)], times) == pytest.approx(4, rel=0.01)
+    assert gain(here, ops, times) == pytest.approx(1, rel=0.01)
 
 
 @pytest.mark.parametrize(("noise", "is_advised"), [(0.1, True), (0.5, False)])

@@ -50,7 +50,9 @@ class Adviser:
             )
         if self._is_notable(read.wait):
             remedy = f"With read_ahead={MANY_READS} or more, the waits overlap."
-            if not found.is_source_thread_safe:
+            if found.is_source_in_processes:
+                remedy = "A larger threads=, even above the cores, gives it more worker processes."
+            elif not found.is_source_thread_safe:
                 remedy = (
                     "If several threads may call it at once, pass PythonDataset(dataset, "
                     f"thread_safe=True) and read_ahead={MANY_READS}, so that the waits overlap."
@@ -69,9 +71,11 @@ class Adviser:
             takes = f"{step.name} takes {format_time(step.work.seconds)} a sample in Python"
             if step.work.wait > step.work.cpu:
                 yield f"{takes}, mostly waiting. With more threads, a pure Map's waits overlap."
-            else:
+            elif step.is_in_processes or self._found.setup.cores == 1:
                 yield f"{takes}. {_BUILT_IN}"
-            if not step.is_pure:
+            else:
+                yield f"{takes}. Within fl.On(fl.Processes(), [...]) it uses all cores. {_BUILT_IN}"
+            if step.work.serial:
                 yield (
                     f"{step.name} is not declared pure, so its calls take turns and its results "
                     "are never kept. Give the Map pure=True if its result follows from its "

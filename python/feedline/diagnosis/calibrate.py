@@ -33,7 +33,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
     storage = min(storage, read.seconds)
     # `overhead` includes a cache hit. A read replaces that hit, and may even be quicker.
     read = Work(read.cpu - min(found.hit, overhead), read.wait)
-    if found.has_python_source:
+    if found.has_python_source and not found.is_source_in_processes:
         read = read._replace(python=min(probe.read.cpu, storage or probe.read.cpu))
     many = found.many_threads
     return Costs(
@@ -56,7 +56,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
 
 
 def _reads_ahead(found: Findings) -> Literal["by itself", "if asked", "never"]:
-    if found.probe.reads_lazily or not found.is_source_thread_safe:
+    if found.probe.reads_lazily or found.is_source_in_processes or not found.is_source_thread_safe:
         return "never"
     return "if asked" if found.has_python_source else "by itself"
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from feedline import _core
 from feedline._operator import Operator
-from feedline._steps import steps_of
 from feedline.cache import Cache
+from feedline.diagnosis.processes import host_ops
 from feedline.diagnosis.trial_loaders import CPU_ONLY, ON_ITS_OWN, trial_name
 from feedline.errors import DeviceError, Error
 from feedline.loader import Loader
@@ -41,7 +41,7 @@ class DryRun:
     def __init__(self, loader: Loader, indices: Sequence[int], is_pure: bool) -> None:
         self._loader, self._is_pure = loader, is_pure
         self._indices = indices[:: max(len(indices) // _SAMPLES, 1)][:_SAMPLES]
-        self._steps = steps_of(loader.ops)
+        self._steps = host_ops(loader.ops)
         self._checked: dict[tuple[bool, object], str] = {}
 
     def of_order(self, steps: Sequence[Operator]) -> str:

@@ -12,6 +12,7 @@ from feedline.cache import Cache
 from feedline.diagnosis import checks, machine
 from feedline.diagnosis.model import Setup
 from feedline.diagnosis.probe import Probe
+from feedline.diagnosis.processes import placement_of
 from feedline.diagnosis.timing import Duration, Step, Window, average_of, replay, time_window
 from feedline.diagnosis.trial_loaders import (
     WORKING_SET_BYTES,
@@ -46,6 +47,7 @@ class Findings:
     is_cold: bool
     has_python_source: bool
     is_source_thread_safe: bool
+    is_source_in_processes: bool
     uses_gpu: bool
     # Timings with the training step.
     ideal: Window
@@ -80,6 +82,7 @@ class Measurement:
         datasets = python_datasets(self._loader._source)
         self._is_python = bool(datasets)
         self._is_thread_safe = all(dataset._is_thread_safe for dataset in datasets)
+        self._placement = placement_of(self._loader)
         self._free_memory = machine.free_memory()
         self._notes: list[str] = []
         order = self._loader._settings["sampler"]
@@ -146,6 +149,7 @@ class Measurement:
         reading = as_configured.per_sample("read_seconds") + as_configured.per_sample(
             "fetch_seconds"
         )
+        is_elsewhere = setup.workers or self._placement.uses_processes
         findings = Findings(
             setup=setup,
             probe=self._probe,
@@ -154,6 +158,7 @@ class Measurement:
             is_cold=self._is_cold,
             has_python_source=self._is_python,
             is_source_thread_safe=self._is_thread_safe,
+            is_source_in_processes=bool(self._placement.datasets),
             uses_gpu=self._loader._settings["device"] != "cpu"
             or "cuda" in place_names(self._loader),
             ideal=windows["ideal"],
@@ -164,7 +169,7 @@ class Measurement:
             many_threads=windows["many_threads"],
             thread_count=thread_count,
             prefix_kept=windows.get("prefix_kept"),
-            read=None if self._probe.reads_lazily or setup.workers else reading,
+            read=None if self._probe.reads_lazily or is_elsewhere else reading,
             many_reads=self._time_many_reads(),
             hit=one_thread.per_sample("read_seconds"),
             batching=one_thread.per_sample("batch_seconds"),
@@ -296,6 +301,8 @@ class Measurement:
         read = self._probe.read
         if self._probe.reads_lazily or (not self._is_python and read.wait < read.cpu / 2):
             return None
+        if self._placement.datasets:
+            return None  # Each worker process reads one sample at a time.
         if not self._is_thread_safe:
             self._notes.append(
                 "Your dataset is not declared thread_safe, so it was never called concurrently, "

@@ -83,6 +83,7 @@ class Setup:
     cache_fraction: float = 0
     cached_steps: int = 0
     prepared: bool = False
+    processes: bool = False  # Whether the Python steps are moved to worker processes.
     gpu_from: int | None = None
     gpu_as_cores: float = 10
     gpu_speedup: float = 1
@@ -184,6 +185,8 @@ class Model:
             steps = self._hits_and_misses(
                 start, hits, lambda first: self._host_work_from(first, setup)
             )
+        if setup.processes:
+            steps = steps._replace(python=0, serial=0)
         return steps.plus(self._reading(setup)[0])
 
     def _interference_in(self, setup: Setup) -> float:

@@ -140,6 +140,8 @@ class _Planner:
         while len(tried) < _MAX_MEASURED:
             ranked = [each for each in ranking.ranked(worth_trying) if each is not unchanged]
             leaders = ranked[: _LEADERS if len(tried) < _LEADERS else 1]
+            # The model leaves out what it costs to send samples to worker processes.
+            leaders = [c for c in ranked if combinations[c].setup.processes][:1] + leaders
             fresh = [
                 c for c in leaders if c not in tried and self._can_measure(combinations[c].setup)
             ]
@@ -198,6 +200,7 @@ class _Planner:
             price=self._price(setup, chosen),
             apply=functools.partial(self.remedies.apply, setup, chosen),
             modelled_rate=rate,
+            caveat=" ".join(filter(None, (remedy.caveat for remedy in chosen))),
         )
 
     def _rewrites(self) -> Iterator[Candidate]:

@@ -1,14 +1,16 @@
 """What each step costs on one thread. src/profiling/probe.h does the timing."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
 from feedline import _core
 from feedline._messages import printable
 from feedline._operator import Map, Operator, maps_in
-from feedline._steps import steps_of
+from feedline._steps import placed_steps, steps_of
 from feedline.diagnosis.model import Boundary, Work
+from feedline.diagnosis.processes import in_fork, is_processes, placement_of
 from feedline.loader import Loader
 
 
@@ -21,7 +23,15 @@ class ProbedStep:
     is_deterministic: bool
     is_pure: bool
     is_python: bool
+    is_in_processes: bool
     work: Work
+
+    def taking(self, work: Work) -> "ProbedStep":
+        """Returns the step with that work. In worker processes its calls never take turns."""
+        if self.is_in_processes:
+            work = work._replace(python=0)
+        is_serial = not self.is_pure and not self.is_in_processes
+        return dataclasses.replace(self, work=work._replace(serial=work.seconds * is_serial))
 
 
 class Probe:
@@ -38,7 +48,10 @@ class Probe:
 
         ops = loader.ops if ops is None else ops
         natives = [op._native for op in ops]
-        found = _core.probe(loader._source._native, natives, np.array(indices, np.int64), seconds)
+        numbers = np.array(indices, np.int64)
+        run = functools.partial(_core.probe, loader._source._native, natives, numbers, seconds)
+        found = in_fork(run) if placement_of(loader).uses_processes else run()
+        places = [place for _, place in placed_steps(ops)]
         self.every_step = every_step = steps_of(ops)
         self.steps_done = len(every_step) - len(found["steps"])
         self.steps: list[ProbedStep] = []
@@ -49,11 +62,10 @@ class Probe:
             is_python = any(maps_in(op))
             # A built-in step waits only for a file that is read lazily, which counts as reading.
             work = Work(cpu[number], wait[number], cpu[number]) if is_python else Work(cpu[number])
-            if not facts["is_pure"]:
-                work = work._replace(serial=work.seconds)
+            facts["is_in_processes"] = is_processes(places[self.steps_done + number])
             if isinstance(op, Map):
                 facts["name"] = f"Map({op._name})"
-            self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts))
+            self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts).taking(work))
         self.bytes: list[float] = [boundary["bytes"] for boundary in found["cuts"]]
         self._host_seconds_with_gpu = [boundary["handover"] for boundary in found["cuts"]]
         read = found["read"]
@@ -73,8 +85,7 @@ class Probe:
         for number, step in enumerate(self.steps):
             before = step.work
             work = Work(before.cpu * cpu, before.wait * wait, before.python * cpu * python)
-            work = work._replace(serial=0 if step.is_pure else work.seconds)
-            self.steps[number] = dataclasses.replace(step, work=work)
+            self.steps[number] = step.taking(work)
 
     def boundaries(self) -> tuple[Boundary, ...]:
         backwards = (step.work for step in reversed(self.steps))

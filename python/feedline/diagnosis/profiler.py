@@ -196,7 +196,7 @@ class Session:
             notes.append(f"The rate may be off by {window.noise:.0%}; more seconds would help.")
         if self.found.is_cold:
             notes.append("Files were read cold, as those of a dataset larger than memory are.")
-        if set(place_names(self.loader)) - {"cpu"}:
+        if set(place_names(self.loader)) - {"cpu", "Processes"}:
             notes.append("The steps' times are those on the CPU, whatever On says.")
         errors = self.trial_loaders.errors()
         notes += [f"A bad sample was passed over: {error}" for error in errors[:_SAMPLES_LISTED]]

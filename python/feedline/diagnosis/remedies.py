@@ -1,4 +1,4 @@
-"""The remedies for a stall that change no batch: what each needs, and how it is applied."""
+"""The remedies that keep the source and the steps: what each needs, and how it is applied."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,7 @@ from feedline.diagnosis.text import format_bytes
 from feedline.diagnosis.trial_loaders import CACHE_ENTRY_BYTES, place_names
 from feedline.errors import DataError
 from feedline.loader import Loader
-from feedline.places import Pim, Ray
+from feedline.places import Pim, Processes, Ray
 from feedline.sources import Prepared, prepare
 from feedline.sources._datasets import python_datasets
 
@@ -34,6 +34,10 @@ _DPUS_PER_DIMM = 128
 _MAX_GPU_MEMORY, _MIN_GPU_MEMORY = 2_000_000_000, 16_000_000
 # A cache is given this much more than the samples seem to need.
 _SLACK = 1.1
+_IN_PROCESSES = (
+    "A Map that is not declared pure then changes only its worker's copy of your objects, and "
+    "draws other numbers from the global generators."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Remedy:
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     memory: float = 0
     disk: float = 0
+    caveat: str = ""  # How the batches may differ.
 
 
 class Remedies:
@@ -70,7 +75,7 @@ class Remedies:
             [self._read_ahead()],
             [self._cache(0), self._cache(prefix) if prefix else [], self._prepare()],
             [self._gpu_tail()],
-            [self._workers(), self._dpus()],
+            [self._workers(), self._dpus(), self._processes()],
         ]
         self.groups = [[kind for kind in group if kind] for group in groups]
 
@@ -81,6 +86,8 @@ class Remedies:
             first_free = self._session.dpus.count if setup.pim_dimms else int(on_workers)
             if setup.gpu_from < max(start, first_free):
                 return False
+        if setup.processes and setup.gpu_from is not None:
+            return False
         if setup.pim_dimms and start:
             return False
         # Workers would not find a set in this machine's cache folder.
@@ -134,8 +141,10 @@ class Remedies:
     def _threads(self) -> list[Remedy]:
         now = self._model.setup.threads
         counts = {*_geometric_counts(self.cores)}
-        # More threads than cores help only a step that waits, and whose calls may overlap.
-        if any(step.is_pure and step.work.wait for step in self._probe.steps):
+        # More threads than cores help only code that waits, and whose calls may overlap.
+        read = self._probe.read
+        reads_wait = self._session.found.is_source_in_processes and read.wait > read.cpu / 10
+        if reads_wait or any(step.work.wait and not step.work.serial for step in self._probe.steps):
             counts |= {self.cores * factor for factor in (2, 4, 8, 16) if self.cores * factor <= 64}
         return [
             Remedy(f"{count} threads", f"threads={count}", {"threads": count}, {"threads": count})
@@ -246,6 +255,22 @@ class Remedies:
         return remedies or self._leave_out(
             "GPU tail", "the last step would not give the same bytes"
         )
+
+    def _processes(self) -> list[Remedy]:
+        probe = self._probe
+        numbers = [number for number, step in enumerate(probe.steps) if step.is_python]
+        if not numbers or any(step.is_in_processes for step in probe.steps):
+            return []
+        if why := self._why_not_placed(self.cores > 1, "there is only one core"):
+            return self._leave_out("worker processes", why)
+        first, end = probe.steps_done + numbers[0], probe.steps_done + numbers[-1] + 1
+        steps = probe.every_step
+        ops = [*steps[:first], declared.On(Processes(), steps[first:end]), *steps[end:]]
+        change = f"ops[{first}:{end}] = [fl.On(fl.Processes(), ops[{first}:{end}])]"
+        caveat = "" if all(probe.steps[number].is_pure for number in numbers) else _IN_PROCESSES
+        return [
+            Remedy("worker processes", change, {"processes": True}, {"ops": ops}, caveat=caveat)
+        ]
 
     def _workers(self) -> list[Remedy]:
         most = self._resources.workers

@@ -29,6 +29,8 @@ class Reordering:
     def advice_on(self, number: int) -> Iterator[str]:
         """Yields the better positions for the step of that number."""
         step = self._probe.steps[number]
+        if any(each.is_in_processes for each in self._probe.steps):
+            return  # A trial of the bare steps would run that code in this process.
         if step.is_deterministic and not step.name.startswith("Decode"):
             yield from self._after_shrinking(number)
             yield from self._ahead_of_draws(number)

@@ -69,7 +69,7 @@ class Window:
     """The result of timing a period of steady work. Times are in seconds per sample."""
 
     seconds: float
-    cpu: float  # The CPU time of the whole process.
+    cpu: float  # The CPU time of the whole process, and of a loader's worker processes.
     loop_cpu: float  # The CPU time of the loop's thread, outside the step.
     wait: float  # The time spent waiting for batches.
     step_times: list[StepTimes]
@@ -82,10 +82,12 @@ def time_window(
     duration: Duration,
     step: Step | None = None,
     multiple: int = 1,
+    other_cpu: Callable[[], float] = float,
 ) -> Window:
     """Times the loop after a warm-up, since a loader's queue may start out empty or full.
 
     If batches arrive in groups, `multiple` is their size, so that only whole groups are timed.
+    `other_cpu` returns the CPU time of the worker processes so far.
     """
     warm_steps = (
         None if duration.steps is None else max(1, round(duration.steps * _WARM_UP_FRACTION))
@@ -93,7 +95,11 @@ def time_window(
     warm_up = Duration(duration.seconds * _WARM_UP_FRACTION, warm_steps)
     _run(batches, samples_in, warm_up, step, 1, multiple)
     rest = duration.times(1 - _WARM_UP_FRACTION)
-    return _run(batches, samples_in, rest, step, _MIN_STEPS, multiple)
+    others, start = other_cpu(), time.monotonic()
+    window = _run(batches, samples_in, rest, step, _MIN_STEPS, multiple)
+    if (others := other_cpu() - others) > 0:
+        window.cpu += window.seconds * others / (time.monotonic() - start)
+    return window
 
 
 def _run(

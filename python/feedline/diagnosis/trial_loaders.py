@@ -19,6 +19,7 @@ from feedline._hints import EMPTY_EPOCH
 from feedline._operator import Operator
 from feedline._steps import placed_steps, steps_of
 from feedline.cache import Cache
+from feedline.diagnosis.processes import descendants_cpu, host_ops, placement_of
 from feedline.diagnosis.timing import Duration, Step, Window, time_window
 from feedline.errors import ConfigError, DataError
 from feedline.loader import Loader
@@ -103,7 +104,8 @@ class TrialLoader:
     def time(self, duration: Duration, step: Step | None = None) -> Window:
         size = self.loader.batch_size
         with self.running() as batches:
-            return time_window(batches, lambda _: size, duration, step)
+            other_cpu = descendants_cpu if placement_of(self.loader).uses_processes else float
+            return time_window(batches, lambda _: size, duration, step, other_cpu=other_cpu)
 
     def per_sample(self, key: str) -> float:
         stats = self.loader.stats()
@@ -155,7 +157,7 @@ class TrialLoaders:
 
     def cpu_only(self) -> dict[str, Any]:
         """Returns the settings that run all steps on the CPU, and deliver NumPy arrays."""
-        return {"ops": steps_of(self.loader.ops), **CPU_ONLY}
+        return {"ops": host_ops(self.loader.ops), **CPU_ONLY}
 
     def make_cached(
         self, after: int | None, sample_bytes: float, fraction: float = 1, **settings: Any
@@ -189,7 +191,9 @@ class TrialLoaders:
 
     def copy_with_threads(self, trial: TrialLoader, threads: int) -> TrialLoader:
         """Returns a copy of `trial` that uses its cache. `trial` must stay open."""
-        return self._register(trial.loader.replace(threads=threads), trial.is_cold)
+        copy = self._register(trial.loader.replace(threads=threads), trial.is_cold)
+        copy.take(1)  # This starts its worker processes, if it has any.
+        return copy
 
     def batches_within(self, sample_bytes: float) -> Batches:
         fitting = int(WORKING_SET_BYTES / max(sample_bytes, 1) / self.batch_size)
@@ -252,6 +256,6 @@ def ray_place(loader: Loader) -> Ray | None:
 
 
 def place_names(loader: Loader) -> list[str]:
-    """Returns where each step runs: "cpu", "cuda", "Pim" or "Ray"."""
+    """Returns where each step runs: "cpu", "Processes", "cuda", "Pim" or "Ray"."""
     places = (place for _, place in placed_steps(loader.ops))
     return [p["type"] if isinstance(p, dict) else p.partition(":")[0] for p in places]
