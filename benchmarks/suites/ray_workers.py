@@ -14,10 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import feedline as fl
 from benchmarks.harness.rounds import interleave, medians, ratios, run_loop
 from benchmarks.harness.servers import ray_cluster
-from benchmarks.pipelines import TRAINING
+from benchmarks.pipelines import TRAINING, spin
 
 TRAINER_CORE, WORKER_CORE = sorted(os.sched_getaffinity(0))[:2]
 BATCH_SIZE = 64
@@ -31,7 +33,21 @@ PIPELINES = {
         fl.GaussianBlur(23, (0.1, 2.0)),
         *TRAINING[3:],
     ],
+    "python": [*TRAINING[:3], fl.Map(spin, "label", pure=True), *TRAINING[3:]],
+    "only python": [fl.Map(spin, "label")],
+    # These take less time to make than to receive.
+    "cheap": [fl.RandomCrop(32, padding=4), *TRAINING[2:]],
+    "flip": TRAINING[2:],
 }
+# The pipelines that read arrays in memory, and the side of their images.
+ARRAY_SIDES = {"only python": 4, "cheap": 32, "flip": 224}
+
+
+def source_for(pipeline: str, folder: str) -> Any:
+    if (side := ARRAY_SIDES.get(pipeline)) is None:
+        return fl.Concat([fl.ImageFolder(folder)] * 80)
+    images = np.random.default_rng(0).integers(0, 256, (250, side, side, 3), np.uint8)
+    return fl.Concat([fl.Arrays(image=images, label=np.arange(250))] * 800)
 
 
 def core_seconds(core: int) -> float:
@@ -77,11 +93,11 @@ def compare(
 def measure_feedline(options: argparse.Namespace) -> None:
     ray_cluster.Node(0, cpus=0, core=TRAINER_CORE).wait()
     worker = ray_cluster.Node(1, cpus=1, core=WORKER_CORE).wait()
-    source = fl.Concat([fl.ImageFolder(options.folder)] * 80)
     for name in options.pipelines:
+        source = source_for(name, options.folder)
         with contextlib.ExitStack() as loaders:
 
-            def batches(ops: Any, loaders: Any = loaders) -> Iterator[Any]:
+            def batches(ops: Any, loaders: Any = loaders, source: Any = source) -> Iterator[Any]:
                 loader = fl.Loader(
                     source, ops, batch_size=BATCH_SIZE, shuffle=True, seed=0, threads=1
                 )
@@ -102,6 +118,8 @@ def measure_feedline(options: argparse.Namespace) -> None:
             print(f"feedline, {name}, with a step of {step * 1e3:.0f} ms:")
             cases = {"alone": alone, "with a worker": both, "only receiving": received}
             rates = compare({case: (endless, step) for case, endless in cases.items()}, options)
+            if not options.need:
+                continue
             step = BATCH_SIZE / (options.need * rates["with a worker"])
             print(f"with a step of {step * 1e3:.0f} ms, which needs {options.need:.0%} of that:")
             compare({"no stall": (iter(int, 1), step), "with a worker": (both, step)}, options)
@@ -161,7 +179,7 @@ def main() -> None:
         "--need",
         type=float,
         default=0.9,
-        help="the fraction of the rate with a worker that the last step needs",
+        help="the fraction of the rate with a worker that the last step needs; 0 skips it",
     )
     parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--rounds", type=int, default=3)

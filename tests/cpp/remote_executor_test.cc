@@ -76,6 +76,29 @@ TEST_P(RemoteExecutorTest, LostAndLateRepliesChangeNothing) {
 
 INSTANTIATE_TEST_SUITE_P(WithAndWithoutALocalShare, RemoteExecutorTest, testing::Bool());
 
+TEST(WorkerBenefit, OnlySamplesThatCostMoreToReceiveBypassTheWorkers) {
+  const Clock::time_point start;
+  const Clock::time_point later = start + WorkerBenefit::kTrialInterval;
+  WorkerBenefit costly;
+  costly.note_reply(100, 15'000'000, 0.1);
+  EXPECT_FALSE(costly.should_bypass(64, true, 0, start));
+
+  WorkerBenefit cheap;
+  cheap.note_reply(100, 15'000'000, 0.003);
+  EXPECT_FALSE(cheap.should_bypass(64, false, 0, start));
+  EXPECT_TRUE(cheap.should_bypass(64, true, 0, start));
+  EXPECT_TRUE(cheap.should_bypass(64, false, 0, start));
+
+  WorkerBenefit far_from_storage = cheap;
+  EXPECT_FALSE(far_from_storage.should_bypass(64, true, 4, later));
+  EXPECT_FALSE(far_from_storage.should_bypass(64, true, 4, later));
+
+  EXPECT_FALSE(cheap.should_bypass(64, true, 0, later));
+  EXPECT_TRUE(cheap.should_bypass(64, true, 0, later));
+  cheap.note_reply(64, 10'000'000, 0.1);
+  EXPECT_FALSE(cheap.should_bypass(64, true, 0, later));
+}
+
 TEST(RemoteExecutorWithoutPython, ALoaderRefusesIt) {
   const SourcePtr source = arrays({{"x", Array::from_bytes("abc")}});
   EXPECT_THROW(Loader(source, {Op::on(Dict{{"type", "Ray"}}, {})}, {.batch_size = 1}), ConfigError);

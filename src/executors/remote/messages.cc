@@ -94,6 +94,7 @@ Array pack_reply(const std::vector<Outcome>& outcomes) {
   packer.add_number(std::ssize(outcomes));
   for (const Outcome& outcome : outcomes) {
     packer.add_number(static_cast<int64_t>(outcome.kind));
+    packer.add_number(outcome.busy.count());
     packer.add_text(outcome.reason);
     packer.add_text(outcome.cause);
     for (const auto count : kCounts) packer.add_number(outcome.counts.*count);
@@ -109,6 +110,7 @@ std::vector<Outcome> unpack_reply(Array message, Unpacker::Arrays arrays) {
   std::vector<Outcome> outcomes(unpacker.count());
   for (Outcome& outcome : outcomes) {
     outcome.kind = unpacker.choice(Outcome::Kind::kFailed);
+    outcome.busy = std::chrono::nanoseconds(unpacker.number());
     outcome.reason = unpacker.text();
     outcome.cause = unpacker.text();
     for (const auto count : kCounts) outcome.counts.*count = unpacker.number(0);

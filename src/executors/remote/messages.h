@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct Outcome {
   Kind kind = Kind::kDeclined;
   PartialSample sample = {};
   SampleCounts counts = {};
+  /// How long a RemoteWorker's threads have lately spent on a sample.
+  std::chrono::nanoseconds busy = {};
   std::string reason = {};
   /// The front end's record of the exception behind `reason`.
   std::string cause = {};

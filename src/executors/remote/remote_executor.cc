@@ -14,11 +14,27 @@ using Lock = std::unique_lock<std::mutex>;
 constexpr int64_t kMostBytesAhead = int64_t{2} << 30;
 // A stolen sample misses its owner's cache, so with a cache the thief must be this much faster.
 constexpr double kSpeedRatioToSteal = 3;
+// Batches are always short at the start, and the first timings say little.
+constexpr std::chrono::seconds kWorkBeforeBypass(1);
 constexpr uint64_t kStealOrderSalt = 0x72616E6B;
 
 }  // namespace
 
+// With a cache, the workers also save the trainer from reading, which their timings do not show.
+bool RemoteExecutor::should_bypass(const Job& job) {
+  const Lock lock(mutex_);
+  if (!options_.local || options_.has_cache || worked_ < kWorkBeforeBypass || !has_live_worker()) {
+    return false;
+  }
+  const BusyTime& busy = *job.context().busy;
+  const double read_seconds = busy.seconds(Activity::kRead) + busy.seconds(Activity::kFetch);
+  if (!benefit_.should_bypass(job.size(), is_short_, read_seconds, Clock::now())) return false;
+  bypassed_ += job.size();
+  return true;
+}
+
 void RemoteExecutor::submit(const std::shared_ptr<Job>& job) {
+  if (should_bypass(*job)) return next()->submit(job);
   const auto pending =
       std::make_shared<PendingJob>(PendingJob{job, job->queue(), {}, 0, job->size()});
   pending->items.reserve(job->size());
@@ -47,7 +63,8 @@ void RemoteExecutor::submit(const std::shared_ptr<Job>& job) {
 // With one batch more than the workers need, a shortage shows before the consumer has to wait.
 int64_t RemoteExecutor::batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
   const Lock lock(mutex_);
-  if (workers_.empty()) return 1 + next()->batches_ahead(batch_size, sample_bytes);
+  if (workers_.empty() || benefit_.is_bypassing())
+    return 1 + next()->batches_ahead(batch_size, sample_bytes);
   int64_t in_flight = 0;
   for (const auto& [number, worker] : workers_) {
     in_flight += WorkerState::kRequestsInFlight * worker.request_size();
@@ -274,6 +291,9 @@ void RemoteExecutor::deliver(int64_t number, Array reply) {
   WorkerState& worker = workers_.at(sent.worker);
   worked_ += worker.note_reply(sent.time, std::ssize(outcomes), bytes);
   received_bytes_ += bytes;
+  std::chrono::duration<double> busy{};
+  for (const Outcome& outcome : outcomes) busy += outcome.busy;
+  benefit_.note_reply(std::ssize(outcomes), bytes, busy.count());
   failure_.clear();
   for (size_t position = 0; position < outcomes.size(); ++position) {
     const auto& [pending, i] = sent.items[position];
@@ -298,8 +318,10 @@ void RemoteExecutor::deliver(int64_t number, Array reply) {
 
 Dict RemoteExecutor::statistics() const {
   const Lock lock(mutex_);
-  return {
-      {"workers", workers_.size()}, {"reissued", reissued_}, {"received_bytes", received_bytes_}};
+  return {{"workers", workers_.size()},
+          {"reissued", reissued_},
+          {"bypassed", bypassed_},
+          {"received_bytes", received_bytes_}};
 }
 
 Dict RemoteExecutor::load() const {

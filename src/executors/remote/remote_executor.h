@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "executors/remote/worker_benefit.h"
 #include "executors/remote/worker_state.h"
 #include "runtime/job.h"
 
@@ -17,7 +18,8 @@ namespace feedline {
 ///
 /// Each sample has an owner among the remote workers, so that their caches add up. While batches
 /// are running short, the local threads and any worker that has none of its own left steal the
-/// samples of others. So each ends up with a part in proportion to its speed.
+/// samples of others. So each ends up with a part in proportion to its speed. Samples that cost
+/// more to receive than to make bypass the workers.
 class RemoteExecutor final : public Executor {
  public:
   struct Request {
@@ -99,6 +101,7 @@ class RemoteExecutor final : public Executor {
     bool is_overdue = false;
   };
 
+  bool should_bypass(const Job& job);
   // The caller of these must hold the mutex.
   bool has_live_worker() const;
   bool may_work_locally() const;
@@ -126,6 +129,9 @@ class RemoteExecutor final : public Executor {
   std::string failure_;
   Clock::duration least_timeout_{};
 
+  WorkerBenefit benefit_;
+
+  int64_t bypassed_ = 0;
   int64_t reissued_ = 0;
   int64_t received_bytes_ = 0;
   Clock::duration waited_{};

@@ -15,7 +15,7 @@ class RequestJob final : public Job {
 
   WorkItem item(int64_t slot) const override { return items_[slot]; }
   /// Valid once the job is done.
-  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+  std::vector<Outcome>& outcomes() { return outcomes_; }
 
  private:
   void complete(int64_t number, Backend& backend) override {
@@ -71,6 +71,15 @@ Array RemoteWorker::answer(Array request) {
   const auto job = std::make_shared<RequestJob>(
       context, unpack_request(std::move(request), context->pipeline.source().size()));
   runtime_->run(job);
+  double busy = 0;
+  for (const Activity activity :
+       {Activity::kRead, Activity::kFetch, Activity::kOperators, Activity::kPixels}) {
+    busy += context->busy->seconds(activity);
+  }
+  const std::chrono::duration<double> spent(busy - reported_.exchange(busy));
+  for (Outcome& outcome : job->outcomes()) {
+    outcome.busy = std::chrono::duration_cast<std::chrono::nanoseconds>(spent / job->size());
+  }
   return pack_reply(job->outcomes());
 }
 

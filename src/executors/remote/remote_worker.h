@@ -25,6 +25,8 @@ class RemoteWorker {
  private:
   std::unique_ptr<Runtime> runtime_;
   int64_t least_request_;
+  /// The threads' busy seconds that replies have reported so far.
+  std::atomic<double> reported_ = 0;
 };
 
 }  // namespace feedline
