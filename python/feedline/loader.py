@@ -249,7 +249,7 @@ class Loader:
         if self._engine.is_between_loops():
             self._python.begin_loop()
         with self._python.lending_generators(is_first_batch=True):
-            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack, stacklevel=3)
+            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
         return self._formatter(batch)
@@ -477,7 +477,7 @@ class Loader:
         )
 
     def _wait_for_batch(
-        self, poll: Callable[..., Any], *arguments: Any, stacklevel: int
+        self, poll: Callable[..., Any], *arguments: Any, stacklevel: int = 3
     ) -> NativeBatch | None:
         """Waits for the engine's next batch. Warns after a long wait, and raises on timeout."""
         # This loader runs inside a dataset or a Map of another loader.

@@ -29,6 +29,14 @@ void serve_in_worker(const ProcessExecutorHandle& self, const ProcessStatuses& s
   without_gil([&] { worker.serve(Descriptor(socket)); });
 }
 
+// This is one call, so that no KeyboardInterrupt can leave the gate closed.
+nb::object with_threads_paused(nb::handle function, double most_seconds) {
+  const std::chrono::duration<double> timeout(most_seconds);
+  const ForkGate gate =
+      without_gil([&] { return ForkGate(std::chrono::duration_cast<Clock::duration>(timeout)); });
+  return function();
+}
+
 }  // namespace
 
 void bind_processes(nb::module_& module) {
@@ -62,11 +70,7 @@ void bind_processes(nb::module_& module) {
            })
       .def("serve", serve_in_worker);
 
-  module.def("close_fork_gate", [](double seconds) {
-    const std::chrono::duration<double> timeout(seconds);
-    without_gil([&] { ForkGate::close(std::chrono::duration_cast<Clock::duration>(timeout)); });
-  });
-  module.def("open_fork_gate", ForkGate::open);
+  module.def("with_threads_paused", with_threads_paused);
   module.def("end_with_parent", [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
 }
 

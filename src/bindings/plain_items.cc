@@ -1,8 +1,6 @@
 #include "bindings/plain_items.h"
 
-#include <algorithm>
 #include <deque>
-#include <optional>
 
 namespace feedline::python {
 namespace {
@@ -97,7 +95,7 @@ nb::object PlainItems::convert(nb::handle item, nb::handle converters) const {
   auto view = split.arrays.begin();
   for (auto& [name, field] : sample) {
     field.array = Array(field.array.dtype(), view->shape());
-    std::ranges::copy(view++->bytes(), field.array.data<char>());
+    view++->bytes().copy(field.array.data<char>(), field.array.byte_size());
   }
   return nb::cast(std::move(sample));
 }

@@ -44,7 +44,7 @@ ForkGate::Pass::Pass() {
 
 ForkGate::Pass::~Pass() { --own_pass_count(); }
 
-void ForkGate::close(Clock::duration timeout) {
+ForkGate::ForkGate(Clock::duration timeout) {
   const Clock::time_point deadline = Clock::now() + timeout;
   const auto is_held = [](const PassCount& passes) { return passes.count > 0; };
   ++gate_closers;
@@ -53,6 +53,6 @@ void ForkGate::close(Clock::duration timeout) {
   }
 }
 
-void ForkGate::open() { --gate_closers; }
+ForkGate::~ForkGate() { --gate_closers; }
 
 }  // namespace feedline

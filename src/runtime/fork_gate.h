@@ -19,10 +19,11 @@ class ForkGate {
   };
 
   /// Closes the gate, and waits until no thread has a pass. It waits no longer than `timeout`,
-  /// since a sample may be stuck. A forked child finds the gate open.
-  static void close(Clock::duration timeout);
-  /// Undoes one call of `close`.
-  static void open();
+  /// since a sample may be stuck. A forked child finds the gate open, and must not destroy this.
+  explicit ForkGate(Clock::duration timeout);
+  ForkGate(const ForkGate&) = delete;
+  ForkGate& operator=(const ForkGate&) = delete;
+  ~ForkGate();
 };
 
 }  // namespace feedline

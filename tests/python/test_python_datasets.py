@@ -84,6 +84,26 @@ def test_tuples_with_names_or_a_dict_as_the_target():
         whole({"train": [named]})
 
 
+def test_later_items_become_the_same_fields_as_a_first_one():
+    pixels = picture(6, 8)
+    values = [
+        *(3, 2.5, True, 2**63, np.float16(1), "é\udc80", b"ab", [1, 2], [1, 2.5], [], ["a"]),
+        *(pixels, pixels[:, ::-1], pixels[..., 0], pixels[0, 0], pixels.astype(">u2"), pixels[:0]),
+        *(Image.fromarray(pixels).convert(mode) for mode in ("RGB", "L", "P", "HSV", "1")),
+    ]
+    forms = [
+        lambda value: value,
+        lambda value: (value,),
+        lambda value: (PHOTO, value),
+        *(lambda value, name=name: {name: value} for name in ("mask", "masks", "audio", "index")),
+    ]
+    for form in forms:
+        source = fl.PythonDataset([form(value) for value in values])
+        for index in [*range(len(values))] * 2:
+            alone = fl.PythonDataset([form(values[index])])
+            assert repr(source._native.read(index)) == repr(alone._native.read(0))
+
+
 def test_ctrl_c_gets_through_a_column():
     class Interrupted(list):
         def __getitem__(self, index):

@@ -93,7 +93,9 @@ class TestWhereCodeRuns:
         assert [(batch[name] == os.getpid()).sum() for name in "abcd"] == [8, 0, 8, 0]
         assert (loader.stats()["offloaded"], loader.stats()["fallbacks"]) == (8, 0)
 
-    @pytest.mark.parametrize("kind", ["socket", "pool", "iterator", "log", "SQLite", "thread"])
+    @pytest.mark.parametrize(
+        "kind", ["socket", "pool", "iterator", "log", "SQLite", "thread", "declared"]
+    )
     def test_a_dataset_stays_if_it_holds_what_cannot_cross_a_fork(self, kind, tmp_path):
         release = threading.Lock()
         with (
@@ -110,6 +112,7 @@ class TestWhereCodeRuns:
                 "log": (log, "a file that is open for writing"),
                 "SQLite": (sqlite3.connect(":memory:", check_same_thread=False), "an SQLite"),
                 "thread": (thread, "a running thread"),
+                "declared": (fl.PythonDataset([0], processes=False), "a dataset with processes"),
             }[kind]
             dataset = Dataset(_pid)
             dataset.clients = {"default": [held]}

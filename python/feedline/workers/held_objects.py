@@ -23,7 +23,10 @@ from feedline.workers.global_generators import global_generators, is_generator
 
 _MOST_OBJECTS = 20_000
 _ITEMS_SEARCHED = 64
-_ATOMS = frozenset({str, bytes, int, float, bool, complex, type(None), types.CodeType})
+_ATOMS = frozenset(
+    {str, bytes, int, float, bool, complex, type(None)}
+    | {types.CodeType, types.FrameType, types.TracebackType}
+)
 # Their objects are made to cross a fork, whatever they hold.
 _FORK_SAFE_MODULES = (
     *("logging", "loguru", "tqdm", "feedline.loader", "multiprocessing.managers"),
@@ -97,6 +100,8 @@ def _obstacle(value: Any) -> str:
             return description
     if _is_a(value, "sqlite3", "Connection"):
         return "an SQLite connection"
+    if _is_a(value, "feedline", "PythonDataset") and value._declared["processes"] is False:
+        return "a dataset with processes=False"
     # Its subclasses are left out, since HTTP clients keep a LifoQueue even with no connection.
     if kind is getattr(sys.modules.get("queue"), "Queue", None):
         return "a queue for threads"

@@ -142,6 +142,23 @@ def test_changes_between_epochs_reach_the_workers(nodes):
         assert loader.stats()["remote_samples"] == 160
 
 
+def test_a_dataset_draws_the_same_on_workers_as_here(nodes):
+    import numpy as np
+
+    class Noise:
+        own = np.random.default_rng(0)
+
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            return {"x": [np.random.random(), self.own.random()]}
+
+    with remote(Noise(), [], workers=2) as loader:
+        assert_same_batches(loader, local(Noise(), []))
+        assert loader.stats()["remote_samples"] == 40
+
+
 def test_a_bad_sample_is_as_it_is_here(nodes, tmp_path):
     write(make_folder(tmp_path, 15) / "class1/bad.jpg", b"")
     source = fl.ImageFolder(tmp_path)

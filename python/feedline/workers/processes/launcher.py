@@ -11,7 +11,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from feedline import _core
@@ -22,7 +22,7 @@ from feedline.workers.processes.open_files import list_open_files
 from feedline.workers.processes.worker import WorkerSetup, flush_output, run_worker
 
 # How long the fork waits for loaders' threads to finish their samples.
-_GATE_SECONDS = 0.5
+_PAUSE_SECONDS = 0.5
 # How long a worker that is told to end may take to finish its sample.
 _GRACE_SECONDS = 1.0
 _PARENT_CHECK_SECONDS = 0.5
@@ -36,25 +36,22 @@ def start_launcher(
 ) -> threading.Thread:
     """Forks a launcher and connects `executor` to it. Returns a thread that ends when it does."""
     statuses, trainer = _core.ProcessStatuses(workers), os.getpid()
-    flush_output()  # Otherwise each worker would write what is buffered once more.
+
+    def fork() -> int:
+        flush_output()  # Otherwise each worker would write what is buffered once more.
+        setup = WorkerSetup(executor, statuses, callbacks, list_open_files())
+
+        def run() -> None:
+            ours.close()
+            _Launcher(setup, theirs, trainer).run()
+
+        return _fork(run)
+
     try:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with ours, theirs, contextlib.ExitStack() as undo:
-            ours.setblocking(True)
-            # No handler of the trainer's may run in the child.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, *_JOB_SIGNALS))
-            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-            undo.callback(_core.open_fork_gate)
-            _core.close_fork_gate(_GATE_SECONDS)
-            setup = WorkerSetup(executor, statuses, callbacks, list_open_files())
-
-            def run() -> None:
-                ours.close()
-                _leave_signals_to_trainer()
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-                _Launcher(setup, theirs, trainer).run()
-
-            launcher = _fork(run)
+        with ours, theirs:
+            ours.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
+            launcher = _core.with_threads_paused(fork, _PAUSE_SECONDS)
             reaper = threading.Thread(
                 target=_reap, args=[launcher], name="feedline reaper", daemon=True
             )
@@ -140,21 +137,29 @@ class _Launcher:
 
 def _fork(run: Callable[[], None]) -> int:
     """Calls `run` in a new process, and returns its id."""
-    with warnings.catch_warnings():
-        # Python and JAX warn of locks that other threads hold. Ours hold none, and code that uses
-        # JAX is not sent to workers by default.
-        warnings.filterwarnings("ignore", r".*(is multi-threaded, use of fork|os\.fork\(\) was)")
-        child = os.fork()
-    if child == 0:
-        _run_child(run)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        # No handler of the trainer's may run in the child.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, *_JOB_SIGNALS))
+        with warnings.catch_warnings():
+            # Python and JAX warn of locks that other threads hold. Ours hold none, and code that
+            # uses JAX is not sent to workers by default.
+            warnings.filterwarnings("ignore", r".*(multi-threaded, use of fork|os\.fork\(\) was)")
+            child = os.fork()
+        if child == 0:
+            _run_child(run, mask)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return child
 
 
-def _run_child(run: Callable[[], None]) -> NoReturn:
+def _run_child(run: Callable[[], None], signal_mask: Iterable[int]) -> NoReturn:
     """Never returns to the trainer's code, and runs none of its exit handlers or finalizers."""
     status = 1
     try:
         gc.freeze()  # A collection would also copy every page that holds an object.
+        _leave_signals_to_trainer()
+        signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)
         run()
         status = 0
     except BaseException:
