@@ -16,14 +16,17 @@ int thread_number() {
 
 void BusyTime::add(Activity activity, Clock::time_point& since) {
   const Clock::time_point now = Clock::now();
-  const int thread = thread_number();
-  stripes_[thread % stripes_.size()].ticks[static_cast<size_t>(activity)].fetch_add(
-      (now - since).count(), std::memory_order_relaxed);
+  add_time(activity, now - since);
   if (spans_wanted_.load(std::memory_order_relaxed) > 0 && spans_wanted_.fetch_sub(1) > 0) {
     const std::scoped_lock lock(spans_mutex_);
-    spans_.push_back({activity, thread, since, now});
+    spans_.push_back({activity, thread_number(), since, now});
   }
   since = now;
+}
+
+void BusyTime::add_time(Activity activity, Clock::duration time) {
+  stripes_[thread_number() % stripes_.size()].ticks[static_cast<size_t>(activity)].fetch_add(
+      time.count(), std::memory_order_relaxed);
 }
 
 double BusyTime::seconds(Activity activity) const {

@@ -31,6 +31,8 @@ class BusyTime {
 
   /// Adds the time since `since` to `activity`, and moves `since` to now.
   void add(Activity activity, Clock::time_point& since);
+  /// Adds time without a span, such as the time that a worker process has spent.
+  void add_time(Activity activity, Clock::duration time);
   double seconds(Activity activity) const;
 
   /// Keeps the next `count` intervals as spans, for a trace.

@@ -158,6 +158,8 @@ void Job::collect_step_task(Slot& slot, Backend& backend) {
   const std::optional<uint64_t> stamp = std::exchange(slot.stamp, std::nullopt);
   if (task->failure) std::rethrow_exception(task->failure);
   slot.counts.read_bytes += task->read_bytes;
+  context_->busy->add_time(Activity::kRead, task->times.reading);
+  context_->busy->add_time(Activity::kOperators, task->times.steps);
   PartialSample sample = std::move(task->sample).value_or(PartialSample());
   if (stamp) sample = context_->reader->store(slot.item.index, *stamp, sample);
   slot.sample =

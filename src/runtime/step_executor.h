@@ -10,6 +10,12 @@
 
 namespace feedline {
 
+/// The time that another process has spent on a sample.
+struct WorkTimes {
+  Clock::duration reading = {};
+  Clock::duration steps = {};
+};
+
 /// A sample that a StepExecutor is to read, or to take through some steps, or both.
 struct StepTask {
   WorkItem item;
@@ -21,9 +27,10 @@ struct StepTask {
   /// Whether the result is to be what the cache keeps. `end` is then ignored.
   bool is_for_cache = false;
 
-  // The executor sets these two.
+  // The executor sets these three.
   std::exception_ptr failure = nullptr;
   int64_t read_bytes = 0;
+  WorkTimes times = {};
 
   /// The number of the sample's job. Lower numbers are needed sooner.
   int64_t sequence = 0;

@@ -79,6 +79,12 @@ class TestWhereCodeRuns:
         source = pickle.loads(pickle.dumps(fl.PythonDataset(Dataset(_pid), **declared)))
         assert {pid == os.getpid() for pid in column(fl.Loader(source, batch_size=8))} == {is_here}
 
+    def test_the_statistics_count_the_workers_time(self):
+        nap = fl.Map(lambda sample: time.sleep(0.01) or sample)
+        source = Dataset(lambda _: time.sleep(0.01) or 0, 4)
+        list(loader := fl.Loader(source, [in_processes(nap)], batch_size=4))
+        assert min(loader.stats()["read_seconds"], loader.stats()["operator_seconds"]) >= 0.04
+
     def test_each_part_of_a_concat_has_its_own_place(self):
         parts = [Dataset(_pid, 4), fl.PythonDataset(Dataset(_pid, 4), thread_safe=True)]
         pids = column(fl.Loader(fl.Subset(fl.Concat(parts), [7, 0, 5, 2]), batch_size=4))
@@ -147,6 +153,16 @@ class TestWhereCodeRuns:
             return set(column(fl.Loader(Dataset(_pid, 4), batch_size=2))) == {os.getpid()}
 
         assert all(column(fl.Loader(Dataset(inner_pids, 4), batch_size=2)))
+
+    def test_a_loader_within_a_daemon_gives_the_same_draws_without_processes(self):
+        def load():
+            return column(fl.Loader(Dataset(lambda _: [*draw(0), os.getpid()], 4), batch_size=2))
+
+        context = multiprocessing.get_context("fork")
+        results = context.SimpleQueue()
+        (daemon := context.Process(target=lambda: results.put(load()), daemon=True)).start()
+        assert results.get() == [[*row[:-1], daemon.pid] for row in load()]
+        daemon.join()
 
     def test_a_managers_dict_reaches_the_trainer(self):
         with multiprocessing.get_context("fork").Manager() as manager:
@@ -238,6 +254,21 @@ class TestSeeds:
         assert_same_batches(one, three)
         assert indices(one).count(-1) == 4
         assert not np.array(column(one))[:, -1].any()
+
+    @pytest.mark.frameworks
+    def test_a_dataset_may_be_the_first_to_import_torch(self):
+        program = """
+            import feedline as fl
+            def seed(_):
+                import torch
+                return {"seed": torch.initial_seed()}
+            ops = [fl.On(fl.Processes(1), [fl.Map(seed)])]
+            for _ in range(2):
+                print(fl.Loader([{"n": 0}], ops, batch_size=1, seed=0).peek()["seed"])
+                import torch
+        """
+        imported_in_worker, imported_before = run_python(program).split()
+        assert imported_in_worker == imported_before
 
     @pytest.mark.frameworks
     def test_torchvision_transforms(self, folder):

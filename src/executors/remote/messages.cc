@@ -8,6 +8,7 @@ namespace feedline {
 namespace {
 
 constexpr std::array kKeyParts{&DrawKey::seed, &DrawKey::epoch, &DrawKey::position};
+constexpr std::array kTimes{&WorkTimes::reading, &WorkTimes::steps};
 constexpr std::array kCounts{&SampleCounts::cache_hits, &SampleCounts::cache_misses,
                              &SampleCounts::read_bytes, &SampleCounts::fallbacks};
 
@@ -94,7 +95,7 @@ Array pack_reply(const std::vector<Outcome>& outcomes) {
   packer.add_number(std::ssize(outcomes));
   for (const Outcome& outcome : outcomes) {
     packer.add_number(static_cast<int64_t>(outcome.kind));
-    packer.add_number(outcome.busy.count());
+    for (const auto time : kTimes) packer.add_number((outcome.times.*time).count());
     packer.add_text(outcome.reason);
     packer.add_text(outcome.cause);
     for (const auto count : kCounts) packer.add_number(outcome.counts.*count);
@@ -110,7 +111,7 @@ std::vector<Outcome> unpack_reply(Array message, Unpacker::Arrays arrays) {
   std::vector<Outcome> outcomes(unpacker.count());
   for (Outcome& outcome : outcomes) {
     outcome.kind = unpacker.choice(Outcome::Kind::kFailed);
-    outcome.busy = std::chrono::nanoseconds(unpacker.number());
+    for (const auto time : kTimes) outcome.times.*time = Clock::duration(unpacker.number());
     outcome.reason = unpacker.text();
     outcome.cause = unpacker.text();
     for (const auto count : kCounts) outcome.counts.*count = unpacker.number(0);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <vector>
 
@@ -35,8 +34,8 @@ struct Outcome {
   Kind kind = Kind::kDeclined;
   PartialSample sample = {};
   SampleCounts counts = {};
-  /// How long a RemoteWorker's threads have lately spent on a sample.
-  std::chrono::nanoseconds busy = {};
+  /// The worker's time on it. A RemoteWorker gives the mean of its recent samples.
+  WorkTimes times = {};
   std::string reason = {};
   /// The front end's record of the exception behind `reason`.
   std::string cause = {};

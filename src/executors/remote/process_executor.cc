@@ -98,9 +98,7 @@ int64_t ProcessExecutor::batches_ahead(int64_t batch_size, int64_t sample_bytes)
 Dict ProcessExecutor::statistics() const {
   const std::scoped_lock lock(mutex_);
   if (most_workers_ == 0) return {};
-  return {{"processes", most_workers_},
-          {"process_deaths", deaths_},
-          {"process_seconds", std::chrono::duration<double>(worked_).count()}};
+  return {{"processes", most_workers_}, {"process_deaths", deaths_}};
 }
 
 std::string ProcessExecutor::describe_stall() const {
@@ -252,7 +250,6 @@ bool ProcessExecutor::exchange(Link& link) {
   const double each =
       std::chrono::duration<double>(taken).count() / static_cast<double>(tasks.size());
   const std::scoped_lock lock(mutex_);
-  worked_ += taken;
   // It falls at once, so that the worker's start, which is in its first request, is soon forgotten.
   sample_seconds_ = sample_seconds_ > 0 ? std::min(each, 0.8 * sample_seconds_ + 0.2 * each) : each;
   link.idle_deaths = 0;
@@ -268,6 +265,7 @@ void ProcessExecutor::deliver(Link& link, std::vector<Outcome> outcomes) {
     task.failure = failure_of(outcome);
     task.sample = std::move(outcome.sample);
     task.read_bytes = outcome.counts.read_bytes;
+    task.times = outcome.times;
     slots.push_back(task.slot);
     if (outcome.cause.empty()) continue;
     const std::scoped_lock lock(mutex_);

@@ -111,7 +111,6 @@ class ProcessExecutor final : public StepExecutor {
   std::deque<std::pair<std::string, std::string>> causes_;
   /// A running mean of the seconds that a worker takes for a sample, or 0 before the first reply.
   double sample_seconds_ = 0;
-  Clock::duration worked_{};
   int64_t most_workers_ = 0;
   int64_t deaths_ = 0;
 };

@@ -16,7 +16,9 @@ Outcome carry_out(const ProcessWorker& worker, StepTask task, Backend& backend) 
   const Pipeline& pipeline = worker.pipeline;
   const WorkItem& item = task.item;
   worker.status.step.store(nullptr, std::memory_order_relaxed);
+  const Clock::time_point start = Clock::now();
   PartialSample given = task.sample ? std::move(*task.sample) : pipeline.read(item);
+  const Clock::time_point read = Clock::now();
   const int64_t read_bytes = task.sample ? 0 : bytes_in(given.fields);
   const StepOptions options{.current_step = &worker.status.step};
 
@@ -30,6 +32,7 @@ Outcome carry_out(const ProcessWorker& worker, StepTask task, Backend& backend) 
     outcome = compute_outcome(pipeline.take(std::move(sample)), backend);
   }
   outcome.counts.read_bytes = read_bytes;
+  outcome.times = {read - start, Clock::now() - read};
   return outcome;
 }
 

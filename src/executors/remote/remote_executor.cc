@@ -292,7 +292,7 @@ void RemoteExecutor::deliver(int64_t number, Array reply) {
   worked_ += worker.note_reply(sent.time, std::ssize(outcomes), bytes);
   received_bytes_ += bytes;
   std::chrono::duration<double> busy{};
-  for (const Outcome& outcome : outcomes) busy += outcome.busy;
+  for (const Outcome& outcome : outcomes) busy += outcome.times.reading + outcome.times.steps;
   benefit_.note_reply(std::ssize(outcomes), bytes, busy.count());
   failure_.clear();
   for (size_t position = 0; position < outcomes.size(); ++position) {

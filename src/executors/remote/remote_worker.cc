@@ -71,15 +71,14 @@ Array RemoteWorker::answer(Array request) {
   const auto job = std::make_shared<RequestJob>(
       context, unpack_request(std::move(request), context->pipeline.source().size()));
   runtime_->run(job);
-  double busy = 0;
-  for (const Activity activity :
-       {Activity::kRead, Activity::kFetch, Activity::kOperators, Activity::kPixels}) {
-    busy += context->busy->seconds(activity);
-  }
-  const std::chrono::duration<double> spent(busy - reported_.exchange(busy));
-  for (Outcome& outcome : job->outcomes()) {
-    outcome.busy = std::chrono::duration_cast<std::chrono::nanoseconds>(spent / job->size());
-  }
+  const auto mean_since_last = [&](std::atomic<double>& reported, Activity one, Activity other) {
+    const double total = context->busy->seconds(one) + context->busy->seconds(other);
+    const std::chrono::duration<double> spent(total - reported.exchange(total));
+    return std::chrono::duration_cast<Clock::duration>(spent / std::max<int64_t>(job->size(), 1));
+  };
+  const WorkTimes times{mean_since_last(reported_reading_, Activity::kRead, Activity::kFetch),
+                        mean_since_last(reported_steps_, Activity::kOperators, Activity::kPixels)};
+  for (Outcome& outcome : job->outcomes()) outcome.times = times;
   return pack_reply(job->outcomes());
 }
 

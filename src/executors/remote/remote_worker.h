@@ -25,8 +25,9 @@ class RemoteWorker {
  private:
   std::unique_ptr<Runtime> runtime_;
   int64_t least_request_;
-  /// The threads' busy seconds that replies have reported so far.
-  std::atomic<double> reported_ = 0;
+  // The threads' busy seconds that replies have reported so far.
+  std::atomic<double> reported_reading_ = 0;
+  std::atomic<double> reported_steps_ = 0;
 };
 
 }  // namespace feedline
