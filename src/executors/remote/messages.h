@@ -34,6 +34,8 @@ struct Outcome {
   Kind kind = Kind::kDeclined;
   PartialSample sample = {};
   SampleCounts counts = {};
+  /// The worker's time on it. A RemoteWorker gives the mean of its recent samples.
+  WorkTimes times = {};
   std::string reason = {};
   /// The front end's record of the exception behind `reason`.
   std::string cause = {};

@@ -15,7 +15,7 @@ class RequestJob final : public Job {
 
   WorkItem item(int64_t slot) const override { return items_[slot]; }
   /// Valid once the job is done.
-  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+  std::vector<Outcome>& outcomes() { return outcomes_; }
 
  private:
   void complete(int64_t number, Backend& backend) override {
@@ -71,6 +71,14 @@ Array RemoteWorker::answer(Array request) {
   const auto job = std::make_shared<RequestJob>(
       context, unpack_request(std::move(request), context->pipeline.source().size()));
   runtime_->run(job);
+  const auto mean_since_last = [&](std::atomic<double>& reported, Activity one, Activity other) {
+    const double total = context->busy->seconds(one) + context->busy->seconds(other);
+    const std::chrono::duration<double> spent(total - reported.exchange(total));
+    return std::chrono::duration_cast<Clock::duration>(spent / std::max<int64_t>(job->size(), 1));
+  };
+  const WorkTimes times{mean_since_last(reported_reading_, Activity::kRead, Activity::kFetch),
+                        mean_since_last(reported_steps_, Activity::kOperators, Activity::kPixels)};
+  for (Outcome& outcome : job->outcomes()) outcome.times = times;
   return pack_reply(job->outcomes());
 }
 
