@@ -164,6 +164,11 @@ def test_worker_processes_are_measured_for_a_slow_map(folder, monkeypatch, is_pu
     (option,) = (each for each in plan if each.name == "worker processes")
     assert (option.basis, bool(option.caveat)) == ("measured", not is_pure)
     assert "fl.On(fl.Processes()" in plan.advice[0]
+    # It gains, but could break a Map with state.
+    names = [each.name for each in plan]
+    assert option.gain > 1
+    assert (names.index(option.name) < names.index("as it is")) == is_pure
+    assert is_pure or option.changes[0] in str(plan)
     exec(option.changes[0])
     with option.apply() as applied:
         assert repr(list(applied.ops)) == repr(ops)

@@ -165,6 +165,12 @@ def test_code_for_worker_processes_never_runs_in_this_one():
     assert not calls
 
 
+def test_the_probes_process_leaves_the_position_of_an_open_file(tmp_path):
+    with open(write(tmp_path / "data", bytes(100)), "rb", buffering=0) as file:
+        Probe(fl.Loader(Dataset(lambda: file.read(1)), batch_size=2), [0, 1], 0)
+        assert file.tell() == 0
+
+
 def test_an_error_of_the_dataset_comes_back_from_the_probes_process():
     with pytest.raises(fl.DataError, match="ZeroDivisionError"):
         Probe(fl.Loader(Dataset(lambda: 1 / 0), batch_size=2), [0, 1], 0)

@@ -51,7 +51,8 @@ class Plan(Sequence[PlanOption]):
     Attributes:
         options: Those that gain more than the noise, then the unchanged loader, and then the rest.
             The fastest come first. Among those that are about as fast, measured ones come first,
-            then those that change no batch, and then the cheapest.
+            then those that change no batch, and then the cheapest. An option that would break a
+            `Map` with state is among the rest.
         advice: Suggestions that would change the results or your code, and so are never applied.
         left_out: For each remedy that was not considered, the reason.
         profile: The profile of the unchanged loader.

@@ -141,7 +141,8 @@ class _Planner:
             ranked = [each for each in ranking.ranked(worth_trying) if each is not unchanged]
             leaders = ranked[: _LEADERS if len(tried) < _LEADERS else 1]
             # The model leaves out what it costs to send samples to worker processes.
-            leaders = [c for c in ranked if combinations[c].setup.processes][:1] + leaders
+            sent = [c for c in worth_trying if combinations[c].setup.processes]
+            leaders[:0] = sorted(sent, key=lambda c: -c.modelled_rate)[:1]
             fresh = [
                 c for c in leaders if c not in tried and self._can_measure(combinations[c].setup)
             ]
@@ -200,6 +201,7 @@ class _Planner:
             price=self._price(setup, chosen),
             apply=functools.partial(self.remedies.apply, setup, chosen),
             modelled_rate=rate,
+            may_be_best=not any(remedy.caveat for remedy in chosen),
             caveat=" ".join(filter(None, (remedy.caveat for remedy in chosen))),
         )
 

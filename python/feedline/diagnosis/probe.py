@@ -1,9 +1,11 @@
 """What each step costs on one thread. src/profiling/probe.h does the timing."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from feedline import _core
 from feedline._messages import printable
@@ -11,6 +13,7 @@ from feedline._operator import Map, Operator, maps_in
 from feedline._steps import placed_steps, steps_of
 from feedline.diagnosis.model import Boundary, Work
 from feedline.diagnosis.processes import in_fork, is_processes, placement_of
+from feedline.errors import DataError
 from feedline.loader import Loader
 
 
@@ -48,9 +51,15 @@ class Probe:
 
         ops = loader.ops if ops is None else ops
         natives = [op._native for op in ops]
+        run = functools.partial(_core.probe, loader._source._native, natives)
         numbers = np.array(indices, np.int64)
-        run = functools.partial(_core.probe, loader._source._native, natives, numbers, seconds)
-        found = in_fork(run) if placement_of(loader).uses_processes else run()
+
+        def run_warm() -> dict[str, Any]:
+            with contextlib.suppress(DataError):  # A fork's first sample copies many pages.
+                run(numbers[-1:], 0)
+            return run(numbers, seconds)
+
+        found = in_fork(run_warm) if placement_of(loader).uses_processes else run(numbers, seconds)
         places = [place for _, place in placed_steps(ops)]
         self.every_step = every_step = steps_of(ops)
         self.steps_done = len(every_step) - len(found["steps"])

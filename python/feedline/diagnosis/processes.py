@@ -1,14 +1,17 @@
 """What the profiler needs for a loader whose Python code runs in worker processes."""
 
 import contextlib
+import functools
+import gc
 import itertools
 import os
 import pickle
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from feedline import _core
 from feedline import ops as declared
@@ -18,10 +21,11 @@ from feedline.diagnosis import machine
 from feedline.errors import Error
 from feedline.loader import Loader
 from feedline.workers.placement import Placement, place_code
-from feedline.workers.processes.worker import flush_output
+from feedline.workers.processes.open_files import list_open_files, reopen
+from feedline.workers.processes.worker import _use_one_thread, flush_output
 
 _T = TypeVar("_T")
-_GATE_SECONDS = 0.5
+_PAUSE_SECONDS = 0.5
 
 
 def placement_of(loader: Loader) -> Placement:
@@ -65,13 +69,8 @@ def in_fork(function: Callable[[], _T]) -> _T:
     reading, writing = os.pipe()
     with open(reading, "rb") as reader:
         with open(writing, "wb") as writer:
-            if (child := _fork()) == 0:
-                try:
-                    writer.write(pickle.dumps(_outcome(function)))
-                    writer.flush()
-                    flush_output()
-                finally:
-                    os._exit(0)
+            fork = functools.partial(_fork, function, writer)
+            child = _core.with_threads_paused(fork, _PAUSE_SECONDS)
         try:
             packed = reader.read()
         finally:
@@ -87,22 +86,26 @@ def in_fork(function: Callable[[], _T]) -> _T:
     return result
 
 
-def _outcome(function: Callable[[], _T]) -> _T | Exception:
-    try:
-        return function()
-    except Exception as error:
-        return error
-
-
-def _fork() -> int:
+def _fork(function: Callable[[], object], writer: BinaryIO) -> int:
     flush_output()
-    child = None
+    files = list_open_files()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python warns of other threads' locks. Ours hold none.
+        if child := os.fork():
+            return child
     try:
-        _core.close_fork_gate(_GATE_SECONDS)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of other threads' locks; the gate keeps ours free.
-            child = os.fork()
-        return child
+        # The code must find what it would in a worker.
+        gc.freeze()
+        reopen(files)
+        _use_one_thread()
+        if multiprocessing := sys.modules.get("multiprocessing.util"):
+            multiprocessing._run_after_forkers()
+        try:
+            result = function()
+        except Exception as error:
+            result = error
+        flush_output()
+        writer.write(pickle.dumps(result))
+        writer.flush()
     finally:
-        if child != 0:  # A fork starts with its gate open.
-            _core.open_fork_gate()
+        os._exit(0)

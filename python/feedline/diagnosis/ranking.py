@@ -22,6 +22,7 @@ class Candidate:
     apply: Callable[[], Any]
     modelled_rate: float = 0
     caveat: str = ""
+    may_be_best: bool = True  # False if only the user can tell whether its results are right.
     timer: Callable[[], Window] | None = None
     timings: list[float] = dataclasses.field(default_factory=list)  # Seconds per sample.
 
@@ -46,7 +47,7 @@ class Ranking:
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         others = [each for each in candidates if each is not self._unchanged]
-        gains = [each for each in others if (self._gain(each) or 0) > 1]
+        gains = [each for each in others if each.may_be_best and (self._gain(each) or 0) > 1]
         rest = [each for each in others if each not in gains]
         return [*self._by_rate(gains), self._unchanged, *self._by_rate(rest)]
 
@@ -63,6 +64,9 @@ class Ranking:
         if candidate.timings:
             return noise_of(candidate.timings)
         return self._profile_noise if candidate is self._unchanged else 0
+
+    def _cost(self, candidate: Candidate) -> float:
+        return candidate.price / (3600 * self.rate(candidate)) * 1e6
 
     def _is_faster(self, one: Candidate, other: Candidate) -> bool:
         ratio = self.rate(one) / self.rate(other)
@@ -84,9 +88,7 @@ class Ranking:
         while candidates:
             candidates = sorted(candidates, key=self.rate, reverse=True)
             equals = [c for c in candidates if not any(self._is_faster(o, c) for o in candidates)]
-            ranked += sorted(
-                equals, key=lambda c: (not c.timings, bool(c.caveat), c.price, c.name.count(" + "))
-            )
+            ranked += sorted(equals, key=lambda c: (not c.timings, bool(c.caveat), self._cost(c)))
             candidates = [each for each in candidates if each not in equals]
         return ranked
 
@@ -99,7 +101,7 @@ class Ranking:
             rate=self.rate(candidate),
             noise=self._noise(candidate) if is_repeated else None,
             gain=self._gain(candidate),
-            cost_per_million=candidate.price / (3600 * self.rate(candidate)) * 1e6,
+            cost_per_million=self._cost(candidate),
             basis="measured" if is_measured else "modelled",
             changes=candidate.changes,
             caveat=candidate.caveat,

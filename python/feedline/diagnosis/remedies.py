@@ -35,8 +35,8 @@ _MAX_GPU_MEMORY, _MIN_GPU_MEMORY = 2_000_000_000, 16_000_000
 # A cache is given this much more than the samples seem to need.
 _SLACK = 1.1
 _IN_PROCESSES = (
-    "A Map that is not declared pure then changes only its worker's copy of your objects, and "
-    "draws other numbers from the global generators."
+    "Use it only if the Map keeps no state: it would change only its worker's copy of your "
+    "objects. Its draws from the global generators differ."
 )
 
 
@@ -48,7 +48,7 @@ class Remedy:
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     memory: float = 0
     disk: float = 0
-    caveat: str = ""  # How the batches may differ.
+    caveat: str = ""  # What the user must check before applying it.
 
 
 class Remedies:

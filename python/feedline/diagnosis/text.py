@@ -108,7 +108,7 @@ def describe_plan(facts: dict[str, Any]) -> str:
         table([("option", "samples/s", "noise", "gain", "cost a million", "basis"), *rows]),
         _describe_option("Best", options[0]),
     ]
-    if not options[0]["changes"] and len(options) > 1:
+    if len(options) > 1 and all((option["gain"] or 0) < 1 for option in options):
         parts[-1] += ". No option gains more than the noise."
     # A rewrite is shown even if it is not the best, since its name does not say what to write.
     shown = {options[0]["name"].partition(" + ")[0]}
