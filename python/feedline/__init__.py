@@ -16,7 +16,7 @@ from feedline.integrations.adapters import to_keras, to_tf_dataset
 from feedline.integrations.transforms import from_torchvision
 from feedline.loader import Loader
 from feedline.ops import *  # noqa: F403
-from feedline.places import Pim, Ray
+from feedline.places import Pim, Processes, Ray
 from feedline.samplers import *  # noqa: F403
 from feedline.sources import *  # noqa: F403
 
@@ -59,6 +59,7 @@ __all__ = [
     "Plan",
     "PlanOption",
     "Prices",
+    "Processes",
     "Profile",
     "Ray",
     "Resources",

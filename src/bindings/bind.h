@@ -6,6 +6,7 @@
 #include "feedline/source.h"
 
 namespace feedline {
+class ProcessExecutor;
 class RemoteExecutor;
 struct RemoteSplit;
 }  // namespace feedline
@@ -25,6 +26,10 @@ struct RemoteExecutorHandle {
   std::shared_ptr<RemoteExecutor> executor;
 };
 
+struct ProcessExecutorHandle {
+  std::shared_ptr<ProcessExecutor> executor;
+};
+
 inline std::vector<Op> to_ops(const nb::list& natives) {
   std::vector<Op> ops;
   for (const nb::handle op : natives) ops.push_back(nb::cast<Op>(op));
@@ -40,6 +45,7 @@ void bind_engine(nb::module_& module);
 void bind_batch_maker(nb::module_& module);
 void bind_prepare(nb::module_& module);
 void bind_remote_workers(nb::module_& module);
+void bind_processes(nb::module_& module);
 void bind_pim(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_diagnosis(nb::module_& module);

@@ -3,6 +3,7 @@
 test_profile_verdicts.py has its conclusions. benchmarks/suites/diagnosis.py measures its accuracy.
 """
 
+import contextlib
 import html.parser
 import itertools
 import json
@@ -28,7 +29,9 @@ import feedline as fl
 from feedline.cli.synthetic import make_clips
 from feedline.diagnosis import machine
 from feedline.diagnosis.probe import Probe
-from feedline.diagnosis.trial_loaders import cold_reads
+from feedline.diagnosis.timing import Duration
+from feedline.diagnosis.torch_loaders import measure_dataset
+from feedline.diagnosis.trial_loaders import TrialLoader, cold_reads
 
 QUICK = {"seconds": 0.3}
 TRAINING = [*AUGMENT, fl.ToTensor()]
@@ -93,6 +96,90 @@ def test_sleeps_count_for_the_part_that_slept():
 def test_cpu_time_counts_on_whichever_thread_python_runs():
     probe = Probe(fl.Loader(Dataset(compute), [fl.Map(compute)], batch_size=2), [0, 1], 0)
     assert min(probe.read.cpu, probe.total().cpu) > 0.005
+
+
+@contextlib.contextmanager
+def crowded_core():
+    """Confines the calling thread, and those it starts, to a core on which three others compute."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    rivals = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3)]
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+        for rival in rivals:
+            rival.kill()
+            rival.wait()
+
+
+@pytest.mark.parametrize("declared", [{}, {"processes": False}, {"thread_safe": True}])
+def test_waiting_for_a_core_is_not_waiting_for_storage(declared):
+    """The kernel's own accounts decide this, and more load does not change them."""
+    with crowded_core():
+        source = fl.PythonDataset(Dataset(compute), **declared)
+        read = Probe(fl.Loader(source, batch_size=2), range(8), 60).read
+    assert read.cpu > read.wait
+
+
+def test_waiting_for_the_gil_is_not_waiting_for_storage():
+    done = threading.Event()
+
+    def hold_the_gil():
+        while not done.is_set():
+            pass
+
+    threads = [threading.Thread(target=hold_the_gil) for _ in range(2)]
+    source = fl.PythonDataset(Dataset(compute), thread_safe=True)
+    for thread in threads:
+        thread.start()
+    try:
+        read = Probe(fl.Loader(source, batch_size=2), range(4), 60).read
+    finally:
+        done.set()
+    assert read.cpu > read.wait
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_data_loaders_dataset_is_timed_where_it_runs(workers):
+    import torch
+
+    def costs(work, kind):
+        callers = []
+        dataset = Dataset(lambda: callers.append(work()))
+        found = measure_dataset(kind(dataset, 2, num_workers=workers), 0)
+        assert bool(callers) == (workers == 0)
+        return found.fetch
+
+    with crowded_core():
+        computing = costs(compute, torch.utils.data.DataLoader)
+    assert computing.cpu > max(computing.wait, 0.009)
+    assert costs(lambda: time.sleep(0.05), fl.DataLoader).wait > 0.02
+
+
+def test_code_for_worker_processes_never_runs_in_this_one():
+    calls = []
+    ops = [fl.On(fl.Processes(), [fl.Map(lambda number: calls.append(1) or number, "number")])]
+    fl.plan(fl.Loader(Dataset(lambda: calls.append(0)), ops, batch_size=2), step_ms=0, **QUICK)
+    assert not calls
+
+
+def test_the_probes_process_leaves_the_position_of_an_open_file(tmp_path):
+    with open(write(tmp_path / "data", bytes(100)), "rb", buffering=0) as file:
+        Probe(fl.Loader(Dataset(lambda: file.read(1)), batch_size=2), [0, 1], 0)
+        assert file.tell() == 0
+
+
+def test_an_error_of_the_dataset_comes_back_from_the_probes_process():
+    with pytest.raises(fl.DataError, match="ZeroDivisionError"):
+        Probe(fl.Loader(Dataset(lambda: 1 / 0), batch_size=2), [0, 1], 0)
+
+
+def test_the_cpu_time_of_worker_processes_is_counted():
+    with fl.Loader(Dataset(compute), batch_size=2, threads=1) as loader:
+        trial = TrialLoader(loader, is_cold=False)
+        assert trial.time(Duration(0, steps=25)).cpu > 0.004
 
 
 def test_bytes_by_operator(folder, report):
@@ -185,7 +272,8 @@ def test_with_one_thread_a_dataset_is_never_called_concurrently(has_bad_samples)
                 clashes.append(index)
             return None if has_bad_samples and index % 3 == 1 else {"number": index}
 
-    plan = fl.plan(fl.Loader(Unsafe(), batch_size=2, threads=1), step_ms=0, **QUICK)
+    source = fl.PythonDataset(Unsafe(), processes=False)
+    plan = fl.plan(fl.Loader(source, batch_size=2, threads=1), step_ms=0, **QUICK)
     assert not clashes
     assert "never called concurrently" in str(plan)
 

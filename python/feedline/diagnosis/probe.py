@@ -1,14 +1,19 @@
 """What each step costs on one thread. src/profiling/probe.h does the timing."""
 
+import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from feedline import _core
 from feedline._messages import printable
 from feedline._operator import Map, Operator, maps_in
-from feedline._steps import steps_of
+from feedline._steps import placed_steps, steps_of
 from feedline.diagnosis.model import Boundary, Work
+from feedline.diagnosis.processes import in_fork, is_processes, placement_of
+from feedline.errors import DataError
 from feedline.loader import Loader
 
 
@@ -21,18 +26,42 @@ class ProbedStep:
     is_deterministic: bool
     is_pure: bool
     is_python: bool
+    is_in_processes: bool
     work: Work
+
+    def taking(self, work: Work) -> "ProbedStep":
+        """Returns the step with that work. In worker processes its calls never take turns."""
+        if self.is_in_processes:
+            work = work._replace(python=0)
+        is_serial = not self.is_pure and not self.is_in_processes
+        return dataclasses.replace(self, work=work._replace(serial=work.seconds * is_serial))
 
 
 class Probe:
     """Times the loader's steps on some samples, except for steps that a prepared set has done."""
 
-    def __init__(self, loader: Loader, indices: Sequence[int], seconds: float) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        indices: Sequence[int],
+        seconds: float,
+        ops: Sequence[Operator] | None = None,
+    ) -> None:
         import numpy as np
 
-        natives = [op._native for op in loader.ops]
-        found = _core.probe(loader._source._native, natives, np.array(indices, np.int64), seconds)
-        self.every_step = every_step = steps_of(loader.ops)
+        ops = loader.ops if ops is None else ops
+        natives = [op._native for op in ops]
+        run = functools.partial(_core.probe, loader._source._native, natives)
+        numbers = np.array(indices, np.int64)
+
+        def run_warm() -> dict[str, Any]:
+            with contextlib.suppress(DataError):  # A fork's first sample copies many pages.
+                run(numbers[-1:], 0)
+            return run(numbers, seconds)
+
+        found = in_fork(run_warm) if placement_of(loader).uses_processes else run(numbers, seconds)
+        places = [place for _, place in placed_steps(ops)]
+        self.every_step = every_step = steps_of(ops)
         self.steps_done = len(every_step) - len(found["steps"])
         self.steps: list[ProbedStep] = []
         cpu = _differences([boundary["cpu"] for boundary in found["cuts"]])
@@ -40,13 +69,12 @@ class Probe:
         for number, facts in enumerate(found["steps"]):
             op = every_step[self.steps_done + number]
             is_python = any(maps_in(op))
-            # A built-in step only seems to wait, when its thread is preempted.
+            # A built-in step waits only for a file that is read lazily, which counts as reading.
             work = Work(cpu[number], wait[number], cpu[number]) if is_python else Work(cpu[number])
-            if not facts["is_pure"]:
-                work = work._replace(serial=work.seconds)
+            facts["is_in_processes"] = is_processes(places[self.steps_done + number])
             if isinstance(op, Map):
                 facts["name"] = f"Map({op._name})"
-            self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts))
+            self.steps.append(ProbedStep(op, is_python=is_python, work=work, **facts).taking(work))
         self.bytes: list[float] = [boundary["bytes"] for boundary in found["cuts"]]
         self._host_seconds_with_gpu = [boundary["handover"] for boundary in found["cuts"]]
         read = found["read"]
@@ -66,8 +94,7 @@ class Probe:
         for number, step in enumerate(self.steps):
             before = step.work
             work = Work(before.cpu * cpu, before.wait * wait, before.python * cpu * python)
-            work = work._replace(serial=0 if step.is_pure else work.seconds)
-            self.steps[number] = dataclasses.replace(step, work=work)
+            self.steps[number] = step.taking(work)
 
     def boundaries(self) -> tuple[Boundary, ...]:
         backwards = (step.work for step in reversed(self.steps))

@@ -19,6 +19,7 @@ from feedline._hints import EMPTY_EPOCH
 from feedline._operator import Operator
 from feedline._steps import placed_steps, steps_of
 from feedline.cache import Cache
+from feedline.diagnosis.processes import descendants_cpu, host_ops, placement_of
 from feedline.diagnosis.timing import Duration, Step, Window, time_window
 from feedline.errors import ConfigError, DataError
 from feedline.loader import Loader
@@ -31,12 +32,22 @@ _MIN_EPOCH_SAMPLES = 20_000
 _CACHE_BYTES = 4 * WORKING_SET_BYTES
 CACHE_ENTRY_BYTES = 100
 _IDLE_TIMEOUT_SECONDS = 30
-_CPU_ONLY = {
+CPU_ONLY: dict[str, Any] = {
     "device": "cpu",
     "framework": "numpy",
     "fields": None,
     "collate": None,
     "prefetch": None,
+}
+# These settings keep a copy apart from other ranks and jobs, and from the user's cache.
+ON_ITS_OWN: dict[str, Any] = {
+    "shuffle": False,
+    "rank": 0,
+    "world_size": 1,
+    "on_error": "replace",
+    "max_error_rate": 1,
+    "cache": None,
+    "share": None,
 }
 
 Batches = list[list[int]]
@@ -93,7 +104,8 @@ class TrialLoader:
     def time(self, duration: Duration, step: Step | None = None) -> Window:
         size = self.loader.batch_size
         with self.running() as batches:
-            return time_window(batches, lambda _: size, duration, step)
+            other_cpu = descendants_cpu if placement_of(self.loader).uses_processes else float
+            return time_window(batches, lambda _: size, duration, step, other_cpu=other_cpu)
 
     def per_sample(self, key: str) -> float:
         stats = self.loader.stats()
@@ -129,20 +141,13 @@ class TrialLoaders:
         self, *, cold: bool = False, over: Batches | None = None, **settings: Any
     ) -> TrialLoader:
         """Returns an uncached trial that cycles through `over`, by default the working set."""
-        usual = {
+        usual = ON_ITS_OWN | {
             "source": self.loader._source,
             "sampler": self._order(self.working_set if over is None else over),
             "batch_size": self.batch_size,
             "threads": self.threads,
-            "shuffle": False,
             "last": "drop",
-            "rank": 0,
-            "world_size": 1,
             "seed": self.loader._settings["seed"] or 0,
-            "on_error": "replace",
-            "max_error_rate": 1,
-            "cache": None,
-            "share": None,
         }
         if (collate := self.loader._settings["collate"]) is not None:
             usual["collate"] = self._timed(collate)
@@ -152,7 +157,7 @@ class TrialLoaders:
 
     def cpu_only(self) -> dict[str, Any]:
         """Returns the settings that run all steps on the CPU, and deliver NumPy arrays."""
-        return {"ops": steps_of(self.loader.ops), **_CPU_ONLY}
+        return {"ops": host_ops(self.loader.ops), **CPU_ONLY}
 
     def make_cached(
         self, after: int | None, sample_bytes: float, fraction: float = 1, **settings: Any
@@ -186,7 +191,9 @@ class TrialLoaders:
 
     def copy_with_threads(self, trial: TrialLoader, threads: int) -> TrialLoader:
         """Returns a copy of `trial` that uses its cache. `trial` must stay open."""
-        return self._register(trial.loader.replace(threads=threads), trial.is_cold)
+        copy = self._register(trial.loader.replace(threads=threads), trial.is_cold)
+        copy.take(1)  # This starts its worker processes, if it has any.
+        return copy
 
     def batches_within(self, sample_bytes: float) -> Batches:
         fitting = int(WORKING_SET_BYTES / max(sample_bytes, 1) / self.batch_size)
@@ -249,6 +256,6 @@ def ray_place(loader: Loader) -> Ray | None:
 
 
 def place_names(loader: Loader) -> list[str]:
-    """Returns where each step runs: "cpu", "cuda", "Pim" or "Ray"."""
+    """Returns where each step runs: "cpu", "Processes", "cuda", "Pim" or "Ray"."""
     places = (place for _, place in placed_steps(loader.ops))
     return [p["type"] if isinstance(p, dict) else p.partition(":")[0] for p in places]
