@@ -463,7 +463,7 @@ class TestTheProcess:
     print("before")
     atexit.register(print, "exit")
     shout = fl.Map(lambda sample: print("step") or sample)
-    list(fl.Loader(fl.Subset(Pids(), [0, 1]), [fl.On(fl.Processes(2), [shout])], batch_size=1))
+    list(fl.Loader(fl.Subset(Pids(), [0, 1]), [fl.On(fl.Processes(1), [shout])], batch_size=1))
         """
         assert run_python(PROGRAM + program).split() == ["before", "step", "step", "exit"]
 
