@@ -105,9 +105,11 @@ void PlainItems::learn(nb::handle item, nb::handle converters, nb::handle fields
   if (forms_.size() == kMostForms || !split.add_item(item, converters)) return;
   Sample sample = to_sample(fields);
   if (sample.size() != split.arrays.size()) return;
-  for (size_t number = 0; auto& [name, field] : sample) {
+  size_t number = 0;
+  for (auto& [name, field] : sample) {
     const ArrayView& view = split.arrays[number];
-    const ArrayView converted(nb::object(fields[number++][4]));
+    const nb::object values = fields[number++][4];
+    const ArrayView converted(values);
     if (!converted.is_valid() || std::string_view(converted->format) != view->format ||
         converted.shape() != view.shape()) {
       return;
