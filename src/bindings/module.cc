@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "bindings/bind.h"
 #include "bindings/bind_arrays.h"
 #include "bindings/bind_gpu.h"
@@ -68,6 +70,13 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = FEEDLINE_VERSION;
   module.def("set_dispatcher", set_dispatcher);
   module.def("encode_jpeg", encode_jpeg);
+  // Some builds of Python, such as conda-forge's, lack `os.memfd_create`.
+  module.def("memfd_create", [](const char* name) {
+    const int descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (descriptor >= 0) return descriptor;
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  });
   module.def("cache_usage", cache_usage);
   module.def("clear_cache", clear_cache);
   bind_sources(module);

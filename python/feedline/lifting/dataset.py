@@ -1,7 +1,9 @@
 """The view of a dataset that `fl.DataLoader` gives to PyTorch, and to any tool that rebuilds it."""
 
 import copy
-import os
+import functools
+import sys
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -11,7 +13,8 @@ from feedline.integrations.pytorch import batches
 from feedline.lifting.holders import Findings, Search, lift
 from feedline.lifting.image_recipe import ImageRecipe, NotNativeError
 from feedline.lifting.known_datasets import NativeDataset, RecipeCache, kind_of
-from feedline.lifting.lazy_image import LazyImage, is_late_error
+from feedline.lifting.lazy_image import LazyImage
+from feedline.lifting.opened_file import is_late_error
 from feedline.lifting.views import can_view, original_of, view
 
 _FILES_TRIED = 8
@@ -21,73 +24,97 @@ _LEAST_BATCH_IN_MEMORY = 4
 
 
 class Lifter:
-    """Makes a dataset's items, as natively as its class and its present transforms allow."""
+    """Makes a dataset's items, as natively as its class and its present transforms allow.
+
+    It looks at the dataset only on first use, since one that is being unpickled is incomplete.
+    """
 
     def __init__(self, original: Any) -> None:
         self.original = original
         self.is_iterable = isinstance(original, torch.utils.data.IterableDataset)
-        kinds = {None} if self.is_iterable else _kinds_in(original)
-        self.is_known = None not in kinds
-        self._least_batch = _LEAST_BATCH_IN_MEMORY if kinds <= {"cifar", "mnist"} else 0
-        self.why_not_native = f"{type(original).__name__} makes its items with its own Python code"
-        self._recipes = RecipeCache()
-        self._has_usual_files: bool | None = None
-        self.search_again()
-
-    def search_again(self) -> None:
-        """Looks for the transforms that the dataset holds now."""
+        self.why_not_native = ""
         self.findings = Findings()
-        self.stand_in = lift(self.original, Search(self.findings, not self.is_iterable))
-        if not self.findings.has_native_step():  # Opening images lazily would gain nothing.
-            self.stand_in = self.original
-            self.findings.opened_lazily.clear()
-        self._process, self._items_made = os.getpid(), 0
+        self._recipes = RecipeCache()
+        self._items_made = 0
+
+    @functools.cached_property
+    def is_known(self) -> bool:
+        """Whether its classes would let it run natively as a whole, with suitable transforms."""
+        return not self.is_iterable and None not in self._kinds
+
+    @functools.cached_property
+    def stand_in(self) -> Any:
+        """A view in which the transforms are lifted, or the original. This fills `findings`."""
+        lifted = lift(self.original, Search(self.findings, not self.is_iterable))
+        if self.findings.has_native_step():
+            return lifted
+        self.findings.opens_folder_lazily = self.findings.opens_table_lazily = False
+        return self.original
 
     def native(self) -> NativeDataset | None:
         """Returns the dataset as it is now, or None if it cannot run natively as a whole."""
-        if not self.is_known:
-            return None
         try:
-            native = NativeDataset(self.original, self._recipes)
+            return self._native(for_one_batch=False) if self.is_known else None
         except NotNativeError as error:
             self.why_not_native = str(error)
             return None
-        if self._has_usual_files is None:
-            self._has_usual_files = _has_usual_files(native, len(self.original))
-        if not self._has_usual_files:
-            self.why_not_native = "many of its files are left to Pillow, such as 16-bit ones"
-        return native if self._has_usual_files else None
 
     def items(self, indices: Any) -> Any:
         indices = indices if hasattr(indices, "__len__") else list(indices)
-        if self.is_known and len(indices) >= self._least_batch and (native := self.native()):
-            return native.start(indices, batches.threads_here()).items()
-        if (stand_in := self._current_stand_in()) is not self.original:
+        if self.is_known and len(indices) >= self._least_batch:
             try:
-                items = _fetch(stand_in, indices)
-                self._count(len(indices))
-                return _with_images_loaded(items) if self.findings.opened_lazily else items
+                batch = self._native(for_one_batch=True).start(indices, batches.threads_here())
+            except NotNativeError:
+                pass
+            else:
+                return batch.items()
+        if self.stand_in is not self.original:
+            try:
+                return self._items_of_stand_in(indices)
             except Exception as error:
                 # The user's code may handle a bad file, if it fails where Pillow would have.
                 if not is_late_error(error):
                     raise
         return _fetch(self.original, indices)
 
-    def _count(self, items: int) -> None:
-        """Drops the stand-in if its transforms get no PIL images, since it costs a little time."""
-        before, self._items_made = self._items_made, self._items_made + items
-        if before < _ITEMS_TRIED <= self._items_made and not self.findings.has_native_step(
-            in_use=True
-        ):
+    @functools.cached_property
+    def _kinds(self) -> set[str | None]:
+        return _kinds_in(self.original)
+
+    @functools.cached_property
+    def _least_batch(self) -> int:
+        return _LEAST_BATCH_IN_MEMORY if self._kinds <= {"cifar", "mnist"} else 0
+
+    @functools.cached_property
+    def _decodes_most_files(self) -> bool:
+        """Tries a few files. If the engine leaves many to Pillow, worker processes are faster."""
+        native = NativeDataset(self.original, self._recipes, for_one_batch=True)
+        size = len(self.original)
+        try:
+            tried = {i * size // _FILES_TRIED for i in range(_FILES_TRIED if size else 0)}
+            entries = list(map(native.entry, tried))
+        except (IndexError, TypeError):
+            return False
+        paths = [
+            e.input for e in entries if isinstance(e.recipe, ImageRecipe) and e.recipe.reads_files
+        ]
+        return sum(not _core.decodes_like_pillow(path) for path in paths) <= _FILES_TRIED // 4
+
+    def _native(self, *, for_one_batch: bool) -> NativeDataset:
+        if not self._decodes_most_files:
+            raise NotNativeError("many of its files are left to Pillow, such as 16-bit ones")
+        return NativeDataset(self.original, self._recipes, for_one_batch=for_one_batch)
+
+    def _items_of_stand_in(self, indices: Any) -> Any:
+        items, findings = _fetch(self.stand_in, indices), self.findings
+        if findings.opens_lazily and type(items) is list:
+            # A Hugging Face item usually keeps its image column, which nothing reads.
+            _load_images(items, in_dicts=not findings.opens_table_lazily)
+        # The stand-in costs a little time, so it is dropped if its transforms get no PIL images.
+        before, self._items_made = self._items_made, self._items_made + len(indices)
+        if before < _ITEMS_TRIED <= self._items_made and not findings.has_native_step(in_use=True):
             self.stand_in = self.original
-
-    def iterate(self) -> Any:
-        return iter(self._current_stand_in())
-
-    def _current_stand_in(self) -> Any:
-        if self._process != os.getpid():  # `worker_init_fn` may have given the dataset a transform.
-            self.search_again()
-        return self.stand_in
+        return items
 
 
 def lift_dataset(original: Any) -> Any:
@@ -99,22 +126,33 @@ def lift_dataset(original: Any) -> Any:
     if not can_view(original):
         return original
     lifter = Lifter(original)
-    if lifter.stand_in is original and lifter.native() is None:
-        return original
-    members = {
-        "_feedline_lifter": lifter,
-        "__reduce_ex__": lambda _, protocol: (lift_dataset, (original,)),
-        "__copy__": lambda _: lift_dataset(copy.copy(original)),
-        "__deepcopy__": lambda _, memo: lift_dataset(copy.deepcopy(original, memo)),
-    }
-    if lifter.is_iterable:
-        return view(original, members | {"__iter__": lambda _: lifter.iterate()})
-    return view(original, members | {"__getitems__": lambda _, indices: lifter.items(indices)})
+    is_liftable = lifter.native() is not None or lifter.stand_in is not original
+    return _view_of(original, lifter) if is_liftable else original
 
 
 def lifter_of(dataset: object) -> Lifter | None:
     lifter: Lifter | None = vars(type(dataset)).get("_feedline_lifter")
     return lifter
+
+
+def _view_of(original: Any, given: Lifter | None = None) -> Any:
+    lifter = given or Lifter(original)
+
+    def get_items(_: Any) -> Any:
+        # A wrapper that forwards its attributes to this view must keep its own `__getitem__`.
+        if sys._getframe(1).f_code.co_name == "__getattr__":
+            return original.__getitems__
+        return lifter.items
+
+    members = {
+        "_feedline_lifter": lifter,
+        "__reduce_ex__": lambda _, protocol: (_view_of, (original,)),
+        "__copy__": lambda _: _view_of(copy.copy(original)),
+        "__deepcopy__": lambda _, memo: _view_of(copy.deepcopy(original, memo)),
+    }
+    if lifter.is_iterable:
+        return view(original, members | {"__iter__": lambda _: iter(lifter.stand_in)})
+    return view(original, members | {"__getitems__": property(get_items)})
 
 
 def _kinds_in(dataset: Any) -> set[str | None]:
@@ -126,27 +164,18 @@ def _kinds_in(dataset: Any) -> set[str | None]:
     return set().union(*map(_kinds_in, dataset.datasets)) if kind == "concatenation" else {kind}
 
 
-def _has_usual_files(native: NativeDataset, size: int) -> bool:
-    """Tries a few files. If the engine leaves many to Pillow, worker processes are faster."""
-    tried = sorted({i * size // _FILES_TRIED for i in range(_FILES_TRIED if size else 0)})
-    try:
-        entries = [native.entry(index) for index in tried]
-    except (IndexError, TypeError):
-        return False
-    paths = [e.input for e in entries if isinstance(e.recipe, ImageRecipe) and e.recipe.reads_files]
-    return sum(not _core.decodes_like_pillow(path) for path in paths) <= _FILES_TRIED // 4
-
-
 def _fetch(dataset: Any, indices: Any) -> Any:
     if getattr(dataset, "__getitems__", None):
         return dataset.__getitems__(indices)
     return [dataset[index] for index in indices]
 
 
-def _with_images_loaded(items: Any) -> Any:
-    """Leaves the lazy images in dicts, since a Hugging Face item keeps its unused image column."""
-    for item in items if type(items) is list else ():
-        for value in item if isinstance(item, tuple | list) else (item,):
+def _load_images(items: list[Any], *, in_dicts: bool) -> None:
+    for item in items:
+        if isinstance(item, Mapping):
+            values = item.values() if in_dicts else ()
+        else:
+            values = item if isinstance(item, tuple | list) else (item,)
+        for value in values:
             if type(value) is LazyImage:
                 value.load()
-    return items

@@ -11,6 +11,7 @@ from feedline.integrations.pytorch import batches
 from feedline.integrations.transforms import translate
 from feedline.lifting.dataset import Lifter, lifter_of
 from feedline.lifting.known_datasets import NativeDataset
+from feedline.lifting.views import original_of
 
 _REWRITE = (
     "If the samples are files in class folders or in a list, fl.Dataset(fl.ImageFolder(root), "
@@ -36,7 +37,7 @@ def explain(loader: Any, is_threaded: bool) -> str:
     elif native is not None:
         sections = _whole(loader, native)
     else:
-        sections = _in_part(lifter or Lifter(loader.dataset), is_lifted=lifter is not None)
+        sections = _in_part(Lifter(original_of(loader.dataset)), is_lifted=lifter is not None)
     if loader.lift and loader.collate_fn not in (batches.collate, default_collate, default_convert):
         sections[1].append(f"collate_fn ({_name_of(loader.collate_fn)})")
     lines = [f"{type(loader.dataset).__name__}, {_where(loader, native, is_threaded)}"]
@@ -70,22 +71,21 @@ def _whole(loader: Any, native: NativeDataset) -> _Sections:
 
 
 def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
-    lifter.search_again()
-    findings, dataset = lifter.findings, lifter.original
+    stand_in, findings, dataset = lifter.stand_in, lifter.findings, lifter.original
     method = "__iter__" if lifter.is_iterable else "__getitem__"
     native, python, advice = [], [f"{type(dataset).__name__}.{method}"], []
-    if (lifter.native() or lifter.stand_in is not dataset) and not is_lifted:
+    if (lifter.native() or stand_in is not dataset) and not is_lifted:
         return [], ["everything"], ["The dataset has changed. Make the loader again."]
     if not is_lifted and type(dataset).__module__ in ("builtins", "numpy", "torch"):
         return [], python, []
-    for path, program in findings.programs.items():
-        if program.native:
-            native.append(f"{path}, on PIL images: {', '.join(program.native)}")
-        if program.python:
-            python.append(f"{path}: {', '.join(program.python)}")
-    native += [f"{path}, with return_tensors='pt'" for path in findings.processors]
-    python += [f"{path}: Albumentations" for path in findings.albumentations]
-    if findings.opened_lazily:
+    for path, staged in findings.staged.items():
+        if staged.native:
+            native.append(f"{path}, on PIL images: {', '.join(staged.native)}")
+        if staged.python:
+            python.append(f"{path}: {', '.join(staged.python)}")
+    native += [f"{path}, with return_tensors='pt'" for path in sorted(findings.processors)]
+    python += [f"{path}: Albumentations" for path in sorted(findings.albumentations)]
+    if findings.opens_lazily:
         native.insert(0, "decoding JPEG and PNG files, if a native step is the first to see them")
     elif native:
         native.append("decoding JPEG and PNG files that are opened but not yet loaded")
@@ -96,7 +96,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
         advice.append(f"All of it would be native, but {lifter.why_not_native}.")
     elif not native and not findings.albumentations:
         advice.append(
-            "If it applies a transform of torchvision's or timm's, hold that in an attribute."
+            "If it applies a transform of torchvision's or timm's, hold that in an attribute of its own."
         )
     if not lifter.is_known and not lifter.is_iterable:
         advice += _rewrite_advice(lifter)
@@ -104,7 +104,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
 
 
 def _rewrite_advice(lifter: Lifter) -> Iterator[str]:
-    for transform in lifter.findings.transforms:
+    for transform in lifter.findings.transforms.values():
         if unknown := translate(transform).unknown:
             yield f"No operator does what {'; '.join(unknown)} does. Replace that, or keep it last."
             return

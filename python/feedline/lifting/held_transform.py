@@ -14,9 +14,9 @@ from PIL import Image
 
 from feedline.integrations.transforms import exact_name, only_converts_to_rgb, translate
 from feedline.lifting.image_recipe import NotNativeError, tensor_class_of
-from feedline.lifting.lazy_image import defer, is_loaded, settle
-from feedline.lifting.snapshot import Snapshot
-from feedline.lifting.views import Proxy
+from feedline.lifting.lazy_image import defer, is_loaded, materialize
+from feedline.lifting.snapshot import RebuildAllowance, Snapshot
+from feedline.lifting.views import view
 
 _LIBRARIES = ("torch", "torchvision", "torchvision.v2", "timm", "open_clip")
 _SEQUENCES = ("Compose", "Sequential")
@@ -39,30 +39,30 @@ _TO_FLOATS = {"ConvertImageDtype", "MaybeToTensor", "ToDtype", "ToTensor"}
 _Stage = Callable[[Any], Any]
 
 
-class LiftedTransform(Proxy):
-    """Gives what its original would for the same state of the generators, with the same types."""
+def lift_transform(original: Any, staged: "StagedTransform") -> Any:
+    """Returns a view that gives what `original` would for the same state of the generators."""
+    allowance = RebuildAllowance()
+    first = staged
 
-    __slots__ = ("_feedline_program",)
-
-    def __init__(self, original: Any, program: "Program") -> None:
-        super().__init__(original)
-        object.__setattr__(self, "_feedline_program", program)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        program: Program = self._feedline_program
-        if kwargs or len(args) != 1 or not program.gains_on(args[0]):
-            return self._feedline_original(*args, **kwargs)
-        program.was_used = True
-        if not program.snapshot.is_current():
-            program = Program(self._feedline_original)
-            object.__setattr__(self, "_feedline_program", program)
+    def call(_: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal staged
+        if kwargs or len(args) != 1 or not staged.has_work_for(args[0]):
+            return original(*args, **kwargs)
+        first.was_used = True
+        allowance.note_use()
+        if not staged.snapshot.is_current():
+            if not allowance.take():
+                return original(*args)
+            staged = StagedTransform(original)
         value = args[0]
-        for stage in program.stages:
+        for stage in staged.stages:
             value = stage(value)
-        return settle(value)
+        return materialize(value)
+
+    return view(original, {"__call__": call})
 
 
-class Program:
+class StagedTransform:
     """A transform, divided into stages.
 
     Attributes:
@@ -93,13 +93,13 @@ class Program:
             names += [getattr(step, "__name__", type(step).__name__) for step in steps[:count]]
             del steps[:count]
         self._takes_arrays = "ToPILImage" in self.python
-        self._gains_on_loaded = not (_RESIZES | _TO_FLOATS).isdisjoint(self.native)
+        self._has_work_if_loaded = not (_RESIZES | _TO_FLOATS).isdisjoint(self.native)
 
-    def gains_on(self, value: object) -> bool:
+    def has_work_for(self, value: object) -> bool:
         """Whether the stages have work for the engine. If not, they would only cost time."""
         if not isinstance(value, Image.Image):
-            return self._takes_arrays and self._gains_on_loaded
-        return self._gains_on_loaded or not is_loaded(value)
+            return self._takes_arrays and self._has_work_if_loaded
+        return self._has_work_if_loaded or not is_loaded(value)
 
 
 def is_transform(value: object) -> bool:
@@ -131,7 +131,7 @@ def _call_lazily_unless_loaded(step: _Stage, value: Any) -> Any:
 
 
 def _call_as_it_is(step: _Stage, value: Any) -> Any:
-    return step(settle(value))
+    return step(materialize(value))
 
 
 class _Conversion:
@@ -164,12 +164,12 @@ class _Conversion:
         lazy = defer(value, may_resize=True)
         kind = None if lazy is None else self._class_for(lazy.mode)
         if kind is None:
-            return self._in_python(settle(value), self.steps)
+            return self._in_python(materialize(value), self.steps)
         for step in self._geometric:
             lazy = _call_lazily(step, lazy)
         pixels = (lazy := defer(lazy, may_resize=True)) and lazy.compute(self._natives)
         if pixels is None:
-            return self._in_python(settle(lazy), self._conversions())
+            return self._in_python(materialize(lazy), self._conversions())
         tensor = torch.from_dlpack(pixels)
         return tensor if kind is torch.Tensor else tensor.as_subclass(kind)
 
@@ -204,43 +204,31 @@ def _may_move(step: Any) -> bool:
     return name in ("CenterCrop", *_FLIPS)
 
 
-class LiftedProcessor(Proxy):
-    """The stand-in for one of Hugging Face's image processors."""
+def lift_processor(original: Any) -> Any:
+    """Returns a view of one of Hugging Face's image processors."""
+    snapshot, ops = Snapshot(original), [step._native for step in translate(original).steps]
 
-    __slots__ = ("_feedline_ops", "_feedline_snapshot")
-
-    def __init__(self, original: Any) -> None:
-        super().__init__(original)
-        self._feedline_translate()
-
-    def _feedline_translate(self) -> None:
-        steps = translate(self._feedline_original).steps
-        object.__setattr__(self, "_feedline_snapshot", Snapshot(self._feedline_original))
-        object.__setattr__(self, "_feedline_ops", [step._native for step in steps])
-
-    def __call__(self, images: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if (
-            not args
-            and kwargs == {"return_tensors": "pt"}
-            and (rows := self._feedline_rows(images))
-        ):
+    def call(_: Any, images: Any = None, *args: Any, **kwargs: Any) -> Any:
+        is_usual = not args and kwargs == {"return_tensors": "pt"} and snapshot.is_current()
+        if is_usual and (rows := _process(images, ops)):
             result = sys.modules["transformers.image_processing_utils"].BatchFeature
             return result({"pixel_values": torch.stack(rows)})
-        return self._feedline_original(images, *args, **kwargs)
+        return original(images, *args, **kwargs)
 
-    def _feedline_rows(self, images: Any) -> list[Any]:
-        """Returns a tensor for each image, or none if the processor must do the work."""
-        if not self._feedline_snapshot.is_current():
-            self._feedline_translate()
-        listed = images if type(images) in (list, tuple) else [images]
-        lazies = [defer(image, may_resize=True) for image in listed]
-        if not self._feedline_ops or not all(lazy and lazy.mode == "RGB" for lazy in lazies):
-            return []
-        results = [lazy.compute(self._feedline_ops) for lazy in lazies if lazy]
-        if any(result is None for result in results):
-            return []
-        rows = list(map(torch.from_dlpack, results))
-        return rows if len({row.shape for row in rows}) == 1 else []
+    return view(original, {"__call__": call})
+
+
+def _process(images: Any, ops: Sequence[Any]) -> list[Any]:
+    """Returns a tensor for each image, or none if the processor must do the work."""
+    listed = images if type(images) in (list, tuple) else [images]
+    lazies = [defer(image, may_resize=True) for image in listed]
+    if not all(lazy and lazy.mode == "RGB" for lazy in lazies):
+        return []
+    results = [lazy.compute(ops) for lazy in lazies if lazy]
+    if any(result is None for result in results):
+        return []
+    rows = list(map(torch.from_dlpack, results))
+    return rows if len({row.shape for row in rows}) == 1 else []
 
 
 def is_processor(value: object) -> bool:

@@ -34,7 +34,7 @@ def with_lazy_images(info: Any) -> Any:
     result = copy.copy(info)
     result.features = copy.deepcopy(info.features)
     for feature in _images_in(result.features):
-        feature.__class__ = _lazy_feature_class()
+        feature.decode_example = functools.partial(_decode, feature)
     return result
 
 
@@ -49,17 +49,11 @@ def _images_in(feature: Any) -> Iterator[Any]:
         yield from _images_in(feature.feature)
 
 
-@functools.cache
-def _lazy_feature_class() -> type:
-    base = sys.modules["datasets"].Image
-
-    def decode_example(feature: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
-        lazy = _open(value) if isinstance(value, dict) else None
-        if lazy is None:
-            return base.decode_example(feature, value, *args, **kwargs)
-        return lazy if feature.mode in (None, lazy.mode) else lazy.convert(feature.mode)
-
-    return type(base.__name__, (base,), {"decode_example": decode_example})
+def _decode(feature: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    lazy = _open(value) if isinstance(value, dict) and feature.decode else None
+    if lazy is None:
+        return type(feature).decode_example(feature, value, *args, **kwargs)
+    return lazy if feature.mode in (None, lazy.mode) else lazy.convert(feature.mode)
 
 
 def _open(value: dict[str, Any]) -> Any:

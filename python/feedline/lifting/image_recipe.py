@@ -11,7 +11,7 @@ from PIL import Image
 from feedline import _core, ops
 from feedline._operator import Operator
 from feedline.errors import Error
-from feedline.integrations.pytorch.batches import Columns, Items, Recipe
+from feedline.integrations.pytorch.batches import Columns, Recipe, rows_of
 from feedline.integrations.transforms import translate
 from feedline.lifting.generators import seeded_global_generators
 
@@ -44,8 +44,8 @@ class ImageRecipe(Recipe):
     def pack(self, inputs: list[Any]) -> Any:
         return inputs if self.reads_files else np.array(inputs, order="C")
 
-    def to_items(self, columns: Columns, targets: list[Any], batch: Items) -> list[Any]:
-        return list(zip(batch.rows_of(columns["image"], self._tensor_class), targets, strict=True))
+    def to_items(self, columns: Columns, targets: list[Any]) -> list[Any]:
+        return list(zip(rows_of(columns["image"], self._tensor_class), targets, strict=True))
 
 
 # Equal transforms get one recipe, so that the parts of a ConcatDataset use the same threads.

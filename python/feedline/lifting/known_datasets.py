@@ -2,10 +2,12 @@
 
 import bisect
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -13,7 +15,7 @@ from PIL import Image
 
 from feedline.errors import DataError
 from feedline.integrations.pytorch import batches
-from feedline.integrations.pytorch.batches import Entry, Items, PendingItems, Recipe
+from feedline.integrations.pytorch.batches import Entry, PendingItems, Recipe
 from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 from feedline.lifting.generators import seeded_global_generators
 from feedline.lifting.image_recipe import NotNativeError, recipe_for
@@ -72,49 +74,57 @@ def _is_defined_in(function: Any, module: str) -> bool:
     return bool(getattr(function, "__globals__", {}).get("__name__") == module)
 
 
+class _Translation:
+    """A transform's recipe, or the reason why it has none."""
+
+    def __init__(self, transform: Any, mode: str, size: Any) -> None:
+        self.transform = transform  # This keeps its id from being used again.
+        self.recipe: Recipe | None = None
+        self.reason = ""
+        try:
+            self.recipe = recipe_for(transform, mode, size)
+        except NotNativeError as error:
+            self.reason = str(error)
+        self.snapshot = Snapshot(transform)
+
+
 class RecipeCache:
-    """Keeps each transform's recipe, or the reason why it has none, while it is unchanged."""
+    """Keeps the recipe of each dataset's present transform."""
 
     def __init__(self) -> None:
-        self._earlier: dict[Any, Any] = {}
-        self._current: dict[Any, Any] = {}
+        self._by_dataset: dict[int, _Translation] = {}
+        self._by_transform: WeakValueDictionary[Any, _Translation] = WeakValueDictionary()
 
-    def forget_unused(self) -> None:
-        """Drops what has not been asked for since the last call."""
-        self._earlier, self._current = self._current, {}
-
-    def get(self, transform: Any, mode: str, size: Any) -> Recipe:
-        key = id(transform), mode, size, Image.MAX_IMAGE_PIXELS
-        entry = self._current.get(key) or self._earlier.get(key)
-        if entry is None or not entry[1].is_current():
-            try:
-                result: Any = recipe_for(transform, mode, size)
-            except NotNativeError as error:
-                result = str(error)
-            entry = transform, Snapshot(transform), result  # The transform keeps its id reserved.
-        self._current[key] = entry
-        if isinstance(entry[2], str):
-            raise NotNativeError(entry[2])
-        recipe: Recipe = entry[2]
-        return recipe
+    def get(self, dataset: Any, mode: str, size: Any) -> Recipe:
+        key = id(dataset.transform), mode, size, Image.MAX_IMAGE_PIXELS
+        found = self._by_transform.get(key)
+        if found is None or not found.snapshot.is_current():
+            found = self._by_transform[key] = _Translation(dataset.transform, mode, size)
+        self._by_dataset[id(dataset)] = found
+        if found.recipe is None:
+            raise NotNativeError(found.reason)
+        return found.recipe
 
 
 class NativeDataset:
-    """A known dataset, with the transforms and the tables of samples that it has at this moment.
+    """A known dataset, whose items the engine makes.
 
     Attributes:
         runs_python: Whether any of the user's code still runs for each sample.
         recipes: The recipes of its parts.
     """
 
-    def __init__(self, dataset: Any, cache: RecipeCache) -> None:
-        """Raises NotNativeError if some part of `dataset` is not known."""
-        self._dataset, self._cache = dataset, cache
+    def __init__(self, dataset: Any, cache: RecipeCache, *, for_one_batch: bool = False) -> None:
+        """Raises NotNativeError if some part of `dataset` is not known.
+
+        Like a worker process, it keeps the transforms and the lists of samples that the dataset has
+        now. With `for_one_batch` it copies nothing, and looks at a part only once `start` needs it.
+        """
+        self._dataset, self._cache, self._for_one_batch = dataset, cache, for_one_batch
         self.runs_python = self._is_serial = False
         self.recipes: dict[Recipe, None] = {}
-        cache.forget_unused()
+        self._copies: dict[int, Any] = {}
         self.entry = self._lookup_in(dataset)
-        self._is_random = any(recipe.is_random for recipe in self.recipes)
 
     def start(
         self,
@@ -125,12 +135,12 @@ class NativeDataset:
     ) -> "PendingBatch":
         """Starts a batch. Without a `generator`, all draws come from the global ones."""
         indices = list(indices)
-        count = len(indices)
-        seeds = batches.draw_seeds(count, generator) if self._is_random else [0] * count
         try:
             entries = list(map(self.entry, indices))
         except (IndexError, TypeError):
             entries = []  # The dataset's own error is raised when the batch is due.
+        count, is_random = len(indices), any(recipe.is_random for recipe in self.recipes)
+        seeds = batches.draw_seeds(count, generator) if is_random else [0] * count
         pending = PendingItems(entries, seeds, 1 if self._is_serial else threads, buffers)
         return PendingBatch(self._dataset, indices, entries, pending, seeds if generator else None)
 
@@ -138,7 +148,7 @@ class NativeDataset:
         dataset = original_of(dataset)
         match kind_of(dataset):
             case "subset":
-                whole, indices = self._lookup_in(dataset.dataset), dataset.indices
+                whole, indices = self._lookup_in(dataset.dataset), self._kept(dataset.indices)
                 return lambda index: whole(indices[index])
             case "concatenation":
                 return self._lookup_in_parts(dataset)
@@ -163,14 +173,17 @@ class NativeDataset:
         raise NotNativeError(f"{type(dataset).__name__} makes its items with its own Python code")
 
     def _lookup_in_parts(self, dataset: Any) -> _Lookup:
-        parts, ends = list(map(self._lookup_in, dataset.datasets)), dataset.cumulative_sizes
+        parts, ends = dataset.datasets, self._kept(dataset.cumulative_sizes)
+        lookup_of = functools.cache(lambda number: self._lookup_in(parts[number]))
+        for number in range(0 if self._for_one_batch else len(parts)):
+            lookup_of(number)
 
         def entry(index: Any) -> Entry:
             index = index + ends[-1] if index < 0 else index
             if index < 0:
                 raise IndexError(index)
             number = bisect.bisect_right(ends, index)
-            return parts[number](index - ends[number - 1] if number else index)
+            return lookup_of(number)(index - ends[number - 1] if number else index)
 
         return entry
 
@@ -181,12 +194,13 @@ class NativeDataset:
         if dataset.input_img_mode not in ("RGB", "L"):
             raise NotNativeError(f"its input_img_mode is {dataset.input_img_mode!r}")
         lookup = self._lookup_in_files(dataset, dataset.reader.samples, dataset.input_img_mode)
-        samples = dataset.reader.samples
+        samples = self._kept(dataset.reader.samples)
         # timm gives -1 for a missing label, without calling target_transform.
         return lambda i: lookup(i)._replace(target=-1) if samples[i][1] is None else lookup(i)
 
     def _lookup_in_files(self, dataset: Any, samples: Any, mode: str) -> _Lookup:
         recipe, to_target = self._recipe_and_target(dataset, mode, None)
+        samples = self._kept(samples)
 
         def entry(index: Any) -> Entry:
             path, label = samples[index]
@@ -199,12 +213,20 @@ class NativeDataset:
         if not is_array or pixels.ndim != 4 or pixels.shape[3] != len(mode):
             raise NotNativeError(f"its data is not a uint8 array of {mode} images")
         recipe, to_target = self._recipe_and_target(dataset, mode, pixels.shape[1:3])
+        labels = self._kept(labels)
         if to_target:
             return lambda index: Entry(recipe, pixels[index], to_target(labels[index]))
         return lambda index: Entry(recipe, pixels[index], labels[index])
 
+    def _kept(self, table: Any) -> Any:
+        if self._for_one_batch or type(table) is not list:
+            return table
+        if id(table) not in self._copies:
+            self._copies[id(table)] = table.copy()
+        return self._copies[id(table)]
+
     def _recipe_and_target(self, dataset: Any, mode: str, size: Any) -> tuple[Recipe, Any]:
-        recipe = self._cache.get(dataset.transform, mode, size)
+        recipe = self._cache.get(dataset, mode, size)
         self.recipes[recipe] = None
         function = dataset.target_transform
         if function is None:
@@ -246,7 +268,7 @@ class PendingBatch:
     def items(self) -> list[Any]:
         if not self._entries:
             return [self._python_item(slot) for slot in range(len(self._indices))]
-        items: Items = self._pending.items(self._python_item)
+        items = self._pending.items(self._python_item)
         for slot, entry in enumerate(self._entries):
             if type(entry.target) is _LateTarget and items[slot][1] is entry.target:
                 items[slot] = items[slot][0], entry.target.function(entry.target.label)

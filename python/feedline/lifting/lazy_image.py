@@ -1,9 +1,5 @@
 """A PIL image that records crops, resizes and flips, for the engine to compute in one pass."""
 
-import functools
-import io
-import os
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +8,7 @@ from PIL import Image
 
 from feedline import _core
 from feedline.errors import ConfigError, DataError
+from feedline.lifting.opened_file import OpenedFile, cached_op, run_ops
 
 _FILTERS = {
     Image.Resampling.NEAREST: "nearest",
@@ -27,8 +24,6 @@ _MODES = ("RGB", "L")
 _MAX_SIDE = 1 << 15  # The limit for an operator's argument.
 # Before Pillow 11, `im` is a plain attribute, so an image cannot be computed when it is read.
 _IS_SUPPORTED = isinstance(vars(Image.Image).get("im"), property)
-
-_local = threading.local()
 
 
 class _Edit(NamedTuple):
@@ -46,9 +41,9 @@ class LazyImage(Image.Image):
     """
 
     def __init__(
-        self, origin: Any, file: bytes | None, edits: tuple[_Edit, ...], may_resize: bool
+        self, origin: Any, file: OpenedFile | None, edits: tuple[_Edit, ...], may_resize: bool
     ) -> None:
-        """`file` has the origin's bytes, if that is not loaded yet.
+        """`file` is given if the origin is not loaded yet.
 
         Resizing is recorded only if `may_resize`, since it is the one edit whose pixels may differ
         from Pillow's.
@@ -66,28 +61,26 @@ class LazyImage(Image.Image):
     def compute(self, then: Sequence[_core.Op] = ()) -> Any:
         """Returns the pixels after `then` as a DLPack object, or None if Pillow must make them."""
         ops = [*(edit.op for edit in self._edits), *then]
-        if self._file is None:
-            pixels = np.frombuffer(self._origin.tobytes(), np.uint8)
-            image: Any = pixels.reshape(self._origin.height, self._origin.width, -1)
-        else:
-            image = np.frombuffer(self._file, np.uint8)
-            ops.insert(0, _operator("DecodeImage", mode=self._origin.mode))
         try:
-            return _runner().run(image, ops)
+            if self._file is not None:
+                return self._file.run(ops)
+            pixels = np.frombuffer(self._origin.tobytes(), np.uint8)
+            return run_ops(pixels.reshape(self._origin.height, self._origin.width, -1), ops)
         except (ConfigError, DataError):  # Pillow decides whether the file is bad.
             return None
 
     def load(self) -> Any:
-        if self.stands_for is self._origin:
-            loaded = self._with_pillow()  # It keeps the file's own class and attributes.
-        elif self._edits and (pixels := self.compute()) is not None:
-            loaded = Image.frombytes(self.mode, self.size, np.from_dlpack(pixels))
+        pixels = self.compute() if self.has_work else None
+        if pixels is None:
+            loaded = self._with_pillow()
         else:
-            loaded = self._with_pillow().copy()
-        attributes = vars(loaded) | {"info": self.info}
-        if loaded is self._origin and self._file is not None:
-            attributes["_im"] = loaded.im.copy()  # Other lazy images may still need the origin.
-        self._become(type(loaded), attributes)
+            loaded = Image.frombytes(self.mode, self.size, np.from_dlpack(pixels))
+        kind, attributes = Image.Image, vars(loaded)
+        if self.stands_for is self._origin:  # It takes the file's own class and attributes.
+            kind = type(self._origin)
+            attributes = vars(self._origin) | {"_im": loaded.im, "_readonly": 0, "tile": []}
+            attributes.pop("load", None)
+        self._become(kind, attributes | {"info": self.info})
         return self.load()
 
     @property
@@ -133,7 +126,7 @@ class LazyImage(Image.Image):
             return super().convert(mode, *args, **kwargs)
         if mode == self.mode:
             return self._edited()
-        result = self._edited(_Edit(_operator("RGB"), lambda image: image.convert("RGB")))
+        result = self._edited(_Edit(cached_op("RGB"), lambda image: image.convert("RGB")))
         result._mode = "RGB"
         return result
 
@@ -157,17 +150,20 @@ class LazyImage(Image.Image):
     ) -> Any:
         size = tuple(size)
         is_plain = box is None and reducing_gap is None and resample in _FILTERS and len(size) == 2
+        # Pillow's nearest reads only the pixels that it keeps, whereas the engine must get them all.
+        is_plain &= self.has_work or resample != Image.Resampling.NEAREST
         if not (self._may_resize and is_plain) or not all(
             type(side) is int and 0 < side <= _MAX_SIDE for side in size
         ):
-            return super().resize(size, resample, box, reducing_gap)
-        op = _operator("Resize", size=size[::-1], interpolation=_FILTERS[resample])
+            image = super() if self.has_work else self._origin
+            return image.resize(size, resample, box, reducing_gap)
+        op = cached_op("Resize", size=size[::-1], interpolation=_FILTERS[resample])
         return self._edited(_Edit(op, lambda image: image.resize(size, resample)), size)
 
     def transpose(self, method: Any) -> Any:
         if method not in _FLIPS:
             return super().transpose(method)
-        op = _operator(_FLIPS[method], p=1)
+        op = cached_op(_FLIPS[method], p=1)
         return self._edited(_Edit(op, lambda image: image.transpose(method)))
 
     def _edited(self, edit: _Edit | None = None, size: Any = None) -> "LazyImage":
@@ -177,12 +173,7 @@ class LazyImage(Image.Image):
         return result
 
     def _with_pillow(self) -> Any:
-        image = self._origin
-        try:
-            image.load()
-        except Exception as error:
-            error._feedline_is_late = True  # type: ignore[attr-defined]
-            raise
+        image = self._origin.copy() if self._file is None else self._file.decode_with_pillow()
         for edit in self._edits:
             image = edit.with_pillow(image)
         return image
@@ -208,7 +199,7 @@ def defer(image: Any, *, may_resize: bool) -> LazyImage | None:
         and min(image.size) > 0
         and "transparency" not in image.info
     ):
-        lazy = LazyImage(image, _take_file(image), (), may_resize)
+        lazy = LazyImage(image, OpenedFile.of(image), (), may_resize)
     else:
         return None
     lazy.stands_for = image
@@ -221,7 +212,7 @@ def is_loaded(value: object) -> bool:
     return getattr(value, "_im", True) is not None
 
 
-def settle(value: Any) -> Any:
+def materialize(value: Any) -> Any:
     """Undoes `defer` with `may_resize`. If `value` has been edited since, it is computed."""
     if type(value) is not LazyImage or not value._may_resize:
         return value
@@ -239,53 +230,3 @@ def open_lazily(file: Any) -> Any:
         return lazy
     image.load()
     return image
-
-
-def is_late_error(error: BaseException) -> bool:
-    """Whether `error` comes from decoding, which would have failed sooner but for laziness."""
-    return hasattr(error, "_feedline_is_late")
-
-
-def _take_file(image: Any) -> bytes | None:
-    """Returns the bytes of a complete JPEG or PNG file that is open but not loaded, or None."""
-    is_untouched = image._im is None and not getattr(image, "decoderconfig", ())  # By `draft`.
-    if not is_untouched or image.format not in ("JPEG", "PNG") or image.fp is None:
-        return None
-    if getattr(image, "is_animated", False):
-        return None
-    opened = image.fp
-    opened.seek(0)
-    file: bytes = opened.read()
-    # Loading would have closed the file. The image stays usable, since its owner may keep it.
-    if image._exclusive_fp:
-        in_memory = io.BytesIO(file)
-        for holder in filter(None, (image, getattr(image, "png", None))):
-            vars(holder).update({k: in_memory for k, v in vars(holder).items() if v is opened})
-        opened.close()
-    is_complete = _is_complete_jpeg(file) if image.format == "JPEG" else _is_plain_png(file)
-    return file if is_complete else None
-
-
-def _is_complete_jpeg(file: bytes) -> bool:
-    return file.endswith(b"\xff\xd9") or file.rfind(b"\xff\xd9") > file.rfind(b"\xff\xda")
-
-
-def _is_plain_png(file: bytes) -> bool:
-    """Whether it has 8 bits, and only IEND follows the pixels. Other chunks would change `info`."""
-    name = file.rfind(b"IDAT")
-    end = name + 8 + int.from_bytes(file[name - 4 : name], "big")
-    return file[24] == 8 and file[end + 4 : end + 8] == b"IEND"
-
-
-@functools.lru_cache(maxsize=1024)
-def _operator(name: str, **arguments: Any) -> _core.Op:
-    listed = {key: list(v) if isinstance(v, tuple) else v for key, v in arguments.items()}
-    return _core.make_op(name, listed, [])
-
-
-def _runner() -> _core.ImageRunner:
-    # A forked child must not write to the JPEG index through its parent's descriptors.
-    if getattr(_local, "process", None) != os.getpid():
-        _local.process, _local.runner = os.getpid(), _core.ImageRunner()
-    runner: _core.ImageRunner = _local.runner
-    return runner

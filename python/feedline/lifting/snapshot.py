@@ -43,3 +43,24 @@ class Snapshot:
         # The user's own steps are never translated, so their state does not matter.
         elif type(value).__module__.startswith(_LIBRARIES) and hasattr(value, "__dict__"):
             self._add(vars(value), seen)
+
+
+class RebuildAllowance:
+    """Limits how often a changed transform is lifted again, which takes as long as many samples.
+
+    Some datasets change or replace theirs for every sample.
+    """
+
+    _USES_PER_REBUILD = 100
+
+    def __init__(self) -> None:
+        self._uses = 8 * self._USES_PER_REBUILD
+
+    def note_use(self) -> None:
+        self._uses += 1
+
+    def take(self) -> bool:
+        """Returns whether a rebuild is allowed now, and if so counts it."""
+        is_allowed = self._uses >= self._USES_PER_REBUILD
+        self._uses -= self._USES_PER_REBUILD if is_allowed else 0
+        return is_allowed

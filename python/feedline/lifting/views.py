@@ -1,7 +1,8 @@
-"""Stand-ins for a user's objects, which differ from them in a few members only."""
+"""Views: stand-ins for a user's objects, which differ from them in a few members only."""
 
 import abc
 import copy
+import functools
 import typing
 from collections.abc import Mapping
 from typing import Any
@@ -10,11 +11,21 @@ _PLAIN_METACLASSES = (type, abc.ABCMeta, type(typing.Protocol))
 _HEAP_TYPE = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 
 
-class _StandIn:
+class _View:
     """Passes for its original in `isinstance`, comparisons, copies and pickles."""
 
     __slots__ = ()
     _feedline_original: Any
+
+    def __init_subclass__(cls) -> None:
+        """Keeps the user's class from hearing of the view's, since it may register subclasses."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Makes `type(self)(...)` in the user's code give an instance of their own class."""
+        return cls.__bases__[1](*args, **kwargs)
+
+    def __del__(self) -> None:
+        """Keeps the user's `__del__` from closing what the original still uses."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -39,48 +50,15 @@ class _StandIn:
         return original_of, (self._feedline_original,)
 
 
-class Proxy(_StandIn):
-    """Forwards every attribute to its original. A subclass overrides special methods."""
+@functools.cache
+def _metaclass_for(theirs: type) -> Any:
+    """Returns a metaclass with which `cls.count += 1` in a view changes the user's own class."""
 
-    __slots__ = ("_feedline_original",)
+    def set_attribute(cls: Any, name: str, value: Any) -> None:
+        is_pythons = name.startswith(("__", "_abc_", "_is_protocol"))
+        type.__setattr__(cls if is_pythons else cls.__bases__[1], name, value)
 
-    def __init__(self, original: Any) -> None:
-        object.__setattr__(self, "_feedline_original", original)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._feedline_original, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._feedline_original, name, value)
-
-    def __delattr__(self, name: str) -> None:
-        delattr(self._feedline_original, name)
-
-    def __bool__(self) -> bool:
-        return bool(self._feedline_original)
-
-    def __len__(self) -> int:
-        return len(self._feedline_original)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._feedline_original[key]
-
-    def __iter__(self) -> Any:
-        return iter(self._feedline_original)
-
-
-class _View(_StandIn):
-    __slots__ = ()
-
-    def __init_subclass__(cls) -> None:
-        """Keeps the user's class from hearing of the view's, since it may register subclasses."""
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        """Makes `type(self)(...)` in the user's code give an instance of their own class."""
-        return cls.__bases__[1](*args, **kwargs)
-
-    def __del__(self) -> None:
-        """Keeps the user's `__del__` from closing what the original still uses."""
+    return type(theirs.__name__, (theirs,), {"__setattr__": set_attribute})
 
 
 def can_view(original: object) -> bool:
@@ -111,7 +89,7 @@ def view(original: Any, members: Mapping[str, Any]) -> Any:
     kind = type(original)
     names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
     namespace = {**names, "__doc__": kind.__doc__, "__slots__": ("_feedline_original",), **members}
-    metaclass: Any = type(kind)
+    metaclass = _metaclass_for(type(kind))
     result: Any = object.__new__(metaclass(kind.__name__, (_View, kind), namespace))
     object.__setattr__(result, "__dict__", vars(original))
     object.__setattr__(result, "_feedline_original", original)
@@ -120,4 +98,4 @@ def view(original: Any, members: Mapping[str, Any]) -> Any:
 
 def original_of(value: Any) -> Any:
     """Returns the object for which `value` stands in, or `value` itself."""
-    return value._feedline_original if issubclass(type(value), _StandIn) else value
+    return value._feedline_original if issubclass(type(value), _View) else value

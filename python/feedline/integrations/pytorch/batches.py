@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data._utils import collate as torch_collate
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from feedline import _core, _samples
 from feedline._operator import Operator
@@ -19,42 +20,42 @@ from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 Columns = dict[str, Any]
 
 
-class Items(list[Any]):
-    """The items of a batch. It remembers which of their tensors are the rows of one tensor."""
+# For the first row of a stacked column: the column, and its other rows. With that, `collate` can
+# give the column itself if it is asked to stack these rows.
+_columns = WeakTensorKeyDictionary()
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.stacks: dict[int, tuple[Sequence[Any], Any]] = {}
 
-    def rows_of(self, column: Any, kind: type = torch.Tensor) -> Sequence[Any]:
-        """Splits a column into each sample's value. Tensors get the class `kind`."""
-        rows: Sequence[Any] = column if isinstance(column, list) else column.unbind()
-        if kind is not torch.Tensor:
-            rows = [row.as_subclass(kind) for row in rows]
-        if not isinstance(column, list):
-            self.stacks[id(rows[0])] = rows, column
-        return rows
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
+def rows_of(column: Any, kind: type = torch.Tensor) -> Sequence[Any]:
+    """Splits a column into each sample's value, without a copy. Tensors get the class `kind`."""
+    if isinstance(column, list):
+        rows = column
+    elif column.ndim == 1 or column.dtype is torch.bfloat16:
+        rows = list(column.unbind())
+    else:  # Each gets a storage of its own, so that saving one does not save the batch.
+        rows = list(map(torch.from_numpy, column.numpy()))
+    if kind is not torch.Tensor:
+        rows = [row.as_subclass(kind) for row in rows]
+    if not isinstance(column, list):
+        _columns[rows[0]] = column, rows[1:]
+    return rows
 
 
 def collate(items: Any) -> Any:
     """PyTorch's `default_collate`, but it reuses memory, and does not stack a batch again."""
-    stacks = items.stacks if type(items) is Items else {}
-    if not stacks and torch.utils.data.get_worker_info() is None:
+    if not _columns and torch.utils.data.get_worker_info() is None:
         return torch_collate.default_collate(items)
-    functions = torch_collate.default_collate_fn_map
+    functions = {**torch_collate.default_collate_fn_map, torch.Tensor: _stack}
+    return torch_collate.collate(items, collate_fn_map=functions)
 
-    def stack(tensors: Sequence[Any], **options: Any) -> Any:
-        if (shared := shared_memory.stack_in_worker(tensors)) is not None:
-            return shared
-        rows, stacked = stacks.get(id(tensors[0]), ((), None))
-        if len(rows) == len(tensors) and all(map(operator.is_, rows, tensors)):
-            return stacked
-        return functions[torch.Tensor](tensors, **options)
 
-    return torch_collate.collate(items, collate_fn_map={**functions, torch.Tensor: stack})
+def _stack(tensors: Sequence[Any], **options: Any) -> Any:
+    if (shared := shared_memory.stack_in_worker(tensors)) is not None:
+        return shared
+    column, others = _columns.pop(tensors[0], (None, None))
+    is_whole = others is not None and len(others) == len(tensors) - 1
+    if is_whole and all(map(operator.is_, others, tensors[1:])):
+        return column
+    return torch_collate.default_collate_fn_map[torch.Tensor](tensors, **options)
 
 
 class Recipe:
@@ -79,8 +80,8 @@ class Recipe:
         """Returns the inputs in the form that the engine takes."""
         return inputs
 
-    def to_items(self, columns: Columns, targets: list[Any], batch: Items) -> list[Any]:
-        """Returns the items of finished samples. It splits columns with `batch.rows_of`."""
+    def to_items(self, columns: Columns, targets: list[Any]) -> list[Any]:
+        """Returns the items of finished samples."""
         raise NotImplementedError
 
 
@@ -114,10 +115,9 @@ class PendingItems:
         deadline = time.monotonic() + seconds
         return all(part.wait(deadline - time.monotonic()) for _, part in self._parts)
 
-    def items(self, on_error: Callable[[int, DataError], Any]) -> Items:
+    def items(self, on_error: Callable[[int, DataError], Any]) -> list[Any]:
         """Waits for the items. `on_error` gets a bad sample's slot, and returns its item."""
-        batch = Items()
-        batch.extend([None] * len(self._entries))
+        batch: list[Any] = [None] * len(self._entries)
         for slots, part in self._parts:
             try:
                 self._collect(slots, part, batch)
@@ -140,10 +140,10 @@ class PendingItems:
         buffers = self._buffers if len(slots) == len(entries) else None
         return entries[slots[0]].recipe.start(inputs, seeds, self._threads, buffers)
 
-    def _collect(self, slots: list[int], part: _core.PendingBatch, batch: Items) -> None:
+    def _collect(self, slots: list[int], part: _core.PendingBatch, batch: list[Any]) -> None:
         columns = {name: self._to_column(kind, value) for name, kind, value in part.result()}
         targets = [self._entries[slot].target for slot in slots]
-        items = self._entries[slots[0]].recipe.to_items(columns, targets, batch)
+        items = self._entries[slots[0]].recipe.to_items(columns, targets)
         for slot, item in zip(slots, items, strict=True):
             batch[slot] = item
 

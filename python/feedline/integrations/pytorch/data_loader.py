@@ -115,6 +115,10 @@ class _ThreadedIterator(torch_loader._BaseDataLoaderIter):  # type: ignore[misc]
         for _ in range(self._depth):
             self._start_next()
 
+    def _shutdown_workers(self) -> None:
+        """Private in PyTorch, but programs call it to free a loader early."""
+        self._pending.clear()
+
     def _start_next(self) -> None:
         try:
             indices = self._next_index()

@@ -12,7 +12,7 @@ from feedline._operator import Operator, check_operators, maps_in
 from feedline._steps import placed_steps
 from feedline.errors import ConfigError, DataError
 from feedline.integrations.pytorch import batches, shared_memory
-from feedline.integrations.pytorch.batches import Columns, Entry, Items, PendingItems, Recipe
+from feedline.integrations.pytorch.batches import Columns, Entry, PendingItems, Recipe, rows_of
 from feedline.sources._base import Dataset as AnyDataset
 from feedline.sources._datasets import as_source, python_datasets
 from feedline.workers.callbacks import attach_cause
@@ -96,10 +96,15 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
             IndexError: If `index` is out of range.
             DataError: If the sample is bad.
         """
-        return self.__getitems__([index])[0]
+        return self._items([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """Returns the items that `[dataset[i] for i in indices]` would, but makes them together."""
+        if type(self).__getitem__ is not Dataset.__getitem__:
+            return [self[index] for index in indices]
+        return self._items(indices)
+
+    def _items(self, indices: Sequence[int]) -> list[Any]:
         size = len(self)
         entries = [self._entry(index, size) for index in indices]
         count = len(entries)
@@ -137,17 +142,17 @@ class _FieldsRecipe(Recipe):
         assert self._source is not None
         return _core.field_names(self._source, [op._native for op in self.ops])
 
-    def to_items(self, columns: Columns, targets: list[Any], batch: Items) -> list[Any]:
+    def to_items(self, columns: Columns, targets: list[Any]) -> list[Any]:
         _check_fields(self._fields, list(columns))
         names = self._fields or [name for name in columns if name != "index"]
-        rows = zip(*(_values_of(columns[name], batch) for name in names), strict=True)
+        rows = zip(*(_values_of(columns[name]) for name in names), strict=True)
         return list(rows) if self._fields else [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _values_of(column: Any, batch: Items) -> Sequence[Any]:
+def _values_of(column: Any) -> Sequence[Any]:
     if not isinstance(column, list) and column.ndim == 1 and column.dtype in _PYTHON_TYPES:
         return list(column.tolist())
-    return batch.rows_of(column, shared_memory.row_class(column))
+    return rows_of(column, shared_memory.row_class(column))
 
 
 def _check_steps(ops: Sequence[Operator]) -> None:

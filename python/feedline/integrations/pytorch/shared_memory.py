@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from feedline import _core
+
 # A smaller batch costs less to allocate than to manage.
 _LEAST_BYTES = 1 << 20
 _MOST_SEGMENTS = 16
@@ -29,7 +31,7 @@ class _Segment:
     """
 
     def __init__(self, size: int) -> None:
-        self._file = open(os.memfd_create("feedline-batch"), "r+b", buffering=0)  # noqa: SIM115
+        self._file = open(_core.memfd_create("feedline-batch"), "r+b", buffering=0)  # noqa: SIM115
         self._file.truncate(size)
         self.size = size
         self.memory = torch.frombuffer(mmap.mmap(self._file.fileno(), size), dtype=torch.uint8)
@@ -140,6 +142,9 @@ class _Row(torch.Tensor):  # type: ignore[misc]
             return stacked
         with torch._C.DisableTorchFunctionSubclass():
             return function(*args, **kwargs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self.clone()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return torch.as_tensor, (self.as_subclass(torch.Tensor),)

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline import _core
 from feedline.errors import DeviceError
 from feedline.workers.ray.messages import ClusterInfo, SharedReply, send
 
@@ -136,7 +137,7 @@ class Driver:
     def _serve(self, stack: contextlib.ExitStack) -> None:
         buffers = []
         for _ in range(_BUFFERS):
-            buffers.append(os.memfd_create("feedline-ray"))
+            buffers.append(_core.memfd_create("feedline-ray"))
             stack.callback(os.close, buffers[-1])
         ours, theirs = map(stack.enter_context, socket.socketpair())
         with theirs:
