@@ -11,7 +11,6 @@ _PYTORCH_ARGUMENT_HINTS = {
     "generator": "use seed=",
     "num_workers": "leave it out, or use threads=",
     "persistent_workers": "leave it out, since the threads always persist",
-    "pin_memory": "leave it out, since batches are not pinned",
     "prefetch_factor": "leave it out, or use prefetch=",
     "target_transform": 'give the Loader Map(fn, field="label")',
     "transform": "give the Loader a list of operators",

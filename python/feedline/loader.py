@@ -79,6 +79,8 @@ class Loader:
         fields: If given, each batch is a tuple of these fields instead of a dict.
         collate: A function that takes the whole batch as a dict, and returns what to yield. It runs
             on the thread of your loop.
+        pin_memory: Whether batches are built in page-locked memory, from which a GPU copies faster.
+            It needs `framework="torch"`.
         device: Where batches are delivered: "cpu", "cuda" for the current GPU, or a GPU such as
             "cuda:1".
         gpu_memory: The most GPU memory that the loader uses, not counting the batches that you
@@ -132,6 +134,7 @@ class Loader:
         framework: Literal["numpy", "torch", "jax", "dlpack"] = "numpy",
         fields: Sequence[str] | None = None,
         collate: Callable[[dict[str, Any]], Any] | None = None,
+        pin_memory: bool = False,
         device: object = "cpu",
         gpu_memory: int | str = "2GB",
         on_error: Literal["raise", "replace"] = "raise",
@@ -168,7 +171,7 @@ class Loader:
         self._dataset = source
         self._source = as_source(source, "Loader")
         self._ops = check_operators(ops, "Loader")
-        self._formatter = BatchFormatter(framework, fields, collate)
+        self._formatter = BatchFormatter(framework, fields, collate, pin_memory)
         order = None
         samplers._refuse_unusable(sampler)
         if isinstance(sampler, samplers.Sampler):
@@ -185,6 +188,7 @@ class Loader:
             "framework": framework,
             "fields": fields,
             "collate": collate,
+            "pin_memory": pin_memory,
             "cache": cache,
         }
         settings["cache"] = (
@@ -197,6 +201,8 @@ class Loader:
         self._warnings = LoaderWarnings(self._settings)
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
+        if is_for_gpu and pin_memory:
+            raise ConfigError(f'Loader: batches on "{device}" need no pin_memory; leave it out')
         jax_gpu = default_gpu() if is_for_gpu and framework == "jax" else None
         if jax_gpu and settings["device"] == "cuda":
             settings["device"] = jax_gpu
@@ -339,6 +345,8 @@ class Loader:
         spec = self._call_engine(self._engine.spec)
         for key in ("framework", "fields", "device"):
             spec["settings"][key] = jsonable(self._settings[key], key)
+        if self._settings["pin_memory"]:
+            spec["settings"]["pin_memory"] = True
         return spec
 
     @classmethod
@@ -486,6 +494,7 @@ class Loader:
         # This loader runs inside a dataset or a Map of another loader.
         if serial_thread.is_current():
             serial_thread.detach_running_call()
+        self._formatter.lend_memory_to(self._engine, stacklevel + 1)
         timeout = self._settings["timeout"] or math.inf
         start, limit = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
         waited = 0.0

@@ -157,12 +157,12 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
 
 Settings read_settings(const Value& settings) {
   const Args args("Loader", settings);
-  // The last two keys affect only the form of Python's batches.
+  // The last three keys affect only the form of Python's batches.
   args.allow({"batch_size", "shuffle",      "seed",           "sampler", "last",
               "drop_last",  "rank",         "world_size",     "threads", "prefetch",
               "on_error",   "device",       "gpu_memory",     "cache",   "read_ahead",
               "share",      "share_memory", "max_error_rate", "timeout", "framework",
-              "fields"});
+              "fields",     "pin_memory"});
   const auto optional = [&](std::string_view name, int min, int max) {
     return args.has(name) ? std::optional<int>(args.integer(name, min, max)) : std::nullopt;
   };

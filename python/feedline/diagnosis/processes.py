@@ -22,7 +22,7 @@ from feedline.errors import Error
 from feedline.loader import Loader
 from feedline.workers.placement import Placement, place_code
 from feedline.workers.processes.open_files import list_open_files, reopen
-from feedline.workers.processes.worker import _use_one_thread, flush_output
+from feedline.workers.processes.worker import flush_output, use_one_thread
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5
@@ -97,7 +97,7 @@ def _fork(function: Callable[[], object], writer: BinaryIO) -> int:
         # The code must find what it would in a worker.
         gc.freeze()
         reopen(files)
-        _use_one_thread()
+        use_one_thread()
         if multiprocessing := sys.modules.get("multiprocessing.util"):
             multiprocessing._run_after_forkers()
         try:

@@ -136,7 +136,7 @@ def _compare(template: Loader, dataset: Any, source: Source, ops: Sequence[Opera
 def _keeping_generators() -> contextlib.AbstractContextManager[None]:
     if "torch" not in sys.modules:
         return contextlib.nullcontext()
-    from feedline.lifting.generators import seeded_global_generators
+    from feedline.workers.global_generators import seeded_global_generators
 
     return seeded_global_generators(0)
 

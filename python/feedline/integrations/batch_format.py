@@ -3,12 +3,16 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from feedline import _core, _samples
-from feedline._messages import brief
+from feedline._messages import brief, warn
 from feedline.errors import ConfigError, Error
 from feedline.integrations.jax_gpu import JaxCopier
+from feedline.workers.declarations import check_flags
+
+if TYPE_CHECKING:
+    from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
 
 PADDING_NEEDS_INDEX = (
     'Loader: some batch needs padding, which only the field "index" tells from real samples; {} '
@@ -75,7 +79,11 @@ class BatchFormatter:
         framework: str,
         fields: Sequence[str] | None,
         collate: Callable[[dict[str, Any]], Any] | None,
+        pin_memory: bool = False,
     ) -> None:
+        check_flags("Loader", pin_memory=pin_memory)
+        if pin_memory and framework != "torch":
+            raise ConfigError(f'Loader: pin_memory needs framework="torch", got {framework!r}')
         if not isinstance(framework, str) or framework not in _CONVERTERS:
             raise ConfigError(
                 f'Loader: framework must be "numpy", "torch", "jax" or "dlpack", got {framework!r}'
@@ -103,6 +111,25 @@ class BatchFormatter:
         self._fields = fields
         self._collate = collate
         self._jax_copier = JaxCopier() if framework == "jax" else None
+        self._pins_memory = pin_memory
+        self._pinned: PinnedBuffers | None = None
+
+    def lend_memory_to(self, engine: _core.Engine, stacklevel: int) -> None:
+        """Has the engine build batches in pinned memory, if that is wanted.
+
+        This waits for the first batch, since the program may choose its GPU until then.
+        """
+        if not self._pins_memory:
+            return
+        if self._pinned is None:
+            from feedline.integrations.pytorch import pinned_memory
+
+            if not pinned_memory.is_available():
+                self._pins_memory = False
+                warn("Loader: there is no accelerator, so pin_memory has no effect", stacklevel)
+                return
+            self._pinned = pinned_memory.PinnedBuffers()
+        engine.use_buffers(self._pinned.native)
 
     def close(self) -> None:
         if self._jax_copier:
@@ -140,4 +167,6 @@ class BatchFormatter:
             return _samples.to_value(kind, *value)
         if self._jax_copier and isinstance(value[1], _core.GpuArray):
             return self._jax_copier.copy(*value)
-        return self._convert(*value)
+        converted = self._convert(*value)
+        # This copies only what was built elsewhere, such as a list of images or a shared batch.
+        return self._pinned.view_of(converted).pin_memory() if self._pinned else converted

@@ -173,7 +173,7 @@ def _fetch(dataset: Any, indices: Any) -> Any:
 def _load_images(items: list[Any], *, in_dicts: bool) -> None:
     for item in items:
         if isinstance(item, Mapping):
-            values = item.values() if in_dicts else ()
+            values: Any = item.values() if in_dicts else ()
         else:
             values = item if isinstance(item, tuple | list) else (item,)
         for value in values:

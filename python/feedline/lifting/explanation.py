@@ -96,7 +96,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
         advice.append(f"All of it would be native, but {lifter.why_not_native}.")
     elif not native and not findings.albumentations:
         advice.append(
-            "If it applies a transform of torchvision's or timm's, hold that in an attribute of its own."
+            "If it uses a transform of torchvision or timm, hold that in an attribute of its own."
         )
     if not lifter.is_known and not lifter.is_iterable:
         advice += _rewrite_advice(lifter)

@@ -13,7 +13,7 @@ from feedline._operator import Operator
 from feedline.errors import Error
 from feedline.integrations.pytorch.batches import Columns, Recipe, rows_of
 from feedline.integrations.transforms import translate
-from feedline.lifting.generators import seeded_global_generators
+from feedline.workers.global_generators import seeded_global_generators
 
 _MAX_PIXELS = 1 << 30  # The most that DecodeImage allows.
 _TEST_SIZE = (512, 512)

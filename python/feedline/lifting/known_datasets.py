@@ -17,10 +17,10 @@ from feedline.errors import DataError
 from feedline.integrations.pytorch import batches
 from feedline.integrations.pytorch.batches import Entry, PendingItems, Recipe
 from feedline.integrations.pytorch.pinned_memory import PinnedBuffers
-from feedline.lifting.generators import seeded_global_generators
 from feedline.lifting.image_recipe import NotNativeError, recipe_for
 from feedline.lifting.snapshot import Snapshot
 from feedline.lifting.views import original_of
+from feedline.workers.global_generators import seeded_global_generators
 
 _FOLDER_MODULE = "torchvision.datasets.folder"
 # Each class is known by the module that defines its `__getitem__`, and by its name there.

@@ -150,12 +150,12 @@ class LazyImage(Image.Image):
     ) -> Any:
         size = tuple(size)
         is_plain = box is None and reducing_gap is None and resample in _FILTERS and len(size) == 2
-        # Pillow's nearest reads only the pixels that it keeps, whereas the engine must get them all.
+        # Pillow's nearest reads only the pixels that it keeps, but the engine must get them all.
         is_plain &= self.has_work or resample != Image.Resampling.NEAREST
         if not (self._may_resize and is_plain) or not all(
             type(side) is int and 0 < side <= _MAX_SIDE for side in size
         ):
-            image = super() if self.has_work else self._origin
+            image: Any = super() if self.has_work else self._origin
             return image.resize(size, resample, box, reducing_gap)
         op = cached_op("Resize", size=size[::-1], interpolation=_FILTERS[resample])
         return self._edited(_Edit(op, lambda image: image.resize(size, resample)), size)

@@ -30,7 +30,9 @@ class OpenedFile:
     @classmethod
     def of(cls, image: Any) -> "OpenedFile | None":
         """Returns the file of an image that is not loaded, or None if Pillow must decode it."""
-        if image._im is not None or getattr(image, "decoderconfig", ()):  # That is set by `draft`.
+        if image._im is not None or getattr(
+            image, "decoderconfig", False
+        ):  # That is set by `draft`.
             return None
         if isinstance(loader := vars(image).get("load"), _LoadFromMemory):
             return loader.file

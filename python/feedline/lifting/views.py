@@ -86,10 +86,10 @@ def view(original: Any, members: Mapping[str, Any]) -> Any:
 
     So the original's methods run on the view, and whatever either one sets, both see.
     """
-    kind = type(original)
+    kind: Any = type(original)
     names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
     namespace = {**names, "__doc__": kind.__doc__, "__slots__": ("_feedline_original",), **members}
-    metaclass = _metaclass_for(type(kind))
+    metaclass = _metaclass_for(kind.__class__)
     result: Any = object.__new__(metaclass(kind.__name__, (_View, kind), namespace))
     object.__setattr__(result, "__dict__", vars(original))
     object.__setattr__(result, "_feedline_original", original)

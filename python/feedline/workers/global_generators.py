@@ -84,6 +84,14 @@ def restoring_global_generators() -> Iterator[None]:
             torch_generator.set_state(torch_state)
 
 
+@contextlib.contextmanager
+def seeded_global_generators(seed: int) -> Iterator[None]:
+    """Seeds the global generators for a block, and restores them after it."""
+    with restoring_global_generators():
+        Seeding().seed(seed)
+        yield
+
+
 def global_generators() -> list[Any]:
     import numpy as np
 

@@ -16,6 +16,7 @@ import torch
 from helpers import make_folder, run_python, status, wait_until
 from torch.utils import data
 from torch_helpers import (
+    TOLERANCE,
     Photos,
     TorchLoader,
     assert_like_torch,
@@ -218,11 +219,12 @@ def test_what_cannot_be_lifted_is_left_as_it_is(folder):
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("make", [datasets.ImageFolder, lambda *both: Photos(*both, False)])
 def test_a_loader_rebuilt_from_the_dataset_stays_native(folder, make, workers):
-    loader = fl.DataLoader(make(folder, training_recipe()), 5)
+    recipe = transforms.Compose([transforms.Resize(30), exact_recipe()])
+    loader = fl.DataLoader(make(folder, recipe), 5)
     for dataset in loader.dataset, pickle.loads(pickle.dumps(loader.dataset)):
         next(iter(TorchLoader(dataset)))
         rebuilt = TorchLoader(dataset, 5, num_workers=workers, collate_fn=loader.collate_fn)
-        assert [len(images) for images, _ in run_natively(rebuilt)] == [5, 5, 5, 5, 3]
+        assert_same(run_natively(rebuilt), list(TorchLoader(make(folder, recipe), 5)), TOLERANCE)
 
 
 def test_spawned_workers_get_the_dataset(folder):
@@ -344,3 +346,10 @@ def test_a_program_can_fork_and_end_within_a_loop(folder):
         print(sum(fl.DataLoader(dataset, 2, num_workers=2, collate_fn=len)), len(next(loop)[0]))
     """
     assert run_python(program, folder) == "23 2\n"
+
+
+def test_a_dataset_that_holds_its_own_loader_can_be_copied(folder):
+    dataset = datasets.ImageFolder(folder, exact_recipe())
+    dataset.batches = fl.DataLoader(dataset, 4)
+    for other in copy.deepcopy(dataset), pickle.loads(pickle.dumps(dataset)):
+        assert_same(list(other.batches), list(dataset.batches))

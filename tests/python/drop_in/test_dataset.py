@@ -102,3 +102,12 @@ def test_an_error_in_python_code_is_the_cause():
 def test_bad_arguments_are_refused_at_once(folder, ops, fields, message):
     with pytest.raises(fl.ConfigError, match=message):
         fl.Dataset(fl.ImageFolder(folder), ops, fields=fields)
+
+
+@pytest.mark.parametrize("kind", [TorchLoader, fl.DataLoader])
+def test_a_subclass_keeps_its_own_items(kind):
+    class Shifted(fl.Dataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index)["number"] + 100
+
+    assert next(iter(kind(Shifted(numbers(2)), 2))).tolist() == [100, 101]

@@ -6,6 +6,8 @@ import io
 import os
 import pickle
 import random
+from collections.abc import Iterable
+from unittest import mock
 
 import numpy as np
 import open_clip
@@ -31,6 +33,7 @@ from torchvision import datasets, transforms
 from torchvision.transforms import v2
 
 import feedline as fl
+from feedline.lifting import held_transform, opened_file
 from feedline.lifting.lazy_image import open_lazily
 
 
@@ -144,13 +147,6 @@ class AsModule(torch.nn.Module):
         return transforms.functional.to_tensor(self.crop(image))
 
 
-class ByPhase(Photos):
-    def __getitem__(self, index):
-        assert isinstance(self.transform, dict)
-        assert "train" in self.transform
-        return [each(Image.open(self.paths[index])) for each in self.transform["train"]]
-
-
 class WithTransform(data.Dataset):
     transform = training_recipe()
 
@@ -171,7 +167,6 @@ class WithTransform(data.Dataset):
         lambda root: Photos(root, TwoCrops(training_recipe()), False),
         lambda root: datasets.ImageFolder(root, TwoCrops(training_recipe())),
         lambda root: Photos(root, AsModule(), False),
-        lambda root: ByPhase(root, {"train": [training_recipe(), exact_recipe()]}),
         lambda root: WithTransform(data.random_split(datasets.ImageFolder(root), [20, 3])[0]),
         lambda root: data.ConcatDataset([Photos(root, training_recipe(), False)] * 40),
     ],
@@ -353,3 +348,93 @@ def test_explain_says_why_nothing_is_native(folder):
     assert "Give a batch_size" in explained(fl.DataLoader(dataset, None))
     assert "native: nothing" in explained(fl.DataLoader(list(range(3))))
     assert "hold that in an attribute" in explained(fl.DataLoader(Photos(folder, np.array)))
+
+
+class Inspects(Photos):
+    def __getitem__(self, index):
+        is_compose = type(self.transform) == transforms.Compose  # noqa: E721
+        return super().__getitem__(index), is_compose
+
+
+class ComparesIdentity(Photos):
+    def __getitem__(self, index):
+        return super().__getitem__(index), self.transform is RECIPE
+
+
+class UsesAsIs(Photos):
+    steps = [transforms.CenterCrop(9)]  # noqa: RUF012
+
+    def __getitem__(self, index):
+        with Image.open(self.paths[index]) as image:
+            first = self.transform(image)
+        with open(self.paths[index], "rb") as file:
+            again = Image.open(file)
+            second = self.transform(again)
+        joined = transforms.Compose(self.steps + [transforms.ToTensor()])  # noqa: RUF005
+        return first, second, joined(image), joined(again), isinstance(self.transform, Iterable)
+
+
+@pytest.mark.parametrize("kind", [Inspects, ComparesIdentity, UsesAsIs])
+def test_code_that_looks_at_its_transform_and_its_image_sees_the_usual(mixed, kind):
+    assert_like_torch(kind(mixed, RECIPE), TOLERANCE, collate_fn=list, sampler=[0, 3])
+
+
+def test_class_attributes_that_the_view_sets_reach_the_class(folder):
+    class Sized(Photos):
+        side, calls = 1, 0
+
+        @classmethod
+        def set_side(cls, side):
+            cls.side = side
+
+        def __getitem__(self, index):
+            type(self).calls += 1
+            return super().__getitem__(index)
+
+    loader = fl.DataLoader(Sized(folder, training_recipe()), 4)
+    loader.dataset.set_side(5)
+    run_natively(loader, decoding=False)
+    assert (Sized.side, Sized.calls) == (5, 23)
+
+
+def test_a_wrapper_that_forwards_to_the_view_keeps_its_own_items(folder):
+    class Wrapper:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+        def __getitem__(self, index):
+            return self.inner[index][1] + 100
+
+    view = fl.DataLoader(datasets.ImageFolder(folder, exact_recipe())).dataset
+    assert next(iter(TorchLoader(Wrapper(view), sampler=[0]))).tolist() == [100]
+
+
+@pytest.mark.parametrize(("file", "most"), [(0, 4), (3, 1)])
+def test_a_file_is_not_decoded_again_for_every_crop(mixed, monkeypatch, file, most):
+    class Patches(Photos):
+        def __getitem__(self, index):
+            image = Image.open(self.paths[index])
+            return [self.transform(image) for _ in range(20)]
+
+    inputs, run_ops = [], opened_file.run_ops
+    monkeypatch.setattr(opened_file, "run_ops", lambda x, ops: inputs.append(x) or run_ops(x, ops))
+    assert_like_torch(Patches(mixed, training_recipe()), TOLERANCE, sampler=[file])
+    assert sum(each.ndim == 1 for each in inputs) == most
+
+
+def test_a_transform_that_changes_for_every_item_is_right_and_seldom_lifted_again(folder):
+    class Changing(Photos):
+        def __getitem__(self, index):
+            self.transform.transforms[0].size = (5 + index, 9)
+            changed = super().__getitem__(index)
+            self.other = exact_recipe()
+            return changed, self.other(Image.open(self.paths[index]))
+
+    dataset = Changing(folder, exact_recipe())
+    dataset.other = exact_recipe()
+    with mock.patch.object(held_transform, "Snapshot", wraps=held_transform.Snapshot) as lifted:
+        assert_like_torch(dataset, collate_fn=list, sampler=[*range(23)] * 2)
+    assert 2 < lifted.call_count < 20

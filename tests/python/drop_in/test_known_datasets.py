@@ -360,7 +360,10 @@ def test_a_wrapper_that_skips_bad_files_still_does(tmp_path):
                 image, label = self.images[index]
             except OSError:
                 return self[0]
-            return self.transform(image), label
+            try:
+                return {"image": self.transform(image), "label": label}
+            except OSError as error:
+                raise RuntimeError(index) from error
 
     # Its header and its end are in order, so only decoding shows that it is bad.
     file = bytearray(encode(picture(40, 40), "PNG"))
@@ -369,4 +372,26 @@ def test_a_wrapper_that_skips_bad_files_still_does(tmp_path):
     with pytest.raises(OSError, match="broken"):
         Image.open(io.BytesIO(file)).load()
     write(tmp_path / "class1" / "bad.png", file)
-    assert_like_torch(Skipping(datasets.ImageFolder(make_folder(tmp_path, 9))))
+    assert_like_torch(Skipping(datasets.ImageFolder(make_folder(tmp_path, 9))), has_bad_files=True)
+
+
+@pytest.mark.parametrize("first", [transforms.RandomRotation(10), transforms.RandomCrop(30, 4)])
+def test_a_folder_whose_first_step_needs_pillow(folder, first):
+    recipe = transforms.Compose([first, exact_recipe(), lambda image: image])
+    assert_like_torch(datasets.ImageFolder(folder, recipe))
+
+
+def test_a_running_epoch_keeps_its_list_of_samples(folder):
+    def run(kind):
+        dataset = datasets.ImageFolder(folder, exact_recipe())
+        return [(batch, dataset.samples.reverse()) for batch in kind(dataset, 3, num_workers=1)]
+
+    assert_same(run(fl.DataLoader), run(TorchLoader))
+
+
+def test_collate_fn_gets_a_list_of_separate_tensors(folder):
+    def facts(items):
+        return type(items), items[0][0].untyped_storage().nbytes()
+
+    dataset = datasets.ImageFolder(folder, exact_recipe())
+    assert is_whole(assert_like_torch(dataset, collate_fn=facts))

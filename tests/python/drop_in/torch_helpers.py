@@ -89,12 +89,15 @@ def assert_same(ours, theirs, tolerance=0):
         assert ours == theirs
 
 
-def assert_like_torch(dataset, tolerance=0, **settings):
+def assert_like_torch(dataset, tolerance=0, has_bad_files=False, **settings):
     """Runs both loaders from the same state of the generators, and returns ours."""
     settings = {"batch_size": 5} | settings
     loader = fl.DataLoader(dataset, **settings)
     seed_all(1)
-    ours = list(loader)
+    # Making a batch again without lifting would hide a fault, so only a bad file may cause it.
+    no_retry = mock.patch("feedline.lifting.dataset.is_late_error", lambda _: False)
+    with contextlib.nullcontext() if has_bad_files else no_retry:
+        ours = list(loader)
     seed_all(1)
     assert_same(ours, list(TorchLoader(dataset, **settings)), tolerance)
     return loader

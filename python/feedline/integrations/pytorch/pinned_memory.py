@@ -9,6 +9,10 @@ import torch
 from feedline import _core
 
 
+def is_available() -> bool:
+    return bool(torch.accelerator.is_available())
+
+
 class PinnedBuffers:
     """Memory for batches, pinned for the accelerator that is current when this object is made.
 

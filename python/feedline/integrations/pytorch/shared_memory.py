@@ -153,4 +153,4 @@ class _Row(torch.Tensor):  # type: ignore[misc]
 def row_class(column: Any) -> type:
     """Returns the class for the rows of a batch whose `collate_fn` is not known."""
     is_large = isinstance(column, torch.Tensor) and column.nbytes >= _LEAST_BYTES
-    return _Row if is_large and _is_in_worker() else torch.Tensor  # type: ignore[no-any-return]
+    return _Row if is_large and _is_in_worker() else torch.Tensor

@@ -36,7 +36,7 @@ def run_worker(setup: WorkerSetup, number: int, socket: int) -> None:
     global _is_worker
     _is_worker = True
     reopen(setup.files)
-    _use_one_thread()
+    use_one_thread()
     for callback, held in setup.callbacks.items():
         callback.is_thread_safe = True  # There is only this thread.
         callback.seeding = Seeding(held.generators)
@@ -58,7 +58,7 @@ def flush_output() -> None:
             stream.flush()
 
 
-def _use_one_thread() -> None:
+def use_one_thread() -> None:
     """The workers fill the cores, and a thread pool that the trainer has used would hang here."""
     os.environ["OMP_NUM_THREADS"] = "1"
     if torch := sys.modules.get("torch"):
