@@ -32,7 +32,7 @@ class OpenedFile:
         """Returns the file of an image that is not loaded, or None if Pillow must decode it."""
         if image._im is not None or getattr(
             image, "decoderconfig", False
-        ):  # That is set by `draft`.
+        ):  # `draft` sets it.
             return None
         if isinstance(loader := vars(image).get("load"), _LoadFromMemory):
             return loader.file

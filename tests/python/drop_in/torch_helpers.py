@@ -95,7 +95,7 @@ def assert_like_torch(dataset, tolerance=0, has_bad_files=False, **settings):
     loader = fl.DataLoader(dataset, **settings)
     seed_all(1)
     # Making a batch again without lifting would hide a fault, so only a bad file may cause it.
-    no_retry = mock.patch("feedline.lifting.dataset.is_late_error", lambda _: False)
+    no_retry = mock.patch("feedline.lifting.dataset.is_late_error", return_value=False)
     with contextlib.nullcontext() if has_bad_files else no_retry:
         ours = list(loader)
     seed_all(1)
