@@ -25,9 +25,9 @@ _RESIZES = {
     *("RandomResize", "RandomResizedCrop", "RandomResizedCropAndInterpolation", "Resize"),
     *("RandomShortestSize", "ResizeKeepRatio", "ScaleJitter"),
 }
-# These only crop, resize, flip or convert to RGB, all of which a lazy image records.
+# These only crop, resize or flip, all of which a lazy image records.
 _RECORDED = {
-    *("CenterCrop", "CenterCropOrPad", "RandomCrop", "RandomCropOrPad", "RGB", "Identity"),
+    *("CenterCrop", "CenterCropOrPad", "RandomCrop", "RandomCropOrPad", "Identity"),
     *_FLIPS,
     *_RESIZES,
 }
@@ -83,7 +83,9 @@ class StagedTransform:
             if name in _TO_TENSOR and not has_tensors and (conversion := _Conversion.of(steps)):
                 stage: _Stage = conversion
                 count, names = len(conversion.steps), self.native
-            elif not has_tensors and (name in _RECORDED or only_converts_to_rgb(steps[0])):
+            elif not has_tensors and only_converts_to_rgb(steps[0]):
+                stage, names = functools.partial(_to_rgb, steps[0]), self.native
+            elif not has_tensors and name in _RECORDED:
                 call = _call_lazily if name in _RESIZES else _call_lazily_unless_loaded
                 stage, names = functools.partial(call, steps[0]), self.native
             else:
@@ -128,6 +130,11 @@ def _call_lazily(step: _Stage, value: Any) -> Any:
 
 def _call_lazily_unless_loaded(step: _Stage, value: Any) -> Any:
     return step(value) if is_loaded(value) else _call_lazily(step, value)
+
+
+def _to_rgb(step: _Stage, value: Any) -> Any:
+    lazy = None if is_loaded(value) else defer(value, may_resize=True)
+    return step(value) if lazy is None else lazy.convert("RGB")
 
 
 def _call_as_it_is(step: _Stage, value: Any) -> Any:
