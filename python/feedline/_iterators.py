@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 class EpochIterator:
     """Yields one epoch's batches. Unlike a generator, it can continue after raising an error."""
 
+    _loop: int | None = None
+
     def __init__(self, loader: "Loader") -> None:
         refuse_under_accelerate(loader._settings["world_size"])
         self._loader = loader
@@ -38,6 +40,10 @@ class EpochIterator:
         self._is_new = True
         self._has_padding = False
         self._rendezvous: Rendezvous | None = None
+
+    def __del__(self) -> None:
+        if self._loop is not None:
+            self._python.end_loop(self._loop)
 
     def __iter__(self) -> "EpochIterator":
         return self
@@ -67,7 +73,7 @@ class EpochIterator:
             self._rendezvous = _rendezvous_for(loader)
             if self._rendezvous:
                 weakref.finalize(self, self._rendezvous.leave).atexit = False
-            self._python.begin_loop()
+            self._loop = self._python.begin_loop()
             self._is_new = False
         try:
             native = self._wait(is_first)

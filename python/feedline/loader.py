@@ -255,10 +255,11 @@ class Loader:
         Raises:
             Error: If the epoch has no batch left.
         """
-        if self._engine.is_between_loops():
-            self._python.begin_loop()
+        loop = self._python.begin_loop() if self._engine.is_between_loops() else None
         with self._python.lending_generators(is_first_batch=True):
-            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack)
+            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack, stacklevel=3)
+        if loop is not None:
+            self._python.end_loop(loop)
         if batch is None:
             raise Error(f"peek: epoch {self.epoch} has no batch left")
         return self._formatter(batch)

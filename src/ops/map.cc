@@ -151,6 +151,10 @@ Op Op::map(MapFunction function, std::string_view field, const MapOptions& optio
   return Op(std::make_shared<Map>(std::move(function), field, options));
 }
 
+bool has_map(std::span<const Op> ops) {
+  return find_map(ops, [](const MapOptions& /*options*/) { return true; }) != nullptr;
+}
+
 std::string why_impure(std::span<const Op> ops) {
   const MapOptions* map = find_map(ops, [](const MapOptions& options) { return !options.pure; });
   if (map == nullptr) return "";

@@ -16,6 +16,9 @@ std::string why_impure(std::span<const Op> ops);
 /// Explains the first Map that has no version.
 std::string why_unversioned(std::span<const Op> ops);
 
+/// Returns whether any of `ops`, or of the operators nested in them, is a Map.
+bool has_map(std::span<const Op> ops);
+
 /// Returns whether `step` is a Map whose function takes that field, which is therefore computed.
 bool is_map_of(const Op& step, std::string_view field);
 

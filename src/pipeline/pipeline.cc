@@ -101,6 +101,13 @@ void Pipeline::run_until_computable(SampleRunner& sample, size_t end, Backend& b
         std::ranges::none_of(sample.fields(), needs_later_steps)) {
       return;
     }
+    // It would run on the wrong side, where it has neither its state nor its seeds.
+    if (!later.front().implementation().is_pure()) {
+      fail<Error>(
+          "On: a sample cannot enter or leave Processes() at {}, while a later step still decides "
+          "how its file is decoded; put the decoding and that step in one On too",
+          later.front().implementation().describe());
+    }
     sample.run_to(next + 1, backend, options);
   }
 }

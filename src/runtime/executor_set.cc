@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "ops/map.h"
+#include "ops/prefix.h"
+
 namespace feedline {
 namespace {
 
@@ -61,6 +64,15 @@ ExecutorSet::ExecutorSet(const Pipeline& pipeline, const Settings& settings, boo
     first_->plan(segments_);
   }
   step_executor_ = find<StepExecutor>().get();
+
+  const std::vector<Op> steps = steps_of(pipeline.steps().ops());
+  for (const SegmentPlan& plan : segments_) {
+    if (plan.executor != nullptr && plan.executor == step_executor_) continue;
+    for (size_t step = plan.segment.begin; step < plan.segment.end; ++step) {
+      if (has_map(std::span(steps).subspan(step, 1)))
+        first_local_map_ = std::min(first_local_map_, step);
+    }
+  }
 }
 
 bool ExecutorSet::applies_any_of_first(size_t count) const {

@@ -27,6 +27,9 @@ class ExecutorSet {
   bool applies_any_of_first(size_t count) const;
   /// Returns how many steps it is to apply before a worker thread or another executor has any.
   size_t leading_steps() const;
+  /// Returns the number of the first step that has a Map and is not the step executor's, or
+  /// SIZE_MAX.
+  size_t first_local_map() const { return first_local_map_; }
 
   /// Returns the executor of class T, or null.
   template <typename T>
@@ -48,6 +51,7 @@ class ExecutorSet {
   std::shared_ptr<Executor> first_;
   std::vector<SegmentPlan> segments_;
   StepExecutor* step_executor_ = nullptr;
+  size_t first_local_map_ = SIZE_MAX;
 };
 
 }  // namespace feedline

@@ -116,10 +116,13 @@ void Job::start_sample(Slot& slot, Backend& backend, Clock::time_point& since) {
   slot.fell_back = false;
   const bool fills_cache = fetched.stamp.has_value();
   const ExecutorSet& executors = context_->executors;
-  if (fetched.is_unread || (fills_cache && executors.applies_any_of_first(reader.cached_steps()))) {
+  // A Map outside the executor's segments may need what only this process has.
+  const bool is_for_cache = fills_cache && reader.cached_steps() <= executors.first_local_map();
+  if (fetched.is_unread ||
+      (is_for_cache && executors.applies_any_of_first(reader.cached_steps()))) {
     slot.stamp = fetched.stamp;
-    slot.step_task = std::make_shared<StepTask>(
-        StepTask{.item = slot.item, .end = executors.leading_steps(), .is_for_cache = fills_cache});
+    slot.step_task = std::make_shared<StepTask>(StepTask{
+        .item = slot.item, .end = executors.leading_steps(), .is_for_cache = is_for_cache});
     if (!fetched.is_unread) slot.step_task->sample = std::move(fetched.sample);
     return;
   }
@@ -161,6 +164,11 @@ void Job::collect_step_task(Slot& slot, Backend& backend) {
   context_->busy->add_time(Activity::kRead, task->times.reading);
   context_->busy->add_time(Activity::kOperators, task->times.steps);
   PartialSample sample = std::move(task->sample).value_or(PartialSample());
+  if (stamp && !task->is_for_cache) {
+    slot.sample =
+        context_->reader->start({.sample = std::move(sample), .stamp = stamp}, slot.item, backend);
+    return;
+  }
   if (stamp) sample = context_->reader->store(slot.item.index, *stamp, sample);
   slot.sample =
       context_->pipeline.start(std::move(sample), slot.item.index, slot.item.key, backend);

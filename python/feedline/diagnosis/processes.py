@@ -22,7 +22,12 @@ from feedline.errors import Error
 from feedline.loader import Loader
 from feedline.workers.placement import Placement, place_code
 from feedline.workers.processes.open_files import list_open_files, reopen
-from feedline.workers.processes.worker import flush_output, use_one_thread
+from feedline.workers.processes.worker import (
+    flush_output,
+    prepare_to_fork,
+    reopen_output,
+    use_one_thread,
+)
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5
@@ -87,7 +92,7 @@ def in_fork(function: Callable[[], _T]) -> _T:
 
 
 def _fork(function: Callable[[], object], writer: BinaryIO) -> int:
-    flush_output()
+    prepare_to_fork()
     files = list_open_files()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python warns of other threads' locks. Ours hold none.
@@ -96,6 +101,7 @@ def _fork(function: Callable[[], object], writer: BinaryIO) -> int:
     try:
         # The code must find what it would in a worker.
         gc.freeze()
+        reopen_output()
         reopen(files)
         use_one_thread()
         if multiprocessing := sys.modules.get("multiprocessing.util"):

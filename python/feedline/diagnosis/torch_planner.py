@@ -119,6 +119,7 @@ class TorchPlanner:
         arguments = ["source", "ops", f"batch_size={loader.batch_size}"]
         arguments += ["shuffle=True"] * shuffle + ["drop_last=True"] * loader.drop_last
         arguments += [f"threads={self._cores}"] * (self._cores < _core.default_threads())
+        arguments += ["pin_memory=True"] * loader.pin_memory
         arguments += ['framework="torch"', 'fields=("image", "label")']
         whole = parts.followed_by(_call("fl.Loader", arguments))
         yield self._candidate(rewrites.NAME, whole.with_caveat(_OTHER_ORDER) if shuffle else whole)

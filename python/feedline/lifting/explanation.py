@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from PIL import Image
 from torch.utils.data import default_collate, default_convert
 
 from feedline._messages import printable_lines
@@ -14,14 +15,18 @@ from feedline.lifting.known_datasets import NativeDataset
 from feedline.lifting.views import original_of
 
 _REWRITE = (
-    "If the samples are files in class folders or in a list, fl.Dataset(fl.ImageFolder(root), "
-    "[fl.DecodeImage(), *fl.from_torchvision(transform)]) or the same with fl.FileList runs all of "
-    "it natively."
+    "If the samples are files in class folders, fl.Dataset(fl.ImageFolder(root), "
+    '[fl.DecodeImage(), *fl.from_torchvision(transform)], fields=("image", "label")) gives '
+    "(image, label) pairs natively. For files that a CSV lists, use fl.FileList."
+)
+_WRITE_OPERATORS = (
+    "To run that natively, write it with feedline's operators in an fl.Dataset: fl.Views makes "
+    "several crops of an image, and fl.Map calls your own code."
 )
 _OPEN_ONLY = (
     "Give the transform the image straight from Image.open(path), without convert() or load(), and "
-    "make torchvision.transforms.v2.RGB() its first step. Then only the part that it crops is "
-    "decoded, natively."
+    "make torchvision.transforms.v2.RGB() its first step. For an ImageFolder, that is "
+    "loader=PIL.Image.open. Then only the part that the transform crops is decoded, natively."
 )
 
 _Sections = tuple[list[str], list[str], list[str]]
@@ -94,6 +99,7 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
             advice.append(_OPEN_ONLY)
     if lifter.is_known:
         advice.append(f"All of it would be native, but {lifter.why_not_native}.")
+        advice += [_WRITE_OPERATORS] * lifter.why_not_native.startswith("no translation")
     elif not native and not findings.albumentations:
         advice.append(
             "If it uses a transform of torchvision or timm, hold that in an attribute of its own."
@@ -106,22 +112,26 @@ def _in_part(lifter: Lifter, *, is_lifted: bool) -> _Sections:
 def _rewrite_advice(lifter: Lifter) -> Iterator[str]:
     for transform in lifter.findings.transforms.values():
         if unknown := translate(transform).unknown:
-            yield f"No operator does what {'; '.join(unknown)} does. Replace that, or keep it last."
+            yield f"No translation is known for {'; '.join(unknown)}. {_WRITE_OPERATORS}"
             return
-    if lifter.findings.transforms:
+    if lifter.findings.transforms and not lifter.findings.opens_table_lazily:
         yield _REWRITE
 
 
 def _loads_images(dataset: Any) -> bool:
-    """Whether the code of a dataset, or of one within it, names a way to load an image."""
-    names = {
-        name
-        for base in type(dataset).__mro__
-        if not base.__module__.startswith("torch.")
-        for method in vars(base).values()
-        for name in getattr(getattr(method, "__code__", None), "co_names", ())
-    }
+    """Whether the code that makes an item names a way to load an image."""
+    names: set[str] = set()
+    waiting = ["__getitem__", "__iter__"]
+    for name in waiting:
+        for base in type(dataset).__mro__:
+            if code := getattr(vars(base).get(name), "__code__", None):
+                waiting += sorted(set(code.co_names) - names - {name})
+                names.update(code.co_names)
+                if "super" not in code.co_names:
+                    break
     held = getattr(dataset, "__dict__", {})
+    if held.get("loader") is Image.open:
+        names.discard("loader")
     inner = [held["dataset"]] if "dataset" in held else held.get("datasets", ())
     return bool(names & {"convert", "loader", "pil_loader", "default_loader"}) or (
         {"open", "load"} <= names or any(map(_loads_images, inner))

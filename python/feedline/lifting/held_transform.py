@@ -92,7 +92,7 @@ class StagedTransform:
                 stage, names = functools.partial(_call_as_it_is, steps[0]), self.python
             has_tensors = name != "ToPILImage" and (has_tensors or name in _TO_TENSOR)
             self.stages.append(stage)
-            names += [getattr(step, "__name__", type(step).__name__) for step in steps[:count]]
+            names += map(_describe, steps[:count])
             del steps[:count]
         self._takes_arrays = "ToPILImage" in self.python
         self._has_work_if_loaded = not (_RESIZES | _TO_FLOATS).isdisjoint(self.native)
@@ -112,6 +112,12 @@ def is_transform(value: object) -> bool:
 def _name(step: object) -> str:
     library, _, name = (exact_name(step) or "").rpartition(".")
     return name if library in _LIBRARIES else ""
+
+
+def _describe(step: Any) -> str:
+    name = str(getattr(step, "__name__", type(step).__name__))
+    inner = getattr(step, "transforms", None) if _name(step) else None
+    return f"{name}({', '.join(map(_describe, inner))})" if inner else name
 
 
 def _flatten(transform: Any) -> Iterator[Any]:

@@ -62,7 +62,7 @@ def recipe_for(transform: Any, mode: str, size: tuple[int, int] | None) -> Image
         raise NotNativeError("it has no transform, so its items are PIL images")
     translation = translate(transform)
     if translation.unknown:
-        raise NotNativeError(f"no operator does what {'; '.join(translation.unknown)} does")
+        raise NotNativeError(f"no translation is known for {'; '.join(translation.unknown)}")
     steps = translation.steps
     _check_speed(steps)
     tensor_class = tensor_class_of(transform, steps, mode, size or _TEST_SIZE)

@@ -30,9 +30,7 @@ class OpenedFile:
     @classmethod
     def of(cls, image: Any) -> "OpenedFile | None":
         """Returns the file of an image that is not loaded, or None if Pillow must decode it."""
-        if image._im is not None or getattr(
-            image, "decoderconfig", False
-        ):  # `draft` sets it.
+        if image._im is not None or getattr(image, "decoderconfig", False):  # `draft` sets it.
             return None
         if isinstance(loader := vars(image).get("load"), _LoadFromMemory):
             return loader.file

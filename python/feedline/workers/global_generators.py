@@ -15,27 +15,46 @@ _SEED_STEP = 0x9E3779B97F4A7C15
 class Seeding:
     """Runs a sample's code with generators that are seeded for that sample."""
 
-    def __init__(self, own_generators: Sequence[Any] = ()) -> None:
-        """`own_generators` are those that the code holds, of which each process has a copy."""
+    def __init__(
+        self,
+        own_generators: Sequence[Any] = (),
+        search_again: Callable[[], Sequence[Any]] | None = None,
+    ) -> None:
+        """`own_generators` are those that the code holds, of which each process has a copy.
+
+        `search_again` returns them after the first call, in which the code may have made more.
+        """
         import numpy as np
 
         self._seed_numpy = np.random.seed
         self._torch = _torch_generator()
-        # Generators that are in the same state stay so, since one may be for an image and one for
-        # its mask.
-        states = [_state_of(generator) for generator in own_generators]
-        self._own = [
-            (generator, (1 + states.index(state)) * _SEED_STEP)
-            for generator, state in zip(own_generators, states, strict=True)
-        ]
+        self._search_again = search_again
+        self._seeds_opencv = search_again is not None  # Its state could not be restored afterwards.
+        self._own: list[tuple[Any, int]] = []
+        self._adopt(own_generators)
 
     def run(self, seed: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         self.seed(seed)
         result = function(*arguments)
-        if self._torch is None and (imported := _torch_generator()):
-            self._torch = imported  # The function has just imported it, and drew without a seed.
-            return self.run(seed, function, arguments)
-        return result
+        # If the function has just imported torch or made a generator, it drew without a seed.
+        was_unseeded = self._torch is None and _torch_generator() is not None
+        if was_unseeded:
+            self._torch = _torch_generator()
+        if search := self._search_again:
+            self._search_again = None
+            was_unseeded |= self._adopt(search())
+        return self.run(seed, function, arguments) if was_unseeded else result
+
+    def _adopt(self, generators: Sequence[Any]) -> bool:
+        """Seeds these too from now on, and returns whether any of them is new."""
+        known = {id(generator) for generator, _ in self._own}
+        # Generators that are in the same state stay so, since one may be for an image and one for
+        # its mask.
+        numbers: dict[object, int] = {}
+        for generator in (each for each in generators if id(each) not in known):
+            number = numbers.setdefault(_state_of(generator), 1 + len(self._own))
+            self._own.append((generator, number * _SEED_STEP))
+        return bool(numbers)
 
     def seed(self, seed: int) -> None:
         random.seed(seed)
@@ -43,6 +62,10 @@ class Seeding:
         self._seed_numpy(seed & _LOW_32_BITS)
         if self._torch is not None:
             self._torch.manual_seed(seed >> 32)
+        if self._seeds_opencv and (
+            seed_opencv := getattr(sys.modules.get("cv2"), "setRNGSeed", None)
+        ):
+            seed_opencv(seed >> 33)
         for generator, step in self._own:
             _reseed(generator, (seed + step) % 2**64)
 

@@ -22,7 +22,9 @@ from typing import Any
 from feedline.workers.global_generators import global_generators, is_generator
 
 _MOST_OBJECTS = 20_000
+_OBJECTS_PER_DATASET = 200
 _ITEMS_SEARCHED = 64
+_PLAIN_CONTAINERS = (dict, list, tuple)
 _ATOMS = frozenset(
     {str, bytes, int, float, bool, complex, type(None)}
     | {types.CodeType, types.FrameType, types.TracebackType}
@@ -46,6 +48,11 @@ _UNFORKABLE_CLASSES = {
     ("asyncio", "AbstractEventLoop"): "an event loop",
     ("threading", "Event"): "an event for threads",
     ("threading", "Barrier"): "a barrier for threads",
+    ("cv2", "VideoCapture"): "a video decoder",
+    ("av.container", "Container"): "a video decoder",
+    ("decord", "VideoReader"): "a video decoder",
+    ("onnxruntime", "InferenceSession"): "a session of ONNX Runtime",
+    ("polars", "DataFrame"): "a table of Polars",
     ("queue", "SimpleQueue"): "a queue for threads",
 }
 
@@ -68,10 +75,14 @@ class HeldObjects:
 def find_held_objects(root: object) -> HeldObjects:
     found = HeldObjects()
     seen = {id(each): each for each in (*global_generators(), sys.stdout, sys.stderr)}
-    waiting = collections.deque([root])
-    while waiting and len(seen) < _MOST_OBJECTS:
-        value = waiting.popleft()
-        if type(value) in _ATOMS or id(value) in seen:
+    # Each object waits with the number of plain containers between it and its holder. Nested ones
+    # mostly hold annotations, so they come last, and cannot keep the search from the transforms.
+    waiting: collections.deque[tuple[Any, int]] = collections.deque([(root, 0)])
+    nested: collections.deque[tuple[Any, int]] = collections.deque()
+    most_objects = _MOST_OBJECTS
+    while (waiting or nested) and len(seen) < most_objects:
+        value, depth = (waiting or nested).popleft()
+        if id(value) in seen:
             continue
         seen[id(value)] = value
         if _module_of(type(value)).startswith(_FORK_SAFE_MODULES):
@@ -82,9 +93,19 @@ def find_held_objects(root: object) -> HeldObjects:
             found.obstacle = found.obstacle or obstacle
         elif is_generator(value):
             found.generators.append(value)
+        elif _is_list_of_datasets(value):
+            most_objects += _OBJECTS_PER_DATASET * len(value)
+            waiting.extend((part, 0) for part in value)
         else:
-            waiting.extend(_parts(value))
+            depth = depth + 1 if type(value) in _PLAIN_CONTAINERS else 0
+            for part in (each for each in _parts(value) if type(each) not in _ATOMS):
+                is_nested = depth >= 2 and type(part) in _PLAIN_CONTAINERS
+                (nested if is_nested else waiting).append((part, depth))
     return found
+
+
+def _is_list_of_datasets(value: Any) -> bool:
+    return type(value) is list and bool(value) and _is_a(value[0], "torch.utils.data", "Dataset")
 
 
 def _obstacle(value: Any) -> str:

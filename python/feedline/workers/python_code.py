@@ -26,9 +26,14 @@ class PythonCode:
         # Ray's workers need requests in advance, so nothing is made on demand with them.
         self._may_run_on_demand = engine.ray_place() is None
         self._uses_global_generators = False
+        self._loops = 0
 
-    def begin_loop(self) -> None:
-        """Forks new workers, so that they see what the program has changed, unless all is pure."""
+    def begin_loop(self) -> int:
+        """Forks new workers, so that they see what the program has changed, unless all is pure.
+
+        Returns the loop's number, for `end_loop`.
+        """
+        self._loops += 1
         before, placement = self._placement, place_code(self._source, self._ops)
         pool = self._own_pool()
         is_unchanged = placement.is_pure and placement.datasets == before.datasets
@@ -38,10 +43,18 @@ class PythonCode:
             self._engine.drop_prefetched()
             pool.leave_work_to_threads()
         self._placement = placement
+        return self._loops
 
-    def end_loop(self) -> None:
-        """Ends the workers that the next loop would replace, which frees their memory."""
-        if not self._placement.is_pure and (pool := self._own_pool()):
+    def end_loop(self, loop: int | None = None) -> None:
+        """Ends the workers that the next loop would replace, unless a loop after `loop` has them.
+
+        That frees their memory, and their copies of the program's pipes.
+        """
+        if (
+            loop in (None, self._loops)
+            and not self._placement.is_pure
+            and (pool := self._own_pool())
+        ):
             pool.stop()
 
     def poll(self, poll: Callable[[], _T]) -> _T:

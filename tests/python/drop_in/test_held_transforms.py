@@ -438,3 +438,19 @@ def test_a_transform_that_changes_for_every_item_is_right_and_seldom_lifted_agai
     with mock.patch.object(held_transform, "Snapshot", wraps=held_transform.Snapshot) as lifted:
         assert_like_torch(dataset, collate_fn=list, sampler=[*range(23)] * 2)
     assert 2 < lifted.call_count < 20
+
+
+def test_explain_stops_advising_once_the_advice_is_followed(folder):
+    class Opened(Photos):
+        def __getitem__(self, index):
+            return self.transform(Image.open(self.paths[index]))
+
+    class Own(datasets.ImageFolder):
+        def __getitem__(self, index):
+            return super().__getitem__(index)
+
+    recipe = training_recipe()
+    assert "v2.RGB()" in explained(fl.DataLoader(Own(folder, recipe)))
+    for dataset in Opened(folder, recipe), Own(folder, recipe, loader=Image.open):
+        assert "v2.RGB()" not in explained(fl.DataLoader(dataset))
+    assert "fl.Views" in explained(fl.DataLoader(datasets.ImageFolder(folder, TwoCrops(recipe))))

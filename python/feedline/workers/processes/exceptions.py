@@ -2,9 +2,9 @@
 
 import contextlib
 import pickle
-import sys
 import traceback
 import types
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -67,11 +67,16 @@ def _rebuild(record: _Record) -> BaseException:
     return RuntimeError(f"{record.class_name}: {record.message}")
 
 
+def _empty() -> Iterator[None]:
+    """Its frame has no caller before it starts, and so keeps nothing of the loader alive."""
+    yield
+
+
 def _traceback(frames: list[tuple[str, int, str]]) -> types.TracebackType | None:
     """Builds a traceback from empty frames that have the given files and names."""
     result = None
     for file, line, name in reversed(frames):
-        code = compile("frame()", file, "eval").replace(co_name=name, co_firstlineno=max(line, 1))
-        frame = eval(code, {"frame": sys._getframe})
+        code = _empty.__code__.replace(co_filename=file, co_name=name, co_firstlineno=max(line, 1))
+        frame = types.FunctionType(code, {})().gi_frame
         result = types.TracebackType(result, frame, -1, line)
     return result

@@ -19,7 +19,13 @@ from feedline.errors import Error
 from feedline.workers.callbacks import Callback
 from feedline.workers.held_objects import HeldObjects
 from feedline.workers.processes.open_files import list_open_files
-from feedline.workers.processes.worker import WorkerSetup, flush_output, run_worker
+from feedline.workers.processes.worker import (
+    WorkerSetup,
+    flush_output,
+    prepare_to_fork,
+    reopen_output,
+    run_worker,
+)
 
 # How long the fork waits for loaders' threads to finish their samples.
 _PAUSE_SECONDS = 0.5
@@ -38,7 +44,7 @@ def start_launcher(
     statuses, trainer = _core.ProcessStatuses(workers), os.getpid()
 
     def fork() -> int:
-        flush_output()  # Otherwise each worker would write what is buffered once more.
+        prepare_to_fork()
         setup = WorkerSetup(executor, statuses, callbacks, list_open_files())
 
         def run() -> None:
@@ -158,6 +164,7 @@ def _run_child(run: Callable[[], None], signal_mask: Iterable[int]) -> NoReturn:
     status = 1
     try:
         gc.freeze()  # A collection would also copy every page that holds an object.
+        reopen_output()
         _leave_signals_to_trainer()
         signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)
         run()

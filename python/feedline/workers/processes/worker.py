@@ -1,18 +1,23 @@
 """The life of one worker process."""
 
 import contextlib
+import ctypes
 import dataclasses
+import functools
+import io
 import os
 import sys
+from typing import Any
 
 from feedline import _core
 from feedline.workers.callbacks import Callback, recent_cause
 from feedline.workers.global_generators import Seeding
-from feedline.workers.held_objects import HeldObjects
+from feedline.workers.held_objects import HeldObjects, find_held_objects
 from feedline.workers.processes.exceptions import pack_exception
 from feedline.workers.processes.open_files import OpenFile, reopen
 
 _is_worker = False
+_inherited_streams: list[Any] = []  # Destroying one would flush it.
 
 
 @dataclasses.dataclass
@@ -39,7 +44,7 @@ def run_worker(setup: WorkerSetup, number: int, socket: int) -> None:
     use_one_thread()
     for callback, held in setup.callbacks.items():
         callback.is_thread_safe = True  # There is only this thread.
-        callback.seeding = Seeding(held.generators)
+        callback.seeding = Seeding(held.generators, functools.partial(_generators_in, callback))
         callback.failures.clear()
         for database in held.databases:
             database.execute("PRAGMA query_only = ON")  # Writing from a fork can corrupt it.
@@ -58,6 +63,28 @@ def flush_output() -> None:
             stream.flush()
 
 
+def prepare_to_fork() -> None:
+    """Runs in the trainer, just before it forks."""
+    flush_output()  # Otherwise each worker would write what is buffered once more.
+    # GNU OpenMP would wait in a fork for the threads that it has here. It starts them again itself.
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        libraries = {line.split(maxsplit=5)[-1].strip() for line in maps if "/libgomp" in line}
+    for library in libraries:
+        with contextlib.suppress(AttributeError, OSError):  # It is too old, or has been deleted.
+            ctypes.CDLL(library).omp_pause_resource_all(1)
+
+
+def reopen_output() -> None:
+    """Runs first in a fork. Another thread may have held the lock of an inherited stream."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if type(stream) is io.TextIOWrapper:
+            with contextlib.suppress(OSError, ValueError):
+                arguments = stream.fileno(), "w", 1, stream.encoding, stream.errors
+                setattr(sys, name, open(*arguments, closefd=False))  # noqa: SIM115
+                _inherited_streams.append(stream)
+
+
 def use_one_thread() -> None:
     """The workers fill the cores, and a thread pool that the trainer has used would hang here."""
     os.environ["OMP_NUM_THREADS"] = "1"
@@ -65,6 +92,10 @@ def use_one_thread() -> None:
         torch.set_num_threads(1)
     if set_opencv_threads := getattr(sys.modules.get("cv2"), "setNumThreads", None):
         set_opencv_threads(0)  # With 1, it would wait for the trainer's threads to end.
+
+
+def _generators_in(callback: Callback) -> list[Any]:
+    return find_held_objects(callback.subject).generators
 
 
 def _describe_cause(reason: str) -> bytes:
