@@ -103,6 +103,11 @@ def make_files(folder, text):
 # Code that runs before the first example of a section. Every page has `step(*batch)` too, and `fl`
 # unless it imports that itself.
 GIVEN = {
+    "README.md#feedline": """
+from torchvision import datasets, transforms
+
+dataset = datasets.ImageFolder("imagenet/train", transforms.ToTensor())
+""",
     "CONTRIBUTING.md#add-an-operator": """
 import numpy as np
 from helpers import apply, picture
