@@ -98,7 +98,7 @@ class LoaderProcess:
         self._signal(signal.SIGCONT)
         samples = 0
         # Each turn ends with a batch, so the next one starts at a batch boundary too.
-        while time.perf_counter() - start < seconds:
+        while not samples or time.perf_counter() - start < seconds:
             samples += sum(map(int, self._read_lines(wait=True)))
         self._signal(signal.SIGSTOP)
         elapsed = time.perf_counter() - start

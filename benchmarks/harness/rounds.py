@@ -30,7 +30,7 @@ def interleave(
 def run_loop(batches: Iterator[object], seconds: float, step_seconds: float) -> tuple[int, float]:
     """Runs a training loop whose step is a sleep. Returns the number of batches and the time."""
     count, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
+    while (elapsed := time.perf_counter() - start) < seconds or not count:
         next(batches)
         time.sleep(step_seconds)
         count += 1
