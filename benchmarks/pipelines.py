@@ -46,6 +46,15 @@ SSD = [
     fl.MatchAnchors("ssd300"),
 ]
 
+# As in DETR, photos keep their shapes, and each batch is padded to its largest.
+PADDED = [
+    fl.DecodeImage(),
+    fl.RandomHorizontalFlip(),
+    fl.Resize(640, max_size=1066),
+    *NORMALIZE,
+    fl.PadBatch(multiple=32),
+]
+
 LOG_MEL = [
     fl.DecodeAudio(RATE),
     fl.MelSpectrogram(RATE, N_FFT, FRAME, HOP, n_mels=BANDS),

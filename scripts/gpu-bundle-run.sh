@@ -11,10 +11,11 @@ photos=()
 usage() {
   cat <<'TEXT'
 usage: ./run JOB
-  all                  the next three jobs; a failure in one does not stop the others
+  all                  the next four jobs; a failure in one does not stop the others
   selftest [OPTION...] compare the GPU's batches with the CPU's
   sanitize [TOOL...]   the same under compute-sanitizer (default: memcheck racecheck initcheck)
-  bench [OPTION...]    measure feedline beside torchvision and DALI, where they are installed
+  bench [OPTION...]    measure feedline beside the other GPU loaders that are installed
+  threads [OPTION...]  measure how feedline's speed grows with its CPU threads
   python [ARGUMENT...] the host's Python, with this feedline
 PYTHON names the interpreter (default: python3).
 TEXT
@@ -47,10 +48,13 @@ PYTHON
 
 selftest() { "$python" -m feedline selftest --device cuda "${photos[@]}" "$@"; }
 
-bench() {
+run_suite() {
   PYTHONSAFEPATH=1 PYTHONPATH=$bundle:$PYTHONPATH \
-    "$python" -m benchmarks.suites.gpu "${photos[@]}" "$@"
+    "$python" -m "benchmarks.suites.$1" "${photos[@]}" "${@:2}"
 }
+
+bench() { run_suite gpu "$@"; }
+threads() { run_suite threads "$@"; }
 
 sanitize() {
   local tool options sanitizer status=0
@@ -74,7 +78,7 @@ sanitize() {
 # The sanitizer goes last, since its time is the hardest to predict.
 all() {
   local job failed=()
-  for job in selftest bench sanitize; do
+  for job in selftest bench threads sanitize; do
     say "$job, at $SECONDS s"
     "$job" || failed+=("$job")
   done
@@ -85,7 +89,7 @@ all() {
 job=${1:-help}
 shift || true
 case $job in
-  all | selftest | sanitize | bench)
+  all | selftest | sanitize | bench | threads)
     unpack
     "$job" "$@"
     ;;

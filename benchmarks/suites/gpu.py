@@ -1,4 +1,4 @@
-"""Measures feedline on a GPU, beside torchvision's nvJPEG path and DALI where they are installed.
+"""Measures feedline on a GPU, beside torchvision, DALI and nvImageCodec where they are installed.
 
 A batch counts once it is complete on the GPU. CUDA_VISIBLE_DEVICES chooses which GPU that is.
 """
@@ -32,6 +32,8 @@ from feedline.cli.synthetic import make_images
 
 TITLES = {"flip": "decode + flip", "train": "training pipeline", "step": "ResNet-50 step"}
 ON_GPU, NO_LOADER = "feedline, GPU", "no loader"
+DECODER_ALONE = "nvImageCodec, decoding alone"
+PEERS = ["dali", "nvimagecodec", "torch"]
 TARGET_RATIO = 2
 
 
@@ -47,9 +49,16 @@ def our_candidates(pipeline: str, options: argparse.Namespace) -> list[Candidate
     return [*candidates, Candidate(f"{ON_GPU}, first epoch", "gpu_feedline", [first_epoch])]
 
 
+def is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:  # Its parent package is missing.
+        return False
+
+
 def find_peers(options: argparse.Namespace) -> list[Candidate]:
     peers = []
-    if "torch" in options.peers and importlib.util.find_spec("torchvision"):
+    if "torch" in options.peers and is_installed("torchvision"):
         peers.append(Candidate("torchvision", "gpu_torch", [{"threads": n} for n in (1, 2, 4)]))
     if "dali" in options.peers and (python := options.dali or find_dali()):
         # `hw_decoder_load` is the fraction of JPEGs for the hardware decoder, if the GPU has one.
@@ -59,6 +68,12 @@ def find_peers(options: argparse.Namespace) -> list[Candidate]:
             for load, is_new in [(0.65, False), (0.8, False), (1.0, False), (0.8, True)]
         ]
         peers.append(Candidate("DALI", "gpu_dali", setups, python))
+    if "nvimagecodec" in options.peers and is_installed("nvidia.nvimgcodec"):
+        setups = [
+            {"decoders": decoders, "hw_decoder_load": load}
+            for decoders, load in [(1, 0.8), (2, 0.8), (2, 1.0), (4, 1.0)]
+        ]
+        peers.append(Candidate(DECODER_ALONE, "gpu_nvimagecodec", setups))
     return peers
 
 
@@ -131,10 +146,14 @@ def measure(options: argparse.Namespace, gpu: str | None, synthetic: bool) -> di
     index_jpegs(options.folder, os.environ["FEEDLINE_CACHE_DIR"])
     results: dict[str, Any] = {}
     for pipeline in (name for name in TITLES if name in options.pipelines):
-        if pipeline == "step" and not importlib.util.find_spec("torchvision"):
+        if pipeline == "step" and not is_installed("torchvision"):
             print(f"The {TITLES[pipeline]} was skipped: it needs torchvision.", file=out)
             continue
-        chosen = [with_one_setup(peer, results) if pipeline == "step" else peer for peer in peers]
+        chosen = [
+            with_one_setup(peer, results) if pipeline == "step" else peer
+            for peer in peers
+            if pipeline == "flip" or peer.name != DECODER_ALONE
+        ]
         results[pipeline] = compare(pipeline, chosen, options)
         print(describe(pipeline, results[pipeline], gpu is not None), file=out, flush=True)
     return {
@@ -151,7 +170,7 @@ def main() -> int:
     add = parser.add_argument
     add("folder", type=Path, nargs="?", help="JPEGs in class folders; default: synthetic ones")
     add("--pipelines", nargs="+", choices=list(TITLES), default=list(TITLES))
-    add("--peers", nargs="*", choices=["dali", "torch"], default=["dali", "torch"])
+    add("--peers", nargs="*", choices=PEERS, default=PEERS)
     add("--dali", metavar="PYTHON", help="an interpreter that has DALI; default: this one")
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu only tests the benchmark")
     add("--batch-size", type=int, default=256)
