@@ -68,6 +68,8 @@ sanitize() {
     # feedline checks the driver's results itself, and expects some errors as it looks for a kernel.
     options=(--tool "$tool" --error-exitcode 1 --print-limit 20 --report-api-errors no)
     [[ $tool != memcheck ]] || options+=(--track-stream-ordered-races all)
+    # One copy brings many results back, together with the unwritten gaps that align them.
+    [[ $tool != initcheck ]] || options+=(--check-api-memory-access no)
     # The frameworks' kernels are not under test, and load slowly under the sanitizer.
     "$sanitizer" "${options[@]}" "$python" -m feedline selftest --device cuda --no-frameworks ||
       status=1

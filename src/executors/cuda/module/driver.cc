@@ -181,6 +181,7 @@ class CudaPlatform final : public Platform {
 
   std::shared_ptr<Driver> open(int gpu) override {
     fail_if_forked(process_);
+    check(cuInit(0), "start the driver");
     const std::scoped_lock lock(mutex_);
     return std::make_shared<CudaDriver>(contexts_.try_emplace(gpu, gpu).first->second);
   }

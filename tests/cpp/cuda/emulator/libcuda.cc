@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <map>
 #include <mutex>
@@ -46,6 +47,7 @@ namespace {
 using Blocks = std::map<uintptr_t, size_t>;
 
 struct Machine {
+  std::atomic<bool> is_initialized = false;
   std::mutex mutex;
   std::map<std::string, int64_t, std::less<>> values{
       {"gpus", 2},      {"memory", INT64_MAX}, {"launches_left", -1}, {"skipped_launch", -1},
@@ -199,15 +201,18 @@ CUresult cuGetErrorString(CUresult /*error*/, const char** text) {
 }
 
 CUresult cuInit(unsigned /*flags*/) {
+  machine().is_initialized = true;
   return fl_emulator_get("gpus") > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuDeviceGetCount(int* count) {
+  if (!machine().is_initialized) return CUDA_ERROR_NOT_INITIALIZED;
   *count = static_cast<int>(fl_emulator_get("gpus"));
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGet(CUdevice* device, int number) {
+  if (!machine().is_initialized) return CUDA_ERROR_NOT_INITIALIZED;
   *device = number;
   return number < fl_emulator_get("gpus") ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }

@@ -99,8 +99,9 @@ struct AudioNoiseGain {
     double total;
   };
   struct Shared {
-    Energy signal;
-    Energy noise;
+    /// The signal's, and then the noise's. If a thread chose between two members instead, nvcc
+    /// would load both totals, and so race with the other thread's store.
+    Energy energies[2];
   };
 
   static FL_GPU void add_chunk(Energy& energy, int chunk, int length) {
@@ -118,25 +119,24 @@ struct AudioNoiseGain {
       block.each([&](int thread, Shared& shared) {
         if (thread < 2 * kWarp) {
           if (chunk == 0 || thread % kWarp != 0) return;
-          return add_chunk(thread == 0 ? shared.signal : shared.noise, chunk - 1, in.length);
+          return add_chunk(shared.energies[thread / kWarp], chunk - 1, in.length);
         }
         const int first = chunk * kChunk;
         for (int i = thread - 2 * kWarp; i < kChunk && first + i < in.length; i += kMakers) {
           const double value = in.at(line, first + i);
           const double added = noise_value(key, line * in.length + first + i);
-          shared.signal.squares[chunk % 2][i] = value * value;
-          shared.noise.squares[chunk % 2][i] = added * added;
+          shared.energies[0].squares[chunk % 2][i] = value * value;
+          shared.energies[1].squares[chunk % 2][i] = added * added;
         }
       });
     }
     block.each([&](int thread, Shared& shared) {
       if (thread != 0) return;
-      const double energy = shared.noise.total;
+      const double energy = shared.energies[1].total;
       // Adding -0 changes nothing, not even a zero's sign.
-      job.out[line] =
-          energy == 0
-              ? -0.0F
-              : static_cast<float>(sqrt(job.noise.energy_ratio * shared.signal.total / energy));
+      job.out[line] = energy == 0 ? -0.0F
+                                  : static_cast<float>(sqrt(job.noise.energy_ratio *
+                                                            shared.energies[0].total / energy));
     });
   }
 };
