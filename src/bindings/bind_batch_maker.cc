@@ -178,7 +178,7 @@ void bind_batch_maker(nb::module_& module) {
   nb::class_<BuffersHandle>(module, "Buffers")
       .def(nb::init<>())
       .def("__init__", [](BuffersHandle* self, nb::handle allocate) {
-        std::construct_at(self, std::make_shared<BufferPool>(python_allocator(allocate)));
+        std::construct_at(self, std::make_shared<BufferPool>(0, python_allocator(allocate)));
       });
   nb::class_<PendingBatch>(module, "PendingBatch")
       .def("wait", &PendingBatch::wait)

@@ -41,7 +41,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
 }
 
 std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
-  if (allocator_) return allocator_(bytes);
+  if (spares_per_field_ == 0) return allocator_(bytes);
   std::shared_ptr<void> memory;
   {
     const std::scoped_lock lock(mutex_);
@@ -52,7 +52,8 @@ std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
       spares_.erase(spare);
     }
   }
-  if (!memory) memory = allocate(bytes);
+  if (!memory) memory = allocator_(bytes);
+  if (!memory) return nullptr;
   void* start = memory.get();
   return {start,
           [pool = weak_from_this(), spare = Spare{bytes, field, std::move(memory)}](void*) mutable {

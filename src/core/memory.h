@@ -23,10 +23,10 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
 
-  explicit BufferPool(ptrdiff_t spares_per_field = 2) : spares_per_field_(spares_per_field) {}
-  /// Takes every buffer from `allocator`, and keeps none. That is for a framework's pinned
-  /// memory, where only the framework knows when a buffer may be used again.
-  explicit BufferPool(Allocator allocator) : allocator_(std::move(allocator)) {}
+  /// A pool without spares suits a framework's pinned memory, where only the framework knows when a
+  /// buffer may be used again. If `allocator` returns null, so does `acquire`.
+  explicit BufferPool(ptrdiff_t spares_per_field = 2, Allocator allocator = allocate)
+      : spares_per_field_(spares_per_field), allocator_(std::move(allocator)) {}
 
   /// Returns a buffer that goes back to the pool with its last reference, and may outlive the pool.
   /// The pool keeps a few spare buffers for each `field`, so that many fields of one size all find
@@ -42,7 +42,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   void release(Spare spare);
 
-  ptrdiff_t spares_per_field_ = 0;
+  ptrdiff_t spares_per_field_;
   Allocator allocator_;
   ForkDetector process_;
   std::mutex mutex_;

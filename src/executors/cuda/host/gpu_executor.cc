@@ -131,6 +131,7 @@ class GpuExecutor final : public Executor {
     if (submitter_) return;
     auto streams = std::make_shared<const Streams>(number_ ? *number_ : platform().current_gpu());
     check_against_the_cpu(streams);
+    staging_ = std::make_shared<StagingPool>(streams->driver, workspace_.slot_bytes);
     submitter_ = std::make_unique<GpuSubmitter>(std::move(streams), memory_, counts_);
   }
 
@@ -142,7 +143,8 @@ class GpuExecutor final : public Executor {
     if (auto* batch = delivers_ ? dynamic_cast<BatchJob*>(job.get()) : nullptr) {
       batch->wrap_sink<GpuSink>(
           submitter_->enqueue([queue = job->queue()] { queue->wake(Wake::kConsumer); }),
-          GpuSink::Options{job->size(), workspace_, job->context().indexes, runs_last_segments_});
+          GpuSink::Options{job->size(), workspace_, job->context().indexes, staging_,
+                           runs_last_segments_});
     }
     next()->submit(job);
   }
@@ -179,6 +181,7 @@ class GpuExecutor final : public Executor {
   bool runs_last_segments_ = false;
   bool offloads_ = false;
   Counts counts_;
+  std::shared_ptr<StagingPool> staging_;
   std::unique_ptr<GpuSubmitter> submitter_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -46,6 +47,12 @@ template <typename Kernel>
 inline constexpr KernelInfo kKernelInfo{kKernelName<Kernel>, Kernel::kThreads,
                                         sizeof(typename Kernel::Job)};
 
+/// Pinned memory that holds the inputs of several programs, and is sent to the GPU in one copy.
+struct StagingBlock {
+  std::shared_ptr<void> memory;
+  size_t used = 0;
+};
+
 /// The work that a GPU does to compute one array: a list of buffers, and a sequence of passes over
 /// them, each of which is a job for one kernel. Worker threads build programs, and the Launcher
 /// runs the matching passes of many programs as one launch.
@@ -54,7 +61,7 @@ class GpuProgram {
   /// Inputs and scratch buffers start at a multiple of this. The output is aligned to its elements.
   static constexpr size_t kAlignment = 16;
 
-  enum class Role : uint8_t { kInput, kScratch, kOutput };
+  enum class Role : uint8_t { kInput, kStaged, kScratch, kOutput };
   /// Fills an input. It may be called later, on another thread, so it must own what it reads.
   using Writer = std::function<void(uint8_t* out)>;
 
@@ -63,6 +70,8 @@ class GpuProgram {
     size_t bytes = 0;
     Writer write = nullptr;
     std::optional<uint64_t> key = std::nullopt;
+    /// The position of a staged input in the staging block.
+    size_t offset = 0;
   };
   struct Pass {
     const KernelInfo* kernel;
@@ -105,10 +114,19 @@ class GpuProgram {
                        }});
   }
 
+  /// Returns the size of the inputs that `stage` would write: all but the constants.
+  size_t bytes_to_stage() const;
+  /// Writes those inputs to a block from `offset` on, and drops their writers. Call it at most
+  /// once.
+  void stage(std::shared_ptr<const StagingBlock> block, size_t offset);
+  /// Returns the block that holds the staged inputs, or null.
+  const std::shared_ptr<const StagingBlock>& staging_block() const { return staging_block_; }
+
   const std::vector<BufferSpec>& buffers() const { return buffers_; }
   const std::vector<Pass>& passes() const { return passes_; }
 
-  /// Returns the most bytes that this program adds to a copy to the GPU, including its jobs.
+  /// Returns the most bytes that this program adds to a copy to the GPU. That includes its jobs,
+  /// but not its staged inputs.
   size_t input_bytes() const;
   size_t scratch_bytes() const;
 
@@ -121,6 +139,7 @@ class GpuProgram {
   std::vector<BufferSpec> buffers_{{Role::kOutput}};
   size_t output_ = 0;
   std::vector<Pass> passes_;
+  std::shared_ptr<const StagingBlock> staging_block_;
 };
 
 }  // namespace feedline::cuda

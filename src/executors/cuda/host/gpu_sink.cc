@@ -23,6 +23,7 @@ bool GpuSink::defer(int64_t slot, LazySample& sample, Backend& cpu) {
       field.compute(cpu);
       continue;
     }
+    staging_.add(lowered->program);
     programs_[slot].set(name, std::move(lowered->program));
     field.set_result(shape_only);
   }
@@ -60,12 +61,14 @@ void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
 void GpuSink::deliver(AssembledBatch& assembled, BatchSteps steps, Backend& /*cpu*/) {
   if (!steps) steps = [](Batch& /*batch*/, Backend& /*backend*/) {};
   programs_ = {};
+  staging_.finish();
   reservation_->send({std::move(assembled.batch), std::move(items_), std::move(steps)});
 }
 
 void GpuSink::fail() {
   reservation_->close();
   programs_ = {};
+  staging_.finish();
   items_ = {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "executors/cuda/host/gpu_submitter.h"
+#include "executors/cuda/host/staging.h"
 #include "runtime/batch_sink.h"
 #include "store/index_store.h"
 
@@ -14,6 +15,7 @@ class GpuSink final : public BatchSink {
     int64_t slots;
     Workspace workspace;
     std::shared_ptr<IndexStore> indexes;
+    std::shared_ptr<StagingPool> staging;
     /// Whether the pipeline's last segments are on the GPU. If not, it does only the conversions.
     bool runs_last_segments;
   };
@@ -24,6 +26,7 @@ class GpuSink final : public BatchSink {
       : host_(std::move(host)),
         reservation_(std::move(reservation)),
         options_(std::move(options)),
+        staging_(options_.staging),
         programs_(options_.slots) {}
 
   std::shared_ptr<void> allocate(std::string_view field, size_t bytes) override {
@@ -44,6 +47,7 @@ class GpuSink final : public BatchSink {
   std::unique_ptr<BatchSink> host_;
   std::unique_ptr<GpuSubmitter::Reservation> reservation_;
   Options options_;
+  BatchStaging staging_;
   /// For each slot, the fields that the GPU is to compute.
   std::vector<Named<GpuProgram>> programs_;
   Named<std::vector<Item>> items_;

@@ -42,8 +42,7 @@ void Launcher::run(const GpuProgram& program, void* output) {
 
 void Launcher::read_back(const GpuProgram& program, size_t bytes, Receiver receive) {
   make_room(program, aligned(bytes));
-  readback_bytes_ += aligned(bytes);
-  const size_t offset = workspace_.slot_bytes - readback_bytes_;
+  const size_t offset = take_from_end(bytes);
   slot().receivers.emplace_back(offset, std::move(receive));
   add(program, slot().on_gpu->data() + offset);
 }
@@ -67,12 +66,14 @@ void Launcher::upload(std::span<const uint8_t> bytes, void* to) {
 }
 
 void Launcher::make_room(const GpuProgram& program, size_t readback_bytes) {
-  const size_t copied = program.input_bytes() + readback_bytes;
+  const size_t staged =
+      program.staging_block() && !find_block(program) ? program.staging_block()->used : 0;
+  const size_t copied = program.input_bytes() + staged + readback_bytes;
   const size_t scratch = program.scratch_bytes();
   if (copied > workspace_.slot_bytes || scratch > workspace_.scratch_bytes) {
     throw Error("cuda: a program does not fit the workspace");
   }
-  if (written_ + table_bytes_ + readback_bytes_ + copied > workspace_.slot_bytes) flush();
+  if (written_ + table_bytes_ + end_bytes_ + copied > workspace_.slot_bytes) flush();
   if (const size_t wanted = scratch_used_ + scratch; wanted > scratch_capacity_) {
     if (scratch_used_ > 0) flush();
     if (scratch_capacity_ < workspace_.scratch_bytes) {
@@ -87,6 +88,9 @@ void Launcher::make_room(const GpuProgram& program, size_t readback_bytes) {
   if (!ranges_.empty()) return;
   Slot& next = slot();
   finish(next);
+  for (Slot& other : slots_) {
+    if (!other.staged.empty() && driver_.is_complete(other.finished)) other.staged.clear();
+  }
   if (!next.pinned) next.pinned = driver_.allocate_pinned(workspace_.slot_bytes);
   if (!next.on_gpu) {
     next.on_gpu =
@@ -96,7 +100,25 @@ void Launcher::make_room(const GpuProgram& program, size_t readback_bytes) {
 
 size_t Launcher::take(size_t bytes) { return std::exchange(written_, written_ + aligned(bytes)); }
 
+size_t Launcher::take_from_end(size_t bytes) {
+  end_bytes_ += aligned(bytes);
+  return workspace_.slot_bytes - end_bytes_;
+}
+
+std::optional<size_t> Launcher::find_block(const GpuProgram& program) {
+  if (ranges_.empty()) return std::nullopt;  // The slot still belongs to an earlier group.
+  const std::vector<PlacedBlock>& staged = slot().staged;
+  const auto found = std::ranges::find(staged, program.staging_block(), &PlacedBlock::block);
+  return found != staged.end() ? std::optional(found->offset) : std::nullopt;
+}
+
 void Launcher::add(const GpuProgram& program, void* output) {
+  size_t block_offset = 0;
+  if (const auto& block = program.staging_block()) {
+    const std::optional<size_t> known = find_block(program);
+    block_offset = known ? *known : take_from_end(block->used);
+    if (!known) slot().staged.push_back({block, block_offset});
+  }
   const auto place_input = [&](const GpuProgram::BufferSpec& buffer) {
     const size_t offset =
         buffer.key ? constants_.try_emplace(*buffer.key, written_).first->second : written_;
@@ -107,6 +129,8 @@ void Launcher::add(const GpuProgram& program, void* output) {
   for (const GpuProgram::BufferSpec& buffer : program.buffers()) {
     if (buffer.role == GpuProgram::Role::kInput) {
       starts_.push_back(place_input(buffer));
+    } else if (buffer.role == GpuProgram::Role::kStaged) {
+      starts_.push_back(slot().on_gpu->data() + block_offset + buffer.offset);
     } else if (buffer.role == GpuProgram::Role::kScratch) {
       starts_.push_back(scratch_ ? scratch_->data() + scratch_used_ : nullptr);
       scratch_used_ += aligned(buffer.bytes);
@@ -166,22 +190,26 @@ void Launcher::flush() {
 
   Slot& own = slot();
   Stream compute = streams_->compute.get();
-  if (written_ > 0) driver_.copy(own.on_gpu->data(), own.host(), written_, streams_->upload.get());
+  const auto send = [&](size_t offset, const void* from, size_t bytes) {
+    if (bytes > 0) driver_.copy(own.on_gpu->data() + offset, from, bytes, streams_->upload.get());
+    counts_.bytes_to_gpu += static_cast<int64_t>(bytes);
+  };
+  send(0, own.host(), written_);
+  for (const auto& [block, offset] : own.staged) send(offset, block->memory.get(), block->used);
   driver_.wait(compute, driver_.record_event(streams_->upload.get()));
   for (const auto& [kernel, blocks, jobs] : launches) {
     driver_.launch(kernel->name, blocks, kernel->threads, jobs, compute);
   }
   own.finished = driver_.record_event(compute);
-  if (readback_bytes_ > 0) {
+  if (!own.receivers.empty()) {
     Stream download = streams_->download.get();
-    const size_t offset = workspace_.slot_bytes - readback_bytes_;
+    const size_t offset = workspace_.slot_bytes - end_bytes_;
     driver_.wait(download, own.finished);
-    driver_.copy(own.host() + offset, own.on_gpu->data() + offset, readback_bytes_, download);
+    driver_.copy(own.host() + offset, own.on_gpu->data() + offset, end_bytes_, download);
     own.finished = driver_.record_event(download);
+    counts_.bytes_from_gpu += static_cast<int64_t>(end_bytes_);
   }
   counts_.launches += std::ssize(launches);
-  counts_.bytes_to_gpu += static_cast<int64_t>(written_);
-  counts_.bytes_from_gpu += static_cast<int64_t>(readback_bytes_);
   ++groups_started_;
   clear_group();
 }
@@ -200,6 +228,7 @@ bool Launcher::receive_oldest() {
 void Launcher::finish(Slot& slot) {
   if (slot.finished) driver_.synchronize(slot.finished);
   slot.finished = nullptr;
+  slot.staged.clear();
   for (const auto& [offset, receive] : std::exchange(slot.receivers, {})) {
     receive(slot.host() + offset);
   }
@@ -215,10 +244,11 @@ void Launcher::abandon() noexcept {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // A GPU that has failed runs nothing more.
   }
+  for (Slot& own : slots_) own.staged.clear();
 }
 
 void Launcher::clear_group() {
-  written_ = table_bytes_ = readback_bytes_ = scratch_used_ = 0;
+  written_ = table_bytes_ = end_bytes_ = scratch_used_ = 0;
   stage_ = 0;
   constants_.clear();
   ranges_.clear();

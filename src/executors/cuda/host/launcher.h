@@ -31,8 +31,8 @@ struct Counts {
 };
 
 /// Runs GpuPrograms in groups. A group is as many programs as fit one slot of the workspace. It
-/// takes one copy over the bus, and one launch for each kind of pass. One group is filled while
-/// another is copied and a third computes. Only one thread may use a Launcher.
+/// takes a few large copies over the bus, and one launch for each kind of pass. One group is filled
+/// while another is copied and a third computes. Only one thread may use a Launcher.
 class Launcher {
  public:
   using Receiver = std::function<void(const uint8_t* output)>;
@@ -61,12 +61,19 @@ class Launcher {
   void abandon() noexcept;
 
  private:
+  /// A staging block, and the offset in a slot on the GPU to which it is copied.
+  struct PlacedBlock {
+    std::shared_ptr<const StagingBlock> block;
+    size_t offset;
+  };
   struct Slot {
     std::shared_ptr<void> pinned;
     std::unique_ptr<Allocation> on_gpu;
     Event finished;
     /// The callbacks for outputs that are read back, each with its output's offset.
     std::vector<std::pair<size_t, Receiver>> receivers;
+    /// These are held until the GPU has copied them.
+    std::vector<PlacedBlock> staged;
 
     uint8_t* host() const { return static_cast<uint8_t*>(pinned.get()); }
   };
@@ -90,8 +97,11 @@ class Launcher {
   Slot& slot() { return slots_[groups_started_ % slots_.size()]; }
   void make_room(const GpuProgram& program, size_t readback_bytes);
   void add(const GpuProgram& program, void* output);
-  /// Takes the next `bytes` of the slot, and returns their offset.
+  /// Returns where in the slot the current group has the program's staging block, if it has it.
+  std::optional<size_t> find_block(const GpuProgram& program);
+  // These two take `bytes` from the front or from the end of the slot, and return their offset.
   size_t take(size_t bytes);
+  size_t take_from_end(size_t bytes);
   PlannedLaunch plan_launch(std::span<JobRange> ranges);
   void finish(Slot& slot);
   void clear_group();
@@ -106,12 +116,12 @@ class Launcher {
   std::unique_ptr<Allocation> scratch_;
   size_t scratch_capacity_ = 0;
 
-  // The state of the current group. Inputs fill its slot from the front, and outputs that are read
-  // back fill it from the end.
+  // The state of the current group. Inputs fill its slot from the front. Staging blocks, and
+  // outputs that are read back, fill it from the end.
   size_t written_ = 0;
   /// The bytes set aside for job tables, which are written when the group starts.
   size_t table_bytes_ = 0;
-  size_t readback_bytes_ = 0;
+  size_t end_bytes_ = 0;
   size_t scratch_used_ = 0;
   int stage_ = 0;
   std::unordered_map<uint64_t, size_t> constants_;
