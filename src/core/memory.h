@@ -9,16 +9,18 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/threads/clock.h"
 #include "core/threads/process.h"
 
 namespace feedline {
 
 inline constexpr size_t kAlignment = 64;
 
-/// Allocates aligned, uninitialized memory. A large block goes back to the system when it is freed.
+/// Allocates aligned, uninitialized memory. A large block goes back to the system when it is freed,
+/// unless the thread has a pool for it (see `pool_large_blocks_in`).
 std::shared_ptr<void> allocate(size_t bytes);
 
-/// Recycles batch buffers: touching fresh pages costs more than filling them.
+/// Recycles buffers: touching fresh pages costs more than filling them.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
@@ -30,24 +32,35 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   /// Returns a buffer that goes back to the pool with its last reference, and may outlive the pool.
   /// The pool keeps a few spare buffers for each `field`, so that many fields of one size all find
-  /// one.
+  /// one. A spare may be up to twice as large as asked.
   std::shared_ptr<void> acquire(size_t bytes, uint64_t field = 0);
+  /// Frees the spares that have been unused for longer than `age`.
+  void drop_spares(Clock::duration age);
 
  private:
   struct Spare {
     size_t bytes;
     uint64_t field;
     std::shared_ptr<void> memory;
+    Clock::time_point released = {};
   };
 
+  Spare take(size_t bytes, uint64_t field);
   void release(Spare spare);
 
   ptrdiff_t spares_per_field_;
   Allocator allocator_;
   ForkDetector process_;
   std::mutex mutex_;
+  /// The oldest comes first.
   std::vector<Spare> spares_;
 };
+
+/// Returns a pool for `pool_large_blocks_in`. Its owner must call `drop_spares` from time to time.
+std::shared_ptr<BufferPool> make_large_block_pool();
+/// Makes `allocate` take the calling thread's blocks of 2 to 16 MB from that pool. That covers one
+/// float image for detection or diffusion, but not a rare huge photo.
+void pool_large_blocks_in(std::shared_ptr<BufferPool> pool);
 
 /// One thread's scratch memory for one sample. The amount that a typical photo needs is reused from
 /// sample to sample. `reset` frees whatever a huge image needed beyond that.

@@ -18,27 +18,38 @@ std::string describe(const Array& array) {
 
 }  // namespace
 
-BatchJob::Stack BatchJob::make_stack(std::string_view field, DType dtype,
-                                     const Shape& item_shape) const {
-  const size_t item_bytes = Array(dtype, item_shape, nullptr).byte_size();
+std::shared_ptr<void> BatchJob::allocate_stack(std::string_view field, size_t item_bytes) const {
   const int64_t capacity = std::max(size(), options_.capacity);
   size_t bytes = 0;
   if (__builtin_mul_overflow(item_bytes, capacity, &bytes)) throw std::bad_alloc();
-  return {dtype, item_shape, item_bytes, sink_->allocate(field, bytes)};
+  return sink_->allocate(field, bytes);
 }
 
-// The first sample to get here decides the stack's shape. Returns null for a sample that differs.
-std::shared_ptr<void> BatchJob::row_in_stack(const std::string& name, const LazyField& field,
-                                             int64_t slot) {
-  const Shape shape = field.shape();
+const Stacks& BatchJob::stacks_for(const LazySample& sample) {
+  if (has_stacks_) return stacks_;
   const std::scoped_lock lock(stacks_mutex_);
-  if (stacks_.find(name) == nullptr) stacks_.set(name, make_stack(name, field.dtype(), shape));
-  const Stack& stack = stacks_[name];
-  if (stack.dtype != field.dtype() || stack.item_shape != shape) return nullptr;
-  return {stack.memory, stack.item(slot)};
+  if (!has_stacks_) stacks_ = Stacks(sample, std::bind_front(&BatchJob::allocate_stack, this));
+  has_stacks_ = true;
+  return stacks_;
 }
 
 void BatchJob::assemble() {
+  if (std::ranges::all_of(slots_, &Slot::is_in_stacks)) {
+    assembled_.batch = stacks_.to_batch(size());
+  } else {
+    assemble_from_slots();
+  }
+  const Array indices(DType::kInt64, {size()});
+  for (int64_t slot = 0; slot < size(); ++slot) {
+    indices.data<int64_t>()[slot] = is_stand_in(slot) ? -1 : slots_[slot].item.index;
+  }
+  assembled_.batch.set("index", {Kind::kArray, true, indices, {}});
+}
+
+void BatchJob::assemble_from_slots() {
+  for (int64_t slot = 0; slot < size(); ++slot) {
+    if (slots_[slot].is_in_stacks) slots_[slot].sample.fields() = stacks_.restore(slot);
+  }
   // A dataset may leave out the boxes and labels of an image that has no objects.
   const auto model = std::ranges::find_if(
       slots_, [](const Slot& slot) { return has_objects(slot.sample.fields()); });
@@ -46,8 +57,6 @@ void BatchJob::assemble() {
     for (Slot& slot : slots_) add_empty_objects(slot.sample.fields(), model->sample.fields());
   }
   const LazySample& first = slots_.front().sample.fields();
-  const Array indices(DType::kInt64, {std::ssize(slots_)});
-  auto* index = indices.data<int64_t>();
   for (const Slot& slot : slots_) {
     const auto in_slot = [&](const auto& field) {
       return slot.sample.fields().find(field.first) != nullptr;
@@ -58,10 +67,8 @@ void BatchJob::assemble() {
                     "its fields are {}, not {}; a None gives no field, so Drop any that some lack",
                     slot.sample.fields().names(), first.names()));
     }
-    *index++ = is_stand_in(&slot - slots_.data()) ? -1 : slot.item.index;
   }
   for (const auto& [name, field] : first) assembled_.batch.set(name, gather(name));
-  assembled_.batch.set("index", {Kind::kArray, true, indices, {}});
 }
 
 BatchField BatchJob::gather(const std::string& name) {
@@ -103,20 +110,20 @@ BatchField BatchJob::gather(const std::string& name) {
     sink_->assemble_deferred(name, result, first.padding, samples);
     return result;
   }
-  if (first.padding) pad_and_stack(result, *first.padding);
+  if (first.padding) {
+    pad_and_stack(result, *first.padding,
+                  [&](size_t item_bytes) { return allocate_stack(name, item_bytes); });
+  }
   if (!first.is_stacked()) return result;
 
-  const Stack* filled = stacks_.find(name);
-  const bool usable =
-      filled != nullptr && filled->dtype == model.dtype() && filled->item_shape == model.shape();
-  const Stack stack = usable ? *filled : make_stack(name, model.dtype(), model.shape());
-  for (int64_t slot = 0; slot < std::ssize(slots_); ++slot) {
+  const size_t item_bytes = model.byte_size();
+  std::shared_ptr<void> memory = stacks_.find(name, model);
+  result.array = stack_of(model, size(), memory ? memory : allocate_stack(name, item_bytes));
+  for (int64_t slot = 0; slot < size(); ++slot) {
     const Array& array = slots_[slot].sample.fields()[name].field.array;
-    if (array.data() != stack.item(slot)) std::ranges::copy(array.bytes(), stack.item(slot));
+    char* row = result.array.data<char>() + slot * item_bytes;
+    if (array.data() != row) std::ranges::copy(array.bytes(), row);
   }
-  Shape shape = model.shape();
-  shape.insert(shape.begin(), std::ssize(slots_));
-  result.array = Array(model.dtype(), std::move(shape), stack.memory);
   return result;
 }
 

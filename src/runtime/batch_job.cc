@@ -44,11 +44,9 @@ void BatchJob::complete(int64_t slot, Backend& backend) {
   LazySample& fields = slots_[slot].sample.fields();
   Pipeline::check_fields(fields);
   slots_[slot].fell_back |= !sink_->defer(slot, fields, backend);
-  for (auto& [name, field] : fields) {
-    const bool in_place = field.is_pending() && field.is_stacked();
-    field.compute(backend, in_place ? row_in_stack(name, field, slot) : nullptr);
-    bytes_ += static_cast<int64_t>(field.field.array.byte_size());
-  }
+  const bool has_fields = fields.size() > 0;
+  slots_[slot].bytes = stacks_for(fields).store(slot, fields, backend);
+  slots_[slot].is_in_stacks = has_fields && fields.size() == 0;
 }
 
 void BatchJob::finish(Backend& backend) {

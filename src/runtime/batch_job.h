@@ -4,6 +4,7 @@
 
 #include "runtime/batch_sink.h"
 #include "runtime/job.h"
+#include "runtime/stacks.h"
 
 namespace feedline {
 
@@ -38,8 +39,6 @@ class BatchJob : public Job {
 
   void cancel() override;
   bool done() const override { return done_ && (failure_ || sink_->is_done()); }
-  /// Returns the size in bytes of the samples that are finished so far.
-  int64_t bytes() const { return bytes_; }
 
   // The rest may be called once the job is done.
 
@@ -59,16 +58,6 @@ class BatchJob : public Job {
     std::optional<DataError> error;
   };
 
-  /// The buffer of a stacked field, with a row for each slot.
-  struct Stack {
-    DType dtype;
-    Shape item_shape;
-    size_t item_bytes;
-    std::shared_ptr<void> memory;
-
-    char* item(int64_t slot) const { return static_cast<char*>(memory.get()) + slot * item_bytes; }
-  };
-
   /// Returns whether the slot holds padding or a substitute.
   bool is_stand_in(int64_t slot) const {
     return slot >= options_.samples || substitutions_[slot].count > 0;
@@ -78,19 +67,21 @@ class BatchJob : public Job {
   void finish(Backend& backend) override;
 
   // These are defined in batch_assembly.cc.
-  Stack make_stack(std::string_view field, DType dtype, const Shape& item_shape) const;
-  std::shared_ptr<void> row_in_stack(const std::string& name, const LazyField& field, int64_t slot);
+  std::shared_ptr<void> allocate_stack(std::string_view field, size_t item_bytes) const;
+  /// Returns the batch's stacks. The first sample to get here decides what they hold.
+  const Stacks& stacks_for(const LazySample& sample);
   void assemble();
+  void assemble_from_slots();
   BatchField gather(const std::string& name);
   [[noreturn]] void refuse_mismatch(const Slot& slot, const std::string& difference);
 
   const Options options_;
   std::unique_ptr<BatchSink> sink_;
   std::vector<Substitution> substitutions_;
-  std::atomic<int64_t> bytes_ = 0;
 
   std::mutex stacks_mutex_;
-  Named<Stack> stacks_;
+  std::atomic<bool> has_stacks_ = false;
+  Stacks stacks_;
 
   AssembledBatch assembled_;
   SampleCounts counts_;

@@ -5,6 +5,15 @@
 #include "runtime/fork_gate.h"
 
 namespace feedline {
+namespace {
+
+// A chunk of slots should take about this long.
+constexpr std::chrono::microseconds kSlotChunkTime(100);
+constexpr int64_t kLargestSlotChunk = 32;
+// A job is spread over at least this many chunks, so that a small batch keeps its parallelism.
+constexpr int64_t kFewestSlotChunks = 16;
+
+}  // namespace
 
 /// Marks a slot as held by this thread.
 class Job::StatusScope {
@@ -27,6 +36,7 @@ Job::Job(std::shared_ptr<const PipelineContext> context, int64_t size)
     : context_(std::move(context)),
       slots_(size),
       queue_(std::make_shared<SlotQueue>(size)),
+      size_(size),
       statuses_(size),
       unfinished_(size) {}
 
@@ -56,22 +66,41 @@ void Job::retry(int64_t slot, std::string complaint) {
   queue_->give_to_workers(slot);
 }
 
-bool Job::work(Backend& backend) {
-  for (int64_t slot = queue_->take_work(); slot >= 0; slot = queue_->take_work()) {
+bool Job::work(Backend& backend, int64_t& chunk) {
+  const int64_t largest = std::clamp<int64_t>(size_ / kFewestSlotChunks, 1, kLargestSlotChunk);
+  while (true) {
+    chunk = std::min(chunk, largest);
+    const SlotQueue::Range range = queue_->take_work(chunk);
+    if (range.begin == range.end) return false;
     const ForkGate::Pass pass;
+    const Clock::time_point start = Clock::now();
+    if (fill_slots(range, backend) && !is_ending_.exchange(true)) {
+      finish(backend);
+      slots_.clear();
+      done_ = true;
+      return true;
+    }
+    const Clock::duration each = (Clock::now() - start) / (range.end - range.begin);
+    chunk = std::clamp<int64_t>(kSlotChunkTime / (each + Clock::duration(1)), 1, 2 * chunk);
+  }
+}
+
+bool Job::fill_slots(SlotQueue::Range range, Backend& backend) {
+  int64_t finished = 0;
+  int64_t bytes = 0;
+  for (int64_t slot = range.begin; slot < range.end; ++slot) {
+    if (slot > range.begin && queue_->is_cancelled()) break;
     try {
       if (!fill_slot(slot, backend)) continue;
     } catch (...) {
       slots_[slot].failure = std::current_exception();
     }
-    if (--unfinished_ == 0 && !is_ending_.exchange(true)) {
-      finish(backend);
-      for (Slot& finished : slots_) finished = {};
-      done_ = true;
-      return true;
-    }
+    ++finished;
+    bytes += slots_[slot].bytes;
   }
-  return false;
+  if (finished == 0) return false;
+  bytes_ += bytes;
+  return (unfinished_ -= finished) == 0;
 }
 
 void Job::fail(std::exception_ptr failure) {

@@ -29,7 +29,7 @@ struct PipelineContext {
 };
 
 /// A group of work items on their way through a pipeline, each in its own slot. Any number of
-/// worker threads take slots one at a time, and the last to finish ends the job. A sample that is
+/// worker threads take slots, and the last to finish ends the job. A sample that is
 /// with a fetcher or an executor occupies no worker, and any worker resumes it when it is back.
 class Job {
  public:
@@ -38,7 +38,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  int64_t size() const { return std::ssize(slots_); }
+  int64_t size() const { return size_; }
   const PipelineContext& context() const { return *context_; }
   /// Returns the work item that a slot starts with. Any thread may call it.
   virtual WorkItem item(int64_t slot) const = 0;
@@ -57,7 +57,9 @@ class Job {
   void retry(int64_t slot, std::string complaint);
 
   /// Prepares samples until none is left to take. Returns whether this call finished the job.
-  bool work(Backend& backend);
+  /// `chunk` is how many slots the worker claims at once. It starts at 1, and rises while samples
+  /// are so quick that workers would otherwise contend for the job's counters.
+  bool work(Backend& backend, int64_t& chunk);
   /// Stops workers from taking more samples.
   virtual void cancel() { queue_->cancel(); }
   /// Ends the job with an error, unless it is about to end anyway.
@@ -68,6 +70,8 @@ class Job {
   /// Returns whether the job will never have work again.
   bool is_over() const { return done_ || queue_->is_cancelled(); }
   virtual bool done() const { return done_; }
+  /// Returns the sum of `Slot::bytes` for the samples that are finished so far.
+  int64_t bytes() const { return bytes_; }
   /// Names a sample that a thread is working on and its step, for a report of a stall. If `thread`
   /// is given, only that thread counts. Returns "" if there is no such sample.
   std::string describe_work(std::optional<pthread_t> thread) const;
@@ -80,6 +84,10 @@ class Job {
     SampleCounts counts;
     /// Whether the CPU has done work that was meant for an executor.
     bool fell_back = false;
+    /// The size of the finished sample, if `complete` sets it.
+    int64_t bytes = 0;
+    /// Whether `complete` has moved the whole sample into the batch's stacks.
+    bool is_in_stacks = false;
 
     /// The sample as a fetcher or an executor has left it for a worker.
     std::optional<SampleReader::Fetched> fetched;
@@ -105,6 +113,7 @@ class Job {
   virtual void finish(Backend& backend) = 0;
 
   const std::shared_ptr<const PipelineContext> context_;
+  /// Empty once the job has finished.
   std::vector<Slot> slots_;
   const std::shared_ptr<SlotQueue> queue_;
   std::exception_ptr failure_;
@@ -130,9 +139,14 @@ class Job {
   // These two return false if the sample is now with an executor.
   bool fill_slot(int64_t number, Backend& backend);
   bool run_segments(int64_t number, Backend& backend);
+  /// Returns whether these were the job's last unfinished slots.
+  bool fill_slots(SlotQueue::Range range, Backend& backend);
 
+  const int64_t size_;
   std::vector<Status> statuses_;
-  std::atomic<int64_t> unfinished_;
+  // Workers write these two, so they are kept off the cache lines that are only read.
+  alignas(64) std::atomic<int64_t> unfinished_;
+  std::atomic<int64_t> bytes_ = 0;
   std::atomic<bool> is_ending_ = false;
   int64_t sequence_ = 0;
 };

@@ -4,9 +4,13 @@
 #include <cstring>
 
 #include "core/element.h"
+#include "core/threads/shared_loop.h"
+#include "runtime/stacks.h"
 
 namespace feedline {
 namespace {
+
+constexpr size_t kFillPatternBytes = 8192;
 
 bool is_picture(Kind kind) { return kind == Kind::kImage || kind == Kind::kMask; }
 
@@ -14,18 +18,23 @@ bool is_picture(Kind kind) { return kind == Kind::kImage || kind == Kind::kMask;
 class Padder {
  public:
   Padder(DType dtype, const Shape& shape, size_t channels_at, const Fill& fill)
-      : shape_(shape), strides_(shape.size() + 1, dtype_size(dtype)), blank_(dtype, shape) {
+      : shape_(shape), strides_(shape.size() + 1, dtype_size(dtype)) {
     for (size_t axis = shape.size(); axis-- > 0;) strides_[axis] = strides_[axis + 1] * shape[axis];
-    if (blank_.size() == 0) return;
-    // One round of the channels, each as a run of equal values, and then copies of that round.
-    const int64_t channels = channels_at < shape.size() ? shape[channels_at] : 1;
-    const size_t run = strides_[std::min(channels_at + 1, shape.size())];
+    if (strides_[0] == 0) return;
+    const bool has_channels = channels_at < shape.size();
+    const bool is_planar = has_channels && channels_at == 0;
+    const int64_t channels = has_channels ? shape[channels_at] : 1;
+    plane_bytes_ = strides_[is_planar ? 1 : 0];
+    pixel_bytes_ = dtype_size(dtype) * (is_planar ? 1 : channels);
+    pattern_bytes_ = std::min(kFillPatternBytes, plane_bytes_) + pixel_bytes_;
+    patterns_.resize(strides_[0] / plane_bytes_ * pattern_bytes_);
     for (int c = 0; c < channels; ++c) {
-      char* start = blank_.data<char>() + c * run;
-      store_element(start, dtype, 0, fill_of(fill, c));
-      repeat(start, dtype_size(dtype), run);
+      store_element(&patterns_[is_planar ? c * pattern_bytes_ : 0], dtype, is_planar ? 0 : c,
+                    fill_of(fill, c));
     }
-    repeat(blank_.data<char>(), channels * run, blank_.byte_size());
+    for (size_t start = 0; start < patterns_.size(); start += pattern_bytes_) {
+      repeat(&patterns_[start], pixel_bytes_, pattern_bytes_);
+    }
   }
 
   void write(const Array& item, char* out) const {
@@ -52,12 +61,27 @@ class Padder {
         write_axis(item, axis + 1, same_from, in, out, offset + i * strides_[axis + 1]);
       }
     }
-    std::copy_n(blank_.data<char>() + offset + used, strides_[axis] - used, out + offset + used);
+    write_fill(out, offset + used, offset + strides_[axis]);
+  }
+
+  void write_fill(char* out, size_t begin, size_t end) const {
+    while (begin < end) {
+      const size_t plane = begin / plane_bytes_;
+      const size_t bytes =
+          std::min({end - begin, (plane + 1) * plane_bytes_ - begin, kFillPatternBytes});
+      std::memcpy(out + begin, &patterns_[plane * pattern_bytes_ + begin % pixel_bytes_], bytes);
+      begin += bytes;
+    }
   }
 
   const Shape& shape_;
   std::vector<size_t> strides_;  ///< The bytes of everything from each axis on.
-  Array blank_;
+  // With channels last or with none, the whole array counts as one plane.
+  size_t plane_bytes_ = 0;
+  size_t pixel_bytes_ = 0;
+  /// For each plane, `pattern_bytes_` of fill that start with a whole pixel.
+  std::vector<char> patterns_;
+  size_t pattern_bytes_ = 0;
 };
 
 }  // namespace
@@ -101,16 +125,19 @@ Array pad(const Array& item, const Shape& shape, size_t channels_at, const Fill&
   return padded;
 }
 
-void pad_and_stack(BatchField& field, const BatchPadding& padding) {
-  const DType dtype = field.items.front().dtype();
-  const Shape shape = padded_shape(field, padding);
-  Shape stacked = shape;
-  stacked.insert(stacked.begin(), std::ssize(field.items));
-  field.array = Array(dtype, std::move(stacked));
-  const Padder padder(dtype, shape, channel_axis(field.kind, field.layout, shape), padding.fill);
-  const size_t item_bytes = field.array.byte_size() / field.items.size();
-  char* out = field.array.data<char>();
-  for (const Array& item : field.items) padder.write(item, std::exchange(out, out + item_bytes));
+void pad_and_stack(BatchField& field, const BatchPadding& padding,
+                   const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate) {
+  const Array item(field.items.front().dtype(), padded_shape(field, padding), nullptr);
+  const size_t item_bytes = item.byte_size();
+  const int64_t count = std::ssize(field.items);
+  field.array = stack_of(item, count, allocate(item_bytes));
+  const Padder padder(item.dtype(), item.shape(),
+                      channel_axis(field.kind, field.layout, item.shape()), padding.fill);
+  run_shared_loop(count, static_cast<int64_t>(item_bytes), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      padder.write(field.items[i], field.array.data<char>() + i * item_bytes);
+    }
+  });
   field.items.clear();
   field.stacked = true;
 }

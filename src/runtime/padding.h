@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "plan/lazy_field.h"
 
 namespace feedline {
@@ -14,7 +16,9 @@ size_t channel_axis(Kind kind, Layout layout, const Shape& shape);
 Shape padded_shape(const BatchField& field, const BatchPadding& padding);
 Array pad(const Array& item, const Shape& shape, size_t channels_at, const Fill& fill);
 
-/// Turns a list into a stack. Each item is padded at the end of every axis.
-void pad_and_stack(BatchField& field, const BatchPadding& padding);
+/// Turns a list into a stack. Each item is padded at the end of every axis. `allocate` gives
+/// the stack's memory.
+void pad_and_stack(BatchField& field, const BatchPadding& padding,
+                   const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate);
 
 }  // namespace feedline

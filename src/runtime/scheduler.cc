@@ -7,20 +7,32 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
+#include "core/threads/shared_loop.h"
 
 namespace feedline {
 
+/// A large block goes back to the system once it has been unused for this long.
+constexpr std::chrono::seconds kSpareBlockLife(1);
+
 /// The state that the workers use. Each holds a reference, so that one may outlive the scheduler.
 struct Scheduler::Queue {
-  Queue(int threads, ExecutorSet set) : workers(threads), executors(std::move(set)) {}
+  Queue(int threads, const PipelineContext& context)
+      : workers(threads),
+        executors(context.executors),
+        indexes(context.indexes),
+        busy(context.busy) {}
 
   const int workers;
   const ExecutorSet executors;
+  const std::shared_ptr<IndexStore> indexes;
+  const std::shared_ptr<BusyTime> busy;
 
   std::mutex mutex;
   std::condition_variable work_arrived;
   std::condition_variable progressed;
   std::deque<std::shared_ptr<Job>> jobs;
+  /// The loops of workers that are finishing a batch.
+  std::vector<std::shared_ptr<SharedLoop>> loops;
   int idle = 0;
   int awaiting_starvation = 0;
   int64_t submitted = 0;
@@ -39,13 +51,45 @@ struct Scheduler::Queue {
     return (*open)->sequence();
   }
 
+  void publish(const std::shared_ptr<SharedLoop>& loop) {
+    const std::scoped_lock lock(mutex);
+    loops.push_back(loop);
+    work_arrived.notify_all();
+  }
+
+  // Works on the oldest loop. Returns false if there is none.
+  bool help_with_loop(std::unique_lock<std::mutex>& lock) {
+    std::erase_if(loops, [](const auto& loop) { return !loop->has_work(); });
+    if (loops.empty()) return false;
+    const std::shared_ptr<SharedLoop> loop = loops.front();
+    lock.unlock();
+    Clock::time_point since = Clock::now();
+    loop->work();
+    busy->add(Activity::kBatch, since);
+    lock.lock();
+    return true;
+  }
+
+  void sleep(std::unique_lock<std::mutex>& lock, BufferPool* to_trim) {
+    ++idle;
+    if (awaiting_starvation > 0) progressed.notify_all();
+    to_trim != nullptr ? void(work_arrived.wait_for(lock, kSpareBlockLife))
+                       : work_arrived.wait(lock);
+    --idle;
+    if (to_trim == nullptr) return;
+    lock.unlock();
+    to_trim->drop_spares(kSpareBlockLife);
+    lock.lock();
+  }
+
   // Waits for a job that has work. Returns null when the scheduler stops.
-  std::shared_ptr<Job> take() {
+  std::shared_ptr<Job> take(BufferPool* to_trim) {
     std::unique_lock lock(mutex);
     ++changes;
     // The values of `changes` and `job_to_flush` with which this thread last called the executors.
     std::pair<int64_t, std::optional<int64_t>> last_told;
     while (!stopping) {
+      if (help_with_loop(lock)) continue;
       drop_finished();
       if (const auto job = first_with_work(); job != jobs.end()) return *job;
       // Before sleeping, tell the executors once about each new state of the queue.
@@ -57,18 +101,20 @@ struct Scheduler::Queue {
         lock.lock();
         continue;
       }
-      ++idle;
-      if (awaiting_starvation > 0) progressed.notify_all();
-      work_arrived.wait(lock);
-      --idle;
+      sleep(lock, to_trim);
     }
     return nullptr;
   }
 
-  void run_worker(const std::shared_ptr<IndexStore>& indexes) {
+  // One worker trims the pool, and so wakes now and then while the loader is idle.
+  void run_worker(const std::shared_ptr<BufferPool>& large_blocks, bool trims_pool) {
+    pool_large_blocks_in(large_blocks);
+    if (workers > 1) SharedLoop::publish_with([this](const auto& loop) { publish(loop); });
     cpu::CpuBackend backend(indexes);
-    while (const std::shared_ptr<Job> job = take()) {
-      if (!job->work(backend)) continue;
+    int64_t chunk = 1;
+    while (const std::shared_ptr<Job> job = take(trims_pool ? large_blocks.get() : nullptr)) {
+      if (trims_pool) large_blocks->drop_spares(kSpareBlockLife);
+      if (!job->work(backend, chunk)) continue;
       const std::scoped_lock lock(mutex);
       progressed.notify_all();
     }
@@ -76,11 +122,14 @@ struct Scheduler::Queue {
 };
 
 Scheduler::Scheduler(int threads, const PipelineContext& context)
-    : queue_(std::make_shared<Queue>(threads, context.executors)), thread_count_(threads) {
+    : queue_(std::make_shared<Queue>(threads, context)), thread_count_(threads) {
+  // Only the workers own the pool, so its memory is freed when they end.
+  const std::shared_ptr<BufferPool> large_blocks = make_large_block_pool();
   try {
     for (int i = 0; i < threads; ++i) {
-      threads_.start("feedline",
-                     [queue = queue_, indexes = context.indexes] { queue->run_worker(indexes); });
+      threads_.start("feedline", [queue = queue_, large_blocks, i] {
+        queue->run_worker(large_blocks, i == 0);
+      });
     }
   } catch (const std::system_error& error) {
     stop(std::nullopt);

@@ -8,8 +8,9 @@
 
 namespace feedline {
 
-/// The pool of worker threads. Each takes one sample at a time from the oldest job that has any
-/// left, so a slow image holds up one thread while the others go on to later jobs.
+/// The pool of worker threads. Each takes samples from the oldest job that has any left, so a slow
+/// image holds up one thread while the others go on to later jobs. Between jobs, they help with the
+/// shared loops of those that are finishing a batch.
 class Scheduler {
  public:
   Scheduler(int threads, const PipelineContext& context);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -19,6 +20,10 @@ class SlotQueue {
  public:
   /// Who reads the samples.
   enum class Readers : uint8_t { kUndecided, kWorkers, kFetchers, kExecutor };
+  struct Range {
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
 
   explicit SlotQueue(int64_t size) : size_(size) {}
 
@@ -41,18 +46,20 @@ class SlotQueue {
   bool has_work() const {
     return (readers_ == Readers::kWorkers && has_unread()) || (!is_cancelled_ && ready_count_ > 0);
   }
-  /// Claims a slot for a worker thread. Returns -1 if none needs one now.
-  int64_t take_work() {
-    if (const int64_t slot = readers_ == Readers::kWorkers ? take_unread() : -1; slot >= 0) {
-      return slot;
+  /// Claims up to `most` consecutive slots for a worker thread. The range is empty if none needs a
+  /// worker now.
+  Range take_work(int64_t most) {
+    if (readers_ == Readers::kWorkers) {
+      const int64_t first = next_unread_.fetch_add(most);
+      if (first < size_) return {first, std::min(first + most, size_)};
     }
-    if (!has_work()) return -1;
+    if (!has_work()) return {};
     const std::scoped_lock lock(mutex_);
-    if (ready_.empty()) return -1;
+    if (ready_.empty()) return {};
     const int64_t slot = ready_.back();
     ready_.pop_back();
     --ready_count_;
-    return slot;
+    return {slot, slot + 1};
   }
   /// Queues a slot for the worker threads. One of them may have it before this returns.
   void give_to_workers(int64_t slot) { give_to_workers({&slot, 1}); }

@@ -7,6 +7,7 @@
 #include "backends/cpu/mix_kernels.h"
 #include "backends/reference/reference.h"
 #include "core/rows.h"
+#include "core/threads/shared_loop.h"
 
 namespace feedline::cpu {
 namespace {
@@ -69,7 +70,14 @@ void CpuBackend::mix(const Array& stack, Partner partner, float own, float other
 }
 
 void CpuBackend::paste(const Array& stack, Partner partner, const Patch& patch) {
-  reference::ReferenceBackend().paste(stack, partner, patch);
+  const int64_t row_bytes = patch.length * patch.planes * stack.shape()[0] *
+                            static_cast<int64_t>(dtype_size(stack.dtype()));
+  run_shared_loop(patch.rows, row_bytes, [&](int64_t begin, int64_t end) {
+    Patch band = patch;
+    band.first += begin * patch.row_step;
+    band.rows = end - begin;
+    reference::ReferenceBackend().paste(stack, partner, band);
+  });
 }
 
 void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, const Array& out) {

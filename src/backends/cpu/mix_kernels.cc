@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "core/threads/shared_loop.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/mix_kernels.cc"
 #include <hwy/foreach_target.h>
@@ -91,10 +93,16 @@ void mix_cycle(typename Type::Stored* values, int64_t items, int64_t stride, int
 template <typename Type>
 bool mix_as(const Array& stack, Partner partner, float own, float other) {
   const int64_t size = stack.size() / stack.shape()[0];
-  for (const auto [first, count, step] : mixing_cycles(partner, stack.shape()[0])) {
-    mix_cycle<Type>(stack.data<typename Type::Stored>() + first * size, count, step * size, size,
-                    own, other);
-  }
+  const std::vector<Cycle> cycles = mixing_cycles(partner, stack.shape()[0]);
+  const auto chunk_bytes = static_cast<int64_t>(sizeof(typename Type::Stored)) * kChunk;
+  const auto mix_chunks = [&](int64_t begin, int64_t end) {
+    auto* values = stack.data<typename Type::Stored>() + begin * kChunk;
+    const int64_t length = std::min(end * kChunk, size) - begin * kChunk;
+    for (const auto [first, count, step] : cycles) {
+      mix_cycle<Type>(values + first * size, count, step * size, length, own, other);
+    }
+  };
+  run_shared_loop(divide_up(size, kChunk), chunk_bytes * stack.shape()[0], mix_chunks);
   return true;
 }
 
