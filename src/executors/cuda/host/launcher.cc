@@ -67,7 +67,7 @@ void Launcher::upload(std::span<const uint8_t> bytes, void* to) {
 
 void Launcher::make_room(const GpuProgram& program, size_t readback_bytes) {
   const size_t staged =
-      program.staging_block() && !find_block(program) ? program.staging_block()->used : 0;
+      program.staging_block() && find_block(program) == nullptr ? program.staging_block()->used : 0;
   const size_t copied = program.input_bytes() + staged + readback_bytes;
   const size_t scratch = program.scratch_bytes();
   if (copied > workspace_.slot_bytes || scratch > workspace_.scratch_bytes) {
@@ -105,19 +105,17 @@ size_t Launcher::take_from_end(size_t bytes) {
   return workspace_.slot_bytes - end_bytes_;
 }
 
-std::optional<size_t> Launcher::find_block(const GpuProgram& program) {
-  if (ranges_.empty()) return std::nullopt;  // The slot still belongs to an earlier group.
-  const std::vector<PlacedBlock>& staged = slot().staged;
+Launcher::PlacedBlock* Launcher::find_block(const GpuProgram& program) {
+  if (ranges_.empty()) return nullptr;  // The slot still belongs to an earlier group.
+  std::vector<PlacedBlock>& staged = slot().staged;
   const auto found = std::ranges::find(staged, program.staging_block(), &PlacedBlock::block);
-  return found != staged.end() ? std::optional(found->offset) : std::nullopt;
+  return found != staged.end() ? &*found : nullptr;
 }
 
 void Launcher::add(const GpuProgram& program, void* output) {
-  size_t block_offset = 0;
-  if (const auto& block = program.staging_block()) {
-    const std::optional<size_t> known = find_block(program);
-    block_offset = known ? *known : take_from_end(block->used);
-    if (!known) slot().staged.push_back({block, block_offset});
+  PlacedBlock* placed = find_block(program);
+  if (const auto& block = program.staging_block(); block && placed == nullptr) {
+    placed = &slot().staged.emplace_back(PlacedBlock{block, take_from_end(block->used)});
   }
   const auto place_input = [&](const GpuProgram::BufferSpec& buffer) {
     const size_t offset =
@@ -130,7 +128,9 @@ void Launcher::add(const GpuProgram& program, void* output) {
     if (buffer.role == GpuProgram::Role::kInput) {
       starts_.push_back(place_input(buffer));
     } else if (buffer.role == GpuProgram::Role::kStaged) {
-      starts_.push_back(slot().on_gpu->data() + block_offset + buffer.offset);
+      placed->begin = std::min(placed->begin, buffer.offset);
+      placed->end = std::max(placed->end, buffer.offset + buffer.bytes);
+      starts_.push_back(slot().on_gpu->data() + placed->offset + buffer.offset);
     } else if (buffer.role == GpuProgram::Role::kScratch) {
       starts_.push_back(scratch_ ? scratch_->data() + scratch_used_ : nullptr);
       scratch_used_ += aligned(buffer.bytes);
@@ -195,7 +195,9 @@ void Launcher::flush() {
     counts_.bytes_to_gpu += static_cast<int64_t>(bytes);
   };
   send(0, own.host(), written_);
-  for (const auto& [block, offset] : own.staged) send(offset, block->memory.get(), block->used);
+  for (const auto& [block, offset, begin, end] : own.staged) {
+    send(offset + begin, static_cast<const uint8_t*>(block->memory.get()) + begin, end - begin);
+  }
   driver_.wait(compute, driver_.record_event(streams_->upload.get()));
   for (const auto& [kernel, blocks, jobs] : launches) {
     driver_.launch(kernel->name, blocks, kernel->threads, jobs, compute);

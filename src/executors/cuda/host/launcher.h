@@ -65,6 +65,9 @@ class Launcher {
   struct PlacedBlock {
     std::shared_ptr<const StagingBlock> block;
     size_t offset;
+    // The range of the block that the group uses. The rest belongs to other groups.
+    size_t begin = SIZE_MAX;
+    size_t end = 0;
   };
   struct Slot {
     std::shared_ptr<void> pinned;
@@ -97,8 +100,8 @@ class Launcher {
   Slot& slot() { return slots_[groups_started_ % slots_.size()]; }
   void make_room(const GpuProgram& program, size_t readback_bytes);
   void add(const GpuProgram& program, void* output);
-  /// Returns where in the slot the current group has the program's staging block, if it has it.
-  std::optional<size_t> find_block(const GpuProgram& program);
+  /// Returns the program's staging block if the current group already has it, or null.
+  PlacedBlock* find_block(const GpuProgram& program);
   // These two take `bytes` from the front or from the end of the slot, and return their offset.
   size_t take(size_t bytes);
   size_t take_from_end(size_t bytes);
