@@ -70,5 +70,24 @@ TEST(BufferPool, ReusesABufferOnlyAfterItsLastHolder) {
   std::fill_n(static_cast<char*>(third.get()), 1000, 1);  // It outlives the pool.
 }
 
+TEST(BufferPool, TakesTheSmallestSpareThatFitsAndDropsOldOnes) {
+  std::vector<size_t> allocated;
+  const auto pool = std::make_shared<BufferPool>(3, [&](size_t bytes) {
+    allocated.push_back(bytes);
+    return allocate(bytes);
+  });
+  const void* middle = nullptr;
+  {
+    const std::array held{pool->acquire(1000), pool->acquire(1500), pool->acquire(2000)};
+    middle = held[1].get();
+  }
+  pool->drop_spares(std::chrono::hours(1));
+  EXPECT_EQ(pool->acquire(1001).get(), middle);
+  pool->acquire(400);  // Every spare is over twice as large.
+  pool->drop_spares(std::chrono::hours(-1));
+  pool->acquire(1500);
+  EXPECT_EQ(allocated, (std::vector<size_t>{1000, 1500, 2000, 400, 1500}));
+}
+
 }  // namespace
 }  // namespace feedline::test

@@ -92,6 +92,25 @@ def test_memory_returns_to_its_level_after_a_huge_image(tmp_path, format, option
     assert after < before + 25_000
 
 
+@pytest.mark.parametrize("ending", ["loader.close()", "pass"])
+def test_pooled_blocks_go_back_when_the_loader_is_closed_or_idle(folder, ending):
+    program = f"""
+        loader = make(fl.Resize(700), fl.ToTensor(), threads=2, prefetch=1)
+        before = status("VmRSS")
+        batches = list(loader)
+        print(status("VmRSS") - before)
+        del batches
+        {ending}
+        deadline = time.monotonic() + 20
+        while status("VmRSS") > before + 80_000 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        print(status("VmRSS") - before)
+    """
+    held, left = map(int, run(program, folder).split())
+    assert held > 130_000
+    assert left <= 80_000
+
+
 def test_memory_is_flat_across_epochs(folder):
     program = """
         ops = fl.Resize((128, 128)), fl.Map(lambda s: s), fl.ToTensor()

@@ -1,5 +1,6 @@
 #include "backends/reference/reference.h"
 #include "core/element.h"
+#include "executors/cuda/host/staging.h"
 #include "executors/cuda/kernels/batch.h"
 #include "gpu_programs.h"
 #include "runtime/padding.h"
@@ -50,6 +51,39 @@ TEST(CudaLauncher, GroupsTakeTurnsInASmallWorkspace) {
     for (size_t i = 0; i < jobs.size(); ++i) {
       EXPECT_TRUE(same_bytes(together.results[i], jobs[i].values));
     }
+  });
+}
+
+TEST(CudaLauncher, StagedInputsMayComeInAnyOrderAndOutgrowThePool) {
+  constexpr int64_t kCap = 2'000'000;
+  const auto streams = std::make_shared<const Streams>(0);
+  const Workspace workspace = Workspace::within(kCap);
+  Counts counts;
+  Launcher launcher(streams, workspace, counts);
+  const auto pool = std::make_shared<StagingPool>(streams->driver, workspace.slot_bytes);
+  for_seeds(5, [&](Dice& dice) {
+    constexpr int kItems = 401;
+    const Array stack = random_image(dice, {kItems, dice.between(1000, 3000)}, 1);
+    const int64_t width = stack.shape()[1];
+    std::vector<Item> items;
+    for (int i = 0; i < kItems; ++i) {
+      const Array row(DType::kUint8, {width}, {stack.memory(), stack.data<char>() + i * width});
+      items.push_back(copying_item(row, dice.pick({0, 1, 2, 50})));
+    }
+    // kItems is prime, so any stride visits every item once.
+    const int stride = dice.pick({1, 7});
+    BatchStaging staging(pool);
+    for (int i = 0; i < kItems; ++i) staging.add(items[i * stride % kItems].program.value());
+    staging.finish();
+    const auto staged = std::ranges::count_if(
+        items, [](const Item& item) { return item.program->staging_block() != nullptr; });
+    EXPECT_GT(staged, 32);
+    EXPECT_LT(staged, kItems);
+
+    const PendingGpuBatch batch{
+        {{"x", {Kind::kArray, true, stack}}}, {{"x", items}}, [](auto&, auto&) {}};
+    const BatchField actual = launch_batch(batch, streams, launcher)["x"];
+    EXPECT_TRUE(same_bytes(actual.gpu->to_cpu(actual.array), stack));
   });
 }
 

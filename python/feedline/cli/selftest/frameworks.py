@@ -8,6 +8,7 @@ batches that have been dropped.
 import contextlib
 import functools
 import importlib.util
+import itertools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -54,7 +55,7 @@ def consumers(framework: str, gpu: int | None) -> dict[str, Consumer]:
         )
         for stream in ("default", "side")
         for load in ("idle", "busy")
-    }
+    } | {"torch, pinned memory": _with_pinned_memory}
 
 
 def _with_torch(
@@ -77,6 +78,19 @@ def _with_torch(
             copy.copy_(image)
             del image
         return list(copies.cpu().numpy())
+
+
+def _with_pinned_memory(loader: fl.Loader, gpu: int | None, count: int) -> list[Any]:
+    import torch
+
+    copies = []
+    with loader.replace(device="cpu", pin_memory=True) as on_host, torch.cuda.device(gpu):
+        for batch in itertools.islice(on_host.repeat(), count):
+            if not batch["image"].is_pinned():
+                raise fl.DeviceError("the batch is not in pinned memory")
+            torch.cuda._sleep(_BUSY_CYCLES)
+            copies.append(batch["image"].cuda(non_blocking=True))
+    return [copy.cpu().numpy() for copy in copies]
 
 
 def _with_jax(loader: fl.Loader, gpu: int | None, count: int, busy: bool = False) -> list[Any]:
