@@ -36,6 +36,10 @@ class Case:
     batch_size: int
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    @property
+    def uses_gpu(self) -> bool:
+        return "device" in self.settings
+
 
 _MIXUP = [*pipelines.TRAINING, fl.MixUp(num_classes=1000)]
 _ON_GPU = {"device": "cuda", "framework": "dlpack"}
@@ -44,11 +48,13 @@ CASES = {
     "first-epoch": Case("new photos", pipelines.TRAINING, 256),
     "mixup": Case("photos", _MIXUP, 256),
     "mixup-first-epoch": Case("new photos", _MIXUP, 256),
+    "cache-fill": Case("photos", pipelines.TRAINING, 256, {"cache": fl.Cache("8GB", after="auto")}),
     "padded": Case("photos", pipelines.PADDED, 16),
     "records": Case("records", pipelines.RECORDS[1:], 1024),
     "rows": Case("rows", [], 1024),
     "gpu-delivery": Case("photos", pipelines.TRAINING, 256, _ON_GPU),
     "gpu": Case("photos", [fl.On("cuda", pipelines.TRAINING)], 256, _ON_GPU),
+    "gpu-first-epoch": Case("new photos", [fl.On("cuda", pipelines.TRAINING)], 256, _ON_GPU),
 }
 
 
@@ -79,7 +85,7 @@ def time_turn(case: Case, source: fl.Source, threads: int, seconds: float) -> tu
             next(batches)
         count, cpu_start, start = 0, time.process_time(), time.perf_counter()
         for batch in batches:
-            if case.settings:
+            if case.uses_gpu:
                 batch["index"]._to_numpy()  # This waits until the batch is complete on the GPU.
             count += case.batch_size
             if (elapsed := time.perf_counter() - start) >= seconds:
@@ -121,7 +127,7 @@ def describe(results: dict[str, list[dict[str, float]]], counts: list[int]) -> s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    on_cpu = [name for name, case in CASES.items() if not case.settings]
+    on_cpu = [name for name, case in CASES.items() if not case.uses_gpu]
     doubling = sorted({min(1 << power, CORES) for power in range(CORES.bit_length() + 1)})
     add("folder", type=Path, nargs="?", help="JPEGs in class folders; default: synthetic ones")
     add("--pipelines", nargs="+", choices=list(CASES), default=on_cpu, help="default: no GPU")

@@ -33,7 +33,6 @@ constexpr const char* kRecordsFile = "/records";
 constexpr int64_t kDefaultBudget = 64'000'000'000;
 
 using Bucket = std::array<uint64_t, 32>;
-constexpr int64_t kFirstLevelBuckets = 16;
 constexpr int kLevels = 11;  // Enough for 700 million entries.
 
 // A slot holds a record's offset in its low bits, and a tag from the key above them. A used slot is
@@ -154,16 +153,10 @@ bool IndexStore::read_record(int64_t offset, const Key& key, std::span<uint8_t> 
 }
 
 bool IndexStore::find(const Key& key, std::span<uint8_t> index) {
-  const bool found = try_find(key, index);
-  if (!found) ++misses_;
-  return found;
-}
-
-bool IndexStore::try_find(const Key& key, std::span<uint8_t> index) {
   std::call_once(opened_, [this] { open(); });
   const Slot slot = slots_ ? probe(key) : Slot();
   const bool found = slot.value != 0 && read_record(slot.value & kOffsetMask, key, index);
-  if (found) ++hits_;
+  ++(found ? hits_ : misses_);
   return found;
 }
 
@@ -179,6 +172,17 @@ const char* IndexStore::why_no_room(int64_t record_bytes, int64_t slots_end) con
   return is_nearly_full(records_.get()) ? "the disk is nearly full" : nullptr;
 }
 
+std::optional<uint64_t> IndexStore::append_record(const Key& key, std::span<const uint8_t> index) {
+  RecordHead head = RecordHead::of(key, index);
+  const auto bytes = static_cast<int64_t>(sizeof head + index.size());
+  const std::array<iovec, 2> parts{
+      {{&head, sizeof head}, {const_cast<uint8_t*>(index.data()), index.size()}}};
+  const std::scoped_lock lock(append_mutex_);
+  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
+  if (writev(records_.get(), parts.data(), parts.size()) != bytes) return std::nullopt;
+  return lseek(records_.get(), 0, SEEK_CUR) - bytes;
+}
+
 void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
   std::call_once(opened_, [this] { open(); });
   if (location_.budget == 0 || location_.folder.empty()) return;
@@ -186,12 +190,8 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
     set_problem("the index cannot be written", error_number_);
     return;
   }
-  RecordHead head = RecordHead::of(key, index);
-  const auto bytes = static_cast<int64_t>(sizeof head + index.size());
-  const std::array<iovec, 2> parts{
-      {{&head, sizeof head}, {const_cast<uint8_t*>(index.data()), index.size()}}};
-
-  const std::scoped_lock lock(adding_);  // This process's threads use one file position.
+  const auto bytes = static_cast<int64_t>(sizeof(RecordHead) + index.size());
+  const std::scoped_lock lock(bucket_mutexes_[key[0] % kFirstLevelBuckets]);
   reopen_if_cleared();
   const Slot slot = probe(key);
   const char* problem = slot.offset < 0 ? "the index is damaged; run \"feedline cache clear\""
@@ -200,10 +200,8 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
     set_problem(problem);
     return;
   }
-  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
-  if (writev(records_.get(), parts.data(), parts.size()) == bytes) {
-    const uint64_t offset = lseek(records_.get(), 0, SEEK_CUR) - bytes;
-    const uint64_t value = tag_of(key) | (offset & kOffsetMask);
+  if (const std::optional<uint64_t> offset = append_record(key, index)) {
+    const uint64_t value = tag_of(key) | (*offset & kOffsetMask);
     if (pwrite(slots_.get(), &value, sizeof value, slot.offset) == sizeof value) {
       ++added_;
       return;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -41,9 +42,6 @@ class IndexStore {
 
   /// Looks up `key` and fills `index`, whose size the caller knows. Returns whether it was found.
   bool find(const Key& key, std::span<uint8_t> index);
-  /// Like `find`, but a miss is not counted. It is for a caller that leaves a missed file to other
-  /// code.
-  bool try_find(const Key& key, std::span<uint8_t> index);
   /// Stores an index, unless there is no room.
   void add(const Key& key, std::span<const uint8_t> index);
 
@@ -65,6 +63,8 @@ class IndexStore {
   static void clear(const std::string& folder);
 
  private:
+  static constexpr int64_t kFirstLevelBuckets = 16;
+
   struct Slot {
     int64_t offset = -1;  ///< The offset in "slots". Negative if every level is full.
     uint64_t value = 0;   ///< 0 if the slot is free.
@@ -75,6 +75,8 @@ class IndexStore {
   Slot probe(const Key& key) const;
   bool belongs_to_other_key(const Slot& slot, const Key& key) const;
   bool read_record(int64_t offset, const Key& key, std::span<uint8_t> index) const;
+  /// Returns the offset of the record, or nothing if it was not written. errno then says why.
+  std::optional<uint64_t> append_record(const Key& key, std::span<const uint8_t> index);
   const char* why_no_room(int64_t record_bytes, int64_t slots_end) const;
   void set_problem(const char* problem, int error_number = 0);
 
@@ -83,7 +85,10 @@ class IndexStore {
   Descriptor slots_;
   Descriptor records_;
   bool writable_ = false;
-  std::mutex adding_;
+  /// Keys that may share a bucket take the same of these, so that they never pick the same slot.
+  std::array<std::mutex, kFirstLevelBuckets> bucket_mutexes_;
+  /// This process's threads use one position in "records".
+  std::mutex append_mutex_;
 
   std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> misses_ = 0;

@@ -119,6 +119,16 @@ def test_padding_images_and_masks(layout):
     assert list(batch) == ["image", "mask", "label", "image_size", "mask_size", "index"]
 
 
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_a_wide_margin_keeps_the_order_of_its_colours(layout):
+    samples = [{"image": picture(3, 7)}, {"image": picture(150, 200)}]
+    batch = batch_of(samples, [fl.ToTensor("uint8", layout), fl.PadBatch(fill=(1, 2, 3))])
+    image = batch["image"][0] if layout == "HWC" else batch["image"][0].transpose(1, 2, 0)
+    expected = np.tile(np.uint8([1, 2, 3]), (150, 200, 1))
+    expected[:3, :7] = samples[0]["image"]
+    assert_array_equal(image, expected)
+
+
 def test_padding_arrays_of_any_length():
     samples = [{"tokens": np.arange(n), "boxes": np.ones((n, 4))} for n in (2, 0, 3)]
     batch = batch_of(samples, [fl.PadBatch("tokens", fill=-100), fl.PadBatch()])

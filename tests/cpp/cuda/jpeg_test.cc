@@ -242,15 +242,15 @@ TEST_F(CudaJpeg, DataAfterTheImageStaysBehind) {
   EXPECT_LT(run_together({&job, 1}).bytes_to_gpu, 20'000);
 }
 
-TEST_F(CudaJpeg, ANewFileIsLeftToTheCpuAndCountedOnce) {
+TEST_F(CudaJpeg, ANewFileIsIndexedOnTheWayToTheGpu) {
   Dice dice(0);
   const Chain chain = chain_of(noisy_jpeg(dice, {100, 100}));
-  EXPECT_TRUE(declines(chain, nullptr));
-  EXPECT_TRUE(declines(chain, store.get()));
-  cpu::CpuBackend cpu(store);
-  expect_window(chain, Rect::of({100, 100}), run(cpu, chain));
-  EXPECT_EQ(store->misses(), 1);
-  EXPECT_EQ(store->hits(), 1);
+  EXPECT_FALSE(declines(chain, nullptr));
+  cpu::CpuBackend without_store;
+  for (int reading = 0; reading < 2; ++reading) {
+    expect_window(chain, Rect::of({100, 100}), run(without_store, chain));
+  }
+  EXPECT_EQ(std::tuple(store->misses(), store->added(), store->hits()), std::tuple(1, 1, 1));
 }
 
 TEST_F(CudaJpeg, ASmallFileNeedsNoStoreButMustBeClean) {

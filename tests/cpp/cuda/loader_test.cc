@@ -78,7 +78,6 @@ class CudaLoader : public testing::Test {
 };
 
 TEST_F(CudaLoader, TheTrainingPipelineGivesTheCpusBytes) {
-  compare(training_, training_, "cpu");  // This first run builds the JPEG index.
   for (const std::string device : {"cuda", "cuda:1", "cpu"}) {
     const Value stats = compare({Op::on("cuda", training_)}, training_, device);
     EXPECT_EQ(stats["offloaded"].as_int(), 60) << device;

@@ -180,14 +180,14 @@ def test_other_files_are_decoded_on_the_cpu_and_counted(tmp_path, device):
         compare(fl.ImageFolder(tmp_path), cut, scaled, device)
 
 
-def test_a_new_jpeg_is_decoded_on_the_cpu_and_from_then_on_on_the_gpu():
+def test_a_new_jpeg_is_indexed_on_the_cpu_and_decoded_on_the_gpu():
     source = [{"image": encode(picture(200, 200, seed))} for seed in range(4)]
-    for fallbacks in (4, 0):
+    for added in (4, 0):
         with fl.Loader(
             source, [fl.On("cuda", AUGMENT)], batch_size=4, threads=1, **ON_GPU
         ) as loader:
             list(loader)
-            assert loader.stats()["fallbacks"] == fallbacks
+            assert (loader.stats()["fallbacks"], loader.stats()["index_added"]) == (0, added)
 
 
 @pytest.mark.filterwarnings("ignore:.*replac")

@@ -108,8 +108,7 @@ class _Tester:
         """Returns a complaint if the CPU did the GPU's work, which equal batches cannot reveal."""
         if self._gpu is None:
             return None
-        allowed = case.left_to_cpu if case.indexed else stats["index_misses"]
-        if stats["fallbacks"] > allowed:
+        if stats["fallbacks"] > case.left_to_cpu:
             return f"the CPU stepped in for {stats['fallbacks']} of {stats['samples']} samples"
         return None if stats["cuda_launches"] > 0 else "the GPU ran no kernel"
 

@@ -21,7 +21,7 @@ class Case:
     after: Sequence[fl.Operator] = ()
     delivers_on_cpu: bool = False
     epochs: int = 1
-    indexed: bool = True  # If False, the JPEG index starts empty, and the CPU decodes each miss.
+    indexed: bool = True  # If False, the JPEG index starts empty.
     left_to_cpu: int = 0  # How many samples may fall back to the CPU.
     # Maps "audio" to the values that are compared within a tolerance. If None, bytes must be equal.
     linear: Callable[[Any], Any] | None = None

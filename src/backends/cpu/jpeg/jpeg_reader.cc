@@ -1,6 +1,6 @@
 #include "backends/cpu/jpeg/jpeg_reader.h"
 
-#include "codecs/image/jpeg/index_builder.h"
+#include "store/jpeg_indexes.h"
 
 namespace feedline::cpu {
 
@@ -11,12 +11,7 @@ std::optional<IndexedJpeg> JpegReader::open(Bytes file, Arena& arena) {
   lanes_->tables.load(file, header);
 
   const auto index = arena.array<uint8_t>(jpeg::index_bytes(header));
-  const bool stored = store_ && header.file_bytes - header.scan >= IndexStore::kStoredFrom;
-  const IndexStore::Key key = stored ? IndexStore::key_of(file) : IndexStore::Key();
-  if (!stored || !store_->find(key, index)) {
-    if (!jpeg::build_index(file, header, lanes_->tables, index)) return std::nullopt;
-    if (stored) store_->add(key, index);
-  }
+  if (!find_or_build_index(store_.get(), file, header, index, &lanes_->tables)) return std::nullopt;
   return IndexedJpeg{file, header, index};
 }
 

@@ -1,13 +1,12 @@
 #include "executors/cuda/host/lowering/jpeg.h"
 
-#include "codecs/image/jpeg/index_builder.h"
 #include "codecs/image/jpeg/window.h"
 #include "core/hash.h"
 #include "executors/cuda/host/lowering/jpeg_excerpt.h"
 #include "executors/cuda/kernels/jpeg/color.h"
 #include "executors/cuda/kernels/jpeg/huffman.h"
 #include "executors/cuda/kernels/jpeg/idct.h"
-#include "store/index_store.h"
+#include "store/jpeg_indexes.h"
 
 namespace feedline::cuda {
 namespace {
@@ -17,14 +16,6 @@ bool wants_plain_pixels(const Chain& chain) {
   const ImageType& type = chain.origin_type();
   return header && header->codec == &kJpegCodec && header->reduction == 1 &&
          type.dtype == DType::kUint8 && (type.channels == 1 || type.channels == 3);
-}
-
-bool find_index(Bytes file, const FlJpegHeader& header, IndexStore* store,
-                std::span<uint8_t> index) {
-  if (header.file_bytes - header.scan < IndexStore::kStoredFrom) {
-    return jpeg::build_index(file, header, index);
-  }
-  return store != nullptr && store->try_find(IndexStore::key_of(file), index);
 }
 
 /// Adds the file's quantization and Huffman tables as a constant, since files from one encoder
@@ -156,7 +147,7 @@ std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* i
   FlJpegHeader header;
   if (!fl_jpeg_read_header(file.data(), file.size(), &header)) return std::nullopt;
   std::vector<uint8_t> index(jpeg::index_bytes(header));
-  if (!find_index(file, header, indexes, index)) return std::nullopt;
+  if (!find_or_build_index(indexes, file, header, index)) return std::nullopt;
   const jpeg::McuWindow needed = jpeg::mcu_window(header, window);
   std::optional<JpegExcerpt> excerpt =
       JpegExcerpt::take(chain.origin(), header, index, needed.mcus);

@@ -18,8 +18,8 @@ struct Planes {
 };
 
 /// Adds the passes that decode `window` of the chain's file, with its origin's channels. Returns
-/// nothing, and leaves `program` unchanged, unless the file is a JPEG of the usual kind that has an
-/// index.
+/// nothing, and leaves `program` unchanged, unless the file is a clean JPEG of the usual kind. A
+/// file that has no index yet is indexed here.
 std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* indexes,
                                   GpuProgram& program);
 
