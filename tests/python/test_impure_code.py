@@ -11,23 +11,9 @@ import warnings
 import numpy as np
 import pytest
 from helpers import indices, numbers
+from python_steps import Dataset, column
 
 import feedline as fl
-
-
-class Dataset:
-    def __init__(self, get, length=64):
-        self.get, self.length = get, length
-
-    def __len__(self):
-        return self.length
-
-    def __getitem__(self, index):
-        return {"number": index, "value": self.get(index)}
-
-
-def column(batches, name="value"):
-    return [value for batch in batches for value in batch[name].tolist()]
 
 
 @pytest.mark.parametrize("settings", [{"threads": 4}, {"threads": 2, "read_ahead": 8}])
@@ -39,7 +25,7 @@ def test_a_dataset_may_seek_and_read_in_one_file(tmp_path, settings):
 
     (tmp_path / "labels").write_bytes(bytes(range(64)))
     with open(tmp_path / "labels", "rb") as file:
-        halves = [fl.Subset(Dataset(read), range(start, 64, 2)) for start in (0, 1)]
+        halves = [fl.Subset(Dataset(read, 64), range(start, 64, 2)) for start in (0, 1)]
         loaders = [fl.Loader(half, batch_size=8, **settings) for half in halves]
         batches = [batch for step in zip(*loaders, strict=True) for batch in step]
     assert column(batches) == column(batches, "number")
@@ -108,7 +94,7 @@ def test_a_connection_that_a_dataset_opens_lazily_stays_on_its_thread():
         return connections[0].execute("select 2 * ?", (index,)).fetchone()[0]
 
     connections = []
-    loader = fl.Loader(Dataset(query), batch_size=8, threads=4)
+    loader = fl.Loader(Dataset(query, 64), batch_size=8, threads=4)
     assert [column(loader), column(loader)] == [list(range(0, 128, 2))] * 2
 
 

@@ -1,20 +1,15 @@
 """Finds out whether the user's code could tell a stand-in from its original."""
 
 import dis
-import sysconfig
 import types
 import weakref
 from collections.abc import Iterator
 
+from feedline._installed import is_installed
+
 _WINDOW = 3  # How many instructions may lie between an attribute and its use.
 
 _compared: weakref.WeakKeyDictionary[type, set[str]] = weakref.WeakKeyDictionary()
-
-
-def is_installed(code: types.CodeType) -> bool:
-    """Whether the code is Python's own or a package's, and so is not the user's."""
-    file = code.co_filename
-    return "site-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
 
 
 def globals_read(code: types.CodeType) -> set[str]:
@@ -37,7 +32,7 @@ def attributes_compared_by_identity(kind: type) -> set[str]:
         _compared[kind] = {
             name
             for code in codes
-            if code.co_name != "__init__" and not is_installed(code)
+            if code.co_name != "__init__" and not is_installed(code.co_filename)
             for name in _compared_in(list(_instructions(code)))
         }
     return _compared[kind]

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from feedline._installed import is_installed
 from feedline.lifting import bytecode, hugging_face
 from feedline.lifting.held_transform import (
     StagedTransform,
@@ -252,7 +253,7 @@ def _lift_function(function: Any, search: Search) -> Any:
     """Lifts the transforms in a function's closure and globals, as `with_transform` has them."""
     code, real = function.__code__, function.__globals__
     # The copy has variables of its own, so the function may only read them.
-    if bytecode.is_installed(code) or bytecode.may_write_outer_variables(code):
+    if is_installed(code.co_filename) or bytecode.may_write_outer_variables(code):
         return function
     read = sorted(bytecode.globals_read(code) & real.keys())
     global_slots = _slots_for(((name, real[name]) for name in read), search, ", its {}")

@@ -13,12 +13,12 @@ import gc
 import io
 import itertools
 import sys
-import sysconfig
 import threading
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from feedline._installed import is_installed
 from feedline.workers.global_generators import global_generators, is_generator
 
 _MOST_OBJECTS = 20_000
@@ -193,8 +193,7 @@ def _is_users(module: str) -> bool:
     if package == "feedline" or package in sys.builtin_module_names:
         return False
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
-    is_installed = "/site-packages/" in file or "/dist-packages/" in file
-    return not is_installed and not file.startswith(sysconfig.get_path("stdlib"))
+    return not is_installed(file)
 
 
 def _is_bound_to_this_thread(connection: Any) -> bool:

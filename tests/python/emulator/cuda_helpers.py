@@ -12,7 +12,7 @@ both_devices = pytest.mark.parametrize("device", ["cuda", "cpu"])
 
 
 def compare(source, placed, plain, device="cuda", epochs=1, **settings):
-    """Checks that the steps `placed` give the batches of `plain`. Returns the GPU loader's stats."""
+    """Checks that the steps `placed` give the batches of `plain`. Returns the former's stats."""
     settings = {"batch_size": 5, "shuffle": True} | settings
     where = ON_GPU if device == "cuda" else {}
     with (

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import sys
-import sysconfig
 import types
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from ray import cloudpickle
 
+from feedline._installed import is_installed
 from feedline.errors import ConfigError
 
 
@@ -59,8 +59,7 @@ def _digest(name: str) -> str | None:
     if not file or name.partition(".")[0] in {"__main__", "feedline"}:
         return None
     path = Path(file)
-    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    if path.suffix != ".py" or is_installed or path.is_relative_to(sysconfig.get_path("stdlib")):
+    if path.suffix != ".py" or is_installed(file):
         return None
     with contextlib.suppress(OSError):
         return hashlib.sha256(path.read_bytes()).hexdigest()
