@@ -72,9 +72,9 @@ bool Job::work(Backend& backend, int64_t& chunk) {
     chunk = std::min(chunk, largest);
     const SlotQueue::Range range = queue_->take_work(chunk);
     if (range.begin == range.end) return false;
-    const ForkGate::Pass pass;
     const Clock::time_point start = Clock::now();
     if (fill_slots(range, backend) && !is_ending_.exchange(true)) {
+      const ForkGate::Pass pass;
       finish(backend);
       slots_.clear();
       done_ = true;
@@ -90,6 +90,7 @@ bool Job::fill_slots(SlotQueue::Range range, Backend& backend) {
   int64_t bytes = 0;
   for (int64_t slot = range.begin; slot < range.end; ++slot) {
     if (slot > range.begin && queue_->is_cancelled()) break;
+    const ForkGate::Pass pass;
     try {
       if (!fill_slot(slot, backend)) continue;
     } catch (...) {

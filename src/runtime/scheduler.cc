@@ -73,8 +73,11 @@ struct Scheduler::Queue {
   void sleep(std::unique_lock<std::mutex>& lock, BufferPool* to_trim) {
     ++idle;
     if (awaiting_starvation > 0) progressed.notify_all();
-    to_trim != nullptr ? void(work_arrived.wait_for(lock, kSpareBlockLife))
-                       : work_arrived.wait(lock);
+    if (to_trim != nullptr) {
+      work_arrived.wait_for(lock, kSpareBlockLife);
+    } else {
+      work_arrived.wait(lock);
+    }
     --idle;
     if (to_trim == nullptr) return;
     lock.unlock();

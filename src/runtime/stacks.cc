@@ -5,6 +5,10 @@
 namespace feedline {
 namespace {
 
+// A larger array that is already computed gets its stack once all shapes have been compared. One
+// outlier would otherwise fail as a lack of memory, and not as a sample that does not match.
+constexpr size_t kLargestUncheckedRow = size_t{1} << 20;
+
 // A field that the sink has taken over has no memory.
 bool is_stacked_on_host(const LazyField& field) {
   return field.is_stacked() && (field.is_pending() || field.field.array.data() != nullptr);
@@ -19,6 +23,7 @@ Stacks::Stacks(const LazySample& model, const Allocator& allocate) {
     outline.match = nullptr;
     outline.set_result(Array(field.dtype(), field.shape(), nullptr));
     const size_t item_bytes = outline.field.array.byte_size();
+    if (!field.is_pending() && item_bytes > kLargestUncheckedRow) continue;
     stacks_.set(name, {std::move(outline), item_bytes, allocate(name, item_bytes)});
   }
 }

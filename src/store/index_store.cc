@@ -107,6 +107,7 @@ void IndexStore::open() {
 void IndexStore::reopen_if_cleared() {
   struct stat status{};
   if (fstat(records_.get(), &status) != 0 || status.st_nlink > 0) return;
+  const std::scoped_lock lock(append_mutex_);
   const auto [slots, records] = open_for_writing(location_.folder);
   if (!slots || !records) return;
   dup3(slots.get(), slots_.get(), O_CLOEXEC);

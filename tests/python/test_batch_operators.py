@@ -129,6 +129,12 @@ def test_a_wide_margin_keeps_the_order_of_its_colours(layout):
     assert_array_equal(image, expected)
 
 
+def test_one_huge_sample_is_a_mismatch_and_not_a_lack_of_memory():
+    samples = [{"x": np.zeros(25_000_000 if i == 0 else 4, np.float32)} for i in range(4096)]
+    with pytest.raises(fl.DataError, match="cannot be in one batch"):
+        fl.Loader(samples, batch_size=4096, threads=1).peek()
+
+
 def test_padding_arrays_of_any_length():
     samples = [{"tokens": np.arange(n), "boxes": np.ones((n, 4))} for n in (2, 0, 3)]
     batch = batch_of(samples, [fl.PadBatch("tokens", fill=-100), fl.PadBatch()])

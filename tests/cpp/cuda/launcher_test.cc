@@ -72,8 +72,8 @@ TEST(CudaLauncher, StagedInputsMayComeInAnyOrderAndOutgrowThePool) {
     }
     // kItems is prime, so any stride visits every item once.
     const int stride = dice.pick({1, 7});
-    BatchStaging staging(pool);
-    for (int i = 0; i < kItems; ++i) staging.add(items[i * stride % kItems].program.value());
+    BatchStaging staging(pool, kItems);
+    for (int i = 0; i < kItems; ++i) staging.add("x", items[i * stride % kItems].program.value());
     staging.finish();
     const auto staged = std::ranges::count_if(
         items, [](const Item& item) { return item.program->staging_block() != nullptr; });

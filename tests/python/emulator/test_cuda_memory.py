@@ -7,9 +7,9 @@ import time
 import emulated
 import numpy as np
 import pytest
-from cuda_helpers import ON_GPU, TRAINING, both_devices, compare_on_gpu
+from cuda_helpers import ON_GPU, TRAINING, both_devices, compare, compare_on_gpu
 from emulated import to_host
-from helpers import assert_same_batches, picture, wait_until
+from helpers import assert_same_batches, picture, run_python, wait_until
 from numpy.testing import assert_array_equal
 
 import feedline as fl
@@ -47,6 +47,28 @@ def test_peek_gives_a_copy(folder):
         copies = [loader.peek() for _ in range(3)]
         assert emulated.get("allocated") >= before + 3 * 3 * 40 * 68 * 3
         assert_same_batches(map(to_host, [peeked, copies[0]]), [to_host(next(iter(loader)))] * 2)
+
+
+def test_every_field_of_a_large_batch_crosses_the_bus_once():
+    images = np.stack([picture(90, 90, seed) for seed in range(64)])
+    views = fl.Views({name: [fl.RandomHorizontalFlip()] for name in "abcd"})
+    once = {"sampler": lambda epoch: range(0 if epoch else 64), "shuffle": False}
+    settings = once | {"batch_size": 64, "gpu_memory": "100MB"}
+    ops = [views, fl.ToTensor()]
+    stats = compare(fl.Arrays(image=images), [fl.On("cuda", ops)], ops, **settings)
+    assert 4 * images.nbytes <= stats["cuda_bytes_to_gpu"] < 4.5 * images.nbytes
+
+
+@pytest.mark.parametrize(("side", "is_staged"), [(16, False), (250, True)])
+def test_workers_stage_large_inputs_in_pinned_memory_of_their_own(side, is_staged):
+    program = f"""
+        import emulated, numpy as np, feedline as fl
+        source = fl.Arrays(image=np.zeros((80, {side}, {side}, 3), np.uint8))
+        list(fl.Loader(source, [fl.ToTensor()], batch_size=8, device="cuda", framework="dlpack"))
+        print(emulated.get("pinned"))
+    """
+    # The launcher's three slots take 94 MB, and those of the start-up check under 1 MB.
+    assert (int(run_python(program)) > 95e6) == is_staged
 
 
 def test_it_stays_under_its_cap():

@@ -23,7 +23,7 @@ bool GpuSink::defer(int64_t slot, LazySample& sample, Backend& cpu) {
       field.compute(cpu);
       continue;
     }
-    staging_.add(lowered->program);
+    staging_.add(name, lowered->program);
     programs_[slot].set(name, std::move(lowered->program));
     field.set_result(shape_only);
   }

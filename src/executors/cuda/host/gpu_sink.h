@@ -26,7 +26,7 @@ class GpuSink final : public BatchSink {
       : host_(std::move(host)),
         reservation_(std::move(reservation)),
         options_(std::move(options)),
-        staging_(options_.staging),
+        staging_(options_.staging, options_.slots),
         programs_(options_.slots) {}
 
   std::shared_ptr<void> allocate(std::string_view field, size_t bytes) override {

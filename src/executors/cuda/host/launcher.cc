@@ -203,7 +203,7 @@ void Launcher::flush() {
     driver_.launch(kernel->name, blocks, kernel->threads, jobs, compute);
   }
   own.finished = driver_.record_event(compute);
-  if (!own.receivers.empty()) {
+  if (!own.receivers.empty()) {  // Only batches are staged, and they never join such a group.
     Stream download = streams_->download.get();
     const size_t offset = workspace_.slot_bytes - end_bytes_;
     driver_.wait(download, own.finished);

@@ -32,16 +32,19 @@ std::shared_ptr<void> StagingPool::pin(size_t bytes) {
   }
 }
 
-void BatchStaging::add(GpuProgram& program) {
+void BatchStaging::add(std::string_view field, GpuProgram& program) {
   // Counting the constants too ensures that the program and its block fit one slot together.
   if (program.input_bytes() > pool_->block_bytes()) return;
   const size_t bytes = program.bytes_to_stage();
-  if (bytes == 0) return;
+  // A small field would leave its block nearly empty, and takes the submitter little time.
+  if (bytes * samples_ < pool_->block_bytes() / 4) return;
   std::unique_lock lock(mutex_);
-  if (!block_ || block_->used + bytes > pool_->block_bytes()) block_ = pool_->acquire();
-  if (!block_) return;
-  std::shared_ptr<const StagingBlock> block = block_;
-  const size_t offset = std::exchange(block_->used, block_->used + bytes);
+  const auto* open = open_blocks_.find(field);
+  const bool has_room = open != nullptr && (*open)->used + bytes <= pool_->block_bytes();
+  std::shared_ptr<StagingBlock> block = has_room ? *open : pool_->acquire();
+  if (!block) return;
+  if (!has_room) open_blocks_.set(field, block);
+  const size_t offset = std::exchange(block->used, block->used + bytes);
   lock.unlock();
   program.stage(std::move(block), offset);
 }

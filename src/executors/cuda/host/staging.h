@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "executors/cuda/driver.h"
 #include "executors/cuda/host/gpu_program.h"
+#include "feedline/sample.h"
 
 namespace feedline::cuda {
 
@@ -21,6 +22,7 @@ class StagingPool {
 
   const std::shared_ptr<Driver> driver_;
   const size_t block_bytes_;
+  /// How many more blocks may be pinned. The pool keeps them all, so this never rises.
   std::atomic<int64_t> blocks_left_;
   const std::shared_ptr<BufferPool> buffers_;
 };
@@ -31,18 +33,22 @@ class StagingPool {
 /// memory. Otherwise the submitter thread would copy every sample, and limit the loader's speed.
 class BatchStaging {
  public:
-  explicit BatchStaging(std::shared_ptr<StagingPool> pool) : pool_(std::move(pool)) {}
+  BatchStaging(std::shared_ptr<StagingPool> pool, int64_t samples)
+      : pool_(std::move(pool)), samples_(samples) {}
 
-  /// Stages a program's inputs if there is room. If not, the launcher writes them later. Several
-  /// threads may call this at once, but none after the batch has gone to the launcher.
-  void add(GpuProgram& program);
-  /// Lets go of the last block, so that only the programs keep it.
-  void finish() { block_ = nullptr; }
+  /// Stages a program's inputs if that is worthwhile and there is room. If not, the launcher writes
+  /// them later. Several threads may call this at once, but none after the batch has gone to the
+  /// launcher.
+  void add(std::string_view field, GpuProgram& program);
+  /// Lets go of the blocks, so that only the programs keep them.
+  void finish() { open_blocks_ = {}; }
 
  private:
   const std::shared_ptr<StagingPool> pool_;
+  const int64_t samples_;
   std::mutex mutex_;
-  std::shared_ptr<StagingBlock> block_;
+  /// Fields are launched one after another, so a block that two shared would be sent twice.
+  Named<std::shared_ptr<StagingBlock>> open_blocks_;
 };
 
 }  // namespace feedline::cuda

@@ -98,7 +98,7 @@ class Context {
   }
 
   bool keep_pinned(void* memory, size_t bytes) {
-    constexpr size_t kMaxKept = 400'000'000;
+    constexpr size_t kMaxKept = 1'400'000'000;  // The most that four loaders can pin.
     const std::scoped_lock lock(mutex_);
     if (spare_bytes_ + bytes > kMaxKept) return false;
     spare_bytes_ += bytes;

@@ -9,6 +9,7 @@
 //   launches_left    the launch that takes it to 0 faults, and so does every later call (never)
 //   skipped_launch   the launch that takes it to 0 does nothing (never)
 //   allocated, peak  in bytes; set the second to 0 to start again
+//   pinned           the bytes of host memory that have ever been pinned
 //   objects          the streams, events and pools that exist
 //   late             if 1, a stream runs only when the host sleeps on it, and frees wait too
 //   capturing        a stream that is capturing a graph (none)

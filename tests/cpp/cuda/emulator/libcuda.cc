@@ -52,7 +52,7 @@ struct Machine {
   std::map<std::string, int64_t, std::less<>> values{
       {"gpus", 2},      {"memory", INT64_MAX}, {"launches_left", -1}, {"skipped_launch", -1},
       {"allocated", 0}, {"peak", 0},           {"objects", 0},        {"idle", 0},
-      {"late", 0},      {"capturing", 0}};
+      {"late", 0},      {"capturing", 0},      {"pinned", 0}};
   std::array<CUctx_st, 2> contexts{{{0}, {1}}};
   Blocks on_gpu;
   Blocks pinned;
@@ -316,7 +316,10 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
-  return call([&] { *memory = make_block(machine().pinned, bytes); });
+  return call([&] {
+    value("pinned") += static_cast<int64_t>(bytes);
+    *memory = make_block(machine().pinned, bytes);
+  });
 }
 
 CUresult cuMemFreeHost(void* memory) {
