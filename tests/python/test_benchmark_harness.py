@@ -82,3 +82,19 @@ def test_two_builds_are_compared(tmp_path):
     results = json.loads(subprocess.check_output(command, cwd=CHECKOUT))
     assert list(results) == ["arrays", "cached"]
     assert all(result["ratio"] > 0 for result in results.values())
+
+
+def test_the_sweep_of_threads_runs_every_kind_of_source(tmp_path):
+    make_folder(tmp_path / "photos", 6)
+    names = ["first-epoch", "padded", "records", "rows"]
+    command = [sys.executable, "-m", "benchmarks.suites.threads", tmp_path / "photos", "--json"]
+    command += [
+        "--pipelines",
+        *names,
+        *["--threads", "1", "3", "--rounds", "1", "--seconds", "0", "--new-mb", "8"],
+    ]
+    results = json.loads(subprocess.check_output(command, cwd=CHECKOUT))
+    assert list(results) == names
+    for points in results.values():
+        assert [point["threads"] for point in points] == [1, 3]
+        assert all(point["samples_per_second"] > 0 for point in points)
