@@ -118,7 +118,7 @@ BatchField BatchJob::gather(const std::string& name) {
   if (!first.is_stacked()) return result;
 
   const size_t item_bytes = model.byte_size();
-  std::shared_ptr<void> memory = stacks_.find(name, model);
+  const std::shared_ptr<void> memory = stacks_.find(name, model);
   result.array = stack_of(model, size(), memory ? memory : allocate_stack(name, item_bytes));
   // In a stack that already exists, hardly any row is left to copy.
   run_shared_loop(size(), memory ? 0 : static_cast<int64_t>(item_bytes),

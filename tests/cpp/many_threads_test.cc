@@ -76,7 +76,8 @@ TEST(SharedLoop, AHelperTakesChunksAndItsErrorReachesTheOwner) {
   std::vector<int> visits(10);
   std::jthread([&] {
     std::jthread helper;
-    SharedLoop::publish_with([&](auto loop) { helper = std::jthread([loop] { loop->work(); }); });
+    SharedLoop::publish_with(
+        [&](const auto& loop) { helper = std::jthread([loop] { loop->work(); }); });
     const std::thread::id owner = std::this_thread::get_id();
     std::latch both_have_a_chunk(2);
     const auto body = [&](int64_t begin, int64_t end) {

@@ -37,7 +37,8 @@ void SharedLoop::work() {
     }
     const std::scoped_lock lock(mutex_);
     if (failure) failure_ = std::exchange(failure, nullptr);
-    if ((unfinished_ -= end - begin) == 0) finished_.notify_one();
+    unfinished_ -= end - begin;
+    if (unfinished_ == 0) finished_.notify_one();
   }
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
+
 #include "core/memory.h"
 #include "executors/cuda/driver.h"
 #include "executors/cuda/host/gpu_program.h"
