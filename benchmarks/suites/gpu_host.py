@@ -6,6 +6,7 @@ without a real driver's calls, and says nothing about the speed of a GPU.
 
 import argparse
 import ctypes
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from benchmarks.pipelines import TRAINING
 EMULATOR = CHECKOUT / "build/release/cuda/emulator/libcuda.so.1"
 BATCH_SIZE = 256
 BATCHES = 24
+_NO_INDEX = ", with no JPEG index"
 
 
 def time_turn(loader: fl.Loader) -> tuple[float, float]:
@@ -60,9 +62,15 @@ def main() -> None:
         'On("cuda") after decoding': to_gpu | {"ops": [ops[0], fl.On("cuda", ops[1:])]},
         'On("cuda") with decoding': to_gpu | {"ops": [fl.On("cuda", ops)]},
     }
-    turns = interleave(
-        settings, lambda name: time_turn(on_cpu.replace(**settings[name])), 1 + options.turns
-    )
+    settings |= {
+        name + _NO_INDEX: settings[name] for name in ("on the CPU", 'On("cuda") with decoding')
+    }
+
+    def take_turn(name: str) -> tuple[float, float]:
+        os.environ["FEEDLINE_INDEX_BUDGET"] = "0" if name.endswith(_NO_INDEX) else ""
+        return time_turn(on_cpu.replace(**settings[name]))
+
+    turns = interleave(settings, take_turn, 1 + options.turns)
     for name, taken in turns.items():
         total, submitting = medians(taken[1:])  # The first round is a warm-up.
         print(f"{name}: {total:.0f} µs a sample, {submitting:.0f} of them on the submitter thread")
