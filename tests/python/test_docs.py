@@ -43,7 +43,9 @@ NOT_RUN = {
     "is a benchmark that takes minutes, or needs real data": (
         r"\S+ sh: (\./run bench|python (-m )?(benchmarks|studies)[/.]|build/release/benchmarks/)"
     ),
-    "is for the bundle on a GPU host": r"\S+/cuda-internals.md sh: \./run (selftest|sanitize)",
+    "is for the bundle on a GPU host": (
+        r"\S+/cuda-internals.md sh: \./run (selftest|sanitize|threads)"
+    ),
     "needs UPMEM's SDK": r"\S+ sh: \./run check-sdk",
     "is among the C++ tests": r"\S+ sh: build/release/tests/",
     "needs a cluster of several machines": r"docs/guides/ray.md (sh: ray |yaml)",
