@@ -120,15 +120,15 @@ BatchField BatchJob::gather(const std::string& name) {
   const size_t item_bytes = model.byte_size();
   const std::shared_ptr<void> memory = stacks_.find(name, model);
   result.array = stack_of(model, size(), memory ? memory : allocate_stack(name, item_bytes));
+  const auto copy_missing_rows = [&](int64_t begin, int64_t end) {
+    for (int64_t slot = begin; slot < end; ++slot) {
+      const Array& array = slots_[slot].sample.fields()[name].field.array;
+      char* row = result.array.data<char>() + slot * item_bytes;
+      if (array.data() != row) std::ranges::copy(array.bytes(), row);
+    }
+  };
   // In a stack that already exists, hardly any row is left to copy.
-  run_shared_loop(size(), memory ? 0 : static_cast<int64_t>(item_bytes),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t slot = begin; slot < end; ++slot) {
-                      const Array& array = slots_[slot].sample.fields()[name].field.array;
-                      char* row = result.array.data<char>() + slot * item_bytes;
-                      if (array.data() != row) std::ranges::copy(array.bytes(), row);
-                    }
-                  });
+  run_shared_loop(size(), memory ? 0 : static_cast<int64_t>(item_bytes), copy_missing_rows);
   return result;
 }
 

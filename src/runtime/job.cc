@@ -36,7 +36,6 @@ Job::Job(std::shared_ptr<const PipelineContext> context, int64_t size)
     : context_(std::move(context)),
       slots_(size),
       queue_(std::make_shared<SlotQueue>(size)),
-      size_(size),
       statuses_(size),
       unfinished_(size) {}
 
@@ -67,7 +66,7 @@ void Job::retry(int64_t slot, std::string complaint) {
 }
 
 bool Job::work(Backend& backend, int64_t& chunk) {
-  const int64_t largest = std::clamp<int64_t>(size_ / kFewestSlotChunks, 1, kLargestSlotChunk);
+  const int64_t largest = std::clamp<int64_t>(size() / kFewestSlotChunks, 1, kLargestSlotChunk);
   while (true) {
     chunk = std::min(chunk, largest);
     const SlotQueue::Range range = queue_->take_work(chunk);

@@ -29,8 +29,8 @@ struct PipelineContext {
 };
 
 /// A group of work items on their way through a pipeline, each in its own slot. Any number of
-/// worker threads take slots, and the last to finish ends the job. A sample that is
-/// with a fetcher or an executor occupies no worker, and any worker resumes it when it is back.
+/// worker threads take slots, and the last to finish ends the job. A sample that is with a fetcher
+/// or an executor occupies no worker, and any worker resumes it when it is back.
 class Job {
  public:
   Job(std::shared_ptr<const PipelineContext> context, int64_t size);
@@ -38,7 +38,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  int64_t size() const { return size_; }
+  int64_t size() const { return queue_->size(); }
   const PipelineContext& context() const { return *context_; }
   /// Returns the work item that a slot starts with. Any thread may call it.
   virtual WorkItem item(int64_t slot) const = 0;
@@ -142,7 +142,6 @@ class Job {
   /// Returns whether these were the job's last unfinished slots.
   bool fill_slots(SlotQueue::Range range, Backend& backend);
 
-  const int64_t size_;
   std::vector<Status> statuses_;
   // Workers write these two, so they are kept off the cache lines that are only read.
   alignas(64) std::atomic<int64_t> unfinished_;

@@ -27,6 +27,8 @@ class SlotQueue {
 
   explicit SlotQueue(int64_t size) : size_(size) {}
 
+  int64_t size() const { return size_; }
+
   /// Sets the function that `wake` calls. The scheduler does this before anything else.
   void set_waker(std::function<void(Wake)> wake) { wake_ = std::move(wake); }
   void wake(Wake whom) const { wake_(whom); }

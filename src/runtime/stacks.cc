@@ -28,6 +28,7 @@ Stacks::Stacks(const LazySample& model, const Allocator& allocate) {
   }
 }
 
+// `LazyField::shape` allocates, so the shape of a computed array is compared in place.
 bool Stacks::Stack::fits(const LazyField& field) const {
   const Array& item = model.field.array;
   const Layout layout = field.chain() ? field.chain()->layout() : field.field.layout;

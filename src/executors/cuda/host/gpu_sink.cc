@@ -4,6 +4,7 @@
 
 #include "executors/cuda/host/field_lowering.h"
 #include "runtime/padding.h"
+#include "runtime/stacks.h"
 
 namespace feedline::cuda {
 
@@ -38,7 +39,7 @@ void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
                                 const std::optional<BatchPadding>& padding,
                                 std::span<Array> samples) {
   const DType dtype = samples.front().dtype();
-  Shape shape = padding ? padded_shape(field, *padding) : samples.front().shape();
+  const Shape shape = padding ? padded_shape(field, *padding) : samples.front().shape();
   std::vector<Item> items;
   for (size_t slot = 0; slot < samples.size(); ++slot) {
     Item& item = items.emplace_back(Item{std::move(samples[slot]), std::nullopt});
@@ -54,8 +55,8 @@ void GpuSink::assemble_deferred(const std::string& name, BatchField& field,
   items_.set(name, std::move(items));
   if (!padding && !field.stacked) return;
   // The batch keeps only the type and the shape, since the GPU fills the field.
-  shape.insert(shape.begin(), options_.slots);
-  field = {field.kind, true, Array(dtype, shape, nullptr), {}, field.layout};
+  const Array row(dtype, shape, nullptr);
+  field = {field.kind, true, stack_of(row, options_.slots, nullptr), {}, field.layout};
 }
 
 void GpuSink::deliver(AssembledBatch& assembled, BatchSteps steps, Backend& /*cpu*/) {

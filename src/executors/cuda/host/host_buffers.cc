@@ -8,7 +8,7 @@
 namespace feedline::cuda {
 namespace {
 
-/// A pool that, unlike BufferPool, can take back a whole batch's buffers, of any sizes.
+/// A pool that, unlike BufferPool, limits its spares by their bytes.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   std::shared_ptr<void> acquire(size_t bytes) {
