@@ -37,7 +37,6 @@ void HuffmanTables::build(size_t slot, const uint8_t* table) {
   if (std::ranges::equal(source, sources_[slot])) return;
   sources_[slot].assign(source.begin(), source.end());
   fl_jpeg_make_huffman(table, &codes_[slot]);
-  skims_[slot / 2].reset();
 
   Action* out = &actions_[slot * kTableSize];
   Action* const end = out + kTableSize;
@@ -53,12 +52,6 @@ void HuffmanTables::build(size_t slot, const uint8_t* table) {
     }
   }
   std::fill(out, end, Action());
-}
-
-const SkimTable& HuffmanTables::skim(uint32_t component) {
-  const size_t slot = ac(component) / kTableSize;
-  std::optional<SkimTable>& table = skims_[slot / 2];
-  return table ? *table : table.emplace(sources_[slot].data());
 }
 
 Action HuffmanTables::resolve(uint32_t start, uint64_t ahead) const {

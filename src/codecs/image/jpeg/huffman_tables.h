@@ -2,12 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "codecs/image/image.h"
+#include "codecs/image/jpeg/entropy_data.h"
 #include "codecs/image/jpeg/portable/entropy.h"
-#include "codecs/image/jpeg/skim_table.h"
 
 namespace feedline::jpeg {
 
@@ -52,13 +51,16 @@ class HuffmanTables {
   /// These return where a component's tables start in `actions`.
   uint32_t dc(uint32_t component) const { return starts_[component][0]; }
   uint32_t ac(uint32_t component) const { return starts_[component][1]; }
-  /// Returns a component's skim table. It is built on first use, since only indexing needs it.
-  const SkimTable& skim(uint32_t component);
   const Action* actions() const { return actions_.data(); }
 
   /// Decodes a code that is too long for the table at `start`. The result is empty if there is no
   /// such code.
   Action resolve(uint32_t start, uint64_t ahead) const;
+  /// Decodes any code with the table at `start`.
+  Action find(uint32_t start, uint64_t ahead) const {
+    const Action action = actions_[start + (ahead >> (64 - kLookupBits))];
+    return action.is_empty() ? resolve(start, ahead) : action;
+  }
 
  private:
   static constexpr size_t kSlots = 2 * FL_JPEG_MAX_COMPONENTS;  // DC and AC alternate.
@@ -68,15 +70,7 @@ class HuffmanTables {
   std::array<Action, kSlots * kTableSize> actions_;
   std::array<FlJpegHuffman, kSlots> codes_{};
   std::array<std::vector<uint8_t>, kSlots> sources_;
-  std::array<std::optional<SkimTable>, kSlots / 2> skims_;
   std::array<std::array<uint32_t, 2>, FL_JPEG_MAX_COMPONENTS> starts_{};
 };
-
-/// Loads the next 8 bytes, with the first one in the top bits.
-inline uint64_t load_ahead(const uint8_t* at) {
-  uint64_t bytes = 0;
-  __builtin_memcpy(&bytes, at, sizeof bytes);
-  return __builtin_bswap64(bytes);
-}
 
 }  // namespace feedline::jpeg

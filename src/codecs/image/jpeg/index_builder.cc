@@ -1,181 +1,133 @@
 #include "codecs/image/jpeg/index_builder.h"
 
 #include <algorithm>
-#include <cstring>
-#include <vector>
+#include <memory>
 
-#include "codecs/image/jpeg/skim_table.h"
-#include "core/memory.h"
+#include "codecs/image/jpeg/skimmer.h"
 
 namespace feedline::jpeg {
 namespace {
 
-static_assert(SkimTable::kLookupBits == HuffmanTables::kLookupBits);
-
-// The most that one MCU can read, so that the end needs checking only between MCUs.
-constexpr size_t kOverrunBytes = FL_JPEG_MAX_MCU_BLOCKS * 64 * 4 + 16;
-
-/// The data from one marker to the next, without the zeros that are stuffed after each 0xFF.
-class Interval {
+/// Follows a scan's blocks in order, checks that they are where they belong, and writes the entries.
+class IndexWriter {
  public:
-  Interval(Bytes file, size_t scan)
-      : file_(file), memory_(allocate(file.size() - scan + kOverrunBytes)) {
-    load(scan);
+  IndexWriter(const FlJpegHeader& header, const EntropyData& data, const SkimLanes& lanes,
+              std::span<uint8_t> index)
+      : header_(header), data_(data), codes_(*lanes.codes), index_(index) {
+    for (uint32_t i = 0; i < components_.size(); ++i) {
+      components_[i] = lanes.tables.component(i % header.mcu_blocks);
+    }
+    start_interval();
   }
 
-  const uint8_t* data() const { return static_cast<const uint8_t*>(memory_.get()); }
-  size_t bits() const { return 8 * size_; }
+  bool is_complete() const { return block_ == blocks_; }
 
-  /// Returns the bit position in the file of bit `at` of the data. `at` must not decrease from call
-  /// to call.
-  uint32_t position_in_file(size_t at) {
-    while (passed_ < stuffed_after_.size() && stuffed_after_[passed_] < at / 8) ++passed_;
-    return static_cast<uint32_t>(8 * (start_ + passed_) + at);
+  /// Returns false if the file is not clean.
+  bool add(const Skimmer::Blocks& blocks) {
+    if (blocks.interval != interval_) return blocks.interval < interval_;
+    auto ends = blocks.ends.first(std::min<uint64_t>(blocks.ends.size(), interval_end_ - block_));
+    uint32_t errors = 0;
+    for (const uint32_t end : ends) errors |= skim_state::is_error(end) ? 1 : 0;
+    if (errors != 0) return false;
+    while (!ends.empty()) {
+      if (block_ == segment_end_) start_segment();
+      const auto some = ends.first(std::min<uint64_t>(ends.size(), segment_end_ - block_));
+      add_within_segment(blocks.origin, some);
+      ends = ends.subspan(some.size());
+    }
+    return block_ < interval_end_ || finish_interval();
   }
 
-  /// Goes on to the next interval, if restart marker `number` follows this one.
-  bool advance(uint32_t number) {
-    if (end_ + 2 > file_.size() || file_[end_ + 1] != 0xD0 + number % 8) return false;
-    load(end_ + 2);
+ private:
+  void start_interval() {
+    const uint64_t length = uint64_t{header_.restart_interval} * header_.mcu_blocks;
+    interval_end_ = length == 0 ? blocks_ : std::min(block_ + length, blocks_);
+    predictors_ = {};
+  }
+
+  bool finish_interval() {
+    const uint32_t end = data_.interval_ends()[interval_++];
+    if (position_ > end) return false;
+    if (is_complete()) return true;
+    if (end - position_ >= 8) return false;
+    position_ = end;
+    start_interval();
     return true;
   }
 
- private:
-  void load(size_t start) {
-    auto* out = static_cast<uint8_t*>(memory_.get());
-    start_ = end_ = start;
-    size_ = passed_ = 0;
-    stuffed_after_.clear();
-    while (end_ < file_.size()) {
-      const Bytes rest = file_.subspan(end_);
-      const auto* found = static_cast<const uint8_t*>(std::memchr(rest.data(), 0xFF, rest.size()));
-      const size_t plain = found != nullptr ? found - rest.data() : rest.size();
-      std::memcpy(out + size_, rest.data(), plain);
-      size_ += plain;
-      end_ += plain;
-      if (plain + 2 > rest.size() || rest[plain + 1] != 0) break;
-      stuffed_after_.push_back(static_cast<uint32_t>(size_));
-      out[size_++] = 0xFF;
-      end_ += 2;
+  void start_segment() {
+    const std::vector<uint32_t>& gaps = data_.gaps();
+    while (gaps_passed_ < gaps.size() && gaps[gaps_passed_] <= position_ / 8) ++gaps_passed_;
+    FlJpegEntry entry{position_ + 8 * (header_.scan + gaps_passed_), {}};
+    std::ranges::transform(predictors_, entry.predictors,
+                           [](uint32_t sum) { return static_cast<int16_t>(sum); });
+    fl_jpeg_store_entry(index_.data(), entries_++, &entry);
+
+    const uint32_t mcus = std::min(segment_mcus_, header_.mcus_across - column_);
+    column_ = column_ + mcus == header_.mcus_across ? 0 : column_ + mcus;
+    segment_start_ = block_;
+    segment_end_ = block_ + mcus * header_.mcu_blocks;
+  }
+
+  // Each block's start is known, so these DC symbols need not wait for each other.
+  void add_within_segment(uint32_t origin, std::span<const uint32_t> ends) {
+    const uint8_t* component = &components_[block_ - segment_start_];
+    const uint8_t* data = data_.data();
+    uint32_t position = position_;
+    for (const uint32_t end : ends) {
+      const uint64_t ahead = bits_at(data, position);
+      predictors_[*component] += codes_.find(codes_.dc(*component), ahead).value(ahead);
+      position = origin + skim_state::position(end);
+      ++component;
     }
+    position_ = position;
+    block_ += ends.size();
   }
 
-  Bytes file_;
-  std::shared_ptr<void> memory_;
-  size_t start_ = 0;
-  size_t end_ = 0;
-  size_t size_ = 0;
-  std::vector<uint32_t> stuffed_after_;
-  size_t passed_ = 0;
-};
+  const FlJpegHeader& header_;
+  const EntropyData& data_;
+  const HuffmanTables& codes_;
+  std::span<uint8_t> index_;
+  const uint32_t segment_mcus_ = fl_jpeg_index_layout(&header_).segment_mcus;
+  const uint64_t blocks_ = uint64_t{header_.mcus_across} * header_.mcus_down * header_.mcu_blocks;
+  /// The component of each block of a segment.
+  std::array<uint8_t, FL_JPEG_MAX_SEGMENT_BLOCKS> components_{};
 
-/// Skips over blocks without computing their AC coefficients. Each symbol must wait for the one
-/// before it, so this is written for latency.
-class Skimmer {
- public:
-  Skimmer(const HuffmanTables& tables, const uint8_t* data)
-      : tables_(&tables), data_(data), next_(data) {
-    refill();
-    lookup_ = ahead_ >> (64 - HuffmanTables::kLookupBits);
-  }
+  // The next block, and the state in which it starts.
+  uint64_t block_ = 0;
+  uint32_t position_ = 0;
+  std::array<uint32_t, FL_JPEG_MAX_COMPONENTS> predictors_{};
 
-  size_t bits_read() const { return 8 * (next_ - data_) - count_; }
-
-  [[gnu::always_inline]] bool skip_block(uint32_t component, const SkimTable& skim,
-                                         int16_t& predictor) {
-    const Action dc = find(tables_->dc(component));
-    if (dc.is_empty()) return false;
-    predictor = static_cast<int16_t>(predictor + dc.value(ahead_));
-    consume(dc.bits());
-    size_t k = 1;
-    do {
-      const uint32_t several = skim[lookup_];
-      const size_t next = k + SkimTable::advance(several);
-      if (several != 0 && next <= 64) [[likely]] {
-        consume(SkimTable::bits(several));
-        k = next;
-      } else if (next - SkimTable::kEndOfBlock < 64) {
-        consume(SkimTable::bits(several));
-        return true;
-      } else {  // A long code, or the block is full before the last of those symbols.
-        const Action one = find(tables_->ac(component));
-        if (one.is_empty()) return false;
-        consume(one.bits());
-        k = one.next(k);
-      }
-    } while (k < 64);
-    return k == 64;
-  }
-
- private:
-  [[gnu::always_inline]] Action find(uint32_t table) const {
-    const Action action = (tables_->actions() + table)[lookup_];
-    if (action.is_empty()) [[unlikely]]
-      return tables_->resolve(table, ahead_);
-    return action;
-  }
-
-  void consume(uint32_t bits) {
-    ahead_ <<= bits;
-    count_ -= bits;
-    // Enough bits are left for the next lookup, so it need not wait for the refill.
-    lookup_ = ahead_ >> (64 - HuffmanTables::kLookupBits);
-    refill();
-  }
-
-  void refill() {
-    ahead_ |= load_ahead(next_) >> count_;
-    next_ += (63 - count_) / 8;
-    count_ |= 56;
-  }
-
-  const HuffmanTables* tables_;
-  const uint8_t* data_;
-  const uint8_t* next_;
-  uint64_t ahead_ = 0;
-  uint64_t lookup_ = 0;
-  uint32_t count_ = 0;
+  size_t interval_ = 0;
+  uint64_t interval_end_ = 0;
+  uint64_t segment_start_ = 0;
+  uint64_t segment_end_ = 0;
+  uint32_t column_ = 0;
+  uint32_t entries_ = 0;
+  uint32_t gaps_passed_ = 0;
 };
 
 }  // namespace
 
-bool build_index(Bytes file, const FlJpegHeader& header, HuffmanTables& tables,
+bool build_index(Bytes file, const FlJpegHeader& header, const HuffmanTables& tables,
                  std::span<uint8_t> index) {
-  const FlJpegIndexLayout layout = fl_jpeg_index_layout(&header);
-  Interval interval(file, header.scan);
-  Skimmer skimmer(tables, interval.data());
-  std::array<const SkimTable*, FL_JPEG_MAX_COMPONENTS> skims{};
-  for (uint32_t c = 0; c < header.component_count; ++c) skims[c] = &tables.skim(c);
-  FlJpegEntry state{};
-  uint32_t entries = 0;
-  uint32_t restarts = 0;
-  uint32_t since_restart = 0;
+  thread_local const auto lanes = std::make_unique<SkimLanes>();
+  lanes->tables.load(file, header);
+  lanes->codes = &tables;
 
-  for (uint32_t row = 0; row < header.mcus_down; ++row) {
-    for (uint32_t column = 0, next_entry = 0; column < header.mcus_across; ++column) {
-      if (header.restart_interval != 0 && since_restart++ == header.restart_interval) {
-        if (skimmer.bits_read() + 8 <= interval.bits() || !interval.advance(restarts++)) {
-          return false;
-        }
-        skimmer = Skimmer(tables, interval.data());
-        state = {};
-        since_restart = 1;
-      }
-      if (column == next_entry) {
-        state.position = interval.position_in_file(skimmer.bits_read());
-        fl_jpeg_store_entry(index.data(), entries++, &state);
-        next_entry += layout.segment_mcus;
-      }
-      for (uint32_t c = 0; c < header.component_count; ++c) {
-        const FlJpegComponent& component = header.components[c];
-        for (int left = component.blocks_across * component.blocks_down; left > 0; --left) {
-          if (!skimmer.skip_block(c, *skims[c], state.predictors[c])) return false;
-        }
-      }
-      if (skimmer.bits_read() > interval.bits()) return false;
+  const uint32_t mcus = header.mcus_across * header.mcus_down;
+  EntropyData data(file);
+  data.append_scan(header.scan,
+                   header.restart_interval == 0 ? 1 : divide_up(mcus, header.restart_interval));
+  Skimmer skimmer(data, *lanes);
+  IndexWriter writer(header, data, *lanes, index);
+  for (auto some = skimmer.next(); !some.empty(); some = skimmer.next()) {
+    for (const Skimmer::Blocks& blocks : some) {
+      if (!writer.add(blocks)) return false;
+      if (writer.is_complete()) return true;
     }
   }
-  return true;
+  return false;
 }
 
 bool build_index(Bytes file, const FlJpegHeader& header, std::span<uint8_t> index) {
