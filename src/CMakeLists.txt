@@ -31,7 +31,7 @@ target_link_libraries(feedline_engine INTERFACE feedline_options)
 
 # The kernels are vectorized by hand. GCC's own attempts pack the JPEG lanes' state into vectors,
 # which is slower, and before 12.3 can miscompile Highway's emulated ones.
-file(GLOB_RECURSE kernel_sources backends/cpu/*_kernels.cc)
+file(GLOB_RECURSE kernel_sources backends/cpu/*_kernels.cc codecs/*_kernels.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 function(add_object_library target)

@@ -1,7 +1,6 @@
 // The decoding here is scalar. It is built for each target all the same, since AVX2 brings shift
 // instructions that need no fixed register.
 
-#include <algorithm>
 #include <utility>
 
 #include "backends/cpu/jpeg/lanes.h"
@@ -9,8 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/jpeg/entropy_kernels.cc"
 #include <hwy/foreach_target.h>
-
-#include "backends/cpu/vectors-inl.h"
+#include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace feedline::cpu::HWY_NAMESPACE {
@@ -18,103 +16,76 @@ namespace {
 
 using jpeg::Action;
 using jpeg::HuffmanTables;
+using jpeg::StreamPlace;
 
-/// The part of a lane that stays in registers.
-struct LaneRegisters {
-  uint64_t ahead;
-  size_t position;
-};
-
-// Returns `ahead` refilled to at least 56 bits. The marker bit has moved up by the number of bits
-// that were used.
-HWY_INLINE uint64_t refilled(Lane& lane, uint64_t ahead) {
-  const uint32_t used = __builtin_ctzll(ahead);
-  const uint32_t from = lane.loaded_from + used / 8;
-  lane.loaded_from = from;
-  return (jpeg::load_ahead(lane.stream.data() + from) | 1) << used % 8;
+// Decodes one symbol. An end of block, or a run of 16 zeros, stores a 0 where there is one already.
+HWY_INLINE void apply(Action action, const Lanes& all, Lane& lane, StreamPlace& place,
+                      uint64_t& ahead) {
+  const uint32_t value = action.value(ahead);
+  ahead <<= action.bits();
+  place = action.next(place);
+  lane.coefficients[all.offsets[place.coefficient() - 1]] = static_cast<int16_t>(value);
 }
 
-// Consumes one symbol, and returns its coefficient. An end of block, or a run of 16 zeros, returns
-// a 0 for a position that holds 0 already.
-HWY_INLINE uint32_t apply(Action action, LaneRegisters& regs) {
-  const uint32_t value = action.value(regs.ahead);
-  regs.ahead <<= action.bits();
-  regs.position = action.next(regs.position);
-  return value;
+// Decodes one symbol, and returns true, unless the fast table lacks it.
+HWY_INLINE bool step(const Lanes& all, Lane& lane, StreamPlace& place, uint64_t& ahead) {
+  const size_t lookup = ahead >> (64 - HuffmanTables::kLookupBits);
+  const Action action = all.actions[place.coefficient()][lookup];
+  if (action.is_empty()) [[unlikely]]
+    return false;
+  apply(action, all, lane, place, ahead);
+  return true;
 }
 
-// Decodes a symbol that the fast table lacks. It returns the coefficient in the high half of the
-// position, so that everything comes back in registers.
-HWY_NOINLINE LaneRegisters slow_step(const Lanes& all, Lane& lane, LaneRegisters regs) {
-  regs.ahead = refilled(lane, regs.ahead);
-  Action action = all.tables.resolve(all.table_starts[regs.position], regs.ahead);
+HWY_INLINE void slow_step(const Lanes& all, Lane& lane) {
+  uint64_t ahead = jpeg::bits_at(lane.stream.data(), lane.place.bit());
+  const uint32_t table = all.actions[lane.place.coefficient()] - all.tables.actions();
+  const Action action = all.tables.resolve(table, ahead);
   // Past its limit, a lane may read invalid codes.
-  if (action.is_empty()) action = Action(1, 0, false, 1);
-  const uint64_t value = apply(action, regs);
-  return {refilled(lane, regs.ahead), regs.position | value << 32};
+  apply(action.is_empty() ? Action(1, 0, false, 1) : action, all, lane, lane.place, ahead);
 }
 
-HWY_INLINE uint32_t step(const Lanes& all, Lane& lane, LaneRegisters& regs) {
-  const size_t lookup = regs.ahead >> (64 - HuffmanTables::kLookupBits);
-  const Action action = all.tables.actions()[all.table_starts[regs.position] + lookup];
-  if (action.is_empty()) [[unlikely]] {
-    const LaneRegisters after = slow_step(all, lane, regs);
-    regs = {after.ahead, static_cast<uint32_t>(after.position)};
-    return after.position >> 32;
+// Returns the lane that needs a slow step, or -1 once a lane has reached its limit. The loop calls
+// nothing, so that all its state can stay in registers.
+template <size_t... kLane>
+HWY_NOINLINE int advance_quickly(Lanes& all) {
+  auto& lanes = all.lanes;
+  std::array places{lanes[kLane].place...};
+  const auto leave = [&](int result) {
+    ((lanes[kLane].place = places[kLane]), ...);
+    return result;
+  };
+  while (((places[kLane].word < lanes[kLane].limit.word) && ...)) {
+    std::array ahead{jpeg::bits_at(lanes[kLane].stream.data(), places[kLane].bit())...};
+#pragma GCC unroll 8
+    for (int i = 0; i < kStepsPerRound; ++i) {
+      int lane = 0;
+      if (!((lane = kLane, step(all, lanes[kLane], places[kLane], ahead[kLane])) && ...)) {
+        return leave(lane);
+      }
+    }
   }
-  return apply(action, regs);
+  return leave(-1);
 }
 
 template <size_t... kLane>
-HWY_NOINLINE void advance_lanes(Lanes& all, std::index_sequence<kLane...> /*lanes*/) {
-  auto& lanes = all.lanes;
-  std::array<LaneRegisters, sizeof...(kLane)> regs{
-      LaneRegisters{lanes[kLane].ahead, lanes[kLane].position}...};
-  do {
-    ((regs[kLane].ahead = refilled(lanes[kLane], regs[kLane].ahead)), ...);
-#pragma GCC unroll 8
-    for (int i = 0; i < kStepsPerRound; ++i) {
-      // The stores go last, because their addresses are known late and would hold up the next
-      // lane's loads.
-      const std::array values{step(all, lanes[kLane], regs[kLane])...};
-      ((lanes[kLane].coefficients[all.offsets[regs[kLane].position - 1]] = values[kLane]), ...);
-    }
-  } while (((regs[kLane].position < lanes[kLane].limit) && ...));
-  ((lanes[kLane].ahead = regs[kLane].ahead, lanes[kLane].position = regs[kLane].position), ...);
+void advance_these(Lanes& all, std::index_sequence<kLane...> /*lanes*/) {
+  for (int lane = advance_quickly<kLane...>(all); lane >= 0;
+       lane = advance_quickly<kLane...>(all)) {
+    slow_step(all, all.lanes[lane]);
+  }
 }
 
 template <int kCount = kLaneCount>
 void advance(Lanes& all, int count) {
   if (count == kCount) {
-    advance_lanes(all, std::make_index_sequence<kCount>());
+    advance_these(all, std::make_index_sequence<kCount>());
   } else if constexpr (kCount > 1) {
     advance<kCount - 1>(all, count);
   }
 }
 
-size_t unstuff(Bytes file, size_t at, size_t count, uint8_t* out) {
-  const size_t end = std::min(at + count, file.size());
-  while (at < end) {
-    if (at + kBytes <= file.size()) {
-      const auto bytes = load(&file[at]);
-      store(bytes, out);
-      const intptr_t found = hn::FindFirstTrue(Tag<uint8_t>(), bytes == splat<uint8_t>(0xFF));
-      const size_t plain = found < 0 ? kBytes : found;
-      at += plain;
-      out += plain;
-      if (found < 0) continue;
-    } else if (file[at] != 0xFF) {
-      *out++ = file[at++];
-      continue;
-    }
-    if (at + 1 == file.size() || file[at + 1] != 0) break;
-    at += 2;
-    *out++ = 0xFF;
-  }
-  return at;
-}
-
-EntropyKernels kernels() { return {advance<>, unstuff}; }
+void advance_any(Lanes& all, int count) { advance(all, count); }
 
 }  // namespace
 }  // namespace feedline::cpu::HWY_NAMESPACE
@@ -123,8 +94,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace feedline::cpu {
 
-HWY_EXPORT(kernels);
-EntropyKernels entropy_kernels() { return HWY_DYNAMIC_DISPATCH(kernels)(); }
+HWY_EXPORT(advance_any);
+void advance_lanes(Lanes& lanes, int count) { HWY_DYNAMIC_DISPATCH(advance_any)(lanes, count); }
 
 }  // namespace feedline::cpu
 #endif

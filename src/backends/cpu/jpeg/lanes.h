@@ -14,22 +14,20 @@ inline constexpr int kLaneCount = 4;
 
 /// How many symbols a lane decodes in one round. Between rounds it refills its bits and checks its
 /// limit.
-inline constexpr int kStepsPerRound = 56 / jpeg::HuffmanTables::kMaxLookupBits;
+inline constexpr int kStepsPerRound = 57 / jpeg::HuffmanTables::kMaxLookupBits;
 
 /// A lane may run past its limit by a block for each step of a round.
 inline constexpr size_t kLaneBlocks = FL_JPEG_MAX_SEGMENT_BLOCKS + kStepsPerRound + 1;
 
+static_assert(kLaneBlocks * 64 <= 1 << (32 - jpeg::StreamPlace::kShift));
+
 /// The state of the entropy decoder for one segment: the MCUs between two entry points of the
 /// JPEG's index.
 struct Lane {
-  /// The next bits of the stream, most significant first, followed by a 1 that marks their end.
-  uint64_t ahead = 0;
-  /// The offset in `stream` from which `ahead` was loaded.
-  uint32_t loaded_from = 0;
-  /// 64 times the number of blocks decoded, plus the index of the next coefficient.
-  uint32_t position = 0;
-  /// The position at which the lane's current run ends.
-  uint32_t limit = 0;
+  /// Its bits count from the start of `stream`.
+  jpeg::StreamPlace place;
+  /// Where the lane's current run ends, with no bits.
+  jpeg::StreamPlace limit;
 
   /// The decoded coefficients, as pairs of blocks at `Lanes::offsets`. All others are 0.
   alignas(64) std::array<int16_t, (kLaneBlocks + 2 * FL_JPEG_MAX_MCU_BLOCKS) * 64> coefficients{};
@@ -42,22 +40,14 @@ struct Lane {
 /// Everything that lock-step decoding touches, in one struct, so that one register can address it.
 struct Lanes {
   jpeg::HuffmanTables tables;
-  /// For each `Lane::position`: the start of its Huffman table, and its offset in
+  /// For each coefficient of a `Lane::place`: its Huffman table, and its offset in
   /// `Lane::coefficients`.
-  std::array<uint16_t, kLaneBlocks * 64> table_starts{};
+  std::array<const jpeg::Action*, kLaneBlocks * 64> actions{};
   std::array<uint16_t, kLaneBlocks * 64> offsets{};
   std::array<Lane, kLaneCount> lanes;
 };
 
-struct EntropyKernels {
-  /// Decodes with the first `count` lanes until one has reached its limit.
-  void (*advance)(Lanes& lanes, int count);
-  /// Copies up to `count` bytes of `file`, from `at` on, to `out`, without the stuffed zeros. It
-  /// stops at a marker, and returns the offset where it stopped. It may write up to 32 extra bytes.
-  size_t (*unstuff)(Bytes file, size_t at, size_t count, uint8_t* out);
-};
-
-/// Returns the kernels for this processor's instruction set.
-EntropyKernels entropy_kernels();
+/// Decodes with the first `count` lanes until one has reached its limit.
+void advance_lanes(Lanes& lanes, int count);
 
 }  // namespace feedline::cpu

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/jpeg/block_pairs.h"
 #include "backends/cpu/jpeg/sample_planes.h"
+#include "codecs/image/jpeg/unstuff.h"
 
 namespace feedline::cpu {
 namespace {
@@ -56,9 +57,9 @@ class WindowDecoder {
     int busy = 0;
     while (busy < kLaneCount && assign_next_segment(busy)) ++busy;
     while (busy > 0) {
-      entropy_.advance(all_, busy);
+      advance_lanes(all_, busy);
       for (int lane = busy - 1; lane >= 0; --lane) {
-        if (all_.lanes[lane].position < all_.lanes[lane].limit || finish_run(lane)) continue;
+        if (all_.lanes[lane].place.word < all_.lanes[lane].limit.word || finish_run(lane)) continue;
         finish_segment(lane);
         if (!assign_next_segment(lane) && lane != --busy) move_lane(busy, lane);
       }
@@ -86,9 +87,9 @@ class WindowDecoder {
 
   void map_block(int block, uint32_t component, int origin) {
     components_[block] = component;
-    uint16_t* tables = &all_.table_starts[64 * block];
-    std::fill_n(tables, 64, all_.tables.ac(component));
-    tables[0] = all_.tables.dc(component);
+    const jpeg::Action** tables = &all_.actions[64 * block];
+    std::fill_n(tables, 64, all_.tables.actions() + all_.tables.ac(component));
+    tables[0] = all_.tables.actions() + all_.tables.dc(component);
     std::ranges::transform(kPairOffsets, &all_.offsets[64 * block],
                            [&](uint16_t position) { return origin + position; });
   }
@@ -118,11 +119,10 @@ class WindowDecoder {
     Lane& lane = all_.lanes[number];
     const size_t start = segment.state.position / 8;
     const size_t count = std::min(segment.file_end - start, lane.stream.size() - kRowSlack);
-    segment.marker = entropy_.unstuff(jpeg_.file, start, count, lane.stream.data());
-    lane.ahead = uint64_t{1} << segment.state.position % 8;  // As if those bits were used.
-    lane.loaded_from = 0;
-    lane.position = 64 * mcu_blocks_ * segment.run.begin;
-    lane.limit = 64 * mcu_blocks_ * segment.run.end;
+    segment.marker = jpeg::unstuff(jpeg_.file, start, start + count, lane.stream.data()).stopped_at;
+    lane.place =
+        jpeg::StreamPlace::at(segment.state.position % 8, 64 * mcu_blocks_ * segment.run.begin);
+    lane.limit = jpeg::StreamPlace::at(0, 64 * mcu_blocks_ * segment.run.end);
   }
 
   // Turns the finished run's DC differences into values. If the segment has another run, starts it
@@ -137,7 +137,8 @@ class WindowDecoder {
       dc = predictor = static_cast<int16_t>(predictor + dc);
     }
     if (segment.run.end == segment.columns.length()) return false;
-    for (uint32_t position = lane.limit; position < lane.position; ++position) {
+    for (size_t position = lane.limit.coefficient(); position < lane.place.coefficient();
+         ++position) {
       lane.coefficients[all_.offsets[position]] = 0;
     }
     segment.state = {static_cast<uint32_t>(8 * (segment.marker + 2)), {}};
@@ -171,7 +172,7 @@ class WindowDecoder {
 
   // Returns how many of a lane's coefficients may be nonzero.
   size_t written(const Lane& lane) const {
-    return round_up<uint32_t>(lane.position, mcu_blocks_ * kPairSize);
+    return round_up<uint32_t>(lane.place.coefficient(), mcu_blocks_ * kPairSize);
   }
 
   // Moves a busy lane into an idle one. This keeps the busy lanes at the front once the band has no
@@ -184,9 +185,7 @@ class WindowDecoder {
     std::copy_n(source.stream.data(), std::min(bytes, source.stream.size()), target.stream.data());
     std::swap_ranges(source.coefficients.data(), &source.coefficients[written(source)],
                      target.coefficients.data());
-    target.ahead = source.ahead;
-    target.loaded_from = source.loaded_from;
-    target.position = source.position;
+    target.place = source.place;
     target.limit = source.limit;
   }
 
@@ -198,7 +197,6 @@ class WindowDecoder {
   const int segment_mcus_ = static_cast<int>(layout_.segment_mcus);
   const int mcu_blocks_ = static_cast<int>(header_.mcu_blocks);
   const Span columns_ = planes_.mcus().x;
-  const EntropyKernels entropy_ = entropy_kernels();
   const PixelKernels pixels_ = pixel_kernels();
   alignas(64) std::array<std::array<int16_t, kPairSize>, FL_JPEG_MAX_COMPONENTS> quantizers_{};
   std::array<uint8_t, kLaneBlocks> components_{};

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "codecs/image/jpeg/unstuff.h"
 #include "core/memory.h"
 
 namespace feedline::jpeg {
@@ -22,22 +23,11 @@ size_t EntropyData::append_scan(size_t start, size_t most_intervals) {
 }
 
 size_t EntropyData::append_interval(size_t start) {
-  auto* out = static_cast<uint8_t*>(memory_.get());
-  size_t at = start;
-  while (at < file_.size()) {
-    const Bytes rest = file_.subspan(at);
-    const auto* found = static_cast<const uint8_t*>(std::memchr(rest.data(), 0xFF, rest.size()));
-    const size_t plain = found != nullptr ? found - rest.data() : rest.size();
-    std::memcpy(out + size_, rest.data(), plain);
-    size_ += plain;
-    at += plain;
-    if (plain + 2 > rest.size() || rest[plain + 1] != 0) break;
-    out[size_++] = 0xFF;
-    gaps_.push_back(size_);
-    at += 2;
-  }
+  const Unstuffed copied =
+      unstuff(file_, start, file_.size(), static_cast<uint8_t*>(memory_.get()), size_, &gaps_);
+  size_ = copied.size;
   interval_ends_.push_back(bits());
-  return at;
+  return copied.stopped_at;
 }
 
 }  // namespace feedline::jpeg

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace feedline::jpeg {
 namespace {
@@ -38,24 +39,32 @@ void HuffmanTables::build(size_t slot, const uint8_t* table) {
   sources_[slot].assign(source.begin(), source.end());
   fl_jpeg_make_huffman(table, &codes_[slot]);
 
-  Action* out = &actions_[slot * kTableSize];
-  Action* const end = out + kTableSize;
+  Action* const actions = &actions_[slot * kTableSize];
+  Action* out = actions;
+  auto long_out = long_actions_[slot].rbegin();
+  constexpr uint32_t kLongStart = (1 << kLongLookupBits) - kLongTableSize;
   const uint8_t* symbol = table + 16;
   uint32_t code = 0;
-  for (uint32_t length = 1; length < kLookupBits; ++length, code *= 2) {
+  for (uint32_t length = 1; length <= 16; ++length, code *= 2) {
     for (int count = table[length - 1]; count > 0; --count, ++code, ++symbol) {
       for (const bool positive : {false, true}) {
         const Action action = make_action(code, length, *symbol, slot % 2 == 0, positive);
-        out = std::fill_n(out, kTableSize >> (length + 1),
-                          action.bits() <= kMaxLookupBits ? action : Action());
+        if (length < kLookupBits) {
+          out = std::fill_n(out, kTableSize >> (length + 1),
+                            action.bits() <= kMaxLookupBits ? action : Action());
+        }
+        const uint32_t end = (2 * code + (positive ? 2 : 1)) << (16 - length);
+        if (end <= kLongStart) continue;
+        const auto long_end = long_actions_[slot].rbegin() + (end - kLongStart);
+        std::fill(std::exchange(long_out, long_end), long_end, action);
       }
     }
   }
-  std::fill(out, end, Action());
+  std::fill(out, actions + kTableSize, Action());
+  std::fill(long_out, long_actions_[slot].rend(), Action());
 }
 
-Action HuffmanTables::resolve(uint32_t start, uint64_t ahead) const {
-  const size_t slot = start / kTableSize;
+Action HuffmanTables::search(size_t slot, uint64_t ahead) const {
   const FlJpegHuffman& codes = codes_[slot];
   // Counting has no branch to mispredict.
   const auto top = static_cast<uint16_t>(ahead >> 48);

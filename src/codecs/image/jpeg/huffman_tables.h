@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -9,6 +10,21 @@
 #include "codecs/image/jpeg/portable/entropy.h"
 
 namespace feedline::jpeg {
+
+/// A decoder's place in a stream, in one word, so that one addition advances it.
+struct StreamPlace {
+  static constexpr int kShift = 19;
+  static constexpr uint32_t kWithinBlock = 63 << kShift;
+
+  uint32_t word = 0;
+
+  static StreamPlace at(uint32_t bit, uint32_t coefficient) {
+    return {coefficient << kShift | bit};
+  }
+  uint32_t bit() const { return word % (1 << kShift); }
+  /// Returns 64 times the number of blocks decoded, plus the number of the next coefficient.
+  size_t coefficient() const { return word >> kShift; }
+};
 
 /// A lookup table's entry: everything that one code and the value after it do to the decoder, so
 /// that decoding needs no branch. It is one word, since a CPU runs out of loads before it runs out
@@ -20,20 +36,22 @@ class Action {
   /// The coefficient is `bits` bits, read as a number, plus `bias`. That cancels the code, and
   /// applies the sign, which a table knows because it is the value's first bit.
   Action(uint32_t bits, uint16_t bias, bool ends_block, uint32_t advance)
-      : word_(bits | uint64_t{bias} << 16 | uint64_t{ends_block ? 63U : 0} << 8 |
-              uint64_t{advance} << 32) {}
+      : word_(StreamPlace::at(bits, ends_block ? 63 : advance).word |
+              uint64_t{bias | (ends_block ? StreamPlace::kWithinBlock : 0)} << 32 |
+              uint64_t{64 - bits} << 58) {}
 
   bool is_empty() const { return word_ == 0; }
   /// Returns the length of the code and the value together.
-  uint32_t bits() const { return word_ & 63; }
+  uint32_t bits() const { return word_ % 64; }
   /// Returns the coefficient, in the low 16 bits. `ahead` holds the next bits of the stream.
-  uint32_t value(uint64_t ahead) const {
-    return (ahead >> (-word_ & 63)) + (static_cast<uint32_t>(word_) >> 16);
+  uint32_t value(uint64_t ahead) const { return (ahead >> std::rotr(word_, 58) % 64) + high(); }
+  StreamPlace next(StreamPlace place) const {
+    return {(place.word + static_cast<uint32_t>(word_)) & ~(high() & StreamPlace::kWithinBlock)};
   }
-  /// Advances a position in the stream of coefficients, which has 64 to a block.
-  size_t next(size_t place) const { return (place | (word_ >> 8 & 255)) + (word_ >> 32); }
 
  private:
+  uint32_t high() const { return std::rotr(word_, 32); }
+
   uint64_t word_ = 0;
 };
 
@@ -43,7 +61,7 @@ class HuffmanTables {
   static constexpr int kLookupBits = 11;
   static constexpr uint32_t kTableSize = 1 << kLookupBits;
   /// No action in a table takes more bits.
-  static constexpr int kMaxLookupBits = 18;
+  static constexpr int kMaxLookupBits = 19;
 
   /// Builds the tables for a file. It reuses those that equal the last file's, as they often do.
   void load(Bytes file, const FlJpegHeader& header);
@@ -53,9 +71,12 @@ class HuffmanTables {
   uint32_t ac(uint32_t component) const { return starts_[component][1]; }
   const Action* actions() const { return actions_.data(); }
 
-  /// Decodes a code that is too long for the table at `start`. The result is empty if there is no
-  /// such code.
-  Action resolve(uint32_t start, uint64_t ahead) const;
+  /// Decodes a symbol that the table at `start` lacks. The result is empty if the code is invalid.
+  Action resolve(uint32_t start, uint64_t ahead) const {
+    const uint64_t from_end = ~ahead >> (64 - kLongLookupBits);
+    return from_end < kLongTableSize ? long_actions_[start / kTableSize][from_end]
+                                     : search(start / kTableSize, ahead);
+  }
   /// Decodes any code with the table at `start`.
   Action find(uint32_t start, uint64_t ahead) const {
     const Action action = actions_[start + (ahead >> (64 - kLookupBits))];
@@ -65,9 +86,16 @@ class HuffmanTables {
  private:
   static constexpr size_t kSlots = 2 * FL_JPEG_MAX_COMPONENTS;  // DC and AC alternate.
 
+  /// The longest code, and the sign after it.
+  static constexpr int kLongLookupBits = 17;
+  static constexpr uint32_t kLongTableSize = 512;
+
   void build(size_t slot, const uint8_t* table);
+  Action search(size_t slot, uint64_t ahead) const;
 
   std::array<Action, kSlots * kTableSize> actions_;
+  /// Long codes are the highest ones, so these tables have only the end of the range, backwards.
+  std::array<std::array<Action, kLongTableSize>, kSlots> long_actions_;
   std::array<FlJpegHuffman, kSlots> codes_{};
   std::array<std::vector<uint8_t>, kSlots> sources_;
   std::array<std::array<uint32_t, 2>, FL_JPEG_MAX_COMPONENTS> starts_{};

@@ -8,7 +8,8 @@
 namespace feedline::jpeg {
 namespace {
 
-/// Follows a scan's blocks in order, checks that they are where they belong, and writes the entries.
+/// Follows a scan's blocks in order, checks that they are where they belong, and writes the
+/// entries.
 class IndexWriter {
  public:
   IndexWriter(const FlJpegHeader& header, const EntropyData& data, const SkimLanes& lanes,

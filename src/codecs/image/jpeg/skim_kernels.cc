@@ -23,11 +23,12 @@ HWY_NOINLINE uint32_t skim_slowly(const SkimLanes& all, uint32_t state) {
   const uint32_t component = all.tables.component(skim_state::block(state));
   const uint32_t k = skim_state::coefficient(state);
   const Action action =
-      all.codes->resolve(k == 0 ? all.codes->dc(component) : all.codes->ac(component),
-                         bits_at(all.data, skim_state::position(state)));
+      all.codes->find(k == 0 ? all.codes->dc(component) : all.codes->ac(component),
+                      bits_at(all.data, skim_state::position(state)));
   // A lane that started at a guess goes on after an invalid code, with the next block.
   if (action.is_empty()) return state + 1 + (65 - k) * skim_state::kOneCoefficient;
-  return state + action.bits() + (action.next(k) - k) * skim_state::kOneCoefficient;
+  return state + action.bits() +
+         (action.next(StreamPlace::at(0, k)).coefficient() - k) * skim_state::kOneCoefficient;
 }
 
 // An entry of 0 leaves the lane where it is, so only a round's last step has to look for one.
@@ -45,7 +46,7 @@ HWY_INLINE void skim_step(const SkimLanes& all, uint32_t& state, uint64_t& ahead
 }
 
 template <size_t... kLane>
-HWY_INLINE void skim_lanes(SkimLanes& all, int rounds, std::index_sequence<kLane...> /*lanes*/) {
+HWY_NOINLINE void skim_lanes(SkimLanes& all, int rounds, std::index_sequence<kLane...> /*lanes*/) {
   std::array states{all.states[kLane]...};
   for (int64_t step = 0; step < rounds * kSkimStepsPerRound; step += kSkimStepsPerRound) {
     std::array ahead{bits_at(all.data, skim_state::position(states[kLane]))...};
@@ -56,11 +57,16 @@ HWY_INLINE void skim_lanes(SkimLanes& all, int rounds, std::index_sequence<kLane
     const int64_t last = step + kSkimStepsPerRound - 1;
     (skim_step<true>(all, states[kLane], ahead[kLane], all.trace[kLane][last]), ...);
   }
-  all.states = states;
+  ((all.states[kLane] = states[kLane]), ...);
 }
 
-void skim_advance(SkimLanes& all, int rounds) {
-  skim_lanes(all, rounds, std::make_index_sequence<kSkimLanes>());
+template <int kCount = kSkimLanes>
+void skim_advance(SkimLanes& all, int count, int rounds) {
+  if (count == kCount) {
+    skim_lanes(all, rounds, std::make_index_sequence<kCount>());
+  } else if constexpr (kCount > 1) {
+    skim_advance<kCount - 1>(all, count, rounds);
+  }
 }
 
 // Highway 1.0's own Compress copies its table to the stack at each call.
@@ -80,7 +86,7 @@ size_t pick_block_ends(const uint32_t* states, size_t count, uint32_t* out) {
   return found;
 }
 
-SkimKernels choose_skim_kernels() { return {skim_advance, pick_block_ends}; }
+SkimKernels choose_skim_kernels() { return {skim_advance<>, pick_block_ends}; }
 
 }  // namespace
 }  // namespace feedline::jpeg::HWY_NAMESPACE

@@ -8,12 +8,9 @@
 
 namespace feedline::jpeg {
 
-#ifndef NL
-#define NL 6
-#endif
 /// How many parts of a scan are skimmed in lock step. Each lookup must wait for the one before it,
 /// so it takes several streams to keep a core busy.
-inline constexpr int kSkimLanes = NL;
+inline constexpr int kSkimLanes = 6;
 /// How many lookups one load of bits allows.
 inline constexpr int kSkimStepsPerRound =
     1 + (57 - SkimTables::kLookupBits) / SkimTables::kMaxEntryBits;
@@ -34,10 +31,10 @@ struct SkimLanes {
 };
 
 struct SkimKernels {
-  /// Advances every lane by `rounds` rounds, and fills the trace.
-  void (*advance)(SkimLanes& lanes, int rounds);
+  /// Advances the first `count` lanes by `rounds` rounds, and fills their traces.
+  void (*advance)(SkimLanes& lanes, int count, int rounds);
   /// Copies those of `count` states that end a block to `out`, and returns how many there are.
-  /// `count` must be a multiple of 16, and `out` must have room for that many.
+  /// `count` must be a multiple of 8, and `out` must have room for that many.
   size_t (*pick_block_ends)(const uint32_t* states, size_t count, uint32_t* out);
 };
 

@@ -9,7 +9,7 @@ using skim_state::kEndOfBlock;
 using skim_state::kOneCoefficient;
 
 /// An entry with several symbols passes fewer coefficients than this.
-constexpr uint32_t kMaxAdvance = MA;
+constexpr uint32_t kMaxAdvance = 8;
 
 /// Lookups for the bits that follow a first symbol. The table for n bits starts at 2^n.
 using Tails = std::array<uint32_t, 1 << SkimTables::kLookupBits>;
@@ -20,7 +20,8 @@ Bytes huffman_source(Bytes file, uint32_t offset) {
 
 uint32_t joined(uint32_t first, uint32_t rest) {
   // The padding carries each sum into a bit of its own if it is over its limit.
-  constexpr uint32_t kPadding = 63 - SkimTables::kMaxEntryBits + (64 - kMaxAdvance) * kOneCoefficient;
+  constexpr uint32_t kPadding =
+      63 - SkimTables::kMaxEntryBits + (64 - kMaxAdvance) * kOneCoefficient;
   constexpr uint32_t kOver = 64 + 64 * kOneCoefficient;
   return first + (((first + rest + kPadding) & kOver) == 0 ? rest : 0);
 }
@@ -76,8 +77,12 @@ void SkimTables::load(Bytes file, const FlJpegHeader& header) {
   std::vector<const Set*> cycle;
   cycle.reserve(header.mcu_blocks);
   for (uint32_t c = 0; c < header.component_count; ++c) {
-    const auto dc = [&](uint32_t of) { return huffman_source(file, header.components[of].dc_table); };
-    const auto ac = [&](uint32_t of) { return huffman_source(file, header.components[of].ac_table); };
+    const auto dc = [&](uint32_t of) {
+      return huffman_source(file, header.components[of].dc_table);
+    };
+    const auto ac = [&](uint32_t of) {
+      return huffman_source(file, header.components[of].ac_table);
+    };
     uint32_t owner = 0;
     while (!std::ranges::equal(dc(owner), dc(c)) || !std::ranges::equal(ac(owner), ac(c))) ++owner;
     if (owner == c) sets_[c].build(dc(c), ac(c));

@@ -37,14 +37,9 @@ inline bool is_error(uint32_t state) { return coefficient(state) - 65 < kEndOfBl
 /// The state machine that skims one file.
 class SkimTables {
  public:
-#ifndef LB
-#define LB 11
-#define MB 15
-#define MA 12
-#endif
-  static constexpr int kLookupBits = LB;
+  static constexpr int kLookupBits = 11;
   /// No entry takes more bits. An entry is 0 if its first symbol does, or has too long a code.
-  static constexpr uint32_t kMaxEntryBits = MB;
+  static constexpr uint32_t kMaxEntryBits = 15;
 
   /// Builds the tables for a file. It reuses those that equal the last file's.
   void load(Bytes file, const FlJpegHeader& header);

@@ -1,7 +1,6 @@
 #include "codecs/image/jpeg/skimmer.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "core/geometry.h"
@@ -9,16 +8,13 @@
 namespace feedline::jpeg {
 namespace {
 
-#ifndef OV
-#define OV 192
-#endif
 /// A round reads no more than this, since a symbol has at most 31 bits.
 constexpr uint32_t kMaxRoundBits = 31 * kSkimStepsPerRound;
 /// Rounds are run in multiples of this, which `pick_block_ends` needs.
-constexpr int kRoundsAtOnce = kSkimStepsPerRound == 4 ? 4 : 16;
+constexpr int kRoundsAtOnce = 8 / kSkimStepsPerRound;
 /// How far a lane reads into the next one's part before they are compared. Most meet by then.
-constexpr uint32_t kOverlapBits = 8 * OV;
-constexpr uint32_t kMinPartBits = 8 * 512;
+constexpr uint32_t kOverlapBits = 8 * 128;
+constexpr uint32_t kMinPartBits = 8 * 256;
 /// All parts together, and what a lane reads past its limit, must fit a state's position.
 constexpr uint32_t kMaxPartBits =
     (skim_state::kPosition - 2 * kMaxSkimRounds * kMaxRoundBits) / kSkimLanes;
@@ -57,28 +53,28 @@ std::span<Skimmer::Lane> Skimmer::assign_lanes() {
 
 // Advances the lanes until each has reached its limit.
 void Skimmer::run(std::span<Lane> lanes) {
-  for (auto busy = lanes.begin();;) {
-    busy = std::find_if_not(busy, lanes.end(), std::mem_fn(&Lane::is_done));
-    if (busy == lanes.end()) return;
-    // The kernel always runs all lanes, so those without work repeat that of a busy one.
-    all_.states.fill(busy->state);
+  for (;;) {
+    std::array<Lane*, kSkimLanes> busy{};
+    int count = 0;
     uint32_t least_left = UINT32_MAX;
-    for (size_t i = 0; i < lanes.size(); ++i) {
-      if (lanes[i].is_done()) continue;
-      all_.states[i] = lanes[i].state;
-      least_left = std::min(least_left, lanes[i].limit - skim_state::position(lanes[i].state));
+    for (Lane& lane : lanes) {
+      if (lane.is_done()) continue;
+      all_.states[count] = lane.state;
+      busy[count++] = &lane;
+      least_left = std::min(least_left, lane.limit - skim_state::position(lane.state));
     }
+    if (count == 0) return;
     constexpr uint32_t kUsualRoundBits = SkimTables::kLookupBits * kSkimStepsPerRound;
-    const int rounds = std::min(
-        round_up(static_cast<int>(least_left / kUsualRoundBits) + 1, kRoundsAtOnce), kMaxSkimRounds);
-    kernels_.advance(all_, rounds);
+    const int rounds =
+        std::min(round_up(static_cast<int>(least_left / kUsualRoundBits) + 1, kRoundsAtOnce),
+                 kMaxSkimRounds);
+    kernels_.advance(all_, count, rounds);
 
     const size_t steps = rounds * kSkimStepsPerRound;
-    for (size_t i = 0; i < lanes.size(); ++i) {
-      Lane& lane = lanes[i];
-      if (lane.is_done()) continue;
+    for (int i = 0; i < count; ++i) {
+      Lane& lane = *busy[i];
       lane.state = all_.states[i];
-      if (lane.ends.size() < lane.count + steps) lane.ends.resize(4 * (lane.count + steps));
+      if (lane.ends.size() < lane.count + steps) lane.ends.resize(2 * (lane.count + steps));
       lane.count += kernels_.pick_block_ends(all_.trace[i].data(), steps, &lane.ends[lane.count]);
     }
   }

@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "codecs/image/jpeg/unstuff.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codecs/image/jpeg/unstuff_kernels.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace feedline::jpeg::HWY_NAMESPACE {
+namespace {
+
+Unstuffed unstuff_vectors(Bytes file, size_t at, size_t end, uint8_t* out, size_t size,
+                          std::vector<uint32_t>* gaps) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<uint8_t, 32> tag;
+  const size_t width = hn::Lanes(tag);
+  end = std::min(end, file.size());
+  while (at < end) {
+    if (at + width <= file.size()) {
+      const auto bytes = hn::LoadU(tag, &file[at]);
+      hn::StoreU(bytes, tag, out + size);
+      const intptr_t found = hn::FindFirstTrue(tag, hn::Eq(bytes, hn::Set(tag, 0xFF)));
+      if (found < 0) {
+        at += width;
+        size += width;
+        continue;
+      }
+      at += found;
+      size += found;
+    } else if (file[at] != 0xFF) {
+      out[size++] = file[at++];
+      continue;
+    }
+    if (at + 1 == file.size() || file[at + 1] != 0) break;
+    at += 2;
+    out[size++] = 0xFF;
+    if (gaps != nullptr) gaps->push_back(size);
+  }
+  return {at, size};
+}
+
+}  // namespace
+}  // namespace feedline::jpeg::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace feedline::jpeg {
+
+HWY_EXPORT(unstuff_vectors);
+Unstuffed unstuff(Bytes file, size_t at, size_t end, uint8_t* out, size_t size,
+                  std::vector<uint32_t>* gaps) {
+  return HWY_DYNAMIC_DISPATCH(unstuff_vectors)(file, at, end, out, size, gaps);
+}
+
+}  // namespace feedline::jpeg
+#endif
