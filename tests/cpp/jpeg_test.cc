@@ -9,9 +9,11 @@
 #include "codecs/image/jpeg/index_builder.h"
 #include "codecs/image/jpeg/library_decoder.h"
 #include "codecs/image/jpeg/portable/pixels.h"
+#include "codecs/image/jpeg/progressive/row_decoder.h"
 #include "feedline/source.h"
 #include "io/file.h"
 #include "odd_jpeg.h"
+#include "scan_scripts.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -28,6 +30,10 @@ std::vector<uint8_t> index_of(const Array& file, FlJpegHeader& header) {
 }
 
 bool is_ours(const Array& file) {
+  if (const auto progressive = jpeg::ProgressiveJpeg::parse(file.bytes())) {
+    std::vector<uint8_t> index(progressive->index_bytes());
+    return jpeg::build_index(*progressive, index);
+  }
   FlJpegHeader header;
   return !index_of(file, header).empty();
 }
@@ -93,6 +99,46 @@ TEST(Jpeg, OursEqualsLibjpegAcrossBands) {
   });
 }
 
+TEST(Jpeg, ProgressiveEqualsLibjpegWithAnyScans) {
+  for_seeds_and_targets(200, [](Dice& dice) {
+    const Size size = dice.one_in(20) ? Size{40, 3000} : dice.size(dice.pick({20, 120, 250}));
+    const Array file = with_random_scans(
+        dice, dice.one_in(4) ? odd_jpeg(dice, size, false) : sequential_jpeg(dice, size));
+    ASSERT_TRUE(is_ours(file));
+    const Chain chain = whole(file, dice.pick({1, 1, 1, 1, 2, 4, 8}));
+    const Array expected = libjpegs_pixels(chain);
+    reference::ReferenceBackend plain;
+    EXPECT_TRUE(same_bytes(run(plain, chain), expected)) << "the scalar decoder";
+    expect_windows_of(expected, chain, dice, 4);
+  });
+}
+
+TEST(Jpeg, ADamagedProgressiveFileThatWeTakeIsGoodForLibjpeg) {
+  std::array<int, 2> verdicts{};
+  for_seeds(600, [&](Dice& dice) {
+    const Array file = with_random_scans(dice, odd_jpeg(dice, dice.size(60), false));
+    const int size = static_cast<int>(file.size());
+    file.data<uint8_t>()[dice.between(size / 3, size - 1)] ^= 1 << dice.between(0, 7);
+    ++verdicts[is_ours(file) ? 1 : 0];
+    if (is_ours(file)) libjpegs_pixels(whole(file, 1));  // It throws if it disagrees.
+  });
+  EXPECT_GT(std::ranges::min(verdicts), 30);
+}
+
+TEST(Jpeg, AProgressiveFileIsIndexedOnce) {
+  Dice dice(0);
+  const Array file = jpeg::encode(random_image(dice, {256, 256}, 3), {.progressive = true});
+  const TemporaryFolder cache;
+  const auto store = std::make_shared<IndexStore>(IndexStore::Location{cache.path(), 1 << 20});
+  cpu::CpuBackend fast(store);
+  const Chain chain = whole(file, 1);
+  for (int read = 0; read < 3; ++read) {
+    EXPECT_TRUE(same_bytes(run(fast, chain), libjpegs_pixels(chain)));
+  }
+  EXPECT_EQ(store->added(), 1);
+  EXPECT_EQ(store->hits(), 2);
+}
+
 TEST(Jpeg, OtherKindsAreReducedAlikeInEveryWindow) {
   for_seeds_and_targets(60, [](Dice& dice) {
     const Array file =
@@ -104,7 +150,7 @@ TEST(Jpeg, OtherKindsAreReducedAlikeInEveryWindow) {
 
 TEST(Jpeg, OursEqualsLibjpegOnRealFiles) {
   for (const auto& [folder, least] :
-       {std::pair{"photos", 250}, {"coco", 45}, {"formats/exif", 9}, {"formats/jpeg", 55}}) {
+       {std::pair{"photos", 250}, {"coco", 45}, {"formats/exif", 9}, {"formats/jpeg", 90}}) {
     const auto path = shared_data(folder);
     if (path.empty()) GTEST_SKIP() << "no test data; set FEEDLINE_TEST_DATA";
     const SourcePtr files = image_folder(path, {.labeled = false});

@@ -39,6 +39,9 @@ for number, (subsampling, quality, restarts, optimize) in enumerate(kinds):
     image.save(file, "JPEG", subsampling=subsampling or 0, exif=exif, **options)
     for target in ("header", "decoder", "index"):
         save(target, number, bytes(NOISE_BYTES if target == "index" else 0) + file.getvalue())
+    file = io.BytesIO()
+    image.save(file, "JPEG", subsampling=subsampling or 0, progressive=True, **options)
+    save("progressive", number, file.getvalue())
 
 records = [
     example({"image": [b"pixels"], "label": [3]}),

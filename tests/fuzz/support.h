@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "backends/cpu/jpeg/window_decoder.h"
 #include "require.h"
@@ -39,9 +40,17 @@ struct Choice {
 class Comparison final : public cpu::Stage {
  public:
   static void run(const cpu::IndexedJpeg& jpeg, const Choice& choice, const Array* expected) {
+    const auto decode = [&](Arena& arena, cpu::Stage& first) {
+      cpu::decode_window(jpeg, choice.reduction, choice.window, lanes(), arena, first);
+    };
+    run(decode, choice, expected);
+  }
+
+  static void run(const std::function<void(Arena&, cpu::Stage&)>& decode, const Choice& choice,
+                  const Array* expected) {
     Arena arena;
     Comparison stage(choice.window, expected);
-    cpu::decode_window(jpeg, choice.reduction, choice.window, lanes(), arena, stage);
+    decode(arena, stage);
     require(stage.y_ == choice.window.y.end, "every row of the window arrives");
   }
 

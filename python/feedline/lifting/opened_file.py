@@ -12,7 +12,7 @@ from PIL import Image
 
 from feedline import _core
 
-# Only the cropped part of a baseline JPEG is decoded. So that is worth repeating for a few crops.
+# Only the cropped part of a JPEG is decoded. So that is worth repeating for a few crops.
 _MOST_PARTIAL_DECODES = 3
 
 _local = threading.local()
@@ -23,8 +23,7 @@ class OpenedFile:
 
     def __init__(self, image: Any, content: bytes) -> None:
         self._content, self._mode = content, image.mode
-        is_baseline = image.format == "JPEG" and "progressive" not in image.info
-        self._partial_decodes = _MOST_PARTIAL_DECODES if is_baseline else 0
+        self._partial_decodes = _MOST_PARTIAL_DECODES if image.format == "JPEG" else 0
         self._pixels: Any = None
 
     @classmethod

@@ -72,14 +72,11 @@ class ChannelStage final : public Stage {
 
 void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels, JpegReader& jpegs,
                Arena& arena, Stage& first) {
-  if (const auto indexed = jpegs.open(bytes, arena)) {
-    std::optional<ChannelStage> adapter;
-    if (header.channels != channels) {
-      adapter.emplace(window.size(), header.channels, channels, arena, first);
-    }
-    jpegs.read(*indexed, header.reduction, window, arena, adapter ? *adapter : first);
-    return;
+  std::optional<ChannelStage> adapter;
+  if (header.channels != channels) {
+    adapter.emplace(window.size(), header.channels, channels, arena, first);
   }
+  if (jpegs.read(bytes, header.reduction, window, arena, adapter ? *adapter : first)) return;
   jpeg::LibraryDecoder decoder(bytes, header.reduction, window);
   Splitter splitter(window.size(), decoder.channels(), channels, arena, first);
   while (!splitter.done()) {

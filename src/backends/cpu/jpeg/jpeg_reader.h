@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "backends/cpu/jpeg/window_decoder.h"
 #include "store/index_store.h"
@@ -14,13 +13,9 @@ class JpegReader {
   /// Without a store, every file is indexed each time it is read.
   explicit JpegReader(std::shared_ptr<IndexStore> store) : store_(std::move(store)) {}
 
-  /// Finds or builds the file's index. Returns nothing if the file must be left to libjpeg.
-  std::optional<IndexedJpeg> open(Bytes file, Arena& arena);
-
-  /// Decodes `window` and pushes its rows to `first`. `jpeg` must be the file that was opened last.
-  void read(const IndexedJpeg& jpeg, int reduction, Rect window, Arena& arena, Stage& first) {
-    decode_window(jpeg, reduction, window, *lanes_, arena, first);
-  }
+  /// Finds or builds the file's index, decodes `window`, and pushes its rows to `first`. Returns
+  /// false, and pushes nothing, if the file must be left to libjpeg.
+  bool read(Bytes file, int reduction, Rect window, Arena& arena, Stage& first);
 
  private:
   std::shared_ptr<IndexStore> store_;

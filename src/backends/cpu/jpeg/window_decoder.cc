@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/jpeg/block_pairs.h"
+#include "backends/cpu/jpeg/pair_quantizers.h"
 #include "backends/cpu/jpeg/sample_planes.h"
 #include "codecs/image/jpeg/unstuff.h"
 
@@ -29,13 +29,6 @@ class WindowDecoder {
  public:
   WindowDecoder(const IndexedJpeg& jpeg, Lanes& lanes, SamplePlanes& planes)
       : jpeg_(jpeg), all_(lanes), planes_(planes) {
-    for (uint32_t c = 0; c < header_.component_count; ++c) {
-      for (uint32_t k = 0; k < 64; ++k) {
-        int16_t* left = &quantizers_[c][kPairOffsets[k]];
-        left[0] = left[kRightBlock] =
-            static_cast<int16_t>(fl_jpeg_quantizer(jpeg.file.data(), &header_.components[c], k));
-      }
-    }
     map_positions();
   }
 
@@ -160,7 +153,7 @@ class WindowDecoder {
       uint8_t* corner = planes_.corner(c, segment.row, segment.columns.begin + 2 * skipped);
       for (int down = 0; down < component.blocks_down; ++down) {
         for (int across = 0; across < component.blocks_across; ++across, pairs += kPairSize) {
-          pixels_.idct({pairs, two_mcus, count, quantizers_[c].data(),
+          pixels_.idct({pairs, two_mcus, count, quantizers_.of(c),
                         corner + down * side * stride + across * 2 * side,
                         component.blocks_across * 2 * side, stride},
                        side);
@@ -198,7 +191,7 @@ class WindowDecoder {
   const int mcu_blocks_ = static_cast<int>(header_.mcu_blocks);
   const Span columns_ = planes_.mcus().x;
   const PixelKernels pixels_ = pixel_kernels();
-  alignas(64) std::array<std::array<int16_t, kPairSize>, FL_JPEG_MAX_COMPONENTS> quantizers_{};
+  const PairQuantizers quantizers_{jpeg_.file, header_};
   std::array<uint8_t, kLaneBlocks> components_{};
   std::array<Segment, kLaneCount> segments_;
 };

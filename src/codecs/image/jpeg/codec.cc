@@ -7,6 +7,7 @@
 #include "codecs/image/image.h"
 #include "codecs/image/jpeg/index_builder.h"
 #include "codecs/image/jpeg/library_decoder.h"
+#include "codecs/image/jpeg/progressive/row_decoder.h"
 #include "codecs/image/jpeg/scalar_decoder.h"
 
 namespace feedline {
@@ -32,6 +33,12 @@ Array decode(Bytes bytes, const ImageHeader& header) {
     std::vector<uint8_t> index(jpeg::index_bytes(ours));
     if (jpeg::build_index(bytes, ours, *tables, index)) {
       return jpeg::decode_scalar(bytes, ours, index, header.reduction);
+    }
+  }
+  if (const auto progressive = jpeg::ProgressiveJpeg::parse(bytes)) {
+    std::vector<uint8_t> index(progressive->index_bytes());
+    if (jpeg::build_index(*progressive, index)) {
+      return jpeg::decode_scalar(*progressive, index, header.reduction);
     }
   }
   return jpeg::LibraryDecoder::decode(bytes, header);

@@ -2,8 +2,8 @@
 
 #include "codecs/image/jpeg/portable/base.h"
 
-// Reads the header of the JPEGs that feedline's own decoder takes: 8-bit, Huffman-coded,
-// sequential, in one scan, gray or YCbCr, with chroma at full or half resolution. It declines all
+// Reads the header of the JPEGs that feedline's own decoders take: 8-bit, Huffman-coded, gray or
+// YCbCr, with chroma at full or half resolution, and progressive or in one scan. It declines all
 // else, and whatever is unusual in any way, so it never accepts what libjpeg would refuse.
 
 enum {
@@ -44,6 +44,7 @@ typedef struct FlJpegDefinitions {
   uint32_t frame;
   uint32_t quantization[4];
   uint32_t huffman[2][4];  ///< DC, then AC.
+  bool progressive;
   bool jfif;
   bool adobe;
   uint8_t adobe_transform;
@@ -120,23 +121,26 @@ FL_JPEG_FUNCTION void fl_jpeg_read_application(const uint8_t* file, uint32_t mar
   }
 }
 
-/// `entry` is the component's three bytes in the frame, and `selectors` its two in the scan.
+/// `entry` is the component's three bytes in the frame.
 FL_JPEG_FUNCTION bool fl_jpeg_read_component(const uint8_t* file, const uint8_t* entry,
-                                             const uint8_t* selectors,
                                              const FlJpegDefinitions* defined,
                                              FlJpegComponent* component) {
-  if (selectors[0] != entry[0] || entry[2] > 3 || (selectors[1] & ~0x33) != 0) return false;
+  if (entry[2] > 3) return false;
   const uint32_t quantization = defined->quantization[entry[2]];
   component->blocks_across = entry[1] >> 4;
   component->blocks_down = entry[1] & 15;
   component->wide_quantization = file[quantization] >> 4 != 0;
   component->quantization = quantization + 1;
-  component->dc_table = defined->huffman[0][selectors[1] >> 4];
-  component->ac_table = defined->huffman[1][selectors[1] & 3];
-  return component->blocks_across - 1U < 2 && component->blocks_down - 1U < 2 &&
-         quantization != 0 && component->dc_table != 0 && component->ac_table != 0 &&
-         fl_jpeg_is_valid_huffman(file + component->dc_table, true) &&
-         fl_jpeg_is_valid_huffman(file + component->ac_table, false);
+  component->dc_table = component->ac_table = 0;
+  return component->blocks_across - 1U < 2 && component->blocks_down - 1U < 2 && quantization != 0;
+}
+
+/// Returns the offset of Huffman table `number`, or 0 if there is no such valid table.
+FL_JPEG_FUNCTION uint32_t fl_jpeg_find_huffman(const uint8_t* file,
+                                               const FlJpegDefinitions* defined, bool is_dc,
+                                               uint32_t number) {
+  const uint32_t table = number < 4 ? defined->huffman[is_dc ? 0 : 1][number] : 0;
+  return table != 0 && fl_jpeg_is_valid_huffman(file + table, is_dc) ? table : 0;
 }
 
 /// `entries` are the three components' bytes in the frame.
@@ -154,26 +158,20 @@ FL_JPEG_FUNCTION bool fl_jpeg_is_plain_ycbcr(const uint8_t* entries,
   return entries[0] != 'R' || entries[3] != 'G' || entries[6] != 'B';
 }
 
-FL_JPEG_FUNCTION bool fl_jpeg_read_scan(const uint8_t* file, uint32_t at, uint32_t length,
-                                        const FlJpegDefinitions* defined, FlJpegHeader* header) {
+/// Fills in the image's size, its components and their quantization tables.
+FL_JPEG_FUNCTION bool fl_jpeg_read_frame(const uint8_t* file, const FlJpegDefinitions* defined,
+                                         FlJpegHeader* header) {
   if (defined->frame == 0) return false;
   const uint8_t* frame = file + defined->frame;
-  const uint8_t* scan = file + at;
   const uint32_t count = frame[5];
-  if (frame[0] != 8 || (count != 1 && count != 3) || length != 4 + 2 * count || scan[0] != count ||
-      !fl_jpeg_starts_with(scan + length - 3, "\0\x3F", 3)) {
-    return false;
-  }
-  header->scan = at + length;
+  if (frame[0] != 8 || (count != 1 && count != 3)) return false;
   header->height = fl_jpeg_word(frame + 1);
   header->width = fl_jpeg_word(frame + 3);
   header->component_count = count;
   header->mcu_blocks = 0;
   for (uint32_t c = 0; c < count; ++c) {
     FlJpegComponent* part = &header->components[c];
-    if (!fl_jpeg_read_component(file, frame + 6 + 3 * c, scan + 1 + 2 * c, defined, part)) {
-      return false;
-    }
+    if (!fl_jpeg_read_component(file, frame + 6 + 3 * c, defined, part)) return false;
     // The MCU of a lone component is one block, whatever the frame says.
     if (count == 1) part->blocks_across = part->blocks_down = 1;
     header->mcu_blocks += part->blocks_across * part->blocks_down;
@@ -185,16 +183,11 @@ FL_JPEG_FUNCTION bool fl_jpeg_read_scan(const uint8_t* file, uint32_t at, uint32
          (count == 1 || fl_jpeg_is_plain_ycbcr(frame + 6, defined, header));
 }
 
-/// Parses the header, and returns whether feedline's own decoder takes the file. If so, every table
-/// in `header` lies within the file.
-FL_JPEG_FUNCTION bool fl_jpeg_read_header(const uint8_t* file, uint64_t bytes,
-                                          FlJpegHeader* header) {
-  if (bytes < 2 || bytes > FL_JPEG_MAX_BYTES || fl_jpeg_word(file) != 0xFFD8) return false;
-  FlJpegDefinitions defined = {0, {0}, {{0}}, false, false, 0};
-  header->file_bytes = (uint32_t)bytes;
-  header->exif = header->exif_bytes = header->restart_interval = 0;
-
-  for (uint32_t at = 2; at + 4 <= bytes && file[at] == 0xFF;) {
+/// Reads the segments from offset `at` up to the next scan, and sets `header->scan`. Returns the
+/// offset of that scan's parameters, or 0 if the file is declined.
+FL_JPEG_FUNCTION uint32_t fl_jpeg_read_segments(const uint8_t* file, uint32_t at,
+                                                FlJpegDefinitions* defined, FlJpegHeader* header) {
+  while (at + 4 <= header->file_bytes && file[at] == 0xFF) {
     const uint32_t marker = file[at + 1];
     if (marker == 0xFF) {  // A fill byte.
       ++at;
@@ -202,25 +195,63 @@ FL_JPEG_FUNCTION bool fl_jpeg_read_header(const uint8_t* file, uint64_t bytes,
     }
     const uint32_t end = at + 2 + fl_jpeg_word(file + at + 2);
     at += 4;
-    if (end < at || end > bytes) return false;
+    if (end < at || end > header->file_bytes) return 0;
     const uint32_t length = end - at;
 
-    if (marker == 0xDA) return fl_jpeg_read_scan(file, at, length, &defined, header);
-    if (marker == 0xC0 || marker == 0xC1) {
-      if (defined.frame != 0 || length < 6 || length != 6 + 3U * file[at + 5]) return false;
-      defined.frame = at;
+    if (marker == 0xDA) {
+      header->scan = end;
+      return length >= 6 && length == 4 + 2U * file[at] ? at : 0;
+    }
+    if (marker >= 0xC0 && marker <= 0xC2) {
+      if (defined->frame != 0 || length < 6 || length != 6 + 3U * file[at + 5]) return 0;
+      defined->frame = at;
+      defined->progressive = marker == 0xC2;
     } else if (marker == 0xDB) {
-      if (!fl_jpeg_read_quantization(file, at, end, &defined)) return false;
+      if (!fl_jpeg_read_quantization(file, at, end, defined)) return 0;
     } else if (marker == 0xC4) {
-      if (!fl_jpeg_read_huffman(file, at, end, &defined)) return false;
+      if (!fl_jpeg_read_huffman(file, at, end, defined)) return 0;
     } else if (marker == 0xDD && length == 2) {
       header->restart_interval = fl_jpeg_word(file + at);
     } else if (marker >> 4 == 0xE || marker == 0xFE) {
-      fl_jpeg_read_application(file, marker, at, length, &defined, header);
+      fl_jpeg_read_application(file, marker, at, length, defined, header);
     } else {
-      return false;
+      return 0;
     }
     at = end;
   }
-  return false;
+  return 0;
+}
+
+/// Reads all that comes before the first scan, into `defined`, which must start as zeros, and
+/// `header`. Returns the offset of that scan's parameters, or 0 if the file is declined.
+FL_JPEG_FUNCTION uint32_t fl_jpeg_read_start(const uint8_t* file, uint64_t bytes,
+                                             FlJpegDefinitions* defined, FlJpegHeader* header) {
+  if (bytes < 2 || bytes > FL_JPEG_MAX_BYTES || fl_jpeg_word(file) != 0xFFD8) return 0;
+  header->file_bytes = (uint32_t)bytes;
+  header->exif = header->exif_bytes = header->restart_interval = 0;
+  const uint32_t parameters = fl_jpeg_read_segments(file, 2, defined, header);
+  return parameters != 0 && fl_jpeg_read_frame(file, defined, header) ? parameters : 0;
+}
+
+/// Parses the header, and returns whether the file is sequential and feedline's own decoder takes
+/// it. If so, every table in `header` lies within the file.
+FL_JPEG_FUNCTION bool fl_jpeg_read_header(const uint8_t* file, uint64_t bytes,
+                                          FlJpegHeader* header) {
+  FlJpegDefinitions defined = {0, {0}, {{0}}, false, false, false, 0};
+  const uint32_t parameters = fl_jpeg_read_start(file, bytes, &defined, header);
+  if (parameters == 0 || defined.progressive || file[parameters] != header->component_count ||
+      !fl_jpeg_starts_with(file + header->scan - 3, "\0\x3F", 3)) {
+    return false;
+  }
+  for (uint32_t c = 0; c < header->component_count; ++c) {
+    const uint8_t* selectors = file + parameters + 1 + 2 * c;
+    FlJpegComponent* part = &header->components[c];
+    part->dc_table = fl_jpeg_find_huffman(file, &defined, true, selectors[1] >> 4);
+    part->ac_table = fl_jpeg_find_huffman(file, &defined, false, selectors[1] & 15);
+    if (selectors[0] != file[defined.frame + 6 + 3 * c] || part->dc_table == 0 ||
+        part->ac_table == 0) {
+      return false;
+    }
+  }
+  return true;
 }

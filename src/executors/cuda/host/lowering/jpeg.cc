@@ -147,7 +147,8 @@ std::optional<Planes> decode_jpeg(const Chain& chain, Rect window, IndexStore* i
   FlJpegHeader header;
   if (!fl_jpeg_read_header(file.data(), file.size(), &header)) return std::nullopt;
   std::vector<uint8_t> index(jpeg::index_bytes(header));
-  if (!find_or_build_index(indexes, file, header, index)) return std::nullopt;
+  const auto build = [&] { return jpeg::build_index(file, header, index); };
+  if (!find_or_build_index(indexes, file, header, index, build)) return std::nullopt;
   const jpeg::McuWindow needed = jpeg::mcu_window(header, window);
   std::optional<JpegExcerpt> excerpt =
       JpegExcerpt::take(chain.origin(), header, index, needed.mcus);
