@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-set(support_sources odd_jpeg.cc random_audio.cc random_primitives.cc support.cc)
+set(support_sources odd_jpeg.cc random_audio.cc random_primitives.cc scan_scripts.cc support.cc)
 add_library(feedline_test_support OBJECT ${support_sources})
 target_include_directories(feedline_test_support PUBLIC .)
 target_link_libraries(feedline_test_support PUBLIC feedline_options GTest::gtest_main)
