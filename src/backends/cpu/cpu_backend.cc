@@ -89,7 +89,7 @@ void CpuBackend::run_pass(const Chain& chain, const Plan& plan, Layout layout, c
   for (auto step = plan.stages.rbegin(); step != plan.stages.rend(); ++step) {
     stages.push_back(make_any_stage({*step, step->input_channels, arena_, *stages.back()}));
   }
-  read_origin(chain, plan.window, jpegs_, arena_, *stages.back());
+  read_origin(chain, plan.window, jpegs_, indexes_.get(), arena_, *stages.back());
 }
 
 const ValueTable* CpuBackend::table_for(const Plan& plan) {

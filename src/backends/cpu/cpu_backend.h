@@ -15,7 +15,8 @@ namespace feedline::cpu {
 /// in vector code. Whatever cannot be fused into that pass goes to the reference back end.
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(std::shared_ptr<IndexStore> indexes = nullptr) : jpegs_(std::move(indexes)) {}
+  explicit CpuBackend(std::shared_ptr<IndexStore> indexes = nullptr)
+      : indexes_(std::move(indexes)), jpegs_(indexes_) {}
 
   void run(const Chain& chain, const Array& out) override;
   void run(const audio::Chain& chain, const Array& out) override;
@@ -27,6 +28,7 @@ class CpuBackend final : public Backend {
   const ValueTable* table_for(const Plan& plan);
 
   Arena arena_;
+  std::shared_ptr<IndexStore> indexes_;
   JpegReader jpegs_;
   std::vector<ValueTable> tables_;
   AudioRunner audio_;

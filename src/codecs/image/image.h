@@ -15,6 +15,7 @@ namespace feedline {
 
 using Bytes = std::span<const uint8_t>;
 
+class Arena;
 struct ImageCodec;
 
 /// What a file's header says.
@@ -32,6 +33,16 @@ struct ImageHeader {
   int applied_orientation = 1;
   /// A JPEG can be decoded 2, 4 or 8 times smaller. `size` is then the smaller one.
   int reduction = 1;
+  /// Whether the codec's `decode_window` takes this file.
+  bool has_windows = false;
+};
+
+/// Receives interleaved rows, from top to bottom.
+class RowSink {
+ public:
+  virtual ~RowSink() = default;
+  /// Takes `count` rows that start `stride` bytes apart, and that last only for this call.
+  virtual void add_rows(const uint8_t* rows, int64_t stride, int count) = 0;
 };
 
 /// One image file format. Its functions throw DataError with the cause.
@@ -50,6 +61,12 @@ struct ImageCodec {
   /// Optional, for masks. Returns the stored labels as (H, W) if `decode` would change them, as it
   /// does with a palette or one bit a pixel. Otherwise it returns nothing.
   std::optional<Array> (*read_labels)(Bytes bytes, const ImageHeader& header) = nullptr;
+  /// For files whose header `has_windows`. Gives `sink` the rows of `window` as uint8, with the
+  /// header's channels. It may skip the rest of the file only if that is `known_clean`, which means
+  /// that an earlier call returned true. If it returns false, perhaps after some rows, `decode`
+  /// must decide whether the file is bad.
+  bool (*decode_window)(Bytes bytes, const ImageHeader& header, Rect window, bool known_clean,
+                        Arena& arena, RowSink& sink) = nullptr;
 };
 
 /// Registers an image codec at start-up. Each codec's file defines one at namespace scope.
@@ -87,6 +104,9 @@ void convert_channels(const uint8_t* in, int in_channels, uint8_t* out, int out_
 // Helpers for the codecs.
 
 bool starts_with(Bytes bytes, std::string_view prefix, size_t offset = 0);
+inline uint32_t big_endian32(const uint8_t* bytes) {
+  return uint32_t{bytes[0]} << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
 /// Returns the size that a header states. Throws DataError if it is empty or absurdly large.
 Size checked_size(int64_t height, int64_t width);
 Array make_image(Size size, int channels, DType dtype = DType::kUint8);

@@ -1,95 +1,96 @@
-#include <spng.h>
-
-#include <algorithm>
-#include <memory>
-#include <new>
+#include <cstring>
 
 #include "codecs/image/exif.h"
-#include "codecs/image/mask.h"
-#include "core/fail.h"
+#include "codecs/image/png/chunks.h"
+#include "codecs/image/png/library_decoder.h"
+#include "codecs/image/png/scanlines.h"
+#include "codecs/image/png/unpacker.h"
 
 namespace feedline {
 namespace {
 
-constexpr size_t kMaxMetadataBytes = size_t{64} << 20;
+/// Fills an array from its first row on.
+class ArrayFiller final : public RowSink {
+ public:
+  explicit ArrayFiller(const Array& array)
+      : out_(array.data<uint8_t>()), row_bytes_(array.byte_size() / array.shape()[0]) {}
 
-using Context = std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)>;
+  void add_rows(const uint8_t* rows, int64_t stride, int count) override {
+    for (int y = 0; y < count; ++y, out_ += row_bytes_) {
+      std::memcpy(out_, rows + y * stride, row_bytes_);
+    }
+  }
 
-void check(int status) {
-  if (status == SPNG_IO_EOF) throw DataError("the PNG is truncated");
-  if (status != SPNG_OK) fail<DataError>("the PNG is damaged: {}", spng_strerror(status));
-}
-
-Context open_png(Bytes bytes, spng_ihdr& ihdr) {
-  Context context(spng_ctx_new(0), spng_ctx_free);
-  if (!context) throw std::bad_alloc();
-  check(spng_set_chunk_limits(context.get(), kMaxMetadataBytes, kMaxMetadataBytes));
-  check(spng_set_png_buffer(context.get(), bytes.data(), bytes.size()));
-  check(spng_get_ihdr(context.get(), &ihdr));
-  return context;
-}
+ private:
+  uint8_t* out_;
+  size_t row_bytes_;
+};
 
 // libspng refuses to give EXIF data that it has not validated, so the chunks are walked here.
 int orientation(Bytes bytes) {
-  for (size_t at = 8; at + 12 <= bytes.size();) {
-    size_t length = 0;
-    for (size_t i = 0; i < 4; ++i) length = length << 8 | bytes[at + i];
-    if (length > bytes.size() - at - 12) break;
-    if (starts_with(bytes, "eXIf", at + 4)) return exif_orientation(bytes.subspan(at + 8, length));
-    at += length + 12;
-  }
-  return 1;
+  const std::optional<png::Chunk> exif = png::find_chunk(bytes, "eXIf");
+  return exif ? exif_orientation(exif->data()) : 1;
 }
 
 bool recognizes(Bytes bytes) { return starts_with(bytes, "\x89PNG\r\n\x1a\n"); }
 
 ImageHeader read_header(Bytes bytes) {
-  spng_ihdr ihdr{};
-  const Context context = open_png(bytes, ihdr);
-  spng_trns transparency{};
-  const int status = spng_get_trns(context.get(), &transparency);
-  if (status != SPNG_ECHUNKAVAIL) check(status);
-  const bool colored = (ihdr.color_type & 2) != 0;
-  const bool alpha = (ihdr.color_type & 4) != 0 || status == SPNG_OK;
-  return {.size = checked_size(ihdr.height, ihdr.width),
-          .channels = (colored ? 3 : 1) + (alpha ? 1 : 0),
-          .dtype = ihdr.bit_depth == 16 ? DType::kUint16 : DType::kUint8,
-          .orientation = orientation(bytes)};
+  const png::Format format = png::read_format(bytes);
+  const bool adds_alpha = png::has_transparency_chunk(bytes) && format.channels % 2 == 1;
+  const bool has_color_key = adds_alpha && !format.indexed;
+  return {.size = format.size,
+          .channels = (format.indexed ? 3 : format.channels) + (adds_alpha ? 1 : 0),
+          .dtype = format.depth == 16 ? DType::kUint16 : DType::kUint8,
+          .orientation = orientation(bytes),
+          .has_windows = png::has_plain_scanlines(format) && !has_color_key};
+}
+
+bool read_pixels(Bytes bytes, const ImageHeader& header, DType dtype, Rect window, bool known_clean,
+                 Arena& arena, RowSink& sink) {
+  const png::Format format = png::read_format(bytes);
+  png::Unpacker::Output output{.dtype = dtype};
+  png::Palette palette;
+  if (format.indexed) {
+    palette = png::read_palette(bytes);
+    output.palette = &palette;
+    output.palette_channels = header.channels;
+  } else if (format.depth < 8) {
+    output.scale = 255 / ((1 << format.depth) - 1);
+  }
+  png::Unpacker unpacker(format, window.x, output, arena, sink);
+  return png::read_scanlines(bytes, format, window, known_clean, arena, unpacker);
+}
+
+bool decode_window(Bytes bytes, const ImageHeader& header, Rect window, bool known_clean,
+                   Arena& arena, RowSink& sink) {
+  return read_pixels(bytes, header, DType::kUint8, window, known_clean, arena, sink);
 }
 
 Array decode(Bytes bytes, const ImageHeader& header) {
-  spng_ihdr ihdr{};
-  const Context context = open_png(bytes, ihdr);
-  // libspng can give any image as RGBA, but the narrower formats only for some.
-  int format = header.dtype == DType::kUint16 ? SPNG_FMT_RGBA16 : SPNG_FMT_RGBA8;
-  int channels = 4;
-  if (header.dtype == DType::kUint8 && header.channels % 2 == 1) {
-    format = header.channels == 1 ? SPNG_FMT_G8 : SPNG_FMT_RGB8;
-    channels = header.channels;
+  if (header.has_windows) {
+    Arena arena;
+    Array image = make_image(header.size, header.channels, header.dtype);
+    ArrayFiller filler(image);
+    if (read_pixels(bytes, header, header.dtype, Rect::of(header.size), false, arena, filler)) {
+      return image;
+    }
   }
-  Array image = make_image(header.size, channels, header.dtype);
-  check(spng_decode_image(context.get(), image.data(), image.byte_size(), format,
-                          channels == 4 ? SPNG_DECODE_TRNS : 0));
-  return image;
+  return png::decode_with_library(bytes, header);
 }
 
 std::optional<Array> read_labels(Bytes bytes, const ImageHeader& header) {
-  spng_ihdr ihdr{};
-  const Context context = open_png(bytes, ihdr);
-  if (ihdr.color_type != SPNG_COLOR_TYPE_INDEXED && ihdr.bit_depth != 1) return std::nullopt;
-  const auto [height, width] = header.size;
-  const int64_t row_bytes = divide_up<int64_t>(int64_t{width} * ihdr.bit_depth, 8);
-  Array packed(DType::kUint8, {height, row_bytes});
-  // With several pixels in a byte, each pass of an interlaced file adds its bits to those there.
-  std::fill_n(packed.data<uint8_t>(), packed.size(), 0);
-  check(spng_decode_image(context.get(), packed.data(), packed.byte_size(), SPNG_FMT_PNG, 0));
-  if (ihdr.bit_depth == 8) return packed;
-
-  Array mask(DType::kUint8, {height, width});
-  auto* out = mask.data<uint8_t>();
-  for (int y = 0; y < height; ++y) {
-    const Bytes row = packed.bytes().subspan(y * row_bytes);
-    for (int x = 0; x < width; ++x) *out++ = unpack_bits(row, ihdr.bit_depth, x);
+  const png::Format format = png::read_format(bytes);
+  if (!format.indexed && format.depth != 1) return std::nullopt;
+  const Rect whole = Rect::of(header.size);
+  Arena arena;
+  Array mask(DType::kUint8, {header.size.height, header.size.width});
+  ArrayFiller filler(mask);
+  png::Unpacker unpacker(format, whole.x, {}, arena, filler);
+  if (!png::has_plain_scanlines(format) ||
+      !png::read_scanlines(bytes, format, whole, false, arena, unpacker)) {
+    const Array rows = png::read_rows_with_library(bytes, format);
+    filler = ArrayFiller(mask);
+    unpacker.add_rows(rows.data<uint8_t>(), rows.shape()[1], header.size.height);
   }
   return mask;
 }
@@ -101,6 +102,7 @@ const ImageCodec kCodec{
     .read_header = read_header,
     .decode = decode,
     .read_labels = read_labels,
+    .decode_window = decode_window,
 };
 const ImageCodecRegistration kRegistration(kCodec);
 

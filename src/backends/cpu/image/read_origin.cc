@@ -9,22 +9,24 @@ namespace feedline::cpu {
 namespace {
 
 /// Splits interleaved rows into planar strips, and converts them to the wanted number of channels.
-class Splitter {
+class Splitter final : public RowSink {
  public:
   Splitter(Size size, int in_channels, int channels, Arena& arena, Stage& first)
       : width_(size.width),
         in_channels_(in_channels),
         channels_(channels),
         converted_(arena.array<uint8_t>(static_cast<size_t>(width_) * channels)),
-        out_(size, channels, arena, first) {}
+        out_(size, drops_alpha() ? in_channels : channels, arena, first) {}
 
+  int y() const { return out_.y(); }
   bool done() const { return out_.done(); }
 
-  void add_rows(const uint8_t* pixels, int64_t stride, int count) {
+  void add_rows(const uint8_t* pixels, int64_t stride, int count) override {
+    const bool only_splits = in_channels_ == channels_ || drops_alpha();
     while (count > 0) {
-      const Strip out = out_.room(in_channels_ == channels_ ? count : 1);
-      if (in_channels_ == channels_) {
-        kernels_.split(pixels, stride, out, channels_, width_);
+      const Strip out = out_.room(only_splits ? count : 1);
+      if (only_splits) {
+        kernels_.split(pixels, stride, out, in_channels_, width_);
       } else if (in_channels_ == 1 && channels_ == 3) {
         for (int c = 0; c < channels_; ++c) std::memcpy(out.row(c, 0), pixels, width_);
       } else {
@@ -38,6 +40,9 @@ class Splitter {
   }
 
  private:
+  // Alpha then goes to a last plane, which the stages do not look at.
+  bool drops_alpha() const { return in_channels_ % 2 == 0 && channels_ == in_channels_ - 1; }
+
   RowKernels kernels_ = row_kernels();
   int width_;
   int in_channels_;
@@ -89,12 +94,36 @@ void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels
   decoder.finish();
 }
 
+// Adds the rows of `window` that the splitter does not have yet.
+void add_remaining_rows(const Array& image, Size size, int channels, Rect window,
+                        Splitter& splitter) {
+  const int first = window.y.begin + splitter.y();
+  if (first == window.y.end) return;
+  const int64_t stride = int64_t{size.width} * channels;
+  const int64_t corner = first * stride + int64_t{window.x.begin} * channels;
+  splitter.add_rows(image.data<uint8_t>() + corner, stride, window.y.end - first);
+}
+
+// An empty entry in the store says that a file is clean. Only then may the codec stop at the
+// window's last row, so that no crop decides whether a file is bad.
+void read_window(Bytes bytes, const ImageHeader& header, Rect window, int channels,
+                 IndexStore* store, Arena& arena, Stage& first) {
+  const bool is_stored = store != nullptr && bytes.size() >= IndexStore::kStoredFrom;
+  const IndexStore::Key key = is_stored ? IndexStore::key_of(bytes) : IndexStore::Key();
+  const bool known_clean = is_stored && store->find(key, {});
+  Splitter splitter(window.size(), header.channels, channels, arena, first);
+  if (header.codec->decode_window(bytes, header, window, known_clean, arena, splitter)) {
+    if (is_stored && !known_clean) store->add(key, {});
+    return;
+  }
+  const Array image = decode_image(bytes, header, header.channels, DType::kUint8);
+  add_remaining_rows(image, header.size, header.channels, window, splitter);
+}
+
 void read_interleaved(const Array& image, const ImageType& type, Rect window, Arena& arena,
                       Stage& first) {
   Splitter splitter(window.size(), type.channels, type.channels, arena, first);
-  const int64_t stride = int64_t{type.size.width} * type.channels;
-  const int64_t corner = window.y.begin * stride + int64_t{window.x.begin} * type.channels;
-  splitter.add_rows(image.data<uint8_t>() + corner, stride, window.y.length());
+  add_remaining_rows(image, type.size, type.channels, window, splitter);
 }
 
 // The rows are copied because the array's rows lack the spare bytes that kernels need.
@@ -111,12 +140,15 @@ void read_planar(const Array& image, const ImageType& type, Rect window, Arena& 
 
 }  // namespace
 
-void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, Arena& arena, Stage& first) {
+void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, IndexStore* store,
+                 Arena& arena, Stage& first) {
   const ImageType& type = chain.origin_type();
   const Array& origin = chain.origin();
   const auto& header = chain.header();
   if (header && header->codec == &kJpegCodec) {
     read_jpeg(origin.bytes(), *header, window, type.channels, jpegs, arena, first);
+  } else if (header && header->has_windows) {
+    read_window(origin.bytes(), *header, window, type.channels, store, arena, first);
   } else if (header) {
     const Array image = decode_image(origin.bytes(), *header, type.channels, type.dtype);
     read_interleaved(image, type, window, arena, first);

@@ -6,6 +6,8 @@
 namespace feedline::cpu {
 
 /// The start of a pass: decodes or reads `window` of the chain's origin, and pushes it to `first`.
-void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, Arena& arena, Stage& first);
+/// `store` remembers which PNG and WebP files are clean, and may be null.
+void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, IndexStore* store,
+                 Arena& arena, Stage& first);
 
 }  // namespace feedline::cpu
