@@ -10,6 +10,9 @@ namespace {
 constexpr size_t kHistoryBytes = 32768;
 constexpr size_t kHeaderBytes = 2;
 constexpr size_t kChecksumBytes = 4;
+// Starting a block costs about as much as ISA-L gains on this many compressed bytes.
+constexpr size_t kSmallBlockBytes = 2048;
+constexpr size_t kBlocksToJudgeBy = 8;
 
 // RFC 1950: deflate, a window of at most 32 KB, and no preset dictionary.
 bool has_zlib_header(Bytes stream) {
@@ -24,18 +27,18 @@ Inflater::Inflater(Bytes stream, size_t capacity, bool verifies, Arena& arena)
       verifies_(verifies),
       state_(arena.array<inflate_state>(1)[0]),
       piece_(arena.array<uint8_t>(kHistoryBytes + capacity).data() + kHistoryBytes),
-      in_last_block_(!verifies) {
+      runs_to_end_(!verifies) {
   isal_inflate_init(&state_);
   state_.next_in = const_cast<uint8_t*>(stream_.data());
   state_.avail_in = stream_.size();
   state_.next_out = piece_;
   if (!verifies) return;
-  if (inflateInit2(&header_reader_, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&zlib_, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
   state_.block_state = ISAL_BLOCK_FINISH;  // So that the first block is started like the others.
 }
 
 Inflater::~Inflater() {
-  if (verifies_) inflateEnd(&header_reader_);
+  if (verifies_) inflateEnd(&zlib_);
 }
 
 const uint8_t* Inflater::read(size_t count) {
@@ -60,14 +63,26 @@ bool Inflater::fill(size_t count) {
   state_.avail_out = count;
   while (state_.avail_out != 0) {
     if (state_.block_state == ISAL_BLOCK_FINISH) {
-      if (in_last_block_) break;
+      if (runs_to_end_) break;
       if (!start_block()) return false;
     }
     const uint32_t room = state_.avail_out;
-    if (isal_inflate(&state_) != ISAL_DECOMP_OK) return false;
+    if (!advance()) return false;
     if (state_.avail_out == room && state_.block_state != ISAL_BLOCK_FINISH) return false;
   }
   return true;
+}
+
+bool Inflater::advance() {
+  if (!uses_zlib_) return isal_inflate(&state_) == ISAL_DECOMP_OK;
+  zlib_.next_out = state_.next_out;
+  zlib_.avail_out = state_.avail_out;
+  const int status = inflate(&zlib_, Z_NO_FLUSH);
+  state_.next_out = zlib_.next_out;
+  state_.avail_out = zlib_.avail_out;
+  state_.avail_in = zlib_.avail_in;
+  if (status == Z_STREAM_END) state_.block_state = ISAL_BLOCK_FINISH;
+  return status == Z_OK || status == Z_STREAM_END;
 }
 
 // ISA-L stops only at the end of a stream, so each block becomes a stream of its own: it is marked
@@ -78,22 +93,27 @@ bool Inflater::start_block() {
   const int skipped = static_cast<int>(position % 8);
   const int first_bits = stream_[position / 8] >> skipped;
   const Bytes rest = stream_.subspan(position / 8 + 1);
-  in_last_block_ = (first_bits & 1) != 0;
-
-  inflateReset(&header_reader_);
-  inflatePrime(&header_reader_, 8 - skipped, first_bits);
-  header_reader_.next_in = const_cast<uint8_t*>(rest.data());
-  header_reader_.avail_in = rest.size();
-  header_reader_.next_out = piece_;
-  header_reader_.avail_out = 0;
-  // A header that lies within the first bits gives Z_BUF_ERROR, so `data_type` is asked instead.
-  constexpr int kAfterHeader = 256;
-  inflate(&header_reader_, Z_TREES);
-  if ((header_reader_.data_type & kAfterHeader) == 0) return false;
+  const size_t reach = std::min(history_ + (state_.next_out - piece_), kHistoryBytes);
+  uint8_t* const dictionary = state_.next_out - reach;
+  ++blocks_;
+  uses_zlib_ = blocks_ > kBlocksToJudgeBy && position / 8 < blocks_ * kSmallBlockBytes;
+  runs_to_end_ = uses_zlib_ || (first_bits & 1) != 0;
 
   isal_inflate_reset(&state_);
-  const size_t reach = std::min(history_ + (state_.next_out - piece_), kHistoryBytes);
-  if (isal_inflate_set_dict(&state_, state_.next_out - reach, reach) != COMP_OK) return false;
+  inflateReset(&zlib_);
+  inflatePrime(&zlib_, 8 - skipped, first_bits);
+  zlib_.next_in = const_cast<uint8_t*>(rest.data());
+  zlib_.avail_in = rest.size();
+  if (uses_zlib_) return inflateSetDictionary(&zlib_, dictionary, reach) == Z_OK;
+
+  zlib_.next_out = piece_;
+  zlib_.avail_out = 0;
+  // A header that lies within the first bits gives Z_BUF_ERROR, so `data_type` is asked instead.
+  constexpr int kAfterHeader = 256;
+  inflate(&zlib_, Z_TREES);
+  if ((zlib_.data_type & kAfterHeader) == 0) return false;
+
+  if (isal_inflate_set_dict(&state_, dictionary, reach) != COMP_OK) return false;
   state_.read_in = first_bits | 1;
   state_.read_in_length = 8 - skipped;
   state_.next_in = const_cast<uint8_t*>(rest.data());

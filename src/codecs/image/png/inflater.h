@@ -14,7 +14,8 @@ namespace feedline::png {
 /// Inflates a zlib stream piece by piece, with ISA-L.
 ///
 /// ISA-L takes incomplete Huffman codes, which zlib, and so libspng, refuses. With `verifies`, it
-/// is therefore given one block at a time, whose header zlib has read first.
+/// is therefore given one block at a time, whose header zlib has read first. If the blocks are
+/// too small for that to pay, zlib inflates the rest itself.
 class Inflater {
  public:
   /// `stream` must be shorter than 4 GB. `capacity` bytes of a piece's memory are readable.
@@ -31,17 +32,21 @@ class Inflater {
 
  private:
   bool fill(size_t count);
+  bool advance();
   bool start_block();
   size_t bit_position() const;
 
   Bytes stream_;
   bool verifies_;
   inflate_state& state_;
-  z_stream header_reader_{};
+  z_stream zlib_{};
   /// The piece is preceded by as much earlier output as a match can reach.
   uint8_t* piece_;
   size_t history_ = 0;
-  bool in_last_block_;
+  size_t blocks_ = 0;
+  bool uses_zlib_ = false;
+  /// Whether the stream ends when `state_` says so.
+  bool runs_to_end_;
   uint32_t checksum_ = 1;
 };
 

@@ -29,9 +29,10 @@ Bytes join_pixel_chunks(Bytes file, bool checks_crcs, Arena& arena) {
   }
   if (total == first->length) return first->data();
   const auto joined = arena.array<uint8_t>(total);
-  auto out = joined.begin();
-  for (auto chunk = first; chunk && out != joined.end(); chunk = chunk->next()) {
-    out = std::ranges::copy(chunk->data(), out).out;
+  size_t done = 0;
+  for (auto chunk = first; chunk && done < total; chunk = chunk->next()) {
+    std::memcpy(&joined[done], chunk->data().data(), chunk->length);
+    done += chunk->length;
   }
   return joined;
 }
