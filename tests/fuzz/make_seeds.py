@@ -40,6 +40,28 @@ for number, (subsampling, quality, restarts, optimize) in enumerate(kinds):
     for target in ("header", "decoder", "index"):
         save(target, number, bytes(NOISE_BYTES if target == "index" else 0) + file.getvalue())
 
+for number, (mode, colors) in enumerate(
+    [("1", 0), ("L", 0), ("LA", 0), ("RGB", 0), ("RGBA", 0), ("I;16", 0), ("P", 4), ("P", 40)] * 3
+):
+    image = Image.fromarray(rng.integers(0, 256, (*rng.integers(1, 9, 2), 4), np.uint8))
+    image = image.resize(rng.integers(1, 45, 2).tolist())
+    file = io.BytesIO()
+    level = [0, 1, 9][number // 8]
+    converted = image.quantize(colors) if colors else image.convert(mode.replace("I;16", "L"))
+    converted.convert(mode).save(file, "PNG", compress_level=level)
+    save("png", number, file.getvalue())
+
+    strategy = [zlib.Z_DEFAULT_STRATEGY, zlib.Z_FIXED, zlib.Z_RLE][number % 3]
+    deflater = zlib.compressobj(level, wbits=-15, memLevel=1 + number % 4, strategy=strategy)
+    blocks = deflater.compress(converted.tobytes()[:2000]) + deflater.flush(zlib.Z_SYNC_FLUSH)
+    blocks += deflater.compress(converted.tobytes()[:50] * 2000 if level else b"")
+    save("inflate", number, blocks + deflater.flush())
+
+    file = io.BytesIO()
+    options = {"lossless": number % 3 == 0, "quality": 4 * number, "alpha_quality": 4 * number}
+    image.convert("RGBA" if number % 2 else "RGB").save(file, "WEBP", **options)
+    save("webp", number, file.getvalue())
+
 records = [
     example({"image": [b"pixels"], "label": [3]}),
     example({"label": [-1], "box": [0.5, 1.0, 2.0, 4.0], "names": [b"a", b""], "none": []}),
