@@ -153,12 +153,11 @@ void unfilter_wavefront(const Band& band) {
     for (int64_t i = 0; i < steps; ++i) {
       const Vector left = columns[i - back];
       const Vector above = shift_in(left, row_above + x + i);
-      Vector sum = columns[i];
       if constexpr (kHasAverage) {
         const Vector mean = hn::AverageRound(left, above) - ((left ^ above) & hn::Set(kU8, 1));
-        sum = sum + (mean & is_average);
+        columns[i] = columns[i] + (mean & is_average);
       }
-      columns[i] = sum + paeth(left & uses_left, above & uses_above, corners[i - back]);
+      columns[i] = columns[i] + paeth(left & uses_left, above & uses_above, corners[i - back]);
       corners[i] = above & is_paeth;
     }
     for (int64_t i = 0; i < steps; i += kTile) store_columns(columns + i, out + x + i, out_stride);

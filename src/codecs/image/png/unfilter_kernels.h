@@ -14,8 +14,8 @@ inline constexpr int kRowMargin = kBandRows * 8 + 64;
 
 /// Consecutive scanlines, and the place for their unfiltered bytes.
 struct Band {
-  /// The first filter byte. Whatever `rows` is, kBandRows scanlines and kRowMargin more bytes must
-  /// be readable.
+  /// The first filter byte; all must be valid. Whatever `rows` is, kBandRows scanlines and
+  /// kRowMargin more bytes must be readable.
   const uint8_t* in;
   int64_t in_stride;
   /// Has room for kBandRows rows, each with kRowMargin spare bytes on both sides. The row before it
