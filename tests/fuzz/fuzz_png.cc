@@ -34,7 +34,7 @@ std::vector<uint8_t> with_right_checksums(Bytes original) {
   std::vector<uint8_t> file(original.begin(), original.end());
   for (auto chunk = png::Chunk::first(file); chunk; chunk = chunk->next()) {
     if (chunk->is("IDAT")) repair_checksum(chunk->data());
-    const Bytes covered = chunk->type_and_data();
+    const Bytes covered = chunk->rest.subspan(4, chunk->length + 4);
     overwrite(covered.data() + covered.size(), crc32(0, covered.data(), covered.size()));
   }
   return file;

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from helpers import encode, picture, pillow
+from helpers import apply, encode, picture, pillow
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -76,3 +76,18 @@ def test_a_large_mask_has_pillows_labels(mode, classes):
     (batch,) = fl.Loader([{"mask": file}], [fl.DecodeMask()], batch_size=1)
     assert_array_equal(batch["mask"][0], np.asarray(Image.open(io.BytesIO(file))))
     assert_array_equal(batch["mask"][0], labels)
+
+
+def test_damage_to_a_pngs_last_pixels_never_passes():
+    pixels = picture(30, 40)
+    good = encode(pixels, "PNG")
+    refused = 0
+    for at in range(len(good) - 60, len(good) - 12):
+        for bit in range(8):
+            bad = good[:at] + bytes([good[at] ^ 1 << bit]) + good[at + 1 :]
+            try:
+                assert_array_equal(apply([fl.DecodeImage()], bad), pixels)
+            except fl.DataError:
+                refused += 1
+    # The last four of those bytes are the chunk's CRC, and the stream's own checksum still holds.
+    assert refused == 44 * 8

@@ -325,7 +325,7 @@ class Measurement:
                 "loader's own."
             )
         if stats["index_misses"] > stats["samples"] / 2:
-            self._notes.append("Most JPEGs had no index yet, so later epochs may be faster.")
+            self._notes.append("Most images had no index yet, so later epochs may be faster.")
         if self._trials.has_other_sizes:
             self._notes.append(f"Only the batches of {self._trials.batch_size} samples were timed.")
 

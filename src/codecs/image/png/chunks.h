@@ -1,5 +1,7 @@
 #pragma once
 
+#include <isa-l/crc.h>
+
 #include <optional>
 
 #include "codecs/image/image.h"
@@ -15,9 +17,9 @@ struct Chunk {
 
   bool is(std::string_view type) const { return starts_with(rest, type, 4); }
   Bytes data() const { return rest.subspan(8, length); }
-  /// Returns the bytes that the CRC covers.
-  Bytes type_and_data() const { return rest.subspan(4, length + 4); }
-  uint32_t crc() const { return big_endian32(&rest[length + 8]); }
+  bool has_right_crc() const {
+    return crc32_gzip_refl(0, &rest[4], length + 4) == big_endian32(&rest[length + 8]);
+  }
 
   Bytes rest;  ///< The file from this chunk on.
   size_t length;

@@ -1,11 +1,13 @@
 #include "codecs/image/png/library_decoder.h"
 
 #include <spng.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <memory>
 #include <new>
 
+#include "codecs/image/png/chunks.h"
 #include "core/fail.h"
 
 namespace feedline::png {
@@ -32,6 +34,36 @@ bool read_transparency(const Context& context, spng_trns& transparency) {
   const int status = spng_get_trns(context.get(), &transparency);
   if (status != SPNG_ECHUNKAVAIL) check(status);
   return status == SPNG_OK;
+}
+
+// Returns whether the pixel data's zlib stream ends with the right checksum.
+bool has_right_checksum(Bytes file) {
+  z_stream stream{};
+  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
+  std::array<uint8_t, 16384> unwanted{};
+  int status = Z_OK;
+  for (auto chunk = find_chunk(file, "IDAT"); chunk && chunk->is("IDAT"); chunk = chunk->next()) {
+    stream.next_in = const_cast<uint8_t*>(chunk->data().data());
+    stream.avail_in = chunk->length;
+    while (status == Z_OK && stream.avail_in > 0) {
+      stream.next_out = unwanted.data();
+      stream.avail_out = unwanted.size();
+      status = inflate(&stream, Z_NO_FLUSH);
+    }
+  }
+  inflateEnd(&stream);
+  return status == Z_STREAM_END;
+}
+
+// libspng stops at the last pixel, before the last chunk's CRC and perhaps the stream's checksum. If
+// either of them is right, so are the pixels.
+void decode_into(const Array& out, Bytes file, int format, int flags) {
+  check(spng_decode_image(open_png(file).get(), out.data(), out.byte_size(), format, flags));
+  for (auto chunk = find_chunk(file, "IDAT"); chunk && chunk->is("IDAT"); chunk = chunk->next()) {
+    if (chunk->has_right_crc()) continue;
+    if (has_right_checksum(file)) return;
+    check(SPNG_ECHUNK_CRC);
+  }
 }
 
 }  // namespace
@@ -77,8 +109,7 @@ Array decode_with_library(Bytes file, const ImageHeader& header) {
     channels = header.channels;
   }
   Array image = make_image(header.size, channels, header.dtype);
-  check(spng_decode_image(open_png(file).get(), image.data(), image.byte_size(), format,
-                          channels == 4 ? SPNG_DECODE_TRNS : 0));
+  decode_into(image, file, format, channels == 4 ? SPNG_DECODE_TRNS : 0);
   return image;
 }
 
@@ -86,7 +117,7 @@ Array read_rows_with_library(Bytes file, const Format& format) {
   Array rows(DType::kUint8, {format.size.height, format.row_bytes(format.size.width)});
   // With several pixels in a byte, each pass of an interlaced file adds its bits to those there.
   std::fill_n(rows.data<uint8_t>(), rows.size(), 0);
-  check(spng_decode_image(open_png(file).get(), rows.data(), rows.byte_size(), SPNG_FMT_PNG, 0));
+  decode_into(rows, file, SPNG_FMT_PNG, 0);
   return rows;
 }
 

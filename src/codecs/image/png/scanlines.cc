@@ -1,7 +1,5 @@
 #include "codecs/image/png/scanlines.h"
 
-#include <isa-l/crc.h>
-
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -22,9 +20,7 @@ Bytes join_pixel_chunks(Bytes file, bool checks_crcs, Arena& arena) {
   if (!first) return {};
   size_t total = 0;
   for (auto chunk = first; chunk && chunk->is("IDAT"); chunk = chunk->next()) {
-    const Bytes covered = chunk->type_and_data();
-    if (checks_crcs && crc32_gzip_refl(0, covered.data(), covered.size()) != chunk->crc())
-      return {};
+    if (checks_crcs && !chunk->has_right_crc()) return {};
     total += chunk->length;
   }
   if (total == first->length) return first->data();
