@@ -27,12 +27,17 @@ _FAILURES = (RuntimeError, OSError, ValueError)
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    """A loader to measure. `module` is the name of a module in `benchmarks.peers`."""
+    """A loader to measure. `module` is the name of a module in `benchmarks.peers`.
+
+    `variables` are added to its environment. `baseline` names a loader to compare it with.
+    """
 
     name: str
     module: str
     setups: Sequence[Setup]
     python: str | Path = sys.executable
+    variables: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    baseline: str | None = None
 
 
 class Comparison:
@@ -49,10 +54,11 @@ class Comparison:
         keep_going: bool = False,
     ) -> None:
         self.failures: dict[str, str] = {}
-        self._job, self._variables, self._timeout = job, variables, timeout
+        self._job, self._variables, self._timeout = job, variables or {}, timeout
         self._keep_going = keep_going
         self._running: dict[_Key, LoaderProcess] = {}
         self._chosen: list[_Key] = []
+        self._baselines: dict[str, str | None] = {}
 
     def add(
         self, *candidates: Candidate, trial_seconds: float = 2.0, start_together: bool = False
@@ -76,6 +82,7 @@ class Comparison:
             own = [key for key in keys if key[0] == candidate.name and key in self._running]
             own.sort(key=lambda key: speed.get(key, 0), reverse=True)
             self._chosen += own[:1]
+            self._baselines[candidate.name] = candidate.baseline
             for key in own[1:]:
                 self._running.pop(key).close()
 
@@ -95,7 +102,6 @@ class Comparison:
         setups, peers = dict(self._chosen), set(peers)
         rows = []
         for name, taken in turns.items():
-            each = ratios(rates(taken), rates(turns[reference])) if reference else []
             rows.append(
                 {
                     "loader": name,
@@ -104,9 +110,8 @@ class Comparison:
                     "images_per_second": median_rate(taken),
                     "images_per_cpu_second": statistics.median(turn.cpu_rate for turn in taken),
                     "peak_memory_mb": max(turn.peak_memory_mb for turn in taken),
-                    "ratio": statistics.median(each) if each else None,
-                    "lowest_ratio": min(each, default=None),
-                    "highest_ratio": max(each, default=None),
+                    **_summarize_ratios("ratio", taken, turns.get(reference)),
+                    **_summarize_ratios("baseline_ratio", taken, turns.get(self._baselines[name])),
                 }
             )
         return rows
@@ -122,7 +127,7 @@ class Comparison:
                 f"benchmarks.peers.{candidate.module}",
                 {**self._job, **setup},
                 candidate.python,
-                self._variables,
+                {**self._variables, **candidate.variables},
                 self._timeout,
             )
         return key
@@ -148,6 +153,15 @@ class Comparison:
             self.failures[key[0]] = str(error).strip().rpartition("\n")[2]
             if key in self._running:
                 self._running.pop(key).close()
+
+
+def _summarize_ratios(key: str, turns: list[Turn], references: list[Turn] | None) -> Row:
+    each = ratios(rates(turns), rates(references)) if references else []
+    return {
+        key: statistics.median(each) if each else None,
+        f"lowest_{key}": min(each, default=None),
+        f"highest_{key}": max(each, default=None),
+    }
 
 
 def fastest(turns: Mapping[str, list[Turn]], names: Iterable[str]) -> str | None:

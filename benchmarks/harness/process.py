@@ -22,7 +22,7 @@ from typing import Any
 from benchmarks.harness.system import child_environment
 
 DEFAULT_TIMEOUT = 300.0
-_WARM_UP_BATCHES = 8
+WARM_UP_BATCHES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +82,7 @@ class LoaderProcess:
         os.close(writer)
         try:
             lines: list[bytes] = []
-            while len(lines) <= _WARM_UP_BATCHES:
+            while len(lines) <= WARM_UP_BATCHES:
                 lines += self._read_lines(wait=True)
             self.version = lines[0].decode()
             self._signal(signal.SIGSTOP)

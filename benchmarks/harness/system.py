@@ -36,9 +36,25 @@ def measure_in_new_process(program: str, *arguments: object) -> list[float]:
     return [float(word) for word in printed.split()]
 
 
-def index_jpegs(folder: Path, cache_folder: str) -> None:
+def locate_builds(baseline: str) -> None:
+    """Says where the two builds of feedline are, and exits if `baseline` has none."""
+
+    def locate(python: str) -> str:
+        command = [python, "-c", "import feedline; print(feedline.__path__[0])"]
+        return subprocess.check_output(command, env=child_environment(), text=True).strip()
+
+    try:
+        theirs, ours = locate(baseline), locate(sys.executable)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"--baseline must be an interpreter that has feedline: {error}")
+    print(f"Baseline: {theirs}\nThis build: {ours}", file=sys.stderr)
+    if theirs == ours:
+        print("Both are the same package, so their ratios show only the noise.", file=sys.stderr)
+
+
+def index_jpegs(folder: Path, cache_folder: str, python: str = sys.executable) -> None:
     """Fills the JPEG index, which is otherwise filled during the first epoch."""
-    command = [sys.executable, "-m", "feedline", "index", str(folder)]
+    command = [python, "-m", "feedline", "index", str(folder)]
     environment = child_environment({"FEEDLINE_CACHE_DIR": cache_folder})
     subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
 

@@ -23,9 +23,9 @@ _DEFAULTS = {
     "dct_scaling": False,
     "one_warp": False,
     "first_epoch": False,
+    "first_epoch_bytes": 600e6,
     "index_first": False,
 }
-_FIRST_EPOCH_BYTES = 600e6
 _ARRAY_ROWS, _ARRAY_COLUMNS = 1 << 18, 16
 # A batch of small arrays takes about as long as a report to the parent, so they go in groups.
 _ARRAY_BATCHES_PER_REPORT = 64
@@ -67,7 +67,7 @@ def file_batches(job: Namespace) -> Iterator[Shape]:
         with make_loader(job, dataset) as loader:
             sum(1 for _ in loader)
     if job.first_epoch:
-        endless = first_epochs(job, dataset, make_loader, _FIRST_EPOCH_BYTES)
+        endless = first_epochs(job, dataset, make_loader, job.first_epoch_bytes)
     else:
         repeats = RECORD_REPEATS if job.pipeline == "records" else repeats_per_epoch(len(dataset))
         endless = make_loader(job, fl.Concat([dataset] * repeats)).repeat()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -29,8 +30,10 @@ def first_epochs(
     size: float,
 ) -> Iterator[Any]:
     """Yields batches for ever. Each pass over `size` bytes starts with an empty index."""
-    source = distinct_copies(folder, Path(job.scratch, "first-epoch"), size)
-    os.environ["FEEDLINE_CACHE_DIR"] = cache = f"{job.scratch}/first-epoch-cache"
+    # Builds that are compared start one after the other, and read the same copies.
+    root = Path(job.scratch, "first-epoch")
+    source = fl.ImageFolder(root) if root.exists() else distinct_copies(folder, root, size)
+    os.environ["FEEDLINE_CACHE_DIR"] = cache = tempfile.mkdtemp(dir=job.scratch)
     while True:
         with make_loader(job, source) as loader:
             yield from loader

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from benchmarks.harness.child import Shape, report_batches
+from benchmarks.peers.image_batches import checked_shapes, formats_of
 from benchmarks.workloads import MEAN, RESIZED_SIDE, SIDE, STD, list_files
 
 
@@ -34,20 +35,32 @@ def window(job: Namespace, shape: Any) -> Any:
     return tf.stack([(shape[0] - side) // 2, (shape[1] - side) // 2, side, side])
 
 
-def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Shape]:
+def decode_whole(file: Any, formats: set[str]) -> Any:
+    if formats == {"JPEG"}:
+        return tf.io.decode_jpeg(file, channels=3)
+    if formats == {"PNG"}:
+        return tf.io.decode_png(file, channels=3)
+    return tf.ensure_shape(tf.io.decode_image(file, 3, expand_animations=False), [None, None, 3])
+
+
+def images(job: Namespace, cached: bool = False, distribute: Any = None) -> Iterator[Any]:
     """`cached` keeps the decoded photos in memory. `distribute` sends work to tf.data service."""
     scale, shift = normalization()
+    paths, labels = list_files(job.path)
+    formats = formats_of(paths)
 
     def decode(path: Any, label: Any) -> tuple[Any, Any]:
-        return tf.io.decode_jpeg(tf.io.read_file(path), channels=3), label
+        return decode_whole(tf.io.read_file(path), formats), label
 
     def crop(photo: Any) -> Any:
-        if cached:
-            top, left, height, width = tf.unstack(window(job, tf.shape(photo)), 4)
-            return tf.slice(photo, [top, left, 0], [height, width, 3])
-        file = tf.io.read_file(photo)
-        region = window(job, tf.image.extract_jpeg_shape(file))
-        return tf.io.decode_and_crop_jpeg(file, region, channels=3)
+        if not cached:
+            file = tf.io.read_file(photo)
+            if formats == {"JPEG"}:  # No other format has a decoder that crops.
+                region = window(job, tf.image.extract_jpeg_shape(file))
+                return tf.io.decode_and_crop_jpeg(file, region, channels=3)
+            photo = decode_whole(file, formats)
+        top, left, height, width = tf.unstack(window(job, tf.shape(photo)), 4)
+        return tf.slice(photo, [top, left, 0], [height, width, 3])
 
     def load(photo: Any, label: Any) -> tuple[Any, Any]:
         # TensorFlow's defaults, a fast IDCT and no antialiasing, do less work than other loaders'.
@@ -57,7 +70,6 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
         # Workers send uint8, which is a quarter of the size of float32.
         return tf.cast(image, tf.uint8) if distribute else image * scale + shift, label
 
-    paths, labels = list_files(job.path)
     dataset = tf.data.Dataset.from_tensor_slices((paths, labels))
     if cached:
         dataset = dataset.take(len(set(paths))).map(decode).cache()
@@ -68,8 +80,12 @@ def batches(job: Namespace, cached: bool = False, distribute: Any = None) -> Ite
     if distribute:
         dataset = dataset.apply(distribute)
         dataset = dataset.map(lambda x, label: (tf.cast(x, tf.float32) * scale + shift, label))
-    for images, _ in dataset.prefetch(2):
-        yield images.shape
+    for batch, _ in dataset.prefetch(2):
+        yield batch
+
+
+def batches(job: Namespace, **options: Any) -> Iterator[Shape]:
+    return checked_shapes(images(job, **options))
 
 
 if __name__ == "__main__":

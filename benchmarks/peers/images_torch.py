@@ -5,18 +5,19 @@ from collections.abc import Iterator
 
 import torch
 import torchvision
-from torchvision.io import ImageReadMode, decode_jpeg, read_file
+from torchvision.io import ImageReadMode, decode_image, read_file
 from torchvision.transforms import v2
 
 from benchmarks.harness.child import Shape, report_batches
+from benchmarks.peers.image_batches import checked_shapes
 from benchmarks.workloads import MEAN, RESIZED_SIDE, SIDE, STD, list_files
 
 SCALE = 1 / (255 * torch.tensor(STD).view(3, 1, 1))
 SHIFT = -(torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
 
 
-def normalize(images: torch.Tensor) -> torch.Tensor:
-    return images.float().mul_(SCALE).add_(SHIFT)
+def normalize(image: torch.Tensor) -> torch.Tensor:
+    return image.float().mul_(SCALE).add_(SHIFT)
 
 
 def crop_then_resize(image: torch.Tensor) -> torch.Tensor:
@@ -41,11 +42,11 @@ class Images(torch.utils.data.Dataset):
         return len(self.paths)
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
-        image = decode_jpeg(read_file(self.paths[index]), ImageReadMode.RGB)
+        image = decode_image(read_file(self.paths[index]), ImageReadMode.RGB)
         return self.transform(image), self.labels[index]
 
 
-def batches(job: Namespace) -> Iterator[Shape]:
+def images(job: Namespace) -> Iterator[torch.Tensor]:
     torch.set_num_threads(1)
     loader = torch.utils.data.DataLoader(
         Images(job),
@@ -56,10 +57,14 @@ def batches(job: Namespace) -> Iterator[Shape]:
     )
     floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
     while True:
-        for images, _ in loader:
+        for batch, _ in loader:
             if job.normalize_batch:
-                images = floats[: len(images)].copy_(images).mul_(SCALE).add_(SHIFT)
-            yield images.shape
+                batch = floats[: len(batch)].copy_(batch).mul_(SCALE).add_(SHIFT)
+            yield batch
+
+
+def batches(job: Namespace) -> Iterator[Shape]:
+    return checked_shapes(images(job))
 
 
 if __name__ == "__main__":

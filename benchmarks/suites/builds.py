@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import json
 import math
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,11 +15,19 @@ from typing import Any
 
 from benchmarks.harness.process import LoaderProcess, Turn, median_rate, rates
 from benchmarks.harness.rounds import interleave, median_with_error, ratios
-from benchmarks.harness.system import child_environment, exit_on_sigterm
+from benchmarks.harness.system import exit_on_sigterm, locate_builds
 from benchmarks.harness.tables import markdown_table
 from feedline.cli.synthetic import make_clips, make_images
 
-BATCH_SIZES = {"train": 64, "arrays": 256, "records": 1024, "logmel": 32, "ssd": 32, "cached": 64}
+BATCH_SIZES = {
+    "train": 64,
+    "first-epoch": 64,
+    "arrays": 256,
+    "records": 1024,
+    "logmel": 32,
+    "ssd": 32,
+    "cached": 64,
+}
 # These pipelines have no synthetic data, and so need the option that is named here.
 _REQUIRED_OPTIONS = {"records": "records", "ssd": "coco"}
 _COLUMNS = {
@@ -36,27 +43,24 @@ _COLUMNS = {
 Pairs = dict[str, list[Turn]]
 
 
-def locate_feedline(python: str) -> str:
-    """Returns the folder of the package that an interpreter imports."""
-    command = [python, "-c", "import feedline; print(feedline.__path__[0])"]
-    return subprocess.check_output(command, env=child_environment(), text=True).strip()
-
-
 def make_job(pipeline: str, options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
     path = {"records": options.records, "logmel": options.clips}.get(pipeline, options.photos)
     if path is None and pipeline == "logmel":
         (scratch / "data/all").mkdir(parents=True)
         make_clips(scratch / "data/all", [2 + number / 8 for number in range(32)])
-    elif path is None and pipeline in ("train", "cached"):
+    elif path is None and pipeline in ("train", "first-epoch", "cached"):
         (scratch / "data").mkdir()
         make_images(scratch / "data")
     return {
-        "pipeline": pipeline,
+        "pipeline": "train" if pipeline == "first-epoch" else pipeline,
         "path": str(path or scratch / "data"),
         "coco": options.coco,
-        "batch_size": BATCH_SIZES[pipeline],
+        "batch_size": options.batch_size or BATCH_SIZES[pipeline],
         "threads": options.threads,
         "index_first": pipeline in ("train", "ssd"),
+        "first_epoch": pipeline == "first-epoch",
+        "first_epoch_bytes": options.first_epoch_mb * 1e6,
+        "scratch": str(scratch),
     }
 
 
@@ -124,11 +128,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--baseline", required=True, metavar="PYTHON", help="an interpreter with the other build")
-    add("--photos", type=Path, help="a few hundred JPEGs in class folders; default: synthetic")
+    add("--photos", type=Path, help="a few hundred images in class folders; default: synthetic")
     add("--clips", type=Path, help="audio files in class folders; default: synthetic")
     add("--records", type=Path, help='a TFRecord of raw 32x32x3 "image"s and "label"s')
     add("--coco", nargs=2, metavar=("IMAGES", "ANNOTATIONS"), help="for SSD-300")
     add("--pipelines", nargs="+", choices=list(BATCH_SIZES), help="default: all that have data")
+    add("--batch-size", type=int, help="default: each pipeline's own")
+    add("--first-epoch-mb", type=float, default=600, help="the size of its copies of the photos")
     add("--threads", type=int, help="default: the loader's own default")
     add("--starts", type=int, default=6, help="how many times both processes are started")
     add("--pairs", type=int, default=8, help="the pairs of turns after each start")
@@ -152,13 +158,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     options = parse_arguments()
     exit_on_sigterm()
-    try:
-        baseline, ours = locate_feedline(options.baseline), locate_feedline(sys.executable)
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"--baseline must be an interpreter that has feedline: {error}")
-    print(f"Baseline: {baseline}\nThis build: {ours}", file=sys.stderr)
-    if baseline == ours:
-        print("Both are the same package, so the ratios show only the noise.", file=sys.stderr)
+    locate_builds(options.baseline)
     results = {pipeline: compare(pipeline, options) for pipeline in options.pipelines}
     if options.json:
         print(json.dumps(results, indent=2))
