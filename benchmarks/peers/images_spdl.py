@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import spdl.io
+import spdl.io.utils
 import torch
 from spdl.pipeline import PipelineBuilder
 
@@ -21,6 +22,9 @@ from benchmarks.peers.images_torch import SCALE, SHIFT, Images
 from benchmarks.workloads import SIDE, list_files
 
 _DEMUXERS = {"JPEG": "jpeg_pipe", "PNG": "png_pipe", "WebP": "webp_pipe"}
+# Otherwise FFmpeg decodes a PNG or WebP file twice, the first time only to learn its size.
+_NO_PROBING = {"codec_whitelist": "none", "fflags": "noparse+nofillin"}
+_FATAL = 8
 _PREFETCH = 2
 # Besides those in the sink, each stage holds a batch, and so does each queue and the consumer.
 _BUFFERS = _PREFETCH + 6
@@ -28,21 +32,25 @@ _BUFFERS = _PREFETCH + 6
 
 def ffmpeg_loader(job: Namespace, paths: list[str]) -> Callable[[int], torch.Tensor]:
     """Returns a function that gives a file's crop as uint8, with its channels first."""
+    spdl.io.utils.set_ffmpeg_log_level(_FATAL)  # It would report each probe that is refused.
     formats = formats_of(paths)
-    # Naming the format saves FFmpeg from probing each file.
     demuxer = _DEMUXERS[formats.pop()] if len(formats) == 1 else None
     train = job.pipeline == "train"
 
     def load(index: int) -> torch.Tensor:
         file = Path(paths[index]).read_bytes()
-        config = spdl.io.demux_config(demuxer, {"frame_size": str(len(file))}, len(file))
-        packets = spdl.io.demux_image(file, demux_config=config)
-        codec = packets.codec
-        x, y, w, h = (random_window if train else centre_window)(codec.width, codec.height)
-        filters = [f"crop={w}:{h}:{x}:{y}", f"scale={SIDE}:{SIDE}:flags={job.scaler}"]
-        filters += ["format=rgb24"] + ["hflip"] * (train and random.random() < 0.5)
-        frames = spdl.io.decode_packets(packets, ",".join(filters))
-        return spdl.io.to_torch(spdl.io.convert_frames(frames)).permute(2, 0, 1)
+        options = {**_NO_PROBING, "frame_size": str(len(file))}
+        config = spdl.io.demux_config(demuxer, options, buffer_size=len(file))
+        frame = spdl.io.decode_packets(spdl.io.demux_image(file, demux_config=config), None)
+        x, y, w, h = (random_window if train else centre_window)(frame.width, frame.height)
+        flip = "hflip," if train and random.random() < 0.5 else ""
+        graph = spdl.io.FilterGraph(
+            f"buffer=video_size={frame.width}x{frame.height}:pix_fmt={frame.pix_fmt}:time_base=1,"
+            f"crop={w}:{h}:{x}:{y}:exact=1,scale={SIDE}:{SIDE}:flags={job.scaler},"
+            f"{flip}format=rgb24,buffersink"
+        )
+        graph.add_frames(frame)
+        return spdl.io.to_torch(spdl.io.convert_frames(graph.get_frames()))[0].permute(2, 0, 1)
 
     return load
 

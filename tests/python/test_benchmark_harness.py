@@ -5,12 +5,16 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import CHECKOUT, make_folder
+from PIL import Image
 
 from benchmarks.harness.comparison import Candidate, Comparison
 from benchmarks.harness.process import Turn
 from benchmarks.harness.rounds import interleave, median_with_error
+from benchmarks.harness.tuning import SavedSetups
+from benchmarks.peers.image_batches import checked_shapes, formats_of
 from benchmarks.suites import builds
 
 ARRAYS = {"pipeline": "arrays", "batch_size": 4}
@@ -76,11 +80,12 @@ def test_keep_going_leaves_out_what_fails():
 
 def test_two_builds_are_compared(tmp_path):
     make_folder(tmp_path / "photos", 6)
-    quick = "--pipelines arrays cached --starts 4 --pairs 1 --seconds 0.05 --json"
+    quick = "--pipelines first-epoch arrays cached --starts 4 --pairs 1 --seconds 0.05 --json"
+    quick += " --batch-size 4 --first-epoch-mb 0.1"
     command = [sys.executable, "-m", "benchmarks.suites.builds", "--baseline", sys.executable]
     command += ["--photos", tmp_path / "photos", *quick.split()]
     results = json.loads(subprocess.check_output(command, cwd=CHECKOUT))
-    assert list(results) == ["arrays", "cached"]
+    assert list(results) == ["first-epoch", "arrays", "cached"]
     assert all(result["ratio"] > 0 for result in results.values())
 
 
@@ -98,3 +103,53 @@ def test_the_sweep_of_threads_runs_every_kind_of_source(tmp_path):
     for points in results.values():
         assert [point["threads"] for point in points] == [1, 3]
         assert all(point["samples_per_second"] > 0 for point in points)
+
+
+def test_images_are_compared_with_another_build(tmp_path):
+    (tmp_path / "photos/all").mkdir(parents=True)
+    for number in range(4):
+        Image.new("RGB", (40, 30), (number, 0, 0)).save(tmp_path / f"photos/all/{number}.png")
+    quick = "--peers turboloader --pipelines train --batch-size 2 --rounds 1 --seconds 0.01"
+    command = [sys.executable, "-m", "benchmarks.suites.images", tmp_path / "photos", "--json"]
+    command += ["--baseline", sys.executable, "--first-epoch-mb", "0.01", *quick.split()]
+    *measured, peer = json.loads(subprocess.check_output(command, cwd=CHECKOUT))["train"]
+    assert peer == {"loader": "TurboLoader", "skipped": "cannot read PNG"}
+    rate = {row["loader"]: row["images_per_second"] for row in measured}
+    assert {row["loader"]: row["baseline_ratio"] for row in measured} == {
+        "feedline": rate["feedline"] / rate["baseline"],
+        "feedline, first epoch": rate["feedline, first epoch"] / rate["baseline, first epoch"],
+        "feedline, 1 thread": rate["feedline, 1 thread"] / rate["baseline"],
+        "baseline": 1,
+        "baseline, first epoch": 1,
+    }
+
+
+def test_a_saved_setup_serves_only_its_own_job(tmp_path):
+    file, setups = tmp_path / "setups.json", [{"threads": 1}, {"threads": 2}]
+    SavedSetups(file, {"path": "a", "scratch": "1"}).save("peer", setups[1])
+    SavedSetups(file, {"path": "b", "scratch": "2"}).save("peer", setups[0])
+    saved = SavedSetups(file, {"path": "a", "scratch": "3"})
+    assert saved.to_try("peer", setups) == setups[1:]
+    assert saved.to_try("other peer", setups) == setups
+    assert saved.to_try("peer", [{"threads": 3}]) == [{"threads": 3}]
+    assert SavedSetups(file, {"path": "c"}).to_try("peer", setups) == setups
+
+
+@pytest.mark.parametrize("name", ["JPEG", "PNG", "WebP", "BMP"])
+def test_formats_are_told_by_their_contents(tmp_path, name):
+    Image.new("RGB", (8, 8)).save(tmp_path / "image.jpg", name)
+    assert formats_of([tmp_path / "image.jpg"]) == {"other formats" if name == "BMP" else name}
+
+
+@pytest.mark.parametrize(
+    ("second_image", "dtype", "message"),
+    [(0, "float32", "zeros"), (255, "float32", "not normalized"), (1, "uint8", "not float32")],
+)
+def test_a_peer_with_wrong_batches_is_stopped(second_image, dtype, message):
+    good = np.ones((2, 3, 4, 4), np.float32)
+    bad = good.astype(dtype)
+    bad[1] = second_image
+    shapes = checked_shapes([good, bad])
+    assert next(shapes) == good.shape
+    with pytest.raises(ValueError, match=message):
+        next(shapes)
