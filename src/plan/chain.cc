@@ -38,6 +38,12 @@ Chain::Chain(Array pixels, Layout layout)
                           origin_.dtype()};
 }
 
+void Chain::mark_unpacked(std::shared_ptr<const jpeg::UnpackedStorage> storage) {
+  if (!header_ || header_->codec != &kJpegCodec) jpeg::refuse_malformed_coefficients();
+  header_->codec = &kUnpackedJpegCodec;
+  storage_ = std::move(storage);
+}
+
 bool Chain::append_reduced(const Resample& resample) {
   const int reduction = choose_reduction(steps_, type_.size, resample);
   if (reduction == 1 || !header_) return false;
@@ -89,6 +95,7 @@ void Chain::resume_from(Array planes) {
   origin_ = std::move(planes);
   origin_type_ = type_;
   origin_layout_ = Layout::kCHW;
+  storage_.reset();
   header_.reset();
   steps_.clear();
   may_reduce_ = false;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codecs/image/image.h"
+#include "codecs/image/jpeg/unpacked.h"
 #include "feedline/sample.h"
 #include "plan/primitives.h"
 
@@ -32,6 +33,10 @@ class Chain {
 
   /// Lets a JPEG be decoded at a smaller size if the first resampling would shrink it far enough.
   void allow_dct_scaling() { may_reduce_ = header_ && header_->codec == &kJpegCodec; }
+
+  /// Declares that the origin, whose header was read as a JPEG's, is an unpacked JPEG. With a
+  /// `storage`, the origin is only its head.
+  void mark_unpacked(std::shared_ptr<const jpeg::UnpackedStorage> storage);
 
   void append(Primitive primitive);
   /// Sets the result's layout. This also gives a channel axis to a two-dimensional image.
@@ -63,6 +68,10 @@ class Chain {
   /// Returns what the chain starts from: a file's bytes if there is a `header()`, and otherwise
   /// pixels.
   const Array& origin() const { return origin_; }
+  /// Returns where the rest of the file is, if `origin()` is only its start. Otherwise it is null.
+  const jpeg::UnpackedStorage* storage() const { return storage_.get(); }
+  /// Returns all bytes of the file, after reading them if need be.
+  Array whole_file() const { return storage_ ? storage_->read_whole() : origin_; }
   const std::optional<ImageHeader>& header() const { return header_; }
   const ImageType& origin_type() const { return origin_type_; }
   Layout origin_layout() const { return origin_layout_; }
@@ -79,6 +88,7 @@ class Chain {
   bool append_reduced(const Resample& resample);
 
   Array origin_;
+  std::shared_ptr<const jpeg::UnpackedStorage> storage_;
   std::optional<ImageHeader> header_;
   ImageType origin_type_;
   Layout origin_layout_ = Layout::kHWC;

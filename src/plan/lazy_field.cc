@@ -19,6 +19,7 @@ Chain& LazyField::ensure_chain() {
 
 Array& LazyField::bytes() {
   if (field.unread) field.array = read_file(*std::exchange(field.unread, nullptr));
+  if (storage) field.array = std::exchange(storage, nullptr)->read_whole();
   return field.array;
 }
 

@@ -70,6 +70,10 @@ struct LazyField {
   /// with the image, so a later geometric step is an error.
   bool derived_from_boxes = false;
   Signal signal = {};
+  /// Whether the bytes are an unpacked JPEG from a prepared set, which is about to be decoded.
+  bool is_unpacked = false;
+  /// If set, the bytes are only the head of that file, and this has the rest.
+  std::shared_ptr<const jpeg::UnpackedStorage> storage = nullptr;
 
   /// Returns whether the field holds boxes or keypoints.
   bool has_points() const { return field.kind == Kind::kBoxes || field.kind == Kind::kKeypoints; }

@@ -56,7 +56,7 @@ void pack_fields(const LazySample& sample, Packer& packer) {
     packer.add_number(lazy.format_was_used ? 1 : 0);
     packer.add_number(lazy.signal.sample_rate);
     packer.add_text(mirrored_trait(lazy.field));
-    packer.add_array(lazy.field.array);
+    packer.add_array(lazy.storage ? lazy.storage->read_whole() : lazy.field.array);
   }
 }
 

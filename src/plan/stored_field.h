@@ -30,6 +30,7 @@ void for_each_trait(AnyField& lazy, Visit visit) {
   visit("annotated_as_stored", lazy.field.annotated_as_stored, true);
   visit("always_upright", lazy.field.always_upright, true);
   visit("may_be_mask", lazy.may_be_mask, true);
+  visit("unpacked", lazy.is_unpacked, true);
 }
 
 /// Returns `Field::mirrored` as a trait, such as "mirrored=0,2,1", or "" if the field has none.

@@ -134,7 +134,7 @@ void write_fields(const LazySample& sample, example::Writer& record) {
   record.add_strings(kForms, std::vector<std::string_view>(forms.begin(), forms.end()));
   for (const auto& [name, lazy] : sample) {
     if (lazy.has_numbers()) record.add_integers(shape_key(name), lazy.field.array.shape());
-    write_values(name, lazy.field, record);
+    if (!lazy.is_unpacked) write_values(name, lazy.field, record);
   }
 }
 
@@ -147,7 +147,7 @@ LazySample read_fields(const Features& record) {
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string key = shape_key(names[i]);
     LazyField lazy = field_of_form(forms[i], record.has(key) ? record.integers(key) : Shape());
-    lazy.field.array = read_values(names[i], lazy.field, record);
+    if (!lazy.is_unpacked) lazy.field.array = read_values(names[i], lazy.field, record);
     restore_audio_chain(lazy);
     sample.set(names[i], std::move(lazy));
   }

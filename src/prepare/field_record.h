@@ -13,7 +13,8 @@
 namespace feedline {
 
 /// Adds the sample's features to `record`. Nothing in `sample` may be pending, and no step that
-/// decides batching may have run.
+/// decides batching may have run. The value of an unpacked JPEG is left to unpacked_record.h, both
+/// here and in `read_fields`.
 void write_fields(const LazySample& sample, example::Writer& record);
 /// Returns the stored fields. Their arrays are copies, which do not point into the record.
 LazySample read_fields(const Features& record);

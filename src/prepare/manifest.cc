@@ -12,7 +12,6 @@
 namespace feedline {
 namespace {
 
-constexpr int kVersion = 1;
 constexpr int64_t kMostSamples = int64_t{1} << 53;
 
 // Hashes are written as text, because JSON readers round large integers.
@@ -102,10 +101,11 @@ Manifest read(const Value& json) {
   if (!args["format"].is_string() || args.text("format") != Manifest::kFormat) {
     throw ConfigError("it is not the manifest of a prepared set");
   }
-  if (args.integer("version", 1) > kVersion) {
-    fail<ConfigError>("it has version {}; upgrade feedline to read it", args["version"].as_int());
-  }
   Manifest manifest;
+  manifest.version = args.integer("version", 1);
+  if (manifest.version > Manifest::kUnpackedVersion) {
+    fail<ConfigError>("it has version {}; upgrade feedline to read it", manifest.version);
+  }
   manifest.stream_version = args.integer("stream_version", 1);
   manifest.samples = args.integer("samples", 1, kMostSamples);
   manifest.fingerprint = read_hex(args, "fingerprint");
@@ -157,7 +157,7 @@ std::string Manifest::to_json() const {
                              {"checksum", hex(checksums[shard])}});
   }
   Dict entries{{"format", std::string(kFormat)},
-               {"version", kVersion},
+               {"version", version},
                {"stream_version", stream_version},
                {"samples", samples},
                {"fingerprint", hex(fingerprint)},

@@ -14,6 +14,9 @@ namespace feedline {
 /// What a prepared set holds. docs/reference/formats.md describes its JSON form.
 struct Manifest {
   static constexpr std::string_view kFormat = "feedline-prepared";
+  /// The version that added unpacked JPEGs. A set without any has version 1, so that earlier
+  /// releases open it.
+  static constexpr int kUnpackedVersion = 2;
 
   /// Throws ConfigError unless `json` is a manifest of a known version. `owner` starts the message.
   static Manifest parse(std::string_view json, const std::string& owner);
@@ -25,6 +28,7 @@ struct Manifest {
     return std::min(samples_per_shard, samples - first_of(shard));
   }
 
+  int64_t version = 1;
   int64_t stream_version = 0;
   // These describe the source.
   int64_t samples = 0;

@@ -18,6 +18,7 @@
 #include "prepare/inspection.h"
 #include "prepare/prepared_source.h"
 #include "prepare/survey.h"
+#include "prepare/unpacked_record.h"
 #include "sources/records/framing.h"
 #include "sources/registry.h"
 
@@ -165,6 +166,9 @@ class ShardWriter {
       if (job_.stamps.has_table() && !(checker_ && checker_->agrees(note, index))) note.stamp = 0;
       summary.record_bytes.push_back(append(made.record, frames));
       summary.checksums += checksum_of(frames);
+      summary.heads.push_back(head_of_frame(
+          std::string_view(frames).substr(frames.size() - summary.record_bytes.back()),
+          made.head_bytes));
       summary.note_bytes.push_back(append(note.to_record(), notes));
       summary.bad += made.error ? 1 : 0;
       summary.from_lossy += made.is_from_lossy ? 1 : 0;
@@ -218,6 +222,13 @@ void check_room(const SetFolder& folder, const Survey& seen, int64_t samples, bo
   warnings.push_back(message);
 }
 
+bool has_unpacked_jpegs(const SetFolder& folder, const Manifest& plan) {
+  for (int64_t shard = 0; shard < plan.shard_count(); ++shard) {
+    if (ShardIndex(folder.path(), shard, plan).has_unpacked_jpegs()) return true;
+  }
+  return false;
+}
+
 void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folder,
           Inspection found) {
   Survey seen = survey(job);
@@ -234,8 +245,10 @@ void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folde
   if (job.options.on_warning) std::ranges::for_each(seen.warnings, job.options.on_warning);
 
   if (starts_over) folder.clear();
+  if (job.maker.unpacks_jpegs()) plan.version = Manifest::kUnpackedVersion;
   folder.begin(plan);
   plan.checksums = ShardWriter(job, folder, plan, seen.columns, std::move(found.shards)).run();
+  if (job.maker.unpacks_jpegs() && !has_unpacked_jpegs(folder, plan)) plan.version = 1;
   folder.finish(plan);
 }
 

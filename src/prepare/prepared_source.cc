@@ -14,20 +14,14 @@
 #include "order/state.h"
 #include "pipeline/applied_prefix.h"
 #include "pipeline/sample_runner.h"
-#include "prepare/field_record.h"
-#include "prepare/record_keys.h"
+#include "prepare/prepared_shard.h"
 #include "prepare/set_folder.h"
-#include "prepare/shard_index.h"
-#include "sources/records/framing.h"
-#include "sources/records/shard.h"
 #include "sources/registry.h"
 
 namespace feedline {
 namespace {
 
 constexpr int64_t kOpeningThreads = 16;
-constexpr std::string_view kRemedy =
-    "if that file is damaged, delete it and call prepare(), which makes it again";
 
 Manifest read_manifest(const SetFolder& folder) {
   if (std::optional<Manifest> manifest = folder.finished()) return std::move(*manifest);
@@ -71,22 +65,26 @@ LazySample apply_one(const Sequence& step, LazySample sample, Backend& backend,
   return std::move(SampleRunner(step, {std::move(sample)}).run(backend, options).fields());
 }
 
-/// One shard's two files.
-struct Part {
-  Part(const std::string& folder, int64_t number, const Manifest& manifest)
-      : index(folder, number, manifest), records(index.records_file(), index.records()) {
-    if (index.checksum() != manifest.checksums[number]) {
-      throw DataError(-1, records.path(), "it is of another set");
-    }
-  }
-
-  Array read_frame(int64_t number) const {
-    return records.read(records.table().offset(number), records.table().offset(number + 1));
-  }
-
-  ShardIndex index;
-  Shard records;
+/// The field that holds an unpacked JPEG, and the storage of its rows, which may be null.
+struct DetachedStorage {
+  std::string field;
+  std::shared_ptr<const jpeg::UnpackedStorage> storage;
 };
+
+std::optional<DetachedStorage> detach_storage(LazySample& sample) {
+  for (auto& [name, lazy] : sample) {
+    if (std::exchange(lazy.is_unpacked, false)) return {{name, std::move(lazy.storage)}};
+  }
+  return std::nullopt;
+}
+
+void attach_to_chain(DetachedStorage unpacked, LazySample& sample) {
+  LazyField* decoded = sample.find(unpacked.field);
+  if (decoded == nullptr || decoded->chain() == nullptr) {
+    throw DataError("its record has an unpacked JPEG that the next step does not decode");
+  }
+  decoded->chain()->mark_unpacked(std::move(unpacked.storage));
+}
 
 class Prepared final : public PartialSource {
  public:
@@ -97,16 +95,18 @@ class Prepared final : public PartialSource {
       ops_.push_back(holds_function(step) ? std::nullopt
                                           : std::optional(Sequence({op_from_spec(step)})));
     }
-    parallel_for(std::ssize(parts_), is_url(path_) ? kRequestsInFlight : kOpeningThreads,
-                 [&](int64_t number) {
-                   try {
-                     parts_[number] = std::make_unique<Part>(path_, number, manifest_);
-                   } catch (const DataError& error) {
-                     throw DataError(-1, error.sample().empty() ? path_ : error.sample(),
-                                     fmt::format("{}; call prepare() again, which mends the set",
-                                                 error.reason()));
-                   }
-                 });
+    const auto speed = std::make_shared<StorageSpeed>();
+    parallel_for(
+        std::ssize(parts_), is_url(path_) ? kRequestsInFlight : kOpeningThreads,
+        [&](int64_t number) {
+          try {
+            parts_[number] = std::make_shared<PreparedShard>(path_, number, manifest_, speed);
+          } catch (const DataError& error) {
+            throw DataError(
+                -1, error.sample().empty() ? path_ : error.sample(),
+                fmt::format("{}; call prepare() again, which mends the set", error.reason()));
+          }
+        });
   }
 
   int64_t size() const override { return manifest_.samples; }
@@ -114,16 +114,17 @@ class Prepared final : public PartialSource {
   const List& later_steps() const override { return later_steps_; }
 
   PartialSample read_stored(int64_t index) const override {
-    Stored stored = read_record(index);
-    if (stored.error) throw DataError(*stored.error);
-    return {std::move(stored.fields), stored.steps};
+    return part_of(index).read(index % manifest_.samples_per_shard);
   }
 
   LazySample complete(PartialSample stored, Backend& backend) const override {
     for (size_t step = stored.steps; step < ops_.size(); ++step) {
       const std::optional<Sequence>& op = ops_[step];
       if (!op) fail<DataError>("its record in {} has not been through a Map", path_);
+      // DecodeImage needs only the head of an unpacked JPEG, and must not read the rest.
+      std::optional<DetachedStorage> unpacked = detach_storage(stored.fields);
       stored.fields = apply_one(*op, std::move(stored.fields), backend);
+      if (unpacked) attach_to_chain(std::move(*unpacked), stored.fields);
     }
     return std::move(stored.fields);
   }
@@ -185,7 +186,7 @@ class Prepared final : public PartialSource {
   std::optional<uint64_t> fine_fingerprint() const override { return manifest_.fine_fingerprint; }
   // A shard's checksum covers those of its records, and the steps.
   std::optional<uint64_t> stamp(int64_t index) const override {
-    return mix_bits(part_of(index).index.checksum() + index);
+    return mix_bits(part_of(index).index().checksum() + index);
   }
   bool reads_storage() const override { return true; }
   int64_t ignored() const override { return manifest_.ignored; }
@@ -199,7 +200,7 @@ class Prepared final : public PartialSource {
   std::vector<std::string> warnings() const override {
     std::vector<std::string> all;
     int64_t bad = 0;
-    for (const auto& part : parts_) bad += part->index.bad();
+    for (const auto& part : parts_) bad += part->index().bad();
     if (bad > 0) {
       all.push_back(
           fmt::format("Prepared {}: these samples are bad, as in its source: {} of {}; feedline "
@@ -217,46 +218,17 @@ class Prepared final : public PartialSource {
   }
 
  private:
-  struct Stored {
-    LazySample fields = {};
-    size_t steps = 0;
-    std::optional<std::string> error = std::nullopt;
-  };
-
-  const Part& part_of(int64_t index) const { return *parts_[index / manifest_.samples_per_shard]; }
-
-  Note note(int64_t index) const {
-    try {
-      return part_of(index).index.note(index % manifest_.samples_per_shard);
-    } catch (const DataError& error) {
-      fail<DataError>("{}; {}", error.what(), kRemedy);
-    }
+  const PreparedShard& part_of(int64_t index) const {
+    return *parts_[index / manifest_.samples_per_shard];
   }
 
-  Stored read_record(int64_t index) const {
-    const Part& part = part_of(index);
-    const int64_t number = index % manifest_.samples_per_shard;
-    try {
-      const Array frame = part.read_frame(number);
-      const Features record(unframe(as_text(frame)));
-      if (record.integer(record_key::kIndex) != index) throw DataError("it is another sample's");
-      if (!part.index.lists(number, as_text(frame))) throw DataError("it is of another set");
-      if (record.has(record_key::kError)) {
-        return {.error = std::string(record.string(record_key::kError))};
-      }
-      const auto steps = static_cast<size_t>(record.integer(record_key::kSteps));
-      if (steps > ops_.size())
-        throw DataError("it has been through more steps than the manifest has");
-      return {read_fields(record), steps};
-    } catch (const DataError& error) {
-      fail<DataError>("prepared as record {} of {}: {}; {}", number, part.records.path(),
-                      error.reason(), kRemedy);
-    }
+  Note note(int64_t index) const {
+    return part_of(index).note(index % manifest_.samples_per_shard);
   }
 
   std::string path_;
   Manifest manifest_;
-  std::vector<std::unique_ptr<Part>> parts_;
+  std::vector<std::shared_ptr<const PreparedShard>> parts_;
   List later_steps_;                          ///< Only if a loader would refuse them otherwise.
   std::vector<std::optional<Sequence>> ops_;  ///< Nothing for a step that holds a function.
 };

@@ -11,5 +11,7 @@ inline constexpr std::string_view kIndex = "feedline/index";
 inline constexpr std::string_view kSteps = "feedline/steps";
 /// Why the sample is bad. It then has no fields.
 inline constexpr std::string_view kError = "feedline/error";
+/// The size of the unpacked JPEG that ends the record, if there is one.
+inline constexpr std::string_view kUnpackedBytes = "feedline/unpacked_bytes";
 
 }  // namespace feedline::record_key

@@ -25,6 +25,7 @@ class RecordSource final : public Source {
     if (made.error) throw DataError(made.error->reason());
     Packer packer;
     packer.add_text(made.record);
+    packer.add_number(made.head_bytes);
     packer.add_number(static_cast<int64_t>(made.input));
     packer.add_number(static_cast<int64_t>(made.output));
     packer.add_number(made.is_from_lossy ? 1 : 0);
@@ -55,6 +56,7 @@ class RecordJob final : public Job {
     Unpacker unpacker(slots_[slot].sample.fields()[kRecordField].field.array);
     SampleMaker::Made& made = records_[slot].emplace();
     made.record = unpacker.text();
+    made.head_bytes = unpacker.number(0, std::ssize(made.record));
     made.input = unpacker.number();
     made.output = unpacker.number();
     made.is_from_lossy = unpacker.number(0, 1) == 1;

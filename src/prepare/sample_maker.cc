@@ -10,6 +10,7 @@
 #include "pipeline/sample_runner.h"
 #include "prepare/field_record.h"
 #include "prepare/record_keys.h"
+#include "prepare/unpacked_record.h"
 
 namespace feedline {
 namespace {
@@ -49,6 +50,10 @@ SampleMaker::SampleMaker(const Source& source, const Prefix& prefix)
     steps_.push_back(identity_of(step));
     if (holds_function(steps_.back())) last_function_ = steps_.size();
   }
+}
+
+bool SampleMaker::unpacks_jpegs() const {
+  return prefix_.worth_keeping == 1 && steps_.front()["op"].as_string() == "DecodeImage";
 }
 
 SampleMaker::Made SampleMaker::make(int64_t index, Backend& backend) const {
@@ -96,22 +101,34 @@ void SampleMaker::fill(Made& made, int64_t index, Backend& backend) const {
         "so {} cannot run ahead of time; put that step before the decoder",
         source_.name(index), describe_step(steps_[last_function_ - 1]));
   }
+  const std::optional<UnpackedField> unpacked =
+      unpacks_jpegs() ? unpack_pending_jpeg(sample.fields(), backend) : std::nullopt;
   // Compute the whole prefix, even the steps that will not be stored, to find any damage now.
   sample.compute(backend);
   made.output = digest(sample.fields());
   SampleRunner(sample).run(backend);
 
-  made.is_held_back = kept < prefix_.worth_keeping;
-  if (made.is_held_back) {
+  made.is_held_back = kept < prefix_.worth_keeping && !unpacked;
+  if (unpacked) kept = 0;
+  if (kept < prefix_.worth_keeping) {
     sample = start();
     sample.run_to(kept, backend);
     sample.compute(backend);
+  }
+  if (unpacked) {
+    LazyField& lazy = sample.fields()[unpacked->name];
+    lazy.field.array = unpacked->file;
+    lazy.is_unpacked = true;
   }
   made.output_bytes = bytes_in(sample.fields());
   example::Writer record = begin_record(index);
   record.add_integer(record_key::kSteps, static_cast<int64_t>(kept));
   write_fields(sample.fields(), record);
-  made.record = record.finish();
+  if (unpacked) {
+    made.head_bytes = finish_with_unpacked(record, *unpacked, made.record);
+  } else {
+    made.record = record.finish();
+  }
 }
 
 }  // namespace feedline

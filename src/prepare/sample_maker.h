@@ -17,6 +17,9 @@ class SampleMaker {
   /// One sample, ready for its shard.
   struct Made {
     std::string record;
+    /// If the record ends with an unpacked JPEG, the size of all that comes before that file's
+    /// rows. Otherwise 0.
+    int64_t head_bytes = 0;
     std::optional<Sample> raw;  ///< The sample as it was read, if it could be.
     std::optional<DataError> error;
     // Digests of the fields before and after the steps, or 0 if there are none.
@@ -40,6 +43,8 @@ class SampleMaker {
   const List& steps() const { return steps_; }
   /// Whether a step runs code of the user's.
   bool has_function() const { return last_function_ > 0; }
+  /// Whether JPEGs are stored unpacked, which they are if decoding is the only step to store.
+  bool unpacks_jpegs() const;
 
  private:
   void fill(Made& made, int64_t index, Backend& backend) const;

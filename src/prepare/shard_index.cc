@@ -1,5 +1,6 @@
 #include "prepare/shard_index.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
@@ -45,6 +46,23 @@ ShardTable table_of(const std::vector<int64_t>& sizes, int64_t offset, int64_t s
   }
   table.shrink();
   return table;
+}
+
+std::vector<FrameHead> read_heads(const Features& summary, const ShardTable& records) {
+  if (!summary.has("head_bytes")) return {};
+  const std::vector<int64_t> sizes = summary.integers("head_bytes");
+  const std::vector<int64_t> checksums = summary.integers("head_checksums");
+  if (std::ssize(sizes) != records.samples() || checksums.size() != sizes.size()) {
+    throw DataError("it lacks the head of a record");
+  }
+  std::vector<FrameHead> heads(sizes.size());
+  for (int64_t i = 0; i < records.samples(); ++i) {
+    if (sizes[i] < 0 || sizes[i] >= records.offset(i + 1) - records.offset(i)) {
+      fail<DataError>("it states a size of {}", sizes[i]);
+    }
+    heads[i] = {static_cast<uint32_t>(sizes[i]), static_cast<uint32_t>(checksums[i])};
+  }
+  return heads;
 }
 
 void check_size(const InputFile& file, const ShardTable& table) {
@@ -124,6 +142,13 @@ std::string ShardSummary::to_record() const {
   record.add_string("ops", Value(steps).to_json());
   record.add_integer("bad", bad);
   record.add_integer("from_lossy", from_lossy);
+  if (std::ranges::any_of(heads, [](FrameHead head) { return head.bytes > 0; })) {
+    std::vector<int64_t> numbers(heads.size());
+    std::ranges::transform(heads, numbers.begin(), &FrameHead::bytes);
+    record.add_integers("head_bytes", numbers);
+    std::ranges::transform(heads, numbers.begin(), &FrameHead::checksum);
+    record.add_integers("head_checksums", numbers);
+  }
   return record.finish();
 }
 
@@ -147,6 +172,7 @@ void ShardIndex::read_summary(int64_t samples, const List& steps) {
   checksum_ = hash(record);
   records_ = table_of(summary.integers("record_bytes"), 0, samples);
   notes_ = table_of(summary.integers("note_bytes"), std::ssize(frame), samples);
+  heads_ = read_heads(summary, records_);
   bad_ = summary.integer("bad");
   from_lossy_ = summary.integer("from_lossy");
   check_size(file, notes_);

@@ -36,6 +36,13 @@ struct Note {
 /// Compares two cells. Any two errors count as equal.
 bool is_same_cell(const Note::Cell& cell, const Note::Cell& other);
 
+/// The start of a frame whose record ends with an unpacked JPEG, up to that file's first row. It
+/// can be read and checked without the rest.
+struct FrameHead {
+  uint32_t bytes = 0;  ///< 0 if the record has no unpacked JPEG.
+  uint32_t checksum = 0;
+};
+
 struct ShardSummary {
   std::string to_record() const;
 
@@ -44,6 +51,7 @@ struct ShardSummary {
   std::vector<int64_t> note_bytes;
   std::string checksums;  ///< The `checksum_of` each record.
   List steps;             ///< A copy of the manifest's steps.
+  std::vector<FrameHead> heads;
   // The number of samples that are stored as bad.
   int64_t bad = 0;
   int64_t from_lossy = 0;  ///< The number that were decoded from a lossy audio file.
@@ -65,9 +73,11 @@ class ShardIndex {
   int64_t bytes() const { return records_.offset(records_.samples()); }
   int64_t bad() const { return bad_; }
   int64_t from_lossy() const { return from_lossy_; }
+  bool has_unpacked_jpegs() const { return !heads_.empty(); }
 
-  // In these two, `number` counts samples within the shard.
+  // In these three, `number` counts samples within the shard.
   Note note(int64_t number) const;
+  FrameHead head(int64_t number) const { return heads_.empty() ? FrameHead() : heads_[number]; }
   /// Whether `frame` ends with the checksum that was written there.
   bool lists(int64_t number, std::string_view frame) const;
 
@@ -81,6 +91,7 @@ class ShardIndex {
   ShardTable records_;
   ShardTable notes_;
   std::string record_checksums_;
+  std::vector<FrameHead> heads_;
   uint64_t checksum_ = 0;
   int64_t bad_ = 0;
   int64_t from_lossy_ = 0;
