@@ -30,7 +30,7 @@ void ReferenceBackend::run(const Chain& chain, const Array& out) {
   const ImageType& type = chain.origin_type();
   Array image;
   if (const auto& header = chain.header()) {
-    image = decode_image(chain.origin().bytes(), *header, type.channels, type.dtype);
+    image = decode_image(chain.whole_file().bytes(), *header, type.channels, type.dtype);
   } else {
     image = make_image(type.size, type.channels, type.dtype);
     change_layout(type, chain.origin(), chain.origin_layout(), image, Layout::kHWC);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/image/row_kernels.h"
+#include "backends/cpu/jpeg/unpacked_window.h"
 #include "codecs/image/jpeg/library_decoder.h"
 
 namespace feedline::cpu {
@@ -89,6 +90,16 @@ void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels
   decoder.finish();
 }
 
+void read_unpacked_jpeg(const Chain& chain, const ImageHeader& header, Rect window, Arena& arena,
+                        Stage& first) {
+  std::optional<ChannelStage> adapter;
+  if (const int channels = chain.origin_type().channels; header.channels != channels) {
+    adapter.emplace(window.size(), header.channels, channels, arena, first);
+  }
+  decode_unpacked_window(chain.origin().bytes(), chain.storage(), header.reduction, window, arena,
+                         adapter ? *adapter : first);
+}
+
 void read_interleaved(const Array& image, const ImageType& type, Rect window, Arena& arena,
                       Stage& first) {
   Splitter splitter(window.size(), type.channels, type.channels, arena, first);
@@ -117,6 +128,8 @@ void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, Arena& aren
   const auto& header = chain.header();
   if (header && header->codec == &kJpegCodec) {
     read_jpeg(origin.bytes(), *header, window, type.channels, jpegs, arena, first);
+  } else if (header && header->codec == &kUnpackedJpegCodec) {
+    read_unpacked_jpeg(chain, *header, window, arena, first);
   } else if (header) {
     const Array image = decode_image(origin.bytes(), *header, type.channels, type.dtype);
     read_interleaved(image, type, window, arena, first);
