@@ -378,7 +378,7 @@ def test_growth_is_warned_of_before_anything_is_stored(data, tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         with pytest.raises(UserWarning, match=r"will grow \d+\.\d times.*storage"):
-            fl.prepare(source, [fl.DecodeImage()], tmp_path)
+            fl.prepare(source, [fl.DecodeImage(), fl.Pad(1)], tmp_path)
         assert stored_bytes(tmp_path) == 0
         fl.prepare(source, [fl.DecodeImage(), fl.Resize(128), *FLOATS], tmp_path)
 

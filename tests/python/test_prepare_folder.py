@@ -415,7 +415,7 @@ def test_a_flipped_bit_makes_its_sample_bad(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "samples": "many"}, "version 2; upgrade feedline"),
+        ({"version": 3, "samples": "many"}, "version 3; upgrade feedline"),
         ({"ops": [{"op": "Map"}]}, "fn"),
         ({"samples": 40}, "shards must be a list of 3"),
         ({"samples": 22}, "shard 1: samples must be"),
