@@ -8,7 +8,8 @@ set(fuzzed feedline_core feedline_io feedline_codecs feedline_store feedline_sou
            feedline_fuzzed_jpeg)
 
 # Tracing comparisons would slow the kernels down many times, and they compare nothing of interest.
-file(GLOB kernels ${src}/backends/cpu/jpeg/*_kernels.cc ${src}/codecs/image/jpeg/scalar_*.cc)
+file(GLOB kernels ${src}/backends/cpu/jpeg/*_kernels.cc ${src}/codecs/image/jpeg/scalar_*.cc
+     ${src}/codecs/image/jpeg/unpacked_decoder.cc)
 set_source_files_properties(${kernels} DIRECTORY . ${src} PROPERTIES
                             COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 

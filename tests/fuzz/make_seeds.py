@@ -40,6 +40,34 @@ for number, (subsampling, quality, restarts, optimize) in enumerate(kinds):
     for target in ("header", "decoder", "index"):
         save(target, number, bytes(NOISE_BYTES if target == "index" else 0) + file.getvalue())
 
+
+def unpacked_row(blocks, density):
+    """A row of MCUs of an unpacked JPEG, with random coefficients."""
+    present = rng.random((blocks, 8, 8)) < density
+    row_masks = np.packbits(present, axis=2, bitorder="little")[:, :, 0]
+    block_masks = np.packbits(row_masks != 0, axis=1, bitorder="little")
+    nibbles = rng.integers(0, 16, ((present.sum() + 1) // 2, 2), np.uint8)
+    sections = [block_masks, row_masks[row_masks != 0], nibbles[:, 0] | nibbles[:, 1] << 4]
+    sizes = np.array([len(sections[1]), len(nibbles)], "<u4")
+    return b"".join(map(bytes, [sizes, *sections])) + rng.bytes(2 * (nibbles == 0).sum())
+
+
+# The mode, Pillow's subsampling, and the height, width and number of blocks of an MCU.
+mcus = [("L", 0, 8, 8, 1), ("RGB", 0, 8, 8, 3), ("RGB", 1, 8, 16, 4), ("RGB", 2, 16, 16, 6)]
+kinds = itertools.product(mcus, [(3, 3, 0.3), (2, 2, 1), (1, 70, 0.03)])
+for number, ((mode, subsampling, height, width, blocks), (down, across, density)) in enumerate(
+    kinds
+):
+    file = io.BytesIO()
+    image = Image.new(mode, (across * width - 3, down * height - 1))
+    image.save(file, "JPEG", subsampling=subsampling, optimize=True)
+    scan = file.getvalue().index(b"\xff\xda")
+    header = file.getvalue()[: scan + 8 + 2 * len(mode)]
+    rows = [unpacked_row(across * blocks, density) for _ in range(down)]
+    table = np.zeros((down, 2), "<u4")  # The fuzzer fills in the checksums.
+    table[:, 0] = len(header) + table.nbytes + np.cumsum(list(map(len, rows)))
+    save("unpacked", number, header + table.tobytes() + b"".join(rows))
+
 records = [
     example({"image": [b"pixels"], "label": [3]}),
     example({"label": [-1], "box": [0.5, 1.0, 2.0, 4.0], "names": [b"a", b""], "none": []}),
