@@ -10,6 +10,7 @@
 #include "core/rows.h"
 #include "feedline/error.h"
 #include "odd_jpeg.h"
+#include "prepare/storage_speed.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -186,6 +187,19 @@ TEST(UnpackedJpeg, BothDecodersTakeOrRefuseARowWhateverItHolds) {
   });
   EXPECT_GT(refused, 20);
   EXPECT_GT(taken, 20);
+}
+
+TEST(UnpackedJpeg, StorageIsSlowWhileReadsOftenWait) {
+  using namespace std::chrono_literals;
+  StorageSpeed speed;
+  const auto read = [&](int count, int waiting_one_in) {
+    for (int i = 1; i <= count; ++i) speed.add_read(60000, i % waiting_one_in == 0 ? 2ms : 10us);
+    return speed.is_slow();
+  };
+  EXPECT_FALSE(read(1000, 50));
+  EXPECT_TRUE(read(8, 1));
+  EXPECT_TRUE(read(1000, 5));
+  EXPECT_FALSE(read(1000, 2000));
 }
 
 TEST(UnpackedJpeg, AFileOfAnotherSizeIsRefused) {

@@ -128,7 +128,8 @@ def test_a_later_resize_still_chooses_the_scale(tmp_path):
 
 
 def test_one_more_step_stores_pixels(source, tmp_path):
-    fl.prepare(source, [*DECODE, fl.RGB()], tmp_path)
+    ops = [*DECODE, fl.Pad(0)]
+    assert_same_batches(batches(fl.prepare(source, ops, tmp_path), ops), batches(source, DECODE))
     assert version_of(tmp_path) == 1
 
 
