@@ -176,10 +176,13 @@ def test_preparing_on_the_pool(nodes, source, tmp_path):
     note = fl.Map(
         lambda sample: sample | {"address": ray.util.get_node_ip_address()}, pure=True, version="1"
     )
-    fl.prepare(source, ops, tmp_path / "here")
-    fl.prepare(source, [fl.On(fl.Ray(2, pool="prepare", **ONLY_WORKERS), ops)], tmp_path / "there")
-    for file in (tmp_path / "here").iterdir():
-        assert file.read_bytes() == (tmp_path / "there" / file.name).read_bytes()
+    place = fl.Ray(2, pool="prepare", **ONLY_WORKERS)
+    for name, steps in [("resized", ops), ("unpacked", AUGMENT)]:
+        here, there = tmp_path / f"{name} here", tmp_path / f"{name} there"
+        fl.prepare(source, steps, here)
+        fl.prepare(source, [fl.On(place, steps)], there)
+        for file in here.iterdir():
+            assert file.read_bytes() == (there / file.name).read_bytes()
     noted = fl.prepare(source, [fl.On(fl.Ray(1, **ONLY_WORKERS), [note])], tmp_path / "noted")
     assert {sample["address"] for sample in noted} <= {node.address for node in nodes[1:]}
     wait_for_no_actors()

@@ -117,8 +117,12 @@ def test_recipes(folder, ops, device):
 
 
 @both_devices
-def test_a_prepared_source_gives_the_unprepared_bytes(folder, tmp_path, device):
-    ops = [fl.DecodeImage(), fl.Resize((30, 30)), fl.ToTensor(), fl.RandomCrop(20)]
+@pytest.mark.parametrize(
+    "ops",
+    [[fl.DecodeImage(), fl.Resize((30, 30)), fl.ToTensor(), fl.RandomCrop(20)], AUGMENT],
+    ids=["pixels", "unpacked JPEGs"],
+)
+def test_a_prepared_source_gives_the_unprepared_bytes(folder, tmp_path, device, ops):
     source = fl.ImageFolder(folder)
     prepared = fl.prepare(source, ops, tmp_path / "set")
     where = ON_GPU if device == "cuda" else {}
