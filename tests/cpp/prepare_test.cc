@@ -1,6 +1,8 @@
 #include "feedline/prepare.h"
 
+#include "core/text.h"
 #include "feedline/loader.h"
+#include "io/file.h"
 #include "ops/prefix.h"
 #include "prepare/field_record.h"
 #include "support.h"
@@ -29,6 +31,25 @@ TEST(Prepare, GivesTheSameBytesAndReportsProgress) {
   EXPECT_EQ(reports.back(), 40);
   EXPECT_EQ(images_of(prepared(folder.path()), ops), images_of(source, ops));
   EXPECT_EQ(images_of(prepared(folder.path()), {ops[1]}), images_of(source, ops));
+}
+
+TEST(Prepare, UnpackedJpegsGiveTheSameBytes) {
+  Dice dice(0);
+  const TemporaryFolder photos;
+  for (int i = 0; i < 24; ++i) {
+    const Array image = random_image(dice, {dice.between(40, 150), dice.between(40, 150)}, 3);
+    photos.write(std::to_string(i) + ".jpg", jpeg::encode(image, random_jpeg_options(dice)));
+  }
+  const SourcePtr source = image_folder(photos.path(), {.labeled = false});
+  for (const bool dct_scaling : {false, true}) {
+    const std::vector<Op> ops{Op("DecodeImage", {{"dct_scaling", dct_scaling}}),
+                              Op("RandomResizedCrop", {{"size", 9}})};
+    const TemporaryFolder folder;
+    const SourcePtr set = prepare(source, ops, folder.path());
+    const Array manifest = read_file(folder.path() + "/manifest.json");
+    EXPECT_EQ(Value::parse(as_text(manifest))["version"].as_int(), 2);
+    EXPECT_EQ(images_of(set, ops), images_of(source, ops));
+  }
 }
 
 TEST(Prefix, EndsAtAFunctionThatMayDraw) {

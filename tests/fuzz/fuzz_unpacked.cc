@@ -102,8 +102,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::optional<Array> expected;
   try {
     expected = kUnpackedJpegCodec.decode(file, {.reduction = choice.reduction});
-  } catch (
-      const DataError&) {  // NOLINT(bugprone-empty-catch): the vector decoder may refuse it too
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): nothing is expected then
   }
   for (const bool is_stored : {false, true}) fuzz::check_window(file, is_stored, choice, expected);
   return 0;
