@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/image/row_kernels.h"
+#include "backends/cpu/jpeg/unpacked_window.h"
 #include "codecs/image/jpeg/library_decoder.h"
 
 namespace feedline::cpu {
@@ -75,13 +76,20 @@ class ChannelStage final : public Stage {
   Splitter splitter_;
 };
 
-void read_jpeg(Bytes bytes, const ImageHeader& header, Rect window, int channels, JpegReader& jpegs,
+void read_jpeg(const Chain& chain, const ImageHeader& header, Rect window, JpegReader& jpegs,
                Arena& arena, Stage& first) {
+  const Bytes bytes = chain.origin().bytes();
+  const int channels = chain.origin_type().channels;
   std::optional<ChannelStage> adapter;
   if (header.channels != channels) {
     adapter.emplace(window.size(), header.channels, channels, arena, first);
   }
-  if (jpegs.read(bytes, header.reduction, window, arena, adapter ? *adapter : first)) return;
+  Stage& adapted = adapter ? *adapter : first;
+  if (header.codec == &kUnpackedJpegCodec) {
+    decode_unpacked_window(bytes, chain.storage(), header.reduction, window, arena, adapted);
+    return;
+  }
+  if (jpegs.read(bytes, header.reduction, window, arena, adapted)) return;
   jpeg::LibraryDecoder decoder(bytes, header.reduction, window);
   Splitter splitter(window.size(), decoder.channels(), channels, arena, first);
   while (!splitter.done()) {
@@ -142,8 +150,8 @@ void read_origin(const Chain& chain, Rect window, JpegReader& jpegs, IndexStore*
   const ImageType& type = chain.origin_type();
   const Array& origin = chain.origin();
   const auto& header = chain.header();
-  if (header && header->codec == &kJpegCodec) {
-    read_jpeg(origin.bytes(), *header, window, type.channels, jpegs, arena, first);
+  if (header && (header->codec == &kJpegCodec || header->codec == &kUnpackedJpegCodec)) {
+    read_jpeg(chain, *header, window, jpegs, arena, first);
   } else if (header && header->has_windows) {
     read_window(origin.bytes(), *header, window, type.channels, store, arena, first);
   } else if (header) {
