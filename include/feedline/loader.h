@@ -83,6 +83,8 @@ struct Settings {
   double max_error_rate = 0.1;
   /// How many seconds to wait for a batch before throwing Error. By default there is no limit.
   std::optional<double> timeout = std::nullopt;
+  /// The path of a file that `feedline index` has written, if it is not in the dataset's folder.
+  std::string index_file = {};
 };
 
 class Engine;

@@ -58,6 +58,8 @@ class FEEDLINE_API Source {
   virtual std::vector<std::string> warnings() const { return {}; }
   /// Returns how many files and folders were skipped when the source was opened.
   virtual int64_t ignored() const { return 0; }
+  /// Returns the folder in which a loader looks for an index file, with a slash at its end, or "".
+  virtual std::string index_folder() const { return ""; }
 };
 
 /// A source, which any number of loaders may hold at once.

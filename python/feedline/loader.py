@@ -29,6 +29,7 @@ from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
 from feedline.sources._base import Dataset, warn_about
 from feedline.sources._datasets import as_source
+from feedline.storage.urls import is_url
 from feedline.workers.callbacks import Callback, attach_cause
 from feedline.workers.python_code import PythonCode
 from feedline.workers.ray import require_ray
@@ -97,6 +98,8 @@ class Loader:
         share: A name. Your loaders on this machine that have the same name, and whose batches would
             be equal, make each batch only once between them.
         share_memory: The most memory that those loaders use together to pass batches on.
+        index_file: The path or URL of a file that `feedline index --output` has written. One that
+            `feedline index --save` has put in the dataset's folder is found without this.
 
     Raises:
         ConfigError: If an argument is invalid, or the operators do not fit the source's fields.
@@ -144,6 +147,7 @@ class Loader:
         read_ahead: int | None = None,
         share: str | None = None,
         share_memory: int | str = "4GB",
+        index_file: str | os.PathLike[str] | None = None,
         **unknown: NoReturn,
     ) -> None:
         settings: dict[str, Any] = {
@@ -164,8 +168,12 @@ class Loader:
             "read_ahead": read_ahead,
             "share": share,
             "share_memory": share_memory,
+            "index_file": index_file,
         }
         settings = {key: jsonable(value, f"Loader: {key}") for key, value in settings.items()}
+        if isinstance(path := settings["index_file"], str) and path and not is_url(path):
+            # Workers, and this loader's copies, may have another working directory.
+            settings["index_file"] = os.path.abspath(os.path.expanduser(path))
         serial_thread.acquire(id(self))
         self._release_serial_thread = weakref.finalize(self, serial_thread.release, id(self))
         self._dataset = source

@@ -6,6 +6,7 @@
 #include "feedline/source.h"
 
 namespace feedline {
+class IndexFileWriter;
 class ProcessExecutor;
 class RemoteExecutor;
 struct RemoteSplit;
@@ -20,6 +21,10 @@ struct SourceHandle {
 
 struct BuffersHandle {
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
+};
+
+struct IndexWriterHandle {
+  std::shared_ptr<IndexFileWriter> writer;
 };
 
 struct RemoteExecutorHandle {
@@ -43,6 +48,7 @@ void bind_sources(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_batch_maker(nb::module_& module);
+void bind_index_files(nb::module_& module);
 void bind_prepare(nb::module_& module);
 void bind_remote_workers(nb::module_& module);
 void bind_processes(nb::module_& module);

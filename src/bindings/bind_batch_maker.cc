@@ -81,10 +81,13 @@ class PendingBatch {
 
 class BatchMakerHandle {
  public:
-  BatchMakerHandle(const SourceHandle* source, const nb::list& natives, int threads)
+  BatchMakerHandle(const SourceHandle* source, const nb::list& natives, int threads,
+                   const nb::list& folders)
       : source_(source != nullptr ? source->source : nullptr) {
     const std::vector<Op> ops = to_ops(natives);
-    without_gil([&] { maker_ = std::make_shared<BatchMaker>(source_, ops, threads); });
+    std::vector<std::string> roots;
+    for (const nb::handle folder : folders) roots.push_back(to_string(folder));
+    without_gil([&] { maker_ = std::make_shared<BatchMaker>(source_, ops, threads, roots); });
   }
   BatchMakerHandle(const BatchMakerHandle&) = delete;
   BatchMakerHandle& operator=(const BatchMakerHandle&) = delete;
@@ -189,8 +192,8 @@ void bind_batch_maker(nb::module_& module) {
     return to_python(without_gil([&] { return Pipeline(source.source, ops).field_names(); }));
   });
   nb::class_<BatchMakerHandle>(module, "BatchMaker")
-      .def(nb::init<const SourceHandle*, const nb::list&, int>(), nb::arg().none(), nb::arg(),
-           nb::arg())
+      .def(nb::init<const SourceHandle*, const nb::list&, int, const nb::list&>(), nb::arg().none(),
+           nb::arg(), nb::arg(), nb::arg())
       .def("start", &BatchMakerHandle::start, nb::arg(), nb::arg(), nb::arg().none());
   nb::class_<ImageRunner>(module, "ImageRunner").def(nb::init<>()).def("run", &ImageRunner::run);
 }

@@ -199,6 +199,10 @@ void bind_engine(nb::module_& module) {
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })
       .def("problems", [](Self self) { return to_python(to_list(self.call(&Engine::problems))); })
+      .def("record_index",
+           [](Self self, const IndexWriterHandle& handle) {
+             self.call(&Engine::record_index, handle.writer);
+           })
       .def("index_problem",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::index_problem))); })
       .def("statistics", [](Self self) { return to_python(self.call(&Engine::statistics)); })
@@ -219,7 +223,7 @@ void bind_engine(nb::module_& module) {
   module.def("check_cache", [](nb::handle cache) { read_cache(to_value(cache)); });
   module.def("sample_cache_usage", [] {
     const SampleCache::Usage usage = SampleCache::usage();
-    return nb::make_tuple(usage.files, usage.bytes);
+    return nb::make_tuple(usage.caches, usage.bytes);
   });
   module.def("clear_sample_cache", [] { interruptibly(SampleCache::clear); });
   module.def("split_spec", split_spec);

@@ -16,7 +16,9 @@ namespace {
 void serve_in_worker(const ProcessExecutorHandle& self, const ProcessStatuses& statuses, int number,
                      int socket, nb::handle describe_cause, nb::handle on_request_done) {
   const ProcessWorker worker{
-      self.executor->pipeline(), self.executor->cache(), statuses[number],
+      self.executor->pipeline(),
+      self.executor->cache(),
+      statuses[number],
       [&](const std::string& reason) {
         const HoldGil held;
         const auto cause = nb::cast<nb::bytes>(describe_cause(to_python(std::string_view(reason))));
@@ -25,7 +27,8 @@ void serve_in_worker(const ProcessExecutorHandle& self, const ProcessStatuses& s
       [&] {
         const HoldGil held;
         on_request_done();
-      }};
+      },
+      self.executor->index_file()};
   without_gil([&] { worker.serve(Descriptor(socket)); });
 }
 

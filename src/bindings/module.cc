@@ -6,6 +6,7 @@
 #include "bindings/callbacks.h"
 #include "codecs/image/jpeg/encoder.h"
 #include "store/cache_folder.h"
+#include "store/index_cache.h"
 #include "store/index_store.h"
 #include "store/shard_cache.h"
 
@@ -42,7 +43,7 @@ nb::bytes encode_jpeg(nb::handle image, int quality, int subsample_x, int subsam
 
 nb::object cache_usage() {
   const auto location = IndexStore::Location::from_environment();
-  const IndexStore::Usage usage = IndexStore::usage(location.folder);
+  const IndexCache::Usage usage = IndexCache::usage(location.folder);
   const ShardCache::Usage shards = ShardCache::usage(location.folder);
   return to_python(Value(Dict{{"folder", location.folder},
                               {"entries", usage.entries},
@@ -55,7 +56,7 @@ nb::object cache_usage() {
 }
 
 void clear_cache() {
-  IndexStore::clear(cache_folder());
+  IndexCache::clear(cache_folder());
   ShardCache::clear(cache_folder());
 }
 
@@ -84,6 +85,7 @@ NB_MODULE(_core, module) {
   bind_operators(module);
   bind_engine(module);
   bind_batch_maker(module);
+  bind_index_files(module);
   bind_prepare(module);
   bind_remote_workers(module);
   bind_processes(module);

@@ -2,6 +2,7 @@
 
 #include "codecs/image/image.h"
 #include "io/file.h"
+#include "pipeline/index_location.h"
 
 namespace feedline {
 namespace {
@@ -31,6 +32,14 @@ class ListedBatchJob final : public BatchJob {
   std::vector<WorkItem> items_;
 };
 
+std::shared_ptr<IndexStore> open_index(const Source* source,
+                                       const std::vector<std::string>& folders) {
+  IndexStore::Location location =
+      source != nullptr ? index_location(*source) : IndexStore::Location::from_environment();
+  std::ranges::copy(folders, std::back_inserter(location.dataset_folders));
+  return std::make_shared<IndexStore>(std::move(location));
+}
+
 // Returns whether an end-of-image marker follows the last start-of-scan marker.
 bool has_jpeg_end(Bytes file) {
   for (size_t i = file.size(); i-- > 1;) {
@@ -41,10 +50,10 @@ bool has_jpeg_end(Bytes file) {
 
 }  // namespace
 
-BatchMaker::BatchMaker(SourcePtr source, std::vector<Op> ops, int threads)
-    : runtime_(
-          Pipeline(source ? std::move(source) : std::make_shared<PayloadSource>(), std::move(ops)),
-          {}, {}) {
+BatchMaker::BatchMaker(const SourcePtr& source, std::vector<Op> ops, int threads,
+                       const std::vector<std::string>& folders)
+    : runtime_(Pipeline(source ? source : std::make_shared<PayloadSource>(), std::move(ops)), {},
+               {.indexes = open_index(source.get(), folders)}) {
   runtime_.start(threads);
 }
 

@@ -14,7 +14,9 @@ namespace feedline {
 class BatchMaker {
  public:
   /// Without a source, every item must have a payload. Throws ConfigError if the steps cannot work.
-  BatchMaker(SourcePtr source, std::vector<Op> ops, int threads);
+  /// `folders` hold the payloads' files, and may have index files. Each ends with a slash.
+  BatchMaker(const SourcePtr& source, std::vector<Op> ops, int threads,
+             const std::vector<std::string>& folders = {});
   BatchMaker(const BatchMaker&) = delete;
   BatchMaker& operator=(const BatchMaker&) = delete;
   ~BatchMaker();

@@ -8,12 +8,15 @@
 #include "ops/prefix.h"
 #include "order/state.h"
 #include "order/world.h"
+#include "pipeline/index_location.h"
 #include "pipeline/source_identity.h"
 
 namespace feedline {
 namespace {
 
-constexpr std::chrono::milliseconds kPollInterval(20);
+// A poll that finds nothing is serial work, so only loaders that have to adapt poll often.
+constexpr std::chrono::milliseconds kPollInterval(100);
+constexpr std::chrono::milliseconds kAdaptingPollInterval(20);
 // This many bad samples are always replaced, since in a small source a few make a high rate.
 constexpr int64_t kFailuresAlwaysAllowed = 10;
 // The error rate covers at most this many samples, so that a huge epoch does not hide it.
@@ -70,7 +73,8 @@ Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
-      process_{.indexes = std::make_shared<IndexStore>(IndexStore::Location::from_environment())} {
+      process_{.indexes = std::make_shared<IndexStore>(
+                   index_location(pipeline_.source(), settings_.index_file))} {
   open_runtime(false);
 }
 
@@ -148,9 +152,11 @@ Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
   // Hold the runtime, since `close` may drop it while the lock is released.
   const std::shared_ptr<const Runtime> runtime = process_.runtime;
   const bool until_starving = process_.prefetcher->may_go_deeper();
+  const bool adapts = totals_.batches == 0 || !runtime->executors().all().empty() ||
+                      runtime->context()->read_ahead->uses_fetchers();
   const Clock::time_point start = Clock::now();
   lock.unlock();
-  runtime->scheduler()->wait(job, until_starving, kPollInterval);
+  runtime->scheduler()->wait(job, until_starving, adapts ? kAdaptingPollInterval : kPollInterval);
   lock.lock();
   const Clock::duration waited = Clock::now() - start;
   totals_.waited += waited;
@@ -213,13 +219,13 @@ void Engine::check_error_rate(const OrderedBatchJob& job) {
                   latest.reason(), recent_failures_, recent_samples_, settings_.max_error_rate));
 }
 
-DefaultSeed::Family Engine::seed_family() const {
-  DefaultSeed::Family family{hash(std::vector{pipeline_.source().size(), settings_.batch_size}),
-                             {}};
-  family.key = hash(order_kind(settings_), family.key);
-  for (const Op& step : steps_of(pipeline_.ops())) {
-    family.key = hash(step.implementation().name(), family.key);
+DefaultSeed::Family Engine::seed_family() {
+  if (const int64_t size = pipeline_.source().size(); size != family_key_.source_size) {
+    uint64_t key = hash(order_kind(settings_), hash(std::vector{size, settings_.batch_size}));
+    for (const Op& step : steps_of(pipeline_.ops())) key = hash(step.implementation().name(), key);
+    family_key_ = {size, key};
   }
+  DefaultSeed::Family family{family_key_.key, {}};
   try {
     family.world = sharding().world;
   } catch (const ConfigError&) {
@@ -413,6 +419,11 @@ void Engine::use_buffers(std::shared_ptr<BufferPool> buffers) {
   process_.borrowed_buffers = std::move(buffers);
 }
 
+void Engine::record_index(std::shared_ptr<IndexFileWriter> writer) {
+  const Lock lock(mutex_);
+  process_.indexes->record_to(std::move(writer));
+}
+
 bool Engine::is_idle() const {
   const Lock lock(mutex_);
   return live_prefetcher() == nullptr || process_.runtime->scheduler()->is_idle();
@@ -435,7 +446,9 @@ void Engine::close(std::optional<Clock::duration> timeout) {
   if (runtime) {
     final_statistics_ = statistics_of(*runtime);
     lock.unlock();  // A worker may be in user code that is about to call this loader.
+    runtime->context()->indexes->stop_copying();
     runtime->stop(timeout);
+    runtime->context()->indexes->stop_copying();  // A worker may have started it meanwhile.
     lock.lock();
     final_statistics_ = statistics_of(*runtime);
   }

@@ -32,7 +32,7 @@ class Engine {
 
   /// Starts an iterator. That ends the epoch if another iterator has delivered part of it.
   IteratorHandle begin_iteration();
-  // The two polls wait 20 ms at most, so that the caller can handle signals in between.
+  // The two polls wait 100 ms at most, so that the caller can handle signals in between.
   /// With `in_transit`, a saved state does not count the batch as delivered until the caller clears
   /// the iterator's `is_in_transit`.
   Poll poll_next(const IteratorHandle& iterator, bool in_transit = false);
@@ -78,6 +78,9 @@ class Engine {
   /// Lets loaders that run in turn use one pool. It must be called before the first batch.
   void use_buffers(std::shared_ptr<BufferPool> buffers);
   BusyTime& busy_time() const { return *busy_; }
+
+  /// Gives `writer` the index entry of every image. It must be called before the first batch.
+  void record_index(std::shared_ptr<IndexFileWriter> writer);
 
   const Pipeline& pipeline() const { return pipeline_; }
   /// Returns the executor to which a front end must connect remote workers, or null.
@@ -126,7 +129,7 @@ class Engine {
   class Polling;
 
   Sharding sharding() const;
-  DefaultSeed::Family seed_family() const;
+  DefaultSeed::Family seed_family();
   int64_t take_seed(bool is_final, const std::shared_ptr<IteratorState>& loop = nullptr);
   Prefetcher& prefetcher(int64_t seed);
   void open_runtime(bool is_forked);
@@ -159,6 +162,11 @@ class Engine {
 
   PositionTracker position_;
   DefaultSeed default_seed_;
+  /// Every poll needs this key, which changes only if a Python dataset grows.
+  struct {
+    int64_t source_size = -1;
+    uint64_t key = 0;
+  } family_key_;
 
   Totals totals_;
   int64_t latest_batch_samples_ = 0;

@@ -7,6 +7,7 @@
 #include "core/args.h"
 #include "core/fail.h"
 #include "core/threads/cpu_limits.h"
+#include "io/file.h"
 #include "io/remote_storage.h"
 #include "ops/operator.h"
 #include "order/samplers/algorithm.h"
@@ -49,6 +50,7 @@ Dict write_scalar_settings(const Settings& settings) {
   }
   if (settings.timeout) written.emplace_back("timeout", *settings.timeout);
   if (settings.read_ahead) written.emplace_back("read_ahead", *settings.read_ahead);
+  if (!settings.index_file.empty()) written.emplace_back("index_file", settings.index_file);
   if (!settings.share.empty()) {
     written.emplace_back("share", settings.share);
     written.emplace_back("share_memory", settings.share_memory);
@@ -147,6 +149,10 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
   List op_specs;
   for (const Op& op : ops) op_specs.push_back(op.spec());
   Dict written = write_scalar_settings(settings);
+  for (auto& [name, value] : written) {  // A spec holds no relative path, and no credentials.
+    if (name != "index_file") continue;
+    value = with_url_versions(absolute_path("Loader: index_file", settings.index_file));
+  }
   if (settings.sampler) written.emplace_back("sampler", to_list(*settings.sampler));
   if (settings.sampler_object) written.emplace_back("sampler", settings.sampler_object->spec());
   return Dict{{"version", kSpecVersion},
@@ -161,8 +167,8 @@ Settings read_settings(const Value& settings) {
   args.allow({"batch_size", "shuffle",      "seed",           "sampler", "last",
               "drop_last",  "rank",         "world_size",     "threads", "prefetch",
               "on_error",   "device",       "gpu_memory",     "cache",   "read_ahead",
-              "share",      "share_memory", "max_error_rate", "timeout", "framework",
-              "fields",     "pin_memory"});
+              "share",      "share_memory", "max_error_rate", "timeout", "index_file",
+              "framework",  "fields",       "pin_memory"});
   const auto optional = [&](std::string_view name, int min, int max) {
     return args.has(name) ? std::optional<int>(args.integer(name, min, max)) : std::nullopt;
   };
@@ -188,6 +194,7 @@ Settings read_settings(const Value& settings) {
     args.reject("cache", R"(like Cache(memory="8GB"))");
   }
   if (args.has("cache")) result.cache = read_cache(args["cache"]);
+  if (args.has("index_file")) result.index_file = args.text("index_file");
   result.share = read_name(args, "share");
   if (args.has("share_memory")) result.share_memory = read_size(args, "share_memory", 1);
   if (args.has("on_error")) {

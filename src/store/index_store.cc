@@ -1,22 +1,17 @@
 #include "store/index_store.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
-#include <xxhash.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
 #include <system_error>
-#include <tuple>
-#include <vector>
 
 #include "core/fail.h"
 #include "core/threads/process.h"
-#include "io/file.h"
 #include "store/cache_folder.h"
-#include "store/private_files.h"
+#include "store/index_cache.h"
+#include "store/index_copier.h"
+#include "store/index_file_writer.h"
 
 // The same hash with the processor's widest vectors. Only some builds of the library have it.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -25,60 +20,143 @@ extern "C" [[gnu::weak]] XXH128_hash_t XXH3_128bits_dispatch(const void* bytes, 
 namespace feedline {
 namespace {
 
-// Raise the number with any change to these files or to an index's layout.
-constexpr const char* kSubfolder = "/jpeg-index-1";
-constexpr const char* kSlotsFile = "/slots";
-constexpr const char* kRecordsFile = "/records";
-
 constexpr int64_t kDefaultBudget = 64'000'000'000;
+// A lookup tries each file that is read in place, so any more are copied.
+constexpr size_t kMostFilesInPlace = 8;
 
-using Bucket = std::array<uint64_t, 32>;
-constexpr int kLevels = 11;  // Enough for 700 million entries.
-
-// A slot holds a record's offset in its low bits, and a tag from the key above them. A used slot is
-// never 0.
-constexpr int kOffsetBits = 40;
-constexpr uint64_t kOffsetMask = (uint64_t{1} << kOffsetBits) - 1;
-uint64_t tag_of(const IndexStore::Key& key) { return (key[1] & ~kOffsetMask) | (kOffsetMask + 1); }
-
-struct RecordHead {
-  IndexStore::Key key;
-  uint64_t checksum;
-
-  static RecordHead of(const IndexStore::Key& key, std::span<const uint8_t> index) {
-    return {key, XXH3_64bits_withSeed(index.data(), index.size(), key[0])};
-  }
-  bool operator==(const RecordHead&) const = default;
-};
-
-// The files are read and written, never mapped: a mapped file that shrinks kills the process.
-Descriptor open_file(const std::string& path, int flags) {
-  Descriptor file(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0600));
-  struct stat status{};
-  if (!file || fstat(file.get(), &status) != 0) return {};
-  // Reading ahead would fetch other images' records, and the table's holes.
-  posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
-  errno = EINVAL;
-  return S_ISREG(status.st_mode) ? std::move(file) : Descriptor();
+bool is_on_network(const std::string& path) {
+  constexpr std::array<uint32_t, 11> kFileSystems{
+      0x6969,      // NFS
+      0x517B,      // SMB
+      0xFF534D42,  // CIFS
+      0xFE534D42,  // SMB2
+      0x65735546,  // FUSE, through which buckets are mounted
+      0x00C36400,  // Ceph
+      0x01021997,  // 9P
+      0x0BD00BD0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0xAAD7AAEA,  // PanFS
+  };
+  struct statfs disk{};
+  return statfs(path.c_str(), &disk) == 0 &&
+         std::ranges::count(kFileSystems, static_cast<uint32_t>(disk.f_type)) > 0;
 }
 
-// Opens the slots and the records. If either cannot be opened, errno says why.
-std::pair<Descriptor, Descriptor> open_for_writing(const std::string& cache_folder) {
-  const std::string folder = cache_folder + kSubfolder;
-  std::error_code ignored;
-  std::filesystem::create_directories(cache_folder, ignored);
-  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return {};
-  Descriptor slots = open_file(folder + kSlotsFile, O_RDWR | O_CREAT);
-  if (!slots) return {};
-  return {std::move(slots), open_file(folder + kRecordsFile, O_RDWR | O_CREAT | O_APPEND)};
+// In a folder such as /tmp, a user who cannot change the dataset can still put a file beside it.
+bool is_from_stranger(const std::string& path) {
+  struct stat file{};
+  struct stat folder{};
+  return lstat(path.c_str(), &file) == 0 &&
+         stat(path.substr(0, path.rfind('/') + 1).c_str(), &folder) == 0 &&
+         (folder.st_mode & S_ISVTX) != 0 && file.st_uid != geteuid() &&
+         file.st_uid != folder.st_uid;
+}
+
+std::string describe_status(const IndexFileStatus& status) {
+  switch (status.state) {
+    using enum IndexFileStatus::State;
+    case kUnknown:
+      return "is looked for at the first miss";
+    case kMissing:
+      return "does not exist";
+    case kInPlace:
+      return "is read in place";
+    case kCopying:
+      return "is being copied to the cache folder";
+    case kCopied:
+      return "has been copied to the cache folder";
+    case kUnusable:
+      break;
+  }
+  return "is not used: " + status.reason;
 }
 
 }  // namespace
 
+struct IndexStore::Opened {
+  explicit Opened(const Location& location) {
+    if (location.budget == 0) return;
+    if (!location.folder.empty()) cache = IndexCache::open(location.folder, location.budget);
+    std::vector<std::string> paths;
+    if (!location.named_file.empty()) paths.push_back(location.named_file);
+    for (const std::string& folder : location.dataset_folders) {
+      std::string path = folder + std::string(kIndexFileName);
+      if (path != location.named_file) paths.push_back(std::move(path));
+    }
+    std::vector<std::string> to_copy;
+    for (const std::string& path : paths) {
+      using enum IndexFileStatus::State;
+      const bool is_local = !is_url(path);
+      if (is_local && !is_file(path)) {
+        settled.push_back({path, kMissing});
+      } else if (is_local && path != location.named_file && is_from_stranger(path)) {
+        settled.push_back({path, kUnusable, "another user has put it there"});
+      } else if (is_local && !is_on_network(path) && files.size() < kMostFilesInPlace) {
+        open_in_place(path);
+      } else if (cache) {
+        to_copy.push_back(path);
+      } else {
+        settled.push_back({path, kUnusable, "there is no cache folder to copy it to"});
+      }
+    }
+    if (!to_copy.empty()) copier.emplace(cache, to_copy, location.samples);
+  }
+
+  void open_in_place(const std::string& path) {
+    try {
+      files.emplace_back(InputFile(path));
+      settled.push_back({path, IndexFileStatus::State::kInPlace});
+    } catch (const Error& error) {
+      settled.push_back({path, IndexFileStatus::State::kUnusable, error.what()});
+    }
+  }
+
+  // A machine whose cache has every entry never misses, and so asks no server.
+  bool find(const Key& key, std::span<uint8_t> index) {
+    if (std::ranges::any_of(files, [&](const IndexFile& file) { return file.find(key, index); })) {
+      return true;
+    }
+    if (copier && copier->is_awaited()) {
+      if (cache->find(key, index)) return true;
+      copier->start_and_wait();
+    }
+    return cache && cache->find(key, index);
+  }
+
+  // Returns those that are worth telling of. A dataset need not have an index file.
+  std::vector<IndexFileStatus> statuses(const std::string& named_file) const {
+    std::vector<IndexFileStatus> all = settled;
+    if (copier) std::ranges::move(copier->statuses(), std::back_inserter(all));
+    std::erase_if(all, [&](const IndexFileStatus& status) {
+      using enum IndexFileStatus::State;
+      return (status.state == kUnknown || status.state == kMissing) && status.path != named_file;
+    });
+    return all;
+  }
+
+  ForkDetector process;
+  std::shared_ptr<IndexCache> cache;
+  std::vector<IndexFile> files;
+  /// The statuses of the files that the copier does not have.
+  std::vector<IndexFileStatus> settled;
+  std::optional<IndexCopier> copier;
+};
+
 IndexStore::Location IndexStore::Location::from_environment() {
-  constexpr const char* kVariable = "FEEDLINE_INDEX_BUDGET";
-  const std::string_view budget = environment_variable(kVariable);
-  return {cache_folder(), budget.empty() ? kDefaultBudget : parse_byte_size(budget, kVariable)};
+  constexpr const char* kBudget = "FEEDLINE_INDEX_BUDGET";
+  constexpr const char* kFile = "FEEDLINE_INDEX_FILE";
+  const std::string_view budget = environment_variable(kBudget);
+  const std::string file(environment_variable(kFile));
+  return {cache_folder(), budget.empty() ? kDefaultBudget : parse_byte_size(budget, kBudget),
+          file.empty() ? "" : absolute_path(kFile, file)};
+}
+
+IndexStore::IndexStore(Location location) : location_(std::move(location)) {}
+
+// A forked child leaks what it has inherited, since the copier's threads do not exist there.
+IndexStore::~IndexStore() {
+  if (const Opened* opened = opened_; opened != nullptr && !opened->process.forked()) delete opened;
 }
 
 IndexStore::Key IndexStore::key_of(std::span<const uint8_t> file) {
@@ -87,136 +165,38 @@ IndexStore::Key IndexStore::key_of(std::span<const uint8_t> file) {
   return {hash.low64, hash.high64};
 }
 
-void IndexStore::open() {
-  if (location_.budget == 0) return;
-  if (location_.folder.empty()) {
-    set_problem("there is no cache folder; set FEEDLINE_CACHE_DIR");
-    return;
-  }
-  const std::string folder = location_.folder + kSubfolder;
-  std::tie(slots_, records_) = open_for_writing(location_.folder);
-  writable_ = slots_ && records_;
-  if (!writable_) {
-    error_number_ = errno;
-    slots_ = open_file(folder + kSlotsFile, O_RDONLY);
-    records_ = open_file(folder + kRecordsFile, O_RDONLY);
-  }
-}
-
-// Other threads may be reading, so the new files take over the old descriptor numbers.
-void IndexStore::reopen_if_cleared() {
-  struct stat status{};
-  if (fstat(records_.get(), &status) != 0 || status.st_nlink > 0) return;
-  const std::scoped_lock lock(append_mutex_);
-  const auto [slots, records] = open_for_writing(location_.folder);
-  if (!slots || !records) return;
-  dup3(slots.get(), slots_.get(), O_CLOEXEC);
-  dup3(records.get(), records_.get(), O_CLOEXEC);
-  problem_ = nullptr;
-}
-
-// Returns the key's slot, or else the free slot that the key would take.
-IndexStore::Slot IndexStore::probe(const Key& key) const {
-  int64_t level_start = 0;
-  int64_t buckets = kFirstLevelBuckets;
-  for (int level = 0; level < kLevels; ++level, level_start += buckets, buckets *= 4) {
-    const auto start = static_cast<int64_t>((level_start + key[0] % buckets) * sizeof(Bucket));
-    Bucket bucket{};  // What lies past the end of the file is free.
-    if (pread(slots_.get(), bucket.data(), sizeof bucket, start) < 0) break;
-    Slot free;
-    for (size_t i = 0; i < bucket.size(); ++i) {
-      // Keys start at different slots, so that two writers seldom pick the same.
-      const size_t at = (i + key[1]) % bucket.size();
-      const Slot slot{start + static_cast<int64_t>(at * sizeof(uint64_t)), bucket[at]};
-      if ((slot.value & ~kOffsetMask) == tag_of(key) && !belongs_to_other_key(slot, key))
-        return slot;
-      if (slot.value == 0 && free.offset < 0) free = slot;
-    }
-    if (free.offset >= 0) return free;
-  }
-  return {};
-}
-
-// Among millions of keys, some have the same tag. A record whose own tag differs from its slot's is
-// damaged, and may be replaced.
-bool IndexStore::belongs_to_other_key(const Slot& slot, const Key& key) const {
-  Key owner{};
-  return pread(records_.get(), &owner, sizeof owner, slot.value & kOffsetMask) == sizeof owner &&
-         owner != key && tag_of(owner) == tag_of(key);
-}
-
-bool IndexStore::read_record(int64_t offset, const Key& key, std::span<uint8_t> index) const {
-  RecordHead head{};
-  const std::array<iovec, 2> parts{{{&head, sizeof head}, {index.data(), index.size()}}};
-  return std::cmp_equal(preadv(records_.get(), parts.data(), parts.size(), offset),
-                        sizeof head + index.size()) &&
-         head == RecordHead::of(key, index);
+IndexStore::Opened& IndexStore::opened() {
+  std::call_once(open_once_, [this] { opened_ = new Opened(location_); });
+  return *opened_;
 }
 
 bool IndexStore::find(const Key& key, std::span<uint8_t> index) {
-  std::call_once(opened_, [this] { open(); });
-  const Slot slot = slots_ ? probe(key) : Slot();
-  const bool found = slot.value != 0 && read_record(slot.value & kOffsetMask, key, index);
+  const bool found = opened().find(key, index);
   ++(found ? hits_ : misses_);
+  if (found && writer_) writer_->add(key, index);
   return found;
 }
 
-const char* IndexStore::why_no_room(int64_t record_bytes, int64_t slots_end) const {
-  const int64_t total = size_of(records_) + record_bytes + std::max(size_of(slots_), slots_end);
-  if (total > std::min<int64_t>(location_.budget, kOffsetMask)) {
-    return "the index has reached its budget; raise FEEDLINE_INDEX_BUDGET, or run \"feedline cache "
-           "clear\"";
-  }
-  if (total > largest_file_allowed() / 2) {
-    return "the index is near the process's limit on a file's size";
-  }
-  return is_nearly_full(records_.get()) ? "the disk is nearly full" : nullptr;
-}
-
-std::optional<uint64_t> IndexStore::append_record(const Key& key, std::span<const uint8_t> index) {
-  RecordHead head = RecordHead::of(key, index);
-  const auto bytes = static_cast<int64_t>(sizeof head + index.size());
-  const std::array<iovec, 2> parts{
-      {{&head, sizeof head}, {const_cast<uint8_t*>(index.data()), index.size()}}};
-  const std::scoped_lock lock(append_mutex_);
-  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
-  if (writev(records_.get(), parts.data(), parts.size()) != bytes) return std::nullopt;
-  return lseek(records_.get(), 0, SEEK_CUR) - bytes;
-}
-
 void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
-  std::call_once(opened_, [this] { open(); });
-  if (location_.budget == 0 || location_.folder.empty()) return;
-  if (!writable_) {
-    set_problem("the index cannot be written", error_number_);
-    return;
+  if (location_.budget == 0) return;
+  if (writer_) writer_->add(key, index);
+  const std::shared_ptr<IndexCache>& cache = opened().cache;
+  const std::optional<IndexCache::Problem> problem =
+      cache ? cache->add(key, index)
+            : IndexCache::Problem{"there is no cache folder; set FEEDLINE_CACHE_DIR"};
+  if (problem) {
+    error_number_ = problem->error_number;
+    problem_ = problem->text;
+  } else {
+    ++added_;
   }
-  const auto bytes = static_cast<int64_t>(sizeof(RecordHead) + index.size());
-  const std::scoped_lock lock(bucket_mutexes_[key[0] % kFirstLevelBuckets]);
-  reopen_if_cleared();
-  const Slot slot = probe(key);
-  const char* problem = slot.offset < 0 ? "the index is damaged; run \"feedline cache clear\""
-                                        : why_no_room(bytes, slot.offset + sizeof slot.value);
-  if (problem != nullptr) {
-    set_problem(problem);
-    return;
-  }
-  if (const std::optional<uint64_t> offset = append_record(key, index)) {
-    const uint64_t value = tag_of(key) | (*offset & kOffsetMask);
-    if (pwrite(slots_.get(), &value, sizeof value, slot.offset) == sizeof value) {
-      ++added_;
-      return;
-    }
-  }
-  set_problem("the index cannot be written", errno);
 }
 
-void IndexStore::set_problem(const char* problem, int error_number) {
-  error_number_ = error_number;
-  problem_ = problem;
+void IndexStore::stop_copying() {
+  if (Opened* opened = opened_; opened != nullptr && opened->copier) opened->copier->stop();
 }
 
-std::string IndexStore::problem() const {
+std::string IndexStore::cache_problem() const {
   const char* problem = problem_;
   if (problem == nullptr) return "";
   const int number = error_number_;
@@ -225,34 +205,30 @@ std::string IndexStore::problem() const {
                      std::generic_category().message(number), location_.folder);
 }
 
+std::string IndexStore::problem() const {
+  if (std::string problem = cache_problem(); !problem.empty()) return problem;
+  const Opened* opened = opened_;
+  if (opened == nullptr || opened->process.forked()) return "";
+  for (const IndexFileStatus& status : opened->statuses(location_.named_file)) {
+    using enum IndexFileStatus::State;
+    if (status.path != location_.named_file) continue;
+    if (status.state != kMissing && status.state != kUnusable) break;
+    return fmt::format("the index file {} {}", status.path, describe_status(status));
+  }
+  return "";
+}
+
 std::string IndexStore::describe() const {
   if (location_.budget == 0) return "turned off, so every file is read to its end";
-  const std::string reason = problem();
-  return fmt::format("in \"{}\"{}{}", location_.folder,
-                     reason.empty() ? "" : "; new files stay slower, since ", reason);
-}
-
-IndexStore::Usage IndexStore::usage(const std::string& folder) {
-  if (folder.empty()) return {};
-  const Descriptor slots = open_file(folder + kSubfolder + kSlotsFile, O_RDONLY);
-  const Descriptor records = open_file(folder + kSubfolder + kRecordsFile, O_RDONLY);
-  Usage usage{.bytes = size_of(slots) + size_of(records)};
-  std::vector<uint64_t> values(size_t{1} << 16);
-  for (ssize_t got = 0; (got = read(slots.get(), values.data(), values.size() * 8)) > 0;) {
-    usage.entries += got / 8 - std::count(values.begin(), values.begin() + got / 8, 0);
+  const std::string reason = cache_problem();
+  std::string text = fmt::format("in \"{}\"{}{}", location_.folder,
+                                 reason.empty() ? "" : "; new files stay slower, since ", reason);
+  const Opened* opened = opened_;
+  if (opened == nullptr || opened->process.forked()) return text;
+  for (const IndexFileStatus& status : opened->statuses(location_.named_file)) {
+    text += fmt::format("\n  the index file {} {}", status.path, describe_status(status));
   }
-  return usage;
-}
-
-void IndexStore::clear(const std::string& folder) {
-  if (folder.empty()) return;
-  for (const char* name : {kSlotsFile, kRecordsFile}) {
-    const std::string path = folder + kSubfolder + name;
-    if (std::remove(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) {
-      fail<Error>("cannot remove {}: {}", path, system_message());
-    }
-  }
-  rmdir((folder + kSubfolder).c_str());
+  return text;
 }
 
 }  // namespace feedline

@@ -81,9 +81,18 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return paths;
 }
 
-int64_t size_of(const Descriptor& file) {
-  struct stat status{};
-  return fstat(file.get(), &status) == 0 ? status.st_size : 0;
+// These two do not ask for the file's times. If anyone has, Linux 6.13 and later update the inode
+// at the next write, which makes a small one several times as slow.
+int64_t size_of(int descriptor) {
+  struct statx status{};
+  return statx(descriptor, "", AT_EMPTY_PATH, STATX_SIZE, &status) == 0
+             ? static_cast<int64_t>(status.stx_size)
+             : 0;
+}
+
+bool is_removed(const Descriptor& file) {
+  struct statx status{};
+  return statx(file.get(), "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 && status.stx_nlink == 0;
 }
 
 int64_t largest_file_allowed() {

@@ -30,7 +30,10 @@ Descriptor open_again(const Descriptor& file, int flags);
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
 /// Returns the file's size in bytes, or 0 if that cannot be read.
-int64_t size_of(const Descriptor& file);
+int64_t size_of(int descriptor);
+inline int64_t size_of(const Descriptor& file) { return size_of(file.get()); }
+/// Returns whether the file has no name any more.
+bool is_removed(const Descriptor& file);
 /// Returns the process's limit on a file's size. Writing beyond it would raise a signal.
 int64_t largest_file_allowed();
 /// Writes `bytes` at `offset`, and returns whether all of them were written.

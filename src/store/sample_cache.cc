@@ -15,16 +15,23 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kFolderKind = "samples";
+constexpr std::string_view kTierTableEnding = ".table";
 
-Descriptor open_on_disk(const std::string& name) {
-  const std::string folder = private_folder(kFolderKind);
-  if (name.empty()) return open_temporary(folder);
+// Names a tier's files: first those of the blocks, and then the table. A private tier's have none.
+std::vector<std::string> tier_file_names(const std::string& name) {
+  std::vector<std::string> names(AppendFiles::kFiles + 1);
+  if (name.empty()) return names;
+  for (int i = 0; i < AppendFiles::kFiles; ++i) names[i] = fmt::format("{}.{}", name, i);
+  names.back() = name + std::string(kTierTableEnding);
+  return names;
+}
+
+void remove_other_versions(const std::string& folder, const std::string& name) {
   const std::string identity = name.substr(0, name.find('-') + 1);
   for (const fs::path& file : entries_of(folder)) {
     const std::string other = file.filename();
-    if (other.starts_with(identity) && other != name) unlink(file.c_str());
+    if (other.starts_with(identity) && !other.starts_with(name + '.')) unlink(file.c_str());
   }
-  return open_private(folder + "/" + name);
 }
 
 uint32_t digest(uint64_t stamp) { return static_cast<uint32_t>(mix_bits(stamp)) | 1U; }
@@ -47,21 +54,43 @@ SampleCache::SampleCache(const Key& key, int64_t samples, int64_t memory, int64_
     problems_.push_back(fmt::format("Cache: nothing is kept in memory, since {}", error.what()));
   }
   try {
-    if (disk > 0) disk_.emplace(open_on_disk(name), samples, disk);
+    if (disk > 0) open_disk(name, samples, disk);
   } catch (const Error& error) {
     problems_.push_back(fmt::format("Cache: nothing is kept on disk, since {}", error.what()));
   }
 }
 
 void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t budget) {
-  const auto leave_empty = [](const Descriptor& /*file*/) {};
+  const auto open_as = [&](const std::string& tier_name) {
+    std::deque<MemoryFile> files;
+    for (const std::string& each : tier_file_names(tier_name)) {
+      files.emplace_back(each, [](const Descriptor& /*file*/) {});
+    }
+    AppendFiles::Descriptors blocks{};
+    for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = files[i].descriptor().get();
+    memory_.emplace(files.back().descriptor(), blocks, samples, budget);
+    memory_files_.swap(files);
+  };
   try {
-    memory_.emplace(memory_file_.emplace(name, leave_empty).descriptor(), samples, budget);
+    open_as(name);
   } catch (const Error& error) {
-    memory_.emplace(memory_file_.emplace("", leave_empty).descriptor(), samples, budget);
+    open_as("");
     problems_.push_back(
         fmt::format("Cache: this loader has a copy of its own in memory, since {}", error.what()));
   }
+}
+
+void SampleCache::open_disk(const std::string& name, int64_t samples, int64_t budget) {
+  const std::string folder = private_folder(kFolderKind);
+  if (!name.empty()) remove_other_versions(folder, name);
+  std::vector<Descriptor> files;
+  for (const std::string& each : tier_file_names(name)) {
+    files.push_back(each.empty() ? open_temporary(folder) : open_private(fs::path(folder) / each));
+  }
+  disk_.emplace(files.back(),
+                AppendFiles::descriptors_of(std::span(files).first<AppendFiles::kFiles>()), samples,
+                budget);
+  disk_files_.swap(files);
 }
 
 std::optional<Array> SampleCache::find(int64_t index) {
@@ -123,7 +152,7 @@ SampleCache::Usage SampleCache::usage() {
   for (const fs::path& file : entries_of(private_folder_path(kFolderKind))) {
     struct stat status{};
     if (lstat(file.c_str(), &status) != 0) continue;
-    ++usage.files;
+    if (file.extension() == kTierTableEnding) ++usage.caches;
     usage.bytes += std::min<int64_t>(status.st_size, status.st_blocks * S_BLKSIZE);
   }
   return usage;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -27,7 +28,7 @@ class SampleCache {
     bool is_mutable = false;
   };
   struct Usage {
-    int64_t files = 0;
+    int64_t caches = 0;
     int64_t bytes = 0;
   };
   /// Returns a sample's stamp, or nothing for a sample that must not be cached.
@@ -50,11 +51,13 @@ class SampleCache {
 
  private:
   void open_memory(const std::string& name, int64_t samples, int64_t budget);
+  void open_disk(const std::string& name, int64_t samples, int64_t budget);
   bool is_current(int64_t index, const CacheTier::Entry& entry);
   void remember_stamp(int64_t index, uint64_t stamp);
 
   StampOf stamp_of_;
-  std::optional<MemoryFile> memory_file_;
+  std::deque<MemoryFile> memory_files_;
+  std::vector<Descriptor> disk_files_;
   std::optional<CacheTier> memory_;
   std::optional<CacheTier> disk_;
   int64_t samples_;

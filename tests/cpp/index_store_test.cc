@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "store/cache_folder.h"
+#include "store/index_cache.h"
 #include "support.h"
 
 namespace feedline::test {
@@ -26,7 +27,7 @@ void add(IndexStore& store, int number) {
 }
 
 // With FEEDLINE_TEST_EFFORT=140, that is 14 million.
-TEST(IndexStore, HoldsManyEntriesInTwoFiles) {
+TEST(IndexStore, HoldsManyEntries) {
   const int count = 100000 * effort();
   const TemporaryFolder folder;
   {
@@ -36,7 +37,7 @@ TEST(IndexStore, HoldsManyEntriesInTwoFiles) {
   IndexStore reader({folder.path(), 1});
   for (int i = 0; i < count; ++i) ASSERT_TRUE(holds(reader, i)) << i;
   EXPECT_FALSE(holds(reader, count));
-  const IndexStore::Usage usage = IndexStore::usage(folder.path());
+  const IndexCache::Usage usage = IndexCache::usage(folder.path());
   EXPECT_EQ(usage.entries, count);
   EXPECT_LT(usage.bytes / count, 128);
 }
@@ -56,10 +57,10 @@ TEST(IndexStore, StartsAfreshWhenClearedWhileOpen) {
   const TemporaryFolder folder;
   IndexStore store({folder.path(), 1 << 20});
   add(store, 0);
-  IndexStore::clear(folder.path());
+  IndexCache::clear(folder.path());
   add(store, 1);
   EXPECT_TRUE(holds(store, 1));
-  EXPECT_EQ(IndexStore::usage(folder.path()).entries, 1);
+  EXPECT_EQ(IndexCache::usage(folder.path()).entries, 1);
 }
 
 TEST(IndexStore, ThreadsShareIt) {
@@ -75,7 +76,7 @@ TEST(IndexStore, ThreadsShareIt) {
   std::thread other(fill, 2000);
   fill(0);
   other.join();
-  EXPECT_EQ(IndexStore::usage(folder.path()).entries, 4000);
+  EXPECT_EQ(IndexCache::usage(folder.path()).entries, 4000);
 }
 
 TEST(ByteSize, IsReadAsPeopleWriteIt) {

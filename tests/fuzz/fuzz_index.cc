@@ -37,7 +37,7 @@ void check_store(Bytes noise, Bytes file, const std::vector<uint8_t>& index) {
   IndexStore store({folder, 1 << 20});
   store.add(key, index);
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (!entry.is_regular_file()) continue;
+    if (!entry.is_regular_file() || entry.file_size() == 0) continue;
     // The only slot in use is the last in its file.
     const bool slots = entry.path().filename() == "slots";
     damage(entry, noise.subspan(slots ? 0 : 16, 16), slots ? entry.file_size() - 8 : 16);

@@ -69,6 +69,7 @@ def cache(monkeypatch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("FEEDLINE_CACHE_DIR", str(folder))
     monkeypatch.delenv("FEEDLINE_INDEX_BUDGET", raising=False)
+    monkeypatch.delenv("FEEDLINE_INDEX_FILE", raising=False)
     return folder
 
 

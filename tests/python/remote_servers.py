@@ -258,10 +258,11 @@ def find_rclone():
 
 
 @contextlib.contextmanager
-def s3_server(root, home):
+def s3_server(root, home, is_writable=False):
     """Yields the URL of an rclone that checks signatures. The folders of `root` are its buckets."""
     log = Path(home) / "rclone.log"
-    command = [find_rclone(), "serve", "s3", root, "--addr=127.0.0.1:0", "--read-only"]
+    command = [find_rclone(), "serve", "s3", root, "--addr=127.0.0.1:0"]
+    command += [] if is_writable else ["--read-only"]
     command += [f"--auth-key={KEY},{SECRET}", "--dir-cache-time=0", "--copy-links"]
     with log.open("w") as output:
         process = subprocess.Popen(command, env=isolated_environment(home), stderr=output)

@@ -329,7 +329,7 @@ def test_a_changed_file_is_read_again(tmp_path, cache, after):
         with in_order(fl.ImageFolder(root), disk=ROOMY, after=after) as loader:
             assert_same_batches(loader, loader.replace(cache=None))
             assert loader.stats()["cache_hits"] == hits
-    assert len(list(cache.glob("samples-*/*"))) == 1
+    assert len(list(cache.glob("samples-*/*"))) == 17  # One table, and its blocks.
 
 
 def test_other_steps_or_sources_have_other_caches(folder):
@@ -343,14 +343,16 @@ def test_other_steps_or_sources_have_other_caches(folder):
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut", "noise", "empty"])
-def test_a_damaged_file_is_only_a_miss(folder, cache, damage):
+@pytest.mark.parametrize("part", ["table", "[0-9]*"])
+def test_a_damaged_file_is_only_a_miss(folder, cache, damage, part):
     with cached(fl.ImageFolder(folder), disk=ROOMY) as loader:
         expected = list(loader)
-    (file,) = cache.glob("samples-*/*")
+    files = cache.glob(f"samples-*/*.{part}")
+    file = max(files, key=lambda each: each.stat().st_size)
     content = bytearray(file.read_bytes())
     content[-300] ^= 1
     noise = np.random.default_rng(0).bytes(len(content))
-    file.write_bytes({"flip": content, "cut": content[:5000], "noise": noise, "empty": b""}[damage])
+    file.write_bytes({"flip": content, "cut": content[:500], "noise": noise, "empty": b""}[damage])
     with cached(fl.ImageFolder(folder), disk=ROOMY) as again:
         assert_same_batches(again, expected)
         assert again.stats()["cache_misses"] > 0

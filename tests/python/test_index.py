@@ -55,7 +55,7 @@ def test_the_first_epoch_fills_it_for_later_runs_and_copies(photos, cache, tmp_p
     assert hits(photos) == 0
     assert run_python("import test_index; print(test_index.hits(sys.argv[1]))", photos) == "12\n"
     assert hits(shutil.copytree(photos, tmp_path / "copy")) == COUNT
-    assert sorted(files(cache)) == ["records", "slots"]
+    assert set(files(cache)) == {"slots", *(f"records-{number}" for number in range(16))}
 
 
 def test_it_is_a_small_share_of_real_photos(data, cache):
@@ -70,7 +70,7 @@ def test_it_defaults_to_the_users_cache_folder(photos, tmp_path, monkeypatch):
     for variable, folder in (("HOME", ".cache/feedline"), ("XDG_CACHE_HOME", "feedline")):
         monkeypatch.setenv(variable, str(tmp_path))
         load(photos)
-        assert "records" in files(tmp_path / folder)
+        assert "slots" in files(tmp_path / folder)
 
 
 def test_a_replaced_image_is_indexed_anew(tmp_path):
@@ -99,9 +99,9 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_store_costs_speed_and_mends_itself(photos, cache, name, damage):
     load(photos)
-    path = files(cache)[name]
-    content = DAMAGE[damage](path.read_bytes())
-    path.unlink() if content is None else path.write_bytes(content)
+    for path in cache.glob(f"*/{name}*"):
+        content = DAMAGE[damage](path.read_bytes())
+        path.unlink() if content is None else path.write_bytes(content)
     assert hits(photos) < COUNT or (name, damage) == ("slots", "flipped bits")
     assert hits(photos) == COUNT
 
@@ -125,9 +125,9 @@ def test_a_budget_of_zero_turns_it_off(photos, cache, monkeypatch):
 
 def test_a_folder_that_cannot_be_made_or_a_pipe_in_it_costs_speed(photos, cache, monkeypatch):
     load(photos)
-    records = files(cache)["records"]
-    records.unlink()
-    os.mkfifo(records)
+    for records in list(cache.glob("*/records-*")):
+        records.unlink()
+        os.mkfifo(records)
     assert hits(photos) == 0
     monkeypatch.setenv("FEEDLINE_CACHE_DIR", str(write(cache / "file", b"") / "below"))
     assert "cannot be written: Not a directory" in load(photos)[1].explain()
@@ -234,6 +234,7 @@ def test_the_commands_fill_show_and_clear_it(tmp_path, cache):
     assert "12 images" in cli("cache").stdout
     write(tmp_path / "cut.jpg", (tmp_path / "a/000.jpg").read_bytes()[:5000])
     assert "cut.jpg: the JPEG is truncated" in cli("index", tmp_path, code=1).stdout
+    write(cache / "jpeg-index-1/records", b"of an earlier release")
     cli("cache", "clear")
     assert list(cache.iterdir()) == [precious]
 

@@ -1,4 +1,4 @@
-"""Show or clear what feedline keeps between runs: the JPEG index, shards, samples and sets."""
+"""Show or clear what feedline keeps between runs: the index, shards, samples and sets."""
 
 import argparse
 from typing import Any
@@ -31,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> Report:
         return Report(facts, f"Cleared {usage['folder']}, which freed {format_bytes(freed)}")
     lines = [
         f"folder:     {usage['folder'] or 'none'}",
-        f"JPEG index: {held}",
+        f"index:      {held}",
         f"its budget: {format_bytes(usage['budget']) if usage['budget'] else 'turned off'}",
         f"shards:     {unpacked}, {tables}",
         f"samples:    {usage['sample_caches']:,} caches in {format_bytes(usage['sample_bytes'])}",

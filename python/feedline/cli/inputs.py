@@ -177,6 +177,13 @@ def decoders(source: fl.Source) -> list[fl.Operator]:
 
 def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loader:
     """Reads and decodes each sample once. Returns the closed loader, with its errors and stats."""
+    loader = loader_of_everything(arguments)
+    run_through(loader, description)
+    return loader
+
+
+def loader_of_everything(arguments: argparse.Namespace, **settings: Any) -> fl.Loader:
+    """Returns a loader whose epoch reads and decodes each sample once, in order."""
     source = open_source(arguments)
     if source is None:
         given = open_spec(arguments.input)
@@ -191,7 +198,7 @@ def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loade
         is_large = has_audio or isinstance(source, fl.Coco | fl.PairedFolders)
         given = fl.Loader(source, ops, batch_size=8 if is_large else 64)
     count = len(given.dataset)
-    loader = given.replace(
+    return given.replace(
         sampler=lambda _: range(count),  # With a function, no second epoch is prefetched.
         shuffle=False,
         last="partial",
@@ -199,11 +206,16 @@ def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loade
         rank=0,
         world_size=1,
         threads=arguments.threads,
+        **settings,
     )
+
+
+def run_through(loader: fl.Loader, description: str) -> None:
+    """Runs the epoch of `loader_of_everything`, and closes the loader."""
+    count = len(loader.dataset)
     with loader, progress(description, count) as advance:
         batches = iter(loader)
         for first in range(0, count, loader.batch_size):
             with contextlib.suppress(fl.DataError):  # loader.errors collects every bad sample.
                 next(batches)
             advance(min(loader.batch_size, count - first))
-    return loader

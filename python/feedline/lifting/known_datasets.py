@@ -201,6 +201,9 @@ class NativeDataset:
     def _lookup_in_files(self, dataset: Any, samples: Any, mode: str) -> _Lookup:
         recipe, to_target = self._recipe_and_target(dataset, mode, None)
         samples = self._kept(samples)
+        root = getattr(getattr(dataset, "reader", dataset), "root", None)
+        if isinstance(root, str | os.PathLike):
+            recipe.use_index_in(os.fsdecode(root))
 
         def entry(index: Any) -> Entry:
             path, label = samples[index]

@@ -25,8 +25,10 @@ class ProcessExecutor final : public StepExecutor {
   /// A sample is bad once this many workers have died on it.
   static constexpr int kMostDeaths = 3;
 
-  ProcessExecutor(Pipeline pipeline, std::optional<CachePlan> cache)
-      : pipeline_(std::move(pipeline)), cache_(std::move(cache)) {}
+  ProcessExecutor(Pipeline pipeline, std::optional<CachePlan> cache, std::string index_file)
+      : pipeline_(std::move(pipeline)),
+        cache_(std::move(cache)),
+        index_file_(std::move(index_file)) {}
   ~ProcessExecutor() override { disconnect(); }
 
   void plan(std::vector<SegmentPlan>& segments) override;
@@ -58,6 +60,7 @@ class ProcessExecutor final : public StepExecutor {
   // A forked worker may call these two.
   const Pipeline& pipeline() const { return pipeline_; }
   const std::optional<CachePlan>& cache() const { return cache_; }
+  const std::string& index_file() const { return index_file_; }
 
  private:
   struct Queued {
@@ -92,6 +95,7 @@ class ProcessExecutor final : public StepExecutor {
 
   const Pipeline pipeline_;
   const std::optional<CachePlan> cache_;
+  const std::string index_file_;
   std::atomic<bool> applies_steps_ = false;
 
   /// Keeps `connect` and `disconnect` apart, since any thread may close a loader.

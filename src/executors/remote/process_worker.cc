@@ -3,7 +3,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "executors/remote/local_socket.h"
 #include "executors/remote/messages.h"
-#include "store/index_store.h"
+#include "pipeline/index_location.h"
 
 namespace feedline {
 namespace {
@@ -54,7 +54,8 @@ Outcome outcome_of(const ProcessWorker& worker, StepTask task, Backend& backend)
 }  // namespace
 
 void ProcessWorker::serve(const Descriptor& socket) const {
-  cpu::CpuBackend backend(std::make_shared<IndexStore>(IndexStore::Location::from_environment()));
+  cpu::CpuBackend backend(
+      std::make_shared<IndexStore>(index_location(pipeline.source(), index_file)));
   while (std::optional<Array> request = receive_message(socket)) {
     std::vector<StepTask> tasks = unpack_tasks(std::move(*request));
     std::vector<Outcome> outcomes;

@@ -19,6 +19,8 @@ struct ProcessWorker {
   std::function<std::string(const std::string& reason)> describe_cause;
   /// Called before the last reply to each request, after which the process may be ended.
   std::function<void()> on_request_done;
+  /// The loader's setting of that name.
+  std::string index_file = {};
 
   /// Answers requests until the trainer closes `socket`.
   void serve(const Descriptor& socket) const;

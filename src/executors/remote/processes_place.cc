@@ -32,7 +32,8 @@ bool has_python_dataset(const Source& source) {
 std::shared_ptr<Executor> open_processes(const ExecutorOptions& options) {
   std::optional<CachePlan> cache;
   if (options.settings.cache) cache.emplace(*options.settings.cache, options.pipeline);
-  return std::make_shared<ProcessExecutor>(options.pipeline, std::move(cache));
+  return std::make_shared<ProcessExecutor>(options.pipeline, std::move(cache),
+                                           options.settings.index_file);
 }
 
 const ExecutorRegistration kRegistration({

@@ -1,6 +1,7 @@
 #include "executors/remote/remote_worker.h"
 
 #include "executors/remote/messages.h"
+#include "pipeline/index_location.h"
 
 namespace feedline {
 namespace {
@@ -58,7 +59,8 @@ RemoteWorker::RemoteWorker(SourcePtr source, std::vector<Op> ops, const Settings
   Settings own = settings;
   own.device = "cpu";
   own.share.clear();
-  Runtime::Options options;
+  Runtime::Options options{
+      .indexes = std::make_shared<IndexStore>(index_location(pipeline.source(), own.index_file))};
   if (own.cache) options.cache.emplace(*own.cache, pipeline);
   runtime_ = std::make_unique<Runtime>(pipeline, own, std::move(options));
   const int threads = own.threads.value_or(1);

@@ -116,6 +116,8 @@ class Coco final : public Source {
 
   int64_t ignored() const override { return file_.empty_boxes + file_.without_image; }
 
+  std::string index_folder() const override { return images_.root(); }
+
  private:
   void check_files() const {
     if (images_.seem_present()) return;

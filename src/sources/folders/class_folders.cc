@@ -81,6 +81,8 @@ class ClassFolders final : public Source {
 
   int64_t ignored() const override { return ignored_; }
 
+  std::string index_folder() const override { return files_.root(); }
+
  private:
   void collect_classes(FolderScan& scan) {
     const std::vector<std::string> folders = scan.top_folders();

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/text.h"
+#include "store/index_file.h"
 
 namespace feedline {
 namespace {
@@ -48,6 +49,7 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
   FolderTree::Folder found = tree_->list(folder);
   Listing listing{found.identity, {}, {}};
   for (FolderTree::Entry& entry : found.entries) {
+    if (entry.name.starts_with(kIndexFileName)) continue;  // It is no part of the dataset.
     using enum FolderTree::Type;
     const FolderTree::Type type = is_system_clutter(entry.name) ? kOther : entry.type;
     if (type == kFolder) {

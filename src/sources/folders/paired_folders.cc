@@ -169,6 +169,8 @@ class PairedFolders final : public Source {
 
   int64_t ignored() const override { return ignored_; }
 
+  std::string index_folder() const override { return folders_.begin()->second.files.root(); }
+
  private:
   Field file_field(std::string_view name, Array bytes) const {
     return {.kind = Kind::kBytes,

@@ -5,8 +5,10 @@
 #include "core/text.h"
 #include "core/threads/parallel.h"
 #include "io/path_patterns.h"
+#include "io/remote/address.h"
 #include "sources/fields.h"
 #include "store/cache_folder.h"
+#include "store/index_file.h"
 
 namespace feedline {
 
@@ -30,6 +32,7 @@ ShardedSource::ShardedSource(const std::vector<std::string>& patterns, const Sha
     parallel_for(std::ssize(files), open);
   }
   lease_->trim();
+  share_login_with_index_file(patterns.front());
 
   std::vector<std::string> empty;
   for (const auto& shard : shards_) {
@@ -92,6 +95,20 @@ std::string ShardedSource::name(int64_t index) const {
   return fmt::format("{}, {} {} at offset {}{}", shard.path(), noun_, location.number,
                      location.begin,
                      shard.is_compressed() ? " of its copy " + shard.copy_path() : "");
+}
+
+std::string ShardedSource::index_folder() const {
+  const std::string& first = shards_.front()->path();
+  return first.substr(0, first.rfind('/') + 1);
+}
+
+// A login in the URL of a single shard applies to no other file.
+void ShardedSource::share_login_with_index_file(const std::string& pattern) const {
+  if (!is_url(pattern)) return;
+  const remote::Address address = remote::Address::parse(pattern);
+  if (address.login.empty() || !address.query.empty()) return;
+  std::string url = ShardedSource::index_folder().append(kIndexFileName);
+  absolute_path(owner_, url.insert(url.find("://") + 3, address.login + '@'));
 }
 
 Dict ShardedSource::common_spec() const {

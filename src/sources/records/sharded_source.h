@@ -21,6 +21,7 @@ class ShardedSource : public Source {
   bool reads_storage() const override { return true; }
   std::vector<std::string> warnings() const override { return warnings_; }
   int64_t ignored() const override { return ignored_; }
+  std::string index_folder() const override;
 
  protected:
   /// Opens the shards in parallel.
@@ -57,6 +58,8 @@ class ShardedSource : public Source {
                             const std::function<std::string()>& survey) const;
 
  private:
+  void share_login_with_index_file(const std::string& pattern) const;
+
   std::string_view owner_;
   std::string_view noun_;
   std::unique_ptr<CopyLease> lease_;

@@ -119,6 +119,8 @@ class FileList final : public Source {
 
   int64_t ignored() const override { return table_.ignored; }
 
+  std::string index_folder() const override { return root_; }
+
  private:
   bool names_file(std::string_view cell) const {
     if (cell.size() > kMaxPathBytes) return false;

@@ -5,10 +5,20 @@ import json
 import os
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import AUGMENT, assert_same_batches, encode, make_folder, picture, wait_until, write
+from helpers import (
+    AUGMENT,
+    assert_same_batches,
+    cli,
+    encode,
+    make_folder,
+    picture,
+    wait_until,
+    write,
+)
 from ray_helpers import (
     ONLY_WORKERS,
     TRAINING,
@@ -206,3 +216,24 @@ def test_auto_grows_and_shrinks(nodes, source):
     with remote(source, slow, workers="auto", place=ONLY_WORKERS | {"max_workers": 2}) as loader:
         BatchChecker(loader).until(lambda stats: stats["workers"] == 2)
         wait_until(lambda: len(live_actors()) == 1)
+
+
+@pytest.mark.parametrize("is_named", [False, True], ids=["beside", "named"])
+def test_workers_use_an_index_file(nodes, tmp_path, is_named):
+    root = tmp_path / "photos"
+    for i in range(8):
+        write(root / f"a/{i}.jpg", encode(picture(130, 150, 900 + i + 8 * is_named), quality=92))
+    named = tmp_path / "index" if is_named else None
+    cli("index", root, *(["--output", named] if named else ["--save"]))
+
+    def bytes_indexed_by_workers():
+        return sum(path.stat().st_size for path in Path.home().glob("cache?/jpeg-index-*/rec*"))
+
+    source, before = fl.ImageFolder(root), bytes_indexed_by_workers()
+    with remote(source, index_file=named) as loader:
+        assert_same_batches(loader, local(source))
+    assert bytes_indexed_by_workers() == before
+    (named or root / ".feedline-index").unlink()
+    with remote(source) as loader:
+        list(loader)
+    assert bytes_indexed_by_workers() > before

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import timm.data
 import torch
-from helpers import MEAN, STD, encode, make_folder, picture, write
+from helpers import MEAN, STD, cli, encode, make_folder, picture, write
 from PIL import Image, ImageFile
 from scipy import stats
 from torch.utils import data
@@ -26,6 +26,7 @@ from torchvision import datasets, models, transforms
 from torchvision.transforms import v2
 
 import feedline as fl
+from feedline import _core
 
 both_ways = pytest.mark.parametrize("workers", [0, 2])
 
@@ -395,3 +396,20 @@ def test_collate_fn_gets_a_list_of_separate_tensors(folder):
 
     dataset = datasets.ImageFolder(folder, exact_recipe())
     assert is_whole(assert_like_torch(dataset, collate_fn=facts))
+
+
+@both_ways
+@pytest.mark.parametrize("make", [datasets.ImageFolder, timm_folder])
+def test_an_index_file_in_the_root_is_used(tmp_path, make, workers):
+    for i in range(4):
+        write(tmp_path / f"a/{i}.jpg", encode(picture(130, 150, i), quality=92))
+
+    def entries_added():
+        _core.clear_cache()
+        dataset = data.Subset(make(tmp_path, RECIPES["v1"]), range(4))
+        list(fl.DataLoader(dataset, batch_size=2, num_workers=workers))
+        return _core.cache_usage()["entries"]
+
+    assert entries_added() == 4
+    cli("index", tmp_path, "--save")
+    assert entries_added() == 0

@@ -66,6 +66,15 @@ class Recipe:
         self.is_random = not all(op._native.is_deterministic() for op in ops)
         self._source = source
         self._makers: dict[tuple[int, int], _core.BatchMaker] = {}
+        self._index_folders: list[str] = []
+
+    def use_index_in(self, folder: str) -> None:
+        """Has later batches use the index file in `folder`, if there is one."""
+        folder = os.path.join(os.path.abspath(folder), "")
+        if folder in self._index_folders or not os.path.isfile(folder + _core.INDEX_FILE_NAME):
+            return
+        self._index_folders.append(folder)
+        self._makers.clear()
 
     def start(
         self, inputs: list[Any], seeds: list[int], threads: int, buffers: PinnedBuffers | None
@@ -73,7 +82,9 @@ class Recipe:
         key = os.getpid(), threads  # Threads do not survive a fork.
         if (maker := self._makers.get(key)) is None:
             natives = [op._native for op in self.ops]
-            maker = self._makers[key] = _core.BatchMaker(self._source, natives, threads)
+            maker = self._makers[key] = _core.BatchMaker(
+                self._source, natives, threads, self._index_folders
+            )
         return maker.start(self.pack(inputs), seeds, buffers.native if buffers else None)
 
     def pack(self, inputs: list[Any]) -> Any:

@@ -45,7 +45,8 @@ class RayTransport:
         if settings is not None:
             self._what_follows = "the trainer makes all batches"
             # Only these affect a sample, so loaders that differ in others use one worker engine.
-            settings = {key: settings[key] for key in ("cache", "read_ahead", "gpu_memory")}
+            kept = ("cache", "read_ahead", "gpu_memory", "index_file")
+            settings = {key: settings[key] for key in kept}
             settings["batch_size"] = 1
         self._pool = Pool(place, source, ops, settings, spec.get("uses_gpu", False), driver)
         self._pool.on_change = self._report_state
