@@ -55,6 +55,8 @@ members = {"a.jpg": b"x", "a.cls": b"1", "._a.jpg": b"", f"v1.0/{'long/' * 25}\u
 for format in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
     save("tar", format, tar(members, format=format).rstrip(b"\0") + bytes(1023))
 
+save("index_file", 0, bytes(64))  # The fuzzer edits a file that it writes itself.
+
 tables = [
     "a.jpg 0\nb c.jpg 1\n",
     '\ufeffPhotos;;\r\n\r\nFile;Label;Weight\r\n"a;""b"".jpg";cat;0.5\r\nb.png;dog;2\r\n',
