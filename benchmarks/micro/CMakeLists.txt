@@ -21,3 +21,7 @@ if(pim_simulator)
   target_link_libraries(feedline_dpu_cycles PRIVATE feedline_engine feedline_pim_code
                                                     feedline_test_support)
 endif()
+
+# benchmarks/harness/serial_time.py builds its own copy of these. This target has them linted.
+add_library(feedline_serial_time OBJECT serial_time.cc known_serial_time.cc)
+target_link_libraries(feedline_serial_time PRIVATE feedline_options)

@@ -1,13 +1,19 @@
 """Measures how the speed of several pipelines grows with the number of threads.
 
-It uses only the public API, so it also runs under older builds of feedline.
+With --serial it measures instead what share of the CPU time is serial or under a shared lock, which
+bounds that growth on any number of cores, and fails if a pipeline is over its limit.
+
+It uses only the public API, so it also runs under older builds of feedline. Those do not mark the
+work that is done once for each batch, so --serial leaves that out for them.
 """
 
 import argparse
 import dataclasses
+import functools
 import json
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +24,7 @@ import numpy as np
 
 import feedline as fl
 from benchmarks import pipelines
+from benchmarks.harness import serial_time
 from benchmarks.harness.rounds import interleave
 from benchmarks.harness.system import CORES, index_jpegs, processor_name
 from benchmarks.harness.tables import markdown_table
@@ -27,6 +34,8 @@ from feedline.cli.synthetic import make_images
 
 _EPOCH_LENGTH = 400_000
 _WARM_UP_BATCHES = 4
+_BOXES_PER_IMAGE = 7  # As in COCO.
+_MODELLED_CORES = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +44,11 @@ class Case:
     ops: list[Any]
     batch_size: int
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    serial_limit: float | None = None
+
+    @property
+    def is_first_epoch(self) -> bool:
+        return self.source.startswith("new ")
 
     @property
     def uses_gpu(self) -> bool:
@@ -46,16 +60,32 @@ _ON_GPU = {"device": "cuda", "framework": "dlpack"}
 CASES = {
     "train": Case("photos", pipelines.TRAINING, 256),
     "first-epoch": Case("new photos", pipelines.TRAINING, 256),
-    "mixup": Case("photos", _MIXUP, 256),
-    "mixup-first-epoch": Case("new photos", _MIXUP, 256),
+    "mixup": Case("photos", _MIXUP, 256, serial_limit=0.01),
+    "mixup-first-epoch": Case("new photos", _MIXUP, 256, serial_limit=0.01),
     "cache-fill": Case("photos", pipelines.TRAINING, 256, {"cache": fl.Cache("8GB", after="auto")}),
     "padded": Case("photos", pipelines.PADDED, 16),
-    "records": Case("records", pipelines.RECORDS[1:], 1024),
+    "detection": Case("annotated photos", pipelines.PADDED, 16, serial_limit=0.01),
+    "detection-first-epoch": Case("new annotated photos", pipelines.PADDED, 16, serial_limit=0.01),
+    "records": Case("records", pipelines.RECORDS[1:], 1024, serial_limit=0.02),
     "rows": Case("rows", [], 1024),
     "gpu-delivery": Case("photos", pipelines.TRAINING, 256, _ON_GPU),
     "gpu": Case("photos", [fl.On("cuda", pipelines.TRAINING)], 256, _ON_GPU),
     "gpu-first-epoch": Case("new photos", [fl.On("cuda", pipelines.TRAINING)], 256, _ON_GPU),
 }
+
+
+def with_boxes(photos: fl.Source, path: Path) -> fl.Coco:
+    """Returns the photos with made-up boxes, whose annotations it writes to `path`."""
+    rng = np.random.default_rng(0)
+    images, boxes = [], []
+    names, sizes = photos.column("path"), photos.column("size")
+    for number, (name, (height, width)) in enumerate(zip(names, sizes, strict=True)):
+        images.append({"id": number, "file_name": name, "height": int(height), "width": int(width)})
+        for box in rng.uniform(0.1, 0.5, (_BOXES_PER_IMAGE, 4)) * [width, height, width, height]:
+            boxes.append({"image_id": number, "category_id": 1, "bbox": box.tolist()})
+    categories = [{"id": 1, "name": "thing"}]
+    path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": categories}))
+    return fl.Coco(path.parent, path)
 
 
 def open_sources(options: argparse.Namespace, scratch: Path) -> dict[str, Callable[[], fl.Source]]:
@@ -67,22 +97,29 @@ def open_sources(options: argparse.Namespace, scratch: Path) -> dict[str, Callab
     def repeated(source: fl.Source) -> fl.Source:
         return fl.Concat([source] * (_EPOCH_LENGTH // len(source) + 1))
 
+    @functools.cache
+    def new_photos() -> fl.Source:
+        return distinct_copies(photos, scratch / "new", options.new_mb * 1e6)
+
     return {
         "photos": lambda: repeated(photos),
-        "new photos": lambda: distinct_copies(photos, scratch / "new", options.new_mb * 1e6),
+        "new photos": new_photos,
+        "annotated photos": lambda: repeated(with_boxes(photos, scratch / "boxes.json")),
+        "new annotated photos": lambda: with_boxes(new_photos(), scratch / "new-boxes.json"),
         "records": lambda: repeated(fl.Arrays(image=records, label=labels[: len(records)])),
         "rows": lambda: fl.Arrays(x=rng.random((_EPOCH_LENGTH, 16), np.float32), label=labels),
     }
 
 
-def time_turn(case: Case, source: fl.Source, threads: int, seconds: float) -> tuple[float, float]:
-    """Returns the samples per second, and how many cores were busy."""
-    is_first_epoch = case.source == "new photos"
+def time_turn(case: Case, source: fl.Source, threads: int, seconds: float) -> dict[str, float]:
+    """Returns the samples per second, how many cores were busy, and any serial shares."""
     settings = {"batch_size": case.batch_size, "threads": threads, **case.settings}
     with fl.Loader(source, case.ops, shuffle=True, drop_last=True, **settings) as loader:
-        batches = iter(loader) if is_first_epoch else loader.repeat()
+        batches = iter(loader) if case.is_first_epoch else loader.repeat()
         for _ in range(_WARM_UP_BATCHES):
             next(batches)
+        if counts_serial := serial_time.is_preloaded():
+            serial_time.start()
         count, cpu_start, start = 0, time.process_time(), time.perf_counter()
         for batch in batches:
             if case.uses_gpu:
@@ -92,24 +129,23 @@ def time_turn(case: Case, source: fl.Source, threads: int, seconds: float) -> tu
                 break
         if count == 0:
             raise SystemExit("The first epoch ended during the warm-up; raise --new-mb.")
-        return count / elapsed, (time.process_time() - cpu_start) / elapsed
+        cores = (time.process_time() - cpu_start) / elapsed
+        shares = serial_time.shares() if counts_serial else {}
+        total = {"serial": sum(shares.values())} if shares else {}
+        return {"samples_per_second": count / elapsed, "busy_cores": cores} | shares | total
 
 
 def sweep(
     case: Case, source: fl.Source, options: argparse.Namespace, scratch: Path
 ) -> list[dict[str, float]]:
-    def take_turn(threads: int) -> tuple[float, float]:
+    def take_turn(threads: int) -> dict[str, float]:
         with tempfile.TemporaryDirectory(dir=scratch) as empty:
-            index = empty if case.source == "new photos" else scratch / "cache"
+            index = empty if case.is_first_epoch else scratch / "cache"
             os.environ["FEEDLINE_CACHE_DIR"] = str(index)
             return time_turn(case, source, threads, options.seconds)
 
     return [
-        {
-            "threads": threads,
-            "samples_per_second": statistics.median(rate for rate, _ in turns),
-            "busy_cores": statistics.median(cores for _, cores in turns),
-        }
+        {"threads": threads} | {key: statistics.median(x[key] for x in turns) for key in turns[0]}
         for threads, turns in interleave(options.threads, take_turn, options.rounds).items()
     ]
 
@@ -124,6 +160,26 @@ def describe(results: dict[str, list[dict[str, float]]], counts: list[int]) -> s
     return markdown_table(headings, ([name, *cells(points)] for name, points in results.items()))
 
 
+def describe_serial(results: dict[str, list[dict[str, float]]], known: dict[str, float]) -> str:
+    def row(name: str, shares: dict[str, float], limit: float | None) -> list[str]:
+        speedup = 1 / (shares["serial"] + (1 - shares["serial"]) / _MODELLED_CORES)  # Amdahl's law.
+        cells = [f"{shares[part]:.2%}" for part in (*serial_time.PARTS, "serial")]
+        return [name, *cells, f"{limit:.0%}" if limit else "", f"{speedup:.0f}"]
+
+    rows = [row("known: 2%, 3% and 5%", known | {"serial": sum(known.values())}, None)]
+    for name, points in results.items():
+        rows += [
+            row(f"{name}, {x['threads']} threads", x, CASES[name].serial_limit) for x in points
+        ]
+    modelled = f"speed-up on {_MODELLED_CORES} cores (modelled)"
+    return markdown_table(["share of CPU time", *serial_time.PARTS, "all", "limit", modelled], rows)
+
+
+def over_their_limits(results: dict[str, list[dict[str, float]]]) -> list[str]:
+    limits = {name: CASES[name].serial_limit or 1 for name in results}
+    return [name for name in results if any(x["serial"] > limits[name] for x in results[name])]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -131,7 +187,8 @@ def main() -> None:
     doubling = sorted({min(1 << power, CORES) for power in range(CORES.bit_length() + 1)})
     add("folder", type=Path, nargs="?", help="JPEGs in class folders; default: synthetic ones")
     add("--pipelines", nargs="+", choices=list(CASES), default=on_cpu, help="default: no GPU")
-    add("--threads", nargs="+", type=int, default=doubling)
+    add("--threads", nargs="+", type=int, help="default: 1, 2, 4 ...; or 8 with --serial")
+    add("--serial", action="store_true", help="measure serial time; it needs a C++ compiler")
     add("--new-mb", type=float, default=125 * CORES, help="the size of the first epoch's files")
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=1.0, help="the length of a turn")
@@ -139,6 +196,14 @@ def main() -> None:
     options = parser.parse_args()
     if options.folder is not None and not options.folder.is_dir():
         parser.error(f"{options.folder} is not a folder")
+    options.threads = options.threads or ([8] if options.serial else doubling)
+    known = {}
+    if options.serial:
+        if min(options.threads) < 2:
+            parser.error("--serial needs at least 2 threads, or no lock is shared")
+        if not serial_time.is_preloaded():
+            sys.exit(serial_time.run_again_preloaded())
+        known = serial_time.check_on_known_workload(options.threads[-1])
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -154,7 +219,10 @@ def main() -> None:
     if options.json:
         print(json.dumps(results, indent=2))
     else:
-        print(f"{processor_name()}, {CORES} cores\n\n{describe(results, options.threads)}")
+        table = describe_serial(results, known) if known else describe(results, options.threads)
+        print(f"{processor_name()}, {CORES} cores\n\n{table}")
+    if options.serial and (over := over_their_limits(results)):
+        sys.exit(f"Over the limit: {', '.join(over)}")
 
 
 if __name__ == "__main__":

@@ -89,8 +89,15 @@ void BufferPool::release(Spare spare) {
   if (has_enough || spares_.size() == kMaxSpares) {
     const auto oldest =
         has_enough ? std::ranges::find(spares_, spare.field, &Spare::field) : spares_.begin();
-    evicted = std::move(oldest->memory);
-    spares_.erase(oldest);
+    // Padded batches differ in size, and the oldest spare can stand in for a somewhat smaller one.
+    const auto is_covered = [&](const Spare& other) {
+      return other.field == oldest->field && other.bytes < oldest->bytes &&
+             other.bytes >= oldest->bytes / 2;
+    };
+    const auto covered = std::ranges::find_if(spares_, is_covered);
+    const auto victim = covered != spares_.end() ? covered : oldest;
+    evicted = std::move(victim->memory);
+    spares_.erase(victim);
   }
   spare.released = Clock::now();
   spares_.push_back(std::move(spare));

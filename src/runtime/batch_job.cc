@@ -28,7 +28,9 @@ void BatchJob::substitute(int64_t slot, const DataError& cause) {
   Substitution& substitution = substitutions_[slot];
   const std::string name = context_->pipeline.source().name(item.index);
   // A bad stand-in is not reported here, but by the batch that has it as a sample of its own.
-  if (!is_stand_in(slot)) substitution.error.emplace(item.index, name, cause.reason());
+  if (!is_stand_in(slot)) {
+    substitution.error = std::make_unique<DataError>(item.index, name, cause.reason());
+  }
   if (slot < options_.samples && options_.on_error == OnError::kRaise) {
     throw DataError(item.index, name, cause.reason());
   }
@@ -55,14 +57,16 @@ void BatchJob::finish(Backend& backend) {
     for (const Substitution& substitution : substitutions_) {
       if (substitution.error) assembled_.bad_samples.push_back(*substitution.error);
     }
-    for (const Slot& slot : std::span(slots_).first(options_.samples)) {
+    const Slot* failed = nullptr;
+    for (int64_t number = 0; number < size(); ++number) {
+      const Slot& slot = slots_[number];
+      if (slot.failure && failed == nullptr) failed = &slot;
+      if (number >= options_.samples) continue;
       counts_ += slot.counts;
       if (offloads) ++(slot.fell_back ? counts_.fallbacks : counts_.offloaded);
     }
     if (!offloads) counts_.offloaded = counts_.supplied_samples - counts_.fallbacks;
-    for (const Slot& slot : slots_) {
-      if (slot.failure) std::rethrow_exception(slot.failure);
-    }
+    if (failed != nullptr) std::rethrow_exception(failed->failure);
     Clock::time_point since = Clock::now();
     assemble();
     // Batch operators draw with the key of the first slot.
@@ -77,7 +81,7 @@ void BatchJob::finish(Backend& backend) {
     assembled_.batch = {};
     sink_->fail();
   }
-  substitutions_ = {};
+  substitutions_.clear();
   stacks_ = {};
 }
 

@@ -55,7 +55,7 @@ class BatchJob : public Job {
   struct Substitution {
     int count = 0;
     /// Why the slot's own sample was bad.
-    std::optional<DataError> error;
+    std::unique_ptr<DataError> error;
   };
 
   /// Returns whether the slot holds padding or a substitute.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/threads/serial_section.h"
 #include "runtime/fork_gate.h"
 
 namespace feedline {
@@ -44,7 +45,8 @@ void Job::fetch(int64_t slot) {
   try {
     const WorkItem wanted = item(slot);
     const StatusScope status(statuses_[slot], wanted.index);
-    const SampleReader::Fetched& fetched = slots_[slot].fetched.emplace(read(wanted));
+    slots_[slot].fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
+    const SampleReader::Fetched& fetched = *slots_[slot].fetched;
     slots_[slot].backlog_entry = context_->read_ahead->add_to_backlog(fetched.bytes);
   } catch (...) {
     slots_[slot].failure = std::current_exception();
@@ -54,14 +56,16 @@ void Job::fetch(int64_t slot) {
 }
 
 void Job::supply_sample(int64_t slot, PartialSample sample, const SampleCounts& counts) {
-  slots_[slot].fetched = {std::move(sample)};
+  slots_[slot].fetched = std::make_unique<SampleReader::Fetched>();
+  slots_[slot].fetched->sample = std::move(sample);
   slots_[slot].counts = counts;
   slots_[slot].counts.supplied_samples = 1;
   queue_->give_to_workers(slot);
 }
 
 void Job::retry(int64_t slot, std::string complaint) {
-  slots_[slot].complaint = std::move(complaint);
+  if (!complaint.empty())
+    slots_[slot].complaint = std::make_unique<std::string>(std::move(complaint));
   queue_->give_to_workers(slot);
 }
 
@@ -74,6 +78,7 @@ bool Job::work(Backend& backend, int64_t& chunk) {
     const Clock::time_point start = Clock::now();
     if (fill_slots(range, backend) && !is_ending_.exchange(true)) {
       const ForkGate::Pass pass;
+      const SerialSection serial;
       finish(backend);
       slots_.clear();
       done_ = true;
@@ -209,10 +214,10 @@ bool Job::fill_slot(int64_t number, Backend& backend) {
   while (true) {
     try {
       if (!run_segments(number, backend)) return false;
-      if (!slot.complaint.empty()) throw DeviceError(slot.complaint);
+      if (slot.complaint) throw DeviceError(*slot.complaint);
       return true;
     } catch (const DataError& cause) {
-      slot.complaint.clear();
+      slot.complaint.reset();
       substitute(number, cause);
     }
   }

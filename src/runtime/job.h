@@ -77,6 +77,7 @@ class Job {
   std::string describe_work(std::optional<pthread_t> thread) const;
 
  protected:
+  /// One thread makes and frees all of a job's slots, so what few samples need is kept apart.
   struct Slot {
     WorkItem item;
     SampleRunner sample;
@@ -90,11 +91,11 @@ class Job {
     bool is_in_stacks = false;
 
     /// The sample as a fetcher or an executor has left it for a worker.
-    std::optional<SampleReader::Fetched> fetched;
+    std::unique_ptr<SampleReader::Fetched> fetched;
     /// Counts `fetched` against the limit on read-ahead while it is held.
     std::shared_ptr<void> backlog_entry;
     /// The message that `retry` was given.
-    std::string complaint;
+    std::unique_ptr<std::string> complaint;
 
     size_t next_segment = 0;
     /// Set while the sample is with an executor.

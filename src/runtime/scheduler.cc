@@ -52,8 +52,10 @@ struct Scheduler::Queue {
   }
 
   void publish(const std::shared_ptr<SharedLoop>& loop) {
-    const std::scoped_lock lock(mutex);
-    loops.push_back(loop);
+    {
+      const std::scoped_lock lock(mutex);
+      loops.push_back(loop);
+    }
     work_arrived.notify_all();
   }
 
@@ -118,7 +120,11 @@ struct Scheduler::Queue {
     while (const std::shared_ptr<Job> job = take(trims_pool ? large_blocks.get() : nullptr)) {
       if (trims_pool) large_blocks->drop_spares(kSpareBlockLife);
       if (!job->work(backend, chunk)) continue;
-      const std::scoped_lock lock(mutex);
+      // A consumer that has not seen the job done is waiting by the time that this has the lock.
+      // Waking it is a system call, which is made without the lock.
+      {
+        const std::scoped_lock lock(mutex);
+      }
       progressed.notify_all();
     }
   }
@@ -149,8 +155,7 @@ void Scheduler::submit(std::shared_ptr<Job> job) {
   job->queue()->set_waker([weak = std::weak_ptr(queue_)](Wake whom) {
     const auto queue = weak.lock();
     if (!queue) return;
-    const std::scoped_lock waking(queue->mutex);
-    if (whom != Wake::kConsumer) ++queue->changes;
+    if (const std::scoped_lock waking(queue->mutex); whom != Wake::kConsumer) ++queue->changes;
     if (whom == Wake::kOneWorker) queue->work_arrived.notify_one();
     if (whom == Wake::kAllWorkers) queue->work_arrived.notify_all();
     if (whom == Wake::kConsumer) queue->progressed.notify_all();

@@ -70,6 +70,18 @@ TEST(BufferPool, ReusesABufferOnlyAfterItsLastHolder) {
   std::fill_n(static_cast<char*>(third.get()), 1000, 1);  // It outlives the pool.
 }
 
+TEST(BufferPool, KeepsALargeSpareThatCanStandInForASmallerOne) {
+  int allocations = 0;
+  const auto pool = std::make_shared<BufferPool>(2, [&](size_t bytes) {
+    ++allocations;
+    return allocate(bytes);
+  });
+  std::array held{pool->acquire(1500), pool->acquire(1000), pool->acquire(1100)};
+  for (auto& buffer : held) buffer.reset();
+  pool->acquire(1500);
+  EXPECT_EQ(allocations, 3);
+}
+
 TEST(BufferPool, TakesTheSmallestSpareThatFitsAndDropsOldOnes) {
   std::vector<size_t> allocated;
   const auto pool = std::make_shared<BufferPool>(3, [&](size_t bytes) {

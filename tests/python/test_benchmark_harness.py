@@ -86,7 +86,7 @@ def test_two_builds_are_compared(tmp_path):
 
 def test_the_sweep_of_threads_runs_every_kind_of_source(tmp_path):
     make_folder(tmp_path / "photos", 6)
-    names = ["first-epoch", "padded", "records", "rows"]
+    names = ["first-epoch", "padded", "detection", "records", "rows"]
     command = [sys.executable, "-m", "benchmarks.suites.threads", tmp_path / "photos", "--json"]
     command += [
         "--pipelines",

@@ -13,6 +13,7 @@ from feedline.workers.placement import Placement, place_code
 from feedline.workers.processes.pool import ProcessPool
 
 _T = TypeVar("_T")
+_NOTHING_TO_LEND = contextlib.nullcontext()
 
 
 class PythonCode:
@@ -73,8 +74,9 @@ class PythonCode:
         self._ensure_workers()
         return poll()
 
-    @contextlib.contextmanager
-    def lending_generators(self, *, is_first_batch: bool) -> Iterator[None]:
+    def lending_generators(
+        self, *, is_first_batch: bool
+    ) -> contextlib.AbstractContextManager[None]:
         """Lends the global generators to the serial thread, while the caller waits for a batch.
 
         A loop's first batch shows whether the code there uses them. If so, it never runs ahead of
@@ -82,8 +84,11 @@ class PythonCode:
         """
         serial = self._placement.serial if self._may_run_on_demand else []
         if not serial or not (is_first_batch or self._uses_global_generators):
-            yield
-            return
+            return _NOTHING_TO_LEND
+        return self._lending_generators_to(serial)
+
+    @contextlib.contextmanager
+    def _lending_generators_to(self, serial: Sequence[Any]) -> Iterator[None]:
         # If another thread waits, the main one may be drawing meanwhile, and must not be reseeded.
         seeds = threading.current_thread() is threading.main_thread()
         detector = DrawDetector(seeds=seeds)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/geometry.h"
+#include "core/threads/serial_section.h"
 
 namespace feedline {
 namespace {
@@ -31,6 +32,7 @@ void SharedLoop::work() {
     const int64_t end = std::min(begin + chunk_, count_);
     std::exception_ptr failure;
     try {
+      const ParallelSection parallel;
       body_(begin, end);
     } catch (...) {
       failure = std::current_exception();
