@@ -2,6 +2,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/gil.h"
+#include "core/args.h"
 #include "io/remote/address.h"
 #include "pipeline/index_location.h"
 #include "store/index_file_writer.h"
