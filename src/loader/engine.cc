@@ -152,8 +152,9 @@ Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
   // Hold the runtime, since `close` may drop it while the lock is released.
   const std::shared_ptr<const Runtime> runtime = process_.runtime;
   const bool until_starving = process_.prefetcher->may_go_deeper();
-  const bool adapts = totals_.batches == 0 || !runtime->executors().all().empty() ||
-                      runtime->context()->read_ahead->uses_fetchers();
+  const bool adapts =
+      totals_.batches == 0 || !runtime->executors().all().empty() ||
+      (runtime->context()->read_ahead->uses_fetchers() && runtime->scheduler()->is_starving());
   const Clock::time_point start = Clock::now();
   lock.unlock();
   runtime->scheduler()->wait(job, until_starving, adapts ? kAdaptingPollInterval : kPollInterval);
