@@ -7,6 +7,7 @@ that a response holds the requested range.
 import asyncio
 import base64
 import contextlib
+import ctypes
 import functools
 import html
 import netrc
@@ -93,8 +94,12 @@ async def _failure_of(response: Any) -> StorageFailure:
     return status_failure(response.status, response.headers, await response.content.read(4096))
 
 
-def _close_sessions(fs: Any, sessions: dict[bool, Any]) -> None:
+def _close_sessions(fs: Any, sessions: dict[bool, Any], owner_pid: int) -> None:
     """Closes the sessions at exit, when aiohttp would otherwise warn about them."""
+    if os.getpid() != owner_pid:
+        # A forked child must never free them, since that would close its parent's connections.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((fs, sessions)))
+        return
     for session in list(sessions.values()):
         fs.close_session(fs.loop, session)
 
@@ -108,7 +113,7 @@ class HttpStore(Store):
         # Keyed by whether the session has the configured credentials.
         self._sessions: dict[bool, Any] = {}
         self._kept_hosts: set[Any] = set()
-        weakref.finalize(self, _close_sessions, self.fs, self._sessions)
+        weakref.finalize(self, _close_sessions, self.fs, self._sessions, os.getpid())
 
     def _options(self, address: Address, configured: dict[str, Any]) -> dict[str, Any]:
         import aiohttp
