@@ -21,9 +21,15 @@ from benchmarks.harness.servers import remote_servers
 from benchmarks.harness.tables import median_and_range
 from benchmarks.pipelines import TRAINING
 
+FIGURES = (
+    "{:,.0f} samples/s, {:,.0f} µs of CPU each; up to {:,.0f} requests in flight from {:.0f} "
+    "fetcher threads; proxy {:.0%} busy"
+)
+
 
 class Proxy(asyncio.Protocol):
     responses: dict[tuple[bytes, ...], bytes] = {}  # noqa: RUF012
+    open_requests = most_open_requests = 0
 
     def __init__(self, upstream: str, delay: float) -> None:
         self.forward = remote_servers.forward_to(upstream)
@@ -41,7 +47,14 @@ class Proxy(asyncio.Protocol):
         key = (lines[0], *(line for line in lines if line.startswith(b"Range:")))
         if key not in self.responses:
             self.responses[key] = self.ask(lines)
-        asyncio.get_running_loop().call_later(self.delay, self.transport.write, self.responses[key])
+        Proxy.open_requests += 1
+        Proxy.most_open_requests = max(Proxy.most_open_requests, Proxy.open_requests)
+        asyncio.get_running_loop().call_later(self.delay, self.reply, self.responses[key])
+
+    def reply(self, response: bytes) -> None:
+        Proxy.open_requests -= 1
+        if not self.transport.is_closing():
+            self.transport.write(response)
 
     def ask(self, lines: list[bytes]) -> bytes:
         method, target, _ = lines[0].decode().split()
@@ -53,34 +66,44 @@ class Proxy(asyncio.Protocol):
 
 
 def run_proxy(upstream: str, delay: float, certificate: Path | None, parent: Connection) -> None:
-    """Serves for ever. Sends the parent its port, and then its CPU time on each request."""
+    """Serves for ever, and sends the parent its port.
+
+    When the parent asks, it sends its CPU time, and the most requests that were open since the last
+    time.
+    """
 
     def report() -> None:
         parent.recv()
-        parent.send(time.process_time())
+        parent.send((time.process_time(), Proxy.most_open_requests))
+        Proxy.most_open_requests = 0
 
     loop = asyncio.new_event_loop()
     tls = certificate and remote_servers.tls_context(certificate)
-    listen = loop.create_server(lambda: Proxy(upstream, delay), "127.0.0.1", 0, ssl=tls)
+    listen = loop.create_server(
+        lambda: Proxy(upstream, delay), "127.0.0.1", 0, ssl=tls, backlog=2048
+    )
     parent.send(loop.run_until_complete(listen).sockets[0].getsockname()[1])
     loop.add_reader(parent, report)
     loop.run_forever()
 
 
-def measure(source: fl.Source, seconds: float, proxy: Connection) -> tuple[float, float, float]:
-    """Returns samples a second, the loader's µs of CPU time per sample, and the proxy's load."""
+def measure(source: fl.Source, options: argparse.Namespace, proxy: Connection) -> list[float]:
+    """Returns the figures of one turn, in the order of `FIGURES`."""
 
-    def clocks() -> tuple[float, float, float]:
+    def counters() -> tuple[float, ...]:
         proxy.send(None)
-        return time.perf_counter(), time.process_time(), proxy.recv()
+        return time.perf_counter(), time.process_time(), *proxy.recv()
 
-    with fl.Loader(source, TRAINING, batch_size=64, shuffle=True, threads=1) as loader:
+    ops = [] if options.only_read else TRAINING
+    with fl.Loader(source, ops, batch_size=64, shuffle=True, threads=options.threads) as loader:
         sum(1 for _ in loader)  # The first epoch fills the JPEG index and opens the connections.
-        count, start = 0, clocks()
-        while time.perf_counter() - start[0] < seconds:
+        count, start = 0, counters()
+        while time.perf_counter() - start[0] < options.seconds:
             count += sum(len(batch["index"]) for batch in loader)
-        wall, ours, theirs = (end - begin for begin, end in zip(start, clocks(), strict=True))
-    return count / wall, ours / count * 1e6, theirs / wall
+        end = counters()
+        wall, ours, theirs = (end[i] - start[i] for i in range(3))
+        threads = loader.stats()["fetch_threads"]
+    return [count / wall, ours / count * 1e6, end[3], threads, theirs / wall]
 
 
 def main() -> None:
@@ -89,6 +112,9 @@ def main() -> None:
     parser.add_argument("--delay", type=float, default=20, help="in milliseconds")
     parser.add_argument("--https", action="store_true")
     parser.add_argument("--reader", choices=["libcurl", "fsspec"], default="libcurl")
+    parser.add_argument("--only-read", action="store_true", help="leave out the pipeline")
+    parser.add_argument("--threads", type=int, default=1, help="the worker threads")
+    parser.add_argument("--copies", type=int, default=1, help="how often an epoch reads each file")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2, help="the length of a turn")
     options = parser.parse_args()
@@ -116,15 +142,15 @@ def main() -> None:
             FEEDLINE_REMOTE_READER=options.reader,
             **({"AWS_CA_BUNDLE": str(certificate)} if certificate else {}),
         )
-        sources = {"local": fl.ImageFolder(options.folder), "s3": fl.ImageFolder("s3://data")}
+        folders = {"local": fl.ImageFolder(options.folder), "s3": fl.ImageFolder("s3://data")}
+        sources = {name: fl.Concat([folder] * options.copies) for name, folder in folders.items()}
         results = interleave(
-            sources, lambda name: measure(sources[name], options.seconds, proxy), options.rounds
+            sources, lambda name: measure(sources[name], options, proxy), options.rounds
         )
 
     for name, measured in results.items():
-        rate, cost, busy = medians(measured)
-        print(f"{name}: {rate:,.0f} samples/s, {cost:,.0f} µs of CPU each; proxy {busy:.0%} busy")
-    remote, local = ([rate for rate, _, _ in results[name]] for name in ("s3", "local"))
+        print(f"{name}: {FIGURES.format(*medians(measured))}")
+    remote, local = ([figures[0] for figures in results[name]] for name in ("s3", "local"))
     print(f"s3 keeps {median_and_range(ratios(remote, local), '.0%')} of the local rate")
 
 

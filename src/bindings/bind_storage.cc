@@ -4,6 +4,7 @@
 #include "bindings/bind.h"
 #include "bindings/gil.h"
 #include "core/message.h"
+#include "core/threads/fibers.h"
 #include "io/http/response.h"
 #include "io/remote/client.h"
 #include "io/remote/request_slots.h"
@@ -80,53 +81,59 @@ class PythonClient final : public remote::Client {
 
   void list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit) override {
     std::vector<std::pair<std::string, RemoteFile>> files;
-    {
-      const RequestScope scope{client_slots_};
+    request([&] {
       for (const nb::handle entry : nb::cast<nb::list>(run("list", folder, is_deep))) {
         files.emplace_back(to_string(entry[0]), to_file(entry[1]));
       }
-    }
+    });
     for (const auto& [name, file] : files) visit(name, file);
   }
 
   Route route(const Address& address, int64_t refused_session) override {
-    const RequestScope scope{client_slots_};
-    return to_route(run("route", address, refused_session));
+    Route route;
+    request([&] { route = to_route(run("route", address, refused_session)); });
+    return route;
   }
 
   void renew(const Address& address) override { run_for_effect("renew", address); }
 
   Array read(const Address& address, int64_t offset, int64_t count) override {
-    const RequestScope scope{client_slots_};
-    const auto bytes = nb::cast<nb::bytes>(run("read", address, offset, count));
-    return Array::from_bytes({bytes.c_str(), bytes.size()});
+    Array array;
+    request([&] {
+      const auto bytes = nb::cast<nb::bytes>(run("read", address, offset, count));
+      array = Array::from_bytes({bytes.c_str(), bytes.size()});
+    });
+    return array;
   }
 
   void forget_signed_urls() override { ++openings_; }
   void announce_wait(const std::string& url) override { run_for_effect("announce", {url}); }
 
  private:
-  // Holds the semaphores and the GIL for an operation that makes requests. It waits for the
-  // semaphores before it takes the GIL.
-  class RequestScope {
-   public:
-    explicit RequestScope(remote::FairSemaphore& client_slots) : client_slot_(client_slots) {}
+  static void with_gil(const std::function<void()>& body) {
+    run_blocking([&] {
+      const HoldGil held;
+      body();
+    });
+  }
 
-   private:
-    std::scoped_lock<remote::FairSemaphore> client_slot_;
-    std::scoped_lock<remote::FairSemaphore> request_slot_{remote::request_slots()};
-    HoldGil held_;
-  };
+  // Runs an operation that makes requests. It waits for the semaphores before it takes the GIL.
+  void request(const std::function<void()>& operation) {
+    const std::lock_guard client_slot(client_slots_);
+    const std::lock_guard request_slot(remote::request_slots());
+    with_gil(operation);
+  }
 
   std::optional<RemoteFile> find_by(const char* operation, const Address& address) {
-    const RequestScope scope{client_slots_};
-    const nb::object found = run(operation, address);
-    return found.is_none() ? std::nullopt : std::optional(to_file(found));
+    std::optional<RemoteFile> file;
+    request([&] {
+      if (const nb::object found = run(operation, address); !found.is_none()) file = to_file(found);
+    });
+    return file;
   }
 
   void run_for_effect(const char* operation, const Address& address) {
-    const HoldGil held;
-    run(operation, address);
+    with_gil([&] { run(operation, address); });
   }
 
   // Python runs the operation on another thread, since a client that waits for a server cannot be
@@ -140,7 +147,7 @@ class PythonClient final : public remote::Client {
         call(start_, nb::make_tuple(operation, parts, openings_.load(), arguments...));
     while (true) {
       const nb::object outcome =
-          call(wait, nb::make_tuple(remote::Seconds(remote::kInterruptInterval).count()));
+          call(wait, nb::make_tuple(remote::Seconds(kInterruptInterval).count()));
       if (outcome.is_none()) {
         without_gil(check_interrupt);
       } else if (const std::string kind = to_string(outcome[0]); kind != "done") {

@@ -13,6 +13,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "io/cold_reads.h"
+#include "io/read_monitor.h"
 
 namespace feedline {
 
@@ -40,6 +41,15 @@ uint64_t stamp_of(const FileStatus& file) {
   return stamp_of(file.size, mix_bits(mix_bits(file.modified) + file.changed) + file.inode);
 }
 
+// Runs system calls that may wait for a local file's metadata.
+template <typename Calls>
+void wait_for_file(const Calls& calls) {
+  run_blocking([&] {
+    const FileWaitCounter counter;
+    calls();
+  });
+}
+
 }  // namespace
 
 InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) {
@@ -52,16 +62,17 @@ InputFile::InputFile(const std::string& path, std::optional<RemoteFile> listed) 
     modified = static_cast<int64_t>(listed->version);
     return;
   }
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  descriptor =
-      Descriptor(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
   struct stat found{};
-  if (!descriptor || fstat(descriptor.get(), &found) != 0) {
+  wait_for_file([&] {
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    descriptor =
+        Descriptor(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+    if (descriptor && fstat(descriptor.get(), &found) == 0) return;
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {  // The file is not at fault.
       fail<Error>("cannot open {}: {}", path, system_message());
     }
     fail<DataError>("cannot open the file: {}", system_message());
-  }
+  });
   if (!S_ISREG(found.st_mode)) throw DataError("not a regular file");
   status = status_of(found);
   size = status.size;
@@ -77,7 +88,7 @@ void InputFile::read_at(int64_t offset, void* out, int64_t count) const {
     if (count > 0) remote_storage().read_at(url, *remote, offset, out, count);
   } else {
     before_read(descriptor.get(), offset, count);
-    feedline::read_at(descriptor.get(), offset, out, count);
+    run_blocking([&] { feedline::read_at(descriptor.get(), offset, out, count); });
   }
 }
 
@@ -93,12 +104,16 @@ std::optional<RemoteFile> InputFile::listed() const {
 
 FileStatus InputFile::current_status() const {
   struct stat found{};
-  if (fstat(descriptor.get(), &found) != 0)
-    fail<DataError>("cannot read the file: {}", system_message());
+  wait_for_file([&] {
+    if (fstat(descriptor.get(), &found) != 0)
+      fail<DataError>("cannot read the file: {}", system_message());
+  });
   return status_of(found);
 }
 
 void read_at(int descriptor, int64_t offset, void* out, int64_t count) {
+  const FileWaitCounter counter(
+      {static_cast<char*>(out), count > 0 ? static_cast<size_t>(count) : 0});
   for (int64_t done = 0; done < count;) {
     const auto got = TEMP_FAILURE_RETRY(
         pread(descriptor, static_cast<char*>(out) + done, count - done, offset + done));
@@ -186,8 +201,9 @@ std::optional<uint64_t> file_stamp(const FoundFile& file) {
     return remote ? stamp_of(*remote) : kMissing;
   }
   struct stat status{};
-  if (stat(file.path.c_str(), &status) != 0) return kMissing;
-  return stamp_of(status_of(status));
+  bool exists = false;
+  wait_for_file([&] { exists = stat(file.path.c_str(), &status) == 0; });
+  return exists ? stamp_of(status_of(status)) : kMissing;
 }
 
 Array read_file(const std::string& path, int64_t at_most) {

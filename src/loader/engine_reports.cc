@@ -89,7 +89,7 @@ std::string Engine::index_problem() const {
 }
 
 Dict Engine::statistics_of(const Runtime& runtime) {
-  Dict counts{{"fetch_threads", runtime.context()->read_ahead->fetchers()}};
+  Dict counts{{"fetch_threads", runtime.context()->read_ahead->threads()}};
   for (const auto& executor : runtime.executors().all()) add_counts(executor->statistics(), counts);
   return counts;
 }

@@ -34,7 +34,7 @@ class SampleReader::IndexLock {
  public:
   IndexLock(const SampleReader& reader, int64_t index) : reader_(reader), index_(index) {
     std::unique_lock lock(reader.locks_mutex_);
-    reader.unlocked_.wait(lock, [&] { return reader.being_read_.insert(index).second; });
+    while (!reader.being_read_.insert(index).second) reader.unlocked_.wait(lock);
   }
   IndexLock(const IndexLock&) = delete;
   IndexLock& operator=(const IndexLock&) = delete;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <unordered_set>
 
+#include "core/threads/fibers.h"
 #include "ops/partial_sample.h"
 #include "pipeline/cache_plan.h"
 #include "pipeline/work_item.h"
@@ -30,7 +30,7 @@ class SampleReader {
   SampleReader(const SampleReader&) = delete;
   SampleReader& operator=(const SampleReader&) = delete;
 
-  /// Reads a sample. It may wait for storage and computes nothing, so a fetcher thread may call it.
+  /// Reads a sample. It may wait for storage and computes nothing, so a fetcher may call it.
   /// With `leave_unread`, it looks only in the cache.
   Fetched fetch(const WorkItem& item, bool leave_unread = false) const;
   /// Returns a runner for a fetched sample. After a cache miss it first applies the steps whose
@@ -57,7 +57,7 @@ class SampleReader {
   std::unique_ptr<SampleCache> cache_;
 
   mutable std::mutex locks_mutex_;
-  mutable std::condition_variable unlocked_;
+  mutable Condition unlocked_;
   mutable std::unordered_set<int64_t> being_read_;
 };
 

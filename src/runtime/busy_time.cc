@@ -3,6 +3,8 @@
 #include <ctime>
 #include <utility>
 
+#include "core/threads/fibers.h"
+
 namespace feedline {
 namespace {
 
@@ -19,7 +21,10 @@ void BusyTime::add(Activity activity, Clock::time_point& since) {
   add_time(activity, now - since);
   if (spans_wanted_.load(std::memory_order_relaxed) > 0 && spans_wanted_.fetch_sub(1) > 0) {
     const std::scoped_lock lock(spans_mutex_);
-    spans_.push_back({activity, thread_number(), since, now});
+    // The spans of one thread's fibers overlap, so each fiber counts as a thread.
+    constexpr int kFiberBit = 1 << 30;
+    const int thread = is_on_fiber() ? fiber_number() | kFiberBit : thread_number();
+    spans_.push_back({activity, thread, since, now});
   }
   since = now;
 }

@@ -123,7 +123,7 @@ std::string Job::describe_work(std::optional<pthread_t> thread) const {
 }
 
 SampleReader::Fetched Job::read(const WorkItem& item) const {
-  const ReadAhead::ReadTimer timer(*context_->read_ahead);
+  ReadAhead::Monitor monitor(*context_->read_ahead);
   const StepExecutor* executor = context_->executors.step_executor();
   return context_->reader->fetch(item, executor != nullptr && executor->reads(item.index));
 }

@@ -1,10 +1,11 @@
 #include "runtime/read_ahead.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <system_error>
+#include <utility>
 
+#include "core/threads/interrupt.h"
+#include "io/remote/request_slots.h"
+#include "pipeline/source_identity.h"
 #include "runtime/job.h"
 
 namespace feedline {
@@ -12,59 +13,97 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A worker takes a photo every 0.5 ms, so 64 fetchers hide a latency of 30 ms. The total is limited
-// because each fetcher may have a connection open.
-constexpr int kFetchersPerWorker = 64;
-constexpr int kMostFetchersByDefault = 128;
+// A worker takes a photo every 0.5 ms, so 64 threads hide a latency of 30 ms.
+constexpr int kThreadsPerWorker = 64;
+constexpr int kMostThreadsByDefault = 128;
+// Fibers cost little, but each may have a connection open.
+constexpr int kFibersPerWorker = 512;
+constexpr int kMostFibersByDefault = 1024;
+constexpr int kWorkersPerFiberThread = 4;
+constexpr auto kTimeBetweenFetchers = 200us;
+constexpr auto kLongestStartPause = 5ms;
+
+// No read starts beyond the first. Reads may turn out larger than expected, and a download waits if
+// it would pass the second.
 constexpr int64_t kMostBacklogBytes = 256'000'000;
+constexpr int64_t kMostBytesWithDownloads = 512'000'000;
+// The finished batches take up to this much more. Before the first, their size is unknown.
 constexpr int64_t kMostBytesAhead = 512'000'000;
+constexpr int64_t kMostAheadOfUnknownSize = 256;
 
 constexpr auto kSlowRead = 100us;
+// Counting waits takes system calls, so it is done only for some time after a slow read.
+constexpr int kReadsWatchedAfterSlow = 64;
 // The fetchers take over if more than one read in 32 waits, and go on until hundreds have not.
 constexpr int kScorePerWait = 32;
 constexpr int kScoreToUseFetchers = 100;
 constexpr int kHighestScore = 1000;
 
-// Counts voluntary context switches. Unlike the clock, they tell a blocked read from a busy core.
-int64_t waits_so_far() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
+// With a cache, reading far into the next epoch would read again what is not yet cached. Without
+// one, it would read many epochs of a small source that may never be asked for.
+int64_t most_samples_ahead(const Source& source, bool has_cache) {
+  return has_cache ? source.size() / 4 : std::max(source.size(), kMostAheadOfUnknownSize);
 }
 
 }  // namespace
 
-ReadAhead::ReadTimer::ReadTimer(ReadAhead& owner) : owner_(owner) {
-  if (!owner.is_automatic_) return;
-  if (owner.was_slow_ || owner.wait_score_ > 0) waits_before_ = waits_so_far();
-  start_ = Clock::now();
+ReadAhead::Monitor::Monitor(ReadAhead& owner, bool is_watched)
+    : ReadMonitor(is_watched), owner_(owner), is_watched_(is_watched) {
+  if (owner.is_automatic_) start_ = Clock::now();
 }
 
-ReadAhead::ReadTimer::~ReadTimer() {
-  if (!owner_.is_automatic_) return;
-  const auto time = Clock::now() - start_;
-  const bool is_slow = time > kSlowRead;
-  if (owner_.was_slow_ != is_slow) owner_.was_slow_ = is_slow;
-  // Switches are counted only after a slow read, so the first slow one is judged by the clock.
-  owner_.record_read(is_slow &&
-                     (waits_before_ >= 0 ? waits_so_far() > waits_before_ : time > 10ms));
+ReadAhead::Monitor::~Monitor() {
+  if (reserved_ > 0) {
+    const std::scoped_lock lock(owner_.mutex_);
+    --owner_.downloads_;
+    owner_.download_bytes_ -= reserved_;
+  }
+  if (!owner_.is_automatic_ || is_remote_) return;
+  const bool is_slow = Clock::now() - start_ > kSlowRead;
+  const int left = owner_.reads_to_watch_;
+  const int now_left = is_slow ? kReadsWatchedAfterSlow : std::max(left - 1, 0);
+  if (now_left != left) owner_.reads_to_watch_ = now_left;
+  owner_.record_read(is_slow && is_watched_ && has_waited() ? kScorePerWait : -1);
 }
 
-ReadAhead::ReadAhead(std::optional<int> setting, bool reads_storage, int64_t most_ahead)
+// A request is sure to wait, so the fetchers take over before it ends.
+void ReadAhead::Monitor::note_request() {
+  if (std::exchange(is_remote_, true)) return;
+  if (owner_.may_use_fibers_ && !owner_.uses_fibers_) owner_.uses_fibers_ = true;
+  if (owner_.is_automatic_) owner_.record_read(kScoreToUseFetchers);
+}
+
+bool ReadAhead::Monitor::reserve(int64_t bytes) {
+  if (!may_wait_for_memory_ || bytes == 0) return true;
+  const std::scoped_lock lock(owner_.mutex_);
+  // A read that has memory already must not wait for more, or all might wait for each other.
+  if (reserved_ == 0 && !owner_.may_download(bytes)) {
+    owner_.usual_bytes_ = std::max<int64_t>(owner_.usual_bytes_, bytes);
+    return false;
+  }
+  if (reserved_ == 0) ++owner_.downloads_;
+  owner_.download_bytes_ += bytes;
+  reserved_ += bytes;
+  return true;
+}
+
+ReadAhead::ReadAhead(std::optional<int> setting, const Source& source, bool has_cache)
     : setting_(setting),
-      is_automatic_(!setting && reads_storage),
-      most_ahead_(most_ahead),
-      uses_fetchers_(setting.value_or(0) > 0) {}
+      is_automatic_(!setting && source.reads_storage()),
+      may_use_fibers_(std::ranges::none_of(
+          leaves_of(source), [](const Source* leaf) { return as_user_dataset(*leaf) != nullptr; })),
+      most_ahead_(setting && !has_cache ? INT64_MAX : most_samples_ahead(source, has_cache)),
+      uses_fetchers_(setting.value_or(0) > 0),
+      reads_to_watch_(is_automatic_ ? kReadsWatchedAfterSlow : 0) {}
 
 void ReadAhead::set_workers(int workers) {
   workers_ = workers;
-  most_fetchers_ =
-      setting_.value_or(std::min(kFetchersPerWorker * workers, kMostFetchersByDefault));
+  fibers_.emplace("feedline fetch", 1 + workers / kWorkersPerFiberThread, kMostThreadsByDefault);
 }
 
-void ReadAhead::record_read(bool has_waited) {
+void ReadAhead::record_read(int score) {
   const int before = wait_score_;
-  const int now = std::clamp(before + (has_waited ? kScorePerWait : -1), 0, kHighestScore);
+  const int now = std::clamp(before + score, 0, kHighestScore);
   if (now == before) return;
   wait_score_ = now;  // A lost update does no harm.
   if (now == 0) uses_fetchers_ = false;
@@ -85,7 +124,8 @@ void ReadAhead::submit(const std::shared_ptr<Job>& job) {
 
 int64_t ReadAhead::batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
   if (!uses_fetchers_) return 0;
-  const int64_t fitting = kMostBytesAhead / std::max<int64_t>(sample_bytes, 1);
+  const int64_t fitting =
+      sample_bytes > 0 ? kMostBytesAhead / sample_bytes : kMostAheadOfUnknownSize;
   return std::min({int64_t{2} * fetchers_, fitting, most_ahead_}) / batch_size;
 }
 
@@ -101,20 +141,26 @@ void ReadAhead::wake_one_fetcher() {
   if (!has_unread()) return;
   if (idle_ > 0) {
     work_arrived_.notify_one();
-  } else if (backlog_->samples < int64_t{2} * workers_) {
+  } else if (!is_adding_ && backlog_->samples < samples_to_keep_busy()) {
     add_fetcher();
   }
 }
 
 bool ReadAhead::add_fetcher() {
-  if (is_stopping_ || fetchers_ >= most_fetchers_) return false;
+  const bool is_fiber = uses_fibers_;
+  const int most = is_fiber ? std::min(kFibersPerWorker * workers_, kMostFibersByDefault)
+                            : std::min(kThreadsPerWorker * workers_, kMostThreadsByDefault);
+  if (is_stopping_ || is_out_of_resources_ || fetchers_ >= setting_.value_or(most)) return false;
   try {
-    threads_.start("feedline fetch", [self = shared_from_this()] { self->run_fetcher(); });
+    const auto body = [self = shared_from_this()] { self->run_fetcher(); };
+    is_fiber&& fibers_ ? fibers_->start(body) : threads_.start("feedline fetch", body);
   } catch (const std::exception&) {
-    most_fetchers_ = fetchers_;
+    is_out_of_resources_ = true;
     return false;
   }
+  if (!is_fiber) ++fetcher_threads_;
   ++fetchers_;
+  is_adding_ = true;
   return true;
 }
 
@@ -123,28 +169,64 @@ bool ReadAhead::has_unread() {
   return !jobs_.empty() && jobs_.front().slots->readers() == SlotQueue::Readers::kFetchers;
 }
 
+bool ReadAhead::has_memory_for_read() const {
+  const bool counts_reading = uses_fibers_ && reading_ >= samples_to_keep_busy();
+  return backlog_->bytes + (counts_reading ? reading_ * usual_bytes_ : 0) <= kMostBacklogBytes;
+}
+
+bool ReadAhead::may_download(int64_t bytes) const {
+  return backlog_->bytes + download_bytes_ + bytes <= kMostBytesWithDownloads ||
+         backlog_->samples + downloads_ < samples_to_keep_busy();
+}
+
+// Fetchers start one by one, so that the first replies can show that there are enough. If requests
+// are queued, for descriptors or behind TLS handshakes, more would make matters worse. The first
+// fetchers start anyway, so that another loader cannot keep this one from its share.
+void ReadAhead::wait_to_start(std::unique_lock<std::mutex>& lock) {
+  for (Clock::duration pause = kTimeBetweenFetchers; !is_stopping_;) {
+    Condition().wait(lock, Clock::now() + pause);
+    if (!uses_fibers_ || !remote::QueuedRequest::exists()) break;
+    if (pause == kLongestStartPause && fetchers_ <= kThreadsPerWorker) break;
+    pause = std::min<Clock::duration>(2 * pause, kLongestStartPause);
+  }
+  is_adding_ = false;
+}
+
 void ReadAhead::run_fetcher() {
   std::unique_lock lock(mutex_);
+  wait_to_start(lock);
   while (!is_stopping_) {
-    if (const bool has_work = has_unread(); !has_work || backlog_->bytes > kMostBacklogBytes) {
+    if (const bool has_work = has_unread(); !has_work || !has_memory_for_read()) {
       ++idle_;
-      has_work ? void(work_arrived_.wait_for(lock, 2ms * fetchers_.load()))
-               : work_arrived_.wait(lock);
+      work_arrived_.wait(lock,
+                         has_work ? Clock::now() + 2ms * fetchers_.load() : Condition::kNever);
       --idle_;
       continue;
     }
-    const std::weak_ptr<Job> weak = jobs_.front().job;
-    const int64_t slot = jobs_.front().slots->take_unread();
+    const OpenJob opened = jobs_.front();
+    const int64_t slot = opened.slots->take_unread();
+    ++reading_;
     wake_one_fetcher();
     lock.unlock();
-    if (const std::shared_ptr<Job> job = weak.lock(); job && slot >= 0) job->fetch(slot);
+    if (const std::shared_ptr<Job> job = opened.job.lock(); job && slot >= 0) {
+      // The reads of a cancelled job would take bandwidth from those that are wanted.
+      const InterruptScope scope([outer = InterruptScope::current(), &opened] {
+        outer();
+        if (opened.slots->is_cancelled()) throw Error("Loader: the batch is no longer needed");
+      });
+      job->fetch(slot);
+    }
     lock.lock();
+    --reading_;
   }
 }
 
 std::shared_ptr<void> ReadAhead::add_to_backlog(int64_t bytes) {
   ++backlog_->samples;
   backlog_->bytes += bytes;
+  constexpr int64_t kSamplesAveraged = 32;
+  const int64_t usual = usual_bytes_;  // A lost update does no harm.
+  usual_bytes_ = usual == 0 ? bytes : usual + (bytes - usual) / kSamplesAveraged;
   return {nullptr, [backlog = backlog_, bytes](void* /*none*/) {
             --backlog->samples;
             backlog->bytes -= bytes;
@@ -157,6 +239,7 @@ void ReadAhead::stop_fetchers(std::optional<Clock::duration> timeout) {
     if (std::exchange(is_stopping_, true)) return;
     work_arrived_.notify_all();
   }
+  if (fibers_) fibers_->finish(timeout);
   threads_.finish(timeout);
 }
 

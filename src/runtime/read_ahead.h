@@ -1,42 +1,51 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "core/threads/fibers.h"
 #include "core/threads/thread_group.h"
+#include "feedline/source.h"
+#include "io/read_monitor.h"
 #include "runtime/executor.h"
 #include "runtime/slot_queue.h"
 
 namespace feedline {
 
-/// The end of the chain of executors. It gives each job to the worker threads, or to fetcher
-/// threads that wait for storage so that the workers do not have to.
+/// The end of the chain of executors. It gives each job to the worker threads, or to fetchers that
+/// wait for storage so that the workers do not have to.
 ///
 /// A sample in the page cache is quickest for a worker to read by itself. So by default fetchers
-/// are used only while reads really block, and there are as many as it takes to hide that.
+/// are used only while reads really block, and there are as many as it takes to hide that. Each
+/// has one read in flight. A fetcher is a thread, or a fiber once the source has read a URL.
 class ReadAhead final : public Executor, public std::enable_shared_from_this<ReadAhead> {
  public:
-  /// Records whether the read in its scope had to wait.
-  class ReadTimer {
+  /// Records whether the read in its scope had to wait, and accounts for what it downloads.
+  class Monitor final : public ReadMonitor {
    public:
-    explicit ReadTimer(ReadAhead& owner);
-    ReadTimer(const ReadTimer&) = delete;
-    ReadTimer& operator=(const ReadTimer&) = delete;
-    ~ReadTimer();
+    explicit Monitor(ReadAhead& owner) : Monitor(owner, owner.reads_to_watch_ > 0) {}
+    ~Monitor() override;
+
+    void note_request() override;
+    bool reserve(int64_t bytes) override;
 
    private:
+    Monitor(ReadAhead& owner, bool is_watched);
+
     ReadAhead& owner_;
+    const bool is_watched_;
+    /// A worker must not wait for memory, since it is what frees memory.
+    const bool may_wait_for_memory_ = is_on_fiber();
     Clock::time_point start_;
-    int64_t waits_before_ = -1;
+    bool is_remote_ = false;
+    int64_t reserved_ = 0;
   };
 
-  /// With `setting`, up to that many fetchers always read. It asks for at most `most_ahead` samples
-  /// to be prefetched.
-  ReadAhead(std::optional<int> setting, bool reads_storage, int64_t most_ahead);
+  /// With `setting`, up to that many fetchers always read.
+  ReadAhead(std::optional<int> setting, const Source& source, bool has_cache);
   /// Sets the number of worker threads to keep fed. It must be called before the first job.
   void set_workers(int workers);
 
@@ -47,8 +56,9 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
 
   /// Returns whether fetchers do the reading just now.
   bool uses_fetchers() const { return uses_fetchers_ && fetchers_ > 0; }
-  int fetchers() const { return fetchers_; }
-  /// Ends the fetcher threads. After `timeout`, it detaches those that still wait for a read.
+  /// Returns how many threads the fetchers have.
+  int threads() const { return fetcher_threads_ + (fibers_ ? fibers_->threads() : 0); }
+  /// Ends the fetchers. After `timeout`, it detaches the threads that still wait for a read.
   void stop_fetchers(std::optional<Clock::duration> timeout);
 
  private:
@@ -61,31 +71,49 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
     std::atomic<int64_t> bytes = 0;
   };
 
-  void record_read(bool has_waited);
+  void record_read(int score);
+  /// Returns how many samples the workers need at hand, whatever their size.
+  int64_t samples_to_keep_busy() const { return int64_t{2} * workers_; }
   void run_fetcher();
-  // The caller of these four must hold the mutex.
+  // The caller of these must hold the mutex.
+  void wait_to_start(std::unique_lock<std::mutex>& lock);
   bool add_fetcher();
   void give_jobs_to_fetchers();
   void wake_one_fetcher();
   bool has_unread();
+  bool has_memory_for_read() const;
+  bool may_download(int64_t bytes) const;
 
   const std::optional<int> setting_;
   const bool is_automatic_;
+  /// Python code needs a thread's own stack.
+  const bool may_use_fibers_;
   const int64_t most_ahead_;
   int workers_ = 1;
   std::atomic<bool> uses_fetchers_;
+  std::atomic<bool> uses_fibers_ = false;
   /// Rises with each read that waits, and falls with each that does not.
   std::atomic<int> wait_score_ = 0;
-  std::atomic<bool> was_slow_ = true;
+  /// For how many more quick reads to count waits.
+  std::atomic<int> reads_to_watch_;
   std::atomic<int> fetchers_ = 0;
+  std::atomic<int> fetcher_threads_ = 0;
   const std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
+  /// A moving average of the size of a fetched sample.
+  std::atomic<int64_t> usual_bytes_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable work_arrived_;
+  Condition work_arrived_;
   std::deque<OpenJob> jobs_;
-  int most_fetchers_ = 0;
+  /// The reads whose size is known and that are not yet in the backlog, and their total size.
+  int64_t downloads_ = 0;
+  int64_t download_bytes_ = 0;
+  int reading_ = 0;
   int idle_ = 0;
+  bool is_adding_ = false;
+  bool is_out_of_resources_ = false;
   bool is_stopping_ = false;
+  std::optional<FiberPool> fibers_;
   ThreadGroup threads_;
 };
 

@@ -6,10 +6,8 @@ namespace feedline {
 
 Runtime::Runtime(const Pipeline& pipeline, const Settings& settings, Options options)
     : cache_(std::move(options.cache)) {
-  // With a cache, reading far into the next epoch would read again what is not yet cached.
-  const int64_t most_ahead = cache_ ? pipeline.source().size() / 4 : INT64_MAX;
-  const auto read_ahead = std::make_shared<ReadAhead>(
-      settings.read_ahead, pipeline.source().reads_storage(), most_ahead);
+  const auto read_ahead =
+      std::make_shared<ReadAhead>(settings.read_ahead, pipeline.source(), cache_.has_value());
   context_ = std::make_shared<PipelineContext>(
       PipelineContext{pipeline, std::move(options.busy), std::move(options.indexes), read_ahead,
                       ExecutorSet(pipeline, settings, options.is_forked, read_ahead)});

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/threads/fibers.h"
 #include "store/private_files.h"
 
 namespace feedline {
@@ -72,7 +73,9 @@ std::optional<Array> SampleCache::find(int64_t index) {
     const CacheTier& store = **tier;
     const std::optional<CacheTier::Entry> entry = store.find(index);
     if (!entry || !is_current(index, *entry)) continue;
-    std::optional<Array> block = store.read(index, *entry);
+    std::optional<Array> block;
+    const auto read = [&] { block = store.read(index, *entry); };
+    tier == &disk_ ? run_blocking(read) : read();
     if (!block) continue;
     // After one epoch, the disk holds only what did not fit in memory. Copy the rest to it too, so
     // that the next run finds every sample.

@@ -6,11 +6,11 @@
 
 #include <chrono>
 #include <filesystem>
-#include <thread>
 
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "core/threads/fibers.h"
 #include "core/threads/interrupt.h"
 #include "io/inflate.h"
 #include "store/cache_folder.h"
@@ -40,8 +40,7 @@ class FolderLock {
       : file_(open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
     while (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
       if (errno != EWOULDBLOCK) return;
-      check_interrupt();
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      sleep_interruptibly(std::chrono::milliseconds(10));
     }
     held_ = true;
   }

@@ -123,7 +123,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 class _Listener(http.server.ThreadingHTTPServer):
-    request_queue_size = 256
+    request_queue_size = 1024
 
     def process_request(self, request, address):
         self.owner.connections.append(request)

@@ -1,12 +1,15 @@
 #include "io/http/download.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "core/fail.h"
 #include "io/file.h"
 #include "io/http/http.h"
+#include "io/read_monitor.h"
 
 namespace feedline::remote {
 namespace {
@@ -48,20 +51,16 @@ class BodyRange {
   std::span<char> missing_;
 };
 
-}  // namespace
-
-void check_sample_size(int64_t bytes) {
-  if (bytes > kMaxFileBytes) {
-    fail<DataError>("the file has {} bytes or more, over the limit of {}", bytes, kMaxFileBytes);
-  }
-}
-
-Body download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most) {
+// Makes one request for `download_start`. Returns nothing if `may_hold` refuses the body's size.
+std::optional<Body> download_if_allowed(const Route& route, const Address& address, Seconds timeout,
+                                        int64_t at_most,
+                                        const std::function<bool(int64_t)>& may_hold) {
   const std::string range =
       at_most <= kMaxFileBytes ? fmt::format("0-{}", std::max<int64_t>(at_most - 1, 0)) : "";
   Array bytes;
   std::optional<BodyRange> window;
   std::string chunks;  // Used instead of those two if the body's size is unknown until its end.
+  bool is_refused = false;
   const auto receive = [&](const Response& response, std::string_view piece) {
     if (window) return window->take(piece);
     if (!response.is_partial() && response.is_chunked) {
@@ -76,18 +75,44 @@ Body download_start(const Route& route, const Address& address, Seconds timeout,
     }
     const int64_t size = is_enough ? at_most : std::min(response.file_size(), at_most);
     check_sample_size(size);
+    is_refused = is_refused || !may_hold(size);
+    if (is_refused) return false;
     bytes = Array(DType::kUint8, {size});
     window.emplace(response, 0, std::span(bytes.data<char>(), size));
     return window->take(piece);
   };
   const Response response = http_get({route, route.request_url(address), range, timeout}, receive);
   // Only an empty file has no first byte.
-  if (response.status == kRangeNotSatisfiable && !range.empty()) return {Array::from_bytes("")};
+  if (response.status == kRangeNotSatisfiable && !range.empty()) return Body{Array::from_bytes("")};
   if (!response.is_file()) response.fail_by_status();
   receive(response, "");  // An empty body has not reached `receive` yet.
-  if (!window) return {Array::from_bytes(chunks), response.is_gzip};
+  if (is_refused) return std::nullopt;
+  if (!window) return Body{Array::from_bytes(chunks), response.is_gzip};
   window->check_full();
-  return {bytes, response.is_gzip};
+  return Body{bytes, response.is_gzip};
+}
+
+}  // namespace
+
+void check_sample_size(int64_t bytes) {
+  if (bytes > kMaxFileBytes) {
+    fail<DataError>("the file has {} bytes or more, over the limit of {}", bytes, kMaxFileBytes);
+  }
+}
+
+// A file's size comes with the response. If there is no memory for it then, the request is dropped
+// and made again, since a server may close a connection that is not being read.
+Body download_start(const Route& route, const Address& address, Seconds timeout, int64_t at_most) {
+  ReadMonitor* monitor = ReadMonitor::current();
+  int64_t wanted = 0;
+  const auto may_hold = [&](int64_t size) {
+    const int64_t reserved = std::exchange(wanted, size);
+    return monitor == nullptr || reserved > 0 || monitor->reserve(size);
+  };
+  while (true) {
+    if (auto body = download_if_allowed(route, address, timeout, at_most, may_hold)) return *body;
+    reserve_for_download(wanted);
+  }
 }
 
 uint64_t download_range(const Route& route, const Address& address, Seconds timeout,

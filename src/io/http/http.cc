@@ -1,8 +1,11 @@
 #include "io/http/http.h"
 
 #include <fcntl.h>
+#include <sys/select.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -10,10 +13,10 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
-#include "core/threads/interrupt.h"
 #include "io/file.h"
-#include "io/http/connection.h"
+#include "io/http/easy_handle.h"
 #include "io/http/signature.h"
+#include "io/http/transfers.h"
 #include "io/remote/request_slots.h"
 #include "io/remote/signed_urls.h"
 
@@ -24,6 +27,24 @@ constexpr int kMaxRedirects = 10;
 constexpr size_t kExcerptBytes = 4096;
 // With this buffer, a typical photo arrives in one system call.
 constexpr long kBufferBytes = 120L << 10;
+
+class UntrustedCertificate : public PermanentFailure {
+ public:
+  using PermanentFailure::PermanentFailure;
+};
+
+/// Where a request looks for the certificates to trust.
+enum class Trust : uint8_t { kFile, kFileAndFolder };
+
+// Libraries that use select() fail on descriptors from FD_SETSIZE on, so sockets leave the lower
+// ones to them if the limit allows.
+curl_socket_t open_socket(void* /*unused*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
+  const int low = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  const int high = low >= 0 && low < FD_SETSIZE ? fcntl(low, F_DUPFD_CLOEXEC, FD_SETSIZE) : -1;
+  if (high < 0) return low;
+  close(low);
+  return high;
+}
 
 struct FreeHeaders {
   void operator()(curl_slist* list) const { libcurl()->slist_free_all(list); }
@@ -36,7 +57,7 @@ struct FreeHeaders {
       throw std::bad_alloc();
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-      fail<PermanentFailure>("{}; SSL_CERT_FILE names the certificates to trust", cause);
+      fail<UntrustedCertificate>("{}; SSL_CERT_FILE names the certificates to trust", cause);
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_NOT_BUILT_IN:
@@ -51,12 +72,13 @@ struct FreeHeaders {
 class Exchange {
  public:
   Exchange(const Request& request, const std::string& url, const char* encoding, Response& response,
-           const Receiver& receive)
+           const Receiver& receive, Trust trust)
       : timeout_(request.timeout), response_(response), receive_(receive) {
     set(CURLOPT_URL, url.c_str());
     if (!request.range.empty()) set(CURLOPT_RANGE, request.range.c_str());
     set(CURLOPT_ACCEPT_ENCODING, encoding);
     set_transport(request.route, url);
+    set_certificates(request.route, trust);
     if (origin_of(url) == origin_of(request.url)) {
       const Route& route = request.route;
       set_headers(route.key.empty() ? route.headers : signed_headers(route, url));
@@ -68,15 +90,20 @@ class Exchange {
   }
 
   void run() {
-    const CURLcode code = wait();
-    connection_->is_reusable = code == CURLE_OK;
+    note_progress();
+    const std::optional<CURLcode> code = run_transfer(easy_.get(), deadline_);
+    if (code == CURLE_OK) easy_.allow_reuse();
     if (thrown_) std::rethrow_exception(thrown_);
-    if (code != CURLE_OK && !has_enough_) fail_by_code(code);
+    if (!code) {
+      fail<TransientFailure>("the server is silent, or sends under {} bytes a second, for {} s",
+                             kMinBytesPerSecond, timeout_.count());
+    }
+    if (code != CURLE_OK && !has_enough_) fail_by_code(*code);
     if (response_.is_file()) return;
     const char* location = nullptr;
     curl_off_t retry_after = 0;
-    curl_.easy_getinfo(connection_->easy, CURLINFO_REDIRECT_URL, &location);
-    curl_.easy_getinfo(connection_->easy, CURLINFO_RETRY_AFTER, &retry_after);
+    curl_.easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &location);
+    curl_.easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &retry_after);
     if (location != nullptr) response_.location = location;
     response_.retry_after = std::max(response_.retry_after, static_cast<double>(retry_after));
   }
@@ -84,7 +111,7 @@ class Exchange {
  private:
   template <typename Value>
   void set(CURLoption option, Value value) {
-    const CURLcode code = curl_.easy_setopt(connection_->easy, option, value);
+    const CURLcode code = curl_.easy_setopt(easy_.get(), option, value);
     if (code != CURLE_OK) fail_by_code(code);
   }
 
@@ -98,17 +125,20 @@ class Exchange {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_QUICK_EXIT, 1L);  // An interrupt does not wait for a name server.
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    set(
-        CURLOPT_SOCKOPTFUNCTION, +[](void*, curl_socket_t socket, curlsocktype) {
-          fcntl(socket, F_SETFD, FD_CLOEXEC);
-          return CURL_SOCKOPT_OK;
-        });
-    if (!route.certificate_file.empty()) set(CURLOPT_CAINFO, route.certificate_file.c_str());
-    if (!route.certificate_folder.empty()) set(CURLOPT_CAPATH, route.certificate_folder.c_str());
+    set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
     // Set these even if they are empty, or libcurl would read the environment while another thread
     // may be changing it.
     set(CURLOPT_PROXY, (url.starts_with("https:") ? route.https_proxy : route.http_proxy).c_str());
     set(CURLOPT_NOPROXY, route.no_proxy.c_str());
+  }
+
+  void set_certificates(const Route& route, Trust trust) {
+    if (!route.certificate_file.empty()) set(CURLOPT_CAINFO, route.certificate_file.c_str());
+    if (trust == Trust::kFile) {
+      curl_.easy_setopt(easy_.get(), CURLOPT_CAPATH, nullptr);  // Not every build has the option.
+    } else if (!route.certificate_folder.empty()) {
+      set(CURLOPT_CAPATH, route.certificate_folder.c_str());
+    }
   }
 
   void set_headers(const Headers& headers) {
@@ -119,22 +149,6 @@ class Exchange {
       if (!headers_) headers_.reset(list);
     }
     set(CURLOPT_HTTPHEADER, headers_.get());
-  }
-
-  CURLcode wait() {
-    CURLM* multi = connection_->multi;
-    if (curl_.multi_add_handle(multi, connection_->easy) != CURLM_OK) return CURLE_FAILED_INIT;
-    for (progress_time_ = Clock::now();;) {
-      int count = 0;
-      if (curl_.multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
-      if (const CURLMsg* end = curl_.multi_info_read(multi, &count)) return end->data.result;
-      if (Clock::now() - progress_time_ > timeout_) {
-        fail<TransientFailure>("the server is silent, or sends under {} bytes a second, for {} s",
-                               kMinBytesPerSecond, timeout_.count());
-      }
-      check_interrupt();
-      curl_.multi_poll(multi, nullptr, 0, kInterruptInterval.count(), nullptr);
-    }
   }
 
   // No exception may pass through libcurl.
@@ -150,7 +164,7 @@ class Exchange {
   }
 
   void note_progress() {
-    progress_time_ = Clock::now();
+    deadline_ = Clock::now() + in_ticks(timeout_);
     bytes_since_progress_ = 0;
   }
 
@@ -173,8 +187,8 @@ class Exchange {
   Seconds timeout_;
   Response& response_;
   const Receiver& receive_;
-  // When the headers ended, or when the body last grew by the minimum for one timeout.
-  Clock::time_point progress_time_;
+  // It moves when the headers end, and when the body has grown by the minimum for one timeout.
+  Clock::time_point deadline_;
   double bytes_since_progress_ = 0;
   bool has_body_ = false;
   bool has_enough_ = false;
@@ -182,8 +196,23 @@ class Exchange {
   std::unique_ptr<curl_slist, FreeHeaders> headers_;
   std::scoped_lock<FairSemaphore> slot_{request_slots()};
   // Declared last, since it refers to the other members.
-  BorrowedConnection connection_ = borrow_connection();
+  EasyHandle easy_;
 };
+
+// If libcurl is given a folder of certificates, as it is by default, it parses the file of
+// certificates again for each connection, which takes far longer than the handshake. So the folder
+// is left out until a server needs it.
+void exchange(const Request& request, const std::string& url, const char* encoding,
+              Response& response, const Receiver& receive) {
+  static constinit std::atomic<bool> needs_folder = false;
+  try {
+    if (!needs_folder)
+      return Exchange(request, url, encoding, response, receive, Trust::kFile).run();
+  } catch (const UntrustedCertificate&) {  // NOLINT(bugprone-empty-catch): the folder may have it
+  }
+  Exchange(request, url, encoding, response, receive, Trust::kFileAndFolder).run();
+  needs_folder = true;
+}
 
 // Google Cloud Storage decodes an object that is stored as gzip, and then ignores Range, unless the
 // request accepts gzip. Other servers would compress their response then, so only a second attempt
@@ -193,9 +222,9 @@ void ask_for_stored_bytes(const Request& request, const std::string& url, Respon
   const Receiver unless_transcoded = [&](const Response& answer, std::string_view piece) {
     return !answer.is_transcoded() && receive(answer, piece);
   };
-  Exchange(request, url, "identity", response, unless_transcoded).run();
+  exchange(request, url, "identity", response, unless_transcoded);
   if (response.is_file() && response.is_transcoded()) {
-    Exchange(request, url, "gzip", response, receive).run();
+    exchange(request, url, "gzip", response, receive);
   }
 }
 
@@ -211,7 +240,7 @@ Response follow_redirects(const Request& request, std::string url, const Receive
       Request whole = request;
       whole.range.clear();
       const Receiver wants_none = [](const Response&, std::string_view) { return false; };
-      Exchange(whole, url, "identity", response, wants_none).run();
+      exchange(whole, url, "identity", response, wants_none);
     }
     if (!hides_range || response.is_file()) ask_for_stored_bytes(request, url, response, receive);
     if (response.location.empty()) {
@@ -230,7 +259,7 @@ Response get_by_signed_url(const Request& request, const Receiver& receive) {
   uint64_t credentials = 0;
   for (const auto& [name, value] : request.route.headers) credentials = hash(value, credentials);
   const std::string key = fmt::format("{} {:x}", request.url, credentials);
-  // A second lookup finds the URL that another thread got when the first one expired.
+  // A second lookup finds the URL that another request got when the first one expired.
   for (int lookups = 1;; ++lookups) {
     const SignedUrlLookup lookup(key, request.timeout);
     const std::optional<SignedUrl>& known = lookup.found();

@@ -18,7 +18,8 @@ struct Request {
   Seconds timeout;
 };
 
-/// Takes the next piece of a file, and returns whether it wants more.
+/// Takes the next piece of a file, and returns whether it wants more. Another thread calls it, so
+/// it must not wait.
 using Receiver = std::function<bool(const Response& response, std::string_view piece)>;
 
 /// Makes one GET request and follows its redirects, on a connection that is kept for reuse.

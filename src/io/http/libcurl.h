@@ -19,10 +19,10 @@ namespace feedline::remote {
   X(multi_cleanup)                    \
   X(multi_info_read)                  \
   X(multi_init)                       \
-  X(multi_perform)                    \
-  X(multi_poll)                       \
   X(multi_remove_handle)              \
   X(multi_setopt)                     \
+  X(multi_socket_action)              \
+  X(multi_timeout)                    \
   X(slist_append)                     \
   X(slist_free_all)                   \
   X(version_info)

@@ -11,6 +11,7 @@ namespace feedline::remote {
 
 /// The front end's access to storage services: their settings, credentials and listings. Each call
 /// is one attempt, which calls `check_interrupt` and throws the errors of `remote/failures.h`.
+/// A fiber may make the call.
 class Client {
  public:
   virtual ~Client() = default;

@@ -5,6 +5,7 @@
 
 #include "core/hash.h"
 #include "io/http/gzip.h"
+#include "io/read_monitor.h"
 #include "io/remote/signed_urls.h"
 #include "io/remote/state_lock.h"
 
@@ -41,6 +42,7 @@ RetryPolicy Reader::retry_policy() const {
 template <typename Attempt>
 std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& address,
                                                               Purpose purpose, Attempt attempt) {
+  if (ReadMonitor* monitor = ReadMonitor::current()) monitor->note_request();
   const RetryPolicy limits = retry_policy();
   return with_retries(address.url, limits, [&] {
     for (bool is_renewed = false;; is_renewed = true) {
@@ -120,6 +122,7 @@ Array Reader::read(const Address& address, int64_t at_most) {
 
 void Reader::read_at(const Address& address, const RemoteFile& file, int64_t offset,
                      std::span<char> out) {
+  reserve_for_download(std::ssize(out));
   request(address, Purpose::kRead, [&](const Route& route, Seconds timeout) {
     if (route.base.empty()) return read_range_by_client(address, file, offset, out);
     check_version(address, file, download_range(route, address, timeout, file.size, offset, out));
@@ -139,6 +142,7 @@ Body Reader::read_by_client(const Address& address, int64_t at_most) {
   const int64_t size = std::min(file->size, at_most);
   check_sample_size(size);
   if (size == 0) return {Array::from_bytes(""), file->is_gzip};
+  reserve_for_download(size);
   Array bytes = client_.read(address, 0, size == file->size ? -1 : size);
   if (bytes.size() != size) throw TransientFailure("the server sends another size than it lists");
   return {std::move(bytes), file->is_gzip};

@@ -1,23 +1,19 @@
 #include "io/remote/request_slots.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 
-#include "core/threads/interrupt.h"
-#include "io/remote/retry.h"
 #include "io/remote/state_lock.h"
 
 namespace feedline::remote {
 namespace {
 
-// A connection has three or four descriptors, so requests take up to 40% of the limit. Local shards
-// take up to 25%, which leaves a third to the program.
-int64_t most_requests() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<int64_t>(std::max<rlim_t>(limit.rlim_cur / 10, 1));
-}
+std::atomic<int64_t> queued_requests = 0;
+[[maybe_unused]] const int kForgetQueuedInChild =
+    pthread_atfork(nullptr, nullptr, [] { queued_requests = 0; });
 
 // Never destroyed, since a worker thread may outlive the program's statics.
 FairSemaphore* const kRequestSlots = new FairSemaphore(most_requests);
@@ -33,17 +29,13 @@ void FairSemaphore::lock() {
   }
   Waiter self;
   waiting_.push_back(&self);
-  while (!self.wake.wait_for(state_lock, kInterruptInterval, [&] { return self.is_admitted; })) {
-    state_lock.unlock();
-    try {
-      check_interrupt();
-    } catch (...) {
-      state_lock.lock();
-      std::erase(waiting_, &self);
-      if (self.is_admitted) release();
-      throw;
-    }
-    state_lock.lock();
+  const QueuedRequest queued;
+  try {
+    self.wake.wait_interruptibly(state_lock, [&] { return self.is_admitted; });
+  } catch (...) {
+    std::erase(waiting_, &self);
+    if (self.is_admitted) release();
+    throw;
   }
 }
 
@@ -63,5 +55,19 @@ void FairSemaphore::release() {
 }
 
 FairSemaphore& request_slots() { return *kRequestSlots; }
+
+// A request has up to two connections, and one more descriptor while it connects, so requests take
+// under 40% of the limit. Local shards take up to 25%, which leaves a third to the program.
+int64_t most_requests() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(std::max<rlim_t>(limit.rlim_cur / 8, 1));
+}
+
+QueuedRequest::QueuedRequest() { ++queued_requests; }
+
+QueuedRequest::~QueuedRequest() { --queued_requests; }
+
+bool QueuedRequest::exists() { return queued_requests > 0; }
 
 }  // namespace feedline::remote

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 
+#include "core/threads/fibers.h"
 #include "core/threads/process.h"
 
 // Limits concurrent requests, so that they take only a fraction of the process's file descriptors.
 
 namespace feedline::remote {
 
-/// A semaphore for `std::scoped_lock`. It admits threads in the order of their arrival, so that a
+/// A semaphore for `std::scoped_lock`. It admits callers in the order of their arrival, so that a
 /// busy loader cannot starve another, and it calls `check_interrupt` while it waits.
 class FairSemaphore {
  public:
@@ -21,7 +21,7 @@ class FairSemaphore {
 
  private:
   struct Waiter {
-    std::condition_variable wake;
+    Condition wake;
     bool is_admitted = false;
   };
 
@@ -36,5 +36,19 @@ class FairSemaphore {
 
 /// Returns the process-wide semaphore. Every request holds it, whichever loader it belongs to.
 FairSemaphore& request_slots();
+/// Returns the capacity of `request_slots`.
+int64_t most_requests();
+
+/// Counts a request as one that cannot start yet, for its lifetime.
+class QueuedRequest {
+ public:
+  QueuedRequest();
+  QueuedRequest(const QueuedRequest&) = delete;
+  QueuedRequest& operator=(const QueuedRequest&) = delete;
+  ~QueuedRequest();
+
+  /// Returns whether the process has one, so that a further request would only wait too.
+  static bool exists();
+};
 
 }  // namespace feedline::remote

@@ -4,12 +4,11 @@
 #include <atomic>
 #include <charconv>
 #include <cmath>
-#include <thread>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/hash.h"
-#include "core/threads/interrupt.h"
+#include "core/threads/fibers.h"
 #include "core/threads/process.h"
 #include "io/remote_storage.h"
 
@@ -38,7 +37,7 @@ Number setting(const char* name, Number fallback, Number low, Number high) {
   return value;
 }
 
-// Returns a factor from 0.5 to 1, so that threads which failed together do not retry together.
+// Returns a factor from 0.5 to 1, so that requests which failed together do not retry together.
 double jitter() {
   const uint64_t bits = mix_bits(Clock::now().time_since_epoch().count());
   return 0.5 + static_cast<double>(bits >> 54) / 2048;
@@ -79,11 +78,7 @@ void Backoff::wait_after(const TransientFailure& failure) {
   if (requested >= kShortestAnnouncedPause && policy_.announce_wait) policy_.announce_wait(url_);
   const double usual = std::min(std::ldexp(kFirstPause, attempts_ - 1), kLongestPause);
   const Seconds pause = Seconds(usual * jitter()) + requested;
-  while (Clock::now() - now < pause) {
-    check_interrupt();
-    std::this_thread::sleep_for(
-        std::min<Seconds>(pause - (Clock::now() - now), kInterruptInterval));
-  }
+  sleep_interruptibly(now + in_ticks(pause) - Clock::now());
 }
 
 void Backoff::give_up(const PermanentFailure& failure) const {

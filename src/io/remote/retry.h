@@ -6,15 +6,16 @@
 #include <functional>
 #include <string>
 
+#include "core/threads/clock.h"
 #include "io/remote/failures.h"
 
 namespace feedline::remote {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// How often a waiting thread calls `check_interrupt`.
-inline constexpr std::chrono::milliseconds kInterruptInterval{50};
+inline Clock::duration in_ticks(Seconds time) {
+  return std::chrono::duration_cast<Clock::duration>(time);
+}
 
 /// A response that is slower than this counts as silence.
 inline constexpr int kMinBytesPerSecond = 256;

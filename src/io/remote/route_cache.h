@@ -27,6 +27,10 @@ class RouteCache {
     Clock::time_point expiry;
   };
 
+  /// Returns the cached route, or null.
+  std::shared_ptr<const Route> find(const Address& address) const;
+  /// Like `ask`, but returns the cached route if that differs from `refused`, which may be null.
+  std::shared_ptr<const Route> find_or_ask(const Address& address, const Route* refused);
   std::shared_ptr<const Route> ask(const Address& address, int64_t refused_session);
 
   Client& client_;

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "core/fail.h"
-#include "io/http/connection.h"
+#include "io/http/transfers.h"
 #include "io/remote/client.h"
 #include "io/remote/query.h"
 #include "io/remote/reader.h"
