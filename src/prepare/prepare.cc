@@ -231,6 +231,17 @@ bool has_unpacked_jpegs(const SetFolder& folder, const Manifest& plan) {
 
 void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folder,
           Inspection found) {
+  const auto is_kept = [](const auto& shard) { return shard.has_value(); };
+  if (job.maker.unpacks_jpegs() && found.plan && found.plan->version < Manifest::kUnpackedVersion &&
+      std::ranges::any_of(found.shards, is_kept)) {
+    // A set of pixels stays one, so that whatever reads it still can. Remote workers would unpack.
+    const SampleMaker maker(job.source, job.prefix, false);
+    make(
+        source,
+        {job.source, job.prefix, maker, job.stamps, job.options, job.threads, nullptr, job.threads},
+        folder, std::move(found));
+    return;
+  }
   Survey seen = survey(job);
   const bool starts_over = !found.plan;
   Manifest plan = found.plan ? std::move(*found.plan) : make_plan(source, job, seen);

@@ -1,7 +1,5 @@
 #include "prepare/prepared_shard.h"
 
-#include <array>
-
 #include "core/fail.h"
 #include "core/rows.h"
 #include "core/text.h"
@@ -29,14 +27,6 @@ class PreparedShard::UnreadRows final : public jpeg::UnpackedStorage {
   void read(int64_t offset, std::span<uint8_t> out) const override {
     const int64_t end = shard_->frame_bytes(number_) - kFrameEndBytes;
     shard_->read_part(number_, end - size_ + offset, out);
-    if (offset + std::ssize(out) < size_) return;
-    // With this, decoding a whole image checks every byte of its frame.
-    std::array<uint8_t, kFrameEndBytes> checksum{};
-    shard_->read_part(number_, end, checksum);
-    if (!shard_->index_.lists(number_,
-                              {reinterpret_cast<const char*>(checksum.data()), checksum.size()})) {
-      throw DataError("the record is damaged: it fails its checksum");
-    }
   }
 
   Array read_whole() const override {
@@ -66,7 +56,8 @@ PreparedShard::PreparedShard(const std::string& folder, int64_t shard, const Man
       records_(index_.records_file(), index_.records()),
       first_(manifest.first_of(shard)),
       steps_(manifest.steps.size()),
-      speed_(std::move(speed)) {
+      speed_(std::move(speed)),
+      is_checked_(index_.has_unpacked_jpegs() ? manifest.samples_in(shard) : 0) {
   if (index_.checksum() != manifest.checksums[shard]) {
     throw DataError(-1, records_.path(), "it is of another set");
   }
@@ -124,16 +115,19 @@ void PreparedShard::check_frame(int64_t number, const Array& frame) const {
   throw DataError(is_in_place ? "it is of another set" : "it is another sample's");
 }
 
+// A frame is checked whole the first time, so that no crop decides whether a sample is bad.
+//
 // Rows that are left unread are read by a worker thread, which must not wait for storage. So if
 // storage is slow, the frame is read whole now, where the loader's read-ahead hides the wait.
 Array PreparedShard::read_checked(int64_t number) const {
   const FrameHead head = index_.head(number);
-  if (head.bytes > 0 && !records_.is_remote() && !speed_->is_slow()) {
+  if (head.bytes > 0 && is_checked_[number] && !records_.is_remote() && !speed_->is_slow()) {
     Array bytes = read_start(number, head.bytes);
     if (jpeg::unpacked_checksum(bytes.bytes()) == head.checksum) return bytes;
   }
   Array frame = read_start(number, frame_bytes(number));
   check_frame(number, frame);
+  if (head.bytes > 0) is_checked_[number] = true;
   return frame;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "ops/partial_sample.h"
 #include "prepare/shard_index.h"
@@ -44,6 +46,8 @@ class PreparedShard : public std::enable_shared_from_this<PreparedShard> {
   int64_t first_;
   size_t steps_;
   std::shared_ptr<StorageSpeed> speed_;
+  /// In a shard with unpacked JPEGs, whether each record has passed a check of all its bytes.
+  mutable std::vector<std::atomic<bool>> is_checked_;
 };
 
 }  // namespace feedline

@@ -44,8 +44,8 @@ example::Writer begin_record(int64_t index) {
 
 }  // namespace
 
-SampleMaker::SampleMaker(const Source& source, const Prefix& prefix)
-    : source_(source), prefix_(prefix), sequence_(prefix.steps) {
+SampleMaker::SampleMaker(const Source& source, const Prefix& prefix, bool may_unpack)
+    : source_(source), prefix_(prefix), may_unpack_(may_unpack), sequence_(prefix.steps) {
   for (const Op& step : prefix.steps) {
     steps_.push_back(identity_of(step));
     if (holds_function(steps_.back())) last_function_ = steps_.size();
@@ -53,7 +53,8 @@ SampleMaker::SampleMaker(const Source& source, const Prefix& prefix)
 }
 
 bool SampleMaker::unpacks_jpegs() const {
-  return prefix_.worth_keeping == 1 && steps_.front()["op"].as_string() == "DecodeImage";
+  return may_unpack_ && prefix_.worth_keeping == 1 &&
+         steps_.front()["op"].as_string() == "DecodeImage";
 }
 
 SampleMaker::Made SampleMaker::make(int64_t index, Backend& backend) const {

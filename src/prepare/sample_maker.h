@@ -34,8 +34,8 @@ class SampleMaker {
     bool is_from_lossy = false;
   };
 
-  /// Both arguments must outlive the maker.
-  SampleMaker(const Source& source, const Prefix& prefix);
+  /// `source` and `prefix` must outlive the maker.
+  SampleMaker(const Source& source, const Prefix& prefix, bool may_unpack = true);
 
   Made make(int64_t index, Backend& backend) const;
 
@@ -51,6 +51,7 @@ class SampleMaker {
 
   const Source& source_;
   const Prefix& prefix_;
+  bool may_unpack_;
   Sequence sequence_;
   List steps_;
   size_t last_function_ = 0;  ///< The number of steps up to the last that runs user code.

@@ -78,13 +78,15 @@ def test_a_large_mask_has_pillows_labels(mode, classes):
     assert_array_equal(batch["mask"][0], labels)
 
 
-def test_damage_to_a_pngs_last_pixels_never_passes():
+@pytest.mark.parametrize("lost_bytes", [0, 14])
+def test_damage_to_a_pngs_last_pixels_never_passes(lost_bytes):
     pixels = picture(30, 40)
     good = encode(pixels, "PNG")
     refused = 0
     for at in range(len(good) - 60, len(good) - 12):
         for bit in range(8):
             bad = good[:at] + bytes([good[at] ^ 1 << bit]) + good[at + 1 :]
+            bad = bad[: len(bad) - lost_bytes]
             try:
                 assert_array_equal(apply([fl.DecodeImage()], bad), pixels)
             except fl.DataError:

@@ -186,23 +186,39 @@ def test_damage_to_any_byte_is_found(tmp_path):
         flip_bit(records, at)
 
 
-def test_a_crop_reads_only_its_rows_but_a_check_reads_all(tmp_path):
+def test_a_crop_reads_only_its_rows_once_the_record_has_been_checked(tmp_path):
     source = files_in(tmp_path / "photos", [UNPACKED["4:2:0"]])
-    fl.prepare(source, DECODE, tmp_path / "set")
-    records = tmp_path / "set/prepared-00000.tfrecord"
-    flip_bit(records, records.stat().st_size - 100)  # This is in the bottom row.
+    prepared = fl.prepare(source, DECODE, tmp_path / "set")
 
     def load(source, ops, **settings):
         with fl.Loader(source, ops, batch_size=1, sampler=lambda _: [0], **settings) as loader:
             return list(loader)
 
     ops = [*DECODE, fl.CenterCrop(20)]
-    assert_same_batches(load(fl.Prepared(tmp_path / "set"), ops), load(source, ops))
+    load(prepared, ops)
+    records = tmp_path / "set/prepared-00000.tfrecord"
+    flip_bit(records, records.stat().st_size - 100)  # This is in the bottom row.
+    assert_same_batches(load(prepared, ops), load(source, ops))
     with pytest.raises(fl.DataError, match=DAMAGED):
-        load(fl.Prepared(tmp_path / "set"), [*DECODE, fl.Resize(20)])
+        load(prepared, [*DECODE, fl.Resize(20)])
     with pytest.raises(fl.DataError, match=DAMAGED):  # A cache must not keep the damage.
-        load(fl.Prepared(tmp_path / "set"), ops, cache=fl.Cache("1MB"))
+        load(prepared, ops, cache=fl.Cache("1MB"))
+    with pytest.raises(fl.DataError, match=DAMAGED):
+        load(fl.Prepared(tmp_path / "set"), ops)
     assert "1 checked, 1 bad" in cli("check", tmp_path / "set", code=1).stdout
+
+
+def test_a_set_of_version_1_stays_one_when_it_is_mended(tmp_path):
+    source = files_in(tmp_path / "photos", [encode(picture(40, 50), "PNG")] * 64)
+    fl.prepare(source, DECODE, tmp_path / "set", threads=2)
+    assert len(list((tmp_path / "set").glob("*.tfrecord"))) > 1
+    max(path for path in (tmp_path / "photos").rglob("*") if path.is_file()).write_bytes(
+        UNPACKED["4:2:0"]
+    )
+    mended = fl.prepare(source, DECODE, tmp_path / "set", threads=2, overwrite=True)
+    assert json.loads((tmp_path / "set/manifest.json").read_text())["version"] == 1
+    ours, expected = (list(fl.Loader(each, DECODE, batch_size=1)) for each in (mended, source))
+    assert_same_batches(ours, expected)
 
 
 def test_a_record_of_another_set_is_refused(tmp_path):

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "codecs/image/png/chunks.h"
 #include "core/fail.h"
@@ -36,34 +37,53 @@ bool read_transparency(const Context& context, spng_trns& transparency) {
   return status == SPNG_OK;
 }
 
-// Returns whether the pixel data's zlib stream ends with the right checksum.
-bool has_right_checksum(Bytes file) {
-  z_stream stream{};
-  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
-  std::array<uint8_t, 16384> unwanted{};
-  int status = Z_OK;
-  for (auto chunk = find_chunk(file, "IDAT"); chunk && chunk->is("IDAT"); chunk = chunk->next()) {
-    stream.next_in = const_cast<uint8_t*>(chunk->data().data());
-    stream.avail_in = chunk->length;
-    while (status == Z_OK && stream.avail_in > 0) {
-      stream.next_out = unwanted.data();
-      stream.avail_out = unwanted.size();
-      status = inflate(&stream, Z_NO_FLUSH);
+/// The data of the IDAT chunks, of which the last may be cut short.
+struct PixelChunks {
+  explicit PixelChunks(Bytes file) {
+    Bytes rest = file.subspan(8);
+    for (auto chunk = Chunk::first(file); chunk; chunk = chunk->next()) {
+      if (chunk->is("IDAT")) {
+        parts.push_back(chunk->data());
+        have_right_crcs = have_right_crcs && chunk->has_right_crc();
+      } else if (!parts.empty()) {
+        return;
+      }
+      rest = chunk->rest.subspan(chunk->length + 12);
     }
+    if (!starts_with(rest, "IDAT", 4)) return;
+    parts.push_back(rest.subspan(8));
+    have_right_crcs = false;
   }
-  inflateEnd(&stream);
-  return status == Z_STREAM_END;
-}
 
-// libspng stops at the last pixel, before the last chunk's CRC and perhaps the stream's checksum. If
-// either of them is right, so are the pixels.
+  /// Returns whether the zlib stream ends with the right checksum.
+  bool have_right_checksum() const {
+    z_stream stream{};
+    if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
+    std::array<uint8_t, 16384> unwanted{};
+    int status = Z_OK;
+    for (const Bytes part : parts) {
+      stream.next_in = const_cast<uint8_t*>(part.data());
+      stream.avail_in = part.size();
+      while (status == Z_OK && stream.avail_in > 0) {
+        stream.next_out = unwanted.data();
+        stream.avail_out = unwanted.size();
+        status = inflate(&stream, Z_NO_FLUSH);
+      }
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END;
+  }
+
+  std::vector<Bytes> parts;
+  bool have_right_crcs = true;
+};
+
+// libspng stops at the last pixel, before the last chunk's CRC and perhaps the stream's checksum.
+// If either of them is right, so are the pixels.
 void decode_into(const Array& out, Bytes file, int format, int flags) {
   check(spng_decode_image(open_png(file).get(), out.data(), out.byte_size(), format, flags));
-  for (auto chunk = find_chunk(file, "IDAT"); chunk && chunk->is("IDAT"); chunk = chunk->next()) {
-    if (chunk->has_right_crc()) continue;
-    if (has_right_checksum(file)) return;
-    check(SPNG_ECHUNK_CRC);
-  }
+  const PixelChunks chunks(file);
+  if (!chunks.have_right_crcs && !chunks.have_right_checksum()) check(SPNG_ECHUNK_CRC);
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ inline bool has_plain_scanlines(const Format& format) {
 /// the image's left edge to the window's right edge.
 ///
 /// Unless the file is `known_clean`, all its pixel data is checked, whatever the window. Returns
-/// false, perhaps after some rows, if anything is amiss there. Otherwise libspng takes it too.
+/// false, perhaps after some rows, if anything is amiss there. If it returns true, libspng accepts
+/// the file too.
 bool read_scanlines(Bytes file, const Format& format, Rect window, bool known_clean, Arena& arena,
                     RowSink& sink);
 
