@@ -35,7 +35,7 @@ class Chain {
   void allow_dct_scaling() { may_reduce_ = header_ && header_->codec == &kJpegCodec; }
 
   /// Declares that the origin, whose header was read as a JPEG's, is an unpacked JPEG. With a
-  /// `storage`, the origin is only its head.
+  /// `storage`, the origin is only its head. Call `allow_dct_scaling` before this, if at all.
   void mark_unpacked(std::shared_ptr<const jpeg::UnpackedStorage> storage);
 
   void append(Primitive primitive);

@@ -216,7 +216,7 @@ def test_a_set_of_version_1_stays_one_when_it_is_mended(tmp_path):
         UNPACKED["4:2:0"]
     )
     mended = fl.prepare(source, DECODE, tmp_path / "set", threads=2, overwrite=True)
-    assert json.loads((tmp_path / "set/manifest.json").read_text())["version"] == 1
+    assert version_of(tmp_path / "set") == 1
     ours, expected = (list(fl.Loader(each, DECODE, batch_size=1)) for each in (mended, source))
     assert_same_batches(ours, expected)
 
