@@ -171,7 +171,10 @@ class Loader:
             "index_file": index_file,
         }
         settings = {key: jsonable(value, f"Loader: {key}") for key, value in settings.items()}
-        if isinstance(path := settings["index_file"], str) and path and not is_url(path):
+        if is_url(path := settings["index_file"]):
+            # Pickles and Ray workers get the settings, which must therefore hold no credentials.
+            settings["index_file"] = _core.index_url_for_spec(path)
+        elif isinstance(path, str) and path:
             # Workers, and this loader's copies, may have another working directory.
             settings["index_file"] = os.path.abspath(os.path.expanduser(path))
         serial_thread.acquire(id(self))

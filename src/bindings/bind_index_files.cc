@@ -4,6 +4,7 @@
 #include "bindings/gil.h"
 #include "core/args.h"
 #include "io/remote/address.h"
+#include "io/remote_storage.h"
 #include "pipeline/index_location.h"
 #include "store/index_file_writer.h"
 
@@ -42,6 +43,11 @@ void bind_index_files(nb::module_& module) {
   module.def("check_index_destination", [](nb::handle path) {
     const std::string name = to_string(path);
     interruptibly([&] { check_index_destination(absolute_path("the index file", name)); });
+  });
+  module.def("index_url_for_spec", [](nb::handle url) {
+    const std::string given = to_string(url);
+    return to_python(interruptibly(
+        [&] { return with_url_versions(absolute_path("Loader: index_file", given)); }));
   });
   module.def("parse_url", [](nb::handle url) {
     const remote::Address address = remote::Address::parse(to_string(url));

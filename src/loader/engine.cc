@@ -48,6 +48,14 @@ Batch deep_copy(Batch batch) {
   return batch;
 }
 
+std::shared_ptr<IndexStore> open_index(const Source& source, const Settings& settings) {
+  IndexStore::Location location = index_location(source, settings.index_file);
+  // The index only saves time, so waiting for it must not use up the time for a batch.
+  if (settings.timeout)
+    location.longest_wait = std::min(location.longest_wait, *settings.timeout / 4);
+  return std::make_shared<IndexStore>(std::move(location));
+}
+
 }  // namespace
 
 /// Guards the prefetcher against reentry. A poll may call the user's sampler, and the sampler or a
@@ -73,8 +81,7 @@ Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
-      process_{.indexes = std::make_shared<IndexStore>(
-                   index_location(pipeline_.source(), settings_.index_file))} {
+      process_{.indexes = open_index(pipeline_.source(), settings_)} {
   open_runtime(false);
 }
 

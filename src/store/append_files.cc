@@ -48,6 +48,8 @@ int AppendFiles::own_file() {
 
 AppendFiles::Result AppendFiles::append(std::span<const iovec> parts, int64_t other_bytes) {
   const int64_t bytes = total_bytes(parts);
+  // Its reservation would make other threads' smaller parts seem not to fit.
+  if (bytes > budget_) return {Status::kOverBudget};
   const int64_t reserved = reserved_ += bytes;
   if (reserved + other_bytes > allowed_ || Clock::now() > allowed_until_.load()) {
     if (const Status status = check_room(reserved, other_bytes); status != Status::kWritten) {

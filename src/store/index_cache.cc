@@ -117,6 +117,7 @@ void IndexCache::reopen() {
     records_.replace(number, fresh.records[number]);
   }
   dup3(fresh.slots.get(), files_.slots.get(), O_CLOEXEC);
+  ++reopenings_;
 }
 
 // Returns the key's slot, or else the free slot that the key would take.

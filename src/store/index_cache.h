@@ -44,6 +44,9 @@ class IndexCache {
   /// Removes the files of all versions. A running loader starts new ones at its next miss.
   static void clear(const std::string& cache_folder);
 
+  /// Returns how often the cache has started new files because it had been cleared.
+  int reopenings() const { return reopenings_; }
+
  private:
   struct Files {
     Descriptor slots;
@@ -75,6 +78,7 @@ class IndexCache {
   const Files files_;
   AppendFiles records_;
   std::mutex reopen_mutex_;
+  std::atomic<int> reopenings_ = 0;
   std::array<Stripe, 251> stripes_;
   std::atomic<uint64_t> slots_written_ = 0;
 };

@@ -19,7 +19,6 @@ using namespace std::chrono_literals;
 
 // A file of this size arrives so soon that the first samples do well to wait for it.
 constexpr int64_t kSmallIndexFile = 16'000'000;
-constexpr auto kLongestWaitForCopy = 2s;
 constexpr int kCopyingThreads = 4;
 // An entry has about 1/32 of its image's size, so more entries would outweigh the dataset.
 constexpr int64_t kMostEntriesPerSample = 32;
@@ -131,8 +130,10 @@ struct IndexCopier::Shared {
 };
 
 IndexCopier::IndexCopier(std::shared_ptr<IndexCache> cache, const std::vector<std::string>& paths,
-                         int64_t samples)
-    : shared_(std::make_shared<Shared>()) {
+                         int64_t samples, double longest_wait)
+    : shared_(std::make_shared<Shared>()),
+      longest_wait_(std::chrono::duration_cast<Clock::duration>(
+          std::chrono::duration<double>(longest_wait))) {
   shared_->cache = std::move(cache);
   shared_->samples = samples;
   for (const std::string& path : paths) shared_->statuses.push_back({path});
@@ -144,7 +145,7 @@ void IndexCopier::start_and_wait() {
   std::unique_lock lock(shared_->mutex);
   if (!is_awaited()) return;
   if (!shared_->awaited_until) {
-    shared_->awaited_until = Clock::now() + kLongestWaitForCopy;
+    shared_->awaited_until = Clock::now() + longest_wait_;
     try {
       threads_.start("feedline index", [shared = shared_] { shared->run(); });
     } catch (const std::system_error&) {

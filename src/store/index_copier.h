@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/threads/clock.h"
 #include "core/threads/thread_group.h"
 #include "store/index_cache.h"
 
@@ -26,9 +27,9 @@ struct IndexFileStatus {
 /// among them, and a later loader goes on where they stopped. Any thread may use this class.
 class IndexCopier {
  public:
-  /// `samples` is the size of the dataset that the files are for.
+  /// `samples` is the size of the dataset that the files are for. `longest_wait` is in seconds.
   IndexCopier(std::shared_ptr<IndexCache> cache, const std::vector<std::string>& paths,
-              int64_t samples);
+              int64_t samples, double longest_wait);
   IndexCopier(const IndexCopier&) = delete;
   IndexCopier& operator=(const IndexCopier&) = delete;
   ~IndexCopier() { stop(); }
@@ -46,6 +47,7 @@ class IndexCopier {
   struct Shared;
 
   const std::shared_ptr<Shared> shared_;
+  const Clock::duration longest_wait_;
   ThreadGroup threads_;
 };
 

@@ -100,7 +100,7 @@ struct IndexStore::Opened {
         settled.push_back({path, kUnusable, "there is no cache folder to copy it to"});
       }
     }
-    if (!to_copy.empty()) copier.emplace(cache, to_copy, location.samples);
+    if (!to_copy.empty()) copier.emplace(cache, to_copy, location.samples, location.longest_wait);
   }
 
   void open_in_place(const std::string& path) {
@@ -186,6 +186,7 @@ void IndexStore::add(const Key& key, std::span<const uint8_t> index) {
             : IndexCache::Problem{"there is no cache folder; set FEEDLINE_CACHE_DIR"};
   if (problem) {
     error_number_ = problem->error_number;
+    problem_at_ = cache ? cache->reopenings() : 0;
     problem_ = problem->text;
   } else {
     ++added_;
@@ -199,6 +200,8 @@ void IndexStore::stop_copying() {
 std::string IndexStore::cache_problem() const {
   const char* problem = problem_;
   if (problem == nullptr) return "";
+  const std::shared_ptr<IndexCache>& cache = opened_.load()->cache;
+  if (cache && cache->reopenings() != problem_at_) return "";
   const int number = error_number_;
   if (number == 0) return problem;
   return fmt::format("{}: {}; set FEEDLINE_CACHE_DIR to another folder than {}", problem,

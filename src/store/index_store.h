@@ -34,6 +34,8 @@ class IndexStore {
     /// The folders that may have an index file. Each ends with a slash.
     std::vector<std::string> dataset_folders = {};
     int64_t samples = INT64_MAX;
+    /// How long the first lookups may wait for an index file to be copied, in seconds.
+    double longest_wait = 2;
 
     /// Reads FEEDLINE_CACHE_DIR, FEEDLINE_INDEX_BUDGET and FEEDLINE_INDEX_FILE.
     static Location from_environment();
@@ -82,6 +84,8 @@ class IndexStore {
   std::atomic<int64_t> added_ = 0;
   std::atomic<const char*> problem_ = nullptr;
   std::atomic<int> error_number_ = 0;
+  /// The cache's `reopenings` when the problem arose.
+  std::atomic<int> problem_at_ = 0;
 };
 
 }  // namespace feedline

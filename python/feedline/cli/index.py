@@ -93,6 +93,11 @@ def _index_to_file(
     arguments: argparse.Namespace, loader: fl.Loader, cache_folder: str
 ) -> dict[str, Any]:
     """Runs the loader, and writes its entries with those that the destination already has."""
+    if loader._transport:
+        raise fl.ConfigError(
+            "the spec has Ray workers, whose entries would not reach the index file; "
+            "give the dataset itself instead"
+        )
     path = destination = _destination(arguments, loader)
     _core.check_index_destination(destination)
     upload = None

@@ -108,7 +108,10 @@ void ShardedSource::share_login_with_index_file(const std::string& pattern) cons
   const remote::Address address = remote::Address::parse(pattern);
   if (address.login.empty() || !address.query.empty()) return;
   std::string url = ShardedSource::index_folder().append(kIndexFileName);
-  absolute_path(owner_, url.insert(url.find("://") + 3, address.login + '@'));
+  try {
+    absolute_path(owner_, url.insert(url.find("://") + 3, address.login + '@'));
+  } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): another shard's login serves
+  }
 }
 
 Dict ShardedSource::common_spec() const {
