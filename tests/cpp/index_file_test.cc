@@ -135,13 +135,13 @@ IndexFileStatus copy_to_the_end(IndexCopier& copier) {
 TEST(IndexCopier, SeveralDivideTheBlocksAndGoOnWhereOneStopped) {
   const TemporaryFolder folder;
   const std::string path = write_numbered(folder.path() + "/index", 0, 3000);
-  IndexCopier cramped(IndexCache::open(folder.path(), 50'000), {path}, 3000);
+  IndexCopier cramped(IndexCache::open(folder.path(), 50'000), {path}, 3000, 2);
   EXPECT_NE(copy_to_the_end(cramped).reason.find("budget"), std::string::npos);
   EXPECT_GT(IndexCache::usage(folder.path()).entries, 0);
 
   const std::shared_ptr<IndexCache> cache = IndexCache::open(folder.path(), 1 << 30);
-  IndexCopier first(cache, {path}, 3000);
-  IndexCopier second(cache, {path}, 3000);
+  IndexCopier first(cache, {path}, 3000, 2);
+  IndexCopier second(cache, {path}, 3000, 2);
   std::thread other([&] { copy_to_the_end(second); });
   EXPECT_EQ(copy_to_the_end(first).state, IndexFileStatus::State::kCopied);
   EXPECT_EQ(count_found(*cache, 0, 3000), 3000);
@@ -156,7 +156,7 @@ TEST(IndexCopier, LeavesALargeFileThatIsForAFarLargerDataset) {
   writer.finish();
   for (const auto& [samples, entries] : {std::pair(3, 0), std::pair(30, 200)}) {
     IndexCopier copier(IndexCache::open(folder.path(), 1 << 30), {folder.path() + "/index"},
-                       samples);
+                       samples, 2);
     copy_to_the_end(copier);
     EXPECT_EQ(IndexCache::usage(folder.path()).entries, entries);
   }

@@ -92,4 +92,5 @@ def test_damage_to_a_pngs_last_pixels_never_passes(lost_bytes):
             except fl.DataError:
                 refused += 1
     # The last four of those bytes are the chunk's CRC, and the stream's own checksum still holds.
-    assert refused == 44 * 8
+    # Up to seven bits only pad the stream.
+    assert 43 * 8 < refused <= 44 * 8
