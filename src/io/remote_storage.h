@@ -64,6 +64,9 @@ class RemoteStorage {
 
   /// Returns a file's size and version, or nothing if there is no such file.
   virtual std::optional<RemoteFile> find(const std::string& url) = 0;
+  /// Like `find`, for a file that is not worth a second request. It neither retries nor looks into
+  /// a refusal.
+  virtual std::optional<RemoteFile> find_once(const std::string& url) { return find(url); }
   /// Visits the files in `folder`, which ends with a slash, in any order. A missing folder has
   /// none. Unless `is_deep`, it visits each subfolder, with a slash at the end, in place of that
   /// subfolder's files.

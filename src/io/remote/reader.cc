@@ -105,6 +105,17 @@ std::optional<RemoteFile> Reader::find(const Address& address) {
   }
 }
 
+std::optional<RemoteFile> Reader::find_once(const Address& address) {
+  return with_retries(address.url, retry_policy(), [&]() -> std::optional<RemoteFile> {
+    try {
+      const std::optional<RemoteFile> file = client_.find(address);
+      return file ? std::optional(with_true_encoding(*file, address.url)) : std::nullopt;
+    } catch (const TransientFailure& failure) {
+      throw PermanentFailure(failure.what());
+    }
+  });
+}
+
 void Reader::list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit) {
   request(folder, Purpose::kList, [&](const Route&, Seconds) {
     client_.list(folder, is_deep, [&](std::string_view name, const RemoteFile& file) {

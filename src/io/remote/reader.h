@@ -25,6 +25,7 @@ class Reader {
   void expect_file(const Address& address) { known_files_.add(address); }
 
   std::optional<RemoteFile> find(const Address& address);
+  std::optional<RemoteFile> find_once(const Address& address);
   void list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit);
   Array read(const Address& address, int64_t at_most);
   void read_at(const Address& address, const RemoteFile& file, int64_t offset, std::span<char> out);

@@ -50,6 +50,10 @@ class Storage final : public RemoteStorage {
     return reader_.find(credentials_.complete(url));
   }
 
+  std::optional<RemoteFile> find_once(const std::string& url) override {
+    return reader_.find_once(credentials_.complete(url));
+  }
+
   void list(const std::string& folder, bool is_deep, const Visitor& visit) override {
     reader_.list(credentials_.complete(folder), is_deep, visit);
   }
