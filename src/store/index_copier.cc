@@ -24,16 +24,6 @@ constexpr int kCopyingThreads = 4;
 // An entry has about 1/32 of its image's size, so more entries would outweigh the dataset.
 constexpr int64_t kMostEntriesPerSample = 32;
 
-// Most datasets have no index file, so a failed request is not worth another. Storage pauses and
-// retries while it handles the failure, which is how this can tell.
-std::optional<InputFile> open_without_retries(const std::string& path) {
-  const InterruptScope scope([outer = InterruptScope::current()] {
-    if (std::current_exception()) throw Error("its server fails");
-    outer();
-  });
-  return open_if_present(path);
-}
-
 void copy_block(const IndexFile& file, int64_t block, IndexCache& cache) {
   std::vector<uint8_t> present;
   file.read_block(block, [&](const IndexKey& key, std::span<const uint8_t> entry) {
@@ -98,7 +88,8 @@ struct IndexCopier::Shared {
   }
 
   void copy(IndexFileStatus& status) {
-    std::optional<InputFile> found = open_without_retries(status.path);
+    // Most datasets have no index file, so a failed request is not worth another.
+    std::optional<InputFile> found = open_if_present(status.path, Retries::kNone);
     if (!found) return report(status, State::kMissing);
     const IndexFile file(std::move(*found));
     if (file.bytes() > kSmallIndexFile) {

@@ -13,10 +13,11 @@
 
 namespace feedline {
 
-std::optional<InputFile> open_if_present(const std::string& path) {
+std::optional<InputFile> open_if_present(const std::string& path, Retries retries) {
   if (!is_url(path)) return is_file(path) ? std::optional(InputFile(path)) : std::nullopt;
   try {
-    const std::optional<RemoteFile> found = remote_storage().find(path);
+    const std::optional<RemoteFile> found =
+        retries == Retries::kNone ? remote_storage().find_once(path) : remote_storage().find(path);
     return found ? std::optional(InputFile(path, found)) : std::nullopt;
   } catch (const ForbiddenOrMissing&) {
     return std::nullopt;

@@ -13,8 +13,11 @@ namespace feedline {
 /// The name of the index file in a dataset's folder. Patterns and folder scans skip hidden files.
 inline constexpr std::string_view kIndexFileName = ".feedline-index";
 
+enum class Retries : uint8_t { kNone, kAsUsual };
+
 /// Opens a file that may be missing, with one lookup. Throws Error if its storage fails.
-std::optional<InputFile> open_if_present(const std::string& path);
+std::optional<InputFile> open_if_present(const std::string& path,
+                                         Retries retries = Retries::kAsUsual);
 
 /// Thrown for a file whose content is at fault, as opposed to its storage.
 class UnusableIndexFile : public Error {

@@ -136,13 +136,13 @@ def test_from_a_url_it_takes_a_few_requests_once_for_each_machine(
     assert not index_requests(server)
 
 
-@pytest.mark.parametrize("status", [404, 503])
+@pytest.mark.parametrize("status", [403, 404, 503])
 def test_a_missing_one_costs_one_request(root, isolated, serve, status):
     server = serve(web_site(root))
     server.fault = lambda request, reply: Reply(status) if NAME in request.path else None
     with loader_of(fl.FileList(f"{server.url}/list.csv")) as loader:
         assert check_epoch(loader) == 0
-        wait_until(lambda: status == 404 or "is not used" in loader.explain())
+        wait_until(lambda: status == 404 or f"the server answers {status}" in loader.explain())
         assert check_epoch(loader) == COUNT
     assert len(index_requests(server)) == 1
 
