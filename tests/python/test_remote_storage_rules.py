@@ -74,6 +74,17 @@ def test_a_true_refusal_is_no_bad_sample(refusal, reader, bucket, tmp_path):
     assert type(caught.value) is fl.Error
 
 
+def test_reads_that_are_refused_together_share_their_probes(reader, bucket, tmp_path):
+    source = fl.FileList(table_of(tmp_path, *NAMES), bucket.url)
+    bucket.server.fault = lambda *_: DENIED
+    bucket.server.requests.clear()
+    loader = fl.Loader(source, batch_size=len(NAMES), prefetch=1)
+    with loader, pytest.raises(fl.Error, match=r"403.*check the credentials"):
+        next(iter(loader))
+    # A read takes 4 requests. A search through the known files takes 20 more.
+    assert len(bucket.server.requests) < 12 * len(NAMES)
+
+
 def test_credentials_that_may_read_nothing_are_refused_at_once(bucket, tmp_path):
     bucket.server.fault = lambda *_: DENIED
     with pytest.raises(fl.Error, match=r"403.*check the credentials"):

@@ -22,8 +22,7 @@ void KnownFiles::add(const Address& address) {
   if (known.size() > kMaxFilesPerOrigin) known.pop_back();
 }
 
-bool KnownFiles::proves_missing(const Address& refused, size_t most,
-                                const std::function<ProbeResult(const Address&)>& probe) {
+bool KnownFiles::can_read_another(const Address& refused, size_t most, const Probe& probe) {
   std::deque<Address> candidates;
   {
     const auto lock = lock_remote_state();
@@ -38,6 +37,10 @@ bool KnownFiles::proves_missing(const Address& refused, size_t most,
   const auto readable = std::ranges::find(candidates, ProbeResult::kReadable, probe);
   if (readable == candidates.end()) return false;
   add(*readable);
+  return true;
+}
+
+bool is_refused_like_missing(const Address& refused, const Probe& probe) {
   // If the server answers 404 for a missing file, its 403 is a real refusal.
   Address absent = refused;
   absent.url += ".feedline-absent";

@@ -11,6 +11,7 @@
 namespace feedline::remote {
 
 enum class ProbeResult : uint8_t { kReadable, kMissing, kRefused };
+using Probe = std::function<ProbeResult(const Address&)>;
 
 /// Remembers a few files that are likely to exist in each bucket. To a user who may not list a
 /// bucket, S3 answers 403 both for a missing key and for a forbidden one. Probing the known files
@@ -20,14 +21,16 @@ class KnownFiles {
   /// Remembers `address`, which is likely to be a file.
   void add(const Address& address);
 
-  /// Returns whether the credentials work, and the server refuses `refused` just as it refuses a
-  /// missing file. It calls `probe` on at most `most` known files.
-  bool proves_missing(const Address& refused, size_t most,
-                      const std::function<ProbeResult(const Address&)>& probe);
+  /// Returns whether the credentials of `refused` can read another file. It calls `probe` on at
+  /// most `most` known files.
+  bool can_read_another(const Address& refused, size_t most, const Probe& probe);
 
  private:
   /// Each list has the newest first.
   std::map<std::string, std::deque<Address>, std::less<>> by_origin_;
 };
+
+/// Returns whether the server refuses `refused` just as it refuses a missing file.
+bool is_refused_like_missing(const Address& refused, const Probe& probe);
 
 }  // namespace feedline::remote

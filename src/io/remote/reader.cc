@@ -1,12 +1,16 @@
 #include "io/remote/reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "core/hash.h"
 #include "io/http/gzip.h"
 #include "io/read_monitor.h"
+#include "io/remote/request_slots.h"
 #include "io/remote/signed_urls.h"
+#include "io/remote/single_flight.h"
 #include "io/remote/state_lock.h"
 
 namespace feedline::remote {
@@ -20,6 +24,12 @@ void check_unchanged(const std::optional<RemoteFile>& now, const RemoteFile& fil
 RemoteFile with_true_encoding(RemoteFile file, std::string_view name) {
   file.is_gzip = file.is_gzip && !has_gzip_name(name);
   return file;
+}
+
+// Requests with equal keys go to the same place with the same credentials.
+std::string credentials_key(const Address& address, const Route& route) {
+  return fmt::format("{} {} {} {} {}", origin_of(address.url), route.prefix, address.is_foreign,
+                     address.login, address.query);
 }
 
 }  // namespace
@@ -46,22 +56,33 @@ std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& add
   const RetryPolicy limits = retry_policy();
   return with_retries(address.url, limits, [&] {
     for (bool is_renewed = false;; is_renewed = true) {
+      const Clock::time_point began = Clock::now();
       auto route = std::make_shared<const Route>();
       try {
         if (purpose == Purpose::kRead) route = routes_.to(address);
         return attempt(*route, limits.timeout);
       } catch (const AccessDenied& denied) {
-        const auto check_if_missing = [&](size_t max_probes) {
-          if (purpose == Purpose::kList || !denied.may_mean_missing()) return;
-          const auto by_route = [&](const Address& each) {
-            return probe(each, *route, limits.timeout);
-          };
-          if (known_files_.proves_missing(address, max_probes, by_route))
-            fail_as_missing_or_forbidden();
+        const bool may_be_missing = purpose != Purpose::kList && denied.may_mean_missing();
+        const Probe by_route = [&](const Address& each) {
+          return probe(each, *route, limits.timeout);
         };
-        check_if_missing(1);  // One probe is far cheaper than new credentials.
-        if (!is_renewed && renew(address, *route)) continue;
-        check_if_missing(SIZE_MAX);
+        // One probe is far cheaper than new credentials.
+        if (may_be_missing && known_files_.can_read_another(address, 1, by_route) &&
+            is_refused_like_missing(address, by_route)) {
+          fail_as_missing_or_forbidden();
+        }
+        const QueuedRequest queued;  // More reads would only be refused too.
+        if (!is_renewed && renew(address, *route, began)) continue;
+        // Reads that are refused together share a search that finds nothing. They do not share a
+        // success, since the credentials may have expired just after it.
+        const auto reads_none = [&] {
+          return !known_files_.can_read_another(address, SIZE_MAX, by_route);
+        };
+        if (may_be_missing &&
+            !run_once_since("probe " + credentials_key(address, *route), began, reads_none) &&
+            is_refused_like_missing(address, by_route)) {
+          fail_as_missing_or_forbidden();
+        }
         if (!address.is_foreign || !is_http(address.url)) throw;
         throw AccessDenied(
             std::string(denied.what()) +
@@ -73,10 +94,12 @@ std::invoke_result_t<Attempt, Route, Seconds> Reader::request(const Address& add
   });
 }
 
-bool Reader::renew(const Address& address, const Route& refused) {
+bool Reader::renew(const Address& address, const Route& refused, Clock::time_point began) {
   if (!refused.base.empty()) return routes_.renew(address, refused);
-  client_.renew(address);
-  return true;
+  return run_once_since("renew " + credentials_key(address, refused), began, [&] {
+    client_.renew(address);
+    return true;
+  });
 }
 
 ProbeResult Reader::probe(const Address& address, const Route& route, Seconds timeout) {

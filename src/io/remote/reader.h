@@ -37,8 +37,9 @@ class Reader {
   template <typename Attempt>
   std::invoke_result_t<Attempt, Route, Seconds> request(const Address& address, Purpose purpose,
                                                         Attempt attempt);
-  /// Renews the credentials. Returns whether they may now differ from those of `refused`.
-  bool renew(const Address& address, const Route& refused);
+  /// Renews the credentials that were refused in an attempt that `began` then. Returns whether they
+  /// may now differ from those of `refused`.
+  bool renew(const Address& address, const Route& refused, Clock::time_point began);
   ProbeResult probe(const Address& address, const Route& route, Seconds timeout);
 
   Body read_stored(const Address& address, int64_t at_most);

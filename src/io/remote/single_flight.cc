@@ -11,6 +11,9 @@
 namespace feedline::remote {
 namespace {
 
+// A list of files may name a new host on every line.
+constexpr size_t kMaxKeysDone = 1024;
+
 struct Flight {
   bool has_ended = false;
   Condition ended;
@@ -19,21 +22,22 @@ struct Flight {
 struct FlightTable {
   ForkDetector process;
   std::unordered_map<std::string, std::shared_ptr<Flight>> by_key;
+  std::unordered_map<std::string, Clock::time_point> done_at;
 };
 
 // The caller must hold `lock_remote_state`. The table is never destroyed, since a worker thread may
 // outlive the program's statics.
-auto& flights() {
+FlightTable& flights() {
   static auto* const kTable = new FlightTable();
   if (kTable->process.forked()) *kTable = {};  // The leaders do not exist in a child.
-  return kTable->by_key;
+  return *kTable;
 }
 
 }  // namespace
 
 SingleFlight::SingleFlight(std::string key, Clock::time_point deadline) : key_(std::move(key)) {
   auto lock = lock_remote_state();
-  const auto [entry, is_new] = flights().try_emplace(key_, std::make_shared<Flight>());
+  const auto [entry, is_new] = flights().by_key.try_emplace(key_, std::make_shared<Flight>());
   is_leader_ = is_new;
   if (is_leader_) return;
   const std::shared_ptr<Flight> flight = entry->second;
@@ -43,10 +47,27 @@ SingleFlight::SingleFlight(std::string key, Clock::time_point deadline) : key_(s
 SingleFlight::~SingleFlight() {
   if (!is_leader_) return;
   const auto lock = lock_remote_state();
-  const auto entry = flights().extract(key_);
+  const auto entry = flights().by_key.extract(key_);
   if (entry.empty()) return;
   entry.mapped()->has_ended = true;
   entry.mapped()->ended.notify_all();
+}
+
+bool run_once_since(const std::string& key, Clock::time_point since,
+                    const std::function<bool()>& work) {
+  const auto is_done = [&] {
+    const auto lock = lock_remote_state();
+    const auto done = flights().done_at.find(key);
+    return done != flights().done_at.end() && done->second > since;
+  };
+  if (is_done()) return true;
+  const SingleFlight flight(key);
+  if (is_done()) return true;
+  if (!work()) return false;
+  const auto lock = lock_remote_state();
+  if (flights().done_at.size() >= kMaxKeysDone) flights().done_at.clear();
+  flights().done_at[key] = Clock::now();
+  return true;
 }
 
 }  // namespace feedline::remote

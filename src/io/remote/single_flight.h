@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "core/threads/clock.h"
@@ -22,5 +23,10 @@ class SingleFlight {
   std::string key_;
   bool is_leader_ = false;
 };
+
+/// Calls `work` in a single flight, unless a call for `key` has returned true after `since`.
+/// Returns whether either call did.
+bool run_once_since(const std::string& key, Clock::time_point since,
+                    const std::function<bool()>& work);
 
 }  // namespace feedline::remote
