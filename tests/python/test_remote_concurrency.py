@@ -138,6 +138,24 @@ def test_a_low_limit_on_descriptors_only_slows_the_reads(limit, serve, tmp_path)
     run_python(program, table, front.url, limit)
 
 
+def test_a_list_of_many_hosts_leaves_few_connections_open(serve, tmp_path):
+    hosts = [serve(lambda request: content_reply(request, b"x")) for _ in range(60)]
+
+    def redirect(request):
+        return Reply(302, headers={"location": hosts[int(request.path[1:-4])].url + request.path})
+
+    program = """
+        import os, sys, feedline as fl
+        source = fl.FileList(sys.argv[1], sys.argv[2])
+        with fl.Loader(source, batch_size=60, threads=1, read_ahead=0, prefetch=1) as loader:
+            before = len(os.listdir("/proc/self/fd"))
+            assert len(next(iter(loader))["image"]) == 60
+            print(len(os.listdir("/proc/self/fd")) - before)
+    """
+    table = table_of(tmp_path, *(f"{i}.jpg" for i in range(60)))
+    assert int(run_python(program, table, serve(redirect).url)) < 30
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")
 def test_a_folder_of_certificates_is_trusted_too(serve, tmp_path, monkeypatch):
     certificate = make_certificate(write(tmp_path / "trusted/a.pem", b""))

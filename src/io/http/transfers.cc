@@ -34,6 +34,8 @@ constexpr int64_t kMostLoops = 8;
 constexpr int64_t kFewestRequestsPerLoop = 32;
 // One is for a server, and one for the host that it redirects to.
 constexpr int64_t kConnectionsPerRequest = 2;
+// Even one request at a time may go round several hosts.
+constexpr int64_t kFewestConnectionsKept = 16;
 constexpr std::chrono::milliseconds kDeadlineCheckInterval{50};
 
 /// A thread that drives one multi handle, which has a pool of connections.
@@ -162,7 +164,11 @@ class EventLoop {
     const long most_connections = most_connections_;
     lock.unlock();
 
-    curl_.multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, most_connections);
+    // A list of files may name a new host on every line, and the limit on descriptors may be a
+    // million. So the pool grows only with the transfers that have run at once.
+    connections_kept_ = std::max(connections_kept_, kConnectionsPerRequest * std::ssize(running_));
+    curl_.multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS,
+                       std::min<long>(connections_kept_, most_connections));
     curl_.multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS, most_connections);
     for (Transfer* transfer : arrived) {
       if (curl_.multi_add_handle(multi_.get(), transfer->easy) == CURLM_OK) continue;
@@ -239,6 +245,7 @@ class EventLoop {
 
   // Only the loop's thread uses these.
   std::unordered_map<CURL*, Transfer*> running_;
+  int64_t connections_kept_ = kFewestConnectionsKept;
   std::vector<epoll_event> events_;
   Clock::time_point timer_ = Condition::kNever;
   Clock::time_point next_deadline_check_;
