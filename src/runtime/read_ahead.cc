@@ -27,6 +27,8 @@ constexpr auto kLongestStartPause = 5ms;
 // it would pass the second.
 constexpr int64_t kMostBacklogBytes = 256'000'000;
 constexpr int64_t kMostBytesWithDownloads = 512'000'000;
+// A probe must not wait for memory, since workers may be waiting for its result.
+constexpr int64_t kMostUncountedBytes = 1024;
 // The finished batches take up to this much more. Before the first, their size is unknown.
 constexpr int64_t kMostBytesAhead = 512'000'000;
 constexpr int64_t kMostAheadOfUnknownSize = 256;
@@ -49,10 +51,12 @@ int64_t most_samples_ahead(const Source& source, bool has_cache) {
 
 ReadAhead::Monitor::Monitor(ReadAhead& owner, bool is_watched)
     : ReadMonitor(is_watched), owner_(owner), is_watched_(is_watched) {
+  if (may_be_blocked_) ++owner.threads_maybe_blocked_;
   if (owner.is_automatic_) start_ = Clock::now();
 }
 
 ReadAhead::Monitor::~Monitor() {
+  note_unblocked();
   if (reserved_ > 0) {
     const std::scoped_lock lock(owner_.mutex_);
     --owner_.downloads_;
@@ -66,15 +70,20 @@ ReadAhead::Monitor::~Monitor() {
   owner_.record_read(is_slow && is_watched_ && has_waited() ? kScorePerWait : -1);
 }
 
+void ReadAhead::Monitor::note_unblocked() {
+  if (std::exchange(may_be_blocked_, false)) --owner_.threads_maybe_blocked_;
+}
+
 // A request is sure to wait, so the fetchers take over before it ends.
 void ReadAhead::Monitor::note_request() {
   if (std::exchange(is_remote_, true)) return;
+  note_unblocked();
   if (owner_.may_use_fibers_ && !owner_.uses_fibers_) owner_.uses_fibers_ = true;
   if (owner_.is_automatic_) owner_.record_read(kScoreToUseFetchers);
 }
 
 bool ReadAhead::Monitor::reserve(int64_t bytes) {
-  if (!may_wait_for_memory_ || bytes == 0) return true;
+  if (!may_wait_for_memory_ || bytes <= kMostUncountedBytes) return true;
   const std::scoped_lock lock(owner_.mutex_);
   // A read that has memory already must not wait for more, or all might wait for each other.
   if (reserved_ == 0 && !owner_.may_download(bytes)) {
@@ -174,9 +183,11 @@ bool ReadAhead::has_memory_for_read() const {
   return backlog_->bytes + (counts_reading ? reading_ * usual_bytes_ : 0) <= kMostBacklogBytes;
 }
 
+// A worker that waits for a fiber frees no memory, so the downloads then go on, a few at a time.
 bool ReadAhead::may_download(int64_t bytes) const {
+  const int64_t at_hand = threads_maybe_blocked_ > 0 ? 0 : backlog_->samples.load();
   return backlog_->bytes + download_bytes_ + bytes <= kMostBytesWithDownloads ||
-         backlog_->samples + downloads_ < samples_to_keep_busy();
+         at_hand + downloads_ < samples_to_keep_busy();
 }
 
 // Fetchers start one by one, so that the first replies can show that there are enough. If requests

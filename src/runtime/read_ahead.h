@@ -34,11 +34,14 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
 
    private:
     Monitor(ReadAhead& owner, bool is_watched);
+    void note_unblocked();
 
     ReadAhead& owner_;
     const bool is_watched_;
     /// A worker must not wait for memory, since it is what frees memory.
     const bool may_wait_for_memory_ = is_on_fiber();
+    /// Whether this counts among `threads_maybe_blocked_`.
+    bool may_be_blocked_ = !may_wait_for_memory_ && owner_.uses_fibers_;
     Clock::time_point start_;
     bool is_remote_ = false;
     int64_t reserved_ = 0;
@@ -98,6 +101,9 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   std::atomic<int> reads_to_watch_;
   std::atomic<int> fetchers_ = 0;
   std::atomic<int> fetcher_threads_ = 0;
+  /// The threads that are in a read and have made no request. One may be waiting for a fiber that
+  /// reads the same sample for the cache, or unpacks the same shard.
+  std::atomic<int> threads_maybe_blocked_ = 0;
   const std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
   /// A moving average of the size of a fetched sample.
   std::atomic<int64_t> usual_bytes_ = 0;

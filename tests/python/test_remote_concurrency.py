@@ -4,6 +4,7 @@ import resource
 import shutil
 import subprocess
 import threading
+import time
 
 import pytest
 from helpers import run_python, write
@@ -120,6 +121,39 @@ def test_large_files_of_unknown_size_take_bounded_memory(serve, tmp_path):
         print(status("VmHWM") - before)
     """
     assert int(run_python(program, table, server.url)) < 700_000  # In kB. All would take 1.28 GB.
+    assert gate.was_reached
+
+
+def test_a_worker_may_wait_for_a_download_that_waits_for_memory(serve, tmp_path):
+    """The substitute for a missing file is one that a fetcher is reading for the cache."""
+    program = """
+        import sys, warnings, feedline as fl
+        warnings.simplefilter("ignore")
+        source, ops = fl.FileList(sys.argv[1], sys.argv[2]), [fl.Map(len, "image", pure=True)]
+        settings = {"on_error": "replace", "cache": fl.Cache("1MB"), "timeout": 60}
+        with fl.Loader(source, ops, batch_size=4, seed=0, threads=1, prefetch=1, **settings) as it:
+            print(*next(iter(it))["image"])
+    """
+    table = table_of(tmp_path, *(f"{i}.jpg" for i in range(4)))
+
+    def small_files(request):
+        number = int(request.path[1])
+        return Reply(200, bytes(number)) if number else Reply(404)
+
+    substitute = int(run_python(program, table, serve(small_files).url).split()[0])
+    server, gate, body = serve(small_files), Gate(4), bytes(180_000_000)
+
+    def large_files(request, reply):
+        if not request.is_native:
+            return None
+        gate()
+        if reply.status == 404:
+            return None
+        time.sleep(1 if len(reply.body) == substitute else 0.3)  # Only two of them fit.
+        return Reply(200, body)
+
+    server.fault = large_files
+    assert run_python(program, table, server.url).split() == [str(len(body))] * 4
     assert gate.was_reached
 
 
