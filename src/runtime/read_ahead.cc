@@ -22,6 +22,7 @@ constexpr int kMostFibersByDefault = 1024;
 constexpr int kWorkersPerFiberThread = 4;
 constexpr auto kTimeBetweenFetchers = 200us;
 constexpr auto kLongestStartPause = 5ms;
+constexpr auto kMemoryPollInterval = 2ms;
 
 // No read starts beyond the first. Reads may turn out larger than expected, and a download waits if
 // it would pass the second.
@@ -208,10 +209,12 @@ void ReadAhead::run_fetcher() {
   wait_to_start(lock);
   while (!is_stopping_) {
     if (const bool has_work = has_unread(); !has_work || !has_memory_for_read()) {
+      // Nothing signals that memory is free. One fetcher polls, and then wakes the next.
+      const bool polls = has_work && !std::exchange(is_polling_for_memory_, true);
       ++idle_;
-      work_arrived_.wait(lock,
-                         has_work ? Clock::now() + 2ms * fetchers_.load() : Condition::kNever);
+      work_arrived_.wait(lock, polls ? Clock::now() + kMemoryPollInterval : Condition::kNever);
       --idle_;
+      if (polls) is_polling_for_memory_ = false;
       continue;
     }
     const OpenJob opened = jobs_.front();

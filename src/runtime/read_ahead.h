@@ -117,6 +117,7 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   int reading_ = 0;
   int idle_ = 0;
   bool is_adding_ = false;
+  bool is_polling_for_memory_ = false;
   bool is_out_of_resources_ = false;
   bool is_stopping_ = false;
   std::optional<FiberPool> fibers_;

@@ -124,6 +124,16 @@ def test_large_files_of_unknown_size_take_bounded_memory(serve, tmp_path):
     assert gate.was_reached
 
 
+def test_reads_go_on_once_a_slow_worker_has_freed_memory(serve, tmp_path):
+    body = bytes(30_000_000)
+    server = serve(lambda request: Reply(200, body))
+    source = fl.FileList(table_of(tmp_path, *(f"{i}.jpg" for i in range(24))), server.url)
+    ops = [fl.Map(lambda file: time.sleep(0.1) or len(file), "image", pure=True)]
+    settings = {"threads": 1, "prefetch": 1, "read_ahead": 4, "timeout": 60}
+    with fl.Loader(source, ops, batch_size=24, **settings) as loader:
+        assert list(next(iter(loader))["image"]) == [len(body)] * 24
+
+
 def test_a_worker_may_wait_for_a_download_that_waits_for_memory(serve, tmp_path):
     """The substitute for a missing file is one that a fetcher is reading for the cache."""
     program = """
