@@ -90,6 +90,20 @@ def test_the_gil_a_busy_step_and_a_set_that_memory_cannot_hold():
     assert milliseconds(fast, dataclasses.replace(COSTS, free_memory=1)) == pytest.approx(1)
 
 
+@pytest.mark.parametrize(
+    ("overlapped", "threads", "in_flight"),
+    [(128, 1, 64), (128, 8, 128), (300, 8, 300), (900, 1, 512), (2000, 8, 1024)],
+)
+def test_more_reads_overlap_for_urls_than_for_files(overlapped, threads, in_flight):
+    costs = dataclasses.replace(
+        COSTS, read=Work(wait=1), storage=1 / overlapped, reads_ahead="by itself"
+    )
+    setup = Setup(threads=4, cores=4)
+    model = Model(costs, setup, 1 / min(overlapped, 4 / (8 * MS), 1024), lambda _: None)
+    limits = model.limits(dataclasses.replace(setup, threads=threads))
+    assert limits["storage"] == pytest.approx(1 / in_flight)
+
+
 def test_the_model_is_corrected_where_the_measurement_bears_on_it():
     assert milliseconds({"threads": 2}, measured=12 * MS) == pytest.approx(6)
     assert milliseconds({"threads": 64, "cores": 64}, measured=12 * MS) == pytest.approx(1)

@@ -18,6 +18,7 @@ _RECEIVING_BYTE, _SENDING_BYTE = 2.6e-9, 1.4e-9
 _DISK_BYTE, _BYTE_FROM_GPU = 1e-9, 0.1e-9
 # These must match src/runtime/read_ahead.cc.
 _FETCHERS_PER_THREAD, _MAX_FETCHERS = 64, 128
+_URL_FETCHERS_PER_THREAD, _MAX_URL_FETCHERS = 512, 1024
 
 
 class Work(NamedTuple):
@@ -203,11 +204,25 @@ class Model:
         misses = 1 - self._stored(setup)[0]
         read, fetchers = self.costs.read, setup.read_ahead
         if fetchers is None and self.costs.reads_ahead == "by itself":
-            fetchers = min(_FETCHERS_PER_THREAD * setup.threads, _MAX_FETCHERS)
+            fetchers = self._default_fetchers(setup.threads)
         if not fetchers or self.costs.reads_ahead == "never":
             return Work().plus(read, misses), misses * self.costs.storage
         storage = max(self.costs.storage, read.seconds / fetchers)
         return Work().plus(read._replace(wait=0), misses), misses * storage
+
+    def _default_fetchers(self, threads: int) -> int:
+        """Returns the most reads that a loader has in flight without `read_ahead`.
+
+        Only URLs can have overlapped more than the limit for files allows. If they did not, the
+        measured `storage` is the tighter bound, as it is under a low limit on descriptors.
+        """
+
+        def for_files(count: int) -> int:
+            return min(_FETCHERS_PER_THREAD * count, _MAX_FETCHERS)
+
+        if 0 < self.costs.storage < self.costs.read.seconds / for_files(self.setup.threads):
+            return min(_URL_FETCHERS_PER_THREAD * threads, _MAX_URL_FETCHERS)
+        return for_files(threads)
 
     def _hits_and_misses(self, start: int, hits: float, work_from: Callable[[int], Work]) -> Work:
         """Averages the work over samples that are stored after `start` steps, and the others."""
