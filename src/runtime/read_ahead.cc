@@ -163,7 +163,11 @@ bool ReadAhead::add_fetcher() {
   if (is_stopping_ || is_out_of_resources_ || fetchers_ >= setting_.value_or(most)) return false;
   try {
     const auto body = [self = shared_from_this()] { self->run_fetcher(); };
-    is_fiber&& fibers_ ? fibers_->start(body) : threads_.start("feedline fetch", body);
+    if (is_fiber && fibers_) {
+      fibers_->start(body);
+    } else {
+      threads_.start("feedline fetch", body);
+    }
   } catch (const std::exception&) {
     is_out_of_resources_ = true;
     return false;

@@ -30,8 +30,7 @@
 namespace feedline {
 namespace {
 
-// Only the pages that are touched take memory. A read touches a few, but a prepared set within a
-// Concat also decodes.
+// Only the pages that are touched take memory. A read touches a few.
 constexpr size_t kStackBytes = size_t{1} << 20;
 constexpr size_t kStackGuardBytes = size_t{1} << 16;
 
