@@ -261,6 +261,8 @@ def test_the_commands_that_are_not_run_name_real_scripts_and_options():
         script, arguments = script_of(example)
         if script:
             source = (CHECKOUT / script).read_text()
+            if "harness import suite" in source:  # That adds the options that suites share.
+                source += (CHECKOUT / "benchmarks/harness/suite.py").read_text()
             if not script.endswith(".py") and re.fullmatch(r"[a-z][\w-]*", arguments[0]):
                 assert re.search(rf"^ +(.* \| )?{arguments[0]}\b.*\)", source, re.M), example
             for option in re.findall(r"(?<!\S)--[\w-]+", " ".join(arguments)):

@@ -4,6 +4,7 @@ import resource
 import shutil
 import subprocess
 import threading
+import time
 
 import pytest
 from helpers import run_python, write
@@ -123,6 +124,49 @@ def test_large_files_of_unknown_size_take_bounded_memory(serve, tmp_path):
     assert gate.was_reached
 
 
+def test_reads_go_on_once_a_slow_worker_has_freed_memory(serve, tmp_path):
+    body = bytes(30_000_000)
+    server = serve(lambda request: Reply(200, body))
+    source = fl.FileList(table_of(tmp_path, *(f"{i}.jpg" for i in range(24))), server.url)
+    ops = [fl.Map(lambda file: time.sleep(0.1) or len(file), "image", pure=True)]
+    settings = {"threads": 1, "prefetch": 1, "read_ahead": 4, "timeout": 60}
+    with fl.Loader(source, ops, batch_size=24, **settings) as loader:
+        assert list(next(iter(loader))["image"]) == [len(body)] * 24
+
+
+def test_a_worker_may_wait_for_a_download_that_waits_for_memory(serve, tmp_path):
+    """The substitute for a missing file is one that a fetcher is reading for the cache."""
+    program = """
+        import sys, warnings, feedline as fl
+        warnings.simplefilter("ignore")
+        source, ops = fl.FileList(sys.argv[1], sys.argv[2]), [fl.Map(len, "image", pure=True)]
+        settings = {"on_error": "replace", "cache": fl.Cache("1MB"), "timeout": 60}
+        with fl.Loader(source, ops, batch_size=4, seed=0, threads=1, prefetch=1, **settings) as it:
+            print(*next(iter(it))["image"])
+    """
+    table = table_of(tmp_path, *(f"{i}.jpg" for i in range(4)))
+
+    def small_files(request):
+        number = int(request.path[1])
+        return Reply(200, bytes(number)) if number else Reply(404)
+
+    substitute = int(run_python(program, table, serve(small_files).url).split()[0])
+    server, gate, body = serve(small_files), Gate(4), bytes(180_000_000)
+
+    def large_files(request, reply):
+        if not request.is_native:
+            return None
+        gate()
+        if reply.status == 404:
+            return None
+        time.sleep(1 if len(reply.body) == substitute else 0.3)  # Only two of them fit.
+        return Reply(200, body)
+
+    server.fault = large_files
+    assert run_python(program, table, server.url).split() == [str(len(body))] * 4
+    assert gate.was_reached
+
+
 @pytest.mark.parametrize("limit", [40, 128])
 def test_a_low_limit_on_descriptors_only_slows_the_reads(limit, serve, tmp_path):
     files = serve(lambda request: content_reply(request, request.path.encode()))
@@ -136,6 +180,24 @@ def test_a_low_limit_on_descriptors_only_slows_the_reads(limit, serve, tmp_path)
     """
     table = table_of(tmp_path, *(f"{i}.jpg" for i in range(200)))
     run_python(program, table, front.url, limit)
+
+
+def test_a_list_of_many_hosts_leaves_few_connections_open(serve, tmp_path):
+    hosts = [serve(lambda request: content_reply(request, b"x")) for _ in range(60)]
+
+    def redirect(request):
+        return Reply(302, headers={"location": hosts[int(request.path[1:-4])].url + request.path})
+
+    program = """
+        import os, sys, feedline as fl
+        source = fl.FileList(sys.argv[1], sys.argv[2])
+        with fl.Loader(source, batch_size=60, threads=1, read_ahead=0, prefetch=1) as loader:
+            before = len(os.listdir("/proc/self/fd"))
+            assert len(next(iter(loader))["image"]) == 60
+            print(len(os.listdir("/proc/self/fd")) - before)
+    """
+    table = table_of(tmp_path, *(f"{i}.jpg" for i in range(60)))
+    assert int(run_python(program, table, serve(redirect).url)) < 30
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")

@@ -25,6 +25,7 @@ class Reader {
   void expect_file(const Address& address) { known_files_.add(address); }
 
   std::optional<RemoteFile> find(const Address& address);
+  std::optional<RemoteFile> find_once(const Address& address);
   void list(const Address& folder, bool is_deep, const RemoteStorage::Visitor& visit);
   Array read(const Address& address, int64_t at_most);
   void read_at(const Address& address, const RemoteFile& file, int64_t offset, std::span<char> out);
@@ -36,8 +37,9 @@ class Reader {
   template <typename Attempt>
   std::invoke_result_t<Attempt, Route, Seconds> request(const Address& address, Purpose purpose,
                                                         Attempt attempt);
-  /// Renews the credentials. Returns whether they may now differ from those of `refused`.
-  bool renew(const Address& address, const Route& refused);
+  /// Renews the credentials that were refused in an attempt that `began` then. Returns whether they
+  /// may now differ from those of `refused`.
+  bool renew(const Address& address, const Route& refused, Clock::time_point began);
   ProbeResult probe(const Address& address, const Route& route, Seconds timeout);
 
   Body read_stored(const Address& address, int64_t at_most);

@@ -60,9 +60,9 @@ HWY_NOINLINE int advance_quickly(Lanes& all) {
 #pragma GCC unroll 8
     for (int i = 0; i < kStepsPerRound; ++i) {
       int lane = 0;
-      if (!((lane = kLane, step(all, lanes[kLane], places[kLane], ahead[kLane])) && ...)) {
-        return leave(lane);
-      }
+      const bool all_stepped =
+          ((lane = kLane, step(all, lanes[kLane], places[kLane], ahead[kLane])) && ...);
+      if (!all_stepped) return leave(lane);
     }
   }
   return leave(-1);
