@@ -128,6 +128,7 @@ std::string Job::describe_work(std::optional<pthread_t> thread) const {
 }
 
 SampleReader::Fetched Job::read(const WorkItem& item) const {
+  // NOLINTNEXTLINE(misc-const-correctness): the read changes it through `ReadMonitor::current`
   ReadAhead::Monitor monitor(*context_->read_ahead);
   const StepExecutor* executor = context_->executors.step_executor();
   return context_->reader->fetch(item, executor != nullptr && executor->reads(item.index));
