@@ -1,6 +1,7 @@
 // Whatever header we accept, libjpeg accepts and reads alike.
 
 #include "codecs/image/jpeg/library_decoder.h"
+#include "codecs/image/jpeg/skim_tables.h"
 #include "support.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -11,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!fl_jpeg_read_header(data, size, &header)) return 0;
 
   fuzz::lanes().tables.load(file, header);
-  for (uint32_t c = 0; c < header.component_count; ++c) fuzz::lanes().tables.skim(c);
+  static jpeg::SkimTables skim_tables;
+  skim_tables.load({data, size}, header);
   const FlJpegIndexLayout layout = fl_jpeg_index_layout(&header);
   fuzz::require(layout.segment_mcus * header.mcu_blocks <= FL_JPEG_MAX_SEGMENT_BLOCKS,
                 "a segment fits a lane");
