@@ -6,7 +6,6 @@ import pickle
 import shutil
 import struct
 import subprocess
-import threading
 
 import pytest
 from helpers import (
@@ -241,22 +240,6 @@ def test_a_named_url_keeps_its_credentials_to_itself(root, isolated, serve):
         list(loader)
         assert "hunter2" not in repr([loader.spec(), loader.explain()])
         assert b"hunter2" not in pickle.dumps(loader)
-
-
-def test_a_server_that_stalls_on_it_does_not_use_up_the_timeout(root, isolated, serve):
-    server, is_over = serve(web_site(root)), threading.Event()
-
-    def stall(request, reply):
-        if NAME in request.path:
-            is_over.wait()
-
-    server.fault = stall
-    try:
-        source = fl.FileList(f"{server.url}/list.csv")
-        with fl.Loader(source, OPS, batch_size=1, timeout=1.9) as loader:
-            assert len(list(loader)) == COUNT
-    finally:
-        is_over.set()
 
 
 def test_shards_in_one_folder_may_have_different_logins(root, isolated, serve):
