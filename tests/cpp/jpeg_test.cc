@@ -69,15 +69,19 @@ Array sequential_jpeg(Dice& dice, Size size) {
   return jpeg::encode(random_image(dice, size, dice.pick({1, 3, 3, 3, 3})), options);
 }
 
+void expect_both_decoders_equal_libjpeg(const Array& file, Dice& dice) {
+  ASSERT_TRUE(is_ours(file));
+  const Chain chain = whole(file, dice.pick({1, 1, 1, 1, 2, 4, 8}));
+  const Array expected = libjpegs_pixels(chain);
+  reference::ReferenceBackend plain;
+  EXPECT_TRUE(same_bytes(run(plain, chain), expected)) << "the scalar decoder";
+  expect_windows_of(expected, chain, dice, 4);
+}
+
 TEST(Jpeg, OursEqualsLibjpegInEveryWindow) {
   for_seeds_and_targets(400, [](Dice& dice) {
     const Array file = sequential_jpeg(dice, dice.size(dice.pick({20, 120, 250})));
-    ASSERT_TRUE(is_ours(file));
-    const Chain chain = whole(file, dice.pick({1, 1, 1, 1, 2, 4, 8}));
-    const Array expected = libjpegs_pixels(chain);
-    reference::ReferenceBackend plain;
-    EXPECT_TRUE(same_bytes(run(plain, chain), expected)) << "the scalar decoder";
-    expect_windows_of(expected, chain, dice, 4);
+    expect_both_decoders_equal_libjpeg(file, dice);
   });
 }
 
@@ -104,12 +108,7 @@ TEST(Jpeg, ProgressiveEqualsLibjpegWithAnyScans) {
     const Size size = dice.one_in(20) ? Size{40, 3000} : dice.size(dice.pick({20, 120, 250}));
     const Array file = with_random_scans(
         dice, dice.one_in(4) ? odd_jpeg(dice, size, false) : sequential_jpeg(dice, size));
-    ASSERT_TRUE(is_ours(file));
-    const Chain chain = whole(file, dice.pick({1, 1, 1, 1, 2, 4, 8}));
-    const Array expected = libjpegs_pixels(chain);
-    reference::ReferenceBackend plain;
-    EXPECT_TRUE(same_bytes(run(plain, chain), expected)) << "the scalar decoder";
-    expect_windows_of(expected, chain, dice, 4);
+    expect_both_decoders_equal_libjpeg(file, dice);
   });
 }
 

@@ -28,9 +28,12 @@ class BitReader {
   HWY_INLINE uint64_t position() const { return position_; }
   HWY_INLINE uint64_t ahead() const { return ahead_; }
 
-  /// Returns the next symbol without consuming it.
+  /// Returns the next symbol without consuming it. It is empty if the code is invalid.
   HWY_INLINE ScanSymbol peek(const ScanTable& table) const {
-    return table[next_ >> (64 - ScanTable::kLookupBits)];
+    const ScanSymbol symbol = table[next_ >> (64 - ScanTable::kLookupBits)];
+    if (symbol.is_empty()) [[unlikely]]
+      return table.resolve(ahead_);
+    return symbol;
   }
 
   HWY_INLINE void skip(uint64_t bits) {
@@ -99,11 +102,8 @@ bool decode_dc(const Scan& scan, const EntropyData& data, FlJpegEntry& state, Sp
         continue;
       }
       const ScanTable& table = scan.tables[scan.blocks[i].table];
-      ScanSymbol symbol = reader.peek(table);
-      if (symbol.is_empty()) [[unlikely]] {
-        symbol = table.resolve(reader.ahead());
-        if (symbol.is_empty()) return false;
-      }
+      const ScanSymbol symbol = reader.peek(table);
+      if (symbol.is_empty()) return false;
       int16_t& predictor = state.predictors[scan.blocks[i].component];
       const int32_t value = predictor + signed_value(symbol, reader.ahead());
       predictor = static_cast<int16_t>(value);
@@ -132,11 +132,8 @@ HWY_NOINLINE bool decode_first(const Scan& scan, const EntropyData& data, FlJpeg
     int64_t blocks = 1;
     uint64_t k = scan.band.begin;
     do {
-      ScanSymbol symbol = reader.peek(table);
-      if (symbol.is_empty()) [[unlikely]] {
-        symbol = table.resolve(reader.ahead());
-        if (symbol.is_empty()) return false;
-      }
+      const ScanSymbol symbol = reader.peek(table);
+      if (symbol.is_empty()) return false;
       const uint64_t ahead = reader.ahead();
       reader.skip(symbol.bits());
       if (symbol.ends_band()) {
@@ -196,11 +193,8 @@ HWY_NOINLINE bool decode_refinement(const Scan& scan, const EntropyData& data, F
       uint64_t added = 0;
       uint64_t rank = 0;
       do {
-        ScanSymbol symbol = reader.peek(table);
-        if (symbol.is_empty()) [[unlikely]] {
-          symbol = table.resolve(reader.ahead());
-          if (symbol.is_empty()) return false;
-        }
+        const ScanSymbol symbol = reader.peek(table);
+        if (symbol.is_empty()) return false;
         const uint64_t ahead = reader.ahead();
         if (symbol.ends_band()) {
           band_run = (1 << symbol.size()) + symbol.value(ahead);
