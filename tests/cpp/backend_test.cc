@@ -1,7 +1,6 @@
 // Compares the CPU back end's images with the reference, on every vector target.
 
-#include <hwy/targets.h>
-
+#include <bit>
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
@@ -36,8 +35,7 @@ Chain random_origin(Dice& dice) {
 TEST(CpuBackend, RunsOnTheTargetUnderTest) {
   std::set<std::string_view> targets;
   for_seeds_and_targets(1, [&](Dice&) { targets.insert(cpu::vector_target()); });
-  const auto expected = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128;
-  EXPECT_EQ(targets.size(), hwy::PopCount(expected));
+  EXPECT_EQ(targets.size(), std::popcount<uint64_t>(targets_under_test()));
 }
 
 TEST(CpuBackend, MatchesTheReferenceOnRandomChains) {

@@ -1,12 +1,16 @@
 #include "support.h"
 
+// clang-format off
+#include "core/with_avx512.h"
 #include <hwy/targets.h>
+// clang-format on
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
 #include "core/element.h"
+#include "core/threads/process.h"
 
 namespace feedline::test {
 
@@ -27,14 +31,22 @@ int effort() {
   return factor != nullptr ? std::stoi(factor) : 1;
 }
 
+int64_t targets_under_test() {
+  hwy::SetSupportedTargetsForTest(0);
+  const int64_t targets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128;
+  if (environment_variable("FEEDLINE_TEST_TARGETS") != "avx512") return targets;
+  EXPECT_NE(targets & HWY_AVX3_DL, 0) << "this processor lacks the AVX-512 target";
+  return targets & HWY_AVX3_DL;
+}
+
 void for_seeds_and_targets(int cases, const std::function<void(Dice&)>& property) {
   cases *= effort();
-  hwy::SetSupportedTargetsForTest(0);
-  int64_t targets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128;
-  for (; targets != 0; targets &= targets - 1) {
+  for (int64_t targets = targets_under_test(); targets != 0; targets &= targets - 1) {
     const int64_t target = targets & -targets;
-    hwy::SetSupportedTargetsForTest(target);
-    hwy::GetChosenTarget().Update(target);
+    // A kernel that is not built for the target runs on the next one.
+    const int64_t allowed = (hwy::SupportedTargets() | HWY_EMU128) & -target;
+    hwy::SetSupportedTargetsForTest(allowed);
+    hwy::GetChosenTarget().Update(allowed);
     for (int seed = 0; seed < cases && !testing::Test::HasFailure(); ++seed) {
       SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << ", seed " << seed);
       Dice dice(seed);

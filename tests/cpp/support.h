@@ -39,8 +39,11 @@ class Dice {
 /// FEEDLINE_TEST_EFFORT, or 1. It multiplies the number of cases.
 int effort();
 
-/// Runs `property` for each seed, on every vector target that this processor has. A failure names
-/// both.
+/// Returns Highway's bits for every vector target that this processor has, or with
+/// FEEDLINE_TEST_TARGETS=avx512 only for that one.
+int64_t targets_under_test();
+
+/// Runs `property` for each seed, on each of those targets. A failure names both.
 void for_seeds_and_targets(int cases, const std::function<void(Dice&)>& property);
 
 /// The same on one target. A failure names the seed.

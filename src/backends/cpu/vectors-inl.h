@@ -27,8 +27,9 @@ namespace feedline::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// A vector is one or two 16-byte blocks.
-inline constexpr int64_t kBytes = HWY_TARGET == HWY_AVX2 ? 32 : 16;
+/// A vector is one, two or four 16-byte blocks.
+inline constexpr int64_t kBlocks = HWY_TARGET == HWY_AVX3_DL ? 4 : HWY_TARGET == HWY_AVX2 ? 2 : 1;
+inline constexpr int64_t kBytes = 16 * kBlocks;
 
 template <typename T>
 using Tag = hn::FixedTag<T, kBytes / sizeof(T)>;
@@ -74,7 +75,9 @@ FEEDLINE_VECTOR_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> 
 // blocks, at twice the cost.
 
 FEEDLINE_VECTOR_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3_DL
+  return {_mm512_packs_epi32(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_AVX2
   return {_mm256_packs_epi32(a.raw, b.raw)};
 #else
   const hn::Half<Tag<int16_t>> half;
@@ -83,7 +86,9 @@ FEEDLINE_VECTOR_INLINE Vec<int16_t> pack_words(Vec<int32_t> a, Vec<int32_t> b) {
 }
 
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3_DL
+  return {_mm512_packus_epi16(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_AVX2
   return {_mm256_packus_epi16(a.raw, b.raw)};
 #else
   const hn::Half<Tag<uint8_t>> half;
@@ -93,7 +98,10 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 
 /// Narrows to bytes with saturation, in order: all of `first`, then all of `second`.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> narrow(Vec<int16_t> first, Vec<int16_t> second) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3_DL
+  return {_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                   pack_bytes(first, second).raw)};
+#elif HWY_TARGET == HWY_AVX2
   return {_mm256_permute4x64_epi64(pack_bytes(first, second).raw, 0xD8)};
 #else
   return pack_bytes(first, second);
@@ -102,7 +110,10 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> narrow(Vec<int16_t> first, Vec<int16_t> seco
 
 /// Puts four vectors that were packed from 32 bits to 8 back in order.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3_DL
+  const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return {_mm512_permutexvar_epi32(order, packed.raw)};
+#elif HWY_TARGET == HWY_AVX2
   return {_mm256_permutevar8x32_epi32(packed.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
   return packed;
@@ -142,6 +153,7 @@ HWY_INLINE void for_each_vector(Strip in, Strip out, int channels, int width, Fu
   }
 }
 
+#if HWY_TARGET != HWY_AVX3_DL
 /// Loads the first block from `low`, and the second block, if vectors have two, from `high`.
 template <typename T>
 FEEDLINE_VECTOR_INLINE Vec<T> load_blocks(const T* low, [[maybe_unused]] const T* high) {
@@ -152,6 +164,7 @@ FEEDLINE_VECTOR_INLINE Vec<T> load_blocks(const T* low, [[maybe_unused]] const T
   return load(low);
 #endif
 }
+#endif
 
 }  // namespace feedline::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

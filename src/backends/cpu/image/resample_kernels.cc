@@ -1,8 +1,10 @@
 #include "backends/cpu/image/resample_kernels.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "core/with_avx512.h"
 #include "plan/resample_axis.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,48 +26,75 @@ FEEDLINE_VECTOR_INLINE Vec<int16_t> narrow(Sums a, Sums b) {
   return pack_words(hn::ShiftRight<kWeightBits>(a), hn::ShiftRight<kWeightBits>(b));
 }
 
+// Loads block i of a vector from `bytes + starts[i]`.
+template <typename D = Tag<uint8_t>>
+FEEDLINE_VECTOR_INLINE hn::Vec<D> gather_blocks(const uint8_t* bytes, const int32_t* starts) {
+  constexpr size_t kCount = hn::MaxLanes(D()) / 16;
+  if constexpr (kCount == 1) {
+    return hn::LoadU(D(), bytes + *starts);
+  } else {
+    return hn::Combine(D(), gather_blocks<hn::Half<D>>(bytes, starts + kCount / 2),
+                       gather_blocks<hn::Half<D>>(bytes, starts));
+  }
+}
+
+// Gives each output from `x` on its taps `k` and `k + 1`, as words.
+template <RowFilter::Shape kShape>
+FEEDLINE_VECTOR_INLINE Vec<int16_t> pair_of_taps(const RowFilter& filter, const uint8_t* in,
+                                                 size_t x, int64_t k) {
+  const auto shuffle = load(filter.shuffles + 4 * x);
+  const int32_t* starts = filter.starts + x / 4;
+  if constexpr (kShape == RowFilter::Shape::kQuads) {
+    return as<int16_t>(hn::TableLookupBytesOr0(gather_blocks(in + k, starts), shuffle));
+  } else {
+#if HWY_TARGET == HWY_AVX3_DL
+    constexpr uint64_t kLowBytes = 0x5555555555555555;
+    return {_mm512_maskz_permutexvar_epi8(kLowBytes, (shuffle + splat<uint8_t>(k)).raw,
+                                          load(in + *starts).raw)};
+#else
+    return as<int16_t>(
+        hn::TableLookupBytesOr0(hn::LoadDup128(Tag<uint8_t>(), in + *starts + k), shuffle));
+#endif
+  }
+}
+
 // Returns the sums for the outputs from `x` on. `kTaps` is 0 if the number of taps is known only at
 // run time.
 template <RowFilter::Shape kShape, int kTaps>
 FEEDLINE_VECTOR_INLINE Sums quad_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const int64_t taps = kTaps != 0 ? kTaps : filter.taps;
-  const auto shuffle = load(filter.shuffles + 4 * x);
-  const int16_t* weights = filter.weights + (x - x % 8) * taps + 2 * (x % 8);
-  const uint8_t* low = in + filter.starts[x / 4];
-  const uint8_t* high = in + filter.starts[(x + kSums - 1) / 4];
+  const int16_t* weights = filter.weights + (x - x % 16) * taps + 2 * (x % 16);
   Sums sums = rounding();
   for (int64_t k = 0; k < taps; k += 2) {
-    const auto bytes = kShape == RowFilter::Shape::kShared ? hn::LoadDup128(Tag<uint8_t>(), low + k)
-                                                           : load_blocks(low + k, high + k);
-    sums +=
-        multiply_pairs(as<int16_t>(hn::TableLookupBytesOr0(bytes, shuffle)), load(weights + 8 * k));
+    sums += multiply_pairs(pair_of_taps<kShape>(filter, in, x, k), load(weights + 16 * k));
   }
   return sums;
 }
 
-// Four partial sums for output `x` in the first block, and for `x + 4` in the second.
+// Each block gets four partial sums of one output, from `x` on.
 FEEDLINE_VECTOR_INLINE Sums partial_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
-  const size_t other = x + kSums - 4;
-  const uint8_t* low = in + filter.starts[x];
-  const uint8_t* high = in + filter.starts[other];
+  const int16_t* weights = filter.weights + (x - x % 4) * filter.taps + 8 * (x % 4);
   Sums sums = splat<int32_t>(0);
-  for (int k = 0; k < filter.taps; k += RowFilter::kWideTaps) {
-    const auto words = zip_low(load_blocks(low + k, high + k), splat<uint8_t>(0));
-    sums +=
-        multiply_pairs(as<int16_t>(words), load_blocks(filter.weights + x * filter.taps + k,
-                                                       filter.weights + other * filter.taps + k));
+  int64_t k = 0;
+  for (; k + 16 <= filter.taps; k += 16) {
+    const auto bytes = gather_blocks(in + k, filter.starts + x);
+    sums += multiply_pairs(widen_low(bytes), load(weights + 4 * k)) +
+            multiply_pairs(widen_high(bytes), load(weights + 4 * (k + 8)));
   }
-  return sums;
+  if (k == filter.taps) return sums;
+  return sums +
+         multiply_pairs(widen_low(gather_blocks(in + k, filter.starts + x)), load(weights + 4 * k));
 }
 
 FEEDLINE_VECTOR_INLINE Sums wide_sums(const RowFilter& filter, const uint8_t* in, size_t x) {
   const Sums a = partial_sums(filter, in, x);
-  const Sums b = partial_sums(filter, in, x + 1);
-  const Sums c = partial_sums(filter, in, x + 2);
-  const Sums d = partial_sums(filter, in, x + 3);
+  const Sums b = partial_sums(filter, in, x + kBlocks);
+  const Sums c = partial_sums(filter, in, x + 2 * kBlocks);
+  const Sums d = partial_sums(filter, in, x + 3 * kBlocks);
   const auto ab = as<int64_t>(zip_low(a, b) + zip_high(a, b));
   const auto cd = as<int64_t>(zip_low(c, d) + zip_high(c, d));
-  return as<int32_t>(zip_low(ab, cd)) + as<int32_t>(zip_high(ab, cd)) + rounding();
+  const Sums sums = as<int32_t>(zip_low(ab, cd)) + as<int32_t>(zip_high(ab, cd));
+  return as<int32_t>(order_packed(as<uint8_t>(sums))) + rounding();
 }
 
 struct Rows {
@@ -79,10 +108,14 @@ struct Rows {
 // that no store changes it.
 template <auto kSum, int kChannels>
 void filter_rows(const RowFilter filter, const Rows rows) {
-  for (size_t x = 0; x < static_cast<size_t>(filter.outputs); x += kBytes) {
-    std::array<std::array<Vec<int16_t>, 2>, kChannels> words;
+  // With AVX-512, a step makes half a vector of bytes, so that less of a row's last step is
+  // padding.
+  constexpr size_t kStep = std::min<size_t>(kBytes, RowFilter::kGroup);
+  constexpr size_t kHalves = 2 * kStep / kBytes;
+  for (size_t x = 0; x < static_cast<size_t>(filter.outputs); x += kStep) {
+    std::array<std::array<Vec<int16_t>, kHalves>, kChannels> words;
 #pragma GCC unroll 2
-    for (size_t half = 0; half < 2; ++half) {
+    for (size_t half = 0; half < kHalves; ++half) {
 #pragma GCC unroll 3
       for (int c = 0; c < kChannels; ++c) {
         const uint8_t* in = rows.in + c * rows.in_stride;
@@ -92,7 +125,13 @@ void filter_rows(const RowFilter filter, const Rows rows) {
     }
 #pragma GCC unroll 3
     for (int c = 0; c < kChannels; ++c) {
-      store(order_packed(pack_bytes(words[c][0], words[c][1])), rows.out + c * rows.out_stride + x);
+      const auto bytes = order_packed(pack_bytes(words[c].front(), words[c].back()));
+      uint8_t* out = rows.out + c * rows.out_stride + x;
+      if constexpr (kHalves == 1) {
+        hn::StoreU(hn::LowerHalf(bytes), hn::Half<Tag<uint8_t>>(), out);
+      } else {
+        store(bytes, out);
+      }
     }
   }
 }
@@ -160,7 +199,9 @@ void down(const uint8_t* const* rows, int64_t offset, const int16_t* weights, in
   }
 }
 
-ResampleKernels kernels() { return {across, down}; }
+ResampleKernels kernels() {
+  return {across, down, HWY_TARGET == HWY_AVX3_DL, hwy::TargetName(HWY_TARGET)};
+}
 
 }  // namespace
 }  // namespace feedline::cpu::HWY_NAMESPACE

@@ -10,7 +10,7 @@ namespace feedline::cpu {
 /// load. A byte shuffle then gives each output a pair of taps, and one multiply-add applies them.
 struct RowFilter {
   enum class Shape : uint8_t {
-    kShared,  ///< Two quads fit one load.
+    kShared,  ///< Several quads fit one load: see `ResampleKernels::has_wide_shuffle`.
     kQuads,   ///< Each quad has its own load.
     kWide,    ///< Each output is a dot product of its own.
   };
@@ -26,8 +26,8 @@ struct RowFilter {
   const int32_t* starts;
   /// The byte shuffles, with four bytes for each output.
   const uint8_t* shuffles;
-  /// The weights, ordered by group of 8 outputs, then by pair of taps, then by output. A wide
-  /// filter's are ordered by output.
+  /// The weights, ordered by group of 16 outputs, then by pair of taps, then by output. A wide
+  /// filter's are ordered by group of 4 outputs, then by group of 8 taps, then by output.
   const int16_t* weights;
 };
 
@@ -39,6 +39,11 @@ struct ResampleKernels {
   /// on.
   void (*down)(const uint8_t* const* rows, int64_t offset, const int16_t* weights, int taps,
                uint8_t* out, int width);
+  /// Whether a shuffle spans 64 bytes. Then 16 outputs share a load, which must hold all their
+  /// taps. Otherwise 8 outputs share a load of 16 bytes for each pair of taps.
+  bool has_wide_shuffle;
+  /// The name of the instruction set.
+  const char* target;
 };
 
 /// Returns the kernels for this processor's instruction set.

@@ -34,10 +34,10 @@ struct AxisWeights {
   std::span<int16_t> values;
 };
 
-// Returns whether each group of `count` outputs finds its first pair of taps in one 16-byte load.
-bool fits_one_load(std::span<const Span> taps, size_t count) {
+// Returns whether the first taps of each group of `count` outputs lie at most `reach` apart.
+bool groups_fit(std::span<const Span> taps, size_t count, int reach) {
   for (size_t i = 0; i < taps.size(); i += count) {
-    if (taps[std::min(i + count, taps.size()) - 1].begin - taps[i].begin > 14) return false;
+    if (taps[std::min(i + count, taps.size()) - 1].begin - taps[i].begin > reach) return false;
   }
   return true;
 }
@@ -52,29 +52,34 @@ RowFilter lay_out_wide(const AxisWeights& axis, int outputs, int in_width, Arena
     // Near the right edge the load starts early, or its padding could outrun the row's slack.
     const Span span = axis.taps[x];
     starts[x] = std::min(span.begin, std::max(in_width - taps, 0));
-    std::copy_n(axis.of(x), span.length(), &weights[x * taps + span.begin - starts[x]]);
+    int16_t* to = &weights[(x - x % 4) * taps + 8 * (x % 4)];
+    for (int i = 0, k = span.begin - starts[x]; i < span.length(); ++i, ++k) {
+      to[4 * (k - k % 8) + k % 8] = axis.of(x)[i];
+    }
   }
   return {RowFilter::Shape::kWide, outputs, taps, starts.data(), nullptr, weights.data()};
 }
 
-RowFilter lay_out(const AxisWeights& axis, int in_width, Arena& arena) {
+RowFilter lay_out(const AxisWeights& axis, int in_width, bool has_wide_shuffle, Arena& arena) {
   const int outputs = round_up(static_cast<int>(axis.taps.size()), RowFilter::kGroup);
-  if (!fits_one_load(axis.taps, 4) || axis.stride + 16 > kRowSlack) {
+  if (!groups_fit(axis.taps, 4, 16 - 2) || axis.stride + 16 > kRowSlack) {
     return lay_out_wide(axis, outputs, in_width, arena);
   }
-  const bool shared = fits_one_load(axis.taps, 8);
+  const size_t sharing = has_wide_shuffle ? 16 : 8;
+  const bool shared = groups_fit(axis.taps, sharing, has_wide_shuffle ? 64 - axis.stride : 16 - 2);
+  const size_t first_of_load = ~((shared ? sharing : 4) - 1);
   const auto starts = arena.array<int32_t>(outputs / 4);
   const auto shuffles = arena.array<uint32_t>(outputs);
   const auto weights = arena.array<int16_t>(static_cast<size_t>(outputs) * axis.stride);
   const size_t last = axis.taps.size() - 1;  // The padding repeats the last output.
   for (size_t x = 0; x < shuffles.size(); ++x) {
-    const int start = axis.taps[std::min(x & (shared ? ~7 : ~3), last)].begin;
+    const int start = axis.taps[std::min(x & first_of_load, last)].begin;
     starts[x / 4] = start;
     // Two neighbouring bytes, each widened by a zero.
     shuffles[x] = 0x80018000U + (axis.taps[std::min(x, last)].begin - start) * 0x00010001U;
     const int16_t* from = axis.of(std::min(x, last));
-    int16_t* to = &weights[(x - x % 8) * axis.stride + 2 * (x % 8)];
-    for (int64_t k = 0; k < axis.stride; k += 2) std::copy_n(from + k, 2, to + 8 * k);
+    int16_t* to = &weights[(x - x % 16) * axis.stride + 2 * (x % 16)];
+    for (int64_t k = 0; k < axis.stride; k += 2) std::copy_n(from + k, 2, to + 16 * k);
   }
   return {shared ? RowFilter::Shape::kShared : RowFilter::Shape::kQuads,
           outputs,
@@ -93,7 +98,8 @@ class ResampleStage final : public Stage {
         width_(setup.step.output_window.x.length()),
         across_(lay_out({ResampleAxis::across(resample, setup.step.input_size),
                          setup.step.output_window.x, setup.step.input_window.x, setup.arena},
-                        setup.step.input_window.x.length(), setup.arena)),
+                        setup.step.input_window.x.length(), kernels_.has_wide_shuffle,
+                        setup.arena)),
         down_(ResampleAxis::down(resample, setup.step.input_size), setup.step.output_window.y,
               setup.step.input_window.y, setup.arena),
         ring_(Strip::allocate(

@@ -142,9 +142,7 @@ void scale(Strip in, Scaling scaling, float* out, int64_t stride, int width, boo
                                                       bypass_cache);
 }
 
-RowKernels kernels() {
-  return {split, merge, copy, reverse, scale, hwy::FlushStream, hwy::TargetName(HWY_TARGET)};
-}
+RowKernels kernels() { return {split, merge, copy, reverse, scale, hwy::FlushStream}; }
 
 }  // namespace
 }  // namespace feedline::cpu::HWY_NAMESPACE

@@ -27,7 +27,6 @@ struct RowKernels {
   void (*scale)(Strip in, Scaling scaling, float* out, int64_t stride, int width,
                 bool bypass_cache);
   void (*flush)();
-  const char* target;
 };
 
 /// Returns the kernels for this processor's instruction set.

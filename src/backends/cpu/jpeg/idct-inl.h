@@ -60,6 +60,92 @@ FEEDLINE_VECTOR_INLINE std::array<Sums, kSide> idct_pass(const Operands& in, int
   return out;
 }
 
+// Turns four columns of four values into the bytes of four rows.
+FEEDLINE_VECTOR_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
+  alignas(16) static constexpr std::array<uint8_t, 16> kByRow{0, 4, 8,  12, 1, 5, 9,  13,
+                                                              2, 6, 10, 14, 3, 7, 11, 15};
+  return as<uint32_t>(hn::TableLookupBytes(pack_bytes(pack_words(a, b), pack_words(c, d)),
+                                           hn::LoadDup128(Tag<uint8_t>(), kByRow.data())));
+}
+
+/// How many of the JPEG's blocks are transformed at once.
+constexpr int kIdctBlocks = kBlocks == 1 ? 1 : 2;
+
+// Stores a result of `to_rows` for a reduced size.
+template <int kSide>
+FEEDLINE_VECTOR_INLINE void store_reduced(Vec<uint32_t> blocks, uint8_t* out, int64_t stride) {
+  std::array<uint32_t, kBytes / 4> rows;
+  store(blocks, rows.data());
+  for (int block = 0; block < kIdctBlocks; ++block) {
+    for (int y = 0; y < kSide; ++y) {
+      std::memcpy(out + y * stride + block * kSide, &rows[4 * block + y], kSide);
+    }
+  }
+}
+
+#if HWY_TARGET == HWY_AVX3_DL
+
+// Takes the first, or the second, pair of words from each of the four rows in `a` and `b`.
+template <bool kSecond>
+FEEDLINE_VECTOR_INLINE Words pick_pairs(Words a, Words b) {
+  return as<int16_t>(
+      Vec<float>{_mm512_shuffle_ps(as<float>(a).raw, as<float>(b).raw, kSecond ? 0xDD : 0x88)});
+}
+
+// Stores four rows of 16 samples. `left` and `right` hold each block's columns 0 to 3 and 4 to 7.
+template <int kFirst>
+FEEDLINE_VECTOR_INLINE void store_four_rows(Vec<uint8_t> left, Vec<uint8_t> right, uint8_t* out,
+                                            int64_t stride) {
+  alignas(64) static constexpr auto kOrder = [] {
+    std::array<uint8_t, 64> order{};
+    for (int i = 0; i < 64; ++i)
+      order[i] = i % 8 / 4 * 64 + kFirst * 8 + i % 16 / 8 * 16 + i % 4 * 4 + i / 16;
+    return order;
+  }();
+  const __m512i rows = _mm512_permutex2var_epi8(left.raw, load(kOrder.data()).raw, right.raw);
+  const auto row = [&](int y) { return reinterpret_cast<__m128i*>(out + (kFirst + y) * stride); };
+  _mm_storeu_si128(row(0), _mm512_castsi512_si128(rows));
+  _mm_storeu_si128(row(1), _mm512_extracti32x4_epi32(rows, 1));
+  _mm_storeu_si128(row(2), _mm512_extracti32x4_epi32(rows, 2));
+  _mm_storeu_si128(row(3), _mm512_extracti32x4_epi32(rows, 3));
+}
+
+/// Transforms two blocks. The operands are dequantized. Their lower halves hold the columns 0, 4, 2
+/// and 6 of both blocks, and their upper halves the columns 1, 3, 5 and 7.
+template <int kSide>
+FEEDLINE_VECTOR_INLINE void idct_operands(const Operands& in, uint8_t* out, int64_t stride) {
+  constexpr int kShift = 13 - kSide / 4;
+  const auto rows = idct_pass<kSide, kShift>(in, 0);
+  const auto two_rows = [&](int y)
+                            HWY_ATTR { return pack_words(rows[y % kSide], rows[(y + 1) % kSide]); };
+  const Words first_top = pick_pairs<false>(two_rows(0), two_rows(2));
+  const Words first_bottom = pick_pairs<false>(two_rows(4), two_rows(6));
+  const Words second_top = pick_pairs<true>(two_rows(0), two_rows(2));
+  const Words second_bottom = pick_pairs<true>(two_rows(4), two_rows(6));
+
+  // From here on, a lower half holds the top four rows of both blocks, and an upper half the rest.
+  const Tag<int16_t> words;
+  const auto columns =
+      idct_pass<kSide, kShift + 7>({hn::ConcatLowerLower(words, first_bottom, first_top),
+                                    hn::ConcatLowerLower(words, second_bottom, second_top),
+                                    hn::ConcatUpperUpper(words, first_bottom, first_top),
+                                    hn::ConcatUpperUpper(words, second_bottom, second_top)},
+                                   128 << (kShift + 7));
+  if constexpr (kSide == 8) {
+    const auto left =
+        pack_bytes(pack_words(columns[0], columns[1]), pack_words(columns[2], columns[3]));
+    const auto right =
+        pack_bytes(pack_words(columns[4], columns[5]), pack_words(columns[6], columns[7]));
+    store_four_rows<0>(left, right, out, stride);
+    store_four_rows<4>(left, right, out, stride);
+  } else {
+    store_reduced<kSide>(to_rows(columns[0], columns[1], columns[2 % kSide], columns[3 % kSide]),
+                         out, stride);
+  }
+}
+
+#else
+
 // Transposes four rows of four pairs of words.
 FEEDLINE_VECTOR_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
   const auto ab_low = as<int64_t>(zip_low(as<int32_t>(a), as<int32_t>(b)));
@@ -70,17 +156,9 @@ FEEDLINE_VECTOR_INLINE Operands transpose(Words a, Words b, Words c, Words d) {
           as<int16_t>(zip_low(ab_high, cd_high)), as<int16_t>(zip_high(ab_high, cd_high))};
 }
 
-// Turns four columns of four values into the bytes of four rows.
-FEEDLINE_VECTOR_INLINE Vec<uint32_t> to_rows(Sums a, Sums b, Sums c, Sums d) {
-  alignas(16) static constexpr std::array<uint8_t, 16> kByRow{0, 4, 8,  12, 1, 5, 9,  13,
-                                                              2, 6, 10, 14, 3, 7, 11, 15};
-  return as<uint32_t>(hn::TableLookupBytes(pack_bytes(pack_words(a, b), pack_words(c, d)),
-                                           hn::LoadDup128(Tag<uint8_t>(), kByRow.data())));
-}
-
 // Each block of `rows` holds two rows of 8 samples.
 FEEDLINE_VECTOR_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int64_t stride) {
-  const hn::Half<Tag<uint8_t>> half;
+  const hn::Half<Tag<uint8_t> > half;
 #if HWY_TARGET == HWY_AVX2
   const Vec<uint8_t> bytes{_mm256_permute4x64_epi64(rows.raw, 0xD8)};
 #else
@@ -90,7 +168,7 @@ FEEDLINE_VECTOR_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int
   hn::StoreU(hn::UpperHalf(half, bytes), half, out + stride);
 }
 
-/// Transforms as many blocks as a vector has 16-byte parts. The operands are dequantized, and hold
+/// Transforms kIdctBlocks blocks. The operands are dequantized, and hold
 /// the columns 0, 4, 2 and 6, and the columns 1, 3, 5 and 7.
 template <int kSide>
 FEEDLINE_VECTOR_INLINE void idct_operands(const Operands& even_columns, const Operands& odd_columns,
@@ -110,16 +188,12 @@ FEEDLINE_VECTOR_INLINE void idct_operands(const Operands& even_columns, const Op
       store_two_rows(zip_low(first, second), out + top * stride, stride);
       store_two_rows(zip_high(first, second), out + (top + 2) * stride, stride);
     } else {
-      std::array<uint32_t, kBytes / 4> rows;
-      store(first, rows.data());
-      for (int block = 0; block < kBytes / 16; ++block) {
-        for (int y = 0; y < kSide; ++y) {
-          std::memcpy(out + y * stride + block * kSide, &rows[4 * block + y], kSide);
-        }
-      }
+      store_reduced<kSide>(first, out, stride);
     }
   }
 }
+
+#endif
 
 }  // namespace
 }  // namespace feedline::cpu::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/jpeg/block_pairs.h"
 #include "codecs/image/jpeg/portable/pixels.h"
+#include "core/with_avx512.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/jpeg/pixel_kernels.cc"
@@ -14,20 +15,24 @@ HWY_BEFORE_NAMESPACE();
 namespace feedline::cpu::HWY_NAMESPACE {
 namespace {
 
-// Transforms as many blocks as a vector has 16-byte parts.
+// Transforms kIdctBlocks blocks.
 template <int kSide>
 FEEDLINE_VECTOR_INLINE void idct_blocks(const int16_t* in, const int16_t* quantizers, uint8_t* out,
                                         int64_t stride) {
   const auto operand = [&](int row)
                            HWY_ATTR { return load(in + 16 * row) * load(quantizers + 16 * row); };
+#if HWY_TARGET == HWY_AVX3_DL
+  idct_operands<kSide>({operand(0), operand(2), operand(4), operand(6)}, out, stride);
+#else
   idct_operands<kSide>({operand(0), operand(2), operand(4), operand(6)},
                        {operand(1), operand(3), operand(5), operand(7)}, out, stride);
+#endif
 }
 
 template <int kSide>
 void idct_row(const PairRow row) {
   for (int64_t pair = 0; pair < row.count; ++pair) {
-    for (int block = 0; block < 2; block += kSide == 1 ? 1 : kBytes / 16) {
+    for (int block = 0; block < 2; block += kSide == 1 ? 1 : kIdctBlocks) {
       const int16_t* in = row.pairs + pair * row.pair_stride + block * kRightBlock;
       uint8_t* out = row.out + pair * row.out_step + block * kSide;
       if constexpr (kSide == 1) {
