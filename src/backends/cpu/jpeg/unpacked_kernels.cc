@@ -1,13 +1,10 @@
 // Each section of an unpacked row leaves out the zeros that a mask in another section marks. A byte
 // shuffle puts them back, eight items at a time, with a pattern that is looked up by the mask.
-// AVX-512 has an instruction that does it for 32 items.
 
 #include "backends/cpu/jpeg/unpacked_kernels.h"
 
 #include <bit>
 #include <cstring>
-
-#include "core/with_avx512.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/jpeg/unpacked_kernels.cc"
@@ -78,6 +75,13 @@ HWY_INLINE size_t count_in(Bytes section, size_t begin, size_t end) {
   return bits + hwy::PopCount(kSelect(load_word(section.data() + begin)) & rest);
 }
 
+template <typename T>
+FEEDLINE_VECTOR_INLINE Words spread(const T* low, const T* high, const uint8_t* low_pattern,
+                                    const uint8_t* high_pattern) {
+  return as<int16_t>(hn::TableLookupBytesOr0(as<uint8_t>(load_blocks(low, high)),
+                                             load_blocks(low_pattern, high_pattern)));
+}
+
 /// Where a block starts in each section of a row of MCUs.
 struct RowCursor {
   size_t block = 0;
@@ -115,101 +119,6 @@ HWY_INLINE void expand_masks(const uint8_t* block_masks, const uint8_t* row_mask
   std::memset(out, 0, 8);
 }
 
-#if HWY_TARGET == HWY_AVX3_DL
-
-// Fills the zeros of `small` from `wide_values`, which it advances.
-FEEDLINE_VECTOR_INLINE Words fill_escapes(Words small, const uint8_t*& wide_values) {
-  const __mmask32 escapes = (small == splat<int16_t>(0)).raw;
-  const Words filled{_mm512_mask_expand_epi16(small.raw, escapes, load(wide_values).raw)};
-  wide_values += 2 * hwy::PopCount(escapes);
-  return filled;
-}
-
-// For each of the IDCT's operands, where a block's even and then its odd columns are in row order.
-alignas(64) constexpr auto kOperandOrder = [] {
-  constexpr std::array kFrequencies{0, 4, 2, 6, 1, 3, 5, 7};
-  std::array<int16_t, 64> order{};
-  for (int i = 0; i < 64; ++i) {
-    order[i] =
-        static_cast<int16_t>(8 * kFrequencies[i / 16 * 2 + i % 2] + kFrequencies[i % 16 / 2]);
-  }
-  return order;
-}();
-
-// Transforms kIdctBlocks blocks, and returns the values after theirs.
-template <int kSide>
-FEEDLINE_VECTOR_INLINE const int16_t* transform_next(const uint8_t* masks, const int16_t* values,
-                                                     const int16_t* quantizers, uint8_t* out,
-                                                     int64_t stride) {
-  std::array<Words, 4> halves;  // The top and the bottom of each block.
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < 4; ++i) {
-    uint32_t mask = 0;
-    std::memcpy(&mask, masks + 4 * i, sizeof mask);
-    halves[i] = {_mm512_maskz_expand_epi16(mask, load(values).raw)};
-    values += hwy::PopCount(mask);
-  }
-  const auto first = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11);
-  const auto second = _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15);
-  const auto operand = [&](int rank) HWY_ATTR {
-    const auto order = load(&kOperandOrder[rank / 2 * 32]).raw;
-    const auto left = _mm512_permutex2var_epi16(halves[0].raw, order, halves[1].raw);
-    const auto right = _mm512_permutex2var_epi16(halves[2].raw, order, halves[3].raw);
-    return Words{_mm512_permutex2var_epi64(left, rank % 2 == 0 ? first : second, right)} *
-           load(quantizers + 32 * rank);
-  };
-  idct_operands<kSide>({operand(0), operand(1), operand(2), operand(3)}, out, stride);
-  return values;
-}
-
-#else
-
-template <typename T>
-FEEDLINE_VECTOR_INLINE Words spread(const T* low, const T* high, const uint8_t* low_pattern,
-                                    const uint8_t* high_pattern) {
-  return as<int16_t>(hn::TableLookupBytesOr0(as<uint8_t>(load_blocks(low, high)),
-                                             load_blocks(low_pattern, high_pattern)));
-}
-
-// Fills the zeros of `small` from `wide_values`, which it advances.
-FEEDLINE_VECTOR_INLINE Words fill_escapes(Words small, const uint8_t*& wide_values) {
-  std::array<uint8_t, 8> escapes{};
-  hn::StoreMaskBits(Tag<int16_t>(), small == splat<int16_t>(0), escapes.data());
-  const uint8_t* middle = wide_values + 2 * hwy::PopCount(escapes[0]);
-  const Words filled = small | spread(wide_values, middle, kWordPatterns[escapes[0]].data(),
-                                      kWordPatterns[escapes[1]].data());
-  wide_values = middle + 2 * hwy::PopCount(escapes[1]);
-  return filled;
-}
-
-// Transforms kIdctBlocks blocks, and returns the values after theirs.
-template <int kSide>
-FEEDLINE_VECTOR_INLINE const int16_t* transform_next(const uint8_t* masks, const int16_t* values,
-                                                     const int16_t* quantizers, uint8_t* out,
-                                                     int64_t stride) {
-  const uint8_t* next_masks = masks + 8 * (kIdctBlocks - 1);
-  const int16_t* next = values + (kIdctBlocks - 1) * hwy::PopCount(load_word(masks));
-  std::array<Words, 8> rows;
-#pragma GCC unroll 8
-  for (int y = 0; y < 8; ++y) {
-    rows[y] =
-        spread(values, next, kRowPatterns[masks[y]].data(), kRowPatterns[next_masks[y]].data());
-    values += hwy::PopCount(masks[y]);
-    next += hwy::PopCount(next_masks[y]);
-  }
-  const auto even = [&](int rank, int a, int b) HWY_ATTR {
-    return zip_low(rows[a], rows[b]) * load(quantizers + 32 * rank);
-  };
-  const auto odd = [&](int rank, int a, int b) HWY_ATTR {
-    return zip_high(rows[a], rows[b]) * load(quantizers + 32 * rank + 16);
-  };
-  idct_operands<kSide>({even(0, 0, 4), even(1, 2, 6), even(2, 1, 3), even(3, 5, 7)},
-                       {odd(0, 0, 4), odd(1, 2, 6), odd(2, 1, 3), odd(3, 5, 7)}, out, stride);
-  return next;
-}
-
-#endif
-
 // Writes the values of `count` nibbles, and garbage up to the end of a vector.
 HWY_INLINE void expand_values(const uint8_t* nibbles, const uint8_t* wide_values, size_t count,
                               int16_t* out) {
@@ -219,7 +128,13 @@ HWY_INLINE void expand_values(const uint8_t* nibbles, const uint8_t* wide_values
     // Each nibble goes to the top of a word, and the shift back extends its sign.
     const Words small =
         hn::ShiftRight<12>(as<int16_t>(hn::ShiftLeft<12>(pairs) | hn::ShiftLeft<24>(pairs)));
-    store(fill_escapes(small, wide_values), out + at);
+    std::array<uint8_t, 8> escapes{};
+    hn::StoreMaskBits(Tag<int16_t>(), small == splat<int16_t>(0), escapes.data());
+    const uint8_t* middle = wide_values + 2 * hwy::PopCount(escapes[0]);
+    store(small | spread(wide_values, middle, kWordPatterns[escapes[0]].data(),
+                         kWordPatterns[escapes[1]].data()),
+          out + at);
+    wide_values = middle + 2 * hwy::PopCount(escapes[1]);
   }
 }
 
@@ -227,9 +142,28 @@ HWY_INLINE void expand_values(const uint8_t* nibbles, const uint8_t* wide_values
 template <int kSide>
 HWY_NOINLINE void transform(const uint8_t* masks, const int16_t* values, int count,
                             const int16_t* quantizers, uint8_t* out, int64_t stride) {
-  for (int64_t block = 0; block < count; block += kIdctBlocks) {
-    values =
-        transform_next<kSide>(masks + 8 * block, values, quantizers, out + kSide * block, stride);
+  for (int block = 0; block < count; block += kIdctBlocks) {
+    const uint8_t* next_masks = masks + 8 * (kIdctBlocks - 1);
+    const int16_t* next = values + (kIdctBlocks - 1) * hwy::PopCount(load_word(masks));
+    std::array<Words, 8> rows;
+#pragma GCC unroll 8
+    for (int y = 0; y < 8; ++y) {
+      rows[y] =
+          spread(values, next, kRowPatterns[masks[y]].data(), kRowPatterns[next_masks[y]].data());
+      values += hwy::PopCount(masks[y]);
+      next += hwy::PopCount(next_masks[y]);
+    }
+    const auto even = [&](int rank, int a, int b) HWY_ATTR {
+      return zip_low(rows[a], rows[b]) * load(quantizers + 32 * rank);
+    };
+    const auto odd = [&](int rank, int a, int b) HWY_ATTR {
+      return zip_high(rows[a], rows[b]) * load(quantizers + 32 * rank + 16);
+    };
+    idct_operands<kSide>({even(0, 0, 4), even(1, 2, 6), even(2, 1, 3), even(3, 5, 7)},
+                         {odd(0, 0, 4), odd(1, 2, 6), odd(2, 1, 3), odd(3, 5, 7)}, out, stride);
+    masks += 8 * kIdctBlocks;
+    values = next;
+    out += kSide * kIdctBlocks;
   }
 }
 
