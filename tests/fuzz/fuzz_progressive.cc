@@ -26,10 +26,7 @@ void compare_coefficients(const jpeg::ProgressiveJpeg& ours, Bytes index) {
   jpeg_read_header(&info, TRUE);
   jvirt_barray_ptr* arrays = jpeg_read_coefficients(&info);
 
-  std::array<uint16_t, 64> offsets{};
-  for (uint32_t k = 0; k < 64; ++k) offsets[k] = fl_jpeg_unzigzag(k);
-  jpeg::RowDecoder decoder(ours, index, {0, static_cast<int>(ours.header.mcus_across)},
-                           {offsets.data(), 64});
+  jpeg::RowDecoder decoder(ours, index, {0, static_cast<int>(ours.header.mcus_across)});
   for (int c = 0; c < info.num_components; ++c) {
     const int down = ours.header.components[c].blocks_down;
     for (int row = 0; row < static_cast<int>(info.comp_info[c].height_in_blocks); ++row) {
@@ -38,8 +35,10 @@ void compare_coefficients(const jpeg::ProgressiveJpeg& ours, Bytes index) {
       const JBLOCKROW expected = *info.mem->access_virt_barray(
           reinterpret_cast<j_common_ptr>(&info), arrays[c], row, 1, FALSE);
       for (size_t x = 0; x < info.comp_info[c].width_in_blocks; ++x) {
-        require(std::equal(expected[x], expected[x] + 64, blocks + 64 * x),
-                "the coefficients equal libjpeg's");
+        for (uint32_t k = 0; k < 64; ++k) {
+          require(expected[x][fl_jpeg_unzigzag(k)] == blocks[64 * x + k],
+                  "the coefficients equal libjpeg's");
+        }
       }
     }
   }

@@ -44,6 +44,9 @@ class Comparison final : public cpu::Stage {
       cpu::decode_window(jpeg, choice.reduction, choice.window, lanes(), arena, first);
     };
     run(decode, choice, expected);
+    // A small file gets tables with prefixes only once its tables have come twice.
+    lanes().tables.load(jpeg.file, jpeg.header);
+    run(decode, choice, expected);
   }
 
   static void run(const std::function<void(Arena&, cpu::Stage&)>& decode, const Choice& choice,

@@ -1,5 +1,5 @@
-// The decoding here is scalar. It is built for each target all the same, since AVX2 brings shift
-// instructions that need no fixed register.
+// The decoding here is nearly all scalar. It is built for each target all the same, since AVX2
+// brings shift instructions that need no fixed register.
 
 #include <utility>
 
@@ -14,35 +14,40 @@ HWY_BEFORE_NAMESPACE();
 namespace feedline::cpu::HWY_NAMESPACE {
 namespace {
 
+namespace hn = hwy::HWY_NAMESPACE;
 using jpeg::Action;
 using jpeg::HuffmanTables;
 using jpeg::StreamPlace;
 
-// Decodes one symbol. An end of block, or a run of 16 zeros, stores a 0 where there is one already.
-HWY_INLINE void apply(Action action, const Lanes& all, Lane& lane, StreamPlace& place,
-                      uint64_t& ahead) {
+// An end of block, or a run of 16 zeros, stores a 0 where there is one already.
+HWY_INLINE void apply(Action action, Lane& lane, StreamPlace& place, uint64_t& ahead) {
   const uint32_t value = action.value(ahead);
   ahead <<= action.bits();
   place = action.next(place);
-  lane.coefficients[all.offsets[place.coefficient() - 1]] = static_cast<int16_t>(value);
+  lane.coefficients[place.coefficient() - 1] = static_cast<int16_t>(value);
 }
 
-// Decodes one symbol, and returns true, unless the fast table lacks it.
+// Decodes one or more symbols, and returns true, unless the fast table lacks the first.
 HWY_INLINE bool step(const Lanes& all, Lane& lane, StreamPlace& place, uint64_t& ahead) {
   const size_t lookup = ahead >> (64 - HuffmanTables::kLookupBits);
-  const Action action = all.actions[place.coefficient()][lookup];
+  const HuffmanTables::Table& table = *all.table_at[place.coefficient()];
+  const Action action = table.actions[lookup];
   if (action.is_empty()) [[unlikely]]
     return false;
-  apply(action, all, lane, place, ahead);
+  const hn::FixedTag<int16_t, HuffmanTables::kPrefixLength> words;
+  const hn::Rebind<int8_t, decltype(words)> bytes;
+  const auto* prefix = reinterpret_cast<const int8_t*>(&table.prefixes[lookup]);
+  hn::StoreU(hn::PromoteTo(words, hn::LoadU(bytes, prefix)), words,
+             &lane.coefficients[place.coefficient()]);
+  apply(action, lane, place, ahead);
   return true;
 }
 
 HWY_INLINE void slow_step(const Lanes& all, Lane& lane) {
   uint64_t ahead = jpeg::bits_at(lane.stream.data(), lane.place.bit());
-  const uint32_t table = all.actions[lane.place.coefficient()] - all.tables.actions();
-  const Action action = all.tables.resolve(table, ahead);
+  const Action action = all.tables.resolve(*all.table_at[lane.place.coefficient()], ahead);
   // Past its limit, a lane may read invalid codes.
-  apply(action.is_empty() ? Action(1, 0, false, 1) : action, all, lane, lane.place, ahead);
+  apply(action.is_empty() ? Action(1, 0, false, 1) : action, lane, lane.place, ahead);
 }
 
 // Returns the lane that needs a slow step, or -1 once a lane has reached its limit. The loop calls

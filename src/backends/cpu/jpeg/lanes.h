@@ -12,7 +12,7 @@ namespace feedline::cpu {
 /// symbol must wait for the one before it, so it takes several streams to keep a core busy.
 inline constexpr int kLaneCount = 4;
 
-/// How many symbols a lane decodes in one round. Between rounds it refills its bits and checks its
+/// How many lookups a lane makes in one round. Between rounds it refills its bits and checks its
 /// limit.
 inline constexpr int kStepsPerRound = 57 / jpeg::HuffmanTables::kMaxLookupBits;
 
@@ -29,7 +29,7 @@ struct Lane {
   /// Where the lane's current run ends, with no bits.
   jpeg::StreamPlace limit;
 
-  /// The decoded coefficients, as pairs of blocks at `Lanes::offsets`. All others are 0.
+  /// The decoded coefficients, block after block, in zigzag order. All others are 0.
   alignas(64) std::array<int16_t, (kLaneBlocks + 2 * FL_JPEG_MAX_MCU_BLOCKS) * 64> coefficients{};
   /// The segment's bytes, without stuffing. No symbol takes more than 4 bytes, so even damaged data
   /// cannot lead past the end. The size also limits how much is read from the file, where stuffing
@@ -40,10 +40,8 @@ struct Lane {
 /// Everything that lock-step decoding touches, in one struct, so that one register can address it.
 struct Lanes {
   jpeg::HuffmanTables tables;
-  /// For each coefficient of a `Lane::place`: its Huffman table, and its offset in
-  /// `Lane::coefficients`.
-  std::array<const jpeg::Action*, kLaneBlocks * 64> actions{};
-  std::array<uint16_t, kLaneBlocks * 64> offsets{};
+  /// The table for each coefficient of a `Lane::place`.
+  std::array<const jpeg::HuffmanTables::Table*, kLaneBlocks * 64> table_at{};
   std::array<Lane, kLaneCount> lanes;
 };
 

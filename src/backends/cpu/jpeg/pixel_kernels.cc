@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/jpeg/idct-inl.h"
+#include "backends/cpu/jpeg/zigzag-inl.h"
 #include "backends/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,12 +18,14 @@ namespace {
 
 // Transforms kIdctBlocks blocks.
 template <int kSide>
-FEEDLINE_VECTOR_INLINE void idct_blocks(const int16_t* in, const int16_t* quantizers, uint8_t* out,
-                                        int64_t stride) {
-  const auto operand = [&](int row)
-                           HWY_ATTR { return load(in + 16 * row) * load(quantizers + 16 * row); };
+FEEDLINE_VECTOR_INLINE void idct_blocks(const int16_t* left, const int16_t* right,
+                                        const int16_t* quantizers, uint8_t* out, int64_t stride) {
+  const auto rows = load_pair(left, right);
+  const auto operand = [&](size_t i) HWY_ATTR {
+    return rows[i] * load(quantizers + kPairSize / rows.size() * i);
+  };
 #if HWY_TARGET == HWY_AVX3_DL
-  idct_operands<kSide>({operand(0), operand(2), operand(4), operand(6)}, out, stride);
+  idct_operands<kSide>({operand(0), operand(1), operand(2), operand(3)}, out, stride);
 #else
   idct_operands<kSide>({operand(0), operand(2), operand(4), operand(6)},
                        {operand(1), operand(3), operand(5), operand(7)}, out, stride);
@@ -33,12 +36,12 @@ template <int kSide>
 void idct_row(const PairRow row) {
   for (int64_t pair = 0; pair < row.count; ++pair) {
     for (int block = 0; block < 2; block += kSide == 1 ? 1 : kIdctBlocks) {
-      const int16_t* in = row.pairs + pair * row.pair_stride + block * kRightBlock;
-      uint8_t* out = row.out + pair * row.out_step + block * kSide;
+      const int16_t* in = row.pairs + pair * row.pair_stride + block * row.right_block;
+      uint8_t* out = row.out + (2 * pair + block) * kSide;
       if constexpr (kSide == 1) {
         *out = fl_jpeg_block_mean(static_cast<int16_t>(*in * *row.quantizers));
       } else {
-        idct_blocks<kSide>(in, row.quantizers, out, row.row_stride);
+        idct_blocks<kSide>(in, in + row.right_block, row.quantizers, out, row.row_stride);
       }
     }
   }

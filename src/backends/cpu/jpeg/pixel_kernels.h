@@ -4,15 +4,16 @@
 
 namespace feedline::cpu {
 
-/// A row of pairs of blocks, laid out as block_pairs.h says, and where their samples go.
+/// A row of pairs of blocks, each with its coefficients in zigzag order, and where their samples
+/// go.
 struct PairRow {
   const int16_t* pairs;
+  int64_t right_block;  ///< The distance between the blocks of a pair.
   int64_t pair_stride;
   int count;
-  /// The quantization table, laid out as a pair of blocks.
+  /// The quantization table, laid out as block_pairs.h says.
   const int16_t* quantizers;
   uint8_t* out;
-  int64_t out_step;  ///< The distance between two pairs' samples.
   int64_t row_stride;
 };
 

@@ -14,7 +14,7 @@ void decode_window(const jpeg::ProgressiveJpeg& jpeg, Bytes index, int reduction
   SamplePlanes planes(header, reduction, window, arena, first);
   const auto [rows, columns] = planes.mcus();
   const int first_column = columns.begin / 2 * 2;
-  jpeg::RowDecoder decoder(jpeg, index, columns, {kPairOffsets.data(), kRightBlock});
+  jpeg::RowDecoder decoder(jpeg, index, columns);
   for (int row = rows.begin; row < rows.end; ++row) {
     decoder.seek(row);
     for (int c = 0; c < static_cast<int>(header.component_count); ++c) {
@@ -23,8 +23,8 @@ void decode_window(const jpeg::ProgressiveJpeg& jpeg, Bytes index, int reduction
       const int side = planes.block_side(c);
       const int64_t stride = planes.row_stride(c);
       for (int down = 0; down < component.blocks_down; ++down) {
-        pixels.idct({decoder.read(c, down), kPairSize, count, quantizers.of(c),
-                     planes.corner(c, row, first_column) + down * side * stride, 2 * side, stride},
+        pixels.idct({decoder.read(c, down), 64, kPairSize, count, quantizers.of(c),
+                     planes.corner(c, row, first_column) + down * side * stride, stride},
                     side);
       }
     }

@@ -22,9 +22,6 @@ struct Segment {
 
 /// Assigns a band's segments to the lanes, and runs the IDCT on each as soon as it is complete,
 /// while its coefficients are still in the cache.
-///
-/// A lane stores its coefficients in groups of two MCUs. A group holds its components in order, and
-/// a component holds its rows of block pairs.
 class WindowDecoder {
  public:
   WindowDecoder(const IndexedJpeg& jpeg, Lanes& lanes, SamplePlanes& planes)
@@ -60,31 +57,26 @@ class WindowDecoder {
   }
 
  private:
-  // Fills the lanes' tables for as many blocks as a lane can reach.
+  // Chooses the tables for as many blocks as a lane can reach.
   void map_positions() {
+    const size_t bytes = jpeg_.file.size() * planes_.mcus().size().area() /
+                         (size_t{header_.mcus_across} * header_.mcus_down);
     const int blocks = segment_mcus_ * mcu_blocks_ + kStepsPerRound + 1;
-    for (int mcu = 0, block = 0; block < blocks; ++mcu) {
-      int pairs_before = mcu / 2 * mcu_blocks_;
+    for (int block = 0; block < blocks;) {
       for (uint32_t c = 0; c < header_.component_count; ++c) {
-        const int across = header_.components[c].blocks_across;
-        const int count = across * header_.components[c].blocks_down;
-        for (int i = 0; i < count && block < blocks; ++i, ++block) {
-          const int column = mcu % 2 * across + i % across;
-          const int pair = pairs_before + i / across * across + column / 2;
-          map_block(block, c, pair * kPairSize + column % 2 * kRightBlock);
-        }
-        pairs_before += count;
+        const int count = header_.components[c].blocks_across * header_.components[c].blocks_down;
+        for (int i = 0; i < count && block < blocks; ++i) map_block(block++, c, bytes);
       }
     }
   }
 
-  void map_block(int block, uint32_t component, int origin) {
+  void map_block(int block, uint32_t component, size_t window_bytes) {
+    constexpr int kLast = jpeg::HuffmanTables::kPrefixLength;
     components_[block] = component;
-    const jpeg::Action** tables = &all_.actions[64 * block];
-    std::fill_n(tables, 64, all_.tables.actions() + all_.tables.ac(component));
-    tables[0] = all_.tables.actions() + all_.tables.dc(component);
-    std::ranges::transform(kPairOffsets, &all_.offsets[64 * block],
-                           [&](uint16_t position) { return origin + position; });
+    const auto tables = std::span(all_.table_at).subspan(size_t{64} * block, 64);
+    std::ranges::fill(tables.first(64 - kLast), &all_.tables.fastest_ac(component, window_bytes));
+    std::ranges::fill(tables.last(kLast), &all_.tables.ac(component));
+    tables[0] = &all_.tables.dc(component);
   }
 
   void start_segment(int lane, int row, int column) {
@@ -126,14 +118,11 @@ class WindowDecoder {
     for (int block = mcu_blocks_ * segment.run.begin; block < mcu_blocks_ * segment.run.end;
          ++block) {
       int16_t& predictor = segment.state.predictors[components_[block]];
-      int16_t& dc = lane.coefficients[all_.offsets[64 * block]];
+      int16_t& dc = lane.coefficients[64 * block];
       dc = predictor = static_cast<int16_t>(predictor + dc);
     }
     if (segment.run.end == segment.columns.length()) return false;
-    for (size_t position = lane.limit.coefficient(); position < lane.place.coefficient();
-         ++position) {
-      lane.coefficients[all_.offsets[position]] = 0;
-    }
+    std::fill(&lane.coefficients[lane.limit.coefficient()], &lane.coefficients[written(lane)], 0);
     segment.state = {static_cast<uint32_t>(8 * (segment.marker + 2)), {}};
     start_run(number);
     return true;
@@ -144,29 +133,25 @@ class WindowDecoder {
     Lane& lane = all_.lanes[number];
     const int skipped = std::max(columns_.begin - segment.columns.begin, 0) / 2;
     const int count = divide_up(segment.columns.length(), 2) - skipped;
-    const int64_t two_mcus = mcu_blocks_ * kPairSize;
-    const int16_t* pairs = &lane.coefficients[skipped * two_mcus];
+    const int64_t mcu_size = 64 * mcu_blocks_;
+    const int16_t* blocks = &lane.coefficients[2 * skipped * mcu_size];
     for (int c = 0; c < static_cast<int>(header_.component_count); ++c) {
-      const FlJpegComponent& component = header_.components[c];
+      const int across = header_.components[c].blocks_across;
       const int side = planes_.block_side(c);
       const int64_t stride = planes_.row_stride(c);
       uint8_t* corner = planes_.corner(c, segment.row, segment.columns.begin + 2 * skipped);
-      for (int down = 0; down < component.blocks_down; ++down) {
-        for (int across = 0; across < component.blocks_across; ++across, pairs += kPairSize) {
-          pixels_.idct({pairs, two_mcus, count, quantizers_.of(c),
-                        corner + down * side * stride + across * 2 * side,
-                        component.blocks_across * 2 * side, stride},
-                       side);
-        }
+      for (int down = 0; down < header_.components[c].blocks_down; ++down, blocks += 64 * across) {
+        // An MCU has a pair of blocks in each row, or else two MCUs have.
+        pixels_.idct({blocks, across == 2 ? 64 : mcu_size, 2 * mcu_size / across, count * across,
+                      quantizers_.of(c), corner + down * side * stride, stride},
+                     side);
       }
     }
     std::fill_n(lane.coefficients.data(), written(lane), 0);
   }
 
   // Returns how many of a lane's coefficients may be nonzero.
-  size_t written(const Lane& lane) const {
-    return round_up<uint32_t>(lane.place.coefficient(), mcu_blocks_ * kPairSize);
-  }
+  static size_t written(const Lane& lane) { return lane.place.coefficient(); }
 
   // Moves a busy lane into an idle one. This keeps the busy lanes at the front once the band has no
   // segments left.

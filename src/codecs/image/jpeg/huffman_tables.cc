@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "codecs/image/jpeg/prefix_kernels.h"
+
 namespace feedline::jpeg {
 namespace {
 
@@ -27,7 +29,7 @@ void HuffmanTables::load(Bytes file, const FlJpegHeader& header) {
       // Components that share a table share its cache lines too.
       uint32_t owner = 0;
       while (offset(owner) != offset(c)) ++owner;
-      starts_[c][kind] = (2 * owner + kind) * kTableSize;
+      slots_[c][kind] = 2 * owner + kind;
       if (owner == c) build(2 * c + kind, &file[offset(c)]);
     }
   }
@@ -35,11 +37,15 @@ void HuffmanTables::load(Bytes file, const FlJpegHeader& header) {
 
 void HuffmanTables::build(size_t slot, const uint8_t* table) {
   const Bytes source(table, 16 + fl_jpeg_symbol_count(table));
-  if (std::ranges::equal(source, sources_[slot])) return;
+  if (std::ranges::equal(source, sources_[slot])) {
+    histories_[slot].is_reused = true;
+    return;
+  }
+  histories_[slot] = {};
   sources_[slot].assign(source.begin(), source.end());
   fl_jpeg_make_huffman(table, &codes_[slot]);
 
-  Action* const actions = &actions_[slot * kTableSize];
+  Action* const actions = tables_[slot].actions.data();
   Action* out = actions;
   auto long_out = long_actions_[slot].rbegin();
   constexpr uint32_t kLongStart = (1 << kLongLookupBits) - kLongTableSize;
@@ -62,6 +68,18 @@ void HuffmanTables::build(size_t slot, const uint8_t* table) {
   }
   std::fill(out, actions + kTableSize, Action());
   std::fill(long_out, long_actions_[slot].rend(), Action());
+}
+
+const HuffmanTables::Table& HuffmanTables::fastest_ac(uint32_t component, size_t bytes) {
+  // Prefixes take about as long to build as they save on this much data.
+  constexpr size_t kBreakEvenBytes = 8 << 10;
+  const size_t slot = slots_[component][1];
+  if (bytes < kBreakEvenBytes && !histories_[slot].is_reused) return tables_[slot];
+  Table& prefixed = tables_[kSlots + slot / 2];
+  if (!std::exchange(histories_[slot].has_prefixed, true)) {
+    build_prefixed_table(sources_[slot], tables_[slot], prefixed);
+  }
+  return prefixed;
 }
 
 Action HuffmanTables::search(size_t slot, uint64_t ahead) const {

@@ -51,9 +51,7 @@ Array decode_scalar(Bytes file, const FlJpegHeader& header, Bytes index, int red
 Array decode_scalar(const ProgressiveJpeg& jpeg, Bytes index, int reduction) {
   const FlJpegHeader& header = jpeg.header;
   ScalarImage image(jpeg.file, header, reduction);
-  std::array<uint16_t, 64> offsets{};
-  for (uint32_t k = 0; k < 64; ++k) offsets[k] = fl_jpeg_unzigzag(k);
-  RowDecoder decoder(jpeg, index, {0, static_cast<int>(header.mcus_across)}, {offsets.data(), 64});
+  RowDecoder decoder(jpeg, index, {0, static_cast<int>(header.mcus_across)});
   for (int row = 0; row < static_cast<int>(header.mcus_down); ++row) {
     decoder.seek(row);
     for (uint32_t c = 0; c < header.component_count; ++c) {
@@ -62,7 +60,7 @@ Array decode_scalar(const ProgressiveJpeg& jpeg, Bytes index, int reduction) {
         const int16_t* blocks = decoder.read(c, down);
         for (size_t column = 0; column < header.mcus_across * shape.blocks_across; ++column) {
           std::array<int16_t, 64> block{};
-          std::copy_n(blocks + 64 * column, 64, block.begin());
+          for (uint32_t k = 0; k < 64; ++k) block[fl_jpeg_unzigzag(k)] = blocks[64 * column + k];
           image.dequantize(c, block);
           image.add_block(c, row * shape.blocks_down + down, column, block);
         }

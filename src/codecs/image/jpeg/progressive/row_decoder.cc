@@ -55,7 +55,7 @@ bool index_scan(const ProgressiveJpeg& jpeg, const Scan& scan, std::span<uint64_
     const auto decode = [&](Span run) {
       if (scan.is_dc()) return kernels.dc(scan, jpeg.data, state, run, dc);
       return kernels.ac(scan, jpeg.data, state, run,
-                        {&nonzero[int64_t{row} * scan.mcus.width], nullptr, {}});
+                        {&nonzero[int64_t{row} * scan.mcus.width], nullptr});
     };
     for (int segment = 0; segment < static_cast<int>(jpeg.layout.segments_across); ++segment) {
       fl_jpeg_store_entry(index.data(), jpeg.entry(scan, row, segment), &state);
@@ -84,10 +84,9 @@ bool build_index(const ProgressiveJpeg& jpeg, std::span<uint8_t> index) {
   return true;
 }
 
-RowDecoder::RowDecoder(const ProgressiveJpeg& jpeg, Bytes index, Span columns, BlockLayout layout)
+RowDecoder::RowDecoder(const ProgressiveJpeg& jpeg, Bytes index, Span columns)
     : jpeg_(jpeg),
       index_(index),
-      layout_(layout),
       segment_(columns.begin / static_cast<int>(jpeg.layout.segment_mcus)),
       parsed_{segment_ * static_cast<int>(jpeg.layout.segment_mcus), columns.end},
       first_wanted_(columns.begin / 2 * 2),
@@ -124,13 +123,13 @@ const int16_t* RowDecoder::read(uint32_t component, int down) {
   const int first = parsed_.begin * part.blocks_across;
   const Span wanted{first_wanted_ * part.blocks_across - first,
                     parsed_.length() * part.blocks_across};
-  int16_t* const result = &coefficients_[layout_.block(wanted.begin)];
-  std::fill(result, coefficients_.data() + layout_.block(round_up(wanted.end, 2)), 0);
+  int16_t* const result = &coefficients_[size_t{64} * wanted.begin];
+  std::fill(result, coefficients_.data() + int64_t{64} * round_up(wanted.end, 2), 0);
   std::fill_n(nonzero_.begin(), wanted.end, 0);
 
   const int16_t* dc = &dc_[size_t{2 * component + down} * 2 * parsed_.length()];
   for (int block = wanted.begin; block < wanted.end; ++block) {
-    coefficients_[layout_.block(block) + layout_.offsets[0]] = dc[block];
+    coefficients_[size_t{64} * block] = dc[block];
   }
   for (const Scan& scan : jpeg_.scans) {
     if (scan.is_dc() || scan.blocks[0].component != component || row >= scan.mcus.height) continue;
@@ -138,7 +137,7 @@ const int16_t* RowDecoder::read(uint32_t component, int down) {
     const auto decode = [&](Span frame_columns, int16_t* coefficients) {
       for_each_run(jpeg_, scan, row, scan_columns(scan, frame_columns), state, [&](Span run) {
         return kernels_.ac(scan, jpeg_.data, state, counted_from(first, run),
-                           {nonzero_.data(), coefficients, layout_});
+                           {nonzero_.data(), coefficients});
       });
     };
     decode({parsed_.begin, first_wanted_}, nullptr);

@@ -17,19 +17,18 @@ bool build_index(const ProgressiveJpeg& jpeg, std::span<uint8_t> index);
 class RowDecoder {
  public:
   /// `columns` are the frame's MCUs.
-  RowDecoder(const ProgressiveJpeg& jpeg, Bytes index, Span columns, BlockLayout layout);
+  RowDecoder(const ProgressiveJpeg& jpeg, Bytes index, Span columns);
 
   /// Moves to a row of the frame's MCUs.
   void seek(int mcu_row);
   /// Decodes row `down` of a component's blocks within those MCUs. Returns its quantized
-  /// coefficients, from the first column rounded down to an even one. They are valid until the next
-  /// call.
+  /// coefficients in zigzag order, from the first column rounded down to an even one. They are
+  /// valid until the next call.
   const int16_t* read(uint32_t component, int down);
 
  private:
   const ProgressiveJpeg& jpeg_;
   Bytes index_;
-  BlockLayout layout_;
   const ScanKernels kernels_ = scan_kernels();
   int segment_;
   /// The MCUs that are parsed, from the segment's first. The arrays below start there.

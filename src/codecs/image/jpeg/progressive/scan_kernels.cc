@@ -127,7 +127,7 @@ HWY_NOINLINE bool decode_first(const Scan& scan, const EntropyData& data, FlJpeg
   const int scale = 1 << scan.shift;
   int64_t column = columns.begin + state.predictors[0];
   while (column < columns.end) {
-    int16_t* block = kStores ? row.coefficients + row.layout.block(column) : nullptr;
+    int16_t* block = kStores ? row.coefficients + int64_t{64} * column : nullptr;
     uint64_t nonzero = 0;
     int64_t blocks = 1;
     uint64_t k = scan.band.begin;
@@ -144,7 +144,7 @@ HWY_NOINLINE bool decode_first(const Scan& scan, const EntropyData& data, FlJpeg
       if (k >= band_end) return false;
       nonzero |= uint64_t{symbol.size() != 0} << k;
       if constexpr (kStores) {
-        block[row.layout.offsets[k]] = static_cast<int16_t>(signed_value(symbol, ahead) * scale);
+        block[k] = static_cast<int16_t>(signed_value(symbol, ahead) * scale);
       }
     } while (++k < band_end);
     row.nonzero[column] |= nonzero;
@@ -157,13 +157,12 @@ HWY_NOINLINE bool decode_first(const Scan& scan, const EntropyData& data, FlJpeg
 
 // Moves those of the coefficients `old` away from zero whose bit in `corrections` is set. The last
 // coefficient has the lowest bit.
-HWY_INLINE void correct(int16_t* block, const uint16_t* offsets, uint64_t old, uint64_t corrections,
-                        int scale) {
+HWY_INLINE void correct(int16_t* block, uint64_t old, uint64_t corrections, int scale) {
   if (corrections == 0) return;
   const BitList places(old);
   const size_t last = __builtin_popcountll(old) - 1;
   do {
-    int16_t& value = block[offsets[places[last - __builtin_ctzll(corrections)]]];
+    int16_t& value = block[places[last - __builtin_ctzll(corrections)]];
     value = static_cast<int16_t>(value + (value >> 15 | 1) * scale);
     corrections &= corrections - 1;
   } while (corrections != 0);
@@ -183,7 +182,7 @@ HWY_NOINLINE bool decode_refinement(const Scan& scan, const EntropyData& data, F
   const int scale = 1 << scan.shift;
   int32_t band_run = state.predictors[0];
   for (int64_t column = columns.begin; column < columns.end; ++column) {
-    int16_t* block = kStores ? row.coefficients + row.layout.block(column) : nullptr;
+    int16_t* block = kStores ? row.coefficients + int64_t{64} * column : nullptr;
     const uint64_t old = row.nonzero[column] & band;
     uint64_t corrections = 0;
     uint64_t k = scan.band.begin;
@@ -215,7 +214,7 @@ HWY_NOINLINE bool decode_refinement(const Scan& scan, const EntropyData& data, F
         added |= uint64_t{symbol.size()} << place;
         if constexpr (kStores) {
           const int sign = static_cast<int>(2 * symbol.value(ahead) - symbol.size());
-          block[row.layout.offsets[place]] = static_cast<int16_t>(sign * scale);
+          block[place] = static_cast<int16_t>(sign * scale);
         }
         k = place + 1;
       } while (k < band_end);
@@ -225,7 +224,7 @@ HWY_NOINLINE bool decode_refinement(const Scan& scan, const EntropyData& data, F
       --band_run;
       reader.take(__builtin_popcountll(old >> k), corrections);
     }
-    if constexpr (kStores) correct(block, row.layout.offsets, old, corrections, scale);
+    if constexpr (kStores) correct(block, old, corrections, scale);
     if (reader.position() > data.bits()) return false;
   }
   state = {static_cast<uint32_t>(reader.position()), {static_cast<int16_t>(band_run)}};

@@ -8,24 +8,13 @@
 
 namespace feedline::jpeg {
 
-/// How the coefficients of a row of blocks are stored. Two neighbours take 128 values.
-struct BlockLayout {
-  /// Each coefficient's offset within its block, in zigzag order.
-  const uint16_t* offsets;
-  /// The offset of the second block of two.
-  int second_block;
-
-  int64_t block(int64_t number) const { return number / 2 * 128 + number % 2 * second_block; }
-};
-
 /// Where an AC scan puts a row of blocks. Both arrays start as zeros.
 struct AcRow {
   /// For each block, a bit for each coefficient that is not zero so far. A scan that refines a
   /// block cannot be parsed without them.
   uint64_t* nonzero;
-  /// Null if the values are not wanted.
+  /// Block after block, in zigzag order. Null if the values are not wanted.
   int16_t* coefficients;
-  BlockLayout layout;
 };
 
 /// Where a DC scan puts a row of its MCUs: for each of the scan's blocks, its place in the first
