@@ -1,5 +1,6 @@
 #include "prepare/prepared_shard.h"
 
+#include "core/binary.h"
 #include "core/fail.h"
 #include "core/rows.h"
 #include "core/text.h"
@@ -123,7 +124,7 @@ Array PreparedShard::read_checked(int64_t number) const {
   const FrameHead head = index_.head(number);
   if (head.bytes > 0 && is_checked_[number] && !records_.is_remote() && !speed_->is_slow()) {
     Array bytes = read_start(number, head.bytes);
-    if (jpeg::unpacked_checksum(bytes.bytes()) == head.checksum) return bytes;
+    if (crc32c(bytes.data<char>(), bytes.byte_size()) == head.checksum) return bytes;
   }
   Array frame = read_start(number, frame_bytes(number));
   check_frame(number, frame);

@@ -3,9 +3,11 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "codecs/image/jpeg/unpacked_writer.h"
+#include "core/binary.h"
 #include "core/text.h"
 #include "feedline/error.h"
 #include "prepare/record_keys.h"
+#include "sources/records/framing.h"
 
 namespace feedline {
 namespace {
@@ -71,7 +73,7 @@ int64_t finish_with_unpacked(example::Writer& others, const UnpackedField& unpac
 FrameHead head_of_frame(std::string_view frame, int64_t record_head_bytes) {
   if (record_head_bytes == 0) return {};
   const auto bytes = static_cast<uint32_t>(kFrameStartBytes + record_head_bytes);
-  return {bytes, jpeg::unpacked_checksum({reinterpret_cast<const uint8_t*>(frame.data()), bytes})};
+  return {bytes, crc32c(frame.data(), bytes)};
 }
 
 std::string_view first_example(std::string_view record) {

@@ -13,10 +13,6 @@
 
 namespace feedline {
 
-// What a TFRecord frame has before its record, and after it.
-inline constexpr int64_t kFrameStartBytes = 12;
-inline constexpr int64_t kFrameEndBytes = 4;
-
 struct UnpackedField {
   std::string name;
   Array file;

@@ -29,32 +29,6 @@ class StoredFile final : public jpeg::UnpackedStorage {
   Bytes file_;
 };
 
-class WindowCheck final : public cpu::Stage {
- public:
-  WindowCheck(Rect window, const std::optional<Array>& expected)
-      : x_(window.x), y_(window.y.begin), expected_(expected) {}
-
-  int y() const { return y_; }
-
-  void push(const cpu::Strip& strip) override {
-    for (int y = 0; y < strip.rows && expected_; ++y) {
-      const int64_t channels = expected_->shape()[2];
-      const uint8_t* pixels =
-          expected_->data<uint8_t>() + ((y_ + y) * expected_->shape()[1] + x_.begin) * channels;
-      for (int64_t i = 0; i < x_.length() * channels; ++i) {
-        require(strip.row(static_cast<int>(i % channels), y)[i / channels] == pixels[i],
-                "the vector decoder equals the reference");
-      }
-    }
-    y_ += strip.rows;
-  }
-
- private:
-  Span x_;
-  int y_;
-  const std::optional<Array>& expected_;
-};
-
 // Makes the table agree with the file's size and contents, so that mutations reach the rows.
 void mend_table(std::vector<uint8_t>& file, const FlJpegHeader& header) {
   size_t begin = header.scan + header.mcus_down * jpeg::UnpackedHead::kEntryBytes;
@@ -76,11 +50,11 @@ void check_window(Bytes file, bool is_stored, const Choice& choice,
     const StoredFile stored(file);
     const int64_t head_bytes = jpeg::UnpackedHead(file, std::ssize(file)).offset(0);
     const std::vector<uint8_t> head(file.begin(), file.begin() + head_bytes);
-    Arena arena;
-    WindowCheck stage(choice.window, expected);
-    cpu::decode_unpacked_window(is_stored ? Bytes(head) : file, is_stored ? &stored : nullptr,
-                                choice.reduction, choice.window, arena, stage);
-    require(stage.y() == choice.window.y.end, "every row of the window arrives");
+    const auto decode = [&](Arena& arena, cpu::Stage& first) {
+      cpu::decode_unpacked_window(is_stored ? Bytes(head) : file, is_stored ? &stored : nullptr,
+                                  choice.reduction, choice.window, arena, first);
+    };
+    Comparison::run(decode, choice, expected ? &*expected : nullptr);
   } catch (const DataError&) {
     require(!expected, "the vector decoder takes what the reference takes");
   }

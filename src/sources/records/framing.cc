@@ -1,10 +1,8 @@
 #include "sources/records/framing.h"
 
-#include <isa-l/crc.h>
-
 #include <bit>
-#include <cstring>
 
+#include "core/binary.h"
 #include "core/fail.h"
 
 namespace feedline {
@@ -13,16 +11,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t kLengthBytes = 8;
-constexpr int64_t kChecksumBytes = 4;
-constexpr int64_t kHeadBytes = kLengthBytes + kChecksumBytes;
-constexpr int64_t kOverhead = kHeadBytes + kChecksumBytes;
-
-template <typename T>
-T load(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
+constexpr int64_t kOverhead = kFrameStartBytes + kFrameEndBytes;
 
 template <typename T>
 void append(T value, std::string& bytes) {
@@ -31,55 +20,55 @@ void append(T value, std::string& bytes) {
 
 // Computes TFRecord's masked CRC32C.
 uint32_t checksum(const char* bytes, int64_t count) {
-  auto* start = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes));
-  const uint32_t crc = ~crc32_iscsi(start, static_cast<int>(count), ~0U);
-  return std::rotr(crc, 15) + 0xa282ead8U;
+  return std::rotr(crc32c(bytes, count), 15) + 0xa282ead8U;
 }
 
 // Returns whether these bytes are followed by their checksum.
 bool is_intact(const char* bytes, int64_t count) {
-  return checksum(bytes, count) == load<uint32_t>(bytes + count);
+  return checksum(bytes, count) == load_little_endian<uint32_t>(bytes + count);
 }
 
 }  // namespace
 
 bool starts_with_frame(std::string_view head) {
-  return std::ssize(head) >= kHeadBytes && is_intact(head.begin(), kLengthBytes);
+  return std::ssize(head) >= kFrameStartBytes && is_intact(head.begin(), kLengthBytes);
 }
 
 ShardTable scan_frames(ByteReader& file) {
   ShardTable table;
   int64_t offset = 0;
   for (table.add(offset); offset < file.end(); table.add(offset)) {
-    const std::string_view head = file.view(offset, kHeadBytes);
+    const std::string_view head = file.view(offset, kFrameStartBytes);
     const bool has_length = starts_with_frame(head);
     if (!has_length && offset == 0) throw DataError(kNotTfrecord);
-    if (!has_length && std::ssize(head) == kHeadBytes) {
+    if (!has_length && std::ssize(head) == kFrameStartBytes) {
       fail<DataError>("the length of record {} at offset {} fails its checksum", table.samples(),
                       offset);
     }
     const int64_t room = file.end() - offset - kOverhead;
-    if (room < 0 || std::cmp_greater(load<uint64_t>(head.begin()), room)) {
+    if (room < 0 || std::cmp_greater(load_little_endian<uint64_t>(head.begin()), room)) {
       fail<DataError>("the file is cut off: it ends at offset {}, inside record {} at offset {}",
                       file.end(), table.samples(), offset);
     }
-    offset += kOverhead + load<int64_t>(head.begin());
+    offset += kOverhead + load_little_endian<int64_t>(head.begin());
     // Include the next frame's head, so that both take one read.
-    const std::string_view seam = file.view(offset - kChecksumBytes, kChecksumBytes + kHeadBytes);
-    table.checksums.push_back(load<uint32_t>(seam.begin()));
+    const std::string_view seam =
+        file.view(offset - kFrameEndBytes, kFrameEndBytes + kFrameStartBytes);
+    table.checksums.push_back(load_little_endian<uint32_t>(seam.begin()));
   }
   return table;
 }
 
 std::string_view unframe(std::string_view frame) {
   const int64_t length = std::ssize(frame) - kOverhead;
-  if (length < 0 || !starts_with_frame(frame) || load<int64_t>(frame.begin()) != length) {
+  if (length < 0 || !starts_with_frame(frame) ||
+      load_little_endian<int64_t>(frame.begin()) != length) {
     throw DataError("the file has changed since it was scanned");
   }
-  if (!is_intact(frame.begin() + kHeadBytes, length)) {
+  if (!is_intact(frame.begin() + kFrameStartBytes, length)) {
     throw DataError("the record is damaged: it fails its checksum");
   }
-  return frame.substr(kHeadBytes, length);
+  return frame.substr(kFrameStartBytes, length);
 }
 
 void append_frame(std::string_view record, std::string& file) {
@@ -91,9 +80,10 @@ void append_frame(std::string_view record, std::string& file) {
 }
 
 std::string_view view_frame(ByteReader& file, int64_t offset) {
-  const std::string_view head = file.view(offset, kHeadBytes);
+  const std::string_view head = file.view(offset, kFrameStartBytes);
   if (!starts_with_frame(head)) return head;
-  return file.view(offset, kOverhead + std::min<uint64_t>(load<uint64_t>(head.begin()), INT32_MAX));
+  return file.view(offset, kOverhead + std::min<uint64_t>(
+                                           load_little_endian<uint64_t>(head.begin()), INT32_MAX));
 }
 
 }  // namespace feedline

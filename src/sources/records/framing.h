@@ -11,6 +11,10 @@
 
 namespace feedline {
 
+// What a frame has before its record, and after it.
+inline constexpr int64_t kFrameStartBytes = 12;
+inline constexpr int64_t kFrameEndBytes = 4;
+
 inline constexpr const char* kNotTfrecord =
     "it is not a TFRecord file: there is no record at offset 0";
 

@@ -1,22 +1,10 @@
 #include "codecs/image/jpeg/unpacked.h"
 
-#include <isa-l/crc.h>
-
-#include <bit>
-#include <cstring>
-
+#include "core/binary.h"
 #include "feedline/error.h"
 
 namespace feedline::jpeg {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
-
-uint32_t load_uint32(const uint8_t* at) {
-  uint32_t value = 0;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
 
 Bytes take_section(Bytes& bytes, size_t count) {
   if (count > bytes.size()) refuse_malformed_coefficients();
@@ -42,26 +30,24 @@ UnpackedHead::UnpackedHead(Bytes start, int64_t file_bytes) : file_(start.data()
 }
 
 int64_t UnpackedHead::offset(int row) const {
-  if (row > 0) return load_uint32(entry(row - 1));
+  if (row > 0) return load_little_endian<uint32_t>(entry(row - 1));
   return static_cast<int64_t>(header_.scan + header_.mcus_down * kEntryBytes);
 }
 
 UnpackedRow UnpackedHead::open_row(int row, Bytes bytes) const {
-  if (unpacked_checksum(bytes) != load_uint32(entry(row) + 4)) {
+  if (unpacked_checksum(bytes) != load_little_endian<uint32_t>(entry(row) + 4)) {
     throw DataError("the JPEG's unpacked coefficients are damaged: they fail their checksum");
   }
   const Bytes sizes = take_section(bytes, 8);
   UnpackedRow sections;
   sections.block_masks = take_section(bytes, size_t{header_.mcus_across} * header_.mcu_blocks);
-  sections.row_masks = take_section(bytes, load_uint32(sizes.data()));
-  sections.nibbles = take_section(bytes, load_uint32(&sizes[4]));
+  sections.row_masks = take_section(bytes, load_little_endian<uint32_t>(sizes.data()));
+  sections.nibbles = take_section(bytes, load_little_endian<uint32_t>(&sizes[4]));
   sections.wide_values = bytes;
   return sections;
 }
 
-uint32_t unpacked_checksum(Bytes bytes) {
-  return ~crc32_iscsi(const_cast<uint8_t*>(bytes.data()), static_cast<int>(bytes.size()), ~0U);
-}
+uint32_t unpacked_checksum(Bytes bytes) { return crc32c(bytes.data(), bytes.size()); }
 
 void refuse_malformed_coefficients() {
   throw DataError("the JPEG's unpacked coefficients are malformed");
