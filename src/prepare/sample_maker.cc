@@ -52,10 +52,11 @@ SampleMaker::SampleMaker(const Source& source, const Prefix& prefix, bool may_un
   }
 }
 
-bool SampleMaker::unpacks_jpegs() const {
-  return may_unpack_ && prefix_.worth_keeping == 1 &&
-         steps_.front()["op"].as_string() == "DecodeImage";
+bool stores_only_decoding(const Prefix& prefix) {
+  return prefix.worth_keeping == 1 && prefix.steps.front().implementation().name() == "DecodeImage";
 }
+
+bool SampleMaker::unpacks_jpegs() const { return may_unpack_ && stores_only_decoding(prefix_); }
 
 SampleMaker::Made SampleMaker::make(int64_t index, Backend& backend) const {
   Made made;

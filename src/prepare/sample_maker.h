@@ -57,6 +57,9 @@ class SampleMaker {
   size_t last_function_ = 0;  ///< The number of steps up to the last that runs user code.
 };
 
+/// Returns whether DecodeImage is the only step whose result is worth storing.
+bool stores_only_decoding(const Prefix& prefix);
+
 /// Reads a sample, and returns the digest that `SampleMaker::Made::input` would hold.
 uint64_t digest_of_input(const Source& source, int64_t index);
 

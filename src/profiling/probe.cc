@@ -16,6 +16,8 @@
 #include "ops/prefix.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/source_identity.h"
+#include "prepare/sample_maker.h"
+#include "prepare/unpacked_record.h"
 #include "store/index_store.h"
 
 namespace feedline {
@@ -24,6 +26,9 @@ namespace {
 // A larger result, such as an hour of audio before its crop, is never computed. Its time then
 // counts for the next step.
 constexpr int64_t kMostBytesMade = 128'000'000;
+// Unpacking a JPEG takes longer than all its timings together. So it is tried only on this many
+// bytes of files, and the others are assumed to give the same result for each byte.
+constexpr int64_t kBytesToUnpack = 1'000'000;
 
 struct Time {
   double cpu = 0;
@@ -70,6 +75,13 @@ int64_t size_of(const LazyField& lazy) {
   return static_cast<int64_t>(Array(lazy.dtype(), lazy.shape(), nullptr).byte_size());
 }
 
+bool has_pending_jpeg(const LazySample& sample) {
+  return std::ranges::any_of(sample, [](const auto& entry) {
+    const Chain* chain = entry.second.chain();
+    return chain != nullptr && chain->header() && chain->header()->codec == &kJpegCodec;
+  });
+}
+
 Value describe(const Operator& step) {
   constexpr std::array kDemands{"integers", "filters", "floats", "sharing", "values"};
   return Dict{{"name", step.name()},
@@ -84,7 +96,7 @@ class Probe {
   Probe(SourcePtr source, const std::vector<Op>& ops)
       : pipeline_(std::move(source), steps_of(ops)),
         count_(steps_.ops().size()),
-        prefix_(Prefix(steps_.ops()).worth_keeping),
+        prefix_(steps_.ops()),
         cuts_(count_ + 1) {
     for (size_t step = 0; step < count_; ++step) {
       if (step_at(step).most_demanding().requirement() == Requirement::kValues)
@@ -108,12 +120,14 @@ class Probe {
     }
     finish(sample.clone());  // This run is not timed, since it may index a JPEG.
 
+    const SampleRunner as_read = sample.clone();
     std::vector<Cut> cuts(count_ + 1);
     for (size_t cut = 0; cut <= count_; ++cut) {
       check_interrupt();
       if (cut > 0) advance(sample, cut);
       cuts[cut] = measure(sample, cut);
     }
+    if (stores_only_decoding(prefix_)) add_unpacked(as_read, cuts[0], cuts[1]);
     for (size_t cut = 0; cut <= count_; ++cut) cuts_[cut] += cuts[cut];
     reading_ += reading;
     samples_.emplace_back(
@@ -138,8 +152,9 @@ class Probe {
                               {"fields", List(fields_.begin(), fields_.end())}}},
                 {"steps", steps},
                 {"cuts", cuts},
-                {"worth_keeping", static_cast<int64_t>(prefix_)},
+                {"worth_keeping", static_cast<int64_t>(prefix_.worth_keeping)},
                 {"ray_cut", static_cast<int64_t>(RemoteSplit::where_smallest(steps_.ops()))},
+                {"prepared", describe_prepared(share)},
                 {"samples", samples_}};
   }
 
@@ -154,6 +169,16 @@ class Probe {
       rest += more.rest;
       handover += more.handover;
     }
+  };
+
+  /// Totals over the samples that have a JPEG which `prepare` would try to unpack.
+  struct Jpegs {
+    int64_t file_bytes = 0;
+    int64_t pixel_bytes = 0;
+    // These are of the samples on which that was tried.
+    int64_t tried_bytes = 0;
+    int64_t stored_bytes = 0;
+    double extra_cpu = 0;
   };
 
   template <typename Work>
@@ -194,6 +219,44 @@ class Probe {
     return result;
   }
 
+  void add_unpacked(const SampleRunner& as_read, const Cut& file, const Cut& pixels) {
+    SampleRunner decoded = as_read.clone();
+    decoded.run_to(1, backend_);
+    if (!has_pending_jpeg(decoded.fields())) return;
+    if (jpegs_.tried_bytes < kBytesToUnpack) {
+      const std::optional<UnpackedField> unpacked = unpack_pending_jpeg(decoded.fields(), backend_);
+      const Cut stored = unpacked ? measure_unpacked(as_read.clone(), *unpacked) : pixels;
+      jpegs_.tried_bytes += file.bytes;
+      jpegs_.stored_bytes += stored.bytes;
+      jpegs_.extra_cpu += stored.rest.cpu - pixels.rest.cpu;
+    }
+    jpegs_.file_bytes += file.bytes;
+    jpegs_.pixel_bytes += pixels.bytes;
+  }
+
+  Cut measure_unpacked(SampleRunner sample, const UnpackedField& unpacked) {
+    Field& field = sample.fields()[unpacked.name].field;
+    field.array = unpacked.file;
+    field.unread = nullptr;
+    Cut result;
+    for (const auto& [name, lazy] : sample.fields()) result.bytes += size_of(lazy);
+    result.rest = time_of([&] {
+      sample.run_to(1, backend_);
+      sample.fields()[unpacked.name].chain()->mark_unpacked(nullptr);
+      finish(std::move(sample));
+    });
+    return result;
+  }
+
+  Value describe_prepared(double share) const {
+    const double scale = static_cast<double>(jpegs_.file_bytes) /
+                         static_cast<double>(std::max<int64_t>(jpegs_.tried_bytes, 1));
+    const int64_t others = cuts_[prefix_.worth_keeping].bytes - jpegs_.pixel_bytes;
+    const double bytes =
+        static_cast<double>(others) + scale * static_cast<double>(jpegs_.stored_bytes);
+    return Dict{{"bytes", bytes * share}, {"extra_cpu", scale * jpegs_.extra_cpu * share}};
+  }
+
   void finish(SampleRunner sample) {
     for (auto& [name, lazy] : sample.run(backend_).fields()) compute(lazy);
   }
@@ -232,7 +295,7 @@ class Probe {
   double (*const cpu_seconds_)() = uses_other_threads_ ? process_seconds : thread_seconds;
   const Sequence& steps_ = pipeline_.steps();
   const size_t count_;
-  const size_t prefix_;
+  const Prefix prefix_;
   size_t first_for_gpu_ = 0;
   const cuda::Workspace workspace_ = cuda::Workspace::within(Settings().gpu_memory);
   const std::shared_ptr<IndexStore> indexes_ =
@@ -244,6 +307,7 @@ class Probe {
   // Added up over the samples.
   Time reading_;
   std::vector<Cut> cuts_;
+  Jpegs jpegs_;
   std::set<std::string> fields_;
   bool is_lazy_ = false;
   List samples_;

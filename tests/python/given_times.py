@@ -30,6 +30,7 @@ def give_times(
         probe = found.probe
         assert set(ops) <= {probed.name for probed in probe.steps}
         probe.read = read
+        probe.prepared = probe.prepared._replace(extra_cpu=0)
         probe.steps = [
             probed.taking(dict(ops).get(probed.name, NEGLIGIBLE)) for probed in probe.steps
         ]

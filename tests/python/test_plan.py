@@ -5,17 +5,19 @@ import itertools
 import json
 import os
 import random
+import warnings
 
 import numpy as np
 import pytest
 from declarations import declared, pure
 from given_times import MS, give_option_times, give_times
-from helpers import AUGMENT, assert_same_batches, cli, write
+from helpers import AUGMENT, assert_same_batches, cli, encode, picture, write
 
 import feedline as fl
 from feedline import _core
 from feedline.diagnosis import machine
-from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, Setup, Work
+from feedline.diagnosis.model import Boundary, Costs, Model, OnDpus, PreparedSample, Setup, Work
+from feedline.diagnosis.probe import Probe
 from feedline.diagnosis.ranking import ROUNDS, Candidate, Ranking
 
 QUICK = {"step_ms": 0, "seconds": 0.3}
@@ -37,6 +39,7 @@ COSTS = Costs(
     storage=MS / 2,
     reads_ahead="if asked",
     prefix=1,
+    prepared=PreparedSample(1e6),
     ray_steps=2,
     dataset_samples=1000,
     free_memory=10**10,
@@ -88,6 +91,16 @@ def test_the_gil_a_busy_step_and_a_set_that_memory_cannot_hold():
     fast = {"prepared": True, "threads": 4, "gpu_speedup": 9}
     assert milliseconds(fast) == pytest.approx(1 / 2)
     assert milliseconds(fast, dataclasses.replace(COSTS, free_memory=1)) == pytest.approx(1)
+
+
+def test_a_set_of_unpacked_jpegs_is_smaller_than_the_cache_but_leaves_some_decoding():
+    costs = dataclasses.replace(COSTS, prepared=PreparedSample(2e5, MS), hit_byte=1e-9)
+    assert milliseconds({"prepared": True}, costs) == pytest.approx(2 + 1 + 0.1)
+    assert milliseconds({"cache_fraction": 1, "cached_steps": 1}, costs) == pytest.approx(2 + 0.9)
+    fast = {"prepared": True, "threads": 100, "cores": 100, "gpu_speedup": 100}
+    for memory, expected in [(3e8, 3.1 / 100), (1e8, 0.2)]:
+        found = milliseconds(fast, dataclasses.replace(costs, free_memory=memory))
+        assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +238,39 @@ def test_code_without_a_version_is_cached_but_not_prepared():
         plan = fl.plan(fl.Loader(source, [step], batch_size=4), **QUICK)
         assert any(option.name.startswith("cache after") for option in plan)
         assert "version=" in plan.left_out["prepare"]
+
+
+@pytest.mark.parametrize(
+    ("formats", "first_steps"),
+    [
+        (["JPEG"], [fl.DecodeImage()]),
+        (["JPEG"], [fl.DecodeImage(dct_scaling=True)]),
+        (["JPEG"], [fl.DecodeImage(), fl.Pad(0)]),
+        (["JPEG", "PNG"], [fl.DecodeImage()]),
+    ],
+)
+def test_a_planned_set_has_the_size_that_was_predicted(tmp_path, formats, first_steps):
+    # The files have 2 MB or more, so the profiler unpacks only some of them.
+    for number, format in zip(range(16), itertools.cycle(formats)):
+        file = encode(picture(400 + 10 * number, 500), format, quality=95)
+        write(tmp_path / "images" / "a" / f"{number}.{format.lower()}", file)
+    source = fl.ImageFolder(tmp_path / "images")
+    ops = [*first_steps, fl.RandomResizedCrop(32)]
+    predicted = Probe(fl.Loader(source, ops, batch_size=4), range(16), 600).prepared
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "prepare: the data will grow")
+        fl.prepare(source, ops, tmp_path / "set")
+    size = sum(path.stat().st_size for path in (tmp_path / "set").iterdir())
+    assert 16 * predicted.bytes == pytest.approx(size, rel=0.03)
+    assert (predicted.extra_cpu == 0) == (len(first_steps) == 2)
+
+
+def test_a_set_is_planned_where_unpacked_jpegs_fit_and_pixels_would_not(tmp_path):
+    for number in range(8):
+        write(tmp_path / "a" / f"{number}.jpg", encode(picture(200, 300), "JPEG"))
+    loader = fl.Loader(fl.ImageFolder(tmp_path), TRAINING, batch_size=4)
+    plan = fl.plan(loader, None, fl.Resources(disk=8 * 200 * 300 * 3 // 2), **QUICK)
+    assert "prepare" not in plan.left_out
 
 
 def test_a_planned_set_is_private_and_is_cleared_with_the_cache(folder, cache):

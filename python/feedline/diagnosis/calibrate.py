@@ -48,6 +48,7 @@ def calibrate(found: Findings, ideal: float, delivers_on_host: bool) -> Costs:
         storage=storage,
         reads_ahead=_reads_ahead(found),
         prefix=probe.prefix,
+        prepared=probe.prepared,
         ray_steps=probe.ray_steps,
         dataset_samples=found.dataset_samples,
         free_memory=found.free_memory,

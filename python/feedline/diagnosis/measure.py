@@ -186,7 +186,7 @@ class Measurement:
         trials = self._trials
         settings |= {"threads": setup.threads, "read_ahead": setup.read_ahead}
         if setup.prepared:
-            return trials.make_prepared(self._probe.bytes[self._probe.prefix], **settings)
+            return trials.make_prepared(self._probe.prepared.bytes, **settings)
         if not setup.cache_fraction:
             unread = self._take_unread(0.5) if self._is_cold else None
             trial = trials.make(cold=self._is_cold, over=unread, **settings)

@@ -46,6 +46,15 @@ class Boundary(NamedTuple):
     host_seconds_with_gpu: float | None
 
 
+class PreparedSample(NamedTuple):
+    """A sample in a prepared set, which holds a decoded JPEG as coefficients and not as pixels."""
+
+    bytes: float
+    # The CPU time that remains, beyond that at the prefix's boundary. It is negative if the JPEG is
+    # still undecoded at that boundary, as with `dct_scaling`.
+    extra_cpu: float = 0
+
+
 class OnDpus(NamedTuple):
     steps: int  # How many steps the DPUs run.
     host_cpu: float  # The host's CPU time for those steps.
@@ -67,6 +76,7 @@ class Costs:
     storage: float  # The storage's time with many reads in flight.
     reads_ahead: Literal["by itself", "if asked", "never"]
     prefix: int  # How many leading steps are worth caching or preparing.
+    prepared: PreparedSample
     ray_steps: int  # How many leading steps Ray workers would run.
     dataset_samples: int
     free_memory: int
@@ -133,10 +143,10 @@ class Model:
     def limits(self, setup: Setup) -> dict[str, float]:
         """Returns, for each stage, the time per sample if that stage were the only limit."""
         costs = self.costs
-        hits, start = self._stored(setup)
+        _, start = self._stored(setup)
         reading, storage = self._reading(setup)
         if setup.prepared and not self.prepared_fits_in_memory:
-            storage = costs.boundaries[start].bytes * _DISK_BYTE
+            storage = costs.prepared.bytes * _DISK_BYTE
         making = self._local_limits(self._host_work(setup), setup)
         if on_dpus := self._on_dpus(setup):
             making["DPUs"] = on_dpus.seconds
@@ -146,7 +156,7 @@ class Model:
             )
             boundary = max(last, start)
             remote = self._hits_and_misses(
-                start, hits, lambda first: self._work_between(first, boundary)
+                setup, lambda first: self._work_between(first, boundary)
             ).plus(reading)
             alone = max(self._corrected(making).values())
             making = {"workers": self._with_workers(alone, remote, boundary, setup)}
@@ -157,7 +167,7 @@ class Model:
     @property
     def prepared_fits_in_memory(self) -> bool:
         """Whether the page cache could hold a whole prepared set."""
-        return self.dataset_bytes(self.costs.prefix) <= self.costs.free_memory
+        return self.costs.prepared.bytes * self.costs.dataset_samples <= self.costs.free_memory
 
     def dataset_bytes(self, steps: int) -> float:
         return self.costs.boundaries[steps].bytes * self.costs.dataset_samples
@@ -177,15 +187,12 @@ class Model:
 
     def _host_work(self, setup: Setup) -> Work:
         """Returns the host's work for a sample that is made on this machine."""
-        hits, start = self._stored(setup)
         if on_dpus := self._on_dpus(setup):
             steps = Work(self.costs.overhead + on_dpus.host_cpu).plus(
                 self._host_work_from(on_dpus.steps, setup)
             )
         else:
-            steps = self._hits_and_misses(
-                start, hits, lambda first: self._host_work_from(first, setup)
-            )
+            steps = self._hits_and_misses(setup, lambda first: self._host_work_from(first, setup))
         if setup.processes:
             steps = steps._replace(python=0, serial=0)
         return steps.plus(self._reading(setup)[0])
@@ -224,11 +231,15 @@ class Model:
             return min(_URL_FETCHERS_PER_THREAD * threads, _MAX_URL_FETCHERS)
         return for_files(threads)
 
-    def _hits_and_misses(self, start: int, hits: float, work_from: Callable[[int], Work]) -> Work:
-        """Averages the work over samples that are stored after `start` steps, and the others."""
-        extra_bytes = max(self.costs.boundaries[start].bytes - self.costs.boundaries[0].bytes, 0)
-        hit = work_from(start).plus(Work(extra_bytes * self.costs.hit_byte))
-        return Work(self.costs.overhead).plus(hit, hits).plus(work_from(0), 1 - hits)
+    def _hits_and_misses(self, setup: Setup, work_from: Callable[[int], Work]) -> Work:
+        """Averages the work over samples that are cached or prepared, and the others."""
+        costs = self.costs
+        hits, start = self._stored(setup)
+        size, extra_cpu = costs.prepared if setup.prepared else (costs.boundaries[start].bytes, 0)
+        taking = max(size - costs.boundaries[0].bytes, 0) * costs.hit_byte
+        hit = work_from(start)
+        hit = hit._replace(cpu=max(hit.cpu + extra_cpu, 0) + taking)
+        return Work(costs.overhead).plus(hit, hits).plus(work_from(0), 1 - hits)
 
     def _work_between(self, first: int, end: int) -> Work:
         return self.costs.boundaries[first].remaining.plus(self.costs.boundaries[end].remaining, -1)

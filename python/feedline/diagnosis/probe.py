@@ -11,7 +11,7 @@ from feedline import _core
 from feedline._messages import printable
 from feedline._operator import Map, Operator, maps_in
 from feedline._steps import placed_steps, steps_of
-from feedline.diagnosis.model import Boundary, Work
+from feedline.diagnosis.model import Boundary, PreparedSample, Work
 from feedline.diagnosis.processes import in_fork, is_processes, placement_of
 from feedline.errors import DataError
 from feedline.loader import Loader
@@ -83,6 +83,7 @@ class Probe:
         self.read = Work(read["cpu"], max(read["wall"] - read["cpu"], 0) + in_decoder)
         self.fields: list[str] = read["fields"]
         self.prefix: int = found["worth_keeping"]
+        self.prepared = PreparedSample(**found["prepared"])
         self.ray_steps: int = found["ray_cut"]
         self.samples = [(printable(each["name"]), each["seconds"]) for each in found["samples"]]
 
@@ -95,6 +96,7 @@ class Probe:
             before = step.work
             work = Work(before.cpu * cpu, before.wait * wait, before.python * cpu * python)
             self.steps[number] = step.taking(work)
+        self.prepared = self.prepared._replace(extra_cpu=self.prepared.extra_cpu * cpu)
 
     def boundaries(self) -> tuple[Boundary, ...]:
         backwards = (step.work for step in reversed(self.steps))

@@ -193,7 +193,7 @@ class Remedies:
             return self._leave_out("prepare", why)
         if why := self._why_not_prepared():
             return self._leave_out("prepare", why)
-        size = probe.bytes[probe.prefix] * len(self._loader._source)
+        size = probe.prepared.bytes * len(self._loader._source)
         existing = next(path for path in self._folder.absolute().parents if path.exists())
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             return self._leave_out("prepare", f"{existing} is not a folder that can be written to")
