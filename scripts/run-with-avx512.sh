@@ -70,6 +70,9 @@ TEXT
 printf 'continue\nquit\n' >"$work/commands"
 touch "$work/output"
 TERM=vt100 bochs -q -f "$work/bochsrc" -rc "$work/commands" </dev/null >"$work/screen" 2>&1 &
-trap 'kill -KILL $! 2>/dev/null; rm -rf "$work"' EXIT
-tail --pid $! -n +1 -f "$work/output"
+bochs=$!
+# On any other signal, Bochs would only return to its debugger.
+trap 'kill -KILL "$bochs"; exit 1' INT TERM
+tail --pid "$bochs" -n +1 -f "$work/output" &
+wait $!
 grep -aq '^exit status 0' "$work/output" || { tail -n 5 "$work/log" >&2 && exit 1; }
