@@ -56,7 +56,7 @@ endif()
 find_package(Threads REQUIRED)
 target_link_libraries(feedline_dependencies INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# The kernels use vectors of 128 or 256 bits, but for those that include core/with_avx512.h.
+# The kernels use vectors of 128 or 256 bits, except those that include core/with_avx512.h.
 # The fallback is Highway's emulation of 128 bits, which the tests hold to the reference too.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(unused_targets "(HWY_AVX2-1)")

@@ -171,7 +171,7 @@ class Probe {
     }
   };
 
-  /// Totals over the samples that have a JPEG which `prepare` would try to unpack.
+  /// Totals over the samples that have a JPEG which `prepare` unpacks, or is assumed to.
   struct Jpegs {
     int64_t file_bytes = 0;
     int64_t pixel_bytes = 0;
@@ -225,7 +225,8 @@ class Probe {
     if (!has_pending_jpeg(decoded.fields())) return;
     if (jpegs_.tried_bytes < kBytesToUnpack) {
       const std::optional<UnpackedField> unpacked = unpack_pending_jpeg(decoded.fields(), backend_);
-      const Cut stored = unpacked ? measure_unpacked(as_read.clone(), *unpacked) : pixels;
+      if (!unpacked) return;  // A rare kind of file must not stand for the others.
+      const Cut stored = measure_unpacked(as_read.clone(), *unpacked);
       jpegs_.tried_bytes += file.bytes;
       jpegs_.stored_bytes += stored.bytes;
       jpegs_.extra_cpu += stored.rest.cpu - pixels.rest.cpu;

@@ -22,9 +22,8 @@ namespace feedline {
 ///   cuts: before each of those steps and after the last, a sample's `bytes`, the `cpu` and `wall`
 ///     seconds of the rest, and the `handover` to a GPU that does the rest, or null if none can.
 ///   worth_keeping, ray_cut: numbers of steps, as in Prefix and RemoteSplit.
-///   prepared: a sample's `bytes` in a prepared set, and the `extra_cpu` seconds that its rest
-///   takes
-///     beyond that of the cut `worth_keeping`. Both differ from that cut's only for unpacked JPEGs.
+///   prepared: a sample's `bytes` in a prepared set, and the `extra_cpu` seconds of its rest, over
+///     that of the cut `worth_keeping`. Both differ from that cut's only for unpacked JPEGs.
 ///   samples: the `name` and the `seconds` of each.
 Value probe(SourcePtr source, const std::vector<Op>& ops, std::span<const int64_t> indices,
             double seconds);

@@ -1,6 +1,9 @@
 // Compares the CPU back end's images with the reference, on every vector target.
 
-#include <bit>
+#include <hwy/targets.h>
+
+#include <cstdlib>
+#include <iostream>
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
@@ -35,7 +38,24 @@ Chain random_origin(Dice& dice) {
 TEST(CpuBackend, RunsOnTheTargetUnderTest) {
   std::set<std::string_view> targets;
   for_seeds_and_targets(1, [&](Dice&) { targets.insert(cpu::vector_target()); });
-  EXPECT_EQ(targets.size(), std::popcount<uint64_t>(targets_under_test()));
+  std::set<std::string_view> expected;
+  for (int64_t left = targets_under_test(); left != 0; left &= left - 1) {
+    const int64_t target = left & -left;
+    expected.insert(target == HWY_AVX3_DL ? "AVX-512" : hwy::TargetName(target));
+  }
+  EXPECT_EQ(targets, expected);
+}
+
+TEST(CpuBackend, RunsOnAvx2IfTheAvx512TargetIsTurnedOff) {
+  if ((targets_under_test() & HWY_AVX3_DL) == 0) GTEST_SKIP() << "this processor lacks AVX-512";
+  // The variable is read once, so this needs a new process.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto report_target = [] {
+    setenv("FEEDLINE_AVX512", "0", 1);
+    std::cerr << cpu::vector_target();
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(report_target(), testing::ExitedWithCode(0), "^AVX2$");
 }
 
 TEST(CpuBackend, MatchesTheReferenceOnRandomChains) {

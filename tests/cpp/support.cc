@@ -1,16 +1,11 @@
 #include "support.h"
 
-// clang-format off
-#include "core/with_avx512.h"
-#include <hwy/targets.h>
-// clang-format on
-
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
 #include "core/element.h"
-#include "core/threads/process.h"
+#include "core/with_avx512.h"
 
 namespace feedline::test {
 

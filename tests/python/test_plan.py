@@ -12,6 +12,7 @@ import pytest
 from declarations import declared, pure
 from given_times import MS, give_option_times, give_times
 from helpers import AUGMENT, assert_same_batches, cli, encode, picture, write
+from PIL import Image
 
 import feedline as fl
 from feedline import _core
@@ -263,6 +264,16 @@ def test_a_planned_set_has_the_size_that_was_predicted(tmp_path, formats, first_
     size = sum(path.stat().st_size for path in (tmp_path / "set").iterdir())
     assert 16 * predicted.bytes == pytest.approx(size, rel=0.03)
     assert (predicted.extra_cpu == 0) == (len(first_steps) == 2)
+
+
+def test_a_large_jpeg_that_is_not_unpacked_does_not_stand_for_the_others(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (600, 600, 4), np.uint8)
+    Image.frombytes("CMYK", (600, 600), noise).save(tmp_path / "0.jpg", quality=100)
+    assert (tmp_path / "0.jpg").stat().st_size > 1e6
+    for number in range(1, 8):
+        write(tmp_path / f"{number}.jpg", encode(picture(400, 500), "JPEG"))
+    loader = fl.Loader(fl.ImageFolder(tmp_path, labeled=False), TRAINING, batch_size=4)
+    assert 8 * Probe(loader, range(8), 600).prepared.bytes < 600 * 600 * 3 + 7 * 400 * 500
 
 
 def test_a_set_is_planned_where_unpacked_jpegs_fit_and_pixels_would_not(tmp_path):

@@ -1,7 +1,5 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include <hwy/targets.h>
-
 #include <algorithm>
 
 #include "backends/cpu/image/erase.h"
@@ -10,20 +8,12 @@
 #include "backends/cpu/mix_kernels.h"
 #include "backends/reference/reference.h"
 #include "core/rows.h"
-#include "core/threads/process.h"
 #include "core/threads/shared_loop.h"
 
 namespace feedline::cpu {
 namespace {
 
 constexpr size_t kMaxTables = 8;
-
-// This runs when the library is loaded, since a stage's kernels must not change while it works.
-[[maybe_unused]] const bool kAllowsAvx512 = [] {
-  const bool allows = environment_variable("FEEDLINE_AVX512") != "0";
-  if (!allows) hwy::DisableTargets(HWY_AVX3_DL);
-  return allows;
-}();
 
 std::unique_ptr<Stage> make_any_stage(const StageSetup& setup) {
   return std::visit(

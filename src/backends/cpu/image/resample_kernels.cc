@@ -200,7 +200,8 @@ void down(const uint8_t* const* rows, int64_t offset, const int16_t* weights, in
 }
 
 ResampleKernels kernels() {
-  return {across, down, HWY_TARGET == HWY_AVX3_DL, hwy::TargetName(HWY_TARGET)};
+  constexpr bool kIsAvx512 = HWY_TARGET == HWY_AVX3_DL;
+  return {across, down, kIsAvx512, kIsAvx512 ? "AVX-512" : hwy::TargetName(HWY_TARGET)};
 }
 
 }  // namespace
@@ -211,7 +212,7 @@ HWY_AFTER_NAMESPACE();
 namespace feedline::cpu {
 
 HWY_EXPORT(kernels);
-ResampleKernels resample_kernels() { return HWY_DYNAMIC_DISPATCH(kernels)(); }
+ResampleKernels resample_kernels() { return FEEDLINE_DISPATCH(kernels)(); }
 
 }  // namespace feedline::cpu
 #endif

@@ -129,7 +129,7 @@ HWY_AFTER_NAMESPACE();
 namespace feedline::cpu {
 
 HWY_EXPORT(kernels);
-PixelKernels pixel_kernels() { return HWY_DYNAMIC_DISPATCH(kernels)(); }
+PixelKernels pixel_kernels() { return FEEDLINE_DISPATCH(kernels)(); }
 
 }  // namespace feedline::cpu
 #endif

@@ -72,7 +72,7 @@ namespace feedline::jpeg {
 HWY_EXPORT(unstuff_vectors);
 Unstuffed unstuff(Bytes file, size_t at, size_t end, uint8_t* out, size_t size,
                   std::vector<uint32_t>* gaps) {
-  return HWY_DYNAMIC_DISPATCH(unstuff_vectors)(file, at, end, out, size, gaps);
+  return FEEDLINE_DISPATCH(unstuff_vectors)(file, at, end, out, size, gaps);
 }
 
 }  // namespace feedline::jpeg
