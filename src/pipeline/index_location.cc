@@ -9,7 +9,7 @@ namespace feedline {
 
 IndexStore::Location index_location(const Source& source, const std::string& index_file) {
   IndexStore::Location location = IndexStore::Location::from_environment();
-  if (!index_file.empty()) location.named_file = absolute_path("Loader: index_file", index_file);
+  location.name_file("Loader: index_file", index_file);
   std::set<std::string> folders;
   for (const Source* leaf : leaves_of(source)) folders.insert(leaf->index_folder());
   folders.erase("");

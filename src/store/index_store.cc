@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 
 #include "core/fail.h"
@@ -147,9 +148,18 @@ IndexStore::Location IndexStore::Location::from_environment() {
   constexpr const char* kBudget = "FEEDLINE_INDEX_BUDGET";
   constexpr const char* kFile = "FEEDLINE_INDEX_FILE";
   const std::string_view budget = environment_variable(kBudget);
-  const std::string file(environment_variable(kFile));
-  return {cache_folder(), budget.empty() ? kDefaultBudget : parse_byte_size(budget, kBudget),
-          file.empty() ? "" : absolute_path(kFile, file)};
+  Location location{cache_folder(),
+                    budget.empty() ? kDefaultBudget : parse_byte_size(budget, kBudget)};
+  location.name_file(kFile, std::string(environment_variable(kFile)));
+  return location;
+}
+
+void IndexStore::Location::name_file(std::string_view owner, const std::string& path) {
+  if (path.empty()) return;
+  std::error_code ignored;
+  const bool is_folder = path.ends_with('/') || std::filesystem::is_directory(path, ignored);
+  named_file = absolute_path(
+      owner, is_folder ? std::string(std::filesystem::path(path) / kIndexFileName) : path);
 }
 
 IndexStore::IndexStore(Location location) : location_(std::move(location)) {}
@@ -214,8 +224,9 @@ std::string IndexStore::problem() const {
   if (opened == nullptr || opened->process.forked()) return "";
   for (const IndexFileStatus& status : opened->statuses(location_.named_file)) {
     using enum IndexFileStatus::State;
-    if (status.path != location_.named_file) continue;
-    if (status.state != kMissing && status.state != kUnusable) break;
+    if (status.state != kMissing && status.state != kUnusable) continue;
+    // Many servers refuse a request for a file that they lack.
+    if (status.path != location_.named_file && is_url(status.path)) continue;
     return fmt::format("the index file {} {}", status.path, describe_status(status));
   }
   return "";

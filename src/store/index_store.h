@@ -39,6 +39,8 @@ class IndexStore {
 
     /// Reads FEEDLINE_CACHE_DIR, FEEDLINE_INDEX_BUDGET and FEEDLINE_INDEX_FILE.
     static Location from_environment();
+    /// Sets `named_file`, unless `path` is empty. A folder stands for the index file in it.
+    void name_file(std::string_view owner, const std::string& path);
   };
 
   /// Nothing is opened or made until the first lookup. Nothing here throws for an I/O error.

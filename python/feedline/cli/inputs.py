@@ -88,10 +88,22 @@ def open_source(arguments: argparse.Namespace) -> fl.Source | None:
         ) from None
 
 
+def is_prepared(path: str) -> bool:
+    has_shard = any(os.path.exists(f"{path}/prepared-00000.{end}") for end in ("tfrecord", "index"))
+    return has_shard or (is_url(path) and remote_inputs.is_prepared(path))
+
+
+def refuse_prepared(path: str) -> NoReturn:
+    """For the commands that would have to guess which steps are left to do."""
+    raise fl.ConfigError(
+        f"{path} is a prepared set; give a spec with its steps, whose source is "
+        f'{{"type": "Prepared", "path": "{path}"}}'
+    )
+
+
 def _open_folder(path: str) -> fl.Source:
     """Opens a folder as a prepared set, or else as images or audio, whichever it has more of."""
-    has_shard = any(os.path.exists(f"{path}/prepared-00000.{end}") for end in ("tfrecord", "index"))
-    if has_shard or (is_url(path) and remote_inputs.is_prepared(path)):
+    if is_prepared(path):
         return fl.Prepared(path)
     options: dict[str, Any] = {"labeled": False, "skip_unsupported": True}
     try:

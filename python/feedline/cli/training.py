@@ -12,6 +12,7 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import add_threads, image_folder, open_spec, positive, training_ops
+from feedline.cli.inputs import is_prepared, refuse_prepared
 from feedline.cli.synthetic import IMAGE_COUNT, make_images
 from feedline.diagnosis.profiler import SECONDS
 from feedline.storage.urls import is_url
@@ -114,5 +115,11 @@ def _from_file(names: dict[str, Any], path: str, settings: dict[str, Any]) -> An
 def _open(path: str, settings: dict[str, Any], is_for_real_step: bool) -> fl.Loader:
     if (is_url(path) and not path.endswith(".json")) or os.path.isdir(path):
         settings = {"batch_size": _BATCH_SIZE, "shuffle": True, "world_size": 1} | settings
-        return fl.Loader(image_folder(path), training_ops(), **settings)
+        try:
+            source = image_folder(path)
+        except fl.ConfigError:
+            if is_prepared(path):
+                refuse_prepared(path)
+            raise
+        return fl.Loader(source, training_ops(), **settings)
     return open_spec(path, keep_places=True, keep_delivery=is_for_real_step, **settings)

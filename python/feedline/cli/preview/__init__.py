@@ -10,7 +10,14 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.common import Report, open_spec, positive, training_ops
-from feedline.cli.inputs import add_input, decoders, has_audio_files, has_image_files, open_source
+from feedline.cli.inputs import (
+    add_input,
+    decoders,
+    has_audio_files,
+    has_image_files,
+    open_source,
+    refuse_prepared,
+)
 from feedline.cli.preview.pictures import Pictures, with_plain_boxes
 from feedline.storage.urls import is_url
 
@@ -57,10 +64,7 @@ def execute(arguments: argparse.Namespace) -> Report:
 
 def _usual_ops(source: fl.Source, name: str) -> list[fl.Operator]:
     if isinstance(source, fl.Prepared):
-        raise fl.ConfigError(
-            f"{name} is a prepared set; give a spec with its steps, whose source is "
-            f'{{"type": "Prepared", "path": "{name}"}}'
-        )
+        refuse_prepared(name)
     if has_image_files(source):
         is_annotated = isinstance(source, fl.Coco | fl.PairedFolders)
         return decoders(source) if is_annotated else training_ops()
