@@ -29,7 +29,7 @@ uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
 class CacheTier::Claim {
  public:
   Claim(CacheTier& tier, int64_t index)
-      : table_(tier.table_), claim_(tier.claims_[index % tier.claims_.size()]), index_(index) {
+      : table_(*tier.table_), claim_(tier.claims_[index % tier.claims_.size()]), index_(index) {
     // A file lock keeps out other processes, but not this one's threads.
     int64_t other = 0;
     has_claim_ = claim_.compare_exchange_strong(other, index + 1);
@@ -53,9 +53,9 @@ class CacheTier::Claim {
   bool is_refused_;
 };
 
-CacheTier::CacheTier(const Descriptor& table, const AppendFiles::Descriptors& blocks,
-                     int64_t samples, int64_t budget)
-    : table_(table), blocks_(blocks, budget) {
+CacheTier::CacheTier(Files files, int64_t samples, int64_t budget)
+    : table_(std::move(files.table)),
+      blocks_(std::move(files.first_blocks), std::move(files.other_blocks), budget) {
   if (samples * kEntryBytes > largest_file_allowed()) {
     throw Error("files may not be so large (ulimit -f)");
   }
@@ -64,7 +64,7 @@ CacheTier::CacheTier(const Descriptor& table, const AppendFiles::Descriptors& bl
 std::optional<CacheTier::Entry> CacheTier::find(int64_t index) const {
   Entry entry;
   const bool is_there =
-      pread(table_.get(), &entry, kEntryBytes, index * kEntryBytes) == kEntryBytes;
+      pread(table_->get(), &entry, kEntryBytes, index * kEntryBytes) == kEntryBytes;
   return is_there && entry.size != 0 ? std::optional(entry) : std::nullopt;
 }
 
@@ -107,7 +107,7 @@ bool CacheTier::append(int64_t index, Entry entry, const Array& block) {
     }
     entry.position = result.position;
     const std::string_view bytes(reinterpret_cast<const char*>(&entry), kEntryBytes);
-    if (write_at(table_, index * kEntryBytes, bytes)) return true;
+    if (write_at(*table_, index * kEntryBytes, bytes)) return true;
     result.error_number = errno;
   }
   return give_up("its file cannot be written: " +

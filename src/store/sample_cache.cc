@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/threads/fibers.h"
+#include "store/memory_file.h"
 #include "store/private_files.h"
 
 namespace feedline {
@@ -18,13 +19,50 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFolderKind = "samples";
 constexpr std::string_view kTierTableEnding = ".table";
 
-// Names a tier's files: first those of the blocks, and then the table. A private tier's have none.
-std::vector<std::string> tier_file_names(const std::string& name) {
-  std::vector<std::string> names(AppendFiles::kFiles + 1);
-  if (name.empty()) return names;
-  for (int i = 0; i < AppendFiles::kFiles; ++i) names[i] = fmt::format("{}.{}", name, i);
-  names.back() = name + std::string(kTierTableEnding);
-  return names;
+using KeptFile = std::shared_ptr<const Descriptor>;
+
+std::string blocks_ending(int number) { return fmt::format(".{}", number); }
+
+// A tier needs its first file of blocks, but can do without any other.
+CacheTier::Files tier_files(KeptFile table, std::function<Descriptor(int)> find,
+                            const std::function<KeptFile(int)>& keep) {
+  const auto try_to_keep = [keep](int number) -> KeptFile {
+    try {
+      return keep(number);
+    } catch (const Error&) {
+      return nullptr;
+    }
+  };
+  return {std::move(table), keep(0), {std::move(find), try_to_keep}};
+}
+
+CacheTier::Files files_in_memory(const MemoryFile::Address& stem) {
+  const auto keep = [stem](const std::string& ending) {
+    const auto file = std::make_shared<MemoryFile>(stem + ending, [](const Descriptor& /*new*/) {});
+    return KeptFile(file, &file->descriptor());
+  };
+  return tier_files(
+      keep(std::string(kTierTableEnding)),
+      [stem](int number) { return MemoryFile::find(stem + blocks_ending(number)); },
+      [keep](int number) { return keep(blocks_ending(number)); });
+}
+
+// A table without a name is private or has been cleared, and its blocks get no names either.
+CacheTier::Files files_on_disk(const std::string& folder, const std::string& name) {
+  const std::string stem = fs::path(folder) / name;
+  const bool is_private = name.empty();
+  const KeptFile table = std::make_shared<Descriptor>(
+      is_private ? open_temporary(folder) : open_private(stem + std::string(kTierTableEnding)));
+  const auto has_name = [=] { return !is_private && !is_removed(*table); };
+  return tier_files(
+      table,
+      [=](int number) {
+        return has_name() ? open_to_read(stem + blocks_ending(number)) : Descriptor();
+      },
+      [=](int number) {
+        return std::make_shared<Descriptor>(has_name() ? open_private(stem + blocks_ending(number))
+                                                       : open_temporary(folder));
+      });
 }
 
 void remove_other_versions(const std::string& folder, const std::string& name) {
@@ -62,20 +100,10 @@ SampleCache::SampleCache(const Key& key, int64_t samples, int64_t memory, int64_
 }
 
 void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t budget) {
-  const auto open_as = [&](const std::string& tier_name) {
-    std::deque<MemoryFile> files;
-    for (const std::string& each : tier_file_names(tier_name)) {
-      files.emplace_back(each, [](const Descriptor& /*file*/) {});
-    }
-    AppendFiles::Descriptors blocks{};
-    for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = files[i].descriptor().get();
-    memory_.emplace(files.back().descriptor(), blocks, samples, budget);
-    memory_files_.swap(files);
-  };
   try {
-    open_as(name);
+    memory_.emplace(files_in_memory(MemoryFile::Address::of(name)), samples, budget);
   } catch (const Error& error) {
-    open_as("");
+    memory_.emplace(files_in_memory(MemoryFile::Address::of("")), samples, budget);
     problems_.push_back(
         fmt::format("Cache: this loader has a copy of its own in memory, since {}", error.what()));
   }
@@ -84,14 +112,7 @@ void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t 
 void SampleCache::open_disk(const std::string& name, int64_t samples, int64_t budget) {
   const std::string folder = private_folder(kFolderKind);
   if (!name.empty()) remove_other_versions(folder, name);
-  std::vector<Descriptor> files;
-  for (const std::string& each : tier_file_names(name)) {
-    files.push_back(each.empty() ? open_temporary(folder) : open_private(fs::path(folder) / each));
-  }
-  disk_.emplace(files.back(),
-                AppendFiles::descriptors_of(std::span(files).first<AppendFiles::kFiles>()), samples,
-                budget);
-  disk_files_.swap(files);
+  disk_.emplace(files_on_disk(folder, name), samples, budget);
 }
 
 std::optional<Array> SampleCache::find(int64_t index) {

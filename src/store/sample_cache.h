@@ -1,14 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "store/cache_tier.h"
-#include "store/memory_file.h"
 
 namespace feedline {
 
@@ -56,8 +54,6 @@ class SampleCache {
   void remember_stamp(int64_t index, uint64_t stamp);
 
   StampOf stamp_of_;
-  std::deque<MemoryFile> memory_files_;
-  std::vector<Descriptor> disk_files_;
   std::optional<CacheTier> memory_;
   std::optional<CacheTier> disk_;
   int64_t samples_;
