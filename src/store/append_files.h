@@ -66,7 +66,8 @@ class AppendFiles {
   struct alignas(64) File {
     /// Negative until the file is kept.
     std::atomic<int> descriptor = -1;
-    /// Guards the file's offset and its opening. Threads meet here only if they outnumber the files.
+    /// Guards the file's offset and its opening. Threads meet here only if they outnumber the
+    /// files.
     std::mutex mutex;
     std::shared_ptr<const Descriptor> kept;
     std::atomic<bool> cannot_be_kept = false;

@@ -53,7 +53,9 @@ struct OpenTier {
     return count;
   }
 
-  int64_t bytes_in(int number) const { return size_of(open_to_read(stem + std::to_string(number))); }
+  int64_t bytes_in(int number) const {
+    return size_of(open_to_read(stem + std::to_string(number)));
+  }
 
   int64_t bytes() const {
     int64_t total = 0;
