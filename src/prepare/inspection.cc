@@ -138,7 +138,9 @@ Inspection inspect_shards(const SetFolder& folder, Manifest plan, const PrepareJ
       if (!plan.checksums.empty() && plan.checksums[number] != shard.checksum()) return;
       const ShardFindings& ours = findings[number] =
           inspect_shard(shard, plan.first_of(number), job, checker, compares_results);
-      if (ours.difference.empty() && !ours.has_recovered) found.shards[number] = shard.checksum();
+      if (ours.difference.empty() && !ours.has_recovered) {
+        found.shards[number] = {shard.checksum(), shard.has_unpacked_jpegs()};
+      }
     } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): missing or damaged, so to be made
     }
   });

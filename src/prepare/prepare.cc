@@ -86,17 +86,13 @@ SourcePtr open_again(const Source& source) {
 class ShardWriter {
  public:
   ShardWriter(const PrepareJob& job, const SetFolder& folder, const Manifest& plan,
-              const Columns& columns, std::vector<std::optional<uint64_t>> checksums)
-      : job_(job),
-        folder_(folder),
-        plan_(plan),
-        columns_(columns),
-        checksums_(std::move(checksums)) {
+              const Columns& columns, std::vector<std::optional<StoredShard>> shards)
+      : job_(job), folder_(folder), plan_(plan), columns_(columns), shards_(std::move(shards)) {
     if (job.stamps.has_table()) reopened_ = open_again(job.source);
     if (reopened_) checker_.emplace(*reopened_);
-    checksums_.resize(plan.shard_count());
+    shards_.resize(plan.shard_count());
     for (int64_t shard = 0; shard < plan.shard_count(); ++shard) {
-      if (checksums_[shard]) {
+      if (shards_[shard]) {
         stored_ += plan.samples_in(shard);
       } else {
         lacking_.push_back(shard);
@@ -104,8 +100,8 @@ class ShardWriter {
     }
   }
 
-  /// Returns the checksums of all shards.
-  std::vector<uint64_t> run() {
+  /// Returns all shards, including those that were kept.
+  std::vector<StoredShard> run() {
     for (const int64_t shard : lacking_) folder_.remove_shard(shard);
     int64_t reported = -1;
     const auto report = [&] {
@@ -123,17 +119,17 @@ class ShardWriter {
         report();
       });
       parallel_for(std::ssize(lacking_), job_.writers,
-                   [&](int64_t i) { checksums_[lacking_[i]] = write(lacking_[i], remote.get()); });
+                   [&](int64_t i) { shards_[lacking_[i]] = write(lacking_[i], remote.get()); });
     }
     report();
-    std::vector<uint64_t> all;
-    all.reserve(checksums_.size());
-    for (const std::optional<uint64_t>& checksum : checksums_) all.push_back(checksum.value_or(0));
+    std::vector<StoredShard> all;
+    all.reserve(shards_.size());
+    for (const auto& shard : shards_) all.push_back(shard.value_or(StoredShard()));
     return all;
   }
 
  private:
-  uint64_t write(int64_t shard, Runtime* remote) {
+  StoredShard write(int64_t shard, Runtime* remote) {
     cpu::CpuBackend backend;
     PartialFile records(folder_.path() + '/' + records_name(shard));
     ShardSummary summary;
@@ -176,7 +172,7 @@ class ShardWriter {
     }
     records.append(frames);
     records.commit();
-    return write_index(shard, summary.to_record(), notes);
+    return {write_index(shard, summary.to_record(), notes), summary.has_unpacked_jpegs()};
   }
 
   // Writes a shard's index, which marks the shard as complete, and returns its checksum.
@@ -201,7 +197,7 @@ class ShardWriter {
   const SetFolder& folder_;
   const Manifest& plan_;
   const Columns& columns_;
-  std::vector<std::optional<uint64_t>> checksums_;
+  std::vector<std::optional<StoredShard>> shards_;
   SourcePtr reopened_;  ///< See `Stamps::has_table`.
   std::optional<NoteChecker> checker_;
   std::vector<int64_t> lacking_;
@@ -220,13 +216,6 @@ void check_room(const SetFolder& folder, const Survey& seen, int64_t samples, bo
     fail<Error>("{}; make room, give another path, or make the samples smaller", message);
   }
   warnings.push_back(message);
-}
-
-bool has_unpacked_jpegs(const SetFolder& folder, const Manifest& plan) {
-  for (int64_t shard = 0; shard < plan.shard_count(); ++shard) {
-    if (ShardIndex(folder.path(), shard, plan).has_unpacked_jpegs()) return true;
-  }
-  return false;
 }
 
 void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folder,
@@ -258,8 +247,12 @@ void make(const SourcePtr& source, const PrepareJob& job, const SetFolder& folde
   if (starts_over) folder.clear();
   if (job.maker.unpacks_jpegs()) plan.version = Manifest::kUnpackedVersion;
   folder.begin(plan);
-  plan.checksums = ShardWriter(job, folder, plan, seen.columns, std::move(found.shards)).run();
-  if (job.maker.unpacks_jpegs() && !has_unpacked_jpegs(folder, plan)) plan.version = 1;
+  const std::vector<StoredShard> shards =
+      ShardWriter(job, folder, plan, seen.columns, std::move(found.shards)).run();
+  for (const StoredShard& shard : shards) plan.checksums.push_back(shard.checksum);
+  if (job.maker.unpacks_jpegs() && std::ranges::none_of(shards, &StoredShard::has_unpacked_jpegs)) {
+    plan.version = 1;
+  }
   folder.finish(plan);
 }
 

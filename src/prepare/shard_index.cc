@@ -134,6 +134,10 @@ Note Note::from_record(std::string_view record) {
   return note;
 }
 
+bool ShardSummary::has_unpacked_jpegs() const {
+  return std::ranges::any_of(heads, [](FrameHead head) { return head.bytes > 0; });
+}
+
 std::string ShardSummary::to_record() const {
   example::Writer record;
   record.add_integers("record_bytes", record_bytes);
@@ -142,7 +146,7 @@ std::string ShardSummary::to_record() const {
   record.add_string("ops", Value(steps).to_json());
   record.add_integer("bad", bad);
   record.add_integer("from_lossy", from_lossy);
-  if (std::ranges::any_of(heads, [](FrameHead head) { return head.bytes > 0; })) {
+  if (has_unpacked_jpegs()) {
     std::vector<int64_t> numbers(heads.size());
     std::ranges::transform(heads, numbers.begin(), &FrameHead::bytes);
     record.add_integers("head_bytes", numbers);

@@ -45,6 +45,7 @@ struct FrameHead {
 
 struct ShardSummary {
   std::string to_record() const;
+  bool has_unpacked_jpegs() const;
 
   // These two hold the size of each frame.
   std::vector<int64_t> record_bytes;
