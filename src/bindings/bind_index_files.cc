@@ -55,10 +55,15 @@ void bind_index_files(nb::module_& module) {
     return nb::make_tuple(text(address.url), text(address.login), text(address.query));
   });
   nb::class_<IndexWriterHandle>(module, "IndexWriter")
-      .def("__init__",
-           [](IndexWriterHandle* self, nb::handle path) {
-             std::construct_at(self, std::make_shared<IndexFileWriter>(to_string(path)));
-           })
+      .def(
+          "__init__",
+          [](IndexWriterHandle* self, nb::handle path, bool in_place) {
+            const std::string name = to_string(path);
+            std::construct_at(
+                self, in_place ? std::make_shared<IndexFileWriter>(IndexFileWriter::InPlace{name})
+                               : std::make_shared<IndexFileWriter>(name));
+          },
+          nb::arg("path"), nb::arg("in_place") = false)
       .def("finish", finish_index_file);
 }
 

@@ -51,6 +51,13 @@ IndexFileWriter::IndexFileWriter(std::string path, uint32_t block_bytes)
   has_name_ = true;
 }
 
+IndexFileWriter::IndexFileWriter(InPlace file)
+    : path_(std::move(file.path)),
+      file_(open(path_.c_str(), O_WRONLY | O_CLOEXEC)),
+      header_{.block_bytes = IndexFile::kLargestBlock} {
+  if (!file_) fail<ConfigError>("cannot write {}: {}", path_, system_message());
+}
+
 IndexFileWriter::~IndexFileWriter() {
   if (has_name_) unlink(temporary_path_.c_str());
 }
@@ -121,6 +128,7 @@ void IndexFileWriter::publish() {
     if (!has_succeeded) fail<Error>("cannot write {}: {}", path_, system_message());
   };
   check(write_at(file_, 0, bytes_of(header_)) && fsync(file_.get()) == 0);
+  if (temporary_path_.empty()) return;
   check(has_name_ || linkat(AT_FDCWD, link_of(file_).c_str(), AT_FDCWD, temporary_path_.c_str(),
                             AT_SYMLINK_FOLLOW) == 0);
   has_name_ = true;

@@ -16,8 +16,14 @@ void check_index_destination(const std::string& path);
 /// the new one. The writer keeps one block and 16 bytes for each entry in memory.
 class IndexFileWriter {
  public:
-  /// Throws ConfigError if `path` cannot be written.
+  /// The path of an empty file that nothing reads until the writer has finished.
+  struct InPlace {
+    std::string path;
+  };
+
+  // These two throw ConfigError if the path cannot be written.
   explicit IndexFileWriter(std::string path, uint32_t block_bytes = IndexFile::kLargestBlock);
+  explicit IndexFileWriter(InPlace file);
   IndexFileWriter(const IndexFileWriter&) = delete;
   IndexFileWriter& operator=(const IndexFileWriter&) = delete;
   ~IndexFileWriter();
@@ -42,7 +48,7 @@ class IndexFileWriter {
   void publish();
 
   const std::string path_;
-  const std::string temporary_path_;
+  const std::string temporary_path_;  ///< Empty if the file is written in place.
   Descriptor file_;
   bool has_name_ = false;
 

@@ -115,6 +115,20 @@ def test_it_stays_within_its_budget(photos, cache, monkeypatch):
     assert "FEEDLINE_INDEX_BUDGET" in cli("index", photos, code=1).stdout
 
 
+def test_a_running_loader_forgets_that_it_was_full_once_it_is_cleared(photos, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_INDEX_BUDGET", "6 kB")
+    order = lambda epoch: [COUNT - 1] if epoch else range(COUNT)  # noqa: E731
+    source, ops = fl.ImageFolder(photos), [fl.DecodeImage(), fl.CenterCrop(16)]
+    with fl.Loader(source, ops, batch_size=1, sampler=order, threads=1) as loader:
+        list(loader)
+        assert "reached its budget" in loader.explain()
+        added = loader.stats()["index_added"]
+        cli("cache", "clear")
+        list(loader)
+        assert loader.stats()["index_added"] == added + 1
+        assert "reached its budget" not in loader.explain()
+
+
 def test_a_budget_of_zero_turns_it_off(photos, cache, monkeypatch):
     monkeypatch.setenv("FEEDLINE_INDEX_BUDGET", "0")
     assert (hits(photos), hits(photos), list(cache.iterdir())) == (0, 0, [])

@@ -15,6 +15,7 @@ from helpers import (
     picture,
     pillow,
     python_command,
+    run_python,
     skip_unless_in_ci,
     wait_until,
     write,
@@ -153,6 +154,14 @@ def test_a_refused_or_stalled_request_stops_neither_the_epoch_nor_closing(root, 
         server.fault = lambda request, reply, fault=fault: fault if NAME in request.path else None
         _core.clear_cache()
         assert hits(fl.FileList(f"{server.url}/list.csv")) == 0
+
+
+def test_waiting_for_a_stalled_one_leaves_time_for_the_batch(root, isolated, serve):
+    server = serve(web_site(root))
+    server.fault = lambda request, reply: Reply(200, cut_at=-1, stalls=True)
+    # The wait would otherwise take two seconds.
+    assert hits(fl.ImageFolder("images"), index_file=f"{server.url}/{NAME}", timeout=1.99) == 0
+    wait_until(server.stalled.is_set)
 
 
 def test_a_loader_that_decodes_nothing_does_not_look_for_it(root, isolated, serve):
@@ -310,6 +319,19 @@ def test_a_spec_with_a_full_cache_still_gives_every_entry(root):
     assert_same_batches(fl.Loader.from_spec(spec, cache=None), expected)
 
 
+def test_a_spec_with_ray_workers_is_indexed_here_and_gives_every_entry(root):
+    spec = spec_of(fl.ImageFolder("images"))
+    spec["ops"] = [fl.On(fl.Ray(), OPS)._native.spec()]
+    program = """
+        sys.modules["ray"] = None  # Any attempt to use Ray fails.
+        from feedline import _core, cli
+        assert cli.main(["index", sys.argv[1], "--save"]) == 0
+        _core.clear_cache()
+    """
+    run_python(program, write(root / "spec.json", json.dumps(spec).encode()))
+    assert hits(fl.ImageFolder("images")) == COUNT
+
+
 def test_one_that_another_user_has_put_in_a_public_folder_is_ignored(root):
     if os.geteuid() != 0:
         skip_unless_in_ci("only root can give a file away")
@@ -325,6 +347,19 @@ def test_a_bad_destination_replaces_nothing(root):
     assert "is not an index file" in cli("index", "images", "--output", "list.csv", code=2).stderr
     assert (root / "list.csv").read_bytes() == table
     assert "cannot write" in cli("index", "images", "--output", "no/such/file", code=2).stderr
+
+
+def test_a_killed_upload_leaves_nothing_in_the_cache_folder(root, isolated, cache, tmp_path):
+    program = """
+        import os, signal
+        from feedline import cli
+        from feedline.storage.upload import Upload
+        Upload.send = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        cli.main(["index", "images", "--output", sys.argv[1]])
+    """
+    assert subprocess.run(python_command(program, f"file://{tmp_path}/mine")).returncode == -9
+    _core.clear_cache()
+    assert list(cache.iterdir()) == []
 
 
 def test_a_failed_or_killed_run_leaves_the_old_file(root):

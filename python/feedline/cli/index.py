@@ -93,11 +93,6 @@ def _index_to_file(
     arguments: argparse.Namespace, loader: fl.Loader, cache_folder: str
 ) -> dict[str, Any]:
     """Runs the loader, and writes its entries with those that the destination already has."""
-    if loader._transport:
-        raise fl.ConfigError(
-            "the spec has Ray workers, whose entries would not reach the index file; "
-            "give the dataset itself instead"
-        )
     path = destination = _destination(arguments, loader)
     _core.check_index_destination(destination)
     upload = None
@@ -108,8 +103,10 @@ def _index_to_file(
             with contextlib.suppress(OSError):
                 os.makedirs(cache_folder, exist_ok=True)
             parent = cache_folder if os.access(cache_folder, os.W_OK) else None
-            path = stack.enter_context(tempfile.TemporaryDirectory(dir=parent)) + "/index"
-        writer = _core.IndexWriter(path)
+            # It has no name, so a kill leaves nothing behind.
+            file = stack.enter_context(tempfile.TemporaryFile(dir=parent))
+            path = f"/proc/self/fd/{file.fileno()}"
+        writer = _core.IndexWriter(path, in_place=upload is not None)
         loader._engine.record_index(writer)
         run_through(loader, "Indexing")
         entries = writer.finish(destination)
