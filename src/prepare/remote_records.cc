@@ -53,7 +53,7 @@ class RecordJob final : public Job {
 
  private:
   void complete(int64_t slot, Backend& /*backend*/) override {
-    Unpacker unpacker(slots_[slot].sample.fields()[kRecordField].field.array);
+    Unpacker unpacker(slot_at(slot).sample.fields()[kRecordField].field.array);
     SampleMaker::Made& made = records_[slot].emplace();
     made.record = unpacker.text();
     made.head_bytes = unpacker.number(0, std::ssize(made.record));
@@ -63,9 +63,9 @@ class RecordJob final : public Job {
   }
 
   void finish(Backend& /*backend*/) override {
-    for (const Slot& slot : slots_) {
+    for (const std::unique_ptr<Slot>& slot : slots_) {
       try {
-        if (slot.failure) std::rethrow_exception(slot.failure);
+        if (slot->failure) std::rethrow_exception(slot->failure);
       } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): `take` handles a bad sample
       } catch (...) {
         if (!failure_) failure_ = std::current_exception();

@@ -11,7 +11,8 @@ BatchJob::BatchJob(std::shared_ptr<const PipelineContext> context, Options optio
     : Job(std::move(context), options.samples + options.padding),
       options_(std::move(options)),
       sink_(std::make_unique<HostSink>(options_.buffers)),
-      substitutions_(slots_.size()) {}
+      offloads_(std::ranges::any_of(context_->executors.segments(), &SegmentPlan::executor)),
+      indices_(DType::kInt64, {size()}) {}
 
 void BatchJob::cancel() {
   Job::cancel();
@@ -24,54 +25,60 @@ Batch& BatchJob::result() {
 }
 
 void BatchJob::substitute(int64_t slot, const DataError& cause) {
-  WorkItem& item = slots_[slot].item;
-  Substitution& substitution = substitutions_[slot];
+  Slot& state = slot_at(slot);
+  WorkItem& item = state.item;
   const std::string name = context_->pipeline.source().name(item.index);
   // A bad stand-in is not reported here, but by the batch that has it as a sample of its own.
   if (!is_stand_in(slot)) {
-    substitution.error = std::make_unique<DataError>(item.index, name, cause.reason());
+    state.bad_sample = std::make_unique<DataError>(item.index, name, cause.reason());
   }
   if (slot < options_.samples && options_.on_error == OnError::kRaise) {
     throw DataError(item.index, name, cause.reason());
   }
-  if (substitution.count == kMaxSubstitutes) {
+  if (state.substitutes == kMaxSubstitutes) {
     throw DataError(item.index, name,
                     fmt::format("{} (and the {} samples tried before it were bad too)",
                                 cause.reason(), kMaxSubstitutes));
   }
-  item = substitute_item(slot, substitution.count++);
+  item = substitute_item(slot, state.substitutes++);
 }
 
 void BatchJob::complete(int64_t slot, Backend& backend) {
-  LazySample& fields = slots_[slot].sample.fields();
+  Slot& state = slot_at(slot);
+  LazySample& fields = state.sample.fields();
   Pipeline::check_fields(fields);
-  slots_[slot].fell_back |= !sink_->defer(slot, fields, backend);
+  state.fell_back |= !sink_->defer(slot, fields, backend);
   const bool has_fields = fields.size() > 0;
-  slots_[slot].bytes = stacks_for(fields).store(slot, fields, backend);
-  slots_[slot].is_in_stacks = has_fields && fields.size() == 0;
+  state.bytes = stacks_for(fields).store(slot, fields, backend);
+  state.is_in_stacks = has_fields && fields.size() == 0;
+}
+
+// A slot is freed here if it has nothing more to tell, so that `finish` need not visit it.
+void BatchJob::retire(int64_t number, SampleCounts& counts) {
+  const Slot& slot = slot_at(number);
+  indices_.data<int64_t>()[number] = is_stand_in(number) ? -1 : slot.item.index;
+  if (number < options_.samples) {
+    counts += slot.counts;
+    if (offloads_) ++(slot.fell_back ? counts.fallbacks : counts.offloaded);
+  }
+  if (slot.is_in_stacks && !slot.failure && slot.substitutes == 0) slots_[number] = nullptr;
 }
 
 void BatchJob::finish(Backend& backend) {
-  const bool offloads = std::ranges::any_of(context_->executors.segments(), &SegmentPlan::executor);
   try {
-    for (const Substitution& substitution : substitutions_) {
-      if (substitution.error) assembled_.bad_samples.push_back(*substitution.error);
+    std::exception_ptr failure;
+    for (const std::unique_ptr<Slot>& slot : slots_) {
+      if (!slot) continue;
+      if (slot->bad_sample) assembled_.bad_samples.push_back(*slot->bad_sample);
+      if (!failure) failure = slot->failure;
     }
-    const Slot* failed = nullptr;
-    for (int64_t number = 0; number < size(); ++number) {
-      const Slot& slot = slots_[number];
-      if (slot.failure && failed == nullptr) failed = &slot;
-      if (number >= options_.samples) continue;
-      counts_ += slot.counts;
-      if (offloads) ++(slot.fell_back ? counts_.fallbacks : counts_.offloaded);
-    }
-    if (!offloads) counts_.offloaded = counts_.supplied_samples - counts_.fallbacks;
-    if (failed != nullptr) std::rethrow_exception(failed->failure);
+    counts_ = retired_counts();
+    if (!offloads_) counts_.offloaded = counts_.supplied_samples - counts_.fallbacks;
+    if (failure) std::rethrow_exception(failure);
     Clock::time_point since = Clock::now();
     assemble();
     // Batch operators draw with the key of the first slot.
-    const auto steps = [context = context_, key = slots_.front().item.key](Batch& batch,
-                                                                           Backend& where) {
+    const auto steps = [context = context_, key = item(0).key](Batch& batch, Backend& where) {
       context->pipeline.steps().apply_to_batch(batch, {key, where});
     };
     sink_->deliver(assembled_, steps, backend);
@@ -81,7 +88,6 @@ void BatchJob::finish(Backend& backend) {
     assembled_.batch = {};
     sink_->fail();
   }
-  substitutions_.clear();
   stacks_ = {};
 }
 

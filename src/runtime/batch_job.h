@@ -4,6 +4,7 @@
 
 #include "runtime/batch_sink.h"
 #include "runtime/job.h"
+#include "runtime/padding.h"
 #include "runtime/stacks.h"
 
 namespace feedline {
@@ -52,18 +53,13 @@ class BatchJob : public Job {
   virtual WorkItem substitute_item(int64_t slot, int attempt) const = 0;
 
  private:
-  struct Substitution {
-    int count = 0;
-    /// Why the slot's own sample was bad.
-    std::unique_ptr<DataError> error;
-  };
-
   /// Returns whether the slot holds padding or a substitute.
-  bool is_stand_in(int64_t slot) const {
-    return slot >= options_.samples || substitutions_[slot].count > 0;
+  bool is_stand_in(int64_t slot) {
+    return slot >= options_.samples || slot_at(slot).substitutes > 0;
   }
   void complete(int64_t slot, Backend& backend) override;
   void substitute(int64_t slot, const DataError& cause) override;
+  void retire(int64_t number, SampleCounts& counts) override;
   void finish(Backend& backend) override;
 
   // These are defined in batch_assembly.cc.
@@ -72,12 +68,17 @@ class BatchJob : public Job {
   const Stacks& stacks_for(const LazySample& sample);
   void assemble();
   void assemble_from_slots();
-  BatchField gather(const std::string& name);
+  /// Returns a field of the batch. If its rows are yet to be written, it adds their writer.
+  BatchField gather(const std::string& name, std::span<LazyField* const> fields,
+                    std::vector<RowWriter>& writers);
   [[noreturn]] void refuse_mismatch(const Slot& slot, const std::string& difference);
 
   const Options options_;
   std::unique_ptr<BatchSink> sink_;
-  std::vector<Substitution> substitutions_;
+  /// Whether any steps are meant for an executor.
+  const bool offloads_;
+  /// The batch's "index" field.
+  Array indices_;
 
   std::mutex stacks_mutex_;
   std::atomic<bool> has_stacks_ = false;

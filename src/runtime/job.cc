@@ -40,32 +40,38 @@ Job::Job(std::shared_ptr<const PipelineContext> context, int64_t size)
       statuses_(size),
       unfinished_(size) {}
 
+Job::Slot& Job::slot_at(int64_t number) {
+  std::unique_ptr<Slot>& slot = slots_[number];
+  if (!slot) slot = std::make_unique<Slot>();
+  return *slot;
+}
+
 void Job::fetch(int64_t slot) {
   Clock::time_point since = Clock::now();
   try {
     const WorkItem wanted = item(slot);
     const StatusScope status(statuses_[slot], wanted.index);
-    slots_[slot].fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
-    const SampleReader::Fetched& fetched = *slots_[slot].fetched;
-    slots_[slot].backlog_entry = context_->read_ahead->add_to_backlog(fetched.bytes);
+    slot_at(slot).fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
+    const SampleReader::Fetched& fetched = *slot_at(slot).fetched;
+    slot_at(slot).backlog_entry = context_->read_ahead->add_to_backlog(fetched.bytes);
   } catch (...) {
-    slots_[slot].failure = std::current_exception();
+    slot_at(slot).failure = std::current_exception();
   }
   context_->busy->add(Activity::kFetch, since);
   queue_->give_to_workers(slot);
 }
 
 void Job::supply_sample(int64_t slot, PartialSample sample, const SampleCounts& counts) {
-  slots_[slot].fetched = std::make_unique<SampleReader::Fetched>();
-  slots_[slot].fetched->sample = std::move(sample);
-  slots_[slot].counts = counts;
-  slots_[slot].counts.supplied_samples = 1;
+  slot_at(slot).fetched = std::make_unique<SampleReader::Fetched>();
+  slot_at(slot).fetched->sample = std::move(sample);
+  slot_at(slot).counts = counts;
+  slot_at(slot).counts.supplied_samples = 1;
   queue_->give_to_workers(slot);
 }
 
 void Job::retry(int64_t slot, std::string complaint) {
   if (!complaint.empty())
-    slots_[slot].complaint = std::make_unique<std::string>(std::move(complaint));
+    slot_at(slot).complaint = std::make_unique<std::string>(std::move(complaint));
   queue_->give_to_workers(slot);
 }
 
@@ -92,19 +98,22 @@ bool Job::work(Backend& backend, int64_t& chunk) {
 bool Job::fill_slots(SlotQueue::Range range, Backend& backend) {
   int64_t finished = 0;
   int64_t bytes = 0;
+  SampleCounts counts;
   for (int64_t slot = range.begin; slot < range.end; ++slot) {
     if (slot > range.begin && queue_->is_cancelled()) break;
     const ForkGate::Pass pass;
     try {
       if (!fill_slot(slot, backend)) continue;
     } catch (...) {
-      slots_[slot].failure = std::current_exception();
+      slot_at(slot).failure = std::current_exception();
     }
     ++finished;
-    bytes += slots_[slot].bytes;
+    bytes += slot_at(slot).bytes;
+    retire(slot, counts);
   }
   if (finished == 0) return false;
   bytes_ += bytes;
+  counts_.add_atomically(counts);
   return (unfinished_ -= finished) == 0;
 }
 
@@ -184,7 +193,7 @@ void Job::prepare_step_task(Slot& slot, size_t end, Backend& backend, const Step
 
 // Another worker may have the slot before this returns.
 void Job::start_step_task(int64_t number) {
-  const std::shared_ptr<StepTask> task = slots_[number].step_task;
+  const std::shared_ptr<StepTask> task = slot_at(number).step_task;
   task->sequence = sequence_;
   task->queue = queue_;
   task->slot = number;
@@ -210,7 +219,7 @@ void Job::collect_step_task(Slot& slot, Backend& backend) {
 }
 
 bool Job::fill_slot(int64_t number, Backend& backend) {
-  Slot& slot = slots_[number];
+  Slot& slot = slot_at(number);
   if (!slot.task && !slot.step_task) slot.item = item(number);
   while (true) {
     try {
@@ -225,7 +234,7 @@ bool Job::fill_slot(int64_t number, Backend& backend) {
 }
 
 bool Job::run_segments(int64_t number, Backend& backend) {
-  Slot& slot = slots_[number];
+  Slot& slot = slot_at(number);
   BusyTime& busy = *context_->busy;
   Status& status = statuses_[number];
   std::optional<StatusScope> held(std::in_place, status, slot.item.index);

@@ -77,7 +77,6 @@ class Job {
   std::string describe_work(std::optional<pthread_t> thread) const;
 
  protected:
-  /// One thread makes and frees all of a job's slots, so what few samples need is kept apart.
   struct Slot {
     WorkItem item;
     SampleRunner sample;
@@ -89,6 +88,9 @@ class Job {
     int64_t bytes = 0;
     /// Whether `complete` has moved the whole sample into the batch's stacks.
     bool is_in_stacks = false;
+    /// How many substitutes the slot has had, and why its own sample was bad.
+    int substitutes = 0;
+    std::unique_ptr<DataError> bad_sample;
 
     /// The sample as a fetcher or an executor has left it for a worker.
     std::unique_ptr<SampleReader::Fetched> fetched;
@@ -110,19 +112,27 @@ class Job {
   virtual void complete(int64_t slot, Backend& backend) = 0;
   /// Gives a slot whose sample is bad another work item, or throws to make the slot fail.
   virtual void substitute(int64_t /*slot*/, const DataError& cause) { throw DataError(cause); }
+  /// Called when a slot is complete or has failed. It may add to `counts`, and free the slot.
+  virtual void retire(int64_t /*slot*/, SampleCounts& /*counts*/) {}
   /// Called once every slot is complete or has failed.
   virtual void finish(Backend& backend) = 0;
 
+  /// Returns a slot, and makes it if need be. Only the thread that holds the slot may call this.
+  Slot& slot_at(int64_t number);
+  /// Returns the sum of what `retire` has counted. It is complete once `finish` is called.
+  const SampleCounts& retired_counts() const { return counts_; }
+
   const std::shared_ptr<const PipelineContext> context_;
+  /// The threads that work on the slots make them, since one thread would take long to make all.
   /// Empty once the job has finished.
-  std::vector<Slot> slots_;
+  std::vector<std::unique_ptr<Slot>> slots_;
   const std::shared_ptr<SlotQueue> queue_;
   std::exception_ptr failure_;
   std::atomic<bool> done_ = false;
 
  private:
   /// What a thread is doing with a slot's sample. Other threads read it for `describe_work`.
-  struct alignas(64) Status {
+  struct Status {
     /// 0 while no thread has the sample.
     std::atomic<pthread_t> thread = 0;
     std::atomic<int64_t> source_index = 0;
@@ -144,9 +154,10 @@ class Job {
   bool fill_slots(SlotQueue::Range range, Backend& backend);
 
   std::vector<Status> statuses_;
-  // Workers write these two, so they are kept off the cache lines that are only read.
+  // Workers write these three, so they are kept off the cache lines that are only read.
   alignas(64) std::atomic<int64_t> unfinished_;
   std::atomic<int64_t> bytes_ = 0;
+  SampleCounts counts_;
   std::atomic<bool> is_ending_ = false;
   int64_t sequence_ = 0;
 };

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/element.h"
-#include "core/threads/shared_loop.h"
 #include "runtime/stacks.h"
 
 namespace feedline {
@@ -74,7 +74,7 @@ class Padder {
     }
   }
 
-  const Shape& shape_;
+  Shape shape_;
   std::vector<size_t> strides_;  ///< The bytes of everything from each axis on.
   // With channels last or with none, the whole array counts as one plane.
   size_t plane_bytes_ = 0;
@@ -125,21 +125,19 @@ Array pad(const Array& item, const Shape& shape, size_t channels_at, const Fill&
   return padded;
 }
 
-void pad_and_stack(BatchField& field, const BatchPadding& padding,
-                   const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate) {
+RowWriter pad_and_stack(BatchField& field, const BatchPadding& padding,
+                        const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate) {
   const Array item(field.items.front().dtype(), padded_shape(field, padding), nullptr);
   const size_t item_bytes = item.byte_size();
   const int64_t count = std::ssize(field.items);
   field.array = stack_of(item, count, allocate(item_bytes));
-  const Padder padder(item.dtype(), item.shape(),
-                      channel_axis(field.kind, field.layout, item.shape()), padding.fill);
-  run_shared_loop(count, static_cast<int64_t>(item_bytes), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      padder.write(field.items[i], field.array.data<char>() + i * item_bytes);
-    }
-  });
-  field.items.clear();
+  Padder padder(item.dtype(), item.shape(), channel_axis(field.kind, field.layout, item.shape()),
+                padding.fill);
   field.stacked = true;
+  return [padder = std::move(padder), items = std::exchange(field.items, {}),
+          rows = field.array.data<char>(), item_bytes](int64_t row) mutable {
+    padder.write(std::exchange(items[row], {}), rows + row * item_bytes);
+  };
 }
 
 }  // namespace feedline

@@ -16,9 +16,12 @@ size_t channel_axis(Kind kind, Layout layout, const Shape& shape);
 Shape padded_shape(const BatchField& field, const BatchPadding& padding);
 Array pad(const Array& item, const Shape& shape, size_t channels_at, const Fill& fill);
 
-/// Turns a list into a stack. Each item is padded at the end of every axis. `allocate` gives
-/// the stack's memory.
-void pad_and_stack(BatchField& field, const BatchPadding& padding,
-                   const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate);
+/// Writes a row of a stack. It is called once for each row, on any thread.
+using RowWriter = std::function<void(int64_t row)>;
+
+/// Turns a list into a stack, whose memory `allocate` gives. The result pads an item at the end of
+/// every axis, writes it to its row, and frees it.
+RowWriter pad_and_stack(BatchField& field, const BatchPadding& padding,
+                        const std::function<std::shared_ptr<void>(size_t item_bytes)>& allocate);
 
 }  // namespace feedline

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 
 namespace feedline {
@@ -19,14 +21,19 @@ struct SampleCounts {
   /// Batches that came whole from `BatchJob::supply_batch`.
   int64_t supplied_batches = 0;
 
+  static constexpr std::array kMembers{
+      &SampleCounts::offloaded,       &SampleCounts::fallbacks,  &SampleCounts::cache_hits,
+      &SampleCounts::cache_misses,    &SampleCounts::read_bytes, &SampleCounts::supplied_samples,
+      &SampleCounts::supplied_batches};
+
   void operator+=(const SampleCounts& more) {
-    offloaded += more.offloaded;
-    fallbacks += more.fallbacks;
-    cache_hits += more.cache_hits;
-    cache_misses += more.cache_misses;
-    read_bytes += more.read_bytes;
-    supplied_samples += more.supplied_samples;
-    supplied_batches += more.supplied_batches;
+    for (const auto member : kMembers) this->*member += more.*member;
+  }
+  /// Like `+=`, but several threads may call it at once.
+  void add_atomically(const SampleCounts& more) {
+    for (const auto member : kMembers) {
+      if (more.*member != 0) std::atomic_ref(this->*member) += more.*member;
+    }
   }
 };
 

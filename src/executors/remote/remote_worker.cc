@@ -20,7 +20,7 @@ class RequestJob final : public Job {
 
  private:
   void complete(int64_t number, Backend& backend) override {
-    Slot& slot = slots_[number];
+    Slot& slot = slot_at(number);
     if (!slot.sample.can_compute_early()) return;
     const Pipeline& pipeline = context_->pipeline;
     const std::optional<RemoteSplit>& split = pipeline.split();
@@ -38,7 +38,7 @@ class RequestJob final : public Job {
   void finish(Backend& /*backend*/) override {
     for (int64_t slot = 0; slot < size(); ++slot) {
       try {
-        if (slots_[slot].failure) std::rethrow_exception(slots_[slot].failure);
+        if (slot_at(slot).failure) std::rethrow_exception(slot_at(slot).failure);
       } catch (const std::bad_alloc&) {
         outcomes_[slot] = {.kind = Outcome::Kind::kDeclined};  // The trainer may have more memory.
       } catch (const std::exception& error) {
