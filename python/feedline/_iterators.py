@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline._hints import EMPTY_EPOCH, is_from
 from feedline._samples import NativeBatch
+from feedline._waiting import wait_for_batch
 from feedline.errors import ConfigError, DataError
 from feedline.integrations.accelerate import refuse_under_accelerate
 from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
@@ -66,6 +67,8 @@ class EpochIterator:
         self._pass.is_continued = True
 
     def _next(self) -> Any:
+        # The workers have pushed this thread's code out of the processor's caches, which makes each
+        # call here cost microseconds. So it makes only those that this batch needs.
         loader, is_first = self._loader, self._is_new
         if is_first:
             self._has_padding = _check_padding(loader)
@@ -75,32 +78,42 @@ class EpochIterator:
                 weakref.finalize(self, self._rendezvous.leave).atexit = False
             self._loop = self._python.begin_loop()
             self._is_new = False
+        formatter, warnings = loader._formatter, loader._warnings
         try:
-            native = self._wait(is_first)
+            if self._python.has_workers:
+                native = self._wait_with_workers(is_first)
+            else:
+                native = wait_for_batch(
+                    loader, self._engine.next, self._pass, formatter.dlpack, stacklevel=4
+                )
         except DataError:
             self._meet_other_ranks(is_first)
             raise
-        loader._warnings.after_wait(loader, is_first=is_first, is_end=native is None)
+        if is_first or native is None or loader._transport or warnings.warn_on_replacement:
+            warnings.after_wait(loader, is_first=is_first, is_end=native is None)
         if native is None:
             raise StopIteration
-        self._meet_other_ranks(is_first)
+        if self._rendezvous:
+            self._meet_other_ranks(is_first)
+        if not formatter.changes_batches:
+            return native
         try:
-            return loader._formatter(native, must_use_index=self._has_padding)
+            return formatter(native, must_use_index=self._has_padding)
         except Exception as error:
             # If `collate` raises, the batch is skipped, like one with a bad sample.
             if not isinstance(error, MemoryError) and not _is_from_signal_handler(error):
                 self._pass.is_in_transit = False
             raise
 
-    def _wait(self, is_first: bool) -> NativeBatch | None:
+    def _wait_with_workers(self, is_first: bool) -> NativeBatch | None:
         loader = self._loader
         if self._pass.is_finished:  # Only the end is left to report, which needs no workers.
             loader._call_engine(self._engine.next, self._pass, False, math.inf)
             return None
         try:
             with self._python.lending_generators(is_first_batch=is_first):
-                return loader._wait_for_batch(
-                    self._engine.next, self._pass, loader._formatter.dlpack, stacklevel=5
+                return wait_for_batch(
+                    loader, self._engine.next, self._pass, loader._formatter.dlpack, stacklevel=5
                 )
         finally:
             if self._pass.is_finished:
@@ -126,8 +139,10 @@ class EndlessIterator:
 
     def __next__(self) -> Any:
         while True:
-            for batch in self.epoch:
-                return batch
+            try:
+                return self.epoch.__next__()
+            except StopIteration:
+                pass
             if len(self._loader) == 0:
                 raise ConfigError(f"repeat: {EMPTY_EPOCH}")
             self._begin_epoch()

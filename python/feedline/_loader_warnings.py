@@ -34,7 +34,7 @@ class LoaderWarnings:
             )
 
     def after_wait(self, loader: "Loader", *, is_first: bool, is_end: bool) -> None:
-        """Gives any pending warnings. Called after each batch, and at the end of the epoch."""
+        """Gives any pending warnings. Called after a batch, and at the end of the epoch."""
         problems = (
             loader._engine.problems() if self._caches_or_shares and (is_first or is_end) else []
         )

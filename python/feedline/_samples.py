@@ -27,8 +27,9 @@ class NativeField(NamedTuple):
 
 
 NativeSample = list[NativeField]
-# For each field: its name, its kind, and (dtype, array) if it is stacked or else a list of those.
-NativeBatch = list[tuple[str, str, Any]]
+# Each field's value, or a list of them. For frameworks other than NumPy, an array
+# is (dtype, array).
+NativeBatch = dict[str, Any]
 
 _KINDS_BY_NAME = {name: name for name in ("image", "mask", "boxes", "keypoints", "audio")} | {
     "bboxes": "boxes"

@@ -2,25 +2,23 @@
 
 import atexit
 import functools
-import math
 import os
 import sys
-import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 from feedline import _core, samplers, sources, storage
 from feedline._arguments import jsonable
 from feedline._hints import refuse_unknown
 from feedline._iterators import EndlessIterator, EpochIterator
 from feedline._loader_warnings import LoaderWarnings
-from feedline._messages import brief, printable_lines, warn
+from feedline._messages import brief, printable_lines
 from feedline._operator import Operator, check_operators
 from feedline._orders import fixed_order, sample_epoch
-from feedline._samples import NativeBatch
 from feedline._spec_text import parse_spec
 from feedline._steps import as_operator, differ_only_in_places
+from feedline._waiting import wait_for_batch
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.integrations.accelerate import refuse_trainer, refuse_under_accelerate
@@ -42,7 +40,6 @@ _T = TypeVar("_T")
 _Sampler = samplers.Sampler | Sequence[int] | Callable[[int], Iterable[int]]
 # If `replace` changes one of these, the new loader is a different pipeline with its own seed.
 _OWN_SEED_SETTINGS = {"source", "ops", "sampler", "shuffle", "batch_size"}
-_LONG_WAIT_SECONDS = 30.0
 _open_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
 
@@ -268,7 +265,7 @@ class Loader:
         """
         loop = self._python.begin_loop() if self._engine.is_between_loops() else None
         with self._python.lending_generators(is_first_batch=True):
-            batch = self._wait_for_batch(self._engine.peek, self._formatter.dlpack, stacklevel=3)
+            batch = wait_for_batch(self, self._engine.peek, self._formatter.dlpack)
         if loop is not None:
             self._python.end_loop(loop)
         if batch is None:
@@ -498,33 +495,6 @@ class Loader:
         return RayTransport(
             self._engine.remote_executor(), place, self._source, self._ops, settings
         )
-
-    def _wait_for_batch(
-        self, poll: Callable[..., Any], *arguments: Any, stacklevel: int = 3
-    ) -> NativeBatch | None:
-        """Waits for the engine's next batch. Warns after a long wait, and raises on timeout."""
-        # This loader runs inside a dataset or a Map of another loader.
-        if serial_thread.is_current():
-            serial_thread.detach_running_call()
-        self._formatter.lend_memory_to(self._engine, stacklevel + 1)
-        timeout = self._settings["timeout"] or math.inf
-        start, limit = time.monotonic(), min(_LONG_WAIT_SECONDS, timeout)
-        waited = 0.0
-
-        def poll_engine() -> Any:
-            return self._call_engine(poll, *arguments, limit - waited)
-
-        while (batch := self._python.poll(poll_engine)) is False:
-            cause = self._engine.describe_stall(serial_thread.callers())
-            if limit == timeout:
-                serial_thread.limit_running_call(seconds=timeout / 2)
-                raise Error(f"Loader: no batch within the timeout of {timeout:g} s: {cause}")
-            warn(
-                f"Loader: no batch for {limit:g} s: {cause}; timeout= would end the wait",
-                stacklevel=stacklevel,
-            )
-            waited, limit = time.monotonic() - start, min(2 * limit, timeout)
-        return cast("NativeBatch | None", batch)
 
     def _call_engine(self, method: Callable[..., _T], *arguments: Any) -> _T:
         """Calls an engine method that may need the rank, or may run the user's code."""

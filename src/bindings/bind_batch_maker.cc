@@ -68,7 +68,7 @@ class PendingBatch {
   }
 
   /// Waits for the batch, and returns it or throws what it failed with.
-  nb::list result() const {
+  nb::dict result() const {
     wait(std::numeric_limits<double>::infinity());
     return to_python(job_->result(), true);
   }

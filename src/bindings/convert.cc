@@ -73,6 +73,44 @@ Array from_bytes_list(nb::handle list) {
   return pack_strings(strings);
 }
 
+nb::object to_string_value(Kind kind, std::string_view string) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
+  const char* start = string.data();
+  if (kind == Kind::kBytes || kind == Kind::kBytesList) return nb::bytes(start, string.size());
+  return checked(PyUnicode_DecodeUTF8(start, std::ssize(string), "surrogateescape"));
+}
+
+// It agrees with `to_value` in python/feedline/_samples.py.
+nb::object to_numpy_value(const Array& array) {
+  const DType dtype = array.dtype();
+  nb::object values = to_numpy(array);
+  if (dtype == DType::kBfloat16) {
+    values = values.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  }
+  if (!array.shape().empty()) return values;
+  if (dtype == DType::kInt64 || dtype == DType::kFloat64 || dtype == DType::kBool) {
+    return values.attr("item")();
+  }
+  return values[nb::tuple()];
+}
+
+nb::object to_batch_value(const BatchField& field, const Array& array, bool dlpack) {
+  if (is_string_list(field.kind)) {
+    nb::list strings;
+    for (const std::string_view string : unpack_strings(array)) {
+      strings.append(to_string_value(field.kind, string));
+    }
+    return strings;
+  }
+  if (holds_strings(field.kind)) {
+    return to_string_value(field.kind, {array.data<char>(), array.byte_size()});
+  }
+  if (!dlpack) return to_numpy_value(array);
+  nb::object wrapped = wrap_array<nb::array_api>(array, array.dtype(), field.gpu.get());
+  if (field.gpu) wrapped = nb::cast(GpuArray{std::move(wrapped), array, field.gpu});
+  return nb::make_tuple(to_python(dtype_name(array.dtype())), wrapped);
+}
+
 }  // namespace
 
 nb::str to_python(std::string_view text) {
@@ -165,32 +203,18 @@ Sample to_sample(nb::handle fields) {
   return sample;
 }
 
-nb::list to_python(const Batch& batch, bool dlpack) {
-  nb::list fields;
+nb::dict to_python(const Batch& batch, bool dlpack) {
+  nb::dict fields;  // NOLINT(misc-const-correctness)
   for (const auto& [name, field] : batch) {
     if (field.gpu && !dlpack) throw Error("NumPy cannot hold a batch on a GPU");
-    Kind kind = field.kind;
-    const bool nested = is_string_list(kind);
-    if (nested) kind = kind == Kind::kTextList ? Kind::kText : Kind::kBytes;
-    const bool numeric = kind != Kind::kBytes && kind != Kind::kText;
-    const auto value = [&, &gpu = field.gpu](const Array& array) -> nb::object {
-      if (!dlpack || !numeric) return to_numpy(array);
-      nb::object wrapped = wrap_array<nb::array_api>(array, array.dtype(), gpu.get());
-      return gpu ? nb::cast(GpuArray{std::move(wrapped), array, gpu}) : wrapped;
-    };
-    const auto entry = [&](const Array& array) -> nb::object {
-      return nb::make_tuple(to_python(dtype_name(array.dtype())), value(array));
-    };
-    const auto entries = [&](const Array& packed) -> nb::object {
-      nb::list strings;
-      for (const auto string : unpack_strings(packed))
-        strings.append(entry(slice_bytes(packed, string)));
-      return strings;
-    };
+    const nb::str key = to_python(std::string_view(name));
+    if (field.stacked) {
+      fields[key] = to_batch_value(field, field.array, dlpack);
+      continue;
+    }
     nb::list items;
-    for (const Array& item : field.items) items.append(nested ? entries(item) : entry(item));
-    fields.append(nb::make_tuple(to_python(std::string_view(name)), kind_name(kind),
-                                 field.stacked ? entry(field.array) : nb::object(items)));
+    for (const Array& item : field.items) items.append(to_batch_value(field, item, dlpack));
+    fields[key] = items;
   }
   return fields;
 }

@@ -32,10 +32,10 @@ nb::list to_python(const Sample& sample);
 /// that freeing a sample never needs the GIL. It also takes, and empties, a bound Sample.
 Sample to_sample(nb::handle fields);
 
-/// Returns a list of (name, kind, value), where a value is (dtype, array) or a list of values. The
-/// arrays refer to the batch's memory. They are NumPy arrays, or DLPack objects for any framework
-/// if `dlpack` is set. Fields on a GPU need `dlpack`.
-nb::list to_python(const Batch& batch, bool dlpack);
+/// Returns each field by its name, as one value or a list of values. A value is bytes, a string, a
+/// NumPy array or a number. With `dlpack`, which fields on a GPU need, the last two are instead
+/// (dtype, DLPack object) for any framework. The arrays refer to the batch's memory.
+nb::dict to_python(const Batch& batch, bool dlpack);
 
 // These two do not copy the elements.
 nb::object to_numpy(const Array& array);

@@ -217,7 +217,7 @@ class TestAStepThatNeverReturns:
                 stuck.is_free.set()
 
         shown = []
-        monkeypatch.setattr(fl.loader, "_LONG_WAIT_SECONDS", 0.05)
+        monkeypatch.setattr(fl._waiting, "_LONG_WAIT_SECONDS", 0.05)
         with warnings.catch_warnings():
             warnings.simplefilter("always")
             warnings.showwarning = show

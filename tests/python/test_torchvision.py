@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import feedline as fl
+from feedline._waiting import wait_for_batch
 
 pytestmark = pytest.mark.frameworks
 
@@ -169,8 +170,8 @@ def test_frameworks_get_the_same_batch_without_a_copy(folder, torch, framework, 
     ops = [*AUGMENT, fl.ToTensor(dtype)]
     loader = fl.Loader(fl.ImageFolder(folder), ops, batch_size=4, framework=framework)
     expected = loader.replace(framework="numpy").peek()
-    native = loader._wait_for_batch(loader._engine.peek, True)
-    address = torch.from_dlpack(native[0][2][1]).data_ptr()
+    native = wait_for_batch(loader, loader._engine.peek, True)
+    address = torch.from_dlpack(native["image"][1]).data_ptr()
     batch = loader._formatter(native)
     image = batch["image"]
     assert (image.data_ptr() if framework == "torch" else image.unsafe_buffer_pointer()) == address

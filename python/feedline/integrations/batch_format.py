@@ -42,15 +42,11 @@ def _to_jax(dtype: str, array: Any) -> Any:
     return jax.dlpack.from_dlpack(array)
 
 
-def _to_numpy(dtype: str, array: Any) -> Any:
-    return _samples.to_value("array", dtype, array)
-
-
 def _to_dlpack(dtype: str, array: Any) -> Any:
     return array
 
 
-_CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch, "jax": _to_jax, "dlpack": _to_dlpack}
+_CONVERTERS = {"torch": _to_torch, "jax": _to_jax, "dlpack": _to_dlpack}
 
 
 class _WatchedBatch(dict[str, Any]):
@@ -84,7 +80,7 @@ class BatchFormatter:
         check_flags("Loader", pin_memory=pin_memory)
         if pin_memory and framework != "torch":
             raise ConfigError(f'Loader: pin_memory needs framework="torch", got {framework!r}')
-        if not isinstance(framework, str) or framework not in _CONVERTERS:
+        if not isinstance(framework, str) or framework not in ("numpy", *_CONVERTERS):
             raise ConfigError(
                 f'Loader: framework must be "numpy", "torch", "jax" or "dlpack", got {framework!r}'
             )
@@ -106,26 +102,25 @@ class BatchFormatter:
             )
         self.dlpack = framework != "numpy"
         self.gives_dicts = fields is None and collate is None
-        self._convert = _CONVERTERS[framework]
+        self._convert = _CONVERTERS.get(framework, _to_dlpack)
+        self.changes_batches = self.dlpack or not self.gives_dicts
         self.hides_index = fields is not None and "index" not in fields
         self._fields = fields
         self._collate = collate
         self._jax_copier = JaxCopier() if framework == "jax" else None
-        self._pins_memory = pin_memory
+        self.pins_memory = pin_memory
         self._pinned: PinnedBuffers | None = None
 
     def lend_memory_to(self, engine: _core.Engine, stacklevel: int) -> None:
-        """Has the engine build batches in pinned memory, if that is wanted.
+        """Has the engine build batches in pinned memory. Call it only with `pins_memory`.
 
         This waits for the first batch, since the program may choose its GPU until then.
         """
-        if not self._pins_memory:
-            return
         if self._pinned is None:
             from feedline.integrations.pytorch import pinned_memory
 
             if not pinned_memory.is_available():
-                self._pins_memory = False
+                self.pins_memory = False
                 warn("Loader: there is no accelerator, so pin_memory has no effect", stacklevel)
                 return
             self._pinned = pinned_memory.PinnedBuffers()
@@ -145,7 +140,9 @@ class BatchFormatter:
     def __call__(self, native: _samples.NativeBatch, *, must_use_index: bool = False) -> Any:
         if self._jax_copier:
             self._jax_copier.begin_batch()
-        batch = {name: self._field(kind, value) for name, kind, value in native}
+        batch = native
+        if self.dlpack:
+            batch = {name: self._field(value) for name, value in native.items()}
         if self._fields is not None:
             self.check_fields(list(batch))
             return tuple(batch[name] for name in self._fields)
@@ -160,11 +157,11 @@ class BatchFormatter:
             raise ConfigError(PADDING_NEEDS_INDEX.format("read it in collate"))
         return result
 
-    def _field(self, kind: str, value: Any) -> Any:
+    def _field(self, value: Any) -> Any:
         if isinstance(value, list):
-            return [self._field(kind, item) for item in value]
-        if kind in ("bytes", "text"):
-            return _samples.to_value(kind, *value)
+            return [self._field(item) for item in value]
+        if not isinstance(value, tuple):
+            return value
         if self._jax_copier and isinstance(value[1], _core.GpuArray):
             return self._jax_copier.copy(*value)
         converted = self._convert(*value)

@@ -22,6 +22,8 @@ _finished_loops: collections.Counter[str] = collections.Counter()
 def framework_world() -> tuple[int, int] | None:
     """Returns the rank and world size of `torch.distributed` or `jax.distributed`, or None."""
     global _process_with_group
+    if "torch.distributed" not in sys.modules and "jax.distributed" not in sys.modules:
+        return None
     if distributed := _torch_distributed():
         _process_with_group = _process_with_group or os.getpid()
         return distributed.get_rank(), distributed.get_world_size()

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from feedline._samples import string_kind
+from feedline._waiting import wait_for_batch
 from feedline.errors import ConfigError
 from feedline.integrations.passes import FixedLengthPasses, pads, stacks_by_bucket
 from feedline.loader import Loader
@@ -48,7 +49,7 @@ def _which_vary(loader: Loader, example: Any) -> Any:
     if loader._settings["collate"] is not None or not (padded or bucketed):
         return _map_fields(lambda *_: padded or bucketed, example, example)
     # `fields` may leave out the sizes and lengths that show what PadBatch has padded.
-    names = {name for name, _, _ in loader._wait_for_batch(loader._engine.peek, False) or ()}
+    names = set(wait_for_batch(loader, loader._engine.peek, False) or ())
 
     def varies(name: str) -> bool:
         is_size = name.endswith("_size") and name.removesuffix("_size") in names

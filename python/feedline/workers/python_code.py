@@ -22,6 +22,9 @@ class PythonCode:
     def __init__(self, engine: _core.Engine, source: Any, ops: Sequence[Operator]) -> None:
         self._engine = engine
         self._source, self._ops = source, ops
+        # Whether worker processes or the serial thread take part. If not, a batch needs neither
+        # `poll` nor `lending_generators`.
+        self.has_workers = False
         self._placement = Placement()
         self._pool: ProcessPool | None = None
         # Ray's workers need requests in advance, so nothing is made on demand with them.
@@ -44,6 +47,7 @@ class PythonCode:
             self._engine.drop_prefetched()
             pool.leave_work_to_threads()
         self._placement = placement
+        self.has_workers = bool(placement.uses_processes or placement.serial or self._pool)
         return self._loops
 
     def end_loop(self, loop: int | None = None) -> None:
@@ -58,11 +62,11 @@ class PythonCode:
         ):
             pool.stop()
 
-    def poll(self, poll: Callable[[], _T]) -> _T:
-        """Returns `poll()`, which asks the engine for a batch, and has workers running for it."""
+    def poll(self, poll: Callable[..., _T], *arguments: Any) -> _T:
+        """Calls `poll`, which asks the engine for a batch, and has workers running for it."""
         self._ensure_workers()
         try:
-            return poll()
+            return poll(*arguments)
         except (Error, MemoryError) as error:
             if isinstance(error, DataError) or not (pool := self._own_pool()):
                 raise
@@ -72,7 +76,7 @@ class PythonCode:
             if not is_lost:
                 raise
         self._ensure_workers()
-        return poll()
+        return poll(*arguments)
 
     def lending_generators(
         self, *, is_first_batch: bool

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data._utils import collate as torch_collate
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from feedline import _core, _samples
+from feedline import _core
 from feedline._operator import Operator
 from feedline.errors import DataError
 from feedline.integrations.pytorch import shared_memory
@@ -152,17 +152,17 @@ class PendingItems:
         return entries[slots[0]].recipe.start(inputs, seeds, self._threads, buffers)
 
     def _collect(self, slots: list[int], part: _core.PendingBatch, batch: list[Any]) -> None:
-        columns = {name: self._to_column(kind, value) for name, kind, value in part.result()}
+        columns = {name: self._to_column(value) for name, value in part.result().items()}
         targets = [self._entries[slot].target for slot in slots]
         items = self._entries[slots[0]].recipe.to_items(columns, targets)
         for slot, item in zip(slots, items, strict=True):
             batch[slot] = item
 
-    def _to_column(self, kind: str, value: Any) -> Any:
+    def _to_column(self, value: Any) -> Any:
         if isinstance(value, list):
-            return [self._to_column(kind, each) for each in value]
-        if kind in ("bytes", "text"):
-            return _samples.to_value(kind, *value)
+            return [self._to_column(each) for each in value]
+        if not isinstance(value, tuple):
+            return value
         tensor = torch.from_dlpack(value[1])
         return self._buffers.view_of(tensor) if self._buffers else tensor
 
