@@ -35,9 +35,10 @@ def wait_for_batch(
     if loader._python.has_workers:
         call = functools.partial(loader._python.poll, call)
     timeout = loader._settings["timeout"] or math.inf
-    seconds = limit = min(_LONG_WAIT_SECONDS, timeout)
-    start = time.monotonic()
+    seconds = limit = timeout if timeout < _LONG_WAIT_SECONDS else _LONG_WAIT_SECONDS
+    start = 0.0
     while (batch := call(poll, *arguments, seconds)) is False:
+        start = start or time.monotonic() - limit
         cause = loader._engine.describe_stall(serial_thread.callers())
         if limit == timeout:
             serial_thread.limit_running_call(seconds=timeout / 2)

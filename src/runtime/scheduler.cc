@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <system_error>
+#include <utility>
 
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
@@ -33,7 +34,11 @@ struct Scheduler::Queue {
   std::deque<std::shared_ptr<Job>> jobs;
   /// The loops of workers that are finishing a batch.
   std::vector<std::shared_ptr<SharedLoop>> loops;
+  /// The jobs that threads are waiting for.
+  std::vector<const Job*> awaited;
   int idle = 0;
+  /// Whether the next worker to wake up is to wake all others.
+  bool must_wake_all = false;
   int awaiting_starvation = 0;
   int64_t submitted = 0;
   /// Counts the events after which an executor may have something to do for an idle worker.
@@ -51,12 +56,32 @@ struct Scheduler::Queue {
     return (*open)->sequence();
   }
 
+  // Waking many threads takes long, so the caller wakes one, which wakes the rest.
+  void unlock_and_wake_all(std::unique_lock<std::mutex>& lock) {
+    const int sleepers = idle;
+    must_wake_all = sleepers > 1;
+    lock.unlock();
+    if (sleepers > 0) work_arrived.notify_one();
+  }
+
+  void wake(Wake whom) {
+    std::unique_lock lock(mutex);
+    if (whom != Wake::kConsumer) ++changes;
+    if (whom == Wake::kAllWorkers) return unlock_and_wake_all(lock);
+    lock.unlock();
+    if (whom == Wake::kOneWorker) work_arrived.notify_one();
+    if (whom == Wake::kConsumer) progressed.notify_all();
+  }
+
+  bool is_awaited(const Job& job) {
+    const std::scoped_lock lock(mutex);
+    return std::ranges::count(awaited, &job) > 0;
+  }
+
   void publish(const std::shared_ptr<SharedLoop>& loop) {
-    {
-      const std::scoped_lock lock(mutex);
-      loops.push_back(loop);
-    }
-    work_arrived.notify_all();
+    std::unique_lock lock(mutex);
+    loops.push_back(loop);
+    unlock_and_wake_all(lock);
   }
 
   // Works on the oldest loop. Returns false if there is none.
@@ -81,9 +106,11 @@ struct Scheduler::Queue {
       work_arrived.wait(lock);
     }
     --idle;
-    if (to_trim == nullptr) return;
+    const bool wakes_all = std::exchange(must_wake_all, false);
+    if (!wakes_all && to_trim == nullptr) return;
     lock.unlock();
-    to_trim->drop_spares(kSpareBlockLife);
+    if (wakes_all) work_arrived.notify_all();
+    if (to_trim != nullptr) to_trim->drop_spares(kSpareBlockLife);
     lock.lock();
   }
 
@@ -122,10 +149,7 @@ struct Scheduler::Queue {
       if (!job->work(backend, chunk)) continue;
       // A consumer that has not seen the job done is waiting by the time that this has the lock.
       // Waking it is a system call, which is made without the lock.
-      {
-        const std::scoped_lock lock(mutex);
-      }
-      progressed.notify_all();
+      if (is_awaited(*job)) progressed.notify_all();
     }
   }
 };
@@ -153,12 +177,7 @@ void Scheduler::submit(std::shared_ptr<Job> job) {
   ++queue_->changes;
   job->set_sequence(queue_->submitted++);
   job->queue()->set_waker([weak = std::weak_ptr(queue_)](Wake whom) {
-    const auto queue = weak.lock();
-    if (!queue) return;
-    if (const std::scoped_lock waking(queue->mutex); whom != Wake::kConsumer) ++queue->changes;
-    if (whom == Wake::kOneWorker) queue->work_arrived.notify_one();
-    if (whom == Wake::kAllWorkers) queue->work_arrived.notify_all();
-    if (whom == Wake::kConsumer) queue->progressed.notify_all();
+    if (const auto queue = weak.lock()) queue->wake(whom);
   });
   queue_->jobs.push_back(std::move(job));
 }
@@ -176,9 +195,11 @@ bool Scheduler::is_idle() const {
 void Scheduler::wait(const Job& job, bool until_starving, Clock::duration timeout) const {
   std::unique_lock lock(queue_->mutex);
   queue_->awaiting_starvation += until_starving ? 1 : 0;
+  queue_->awaited.push_back(&job);
   queue_->progressed.wait_for(lock, timeout, [&] {
     return job.done() || queue_->stopping || (until_starving && queue_->is_starving());
   });
+  queue_->awaited.erase(std::ranges::find(queue_->awaited, &job));
   queue_->awaiting_starvation -= until_starving ? 1 : 0;
 }
 
