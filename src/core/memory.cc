@@ -57,7 +57,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
 std::shared_ptr<void> BufferPool::acquire(size_t bytes, uint64_t field) {
   if (spares_per_field_ == 0 || process_.forked()) return allocator_(bytes);
   Spare spare = take(bytes, field);
-  if (!spare.memory) spare.memory = allocator_(bytes);
+  if (!spare.memory) spare.memory = allocator_(spare.bytes);
   void* start = spare.memory.get();
   if (start == nullptr) return nullptr;
   return {start, [pool = weak_from_this(), spare = std::move(spare)](void*) mutable {
@@ -74,18 +74,30 @@ BufferPool::Spare BufferPool::take(size_t bytes, uint64_t field) {
     const bool fits = spare->field == field && spare->bytes >= bytes && spare->bytes / 2 <= bytes;
     if (fits && (best == spares_.end() || spare->bytes <= best->bytes)) best = spare;
   }
-  if (best == spares_.end()) return {bytes, field, nullptr};
+  if (best == spares_.end()) return {size_to_allocate(bytes, field), field, nullptr};
   Spare found = std::move(*best);
   spares_.erase(best);
   return found;
+}
+
+// Without headroom, each batch that is larger than the spares would map a buffer and evict another.
+size_t BufferPool::size_to_allocate(size_t bytes, uint64_t field) {
+  if (!adds_headroom_ || bytes <= kPoolUpTo || bytes > SIZE_MAX / 2) return bytes;
+  if (sizes_.size() == kMaxSpares) sizes_.clear();
+  size_t& usual = sizes_.try_emplace(field, bytes).first->second;
+  if (usual == bytes) return bytes;
+  usual = kVaries;
+  return bytes + bytes / 3;
 }
 
 void BufferPool::release(Spare spare) {
   if (process_.forked()) return;  // The mutex may have been held at the fork.
   std::shared_ptr<void> evicted;  // Declared first, so that it is freed after the unlock.
   const std::scoped_lock lock(mutex_);
-  const bool has_enough =
-      std::ranges::count(spares_, spare.field, &Spare::field) >= spares_per_field_;
+  const auto size = sizes_.find(spare.field);
+  const ptrdiff_t most =
+      spares_per_field_ + (size != sizes_.end() && size->second == kVaries ? 1 : 0);
+  const bool has_enough = std::ranges::count(spares_, spare.field, &Spare::field) >= most;
   if (has_enough || spares_.size() == kMaxSpares) {
     const auto oldest =
         has_enough ? std::ranges::find(spares_, spare.field, &Spare::field) : spares_.begin();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -27,8 +28,13 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   /// A pool without spares suits a framework's pinned memory, where only the framework knows when a
   /// buffer may be used again. If `allocator` returns null, so does `acquire`.
-  explicit BufferPool(ptrdiff_t spares_per_field = 2, Allocator allocator = allocate)
+  BufferPool(ptrdiff_t spares_per_field, Allocator allocator)
       : spares_per_field_(spares_per_field), allocator_(std::move(allocator)) {}
+  /// Makes a pool of ordinary memory. If a field's large buffers differ in size, as padded batches
+  /// do, new ones get room for larger batches, which takes no memory until it is used. Such a field
+  /// also keeps one more spare, since a padded batch takes its buffer only when it is complete.
+  explicit BufferPool(ptrdiff_t spares_per_field = 2)
+      : spares_per_field_(spares_per_field), allocator_(allocate), adds_headroom_(true) {}
 
   /// Returns a buffer that goes back to the pool with its last reference, and may outlive the pool.
   /// The pool keeps a few spare buffers for each `field`, so that many fields of one size all find
@@ -45,15 +51,21 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
     Clock::time_point released = {};
   };
 
+  static constexpr size_t kVaries = 0;
+
   Spare take(size_t bytes, uint64_t field);
+  size_t size_to_allocate(size_t bytes, uint64_t field);
   void release(Spare spare);
 
   ptrdiff_t spares_per_field_;
   Allocator allocator_;
+  bool adds_headroom_ = false;
   ForkDetector process_;
   std::mutex mutex_;
   /// The oldest comes first.
   std::vector<Spare> spares_;
+  /// The size of each field's large buffers, or `kVaries`.
+  std::map<uint64_t, size_t> sizes_;
 };
 
 /// Returns a pool for `pool_large_blocks_in`. Its owner must call `drop_spares` from time to time.

@@ -82,6 +82,16 @@ TEST(BufferPool, KeepsALargeSpareThatCanStandInForASmallerOne) {
   EXPECT_EQ(allocations, 3);
 }
 
+TEST(BufferPool, LeavesRoomForLargerBatchesOnceTheirSizesDiffer) {
+  constexpr size_t kMegabyte = 1 << 20;
+  const auto pool = std::make_shared<BufferPool>();
+  const std::shared_ptr<void> first = pool->acquire(30 * kMegabyte);
+  *static_cast<char*>(pool->acquire(33 * kMegabyte).get()) = 7;
+  const std::shared_ptr<void> larger = pool->acquire(40 * kMegabyte);
+  EXPECT_EQ(*static_cast<char*>(larger.get()), 7);
+  static_cast<char*>(larger.get())[40 * kMegabyte - 1] = 1;
+}
+
 TEST(BufferPool, TakesTheSmallestSpareThatFitsAndDropsOldOnes) {
   std::vector<size_t> allocated;
   const auto pool = std::make_shared<BufferPool>(3, [&](size_t bytes) {
