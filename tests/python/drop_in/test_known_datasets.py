@@ -1,6 +1,7 @@
 """The datasets that run natively from the file on."""
 
 import functools
+import gc
 import io
 
 import numpy as np
@@ -405,6 +406,7 @@ def test_an_index_file_in_the_root_is_used(tmp_path, make, workers):
         write(tmp_path / f"a/{i}.jpg", encode(picture(130, 150, i), quality=92))
 
     def entries_added():
+        gc.collect()  # Datasets with equal steps share an engine, and so its index files.
         _core.clear_cache()
         dataset = data.Subset(make(tmp_path, RECIPES["v1"]), range(4))
         list(fl.DataLoader(dataset, batch_size=2, num_workers=workers))
