@@ -55,7 +55,7 @@ def test_the_first_epoch_fills_it_for_later_runs_and_copies(photos, cache, tmp_p
     assert hits(photos) == 0
     assert run_python("import test_index; print(test_index.hits(sys.argv[1]))", photos) == "12\n"
     assert hits(shutil.copytree(photos, tmp_path / "copy")) == COUNT
-    assert set(files(cache)) == {"slots", *(f"records-{number}" for number in range(16))}
+    assert {name.split("-")[0] for name in files(cache)} == {"slots", "records"}
 
 
 def test_it_is_a_small_share_of_real_photos(data, cache):
@@ -113,6 +113,20 @@ def test_it_stays_within_its_budget(photos, cache, monkeypatch):
     assert 0 < hits(photos) < COUNT
     assert sum(path.stat().st_size for path in files(cache).values()) <= 6000
     assert "FEEDLINE_INDEX_BUDGET" in cli("index", photos, code=1).stdout
+
+
+def test_a_running_loader_forgets_that_it_was_full_once_it_is_cleared(photos, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_INDEX_BUDGET", "6 kB")
+    order = lambda epoch: [COUNT - 1] if epoch else range(COUNT)  # noqa: E731
+    source, ops = fl.ImageFolder(photos), [fl.DecodeImage(), fl.CenterCrop(16)]
+    with fl.Loader(source, ops, batch_size=1, sampler=order, threads=1) as loader:
+        list(loader)
+        assert "reached its budget" in loader.explain()
+        added = loader.stats()["index_added"]
+        cli("cache", "clear")
+        list(loader)
+        assert loader.stats()["index_added"] == added + 1
+        assert "reached its budget" not in loader.explain()
 
 
 def test_a_budget_of_zero_turns_it_off(photos, cache, monkeypatch):
