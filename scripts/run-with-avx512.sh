@@ -32,7 +32,8 @@ make_root() {
     echo '#!/bin/busybox sh'
     echo 'busybox mount -t proc proc /proc; busybox mount -t devtmpfs dev /dev'
     export -p | sed -n 's/^declare -x FEEDLINE_/export FEEDLINE_/p'
-    echo "HOME=/tmp /program ${*@Q}"
+    # Lazy binding would use the compact form of XSAVE too.
+    echo "HOME=/tmp LD_BIND_NOW=1 /program ${*@Q}"
     # shellcheck disable=SC2016 # the emulated machine expands it
     echo 'echo "exit status $?"; busybox sleep 1; busybox poweroff -f'
   } >"$root/init"

@@ -119,6 +119,11 @@ class BatchMakerHandle {
     return {maker_, without_gil([&] { return maker_->start(std::move(items), pool); })};
   }
 
+  nb::object index_problem() const {
+    const std::string problem = without_gil([&] { return maker_->index_problem(); });
+    return to_python(std::string_view(problem));
+  }
+
  private:
   static Array row_of(const Array& stack, int64_t row) {
     return {stack.dtype(), Shape(stack.shape().begin() + 1, stack.shape().end()),
@@ -194,7 +199,8 @@ void bind_batch_maker(nb::module_& module) {
   nb::class_<BatchMakerHandle>(module, "BatchMaker")
       .def(nb::init<const SourceHandle*, const nb::list&, int, const nb::list&>(), nb::arg().none(),
            nb::arg(), nb::arg(), nb::arg())
-      .def("start", &BatchMakerHandle::start, nb::arg(), nb::arg(), nb::arg().none());
+      .def("start", &BatchMakerHandle::start, nb::arg(), nb::arg(), nb::arg().none())
+      .def("index_problem", &BatchMakerHandle::index_problem);
   nb::class_<ImageRunner>(module, "ImageRunner").def(nb::init<>()).def("run", &ImageRunner::run);
 }
 

@@ -52,8 +52,9 @@ bool has_jpeg_end(Bytes file) {
 
 BatchMaker::BatchMaker(const SourcePtr& source, std::vector<Op> ops, int threads,
                        const std::vector<std::string>& folders)
-    : runtime_(Pipeline(source ? source : std::make_shared<PayloadSource>(), std::move(ops)), {},
-               {.indexes = open_index(source.get(), folders)}) {
+    : indexes_(open_index(source.get(), folders)),
+      runtime_(Pipeline(source ? source : std::make_shared<PayloadSource>(), std::move(ops)), {},
+               {.indexes = indexes_}) {
   runtime_.start(threads);
 }
 

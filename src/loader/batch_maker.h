@@ -6,6 +6,7 @@
 
 #include "runtime/batch_job.h"
 #include "runtime/runtime.h"
+#include "store/index_store.h"
 
 namespace feedline {
 
@@ -26,8 +27,11 @@ class BatchMaker {
                                   std::shared_ptr<BufferPool> buffers = nullptr);
   /// Waits up to `timeout` for a job to be done, and returns whether it is.
   bool wait(const BatchJob& job, Clock::duration timeout) const;
+  /// Returns why JPEGs stay slower to load than they could be, or "".
+  std::string index_problem() const { return indexes_->problem(); }
 
  private:
+  std::shared_ptr<IndexStore> indexes_;
   Runtime runtime_;
   std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
 };

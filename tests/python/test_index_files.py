@@ -288,8 +288,16 @@ def test_one_of_another_version_is_ignored(root):
         file.seek(8)
         file.write(struct.pack("<I", 99))
     with loader_of(fl.ImageFolder("images")) as loader:
-        assert check_epoch(loader) == 0
+        with pytest.warns(UserWarning, match="is not used: it has version 99"):
+            assert check_epoch(loader) == 0
         assert "is not used: it has version 99" in loader.explain()
+
+
+def test_a_folder_stands_for_the_index_file_in_it(root, tmp_path, serve):
+    index("images", "--output", tmp_path)
+    source = fl.ImageFolder("images")
+    assert hits(source, index_file=tmp_path) == COUNT
+    assert hits_after_copying(source, index_file=f"{serve(web_site(tmp_path)).url}/") == COUNT
 
 
 def test_a_changed_image_misses_and_saving_again_adds_it(root):

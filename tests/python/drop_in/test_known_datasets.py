@@ -415,3 +415,15 @@ def test_an_index_file_in_the_root_is_used(tmp_path, make, workers):
     assert entries_added() == 4
     cli("index", tmp_path, "--save")
     assert entries_added() == 0
+
+
+def test_a_missing_index_file_gets_one_warning(tmp_path, monkeypatch):
+    for i in range(4):
+        write(tmp_path / f"a/{i}.jpg", encode(picture(130, 150, i), quality=92))
+    monkeypatch.setenv("FEEDLINE_INDEX_FILE", str(tmp_path / "typo"))
+    # Equal steps share their engine, which reads the variable only once.
+    transform = transforms.Compose([transforms.CenterCrop(73), transforms.ToTensor()])
+    loader = fl.DataLoader(datasets.ImageFolder(tmp_path, transform), batch_size=2)
+    with pytest.warns(UserWarning, match="typo does not exist") as given:
+        assert len([*loader, *loader, *loader]) == 6
+    assert len(given) == 1

@@ -11,6 +11,7 @@ from torch.utils.data._utils import collate as torch_collate
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from feedline import _core
+from feedline._messages import warn
 from feedline._operator import Operator
 from feedline.errors import DataError
 from feedline.integrations.pytorch import shared_memory
@@ -67,6 +68,7 @@ class Recipe:
         self._source = source
         self._makers: dict[tuple[int, int], _core.BatchMaker] = {}
         self._index_folders: list[str] = []
+        self._has_warned_of_index = False
 
     def use_index_in(self, folder: str) -> None:
         """Has later batches use the index file in `folder`, if there is one."""
@@ -85,6 +87,9 @@ class Recipe:
             maker = self._makers[key] = _core.BatchMaker(
                 self._source, natives, threads, self._index_folders
             )
+        if not self._has_warned_of_index and (cause := maker.index_problem()):
+            self._has_warned_of_index = True
+            warn(f"some JPEGs will stay slower to load, since {cause}")
         return maker.start(self.pack(inputs), seeds, buffers.native if buffers else None)
 
     def pack(self, inputs: list[Any]) -> Any:
