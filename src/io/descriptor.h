@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <utility>
@@ -26,5 +27,13 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+/// Returns whether under a quarter of the process's descriptors are in use. The kernel gives out
+/// the lowest free number, so the one that was opened last tells.
+inline bool has_spare_descriptors(const Descriptor& latest) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(latest.get()) < limit.rlim_cur / 4;
+}
 
 }  // namespace feedline

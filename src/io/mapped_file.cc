@@ -1,7 +1,6 @@
 #include "io/mapped_file.h"
 
 #include <linux/magic.h>
-#include <sys/resource.h>
 #include <sys/statfs.h>
 #include <sys/uio.h>
 
@@ -71,12 +70,6 @@ std::optional<MemoryMap> find_map(uintptr_t begin, uintptr_t end) {
   return std::nullopt;
 }
 
-// NumPy already holds a descriptor for each map, and a program may have hundreds of maps.
-bool has_spare_descriptors(int latest) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(latest) < limit.rlim_cur / 4;
-}
-
 // Hashes at most a megabyte, taken from all over the file.
 uint64_t hash_of_spread_blocks(const InputFile& file, int64_t size) {
   constexpr int64_t kBlocks = 64;
@@ -137,7 +130,8 @@ std::unique_ptr<MappedFile> MappedFile::behind(const char* begin, const char* en
   file->status = file->current_status();
   mapped->change_check_ = std::make_unique<ThrottledChangeCheck>(*file);
   if (is_read_only) mapped->stamp_ = file->stamp();
-  if (has_spare_descriptors(file->descriptor.get())) mapped->file_ = std::move(file);
+  // NumPy already holds a descriptor for each map, and a program may have hundreds of maps.
+  if (has_spare_descriptors(file->descriptor)) mapped->file_ = std::move(file);
   return mapped;
 }
 

@@ -46,16 +46,25 @@ Job::Slot& Job::slot_at(int64_t number) {
   return *slot;
 }
 
+bool Job::record_failure(int64_t number) {
+  if (!slots_[number]) {
+    fail(std::current_exception());
+    return false;
+  }
+  slots_[number]->failure = std::current_exception();
+  return true;
+}
+
 void Job::fetch(int64_t slot) {
   Clock::time_point since = Clock::now();
   try {
+    Slot& state = slot_at(slot);
     const WorkItem wanted = item(slot);
     const StatusScope status(statuses_[slot], wanted.index);
-    slot_at(slot).fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
-    const SampleReader::Fetched& fetched = *slot_at(slot).fetched;
-    slot_at(slot).backlog_entry = context_->read_ahead->add_to_backlog(fetched.bytes);
+    state.fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
+    state.backlog_entry = context_->read_ahead->add_to_backlog(state.fetched->bytes);
   } catch (...) {
-    slot_at(slot).failure = std::current_exception();
+    if (!record_failure(slot)) return;
   }
   context_->busy->add(Activity::kFetch, since);
   queue_->give_to_workers(slot);
@@ -105,7 +114,7 @@ bool Job::fill_slots(SlotQueue::Range range, Backend& backend) {
     try {
       if (!fill_slot(slot, backend)) continue;
     } catch (...) {
-      slot_at(slot).failure = std::current_exception();
+      if (!record_failure(slot)) return false;
     }
     ++finished;
     bytes += slot_at(slot).bytes;

@@ -119,6 +119,9 @@ class Job {
 
   /// Returns a slot, and makes it if need be. Only the thread that holds the slot may call this.
   Slot& slot_at(int64_t number);
+  /// Gives a slot the current exception. If there was no memory for the slot itself, it fails the
+  /// whole job, and returns false.
+  bool record_failure(int64_t number);
   /// Returns the sum of what `retire` has counted. It is complete once `finish` is called.
   const SampleCounts& retired_counts() const { return counts_; }
 

@@ -18,6 +18,9 @@ constexpr int64_t kLargestCachedBlock = 0x7FFF0000;
 // close a tier that is nearly empty.
 constexpr int kRejectionsWhenFull = 16;
 
+// The place of the table's first entry holds the number of files.
+int64_t offset_of(int64_t index) { return (index + 1) * kEntryBytes; }
+
 uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
   return hash({block.data<char>(), block.byte_size()}, mix_bits(index + 1) ^ stamp);
 }
@@ -29,7 +32,7 @@ uint64_t checksum(int64_t index, uint64_t stamp, const Array& block) {
 class CacheTier::Claim {
  public:
   Claim(CacheTier& tier, int64_t index)
-      : table_(*tier.table_), claim_(tier.claims_[index % tier.claims_.size()]), index_(index) {
+      : table_(tier.table_), claim_(tier.claims_[index % tier.claims_.size()]), index_(index) {
     // A file lock keeps out other processes, but not this one's threads.
     int64_t other = 0;
     has_claim_ = claim_.compare_exchange_strong(other, index + 1);
@@ -53,18 +56,24 @@ class CacheTier::Claim {
   bool is_refused_;
 };
 
-CacheTier::CacheTier(Files files, int64_t samples, int64_t budget)
-    : table_(std::move(files.table)),
-      blocks_(std::move(files.first_blocks), std::move(files.other_blocks), budget) {
-  if (samples * kEntryBytes > largest_file_allowed()) {
+int CacheTier::block_files(const Descriptor& table) {
+  char count = has_spare_descriptors(table) ? AppendFiles::kFiles : 1;
+  if (pread(table.get(), &count, 1, 0) != 1 && largest_file_allowed() > 0)
+    write_at(table, 0, {&count, 1});
+  return count == 1 ? 1 : AppendFiles::kFiles;
+}
+
+CacheTier::CacheTier(const Descriptor& table, const AppendFiles::Descriptors& blocks,
+                     int64_t samples, int64_t budget)
+    : table_(table), blocks_(blocks, budget) {
+  if (offset_of(samples) > largest_file_allowed()) {
     throw Error("files may not be so large (ulimit -f)");
   }
 }
 
 std::optional<CacheTier::Entry> CacheTier::find(int64_t index) const {
   Entry entry;
-  const bool is_there =
-      pread(table_->get(), &entry, kEntryBytes, index * kEntryBytes) == kEntryBytes;
+  const bool is_there = pread(table_.get(), &entry, kEntryBytes, offset_of(index)) == kEntryBytes;
   return is_there && entry.size != 0 ? std::optional(entry) : std::nullopt;
 }
 
@@ -107,7 +116,7 @@ bool CacheTier::append(int64_t index, Entry entry, const Array& block) {
     }
     entry.position = result.position;
     const std::string_view bytes(reinterpret_cast<const char*>(&entry), kEntryBytes);
-    if (write_at(*table_, index * kEntryBytes, bytes)) return true;
+    if (write_at(table_, offset_of(index), bytes)) return true;
     result.error_number = errno;
   }
   return give_up("its file cannot be written: " +

@@ -24,14 +24,15 @@ class CacheTier {
     uint64_t stamp = 0;
     uint64_t checksum = 0;
   };
-  struct Files {
-    std::shared_ptr<const Descriptor> table;
-    std::shared_ptr<const Descriptor> first_blocks;
-    AppendFiles::Opener other_blocks;
-  };
 
-  /// The files may be empty. `budget` limits the bytes of the blocks. Throws Error with the cause.
-  CacheTier(Files files, int64_t samples, int64_t budget);
+  /// Returns how many files of blocks the tier has. The first to ask decides, and has just opened
+  /// `table`: a process that is short of descriptors takes only one.
+  static int block_files(const Descriptor& table);
+
+  /// The files may be empty, and must outlive the tier. `budget` limits the bytes of the blocks.
+  /// Throws Error with the cause.
+  CacheTier(const Descriptor& table, const AppendFiles::Descriptors& blocks, int64_t samples,
+            int64_t budget);
 
   /// Returns the sample's entry, or nothing if the sample is not stored.
   std::optional<Entry> find(int64_t index) const;
@@ -52,7 +53,7 @@ class CacheTier {
   bool append(int64_t index, Entry entry, const Array& block);
   bool give_up(std::string problem);
 
-  const std::shared_ptr<const Descriptor> table_;
+  const Descriptor& table_;
   AppendFiles blocks_;
   /// For each remainder of a sample's number, 1 more than the number that is being added, or 0.
   std::array<std::atomic<int64_t>, 1024> claims_{};

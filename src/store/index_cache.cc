@@ -56,23 +56,6 @@ Descriptor open_file(const std::string& path, int flags) {
   return S_ISREG(status.st_mode) ? std::move(file) : Descriptor();
 }
 
-std::string records_path(const std::string& folder, int number) {
-  return fmt::format("{}/records-{}", folder, number);
-}
-
-// A file that cannot be written is kept for reading.
-AppendFiles::Opener records_opener(const std::string& folder) {
-  const auto find = [folder](int number) {
-    return open_file(records_path(folder, number), O_RDONLY);
-  };
-  const auto keep = [folder, find](int number) {
-    Descriptor file = open_file(records_path(folder, number), O_RDWR | O_CREAT);
-    if (!file) file = find(number);
-    return file ? std::make_shared<Descriptor>(std::move(file)) : nullptr;
-  };
-  return {find, keep};
-}
-
 }  // namespace
 
 std::shared_ptr<IndexCache> IndexCache::open(const std::string& cache_folder, int64_t budget) {
@@ -95,7 +78,7 @@ IndexCache::IndexCache(std::string cache_folder, int64_t budget)
     : cache_folder_(std::move(cache_folder)),
       budget_(budget),
       files_(open_files()),
-      records_(files_.first_records, records_opener(subfolder_of(cache_folder_)),
+      records_(AppendFiles::descriptors_of(files_.records),
                std::min<int64_t>(budget, kPositionMask / AppendFiles::kFiles)) {}
 
 // What cannot be written may still be read.
@@ -113,12 +96,15 @@ IndexCache::Files IndexCache::open_files() const {
     return open_file(path, O_RDONLY);
   };
   files.slots = open_one(folder + "/slots");
-  files.first_records = std::make_shared<Descriptor>(open_one(records_path(folder, 0)));
+  for (int number = 0; number < AppendFiles::kFiles; ++number) {
+    files.records[number] = open_one(fmt::format("{}/records-{}", folder, number));
+  }
   return files;
 }
 
 bool IndexCache::is_intact() const {
-  return files_.error_number == 0 && !is_removed(files_.slots) && !records_.has_removed_file();
+  return files_.error_number == 0 && !is_removed(files_.slots) &&
+         std::ranges::none_of(files_.records, is_removed);
 }
 
 // Other threads may be reading, so the new files take over the old descriptor numbers.
@@ -127,7 +113,9 @@ void IndexCache::reopen() {
   if (is_intact()) return;
   const Files fresh = open_files();
   if (fresh.error_number != 0) return;
-  records_.reopen();
+  for (int number = 0; number < AppendFiles::kFiles; ++number) {
+    records_.replace(number, fresh.records[number]);
+  }
   dup3(fresh.slots.get(), files_.slots.get(), O_CLOEXEC);
   ++reopenings_;
 }
@@ -176,7 +164,7 @@ bool IndexCache::find(const IndexKey& key, std::span<uint8_t> entry) const {
 std::optional<IndexCache::Problem> IndexCache::add(const IndexKey& key,
                                                    std::span<const uint8_t> entry) {
   if (files_.error_number != 0) return Problem{kCannotWrite, files_.error_number};
-  if (is_removed(files_.slots) || records_.is_own_file_removed()) reopen();
+  if (is_removed(files_.slots) || is_removed(files_.records[AppendFiles::own_file()])) reopen();
   const Slot slot = probe(key);
   if (slot.offset < 0) return Problem{kNoSlot};
   IndexRecordHead head = IndexRecordHead::of(key, entry);

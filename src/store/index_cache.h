@@ -50,8 +50,8 @@ class IndexCache {
  private:
   struct Files {
     Descriptor slots;
-    std::shared_ptr<const Descriptor> first_records;
-    /// The errno that keeps either of them from being written, or 0.
+    std::array<Descriptor, AppendFiles::kFiles> records;
+    /// The errno that keeps any of them from being written, or 0.
     int error_number = 0;
   };
   struct Slot {

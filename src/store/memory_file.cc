@@ -41,20 +41,6 @@ std::string link_to(const Descriptor& file) {
   return fmt::format("/proc/{}/fd/{}", getpid(), file.get());
 }
 
-std::vector<std::string> links_in(const Descriptor& list, const std::string& name) {
-  constexpr int64_t kLongestList = 1 << 20;
-  std::string text(std::min(size_of(list), kLongestList), '\n');
-  if (pread(list.get(), text.data(), text.size(), 0) < 0) {
-    fail<Error>("the cache folder cannot be read: {}", system_message());
-  }
-  std::istringstream lines(text);
-  std::vector<std::string> links;
-  for (std::string link; lines >> link;) {
-    if (leads_to(link, name)) links.push_back(link);
-  }
-  return links;
-}
-
 /// The list of /proc links to one memory file. It is locked for as long as this object exists.
 class HolderList {
  public:
@@ -79,7 +65,17 @@ class HolderList {
   HolderList& operator=(const HolderList&) = delete;
   ~HolderList() { unlock(file_, 0); }  // A child that was forked meanwhile would keep the lock.
 
-  std::vector<std::string> links_to(const std::string& name) const { return links_in(file_, name); }
+  std::vector<std::string> links_to(const std::string& name) const {
+    constexpr int64_t kLongestList = 1 << 20;
+    std::string text(std::min(size_of(file_), kLongestList), '\n');
+    read_at(file_.get(), 0, text.data(), std::ssize(text));
+    std::istringstream lines(text);
+    std::vector<std::string> links;
+    for (std::string link; lines >> link;) {
+      if (leads_to(link, name)) links.push_back(link);
+    }
+    return links;
+  }
 
   void write(const std::vector<std::string>& links) const {
     const std::string text = fmt::format("{}\n", fmt::join(links, "\n"));
@@ -116,48 +112,29 @@ Descriptor create(const std::string& name, const MemoryFile::Setup& setup) {
 
 }  // namespace
 
-MemoryFile::Address MemoryFile::Address::of(const std::string& name) {
-  if (name.empty()) return {"feedline-", ""};
-  return {"feedline-" + name,
-          fmt::format("{}/{:016x}-{}", private_folder("running"), pid_namespace_id(), name)};
-}
-
-MemoryFile::Address MemoryFile::Address::operator+(const std::string& ending) const {
-  return {name + ending, list_path.empty() ? "" : list_path + ending};
-}
-
-Descriptor MemoryFile::find(const Address& address) {
-  if (address.list_path.empty()) return {};
-  const Descriptor list = open_to_read(address.list_path);
-  try {
-    return list ? open_through(links_in(list, address.name), address.name) : Descriptor();
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-MemoryFile::MemoryFile(Address address, const Setup& setup) : address_(std::move(address)) {
-  if (address_.list_path.empty()) {
-    file_ = create(address_.name, setup);
+MemoryFile::MemoryFile(const std::string& name, const Setup& setup) : name_("feedline-" + name) {
+  if (name.empty()) {
+    file_ = create(name_, setup);
     return;
   }
-  const HolderList list(address_.list_path, milliseconds(2000));
-  std::vector<std::string> links = list.links_to(address_.name);
-  file_ = open_through(links, address_.name);
-  if (!file_) file_ = create(address_.name, setup);
+  list_path_ = fmt::format("{}/{}-{:016x}", private_folder("running"), name, pid_namespace_id());
+  const HolderList list(list_path_, milliseconds(2000));
+  std::vector<std::string> links = list.links_to(name_);
+  file_ = open_through(links, name_);
+  if (!file_) file_ = create(name_, setup);
   std::erase(links, link_to(file_));
   links.push_back(link_to(file_));
   list.write(links);
 }
 
 MemoryFile::~MemoryFile() {
-  if (address_.list_path.empty() || process_.forked()) return;
+  if (list_path_.empty() || process_.forked()) return;
   try {
-    const HolderList list(address_.list_path, milliseconds(100));
-    std::vector<std::string> links = list.links_to(address_.name);
+    const HolderList list(list_path_, milliseconds(100));
+    std::vector<std::string> links = list.links_to(name_);
     std::erase(links, link_to(file_));
     if (links.empty()) {
-      unlink(address_.list_path.c_str());
+      unlink(list_path_.c_str());
     } else {
       list.write(links);
     }

@@ -59,10 +59,6 @@ Descriptor open_private(const std::string& path) {
                  path);
 }
 
-Descriptor open_to_read(const std::string& path) {
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-}
-
 Descriptor open_temporary(const std::string& folder) {
   std::string path = folder + "/temporary-XXXXXX";
   Descriptor file = checked(mkostemp(path.data(), O_CLOEXEC), folder);

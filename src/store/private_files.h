@@ -21,8 +21,6 @@ std::string private_folder(std::string_view kind);
 
 /// Opens a file for reading and writing, and creates it if needed.
 Descriptor open_private(const std::string& path);
-/// Opens a file for reading, or returns none.
-Descriptor open_to_read(const std::string& path);
 /// Creates a file without a name, which disappears when it is closed.
 Descriptor open_temporary(const std::string& folder);
 /// Opens `file` again. The new descriptor has its own offset and locks.

@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/threads/fibers.h"
-#include "store/memory_file.h"
 #include "store/private_files.h"
 
 namespace feedline {
@@ -19,50 +18,18 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFolderKind = "samples";
 constexpr std::string_view kTierTableEnding = ".table";
 
-using KeptFile = std::shared_ptr<const Descriptor>;
-
-std::string blocks_ending(int number) { return fmt::format(".{}", number); }
-
-// A tier needs its first file of blocks, but can do without any other.
-CacheTier::Files tier_files(KeptFile table, std::function<Descriptor(int)> find,
-                            const std::function<KeptFile(int)>& keep) {
-  const auto try_to_keep = [keep](int number) -> KeptFile {
-    try {
-      return keep(number);
-    } catch (const Error&) {
-      return nullptr;
-    }
-  };
-  return {std::move(table), keep(0), {std::move(find), try_to_keep}};
-}
-
-CacheTier::Files files_in_memory(const MemoryFile::Address& stem) {
-  const auto keep = [stem](const std::string& ending) {
-    const auto file = std::make_shared<MemoryFile>(stem + ending, [](const Descriptor& /*new*/) {});
-    return KeptFile(file, &file->descriptor());
-  };
-  return tier_files(
-      keep(std::string(kTierTableEnding)),
-      [stem](int number) { return MemoryFile::find(stem + blocks_ending(number)); },
-      [keep](int number) { return keep(blocks_ending(number)); });
-}
-
-// A table without a name is private or has been cleared, and its blocks get no names either.
-CacheTier::Files files_on_disk(const std::string& folder, const std::string& name) {
-  const std::string stem = fs::path(folder) / name;
-  const bool is_private = name.empty();
-  const KeptFile table = std::make_shared<Descriptor>(
-      is_private ? open_temporary(folder) : open_private(stem + std::string(kTierTableEnding)));
-  const auto has_name = [=] { return !is_private && !is_removed(*table); };
-  return tier_files(
-      table,
-      [=](int number) {
-        return has_name() ? open_to_read(stem + blocks_ending(number)) : Descriptor();
-      },
-      [=](int number) {
-        return std::make_shared<Descriptor>(has_name() ? open_private(stem + blocks_ending(number))
-                                                       : open_temporary(folder));
-      });
+// Opens a tier's table, and then its files of blocks, through `open`, which keeps them open. A
+// private tier's files have no names.
+void open_tier(const std::string& name, int64_t samples, int64_t budget,
+               const std::function<const Descriptor&(const std::string&)>& open,
+               std::optional<CacheTier>& tier) {
+  const Descriptor& table = open(name.empty() ? "" : name + std::string(kTierTableEnding));
+  AppendFiles::Descriptors blocks{};
+  blocks.fill(-1);
+  for (int i = 0, count = CacheTier::block_files(table); i < count; ++i) {
+    blocks[i] = open(name.empty() ? "" : fmt::format("{}.{}", name, i)).get();
+  }
+  tier.emplace(table, blocks, samples, budget);
 }
 
 void remove_other_versions(const std::string& folder, const std::string& name) {
@@ -100,10 +67,18 @@ SampleCache::SampleCache(const Key& key, int64_t samples, int64_t memory, int64_
 }
 
 void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t budget) {
+  const auto open_as = [&](const std::string& tier_name) {
+    std::deque<MemoryFile> files;
+    const auto open = [&](const std::string& each) -> const Descriptor& {
+      return files.emplace_back(each, [](const Descriptor& /*file*/) {}).descriptor();
+    };
+    open_tier(tier_name, samples, budget, open, memory_);
+    memory_files_.swap(files);
+  };
   try {
-    memory_.emplace(files_in_memory(MemoryFile::Address::of(name)), samples, budget);
+    open_as(name);
   } catch (const Error& error) {
-    memory_.emplace(files_in_memory(MemoryFile::Address::of("")), samples, budget);
+    open_as("");
     problems_.push_back(
         fmt::format("Cache: this loader has a copy of its own in memory, since {}", error.what()));
   }
@@ -112,7 +87,13 @@ void SampleCache::open_memory(const std::string& name, int64_t samples, int64_t 
 void SampleCache::open_disk(const std::string& name, int64_t samples, int64_t budget) {
   const std::string folder = private_folder(kFolderKind);
   if (!name.empty()) remove_other_versions(folder, name);
-  disk_.emplace(files_on_disk(folder, name), samples, budget);
+  std::deque<Descriptor> files;
+  const auto open = [&](const std::string& each) -> const Descriptor& {
+    return files.emplace_back(each.empty() ? open_temporary(folder)
+                                           : open_private(fs::path(folder) / each));
+  };
+  open_tier(name, samples, budget, open, disk_);
+  disk_files_.swap(files);
 }
 
 std::optional<Array> SampleCache::find(int64_t index) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "store/cache_tier.h"
+#include "store/memory_file.h"
 
 namespace feedline {
 
@@ -54,6 +56,8 @@ class SampleCache {
   void remember_stamp(int64_t index, uint64_t stamp);
 
   StampOf stamp_of_;
+  std::deque<MemoryFile> memory_files_;
+  std::deque<Descriptor> disk_files_;
   std::optional<CacheTier> memory_;
   std::optional<CacheTier> disk_;
   int64_t samples_;

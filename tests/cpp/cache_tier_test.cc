@@ -1,7 +1,5 @@
 #include "store/cache_tier.h"
 
-#include <sys/resource.h>
-
 #include <thread>
 
 #include "store/private_files.h"
@@ -21,14 +19,12 @@ Array block_of(int64_t index) {
 
 /// Opens the files in `folder` anew, as another process would.
 struct OpenTier {
-  OpenTier(const TemporaryFolder& folder, int64_t budget) : stem(folder.path() + "/") {
-    const auto find = [this](int number) { return open_to_read(stem + std::to_string(number)); };
-    const auto keep = [this](int number) {
-      ++kept;
-      return std::make_shared<Descriptor>(open_private(stem + std::to_string(number)));
-    };
-    const auto table = std::make_shared<Descriptor>(open_private(stem + "table"));
-    tier = std::make_unique<CacheTier>(CacheTier::Files{table, keep(0), {find, keep}}, kTierSamples,
+  OpenTier(const TemporaryFolder& folder, int64_t budget)
+      : table(open_private(folder.path() + "/table")) {
+    for (size_t i = 0; i < files.size(); ++i) {
+      files[i] = open_private(folder.path() + "/" + std::to_string(i));
+    }
+    tier = std::make_unique<CacheTier>(table, AppendFiles::descriptors_of(files), kTierSamples,
                                        budget);
   }
 
@@ -53,18 +49,14 @@ struct OpenTier {
     return count;
   }
 
-  int64_t bytes_in(int number) const {
-    return size_of(open_to_read(stem + std::to_string(number)));
-  }
-
   int64_t bytes() const {
     int64_t total = 0;
-    for (int number = 0; number < AppendFiles::kFiles; ++number) total += bytes_in(number);
+    for (const Descriptor& file : files) total += size_of(file);
     return total;
   }
 
-  std::string stem;
-  std::atomic<int> kept = 0;
+  Descriptor table;
+  std::array<Descriptor, AppendFiles::kFiles> files;
   std::unique_ptr<CacheTier> tier;
 };
 
@@ -101,32 +93,7 @@ TEST(CacheTier, EachThreadWritesToAFileOfItsOwn) {
   for (int index = 0; index < AppendFiles::kFiles; ++index) {
     std::thread([&] { open.tier->add(index, 7, block_of(index)); }).join();
   }
-  for (int number = 0; number < AppendFiles::kFiles; ++number) {
-    EXPECT_EQ(open.bytes_in(number), kTierBlockBytes);
-  }
-}
-
-TEST(CacheTier, WithoutSpareDescriptorsItKeepsOneFileButReadsAndCountsThemAll) {
-  constexpr int64_t kBudget = 100 * kTierBlockBytes;
-  const TemporaryFolder folder;
-  rlimit before{};
-  getrlimit(RLIMIT_NOFILE, &before);
-  const OpenTier wide(folder, kBudget);
-  for (int index = 0; index < AppendFiles::kFiles; ++index) {
-    std::thread([&] { wide.tier->add(index, 7, block_of(index)); }).join();
-  }
-  const rlimit low{8 * (AppendFiles::kFiles - 1), before.rlim_max};
-  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
-  const OpenTier narrow(folder, kBudget);
-  EXPECT_EQ(narrow.samples_stored(), AppendFiles::kFiles);
-  {
-    std::vector<std::jthread> threads;
-    narrow.fill_on(4, threads);
-  }
-  EXPECT_GE(narrow.samples_stored(), 100 - 4);
-  EXPECT_LE(narrow.bytes(), kBudget);
-  EXPECT_EQ(narrow.kept, 1);
-  setrlimit(RLIMIT_NOFILE, &before);
+  for (const Descriptor& file : open.files) EXPECT_EQ(size_of(file), kTierBlockBytes);
 }
 
 }  // namespace

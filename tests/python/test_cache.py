@@ -329,7 +329,7 @@ def test_a_changed_file_is_read_again(tmp_path, cache, after):
         with in_order(fl.ImageFolder(root), disk=ROOMY, after=after) as loader:
             assert_same_batches(loader, loader.replace(cache=None))
             assert loader.stats()["cache_hits"] == hits
-    assert len({file.stem for file in cache.glob("samples-*/*")}) == 1  # The last version's.
+    assert len(list(cache.glob("samples-*/*"))) == 17  # One table, and its blocks.
 
 
 def test_other_steps_or_sources_have_other_caches(folder):
@@ -402,32 +402,28 @@ def test_without_a_usable_folder_it_warns_and_goes_on(folder, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("tier", ["memory", "disk"])
-@pytest.mark.parametrize("names", ["one", "many"])
-def test_hundreds_of_loaders_fit_the_usual_limit_on_descriptors(folder, tier, names):
+def test_hundreds_of_caches_fit_the_usual_limit_on_descriptors(folder, tier):
     program = """
-        import os, resource, warnings, feedline as fl
+        import resource, warnings, feedline as fl
         warnings.simplefilter("error")
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
-        source, tier, names = fl.ImageFolder(sys.argv[1]), *sys.argv[2:]
-        loaders, before = [], len(os.listdir("/proc/self/fd"))
+        source = fl.ImageFolder(sys.argv[1])
+        def loader(number):
+            cache = fl.Cache(**{sys.argv[2]: "10MB"}, name=str(number))
+            return fl.Loader(source, batch_size=2, threads=4, cache=cache)
+        loaders = []
         for number in range(200):
-            cache = fl.Cache(**{tier: "10MB"}, name=str(number) if names == "many" else "one")
-            loaders.append(fl.Loader(source, batch_size=2, threads=4, cache=cache))
+            loaders.append(loader(number))
             list(loaders[-1])
-        from helpers import wait_until
-        for loader in loaders:
-            hits = loader.stats()["cache_hits"]
-            list(loader)
-            assert loader.stats()["cache_hits"] == hits + len(source)
-        wait_until(lambda: len(os.listdir("/proc/self/fd")) <= before + 2 * 200 + 1024 // 8)
+        # The first has many files and the last has one, whatever is left when they are opened again.
+        for number in (0, 199):
+            again = loader(number)
+            again.peek()
+            loaders[number].close()
+            list(again)
+            assert again.stats()["cache_misses"] == 0
     """
-    run_python(program, folder, tier, names)
-
-
-def test_a_loader_opens_files_only_for_the_threads_that_write(folder, cache):
-    with in_order(fl.ImageFolder(folder), disk=ROOMY) as loader:
-        one_epoch(loader)
-        assert len(open_files(f"{cache}/samples-")) <= 3
+    run_python(program, folder, tier)
 
 
 def test_a_file_that_cannot_grow_and_a_forked_child(folder):

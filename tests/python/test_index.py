@@ -55,7 +55,7 @@ def test_the_first_epoch_fills_it_for_later_runs_and_copies(photos, cache, tmp_p
     assert hits(photos) == 0
     assert run_python("import test_index; print(test_index.hits(sys.argv[1]))", photos) == "12\n"
     assert hits(shutil.copytree(photos, tmp_path / "copy")) == COUNT
-    assert {name.split("-")[0] for name in files(cache)} == {"slots", "records"}
+    assert set(files(cache)) == {"slots", *(f"records-{number}" for number in range(16))}
 
 
 def test_it_is_a_small_share_of_real_photos(data, cache):
