@@ -415,7 +415,7 @@ def test_hundreds_of_caches_fit_the_usual_limit_on_descriptors(folder, tier):
         for number in range(200):
             loaders.append(loader(number))
             list(loaders[-1])
-        # The first has many files and the last has one, whatever is left when they are opened again.
+        # The first has many files and the last has one, whatever a later loader would choose.
         for number in (0, 199):
             again = loader(number)
             again.peek()

@@ -268,6 +268,7 @@ def test_worker_processes_use_it(root):
 
 
 @pytest.mark.parametrize("is_remote", [False, True], ids=["local", "remote"])
+@pytest.mark.filterwarnings("ignore:some JPEGs will stay slower")
 def test_damage_costs_only_speed_and_saving_again_mends_it(root, isolated, serve, is_remote):
     index("images", "--save")
     path = root / "images" / NAME
@@ -340,6 +341,7 @@ def test_a_spec_with_ray_workers_is_indexed_here_and_gives_every_entry(root):
     assert hits(fl.ImageFolder("images")) == COUNT
 
 
+@pytest.mark.filterwarnings("ignore:some JPEGs will stay slower")
 def test_one_that_another_user_has_put_in_a_public_folder_is_ignored(root):
     if os.geteuid() != 0:
         skip_unless_in_ci("only root can give a file away")

@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from helpers import AUGMENT, MEAN, STD, indices, make_folder, numbers, samples, write
+from helpers import AUGMENT, MEAN, STD, indices, make_folder, numbers, run_python, samples, write
 from numpy.testing import assert_array_equal
 
 import feedline as fl
@@ -301,3 +301,16 @@ def test_substitution_is_bounded(spoiled):
     loader = fl.Loader(fl.Subset(spoiled, [1, 2]), AUGMENT, batch_size=2, on_error="replace")
     with pytest.raises(fl.DataError, match="64 samples tried before it were bad too"):
         list(loader)
+
+
+def test_a_batch_whose_slots_do_not_fit_in_memory_raises():
+    run_python("""
+        import resource, numpy as np, pytest, feedline as fl
+        rows = np.zeros((400_000, 4), np.float32)
+        loader = fl.Loader(fl.Arrays(x=rows), [fl.PadBatch("x")], batch_size=len(rows), threads=2)
+        len(loader), loader.stats()
+        in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + 60 * 2**20, -1))
+        with pytest.raises(MemoryError):
+            next(iter(loader))
+    """)

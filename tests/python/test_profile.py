@@ -284,6 +284,9 @@ def test_buckets_and_prepared_sources(folder, tmp_path):
     report = fl.profile(loader, step_ms=0, **QUICK)
     assert [row.name for row in report.operators][:2] == ["read", "RandomResizedCrop"]
     assert report.predict(gpu_from=0) == report.predict(gpu_from=1)
+    assert (
+        "is a prepared set; give a spec" in cli("profile", tmp_path, "--step-ms", 1, code=2).stderr
+    )
 
 
 @pytest.mark.parametrize("crop", [[], [fl.RandomCropAudio(seconds=0.1)]])

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "core/threads/interrupt.h"
 #include "feedline/error.h"
@@ -12,6 +13,9 @@ namespace feedline {
 void ThreadGroup::start(const char* name, std::function<void()> body) {
   threads_.emplace_back([name, body = std::move(body), state = state_] {
     pthread_setname_np(pthread_self(), name);
+    // A thread's first exception allocates its state, and glibc ends the process if that fails. So
+    // that is done now, in case the first one is std::bad_alloc.
+    [[maybe_unused]] const volatile int pending = std::uncaught_exceptions();
     const InterruptScope scope([flag = &state->is_finishing] {
       if (*flag) throw Error("Loader: it is closed");
     });
