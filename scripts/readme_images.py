@@ -54,7 +54,7 @@ def measured_rates(page: str, pipeline: str) -> dict[str, int]:
 
 def draw_chart(page: str) -> str:
     """Returns a bar chart of the two main tables of `page`, the text of performance.md."""
-    machine = re.search(r"measured on (.*?) virtual machine", page)
+    machine = re.search(r"## A folder of JPEGs.*?measured on (.*?) virtual machine", page, re.S)
     if not machine:
         raise ValueError("performance.md does not say which machine was measured")
     tables = {pipeline: measured_rates(page, pipeline) for pipeline in PIPELINES}

@@ -32,7 +32,7 @@ make_root() {
     echo '#!/bin/busybox sh'
     echo 'busybox mount -t proc proc /proc; busybox mount -t devtmpfs dev /dev'
     export -p | sed -n 's/^declare -x FEEDLINE_/export FEEDLINE_/p'
-    # Lazy binding would use the compact form of XSAVE too.
+    # Lazy binding would crash, since it uses the compact form of XSAVE, which Bochs 2.7 gets wrong.
     echo "HOME=/tmp LD_BIND_NOW=1 /program ${*@Q}"
     # shellcheck disable=SC2016 # the emulated machine expands it
     echo 'echo "exit status $?"; busybox sleep 1; busybox poweroff -f'
@@ -46,7 +46,7 @@ make_disc() {
   mkdir "$disc"
   cp "$kernels/vmlinuz" /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 "$disc"
   make_root "$@" >"$disc/initrd"
-  # Bochs 2.7 reports sizes for the compact form of XSAVE that Linux rejects, along with all of AVX.
+  # Linux must not use the compact form of XSAVE either.
   echo "default vmlinuz initrd=initrd console=ttyS0,115200 quiet mitigations=off" \
     "cryptomgr.notests clearcpuid=xsaves,xsavec,pku,fsrm panic=-1 reboot=t" >"$disc/isolinux.cfg"
   xorriso -as mkisofs -quiet -o "$work/disc.iso" -b isolinux.bin -no-emul-boot -boot-load-size 4 \
