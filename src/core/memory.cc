@@ -85,7 +85,8 @@ size_t BufferPool::size_to_allocate(size_t bytes, uint64_t field) {
   if (!adds_headroom_ || bytes <= kPoolUpTo || bytes > SIZE_MAX / 2) return bytes;
   if (sizes_.size() == kMaxSpares) sizes_.clear();
   size_t& usual = sizes_.try_emplace(field, bytes).first->second;
-  if (usual == bytes) return bytes;
+  // A smaller one may be only an epoch's last batch.
+  if (bytes <= usual) return bytes;
   usual = kVaries;
   return bytes + bytes / 3;
 }

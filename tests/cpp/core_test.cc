@@ -92,6 +92,18 @@ TEST(BufferPool, LeavesRoomForLargerBatchesOnceTheirSizesDiffer) {
   static_cast<char*>(larger.get())[40 * kMegabyte - 1] = 1;
 }
 
+TEST(BufferPool, KeepsNoMoreSparesAfterAShortBatch) {
+  constexpr size_t kBytes = 40 << 20;
+  const auto pool = std::make_shared<BufferPool>(1);
+  std::array batches{pool->acquire(kBytes), pool->acquire(kBytes), pool->acquire(kBytes / 2)};
+  for (const auto& batch : batches) *static_cast<char*>(batch.get()) = 7;
+  batches[0] = batches[1] = nullptr;
+  // A buffer of this size that is not a spare is newly mapped, and so starts as zeros.
+  const std::array again{pool->acquire(kBytes), pool->acquire(kBytes)};
+  EXPECT_EQ(*static_cast<char*>(again[0].get()), 7);
+  EXPECT_EQ(*static_cast<char*>(again[1].get()), 0);
+}
+
 TEST(BufferPool, TakesTheSmallestSpareThatFitsAndDropsOldOnes) {
   std::vector<size_t> allocated;
   const auto pool = std::make_shared<BufferPool>(3, [&](size_t bytes) {
