@@ -71,10 +71,11 @@ void Job::fetch(int64_t slot) {
 }
 
 void Job::supply_sample(int64_t slot, PartialSample sample, const SampleCounts& counts) {
-  slot_at(slot).fetched = std::make_unique<SampleReader::Fetched>();
-  slot_at(slot).fetched->sample = std::move(sample);
-  slot_at(slot).counts = counts;
-  slot_at(slot).counts.supplied_samples = 1;
+  Slot& state = slot_at(slot);
+  state.fetched = std::make_unique<SampleReader::Fetched>();
+  state.fetched->sample = std::move(sample);
+  state.counts = counts;
+  state.counts.supplied_samples = 1;
   queue_->give_to_workers(slot);
 }
 

@@ -96,17 +96,16 @@ FEEDLINE_VECTOR_INLINE Vec<uint8_t> pack_bytes(Vec<int16_t> a, Vec<int16_t> b) {
 #endif
 }
 
+#if HWY_TARGET != HWY_AVX3_DL
 /// Narrows to bytes with saturation, in order: all of `first`, then all of `second`.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> narrow(Vec<int16_t> first, Vec<int16_t> second) {
-#if HWY_TARGET == HWY_AVX3_DL
-  return {_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
-                                   pack_bytes(first, second).raw)};
-#elif HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2
   return {_mm256_permute4x64_epi64(pack_bytes(first, second).raw, 0xD8)};
 #else
   return pack_bytes(first, second);
 #endif
 }
+#endif
 
 /// Puts four vectors that were packed from 32 bits to 8 back in order.
 FEEDLINE_VECTOR_INLINE Vec<uint8_t> order_packed(Vec<uint8_t> packed) {

@@ -168,8 +168,8 @@ FEEDLINE_VECTOR_INLINE void store_two_rows(Vec<uint32_t> rows, uint8_t* out, int
   hn::StoreU(hn::UpperHalf(half, bytes), half, out + stride);
 }
 
-/// Transforms kIdctBlocks blocks. The operands are dequantized, and hold
-/// the columns 0, 4, 2 and 6, and the columns 1, 3, 5 and 7.
+/// Transforms kIdctBlocks blocks. The operands are dequantized, and hold the columns 0, 4, 2 and 6,
+/// and the columns 1, 3, 5 and 7.
 template <int kSide>
 FEEDLINE_VECTOR_INLINE void idct_operands(const Operands& even_columns, const Operands& odd_columns,
                                           uint8_t* out, int64_t stride) {

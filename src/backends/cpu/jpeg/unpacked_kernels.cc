@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/binary.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/jpeg/unpacked_kernels.cc"
 #include <hwy/foreach_target.h>
@@ -49,12 +51,6 @@ HWY_BEFORE_NAMESPACE();
 namespace feedline::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE uint64_t load_word(const uint8_t* at) {
-  uint64_t word = 0;
-  std::memcpy(&word, at, sizeof word);
-  return word;
-}
-
 HWY_INLINE uint64_t set_bits(uint64_t word) { return word; }
 
 // Sets one bit for each nibble that is zero.
@@ -69,10 +65,10 @@ HWY_INLINE size_t count_in(Bytes section, size_t begin, size_t end) {
   if (end > section.size()) jpeg::refuse_malformed_coefficients();
   size_t bits = 0;
   for (; begin + 8 <= end; begin += 8) {
-    bits += hwy::PopCount(kSelect(load_word(section.data() + begin)));
+    bits += hwy::PopCount(kSelect(load_little_endian<uint64_t>(section.data() + begin)));
   }
   const uint64_t rest = (uint64_t{1} << 8 * (end - begin)) - 1;
-  return bits + hwy::PopCount(kSelect(load_word(section.data() + begin)) & rest);
+  return bits + hwy::PopCount(kSelect(load_little_endian<uint64_t>(section.data() + begin)) & rest);
 }
 
 template <typename T>
@@ -144,7 +140,8 @@ HWY_NOINLINE void transform(const uint8_t* masks, const int16_t* values, int cou
                             const int16_t* quantizers, uint8_t* out, int64_t stride) {
   for (int block = 0; block < count; block += kIdctBlocks) {
     const uint8_t* next_masks = masks + 8 * (kIdctBlocks - 1);
-    const int16_t* next = values + (kIdctBlocks - 1) * hwy::PopCount(load_word(masks));
+    const int16_t* next =
+        values + (kIdctBlocks - 1) * hwy::PopCount(load_little_endian<uint64_t>(masks));
     std::array<Words, 8> rows;
 #pragma GCC unroll 8
     for (int y = 0; y < 8; ++y) {
@@ -172,7 +169,7 @@ void take_means(const uint8_t* masks, const int16_t* values, int count, const in
   for (int block = 0; block < count; ++block, masks += 8) {
     out[block] =
         fl_jpeg_block_mean(static_cast<int16_t>((*masks & 1) != 0 ? *values * *quantizers : 0));
-    values += hwy::PopCount(load_word(masks));
+    values += hwy::PopCount(load_little_endian<uint64_t>(masks));
   }
 }
 

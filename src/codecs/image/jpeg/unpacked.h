@@ -74,7 +74,7 @@ class UnpackedHead {
   FlJpegHeader header_{};
 };
 
-/// Returns the CRC-32C of a row or of a head.
+/// Returns the CRC-32C of a row.
 uint32_t unpacked_checksum(Bytes bytes);
 
 /// Throws the DataError for a file that contradicts itself.
