@@ -19,6 +19,7 @@ namespace {
 
 constexpr int kMaxBraces = 32;
 constexpr size_t kUrlsLookedUpAtOnce = 512;
+constexpr size_t kMaxUncheckedUrls = 1 << 21;
 
 // glob() gives its callback no context.
 thread_local std::string unreadable_folder;
@@ -33,9 +34,10 @@ int note_unreadable(const char* folder, int error) {
 
 class Expansion {
  public:
-  explicit Expansion(std::string_view owner) : owner_(owner) {}
+  Expansion(std::string_view owner, bool checks_urls) : owner_(owner), checks_urls_(checks_urls) {}
 
   std::vector<FoundFile> run(const std::vector<std::string>& patterns) {
+    if (patterns.empty()) fail<ConfigError>("{}: paths is empty; give at least one file", owner_);
     for (const std::string& pattern : patterns)
       add(is_url(pattern) ? register_url(pattern) : pattern);
     look_up();
@@ -73,7 +75,11 @@ class Expansion {
   }
 
   void look_up() {
-    look_up_urls(owner_, std::span(files_).subspan(looked_up_));
+    if (checks_urls_) {
+      look_up_urls(owner_, std::span(files_).subspan(looked_up_));
+    } else if (files_.size() > kMaxUncheckedUrls) {
+      fail<ConfigError>("{}: paths names over {} files", owner_, kMaxUncheckedUrls);
+    }
     looked_up_ = files_.size();
   }
 
@@ -184,6 +190,7 @@ class Expansion {
   }
 
   std::string_view owner_;
+  bool checks_urls_;
   std::vector<FoundFile> files_;
   size_t looked_up_ = 0;
   std::map<std::string, std::string> queries_;
@@ -193,8 +200,12 @@ class Expansion {
 
 std::vector<FoundFile> find_files(std::string_view owner,
                                   const std::vector<std::string>& patterns) {
-  if (patterns.empty()) fail<ConfigError>("{}: paths is empty; give at least one file", owner);
-  return Expansion(owner).run(patterns);
+  return Expansion(owner, true).run(patterns);
+}
+
+std::vector<FoundFile> name_files(std::string_view owner,
+                                  const std::vector<std::string>& patterns) {
+  return Expansion(owner, false).run(patterns);
 }
 
 std::vector<std::string> expand_paths(std::string_view owner,
