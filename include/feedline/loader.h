@@ -85,6 +85,12 @@ struct Settings {
   std::optional<double> timeout = std::nullopt;
   /// The path of a file that `feedline index` has written, if it is not in the dataset's folder.
   std::string index_file = {};
+  /// The number of samples in an epoch, for all ranks together. Each epoch then goes on where the
+  /// last one has stopped. By default an epoch is one pass over the source.
+  std::optional<int64_t> epoch_size = std::nullopt;
+  /// The number of samples in a stream's shuffle buffer. By default 1,000, or fewer if they would
+  /// take over 512 MB.
+  std::optional<int64_t> shuffle_buffer = std::nullopt;
 };
 
 class Engine;
@@ -131,7 +137,8 @@ class FEEDLINE_API Loader {
   /// Returns the sentinel that an iterator equals at the end of its epoch.
   static std::default_sentinel_t end() { return {}; }
 
-  /// Returns the number of batches in the whole current epoch.
+  /// Returns the number of batches in the whole current epoch. Throws ConfigError for a stream
+  /// without `epoch_size`.
   int64_t size() const;
   /// Returns the number of the current epoch.
   int64_t epoch() const;
@@ -142,7 +149,7 @@ class FEEDLINE_API Loader {
   /// Returns the loader's position, for a checkpoint.
   Value state_dict() const;
   /// Resumes from what `state_dict` returned. Throws ConfigError if the state is from another
-  /// source, seed or order.
+  /// source, seed or order. A stream needs this rank's own state, or a list of all ranks' states.
   void load_state_dict(const Value& state);
   /// Returns a copy of the next batch without consuming it, or nothing if the epoch has none left.
   std::optional<Batch> peek();

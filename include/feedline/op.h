@@ -43,6 +43,11 @@ class FEEDLINE_API Op {
   /// one sample.
   static Op map(MapFunction function, std::string_view field = {}, const MapOptions& options = {});
 
+  /// Makes a step that keeps those samples of a stream for which `keeps` holds. `field` and the
+  /// calls are as for `map`.
+  static Op filter(std::function<bool(const Sample&, Random&)> keeps, std::string_view field = {},
+                   const MapOptions& options = {});
+
   /// Makes `RandomApply`, which runs all of `transforms` with the probability `p`.
   static Op random_apply(const std::vector<Op>& transforms, double p = 0.5);
   /// Makes `RandomChoice`, which runs one of `transforms`. `p` has their weights, which are equal

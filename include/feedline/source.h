@@ -110,6 +110,8 @@ struct TFRecordOptions {
   std::vector<Feature> features = {};
   /// The class names that the labels stand for.
   std::vector<std::string> classes = {};
+  /// Whether to read the files front to back, with no scan. The source then has no size.
+  bool streaming = false;
 };
 
 /// Opens the records of TFRecord files. Each of `paths` may be a pattern, with wildcards and
@@ -128,6 +130,8 @@ struct WebDatasetOptions {
   bool last_dot = false;
   /// The class names that the labels stand for.
   std::vector<std::string> classes = {};
+  /// Whether to read the files front to back, with no scan. The source then has no size.
+  bool streaming = false;
 };
 
 /// Opens tar files in which neighbouring members with the same stem form a sample. Each of `paths`
@@ -215,5 +219,9 @@ FEEDLINE_API SourcePtr arrays(const Named<Array>& fields);
 FEEDLINE_API SourcePtr subset(SourcePtr source, std::vector<int64_t> indices);
 /// Returns the samples of all `sources`, one source after another.
 FEEDLINE_API SourcePtr concat(std::vector<SourcePtr> sources);
+/// Returns a source from whose parts a loader draws in proportion to `weights`, whatever their
+/// sizes. It is a stream if any part is.
+FEEDLINE_API SourcePtr mix(const std::vector<SourcePtr>& sources,
+                           const std::vector<double>& weights);
 
 }  // namespace feedline

@@ -9,7 +9,7 @@ from feedline import samplers as _samplers
 from feedline import sources as _sources
 from feedline import storage as _storage  # noqa: F401  (it lets the engine open URLs)
 from feedline._core import __version__
-from feedline._operator import Map, Operator
+from feedline._operator import Filter, Map, Operator
 from feedline.cache import Cache
 from feedline.errors import ConfigError, DataError, DeviceError, Error
 from feedline.integrations.adapters import to_keras, to_tf_dataset
@@ -52,6 +52,7 @@ __all__ = [
     "DataError",
     "DeviceError",
     "Error",
+    "Filter",
     "Loader",
     "Map",
     "Operator",

@@ -17,6 +17,7 @@ _PYTORCH_ARGUMENT_HINTS = {
     "worker_init_fn": "leave it out, and use seed=",
 }
 
+EMPTY_PASS = "a pass over the stream gives no batch; check any Filter, batch_size and last="
 EMPTY_EPOCH = 'an epoch has no batch; lower batch_size, or do not use last="drop"'
 TORCHVISION = (
     "use feedline's operator of that name, or from_torchvision(transform), or else "

@@ -7,7 +7,7 @@ import weakref
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from feedline._hints import EMPTY_EPOCH, is_from
+from feedline._hints import EMPTY_EPOCH, EMPTY_PASS, is_from
 from feedline._samples import NativeBatch
 from feedline._waiting import wait_for_batch
 from feedline.errors import ConfigError, DataError
@@ -16,6 +16,7 @@ from feedline.integrations.batch_format import PADDING_NEEDS_INDEX
 from feedline.integrations.distributed import Rendezvous, has_other_ranks
 from feedline.samplers import Sampler
 from feedline.sources import Subset
+from feedline.sources._base import describe_size
 
 if TYPE_CHECKING:
     from feedline.loader import Loader
@@ -138,14 +139,19 @@ class EndlessIterator:
         return self
 
     def __next__(self) -> Any:
+        is_whole_epoch = False
         while True:
             try:
                 return self.epoch.__next__()
             except StopIteration:
                 pass
-            if len(self._loader) == 0:
-                raise ConfigError(f"repeat: {EMPTY_EPOCH}")
+            if self._loader._engine.has_length():
+                if len(self._loader) == 0:
+                    raise ConfigError(f"repeat: {EMPTY_EPOCH}")
+            elif is_whole_epoch:
+                raise ConfigError(f"repeat: {EMPTY_PASS}")
             self._begin_epoch()
+            is_whole_epoch = True
 
     def _begin_epoch(self) -> None:
         self.epoch = EpochIterator(self._loader)
@@ -176,7 +182,9 @@ def _rendezvous_for(loader: "Loader") -> Rendezvous | None:
     if settings["rank"] is not None or settings["world_size"] == 1 or not has_other_ranks():
         return None
     position, order = loader._call_engine(engine.upcoming_position_and_order)
-    loop = f"{len(loader._source)} samples in batches of {loader.batch_size} from {position} on"
+    loop = f"{describe_size(loader._source)} in batches of {loader.batch_size} from {position} on"
+    if settings["epoch_size"]:
+        loop += f", with epoch_size={settings['epoch_size']}"
     sampler = settings["sampler"]
     if settings["shuffle"] or (isinstance(sampler, Sampler) and sampler._spec.get("shuffle", True)):
         loop += f", in epoch {engine.upcoming_epoch()} with the seed {engine.seed(False)}"

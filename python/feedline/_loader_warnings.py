@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from feedline._hints import EMPTY_PASS
 from feedline._messages import warn
 
 if TYPE_CHECKING:
@@ -26,10 +27,11 @@ class LoaderWarnings:
                 f"next epoch. To take up the rest of that one, call set_epoch({epoch}) after "
                 "load_state_dict"
             )
-        if len(loader) == 0:
+        if loader._engine.has_length() and len(loader) == 0:
+            length = f"length {loader._settings['epoch_size'] or len(loader._source)}"
             _warn(
-                f"Loader: the epoch has no batch, from a source of length {len(loader._source)} "
-                f"with batch_size={loader.batch_size}; check the source, the sampler, the ranks "
+                f"Loader: the epoch has no batch, from a source of {length} with "
+                f"batch_size={loader.batch_size}; check the source, the sampler, the ranks "
                 "and last="
             )
 
@@ -38,6 +40,8 @@ class LoaderWarnings:
         problems = (
             loader._engine.problems() if self._caches_or_shares and (is_first or is_end) else []
         )
+        if is_first and is_end and not loader._engine.has_length():
+            problems.append(f"Loader: {EMPTY_PASS}")
         while loader._transport and loader._transport.warnings:
             problems.append(loader._transport.warnings.popleft())
         for problem in problems:

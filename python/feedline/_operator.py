@@ -1,4 +1,4 @@
-"""The base class of all operators, and `Map`, which runs Python code."""
+"""The base class of all operators, and `Map` and `Filter`, which run Python code."""
 
 import functools
 import inspect
@@ -96,17 +96,8 @@ class Map(Operator):
         pure: bool = False,
         version: str | int | None = None,
     ) -> None:
-        if not callable(fn):
-            raise ConfigError(f"Map: fn must be a function, got {fn!r}")
-        if field is not None and not (isinstance(field, str) and field):
-            raise ConfigError(f"Map: field must be a field's name or None, got {field!r}")
-        check_flags("Map", rng=rng, pure=pure)
+        _check_function("Map", fn, field, rng, pure)
         self._pure, self._version = pure, version_text("Map", version)
-        if is_from(fn, "torchvision.transforms.v2"):
-            raise ConfigError(
-                f"Map: torchvision's {type(fn).__name__} ignores arrays; {TORCHVISION}"
-            )
-        _check_arity(fn, rng)
         self._arguments = (fn, field, rng)
         self._name = getattr(fn, "__name__", type(fn).__name__)
         call = functools.partial(_call, fn, field, _generator_maker() if rng else None)
@@ -126,9 +117,54 @@ class Map(Operator):
         return f"Map({self._name}, field={field!r}, rng={rng}{declared})"
 
 
-def maps_in(value: object) -> Iterator[Map]:
-    """Yields every `Map` in an operator or a container of operators, at any depth."""
-    if isinstance(value, Map):
+class Filter(Operator):
+    """An operator that keeps the samples of a stream for which your function holds.
+
+    Batches stay full. Put it before `DecodeImage` if it needs no pixels, so that dropped samples
+    are never decoded. For a numbered source, use `Subset`.
+
+    Args:
+        fn: Takes the sample, a dict of fields, and returns whether to keep it. With `field`, it
+            takes that field's value alone. It must not change its input.
+        field: The name of the only field that `fn` looks at.
+        rng: Whether `fn` takes a second argument, as for `Map`.
+        pure: Whether the result depends only on the arguments, so that calls may overlap.
+
+    Raises:
+        ConfigError: If an argument is invalid. An exception in `fn` makes the sample bad.
+
+    Examples:
+        ```python
+        fl.Filter(lambda caption: len(caption.split()) >= 3, field="txt")
+        ```
+    """
+
+    def __init__(
+        self,
+        fn: Callable[..., object],
+        field: str | None = None,
+        rng: bool = False,
+        *,
+        pure: bool = False,
+    ) -> None:
+        _check_function("Filter", fn, field, rng, pure)
+        self._pure, self._arguments = pure, (fn, field, rng)
+        self._name = getattr(fn, "__name__", type(fn).__name__)
+        call = functools.partial(_keeps, fn, field, _generator_maker() if rng else None)
+        self._callback = Callback(f"Filter({self._name})", call, thread_safe=pure, subject=fn)
+        self._native = _core.make_filter(self._callback.token, field or "", self._name, pure)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Filter, pure=self._pure), self._arguments
+
+    def __repr__(self) -> str:
+        _, field, rng = self._arguments
+        return f"Filter({self._name}, field={field!r}, rng={rng}{', pure=True' * self._pure})"
+
+
+def maps_in(value: object) -> Iterator[Map | Filter]:
+    """Yields every `Map` and `Filter` in an operator or a container of operators, at any depth."""
+    if isinstance(value, Map | Filter):
         yield value
     elif isinstance(value, Operator):
         yield from maps_in(getattr(value, "_arguments", None))
@@ -137,7 +173,16 @@ def maps_in(value: object) -> Iterator[Map]:
             yield from maps_in(item)
 
 
-def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
+def _check_function(owner: str, fn: Any, field: object, rng: bool, pure: bool) -> None:
+    if not callable(fn):
+        raise ConfigError(f"{owner}: fn must be a function, got {fn!r}")
+    if field is not None and not (isinstance(field, str) and field):
+        raise ConfigError(f"{owner}: field must be a field's name or None, got {field!r}")
+    check_flags(owner, rng=rng, pure=pure)
+    if is_from(fn, "torchvision.transforms.v2"):
+        raise ConfigError(
+            f"{owner}: torchvision's {type(fn).__name__} ignores arrays; {TORCHVISION}"
+        )
     try:
         signature = inspect.signature(fn)
     except (TypeError, ValueError):  # Some built-in functions have no signature.
@@ -146,7 +191,8 @@ def _check_arity(fn: Callable[..., Any], rng: bool) -> None:
         signature.bind(*range(1 + rng))
     except TypeError:
         raise ConfigError(
-            f"Map: fn must take one argument, or two with rng=True, got {signature} with rng={rng}"
+            f"{owner}: fn must take one argument, or two with rng=True, got {signature} with "
+            f"rng={rng}"
         ) from None
 
 
@@ -171,3 +217,15 @@ def _call(
     if not isinstance(result, Mapping):
         raise DataError(f"it must return the sample's dict, got {type(result).__name__}")
     return _samples.from_dict(result, fields)
+
+
+def _keeps(
+    fn: Callable[..., object],
+    field: str | None,
+    generator_for: Callable[..., Any] | None,
+    fields: _samples.NativeSample,
+    *key: int,
+) -> bool:
+    sample = _samples.to_dict(fields)
+    extra = [generator_for(key)] if generator_for else []
+    return bool(fn(sample if field is None else sample[field], *extra))

@@ -39,3 +39,7 @@ class DataError(Error):
 
     def __str__(self) -> str:
         return f"{printable(self.sample)}: {self.reason}" if self.sample else self.reason
+
+
+class NoLengthError(ConfigError, TypeError):
+    """Raised by `len` of a stream. Python and the frameworks expect a TypeError there."""

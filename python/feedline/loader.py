@@ -20,12 +20,12 @@ from feedline._spec_text import parse_spec
 from feedline._steps import as_operator, differ_only_in_places
 from feedline._waiting import wait_for_batch
 from feedline.cache import Cache
-from feedline.errors import ConfigError, DataError, DeviceError, Error
+from feedline.errors import ConfigError, DataError, DeviceError, Error, NoLengthError
 from feedline.integrations.accelerate import refuse_trainer, refuse_under_accelerate
 from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
-from feedline.sources._base import Dataset, warn_about
+from feedline.sources._base import Dataset, describe_size, warn_about
 from feedline.sources._datasets import as_source
 from feedline.storage.urls import is_url
 from feedline.workers.callbacks import Callback, attach_cause
@@ -62,6 +62,11 @@ class Loader:
         sampler: Decides the order instead of `shuffle`, for all ranks together. It is `Weighted`,
             `RepeatedAugmentation`, `Buckets`, `Blocks`, a list of indices, or a function from the
             epoch to indices that returns the same on every rank.
+        epoch_size: The number of samples in an epoch, for all ranks together. Each epoch then goes
+            on where the last one has stopped. By default an epoch is one pass over the source. A
+            stream needs it if there are several ranks.
+        shuffle_buffer: The number of samples through which each rank shuffles a stream. By default
+            1,000, or fewer if they would take over 512 MB.
         last: What to do if the samples do not fill the epoch's last batches: yield them "partial",
             "drop" them, or "pad" them with repeated samples whose index is -1.
         drop_last: If True, the same as `last="drop"`.
@@ -125,6 +130,8 @@ class Loader:
         shuffle: bool = False,
         seed: int | None = None,
         sampler: _Sampler | None = None,
+        epoch_size: int | None = None,
+        shuffle_buffer: int | None = None,
         last: Literal["partial", "drop", "pad"] = "partial",
         drop_last: bool = False,
         rank: int | None = None,
@@ -151,6 +158,8 @@ class Loader:
             "batch_size": batch_size,
             "shuffle": shuffle,
             "seed": seed,
+            "epoch_size": epoch_size,
+            "shuffle_buffer": shuffle_buffer,
             "last": last,
             "drop_last": drop_last,
             "rank": rank,
@@ -180,6 +189,7 @@ class Loader:
         self._source = as_source(source, "Loader")
         self._ops = check_operators(ops, "Loader")
         self._formatter = BatchFormatter(framework, fields, collate, pin_memory)
+        self._formatter.may_narrow_index = self._source._native.is_stream()
         order = None
         samplers._refuse_unusable(sampler)
         if isinstance(sampler, samplers.Sampler):
@@ -243,8 +253,14 @@ class Loader:
         return EpochIterator(self)
 
     def __len__(self) -> int:
-        """Returns the number of batches in a whole epoch, which is the same on every rank."""
+        """Returns the number of batches in a whole epoch, which is the same on every rank.
+
+        Raises:
+            TypeError: For a stream without `epoch_size`.
+        """
         refuse_trainer()
+        if not self._engine.has_length():
+            raise NoLengthError("Loader: a stream has no length, unless it is given epoch_size=")
         refuse_under_accelerate(self._settings["world_size"])
         if self._engine.is_between_loops():
             self._sync_length()
@@ -301,25 +317,29 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Returns the loader's position as a small JSON-compatible dict, for a checkpoint.
 
-        The state of any one rank can restore all ranks.
+        The state of any one rank can restore all ranks, except for a stream, whose ranks each have
+        their own.
         """
         return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Resumes from a saved position. The batch size and the world size may have changed.
 
         Args:
-            state: What `state_dict` returned.
+            state: What `state_dict` returned, or a list of what it returned on all ranks. A stream
+                needs that list if the world size has changed.
 
         Raises:
             ConfigError: If the state is invalid, or is from another source, seed, order or sampler.
         """
-        if not isinstance(state, Mapping):
+        first = state[0] if isinstance(state, list | tuple) and state else state
+        if not isinstance(first, Mapping):
             raise ConfigError(f"load_state_dict: the state must be a dict, got {brief(state)}")
         self._sync_length()
         self._call_engine(self._engine.restore, jsonable(state, "load_state_dict: the state"))
-        has_left_epoch = state.get("abandoned_after", 0) > 1
-        self._warnings.skipped_epoch = state["epoch"] if has_left_epoch else None
+        has_left_epoch = first.get("abandoned_after", 0) > 1
+        loses_rest = has_left_epoch and not ("stream" in first and "epoch_size" in first)
+        self._warnings.skipped_epoch = first["epoch"] if loses_rest else None
 
     def replace(self, **settings: Any) -> "Loader":
         """Returns a new loader with some arguments changed, at the start of this one's epoch.
@@ -461,11 +481,11 @@ class Loader:
         self.load_state_dict(pickled["state"])
 
     def __repr__(self) -> str:
-        return f"<Loader of {len(self._source)} samples, in batches of {self.batch_size}>"
+        return f"<Loader of {describe_size(self._source)}, in batches of {self.batch_size}>"
 
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)
-        self._source_size = len(self._source)
+        self._source_size = describe_size(self._source)
         self._python = PythonCode(self._engine, self._source, self._ops)
 
     def _sync_length(self) -> None:
@@ -473,7 +493,7 @@ class Loader:
         if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
             return
         self._source._sync_length()
-        if len(self._source) == self._source_size:
+        if describe_size(self._source) == self._source_size:
             return
         old, seed = self._engine, self.seed
         self._open_engine()

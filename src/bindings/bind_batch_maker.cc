@@ -108,10 +108,13 @@ class BatchMakerHandle {
         if (item.index < 0 || item.index >= source_->size())
           throw nb::index_error("no such sample");
       } else if (is_list) {
-        item.payload = [path = to_string(inputs[slot])] { return read_image_like_pillow(path); };
+        item.payload = [path = to_string(inputs[slot])] {
+          return PartialSample{make_lazy(read_image_like_pillow(path))};
+        };
       } else {
         item.payload = [image = row_of(images, static_cast<int64_t>(slot))] {
-          return Sample{{"image", {.kind = Kind::kImage, .array = image, .uniform = true}}};
+          return PartialSample{
+              make_lazy({{"image", {.kind = Kind::kImage, .array = image, .uniform = true}}})};
         };
       }
     }

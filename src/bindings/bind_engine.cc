@@ -173,6 +173,7 @@ void bind_engine(nb::module_& module) {
              const std::string text = self.call(&Engine::describe_stall, suspects);
              return to_python(std::string_view(text));
            })
+      .def("has_length", [](Self self) { return self.engine().has_length(); })
       .def("steps_per_epoch", [](Self self) { return self.call(&Engine::steps_per_epoch); })
       .def("epoch", [](Self self) { return self.call(&Engine::epoch); })
       .def("set_epoch", [](Self self, int64_t epoch) { self.call(&Engine::set_epoch, epoch); })
@@ -194,7 +195,7 @@ void bind_engine(nb::module_& module) {
              return to_python(self.call(&Engine::state, in_handler));
            })
       .def("restore",
-           [](Self self, const nb::dict& state) { self.call(&Engine::restore, to_value(state)); })
+           [](Self self, nb::handle state) { self.call(&Engine::restore, to_value(state)); })
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })
       .def("explain",
            [](Self self) { return to_python(std::string_view(self.call(&Engine::explain))); })

@@ -51,6 +51,9 @@ void bind_operators(nb::module_& module) {
         token, to_string(field),
         {.pure = pure, .rng = rng, .version = to_string(version), .name = to_string(name)});
   });
+  module.def("make_filter", [](Token token, nb::handle field, nb::handle name, bool pure) {
+    return make_filter(token, to_string(field), {.pure = pure, .name = to_string(name)});
+  });
 }
 
 }  // namespace feedline::python

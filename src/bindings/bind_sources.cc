@@ -11,6 +11,7 @@
 #include "io/remote_storage.h"
 #include "sources/column_reader.h"
 #include "sources/registry.h"
+#include "sources/stream.h"
 
 namespace feedline::python {
 namespace {
@@ -55,10 +56,10 @@ nb::object list_paths(nb::handle pattern) {
   return to_python(to_list(interruptibly([&] { return expand_paths("INPUT", {text}); })));
 }
 
-SourceHandle concat_sources(const nb::list& handles) {
+std::vector<SourcePtr> to_sources(const nb::list& handles) {
   std::vector<SourcePtr> sources;
   for (const nb::handle handle : handles) sources.push_back(nb::cast<SourceHandle&>(handle).source);
-  return {concat(std::move(sources))};
+  return sources;
 }
 
 /// `facts` has the members of PythonSourceOptions and of its facts, by name.
@@ -106,6 +107,7 @@ void bind_sources(nb::module_& module) {
   using Self = const SourceHandle&;
   nb::class_<SourceHandle>(module, "Source")
       .def("size", [](Self self) { return self.source->size(); })
+      .def("is_stream", [](Self self) { return as_stream(*self.source) != nullptr; })
       .def("read", read_sample)
       .def("column", read_column)
       .def("classes", [](Self self) { return to_python(to_list(self.source->classes())); })
@@ -134,7 +136,12 @@ void bind_sources(nb::module_& module) {
   module.def("subset", [](Self source, nb::handle indices) {
     return SourceHandle{subset(source.source, to_indices(indices))};
   });
-  module.def("concat", concat_sources);
+  module.def("concat",
+             [](const nb::list& parts) { return SourceHandle{concat(to_sources(parts))}; });
+  module.def("mix", [](const nb::list& parts, nb::handle weights) {
+    const Args args("Mix", Dict{{"weights", to_value(weights)}});
+    return SourceHandle{mix(to_sources(parts), args.numbers("weights"))};
+  });
   module.def("python_source", python_source);
 }
 

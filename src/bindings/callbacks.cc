@@ -21,7 +21,7 @@ nb::object dispatch(Token token, std::optional<uint64_t> seed, Arguments... argu
       nb::steal(surviving_shutdown([&] { return PyObject_CallObject(the_dispatcher, all.ptr()); }));
   if (!result.is_valid()) throw nb::python_error();
   if (result.is_none()) throw std::bad_alloc();
-  if (nb::isinstance<nb::int_>(result)) {
+  if (PyLong_CheckExact(result.ptr()) != 0) {
     fail<Error>("Python code failed through no fault of the sample: {}",
                 std::generic_category().message(nb::cast<int>(result)));
   }
@@ -125,6 +125,17 @@ Op make_map(Token token, const std::string& field, const MapOptions& options) {
     sample = to_sample(dispatch<DataError>(token, seed, to_python(sample), low, high));
   };
   return Op::map(call, field, options);
+}
+
+Op make_filter(Token token, const std::string& field, const MapOptions& options) {
+  const auto call = [token](const Sample& sample, Random& random) {
+    const uint64_t low = random.bits();
+    const uint64_t high = random.bits();
+    const HoldGil held;
+    return dispatch<DataError>(token, random.bits(), to_python(sample), low, high)
+        .is(nb::bool_(true));
+  };
+  return Op::filter(call, field, options);
 }
 
 SourcePtr make_python_source(PythonSourceOptions options) {

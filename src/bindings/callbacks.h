@@ -20,6 +20,7 @@ using Token = int64_t;
 void set_dispatcher(nb::handle dispatcher);
 
 Op make_map(Token token, const std::string& field, const MapOptions& options);
+Op make_filter(Token token, const std::string& field, const MapOptions& options);
 
 struct PythonSourceOptions {
   /// The callback that takes an index, and returns the sample.

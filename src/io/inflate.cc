@@ -18,9 +18,6 @@
 #include "io/file.h"
 
 namespace feedline {
-namespace {
-
-constexpr int64_t kPiece = 1 << 18;
 
 /// One compressed stream. A file may have several, one after another.
 class Decompressor {
@@ -40,6 +37,10 @@ class Decompressor {
   /// Unpacks as much of `in` as fits into `out`.
   virtual Step step(std::string_view in, std::span<char> out) = 0;
 };
+
+namespace {
+
+constexpr int64_t kPiece = 1 << 18;
 
 class ZlibDecompressor final : public Decompressor {
  public:
@@ -175,35 +176,49 @@ bool is_compressed(std::string_view head) {
   return decompressor_for(head) != nullptr;
 }
 
-void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take,
-                    int64_t at_most) {
-  MakeDecompressor make = decompressor_for(packed.view(0, kPiece));
-  if (make == nullptr) make = make_decompressor<ZlibDecompressor>;  // zlib reports the error.
-  std::unique_ptr<Decompressor> stream = make();
-  const auto piece = std::make_unique_for_overwrite<char[]>(kPiece);
+Inflater::Inflater(ByteReader& packed)
+    : packed_(packed),
+      make_(decompressor_for(packed.view(0, kPiece))),
+      piece_(std::make_unique_for_overwrite<char[]>(kPiece)) {
+  if (make_ == nullptr) make_ = make_decompressor<ZlibDecompressor>;  // zlib reports the error.
+  stream_ = make_();
+}
 
-  for (int64_t offset = 0; at_most > 0 && (stream || offset < packed.end());) {
+Inflater::~Inflater() = default;
+
+std::string_view Inflater::next() {
+  while (stream_ || offset_ < packed_.end()) {
     check_interrupt();
     // Read only to the end of a block, so that the reader never fetches a byte twice.
-    const std::string_view input = packed.view(offset, kPiece - offset % kPiece);
-    if (!stream) {  // Another stream may follow, or padding.
+    const std::string_view input = packed_.view(offset_, kPiece - offset_ % kPiece);
+    if (!stream_) {  // Another stream may follow, or padding.
       const size_t zeros = std::min(input.find_first_not_of('\0'), input.size());
-      offset += static_cast<int64_t>(zeros);
-      if (zeros > 0) continue;
-      stream = make();
+      offset_ += static_cast<int64_t>(zeros);
+      if (zeros > 0 || input.empty()) continue;
+      stream_ = make_();
     }
-    const Decompressor::Step step = stream->step(input, {piece.get(), kPiece});
-    offset += static_cast<int64_t>(step.taken);
+    const Decompressor::Step step = stream_->step(input, {piece_.get(), kPiece});
+    offset_ += static_cast<int64_t>(step.taken);
     if (step.problem != nullptr) {
-      fail<DataError>("the compressed data is damaged before offset {}: {}", offset, step.problem);
+      fail<DataError>("the compressed data is damaged before offset {}: {}", offset_, step.problem);
     }
     if (step.has_ended) {
-      stream.reset();
+      stream_.reset();
     } else if (step.taken == 0 && step.given == 0) {
-      fail<DataError>("the compressed data is cut off at offset {}", offset);
+      fail<DataError>("the compressed data is cut off at offset {}", offset_);
     }
-    take({piece.get(), std::min<size_t>(step.given, at_most)});
-    at_most -= static_cast<int64_t>(step.given);
+    if (step.given > 0) return {piece_.get(), step.given};
+  }
+  return "";
+}
+
+void inflate_stream(ByteReader& packed, const std::function<void(std::string_view)>& take,
+                    int64_t at_most) {
+  for (Inflater inflater(packed); at_most > 0;) {
+    const std::string_view piece = inflater.next();
+    if (piece.empty()) return;
+    take(piece.substr(0, at_most));
+    at_most -= std::ssize(piece);
   }
 }
 

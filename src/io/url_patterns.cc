@@ -31,13 +31,6 @@ bool matches(std::span<const std::string> pattern, std::span<const std::string> 
   return matches(pattern.subspan(goes_deeper ? 0 : 1), names.subspan(1));
 }
 
-// A shard that is stored with Content-Encoding: gzip is unpacked into the shard cache, like any
-// other compressed shard. InputFile would decode it in memory.
-RemoteFile as_stored(RemoteFile file) {
-  file.is_gzip = false;
-  return file;
-}
-
 // The result only chooses between two error messages, so a server that cannot list is no problem.
 bool is_folder(const std::string& url) {
   bool has_entries = false;
@@ -58,6 +51,11 @@ bool is_folder(const std::string& url) {
 }
 
 }  // namespace
+
+RemoteFile as_stored(RemoteFile file) {
+  file.is_gzip = false;
+  return file;
+}
 
 std::string register_pattern(std::string_view owner, const std::string& pattern) {
   const size_t query = query_start(pattern);

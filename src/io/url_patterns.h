@@ -11,6 +11,10 @@
 
 namespace feedline {
 
+/// Makes a shard that is stored with Content-Encoding: gzip read like any other compressed shard.
+/// InputFile would decode it in memory.
+RemoteFile as_stored(RemoteFile file);
+
 /// Returns `pattern` without its credentials, and registers them for everything that it may match.
 std::string register_pattern(std::string_view owner, const std::string& pattern);
 

@@ -3,6 +3,7 @@
 #include "codecs/image/image.h"
 #include "io/file.h"
 #include "pipeline/index_location.h"
+#include "sources/mix.h"
 
 namespace feedline {
 namespace {
@@ -55,6 +56,7 @@ BatchMaker::BatchMaker(const SourcePtr& source, std::vector<Op> ops, int threads
     : indexes_(open_index(source.get(), folders)),
       runtime_(Pipeline(source ? source : std::make_shared<PayloadSource>(), std::move(ops)), {},
                {.indexes = indexes_}) {
+  if (source) require_numbered("Dataset", *source);
   runtime_.start(threads);
 }
 

@@ -10,6 +10,9 @@
 #include "order/world.h"
 #include "pipeline/index_location.h"
 #include "pipeline/source_identity.h"
+#include "runtime/ordered_batches.h"
+#include "runtime/stream_batches.h"
+#include "sources/mix.h"
 
 namespace feedline {
 namespace {
@@ -17,14 +20,23 @@ namespace {
 // A poll that finds nothing is serial work, so only loaders that have to adapt poll often.
 constexpr std::chrono::milliseconds kPollInterval(100);
 constexpr std::chrono::milliseconds kAdaptingPollInterval(20);
+// Only a poll starts a job, so polls are frequent while a stream's samples are awaited.
+constexpr std::chrono::milliseconds kSupplyPollInterval(5);
 // This many bad samples are always replaced, since in a small source a few make a high rate.
 constexpr int64_t kFailuresAlwaysAllowed = 10;
 // The error rate covers at most this many samples, so that a huge epoch does not hide it.
 constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
+// A stream's epoch of unknown size counts as having at least this many.
+constexpr int64_t kFewestSamplesInErrorRate = 1000;
 
 Settings checked(Settings settings) {
   check_settings(settings);
   return settings;
+}
+
+Pipeline checked(Pipeline pipeline, const Settings& settings) {
+  check_stream_settings(pipeline, settings);
+  return pipeline;
 }
 
 // Between epochs, the program may change its datasets and whatever its own steps depend on.
@@ -77,7 +89,7 @@ class Engine::Polling {
 
 Engine::Engine(const SourcePtr& source, std::vector<Op> ops, Settings settings)
     : settings_(checked(std::move(settings))),
-      pipeline_(source, std::move(ops)),
+      pipeline_(checked(Pipeline(source, std::move(ops)), settings_)),
       cache_plan_(settings_.cache ? std::optional(CachePlan(*settings_.cache, pipeline_))
                                   : std::nullopt),
       orders_(settings_, pipeline_.source()),
@@ -112,29 +124,29 @@ Engine::Poll Engine::poll_next(const IteratorHandle& iterator, bool in_transit) 
   Prefetcher& ahead = prefetcher(take_seed(false, iterator.state()));
 
   orders_.move_to(position_.current().epoch);
-  const std::shared_ptr<OrderedBatchJob> job = ahead.front(position_.current(), orders_);
-  if (!job) {
+  const std::shared_ptr<EpochBatchJob> job = ahead.front(position_.current());
+  if (!job && !ahead.supplier().is_waiting()) {
     position_.skip_epoch();
     return {true};
   }
-  if (job->done()) {
+  if (job && job->done()) {
     Batch batch = deliver(*job);
     iterator->is_in_transit = in_transit;
     return {true, std::move(batch)};
   }
   polling.reset();
-  return await(lock, *job);
+  return await(lock, job.get());
 }
 
 Engine::Poll Engine::poll_peek() {
   Lock lock(mutex_);
   std::optional<Polling> polling(*this);
-  const std::shared_ptr<OrderedBatchJob> job =
-      prefetcher(take_seed(false)).front(position_.upcoming(), orders_);
-  if (!job) return {true};
-  if (job->done()) return {true, deep_copy(result_of(*job))};
+  Prefetcher& ahead = prefetcher(take_seed(false));
+  const std::shared_ptr<EpochBatchJob> job = ahead.front(position_.upcoming());
+  if (!job && !ahead.supplier().is_waiting()) return {true};
+  if (job && job->done()) return {true, deep_copy(result_of(*job))};
   polling.reset();
-  return await(lock, *job);
+  return await(lock, job.get());
 }
 
 void Engine::set_on_demand(bool is_on_demand) {
@@ -144,7 +156,7 @@ void Engine::set_on_demand(bool is_on_demand) {
   if (!process_.prefetcher) return;
   process_.prefetcher->set_on_demand(is_on_demand);
   if (!is_on_demand && !position_.is_between_loops())
-    process_.prefetcher->front(position_.current(), orders_);
+    process_.prefetcher->front(position_.current());
 }
 
 void Engine::put_back(const IteratorHandle& iterator) {
@@ -155,16 +167,25 @@ void Engine::put_back(const IteratorHandle& iterator) {
   totals_.samples -= latest_batch_samples_;
 }
 
-Engine::Poll Engine::await(Lock& lock, const BatchJob& job) {
+Engine::Poll Engine::await(Lock& lock, const BatchJob* job) {
   // Hold the runtime, since `close` may drop it while the lock is released.
   const std::shared_ptr<const Runtime> runtime = process_.runtime;
   const bool until_starving = process_.prefetcher->may_go_deeper();
   const bool adapts =
       totals_.batches == 0 || !runtime->executors().all().empty() ||
       (runtime->context()->read_ahead->uses_fetchers() && runtime->scheduler()->is_starving());
+  const BatchSupplier& supplier = process_.prefetcher->supplier();
+  const BatchSupplier::Waiter wait_for_samples = job == nullptr ? supplier.waiter() : nullptr;
+  const auto longest = supplier.is_waiting() ? kSupplyPollInterval
+                       : adapts              ? kAdaptingPollInterval
+                                             : kPollInterval;
   const Clock::time_point start = Clock::now();
   lock.unlock();
-  runtime->scheduler()->wait(job, until_starving, adapts ? kAdaptingPollInterval : kPollInterval);
+  if (job == nullptr) {
+    wait_for_samples(kAdaptingPollInterval);
+  } else {
+    runtime->scheduler()->wait(*job, until_starving, longest);
+  }
   lock.lock();
   const Clock::duration waited = Clock::now() - start;
   totals_.waited += waited;
@@ -183,9 +204,9 @@ Batch& Engine::result_of(BatchJob& job) {
   }
 }
 
-Batch Engine::deliver(OrderedBatchJob& job) {
+Batch Engine::deliver(EpochBatchJob& job) {
   const auto advance = [&] {
-    process_.prefetcher->pop(orders_);
+    process_.prefetcher->pop();
     for (const DataError& error : job.bad_samples()) {
       totals_.bad_samples.emplace(error.index(), error);
     }
@@ -207,14 +228,17 @@ Batch Engine::deliver(OrderedBatchJob& job) {
   return std::move(job.result());
 }
 
-void Engine::check_error_rate(const OrderedBatchJob& job) {
+void Engine::check_error_rate(const EpochBatchJob& job) {
   const int64_t period =
-      std::min(job.order().size() / sharding().world.size, kMostSamplesInErrorRate);
+      has_length() ? std::min(orders_.of(job.slice().before.epoch)->size() / sharding().world.size,
+                              kMostSamplesInErrorRate)
+                   : kMostSamplesInErrorRate;
   if (recent_samples_ >= period) recent_samples_ = recent_failures_ = 0;
   recent_samples_ += job.slice().samples;
   recent_failures_ += std::ssize(job.bad_samples());
-  const double allowed =
-      settings_.max_error_rate * static_cast<double>(std::max(period, recent_samples_));
+  const double allowed = settings_.max_error_rate *
+                         static_cast<double>(std::max(
+                             has_length() ? period : kFewestSamplesInErrorRate, recent_samples_));
   if (job.bad_samples().empty() || recent_failures_ <= kFailuresAlwaysAllowed ||
       static_cast<double>(recent_failures_) <= allowed) {
     return;
@@ -228,7 +252,9 @@ void Engine::check_error_rate(const OrderedBatchJob& job) {
 }
 
 DefaultSeed::Family Engine::seed_family() {
-  if (const int64_t size = pipeline_.source().size(); size != family_key_.source_size) {
+  const Stream* stream = as_stream(pipeline_.source());
+  const int64_t size = stream != nullptr ? stream->shards() : pipeline_.source().size();
+  if (size != family_key_.source_size) {
     uint64_t key = hash(order_kind(settings_), hash(std::vector{size, settings_.batch_size}));
     for (const Op& step : steps_of(pipeline_.ops())) key = hash(step.implementation().name(), key);
     family_key_ = {size, key};
@@ -270,15 +296,20 @@ Prefetcher& Engine::prefetcher(int64_t seed) {
       workers, settings_.batch_size, process_.runtime->executors().lookahead()));
   process_.runtime->start(workers, {seed, wanted.world, orders_.sampling(), depth});
   const auto& borrowed = process_.borrowed_buffers;
+  Runtime& runtime = *process_.runtime;
+  const BatchSupplier::Options supply{wanted, seed, settings_.on_error,
+                                      borrowed ? borrowed : std::make_shared<BufferPool>()};
   process_.prefetcher = std::make_unique<Prefetcher>(
-      *process_.runtime,
-      Prefetcher::Options{.sharding = wanted,
-                          .seed = seed,
-                          .on_error = settings_.on_error,
-                          .buffers = borrowed ? borrowed : std::make_shared<BufferPool>(),
-                          .depth = settings_.prefetch,
-                          .crosses_epochs = !may_change_between_epochs(pipeline_, settings_),
-                          .sample_bytes = sample_bytes});
+      runtime,
+      is_stream() ? make_stream_batches(runtime, settings_, supply)
+                  : std::make_unique<OrderedBatches>(runtime.context(), orders_, supply),
+      Prefetcher::Options{
+          .sharding = wanted,
+          .seed = seed,
+          .depth = settings_.prefetch,
+          // Starting a pass over a stream reads a whole buffer, which may never be asked for.
+          .crosses_epochs = has_length() && !may_change_between_epochs(pipeline_, settings_),
+          .sample_bytes = sample_bytes});
   process_.prefetcher->set_on_demand(is_on_demand_);
   return *process_.prefetcher;
 }
@@ -324,11 +355,13 @@ std::shared_ptr<ProcessExecutor> Engine::process_executor() {
 }
 
 int64_t Engine::steps_per_epoch() {
+  if (!has_length()) throw ConfigError("Loader: a stream has no length, unless given epoch_size=");
   const Lock lock(mutex_);
   return sharding().steps(*orders_.of(position_.upcoming().epoch));
 }
 
 bool Engine::pads() {
+  if (!has_length()) return settings_.last == Last::kPad;
   const Lock lock(mutex_);
   const Progress next = position_.upcoming();
   return sharding().pads(next, *orders_.of(next.epoch));
@@ -381,7 +414,8 @@ Value Engine::state(bool in_handler) {
 
 void Engine::restore(const Value& state) {
   const Lock lock(mutex_);
-  const LoaderState saved = load_state(state, pipeline_.source(), settings_, orders_);
+  const LoaderState saved =
+      load_state(state, pipeline_.source(), settings_, orders_, [&] { return sharding().world; });
   adopt_seed(saved.seed);
   position_.restore(saved.position);
 }
@@ -398,6 +432,7 @@ int Engine::world_size() const {
 }
 
 std::vector<std::vector<int64_t>> Engine::first_batches(int64_t steps) {
+  if (is_stream()) require_numbered("profile", pipeline_.source());
   const Lock lock(mutex_);
   take_seed(false);
   const int64_t epoch = position_.epoch();

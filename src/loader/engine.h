@@ -9,6 +9,7 @@
 #include "executors/remote/remote_executor.h"
 #include "feedline/loader.h"
 #include "order/default_seed.h"
+#include "order/epoch_orders.h"
 #include "order/position.h"
 #include "runtime/prefetcher.h"
 
@@ -45,6 +46,10 @@ class Engine {
   std::string describe_stall(const std::vector<pthread_t>& suspects = {}) const;
   std::optional<double> timeout() const { return settings_.timeout; }
 
+  /// Returns whether the number of samples in an epoch is known, which for a stream needs
+  /// `epoch_size`.
+  bool has_length() const { return !is_stream() || settings_.epoch_size; }
+  /// Throws ConfigError unless `has_length`.
   int64_t steps_per_epoch();
   /// Returns whether any rank gets padding in the rest of the epoch.
   bool pads();
@@ -128,6 +133,7 @@ class Engine {
 
   class Polling;
 
+  bool is_stream() const { return as_stream(pipeline_.source()) != nullptr; }
   Sharding sharding() const;
   DefaultSeed::Family seed_family();
   int64_t take_seed(bool is_final, const std::shared_ptr<IteratorState>& loop = nullptr);
@@ -139,10 +145,11 @@ class Engine {
   const Prefetcher* live_prefetcher() const;
   int threads() const;
   static Dict statistics_of(const Runtime& runtime);
-  Poll await(Lock& lock, const BatchJob& job);
+  /// Waits for `job`, or if that is null for the samples that it needs.
+  Poll await(Lock& lock, const BatchJob* job);
   Batch& result_of(BatchJob& job);
-  Batch deliver(OrderedBatchJob& job);
-  void check_error_rate(const OrderedBatchJob& job);
+  Batch deliver(EpochBatchJob& job);
+  void check_error_rate(const EpochBatchJob& job);
 
   const Settings settings_;
   const Pipeline pipeline_;

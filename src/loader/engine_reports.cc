@@ -1,11 +1,25 @@
 // The part of Engine that reports on the loader and changes nothing.
 
+#include <fmt/ranges.h>
+
 #include "backends/cpu/cpu_backend.h"
 #include "core/fail.h"
 #include "loader/engine.h"
+#include "sources/mix.h"
 
 namespace feedline {
 namespace {
+
+std::string explain_source(const Source& source, const Settings& settings) {
+  const Stream* stream = as_stream(source);
+  std::string text = stream != nullptr ? fmt::format("a stream of {} shards", stream->shards())
+                                       : fmt::format("{} samples", source.size());
+  if (const MixedSources* mixed = mixed_sources(source)) {
+    text += fmt::format(", mixed as {:.3g}", fmt::join(mixed->weights, " : "));
+  }
+  if (settings.epoch_size) text += fmt::format(", {} samples an epoch", *settings.epoch_size);
+  return text;
+}
 
 std::string explain_sampler(const Settings& settings,
                             const std::optional<FittedSampler>& sampling) {
@@ -56,9 +70,9 @@ std::string Engine::explain() const {
   const int64_t depth = Prefetcher::default_depth(
       threads(), settings_.batch_size, runtime ? runtime->executors().lookahead() : Lookahead());
   return fmt::format(
-      "source: {} samples\n{}{}batches: {} samples, as rank {} of {}, on {}\n"
+      "source: {}\n{}{}batches: {} samples, as rank {} of {}, on {}\n"
       "workers: {} threads with {} kernels, {} batches ahead\nJPEG index: {}\n{}{}",
-      pipeline_.source().size(), explain_sampler(settings_, orders_.sampling()),
+      explain_source(pipeline_.source(), settings_), explain_sampler(settings_, orders_.sampling()),
       pipeline_.explain() + (runtime ? explain_segments(runtime->executors(), settings_) : ""),
       settings_.batch_size, world.rank, world.size, settings_.device, threads(),
       cpu::vector_target(), settings_.prefetch.value_or(depth), process_.indexes->describe(),

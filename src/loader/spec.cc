@@ -22,6 +22,8 @@ constexpr int kMaxBatchSize = 1 << 24;
 constexpr int kMaxWorldSize = 1 << 24;
 constexpr int kMaxPrefetch = 4096;
 constexpr int kMaxReadAhead = 1024;
+constexpr int kMaxShuffleBuffer = 10'000'000;
+constexpr int64_t kMaxEpochSize = int64_t{1} << 48;
 constexpr int64_t kLeastGpuMemory = 16'000'000;
 
 // Writes all settings except the sampler.
@@ -49,6 +51,8 @@ Dict write_scalar_settings(const Settings& settings) {
     written.emplace_back("max_error_rate", settings.max_error_rate);
   }
   if (settings.timeout) written.emplace_back("timeout", *settings.timeout);
+  if (settings.epoch_size) written.emplace_back("epoch_size", *settings.epoch_size);
+  if (settings.shuffle_buffer) written.emplace_back("shuffle_buffer", *settings.shuffle_buffer);
   if (settings.read_ahead) written.emplace_back("read_ahead", *settings.read_ahead);
   if (!settings.index_file.empty()) written.emplace_back("index_file", settings.index_file);
   if (!settings.share.empty()) {
@@ -164,11 +168,11 @@ Value write_spec(const Source& source, const std::vector<Op>& ops, const Setting
 Settings read_settings(const Value& settings) {
   const Args args("Loader", settings);
   // The last three keys affect only the form of Python's batches.
-  args.allow({"batch_size", "shuffle",      "seed",           "sampler", "last",
-              "drop_last",  "rank",         "world_size",     "threads", "prefetch",
-              "on_error",   "device",       "gpu_memory",     "cache",   "read_ahead",
-              "share",      "share_memory", "max_error_rate", "timeout", "index_file",
-              "framework",  "fields",       "pin_memory"});
+  args.allow({"batch_size", "shuffle",        "seed",           "sampler", "last",
+              "drop_last",  "rank",           "world_size",     "threads", "prefetch",
+              "on_error",   "device",         "gpu_memory",     "cache",   "read_ahead",
+              "share",      "share_memory",   "max_error_rate", "timeout", "index_file",
+              "epoch_size", "shuffle_buffer", "framework",      "fields",  "pin_memory"});
   const auto optional = [&](std::string_view name, int min, int max) {
     return args.has(name) ? std::optional<int>(args.integer(name, min, max)) : std::nullopt;
   };
@@ -190,6 +194,8 @@ Settings read_settings(const Value& settings) {
   result.threads = optional("threads", 1, kMaxThreads);
   result.prefetch = optional("prefetch", 1, kMaxPrefetch);
   result.read_ahead = optional("read_ahead", 0, kMaxReadAhead);
+  if (args.has("epoch_size")) result.epoch_size = args.integer("epoch_size", 1, kMaxEpochSize);
+  result.shuffle_buffer = optional("shuffle_buffer", 1, kMaxShuffleBuffer);
   if (args.has("cache") && !args["cache"].is_dict()) {
     args.reject("cache", R"(like Cache(memory="8GB"))");
   }

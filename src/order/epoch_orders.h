@@ -4,7 +4,9 @@
 #include <memory>
 
 #include "core/fail.h"
+#include "order/mixing.h"
 #include "order/order.h"
+#include "sources/stream.h"
 
 namespace feedline {
 
@@ -13,12 +15,15 @@ class EpochOrders {
  public:
   /// Throws ConfigError for a sampler that does not fit the source.
   EpochOrders(const Settings& settings, const Source& source)
-      : settings_(settings), source_size_(source.size()) {
+      : settings_(settings),
+        source_size_(as_stream(source) != nullptr ? settings.epoch_size.value_or(0)
+                                                  : source.size()) {
     if (settings.sampler) fixed_ = from_indices(*settings.sampler);
-    if (settings.sampler_object) sampling_ = settings.sampler_object->implementation().fit(source);
+    sampling_ = settings.sampler_object ? settings.sampler_object->implementation().fit(source)
+                                        : fit_mixing(source, settings);
   }
 
-  /// Returns the built-in sampler, fitted to the source, if the settings have one.
+  /// Returns the built-in sampler, fitted to the source, or the order of a Mix.
   const std::optional<FittedSampler>& sampling() const { return sampling_; }
 
   /// Sets the seed. No epoch's length or fingerprint depends on it, so those may be read earlier.
@@ -27,7 +32,7 @@ class EpochOrders {
     seed_ = seed;
   }
 
-  /// Returns the order of `epoch`.
+  /// Returns the order of `epoch`. That of a stream tells only its `epoch_size`, or 0.
   std::shared_ptr<const Order> of(int64_t epoch) {
     if (fixed_) return fixed_;
     if (!settings_.sampler_function && !sampling_) {

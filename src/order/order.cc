@@ -5,8 +5,9 @@
 #include "core/fail.h"
 #include "core/geometry.h"
 #include "core/hash.h"
+#include "core/permutation.h"
 #include "order/bucket_steps.h"
-#include "order/samplers/permutation.h"
+#include "order/streams/stream_position.h"
 
 namespace feedline {
 namespace {
@@ -53,6 +54,12 @@ Order::Order(const FittedSampler& sampling, int64_t seed, int64_t epoch)
       fingerprint_(sampling.fingerprint),
       batching_(sampling.batching),
       sampler_seed_(seed) {}
+
+Progress Progress::next_epoch() const {
+  Progress next(epoch + 1);
+  if (stream && stream->spans_epochs) next.stream = stream;
+  return next;
+}
 
 int64_t Sharding::steps(const Order& order) const {
   if (order.batching().buckets.empty()) return steps_in(*this, order.size());

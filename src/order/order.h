@@ -54,13 +54,20 @@ struct Cursor {
   bool operator==(const Cursor&) const = default;
 };
 
+struct StreamPosition;
+
 /// How far a loader has come. `position` counts what all ranks have delivered of `epoch`.
 struct Progress : Cursor {
   Progress(int64_t epoch = 0, int64_t position = 0) : Cursor{epoch, position} {}
 
   /// The number delivered from each of the order's buckets. It is empty at the start of an epoch.
   std::vector<int64_t> by_bucket;
+  /// How far this rank has come in a stream. Null stands for the start of the pass that has the
+  /// epoch's number.
+  std::shared_ptr<const StreamPosition> stream;
 
+  /// Returns where the next epoch starts if this one ends here.
+  Progress next_epoch() const;
   bool operator==(const Progress&) const = default;
 };
 

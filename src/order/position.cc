@@ -15,11 +15,16 @@ Progress PositionTracker::next_loop_start() const {
   if (must_restart_) return start_of(current_.epoch);
   if (is_preview()) return loop_start_;
   if (loop_->is_finished || loop_->is_continued) return current_;
-  return {current_.epoch + 1};
+  return current_.next_epoch();
 }
 
 Progress PositionTracker::start_of(int64_t epoch) const {
-  return restored_ && restored_->epoch == epoch ? *restored_ : Progress(epoch);
+  if (restored_ && restored_->epoch == epoch) return *restored_;
+  // Where an epoch of a stream starts is known only from the way there.
+  const Progress& now = batches_ > 0 && is_preview() ? loop_start_ : current_;
+  if (epoch == now.epoch && now.position == 0) return now;
+  if (epoch == epoch_start_.epoch) return epoch_start_;
+  return epoch == now.epoch + 1 ? now.next_epoch() : Progress(epoch);
 }
 
 void PositionTracker::jump_to(Progress progress) {
@@ -50,6 +55,7 @@ void PositionTracker::enter(const std::shared_ptr<IteratorState>& loop) {
 
 void PositionTracker::advance(const Progress& after) {
   if (batches_++ == 0) loop_start_ = current_;
+  if (current_.position == 0) epoch_start_ = current_;
   loop_->is_finished = after.epoch != current_.epoch;
   loop_->is_interrupted = false;
   must_restart_ = false;
@@ -59,7 +65,7 @@ void PositionTracker::advance(const Progress& after) {
 }
 
 void PositionTracker::skip_epoch() {
-  jump_to({current_.epoch + 1});
+  jump_to(current_.next_epoch());
   loop_->is_finished = loop_->is_exhausted = true;
 }
 
@@ -93,7 +99,8 @@ SavedPosition PositionTracker::save(bool in_handler) const {
 
 void PositionTracker::restore(const SavedPosition& saved) {
   restored_ = saved.progress;
-  jump_to(saved.abandoned_after > 0 ? Progress(saved.progress.epoch + 1) : saved.progress);
+  epoch_start_ = {};
+  jump_to(saved.abandoned_after > 0 ? saved.progress.next_epoch() : saved.progress);
   follows_preview_ = saved.abandoned_after == 1;
 }
 

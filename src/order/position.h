@@ -106,6 +106,8 @@ class PositionTracker {
   void jump_to(Progress progress);
 
   Progress current_;
+  /// The start of the latest epoch that has delivered its first batch.
+  Progress epoch_start_;
   /// The position of a loaded state. `set_epoch` with that state's epoch returns here.
   std::optional<Progress> restored_;
   bool follows_preview_ = false;

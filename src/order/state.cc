@@ -5,6 +5,7 @@
 
 #include "core/args.h"
 #include "core/fail.h"
+#include "order/streams/stream_position.h"
 
 namespace feedline {
 namespace {
@@ -27,40 +28,8 @@ std::vector<int64_t> read_bucket_counts(const Args& saved, const std::vector<Buc
   return counts;
 }
 
-}  // namespace
-
-std::string order_kind(const Settings& settings) {
-  if (settings.sampler_object) return settings.sampler_object->implementation().type();
-  if (settings.sampler || settings.sampler_function) return "sampler";
-  return settings.shuffle ? "shuffle" : "sequential";
-}
-
-Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
-                 EpochOrders& orders) {
-  const auto& [progress, abandoned_after] = saved.position;
-  Dict state{{"version", kStateVersion},
-             {"stream_version", kStreamVersion},
-             {"epoch", progress.epoch},
-             {"position", progress.position},
-             {"seed", saved.seed},
-             {"order", order_kind(settings)},
-             {"source", hex(source.fingerprint())},
-             {"source_size", source.size()}};
-  if (const auto fine = source.fine_fingerprint()) state.emplace_back("source_items", hex(*fine));
-  // After the last epoch, a sampler may have no order to give.
-  if (order_kind(settings) == "sampler" && progress.position > 0) {
-    state.emplace_back("sampler", hex(orders.of(progress.epoch)->fingerprint()));
-  }
-  if (const auto& sampling = orders.sampling()) {
-    state.emplace_back("sampler", hex(sampling->fingerprint));
-  }
-  if (!progress.by_bucket.empty()) state.emplace_back("buckets", to_list(progress.by_bucket));
-  if (abandoned_after > 0) state.emplace_back("abandoned_after", abandoned_after);
-  return state;
-}
-
-LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
-                       EpochOrders& orders) {
+LoaderState load_one(const Value& state, const Source& source, const Settings& settings,
+                     EpochOrders& orders) {
   const Args saved("load_state_dict", state);
   if (!saved.has("version") && !saved.has("position")) {
     fail<ConfigError>(
@@ -82,14 +51,21 @@ LoaderState load_state(const Value& state, const Source& source, const Settings&
     fail<ConfigError>("load_state_dict: {}. To go on regardless, call set_epoch({}) instead",
                       difference, progress.epoch);
   };
-  if (saved.integer("source_size", 0) != source.size()) {
+  const Stream* stream = as_stream(source);
+  if (saved.has("source_size") == (stream != nullptr)) {
+    refuse(stream != nullptr ? "the state is from a numbered source, but the loader has a stream"
+                             : "the state is from a stream, but the loader has a numbered source");
+  }
+  if (stream == nullptr && saved.integer("source_size", 0) != source.size()) {
     refuse(fmt::format("the state is from another source, with {} samples and not {}",
                        saved["source_size"].as_int(), source.size()));
   }
   const std::optional<uint64_t> fine = source.fine_fingerprint();
   if (saved.text("source") != hex(source.fingerprint()) ||
       (fine && saved.has("source_items") && saved.text("source_items") != hex(*fine))) {
-    refuse("the state is from another source, of the same size but with other samples");
+    refuse(stream != nullptr
+               ? "the state is from a stream of other shards"
+               : "the state is from another source, of the same size but with other samples");
   }
   const int64_t seed = saved.integer("seed", 0);
   if (settings.seed && seed != settings.seed) {
@@ -99,12 +75,22 @@ LoaderState load_state(const Value& state, const Source& source, const Settings&
     refuse(fmt::format(R"(the state's order is "{}" but the loader's is "{}")", saved.text("order"),
                        order_kind(settings)));
   }
+  if (saved.has("epoch_size") != settings.epoch_size.has_value()) {
+    refuse(fmt::format("the state is from a loader {} epoch_size",
+                       settings.epoch_size ? "without" : "with"));
+  }
   if (const auto& sampling = orders.sampling();
       sampling && saved.text("sampler") != hex(sampling->fingerprint)) {
-    refuse(
-        fmt::format("the state is from a {} sampler with other arguments", order_kind(settings)));
+    refuse(settings.sampler_object
+               ? fmt::format("the state is from a {} sampler with other arguments",
+                             order_kind(settings))
+               : "the state is from a loader with other weights or another epoch_size");
   }
-  if (progress.position > 0) {
+  if (stream != nullptr && saved.has("stream")) {
+    progress.stream = std::make_shared<const StreamPosition>(
+        load_position(saved["stream"], *stream, settings.epoch_size.has_value()));
+  }
+  if (progress.position > 0 && (stream == nullptr || settings.epoch_size)) {
     const auto order = orders.of(progress.epoch);
     if (order_kind(settings) == "sampler" && saved.text("sampler") != hex(order->fingerprint())) {
       refuse("the sampler gives another order than when the state was saved");
@@ -115,6 +101,89 @@ LoaderState load_state(const Value& state, const Source& source, const Settings&
     }
   }
   return {{progress, saved.has("abandoned_after") ? saved.integer("abandoned_after", 1) : 0}, seed};
+}
+
+StreamPosition position_of_rank(std::vector<StreamPosition> ranks, World world,
+                                const Stream& stream, std::optional<uint64_t> seed) {
+  if (ranks.size() == 1 && ranks.front().world == world) return ranks.front();
+  std::ranges::sort(ranks, {}, &StreamPosition::world);
+  const int size = ranks.front().world.size;
+  std::vector<int> numbers;
+  bool are_all = std::ssize(ranks) == size;
+  for (const StreamPosition& rank : ranks) {
+    are_all = are_all && rank.world == World{static_cast<int>(numbers.size()), size};
+    numbers.push_back(rank.world.rank);
+  }
+  if (!are_all) {
+    fail<ConfigError>(
+        "load_state_dict: each rank of a stream has a state of its own. This is rank {} of {}, and "
+        "got the states of the ranks {} of {}; give it its own, or a list of all {} states",
+        world.rank, world.size, brief(to_list(numbers)), size, size);
+  }
+  return reshard(ranks, world, stream, seed);
+}
+
+}  // namespace
+
+std::string order_kind(const Settings& settings) {
+  if (settings.sampler_object) return settings.sampler_object->implementation().type();
+  if (settings.sampler || settings.sampler_function) return "sampler";
+  return settings.shuffle ? "shuffle" : "sequential";
+}
+
+Value save_state(const LoaderState& saved, const Source& source, const Settings& settings,
+                 EpochOrders& orders) {
+  const auto& [progress, abandoned_after] = saved.position;
+  Dict state{{"version", kStateVersion},
+             {"stream_version", kStreamVersion},
+             {"epoch", progress.epoch},
+             {"position", progress.position},
+             {"seed", saved.seed},
+             {"order", order_kind(settings)},
+             {"source", hex(source.fingerprint())}};
+  if (as_stream(source) == nullptr) state.emplace_back("source_size", source.size());
+  if (settings.epoch_size) state.emplace_back("epoch_size", *settings.epoch_size);
+  if (const auto fine = source.fine_fingerprint()) state.emplace_back("source_items", hex(*fine));
+  // After the last epoch, a sampler may have no order to give.
+  if (order_kind(settings) == "sampler" && progress.position > 0) {
+    state.emplace_back("sampler", hex(orders.of(progress.epoch)->fingerprint()));
+  }
+  if (const auto& sampling = orders.sampling()) {
+    state.emplace_back("sampler", hex(sampling->fingerprint));
+  }
+  if (!progress.by_bucket.empty()) state.emplace_back("buckets", to_list(progress.by_bucket));
+  if (abandoned_after > 0) state.emplace_back("abandoned_after", abandoned_after);
+  if (progress.stream) state.emplace_back("stream", save_position(*progress.stream));
+  return state;
+}
+
+LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
+                       EpochOrders& orders, const std::function<World()>& world) {
+  const bool is_list = state.is_list() && !state.as_list().empty();
+  std::optional<LoaderState> first;
+  std::vector<StreamPosition> ranks;
+  for (const Value& one : is_list ? state.as_list() : List{state}) {
+    const LoaderState loaded = load_one(one, source, settings, orders);
+    const Progress& progress = loaded.position.progress;
+    if (!first) first = loaded;
+    const Progress& expected = first->position.progress;
+    if (static_cast<const Cursor&>(progress) != expected || loaded.seed != first->seed ||
+        !progress.stream != !expected.stream) {
+      fail<ConfigError>(
+          "load_state_dict: the states must be of one step of one run, but one is at sample {} of "
+          "epoch {} with the seed {}, and another at sample {} of epoch {} with the seed {}",
+          expected.position, expected.epoch, first->seed, progress.position, progress.epoch,
+          loaded.seed);
+    }
+    if (progress.stream) ranks.push_back(*progress.stream);
+  }
+  LoaderState result = first.value_or(LoaderState());
+  if (!ranks.empty()) {
+    const auto seed = settings.shuffle ? std::optional<uint64_t>(result.seed) : std::nullopt;
+    result.position.progress.stream = std::make_shared<const StreamPosition>(
+        position_of_rank(std::move(ranks), world(), *as_stream(source), seed));
+  }
+  return result;
 }
 
 }  // namespace feedline

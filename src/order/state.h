@@ -25,8 +25,9 @@ Value save_state(const LoaderState& saved, const Source& source, const Settings&
                  EpochOrders& orders);
 
 /// Reads a state. Throws ConfigError unless this loader would continue with the same batches as the
-/// one that saved it.
+/// one that saved it. `state` may be a list of all ranks' states. `world` is called only for a
+/// stream.
 LoaderState load_state(const Value& state, const Source& source, const Settings& settings,
-                       EpochOrders& orders);
+                       EpochOrders& orders, const std::function<World()>& world);
 
 }  // namespace feedline

@@ -4,6 +4,7 @@
 
 #include "io/file.h"
 #include "pipeline/source_identity.h"
+#include "sources/stream.h"
 
 namespace feedline {
 
@@ -14,7 +15,7 @@ IndexStore::Location index_location(const Source& source, const std::string& ind
   for (const Source* leaf : leaves_of(source)) folders.insert(leaf->index_folder());
   folders.erase("");
   location.dataset_folders.assign(folders.begin(), folders.end());
-  location.samples = source.size();
+  if (as_stream(source) == nullptr) location.samples = source.size();
   return location;
 }
 

@@ -7,9 +7,11 @@
 
 #include "backends/reference/reference.h"
 #include "core/fail.h"
+#include "ops/filter.h"
 #include "ops/map.h"
 #include "pipeline/source_identity.h"
 #include "plan/plan.h"
+#include "sources/stream.h"
 
 namespace feedline {
 namespace {
@@ -53,7 +55,13 @@ Pipeline::Pipeline(SourcePtr source, std::vector<Op> ops, Side side)
       steps_(!split_                 ? applied_prefix_.remaining(ops_)
              : side == Side::kWorker ? split_->for_worker
                                      : split_->for_trainer,
-             0, applied_prefix_.step_names()) {
+             0, applied_prefix_.step_names()),
+      filtered_steps_(steps_through_last_filter(ops_)) {
+  if (filtered_steps_ > 0 && as_stream(*source_) == nullptr) {
+    throw ConfigError(
+        "Filter: it is for streams. Choose among numbered samples with Subset, as in "
+        R"(Subset(source, source.column("label") < 10))");
+  }
   check();
 }
 

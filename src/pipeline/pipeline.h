@@ -38,6 +38,8 @@ class Pipeline {
   size_t local_steps() const {
     return split_ && side_ == Side::kWorker ? split_->steps : steps_.size();
   }
+  /// Returns the number of steps up to and including the last Filter, or 0.
+  size_t filtered_steps() const { return filtered_steps_; }
   /// Returns whether the source and all steps that are left are pure.
   bool is_pure() const;
 
@@ -78,6 +80,7 @@ class Pipeline {
   Sequence steps_;
   /// The same steps, without any On.
   std::vector<Op> flat_steps_ = steps_of(steps_.ops());
+  size_t filtered_steps_ = 0;
   std::optional<LazySample> dry_run_result_;
 };
 

@@ -73,7 +73,9 @@ std::optional<uint64_t> SampleReader::stamp_to_keep(int64_t index) const {
 SampleReader::Fetched SampleReader::fetch(const WorkItem& item, bool leave_unread) const {
   if (item.payload) {
     // Steps may change arrays in place, and the supplier may use the payload again for padding.
-    return {{mutable_copy(make_lazy(item.payload()))}};
+    PartialSample sample = item.payload();
+    const int64_t bytes = bytes_in(sample.fields);
+    return {.sample = {mutable_copy(std::move(sample.fields)), sample.steps}, .bytes = bytes};
   }
   const int64_t index = item.index;
   const bool has_room = item.may_be_cached && cache_ && cache_->has_room();

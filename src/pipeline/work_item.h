@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ops/operator.h"
+#include "ops/partial_sample.h"
 
 namespace feedline {
 
@@ -13,7 +14,7 @@ struct WorkItem {
   int64_t index = 0;
   /// Returns the sample, for a supplier that has no numbered source, such as a stream. If it is
   /// null, the sample is read from the source.
-  std::function<Sample()> payload = nullptr;
+  std::function<PartialSample()> payload = nullptr;
   bool may_be_cached = true;
 };
 

@@ -19,6 +19,7 @@
 #include "prepare/prepared_source.h"
 #include "prepare/survey.h"
 #include "prepare/unpacked_record.h"
+#include "sources/mix.h"
 #include "sources/records/framing.h"
 #include "sources/registry.h"
 
@@ -30,6 +31,7 @@ constexpr size_t kBytesWrittenAtOnce = 1 << 18;
 void check_arguments(const SourcePtr& source, const std::vector<Op>& ops,
                      const PrepareOptions& options) {
   if (!source) throw ConfigError("prepare: the source is null");
+  require_numbered("prepare", *source);
   if (source->size() == 0) throw ConfigError("prepare: the source has no samples");
   if (AppliedPrefix(*source)) {
     throw ConfigError(

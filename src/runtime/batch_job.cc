@@ -24,6 +24,11 @@ Batch& BatchJob::result() {
   return sink_->result();
 }
 
+void BatchJob::report(const DataError& error, bool fails) {
+  assembled_.bad_samples.push_back(error);
+  if (fails && !reported_failure_) reported_failure_ = std::make_exception_ptr(error);
+}
+
 void BatchJob::substitute(int64_t slot, const DataError& cause) {
   Slot& state = slot_at(slot);
   WorkItem& item = state.item;
@@ -66,7 +71,7 @@ void BatchJob::retire(int64_t number, SampleCounts& counts) {
 
 void BatchJob::finish(Backend& backend) {
   try {
-    std::exception_ptr failure;
+    std::exception_ptr failure = reported_failure_;
     for (const std::unique_ptr<Slot>& slot : slots_) {
       if (!slot) continue;
       if (slot->bad_sample) assembled_.bad_samples.push_back(*slot->bad_sample);

@@ -49,6 +49,9 @@ class BatchJob : public Job {
   const SampleCounts& counts() const { return counts_; }
 
  protected:
+  /// Lists an error that belongs to no slot among the bad samples. With `fails`, the batch fails
+  /// with it. It must be called before the job is submitted.
+  void report(const DataError& error, bool fails);
   /// Returns the work item to try in a slot after `attempt + 1` bad ones. It must keep the key.
   virtual WorkItem substitute_item(int64_t slot, int attempt) const = 0;
 
@@ -84,6 +87,7 @@ class BatchJob : public Job {
   std::atomic<bool> has_stacks_ = false;
   Stacks stacks_;
 
+  std::exception_ptr reported_failure_;
   AssembledBatch assembled_;
   SampleCounts counts_;
 };

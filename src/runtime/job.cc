@@ -262,13 +262,18 @@ bool Job::run_segments(int64_t number, Backend& backend) {
   const std::vector<SegmentPlan>& segments = context_->executors.segments();
   while (!slot.step_task && slot.next_segment < segments.size()) {
     const SegmentPlan& plan = segments[slot.next_segment++];
+    // A stream's samples go through the steps up to the last Filter in one job, and through the
+    // rest in another.
+    const size_t filtered = context_->pipeline.filtered_steps();
+    if (last_step() == filtered && filtered > 0 && slot.sample.steps_done() >= filtered) break;
+    if (plan.segment.end < filtered && slot.sample.steps_done() >= filtered) continue;
     if (plan.enters) {
       plan.executor->enter(fields, backend);
       busy.add(Activity::kPixels, since);
     }
     StepOptions options = plan.options;
     options.current_step = &status.step;
-    const size_t end = std::min(plan.segment.end, context_->pipeline.local_steps());
+    const size_t end = std::min(plan.segment.end, last_step());
     if (plan.executor != nullptr && plan.executor == context_->executors.step_executor()) {
       prepare_step_task(slot, end, backend, options);
     } else {

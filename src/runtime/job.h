@@ -108,6 +108,8 @@ class Job {
     std::optional<uint64_t> stamp;
   };
 
+  /// Returns how many of the pipeline's steps the samples go through.
+  virtual size_t last_step() const { return context_->pipeline.local_steps(); }
   /// Called after a slot's last step. It may throw DataError.
   virtual void complete(int64_t slot, Backend& backend) = 0;
   /// Gives a slot whose sample is bad another work item, or throws to make the slot fail.

@@ -13,9 +13,10 @@ constexpr int64_t kExtraSamplesPerThread = 256;
 
 }  // namespace
 
-Prefetcher::Prefetcher(Runtime& runtime, Options options)
+Prefetcher::Prefetcher(Runtime& runtime, std::unique_ptr<BatchSupplier> supplier, Options options)
     : runtime_(runtime),
-      options_(std::move(options)),
+      supplier_(std::move(supplier)),
+      options_(options),
       default_depth_(
           default_depth(threads(), options_.sharding.batch_size, runtime.executors().lookahead())),
       sample_bytes_(options_.sample_bytes) {}
@@ -36,16 +37,16 @@ size_t Prefetcher::depth() const {
 void Prefetcher::report_shortage() const {
   const auto& executors = runtime_.executors().all();
   if (executors.empty()) return;
-  const auto ready = std::ranges::find_if_not(jobs_, &OrderedBatchJob::done) - jobs_.begin();
+  const auto ready = std::ranges::find_if_not(jobs_, &EpochBatchJob::done) - jobs_.begin();
   for (const auto& executor : executors) executor->note_shortage(2 * ready < std::ssize(jobs_));
 }
 
-std::shared_ptr<OrderedBatchJob> Prefetcher::front(const Progress& progress, EpochOrders& orders) {
+std::shared_ptr<EpochBatchJob> Prefetcher::front(const Progress& progress) {
   if (!jobs_.empty() && jobs_.front()->slice().before != progress) clear();
-  if (jobs_.empty() && !push(progress, orders.of(progress.epoch))) return nullptr;
+  if (jobs_.empty() && !push(progress)) return nullptr;
   const bool is_held_up =
       !jobs_.front()->done() && may_go_deeper() && runtime_.scheduler()->is_starving();
-  fill(is_held_up ? std::max(jobs_.size() + 1, depth()) : depth(), orders);
+  fill(is_held_up ? std::max(jobs_.size() + 1, depth()) : depth());
   if (!jobs_.front()->done()) report_shortage();
   return jobs_.front();
 }
@@ -71,12 +72,12 @@ bool Prefetcher::may_go_deeper() const {
          samples / count * extra_jobs <= kExtraSamplesPerThread * threads();
 }
 
-void Prefetcher::pop(EpochOrders& orders) {
+void Prefetcher::pop() {
   if (const BatchJob& job = *jobs_.front(); job.bytes() > 0) {
     sample_bytes_ = job.bytes() / job.size();
   }
   // Fill first, so that an interrupt while a sampler draws the next order loses no batch.
-  fill(depth() + 1, orders);
+  fill(depth() + 1);
   jobs_.pop_front();
   report_shortage();
 }
@@ -89,6 +90,7 @@ std::string Prefetcher::describe_stall(const std::vector<pthread_t>& suspects) c
       if (std::string work = job->describe_work(thread); !work.empty()) return work;
     }
   }
+  if (jobs_.empty() && supplier_->is_waiting()) return supplier_->describe_wait();
   const auto& executors = runtime_.executors().all();
   for (auto executor = executors.rbegin(); executor != executors.rend(); ++executor) {
     if (std::string cause = (*executor)->describe_stall(); !cause.empty()) return cause;
@@ -99,22 +101,27 @@ std::string Prefetcher::describe_stall(const std::vector<pthread_t>& suspects) c
 void Prefetcher::clear() {
   for (const auto& job : jobs_) job->cancel();
   jobs_.clear();
+  supplier_->clear();
 }
 
-bool Prefetcher::push(const Progress& progress, const std::shared_ptr<const Order>& order) {
-  const auto slice = options_.sharding.slice_at(progress, *order);
-  is_blocked_ = !slice;
-  if (!slice) return false;
-  runtime_.submit(jobs_.emplace_back(std::make_shared<OrderedBatchJob>(
-      runtime_.context(), order, *slice, options_.seed, options_.on_error, options_.buffers)));
-  return true;
+bool Prefetcher::push(const Progress& progress) {
+  has_failed_ = false;
+  std::shared_ptr<EpochBatchJob> job = supplier_->make(progress, is_on_demand_);
+  is_blocked_ = !job;
+  if (job) runtime_.submit(jobs_.emplace_back(std::move(job)));
+  return !is_blocked_;
 }
 
-void Prefetcher::fill(size_t depth, EpochOrders& orders) {
-  while (jobs_.size() < depth) {
+void Prefetcher::fill(size_t depth) {
+  while (jobs_.size() < depth && !has_failed_) {
     const BatchSlice& last = jobs_.back()->slice();
     is_blocked_ = !options_.crosses_epochs && last.after.epoch != last.before.epoch;
-    if (is_blocked_ || !push(last.after, orders.of(last.after.epoch))) return;
+    try {
+      if (is_blocked_ || !push(last.after)) return;
+    } catch (const Error&) {
+      // The earlier batches are delivered first. This one is tried again when it is asked for.
+      has_failed_ = is_blocked_ = true;
+    }
   }
 }
 

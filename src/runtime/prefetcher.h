@@ -3,8 +3,7 @@
 #include <deque>
 #include <memory>
 
-#include "order/epoch_orders.h"
-#include "runtime/ordered_batch_job.h"
+#include "runtime/batch_supplier.h"
 #include "runtime/runtime.h"
 
 namespace feedline {
@@ -16,8 +15,6 @@ class Prefetcher {
   struct Options {
     Sharding sharding;
     int64_t seed;
-    OnError on_error;
-    std::shared_ptr<BufferPool> buffers;
     /// The number of batches to keep ahead. By default it is what the workers and executors need,
     /// and more while a slow sample starves the workers.
     std::optional<int> depth;
@@ -28,7 +25,7 @@ class Prefetcher {
   };
 
   /// `runtime` must have been started, and must outlive the prefetcher.
-  Prefetcher(Runtime& runtime, Options options);
+  Prefetcher(Runtime& runtime, std::unique_ptr<BatchSupplier> supplier, Options options);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher() { clear(); }
@@ -42,12 +39,14 @@ class Prefetcher {
   /// While this is set, no batch is started before it is asked for.
   void set_on_demand(bool is_on_demand) { is_on_demand_ = is_on_demand; }
 
-  /// Returns the job for the step that follows `progress`, or null if its epoch has no step left.
-  std::shared_ptr<OrderedBatchJob> front(const Progress& progress, EpochOrders& orders);
+  /// Returns the job for the step that follows `progress`, or null if its epoch has no step left or
+  /// the supplier is waiting.
+  std::shared_ptr<EpochBatchJob> front(const Progress& progress);
+  const BatchSupplier& supplier() const { return *supplier_; }
   /// Returns whether `front` would add a job if the workers ran out of work.
   bool may_go_deeper() const;
   /// Drops the front job, which must be done, and starts another.
-  void pop(EpochOrders& orders);
+  void pop();
   /// Cancels all jobs.
   void clear();
 
@@ -58,17 +57,20 @@ class Prefetcher {
   int threads() const { return runtime_.scheduler()->threads(); }
   size_t depth() const;
   void report_shortage() const;
-  bool push(const Progress& progress, const std::shared_ptr<const Order>& order);
-  void fill(size_t depth, EpochOrders& orders);
+  bool push(const Progress& progress);
+  void fill(size_t depth);
 
   Runtime& runtime_;
+  const std::unique_ptr<BatchSupplier> supplier_;
   const Options options_;
   const int64_t default_depth_;
   bool is_on_demand_ = false;
   int64_t sample_bytes_;
   /// Whether no job can be added, because the next epoch may not start yet or has no step.
   bool is_blocked_ = false;
-  std::deque<std::shared_ptr<OrderedBatchJob>> jobs_;
+  /// Whether the supplier has failed to make the job after the last one.
+  bool has_failed_ = false;
+  std::deque<std::shared_ptr<EpochBatchJob>> jobs_;
 };
 
 }  // namespace feedline

@@ -7,6 +7,7 @@
 #include "io/remote/request_slots.h"
 #include "pipeline/source_identity.h"
 #include "runtime/job.h"
+#include "sources/stream.h"
 
 namespace feedline {
 namespace {
@@ -45,6 +46,7 @@ constexpr int kHighestScore = 1000;
 // With a cache, reading far into the next epoch would read again what is not yet cached. Without
 // one, it would read many epochs of a small source that may never be asked for.
 int64_t most_samples_ahead(const Source& source, bool has_cache) {
+  if (as_stream(source) != nullptr) return kMostFibersByDefault;
   return has_cache ? source.size() / 4 : std::max(source.size(), kMostAheadOfUnknownSize);
 }
 

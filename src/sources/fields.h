@@ -13,6 +13,9 @@
 
 namespace feedline {
 
+/// The field that holds the name which the members of a tar sample have in common.
+inline constexpr std::string_view kKeyField = "__key__";
+
 /// Returns the field's name for what a dataset calls `name`. "index" is renamed, since batches have
 /// a field of that name.
 inline std::string field_name(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "feedline/source.h"
 
@@ -50,6 +51,14 @@ struct ShardVisit {
   std::optional<uint64_t> seed = std::nullopt;
 };
 
+/// Consecutive shards that make passes of their own, as each source within a Mix does.
+struct StreamPart {
+  int64_t first_shard = 0;
+  int64_t shards = 0;
+  /// The fraction of the samples to draw from it.
+  double weight = 1;
+};
+
 /// A source whose shards are read front to back, so that it has no length and no numbered samples.
 /// A sample's index is its shard's number times 2^32, plus its number in that shard.
 class Stream : public Source {
@@ -57,6 +66,7 @@ class Stream : public Source {
   static constexpr int kNumberBits = 32;
 
   virtual int64_t shards() const = 0;
+  virtual std::vector<StreamPart> parts() const { return {{0, shards()}}; }
   /// Returns the shard's path, for messages.
   virtual std::string shard_name(int64_t shard) const = 0;
   /// Gives `take` each sample from `visit.from` on, in order. `take` may wait, and throws to end

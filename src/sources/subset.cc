@@ -1,6 +1,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
 #include "sources/composite.h"
+#include "sources/mix.h"
 #include "sources/registry.h"
 
 namespace feedline {
@@ -11,6 +12,7 @@ class Subset final : public CompositeSource {
   Subset(SourcePtr source, std::vector<int64_t> indices)
       : source_(std::move(source)), indices_(std::move(indices)) {
     if (!source_) throw ConfigError("Subset: the source is null");
+    require_numbered("Subset", *source_);
     for (const int64_t index : indices_) {
       if (index < 0 || index >= source_->size()) {
         fail<ConfigError>("Subset: indices must be from 0 to {}, got {}", source_->size() - 1,

@@ -33,7 +33,7 @@ class PayloadBatch final : public BatchJob {
   WorkItem item_with(int64_t slot, int64_t index) const {
     return {{.seed = 5, .position = static_cast<uint64_t>(slot)},
             index,
-            [sample = payloads_.at(index)] { return sample; }};
+            [sample = payloads_.at(index)] { return PartialSample{make_lazy(sample)}; }};
   }
 
   std::vector<Sample> payloads_;

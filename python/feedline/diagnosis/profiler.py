@@ -84,6 +84,11 @@ def profile(
         return profile_iterable(loader, chosen, duration, batch_size)
     if batch_size is not None:
         raise ConfigError("profile: a Loader has its own batch_size; use loader.replace()")
+    if loader._source._native.is_stream():
+        # Its samples cannot be read by number, so only whole batches can be timed.
+        duration = choose_duration("profile", seconds, steps, has_other_ranks())
+        with loader.replace() as trial:
+            return profile_iterable(trial, chosen, duration, None)
     session = Session("profile", loader, chosen, seconds, steps, cold)
     with contextlib.closing(session):
         return session.profile()
@@ -123,6 +128,11 @@ class Session:
         steps: int | None,
         cold: bool | None,
     ) -> None:
+        if loader._source._native.is_stream():
+            raise ConfigError(
+                f"{owner}: it needs numbered samples; try it on a few of the shards, without "
+                "streaming=True"
+            )
         self.loader, self.step = loader, step
         self.has_other_ranks = loader._call_engine(loader._engine.world_size) > 1
         self.duration = choose_duration(owner, seconds, steps, self.has_other_ranks)

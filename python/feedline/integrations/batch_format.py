@@ -26,13 +26,15 @@ def _to_torch(dtype: str, array: Any) -> Any:
     return torch.from_dlpack(array)
 
 
-def _to_jax(dtype: str, array: Any) -> Any:
+def _to_jax(dtype: str, array: Any, may_narrow: bool = False) -> Any:
     import jax
     import numpy as np
 
     if dtype.endswith("64"):  # By default, JAX narrows these to 32 bits.
         values = np.from_dlpack(array)
         narrowed = jax.dtypes.canonicalize_dtype(values.dtype)
+        if may_narrow:
+            values = values.astype(narrowed)
         if values.dtype.kind in "iu" and (lost := values[values.astype(narrowed) != values]).size:
             raise ConfigError(
                 f"Loader: JAX would cut the value {lost[0]} to 32 bits; Drop its field, or call "
@@ -108,6 +110,8 @@ class BatchFormatter:
         self._fields = fields
         self._collate = collate
         self._jax_copier = JaxCopier() if framework == "jax" else None
+        # A stream's index takes 64 bits. Without jax_enable_x64, JAX gets the lower 32.
+        self.may_narrow_index = False
         self.pins_memory = pin_memory
         self._pinned: PinnedBuffers | None = None
 
@@ -142,7 +146,10 @@ class BatchFormatter:
             self._jax_copier.begin_batch()
         batch = native
         if self.dlpack:
-            batch = {name: self._field(value) for name, value in native.items()}
+            batch = {
+                name: self._field(value, may_narrow=self.may_narrow_index and name == "index")
+                for name, value in native.items()
+            }
         if self._fields is not None:
             self.check_fields(list(batch))
             return tuple(batch[name] for name in self._fields)
@@ -157,13 +164,15 @@ class BatchFormatter:
             raise ConfigError(PADDING_NEEDS_INDEX.format("read it in collate"))
         return result
 
-    def _field(self, value: Any) -> Any:
+    def _field(self, value: Any, may_narrow: bool = False) -> Any:
         if isinstance(value, list):
             return [self._field(item) for item in value]
         if not isinstance(value, tuple):
             return value
         if self._jax_copier and isinstance(value[1], _core.GpuArray):
             return self._jax_copier.copy(*value)
+        if self._jax_copier and may_narrow:
+            return _to_jax(*value, may_narrow=True)
         converted = self._convert(*value)
         # This copies only what was built elsewhere, such as a list of images or a shared batch.
         return self._pinned.view_of(converted).pin_memory() if self._pinned else converted

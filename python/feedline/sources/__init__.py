@@ -4,7 +4,7 @@ from feedline import _core
 from feedline.sources._annotated import Coco, PairedFolders
 from feedline.sources._arrays import Arrays
 from feedline.sources._base import Source
-from feedline.sources._combined import Concat, Subset
+from feedline.sources._combined import Concat, Mix, Subset
 from feedline.sources._datasets import PythonDataset
 from feedline.sources._files import AudioFolder, FileList, ImageFolder
 from feedline.sources._prepared import Prepared, prepare
@@ -17,6 +17,7 @@ __all__ = [
     "Concat",
     "FileList",
     "ImageFolder",
+    "Mix",
     "PairedFolders",
     "Prepared",
     "PythonDataset",

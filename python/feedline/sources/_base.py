@@ -3,11 +3,13 @@
 import functools
 import operator
 import os
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from feedline import _core, _samples
 from feedline._arguments import jsonable
 from feedline._messages import warn
+from feedline.errors import NoLengthError
 
 
 class Dataset(Protocol):
@@ -21,7 +23,8 @@ class Source:
     """The base class of the built-in sources, which are like PyTorch's map-style datasets.
 
     A source has a length, and gives a sample for each index. A sample is a dict of named fields.
-    Files are not decoded: that is left to operators such as `DecodeImage`.
+    Files are not decoded: that is left to operators such as `DecodeImage`. A source with
+    `streaming=True` has neither a length nor indices, and can only be iterated over.
 
     Opening a source raises `ConfigError` for an invalid argument, and may raise `DataError` for a
     damaged file.
@@ -38,7 +41,20 @@ class Source:
 
     def __len__(self) -> int:
         """Returns the number of samples."""
+        if self._native.is_stream():
+            raise NoLengthError("a stream has no length; open it without streaming=True to get one")
         return self._native.size()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Yields each sample once, in the source's own order."""
+        if not self._native.is_stream():
+            yield from (self[index] for index in range(len(self)))
+            return
+        from feedline.loader import Loader  # That module imports this one.
+
+        with Loader(self, batch_size=1, world_size=1, threads=1, seed=0) as loader:
+            for batch in loader:
+                yield {name: values[0] for name, values in batch.items() if name != "index"}
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         """Reads one sample, and returns its fields as they are before any operator.
@@ -96,7 +112,11 @@ class Source:
         return _reopen, (type(self), self._native.spec()), own
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self)} samples>"
+        return f"<{type(self).__name__} of {describe_size(self)}>"
+
+
+def describe_size(source: Source) -> str:
+    return "a stream" if source._native.is_stream() else f"{len(source)} samples"
 
 
 def _reopen(kind: type[Source], spec: dict[str, Any]) -> Source:

@@ -1,10 +1,11 @@
 """Sources made of other sources."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from feedline import _core
 from feedline._arguments import indices as to_indices
+from feedline._arguments import jsonable
 from feedline._messages import brief
 from feedline.errors import ConfigError
 from feedline.sources._base import Dataset, Source
@@ -26,7 +27,8 @@ class Subset(Source):
 
     def __init__(self, source: Dataset, indices: Iterable[int]) -> None:
         whole = as_source(source, "Subset")
-        self._parts = (whole, to_indices(indices, "Subset: indices", mask_size=len(whole)))
+        size = 0 if whole._native.is_stream() else len(whole)  # The engine refuses a stream.
+        self._parts = (whole, to_indices(indices, "Subset: indices", mask_size=size))
         self._native = _core.subset(self._parts[0]._native, self._parts[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,3 +50,39 @@ class Concat(Source):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (Concat, (self._parts,)) if hasattr(self, "_parts") else super().__reduce__()
+
+
+class Mix(Source):
+    """Sources or streams from which a loader draws in proportion, whatever their sizes.
+
+    Each source is gone through pass by pass, on across epochs, so a small one repeats and a large
+    one is covered in time. An epoch has as many samples as the sources together, unless the loader
+    has `epoch_size`. If any source is a stream, so is the mix.
+
+    Args:
+        sources: A list of sources, streams or datasets. Their fields and classes must agree.
+        weights: A number for each source, which need not add up to 1. By default they are equal.
+
+    Examples:
+        ```python
+        source = fl.Mix([web, curated], [0.7, 0.3])
+        ```
+    """
+
+    def __init__(self, sources: Sequence[Dataset], weights: Sequence[float] | None = None) -> None:
+        if not isinstance(sources, list | tuple):
+            raise ConfigError(f"Mix: give a list of sources, got {brief(sources)}")
+        given = [as_source(source, "Mix") for source in sources]
+        numbers = [1] * len(given) if weights is None else jsonable(weights, "Mix: weights")
+        self._native = _core.mix([part._native for part in given], numbers)
+        self._arguments = (given, numbers)
+        # A stream's samples cannot be read by their index, as worker processes would.
+        is_stream = self._native.is_stream()
+        self._parts = [] if is_stream else [p for p, w in zip(given, numbers, strict=True) if w]
+
+    def __getitems__(self, indices: Sequence[int]) -> NoReturn:
+        """Refuses PyTorch's `DataLoader`, which calls this."""
+        raise ConfigError("DataLoader: it would ignore the weights of a Mix; use feedline's Loader")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (Mix, self._arguments) if hasattr(self, "_arguments") else super().__reduce__()

@@ -23,6 +23,8 @@ class TFRecord(Source):
             of "dtype", "shape", "default" and "key"; or a feature of `tf.io`. A shape may start
             with -1, for any length. What is not given is inferred.
         classes: The class names, in label order.
+        streaming: Whether to read the files front to back, with no scan. The source then has no
+            length, and a loader shuffles it by shard and through a buffer.
 
     Examples:
         ```python
@@ -37,12 +39,19 @@ class TFRecord(Source):
         features: Mapping[str, Any] | Sequence[str] | None = None,
         *,
         classes: Sequence[str] | None = None,
+        streaming: bool = False,
         **unknown: NoReturn,
     ) -> None:
-        refuse_unknown("TFRecord", unknown, ["paths", "features", "classes"])
         if isinstance(features, Mapping):
             features = {name: _feature(name, value) for name, value in features.items()}
-        self._open("TFRecord", ["paths"], paths=_listed(paths), features=features, classes=classes)
+        arguments = {
+            "paths": _listed(paths),
+            "features": features,
+            "classes": classes,
+            "streaming": streaming,
+        }
+        refuse_unknown("TFRecord", unknown, arguments)
+        self._open("TFRecord", ["paths"], **arguments)
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
@@ -66,6 +75,8 @@ class WebDataset(Source):
             its only audio clip "audio", and "cls" becomes "label".
         last_dot: Whether an extension starts at the last dot of a name instead of the first.
         classes: The class names, in label order.
+        streaming: Whether to read the files front to back, with no scan. The source then has no
+            length, and a loader shuffles it by shard and through a buffer.
 
     Examples:
         ```python
@@ -80,6 +91,7 @@ class WebDataset(Source):
         *,
         last_dot: bool = False,
         classes: Sequence[str] | None = None,
+        streaming: bool = False,
         **unknown: NoReturn,
     ) -> None:
         arguments = {
@@ -87,6 +99,7 @@ class WebDataset(Source):
             "fields": fields,
             "last_dot": last_dot,
             "classes": classes,
+            "streaming": streaming,
         }
         refuse_unknown("WebDataset", unknown, arguments)
         self._open("WebDataset", ["paths"], **arguments)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from feedline import ops as declared
-from feedline._operator import Map, Operator, maps_in
+from feedline._operator import Filter, Map, Operator, maps_in
 from feedline._steps import as_operator, place_and_ops
 from feedline.sources._datasets import PythonDataset, python_datasets
 from feedline.workers.callbacks import Callback
@@ -90,7 +90,7 @@ def _is_within_worker() -> bool:
     return is_worker() or serial_thread.is_current()
 
 
-def _maps_by_place(ops: Sequence[Any], place: Any) -> Iterator[tuple[Any, list[Map]]]:
+def _maps_by_place(ops: Sequence[Any], place: Any) -> Iterator[tuple[Any, list[Map | Filter]]]:
     """Yields `place` and each place within `ops`, with the Maps whose innermost `On` it is."""
     steps = list(map(as_operator, ops))
     yield place, list(maps_in([step for step in steps if not isinstance(step, declared.On)]))

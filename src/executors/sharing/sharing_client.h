@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "executors/sharing/shared_sink.h"
-#include "runtime/ordered_batch_job.h"
+#include "runtime/ordered_batches.h"
 
 namespace feedline {
 

@@ -8,8 +8,8 @@
 #include "core/fail.h"
 #include "core/geometry.h"
 #include "core/hash.h"
+#include "core/permutation.h"
 #include "order/samplers/algorithm.h"
-#include "order/samplers/permutation.h"
 
 namespace feedline {
 namespace {

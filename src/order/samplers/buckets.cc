@@ -5,8 +5,8 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/permutation.h"
 #include "order/samplers/per_sample.h"
-#include "order/samplers/permutation.h"
 
 namespace feedline {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/fail.h"
 #include "core/hash.h"
+#include "core/permutation.h"
 #include "order/samplers/algorithm.h"
-#include "order/samplers/permutation.h"
 
 namespace feedline {
 namespace {

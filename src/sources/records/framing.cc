@@ -59,6 +59,32 @@ ShardTable scan_frames(ByteReader& file) {
   return table;
 }
 
+void split_frames(SequentialReader& file, int64_t offset,
+                  const std::function<void(int64_t, std::string_view)>& take) {
+  while (true) {
+    const std::string_view head = file.view(offset, kFrameStartBytes);
+    if (head.empty()) return;
+    const bool has_length = starts_with_frame(head);
+    if (!has_length && offset == 0) throw DataError(kNotTfrecord);
+    if (!has_length && std::ssize(head) == kFrameStartBytes) {
+      fail<DataError>("the length of the record at offset {} fails its checksum", offset);
+    }
+    const uint64_t length = has_length ? load_little_endian<uint64_t>(head.begin()) : 0;
+    if (length > kMaxFileBytes - kOverhead) {
+      fail<DataError>("the record at offset {} has {} bytes, over the limit of {}", offset, length,
+                      kMaxFileBytes);
+    }
+    const int64_t size = kOverhead + static_cast<int64_t>(length);
+    const std::string_view frame = file.view(offset, size);
+    if (std::ssize(frame) < size) {
+      fail<DataError>("the file is cut off: it ends at offset {}, inside the record at offset {}",
+                      file.end(), offset);
+    }
+    take(offset, frame);
+    offset += size;
+  }
+}
+
 std::string_view unframe(std::string_view frame) {
   const int64_t length = std::ssize(frame) - kOverhead;
   if (length < 0 || !starts_with_frame(frame) ||

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
-#include "io/byte_reader.h"
+#include "io/sequential_reader.h"
 #include "store/shard_table.h"
 
 // A TFRecord file is a sequence of frames. Each has a length, its checksum, the record, and the
@@ -23,6 +24,11 @@ bool starts_with_frame(std::string_view head);
 /// Finds the frames from their lengths alone, and notes their checksums. Throws DataError with the
 /// offset.
 ShardTable scan_frames(ByteReader& file);
+
+/// Passes the offset and the bytes of each frame from `offset` on to `take`. Throws DataError at a
+/// damaged length, or if the file is cut off.
+void split_frames(SequentialReader& file, int64_t offset,
+                  const std::function<void(int64_t, std::string_view)>& take);
 
 /// Returns the record in a whole frame of at most 2 GiB. Throws DataError if a checksum fails.
 std::string_view unframe(std::string_view frame);

@@ -30,14 +30,6 @@ int64_t read_number(std::string_view field) {
   return std::from_chars(digits.begin(), digits.end(), number, 8).ptr == digits.end() ? number : -1;
 }
 
-[[noreturn]] void refuse_cut(const ByteReader& file, int64_t start) {
-  if (start == file.end()) {
-    fail<DataError>("the file is cut off: it ends at offset {}, without an end marker", start);
-  }
-  fail<DataError>("the file is cut off: it ends at offset {}, inside the member at offset {}",
-                  file.end(), start);
-}
-
 [[noreturn]] void refuse_header(int64_t offset) {
   if (offset == 0) throw DataError(kNotTar);
   fail<DataError>("the header at offset {} is damaged", offset);
@@ -87,6 +79,14 @@ TarMember::Type type_of(char flag, std::string_view name) {
 
 }  // namespace
 
+void refuse_cut_tar(const ByteReader& file, int64_t start) {
+  if (start == file.end()) {
+    fail<DataError>("the file is cut off: it ends at offset {}, without an end marker", start);
+  }
+  fail<DataError>("the file is cut off: it ends at offset {}, inside the member at offset {}",
+                  file.end(), start);
+}
+
 bool starts_with_tar_header(std::string_view head) {
   if (std::ssize(head) < kBlock) return false;
   int sum = 0;
@@ -109,7 +109,7 @@ std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset) {
   Overrides overrides;
   while (true) {
     const std::string_view header = file.view(offset, kBlock);
-    if (std::ssize(header) < kBlock) offset == 0 ? refuse_header(0) : refuse_cut(file, start);
+    if (std::ssize(header) < kBlock) offset == 0 ? refuse_header(0) : refuse_cut_tar(file, start);
     if (header.find_first_not_of('\0') == std::string_view::npos && offset == start) {
       return std::nullopt;
     }
@@ -122,7 +122,7 @@ std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset) {
     if (flag >= '1' && flag <= '6') size = 0;  // Links, devices and folders have no content.
     if (size < 0 || (is_metadata && size > kMaxMetadata)) refuse_header(offset);
     const int64_t content = offset + kBlock;
-    if (size > (file.end() - content) / kBlock * kBlock) refuse_cut(file, start);
+    if (size > (file.end() - content) / kBlock * kBlock) refuse_cut_tar(file, start);
     const int64_t end = content + (size + kBlock - 1) / kBlock * kBlock;
 
     if (!is_metadata) {

@@ -25,6 +25,9 @@ inline constexpr const char* kNotTar = "it is not a tar file: there is no valid 
 
 bool starts_with_tar_header(std::string_view head);
 
+/// Throws for a file that ends within the member at `start`, or just before it.
+[[noreturn]] void refuse_cut_tar(const ByteReader& file, int64_t start);
+
 /// Returns the member whose headers start at `offset`, or nothing if the end marker starts there.
 std::optional<TarMember> read_tar_member(ByteReader& file, int64_t offset);
 

@@ -66,15 +66,12 @@ bool has_member_for(const TarSummary::Group& group, const TarField& field) {
 
 }  // namespace
 
-TarSurvey::TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards) {
-  std::map<Extensions, size_t> places;
-  for (const auto& shard : shards) {
-    shards_.emplace_back(shard->path(), TarSummary::deserialize(shard->table().notes));
-    for (const auto& [extensions, samples] : shards_.back().second.groups) {
-      const auto [place, is_new] = places.emplace(extensions, groups_.size());
-      if (is_new) groups_.push_back({extensions});
-      groups_[place->second].samples += samples;
-    }
+void TarSurvey::add(const std::string& path, const ShardTable& table) {
+  shards_.emplace_back(path, TarSummary::deserialize(table.notes));
+  for (const auto& [extensions, samples] : shards_.back().second.groups) {
+    const auto [place, is_new] = group_of_.emplace(extensions, groups_.size());
+    if (is_new) groups_.push_back({extensions});
+    groups_[place->second].samples += samples;
   }
 }
 

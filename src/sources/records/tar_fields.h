@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "feedline/sample.h"
-#include "sources/records/shard.h"
 #include "sources/records/tar_summary.h"
+#include "store/shard_table.h"
 
 // Decides which members of tar files become which fields. Bad layouts throw ConfigError.
 
@@ -21,7 +21,8 @@ struct TarField {
 /// The members of all shards' samples.
 class TarSurvey {
  public:
-  explicit TarSurvey(const std::vector<std::unique_ptr<Shard>>& shards);
+  /// Adds a shard, by what `scan_tar_samples` has found in it.
+  void add(const std::string& path, const ShardTable& table);
 
   /// Returns a field for each member of the most common kind of sample, and an optional field for
   /// each further member that some of those samples have. It rejects shards whose samples seem to
@@ -38,6 +39,7 @@ class TarSurvey {
 
   std::vector<std::pair<std::string, TarSummary>> shards_;
   std::vector<TarSummary::Group> groups_;
+  std::map<Extensions, size_t> group_of_;
 };
 
 }  // namespace feedline

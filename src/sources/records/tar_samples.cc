@@ -1,6 +1,9 @@
 #include "sources/records/tar_samples.h"
 
+#include <unordered_map>
+
 #include "core/fail.h"
+#include "core/hash.h"
 #include "core/text.h"
 #include "sources/records/tar_summary.h"
 
@@ -29,6 +32,29 @@ std::optional<size_t> find_dot(const TarMember& member, bool last_dot) {
 std::string extension_after(const TarMember& member, size_t dot) {
   return lower_case(std::string_view(member.name).substr(dot + 1));
 }
+
+/// Notices a sample whose members lie apart, as when all masks follow all images.
+class SplitSampleCheck {
+ public:
+  void add(const std::string& key, const Extensions& extensions) {
+    constexpr size_t kMostKeys = 1 << 18;
+    uint64_t bits = 0;
+    for (const std::string& extension : extensions) bits |= uint64_t{1} << (hash(extension) % 64);
+    const auto known = extension_bits_.find(hash(key));
+    if (known == extension_bits_.end()) {
+      if (extension_bits_.size() < kMostKeys) extension_bits_.emplace(hash(key), bits);
+    } else if ((known->second & bits) == 0) {
+      fail<DataError>(
+          R"("{}.{}" has the key of an earlier sample. A sample's members must be neighbours; pack )"
+          "the files again in order, as tar --sort=name does, or pass fields= if each is a sample "
+          "of its own",
+          excerpt(key), excerpt(extensions.front()));
+    }
+  }
+
+ private:
+  std::unordered_map<uint64_t, uint64_t> extension_bits_;
+};
 
 }  // namespace
 
@@ -76,6 +102,56 @@ ShardTable scan_tar_samples(ByteReader& file, bool last_dot) {
   table.add(end_of_samples);
   table.notes = summary.finish(file).serialize();
   return table;
+}
+
+void split_tar_samples(SequentialReader& file, int64_t offset, const TarSplitRules& rules,
+                       const std::function<void(int64_t, std::string_view)>& take) {
+  SplitSampleCheck splits;
+  // The sample that is being read, which has no extensions until its first member is whole.
+  std::string key;
+  Extensions extensions;
+  int64_t begin = offset;
+  int64_t end = offset;
+  const auto end_sample = [&] {
+    const Extensions members = std::exchange(extensions, {});
+    if (members.empty()) return;
+    if (rules.refuses_split_samples) splits.add(key, members);
+    take(begin, file.view(begin, end - begin));
+    file.hold(std::nullopt);
+  };
+  try {
+    while (true) {
+      if (extensions.empty()) file.hold(offset);
+      const std::optional<TarMember> member = read_tar_member(file, offset);
+      if (!member) break;
+      const std::optional<size_t> dot = find_dot(*member, rules.last_dot);
+      if (dot && (extensions.empty() || member->name.compare(0, *dot, key) != 0)) {
+        end_sample();
+        file.hold(begin = offset);
+        key.assign(member->name, 0, *dot);
+      }
+      // A large file that belongs to no sample is not kept in memory.
+      constexpr int64_t kLargestGap = 1 << 24;
+      if (!dot && member->end - end > kLargestGap) end_sample();
+      if (!dot && extensions.empty()) {
+        file.hold(std::nullopt);
+      } else if (member->end - begin > kMaxFileBytes) {
+        fail<DataError>("the sample at offset {} has {} bytes, over the limit of {}", begin,
+                        member->end - begin, kMaxFileBytes);
+      }
+      if (file.view(member->end - 1, 1).empty()) refuse_cut_tar(file, offset);
+      offset = member->end;
+      if (!dot) continue;
+      if (extensions.size() < kMaxParts) extensions.push_back(extension_after(*member, *dot));
+      end = offset;
+    }
+  } catch (const DataError&) {
+    if (rules.is_complete && rules.is_complete(extensions)) end_sample();
+    throw;
+  }
+  end_sample();
+  file.hold(std::nullopt);
+  check_tar_end(file, offset);
 }
 
 TarSample read_tar_sample(ByteReader& file, int64_t begin, bool last_dot) {

@@ -7,6 +7,7 @@
 #include "sources/records/example_reader.h"
 #include "sources/records/feature_survey.h"
 #include "sources/records/framing.h"
+#include "sources/records/record_stream.h"
 #include "sources/records/sharded_source.h"
 #include "sources/registry.h"
 
@@ -19,6 +20,18 @@ constexpr int64_t kMinSurveyed = 16;
 constexpr int64_t kMaxSurveyed = 1000;
 // Neighbouring records are read together.
 constexpr int64_t kMaxRunBytes = 1 << 20;
+
+Dict with_features(Dict spec, const std::vector<Feature>& features) {
+  Dict entries;
+  for (const Feature& feature : features) {
+    Dict entry{{"dtype", feature.dtype}, {"shape", to_list(feature.shape.value_or(Shape()))}};
+    if (!feature.default_value.is_null()) entry.emplace_back("default", feature.default_value);
+    if (feature.key != feature.name) entry.emplace_back("key", feature.key);
+    entries.emplace_back(feature.name, std::move(entry));
+  }
+  spec.emplace_back("features", std::move(entries));
+  return spec;
+}
 
 class TFRecord final : public ShardedSource {
  public:
@@ -44,18 +57,7 @@ class TFRecord final : public ShardedSource {
 
   std::optional<Sample> outline() const override { return reader_.outline(); }
 
-  Value spec() const override {
-    Dict features;
-    for (const Feature& feature : features_) {
-      Dict entry{{"dtype", feature.dtype}, {"shape", to_list(feature.shape.value_or(Shape()))}};
-      if (!feature.default_value.is_null()) entry.emplace_back("default", feature.default_value);
-      if (feature.key != feature.name) entry.emplace_back("key", feature.key);
-      features.emplace_back(feature.name, std::move(entry));
-    }
-    Dict spec = common_spec();
-    spec.emplace_back("features", std::move(features));
-    return spec;
-  }
+  Value spec() const override { return with_features(common_spec(), features_); }
 
  private:
   struct RecordRun {
@@ -153,6 +155,48 @@ class TFRecord final : public ShardedSource {
   ExampleReader reader_;
 };
 
+class TFRecordStream final : public RecordStream {
+ public:
+  TFRecordStream(const std::vector<std::string>& paths, const TFRecordOptions& options)
+      : RecordStream("TFRecord", paths, starts_with_frame, options.classes),
+        features_(survey().complete(options.features, warnings_)),
+        reader_(features_) {
+    for (std::string& warning : warnings_) warning.insert(0, "TFRecord: ");
+  }
+
+  std::optional<Sample> outline() const override { return reader_.outline(); }
+  Value spec() const override { return with_features(common_spec(), features_); }
+  std::vector<std::string> warnings() const override { return warnings_; }
+
+ private:
+  void split(SequentialReader& file, int64_t offset, const TakeBytes& take) const override {
+    split_frames(file, offset, take);
+  }
+
+  Sample parse(const Array& frame, int64_t /*offset*/) const override {
+    return reader_.read(frame, unframe(as_text(frame)));
+  }
+
+  FeatureSurvey survey() const {
+    const Head head = read_head(split_frames);
+    FeatureSurvey survey;
+    std::string problem;
+    for (const std::string& frame : head.samples) {
+      try {
+        survey.add(unframe(frame));
+      } catch (const DataError& error) {  // The batch that reads it will report it.
+        problem = error.reason();
+      }
+    }
+    if (survey.records() == 0) throw DataError(-1, head.path, problem);
+    return survey;
+  }
+
+  std::vector<std::string> warnings_;
+  std::vector<Feature> features_;
+  ExampleReader reader_;
+};
+
 // Reads a feature from its spec, which is a dtype, a dict or null.
 Feature read_feature(const std::string& name, const Value& value) {
   if (value.is_null()) return {name};
@@ -167,7 +211,7 @@ Feature read_feature(const std::string& name, const Value& value) {
 }
 
 SourcePtr tfrecord_from_spec(const Args& spec) {
-  spec.allow({"type", "paths", "features", "classes"});
+  spec.allow({"type", "paths", "features", "classes", "streaming"});
   TFRecordOptions options;
   if (spec["features"].is_dict()) {
     for (const auto& [name, value] : spec["features"].as_dict()) {
@@ -180,6 +224,7 @@ SourcePtr tfrecord_from_spec(const Args& spec) {
     spec.reject("features", R"(a list of keys, or a dict such as {"label": "int64"})");
   }
   if (spec.has("classes")) options.classes = spec.texts("classes");
+  if (spec.has("streaming")) options.streaming = spec.boolean("streaming");
   return tfrecord(spec.texts("paths"), options);
 }
 
@@ -188,6 +233,7 @@ const SourceRegistration kRegistration("TFRecord", tfrecord_from_spec);
 }  // namespace
 
 SourcePtr tfrecord(const std::vector<std::string>& paths, const TFRecordOptions& options) {
+  if (options.streaming) return std::make_shared<TFRecordStream>(paths, options);
   return std::make_shared<TFRecord>(paths, options);
 }
 

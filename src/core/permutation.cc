@@ -1,4 +1,4 @@
-#include "order/samplers/permutation.h"
+#include "core/permutation.h"
 
 #include <algorithm>
 #include <bit>

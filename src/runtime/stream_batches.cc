@@ -1,0 +1,263 @@
+#include "runtime/stream_batches.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/geometry.h"
+#include "core/hash.h"
+#include "runtime/stream_samples.h"
+#include "sources/mix.h"
+
+namespace feedline {
+namespace {
+
+// Substitutes come from the batch and from this many samples after it. Earlier samples would be
+// missing after a resume.
+constexpr int64_t kSpareSamples = 16;
+constexpr size_t kDamagedShardsAlwaysAllowed = 10;
+constexpr size_t kFewestShardsThatAreTooMany = 3;
+
+class StreamBatchJob final : public EpochBatchJob {
+ public:
+  /// `items` has the batch's samples, and then any others that may stand in.
+  StreamBatchJob(std::shared_ptr<const PipelineContext> context, BatchSlice slice,
+                 const BatchSupplier::Options& options, std::vector<WorkItem> items)
+      : EpochBatchJob(std::move(context), std::move(slice), options.on_error, options.buffers),
+        items_(std::move(items)) {}
+
+  using BatchJob::report;
+
+  WorkItem item(int64_t slot) const override {
+    WorkItem result = items_[slot % items_.size()];
+    if (slot >= slice().samples) result.key.position = mix_bits(result.key.position) + slot;
+    return result;
+  }
+
+ private:
+  WorkItem substitute_item(int64_t slot, int attempt) const override {
+    static const uint64_t kStream = hash("substitute");
+    const DrawKey key = item(slot).key;
+    // It goes on from a random item, and so tries each before any comes twice.
+    const int64_t first =
+        Random(key.seed, kStream, key.epoch, key.position).below(std::ssize(items_));
+    WorkItem result = items_[(first + attempt) % items_.size()];
+    result.key = key;
+    return result;
+  }
+
+  std::vector<WorkItem> items_;
+};
+
+class StreamBatches final : public BatchSupplier {
+ public:
+  StreamBatches(Runtime& runtime, const Settings& settings, Options options)
+      : runtime_(runtime),
+        settings_(settings),
+        options_(std::move(options)),
+        stream_(*as_stream(runtime.context()->pipeline.source())) {}
+
+  std::shared_ptr<EpochBatchJob> make(const Progress& progress, bool on_demand) override {
+    is_waiting_ = false;
+    try {
+      if (!samples_ || progress != next_) start_at(progress);
+      return settings_.epoch_size ? make_in_sized_epoch(on_demand) : make_in_pass(on_demand);
+    } catch (...) {
+      clear();  // The next call tries again.
+      throw;
+    }
+  }
+
+  bool is_waiting() const override { return is_waiting_; }
+  Waiter waiter() const override { return samples_->waiter(); }
+  std::string describe_wait() const override { return samples_->describe_wait(); }
+
+  void clear() override {
+    samples_ = nullptr;
+    is_waiting_ = false;
+  }
+
+ private:
+  void start_at(const Progress& progress) {
+    const World world = options_.sharding.world;
+    if (progress.stream && progress.stream->world != world) {
+      fail<ConfigError>(
+          "Loader: the stream has got here as rank {} of {}, and cannot go on as rank {} of {}; "
+          "give load_state_dict a list of all ranks' states once the ranks are known",
+          progress.stream->world.rank, progress.stream->world.size, world.rank, world.size);
+    }
+    if (world.size > 1 && !settings_.epoch_size) throw ConfigError(kRanksNeedEpochSize);
+    samples_ = nullptr;
+    samples_ = std::make_unique<StreamSamples>(
+        runtime_, options_.seed,
+        StreamReader::Options{
+            settings_.shuffle ? std::optional<uint64_t>(options_.seed) : std::nullopt,
+            settings_.shuffle_buffer, std::max<int64_t>(2 * batch_size(), 256)},
+        progress.stream
+            ? *progress.stream
+            : start_of_pass(stream_, progress.epoch, world, settings_.epoch_size.has_value()));
+    next_ = progress;
+  }
+
+  int64_t batch_size() const { return options_.sharding.batch_size; }
+  int64_t spare_samples() const {
+    return options_.on_error == OnError::kReplace ? kSpareSamples : 0;
+  }
+
+  bool gather(int64_t count, bool on_demand, bool stops_at_pass) {
+    is_waiting_ = !samples_->gather(count, on_demand ? 0 : batch_size(), stops_at_pass);
+    return !is_waiting_;
+  }
+
+  std::shared_ptr<EpochBatchJob> make_in_sized_epoch(bool on_demand) {
+    const Order positions(settings_.epoch_size.value_or(0), false, 0, 0);
+    std::optional<BatchSlice> slice = options_.sharding.slice_at(next_, positions);
+    if (!slice) return nullptr;
+    // A batch of nothing but padding repeats a later sample.
+    const int64_t spare = std::max<int64_t>(spare_samples(), slice->samples == 0 ? 1 : 0);
+    if (!gather(slice->samples + spare, on_demand, false)) return nullptr;
+    return take(std::move(*slice), spare, false);
+  }
+
+  std::shared_ptr<EpochBatchJob> make_in_pass(bool on_demand) {
+    const Last last = options_.sharding.last;
+    const int64_t smallest = last == Last::kDrop ? batch_size() : 1;
+    // It must look past the batch, to know whether that is the epoch's last.
+    if (!gather(batch_size() + smallest, on_demand, true)) return nullptr;
+    int64_t left = 0;
+    for (const StreamSamples::Entry& entry : samples_->entries()) {
+      left += entry.item.payload ? 1 : 0;
+      if (entry.ends_pass || left == batch_size() + smallest) break;
+    }
+    if (left < smallest) {
+      refuse_errors_in_rest_of_pass();
+      return nullptr;
+    }
+    const int64_t count = std::min(left, batch_size());
+    if (spare_samples() > 0 && !gather(count + spare_samples(), on_demand, false)) return nullptr;
+    const bool is_last = left - count < smallest;
+    return take({.before = next_,
+                 .after = is_last ? Progress(next_.epoch + 1)
+                                  : Progress(next_.epoch, next_.position + count),
+                 .samples = count,
+                 .padding = last == Last::kPad ? batch_size() - count : 0,
+                 .full_size = batch_size(),
+                 .pool = {0, batch_size()}},
+                spare_samples(), is_last);
+  }
+
+  // No batch is left that could report them.
+  void refuse_errors_in_rest_of_pass() const {
+    for (const StreamSamples::Entry& entry : samples_->entries()) {
+      if (!entry.errors.shards.empty()) throw DataError(entry.errors.shards.front());
+      if (!entry.errors.samples.empty()) throw DataError(entry.errors.samples.front());
+      if (entry.ends_pass) return;
+    }
+  }
+
+  // Makes the job for `slice`. With `ends_pass`, it drops what the pass has after the batch.
+  std::shared_ptr<EpochBatchJob> take(BatchSlice slice, int64_t spare, bool ends_pass) {
+    std::vector<WorkItem> items;
+    for (const StreamSamples::Entry& entry : samples_->entries()) {
+      if (std::ssize(items) == slice.samples + spare) break;
+      if (entry.item.payload) items.push_back(entry.item);
+    }
+    StreamSamples::Errors errors;
+    std::optional<StreamPosition> after;
+    for (int64_t left = slice.samples; left > 0 || ends_pass;) {
+      StreamSamples::Entry entry = samples_->pop();
+      left -= entry.item.payload ? 1 : 0;
+      ends_pass = ends_pass && !entry.ends_pass;
+      errors.append(std::move(entry.errors));
+      after = std::move(entry.after);
+    }
+    slice.after.stream =
+        after ? std::make_shared<const StreamPosition>(std::move(*after)) : next_.stream;
+    if (!slice.after.stream) {
+      slice.after.stream = std::make_shared<const StreamPosition>(
+          start_of_pass(stream_, next_.epoch, options_.sharding.world, true));
+    }
+    next_ = slice.after;
+    const auto job = std::make_shared<StreamBatchJob>(runtime_.context(), std::move(slice),
+                                                      options_, std::move(items));
+    const bool raises = options_.on_error == OnError::kRaise;
+    for (const DataError& error : errors.shards) {
+      const std::string excess = raises ? "" : count_damage(error);
+      job->report({error.index(), error.sample(), error.reason() + excess},
+                  raises || !excess.empty());
+    }
+    for (const DataError& error : errors.samples) job->report(error, raises);
+    return job;
+  }
+
+  // A lost shard is one error however many samples it had, so shards have a rate of their own.
+  // Returns the end of a message if that is too high.
+  std::string count_damage(const DataError& error) {
+    damaged_.insert(error.index() >> Stream::kNumberBits);
+    const size_t count = damaged_.size();
+    const auto shards = static_cast<double>(stream_.shards());
+    // Over the passes a rank sees all shards, but in its first only its own.
+    const int64_t passes = std::ranges::max(next_.stream->parts, {}, &PartPosition::finished_passes)
+                               .finished_passes() +
+                           1;
+    const double seen = std::max(
+        std::min(shards, shards * static_cast<double>(passes) / options_.sharding.world.size), 1.0);
+    const double rate = static_cast<double>(count) / seen;
+    const bool are_many =
+        count > kDamagedShardsAlwaysAllowed || (count >= kFewestShardsThatAreTooMany && rate > 0.5);
+    if (!are_many || std::min(rate, 1.0) <= settings_.max_error_rate) return "";
+    return fmt::format(
+        " (and {} shards are missing or damaged, which is too many to go on without; mend the "
+        "data, or raise max_error_rate from {})",
+        count, settings_.max_error_rate);
+  }
+
+  static constexpr const char* kRanksNeedEpochSize =
+      "Loader: with several ranks a stream needs epoch_size=, the number of samples in an epoch "
+      "for all ranks together, so that they take equal steps. To read the whole stream on this "
+      "rank, pass world_size=1";
+
+  Runtime& runtime_;
+  const Settings& settings_;
+  const Options options_;
+  const Stream& stream_;
+  std::unique_ptr<StreamSamples> samples_;
+  /// The progress at which `samples_` stands.
+  Progress next_;
+  bool is_waiting_ = false;
+  std::set<int64_t> damaged_;
+};
+
+}  // namespace
+
+void check_stream_settings(const Pipeline& pipeline, const Settings& settings) {
+  const bool is_stream = as_stream(pipeline.source()) != nullptr;
+  const bool has_sampler = settings.sampler || settings.sampler_function || settings.sampler_object;
+  if (has_sampler && mixed_sources(pipeline.source()) != nullptr) {
+    throw ConfigError("Loader: a Mix decides the order by itself; leave out sampler=");
+  }
+  if (has_sampler && settings.epoch_size && !is_stream) {
+    throw ConfigError("Loader: a sampler decides the epoch's size; leave out epoch_size=");
+  }
+  if (settings.shuffle_buffer && !is_stream) {
+    throw ConfigError(
+        "Loader: shuffle_buffer is for streams, and shuffle=True mixes all of this source; leave "
+        "it out");
+  }
+  if (settings.shuffle_buffer && !settings.shuffle) {
+    throw ConfigError("Loader: shuffle_buffer needs shuffle=True");
+  }
+  if (has_sampler && is_stream) require_numbered("Loader: sampler", pipeline.source());
+  if (settings.cache && is_stream) require_numbered("Loader: cache", pipeline.source());
+  if (!settings.share.empty() && is_stream) require_numbered("Loader: share", pipeline.source());
+  if (pipeline.split() && is_stream) {
+    require_numbered(fmt::format("On({})", pipeline.split()->place->name()), pipeline.source());
+  }
+}
+
+std::unique_ptr<BatchSupplier> make_stream_batches(Runtime& runtime, const Settings& settings,
+                                                   BatchSupplier::Options options) {
+  return std::make_unique<StreamBatches>(runtime, settings, std::move(options));
+}
+
+}  // namespace feedline

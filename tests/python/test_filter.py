@@ -1,0 +1,118 @@
+"""Filter, which drops samples of a stream before they are batched."""
+
+import pickle
+import random
+import warnings
+
+import numpy as np
+import pytest
+from helpers import encode, picture
+from record_files import tar
+from stream_cases import DRAW, labels, open_stream, stream_of, take, visits
+
+import feedline as fl
+
+
+def is_odd(sample):
+    return sample["label"] % 2
+
+
+@pytest.fixture
+def stream(tmp_path):
+    return stream_of(tmp_path, [70, 3, 130])
+
+
+@pytest.mark.parametrize("pure", [False, True])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_batches_stay_full_and_the_rest_is_as_without_it(stream, shuffle, pure):
+    plain = fl.Loader(stream, [DRAW], batch_size=8, shuffle=shuffle, seed=1)
+    loader = plain.replace(ops=[fl.Filter(is_odd, pure=pure), DRAW])
+    for _ in range(2):
+        batches = list(loader)
+        assert [len(batch["label"]) for batch in batches] == [8] * 12 + [5]
+        assert visits(batches) == [visit for visit in visits(plain) if visit[0] % 2]
+
+
+def test_it_may_follow_other_steps(stream):
+    calls = []
+    ops = [
+        fl.Filter(lambda label: label >= 100, field="label"),
+        fl.Map(lambda label: calls.append(int(label)) or label * 2, field="label"),
+        fl.Filter(lambda label: label % 4 == 0, field="label"),
+        fl.Map(lambda label: label + 1, field="label"),
+    ]
+    assert labels(fl.Loader(stream, ops, batch_size=9)) == list(range(201, 406, 4))
+    assert sorted(calls) == list(range(100, 203))
+
+
+def test_it_may_follow_worker_processes(stream):
+    keeps = fl.Filter(lambda draw: draw % 3 == 0, field="draw")
+    loader = fl.Loader(stream, [DRAW, keeps], batch_size=9, seed=1)
+    forked = loader.replace(ops=[fl.On(fl.Processes(2), [DRAW]), keeps])
+    assert visits(take(forked, 20)) == visits(take(loader, 20))
+
+
+@pytest.mark.parametrize("decoding", [{}, {"dct_scaling": True}])
+def test_looking_at_pixels_changes_no_byte(tmp_path, decoding):
+    sizes = [(300, 200), (30, 40), (260, 320), (20, 20)] * 3
+    members = {f"{i}.jpg": encode(picture(*size, i)) for i, size in enumerate(sizes)}
+    (tmp_path / "a.tar").write_bytes(tar(members))
+    stream = open_stream(tmp_path / "a.tar")
+    decode, rest = fl.DecodeImage(**decoding), [fl.RandomResizedCrop(24), fl.ToTensor()]
+    is_large = fl.Filter(lambda sample: min(sample["image"].shape[:2]) > 100)
+    (kept,) = fl.Loader(stream, [decode, is_large, *rest], batch_size=12, seed=1)
+    (whole,) = fl.Loader(stream, [decode, *rest], batch_size=12, seed=1)
+    np.testing.assert_array_equal(kept["image"], whole["image"][::2], strict=True)
+
+
+@pytest.mark.parametrize("epoch_size", [None, 30])
+@pytest.mark.parametrize(
+    "keeps",
+    [
+        fl.Filter(lambda _: random.random() < 0.3),
+        fl.Filter(lambda _, rng: rng.random() < 0.3, rng=True, pure=True),
+    ],
+    ids=["global", "rng"],
+)
+def test_a_random_filter_resumes_exactly(stream, keeps, epoch_size):
+    first = fl.Loader(stream, [keeps], batch_size=4, shuffle=True, seed=1, epoch_size=epoch_size)
+    take(first, 7)
+    second = first.replace(threads=1)
+    second.load_state_dict(first.state_dict())
+    assert labels(take(first, 40)) == labels(take(second, 40))
+
+
+def test_an_epoch_size_counts_the_samples_that_are_kept(stream):
+    loader = fl.Loader(stream, [fl.Filter(is_odd)], batch_size=4, epoch_size=120)
+    assert labels(pickle.loads(pickle.dumps(loader))) == [*range(1, 203, 2), *range(1, 38, 2)]
+
+
+def test_an_exception_makes_the_sample_bad(stream):
+    loader = fl.Loader(stream, [fl.Filter(lambda s: 1 // (int(s["label"]) - 72) + 9)], batch_size=4)
+    with pytest.raises(fl.DataError, match=r"00001\.tar, sample 2: Filter.*ZeroDivision") as caught:
+        list(loader)
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    with pytest.warns(UserWarning, match="sample 2"):
+        assert labels(loader.replace(on_error="replace")) == [*range(72), *range(73, 203)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"epoch_size": 8}, {"on_error": "replace"}])
+def test_a_filter_that_keeps_nothing_ends_in_an_error(stream, settings):
+    with warnings.catch_warnings(action="ignore"):
+        with pytest.raises(fl.ConfigError, match="Filter"):
+            take(fl.Loader(stream, [fl.Filter(lambda _: False)], batch_size=4, **settings), 1)
+        with pytest.raises(fl.DataError, match="KeyError"):
+            take(fl.Loader(stream, [fl.Filter(lambda s: s["no"])], batch_size=4, **settings), 1)
+
+
+def test_misuse_is_refused_at_once(stream):
+    keeps = fl.Filter(is_odd)
+    for source, ops, message in [
+        ([{"label": 1}], [keeps], "for streams.*Subset"),
+        (stream, [fl.On(fl.Processes(), [keeps])], "cannot be within On"),
+        (stream, [fl.Filter(is_odd, field="txt")], '"txt"'),
+    ]:
+        with pytest.raises(fl.ConfigError, match=message):
+            fl.Loader(source, ops, batch_size=2)
+    with pytest.raises(fl.ConfigError, match="Filter: fn must take one argument"):
+        fl.Filter(lambda: True)
