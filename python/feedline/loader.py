@@ -186,8 +186,8 @@ class Loader:
         serial_thread.acquire(id(self))
         self._release_serial_thread = weakref.finalize(self, serial_thread.release, id(self))
         self._dataset = source
-        self._source = as_source(source, "Loader")
         self._ops = check_operators(ops, "Loader")
+        self._source = as_source(source, "Loader", self._ops)
         self._formatter = BatchFormatter(framework, fields, collate, pin_memory)
         self._formatter.may_narrow_index = self._source._native.is_stream()
         order = None

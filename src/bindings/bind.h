@@ -10,6 +10,9 @@ class IndexFileWriter;
 class ProcessExecutor;
 class RemoteExecutor;
 struct RemoteSplit;
+namespace arrow {
+class DatasetReader;
+}  // namespace arrow
 }  // namespace feedline
 
 namespace feedline::python {
@@ -17,6 +20,10 @@ namespace feedline::python {
 /// A source, as Python holds it.
 struct SourceHandle {
   SourcePtr source;
+};
+
+struct DatasetReaderHandle {
+  std::shared_ptr<const arrow::DatasetReader> reader;
 };
 
 struct BuffersHandle {
@@ -45,6 +52,7 @@ inline std::vector<Op> to_ops(const nb::list& natives) {
 nb::object describe_split(const std::optional<RemoteSplit>& split);
 
 void bind_sources(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_batch_maker(nb::module_& module);

@@ -63,7 +63,7 @@ std::vector<SourcePtr> to_sources(const nb::list& handles) {
 }
 
 /// `facts` has the members of PythonSourceOptions and of its facts, by name.
-SourceHandle python_source(const nb::dict& facts) {
+SourceHandle python_source(const nb::dict& facts, const DatasetReaderHandle* table) {
   using Visibility = UserDataset::Visibility;
   const Args args("PythonDataset", to_value(facts));
   const auto visibility = args.choice<Visibility>("visibility", {{"stamps", Visibility::kStamps},
@@ -78,7 +78,8 @@ SourceHandle python_source(const nb::dict& facts) {
        .excerpt = args["excerpt"].as_string(),
        .summary = args["summary"].as_string(),
        .facts = {args["type_name"].as_string(), args.boolean("is_pure"),
-                 args["version"].as_string(), visibility, args.boolean("has_visible_data")}})};
+                 args["version"].as_string(), visibility, args.boolean("has_visible_data")},
+       .table = table != nullptr ? table->reader : nullptr})};
 }
 
 /// Describes whether a source's samples may be stored, and how they are told apart from others.
@@ -125,6 +126,8 @@ void bind_sources(nb::module_& module) {
             resize_python_source(*self.source, size, summary.is_none() ? "" : to_string(summary));
           },
           nb::arg("size"), nb::arg("summary") = nb::none())
+      .def("use_table",
+           [](Self self, bool is_used) { use_table_of_python_source(*self.source, is_used); })
       .def("spec", [](Self self) { return to_python(with_url_versions(self.source->spec())); });
   const nb::class_<Sample> sample(module, "Sample");
   nb::class_<PlainItems>(module, "PlainItems")
@@ -142,7 +145,7 @@ void bind_sources(nb::module_& module) {
     const Args args("Mix", Dict{{"weights", to_value(weights)}});
     return SourceHandle{mix(to_sources(parts), args.numbers("weights"))};
   });
-  module.def("python_source", python_source);
+  module.def("python_source", python_source, nb::arg(), nb::arg().none());
 }
 
 }  // namespace feedline::python

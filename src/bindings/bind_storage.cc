@@ -3,8 +3,10 @@
 
 #include "bindings/bind.h"
 #include "bindings/gil.h"
+#include "core/fail.h"
 #include "core/message.h"
 #include "core/threads/fibers.h"
+#include "io/file.h"
 #include "io/http/response.h"
 #include "io/remote/client.h"
 #include "io/remote/request_slots.h"
@@ -171,9 +173,42 @@ nb::bytes apply_to_bytes(const nb::bytes& text) {
   return nb::bytes(result.data(), result.size());
 }
 
+nb::object to_absolute_folder(nb::handle owner, nb::handle path) {
+  const std::string name = to_string(owner);
+  const std::string text = to_string(path);
+  return to_python(interruptibly([&] { return Value(absolute_folder(name, text)); }));
+}
+
+nb::object list_url(nb::handle folder, bool is_deep) {
+  const std::string url = to_string(folder);
+  return to_python(interruptibly([&] {
+    List names;
+    remote_storage().list(url, is_deep, [&](std::string_view name, const RemoteFile&) {
+      names.emplace_back(std::string(name));
+    });
+    return Value(std::move(names));
+  }));
+}
+
+nb::bytes read_whole_file(nb::handle owner, nb::handle file) {
+  const std::string name = to_string(owner);
+  const std::string path = to_string(file);
+  const Array content = interruptibly([&] {
+    try {
+      return read_file(path);
+    } catch (const DataError& error) {
+      fail<ConfigError>("{}: cannot read {}: {}", name, path, error.reason());
+    }
+  });
+  return nb::bytes(content.bytes().data(), content.bytes().size());
+}
+
 }  // namespace
 
 void bind_storage(nb::module_& module) {
+  module.def("absolute_folder", to_absolute_folder);
+  module.def("list_url", list_url);
+  module.def("read_file", read_whole_file);
   module.def("redacted", apply_to_bytes<redacted>);
   module.def("printable", apply_to_bytes<printable>);
   module.def("set_remote_client", [](nb::handle start) {

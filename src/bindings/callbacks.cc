@@ -41,17 +41,24 @@ class PythonSource final : public UserDataset {
     fine_fingerprint_ = summary.empty() ? 0 : hash(summary) | 1U;
   }
 
+  void use_table(bool is_used) const { uses_table_ = is_used && options_.table; }
+
   int64_t size() const override { return size_; }
   bool is_pure() const override { return options_.facts.is_pure; }
   const Facts& facts() const override { return options_.facts; }
 
   Sample read(int64_t index) const override {
+    if (auto sample = uses_table_ ? options_.table->read(index) : std::nullopt) {
+      return std::move(*sample);
+    }
     const HoldGil held;
     return to_sample(dispatch<DataError>(options_.read, seed(), index));
   }
 
   // The callback leaves out the fields that the column does not need, where that saves time.
   Value cell(std::string_view column, int64_t index) const override {
+    const auto known = uses_table_ ? options_.table->read_for_column(column, index) : std::nullopt;
+    if (known) return cell_of(*known, column, name(index));
     const HoldGil held;
     const Sample sample = to_sample(
         dispatch<DataError>(options_.read_column, std::nullopt, index, to_python(column)));
@@ -106,6 +113,7 @@ class PythonSource final : public UserDataset {
   }
 
   const PythonSourceOptions options_;
+  mutable std::atomic<bool> uses_table_ = options_.table != nullptr;
   mutable std::atomic<int64_t> size_ = 0;
   mutable std::atomic<uint64_t> fine_fingerprint_ = 0;  ///< 0 if there is none.
 };
@@ -147,6 +155,12 @@ void resize_python_source(const Source& source, int64_t size, const std::string&
   if (dataset == nullptr || size < 0)
     throw Error("resize: it takes a Python dataset, and a length");
   dataset->resize(size, summary);
+}
+
+void use_table_of_python_source(const Source& source, bool is_used) {
+  const auto* dataset = dynamic_cast<const PythonSource*>(&source);
+  if (dataset == nullptr) throw Error("use_table: it takes a Python dataset");
+  dataset->use_table(is_used);
 }
 
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token) {

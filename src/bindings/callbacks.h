@@ -3,6 +3,7 @@
 #include "bindings/convert.h"
 #include "feedline/loader.h"
 #include "pipeline/source_identity.h"
+#include "sources/arrow/dataset_reader.h"
 
 // The user's Python code, as the engine sees it. C++ holds only a number for each callback, and no
 // Python object, so that the garbage collector sees every cycle and no destructor needs the GIL.
@@ -38,11 +39,15 @@ struct PythonSourceOptions {
   /// Text that is hashed into the fine fingerprint.
   std::string summary;
   UserDataset::Facts facts;
+  /// For a Hugging Face dataset: reads most samples without the callbacks.
+  std::shared_ptr<const arrow::DatasetReader> table = nullptr;
 };
 
 SourcePtr make_python_source(PythonSourceOptions options);
 /// Gives a source from `make_python_source` another length and summary. Throws Error for others.
 void resize_python_source(const Source& source, int64_t size, const std::string& summary);
+/// Says whether a source from `make_python_source` may use its `table`. Throws Error for others.
+void use_table_of_python_source(const Source& source, bool is_used);
 std::function<std::vector<int64_t>(int64_t)> make_sampler(Token token);
 
 }  // namespace feedline::python

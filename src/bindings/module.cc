@@ -82,6 +82,7 @@ NB_MODULE(_core, module) {
   module.def("clear_cache", clear_cache);
   bind_sources(module);
   bind_arrays(module);
+  bind_tables(module);
   bind_operators(module);
   bind_engine(module);
   bind_batch_maker(module);

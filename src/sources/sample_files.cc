@@ -63,10 +63,14 @@ StringTable without_credentials(const StringTable& paths, const std::string& roo
 
 }  // namespace
 
+std::string listed_path(const std::string& path, const std::string& root,
+                        const std::string& table) {
+  return is_url(path) ? register_listed_url("a cell", path, root, table) : join_path(root, path);
+}
+
 bool is_listed_file(const std::string& path, const std::string& root, const std::string& table) {
   try {
-    return is_file(is_url(path) ? register_listed_url("a cell", path, root, table)
-                                : join_path(root, path));
+    return is_file(listed_path(path, root, table));
   } catch (const ForbiddenOrMissing&) {
     return false;  // `seem_present` reports it, if it is the credentials' fault.
   }

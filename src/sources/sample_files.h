@@ -11,6 +11,8 @@
 
 namespace feedline {
 
+/// Returns where to read `path`, which the file `table` lists. Relative paths start at `root`.
+std::string listed_path(const std::string& path, const std::string& root, const std::string& table);
 /// Returns whether `path`, as the file `table` lists it, names a file. Relative paths start at
 /// `root`.
 bool is_listed_file(const std::string& path, const std::string& root, const std::string& table);

@@ -112,6 +112,28 @@ uint64_t hash_of_ends(const InputFile& file) {
   return hash(ends, file.size);
 }
 
+ShardUnpacker decompressing(const ShardSignature& signature) {
+  return [signature](const InputFile& shard, const std::function<void(std::string_view)>& write) {
+    FileReader packed(shard);
+    std::string head;
+    int64_t size = 0;
+    inflate_stream(packed, [&](std::string_view piece) {
+      head += piece.substr(0, 512 - head.size());
+      size += std::ssize(piece);
+      if (size > kMaxUnrecognized && !signature.recognizes(head)) {
+        fail<DataError>("once unpacked, {}", signature.refusal);
+      }
+      if (size > kAllowedAtAnyGrowth && size / kMaxGrowth > shard.size) {
+        fail<DataError>(
+            "its {} bytes unpack to over {} times as many, which is the limit; if that is as it "
+            "should be, unpack it yourself",
+            shard.size, kMaxGrowth);
+      }
+      write(piece);
+    });
+  };
+}
+
 ShardCache::ShardCache(const std::string& root, const std::string& path, const InputFile& shard)
     : root_(root),
       path_(path),
@@ -119,7 +141,8 @@ ShardCache::ShardCache(const std::string& root, const std::string& path, const I
       version_(version_of(shard)),
       stamp_(mix_bits(version_) + shard.stamp().value_or(0)) {}
 
-void ShardCache::name_by_content(const InputFile& shard) {
+void ShardCache::name_by_content(const InputFile& shard, std::string variant) {
+  variant_ = std::move(variant);
   if (shard.is_remote() || root_.empty()) return;
   const std::string path = folder_ + "/content";
   std::optional<uint64_t> content = parse_number<uint64_t>(read_checked(path, stamp_).value_or(""));
@@ -136,12 +159,12 @@ bool ShardCache::is_copy_of(const InputFile& shard) const {
 }
 
 std::string ShardCache::file_path(std::string_view ending) const {
-  return fmt::format("{}/{:016x}{}", folder_, version_, ending);
+  return fmt::format("{}/{:016x}{}{}", folder_, version_, variant_, ending);
 }
 
 std::string ShardCache::copy_path() const { return file_path(kCopyEnding); }
 
-InputFile ShardCache::open_copy(const InputFile& shard, const ShardSignature& signature) const {
+InputFile ShardCache::open_copy(const InputFile& shard, const ShardUnpacker& unpacker) const {
   if (root_.empty()) {
     fail<Error>("cannot unpack {}: there is no cache folder; set FEEDLINE_CACHE_DIR", path_);
   }
@@ -150,7 +173,7 @@ InputFile ShardCache::open_copy(const InputFile& shard, const ShardSignature& si
   const FolderLock lock(folder_);
   if (auto copy = intact_copy()) return std::move(*copy);
   if (lock.held()) remove_leftovers();
-  return unpack(shard, signature);
+  return unpack(shard, unpacker);
 }
 
 std::optional<InputFile> ShardCache::intact_copy() const {
@@ -176,43 +199,32 @@ void ShardCache::remove_leftovers() const {
     if (file.extension() != kStampEnding ||
         CopyStamp::read(file).machine != CopyStamp::this_machine())
       continue;
+    const bool is_current = file.stem().string().starts_with(fmt::format("{:016x}", version_));
+    if (is_current && file != file_path(kStampEnding)) continue;  // It is another variant.
     for (const fs::path& other : files) {
       if (other.filename().string().starts_with(file.stem().string())) unlink(other.c_str());
     }
   }
 }
 
-void ShardCache::write_unpacked(const InputFile& shard, const ShardSignature& signature,
+void ShardCache::write_unpacked(const InputFile& shard, const ShardUnpacker& unpacker,
                                 const Descriptor& out) const {
-  FileReader packed(shard);
-  std::string head;
   int64_t written = 0;
-  inflate_stream(packed, [&](std::string_view piece) {
-    head += piece.substr(0, 512 - head.size());
-    const int64_t size = written + std::ssize(piece);
-    if (size > kMaxUnrecognized && !signature.recognizes(head)) {
-      fail<DataError>("once unpacked, {}", signature.refusal);
-    }
-    if (size > kAllowedAtAnyGrowth && size / kMaxGrowth > shard.size) {
-      fail<DataError>(
-          "its {} bytes unpack to over {} times as many, which is the limit; if that is as it "
-          "should be, unpack it yourself",
-          shard.size, kMaxGrowth);
-    }
+  unpacker(shard, [&](std::string_view piece) {
     if (is_nearly_full(out.get())) trim_copies(root_, 0);
     if (const auto problem = write_or_explain(out, written, piece); !problem.empty())
       refuse(problem);
-    written = size;
+    written += std::ssize(piece);
   });
 }
 
-InputFile ShardCache::unpack(const InputFile& shard, const ShardSignature& signature) const {
+InputFile ShardCache::unpack(const InputFile& shard, const ShardUnpacker& unpacker) const {
   std::string partial = folder_ + "/XXXXXX" + kPartialEnding;
   const Descriptor out(
       mkostemps(partial.data(), std::string_view(kPartialEnding).size(), O_CLOEXEC));
   if (!out) refuse(system_message());
   try {
-    write_unpacked(shard, signature, out);
+    write_unpacked(shard, unpacker, out);
     if (fdatasync(out.get()) != 0) refuse(system_message());
     InputFile copy(partial);
     if (rename(partial.c_str(), copy_path().c_str()) != 0) refuse(system_message());

@@ -4,12 +4,15 @@ import gzip
 import io
 import itertools
 import json
+import struct
 import sys
 import tarfile
 import zlib
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
@@ -137,3 +140,32 @@ for number, format in enumerate(
     ["WAV", "RF64", "FLAC", "OGG", "MP3", "AIFF", "AU", "CAF", "NIST", "W64"]
 ):
     save("audio", number, sounds.encode(sounds.sound(600, 1 + number % 2), 8000, format))
+
+# Snappy shrinks the long cells to a few kilobytes, which still span several of its blocks.
+short_cells = [b"ab" * 40, None, b"", rng.bytes(90), b"ab" * 40, *[b"x"] * 20, None, rng.bytes(3)]
+long_cells = [rng.bytes(20) * 1500, rng.bytes(70), bytes(40_000), None, b"abc" * 20_000, b"abcab"]
+kinds = itertools.product(
+    [("none", 0), ("snappy", 1), ("zstd", 4)],
+    [None, "PLAIN", "DELTA_LENGTH_BYTE_ARRAY"],
+    ["1.0", "2.0"],
+    [(short_cells, 4, False), (short_cells * 6, 999, True), (long_cells, 999, False)],
+)
+for number, ((codec, codec_number), encoding, version, (cells, batch, crc)) in enumerate(kinds):
+    if cells is long_cells and codec == "none":
+        continue
+    file = io.BytesIO()
+    pq.write_table(
+        pa.table({"cell": cells}),
+        file,
+        compression=codec,
+        use_dictionary=not encoding,
+        column_encoding=encoding,
+        data_page_version=version,
+        data_page_size=1,
+        dictionary_pagesize_limit=100,
+        write_batch_size=batch,
+        write_page_checksum=crc,
+    )
+    chunk = pq.read_metadata(file).row_group(0).column(0)
+    settings = struct.pack("<BBHB", codec_number, 1, len(cells), 150)  # See fuzz_parquet.cc.
+    save("parquet", number, settings + file.getvalue()[4 : 4 + chunk.total_compressed_size])

@@ -16,12 +16,15 @@ from feedline._messages import printable, redacted
 from feedline._progress import progress
 from feedline.cli import remote_inputs
 from feedline.cli.common import open_spec
+from feedline.sources._tables import is_saved_dataset
 from feedline.storage.urls import is_url, split_query
 
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,
     r"\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zstd?))$": fl.WebDataset,
     r"\.(csv|tsv|txt)$": fl.FileList,
+    r"\.(parquet|pq)$": fl.Parquet,
+    r"\.(arrows?|feather)$": fl.Arrow,
     r"tfrec": fl.TFRecord,
 }
 _SAMPLES_TRIED = 8
@@ -33,8 +36,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input",
         metavar="INPUT",
-        help="a folder of images or audio, a JSON spec, a table of files, or a TFRecord or tar "
-        "file; quote a pattern to give many shards; all but a spec may be a URL",
+        help="a folder of images or audio, a JSON spec, a table of files, or a TFRecord, tar, "
+        "Parquet or Arrow file; quote a pattern to give many shards; all but a spec may be a URL",
     )
     parser.add_argument(
         "more", nargs="*", type=_refuse_more, metavar="INPUT", help=argparse.SUPPRESS
@@ -105,6 +108,8 @@ def _open_folder(path: str) -> fl.Source:
     """Opens a folder as a prepared set, or else as images or audio, whichever it has more of."""
     if is_prepared(path):
         return fl.Prepared(path)
+    if is_saved_dataset(path):
+        return fl.Arrow(path)
     options: dict[str, Any] = {"labeled": False, "skip_unsupported": True}
     try:
         images = fl.ImageFolder(path, **options)
@@ -140,6 +145,10 @@ def _kind_by_content(pattern: str) -> Any:
         return None
     with open(first, "rb") as file:
         head = file.read(1 << 16)
+    if head.startswith(b"PAR1"):
+        return fl.Parquet
+    if head.startswith((b"ARROW1", b"\xff" * 4)):
+        return fl.Arrow
     if head.startswith(_COMPRESSION_SIGNATURES):
         return type(remote_inputs.open_shards(first))
     with contextlib.suppress(zlib.error):
@@ -168,7 +177,7 @@ def _has_files(source: fl.Source, column: str, field: str) -> bool:
 
 
 def has_audio_files(source: fl.Source) -> bool:
-    if isinstance(source, fl.TFRecord | fl.WebDataset):
+    if isinstance(source, fl.TFRecord | fl.WebDataset | fl.Parquet | fl.Arrow):
         return _has_files(source, "channels", "audio")
     with contextlib.suppress(fl.ConfigError):
         fl.Loader(source, [fl.DecodeAudio()], batch_size=1).close()
@@ -177,7 +186,7 @@ def has_audio_files(source: fl.Source) -> bool:
 
 
 def has_image_files(source: fl.Source) -> bool:
-    if isinstance(source, fl.TFRecord | fl.WebDataset):
+    if isinstance(source, fl.TFRecord | fl.WebDataset | fl.Parquet | fl.Arrow):
         return _has_files(source, "size", "image")
     return not has_audio_files(source)
 

@@ -9,9 +9,11 @@ from feedline.sources._datasets import PythonDataset
 from feedline.sources._files import AudioFolder, FileList, ImageFolder
 from feedline.sources._prepared import Prepared, prepare
 from feedline.sources._records import TFRecord, WebDataset
+from feedline.sources._tables import Arrow, Parquet
 
 __all__ = [
     "Arrays",
+    "Arrow",
     "AudioFolder",
     "Coco",
     "Concat",
@@ -19,6 +21,7 @@ __all__ = [
     "ImageFolder",
     "Mix",
     "PairedFolders",
+    "Parquet",
     "Prepared",
     "PythonDataset",
     "Source",

@@ -1,17 +1,20 @@
 """Any object with `__len__` and `__getitem__`, as a source."""
 
 import functools
+import operator
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline import _core
 from feedline._hints import is_from
 from feedline._messages import brief
 from feedline.errors import ConfigError
-from feedline.sources import _hugging_face, _inspection
+from feedline.sources import _hugging_face, _hugging_face_native, _inspection
 from feedline.sources._base import Dataset, Source
 from feedline.sources._items import ItemReader
+from feedline.sources._tables import is_saved_dataset
 from feedline.workers.callbacks import Callback
 from feedline.workers.declarations import check_flags, version_text
 
@@ -88,10 +91,26 @@ class PythonDataset(Source):
             "has_visible_data": is_pure and info.has_visible_data,
         }
         tokens = {role: callback.token for role, callback in self._callbacks.items()}
-        self._native = _core.python_source(facts | tokens)
+        table = reader.native_reader() if is_hugging_face and info.is_pure else None
+        self._native = _core.python_source(facts | tokens, table)
+        self._has_table = table is not None
+        self._mapped = _hugging_face_native.MappedFiles(dataset) if is_hugging_face else None
+        self._sync_format()
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        self._sync_format()
+        return super().__getitem__(index)
+
+    def _sync_format(self) -> None:
+        """Lets the engine read a Hugging Face dataset's table, unless that has a format by now."""
+        if self._has_table:
+            self._native.use_table(_hugging_face_native.has_plain_format(self._dataset))
 
     def _recheck_thread_safety(self) -> None:
         """Inspects the dataset again, since it may have been given a transform meanwhile."""
+        self._sync_format()
+        if self._mapped:
+            self._mapped.check()
         if self._is_thread_safe and not self._declared["thread_safe"]:
             self._is_thread_safe = _inspection.inspect_dataset(self._dataset).is_thread_safe
             for role in ("read", "read_column"):
@@ -99,6 +118,7 @@ class PythonDataset(Source):
 
     def _sync_length(self) -> None:
         """Updates the source's length to the dataset's current one."""
+        self._sync_format()
         size = len(self._dataset)
         if size != self._native.size():
             self._native.resize(
@@ -109,8 +129,12 @@ class PythonDataset(Source):
         return functools.partial(PythonDataset, **self._declared), (self._dataset,)
 
 
-def as_source(source: Any, owner: str) -> Source:
+def as_source(source: Any, owner: str, ops: Sequence[Any] = ()) -> Source:
+    """Returns `source` as a Source. A Hugging Face dataset leaves to `ops` what they decode."""
+    source = _undecoded_for(source, ops) if ops else source
     if isinstance(source, Source) and not _inspection.overrides_items(source):
+        for dataset in python_datasets(source):
+            dataset._sync_format()
         return source
     if _inspection.is_subset_of_keypoints(source):
         from feedline.sources._combined import Subset  # That module imports this one.
@@ -118,6 +142,22 @@ def as_source(source: Any, owner: str) -> Source:
         return Subset(source.dataset, source.indices)
     _check_dataset(source, owner)
     return PythonDataset(source)
+
+
+def _undecoded_for(source: Any, ops: Sequence[Any]) -> Any:
+    if _hugging_face.has_schema(source):
+        return _hugging_face_native.undecoded_for(source, ops)
+    is_ours = isinstance(source, Source) and not _inspection.overrides_items(source)
+    if not (is_ours and python_datasets(source)):
+        return source
+    # A source that holds datasets pickles as a call, whose first argument is its part or parts.
+    make, (held, *others) = source.__reduce__()[:2]
+    has_several = isinstance(held, list) and not isinstance(source, PythonDataset)
+    parts = held if has_several else [held]
+    replaced = [_undecoded_for(part, ops) for part in parts]
+    if all(map(operator.is_, replaced, parts)):
+        return source
+    return make(replaced if has_several else replaced[0], *others)
 
 
 def python_datasets(source: object) -> list[PythonDataset]:
@@ -129,7 +169,7 @@ def python_datasets(source: object) -> list[PythonDataset]:
 
 def _check_dataset(source: Any, owner: str) -> None:
     if isinstance(source, str | bytes | os.PathLike):
-        raise ConfigError(f"{owner}: a path is not a source; pass ImageFolder({str(source)!r})")
+        raise ConfigError(f"{owner}: a path is not a source; pass {_call_for(source)}")
     if isinstance(source, type) or not (
         hasattr(source, "__len__") and hasattr(source, "__getitem__")
     ):
@@ -146,6 +186,16 @@ def _check_dataset(source: Any, owner: str) -> None:
             f"{owner}: a tuple of arrays is not a source; pass Arrays(image=x, label=y), or a list "
             "if each array is one sample"
         )
+
+
+def _call_for(path: Any) -> str:
+    """Returns the call that would open `path`, judging by its name."""
+    name = os.fsdecode(path)
+    if re.search(r"\.(parquet|pq)\b|^hf://datasets/[^/]+/[^/]+/?$", name):
+        return f"Parquet({name!r})"
+    if re.search(r"\.(arrow|feather)\b", name) or is_saved_dataset(name):
+        return f"Arrow({name!r})"
+    return f"ImageFolder({str(path)!r})"
 
 
 def _classes(dataset: Any) -> list[str]:

@@ -109,8 +109,8 @@ def is_subset_of_keypoints(dataset: Any) -> bool:
 
 
 def overrides_items(source: Source) -> bool:
-    kind = type(source)
-    return kind.__len__ is not Source.__len__ or kind.__getitem__ is not Source.__getitem__
+    methods = (type(source).__len__, type(source).__getitem__)
+    return not all(getattr(m, "__module__", "").startswith("feedline.sources.") for m in methods)
 
 
 class _Container(DatasetInfo):

@@ -8,7 +8,7 @@ from feedline import _core, _samples
 from feedline._hints import is_from
 from feedline._samples import NativeField, NativeSample
 from feedline.errors import DataError
-from feedline.sources import _hugging_face
+from feedline.sources import _hugging_face, _hugging_face_native
 from feedline.sources._plain_items import Converters
 
 _MASK_MODES = ("1", "L", "P", "I", "I;16", "F")
@@ -31,6 +31,10 @@ class ItemReader:
         self._columns: dict[str, Any] = {}
         self._plain = _core.PlainItems()
         self._converters = Converters()
+
+    def native_reader(self) -> _core.DatasetReader | None:
+        """Returns a reader that makes the same samples of a Hugging Face dataset, if there is one."""
+        return _hugging_face_native.open_reader(self._dataset) if self._has_schema else None
 
     def __call__(self, index: int, column: str | None = None) -> NativeSample | _core.Sample:
         """Returns the sample. With `column`, it may hold only the field which that column needs."""

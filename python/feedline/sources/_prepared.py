@@ -92,8 +92,8 @@ def prepare(
         loader = fl.Loader(prepared, ops, batch_size=64, shuffle=True)
         ```
     """
-    whole = as_source(source, "prepare")
     steps = check_operators(ops, "prepare")
+    whole = as_source(source, "prepare", steps)
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"prepare: path must be a folder's path, got {brief(path)}")
     given = {"overwrite": overwrite, "on_error": on_error, "columns": columns, "threads": threads}

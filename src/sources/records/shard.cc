@@ -42,16 +42,20 @@ uint64_t hash_of_excerpts(const FileReader& file, const ShardTable& table) {
   return result;
 }
 
+// Stands in for a scan, so that `hash_of_excerpts` covers the whole file.
+ShardTable spaced_offsets(ByteReader& file) {
+  constexpr int64_t kParts = 8;
+  ShardTable table;
+  for (int64_t i = 0; i <= kParts; ++i) table.add(file.end() * i / kParts);
+  return table;
+}
+
 }  // namespace
 
 Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease)
-    : path_(found.path), signature_(format.signature), scan_(format.scan) {
+    : path_(found.path), unpacker_(decompressing(format.signature)), scan_(format.scan) {
   InputFile file(found);
-  if (const auto stamp = file.stamp()) stamp_ = hash(path_, *stamp);
-  listed_ = file.listed();
-  changes_ = std::make_unique<ChangeCheck>(file.status);
-  if (!file.is_remote()) ends_ = hash_of_ends(file);
-  cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
+  note_original(file, lease);
   const std::string result_name = format.table_name + "-remote";
   if (file.is_remote() && load_remote_scan(result_name)) {
     keep_if_remote(std::move(file));
@@ -60,14 +64,8 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
 
   std::optional<FileReader> reader(file);
   const std::string head(reader->view(0, 512));
-  if (!signature_.recognizes(head) && feedline::is_compressed(head)) {
-    lease.take();
-    cache_->name_by_content(file);
-    std::optional<InputFile> copy = cache_->intact_copy();
-    if (!copy) lease.note_new_copy();
-    file = copy ? std::move(*copy) : cache_->open_copy(file, signature_);
-    copy_path_ = cache_->copy_path();
-    copy_status_ = file.status;
+  if (!format.signature.recognizes(head) && feedline::is_compressed(head)) {
+    file = first_open_copy(file, lease, "");
     reader.emplace(file);
   }
   const bool saves_table = !file.is_remote() && file.size >= kSmallestWithSavedTable;
@@ -86,6 +84,42 @@ Shard::Shard(const FoundFile& found, const ShardFormat& format, CopyLease& lease
 Shard::Shard(const FoundFile& found, ShardTable table)
     : path_(found.path), table_(std::move(table)) {
   keep_if_remote(InputFile(found));
+}
+
+Shard::Shard(std::string path, InputFile file, CopyLease& lease, ShardUnpacker unpacker,
+             const std::string& variant)
+    : path_(std::move(path)), unpacker_(std::move(unpacker)), scan_(spaced_offsets) {
+  note_original(file, lease);
+  if (unpacker_) {
+    file = first_open_copy(file, lease, variant);
+  } else if (!file.is_remote()) {
+    FileReader reader(file);
+    table_ = scan_(reader);
+    excerpts_ = hash_of_excerpts(reader, table_);
+  }
+  keep_if_remote(std::move(file));
+}
+
+void Shard::note_original(const InputFile& file, const CopyLease& lease) {
+  if (const auto stamp = file.stamp()) stamp_ = hash(path_, *stamp);
+  listed_ = file.listed();
+  changes_ = std::make_unique<ChangeCheck>(file.status);
+  if (!file.is_remote()) ends_ = hash_of_ends(file);
+  cache_ = std::make_unique<ShardCache>(lease.root(), path_, file);
+}
+
+InputFile Shard::first_open_copy(const InputFile& original, CopyLease& lease,
+                                 const std::string& variant) {
+  lease.take();
+  cache_->name_by_content(original, variant);
+  std::optional<InputFile> copy = cache_->intact_copy();
+  if (!copy) {
+    lease.note_new_copy();
+    copy = cache_->open_copy(original, unpacker_);
+  }
+  copy_path_ = cache_->copy_path();
+  copy_status_ = copy->status;
+  return std::move(*copy);
 }
 
 // Serializes everything that opening a remote shard reads from it.
@@ -146,7 +180,7 @@ InputFile Shard::open_copy() const {
   if (std::optional<InputFile> copy = cache_->intact_copy()) return std::move(*copy);
   const InputFile original(path_, listed_);
   if (has_changed(original)) throw DataError(kShardChanged);
-  return cache_->open_copy(original, signature_);
+  return cache_->open_copy(original, unpacker_);
 }
 
 // Some FUSE mounts give a file another inode at each opening, so that alone proves nothing.

@@ -35,6 +35,10 @@ class Shard {
   /// Opens an uncompressed file whose table is known. Such a shard has no fingerprint of its
   /// content, and is not checked for changes, so the caller must verify what it reads.
   Shard(const FoundFile& found, ShardTable table);
+  /// Takes an open file whose samples the caller finds, so that `table` and `fingerprint` are of no
+  /// use. With an `unpacker`, it reads the copy that this writes, which `variant` names.
+  Shard(std::string path, InputFile file, CopyLease& lease, ShardUnpacker unpacker = {},
+        const std::string& variant = "");
   Shard(const Shard&) = delete;
   Shard& operator=(const Shard&) = delete;
   ~Shard();
@@ -67,6 +71,9 @@ class Shard {
     std::unique_ptr<OpenFile> replaced = nullptr;
   };
 
+  void note_original(const InputFile& file, const CopyLease& lease);
+  InputFile first_open_copy(const InputFile& original, CopyLease& lease,
+                            const std::string& variant);
   std::string serialize_scan() const;
   bool load_remote_scan(const std::string& name);
   ShardTable scan(FileReader& reader) const;
@@ -82,7 +89,7 @@ class Shard {
 
   std::string path_;
   std::unique_ptr<ShardCache> cache_;
-  ShardSignature signature_{};
+  ShardUnpacker unpacker_;
   std::function<ShardTable(ByteReader&)> scan_;
   std::string copy_path_;
   ShardTable table_;

@@ -55,8 +55,8 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         fields: Sequence[str] | None = None,
     ) -> None:
         self._given_source = source
-        self._source = as_source(source, "Dataset")
         self._ops = check_operators(ops, "Dataset")
+        self._source = as_source(source, "Dataset", self._ops)
         self._fields = fields
         _check_steps(self._ops)
         self._recipe = _FieldsRecipe(self._source._native, self._ops, fields)

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feedline/sample.h"
+#include "sources/arrow/cell.h"
+
+namespace feedline::arrow {
+
+/// Reads a leaf column's cell in one row.
+using RowCells = std::function<Cell(int64_t leaf)>;
+
+/// A field of a table's samples: a leaf column, or the two that hold a file's bytes and its path.
+struct TableField {
+  enum class Type : uint8_t { kNumber, kText, kBytes, kFile, kNull };
+
+  /// Reads an entry of the "fields" that python/feedline/sources/_tables_schema.py describes.
+  explicit TableField(const Value& description);
+
+  /// Converts a cell, or returns nothing if it has a null, or lists that make no array.
+  std::optional<Field> convert(const Cell& cell) const;
+  /// Throws the DataError that says why `convert` returns nothing.
+  [[noreturn]] void refuse(const Cell& cell) const;
+  /// Returns the field without content, or nothing if its kind depends on the content.
+  std::optional<Field> outline() const;
+  /// Returns whether the column has the type null. Samples have no such field.
+  bool is_always_null() const { return type == Type::kNull && lengths.empty(); }
+
+  std::string name;
+  Type type;
+  DType dtype;
+  /// The length of each list around the values, or -1 where it varies.
+  Shape lengths;
+  /// The shape of a tensor that is stored as one flat list, or nothing.
+  Shape tensor_shape;
+  /// Describes all of the above, so that the files of one source can be compared.
+  std::string type_name;
+  int64_t leaf;
+  int64_t path_leaf;  ///< Only a file has one.
+};
+
+/// One field of a row as the table has it. A file may still have to be read from its path.
+struct StoredField {
+  Cell cell;
+  /// For each file of the cell, its path if the table lacks its bytes, and otherwise "". It is
+  /// empty if the table has all the bytes.
+  std::vector<std::string> paths = {};
+
+  static StoredField read(const TableField& field, const RowCells& cells);
+  /// Returns the cell, with the files that `read_path` gives for `paths`.
+  Cell with_files(const std::function<Array(const std::string&)>& read_path) &&;
+};
+
+/// The fields and classes of a table, as python/feedline/sources/_tables_schema.py describes them.
+struct TableSchema {
+  explicit TableSchema(const Value& description);
+
+  /// Returns how the fields or classes differ from those of the file `other_path`, or "".
+  std::string difference(const TableSchema& other, const std::string& other_path) const;
+  std::optional<Sample> outline() const;
+  const TableField* find(std::string_view name) const;
+
+  std::vector<TableField> fields;
+  std::vector<std::string> classes;
+  std::vector<std::string> warnings;
+};
+
+/// Finds and reads the files that the cells of one table name.
+class ListedFiles {
+ public:
+  /// Relative paths start at `root`, or at the table's folder if that is "".
+  ListedFiles(std::string table, const std::string& root);
+
+  /// Throws DataError if a remote table names a local file, unless a root was given.
+  std::string locate(const std::string& path) const;
+  /// Returns the cell with its files. Throws DataError if one cannot be read.
+  Cell complete(StoredField stored) const;
+  /// Returns the field with its files. Throws DataError if the sample is bad.
+  Field to_field(const TableField& field, StoredField stored) const;
+
+ private:
+  std::string table_;
+  std::string root_;
+  bool may_be_local_;
+};
+
+}  // namespace feedline::arrow
