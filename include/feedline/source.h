@@ -74,6 +74,9 @@ struct ImageFolderOptions {
   /// Whether to skip files in a format that cannot be decoded, such as HEIC. If false, such a file
   /// is an error, unless a file that can be decoded has the same stem.
   bool skip_unsupported = false;
+  /// The endings of caption files, such as ".txt" for the a.txt beside a.jpg. If there are any,
+  /// samples have the field "text", and a file without a caption is skipped with a warning.
+  std::vector<std::string> captions = {};
 };
 
 /// Opens images that lie in one folder per class. The fields are "image" (the file's bytes) and
@@ -166,10 +169,21 @@ struct FileListOptions {
   /// class and 0 for the others. With "", each cell is one label. By default each cell is one label
   /// too, but cells that look like lists are an error.
   std::optional<std::string> label_separator = std::nullopt;
+  /// Whether the other keys of JSON Lines are fields, if `fields` is empty.
+  bool keys_as_fields = true;
+  /// The column with the second at which a row's audio starts in its file, given like
+  /// `path_column`. By default a row stands for a whole file, except in NeMo's and Lhotse's
+  /// manifests.
+  Value offset_column = {};
+  /// The column with the seconds that the audio lasts from the offset on. By default the one called
+  /// "duration", if there is one.
+  Value duration_column = {};
+  /// The column with the second at which the audio ends, in place of `duration_column`.
+  Value end_column = {};
 };
 
-/// Opens the files that a CSV, TSV or DALI list names. The fields are "image" or "audio" (the
-/// file's bytes), and "label".
+/// Opens the files that a CSV, TSV, JSON Lines or DALI list names. The fields are "image" or
+/// "audio" (the file's bytes), "label", and the other keys of JSON Lines.
 FEEDLINE_API SourcePtr file_list(const std::string& table, const FileListOptions& options = {});
 
 /// The options of `coco`.

@@ -1,4 +1,5 @@
-// A table is refused, or each of its rows has a path, a label in range and all its columns.
+// A table is refused, or each of its rows has a path, a label in range and all its columns
+// and fields.
 
 #include "require.h"
 #include "sources/tables/file_table.h"
@@ -12,17 +13,36 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (size % 8 == 3) options.classes = {"cat", "dog"};
   if (size % 8 == 4) options.path_column = "file";
   if (size % 8 == 5) options.label_separator = " ";
-  FileTable table({reinterpret_cast<const char*>(data), size}, options,
+  if (size % 16 == 6) options.offset_column = "offset";
+  if (size % 16 == 7) options.fields.set("renamed", "objects");
+  FileTable table({reinterpret_cast<const char*>(data), size},
+                  size % 3 == 0 ? "list.jsonl" : "list.csv", options,
                   [](auto cell) { return cell.ends_with('!'); });
   std::vector<std::string> warnings;
   if (table.labels) table.labels->resolve(options.classes, warnings);
 
   for (const auto& doubt : table.suspect_rows)
     fuzz::require(doubt.row < table.paths.size(), "a row");
+  fuzz::require(table.segments.empty() || std::ssize(table.segments) == table.paths.size(),
+                "each row has a segment");
+  std::vector<std::string> columns = table.column_names();
+  columns.resize(std::min<size_t>(columns.size(), 20));
+  Sample first;
   for (int64_t row = 0; row < table.paths.size(); ++row) {
     const std::string_view path = table.paths[row];
     fuzz::require(!path.empty() && path.find('\0') == std::string_view::npos, "a path is one");
-    for (const FileTable::Column& column : table.columns) column[row];
+    for (const std::string& column : columns) {
+      fuzz::require(table.cell(column, row).has_value(), "a listed column has cells");
+    }
+    Sample sample;
+    table.add_fields(row, sample);
+    if (row == 0) first = sample;
+    for (const auto& [name, field] : sample) {
+      const Field& model = first[name];
+      fuzz::require(field.kind == model.kind && field.array.dtype() == model.array.dtype() &&
+                        field.array.shape().size() == model.array.shape().size(),
+                    "a field has one type in all rows");
+    }
     if (!table.labels) continue;
     const Array label = table.labels->array(row);
     if (table.labels->are_lists()) {
@@ -35,5 +55,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   }
   return 0;
 } catch (const feedline::ConfigError&) {
+  return 0;
+} catch (const feedline::DataError&) {
   return 0;
 }

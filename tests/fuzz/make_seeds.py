@@ -118,6 +118,16 @@ tables = [
     '\ufeffPhotos;;\r\n\r\nFile;Label;Weight\r\n"a;""b"".jpg";cat;0.5\r\nb.png;dog;2\r\n',
     ",id,target\n0,a,0.5\n1,b,3.0\n# end\n",
     "cat\ta\\b.jpg\ndog\t/c.jpg",
+    "path,offset,duration\na.wav,0.5,2\nb.wav,,1\n",
+    '{"file_name": "a.jpg", "label": "cat", "objects": {"bbox": [[1, 2.5]], "tag": ["a"]}}\r\n\n'
+    '{"file_name": "b.jpg", "label": "dog", "objects": {"bbox": [], "tag": [null]}, "n": NaN}\n',
+    '{"file": "a.jpg", "labels": [1, 4], "objects": [{"box": [1, 2], "is": true}, {"box": [3, 4]}]}'
+    '\n{"file": "b.jpg", "labels": [], "objects": [], "hash": 18446744073709551615}',
+    '{"audio_filepath": "a.wav", "offset": 1, "duration": 0.5, "text": "\\u00e9"}\n' * 2,
+    '{"file_name": "a.png", "mask_file_name": "b.png", "boxes": [[[1], [2]], [[3], [4]]]}\n',
+    '{"id": "a", "start": 1, "duration": 2, "channel": [1], "supervisions": [{"text": "a"}], '
+    '"recording": {"transforms": [{"name": "Resample"}], "duration": 2, "sources": '
+    '[{"type": "file", "channels": [0, 1], "source": "a.wav"}]}, "type": "MonoCut"}\n',
 ]
 for number, table in enumerate(tables):
     save("list", number, table.encode())

@@ -22,7 +22,7 @@ from feedline.storage.urls import is_url, split_query
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,
     r"\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zstd?))$": fl.WebDataset,
-    r"\.(csv|tsv|txt)$": fl.FileList,
+    r"\.(csv|tsv|txt|jsonl|ndjson)(\.gz)?$": fl.FileList,
     r"\.(parquet|pq)$": fl.Parquet,
     r"\.(arrows?|feather)$": fl.Arrow,
     r"tfrec": fl.TFRecord,

@@ -18,14 +18,20 @@ class _ClassFolders(Source):
         root: str | os.PathLike[str],
         classes: Sequence[str] | None = None,
         *,
-        labeled: bool = True,
+        labeled: bool | None = None,
         skip_unsupported: bool = False,
+        captions: bool | str | Sequence[str] = False,
         **unknown: NoReturn,
     ) -> None:
-        refuse_unknown(self._TYPE, unknown, ["root", "classes", "labeled", "skip_unsupported"])
+        known = ["root", "classes", "labeled", "skip_unsupported", "captions"]
+        refuse_unknown(self._TYPE, unknown, known)
         given = classes if isinstance(classes, list | tuple) else [classes]
         if any(callable(item) or isinstance(item, Operator) for item in given):
             refuse_unknown(self._TYPE, ["transform"], [])
+        if labeled is None:
+            labeled = not captions or classes is not None
+        if isinstance(captions, bool):
+            captions = [".txt", ".caption"] if captions else []
         self._open(
             self._TYPE,
             ["root"],
@@ -33,6 +39,7 @@ class _ClassFolders(Source):
             classes=classes,
             labeled=labeled,
             skip_unsupported=skip_unsupported,
+            captions=captions,
         )
 
 
@@ -46,10 +53,13 @@ class ImageFolder(_ClassFolders):
     Args:
         root: The folder that holds the class folders, as a path or a URL.
         classes: The class folders to use, in label order. By default all, sorted by name.
-        labeled: If False, every image below `root` is a sample, and there is no "label".
+        labeled: If False, every image below `root` is a sample, and there is no "label". By default
+            it is False only with `captions` and without `classes`.
         skip_unsupported: Whether to skip images in formats that cannot be decoded, such as HEIC. If
             False, such a file is an error, unless a converted file with the same stem lies beside
             it.
+        captions: Whether to add the field "text", from the a.txt or a.caption beside a.jpg. It may
+            also be the extension to use. An image without a caption is skipped, with a warning.
 
     Examples:
         ```python
@@ -69,21 +79,27 @@ class AudioFolder(_ClassFolders):
     Args:
         root: The folder that holds the class folders, as a path or a URL.
         classes: The class folders to use, in label order. By default all, sorted by name.
-        labeled: If False, every audio file below `root` is a sample, and there is no "label".
+        labeled: If False, every audio file below `root` is a sample, and there is no "label". By
+            default it is False only with `captions` and without `classes`.
         skip_unsupported: Whether to skip files in formats that cannot be decoded, such as M4A. If
             False, such a file is an error, unless a converted file with the same stem lies beside
             it.
+        captions: Whether to add the field "text", from the a.txt or a.caption beside a.wav. It may
+            also be the extension to use. A file without one is skipped, with a warning.
     """
 
     _TYPE = "AudioFolder"
 
 
 class FileList(Source):
-    """The files that a table lists. The table is CSV, TSV, or DALI's lines of a path and a label.
+    """The files that a table lists. The table is CSV, TSV, JSON Lines, or a list for DALI.
 
     A sample has the field "image" (the file's bytes), or "audio" if the first file has an audio
     extension. It also has "label" if the table has labels. The delimiter, the header and the
     columns are detected. Where they are ambiguous, an error says which argument to pass.
+
+    The other keys of JSON Lines are fields too. So this reads Hugging Face's metadata.jsonl, and
+    the manifests of NeMo and Lhotse, whose rows may stand for parts of audio files.
 
     Args:
         table: The table's file.
@@ -97,11 +113,16 @@ class FileList(Source):
         encoding: The table's text encoding, such as "cp1252". A byte-order mark overrides it.
         quoting: If False, a quote is an ordinary character, as in Common Voice's tables.
         fields: Further columns to add to each sample: a list of their names, or a dict from a
-            field's name to a column's name or position.
+            field's name to a column's name or position. By default none, or all keys of JSON Lines.
         label_separator: The separator between several labels in one cell, such as " " or "|".
             "label" is then a float32 vector, with 1 for those classes and 0 for the others. With
             "", each cell is one label. By default each cell is one label too, but cells that look
             like lists are an error.
+        offset_column: The column with the second at which a row's audio starts in its file. By
+            default a row stands for a whole file, except in NeMo's and Lhotse's manifests.
+        duration_column: The column with the seconds that the audio lasts from the offset on. By
+            default "duration".
+        end_column: The column with the second at which it ends, in place of `duration_column`.
 
     Examples:
         ```python
@@ -124,6 +145,9 @@ class FileList(Source):
         quoting: bool = True,
         fields: Sequence[str] | Mapping[str, str | int] | None = None,
         label_separator: str | None = None,
+        offset_column: str | int | None = None,
+        duration_column: str | int | None = None,
+        end_column: str | int | None = None,
         **unknown: NoReturn,
     ) -> None:
         arguments = {
@@ -139,6 +163,9 @@ class FileList(Source):
             "quoting": quoting,
             "fields": fields,
             "label_separator": label_separator,
+            "offset_column": offset_column,
+            "duration_column": duration_column,
+            "end_column": end_column,
         }
         refuse_unknown("FileList", unknown, arguments)
         if not isinstance(table, str | bytes | os.PathLike):

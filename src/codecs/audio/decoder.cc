@@ -68,6 +68,13 @@ void Decoder::check_end() {
   known_whole_ = true;
 }
 
+FileScan Decoder::scan() {
+  check_end();
+  FileScan scan{header_.frames};
+  add_index(scan);
+  return scan;
+}
+
 void Decoder::refuse_short() const {
   fail<DataError>("the header states {:.2f} s, but the file is cut off or damaged",
                   header_.seconds());
@@ -98,8 +105,10 @@ void Decoder::skip(int64_t frames) {
 
 std::shared_ptr<Decoder> open_decoder(FileBytes bytes) {
   const Codec& codec = identify(bytes);
+  const bool was_scanned = bytes.earlier_scan() != nullptr;
   std::shared_ptr<Decoder> decoder = codec.open(std::move(bytes));
   check(decoder->header());
+  decoder->known_whole_ |= was_scanned;
   return decoder;
 }
 

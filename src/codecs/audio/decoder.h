@@ -20,8 +20,12 @@ class Decoder {
   void decode(int64_t first, int64_t count, bool mono, float* out, int64_t row_stride);
   /// Throws unless the last frame that the header promises is there.
   void check_end();
+  /// Finishes checking the file, and returns what spares a later decoder of it that work.
+  FileScan scan();
 
  protected:
+  /// Adds whatever the format needs to seek without reading the file from its start.
+  virtual void add_index(FileScan& /*scan*/) {}
   /// Moves to `frame` or to an earlier one, and returns the frame that it reached.
   virtual int64_t seek(int64_t frame) = 0;
   /// Reads up to `frames` frames with interleaved channels. Returns how many it read, or 0 at the
@@ -38,6 +42,8 @@ class Decoder {
   bool known_whole_ = false;
 
  private:
+  friend std::shared_ptr<Decoder> open_decoder(FileBytes bytes);
+
   void move_to(int64_t frame);
   void read_exactly(float* out, int64_t frames);
   void skip(int64_t frames);

@@ -12,15 +12,26 @@
 
 namespace feedline::audio {
 
+/// What was learned by checking a whole file. With it, a decoder reads only what it decodes.
+struct FileScan {
+  int64_t frames = 0;
+  /// For MP3: the offset of every `index_step`-th frame of the stream.
+  std::vector<int64_t> index = {};
+  int64_t index_step = 0;
+};
+
 /// A file's bytes, in memory or still on storage, with a position for the codec libraries.
 class FileBytes {
  public:
-  explicit FileBytes(const Field& field)
+  explicit FileBytes(const Field& field, std::shared_ptr<const FileScan> scan = nullptr)
       : size_(field.unread ? field.unread->size : field.array.size()),
         bytes_(field.array),
-        file_(field.unread) {}
+        file_(field.unread),
+        scan_(std::move(scan)) {}
 
   int64_t size() const { return size_; }
+  /// Returns the result of an earlier `Decoder::scan` of the same file, or null.
+  const FileScan* earlier_scan() const { return scan_.get(); }
   /// Skips the first `count` bytes. All later offsets count from after them.
   void drop_front(int64_t count);
   /// Returns `count` bytes from `offset`, or fewer at the end of the file.
@@ -46,6 +57,7 @@ class FileBytes {
   int64_t position_ = 0;
   Array bytes_;
   std::shared_ptr<const InputFile> file_;
+  std::shared_ptr<const FileScan> scan_;
   std::vector<char> buffer_;
   int64_t buffer_offset_ = 0;
   std::string override_;

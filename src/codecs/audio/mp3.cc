@@ -14,6 +14,8 @@ namespace {
 
 // A frame may take its bits from several before it, and overlaps the last one.
 constexpr int kFramesBeforeSeek = 12;
+// An index that is kept has an entry about every 7 s, which is 100 kB at a usual bit rate.
+constexpr int kFramesBetweenEntries = 256;
 // How far into the file the first frame may start. The longest frame has 2,881 bytes.
 constexpr int64_t kMaxBytesBeforeFrame = 4096;
 // Other data often holds what looks like one MP3 frame, but not like this many in a row.
@@ -43,7 +45,13 @@ class Mp3Decoder final : public Decoder {
     check(mpg123_getformat(handle, &rate, &header_.channels, &encoding));
     if (encoding != MPG123_ENC_FLOAT_32) throw Error("this libmpg123 cannot give float32");
     header_.sample_rate = static_cast<int>(rate);
-    measure();
+    if (const FileScan* scan = bytes_.earlier_scan(); scan != nullptr && !scan->index.empty()) {
+      std::vector<off_t> index(scan->index.begin(), scan->index.end());
+      check(mpg123_set_index(handle, index.data(), scan->index_step, index.size()));
+      header_.frames = scan->frames;
+    } else {
+      measure();
+    }
   }
 
  private:
@@ -62,7 +70,19 @@ class Mp3Decoder final : public Decoder {
     if (delay >= 0 && found != header_.frames && found < header_.frames + delay + padding) {
       refuse_short();
     }
+    has_wrong_tag_ = delay >= 0 && found != header_.frames;
     header_.frames = found;
+  }
+
+  void add_index(FileScan& scan) override {
+    if (has_wrong_tag_) return;  // Only its own scan makes the library ignore the tag.
+    off_t* offsets = nullptr;
+    off_t step = 0;
+    size_t count = 0;
+    check(mpg123_index(handle_.get(), &offsets, &step, &count));
+    const auto stride = std::max<off_t>(1, kFramesBetweenEntries / std::max<off_t>(step, 1));
+    for (size_t i = 0; i < count; i += stride) scan.index.push_back(offsets[i]);
+    scan.index_step = step * stride;
   }
 
   void check(int result) const {
@@ -89,6 +109,7 @@ class Mp3Decoder final : public Decoder {
   FileBytes bytes_;
   std::unique_ptr<mpg123_handle, void (*)(mpg123_handle*)> handle_{mpg123_new(nullptr, nullptr),
                                                                    mpg123_delete};
+  bool has_wrong_tag_ = false;
 };
 
 // A frame header has eleven set bits, a version and a layer. A layer of 0 would be AAC.

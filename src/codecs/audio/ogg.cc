@@ -85,7 +85,7 @@ void check_pages(FileBytes& bytes) {
 }
 
 std::shared_ptr<Decoder> open_ogg(FileBytes bytes) {
-  check_pages(bytes);
+  if (bytes.earlier_scan() == nullptr) check_pages(bytes);
   return open_with_sndfile(std::move(bytes));
 }
 

@@ -34,13 +34,19 @@ std::vector<std::string> FolderScan::top_folders() {
   return std::move(listing.folders);
 }
 
-void FolderScan::collect(const std::string& folder, SampleFiles& files) {
+void FolderScan::collect(const std::string& folder, SampleFiles& files, Captions* captions) {
   FilesByFolder found;
   std::vector<Identity> ancestors = above_;
-  walk(folder, ancestors, found);
-  for (auto& [path, entries] : found) {
+  walk(folder, ancestors, found, captions != nullptr);
+  for (auto& [path, listing] : found) {
+    std::vector<FolderTree::Entry>& entries = listing.files;
     std::ranges::sort(entries, {}, &FolderTree::Entry::name);
     const std::string prefix = path.empty() ? "" : path + '/';
+    if (captions != nullptr) {
+      const int64_t before = std::ssize(entries);
+      ignored_ -= captions->match(prefix, entries, listing.other_files);
+      ignored_ += before - std::ssize(entries);
+    }
     for (const FolderTree::Entry& entry : entries) files.add(prefix, entry.name, entry.listed);
   }
 }
@@ -57,7 +63,11 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
     } else if (type == kFile && is_one_of(extension_of(entry.name), extensions_)) {
       listing.files.push_back(std::move(entry));
     } else {
-      if (type == kFile) listing.other_files.push_back(std::move(entry.name));
+      const bool is_metadata = entry.name == "metadata.jsonl" || entry.name == "metadata.csv";
+      if (type == kFile && is_metadata && metadata_file_.empty()) {
+        metadata_file_ = (folder.empty() ? "" : folder + '/') + entry.name;
+      }
+      if (type == kFile) listing.other_files.push_back(std::move(entry));
       ++ignored_;
     }
   }
@@ -65,7 +75,7 @@ FolderScan::Listing FolderScan::list(const std::string& folder) {
 }
 
 void FolderScan::walk(const std::string& folder, std::vector<Identity>& ancestors,
-                      FilesByFolder& found) {
+                      FilesByFolder& found, bool keeps_others) {
   Listing listing = list(folder);
   if (std::ranges::find(ancestors, listing.identity) != ancestors.end()) {
     ++ignored_;  // A link back to a folder that holds it.
@@ -73,9 +83,11 @@ void FolderScan::walk(const std::string& folder, std::vector<Identity>& ancestor
   }
   const std::string prefix = folder.empty() ? "" : folder + '/';
   count_others(prefix, listing);
-  found[folder] = std::move(listing.files);
+  found[folder].files = std::move(listing.files);
+  if (keeps_others) found[folder].other_files = std::move(listing.other_files);
   ancestors.push_back(listing.identity);
-  for (const std::string& child : listing.folders) walk(prefix + child, ancestors, found);
+  for (const std::string& child : listing.folders)
+    walk(prefix + child, ancestors, found, keeps_others);
   ancestors.pop_back();
 }
 
@@ -84,7 +96,8 @@ void FolderScan::count_others(const std::string& prefix, const Listing& listing)
   const auto stem_of = [](std::string_view name) { return name.substr(0, name.rfind('.')); };
   std::unordered_set<std::string_view> stems;
   for (const FolderTree::Entry& file : listing.files) stems.insert(stem_of(file.name));
-  for (const std::string& name : listing.other_files) {
+  for (const FolderTree::Entry& other : listing.other_files) {
+    const std::string& name = other.name;
     if (stems.contains(stem_of(name)) || stems.contains(name)) continue;
     Others& others = other_extensions_[extension_of(name)];
     if (others.count++ == 0) others.example = prefix + name;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sources/folders/captions.h"
 #include "sources/folders/folder_tree.h"
 #include "sources/sample_files.h"
 
@@ -28,8 +29,9 @@ class FolderScan {
 
   /// Returns the folders directly in the root, sorted. The files directly in it count as ignored.
   std::vector<std::string> top_folders();
-  /// Adds the files in and below `folder`, relative to the root. "" is the root itself.
-  void collect(const std::string& folder, SampleFiles& files);
+  /// Adds the files in and below `folder`, relative to the root. "" is the root itself. With
+  /// `captions`, it adds only the files that have one.
+  void collect(const std::string& folder, SampleFiles& files, Captions* captions = nullptr);
 
   int64_t ignored() const { return ignored_; }
   /// The skipped files that have one extension.
@@ -42,20 +44,23 @@ class FolderScan {
   const std::map<std::string, Others>& other_extensions() const { return other_extensions_; }
   /// Returns how many wanted files `top_folders` found in the root itself.
   int64_t loose_files() const { return loose_files_; }
+  /// Returns the path below the root of a file like Hugging Face's metadata.jsonl, or "".
+  const std::string& metadata_file() const { return metadata_file_; }
 
  private:
   using Identity = FolderTree::Identity;
-  using FilesByFolder = std::map<std::string, std::vector<FolderTree::Entry>>;
 
   struct Listing {
     Identity identity;
     std::vector<std::string> folders;
     std::vector<FolderTree::Entry> files;
-    std::vector<std::string> other_files = {};
+    std::vector<FolderTree::Entry> other_files = {};
   };
+  using FilesByFolder = std::map<std::string, Listing>;
 
   Listing list(const std::string& folder);
-  void walk(const std::string& folder, std::vector<Identity>& ancestors, FilesByFolder& found);
+  void walk(const std::string& folder, std::vector<Identity>& ancestors, FilesByFolder& found,
+            bool keeps_others);
   void count_others(const std::string& prefix, const Listing& listing);
 
   std::string root_;
@@ -64,6 +69,7 @@ class FolderScan {
   std::vector<Identity> above_;
   int64_t ignored_ = 0;
   int64_t loose_files_ = 0;
+  std::string metadata_file_;
   std::map<std::string, Others> other_extensions_;
 };
 

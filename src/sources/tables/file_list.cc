@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/file.h"
@@ -9,51 +11,48 @@
 namespace feedline {
 namespace {
 
-Field to_field(const Value& cell) {
-  if (cell.is_string()) return {Kind::kText, Array::from_bytes(cell.as_string())};
-  if (cell.is_int()) return {Kind::kArray, Array::scalar(cell.as_int())};
-  const Array number(DType::kFloat64, {});
-  *number.data<double>() = cell.as_number();
-  return {Kind::kArray, number};
-}
-
 class FileList final : public Source {
  public:
   FileList(std::string path, std::string root, FileListOptions options)
       : path_(std::move(path)),
         options_(std::move(options)),
         root_(std::move(root)),
-        table_(as_text(read_file(path_)), options_, [this](auto cell) { return names_file(cell); }),
-        files_(root_, std::move(table_.paths), path_) {
+        table_(as_text(read_file(path_)), path_, options_,
+               [this](auto cell) { return names_file(cell); }),
+        files_(root_, std::move(table_.paths), path_),
+        warnings_(std::move(table_.warnings)) {
+    for (auto& [field, paths] : table_.other_files) {
+      other_files_.set(field, SampleFiles(root_, std::move(paths), path_));
+    }
     check_files();
-    if (kAudioFiles.has_extension(extension_of(files_.names()[0]))) media_type_ = &kAudioFiles;
+    if (table_.is_audio || kAudioFiles.has_extension(extension_of(files_.names()[0]))) {
+      media_type_ = &kAudioFiles;
+    }
+    check_offsets();
     if (table_.labels) {
       table_.labels->resolve(options_.classes, warnings_);
     } else if (!options_.classes.empty() || options_.label_separator) {
       fail<ConfigError>("{} has no meaning without labels; drop it, or pass label_column=",
                         options_.classes.empty() ? "label_separator" : "classes");
     }
-    for (const std::string_view own :
-         {media_type_->field, std::string_view(table_.labels ? "label" : "")}) {
-      if (options_.fields.find(own) == nullptr) continue;
-      fail<ConfigError>("fields has \"{}\", which is taken; give a dict with another name", own);
-    }
+    without_files(0);  // This refuses a field whose name is taken.
     for (std::string& warning : warnings_) warning = fmt::format("FileList {}: {}", path_, warning);
     fingerprint_ =
         files_.names().fingerprint() + (table_.labels ? table_.labels->fingerprint() : 0);
+    for (const AudioSegment& segment : table_.segments) fingerprint_ = segment.hash(fingerprint_);
   }
 
   int64_t size() const override { return files_.size(); }
 
-  Sample read(int64_t index) const override {
-    return sample({Kind::kBytes, read_file(name(index))}, index);
-  }
+  Sample read(int64_t index) const override { return read_files(index, false); }
 
-  Sample read_lazily(int64_t index) const override {
-    return sample(media_type_->read_lazily(files_[index]), index);
-  }
+  Sample read_lazily(int64_t index) const override { return read_files(index, true); }
 
-  std::string name(int64_t index) const override { return files_.path(index); }
+  std::string name(int64_t index) const override {
+    const AudioSegment part = segment(index);
+    const std::string path = files_.path(index);
+    return part.is_whole_file() ? path : fmt::format("{} from {} s", path, part.offset);
+  }
 
   std::vector<std::string> classes() const override {
     return table_.labels ? table_.labels->classes() : std::vector<std::string>();
@@ -61,21 +60,27 @@ class FileList final : public Source {
 
   Value cell(std::string_view column, int64_t index) const override {
     if (column == "label" && table_.labels) return table_.labels->value(index);
-    if (column == "path") return name(index);
+    if (column == "path") return files_.path(index);
     // A manifest's own "duration" saves opening the files. Its "size" may mean anything.
-    if (column == "size" && media_type_->has_column(column))
-      return media_type_->cell(column, files_[index]);
-    for (const FileTable::Column& field : table_.fields) {
-      if (field.name == column) return field[index];
+    const bool is_in_header = media_type_->has_column(column);
+    if (column == "size" && is_in_header) return media_type_->cell(column, files_[index]);
+    const AudioSegment part = segment(index);
+    if (column == "duration" && !table_.segments.empty()) {
+      if (part.has_duration()) return part.duration;
+      const double seconds = media_type_->cell(column, files_[index]).as_number();
+      return part.is_whole_file() ? seconds : std::max(seconds - part.offset, 0.0);
     }
-    for (const FileTable::Column& other : table_.columns) {
-      if (lower_case(other.name) == lower_case(column)) return other[index];
-    }
-    if (media_type_->has_column(column)) return media_type_->cell(column, files_[index]);
+    if (column == "channels" && part.channels != 0) return std::popcount(part.channels);
+    const std::optional<Value> listed = table_.cell(column, index);
+    const bool is_missing = !listed || (listed->is_number() && std::isnan(listed->as_number()));
+    if (is_in_header && is_missing) return media_type_->cell(column, files_[index]);
+    if (listed) return *listed;
     std::vector<std::string> known{"path"};
     known.insert(known.end(), media_type_->columns.begin(), media_type_->columns.end());
     if (table_.labels) known.emplace_back("label");
-    for (const FileTable::Column& other : table_.columns) known.push_back(other.name);
+    for (std::string& other : table_.column_names()) {
+      if (!is_one_of(other, known)) known.push_back(std::move(other));
+    }
     fail<ConfigError>("FileList: there is no column \"{}\"; choose from {}", column,
                       first_few(known, 30));
   }
@@ -86,17 +91,22 @@ class FileList final : public Source {
   // unchanged.
   std::optional<uint64_t> stamp(int64_t index) const override {
     uint64_t row = 0;
-    for (const auto& [name, field] : sample({Kind::kBytes, Array::from_bytes("")}, index)) {
+    for (const auto& [name, field] : without_files(index)) {
       row = hash(as_text(field.array), hash(name, row) + static_cast<int>(field.array.dtype()));
+      if (field.ragged) row = hash(field.array.shape(), row);
+      if (field.always_upright || field.kind == Kind::kTextList) row = mix_bits(row);
     }
-    return files_.stamp(index, row);
+    if (!segment(index).is_whole_file()) row = segment(index).hash(row);
+    std::optional<uint64_t> stamp = files_.stamp(index, row);
+    for (const auto& [field, files] : other_files_) {
+      if (stamp) stamp = files.stamp(index, *stamp);
+    }
+    return stamp;
   }
 
   bool reads_storage() const override { return true; }
 
-  std::optional<Sample> outline() const override {
-    return sample({Kind::kBytes, Array::from_bytes("")}, 0);
-  }
+  std::optional<Sample> outline() const override { return without_files(0); }
 
   Value spec() const override {
     Dict spec{{"type", "FileList"}, {"table", path_}};
@@ -110,8 +120,13 @@ class FileList final : public Source {
     if (options_.encoding != "utf-8") spec.emplace_back("encoding", options_.encoding);
     if (!options_.quoting) spec.emplace_back("quoting", false);
     const Dict fields(options_.fields.begin(), options_.fields.end());
-    if (!fields.empty()) spec.emplace_back("fields", fields);
+    if (!fields.empty() || !options_.keys_as_fields) spec.emplace_back("fields", fields);
     if (options_.label_separator) spec.emplace_back("label_separator", *options_.label_separator);
+    for (const auto& [key, column] : {std::pair("offset_column", options_.offset_column),
+                                      std::pair("duration_column", options_.duration_column),
+                                      std::pair("end_column", options_.end_column)}) {
+      if (!column.is_null()) spec.emplace_back(key, column);
+    }
     return spec;
   }
 
@@ -136,22 +151,82 @@ class FileList final : public Source {
       fail<ConfigError>(
           "its files are not there, such as {} from line {}; see root=, suffix=, path_column= and "
           "delimiter=",
-          excerpt(name(0), 1000), table_.first.line);
+          excerpt(files_.path(0), 1000), table_.first.line);
+    }
+    for (const auto& [field, files] : other_files_) {
+      if (files.seem_present()) continue;
+      fail<ConfigError>(
+          R"(the files of "{}_file_name" are not there, such as {} from line {}; pass path_column= )"
+          "to read no other key's files",
+          field, excerpt(files.path(0), 1000), table_.first.line);
     }
     for (const auto& [row, line] : table_.suspect_rows) {
-      if (is_file(name(row))) continue;
+      if (is_file(files_.path(row))) continue;
       fail<ConfigError>(
           R"(line {} has "{}" for a path, which is no file; remove the line, or start it with #)",
           line, excerpt(files_.names()[row]));
     }
   }
 
-  Sample sample(Field file, int64_t index) const {
+  void check_offsets() {
+    if (media_type_ != &kAudioFiles) {
+      if (options_.offset_column.is_null()) return;
+      fail<ConfigError>("offset_column is for audio, but it lists {}", excerpt(files_.names()[0]));
+    }
+    if (!table_.has_unused_offsets) return;
+    warnings_.emplace_back(
+        R"(each row stands for a whole file; to read from its "offset" on, pass )"
+        R"(offset_column="offset", or else name that column in fields=)");
+  }
+
+  AudioSegment segment(int64_t index) const {
+    return table_.segments.empty() ? AudioSegment() : table_.segments[index];
+  }
+
+  std::string_view file_field() const {
+    return table_.path_field.empty() ? media_type_->field : table_.path_field;
+  }
+
+  // Returns the sample, with no bytes in the fields of its files.
+  Sample without_files(int64_t index) const {
+    const Field file{.kind = Kind::kBytes,
+                     .array = Array::from_bytes(""),
+                     .always_upright = table_.is_upright && media_type_ == &kImageFiles};
     Sample sample;
-    sample.set(media_type_->field, std::move(file));
-    if (table_.labels) sample.set("label", {Kind::kArray, table_.labels->array(index)});
-    for (const FileTable::Column& column : table_.fields) {
-      sample.set(column.name, to_field(column[index]));
+    sample.set(file_field(), file);
+    for (const auto& [field, files] : other_files_) {
+      if (sample.find(field) != nullptr) {
+        fail<ConfigError>(R"(two keys give the field "{}"; pass path_column= with one)", field);
+      }
+      sample.set(field, file);
+    }
+    if (table_.labels) {
+      if (sample.find("label") != nullptr) {
+        throw ConfigError(R"(a key gives a file as the field "label"; pass labeled=False)");
+      }
+      sample.set("label", {Kind::kArray, table_.labels->array(index)});
+    }
+    table_.add_fields(index, sample);
+    return sample;
+  }
+
+  Sample read_files(int64_t index, bool is_lazy) const {
+    Sample sample = without_files(index);
+    const auto read = [&](std::string_view field, const SampleFiles& files) {
+      Field file = !segment(index).is_whole_file()
+                       ? segment_reader_.read(files[index], segment(index), is_lazy)
+                   : is_lazy ? media_type_->read_lazily(files[index])
+                             : Field{Kind::kBytes, read_file(files.path(index))};
+      file.always_upright = sample[field].always_upright;
+      sample[field] = std::move(file);
+    };
+    read(file_field(), files_);
+    for (const auto& [field, files] : other_files_) {
+      try {
+        read(field, files);
+      } catch (const DataError& error) {
+        fail<DataError>(R"("{}", which is {}: {})", field, files.path(index), error.reason());
+      }
     }
     return sample;
   }
@@ -161,16 +236,25 @@ class FileList final : public Source {
   std::string root_;
   FileTable table_;  // Its paths have moved to `files_`.
   SampleFiles files_;
+  Named<SampleFiles> other_files_;
   const MediaType* media_type_ = &kImageFiles;
+  SegmentReader segment_reader_;
   std::vector<std::string> warnings_;
   uint64_t fingerprint_ = 0;
 };
 
 SourcePtr file_list_from_spec(const Args& spec) {
   spec.allow({"type", "table", "root", "classes", "labeled", "path_column", "label_column",
-              "suffix", "delimiter", "encoding", "quoting", "fields", "label_separator"});
-  if (!spec["table"].is_string()) spec.reject("table", "the path of a CSV, TSV or text file");
-  FileListOptions options{.path_column = spec["path_column"], .label_column = spec["label_column"]};
+              "suffix", "delimiter", "encoding", "quoting", "fields", "label_separator",
+              "offset_column", "duration_column", "end_column"});
+  if (!spec["table"].is_string())
+    spec.reject("table", "the path of a CSV, TSV, JSON Lines or text file");
+  FileListOptions options{.path_column = spec["path_column"],
+                          .label_column = spec["label_column"],
+                          .keys_as_fields = !spec.has("fields"),
+                          .offset_column = spec["offset_column"],
+                          .duration_column = spec["duration_column"],
+                          .end_column = spec["end_column"]};
   if (spec.has("root")) options.root = spec.text("root");
   if (spec.has("classes")) options.classes = spec.texts("classes");
   if (spec.has("labeled")) options.labeled = spec.boolean("labeled");
@@ -196,6 +280,14 @@ SourcePtr file_list(const std::string& table, const FileListOptions& options) {
   check_classes("FileList", options.classes);
   if (!options.labeled && !options.label_column.is_null()) {
     throw ConfigError("FileList: label_column has no meaning with labeled=False; drop one");
+  }
+  const bool has_duration = !options.duration_column.is_null();
+  const bool has_end = !options.end_column.is_null();
+  if (has_duration && has_end) {
+    throw ConfigError("FileList: duration_column and end_column say the same; drop one");
+  }
+  if ((has_duration || has_end) && options.offset_column.is_null()) {
+    fail<ConfigError>("FileList: {}_column needs offset_column=", has_end ? "end" : "duration");
   }
   try {
     const std::string root = options.root.empty() ? folder_around("table", table)

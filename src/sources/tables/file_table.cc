@@ -3,12 +3,16 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "core/threads/interrupt.h"
+#include "io/inflate.h"
+#include "sources/fields.h"
 #include "sources/tables/column_names.h"
+#include "sources/tables/json_table.h"
 
 namespace feedline {
 namespace {
 
 constexpr size_t kMaxSuspectRows = 100;
+constexpr int64_t kHeadBytes = 1 << 16;
 
 FileTable::Column empty_column(const std::string& name, std::string_view name_in_header) {
   const bool is_text = names_text(name) || names_text(name_in_header);
@@ -45,11 +49,90 @@ void refuse_wider(const Row& row, const TableLayout& layout, const FileListOptio
       row.line, row.cells.size(), model.line, model.cells.size(), first_few(row.cells));
 }
 
+std::optional<double> seconds_in(const Row& row, std::optional<size_t> column) {
+  if (!column || row[*column].empty()) return std::nullopt;
+  const std::optional<double> seconds = parse_number<double>(row[*column]);
+  if (!seconds) {
+    fail<ConfigError>(R"(line {} has "{}" for a time, which must be seconds, such as 83.5)",
+                      row.line, excerpt(row[*column]));
+  }
+  return seconds;
+}
+
+// Text may start as a ZLIB stream does, but not as these formats do.
+bool is_compressed_table(std::string_view bytes) {
+  const bool is_bzip2 = bytes.starts_with("BZh") && bytes.find("1AY&SY") == 4;
+  return is_bzip2 || bytes.starts_with("\x1f\x8b") || bytes.starts_with("\x28\xb5\x2f\xfd") ||
+         bytes.starts_with("\xfd\x37zXZ");
+}
+
+Field to_field(const Value& cell) {
+  if (cell.is_string()) return {Kind::kText, Array::from_bytes(cell.as_string())};
+  if (cell.is_int()) return {Kind::kArray, Array::scalar(cell.as_int())};
+  const Array number(DType::kFloat64, {});
+  *number.data<double>() = cell.as_number();
+  return {Kind::kArray, number};
+}
+
+// As in a Python dataset, these names say what a list of numbers holds.
+Field with_kind_by_name(std::string_view name, Field field) {
+  if (!field.ragged) return field;
+  if (name == "boxes" || name == "bboxes") field.kind = Kind::kBoxes;
+  if (name == "keypoints") field.kind = Kind::kKeypoints;
+  return field;
+}
+
+// A column holds single values, so that of a list is its length.
+std::string column_name(std::string_view name, const JsonColumns::Column& column) {
+  const bool is_list = column.rank > 0 && column.irregularity.empty() && column.conflict.empty();
+  return std::string(name) + (is_list ? ".length" : "");
+}
+
 }  // namespace
 
-FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
+void add_listed_path(StringTable& paths, std::string_view path, std::string_view suffix,
+                     int64_t line) {
+  if (path.size() > kMaxPathBytes) {
+    fail<ConfigError>(R"(line {} has a path of {} bytes, over the limit of {}: "{}")", line,
+                      path.size(), kMaxPathBytes, excerpt(path, 40));
+  }
+  if (path.find('\0') != path.npos) fail<ConfigError>("line {} has a null byte in its path", line);
+  std::string slashed(path);
+  std::ranges::replace(slashed, '\\', '/');  // As saved on Windows.
+  paths.add(slashed, suffix);
+}
+
+FileTable::FileTable(std::string_view bytes, std::string_view name, const FileListOptions& options,
                      const IsFile& is_file) {
-  const std::string text = decode_text(bytes, options.encoding);
+  const bool is_packed = is_compressed_table(bytes);
+  const auto pieces = [&](const std::function<void(std::string_view)>& take,
+                          int64_t at_most = INT64_MAX) {
+    MemoryReader packed(bytes);
+    is_packed ? inflate_stream(packed, take, at_most) : take(bytes.substr(0, at_most));
+  };
+  const auto is_json = [&](std::string_view head) {
+    return options.delimiter.empty() && looks_like_json(head.substr(0, kHeadBytes), name);
+  };
+  std::string head;
+  pieces([&](std::string_view piece) { head += piece; }, kHeadBytes);
+  // JSON Lines in UTF-8, which may be huge, is never held whole as text.
+  if (options.encoding == "utf-8" && head.find('\0') == head.npos && is_json(head)) {
+    read_json_table(pieces, options, *this);
+  } else {
+    const std::string text =
+        decode_text(is_packed ? as_text(inflate_bytes(bytes)) : bytes, options.encoding);
+    is_json(text) ? read_json_table([&](const auto& take) { take(text); }, options, *this)
+                  : read_delimited(text, options, is_file);
+  }
+  paths.shrink();
+  if (std::ranges::all_of(segments, &AudioSegment::is_whole_file) &&
+      options.offset_column.is_null())
+    segments.clear();
+  segments.shrink_to_fit();
+}
+
+void FileTable::read_delimited(std::string_view text, const FileListOptions& options,
+                               const IsFile& is_file) {
   const TableLayout layout = find_layout(text, options, is_file);
   const Row& header = layout.header;
   if (layout.label_column) {
@@ -61,6 +144,8 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
     if (i == layout.path_column || i == layout.label_column || header[i].empty()) continue;
     others.push_back(i);
     columns.push_back(empty_column(header.cells[i], header[i]));
+    has_unused_offsets |= normalize_name(header[i]) == "offset" && !layout.offset_column &&
+                          std::ranges::count(layout.field_columns, i) == 0;
   }
 
   for (const auto& [field, column] : options.fields) {
@@ -83,13 +168,12 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
     if (!is_usual && suspect_rows.size() < kMaxSuspectRows) suspect_rows.push_back(here);
     has_usual_names = has_usual_names || is_usual;
 
-    std::string path = needed_cell(row, layout.path_column, "path");
-    if (path.size() > kMaxPathBytes) {
-      fail<ConfigError>(R"(line {} has a path of {} bytes, over the limit of {}: "{}")", row.line,
-                        path.size(), kMaxPathBytes, excerpt(path, 40));
+    add_listed_path(paths, needed_cell(row, layout.path_column, "path"), options.suffix, row.line);
+    if (layout.offset_column) {
+      segments.push_back(AudioSegment::of_row(seconds_in(row, layout.offset_column),
+                                              seconds_in(row, layout.duration_column),
+                                              seconds_in(row, layout.end_column), row.line));
     }
-    std::ranges::replace(path, '\\', '/');  // As saved on Windows.
-    paths.add(path, options.suffix);
     if (labels && layout.label_column) {
       const bool has_none = labels->are_lists() && row[*layout.label_column].empty();
       labels->add(has_none ? "" : needed_cell(row, *layout.label_column, "label"), row.line);
@@ -100,9 +184,64 @@ FileTable::FileTable(std::string_view bytes, const FileListOptions& options,
   if (paths.size() == 0) throw ConfigError("it lists no files");
   // If no name has an extension, only a first row that could be a header is suspect.
   if (!has_usual_names) suspect_rows.resize(header.cells.empty() ? 1 : 0);
-  paths.shrink();
   for (Column& column : columns) column.cells.shrink();
   for (Column& column : fields) column.cells.shrink();
+}
+
+void FileTable::add_fields(int64_t row, Sample& sample) const {
+  const auto add = [&](const std::string& name, Field field) {
+    if (sample.find(name) != nullptr) {
+      fail<ConfigError>(
+          R"(the field "{}" is taken; pass fields= without it, or as a dict with another name)",
+          name);
+    }
+    sample.set(name, std::move(field));
+  };
+  for (const Column& column : fields) add(column.name, to_field(column[row]));
+  for (const auto& [name, column] : json_fields) {
+    add(name, with_kind_by_name(name, json.field(column, row)));
+  }
+  if (joined_texts && !joined_field.empty()) add(joined_field, joined(row));
+}
+
+Field FileTable::joined(int64_t row) const {
+  const Field list = json.field(joined_texts.value_or(0), row);
+  std::vector<std::string_view> texts = unpack_strings(list.array);
+  std::erase(texts, "");
+  return {Kind::kText, Array::from_bytes(fmt::to_string(fmt::join(texts, " ")))};
+}
+
+std::optional<Value> FileTable::cell(std::string_view column, int64_t row) const {
+  const auto json_cell = [&](size_t number) {
+    const JsonColumns::Column& facts = json.columns()[number];
+    return cell_of({{"x", json.field(number, row)}}, column_name("x", facts), "FileList");
+  };
+  for (const Column& field : fields) {
+    if (field.name == column) return field[row];
+  }
+  for (const auto& [name, number] : json_fields) {
+    if (column.starts_with(name) && column_name(name, json.columns()[number]) == column)
+      return json_cell(number);
+  }
+  if (joined_texts && column == "text") return std::string(as_text(joined(row).array));
+  const std::string lower = lower_case(column);
+  for (const Column& other : columns) {
+    if (lower_case(other.name) == lower) return other[row];
+  }
+  for (size_t i = 0; i < json.columns().size(); ++i) {
+    const JsonColumns::Column& other = json.columns()[i];
+    if (lower_case(column_name(other.name, other)) == lower) return json_cell(i);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> FileTable::column_names() const {
+  std::vector<std::string> names;
+  names.reserve(columns.size() + json.columns().size() + 1);
+  if (joined_texts) names.emplace_back("text");
+  for (const Column& column : columns) names.push_back(column.name);
+  for (const auto& column : json.columns()) names.push_back(column_name(column.name, column));
+  return names;
 }
 
 void FileTable::Column::add(std::string_view cell) {

@@ -7,6 +7,8 @@
 
 #include "feedline/source.h"
 #include "sources/string_table.h"
+#include "sources/tables/audio_segments.h"
+#include "sources/tables/json_columns.h"
 #include "sources/tables/labels.h"
 #include "sources/tables/table_layout.h"
 
@@ -14,8 +16,17 @@ namespace feedline {
 
 /// The parsed table of a `FileList`.
 struct FileTable {
-  /// Parses the table. Throws ConfigError with the line number.
-  FileTable(std::string_view bytes, const FileListOptions& options, const IsFile& is_file);
+  /// Parses the table, whose file has the given `name`. Throws ConfigError with the line number, or
+  /// DataError for damaged compression.
+  FileTable(std::string_view bytes, std::string_view name, const FileListOptions& options,
+            const IsFile& is_file);
+
+  /// Adds a row's fields, other than its files and its label. Throws ConfigError if `sample` has
+  /// one of their names already.
+  void add_fields(int64_t row, Sample& sample) const;
+  /// Returns a row's value in one of `column_names`, in any case, or nothing for another name.
+  std::optional<Value> cell(std::string_view column, int64_t row) const;
+  std::vector<std::string> column_names() const;
 
   struct Column {
     std::string name;
@@ -35,6 +46,12 @@ struct FileTable {
 
   StringTable paths;
   std::optional<Labels> labels;  ///< The caller must still resolve them.
+  /// One for each row, or none if all rows are whole files.
+  std::vector<AudioSegment> segments;
+  /// Whether there is a column "offset" that nothing reads.
+  bool has_unused_offsets = false;
+  std::vector<std::string> warnings;
+
   /// The header's other columns.
   std::vector<Column> columns;
   /// The columns that samples carry as fields, named after those fields.
@@ -45,6 +62,29 @@ struct FileTable {
   std::vector<RowLocation> suspect_rows;
   /// The number of titles, comments and repeats of the header.
   int64_t ignored = 0;
+
+  // The rest is only for JSON Lines.
+  JsonColumns json;
+  Named<size_t> json_fields;  ///< The column in `json` of each field.
+  /// The list of texts that makes the field `joined_field`, if there is such a field.
+  std::optional<size_t> joined_texts;
+  std::string joined_field;
+  /// The field for `paths`, if their key names one.
+  std::string path_field;
+  /// The paths of any further files of each row, by field.
+  Named<StringTable> other_files;
+  /// Whether the files are audio whatever their extension.
+  bool is_audio = false;
+  /// Whether the images are to be turned as EXIF says, as Hugging Face does.
+  bool is_upright = false;
+
+ private:
+  void read_delimited(std::string_view text, const FileListOptions& options, const IsFile& is_file);
+  Field joined(int64_t row) const;
 };
+
+/// Checks a path from the given line of a table, and adds it with its suffix. Throws ConfigError.
+void add_listed_path(StringTable& paths, std::string_view path, std::string_view suffix,
+                     int64_t line);
 
 }  // namespace feedline

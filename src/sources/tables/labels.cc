@@ -74,7 +74,10 @@ void Labels::add(std::string text, int64_t line) {
     text.replace(at, kHardSpace.size(), 1, ' ');
   }
   if (!are_lists()) return codes_.push_back(code_for(text, line));
-  const std::vector<std::string_view> labels = split_labels(text, separator_.value_or(""));
+  add_list(split_labels(text, separator_.value_or("")), line);
+}
+
+void Labels::add_list(const std::vector<std::string_view>& labels, int64_t line) {
   const auto is_flag = [](std::string_view label) {
     return to_number(label) == 0 || to_number(label) == 1;
   };
@@ -82,7 +85,7 @@ void Labels::add(std::string text, int64_t line) {
     fail<ConfigError>(
         R"(line {} has the label "{}", which is a flag for each class and no list of classes; )"
         "pass labeled=False and fields=, and parse it in a Map",
-        line, excerpt(text));
+        line, excerpt(fmt::to_string(fmt::join(labels, separator_.value_or("")))));
   }
   for (const std::string_view label : labels) codes_.push_back(code_for(std::string(label), line));
   list_ends_.push_back(std::ssize(codes_));
@@ -192,7 +195,7 @@ bool Labels::read_numbers() {
     all_whole = all_whole && is_whole(*number);
     numbers.push_back(*number);
   }
-  refuse_thousands();
+  if (may_mark_thousands_) refuse_thousands();
   for (size_t i = 0; i < numbers.size(); ++i) {
     if (all_whole) {  // A double would round a large one.
       const auto exact = parse_number<int64_t>(distinct_[i].text);

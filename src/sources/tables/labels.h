@@ -23,6 +23,10 @@ class Labels {
 
   bool are_lists() const { return separator_ && !separator_->empty(); }
   void add(std::string text, int64_t line);
+  /// Adds a row whose labels are apart already. They must be lists.
+  void add_list(const std::vector<std::string_view>& labels, int64_t line);
+  /// States that a point never marks thousands, as in JSON's numbers.
+  void allow_three_decimals() { may_mark_thousands_ = false; }
   /// Decides what kind of labels they are, once all are added. `classes` may be empty. Throws
   /// ConfigError with the line number.
   void resolve(std::vector<std::string> classes, std::vector<std::string>& warnings);
@@ -54,6 +58,7 @@ class Labels {
 
   std::string column_;
   bool is_guessed_;
+  bool may_mark_thousands_ = true;
   std::optional<std::string> separator_;
   std::unordered_map<std::string, uint32_t> code_of_;
   std::vector<Distinct> distinct_;

@@ -21,11 +21,6 @@ constexpr std::array kDelimiters{'\t', ';', ',', '|', kLastSpace, kWholeLine};
 constexpr std::array<std::string_view, 7> kTableExtensions{"csv",  "tsv", "txt", "xls",
                                                            "xlsx", "ods", "lst"};
 
-bool looks_like_sample(std::string_view cell) {
-  const auto extension = extension_of(cell);
-  return is_one_of(extension, image_codecs().extensions()) ||
-         is_one_of(extension, audio::codecs().extensions());
-}
 bool is_number(std::string_view cell) { return parse_number<double>(cell).has_value(); }
 
 // A label such as "#ff0000", "#3" or "#" starts as a comment does, but no space follows the "#".
@@ -115,6 +110,7 @@ class LayoutFinder {
     for (const auto& [field, column] : options.fields) {
       layout.field_columns.push_back(resolve(fmt::format("fields[\"{}\"]", field), column));
     }
+    find_times();
     if (!options.labeled) return;
     layout.label_column = options.label_column.is_null()
                               ? find_labels()
@@ -248,6 +244,22 @@ class LayoutFinder {
     return found[0];
   }
 
+  void find_times() {
+    const auto column = [&](std::string_view option, const Value& given) {
+      return given.is_null() ? std::nullopt : std::optional(resolve(option, given));
+    };
+    layout.offset_column = column("offset_column", options_.offset_column);
+    layout.duration_column = column("duration_column", options_.duration_column);
+    layout.end_column = column("end_column", options_.end_column);
+    if (!layout.offset_column || layout.duration_column || layout.end_column) return;
+    const auto found =
+        columns_where(layout.header, [](auto cell) { return normalize_name(cell) == "duration"; });
+    if (found.size() != 1) {
+      refuse("offset_column needs duration_column= or end_column=");
+    }
+    layout.duration_column = found[0];
+  }
+
   std::optional<size_t> find_labels() {
     const Row& header = layout.header;
     auto found = columns_where(header, [](auto cell) { return normalize_name(cell) == "label"; });
@@ -260,8 +272,9 @@ class LayoutFinder {
                                   : names_paths(name) || names_row_numbers(name) ||
                                         names_text(name) || normalize_name(name) == "duration" ||
                                         normalize_name(name) == "samplerate";
-        const bool is_taken =
-            column == layout.path_column || std::ranges::count(layout.field_columns, column) > 0;
+        const bool is_taken = column == layout.path_column || column == layout.offset_column ||
+                              column == layout.duration_column || column == layout.end_column ||
+                              std::ranges::count(layout.field_columns, column) > 0;
         if (!is_taken && !is_spare) found.push_back(column);
       }
       // A table with other facts may have any number of them, so only a lone column is a guess.
@@ -288,6 +301,12 @@ bool looks_like_file(std::string_view cell) {
   const auto is_plain = [](char c) { return is_ascii_lower(c) || is_ascii_digit(c); };
   return extension.size() >= 3 && extension.size() <= 4 && is_ascii_lower(extension[0]) &&
          std::ranges::all_of(extension, is_plain) && !is_one_of(extension, kTableExtensions);
+}
+
+bool looks_like_sample(std::string_view cell) {
+  const auto extension = extension_of(cell);
+  return is_one_of(extension, image_codecs().extensions()) ||
+         is_one_of(extension, audio::codecs().extensions());
 }
 
 bool TableLayout::is_comment(const Row& row, const IsFile& is_file) const {

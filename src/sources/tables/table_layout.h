@@ -18,6 +18,9 @@ inline constexpr size_t kMaxPathBytes = 1 << 14;
 /// title may mention one.
 bool looks_like_file(std::string_view cell);
 
+/// Returns whether a cell ends like the name of an image or an audio file.
+bool looks_like_sample(std::string_view cell);
+
 /// Returns whether a cell, taken as a path, names a file that exists.
 using IsFile = std::function<bool(std::string_view cell)>;
 
@@ -31,6 +34,10 @@ struct TableLayout {
   /// Whether the labels' column was taken only because there is no other.
   bool is_label_column_guessed = false;
   std::vector<size_t> field_columns;  ///< The column of each field in the options.
+  // The columns of seconds, if rows stand for parts of audio files.
+  std::optional<size_t> offset_column;
+  std::optional<size_t> duration_column;
+  std::optional<size_t> end_column;
 
   /// Returns whether a row below the header is a comment.
   bool is_comment(const Row& row, const IsFile& is_file) const;
