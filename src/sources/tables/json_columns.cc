@@ -30,10 +30,10 @@ constexpr protozero::pbf_tag_type kListTag = 7;
 constexpr protozero::pbf_tag_type kKeyTag = 8;
 constexpr protozero::pbf_tag_type tag_of(Type type) { return static_cast<uint32_t>(type); }
 
-bool is_numeric(Type type) { return type >= Type::kInt && type <= Type::kFloat; }
+bool is_number_type(Type type) { return type >= Type::kInt && type <= Type::kFloat; }
 
 bool go_together(Type a, Type b) {
-  return a == b || a == Type::kNone || b == Type::kNone || (is_numeric(a) && is_numeric(b));
+  return a == b || a == Type::kNone || b == Type::kNone || (is_number_type(a) && is_number_type(b));
 }
 
 std::string describe(Type type, int rank) {
