@@ -172,8 +172,8 @@ struct FileListOptions {
   /// Whether the other keys of JSON Lines are fields, if `fields` is empty.
   bool keys_as_fields = true;
   /// The column with the second at which a row's audio starts in its file, given like
-  /// `path_column`. By default a row stands for a whole file, except in NeMo's and Lhotse's
-  /// manifests.
+  /// `path_column`. By default it is the key "offset" of JSON Lines, except in Hugging Face's
+  /// metadata. With "", each row stands for a whole file.
   Value offset_column = {};
   /// The column with the seconds that the audio lasts from the offset on. By default the one called
   /// "duration", if there is one.

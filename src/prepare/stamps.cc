@@ -47,10 +47,12 @@ void Stamps::add_files(const Value& spec) {
   }
   if (!spec.is_dict()) return;
   has_table_ |= spec.find("table") != nullptr || spec.find("annotations") != nullptr;
+  has_captions_ |= spec.find("captions") != nullptr;
   for (const auto& [key, value] : spec.as_dict()) {
     add_files(value);
     const bool has_classes = key == "type" && value.is_string() &&
-                             value.as_string().ends_with("Folder") && !spec.find("labeled");
+                             value.as_string().ends_with("Folder") &&
+                             (!spec.find("labeled") || spec["labeled"].as_bool());
     if (has_classes && spec.find("root")) class_roots_.push_back(spec["root"].as_string());
   }
 }
@@ -65,13 +67,16 @@ uint64_t Stamps::of(int64_t index) const {
   }
   uint64_t stamp = shared_;
   std::string name = source_.name(index);
-  if (has_url_ || is_url(name)) {
+  const auto with_own_stamp = [&] {
     const std::optional<uint64_t> own = source_.stamp(index);
     return own ? mix_bits(stamp + *own) : 0;
-  }
+  };
+  if (has_url_ || is_url(name) || has_captions_) return with_own_stamp();
   // A sample of several files is called "/a and /b". A record's file is in the spec.
   constexpr std::string_view kAnd = " and /";
-  while (!add_file(name, stamp) && name.find(kAnd) != std::string::npos) {
+  while (!add_file(name, stamp)) {
+    // A table's row may stand for a part of a file, and is then called "/a from 2 s".
+    if (name.find(kAnd) == std::string::npos) return has_table_ ? with_own_stamp() : stamp;
     add_file(name.substr(0, name.find(kAnd)), stamp);
     name.erase(0, name.find(kAnd) + kAnd.size() - 1);
   }

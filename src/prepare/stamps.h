@@ -14,8 +14,8 @@ class Stamps {
   explicit Stamps(const Source& source);
 
   /// Returns a hash of the source's spec, and of the sizes and times of the files that it and the
-  /// sample name, or of the versions of remote ones. For a Python dataset, its own stamp. 0 if the
-  /// sample must be read to tell.
+  /// sample name. The source's own stamp stands in for remote files and unnamed ones. For a Python
+  /// dataset, its own stamp. 0 if the sample must be read to tell.
   uint64_t of(int64_t index) const;
   /// Returns the version of each Python dataset in the source, or "" where it has none.
   const std::vector<std::string>& versions() const { return versions_; }
@@ -32,6 +32,7 @@ class Stamps {
   uint64_t shared_ = 0;
   bool has_table_ = false;
   bool has_url_ = false;
+  bool has_captions_ = false;
   std::vector<std::string> class_roots_;
   std::vector<std::string> versions_;
 };

@@ -28,10 +28,6 @@ class _ClassFolders(Source):
         given = classes if isinstance(classes, list | tuple) else [classes]
         if any(callable(item) or isinstance(item, Operator) for item in given):
             refuse_unknown(self._TYPE, ["transform"], [])
-        if labeled is None:
-            labeled = not captions or classes is not None
-        if isinstance(captions, bool):
-            captions = [".txt", ".caption"] if captions else []
         self._open(
             self._TYPE,
             ["root"],
@@ -119,7 +115,8 @@ class FileList(Source):
             "", each cell is one label. By default each cell is one label too, but cells that look
             like lists are an error.
         offset_column: The column with the second at which a row's audio starts in its file. By
-            default a row stands for a whole file, except in NeMo's and Lhotse's manifests.
+            default it is the key "offset" of JSON Lines, except in Hugging Face's metadata. With
+            "", each row stands for a whole file.
         duration_column: The column with the seconds that the audio lasts from the offset on. By
             default "duration".
         end_column: The column with the second at which it ends, in place of `duration_column`.

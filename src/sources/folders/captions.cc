@@ -17,7 +17,8 @@ Captions::Captions(std::string owner, const std::vector<std::string>& endings,
       fail<ConfigError>(R"({}: captions must be True or an extension such as ".txt", got "{}")",
                         owner_, ending);
     }
-    endings_.push_back((ending.find('.') == std::string::npos ? "." : "") + lower_case(ending));
+    const bool has_dot = ending.find('.') != std::string::npos;
+    endings_.push_back(fmt::format("{}{}", has_dot ? "" : ".", lower_case(ending)));
   }
 }
 
@@ -66,7 +67,9 @@ std::string Captions::read(int64_t index) const {
   } catch (const ConfigError&) {
     fail<DataError>("its caption {} is not text in UTF-8; save it so", files_.names()[index]);
   }
-  return fmt::to_string(fmt::join(split_at(trim(text), "\r\n"), "\n"));
+  text = fmt::to_string(fmt::join(split_at(trim(text), "\r\n"), "\n"));
+  std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 }  // namespace feedline

@@ -85,7 +85,7 @@ class ClassFolders final : public Source {
   Value spec() const override {
     Dict spec{{"type", type_}, {"root", files_.root()}};
     if (options_.classes) spec.emplace_back("classes", to_list(classes_));
-    if (!options_.labeled) spec.emplace_back("labeled", false);
+    if (!options_.labeled || captions_) spec.emplace_back("labeled", options_.labeled);
     if (captions_) spec.emplace_back("captions", to_list(options_.captions));
     return spec;
   }
@@ -199,8 +199,14 @@ SourcePtr class_folders_from_spec(const Args& spec) {
   // A stored spec describes a source that has been opened, and so does not need the check.
   options.skip_unsupported = !spec.has("skip_unsupported") || spec.boolean("skip_unsupported");
   if (spec.has("classes")) options.classes = spec.texts("classes");
-  if (spec.has("labeled")) options.labeled = spec.boolean("labeled");
-  if (spec.has("captions")) options.captions = spec.texts("captions");
+  if (spec["captions"].is_bool()) {
+    if (spec.boolean("captions")) options.captions = {".txt", ".caption"};
+  } else if (spec.has("captions")) {
+    options.captions = spec.texts("captions");
+  }
+  // Captioned files seldom lie in class folders.
+  options.labeled =
+      spec.has("labeled") ? spec.boolean("labeled") : options.captions.empty() || options.classes;
   return kOpen(spec.text("root"), options);
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "sources/media.h"
 
 namespace feedline {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 // How far a segment may reach past the end of its file, since tables round their times. Lhotse
 // allows as much.
 constexpr double kToleranceSeconds = 0.5;
+// Manifests often give a whole file's duration with two decimals.
+constexpr double kRoundingSeconds = 0.01;
 constexpr double kMaxSeconds = 1e9;
 constexpr int64_t kMaxSegmentValues = 1 << 28;
 // One read of a smaller file costs less than several of its parts.
@@ -133,21 +136,28 @@ AudioSegment AudioSegment::of_row(std::optional<double> offset, std::optional<do
                         *offset);
     }
   }
-  if (duration > kMaxSeconds) {
-    fail<ConfigError>("line {} has a duration of {} s, over the limit of {}", line, *duration,
-                      kMaxSeconds);
+  if (duration && !(*duration > 0 && *duration <= kMaxSeconds)) {
+    fail<ConfigError>("line {} has the duration {}, but it must be seconds above 0, up to {}", line,
+                      *duration, kMaxSeconds);
   }
-  return {offset.value_or(NAN), duration > 0 ? *duration : NAN};
+  return {offset.value_or(NAN), duration.value_or(NAN)};
 }
 
 uint64_t AudioSegment::hash(uint64_t seed) const {
-  if (is_whole_file()) return mix_bits(seed);
-  const auto bits = [](double seconds) { return std::bit_cast<uint64_t>(seconds); };
-  return mix_bits(mix_bits(mix_bits(seed + 1 + channels) + bits(offset)) +
-                  (has_duration() ? bits(duration) : 0));
+  const auto bits = [](double seconds) {
+    return std::bit_cast<uint64_t>(std::isnan(seconds) ? -1 : seconds);
+  };
+  return mix_bits(mix_bits(mix_bits(seed + channels) + bits(offset)) + bits(duration));
 }
 
-Field SegmentReader::read(const FoundFile& file, const AudioSegment& segment, bool is_lazy) const {
+Field SegmentReader::read(const FoundFile& file, AudioSegment segment, bool is_lazy) const {
+  if (!segment.has_offset()) {
+    Field whole =
+        is_lazy ? kAudioFiles.read_lazily(file) : Field{Kind::kBytes, read_file(file.path)};
+    const double seconds = audio_cell("duration", whole).as_number();
+    if (seconds <= segment.duration + kRoundingSeconds) return whole;
+    segment.offset = 0;
+  }
   Field field{.kind = Kind::kBytes, .unread = std::make_shared<const InputFile>(file)};
   const bool is_remote = field.unread->is_remote();
   const auto read_whole = [&] { field = {Kind::kBytes, read_file(*field.unread)}; };

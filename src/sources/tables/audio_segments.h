@@ -15,17 +15,18 @@ namespace feedline {
 
 /// The part of an audio file that a table's row stands for.
 struct AudioSegment {
-  /// Checks a row's seconds, and throws ConfigError with the line number. As in NeMo, a duration
-  /// that is missing or not positive means the rest of the file.
+  /// Checks a row's seconds, and throws ConfigError with the line number. A missing duration means
+  /// the rest of the file.
   static AudioSegment of_row(std::optional<double> offset, std::optional<double> duration,
                              std::optional<double> end, int64_t line);
 
-  bool is_whole_file() const { return std::isnan(offset); }
+  bool is_whole_file() const { return !has_offset() && !has_duration(); }
+  bool has_offset() const { return !std::isnan(offset); }
   bool has_duration() const { return !std::isnan(duration); }
   uint64_t hash(uint64_t seed) const;
 
   double offset = NAN;
-  /// Without an offset this only describes the file, since tables round it.
+  /// Without an offset, this cuts only a file that is longer than rounding would explain.
   double duration = NAN;
   uint64_t channels = 0;  ///< A bit for each channel to keep, or 0 for all.
 };
@@ -36,7 +37,7 @@ class SegmentReader {
  public:
   /// Returns the field with the bytes. A long file that the segment covers is left unread, if
   /// `is_lazy`. Throws DataError.
-  Field read(const FoundFile& file, const AudioSegment& segment, bool is_lazy) const;
+  Field read(const FoundFile& file, AudioSegment segment, bool is_lazy) const;
 
  private:
   std::shared_ptr<const audio::FileScan> scan(const Field& file) const;

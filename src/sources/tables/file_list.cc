@@ -50,8 +50,9 @@ class FileList final : public Source {
 
   std::string name(int64_t index) const override {
     const AudioSegment part = segment(index);
-    const std::string path = files_.path(index);
-    return part.is_whole_file() ? path : fmt::format("{} from {} s", path, part.offset);
+    std::string paths = files_.path(index);
+    for (const auto& [field, files] : other_files_) paths += " and " + files.path(index);
+    return part.has_offset() ? fmt::format("{} from {} s", paths, part.offset) : paths;
   }
 
   std::vector<std::string> classes() const override {
@@ -68,7 +69,7 @@ class FileList final : public Source {
     if (column == "duration" && !table_.segments.empty()) {
       if (part.has_duration()) return part.duration;
       const double seconds = media_type_->cell(column, files_[index]).as_number();
-      return part.is_whole_file() ? seconds : std::max(seconds - part.offset, 0.0);
+      return part.has_offset() ? std::max(seconds - part.offset, 0.0) : seconds;
     }
     if (column == "channels" && part.channels != 0) return std::popcount(part.channels);
     const std::optional<Value> listed = table_.cell(column, index);
@@ -170,13 +171,13 @@ class FileList final : public Source {
 
   void check_offsets() {
     if (media_type_ != &kAudioFiles) {
-      if (options_.offset_column.is_null()) return;
+      if (!names_offset_column(options_)) return;
       fail<ConfigError>("offset_column is for audio, but it lists {}", excerpt(files_.names()[0]));
     }
     if (!table_.has_unused_offsets) return;
     warnings_.emplace_back(
         R"(each row stands for a whole file; to read from its "offset" on, pass )"
-        R"(offset_column="offset", or else name that column in fields=)");
+        R"(offset_column="offset", and otherwise offset_column="")");
   }
 
   AudioSegment segment(int64_t index) const {
@@ -221,13 +222,7 @@ class FileList final : public Source {
       sample[field] = std::move(file);
     };
     read(file_field(), files_);
-    for (const auto& [field, files] : other_files_) {
-      try {
-        read(field, files);
-      } catch (const DataError& error) {
-        fail<DataError>(R"("{}", which is {}: {})", field, files.path(index), error.reason());
-      }
-    }
+    for (const auto& [field, files] : other_files_) read(field, files);
     return sample;
   }
 
@@ -286,7 +281,7 @@ SourcePtr file_list(const std::string& table, const FileListOptions& options) {
   if (has_duration && has_end) {
     throw ConfigError("FileList: duration_column and end_column say the same; drop one");
   }
-  if ((has_duration || has_end) && options.offset_column.is_null()) {
+  if ((has_duration || has_end) && !names_offset_column(options)) {
     fail<ConfigError>("FileList: {}_column needs offset_column=", has_end ? "end" : "duration");
   }
   try {

@@ -125,9 +125,7 @@ FileTable::FileTable(std::string_view bytes, std::string_view name, const FileLi
                   : read_delimited(text, options, is_file);
   }
   paths.shrink();
-  if (std::ranges::all_of(segments, &AudioSegment::is_whole_file) &&
-      options.offset_column.is_null())
-    segments.clear();
+  if (std::ranges::all_of(segments, &AudioSegment::is_whole_file)) segments.clear();
   segments.shrink_to_fit();
 }
 
@@ -144,7 +142,8 @@ void FileTable::read_delimited(std::string_view text, const FileListOptions& opt
     if (i == layout.path_column || i == layout.label_column || header[i].empty()) continue;
     others.push_back(i);
     columns.push_back(empty_column(header.cells[i], header[i]));
-    has_unused_offsets |= normalize_name(header[i]) == "offset" && !layout.offset_column &&
+    has_unused_offsets |= normalize_name(header[i]) == "offset" &&
+                          options.offset_column.is_null() &&
                           std::ranges::count(layout.field_columns, i) == 0;
   }
 

@@ -22,7 +22,7 @@ constexpr size_t kMaxKeyBytes = 1 << 10;
 constexpr int kMaxRank = 16;
 // A list of objects gets a null for each key that each of them lacks, so a row can outgrow its
 // line.
-constexpr size_t kMaxRowBytes = 1 << 27;
+constexpr size_t kMaxRowGrowth = 32;
 
 // A row alternates between a key's number and its value. The tag of a plain value is its `Type`.
 constexpr protozero::pbf_tag_type kNullTag = 6;
@@ -145,7 +145,8 @@ bool collect_objects(JsonValue value, std::vector<simdjson::dom::object>& object
 /// Encodes one row, and notes what it shows of each key.
 class JsonColumns::RowWriter {
  public:
-  RowWriter(JsonColumns& table, int64_t line) : table_(table), line_(line) {}
+  RowWriter(JsonColumns& table, const JsonRow& row)
+      : table_(table), line_(row.line), max_bytes_(kMaxRowGrowth * row.bytes) {}
 
   void add(Key& key, JsonValue value) {
     if (key.is_left_out || value.is_null()) return;
@@ -221,7 +222,7 @@ class JsonColumns::RowWriter {
     writer.add_uint32(kKeyTag, key.number);
     Cell cell;
     write(writer, key, cell, value, path_, 0);
-    if (bytes_.size() > kMaxRowBytes) {
+    if (bytes_.size() > max_bytes_) {
       fail<ConfigError>("line {} has a list of too many objects whose keys differ", line_);
     }
     merge(key, cell);
@@ -246,6 +247,10 @@ class JsonColumns::RowWriter {
     cell.is_irregular |= !go_together(cell.type, type);
     cell.type = std::max(cell.type, type);
     cell.value_depths |= 1U << depth;
+    if ((type == Type::kInt || type == Type::kUnsigned) && key.long_integer_line == 0 &&
+        std::abs(value.get_double().value_unsafe()) >= 0x1p53) {
+      key.long_integer_line = line_;
+    }
     if (type == Type::kText) {
       const std::string_view text = value.get_string().value_unsafe();
       writer.add_string(tag_of(type), text.data(), text.size());
@@ -306,12 +311,13 @@ class JsonColumns::RowWriter {
 
   JsonColumns& table_;
   int64_t line_;
+  size_t max_bytes_;
   std::string bytes_;
   std::vector<std::string_view> path_;
 };
 
 void JsonColumns::add(const JsonRow& row) {
-  RowWriter writer(*this, row.line);
+  RowWriter writer(*this, row);
   writer.add(root_, row.object);
   rows_.add("", writer.bytes());
   lines_.push_back(row.line);
@@ -353,7 +359,15 @@ void JsonColumns::settle(Key& key) const {
   }
   const bool needs_floats =
       column.gap_line != 0 || (column.type == Type::kUnsigned && key.has_negatives);
-  if (needs_floats && column.type != Type::kText) column.type = Type::kFloat;
+  if (!needs_floats || column.type == Type::kText) return;
+  // Such integers are ids or hashes, which rounding would spoil.
+  if (column.type != Type::kFloat && key.long_integer_line != 0 && column.irregularity.empty() &&
+      column.conflict.empty()) {
+    column.irregularity = fmt::format(
+        "line {} has an integer too long for a float64, and no integer type fits all rows",
+        key.long_integer_line);
+  }
+  column.type = Type::kFloat;
 }
 
 Field JsonColumns::field(size_t column, int64_t row) const {

@@ -56,6 +56,8 @@ class JsonColumns {
     std::map<std::string, Key*, std::less<>> children = {};
     bool is_left_out = false;
     bool has_negatives = false;
+    /// The first line with an integer that a float64 would round.
+    int64_t long_integer_line = 0;
     int64_t typed_line = 0;  ///< The first line that has a number, a string or a boolean.
     int64_t last_row = -1;   ///< The last row that has a value.
     int64_t skipped_row = -1;

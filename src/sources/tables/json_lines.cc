@@ -92,7 +92,7 @@ void JsonLineReader::end_line() {
   // This also drops the byte-order marks of files that were joined.
   const std::string_view text = trim(std::string_view(pending_).substr(0, size));
   if (!text.empty()) {
-    JsonRow row{.line = line_};
+    JsonRow row{.line = line_, .bytes = text.size()};
     simdjson::error_code error = parser_.parse(text.data(), text.size(), false).get(row.object);
     if (error != simdjson::SUCCESS) error = parser_.parse(with_null_for_nan(text)).get(row.object);
     if (error != simdjson::SUCCESS || !row.object.is_object()) refuse_line(text, error);
@@ -117,10 +117,13 @@ void JsonLineReader::refuse_line(std::string_view text, simdjson::error_code err
     cause = "it is cut off, or goes on after the object";
   } else if (text.starts_with("{'")) {
     cause = "JSON needs double quotes, as json.dumps writes them";
+  } else if (text.find("Infinity") != text.npos && error != simdjson::STRING_ERROR) {
+    cause = "JSON has no Infinity; write null in its place";
   } else if (error == simdjson::NUMBER_ERROR) {
     cause = "a number is malformed, or has over 64 bits";
   } else if (error == simdjson::STRING_ERROR) {
-    cause = "a backslash starts no valid escape; in a path, write / in its place";
+    cause =
+        R"(it has half of a pair such as \ud83d\ude00, or a bad escape; in a path, write / for \)";
   } else if (error == simdjson::UNESCAPED_CHARS) {
     cause = "a string has a tab or another control character that is not escaped";
   }

@@ -16,6 +16,7 @@ using JsonValue = simdjson::dom::element;
 struct JsonRow {
   JsonValue object;
   int64_t line = 0;  ///< The line number, from 1.
+  size_t bytes = 0;  ///< The length of the line.
 
   /// Returns the value of a key, unless it is missing or null. "a.b" is also the key "b" within
   /// "a".

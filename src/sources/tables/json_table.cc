@@ -5,6 +5,7 @@
 #include "core/args.h"
 #include "core/fail.h"
 #include "core/text.h"
+#include "io/file.h"
 #include "sources/fields.h"
 #include "sources/tables/column_names.h"
 #include "sources/tables/lhotse_cuts.h"
@@ -51,7 +52,8 @@ class JsonTableReader {
         table_(table),
         path_key_(key_option("path_column", options.path_column)),
         label_key_(key_option("label_column", options.label_column)),
-        offset_key_(key_option("offset_column", options.offset_column)),
+        offset_key_(
+            names_offset_column(options) ? key_option("offset_column", options.offset_column) : ""),
         duration_key_(key_option("duration_column", options.duration_column)),
         end_key_(key_option("end_column", options.end_column)) {}
 
@@ -78,7 +80,8 @@ class JsonTableReader {
     table_.json.finish();
     for (const Value* given :
          {&options_.offset_column, &options_.duration_column, &options_.end_column}) {
-      if (given->is_string()) columns_within("a column of seconds", given->as_string());
+      if (given->is_string() && !offset_key_.empty())
+        columns_within("a column of seconds", given->as_string());
     }
     choose_fields();
     for (const auto& [name, number] : table_.json_fields) check_field(columns()[number]);
@@ -90,7 +93,7 @@ class JsonTableReader {
                           table_.first.line);
       }
       table_.has_unused_offsets |= column.name == "offset" && offset_key_.empty() && !are_cuts_ &&
-                                   options_.fields.size() == 0 && options_.keys_as_fields;
+                                   options_.offset_column.is_null();
       const bool has_texts = column.name == kCutTexts && column.rank == 1 &&
                              column.type == JsonColumns::Type::kText && column.conflict.empty() &&
                              column.irregularity.empty();
@@ -114,10 +117,14 @@ class JsonTableReader {
     const auto keys = keys_where([](auto&, auto) { return true; });
     const bool is_coco = is_one_of("images", keys) && is_one_of("annotations", keys);
     const bool is_lhotse = is_one_of("recording_id", keys) || is_one_of("sources", keys);
+    const bool has_lists = std::ranges::any_of(
+        keys, [](const std::string& key) { return key.ends_with("file_names"); });
     fail<ConfigError>("{}; line {} has {}{}", problem, table_.first.line, first_few(keys, 30),
                       is_coco     ? ". For COCO's annotations, use Coco"
                       : is_lhotse ? ". Of Lhotse's manifests, give the one with the cuts"
-                                  : "");
+                      : has_lists
+                          ? ". Lists of files are not read, so give each file a key or a row"
+                          : "");
   }
 
   void find_keys(const JsonRow& row) {
@@ -125,13 +132,14 @@ class JsonTableReader {
     flatten(row.object, "", 2, first_);
     are_cuts_ = path_key_.empty() && is_lhotse_cut(row);
     if (are_cuts_) {
-      if (!offset_key_.empty()) {
+      if (!options_.offset_column.is_null()) {
         throw ConfigError("Lhotse's cuts state their own times; drop offset_column");
       }
       for (const char* key : {"recording", "features"}) leave_out(key);
       columns_only_ = {"start", "channel", "type"};
     } else {
       find_files(row);
+      find_times(row);
       columns_only_ = {offset_key_, end_key_};
     }
     table_.is_audio = are_cuts_ || is_one_of(path_key_, kNemoKeys);
@@ -166,9 +174,16 @@ class JsonTableReader {
     }
     leave_out(path_key_);
     table_.is_upright = path_key_ == kHuggingFaceKey || path_key_.ends_with(kHuggingFaceEnding);
-    // Elsewhere, "offset" may only say where a clip was once cut from.
-    if (offset_key_.empty() && is_one_of(path_key_, kNemoKeys)) offset_key_ = "offset";
+  }
+
+  // Hugging Face reads whole files, so there "offset" says only where a clip was once cut from.
+  void find_times(const JsonRow& row) {
     if (duration_key_.empty() && end_key_.empty()) duration_key_ = "duration";
+    if (!options_.offset_column.is_null() || table_.is_upright) return;
+    const std::string path = path_in(row, path_key_) + options_.suffix;
+    const bool is_audio = kAudioFiles.has_extension(
+        extension_of(is_url(path) ? path.substr(0, query_start(path)) : path));
+    if (is_audio || is_one_of(path_key_, kNemoKeys)) offset_key_ = "offset";
   }
 
   std::string find_paths(const JsonRow& row, const std::vector<std::string>& named) const {
@@ -181,9 +196,11 @@ class JsonTableReader {
       });
     };
     std::vector<std::string> found = keys_like(looks_like_sample);
-    if (!named.empty() && found == named) return named[0];
+    if (!named.empty() && std::ranges::none_of(found, names_paths)) return named[0];
     if (found.empty()) found = keys_like(looks_like_file);
-    if (found.empty() || !options_.suffix.empty()) {
+    // Lhotse's recordings and supervisions have an "id", which names no file.
+    const bool is_lhotse = row.find("sources") || row.find("recording_id");
+    if ((found.empty() && !is_lhotse) || !options_.suffix.empty()) {
       found = keys_where([](auto& key, auto) { return names_paths(key); });
     }
     if (found.size() > 1) std::erase_if(found, [](auto& key) { return !names_paths(key); });
@@ -231,8 +248,16 @@ class JsonTableReader {
     const auto seconds = [&](const std::string& key) {
       return key.empty() ? std::nullopt : row.number(key);
     };
-    table_.segments.push_back(AudioSegment::of_row(seconds(offset_key_), seconds(duration_key_),
-                                                   seconds(end_key_), row.line));
+    const bool is_nemo = is_one_of(path_key_, kNemoKeys);
+    // In other tables, a "duration" alone may be in any unit.
+    if (!is_nemo && options_.offset_column.is_null() && !row.find(offset_key_)) {
+      table_.segments.emplace_back();
+      return;
+    }
+    std::optional<double> duration = seconds(duration_key_);
+    if (is_nemo && duration <= 0) duration.reset();  // NeMo then reads to the file's end.
+    table_.segments.push_back(
+        AudioSegment::of_row(seconds(offset_key_), duration, seconds(end_key_), row.line));
   }
 
   std::string label_text(const JsonRow& row, JsonValue value) const {

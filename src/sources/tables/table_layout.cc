@@ -245,13 +245,14 @@ class LayoutFinder {
   }
 
   void find_times() {
+    if (!names_offset_column(options_)) return;
     const auto column = [&](std::string_view option, const Value& given) {
       return given.is_null() ? std::nullopt : std::optional(resolve(option, given));
     };
     layout.offset_column = column("offset_column", options_.offset_column);
     layout.duration_column = column("duration_column", options_.duration_column);
     layout.end_column = column("end_column", options_.end_column);
-    if (!layout.offset_column || layout.duration_column || layout.end_column) return;
+    if (layout.duration_column || layout.end_column) return;
     const auto found =
         columns_where(layout.header, [](auto cell) { return normalize_name(cell) == "duration"; });
     if (found.size() != 1) {
@@ -307,6 +308,11 @@ bool looks_like_sample(std::string_view cell) {
   const auto extension = extension_of(cell);
   return is_one_of(extension, image_codecs().extensions()) ||
          is_one_of(extension, audio::codecs().extensions());
+}
+
+bool names_offset_column(const FileListOptions& options) {
+  const Value& column = options.offset_column;
+  return column.is_string() ? !column.as_string().empty() : !column.is_null();
 }
 
 bool TableLayout::is_comment(const Row& row, const IsFile& is_file) const {

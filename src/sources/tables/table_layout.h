@@ -21,6 +21,9 @@ bool looks_like_file(std::string_view cell);
 /// Returns whether a cell ends like the name of an image or an audio file.
 bool looks_like_sample(std::string_view cell);
 
+/// Returns whether the options name a column of offsets. "" states that there is none.
+bool names_offset_column(const FileListOptions& options);
+
 /// Returns whether a cell, taken as a path, names a file that exists.
 using IsFile = std::function<bool(std::string_view cell)>;
 
