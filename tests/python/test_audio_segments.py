@@ -143,7 +143,7 @@ def cut(start=1, duration=0.5, channel=(0, 1), sources=None, transforms=None, te
                 "recording_id": "r",
                 "start": 0,
                 "duration": 0.1,
-                "channel": 0,
+                "channel": channel,
                 "text": text,
             }
             for text in texts

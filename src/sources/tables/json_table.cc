@@ -136,7 +136,7 @@ class JsonTableReader {
         throw ConfigError("Lhotse's cuts state their own times; drop offset_column");
       }
       for (const char* key : {"recording", "features"}) leave_out(key);
-      columns_only_ = {"start", "channel", "type"};
+      columns_only_ = {"start", "channel", "supervisions.channel", "type"};
     } else {
       find_files(row);
       find_times(row);
