@@ -87,6 +87,11 @@ def test_a_table_as_people_save_it(table, name, content):
     ]
 
 
+def test_comments_are_counted_as_ignored(table):
+    source = fl.FileList(table(f"# Exported today\n{TEXT} // {lines(ROWS[:1])}"))
+    assert (len(source), source.ignored) == (2, 2)
+
+
 def test_lines_may_cross_the_pieces_of_a_compressed_table(table):
     rng = random.Random(0)
     texts = ["é" * rng.choice([0, 1, 30, 70_000]) for _ in range(200)]
@@ -267,6 +272,7 @@ GOOD = lines([{"file_name": A}])
         (lines(with_values("\ud83d")), "line 1 .*half of a pair"),
         (lines(with_values(math.inf)), "line 1 .*no Infinity"),
         (lines(with_values(10**30)), "line 1 .*over 64 bits"),
+        ("```json\n" + GOOD, "line 1 is no JSON object: ```json"),
         (json.dumps(ROWS), "one JSON object on each line"),
         (json.dumps(ROWS[0], indent=2), "one JSON object on each line"),
         ([{"images": [], "annotations": []}], "use Coco"),

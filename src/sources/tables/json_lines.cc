@@ -91,7 +91,9 @@ void JsonLineReader::end_line() {
   pending_.append(simdjson::SIMDJSON_PADDING, ' ');
   // This also drops the byte-order marks of files that were joined.
   const std::string_view text = trim(std::string_view(pending_).substr(0, size));
-  if (!text.empty()) {
+  if (text.starts_with('#') || text.starts_with("//")) {
+    ++comments_;
+  } else if (!text.empty()) {
     JsonRow row{.line = line_, .bytes = text.size()};
     simdjson::error_code error = parser_.parse(text.data(), text.size(), false).get(row.object);
     if (error != simdjson::SUCCESS) error = parser_.parse(with_null_for_nan(text)).get(row.object);

@@ -29,14 +29,17 @@ struct JsonRow {
   [[noreturn]] void refuse(std::string_view key, JsonValue value, std::string_view expected) const;
 };
 
-/// Takes a text in pieces of any size, and visits each row. Blank lines are passed over, and NaN,
-/// which Python writes, counts as null. Its functions throw ConfigError with the line number.
+/// Takes a text in pieces of any size, and visits each row. Blank lines and comments are passed
+/// over, and NaN, which Python writes, counts as null. Its functions throw ConfigError with the
+/// line number.
 class JsonLineReader {
  public:
   explicit JsonLineReader(std::function<void(const JsonRow&)> visit) : visit_(std::move(visit)) {}
 
   void add(std::string_view piece);
   void finish() { end_line(); }
+  /// Returns how many lines started with # or //.
+  int64_t comments() const { return comments_; }
 
  private:
   void end_line();
@@ -46,6 +49,7 @@ class JsonLineReader {
   simdjson::dom::parser parser_;
   std::string pending_;
   int64_t line_ = 1;
+  int64_t comments_ = 0;
   bool follows_return_ = false;
 };
 

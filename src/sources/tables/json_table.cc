@@ -16,6 +16,8 @@ namespace {
 constexpr std::string_view kHuggingFaceKey = "file_name";
 constexpr std::string_view kHuggingFaceEnding = "_file_name";
 constexpr std::array<std::string_view, 2> kNemoKeys{"audio_filepath", "audio_filename"};
+constexpr std::array<std::string_view, 3> kJsonExtensions{"json", "jsonl", "ndjson"};
+constexpr std::array<std::string_view, 4> kCompressedExtensions{"gz", "bz2", "xz", "zst"};
 constexpr std::string_view kCutTexts = "supervisions.text";
 
 using JsonEntries = std::vector<std::pair<std::string, JsonValue>>;
@@ -356,13 +358,12 @@ class JsonTableReader {
 }  // namespace
 
 bool looks_like_json(std::string_view head, std::string_view name) {
+  if (is_one_of(extension_of(name), kCompressedExtensions)) name = name.substr(0, name.rfind('.'));
+  if (is_one_of(extension_of(name), kJsonExtensions)) return true;
   head = trim(head);
-  if (!head.starts_with('{') && !head.starts_with('[')) return false;
-  const std::string lower = lower_case(name.substr(name.rfind('/') + 1));
-  if (lower.find(".json") != lower.npos || lower.find(".ndjson") != lower.npos) return true;
   // A CSV's first cell may be "{1B4E}.jpg", or even JSON.
   const size_t end = head.find_first_of("\r\n");
-  return head[0] == '{' && trim(head.substr(1)).starts_with('"') &&
+  return head.starts_with('{') && trim(head.substr(1)).starts_with('"') &&
          (end == head.npos || trim(head.substr(0, end)).ends_with('}'));
 }
 
@@ -371,6 +372,7 @@ void read_json_table(const TextPieces& text, const FileListOptions& options, Fil
   JsonLineReader lines([&](const JsonRow& row) { reader.add(row); });
   text([&](std::string_view piece) { lines.add(piece); });
   lines.finish();
+  table.ignored = lines.comments();
   reader.finish();
 }
 
