@@ -25,6 +25,7 @@ from feedline.integrations.accelerate import refuse_trainer, refuse_under_accele
 from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
+from feedline.integrations.stream_states import StreamStates
 from feedline.sources._base import Dataset, describe_size, warn_about
 from feedline.sources._datasets import as_source
 from feedline.storage.urls import is_url
@@ -217,6 +218,7 @@ class Loader:
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
         self._warnings = LoaderWarnings(self._settings)
+        self._stream_states = StreamStates()
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
         if is_for_gpu and pin_memory:
@@ -317,17 +319,16 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Returns the loader's position as a small JSON-compatible dict, for a checkpoint.
 
-        The state of any one rank can restore all ranks, except for a stream, whose ranks each have
-        their own.
+        The state of any one rank can restore all ranks. With a stream, call this on every rank. In
+        a `torch.distributed` group, rank 0's state can then restore all; otherwise save them all.
         """
-        return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
+        return self._stream_states.with_all_ranks(self._own_state())
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Resumes from a saved position. The batch size and the world size may have changed.
 
         Args:
-            state: What `state_dict` returned, or a list of what it returned on all ranks. A stream
-                needs that list if the world size has changed.
+            state: What `state_dict` returned, or a list of what it returned on all ranks.
 
         Raises:
             ConfigError: If the state is invalid, or is from another source, seed, order or sampler.
@@ -472,7 +473,7 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"source": self._dataset, "ops": self._ops, **self._settings}
-        state = self.state_dict()
+        state = self._own_state()
         state.pop("source_items", None)  # The pickle holds the dataset itself, as it is now.
         return {"arguments": arguments, "state": state}
 
@@ -482,6 +483,9 @@ class Loader:
 
     def __repr__(self) -> str:
         return f"<Loader of {describe_size(self._source)}, in batches of {self.batch_size}>"
+
+    def _own_state(self) -> dict[str, Any]:
+        return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
 
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)

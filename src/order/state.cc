@@ -177,6 +177,14 @@ LoaderState load_state(const Value& state, const Source& source, const Settings&
     }
     if (progress.stream) ranks.push_back(*progress.stream);
   }
+  if (const Args saved("load_state_dict", is_list ? state.as_list().front() : state);
+      ranks.size() == 1 && saved.has("all_streams")) {
+    ranks.clear();
+    for (const Value& one : saved.list("all_streams")) {
+      ranks.push_back(load_position(one, *as_stream(source), settings.epoch_size.has_value()));
+    }
+    if (ranks.empty()) saved.reject("all_streams", "as it was saved");
+  }
   LoaderState result = first.value_or(LoaderState());
   if (!ranks.empty()) {
     const auto seed = settings.shuffle ? std::optional<uint64_t>(result.seed) : std::nullopt;

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from helpers import indices, numbers, python_command
+from stream_cases import labels, open_stream, write_shards
 
 import feedline as fl
 
@@ -107,7 +108,7 @@ IN_A_GROUP = """
     os.environ.update(RANK=str(rank), WORLD_SIZE="2", GLOO_SOCKET_IFNAME="lo")
     dist.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
     def count(loader, patience=300):
-        fl.integrations.distributed._RANK_0_TIMEOUT_SECONDS = patience
+        fl.integrations.distributed.RANK_0_TIMEOUT_SECONDS = patience
         fl.integrations.distributed._OTHER_RANKS_TIMEOUT_SECONDS = patience
         try:
             return len(indices(loader))
@@ -140,18 +141,67 @@ IN_A_GROUP = """
 """
 
 
-@pytest.mark.frameworks
-def test_a_rank_that_loads_alone_in_a_process_group_is_told(tmp_path):
-    commands = [python_command(IN_A_GROUP, rank, tmp_path / "store") for rank in (0, 1)]
+def run_in_group(program, folder):
+    commands = [python_command(program, rank, folder / "store", folder) for rank in (0, 1)]
     jobs = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]
     try:
-        first, second = (json.loads(job.communicate(timeout=600)[0]) for job in jobs)
+        return [json.loads(job.communicate(timeout=600)[0]) for job in jobs]
     finally:
         for job in jobs:
             job.kill()
+
+
+@pytest.mark.frameworks
+def test_a_rank_that_loads_alone_in_a_process_group_is_told(tmp_path):
+    first, second = run_in_group(IN_A_GROUP, tmp_path)
     both = {"all": [400] * 4, "own seeds": "refused", "sharded twice": "refused", "after": 800}
     assert first == both | {"alone": ["refused", "refused", 800]}
     assert second == both | {"alone": ["refused"]}
+
+
+STREAM_IN_A_GROUP = """
+    import json, os, time, warnings
+    import torch.distributed as dist
+    import feedline as fl
+    from stream_cases import labels, open_stream, take
+
+    rank = int(sys.argv[1])
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    dist.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
+    stream = open_stream(f"{sys.argv[3]}/*.tar")
+    loader = fl.Loader(stream, batch_size=5, shuffle=True, seed=1, epoch_size=120)
+    seen = {"head": []}
+    for _ in range(2):
+        seen["head"] += labels(take(loader, 2))
+        time.sleep(rank / 5)
+        seen["state"] = loader.state_dict()
+        dist.barrier()
+    seen["next"] = labels(take(loader, 1))
+    if rank == 0:
+        fl.integrations.stream_states.RANK_0_TIMEOUT_SECONDS = 0.1
+        with warnings.catch_warnings(record=True) as caught:
+            loader.state_dict()
+        seen["warning"] = str(caught[0].message)
+    dist.barrier()
+    print(json.dumps(seen), flush=True)
+    os._exit(0)
+"""
+
+
+@pytest.mark.frameworks
+def test_the_state_of_rank_0_resumes_a_stream_on_all_ranks(tmp_path):
+    stream = open_stream(write_shards(tmp_path, [30] * 4))
+    first, second = run_in_group(STREAM_IN_A_GROUP, tmp_path)
+
+    def resumed(**world):
+        loader = fl.Loader(stream, batch_size=5, shuffle=True, epoch_size=120, **world)
+        loader.load_state_dict(first["state"])
+        return labels(loader)
+
+    assert resumed(rank=0, world_size=2)[:5] == first["next"]
+    assert resumed(rank=1, world_size=2)[:5] == second["next"]
+    assert sorted(first["head"] + second["head"] + resumed(world_size=1)) == list(range(120))
+    assert "rank 1 has not called state_dict()" in first["warning"]
 
 
 @pytest.mark.frameworks

@@ -12,7 +12,7 @@ from feedline.errors import ConfigError
 
 # How long a rank that has finished its part of a loop waits for the others to start theirs. Rank 0
 # is often late, as it writes checkpoints, so the others wait as long as NCCL would.
-_RANK_0_TIMEOUT_SECONDS = 30.0
+RANK_0_TIMEOUT_SECONDS = 30.0
 _OTHER_RANKS_TIMEOUT_SECONDS = 600.0
 
 _process_with_group: int | None = None
@@ -50,6 +50,12 @@ def has_other_ranks() -> bool:
     )
 
 
+def group_store() -> tuple[Any, int]:
+    """Returns the key-value store of the `torch.distributed` group, and this process's rank."""
+    distributed = _torch_distributed()
+    return distributed.distributed_c10d._get_default_store(), distributed.get_rank()
+
+
 class Rendezvous:
     """Counts, in the process group's store, the ranks that run one loop over a loader.
 
@@ -58,9 +64,8 @@ class Rendezvous:
 
     def __init__(self, loop: str) -> None:
         """`loop` describes everything that the ranks must agree on to split an epoch correctly."""
-        distributed = _torch_distributed()
-        self._store = distributed.distributed_c10d._get_default_store()
-        self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
+        self._store, self._rank = group_store()
+        self._size = _torch_distributed().get_world_size()
         self._loop = hashlib.sha256(loop.encode(errors="backslashreplace")).hexdigest()[:32]
         self._number = _finished_loops[self._loop]
         self._key = f"feedline/{self._loop}/{self._number}"
@@ -87,7 +92,7 @@ class Rendezvous:
         """Raises ConfigError unless all ranks have at least started the loop."""
         self.arrive()
         self._has_finished = True
-        timeout = _OTHER_RANKS_TIMEOUT_SECONDS if self._rank else _RANK_0_TIMEOUT_SECONDS
+        timeout = _OTHER_RANKS_TIMEOUT_SECONDS if self._rank else RANK_0_TIMEOUT_SECONDS
         deadline = time.monotonic() + timeout
         while (arrived := self._count()) < self._size:
             if time.monotonic() > deadline:

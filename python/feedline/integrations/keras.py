@@ -38,7 +38,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
     def num_batches(self) -> int:
         with self._lock:
             # Do not rewind if the user has moved the loader in the meantime.
-            if self._start_state is not None and self._latest_state == self._loader.state_dict():
+            if self._start_state is not None and self._latest_state == self._loader._own_state():
                 self._loader.load_state_dict(self._start_state)
             self._start_state = None
             self._batches_left = 0
@@ -58,7 +58,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
             if self._batches_left == 0:
                 self._pass = self._begin_pass()
                 self._batches_left = len(self)
-                self._start_state = self._loader.state_dict()
+                self._start_state = self._loader._own_state()
             try:
                 batch = next(self._pass)
             except BaseException:
@@ -67,7 +67,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
             self._batches_left -= 1
             if self._batches_left == 0 and self._in_epoch:
                 self._start_state, self._in_epoch = None, False
-            self._latest_state = self._loader.state_dict()
+            self._latest_state = self._loader._own_state()
         return self._for_keras(batch)
 
     def __iter__(self) -> Iterator[Any]:
