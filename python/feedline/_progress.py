@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances a progress bar. The bar shows only on a terminal."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda _: None

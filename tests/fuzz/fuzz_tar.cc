@@ -1,8 +1,9 @@
-// Each sample that a scan finds can be read from its own bytes alone.
+// Each sample that a scan or a stream finds can be read from its own bytes alone.
 
 #include "core/text.h"
 #include "feedline/error.h"
 #include "require.h"
+#include "sequential_bytes.h"
 #include "sources/records/tar_samples.h"
 #include "sources/records/tar_summary.h"
 
@@ -21,7 +22,20 @@ std::string with_valid_checksums(std::string file) {
   return file;
 }
 
+void check_stream(std::string_view file, bool last_dot) try {
+  fuzz::SequentialBytes reader(file);
+  split_tar_samples(reader, 0, {last_dot, true}, [&](int64_t offset, std::string_view bytes) {
+    fuzz::require(bytes == file.substr(offset, bytes.size()), "a streamed sample is in the file");
+    MemoryReader own(bytes, offset);
+    for (const auto& part : read_tar_sample(own, offset, last_dot).parts) {
+      fuzz::require(part.offset + part.size <= own.end(), "a member lies in its streamed sample");
+    }
+  });
+} catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a refusal is fine
+}
+
 void check(std::string_view file, bool last_dot) {
+  check_stream(file, last_dot);
   ShardTable table;
   try {
     MemoryReader whole(file);

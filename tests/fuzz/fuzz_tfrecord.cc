@@ -9,6 +9,7 @@
 #include "feedline/error.h"
 #include "io/inflate.h"
 #include "require.h"
+#include "sequential_bytes.h"
 #include "sources/records/framing.h"
 
 namespace feedline {
@@ -26,7 +27,19 @@ std::string with_valid_lengths(std::string file) {
   return file;
 }
 
+void check_stream(std::string_view file) try {
+  fuzz::SequentialBytes reader(file);
+  int64_t end = 0;
+  split_frames(reader, 0, [&](int64_t offset, std::string_view frame) {
+    fuzz::require(offset == end && frame == file.substr(offset, frame.size()), "frames adjoin");
+    end += std::ssize(frame);
+  });
+  fuzz::require(end == std::ssize(file), "the streamed frames end with the file");
+} catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a refusal is fine
+}
+
 void check(std::string_view file) try {
+  check_stream(file);
   const Array unpacked = is_compressed(file) ? inflate_bytes(file) : Array::from_bytes(file);
   file = as_text(unpacked);
   MemoryReader reader(file);

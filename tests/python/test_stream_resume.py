@@ -139,7 +139,7 @@ def test_a_resume_reads_only_what_is_left(tmp_path, serve, kind):
 def test_a_replaced_shard_is_noticed(tmp_path):
     loader = fl.Loader(stream_of(tmp_path, [40]), batch_size=4, shuffle=True, seed=1)
     take(loader, 2)
-    resumed = fl.Loader(stream_of(tmp_path, [60], first=100), batch_size=4, shuffle=True)
+    resumed = fl.Loader(stream_of(tmp_path, [60], first=100), batch_size=4, shuffle=True, seed=1)
     resumed.load_state_dict(saved(loader))
     with pytest.raises(fl.DataError, match="has changed"):
         list(resumed)

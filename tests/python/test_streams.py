@@ -213,7 +213,7 @@ def test_the_profiler_times_a_copy(tmp_path):
 # Damage
 
 
-def cut(path, fraction=0.5):
+def cut(path, fraction=0.51):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * fraction)])
 
 
@@ -232,16 +232,18 @@ def test_a_cut_shard_gives_what_it_has(tmp_path, kind, shuffle):
     assert [error.sample for error in loader.errors] == [str(paths[0])]
     with pytest.raises(fl.DataError, match=rf"00000\.{kind}.*cut off"):
         list(loader.replace(on_error="raise"))
+    with pytest.raises(fl.DataError, match=r"cut off.*streaming=True"):
+        type(loader.dataset)(paths)
 
 
 def test_a_tar_that_is_cut_anywhere_gives_its_whole_samples(tmp_path):
-    whole, (good, bad) = shard(range(3)), write_shards(tmp_path, [1, 3], first=-1)
+    whole, (good, bad) = shard(range(1, 4)), write_shards(tmp_path, [1, 3])
     stream = open_stream([good, bad])
     for size in range(0, 3 * 2048 + 512, 256):
         bad.write_bytes(whole[:size])
         loader = fl.Loader(stream, batch_size=8, on_error="replace")
         with pytest.warns(UserWarning, match="00001.tar"):
-            assert labels(loader) == list(range(-1, size // 2048))
+            assert labels(loader) == list(range(1 + size // 2048))
 
 
 @pytest.mark.parametrize(

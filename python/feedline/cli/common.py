@@ -97,12 +97,13 @@ def _describe(value: Any) -> str:
 
 def measure(loader: fl.Loader, epochs: int) -> Report:
     """Runs `loader` as fast as possible, and reports its speed."""
-    if len(loader) == 0:
+    total = epochs * len(loader) if loader._engine.has_length() else None
+    if total == 0:
         raise fl.ConfigError(EMPTY_EPOCH)
     import numpy  # noqa: F401  (otherwise the import would be timed with the first batch)
 
     fields: dict[str, str] = {}
-    with loader, progress("Loading", epochs * len(loader)) as advance:
+    with loader, progress("Loading", total) as advance:
         start = time.perf_counter()
         for _ in range(epochs):
             for batch in loader:

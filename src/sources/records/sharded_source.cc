@@ -23,7 +23,9 @@ ShardedSource::ShardedSource(const std::vector<std::string>& patterns, const Sha
     try {
       shards_[number] = std::make_unique<Shard>(files[number], format, *lease_);
     } catch (const DataError& error) {
-      throw DataError(-1, files[number].path, error.reason());
+      const bool is_cut = error.reason().find("cut off") != std::string::npos;
+      const char* hint = R"(; streaming=True with on_error="replace" reads what it has)";
+      throw DataError(-1, files[number].path, error.reason() + (is_cut ? hint : ""));
     }
   };
   if (std::ranges::any_of(files, is_url, &FoundFile::path)) {
