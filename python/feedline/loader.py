@@ -1,6 +1,7 @@
 """The `Loader`, which connects a source and its operators to the engine."""
 
 import atexit
+import contextlib
 import functools
 import os
 import sys
@@ -322,7 +323,10 @@ class Loader:
         The state of any one rank can restore all ranks. With a stream, call this on every rank. In
         a `torch.distributed` group, rank 0's state can then restore all; otherwise save them all.
         """
-        return self._stream_states.with_all_ranks(self._own_state())
+        # Lightning takes each batch of a loader without a length one step early.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        is_ahead = caller.endswith(".utilities.combined_loader") and not self._engine.has_length()
+        return self._stream_states.with_all_ranks(self._own_state(is_latest_unused=is_ahead))
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Resumes from a saved position. The batch size and the world size may have changed.
@@ -347,7 +351,8 @@ class Loader:
 
         If no seed was given, the new loader keeps this one's seed where the changes affect only how
         the same batches are made or delivered. It chooses its own seed if it is a plain copy, or if
-        it has another source, other operators, another order or another batch size.
+        it has another source, other operators, another order or another batch size. A stream with
+        `epoch_size` keeps its seed and its place, unless its source, order or rank changes.
 
         Args:
             **settings: Any arguments of `Loader`, including `source` and `ops`.
@@ -357,6 +362,9 @@ class Loader:
             current["drop_last"] = False
         loader = Loader(**current | settings)
         loader.set_epoch(self._engine.upcoming_epoch())
+        if state := self._call_engine(self._engine.stream_state_at_epoch_start):
+            with contextlib.suppress(ConfigError):  # It has another stream, order or rank.
+                loader.load_state_dict(state)
         own_seed_settings = settings.keys() & {"seed", *_OWN_SEED_SETTINGS}
         if differ_only_in_places(self._ops, loader._ops):
             own_seed_settings.discard("ops")
@@ -484,12 +492,13 @@ class Loader:
     def __repr__(self) -> str:
         return f"<Loader of {describe_size(self._source)}, in batches of {self.batch_size}>"
 
-    def _own_state(self) -> dict[str, Any]:
-        return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
+    def _own_state(self, is_latest_unused: bool = False) -> dict[str, Any]:
+        in_handler = sys.exc_info()[0] is not None
+        return self._call_engine(self._engine.state, in_handler, is_latest_unused)
 
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)
-        self._source_size = describe_size(self._source)
+        self._size_description = describe_size(self._source)
         self._python = PythonCode(self._engine, self._source, self._ops)
 
     def _sync_length(self) -> None:
@@ -497,7 +506,7 @@ class Loader:
         if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
             return
         self._source._sync_length()
-        if describe_size(self._source) == self._source_size:
+        if describe_size(self._source) == self._size_description:
             return
         old, seed = self._engine, self.seed
         self._open_engine()

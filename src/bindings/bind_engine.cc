@@ -191,9 +191,11 @@ void bind_engine(nb::module_& module) {
       .def("take_over_statistics",
            [](Self self, Self old) { self.call(&Engine::take_over_statistics, old.engine()); })
       .def("state",
-           [](Self self, bool in_handler) {
-             return to_python(self.call(&Engine::state, in_handler));
+           [](Self self, bool in_handler, bool is_latest_unused) {
+             return to_python(self.call(&Engine::state, in_handler, is_latest_unused));
            })
+      .def("stream_state_at_epoch_start",
+           [](Self self) { return to_python(self.call(&Engine::stream_state_at_epoch_start)); })
       .def("restore",
            [](Self self, nb::handle state) { self.call(&Engine::restore, to_value(state)); })
       .def("spec", [](Self self) { return to_python(self.call(&Engine::spec)); })

@@ -10,6 +10,7 @@
 #include "io/path_patterns.h"
 #include "io/remote_storage.h"
 #include "sources/column_reader.h"
+#include "sources/mix.h"
 #include "sources/registry.h"
 #include "sources/stream.h"
 
@@ -109,6 +110,7 @@ void bind_sources(nb::module_& module) {
   nb::class_<SourceHandle>(module, "Source")
       .def("size", [](Self self) { return self.source->size(); })
       .def("is_stream", [](Self self) { return as_stream(*self.source) != nullptr; })
+      .def("without_weights", [](Self self) { return SourceHandle{without_weights(self.source)}; })
       .def("read", read_sample)
       .def("column", read_column)
       .def("classes", [](Self self) { return to_python(to_list(self.source->classes())); })

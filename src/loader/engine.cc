@@ -234,7 +234,7 @@ void Engine::check_error_rate(const EpochBatchJob& job) {
                               kMostSamplesInErrorRate)
                    : kMostSamplesInErrorRate;
   if (recent_samples_ >= period) recent_samples_ = recent_failures_ = 0;
-  recent_samples_ += job.slice().samples;
+  recent_samples_ += job.samples_read();
   recent_failures_ += std::ssize(job.bad_samples());
   const double allowed = settings_.max_error_rate *
                          static_cast<double>(std::max(
@@ -406,10 +406,17 @@ void Engine::adopt_seed(int64_t seed) {
   if (!settings_.seed) default_seed_.adopt(seed_family(), seed);
 }
 
-Value Engine::state(bool in_handler) {
+Value Engine::state(bool in_handler, bool is_latest_unused) {
   const Lock lock(mutex_);
-  return save_state({position_.save(in_handler), take_seed(true)}, pipeline_.source(), settings_,
-                    orders_);
+  return save_state({position_.save(in_handler, is_latest_unused), take_seed(true)},
+                    pipeline_.source(), settings_, orders_);
+}
+
+Value Engine::stream_state_at_epoch_start() {
+  const Lock lock(mutex_);
+  const Progress start = position_.start_of(position_.upcoming().epoch);
+  if (!start.stream || !settings_.epoch_size) return {};
+  return save_state({{start}, take_seed(true)}, pipeline_.source(), settings_, orders_);
 }
 
 void Engine::restore(const Value& state) {

@@ -64,8 +64,10 @@ class Engine {
   int64_t seed(bool is_final = true);
   /// Replaces the seed that the loader would choose. It has no effect if the settings have one.
   void adopt_seed(int64_t seed);
-  /// Returns the state to save. `in_handler` says that the caller is handling an exception.
-  Value state(bool in_handler = false);
+  /// Returns the state to save. See `PositionTracker::save` for the arguments.
+  Value state(bool in_handler = false, bool is_latest_unused = false);
+  /// Returns the state at the start of the upcoming epoch, or null if the epoch's number tells it.
+  Value stream_state_at_epoch_start();
   void restore(const Value& state);
   /// Continues the counts and the list of bad samples of the engine that this one replaces.
   void take_over_statistics(const Engine& old);

@@ -20,11 +20,14 @@ Progress PositionTracker::next_loop_start() const {
 
 Progress PositionTracker::start_of(int64_t epoch) const {
   if (restored_ && restored_->epoch == epoch) return *restored_;
-  // Where an epoch of a stream starts is known only from the way there.
+  // Where a stream's epoch of a given size starts is known only from the way there. For any other
+  // epoch but the first, the stream goes on from here, and so loses and repeats nothing.
   const Progress& now = batches_ > 0 && is_preview() ? loop_start_ : current_;
   if (epoch == now.epoch && now.position == 0) return now;
   if (epoch == epoch_start_.epoch) return epoch_start_;
-  return epoch == now.epoch + 1 ? now.next_epoch() : Progress(epoch);
+  Progress start(epoch);
+  if (epoch > 0) start.stream = now.next_epoch().stream;
+  return start;
 }
 
 void PositionTracker::jump_to(Progress progress) {
@@ -89,7 +92,8 @@ void PositionTracker::set_epoch(int64_t epoch) {
   }
 }
 
-SavedPosition PositionTracker::save(bool in_handler) const {
+SavedPosition PositionTracker::save(bool in_handler, bool is_latest_unused) const {
+  if (is_latest_unused && batches_ > 0 && !loop_->is_exhausted) return {before_latest_};
   if (loop_ && loop_->is_in_transit) return {before_latest_};
   if (!is_dropped() || loop_->is_interrupted || in_handler) return {current_};
   Progress next = next_loop_start();

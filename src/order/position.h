@@ -88,10 +88,13 @@ class PositionTracker {
   /// Undoes `advance` if this thread's batch is still in transit. Returns whether it did.
   bool put_back(IteratorState& loop);
 
+  /// Returns the position to which `set_epoch` moves.
+  Progress start_of(int64_t epoch) const;
   void set_epoch(int64_t epoch);
   /// Returns the position to save. `in_handler` says that the caller is handling an exception,
-  /// which may be what ended the loop.
-  SavedPosition save(bool in_handler) const;
+  /// which may be what ended the loop. `is_latest_unused` says that the caller takes each batch a
+  /// step before it uses it.
+  SavedPosition save(bool in_handler, bool is_latest_unused = false) const;
   void restore(const SavedPosition& saved);
 
  private:
@@ -102,7 +105,6 @@ class PositionTracker {
   }
   bool is_preview() const { return took_one_batch() && !follows_preview_ && !loop_->is_continued; }
   Progress next_loop_start() const;
-  Progress start_of(int64_t epoch) const;
   void jump_to(Progress progress);
 
   Progress current_;

@@ -12,6 +12,7 @@
 #include "plan/stored_field.h"
 #include "sources/arrays.h"
 #include "sources/composite.h"
+#include "sources/mix.h"
 
 namespace feedline {
 namespace {
@@ -67,9 +68,10 @@ std::optional<uint64_t> UserDataset::seed() {
 
 std::vector<const Source*> leaves_of(const Source& source) {
   const auto* composite = dynamic_cast<const CompositeSource*>(&source);
-  if (composite == nullptr) return {&source};
+  const MixedSources* mixed = mixed_sources(source);
+  if (composite == nullptr && mixed == nullptr) return {&source};
   std::vector<const Source*> leaves;
-  for (const SourcePtr& part : composite->parts()) {
+  for (const SourcePtr& part : mixed != nullptr ? std::span(mixed->sources) : composite->parts()) {
     std::ranges::copy(leaves_of(*part), std::back_inserter(leaves));
   }
   return leaves;

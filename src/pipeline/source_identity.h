@@ -54,7 +54,7 @@ class UserDataset : public Source {
   static std::optional<uint64_t> seed();
 };
 
-/// Returns the sources within any Subset and Concat, in order, or else `source` itself.
+/// Returns the sources within any Subset, Concat and Mix, in order, or else `source` itself.
 std::vector<const Source*> leaves_of(const Source& source);
 /// Returns the leaf that has a sample, and the sample's number there.
 std::pair<const Source*, int64_t> locate_leaf(const Source& source, int64_t index);

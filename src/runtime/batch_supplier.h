@@ -13,6 +13,8 @@ namespace feedline {
 class EpochBatchJob : public BatchJob {
  public:
   const BatchSlice& slice() const { return slice_; }
+  /// Returns how many samples were read for the batch, including those that a Filter has dropped.
+  virtual int64_t samples_read() const { return slice_.samples; }
 
  protected:
   EpochBatchJob(std::shared_ptr<const PipelineContext> context, BatchSlice slice, OnError on_error,
@@ -47,9 +49,12 @@ class BatchSupplier {
   virtual std::shared_ptr<EpochBatchJob> make(const Progress& progress, bool on_demand) = 0;
   /// Returns whether the last `make` has returned null since its samples are not there yet.
   virtual bool is_waiting() const { return false; }
-  /// These two may be called while it is waiting.
+  /// Returns a function that waits for the missing samples. Call it only if `is_waiting`.
   virtual Waiter waiter() const { return nullptr; }
+  /// Says what holds up the missing samples. Call it only if `is_waiting`.
   virtual std::string describe_wait() const { return ""; }
+  /// Notes that a batch is delivered, so that no earlier one is likely to be asked for again.
+  virtual void note_delivery(const BatchSlice& /*slice*/) {}
   /// Cancels what it has started for later batches.
   virtual void clear() {}
 };

@@ -78,6 +78,7 @@ void Prefetcher::pop() {
   }
   // Fill first, so that an interrupt while a sampler draws the next order loses no batch.
   fill(depth() + 1);
+  supplier_->note_delivery(jobs_.front()->slice());
   jobs_.pop_front();
   report_shortage();
 }

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/geometry.h"
 #include "core/hash.h"
+#include "core/permutation.h"
 #include "runtime/stream_samples.h"
 #include "sources/mix.h"
 
@@ -17,6 +18,9 @@ namespace {
 constexpr int64_t kSpareSamples = 16;
 constexpr size_t kDamagedShardsAlwaysAllowed = 10;
 constexpr size_t kFewestShardsThatAreTooMany = 3;
+constexpr int64_t kFewestShardsInErrorRate = 1000;
+// It is unknown how many samples a batch takes through a Filter, so this much is read ahead.
+constexpr int64_t kBytesAheadOfFilter = 128 << 20;
 
 class StreamBatchJob final : public EpochBatchJob {
  public:
@@ -28,6 +32,10 @@ class StreamBatchJob final : public EpochBatchJob {
 
   using BatchJob::report;
 
+  int64_t samples_read() const override {
+    return slice().after.stream->draws - (slice().before.stream ? slice().before.stream->draws : 0);
+  }
+
   WorkItem item(int64_t slot) const override {
     WorkItem result = items_[slot % items_.size()];
     if (slot >= slice().samples) result.key.position = mix_bits(result.key.position) + slot;
@@ -38,10 +46,13 @@ class StreamBatchJob final : public EpochBatchJob {
   WorkItem substitute_item(int64_t slot, int attempt) const override {
     static const uint64_t kStream = hash("substitute");
     const DrawKey key = item(slot).key;
-    // It goes on from a random item, and so tries each before any comes twice.
-    const int64_t first =
-        Random(key.seed, kStream, key.epoch, key.position).below(std::ssize(items_));
-    WorkItem result = items_[(first + attempt) % items_.size()];
+    const Random random(key.seed, kStream, key.epoch, key.position);
+    // The samples after the batch come first, so that the batch seldom holds one sample twice.
+    const int64_t own = slice().samples;
+    const int64_t later = std::ssize(items_) - own;
+    const int64_t turn = attempt % std::ssize(items_);
+    WorkItem result = items_[turn < later ? own + Permutation(later, random)[turn]
+                                          : Permutation(own, random)[turn - later]];
     result.key = key;
     return result;
   }
@@ -63,7 +74,10 @@ class StreamBatches final : public BatchSupplier {
       if (!samples_ || progress != next_) start_at(progress);
       return settings_.epoch_size ? make_in_sized_epoch(on_demand) : make_in_pass(on_demand);
     } catch (...) {
-      clear();  // The next call tries again.
+      // The next call tries again.
+      samples_ = nullptr;
+      reader_ = nullptr;
+      is_waiting_ = false;
       throw;
     }
   }
@@ -72,8 +86,13 @@ class StreamBatches final : public BatchSupplier {
   Waiter waiter() const override { return samples_->waiter(); }
   std::string describe_wait() const override { return samples_->describe_wait(); }
 
+  void note_delivery(const BatchSlice& slice) override {
+    if (reader_ && slice.before.stream) reader_->release(*slice.before.stream);
+  }
+
+  // What the Filters have kept stays, since one with state may not keep it a second time.
   void clear() override {
-    samples_ = nullptr;
+    if (samples_ && samples_->is_filtering()) samples_ = nullptr;
     is_waiting_ = false;
   }
 
@@ -88,15 +107,31 @@ class StreamBatches final : public BatchSupplier {
     }
     if (world.size > 1 && !settings_.epoch_size) throw ConfigError(kRanksNeedEpochSize);
     samples_ = nullptr;
-    samples_ = std::make_unique<StreamSamples>(
-        runtime_, options_.seed,
-        StreamReader::Options{
-            settings_.shuffle ? std::optional<uint64_t>(options_.seed) : std::nullopt,
-            settings_.shuffle_buffer, std::max<int64_t>(2 * batch_size(), 256)},
-        progress.stream
-            ? *progress.stream
-            : start_of_pass(stream_, progress.epoch, world, settings_.epoch_size.has_value()));
+    if (!progress.stream &&
+        (!pass_start_ || pass_start_->parts.front().finished_passes() != progress.epoch)) {
+      pass_start_ = std::make_shared<const StreamPosition>(
+          start_of_pass(stream_, progress.epoch, world, settings_.epoch_size.has_value()));
+    }
+    const StreamPosition& position = progress.stream ? *progress.stream : *pass_start_;
+    if (!reader_ || !reader_->rewind(position)) {
+      reader_ = nullptr;
+      reader_ = open_reader(position);
+    }
+    const bool replaces = options_.on_error == OnError::kReplace;
+    samples_ = std::make_unique<StreamSamples>(runtime_, *reader_, options_.seed,
+                                               replaces ? settings_.max_error_rate : 0);
     next_ = progress;
+  }
+
+  std::unique_ptr<RewindableReader> open_reader(const StreamPosition& position) const {
+    const Pipeline& pipeline = runtime_.context()->pipeline;
+    const StreamReader::Options options{
+        .seed = settings_.shuffle ? std::optional<uint64_t>(options_.seed) : std::nullopt,
+        .shuffle_buffer = settings_.shuffle_buffer,
+        .burst = std::max<int64_t>(2 * batch_size(), 256),
+        .burst_bytes = pipeline.filtered_steps() > 0 ? kBytesAheadOfFilter : 0};
+    return std::make_unique<RewindableReader>(
+        std::static_pointer_cast<const Stream>(pipeline.shared_source()), options, position);
   }
 
   int64_t batch_size() const { return options_.sharding.batch_size; }
@@ -104,8 +139,10 @@ class StreamBatches final : public BatchSupplier {
     return options_.on_error == OnError::kReplace ? kSpareSamples : 0;
   }
 
-  bool gather(int64_t count, bool on_demand, bool stops_at_pass) {
-    is_waiting_ = !samples_->gather(count, on_demand ? 0 : batch_size(), stops_at_pass);
+  int64_t samples_ahead(bool on_demand) const { return on_demand ? 0 : batch_size(); }
+
+  bool gather(const StreamSamples::Demand& demand) {
+    is_waiting_ = !samples_->gather(demand);
     return !is_waiting_;
   }
 
@@ -115,7 +152,13 @@ class StreamBatches final : public BatchSupplier {
     if (!slice) return nullptr;
     // A batch of nothing but padding repeats a later sample.
     const int64_t spare = std::max<int64_t>(spare_samples(), slice->samples == 0 ? 1 : 0);
-    if (!gather(slice->samples + spare, on_demand, false)) return nullptr;
+    StreamSamples::Demand demand{slice->samples + spare, samples_ahead(on_demand)};
+    // The program may change its own steps between epochs, so they must not run for the next one.
+    if (!runtime_.context()->pipeline.is_pure()) {
+      const int64_t left = (positions.size() - next_.position) / options_.sharding.world.size;
+      demand.most = std::max(demand.needed, left - batch_size());
+    }
+    if (!gather(demand)) return nullptr;
     return take(std::move(*slice), spare, false);
   }
 
@@ -123,18 +166,22 @@ class StreamBatches final : public BatchSupplier {
     const Last last = options_.sharding.last;
     const int64_t smallest = last == Last::kDrop ? batch_size() : 1;
     // It must look past the batch, to know whether that is the epoch's last.
-    if (!gather(batch_size() + smallest, on_demand, true)) return nullptr;
+    if (!gather({.needed = batch_size() + smallest,
+                 .ahead = samples_ahead(on_demand),
+                 .stops_at_pass = true})) {
+      return nullptr;
+    }
     int64_t left = 0;
     for (const StreamSamples::Entry& entry : samples_->entries()) {
       left += entry.item.payload ? 1 : 0;
       if (entry.ends_pass || left == batch_size() + smallest) break;
     }
     if (left < smallest) {
-      refuse_errors_in_rest_of_pass();
+      if (next_.position == 0) raise_first_error_of_pass();
       return nullptr;
     }
     const int64_t count = std::min(left, batch_size());
-    if (spare_samples() > 0 && !gather(count + spare_samples(), on_demand, false)) return nullptr;
+    if (spare_samples() > 0 && !gather({count + spare_samples()})) return nullptr;
     const bool is_last = left - count < smallest;
     return take({.before = next_,
                  .after = is_last ? Progress(next_.epoch + 1)
@@ -146,8 +193,8 @@ class StreamBatches final : public BatchSupplier {
                 spare_samples(), is_last);
   }
 
-  // No batch is left that could report them.
-  void refuse_errors_in_rest_of_pass() const {
+  // Errors are reported by batches, so a pass without a batch would otherwise hide their cause.
+  void raise_first_error_of_pass() const {
     for (const StreamSamples::Entry& entry : samples_->entries()) {
       if (!entry.errors.shards.empty()) throw DataError(entry.errors.shards.front());
       if (!entry.errors.samples.empty()) throw DataError(entry.errors.samples.front());
@@ -171,12 +218,9 @@ class StreamBatches final : public BatchSupplier {
       errors.append(std::move(entry.errors));
       after = std::move(entry.after);
     }
-    slice.after.stream =
-        after ? std::make_shared<const StreamPosition>(std::move(*after)) : next_.stream;
-    if (!slice.after.stream) {
-      slice.after.stream = std::make_shared<const StreamPosition>(
-          start_of_pass(stream_, next_.epoch, options_.sharding.world, true));
-    }
+    slice.after.stream = after          ? std::make_shared<const StreamPosition>(std::move(*after))
+                         : next_.stream ? next_.stream
+                                        : pass_start_;
     next_ = slice.after;
     const auto job = std::make_shared<StreamBatchJob>(runtime_.context(), std::move(slice),
                                                       options_, std::move(items));
@@ -193,16 +237,20 @@ class StreamBatches final : public BatchSupplier {
   // A lost shard is one error however many samples it had, so shards have a rate of their own.
   // Returns the end of a message if that is too high.
   std::string count_damage(const DataError& error) {
-    damaged_.insert(error.index() >> Stream::kNumberBits);
-    const size_t count = damaged_.size();
-    const auto shards = static_cast<double>(stream_.shards());
-    // Over the passes a rank sees all shards, but in its first only its own.
-    const int64_t passes = std::ranges::max(next_.stream->parts, {}, &PartPosition::finished_passes)
-                               .finished_passes() +
-                           1;
-    const double seen = std::max(
-        std::min(shards, shards * static_cast<double>(passes) / options_.sharding.world.size), 1.0);
-    const double rate = static_cast<double>(count) / seen;
+    const int64_t shard = error.index() >> Stream::kNumberBits;
+    damaged_.insert(shard);
+    // Each source of a Mix counts by itself, since a small one may have a large weight.
+    const std::vector<StreamPart> parts = stream_.parts();
+    const auto part = std::ranges::upper_bound(parts, shard, {}, &StreamPart::first_shard) - 1;
+    const auto count =
+        static_cast<size_t>(std::distance(damaged_.lower_bound(part->first_shard),
+                                          damaged_.lower_bound(part->first_shard + part->shards)));
+    const ShardQueue& queue = next_.stream->parts[part - parts.begin()].state->queue;
+    const int64_t per_pass = ShardOrder{*part, options_.sharding.world, {}}.slices_per_pass();
+    const int64_t opened = queue.pass * per_pass + queue.opened;
+    const int64_t seen =
+        std::min(part->shards, std::max(opened, std::min(per_pass, kFewestShardsInErrorRate)));
+    const double rate = static_cast<double>(count) / static_cast<double>(seen);
     const bool are_many =
         count > kDamagedShardsAlwaysAllowed || (count >= kFewestShardsThatAreTooMany && rate > 0.5);
     if (!are_many || std::min(rate, 1.0) <= settings_.max_error_rate) return "";
@@ -221,6 +269,9 @@ class StreamBatches final : public BatchSupplier {
   const Settings& settings_;
   const Options options_;
   const Stream& stream_;
+  /// The latest position that was made for a progress without one. The reader can go back to it.
+  std::shared_ptr<const StreamPosition> pass_start_;
+  std::unique_ptr<RewindableReader> reader_;
   std::unique_ptr<StreamSamples> samples_;
   /// The progress at which `samples_` stands.
   Progress next_;

@@ -9,10 +9,10 @@ namespace {
 
 constexpr int64_t kChunkSize = 64;
 // This bounds the memory of samples that wait for a Filter which keeps few.
-constexpr double kMostInChunks = 1024;
-constexpr size_t kMostErrorsWithoutSample = 1000;
-// A rank's share of a small stream may have no sample to keep in many passes.
-constexpr int64_t kPassesWithoutSamplePerRank = 32;
+constexpr int64_t kMostBytesInChunks = 256 << 20;
+// Only a batch reports bad samples, so a long run of them with no batch must end in another way.
+constexpr int64_t kErrorsWithoutSampleAlwaysAllowed = 1000;
+constexpr int64_t kMostSamplesInFilterErrorRate = 1'000'000;
 
 }  // namespace
 
@@ -20,13 +20,6 @@ void StreamSamples::Errors::append(Errors more) {
   std::ranges::move(more.samples, std::back_inserter(samples));
   std::ranges::move(more.shards, std::back_inserter(shards));
 }
-
-StreamSamples::StreamSamples(Runtime& runtime, int64_t seed, const StreamReader::Options& options,
-                             StreamPosition position)
-    : runtime_(runtime),
-      seed_(seed),
-      reader_(std::static_pointer_cast<const Stream>(runtime.context()->pipeline.shared_source()),
-              options, std::move(position)) {}
 
 StreamSamples::~StreamSamples() {
   for (const Chunk& chunk : chunks_) chunk.job->cancel();
@@ -42,6 +35,7 @@ std::optional<StreamSamples::Entry> StreamSamples::read() {
                 [load = std::move(sample.load)] { return PartialSample{make_lazy(load())}; }},
                std::move(item->after),
                item->ends_pass,
+               sample.bytes,
                {.samples = {}, .shards = std::move(sample.damage)}};
 }
 
@@ -67,12 +61,16 @@ StreamSamples::Entry StreamSamples::pop() {
 void StreamSamples::drop(Entry entry) {
   dropped_errors_.append(std::exchange(entry.errors, {}));
   const std::vector<DataError>& bad = dropped_errors_.samples;
-  const int ranks = entry.after.world.size;
   const bool is_hopeless =
-      entry.ends_pass &&
-      ++passes_without_sample_ > (ranks == 1 ? 1 : kPassesWithoutSamplePerRank * ranks);
-  if (!bad.empty() && (is_hopeless || bad.size() >= kMostErrorsWithoutSample)) {
-    throw DataError(bad.front());
+      entry.ends_pass && ++passes_without_sample_ > most_empty_passes(entry.after.world);
+  if (is_hopeless && !bad.empty()) throw DataError(bad.front());
+  const auto read = static_cast<double>(std::min(entry.after.draws, kMostSamplesInFilterErrorRate));
+  if (std::ssize(bad) >
+      std::max(kErrorsWithoutSampleAlwaysAllowed, static_cast<int64_t>(max_error_rate_ * read))) {
+    throw DataError(bad.front().index(), bad.front().sample(),
+                    fmt::format("{} (and {} more samples were bad before Filter kept one; mend the "
+                                "data, or pass on_error=\"replace\" with a higher max_error_rate)",
+                                bad.front().reason(), bad.size() - 1));
   }
   if (is_hopeless) throw ConfigError("Filter: it keeps no sample of a whole pass over the stream");
   if (entry.ends_pass) push(std::move(entry));
@@ -82,6 +80,7 @@ void StreamSamples::collect_chunks() {
   constexpr double kSamplesInAverage = 256;
   for (; !chunks_.empty() && chunks_.front().job->done(); chunks_.pop_front()) {
     Chunk& chunk = chunks_.front();
+    bytes_in_chunks_ -= chunk.bytes;
     std::vector<FilterJob::Outcome> outcomes = chunk.job->take_outcomes();
     for (size_t i = 0; i < outcomes.size(); ++i) {
       auto& [sample, error] = outcomes[i];
@@ -102,20 +101,26 @@ void StreamSamples::collect_chunks() {
   }
 }
 
-// Without `spare`, it starts only samples that are sure to be needed.
-void StreamSamples::start_chunks(int64_t needed, int64_t spare, bool stops_at_pass) {
-  const auto missing = static_cast<double>(needed + spare - samples_);
-  const double wanted = std::min(spare > 0 ? missing / std::max(kept_fraction_, 1e-3) : missing,
-                                 std::max(missing, kMostInChunks));
+// Without `demand.ahead`, it starts only samples that are sure to be needed.
+void StreamSamples::start_chunks(const Demand& demand) {
+  const int64_t missing = demand.needed + demand.ahead - samples_;
+  const double scale = demand.ahead > 0 ? 1 / std::max(kept_fraction_, 1e-3) : 1;
+  const int64_t wanted =
+      std::min(static_cast<int64_t>(static_cast<double>(missing) * scale), demand.most - samples_);
+  const auto is_wanted = [&] {
+    return samples_in_chunks_ < wanted &&
+           (samples_in_chunks_ < missing || bytes_in_chunks_ < kMostBytesInChunks) &&
+           !(demand.stops_at_pass && pass_ends_ + pass_ends_in_chunks_ > 0);
+  };
   for (bool has_more = true; has_more;) {
     Chunk chunk;
     std::vector<WorkItem> items;
     while (std::ssize(items) < kChunkSize) {
-      const bool is_wanted = static_cast<double>(samples_in_chunks_) < wanted &&
-                             !(stops_at_pass && pass_ends_ + pass_ends_in_chunks_ > 0);
-      std::optional<Entry> entry = is_wanted ? read() : std::nullopt;
+      std::optional<Entry> entry = is_wanted() ? read() : std::nullopt;
       if (!entry) break;
       ++samples_in_chunks_;
+      chunk.bytes += entry->bytes;
+      bytes_in_chunks_ += entry->bytes;
       pass_ends_in_chunks_ += entry->ends_pass ? 1 : 0;
       items.push_back({entry->item.key, entry->item.index, std::exchange(entry->item.payload, {})});
       chunk.entries.push_back(std::move(*entry));
@@ -127,11 +132,13 @@ void StreamSamples::start_chunks(int64_t needed, int64_t spare, bool stops_at_pa
   }
 }
 
-bool StreamSamples::gather(int64_t needed, int64_t spare, bool stops_at_pass) {
-  const auto has_enough = [&] { return samples_ >= needed || (stops_at_pass && pass_ends_ > 0); };
+bool StreamSamples::gather(const Demand& demand) {
+  const auto has_enough = [&] {
+    return samples_ >= demand.needed || (demand.stops_at_pass && pass_ends_ > 0);
+  };
   if (runtime_.context()->pipeline.filtered_steps() > 0) {
     collect_chunks();
-    start_chunks(needed, spare, stops_at_pass);
+    start_chunks(demand);
     return has_enough();
   }
   while (!has_enough()) {

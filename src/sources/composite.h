@@ -19,9 +19,11 @@ class CompositeSource : public Source {
   bool is_pure() const final { return std::ranges::all_of(parts(), &Source::is_pure); }
 
   // This leaves out how the parts are combined, which `fingerprint` covers.
-  std::optional<uint64_t> fine_fingerprint() const final {
+  std::optional<uint64_t> fine_fingerprint() const final { return fine_fingerprint_of(parts()); }
+
+  static std::optional<uint64_t> fine_fingerprint_of(std::span<const SourcePtr> sources) {
     std::optional<uint64_t> all;
-    for (const SourcePtr& part : parts()) {
+    for (const SourcePtr& part : sources) {
       if (const auto fine = part->fine_fingerprint()) all = mix_bits(all.value_or(1) + *fine);
     }
     return all;

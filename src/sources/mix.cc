@@ -125,6 +125,9 @@ class StreamMix final : public Stream {
   std::vector<std::string> classes() const override { return fields_.classes(); }
   std::optional<Sample> outline() const override { return fields_.outline(); }
   uint64_t fingerprint() const override { return Concat::fingerprint_of(mixed_.sources); }
+  std::optional<uint64_t> fine_fingerprint() const override {
+    return Concat::fine_fingerprint_of(mixed_.sources);
+  }
   std::vector<std::string> warnings() const override { return Concat::warnings_of(mixed_.sources); }
   Value spec() const override { return spec_of(mixed_); }
   bool reads_storage() const override {
@@ -185,6 +188,13 @@ const MixedSources* mixed_sources(const Source& source) {
   if (const auto* numbered = dynamic_cast<const NumberedMix*>(&source)) return &numbered->mixed();
   const auto* stream = dynamic_cast<const StreamMix*>(&source);
   return stream != nullptr ? &stream->mixed() : nullptr;
+}
+
+SourcePtr without_weights(const SourcePtr& source) {
+  const auto* numbered = dynamic_cast<const NumberedMix*>(source.get());
+  if (numbered == nullptr) return source;
+  const std::vector<SourcePtr>& sources = numbered->mixed().sources;
+  return std::make_shared<Concat>(sources, MergedFields("Mix", sources, kKeyField));
 }
 
 void require_numbered(std::string_view owner, const Source& source) {

@@ -16,6 +16,9 @@ struct MixedSources {
 /// Returns what `source` draws from, or null if it is no Mix.
 const MixedSources* mixed_sources(const Source& source);
 
+/// Returns a numbered Mix as a Concat with the same numbering, and any other source as it is.
+SourcePtr without_weights(const SourcePtr& source);
+
 /// Throws a ConfigError that starts with `owner` if `source` is a stream or a Mix, whose samples
 /// only a Loader can put in order.
 void require_numbered(std::string_view owner, const Source& source);

@@ -87,6 +87,31 @@ def test_an_epoch_size_counts_the_samples_that_are_kept(stream):
     assert labels(pickle.loads(pickle.dumps(loader))) == [*range(1, 203, 2), *range(1, 38, 2)]
 
 
+@pytest.mark.parametrize("epoch_size", [None, 40])
+def test_it_runs_for_no_sample_of_the_next_epoch(stream, epoch_size):
+    divisor, calls = 2, []
+    keeps = fl.Filter(lambda n: calls.append(int(n)) or n % divisor == 0, field="label")
+    loader = fl.Loader(stream, [keeps], batch_size=4, epoch_size=epoch_size)
+    first = labels(loader)
+    assert sorted(calls) == list(range(first[-1] + 1))
+    divisor = 3
+    assert labels(loader)[:30] == list(range(81 if epoch_size else 0, 203, 3))[:30]
+
+
+def test_bad_samples_count_against_all_that_were_read(tmp_path):
+    def keeps(label):
+        if label % 50 == 1 or 20_000 <= label < 21_500:
+            raise ValueError
+        return label % 100 == 0
+
+    stream = stream_of(tmp_path, [22_000], "tfrecord")
+    loader = fl.Loader(stream, [fl.Filter(keeps, field="label")], batch_size=8, on_error="replace")
+    with warnings.catch_warnings(action="ignore"):
+        assert labels(loader) == [*range(0, 20_000, 100), *range(21_500, 22_000, 100)]
+        with pytest.raises(fl.DataError, match="higher max_error_rate"):
+            list(loader.replace(max_error_rate=0.05))
+
+
 def test_an_exception_makes_the_sample_bad(stream):
     loader = fl.Loader(stream, [fl.Filter(lambda s: 1 // (int(s["label"]) - 72) + 9)], batch_size=4)
     with pytest.raises(fl.DataError, match=r"00001\.tar, sample 2: Filter.*ZeroDivision") as caught:

@@ -8,6 +8,7 @@ import pytest
 from helpers import AUGMENT, numbers, run_python
 from launcher import TRAINERS, TWO_RANKS, run_trainer
 from numpy.testing import assert_array_equal
+from stream_cases import stream_of
 
 import feedline as fl
 
@@ -81,6 +82,19 @@ class TestLightning:
             resumed = fit(tmp_path / "again", tmp_path / f"step={step}.ckpt", **options)
             assert resumed["train"] == whole["train"][step:]
             assert resumed["weight"] == whole["weight"]
+
+    @pytest.mark.parametrize("epoch_size", [None, 15])
+    def test_a_checkpoint_gives_the_rest_of_a_stream(self, fit, tmp_path, epoch_size):
+        source, ops = stream_of(tmp_path, [9, 13]), [fl.Rename({"label": "number"})]
+
+        def run(folder, *arguments, **options):
+            settings = {"shuffle": True, "framework": "torch", "epoch_size": epoch_size}
+            train = fl.Loader(source, ops, batch_size=3, **settings)
+            return fit(folder, *arguments, train=train, **options)["train"]
+
+        whole = run(tmp_path, checkpoints={"every_n_train_steps": 1})
+        for step in (1, 3, 7, 8, 11):
+            assert run(tmp_path / "again", tmp_path / f"step={step}.ckpt") == whole[step:]
 
     def test_two_processes(self, tmp_path):
         run_trainer("lightning", tmp_path, [{}])

@@ -131,3 +131,11 @@ def test_a_bad_sample_of_a_mix_is_named(streams):
 def test_misuse_is_refused(use, message):
     with pytest.raises(fl.ConfigError, match=message):
         use(rows(0, 3))
+
+
+def test_a_mix_can_be_profiled_and_planned(folder):
+    photos = fl.ImageFolder(folder)
+    ops = [fl.DecodeImage(), fl.Resize(20), fl.RandomCrop(16)]
+    loader = fl.Loader(fl.Mix([photos, photos], [3, 1]), ops, batch_size=4, epoch_size=40)
+    assert fl.profile(loader, step_ms=1, seconds=0.2).batch_size == 4
+    assert "would lose its weights" in str(fl.plan(loader, step_ms=0.001, seconds=0.2))

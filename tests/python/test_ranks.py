@@ -194,7 +194,7 @@ def test_the_state_of_rank_0_resumes_a_stream_on_all_ranks(tmp_path):
     first, second = run_in_group(STREAM_IN_A_GROUP, tmp_path)
 
     def resumed(**world):
-        loader = fl.Loader(stream, batch_size=5, shuffle=True, epoch_size=120, **world)
+        loader = fl.Loader(stream, batch_size=5, shuffle=True, seed=1, epoch_size=120, **world)
         loader.load_state_dict(first["state"])
         return labels(loader)
 

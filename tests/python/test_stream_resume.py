@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 from collections import Counter
+from itertools import islice
 
 import pytest
 from helpers import assert_same_batches, python_command
@@ -136,10 +137,37 @@ def test_a_resume_reads_only_what_is_left(tmp_path, serve, kind):
     assert sum(int(last) - int(first) + 1 for first, last in ranges) < 1.1 * left
 
 
+@pytest.mark.usefixtures("isolated")
+def test_cancelled_batches_are_not_read_again(tmp_path, serve):
+    write_shards(tmp_path, [400], "tar.gz")
+    server = serve(web_site(tmp_path))
+    stream = open_stream(f"{server.url}/00000.tar.gz")
+    ops = [fl.On(fl.Processes(1), [fl.Map(lambda sample: sample)])]
+    loader = fl.Loader(stream, ops, batch_size=4, shuffle=True, shuffle_buffer=50, epoch_size=20)
+    server.requests.clear()
+    next(iter(loader))
+    seen = [*labels(loader), *labels(islice(loader, 2)), *labels(loader)]
+    assert [request.method for request in server.requests].count("GET") == 1
+    assert seen == labels(take(fl.Loader.from_spec(loader.replace(ops=[]).spec()), 12))
+
+
+@pytest.mark.unseeded
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_new_loader_or_another_epoch_number_goes_on_in_the_stream(tmp_path, shuffle):
+    loader = fl.Loader(stream_of(tmp_path, [25, 35]), batch_size=5, shuffle=shuffle, epoch_size=20)
+    first = labels(loader)
+    loader = loader.replace(ops=[DRAW], batch_size=4)
+    second = labels(loader)
+    loader.set_epoch(7)
+    assert sorted(first + second + labels(loader)) == list(range(60))
+    loader.set_epoch(0)
+    assert labels(loader) == first
+
+
 def test_a_replaced_shard_is_noticed(tmp_path):
     loader = fl.Loader(stream_of(tmp_path, [40]), batch_size=4, shuffle=True, seed=1)
     take(loader, 2)
-    resumed = fl.Loader(stream_of(tmp_path, [60], first=100), batch_size=4, shuffle=True, seed=1)
+    resumed = fl.Loader(stream_of(tmp_path, [60]), batch_size=4, shuffle=True, seed=1)
     resumed.load_state_dict(saved(loader))
     with pytest.raises(fl.DataError, match="has changed"):
         list(resumed)
@@ -153,6 +181,7 @@ def test_states_that_do_not_fit_are_refused(tmp_path):
         take(loader, 2)
     states = [saved(loader) for loader in ranks]
     take(ranks[2], 1)
+    same_names = stream_of(tmp_path / "other", [20, 20, 20], first=60)
     broken = json.loads(json.dumps(states[0]))
     broken["stream"]["parts"][0]["buffer"][1] = 3
     for loader, state, message in [
@@ -162,6 +191,7 @@ def test_states_that_do_not_fit_are_refused(tmp_path):
         (base, [*states[:2], saved(ranks[2])], "of one step of one run"),
         (base, broken, "buffer must be as it was saved"),
         (base.replace(source=open_stream(paths[:2])), states[0], "stream of other shards"),
+        (base.replace(source=same_names), states[0], "stream of other shards"),
         (base.replace(source=fl.WebDataset(paths)), states[0], "is from a stream"),
         (base.replace(epoch_size=None), states[0], "with epoch_size"),
         (base.replace(shuffle=True), states[0], "order is"),

@@ -306,6 +306,24 @@ def test_a_bad_sample_is_replaced_alike_after_a_resume(tmp_path, batch_size):
     assert [error.index for error in first.errors] == [5, 8]
 
 
+def test_a_run_of_bad_samples_is_replaced(tmp_path):
+    members = {f"{n}.cls": b"?" if 300 <= n < 400 else b"%d" % n for n in range(1500)}
+    (tmp_path / "a.tar").write_bytes(tar(members))
+    loader = fl.Loader(open_stream(tmp_path / "a.tar"), batch_size=256, on_error="replace")
+    with warnings.catch_warnings(action="ignore"):
+        batch = list(loader)[1]
+    assert (batch["label"][batch["index"] < 0] >= 512).sum() == 100
+
+
+def test_a_small_source_of_a_mix_has_its_own_rate_of_lost_shards(tmp_path):
+    paths = write_shards(tmp_path / "small", [5] * 6)
+    mix = fl.Mix([stream_of(tmp_path, [5] * 200), open_stream(paths)])
+    for path in paths[1:]:
+        path.unlink()
+    with warnings.catch_warnings(action="ignore"), pytest.raises(fl.DataError, match="too many"):
+        list(fl.Loader(mix, batch_size=4, on_error="replace"))
+
+
 # URLs
 
 

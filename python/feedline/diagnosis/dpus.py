@@ -48,7 +48,7 @@ class DpuTrial:
         if self.count == 0:
             return None
         ops = [declared.On(Pim(simulate=True), self._steps[: self.count])]
-        samples = Subset(self._source, self._indices)
+        samples = Subset(self._source._without_weights, self._indices)
         try:
             trial = _core.PimTrial(samples._native, [op._native for op in ops], True)
             if 2 * trial.simulate()["offloaded"] < len(samples):

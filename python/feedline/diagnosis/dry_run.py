@@ -87,7 +87,7 @@ class DryRun:
 
     @functools.cached_property
     def _samples(self) -> Source:
-        return Subset(self._loader._source, self._indices)
+        return Subset(self._loader._source._without_weights, self._indices)
 
     @functools.cached_property
     def _expected(self) -> list[object]:

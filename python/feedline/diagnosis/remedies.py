@@ -27,7 +27,7 @@ from feedline.diagnosis.trial_loaders import CACHE_ENTRY_BYTES, place_names
 from feedline.errors import DataError
 from feedline.loader import Loader
 from feedline.places import Pim, Processes, Ray
-from feedline.sources import Prepared, prepare
+from feedline.sources import Mix, Prepared, prepare
 from feedline.sources._datasets import python_datasets
 
 _DPUS_PER_DIMM = 128
@@ -208,6 +208,8 @@ class Remedies:
         return [Remedy(name, written, setup, {"cache": None}, disk=size)]
 
     def _why_not_prepared(self) -> str:
+        if isinstance(self._loader._source, Mix):
+            return "a Mix would lose its weights; prepare each of its sources"
         if why := self._reuse["why_impure"] or self._reuse["why_unversioned"]:
             return str(why)
         # `prepare` takes the conversions that follow the prefix too, but they hold no Map.

@@ -42,6 +42,7 @@ CPU_ONLY: dict[str, Any] = {
 # These settings keep a copy apart from other ranks and jobs, and from the user's cache.
 ON_ITS_OWN: dict[str, Any] = {
     "shuffle": False,
+    "epoch_size": None,
     "rank": 0,
     "world_size": 1,
     "on_error": "replace",
@@ -118,6 +119,7 @@ class TrialLoaders:
     def __init__(self, loader: Loader) -> None:
         _await_idle(loader)
         self.loader = loader
+        self._source = loader._source._without_weights
         self.threads: int = loader.stats()["threads"]
         self.collate_seconds: list[float] = []
         steps = max(2, _MAX_SAMPLES // loader.batch_size)
@@ -142,7 +144,7 @@ class TrialLoaders:
     ) -> TrialLoader:
         """Returns an uncached trial that cycles through `over`, by default the working set."""
         usual = ON_ITS_OWN | {
-            "source": self.loader._source,
+            "source": self._source,
             "sampler": self._order(self.working_set if over is None else over),
             "batch_size": self.batch_size,
             "threads": self.threads,
@@ -180,7 +182,7 @@ class TrialLoaders:
         batches = np.array(self.batches_within(sample_bytes))
         indices, renumbered = np.unique(batches, return_inverse=True)
         folder = self._folders.enter_context(tempfile.TemporaryDirectory(prefix="feedline-plan-"))
-        samples, steps = Subset(self.loader._source, indices), steps_of(self.loader.ops)
+        samples, steps = Subset(self._source, indices), steps_of(self.loader.ops)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Preparing the real set gives the same warnings.
             source = prepare(samples, steps, folder, on_error="keep", threads=settings["threads"])
@@ -200,9 +202,7 @@ class TrialLoaders:
         return self.working_set[: max(fitting, 1)]
 
     def errors(self) -> list[DataError]:
-        own = [
-            trial.loader for trial in self._trials if trial.loader._source is self.loader._source
-        ]
+        own = [trial.loader for trial in self._trials if trial.loader._source is self._source]
         found = {error.index: error for loader in own for error in loader.errors}
         return [found[index] for index in sorted(found)]
 

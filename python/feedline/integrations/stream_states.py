@@ -20,6 +20,7 @@ class StreamStates:
 
     def __init__(self) -> None:
         self._key: str | None = None
+        self._latest_step: str | None = None
         self._has_timed_out = False
 
     def with_all_ranks(self, state: dict[str, Any]) -> dict[str, Any]:
@@ -32,13 +33,19 @@ class StreamStates:
             self._key = f"feedline/states/{stream}/{_loaders_saved[stream]}"
             _loaders_saved[stream] += 1
         store, group_rank = group_store()
-        step = [state["epoch"], state["position"]]
+        step = f"{self._key}/{state['epoch']}/{state['position']}"
         try:
-            store.set(f"{self._key}/{own['rank']}", json.dumps([step, own]))
+            store.set(f"{self._key}/has_saved/{own['rank']}", "")
+            store.set(f"{step}/{own['rank']}", json.dumps(own))
         except RuntimeError:  # The store has ended with rank 0.
             return state
         if group_rank != 0:
             return state
+        # The last step's entries stay until now, since a checkpoint may ask for the state twice.
+        if self._latest_step not in (None, step):
+            for rank in range(own["world_size"]):
+                store.delete_key(f"{self._latest_step}/{rank}")
+        self._latest_step = step
 
         streams = []
         deadline = time.monotonic() + RANK_0_TIMEOUT_SECONDS
@@ -55,14 +62,12 @@ class StreamStates:
             streams.append(stream)
         return state | {"all_streams": streams}
 
-    def _wait_for(self, store: Any, rank: int, step: list[int], deadline: float) -> Any:
-        key = f"{self._key}/{rank}"
-        while time.monotonic() < deadline:
-            if store.check([key]):
-                saved_step, stream = json.loads(store.get(key))
-                if saved_step == step:
-                    return stream
-            elif self._has_timed_out:  # A rank that never saves must not delay every checkpoint.
-                break
+    def _wait_for(self, store: Any, rank: int, step: str, deadline: float) -> Any:
+        # A rank that never saves must not delay every checkpoint.
+        if self._has_timed_out and not store.check([f"{self._key}/has_saved/{rank}"]):
+            return None
+        while not store.check([f"{step}/{rank}"]):
+            if time.monotonic() > deadline:
+                return None
             time.sleep(0.01)
-        return None
+        return json.loads(store.get(f"{step}/{rank}"))

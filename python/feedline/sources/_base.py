@@ -39,6 +39,11 @@ class Source:
         self._native = _core.open_source({"type": type_name, **spec})
         warn_about(self._native, stacklevel=4)
 
+    @property
+    def _without_weights(self) -> "Source":
+        """A source with the same samples and numbering, for which any order may be given."""
+        return self
+
     def __len__(self) -> int:
         """Returns the number of samples."""
         if self._native.is_stream():

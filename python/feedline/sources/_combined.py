@@ -56,8 +56,9 @@ class Mix(Source):
     """Sources or streams from which a loader draws in proportion, whatever their sizes.
 
     Each source is gone through pass by pass, on across epochs, so a small one repeats and a large
-    one is covered in time. An epoch has as many samples as the sources together, unless the loader
-    has `epoch_size`. If any source is a stream, so is the mix.
+    one is covered in time. If any source is a stream, so is the mix. Unless the loader has
+    `epoch_size`, an epoch has as many samples as the sources together, and a stream's epoch ends
+    when each source has finished a pass. The weights apply before any `Filter`.
 
     Args:
         sources: A list of sources, streams or datasets. Their fields and classes must agree.
@@ -79,6 +80,16 @@ class Mix(Source):
         # A stream's samples cannot be read by their index, as worker processes would.
         is_stream = self._native.is_stream()
         self._parts = [] if is_stream else [p for p, w in zip(given, numbers, strict=True) if w]
+
+    @property
+    def _without_weights(self) -> Source:
+        if self._native.is_stream():
+            return self
+        whole = object.__new__(Concat)
+        whole._native = self._native.without_weights()
+        if hasattr(self, "_parts"):
+            whole._parts = self._parts
+        return whole
 
     def __getitems__(self, indices: Sequence[int]) -> NoReturn:
         """Refuses PyTorch's `DataLoader`, which calls this."""

@@ -67,13 +67,15 @@ struct ShardPrefetcher::Shared {
     if (unstarted.front()->is_in_use) return true;
     const auto is_ahead = [](const Handle& download) { return !download->is_in_use; };
     return std::ranges::count_if(running, is_ahead) < window &&
-           samples_ahead < options.samples_ahead && bytes_ahead < kMostBytesAhead;
+           (samples_ahead < options.samples_ahead || bytes_ahead < options.bytes_ahead) &&
+           bytes_ahead < kMostBytesAhead;
   }
 
   // With `slack`, it has to be emptier, so that a paused thread is not woken for every sample.
   bool has_room(const Download& download, int slack = 1) const {
     return download.bytes * slack < kQueuedBytesPerSlice ||
-           (download.is_in_use && std::ssize(download.records) < options.samples_in_use);
+           (download.is_in_use && (std::ssize(download.records) < options.samples_in_use ||
+                                   download.bytes * slack < options.bytes_in_use));
   }
 
   void note_progress(const Download& download) {

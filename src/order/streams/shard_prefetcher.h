@@ -20,6 +20,9 @@ class ShardPrefetcher {
     /// How many samples to keep ready for each slice that is in use, and for those that follow.
     int64_t samples_in_use;
     int64_t samples_ahead;
+    /// The same in bytes. Reading pauses only when both amounts are ready.
+    int64_t bytes_in_use;
+    int64_t bytes_ahead;
   };
 
   enum class Status : uint8_t { kSample, kNotYet, kEnd };

@@ -16,12 +16,12 @@ std::optional<ShardSlice> dealt(int64_t count, int64_t round, World world, Slice
   const int64_t first = round * world.size;
   const int64_t left = std::min<int64_t>(count - first, world.size);
   ShardSlice slice = slice_at(first + world.rank % left);
-  const int64_t sharers = divide_up(world.size - world.rank % left, left);
-  const int64_t place = world.rank / left;
-  if (slice.stride > kLargestStride / sharers)
-    return place == 0 ? std::optional(slice) : std::nullopt;
-  slice.phase += place * slice.stride;
-  slice.stride *= sharers;
+  const int64_t readers = divide_up(world.size - world.rank % left, left);
+  const int64_t reader = world.rank / left;
+  if (slice.stride > kLargestStride / readers)
+    return reader == 0 ? std::optional(slice) : std::nullopt;
+  slice.phase += reader * slice.stride;
+  slice.stride *= readers;
   return slice;
 }
 
@@ -43,13 +43,13 @@ ShardSlice ShardOrder::slice(int64_t pass, int64_t number) const {
   static const uint64_t kStream = hash("shards");
   const Permutation shuffled(part.shards,
                              Random(seed.value_or(0), kStream, pass, part.first_shard));
-  // Without a shuffle the ranks take turns at each share. One that always had the small shards
-  // would repeat them more often than the others come.
+  // Without a shuffle the ranks take turns at each set of shards. One that always had the small
+  // shards would repeat them more often than the others come.
   const World turned{static_cast<int>((world.rank + (seed ? 0 : pass)) % world.size), world.size};
   const auto whole = [&](int64_t position) {
     return ShardSlice{pass, part.first_shard + (seed ? shuffled[position] : position)};
   };
-  // With a shuffle they still take turns within a shared shard, where some may get no sample.
+  // With a shuffle they still take turns within a divided shard, where some may get no sample.
   ShardSlice slice = dealt(part.shards, number, turned, whole).value_or(ShardSlice());
   if (seed) slice.phase = (slice.phase + pass) % slice.stride;
   return slice;

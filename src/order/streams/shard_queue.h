@@ -8,7 +8,7 @@
 #include "sources/stream.h"
 
 // Which rank reads which shard of a stream. A pass goes over each sample once, on all ranks
-// together, and each rank starts its next pass when it has finished its share of the last.
+// together, and each rank starts its next pass when it has finished its slices of the last.
 
 namespace feedline {
 
@@ -17,16 +17,24 @@ struct ShardSlice {
   int64_t pass = 0;
   int64_t shard = 0;
   ShardCursor next = {};
-  /// If ranks share the shard, this one takes the samples whose number modulo `stride` is `phase`.
+  /// If several ranks read the shard, this one takes the samples whose number modulo `stride` is
+  /// `phase`.
   int64_t stride = 1;
   int64_t phase = 0;
 };
 
-/// Returns one rank's share of `slices`. They go to the ranks in turn, and those that are left over
-/// are divided sample by sample, so that every rank gets as many.
+/// Returns those of `slices` that one rank reads. They go to the ranks in turn, and those that are
+/// left over are divided sample by sample, so that every rank gets as many.
 std::vector<ShardSlice> deal(const std::vector<ShardSlice>& slices, World world);
 
-/// The order of one part's shards in every pass, and one rank's share of them.
+/// Returns after how many passes in a row without a sample a rank gives up. The rest of a resumed
+/// pass may be empty, and so may a rank's slices of a tiny stream. The chance of that happening 32
+/// times for each rank is below e^-32.
+inline int64_t most_empty_passes(World world) {
+  return world.size == 1 ? 1 : int64_t{32} * world.size;
+}
+
+/// The order of one part's shards in every pass, and the slices that one rank reads.
 struct ShardOrder {
   StreamPart part;
   World world;

@@ -14,10 +14,8 @@ namespace {
 // A draw takes this fraction of the buffer. It also copies all addresses, so the cost per sample is
 // constant.
 constexpr size_t kDrawsPerBuffer = 8;
-constexpr size_t kMostAnnounced = 1024;
-// A rank's share of a tiny stream may be empty in many passes. The chance that it is so this many
-// times for each rank is below e^-32.
-constexpr int64_t kEmptyPassesPerRank = 32;
+constexpr int64_t kMostAnnounced = 1024;
+constexpr int64_t kOverheadPerQueuedSample = 512;
 
 /// Reads again, in one go and on first use, some samples of a shard that cannot seek.
 class SequentialRereader {
@@ -71,7 +69,9 @@ ShuffleBuffer::ShuffleBuffer(std::shared_ptr<const Stream> stream, Options optio
       prefetcher_(stream_,
                   {.seed = options.order.seed,
                    .samples_in_use = options.burst / static_cast<int64_t>(options.interleave) + 1,
-                   .samples_ahead = options.burst}),
+                   .samples_ahead = options.burst,
+                   .bytes_in_use = options.burst_bytes / static_cast<int64_t>(options.interleave),
+                   .bytes_ahead = options.burst_bytes}),
       position_(std::move(position)),
       queue_(position_.state->queue),
       open_(position_.state->open),
@@ -130,19 +130,19 @@ std::optional<StreamSample> ShuffleBuffer::next() {
   Entry& entry = drawn_[position_.delivered++];
   const SampleAddress& at = entry.address;
   return StreamSample{at.pass, stream_->index_of(at.shard, at.begin),
-                      std::exchange(entry.load, nullptr), std::exchange(drawn_damage_, {})};
+                      std::exchange(entry.load, nullptr), at.bytes + kOverheadPerQueuedSample,
+                      std::exchange(drawn_damage_, {})};
 }
 
 // Returns whether any slice is open.
 bool ShuffleBuffer::open_slices() {
   while (open_.size() < options_.interleave) {
     if (announced_.pass < queue_.pass) announced_ = queue_;
-    const int64_t last_pass = queue_.pass + (options_.crosses_passes ? 1 : 0);
-    for (size_t count = prefetcher_.announced(); count < kMostAnnounced;) {
+    for (auto count = static_cast<int64_t>(prefetcher_.announced()); count < kMostAnnounced;) {
       if (const std::optional<ShardSlice> slice = announced_.pop(options_.order)) {
         prefetcher_.announce(*slice);
         ++count;
-      } else if (announced_.pass < last_pass) {
+      } else if (options_.crosses_passes) {
         announced_ = {announced_.pass + 1};
       } else {
         break;
@@ -158,7 +158,8 @@ bool ShuffleBuffer::open_slices() {
 
 bool ShuffleBuffer::fill() {
   using Status = ShardPrefetcher::Status;
-  // It takes two samples at least, so that one stays behind unless the pass has ended.
+  // With two samples or more, `draw` can leave one in the buffer until the pass ends. So the last
+  // sample of a pass is known as such when it is drawn.
   while (waiting_.size() < 2 ||
          (std::ssize(waiting_) < options_.samples && waiting_bytes_ < options_.bytes)) {
     if (!open_slices()) break;
@@ -216,9 +217,7 @@ void ShuffleBuffer::draw() {
 }
 
 void ShuffleBuffer::note_empty_pass() {
-  const int ranks = options_.order.world.size;
-  // The rest of a resumed pass may be empty too.
-  if (++empty_passes_ <= (ranks == 1 ? 1 : kEmptyPassesPerRank * ranks)) return;
+  if (++empty_passes_ <= most_empty_passes(options_.order.world)) return;
   if (!drawn_damage_.empty()) throw DataError(drawn_damage_.front());
   fail<ConfigError>("Loader: found no samples in the stream of {}",
                     stream_->shard_name(options_.order.part.first_shard));

@@ -14,6 +14,8 @@ struct StreamSample {
   int64_t pass = 0;
   int64_t index = 0;
   LoadSample load;
+  /// Roughly the memory that it takes while it waits in a queue.
+  int64_t bytes = 0;
   /// The damaged shards that were met since the sample before.
   std::vector<DataError> damage = {};
 };
@@ -34,6 +36,8 @@ class ShuffleBuffer {
     size_t interleave;
     /// How many samples may be asked for at once.
     int64_t burst;
+    /// How many bytes to read ahead, if that is more than `burst` samples.
+    int64_t burst_bytes;
     /// Whether it reads ahead into the next pass.
     bool crosses_passes;
   };

@@ -1,6 +1,7 @@
 #include "order/streams/stream_position.h"
 
 #include <algorithm>
+#include <map>
 
 namespace feedline {
 namespace {
@@ -70,13 +71,14 @@ std::vector<ShardSlice> read_slices(const Args& saved, std::string_view name,
 
 PartPosition load_part(const Value& value, const StreamPart& part) {
   const Args saved("load_state_dict: stream", value);
-  BufferState state{
-      .queue = {saved.integer("pass", 0, kLargest), saved.integer("opened", 0, part.shards),
-                std::make_shared<const std::vector<ShardSlice>>(
-                    read_slices(saved, "inherited", part))},
-      .open = read_slices(saved, "open", part),
-      .round = saved.integer("round", 0, kLargest),
-      .ends_pass = saved.boolean("ends_pass")};
+  BufferState state;
+  state.queue.pass = saved.integer("pass", 0, kLargest);
+  state.queue.opened = saved.integer("opened", 0, part.shards);
+  state.queue.inherited =
+      std::make_shared<const std::vector<ShardSlice>>(read_slices(saved, "inherited", part));
+  state.open = read_slices(saved, "open", part);
+  state.round = saved.integer("round", 0, kLargest);
+  state.ends_pass = saved.boolean("ends_pass");
   const std::vector<int64_t> numbers = read_rows(saved, "buffer", kNumbersInAddress, part);
   for (auto row = numbers.begin(); row != numbers.end(); row += kNumbersInAddress) {
     state.samples.push_back(
@@ -98,10 +100,16 @@ PartPosition reshard_part(std::span<const StreamPosition> ranks, size_t part, Sh
   BufferState result{.queue = {.pass = latest, .opened = order.slices_per_pass()}};
   std::vector<ShardSlice> slices;
   int64_t samples = 0;
+  // A shard that cannot seek is read again from its start, so its samples all go to one rank.
+  std::map<int64_t, int64_t> turn_of_shard;
   for (const StreamPosition& rank : ranks) {
     const auto& [state, delivered] = rank.parts[part];
     for (const SampleAddress& sample : std::span(state->samples).subspan(delivered)) {
-      if (samples++ % world.size == world.rank) result.samples.push_back(sample);
+      const int64_t turn =
+          sample.begin.offset == ShardCursor::kUnseekable
+              ? turn_of_shard.try_emplace(sample.shard, std::ssize(turn_of_shard)).first->second
+              : samples++;
+      if (turn % world.size == world.rank) result.samples.push_back(sample);
     }
     slices.insert(slices.end(), state->open.begin(), state->open.end());
     order.world = rank.world;

@@ -44,15 +44,19 @@ struct PartPosition {
   int64_t finished_passes() const {
     return state->queue.pass + (state->ends_pass && delivered == state->drawn ? 1 : 0);
   }
+  bool operator==(const PartPosition&) const = default;
 };
 
 struct StreamPosition {
   World world;
   /// Whether an epoch is a given number of samples, so that the next goes on from here.
   bool spans_epochs = false;
-  /// How many times a part was chosen.
+  /// How many samples this rank has taken from the parts, before any Filter.
   int64_t draws = 0;
   std::vector<PartPosition> parts = {};
+
+  /// Positions are equal only if one was copied from the other, since buffers compare by address.
+  bool operator==(const StreamPosition&) const = default;
 };
 
 /// Returns the position at which each part starts `pass`.

@@ -39,6 +39,7 @@ StreamReader::StreamReader(const std::shared_ptr<const Stream>& stream, const Op
                                .bytes = kUnshuffledBytes,
                                .interleave = 1,
                                .burst = fraction(options.burst),
+                               .burst_bytes = fraction(options.burst_bytes),
                                .crosses_passes = position_.spans_epochs || part.weight < 1};
     if (seed_) {
       own.samples = fraction(options.shuffle_buffer.value_or(kDefaultSamples));

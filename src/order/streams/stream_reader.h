@@ -16,10 +16,12 @@ class StreamReader {
   struct Options {
     /// Set if the stream is shuffled.
     std::optional<uint64_t> seed = std::nullopt;
-    /// As in `Settings`.
+    /// The number of samples in the buffers of all parts together, or nothing for the default.
     std::optional<int64_t> shuffle_buffer = std::nullopt;
     /// How many samples may be asked for at once.
     int64_t burst = 1;
+    /// How many bytes to read ahead, if that is more than `burst` samples.
+    int64_t burst_bytes = 0;
   };
 
   struct Item {

@@ -82,7 +82,7 @@ Sample RecordStream::read_again(int64_t shard, const ShardCursor& begin, int64_t
   return parse(bytes, begin.offset);
 }
 
-RecordStream::Head RecordStream::read_head(const Split& split) const {
+RecordStream::Head RecordStream::read_head(const Split& split) {
   struct Enough : std::exception {};
   std::optional<DataError> first_error;
   const int64_t tries = std::min(shards(), kShardsTriedForHead);
@@ -102,7 +102,9 @@ RecordStream::Head RecordStream::read_head(const Split& split) const {
     } catch (const DataError& error) {
       if (!first_error) first_error.emplace(-1, head.path, error.reason());
     }
-    if (!head.samples.empty()) return head;
+    if (head.samples.empty()) continue;
+    if (shard == 0) first_sample_hash_ = hash(head.samples.front());
+    return head;
   }
   if (first_error) throw DataError(*first_error);
   fail<ConfigError>("{}: found no samples in {}", owner_, files_.front().path);

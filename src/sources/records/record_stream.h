@@ -21,6 +21,7 @@ class RecordStream : public Stream {
 
   std::vector<std::string> classes() const final { return classes_; }
   uint64_t fingerprint() const final { return fingerprint_; }
+  std::optional<uint64_t> fine_fingerprint() const final { return first_sample_hash_; }
   std::string index_folder() const final;
 
  protected:
@@ -43,7 +44,7 @@ class RecordStream : public Stream {
   };
   /// Returns the first samples of the first shard that has any, from which fields are inferred.
   /// Throws if it finds none.
-  Head read_head(const Split& split) const;
+  Head read_head(const Split& split);
   /// Returns a spec with the entries that all these streams have.
   Dict common_spec() const;
 
@@ -57,6 +58,8 @@ class RecordStream : public Stream {
   bool (*recognizes_)(std::string_view);
   std::vector<std::string> classes_;
   uint64_t fingerprint_ = 0;
+  /// Tells apart datasets whose shards have the same names. It is set if the first shard was read.
+  std::optional<uint64_t> first_sample_hash_;
 };
 
 }  // namespace feedline

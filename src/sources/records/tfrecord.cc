@@ -177,7 +177,7 @@ class TFRecordStream final : public RecordStream {
     return reader_.read(frame, unframe(as_text(frame)));
   }
 
-  FeatureSurvey survey() const {
+  FeatureSurvey survey() {
     const Head head = read_head(split_frames);
     FeatureSurvey survey;
     std::string problem;

@@ -86,7 +86,7 @@ class WebDatasetStream final : public RecordStream {
   }
 
   // Scans the first samples as if they were a whole file.
-  TarSurvey survey(bool last_dot) const {
+  TarSurvey survey(bool last_dot) {
     const Head head = read_head([&](SequentialReader& file, int64_t offset, const TakeBytes& take) {
       split_tar_samples(file, offset, {.last_dot = last_dot}, take);
     });
