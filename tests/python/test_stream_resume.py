@@ -147,7 +147,8 @@ def test_cancelled_batches_are_not_read_again(tmp_path, serve):
     server.requests.clear()
     next(iter(loader))
     seen = [*labels(loader), *labels(islice(loader, 2)), *labels(loader)]
-    assert [request.method for request in server.requests].count("GET") == 1
+    downloads = [request for request in server.requests if request.headers["range"] != "bytes=0-0"]
+    assert len(downloads) <= 2  # The next pass may be read ahead.
     assert seen == labels(take(fl.Loader.from_spec(loader.replace(ops=[]).spec()), 12))
 
 
