@@ -60,6 +60,7 @@ nav:
           - guides/python-steps.md
           - guides/samplers.md
           - guides/remote.md
+          - guides/streams.md
           - guides/frameworks.md
           - guides/cpp.md
       - Pipelines:
@@ -78,6 +79,8 @@ nav:
       - reference/loader.md
       - reference/data-loader.md
       - reference/sources.md
+      - reference/tables.md
+      - reference/streams.md
       - reference/operators.md
       - reference/transforms.md
       - reference/python-api.md

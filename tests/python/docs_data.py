@@ -12,6 +12,7 @@ JPEG = encode(picture(48, 64))
 MASK = encode(picture(48, 64)[..., 0] // 64, "PNG")
 RECORDS = tfrecord({"image": [JPEG], "label": [0]})
 SHARD = tar({"0.jpg": JPEG, "0.cls": b"0"})
+CAPTIONED_SHARD = tar({"0.jpg": JPEG, "0.txt": b"a small photo", "0.json": b'{"similarity": 0.4}'})
 
 SPEC = {
     "source": {"type": "ImageFolder", "root": "imagenet/train"},
@@ -79,6 +80,8 @@ FILES = {
         )
     },
     "train-{000000..001023}.tar": {f"train-{i:06}.tar": SHARD for i in range(1024)},
+    "web/": {f"web/{i:05}.tar": CAPTIONED_SHARD for i in range(100)},
+    "curated": {"curated/a.jpg": JPEG, "curated/a.txt": "a small photo"},
     "voc/*.tgz": {"voc/0.tgz": tar({"0.jpeg": JPEG, "0.seg.png": MASK})},
     "://": {
         "bucket/imagenet/train/class0/0.jpg": JPEG,
@@ -197,6 +200,13 @@ dataset = dataset.cast_column("image", datasets.Image())
 import os
 
 os.environ.update(RANK="0", WORLD_SIZE="1", MASTER_PORT="0")
+""",
+    "docs/guides/recipes.md#images-with-captions": """
+import tokenizers, transformers
+
+words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "photo": 1}, unk_token="?"))
+tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="?")
+tokenizer.save_pretrained("openai/clip-vit-base-patch32")  # A folder of that name comes first.
 """,
     "docs/guides/resuming.md#stop-in-the-middle-of-an-epoch": "time_is_up = lambda: True",
 }

@@ -55,7 +55,7 @@ def use(value):
     if isinstance(value, fl.Loader):
         assert len(value.peek())
     elif isinstance(value, fl.Source):
-        assert len(value[0])
+        assert len(next(iter(value)))
 
 
 def run_python(code, file, line, names):
