@@ -1,6 +1,7 @@
 """The `Loader`, which connects a source and its operators to the engine."""
 
 import atexit
+import contextlib
 import functools
 import os
 import sys
@@ -25,6 +26,7 @@ from feedline.integrations.accelerate import refuse_trainer, refuse_under_accele
 from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
+from feedline.integrations.stream_states import StreamStates
 from feedline.sources._base import Dataset, describe_size, warn_about
 from feedline.sources._datasets import as_source
 from feedline.storage.urls import is_url
@@ -217,6 +219,7 @@ class Loader:
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
         self._warnings = LoaderWarnings(self._settings)
+        self._stream_states = StreamStates()
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
         if is_for_gpu and pin_memory:
@@ -317,17 +320,19 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Returns the loader's position as a small JSON-compatible dict, for a checkpoint.
 
-        The state of any one rank can restore all ranks, except for a stream, whose ranks each have
-        their own.
+        The state of any one rank can restore all ranks. With a stream, call this on every rank. In
+        a `torch.distributed` group, rank 0's state can then restore all; otherwise save them all.
         """
-        return self._call_engine(self._engine.state, sys.exc_info()[0] is not None)
+        # Lightning takes each batch of a loader without a length one step early.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        is_ahead = caller.endswith(".utilities.combined_loader") and not self._engine.has_length()
+        return self._stream_states.with_all_ranks(self._own_state(is_latest_unused=is_ahead))
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Resumes from a saved position. The batch size and the world size may have changed.
 
         Args:
-            state: What `state_dict` returned, or a list of what it returned on all ranks. A stream
-                needs that list if the world size has changed.
+            state: What `state_dict` returned, or a list of what it returned on all ranks.
 
         Raises:
             ConfigError: If the state is invalid, or is from another source, seed, order or sampler.
@@ -346,7 +351,8 @@ class Loader:
 
         If no seed was given, the new loader keeps this one's seed where the changes affect only how
         the same batches are made or delivered. It chooses its own seed if it is a plain copy, or if
-        it has another source, other operators, another order or another batch size.
+        it has another source, other operators, another order or another batch size. A stream with
+        `epoch_size` keeps its seed and its place, unless its source, order or rank changes.
 
         Args:
             **settings: Any arguments of `Loader`, including `source` and `ops`.
@@ -356,6 +362,9 @@ class Loader:
             current["drop_last"] = False
         loader = Loader(**current | settings)
         loader.set_epoch(self._engine.upcoming_epoch())
+        if state := self._call_engine(self._engine.stream_state_at_epoch_start):
+            with contextlib.suppress(ConfigError):  # It has another stream, order or rank.
+                loader.load_state_dict(state)
         own_seed_settings = settings.keys() & {"seed", *_OWN_SEED_SETTINGS}
         if differ_only_in_places(self._ops, loader._ops):
             own_seed_settings.discard("ops")
@@ -472,7 +481,7 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"source": self._dataset, "ops": self._ops, **self._settings}
-        state = self.state_dict()
+        state = self._own_state()
         state.pop("source_items", None)  # The pickle holds the dataset itself, as it is now.
         return {"arguments": arguments, "state": state}
 
@@ -483,9 +492,13 @@ class Loader:
     def __repr__(self) -> str:
         return f"<Loader of {describe_size(self._source)}, in batches of {self.batch_size}>"
 
+    def _own_state(self, is_latest_unused: bool = False) -> dict[str, Any]:
+        in_handler = sys.exc_info()[0] is not None
+        return self._call_engine(self._engine.state, in_handler, is_latest_unused)
+
     def _open_engine(self) -> None:
         self._engine = _core.Engine(self._source._native, *self._engine_arguments)
-        self._source_size = describe_size(self._source)
+        self._size_description = describe_size(self._source)
         self._python = PythonCode(self._engine, self._source, self._ops)
 
     def _sync_length(self) -> None:
@@ -493,7 +506,7 @@ class Loader:
         if not isinstance(self._source, sources.PythonDataset) or self._is_closed:
             return
         self._source._sync_length()
-        if describe_size(self._source) == self._source_size:
+        if describe_size(self._source) == self._size_description:
             return
         old, seed = self._engine, self.seed
         self._open_engine()

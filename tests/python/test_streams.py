@@ -213,7 +213,7 @@ def test_the_profiler_times_a_copy(tmp_path):
 # Damage
 
 
-def cut(path, fraction=0.5):
+def cut(path, fraction=0.51):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * fraction)])
 
 
@@ -232,16 +232,18 @@ def test_a_cut_shard_gives_what_it_has(tmp_path, kind, shuffle):
     assert [error.sample for error in loader.errors] == [str(paths[0])]
     with pytest.raises(fl.DataError, match=rf"00000\.{kind}.*cut off"):
         list(loader.replace(on_error="raise"))
+    with pytest.raises(fl.DataError, match=r"cut off.*streaming=True"):
+        type(loader.dataset)(paths)
 
 
 def test_a_tar_that_is_cut_anywhere_gives_its_whole_samples(tmp_path):
-    whole, (good, bad) = shard(range(3)), write_shards(tmp_path, [1, 3], first=-1)
+    whole, (good, bad) = shard(range(1, 4)), write_shards(tmp_path, [1, 3])
     stream = open_stream([good, bad])
     for size in range(0, 3 * 2048 + 512, 256):
         bad.write_bytes(whole[:size])
         loader = fl.Loader(stream, batch_size=8, on_error="replace")
         with pytest.warns(UserWarning, match="00001.tar"):
-            assert labels(loader) == list(range(-1, size // 2048))
+            assert labels(loader) == list(range(1 + size // 2048))
 
 
 @pytest.mark.parametrize(
@@ -302,6 +304,24 @@ def test_a_bad_sample_is_replaced_alike_after_a_resume(tmp_path, batch_size):
         assert_same_batches(second, rest)
     assert labels(head + rest) == [0, 1, 2, 3, 4, 6, 7]
     assert [error.index for error in first.errors] == [5, 8]
+
+
+def test_a_run_of_bad_samples_is_replaced(tmp_path):
+    members = {f"{n}.cls": b"?" if 300 <= n < 400 else b"%d" % n for n in range(1500)}
+    (tmp_path / "a.tar").write_bytes(tar(members))
+    loader = fl.Loader(open_stream(tmp_path / "a.tar"), batch_size=256, on_error="replace")
+    with warnings.catch_warnings(action="ignore"):
+        batch = list(loader)[1]
+    assert (batch["label"][batch["index"] < 0] >= 512).sum() == 100
+
+
+def test_a_small_source_of_a_mix_has_its_own_rate_of_lost_shards(tmp_path):
+    paths = write_shards(tmp_path / "small", [5] * 6)
+    mix = fl.Mix([stream_of(tmp_path, [5] * 200), open_stream(paths)])
+    for path in paths[1:]:
+        path.unlink()
+    with warnings.catch_warnings(action="ignore"), pytest.raises(fl.DataError, match="too many"):
+        list(fl.Loader(mix, batch_size=4, on_error="replace"))
 
 
 # URLs
