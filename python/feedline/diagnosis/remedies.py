@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from feedline import ops as declared
-from feedline._operator import Operator, maps_in
+from feedline._operator import Map, Operator, maps_in
 from feedline.cache import Cache
 from feedline.diagnosis import checks, machine
 from feedline.diagnosis.measure import MANY_READS
@@ -214,7 +214,7 @@ class Remedies:
             return str(why)
         # `prepare` takes the conversions that follow the prefix too, but they hold no Map.
         for step in maps_in([step.op for step in self._probe.steps[: self._probe.prefix]]):
-            if not step._version:
+            if isinstance(step, Map) and not step._version:
                 return f"Map({step._name}) has no version=, which a prepared set needs"
         return ""
 

@@ -172,7 +172,7 @@ class BatchFormatter:
         if self._jax_copier and isinstance(value[1], _core.GpuArray):
             return self._jax_copier.copy(*value)
         if self._jax_copier and may_narrow:
-            return _to_jax(*value, may_narrow=True)
+            return _to_jax(value[0], value[1], may_narrow=True)
         converted = self._convert(*value)
         # This copies only what was built elsewhere, such as a list of images or a shared batch.
         return self._pinned.view_of(converted).pin_memory() if self._pinned else converted

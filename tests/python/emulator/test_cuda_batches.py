@@ -24,6 +24,7 @@ from helpers import (
 )
 from numpy.testing import assert_array_equal
 from PIL import Image
+from record_files import tar
 
 import feedline as fl
 
@@ -42,6 +43,19 @@ def test_with_a_cache_read_ahead_and_sharing(folder, placed):
         for loader in (first, second):
             assert_same_batches(map(to_host, loader), expected)
         assert second.stats()["shared_batches"] == 5
+
+
+@both_devices
+def test_a_filtered_stream(tmp_path, device):
+    members = {f"{i}.jpg": encode(picture(40 + i, 50, i)) for i in range(23)}
+    stream = fl.WebDataset(write(tmp_path / "a.tar", tar(members)), streaming=True)
+    keeps = fl.Filter(lambda key: int(key) % 3, field="__key__")
+    placed = [keeps, fl.On("cuda", TRAINING)]
+    assert compare(stream, placed, [keeps, *TRAINING], device, epochs=2)["offloaded"] == 30
+
+    is_tall = fl.Filter(lambda image: len(image) > 50, field="image")
+    placed = [fl.On("cuda", TRAINING[:1]), is_tall, fl.On("cuda", TRAINING[1:])]
+    assert compare(stream, placed, [TRAINING[0], is_tall, *TRAINING[1:]], device)["samples"] == 12
 
 
 def test_real_photos_give_the_cpus_bytes_and_only_their_windows_cross(data):
