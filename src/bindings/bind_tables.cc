@@ -166,14 +166,18 @@ class PyarrowReader final : public arrow::TableReader {
     });
   }
 
-  const arrow::CArray* next() override {
-    const arrow::CArray* array = nullptr;
+  std::optional<Batch> next() override {
+    std::optional<Batch> result;
     with_gil([&] {
       state_->batch.reset();
       const nb::object batch = call(state_->reader, "next");
-      if (!batch.is_none()) array = &state_->batch.emplace(batch).array();
+      if (nb::isinstance<nb::tuple>(batch)) {
+        result = {.lost_rows = nb::cast<int64_t>(batch[0]), .damage = to_string(batch[1])};
+      } else if (!batch.is_none()) {
+        result = {.arrays = &state_->batch.emplace(batch).array()};
+      }
     });
-    return array;
+    return result;
   }
 
  private:

@@ -84,8 +84,15 @@ class ParquetReader(TableReader):
         return super().describe() | {"rows": self._rows, "chunks": indexed, "bytes": sizes}
 
     def seek(self, row: int) -> int:
-        ends = itertools.accumulate(group.num_rows for _, group in self._groups)
-        self._first_row = max((end for end in ends if end <= row), default=0)
+        self._first_row = 0
+        for _, group in self._groups:
+            if row < self._first_row + group.num_rows:
+                # If the row before was found damaged, it must be found so again.
+                before = max(row - 1 - self._first_row, 0)
+                step = self._rows_of_batch(group.num_rows, self._chunks(group, self._schema.leaves))
+                self._first_row += before - before % step
+                break
+            self._first_row += group.num_rows
         chosen = self._chosen([])
         self._batches = self._read(chosen, self._schema.flat_schema(chosen))
         return self._first_row
@@ -97,19 +104,21 @@ class ParquetReader(TableReader):
             end += group.num_rows
             if end <= self._first_row:
                 continue
-            left = group.num_rows
+            left = min(group.num_rows, end - self._first_row)
             try:
                 with as_data_error("pyarrow cannot read it"):
-                    for arrays in self._read_group(number, group, leaves):
+                    for arrays in self._read_group(number, group, leaves, group.num_rows - left):
                         batch = pa.RecordBatch.from_arrays(arrays, schema=schema)
                         left -= batch.num_rows
                         yield batch
             except DataError as error:
                 yield Damage(left, f"row group {number} is damaged: {error.reason}")
 
-    def _read_group(self, number: int, group: Any, leaves: list[Leaf]) -> Iterator[list[Any]]:
-        """Yields an array for each leaf, some rows at a time."""
-        chunks = {n: self._chunk(group, n) for leaf in leaves for n in leaf.needs}
+    def _read_group(
+        self, number: int, group: Any, leaves: list[Leaf], start: int
+    ) -> Iterator[list[Any]]:
+        """Yields an array for each leaf, a batch at a time. A batch must begin at row `start`."""
+        chunks = self._chunks(group, leaves)
         rows = group.num_rows
         large = {
             leaf.number: leaf
@@ -119,11 +128,13 @@ class ParquetReader(TableReader):
         small = {n: chunk for n, chunk in sorted(chunks.items()) if n not in large}
         step = self._rows_of_batch(rows, chunks)
         self._hold(list(small.values()))
-        batches = self._through_pyarrow(number, small, step)
-        cells = {n: self._large_cells(number, chunks[n], leaf, step) for n, leaf in large.items()}
+        batches = itertools.islice(self._through_pyarrow(number, small, step), start // step, None)
+        cells = {
+            n: self._large_cells(number, chunks[n], leaf, start, step) for n, leaf in large.items()
+        }
         # pyarrow leaves out the top-level columns of which it reads nothing.
         tops = sorted({leaf.column for leaf in leaves if leaf.number not in large})
-        for first in range(0, rows, step):
+        for first in range(start, rows, step):
             batch = _next_rows(batches, min(step, rows - first)) if small else None
             yield [
                 _next_rows(cells[leaf.number], min(step, rows - first))
@@ -132,11 +143,13 @@ class ParquetReader(TableReader):
                 for leaf in leaves
             ]
 
-    def _large_cells(self, number: int, chunk: _Chunk, leaf: Leaf, step: int) -> Iterator[Any]:
+    def _large_cells(
+        self, number: int, chunk: _Chunk, leaf: Leaf, start: int, step: int
+    ) -> Iterator[Any]:
         """Yields a column's values. One page may hold gigabytes, which pyarrow would read whole."""
-        cells, done = _core.ChunkCells(self._file.table, list(chunk), 0), 0
+        cells, done = _core.ChunkCells(self._file.table, list(chunk), start), start // step
         try:
-            for first in range(0, chunk.values, step):
+            for first in range(start, chunk.values, step):
                 yield _to_strings(leaf.type, *cells.take(min(step, chunk.values - first)))
                 done += 1
         except NotImplementedError:  # Its codec or encoding needs pyarrow.
@@ -185,6 +198,9 @@ class ParquetReader(TableReader):
             and len(leaf.needs) == 1
             and leaf.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
         )
+
+    def _chunks(self, group: Any, leaves: list[Leaf]) -> dict[int, _Chunk]:
+        return {number: self._chunk(group, number) for leaf in leaves for number in leaf.needs}
 
     def _chunk(self, group: Any, number: int) -> _Chunk:
         chunk = group.column(number)

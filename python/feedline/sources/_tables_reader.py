@@ -123,10 +123,7 @@ class TableReader:
                     writer.write_batch(batch)
 
     def next(self) -> Any:
-        batch = next(self._batches, None)
-        if isinstance(batch, Damage):
-            raise DataError(batch.cause)
-        return batch
+        return next(self._batches, None)
 
     def _chosen(self, skipped: Sequence[int]) -> list[int]:
         return [leaf for leaf in range(len(self._schema.leaves)) if leaf not in skipped]

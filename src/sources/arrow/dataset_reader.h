@@ -16,7 +16,7 @@ namespace feedline::arrow {
 /// Any number of threads may use its const functions.
 class DatasetReader {
  public:
-  /// `description` comes from python/feedline/sources/_hugging_face_table.py. `rows` has the
+  /// `description` comes from python/feedline/sources/_hugging_face_native.py. `rows` has the
   /// table's row for each sample, unless they are the same. `table` owns the memory of the batches.
   DatasetReader(const Value& description, std::optional<std::vector<int64_t>> rows,
                 std::shared_ptr<void> table);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kFileMagic = "ARROW1";
 constexpr int64_t kMaxMetadataBytes = 1 << 28;
-// python/feedline/sources/_tables_parquet.py gives this key to an empty batch that stands for rows
+// python/feedline/sources/_tables_reader.py gives this key to an empty batch that stands for rows
 // which it could not read. The value is their number, a space and the cause.
 constexpr std::string_view kDamageKey = "feedline.damage";
 

@@ -35,8 +35,8 @@ Sample load_row(const StreamedFile& file, const std::vector<StoredField>& row) {
   return sample;
 }
 
-// A row cannot be read without much of its row group, so no cursor has an offset. A resumed run
-// starts at the row group of the first sample that it needs.
+// A row cannot be read without much of its page, so no cursor has an offset. A resumed run starts
+// at the page of the first sample that it needs.
 class ParquetStream final : public Stream {
  public:
   explicit ParquetStream(TableOptions options)
@@ -70,12 +70,18 @@ class ParquetStream final : public Stream {
     }
     const RecordBatches no_batches(reader->layout(List()));
     int64_t number = reader->seek(visit.from.number);
-    while (const CArray* arrays = reader->next()) {
+    while (const std::optional<TableReader::Batch> next = reader->next()) {
       if (!file.is_remote() && file.current_status().modified != file.modified) {
         throw DataError("the file changed while it was being read");
       }
+      if (next->arrays == nullptr) {
+        if (number >= visit.from.number) take(bad_record(*next, number, file.size));
+        number += next->lost_rows;
+        if (number >> kNumberBits != 0) throw DataError("it is damaged: it claims too many rows");
+        continue;
+      }
       RecordBatches batch = no_batches;
-      batch.add(*arrays, Buffer::Place::kMemory);
+      batch.add(*next->arrays, Buffer::Place::kMemory);
       for (int64_t row = 0; row < batch.rows(); ++row, ++number) {
         if (number < visit.from.number) continue;
         take(to_record(shared, batch, row, {number, ShardCursor::kUnseekable, file.size}));
@@ -132,6 +138,16 @@ class ParquetStream final : public Stream {
       }
     }
     std::rethrow_exception(first_error);
+  }
+
+  // One bad sample stands for all the lost rows, since a damaged footer may claim billions.
+  static StreamRecord bad_record(const TableReader::Batch& lost, int64_t row, int64_t file_size) {
+    const std::string cause =
+        fmt::format("{} rows from here on are lost, since {}", lost.lost_rows, lost.damage);
+    return {{row, ShardCursor::kUnseekable, file_size},
+            ShardCursor::kUnseekable,
+            0,
+            [cause]() -> Sample { throw DataError(cause); }};
   }
 
   static StreamRecord to_record(const std::shared_ptr<const StreamedFile>& file,

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "feedline/value.h"
@@ -24,6 +26,13 @@ class TableReader {
   static std::unique_ptr<TableReader> open(const InputFile& file, std::string_view format,
                                            const Value& columns);
 
+  /// Some rows, or the rest of a damaged row group.
+  struct Batch {
+    const CArray* arrays = nullptr;  ///< It is null if the rows are lost.
+    int64_t lost_rows = 0;
+    std::string damage = {};
+  };
+
   virtual ~TableReader() = default;
 
   /// Returns what `TableSchema` takes, and:
@@ -40,8 +49,8 @@ class TableReader {
   /// Makes `next` give batches with all leaves. Returns the number of the first row that they hold,
   /// which is at most `row`.
   virtual int64_t seek(int64_t row) = 0;
-  /// Returns the next batch, which lasts until the next call, or null at the end.
-  virtual const CArray* next() = 0;
+  /// Returns the next batch, which lasts until the next call, or nothing at the end.
+  virtual std::optional<Batch> next() = 0;
 };
 
 }  // namespace feedline::arrow
