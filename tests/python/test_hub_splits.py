@@ -134,6 +134,15 @@ def test_several_splits_must_be_asked_for(tmp_path):
         hub_files(root, "train[:10%]")
 
 
+def test_a_word_in_one_name_hides_no_other_file(tmp_path):
+    root = str(write(tmp_path, ["dev_boards"]))
+    assert len(hub_files(root)) == 1
+    write(tmp_path, ["phones"])
+    with pytest.raises(fl.ConfigError, match=r'phones\.parquet, .* pass split="validation", or a'):
+        hub_files(root)
+    assert hub_files(root, "validation") == [f"{root}/dev_boards.parquet"]
+
+
 @pytest.mark.parametrize(
     ("configs", "name", "message"),
     [

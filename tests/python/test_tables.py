@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sounds
-from helpers import assert_same_batches, cli, encode, picture, run_python, write
+from helpers import assert_same_batches, cli, encode, indices, picture, run_python, write
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from remote_hubs import hugging_face
@@ -451,7 +451,11 @@ def test_folders_and_splits(tmp_path, serve, is_remote):
     assert (
         len(fl.Arrow(f"{root}/saved/train/")) == len(fl.Parquet(f"{root}/hub/", split="train")) == 3
     )
-    assert [len(fl.Arrow(f"{root}/saved", split=s)) for s in ("test", "train+test")] == [2, 5]
+    assert [len(fl.Arrow(f"{root}/saved", split=s)) for s in ("test", "train+test", "all")] == [
+        2,
+        5,
+        5,
+    ]
     for split in (None, "val"):
         with pytest.raises(fl.ConfigError, match=r"split must be one of \['train', 'test'\]"):
             fl.Arrow(f"{root}/saved/", split=split)
@@ -483,3 +487,28 @@ def test_paths_lead_to_the_right_source(tmp_path):
         with pytest.raises(fl.ConfigError, match=f"a path is not a source; pass {name}"):
             fl.Loader(path, batch_size=1)
         assert "3 checked, 0 bad" in cli("check", path).stdout
+
+
+def test_the_commands_take_tables(tmp_path):
+    files = [encode(picture(20, 20, seed)) for seed in range(4)]
+    write(tmp_path / "hub/train.parquet", parquet_bytes(image_table(files, [0] * 4)))
+    write(tmp_path / "hub/test.parquet", parquet_bytes(image_table([files[0][:200]], [0])))
+    report = cli("check", tmp_path / "hub", code=1).stdout
+    assert "5 checked, 1 bad" in report
+    assert "test.parquet, row 0" in report
+    cli("index", tmp_path / "hub/tr*.parquet")
+    cli("preview", tmp_path / "hub/train.parquet", "-o", tmp_path / "sheet.png")
+    assert Image.open(tmp_path / "sheet.png").width > 20
+    cut = write(tmp_path / "cut", parquet_bytes(photos(2))[:-9])
+    assert f"{cut}: it is cut off" in cli("check", cut, code=1).stderr
+
+
+@both_formats
+def test_columns_serve_the_samplers(tmp_path, form):
+    columns = {"label": [0] * 27 + [1] * 3, "ids": [[7] * (1 + i % 9) for i in range(30)]}
+    source = store(tmp_path, pa.table(columns), form)
+    rows = pa.table(columns).to_pylist()
+    for sampler in (fl.Weighted(balance="label"), fl.Buckets("ids.length", [3, 6]), fl.Blocks(5)):
+        ours, theirs = (fl.Loader(each, batch_size=4, sampler=sampler) for each in (source, rows))
+        spec = json.loads(json.dumps(ours.spec()))
+        assert indices(fl.Loader.from_spec(spec)) == indices(ours) == indices(theirs)

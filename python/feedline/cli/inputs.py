@@ -16,6 +16,7 @@ from feedline._messages import printable, redacted
 from feedline._progress import progress
 from feedline.cli import remote_inputs
 from feedline.cli.common import open_spec
+from feedline.sources._hub import hub_files
 from feedline.sources._tables import is_saved_dataset
 from feedline.storage.urls import is_url, split_query
 
@@ -105,22 +106,31 @@ def refuse_prepared(path: str) -> NoReturn:
 
 
 def _open_folder(path: str) -> fl.Source:
-    """Opens a folder as a prepared set, or else as images or audio, whichever it has more of."""
+    """Opens a folder as a stored set, as images or audio (whichever it has more of), or as tables."""
     if is_prepared(path):
         return fl.Prepared(path)
     if is_saved_dataset(path):
-        return fl.Arrow(path)
+        return fl.Arrow(path, split="all")
     options: dict[str, Any] = {"labeled": False, "skip_unsupported": True}
     try:
         images = fl.ImageFolder(path, **options)
     except fl.ConfigError as error:
         with contextlib.suppress(fl.ConfigError):
             return fl.AudioFolder(path, **options)
+        if tables := _parquet_files(path):
+            return fl.Parquet(tables)
         raise fl.ConfigError(f"{error}; nor is there any audio") from None
     if images.ignored > len(images):
         with contextlib.suppress(fl.ConfigError):
             return max(images, fl.AudioFolder(path, **options), key=len)
     return images
+
+
+def _parquet_files(folder: str) -> list[str]:
+    try:
+        return hub_files(folder, "all")
+    except fl.ConfigError:
+        return []
 
 
 def _file_has(path: str, pattern: bytes) -> bool:

@@ -56,7 +56,7 @@ def hub_files(
     base = _relative(repository, config.get("data_dir") or "")
     base += "/" if base else ""
     if config.get("data_files") is None:
-        splits = _splits_by_names(repository, base)
+        splits = _splits_by_names(repository, base, needs_all=split is None)
     else:
         splits = _declared_splits(repository, config["data_files"])
     files: list[str] = []
@@ -236,8 +236,11 @@ def _declared_splits(repository: _Repository, data_files: object) -> _Splits:
     return splits
 
 
-def _splits_by_names(repository: _Repository, base: str) -> _Splits:
-    """Applies the first naming rule that finds a file."""
+def _splits_by_names(repository: _Repository, base: str, needs_all: bool) -> _Splits:
+    """Applies the first naming rule that finds a file.
+
+    With `needs_all`, a word such as "dev" in one name must not hide the folder's other files.
+    """
     shards = (_SHARD.fullmatch(path[len(base) :]) for path in repository.glob(base, "data/*"))
     if found := {shard[1] for shard in shards if shard}:
         ordered = [split for split in _KEYWORDS if split in found] + sorted(found - {*_KEYWORDS})
@@ -251,12 +254,25 @@ def _splits_by_names(repository: _Repository, base: str) -> _Splits:
                 for pattern in (form.format(keyword, _SEPARATOR) for form in forms):
                     if any(map(_matcher(pattern), likely)):
                         splits.setdefault(split, []).append(pattern)
+        if needs_all and len(splits) == 1:
+            _refuse_files_outside(repository, paths, splits)
         if splits:
             return splits
     if not paths:
         names = [name for name in repository.names(base, False) if not name.startswith(".")]
         repository.refuse(f"has no Parquet or Arrow files; it has {', '.join(names[:5]) or 'none'}")
     return {"train": ["**"]}
+
+
+def _refuse_files_outside(repository: _Repository, paths: list[str], splits: _Splits) -> None:
+    ((split, patterns),) = splits.items()
+    tests = list(map(_matcher, patterns))
+    for path in paths:
+        if not any(matches(path) for matches in tests):
+            repository.refuse(
+                f'has {path}, which is not in its only split; pass split="{split}", or a pattern '
+                "for the files that you mean"
+            )
 
 
 def _choose_splits(repository: _Repository, splits: _Splits, split: str | None) -> list[str]:

@@ -191,10 +191,11 @@ def _saved_files(owner: str, folder: str, split: str | None) -> list[str] | None
     except (KeyError, TypeError, ValueError) as error:
         raise ConfigError(f"{owner}: {path} is damaged: {error!r}") from None
     if not is_dict:
-        if split is not None and str(split) != state.get("_split"):
+        if split is not None and str(split) not in ("all", state.get("_split")):
             raise ConfigError(f"{owner}: {folder} holds a single dataset; leave out split=")
         return [folder + name for name in names]
-    wanted = names if split is None else str(split).split("+")
+    takes_all = split is None or (split == "all" and split not in names)
+    wanted = names if takes_all else str(split).split("+")
     if not set(wanted) <= set(names) or (split is None and len(names) != 1):
         raise ConfigError(
             f"{owner}: split must be one of {brief(names)} in {folder}, got {split!r}"
