@@ -179,3 +179,26 @@ for number, ((codec, codec_number), encoding, version, (cells, batch, crc)) in e
     chunk = pq.read_metadata(file).row_group(0).column(0)
     settings = struct.pack("<BBHB", codec_number, 1, len(cells), 150)  # See fuzz_parquet.cc.
     save("parquet", number, settings + file.getvalue()[4 : 4 + chunk.total_compressed_size])
+
+# fuzz_arrow.cc has the layout of these columns.
+pairs = pa.large_list(pa.list_(pa.float32(), 2))
+table = pa.table(
+    {
+        "number": pa.array([1, None, 3], pa.int16()),
+        "flag": [True, False, None],
+        "file": [{"bytes": b"abc"}, None, {"bytes": None}],
+        "pairs": pa.array([[[1, 2], [3, 4]], [], None], pairs),
+        "words": pa.array([["a", None], None, ["", "bc"]], pa.list_(pa.large_string())),
+        "code": pa.array([b"abc", None, b"def"], pa.binary(3)),
+        "nothing": pa.nulls(3),
+    }
+)
+kinds = itertools.product([pa.ipc.new_stream, pa.ipc.new_file], [False, True], [2, 3])
+for number, (new_writer, is_legacy, rows) in enumerate(kinds):
+    file = io.BytesIO()
+    options = pa.ipc.IpcWriteOptions(use_legacy_format=is_legacy)
+    with new_writer(file, table.schema, options=options) as writer:
+        writer.write_table(table, rows)
+        if rows == 3:
+            writer.write_batch(table.to_batches()[0][:0], {"feedline.damage": "2 a cause"})
+    save("arrow", number, file.getvalue())
