@@ -6,12 +6,14 @@ import numpy as np
 import sounds
 from helpers import encode, make_folder, picture, write
 from record_files import tar, tfrecord
+from table_files import arrow_bytes, image_table, parquet_bytes
 
 COUNT = 6
 JPEG = encode(picture(48, 64))
 MASK = encode(picture(48, 64)[..., 0] // 64, "PNG")
 RECORDS = tfrecord({"image": [JPEG], "label": [0]})
 SHARD = tar({"0.jpg": JPEG, "0.cls": b"0"})
+TABLE = image_table([JPEG] * 3, range(3))
 
 SPEC = {
     "source": {"type": "ImageFolder", "root": "imagenet/train"},
@@ -80,6 +82,21 @@ FILES = {
     },
     "train-{000000..001023}.tar": {f"train-{i:06}.tar": SHARD for i in range(1024)},
     "voc/*.tgz": {"voc/0.tgz": tar({"0.jpeg": JPEG, "0.seg.png": MASK})},
+    "food/data/": {
+        f"{root}/data/{split}-00000-of-00001.parquet": parquet_bytes(TABLE)
+        for root in ("food", "bucket")
+        for split in ("train", "test")
+    },
+    'fl.Arrow("saved"': {
+        "saved/dataset_dict.json": '{"splits": ["train"]}',
+        "saved/train/data.arrow": arrow_bytes(TABLE),
+        "saved/train/dataset_info.json": "{}",
+        "saved/train/state.json": json.dumps(
+            {"_data_files": [{"filename": "data.arrow"}], "_format_kwargs": {}}
+            | {"_output_all_columns": False}
+            | dict.fromkeys(["_fingerprint", "_format_columns", "_format_type", "_split"])
+        ),
+    },
     "://": {
         "bucket/imagenet/train/class0/0.jpg": JPEG,
         "bucket/train/0.tar": SHARD,

@@ -141,6 +141,7 @@ def servers(isolated, serve, tmp_path, monkeypatch):
             )
             monkeypatch.setenv("HF_TOKEN", TOKEN)
             changes["owner/name@revision/"] = "us/data@main/"
+            changes["owner/name"] = "us/data"
         if "https://" in code:
             certificate = make_certificate(tmp_path / "certificate.pem")
             monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
