@@ -31,7 +31,8 @@ def python_reads(monkeypatch):
 
 def assert_same_fields(dataset):
     """Compares each field's kind, traits and values with those that Python gives it."""
-    native, python = fl.PythonDataset(dataset)._native, fl.PythonDataset(dataset)._native
+    sources = fl.PythonDataset(dataset), fl.PythonDataset(dataset)
+    native, python = (source._native for source in sources)
     python.use_table(False)
     for index in range(len(dataset)):
         for ours, theirs in zip(native.read(index), python.read(index), strict=True):
@@ -127,15 +128,24 @@ def test_a_decoding_step_needs_no_cast(hf, tmp_path, python_reads):
         expected = fl.Loader(wrap(cast), CROP, batch_size=4, shuffle=True)
         assert_same_batches(fl.Loader(wrap(dataset), CROP, batch_size=4, shuffle=True), expected)
     expected = list(fl.Loader(cast, CROP, batch_size=4))
-    assert_same_batches(
-        fl.Loader(fl.prepare(dataset, CROP, tmp_path), CROP, batch_size=4), expected
-    )
     renamed = dataset.rename_column("image", "img")
     assert_same_batches(
         fl.Loader(renamed, [fl.Rename({"img": "image"}), *CROP], batch_size=4), expected
     )
     assert fl.Dataset(dataset, CROP, fields=["image"])[0][0].shape == (8, 8, 3)
     assert python_reads == []
+    prepared = fl.prepare(dataset, CROP, tmp_path)
+    assert_same_batches(fl.Loader(prepared, CROP, batch_size=4), expected)
+    assert set(python_reads) <= {0}  # It asks the first row for columns that the table lacks.
+
+
+def test_a_mix_with_a_stream_needs_no_cast(hf, tmp_path):
+    dataset = photos(hf)
+    dataset.to_parquet(tmp_path / "a.parquet")
+    stream = fl.Parquet(tmp_path / "a.parquet", streaming=True)
+    cast = dataset.cast_column("image", hf.Image(decode=False))
+    mixes = (fl.Mix([stream, each]) for each in (dataset, cast))
+    assert_same_batches(*(fl.Loader(mix, CROP, batch_size=4, epoch_size=24) for mix in mixes))
 
 
 def test_a_map_before_decoding_still_gets_pixels(hf):

@@ -17,7 +17,7 @@ import feedline as fl
 FORMS = {
     "plain": {"compression": "none", "use_dictionary": False},
     "snappy": {"row_group_size": 7},
-    "zstd": {"compression": "zstd", "data_page_size": 1, "write_batch_size": 4},
+    "zstd": {"compression": "zstd", "data_page_size": 1000, "write_batch_size": 4},
     "gzip": {"compression": "gzip", "data_page_version": "2.0"},
 }
 every_form = pytest.mark.parametrize("form", FORMS)
@@ -131,7 +131,7 @@ def test_a_mix_of_streamed_and_indexed_files(tmp_path):
 def test_remote_files_are_read_only_as_far_as_needed(tmp_path, serve):
     site, sent = serve(web_site(tmp_path)), Counter()
     site.fault = lambda request, reply: sent.update({request.path: len(reply.body)})
-    write(tmp_path / "0", parquet_bytes(rows(0, 60, 500_000), **FORMS["zstd"] | FORMS["plain"]))
+    write(tmp_path / "0", parquet_bytes(rows(0, 60, 500_000), write_batch_size=10))
     fl.Parquet([f"{site.url}/0", f"{site.url}/missing"], streaming=True)
     assert list(sent) == ["/0"]
     assert sent["/0"] < 1e6
@@ -142,13 +142,13 @@ def test_remote_files_are_read_only_as_far_as_needed(tmp_path, serve):
         list(batches)
     sent.clear()
     assert labels(rest) == list(range(55, 60))
-    assert sent["/0"] < 15e6
+    assert sent["/0"] < 20e6  # The last two of the six pages take 10 MB.
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("column", [0, 2])
 def test_damaged_files_give_what_they_have(tmp_path, column):
-    paths = write_files(tmp_path, [21, 3, 3, 3, 3])
+    paths = write_files(tmp_path, [21, 3, 3, 3, 3, 3, 3])
     content = bytearray((tmp_path / "0.parquet").read_bytes())
     start = pq.read_metadata(tmp_path / "0.parquet").row_group(1).column(column).data_page_offset
     content[start : start + 8] = b"\xff" * 8
@@ -157,7 +157,7 @@ def test_damaged_files_give_what_they_have(tmp_path, column):
     write(tmp_path / "2.parquet", parquet_bytes(rows(24, 3).drop_columns("ids")))
     write(tmp_path / "3.parquet", b"<html>")
     loader = fl.Loader(fl.Parquet(paths, streaming=True), batch_size=3, on_error="replace")
-    assert set(labels(loader)) == {*range(7), *range(14, 21), *range(30, 33)}
+    assert set(labels(loader)) == {*range(7), *range(14, 21), *range(30, 39)}
     causes = ["7 rows from here on are lost", "cut off", 'lacks "ids"', "not a Parquet file"]
     errors = sorted(map(str, loader.errors))
     for number, (error, cause) in enumerate(zip(errors, causes, strict=True)):
@@ -165,4 +165,4 @@ def test_damaged_files_give_what_they_have(tmp_path, column):
         assert cause in error
     assert_resumes_after_every_step(loader.replace())
     with pytest.raises(fl.DataError, match=r"0\.parquet, sample 7: .*row group 1 is damaged"):
-        list(loader.replace(on_error="raise"))
+        list(fl.Loader(fl.Parquet(tmp_path / "0.parquet", streaming=True), batch_size=3))

@@ -508,7 +508,9 @@ def test_columns_serve_the_samplers(tmp_path, form):
     columns = {"label": [0] * 27 + [1] * 3, "ids": [[7] * (1 + i % 9) for i in range(30)]}
     source = store(tmp_path, pa.table(columns), form)
     rows = pa.table(columns).to_pylist()
-    for sampler in (fl.Weighted(balance="label"), fl.Buckets("ids.length", [3, 6]), fl.Blocks(5)):
-        ours, theirs = (fl.Loader(each, batch_size=4, sampler=sampler) for each in (source, rows))
+    buckets = fl.Buckets("ids.length", boundaries=[3, 6])
+    for sampler in (fl.Weighted(balance="label"), buckets, fl.Blocks(5)):
+        settings = {"ops": [fl.PadBatch("ids")], "batch_size": 4, "sampler": sampler}
+        ours, theirs = (fl.Loader(each, **settings) for each in (source, rows))
         spec = json.loads(json.dumps(ours.spec()))
         assert indices(fl.Loader.from_spec(spec)) == indices(ours) == indices(theirs)

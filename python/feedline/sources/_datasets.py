@@ -145,10 +145,12 @@ def as_source(source: Any, owner: str, ops: Sequence[Any] = ()) -> Source:
 
 
 def _undecoded_for(source: Any, ops: Sequence[Any]) -> Any:
+    from feedline.sources._combined import Mix  # That module imports this one.
+
     if _hugging_face.has_schema(source):
         return _hugging_face_native.undecoded_for(source, ops)
     is_ours = isinstance(source, Source) and not _inspection.overrides_items(source)
-    if not (is_ours and python_datasets(source)):
+    if not (is_ours and (python_datasets(source) or isinstance(source, Mix))):
         return source
     # A source that holds datasets pickles as a call, whose first argument is its part or parts.
     make, (held, *others) = source.__reduce__()[:2]
