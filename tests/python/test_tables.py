@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sounds
-from helpers import assert_same_batches, cli, encode, indices, picture, run_python, write
+from helpers import TESTS, assert_same_batches, cli, encode, indices, picture, run_python, write
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from remote_hubs import hugging_face
@@ -150,6 +150,20 @@ def test_the_public_files_equal_pyarrows_values(data):
         assert_equals_table(fl.Parquet(path), pq.read_table(path))
     (path,) = data.glob("tables/pusht-arrow/*.arrow")
     assert_equals_table(fl.Arrow(path.parent), pa.ipc.open_stream(path).read_all())
+
+
+@pytest.mark.parametrize("name", ["none.parquet", "snappy.parquet", "zstd.parquet", "saved"])
+def test_files_from_an_old_release_of_datasets(name):
+    path = TESTS / "datasets_2" / name
+    if name == "saved":
+        source, table = fl.Arrow(path), pa.ipc.open_stream(next(path.glob("*.arrow"))).read_all()
+    else:
+        source, table = fl.Parquet(path), pq.read_table(path)
+    assert_equals_table(source, table)
+    assert source.classes == ["a", "b", "c"]
+    batch = whole(source, [fl.DecodeImage(), fl.DecodeAudio()])
+    assert (batch["image"][0].shape, len(batch["audio"][0])) == ((20, 20, 3), 80)
+    assert (batch["grid"].shape, batch["objects.bbox"][2].shape) == ((3, 1, 2), (2, 4))
 
 
 @every_form
@@ -361,6 +375,28 @@ def test_a_changed_file_is_noticed(tmp_path, cache, large, form):
         with pytest.raises(fl.DataError, match="has changed since"):
             source[28]
     assert store(tmp_path, large[1:], form)[0]["image"] == large["image"][1]["bytes"].as_py()
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
+def test_a_large_page_is_never_in_memory(tmp_path, compression):
+    rng = random.Random(0)
+    table = image_table([rng.randbytes(200_000) for _ in range(1000)], [0] * 1000)
+    one_page = {"data_page_size": 2**30, "dictionary_pagesize_limit": 2**30}
+    pq.write_table(table, tmp_path / "large", compression=compression, **one_page)
+    write(tmp_path / "small", parquet_bytes(table[:9], compression=compression))
+    program = """
+        import feedline as fl
+        from helpers import status
+        for path in sys.argv[1:]:
+            for streaming in (False, True):
+                loader = fl.Loader(fl.Parquet(path, streaming=streaming), batch_size=4, threads=2)
+                count = sum(len(batch["image"]) for batch in loader)
+            print(count, status("VmHWM") // 1000)
+    """
+    printed = run_python(program, tmp_path / "small", tmp_path / "large")
+    few, before, many, after = map(int, printed.split())
+    assert (few, many) == (9, 1000)
+    assert after - before < 100  # The page has 200 MB.
 
 
 def test_copies_are_made_once_for_each_choice_of_columns(tmp_path, cache, large):
