@@ -134,6 +134,14 @@ def test_several_splits_must_be_asked_for(tmp_path):
         hub_files(root, "train[:10%]")
 
 
+def test_every_usual_extension_counts(tmp_path):
+    names = ["a.PARQUET", "b.pq", "c.snappy.parquet", "d.feather", "_SUCCESS", ".c.parquet.crc"]
+    for name in names:
+        (tmp_path / name).touch()
+    assert hub_files(str(tmp_path)) == [f"{tmp_path}/{name}" for name in names[:3]]
+    assert hub_files(str(tmp_path), owner="Arrow") == [f"{tmp_path}/d.feather"]
+
+
 def test_a_word_in_one_name_hides_no_other_file(tmp_path):
     root = str(write(tmp_path, ["dev_boards"]))
     assert len(hub_files(root)) == 1

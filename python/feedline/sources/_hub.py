@@ -16,8 +16,8 @@ from feedline.errors import ConfigError
 from feedline.storage.urls import is_url
 
 _FORMATS = {
-    "Parquet": re.compile(r"\.(parquet|geoparquet|gpq)(\.[^/]+)?$"),
-    "Arrow": re.compile(r"\.arrow(\.[^/]+)?$"),
+    "Parquet": re.compile(r"\.((parquet|geoparquet|gpq)(\.[^/]+)?|parq|pq)$", re.IGNORECASE),
+    "Arrow": re.compile(r"\.(arrow(\.[^/]+)?|arrows|feather)$", re.IGNORECASE),
 }
 _SHARD = re.compile(r"data/([^/]*)-[0-9]{5}-of-[0-9]{5}[^/]*\.[^/]*")
 _KEYWORDS = {

@@ -134,12 +134,13 @@ class ParquetReader(TableReader):
         }
         # pyarrow leaves out the top-level columns of which it reads nothing.
         tops = sorted({leaf.column for leaf in leaves if leaf.number not in large})
+        positions = {column: position for position, column in enumerate(tops)}
         for first in range(start, rows, step):
             batch = _next_rows(batches, min(step, rows - first)) if small else None
             yield [
                 _next_rows(cells[leaf.number], min(step, rows - first))
                 if batch is None or leaf.number in large
-                else extract(batch.column(tops.index(leaf.column)), leaf, leaf.route)
+                else extract(batch.column(positions[leaf.column]), leaf, leaf.route)
                 for leaf in leaves
             ]
 

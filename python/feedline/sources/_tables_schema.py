@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
@@ -115,8 +115,11 @@ class Schema:
         if columns is None:
             chosen = every
         else:
-            by_number = {leaf.number: leaf for name in columns for leaf in self._named(every, name)}
-            chosen = list(by_number.values())
+            named = self._by_name(every)
+            for name in columns:
+                if name not in named:
+                    self._refuse_missing(name, list(named))
+            chosen = list({leaf.number: leaf for name in columns for leaf in named[name]}.values())
         for leaf in chosen:
             if leaf.type is None:
                 kind = self._schema[leaf.column].type
@@ -129,14 +132,17 @@ class Schema:
             raise ConfigError("it has no column that a field can hold")
         return chosen
 
-    def _named(self, every: list[Leaf], name: str) -> list[Leaf]:
-        def holds(leaf: Leaf) -> bool:
-            top = self._schema[leaf.column].name
-            return leaf.name == name or (len(name) >= len(top) and leaf.name.startswith(f"{name}."))
+    def _by_name(self, every: list[Leaf]) -> dict[str, list[Leaf]]:
+        """Returns the leaves of each column, and of each member of a struct."""
+        named: dict[str, list[Leaf]] = {}
+        tops = self._schema.names
+        for leaf in every:
+            for end in range(len(tops[leaf.column]), len(leaf.name) + 1):
+                if leaf.name[end : end + 1] in ("", "."):
+                    named.setdefault(leaf.name[:end], []).append(leaf)
+        return named
 
-        if found := list(filter(holds, every)):
-            return found
-        known = list(dict.fromkeys([*self._schema.names, *(leaf.name for leaf in every)]))
+    def _refuse_missing(self, name: str, known: list[str]) -> NoReturn:
         close = difflib.get_close_matches(name, known, 1)
         hint = f'did you mean "{close[0]}"?' if close else f"it has {brief(self._schema.names)}"
         raise ConfigError(f'it has no column "{name}"; {hint}')
