@@ -246,7 +246,7 @@ nb::tuple read_row(const SourceHandle& handle, int64_t index) {
   Sample sample;
   nb::list others;
   for (const auto& [field, cell] : cells) {
-    std::optional<Field> converted = field->convert(cell);
+    const std::optional<Field> converted = field->convert(cell);
     if (!converted) {
       others.append(nb::make_tuple(to_python(std::string_view(field->name)),
                                    field->type == arrow::TableField::Type::kText,

@@ -132,7 +132,7 @@ class ChunkWriter {
                      const std::string& content) {
     chunk.values += values;
     if (is_v2) return add_page(parquet::PageType::kDataV2, values, encoding, levels, content);
-    const std::string start = levels.empty() ? "" : plain(levels);
+    const std::string start = chunk.max_definition_level == 0 ? "" : plain(levels);
     add_page(parquet::PageType::kData, values, encoding, "", start + content);
   }
 

@@ -432,7 +432,8 @@ def test_many_files_need_few_descriptors(tmp_path, form):
         import resource, feedline as fl
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
         loader = fl.Loader(fl.{kind.__name__}(sys.argv[1]), batch_size=50, shuffle=True, threads=2)
-        print(sum(len(batch["image"]) for batch in loader), sys.argv[1][:-2] in open("/proc/self/maps").read())
+        count = sum(len(batch["image"]) for batch in loader)
+        print(count, sys.argv[1][:-2] in open("/proc/self/maps").read())
     """
     assert run_python(program, tmp_path / "part-*") == "400 False\n"
 

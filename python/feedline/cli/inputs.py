@@ -106,7 +106,7 @@ def refuse_prepared(path: str) -> NoReturn:
 
 
 def _open_folder(path: str) -> fl.Source:
-    """Opens a folder as a stored set, as images or audio (whichever it has more of), or as tables."""
+    """Opens a folder as a stored set, as images or audio (whichever has more files), or tables."""
     if is_prepared(path):
         return fl.Prepared(path)
     if is_saved_dataset(path):

@@ -33,7 +33,7 @@ class ItemReader:
         self._converters = Converters()
 
     def native_reader(self) -> _core.DatasetReader | None:
-        """Returns a reader that makes the same samples of a Hugging Face dataset, if there is one."""
+        """Returns a reader that makes the same samples of a Hugging Face dataset, or None."""
         return _hugging_face_native.open_reader(self._dataset) if self._has_schema else None
 
     def __call__(self, index: int, column: str | None = None) -> NativeSample | _core.Sample:

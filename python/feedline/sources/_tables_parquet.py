@@ -165,7 +165,7 @@ class ParquetReader(TableReader):
         yield from self._reader.iter_batches(step, [number], list(chunks), use_threads=False)
 
     def _hold(self, chunks: list[_Chunk]) -> None:
-        """Reads neighbouring chunks in one request, for both the check of their pages and pyarrow."""
+        """Reads neighbouring chunks in one request, for both the page check and pyarrow."""
         ranges: list[list[int]] = []
         total = 0
         for chunk in sorted(chunks, key=lambda chunk: chunk.start):
