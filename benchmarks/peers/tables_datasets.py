@@ -14,11 +14,13 @@ from torchvision.io import ImageReadMode, decode_image
 from torchvision.transforms import v2
 
 from benchmarks.harness.child import Shape, report_batches
+from benchmarks.peers.drop_in import imagenet_recipe
 from benchmarks.peers.image_batches import checked_shapes
 from benchmarks.peers.images_torch import SCALE, SHIFT
 from benchmarks.workloads import SIDE
 
 CROP = v2.Compose([v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()])
+RECIPE = imagenet_recipe()
 
 
 def with_pillow(image: Any) -> torch.Tensor:
@@ -30,20 +32,27 @@ def with_torchvision(cell: dict[str, Any]) -> torch.Tensor:
     return CROP(decode_image(file, ImageReadMode.RGB))
 
 
+def as_usual(image: Any) -> torch.Tensor:
+    return RECIPE(image.convert("RGB"))
+
+
 def images(job: Namespace) -> Iterator[torch.Tensor]:
-    """Workers send uint8, and the batch is normalized at once, which is the fastest way."""
+    """The tuned ways send uint8 from the workers, and normalize each batch at once."""
     torch.set_num_threads(1)
-    decode = with_pillow if job.decoder == "Pillow" else with_torchvision
+    load = {"usual": as_usual, "Pillow": with_pillow, "torchvision": with_torchvision}[job.way]
     dataset = datasets.load_from_disk(job.path)
-    dataset = dataset.cast_column("image", datasets.Image(decode=decode is with_pillow))
-    dataset.set_transform(lambda rows: rows | {"image": list(map(decode, rows["image"]))})
+    dataset = dataset.cast_column("image", datasets.Image(decode=load is not with_torchvision))
+    dataset.set_transform(lambda rows: rows | {"image": list(map(load, rows["image"]))})
     loader = torch.utils.data.DataLoader(
         dataset, job.batch_size, shuffle=True, num_workers=job.workers, persistent_workers=True
     )
     floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
     while True:
         for batch in loader:
-            yield floats[: len(batch["image"])].copy_(batch["image"]).mul_(SCALE).add_(SHIFT)
+            pixels = batch["image"]
+            if load is not as_usual:
+                pixels = floats[: len(pixels)].copy_(pixels).mul_(SCALE).add_(SHIFT)
+            yield pixels
 
 
 def batches(job: Namespace) -> Iterator[Shape]:

@@ -106,38 +106,33 @@ def measure_rates(photos: fl.Source, options: argparse.Namespace, scratch: Path)
     check_batches(forms)
     forms["a datasets.Dataset in fl.Loader"] = "Dataset", scratch / "saved"
     job = {"pipeline": "train", "batch_size": _BATCH_SIZE, "path": str(scratch / "saved")}
-    peer = "datasets in a DataLoader"
-    setups = [
-        {"decoder": decoder, "workers": workers}
-        for decoder in ("Pillow", "torchvision")
-        for workers in (CORES, CORES + 1)
-    ]
+    tuned, usual = "datasets in a DataLoader, tuned", "the same, with the usual Pillow transforms"
+    ways = {tuned: ["Pillow", "torchvision"], usual: ["usual"]}
     with contextlib.closing(Comparison(job)) as comparison:
         for name, (kind, path) in forms.items():
             comparison.add(
                 Candidate(name, "tables_feedline", [{"source": kind, "path": str(path)}])
             )
-        comparison.add(Candidate(peer, "tables_datasets", setups), trial_seconds=options.seconds)
+        for name, tried in ways.items():
+            setups = [{"way": way, "workers": n} for way in tried for n in (CORES, CORES + 1)]
+            peer = Candidate(name, "tables_datasets", setups)
+            comparison.add(peer, trial_seconds=options.seconds, start_together=True)
         turns = comparison.run(options.rounds, options.seconds)
-        best = comparison.setup_of(peer)
+        best = comparison.setup_of(tuned)
 
     def compared(taken: list[Turn], reference: str) -> list[str]:
         by_cpu = ratios(*([turn.cpu_rate for turn in each] for each in (taken, turns[reference])))
         by_clock = ratios(rates(taken), rates(turns[reference]))
         return [median_and_range(by_clock), f"{statistics.median(by_cpu):.2f}"]
 
+    references = {"ImageFolder": "x folder", tuned: "x tuned datasets", usual: "x usual datasets"}
     rows = [
-        [
-            name,
-            f"{median_rate(taken):,.0f}",
-            *compared(taken, "ImageFolder"),
-            *compared(taken, peer),
-        ]
+        [name, f"{median_rate(taken):,.0f}", *(x for r in references for x in compared(taken, r))]
         for name, taken in turns.items()
     ]
-    headings = ["samples/s", "x folder", "per CPU second", "x datasets", "per CPU second"]
+    headings = ["samples/s", *(x for title in references.values() for x in (title, "by CPU time"))]
     table = markdown_table([f"{options.rows:,} photos, shuffled", *headings], rows)
-    return f"{table}\n\nEvery source gives the folder's bytes. The best of datasets: {best}"
+    return f"{table}\n\nEvery source gives the folder's bytes. The tuned set-up: {best}"
 
 
 def measure_requests(photos: fl.Source, options: argparse.Namespace, scratch: Path) -> str:
