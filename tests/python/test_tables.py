@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sounds
-from helpers import assert_same_batches, cli, encode, picture, run_python, write
+from helpers import TESTS, assert_same_batches, cli, encode, indices, picture, run_python, write
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from remote_hubs import hugging_face
@@ -150,6 +150,20 @@ def test_the_public_files_equal_pyarrows_values(data):
         assert_equals_table(fl.Parquet(path), pq.read_table(path))
     (path,) = data.glob("tables/pusht-arrow/*.arrow")
     assert_equals_table(fl.Arrow(path.parent), pa.ipc.open_stream(path).read_all())
+
+
+@pytest.mark.parametrize("name", ["none.parquet", "snappy.parquet", "zstd.parquet", "saved"])
+def test_files_from_an_old_release_of_datasets(name):
+    path = TESTS / "datasets_2" / name
+    if name == "saved":
+        source, table = fl.Arrow(path), pa.ipc.open_stream(next(path.glob("*.arrow"))).read_all()
+    else:
+        source, table = fl.Parquet(path), pq.read_table(path)
+    assert_equals_table(source, table)
+    assert source.classes == ["a", "b", "c"]
+    batch = whole(source, [fl.DecodeImage(), fl.DecodeAudio()])
+    assert (batch["image"][0].shape, len(batch["audio"][0])) == ((20, 20, 3), 80)
+    assert (batch["grid"].shape, batch["objects.bbox"][2].shape) == ((3, 1, 2), (2, 4))
 
 
 @every_form
@@ -363,6 +377,28 @@ def test_a_changed_file_is_noticed(tmp_path, cache, large, form):
     assert store(tmp_path, large[1:], form)[0]["image"] == large["image"][1]["bytes"].as_py()
 
 
+@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
+def test_a_large_page_is_never_in_memory(tmp_path, compression):
+    rng = random.Random(0)
+    table = image_table([rng.randbytes(200_000) for _ in range(1000)], [0] * 1000)
+    one_page = {"data_page_size": 2**30, "dictionary_pagesize_limit": 2**30}
+    pq.write_table(table, tmp_path / "large", compression=compression, **one_page)
+    write(tmp_path / "small", parquet_bytes(table[:9], compression=compression))
+    program = """
+        import feedline as fl
+        from helpers import status
+        for path in sys.argv[1:]:
+            for streaming in (False, True):
+                loader = fl.Loader(fl.Parquet(path, streaming=streaming), batch_size=4, threads=2)
+                count = sum(len(batch["image"]) for batch in loader)
+            print(count, status("VmHWM") // 1000)
+    """
+    printed = run_python(program, tmp_path / "small", tmp_path / "large")
+    few, before, many, after = map(int, printed.split())
+    assert (few, many) == (9, 1000)
+    assert after - before < 100  # The page has 200 MB.
+
+
 def test_copies_are_made_once_for_each_choice_of_columns(tmp_path, cache, large):
     both = store(tmp_path, large, "zstd")
     images = fl.Parquet(tmp_path / "table", ["image"])
@@ -396,7 +432,8 @@ def test_many_files_need_few_descriptors(tmp_path, form):
         import resource, feedline as fl
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
         loader = fl.Loader(fl.{kind.__name__}(sys.argv[1]), batch_size=50, shuffle=True, threads=2)
-        print(sum(len(batch["image"]) for batch in loader), sys.argv[1][:-2] in open("/proc/self/maps").read())
+        count = sum(len(batch["image"]) for batch in loader)
+        print(count, sys.argv[1][:-2] in open("/proc/self/maps").read())
     """
     assert run_python(program, tmp_path / "part-*") == "400 False\n"
 
@@ -451,7 +488,11 @@ def test_folders_and_splits(tmp_path, serve, is_remote):
     assert (
         len(fl.Arrow(f"{root}/saved/train/")) == len(fl.Parquet(f"{root}/hub/", split="train")) == 3
     )
-    assert [len(fl.Arrow(f"{root}/saved", split=s)) for s in ("test", "train+test")] == [2, 5]
+    assert [len(fl.Arrow(f"{root}/saved", split=s)) for s in ("test", "train+test", "all")] == [
+        2,
+        5,
+        5,
+    ]
     for split in (None, "val"):
         with pytest.raises(fl.ConfigError, match=r"split must be one of \['train', 'test'\]"):
             fl.Arrow(f"{root}/saved/", split=split)
@@ -483,3 +524,30 @@ def test_paths_lead_to_the_right_source(tmp_path):
         with pytest.raises(fl.ConfigError, match=f"a path is not a source; pass {name}"):
             fl.Loader(path, batch_size=1)
         assert "3 checked, 0 bad" in cli("check", path).stdout
+
+
+def test_the_commands_take_tables(tmp_path):
+    files = [encode(picture(20, 20, seed)) for seed in range(4)]
+    write(tmp_path / "hub/train.parquet", parquet_bytes(image_table(files, [0] * 4)))
+    write(tmp_path / "hub/test.parquet", parquet_bytes(image_table([files[0][:200]], [0])))
+    report = cli("check", tmp_path / "hub", code=1).stdout
+    assert "5 checked, 1 bad" in report
+    assert "test.parquet, row 0" in report
+    cli("index", tmp_path / "hub/tr*.parquet")
+    cli("preview", tmp_path / "hub/train.parquet", "-o", tmp_path / "sheet.png")
+    assert Image.open(tmp_path / "sheet.png").width > 20
+    cut = write(tmp_path / "cut", parquet_bytes(photos(2))[:-9])
+    assert f"{cut}: it is cut off" in cli("check", cut, code=1).stderr
+
+
+@both_formats
+def test_columns_serve_the_samplers(tmp_path, form):
+    columns = {"label": [0] * 27 + [1] * 3, "ids": [[7] * (1 + i % 9) for i in range(30)]}
+    source = store(tmp_path, pa.table(columns), form)
+    rows = pa.table(columns).to_pylist()
+    buckets = fl.Buckets("ids.length", boundaries=[3, 6])
+    for sampler in (fl.Weighted(balance="label"), buckets, fl.Blocks(5)):
+        settings = {"ops": [fl.PadBatch("ids")], "batch_size": 4, "sampler": sampler}
+        ours, theirs = (fl.Loader(each, **settings) for each in (source, rows))
+        spec = json.loads(json.dumps(ours.spec()))
+        assert indices(fl.Loader.from_spec(spec)) == indices(ours) == indices(theirs)
