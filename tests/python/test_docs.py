@@ -107,7 +107,9 @@ def groups():
                 found[place] = found[example.page][:1]
             found.setdefault(place, []).append(example)
     needs = {
-        "frameworks": r'(import|from) (torch|jax|keras|tensorflow|datasets|timm|transformers)|="(torch|jax)"',
+        "frameworks": (
+            r'(import|from) (torch|jax|keras|tensorflow|datasets|timm|transformers)|="(torch|jax)"'
+        ),
         "services": r"\b(s3|gs|hf)://",
     }
     for place, examples in found.items():

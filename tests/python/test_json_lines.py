@@ -442,7 +442,7 @@ def test_caches_and_prepared_sets_notice_an_edit(table, tmp_path, edit):
         fl.prepare(fl.FileList(path), [], tmp_path / "set")
 
 
-@pytest.mark.parametrize("name", ["metadata.jsonl", "a.jsonl.gz"])
+@pytest.mark.parametrize("name", ["metadata.jsonl", "manifest.json", "a.jsonl.gz", "a.jsonl.xz"])
 def test_the_command_checks_a_table(table, tmp_path, name):
     write(tmp_path / "data/bad.jpg", b"no image")
     content = lines([*ROWS, ROWS[0] | {"file_name": "bad.jpg"}]).encode()

@@ -1,5 +1,6 @@
 """Sources with streaming=True: their order, their epochs, and damaged shards."""
 
+import json
 import os
 import pickle
 import warnings
@@ -8,7 +9,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 import pytest
-from helpers import assert_same_batches, encode, open_files, picture, status, wait_until
+from helpers import assert_same_batches, cli, encode, open_files, picture, status, wait_until
 from record_files import frame_head, tar
 from remote_servers import Reply, gzip_reply, web_site
 from stream_cases import (
@@ -234,6 +235,18 @@ def test_a_cut_shard_gives_what_it_has(tmp_path, kind, shuffle):
         list(loader.replace(on_error="raise"))
     with pytest.raises(fl.DataError, match=r"cut off.*streaming=True"):
         type(loader.dataset)(paths)
+
+
+def test_the_commands_take_a_streams_spec(tmp_path):
+    paths, spec = write_shards(tmp_path, [40, 40], size=3000), tmp_path / "spec.json"
+    loader = fl.Loader(open_stream(paths), batch_size=8, shuffle=True, shuffle_buffer=9)
+    spec.write_text(json.dumps(loader.spec()))
+    assert json.loads(cli("run", spec, "--json").stdout)["samples"] == 80
+    assert json.loads(cli("index", spec, "--json").stdout)["files"] == 80
+    cut(paths[0])
+    report = json.loads(cli("check", spec, "--json", code=1).stdout)
+    assert [error["path"] for error in report["bad"]] == [str(paths[0])]
+    assert 58 <= report["checked"] <= 61
 
 
 def test_a_tar_that_is_cut_anywhere_gives_its_whole_samples(tmp_path):

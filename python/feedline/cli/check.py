@@ -5,7 +5,7 @@ import re
 
 from feedline import Prepared
 from feedline.cli.common import BAD_DATA, Report, add_threads, error_facts
-from feedline.cli.inputs import add_input, read_everything
+from feedline.cli.inputs import add_input, loader_of_everything, run_through
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,10 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Report:
-    loader = read_everything(arguments, "Checking")
+    loader = loader_of_everything(arguments)
+    count = run_through(loader, "Checking")
     source, bad = loader.dataset, loader.errors
-    facts = {"checked": len(source), "ignored": source.ignored, "bad": list(map(error_facts, bad))}
-    summary = f"{len(source):,} checked, {len(bad):,} bad, {source.ignored:,} ignored"
+    facts = {"checked": count, "ignored": source.ignored, "bad": list(map(error_facts, bad))}
+    summary = f"{count:,} checked, {len(bad):,} bad, {source.ignored:,} ignored"
     facts["decoded"] = bool(re.search("Decode(Image|Audio)", repr(loader.ops)))
     if not facts["decoded"] and not isinstance(source, Prepared):
         summary += "; no image was decoded and no audio, for which give a spec with a decoder"

@@ -41,20 +41,20 @@ def execute(arguments: argparse.Namespace) -> Report:
     loader = loader_of_everything(arguments, **({"cache": None, "share": None} if saves else {}))
     saved = None
     if saves:
-        saved = _index_to_file(arguments, loader, cache["folder"])
+        count, saved = _index_to_file(arguments, loader, cache["folder"])
     else:
-        run_through(loader, "Indexing")
+        count = run_through(loader, "Indexing")
     stats, bad, problem = loader.stats(), loader.errors, loader._engine.index_problem()
     added, known = stats["index_added"], stats["index_hits"]
     # Damaged files were looked up and missed, but are counted as bad.
     unsaved = max(stats["index_misses"] - added - len(bad), 0) if problem else 0
     facts = {
-        "files": len(loader.dataset),
+        "files": count,
         "added": added,
         "already_indexed": known,
         "not_saved": unsaved,
         # A sample may hold several images.
-        "not_indexable": max(len(loader.dataset) - added - known - unsaved - len(bad), 0),
+        "not_indexable": max(count - added - known - unsaved - len(bad), 0),
         "bad": list(map(error_facts, bad)),
         "folder": cache["folder"],
         "problem": problem or None,
@@ -91,8 +91,11 @@ def _destination(arguments: argparse.Namespace, loader: fl.Loader) -> str:
 
 def _index_to_file(
     arguments: argparse.Namespace, loader: fl.Loader, cache_folder: str
-) -> dict[str, Any]:
-    """Runs the loader, and writes its entries with those that the destination already has."""
+) -> tuple[int, dict[str, Any]]:
+    """Runs the loader, and writes its entries with those that the destination already has.
+
+    Returns the number of samples, and facts about the file.
+    """
     path = destination = _destination(arguments, loader)
     _core.check_index_destination(destination)
     upload = None
@@ -108,9 +111,9 @@ def _index_to_file(
             path = f"/proc/self/fd/{file.fileno()}"
         writer = _core.IndexWriter(path, in_place=upload is not None)
         loader._engine.record_index(writer)
-        run_through(loader, "Indexing")
+        count = run_through(loader, "Indexing")
         entries = writer.finish(destination)
         if upload:
             upload.send(path)
         shown = upload.url if upload else path
-        return {"path": shown, "entries": entries, "bytes": os.path.getsize(path)}
+        return count, {"path": shown, "entries": entries, "bytes": os.path.getsize(path)}

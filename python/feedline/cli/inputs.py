@@ -23,11 +23,12 @@ from feedline.storage.urls import is_url, split_query
 _SOURCES_BY_NAME: dict[str, Any] = {
     r"\.json$": None,
     r"\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zstd?))$": fl.WebDataset,
-    r"\.(csv|tsv|txt|jsonl|ndjson)(\.gz)?$": fl.FileList,
+    r"\.(csv|tsv|txt|jsonl|ndjson)(\.(gz|bz2|xz|zst))?$": fl.FileList,
     r"\.(parquet|pq)$": fl.Parquet,
     r"\.(arrows?|feather)$": fl.Arrow,
     r"tfrec": fl.TFRecord,
 }
+_JSON_LINES = rb'\A(\xef\xbb\xbf)?\s*\{[^\n]*(\}\s*\n\s*\{|"audio_filepath")'
 _SAMPLES_TRIED = 8
 # The first bytes of bzip2, xz, zstd and pzstd files. Only the engine can decompress all of them.
 _COMPRESSION_SIGNATURES = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
@@ -75,6 +76,8 @@ def open_source(arguments: argparse.Namespace) -> fl.Source | None:
     if is_url(path) and not kinds:
         return remote_inputs.open_shards(path)
     kind = kinds[0] if kinds else _kind_by_content(path)
+    if kind is None and _file_has(path, _JSON_LINES):  # NeMo's manifests end in .json.
+        kind = fl.FileList
     if kind is None and _file_has(path, rb'"images"\s*:\s*\[\s*\{'):
         raise fl.ConfigError(
             f"{path} holds COCO annotations; give the images' folder, and --annotations {path}"
@@ -172,7 +175,7 @@ def _kind_by_content(pattern: str) -> Any:
         return None
     raise fl.ConfigError(
         f"{first} is not a spec, a TFRecord or a tar file; for images or audio give their folder, "
-        "and call a table .csv, .tsv or .txt"
+        "and call a table .csv, .tsv, .txt or .jsonl"
     )
 
 
@@ -206,13 +209,6 @@ def decoders(source: fl.Source) -> list[fl.Operator]:
     return [*masks, fl.DecodeImage()]
 
 
-def read_everything(arguments: argparse.Namespace, description: str) -> fl.Loader:
-    """Reads and decodes each sample once. Returns the closed loader, with its errors and stats."""
-    loader = loader_of_everything(arguments)
-    run_through(loader, description)
-    return loader
-
-
 def loader_of_everything(arguments: argparse.Namespace, **settings: Any) -> fl.Loader:
     """Returns a loader whose epoch reads and decodes each sample once, in order."""
     source = open_source(arguments)
@@ -228,9 +224,16 @@ def loader_of_everything(arguments: argparse.Namespace, **settings: Any) -> fl.L
             ops.append(fl.DecodeAudio())
         is_large = has_audio or isinstance(source, fl.Coco | fl.PairedFolders)
         given = fl.Loader(source, ops, batch_size=8 if is_large else 64)
-    count = len(given.dataset)
+    source = given._source._without_weights
+    if source._native.is_stream():
+        settings |= {"shuffle_buffer": None, "batch_size": 1}  # Each batch then counts one sample.
+    else:
+        count = len(source)
+        # With a function, no second epoch is prefetched.
+        settings["sampler"] = lambda _: range(count)
     return given.replace(
-        sampler=lambda _: range(count),  # With a function, no second epoch is prefetched.
+        source=source,
+        epoch_size=None,
         shuffle=False,
         last="partial",
         on_error="raise",
@@ -241,12 +244,16 @@ def loader_of_everything(arguments: argparse.Namespace, **settings: Any) -> fl.L
     )
 
 
-def run_through(loader: fl.Loader, description: str) -> None:
-    """Runs the epoch of `loader_of_everything`, and closes the loader."""
-    count = len(loader.dataset)
+def run_through(loader: fl.Loader, description: str) -> int:
+    """Runs and closes a `loader_of_everything`, and returns the number of its samples."""
+    count = len(loader.dataset) if loader._engine.has_length() else None
+    steps = 0
     with loader, progress(description, count) as advance:
         batches = iter(loader)
-        for first in range(0, count, loader.batch_size):
+        while loader.epoch == 0:
             with contextlib.suppress(fl.DataError):  # loader.errors collects every bad sample.
-                next(batches)
-            advance(min(loader.batch_size, count - first))
+                if next(batches, None) is None:
+                    break
+            advance(loader.batch_size)
+            steps += 1
+    return steps if count is None else count

@@ -3,9 +3,9 @@
 import collections
 import json
 import time
-import warnings
 from typing import Any
 
+from feedline._messages import warn
 from feedline.integrations.distributed import RANK_0_TIMEOUT_SECONDS, group_store, has_other_ranks
 
 # Tells apart the loaders of one stream, which all ranks first save in the same order.
@@ -52,7 +52,7 @@ class StreamStates:
         for rank in range(own["world_size"]):
             if (stream := self._wait_for(store, rank, step, deadline)) is None:
                 self._has_timed_out = True
-                warnings.warn(
+                warn(
                     f"state_dict: rank {rank} has not called state_dict() at this step, so this "
                     "state cannot resume the other ranks' parts of the stream. Call it on every "
                     "rank, even if only rank 0 saves the result",

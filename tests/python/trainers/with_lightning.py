@@ -45,10 +45,8 @@ def make_trainer(folder, checkpoints=None, **options):
 
 def fit(folder, resume=None, checkpoints=None, train=None, **options):
     model = Recorder()
-    loaders = (
-        make_loader() if train is None else train,
-        make_loader(10),
-    )  # Before there is a process group.
+    # These are made before there is a process group.
+    loaders = make_loader() if train is None else train, make_loader(10)
     trainer = make_trainer(folder, checkpoints, **options)
     trainer.fit(model, *loaders, ckpt_path=resume)
     return model.seen | {"weight": model.weight.item()}
