@@ -26,6 +26,7 @@ from feedline.integrations.accelerate import refuse_trainer, refuse_under_accele
 from feedline.integrations.batch_format import BatchFormatter
 from feedline.integrations.distributed import framework_world
 from feedline.integrations.jax_gpu import default_gpu
+from feedline.integrations.lightning import watch_fetcher
 from feedline.integrations.stream_states import StreamStates
 from feedline.sources._base import Dataset, describe_size, warn_about
 from feedline.sources._datasets import as_source
@@ -219,7 +220,13 @@ class Loader:
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
         self._warnings = LoaderWarnings(self._settings)
-        self._stream_states = StreamStates()
+        self._is_caller_ahead: Callable[[], bool] | None = None
+        self._stream_states = None
+        if self._source._native.is_stream() and world_size != 1:
+            kinds = [type(op).__name__ for op in self._ops]
+            self._stream_states = StreamStates(
+                f"{self._source!r} {kinds} {batch_size} {epoch_size}"
+            )
         natives = [op._native for op in self._ops]
         is_for_gpu = settings["device"] != "cpu"
         if is_for_gpu and pin_memory:
@@ -253,6 +260,7 @@ class Loader:
         Raises:
             DataError: From `next`, for a batch with a bad sample. The iterator can continue.
         """
+        self._is_caller_ahead = watch_fetcher()
         return EpochIterator(self)
 
     def __len__(self) -> int:
@@ -323,10 +331,9 @@ class Loader:
         The state of any one rank can restore all ranks. With a stream, call this on every rank. In
         a `torch.distributed` group, rank 0's state can then restore all; otherwise save them all.
         """
-        # Lightning takes each batch of a loader without a length one step early.
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        is_ahead = caller.endswith(".utilities.combined_loader") and not self._engine.has_length()
-        return self._stream_states.with_all_ranks(self._own_state(is_latest_unused=is_ahead))
+        is_ahead = self._is_caller_ahead is not None and self._is_caller_ahead()
+        state = self._own_state(is_latest_unused=is_ahead)
+        return self._stream_states.with_all_ranks(state) if self._stream_states else state
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Resumes from a saved position. The batch size and the world size may have changed.
@@ -351,8 +358,9 @@ class Loader:
 
         If no seed was given, the new loader keeps this one's seed where the changes affect only how
         the same batches are made or delivered. It chooses its own seed if it is a plain copy, or if
-        it has another source, other operators, another order or another batch size. A stream with
-        `epoch_size` keeps its seed and its place, unless its source, order or rank changes.
+        it has another source, other operators, another order or another batch size. Once a stream
+        with `epoch_size` has begun, the new loader keeps the seed, and starts at the same sample as
+        this one's epoch, unless the source, the order or the rank changes.
 
         Args:
             **settings: Any arguments of `Loader`, including `source` and `ops`.
@@ -363,6 +371,10 @@ class Loader:
         loader = Loader(**current | settings)
         loader.set_epoch(self._engine.upcoming_epoch())
         if state := self._call_engine(self._engine.stream_state_at_epoch_start):
+            if "epoch_size" in settings:
+                state["position"] = 0
+            if settings.get("seed") is not None and not current["shuffle"]:
+                state["seed"] = loader.seed  # The seed does not decide this order.
             with contextlib.suppress(ConfigError):  # It has another stream, order or rank.
                 loader.load_state_dict(state)
         own_seed_settings = settings.keys() & {"seed", *_OWN_SEED_SETTINGS}

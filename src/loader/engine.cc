@@ -28,6 +28,8 @@ constexpr int64_t kFailuresAlwaysAllowed = 10;
 constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
 // A stream's epoch of unknown size counts as having at least this many.
 constexpr int64_t kFewestSamplesInErrorRate = 1000;
+// A stream has no end of new bad samples, so its list of them needs a limit.
+constexpr size_t kMostErrorsOfStream = 100'000;
 
 Settings checked(Settings settings) {
   check_settings(settings);
@@ -208,6 +210,7 @@ Batch Engine::deliver(EpochBatchJob& job) {
   const auto advance = [&] {
     process_.prefetcher->pop();
     for (const DataError& error : job.bad_samples()) {
+      if (is_stream() && totals_.bad_samples.size() == kMostErrorsOfStream) break;
       totals_.bad_samples.emplace(error.index(), error);
     }
     totals_.failures += std::ssize(job.bad_samples());

@@ -66,7 +66,8 @@ class Engine {
   void adopt_seed(int64_t seed);
   /// Returns the state to save. See `PositionTracker::save` for the arguments.
   Value state(bool in_handler = false, bool is_latest_unused = false);
-  /// Returns the state at the start of the upcoming epoch, or null if the epoch's number tells it.
+  /// For a stream with `epoch_size` that has begun, returns the state at the start of the upcoming
+  /// epoch. Otherwise it returns null.
   Value stream_state_at_epoch_start();
   void restore(const Value& state);
   /// Continues the counts and the list of bad samples of the engine that this one replaces.

@@ -20,8 +20,8 @@ Progress PositionTracker::next_loop_start() const {
 
 Progress PositionTracker::start_of(int64_t epoch) const {
   if (restored_ && restored_->epoch == epoch) return *restored_;
-  // Where a stream's epoch of a given size starts is known only from the way there. For any other
-  // epoch but the first, the stream goes on from here, and so loses and repeats nothing.
+  // With `epoch_size`, an epoch's number does not tell where in a stream it starts. Unless that was
+  // recorded, or it is epoch 0, the stream goes on from here, and so loses and repeats nothing.
   const Progress& now = batches_ > 0 && is_preview() ? loop_start_ : current_;
   if (epoch == now.epoch && now.position == 0) return now;
   if (epoch == epoch_start_.epoch) return epoch_start_;

@@ -71,12 +71,10 @@ class StreamBatches final : public BatchSupplier {
   std::shared_ptr<EpochBatchJob> make(const Progress& progress, bool on_demand) override {
     is_waiting_ = false;
     try {
-      if (!samples_ || progress != next_) start_at(progress);
+      if (has_failed_ || !samples_ || progress != next_) start_at(progress);
       return settings_.epoch_size ? make_in_sized_epoch(on_demand) : make_in_pass(on_demand);
     } catch (...) {
-      // The next call tries again.
-      samples_ = nullptr;
-      reader_ = nullptr;
+      has_failed_ = true;
       is_waiting_ = false;
       throw;
     }
@@ -87,14 +85,10 @@ class StreamBatches final : public BatchSupplier {
   std::string describe_wait() const override { return samples_->describe_wait(); }
 
   void note_delivery(const BatchSlice& slice) override {
-    if (reader_ && slice.before.stream) reader_->release(*slice.before.stream);
+    if (samples_ && slice.before.stream) samples_->release(*slice.before.stream);
   }
 
-  // What the Filters have kept stays, since one with state may not keep it a second time.
-  void clear() override {
-    if (samples_ && samples_->is_filtering()) samples_ = nullptr;
-    is_waiting_ = false;
-  }
+  void clear() override { is_waiting_ = false; }
 
  private:
   void start_at(const Progress& progress) {
@@ -106,34 +100,36 @@ class StreamBatches final : public BatchSupplier {
           progress.stream->world.rank, progress.stream->world.size, world.rank, world.size);
     }
     if (world.size > 1 && !settings_.epoch_size) throw ConfigError(kRanksNeedEpochSize);
-    samples_ = nullptr;
     if (!progress.stream &&
         (!pass_start_ || pass_start_->parts.front().finished_passes() != progress.epoch)) {
       pass_start_ = std::make_shared<const StreamPosition>(
           start_of_pass(stream_, progress.epoch, world, settings_.epoch_size.has_value()));
     }
     const StreamPosition& position = progress.stream ? *progress.stream : *pass_start_;
-    if (!reader_ || !reader_->rewind(position)) {
-      reader_ = nullptr;
-      reader_ = open_reader(position);
+    if (!samples_ || !samples_->rewind(position)) {
+      samples_ = nullptr;
+      samples_ = std::make_unique<StreamSamples>(runtime_, sample_options(), position);
     }
-    const bool replaces = options_.on_error == OnError::kReplace;
-    samples_ = std::make_unique<StreamSamples>(runtime_, *reader_, options_.seed,
-                                               replaces ? settings_.max_error_rate : 0);
     next_ = progress;
+    has_failed_ = false;
   }
 
-  std::unique_ptr<RewindableReader> open_reader(const StreamPosition& position) const {
-    const Pipeline& pipeline = runtime_.context()->pipeline;
-    const StreamReader::Options options{
-        .seed = settings_.shuffle ? std::optional<uint64_t>(options_.seed) : std::nullopt,
-        .shuffle_buffer = settings_.shuffle_buffer,
-        .burst = std::max<int64_t>(2 * batch_size(), 256),
-        .burst_bytes = pipeline.filtered_steps() > 0 ? kBytesAheadOfFilter : 0};
-    return std::make_unique<RewindableReader>(
-        std::static_pointer_cast<const Stream>(pipeline.shared_source()), options, position);
+  StreamSamples::Options sample_options() const {
+    const auto seed = settings_.shuffle ? std::optional<uint64_t>(options_.seed) : std::nullopt;
+    return {
+        .reading = {.seed = seed,
+                    .shuffle_buffer = settings_.shuffle_buffer,
+                    .burst = std::max<int64_t>(2 * batch_size(), 256),
+                    .burst_bytes = pipeline().filtered_steps() > 0 ? kBytesAheadOfFilter : 0},
+        .seed = options_.seed,
+        .max_error_rate = options_.on_error == OnError::kReplace ? settings_.max_error_rate : 0};
   }
 
+  const Pipeline& pipeline() const { return runtime_.context()->pipeline; }
+  // The program may change its own steps between epochs, so they must not run for the next one.
+  bool may_filter_next_epoch() const {
+    return pipeline().filtered_steps() == 0 || pipeline().is_pure();
+  }
   int64_t batch_size() const { return options_.sharding.batch_size; }
   int64_t spare_samples() const {
     return options_.on_error == OnError::kReplace ? kSpareSamples : 0;
@@ -153,8 +149,7 @@ class StreamBatches final : public BatchSupplier {
     // A batch of nothing but padding repeats a later sample.
     const int64_t spare = std::max<int64_t>(spare_samples(), slice->samples == 0 ? 1 : 0);
     StreamSamples::Demand demand{slice->samples + spare, samples_ahead(on_demand)};
-    // The program may change its own steps between epochs, so they must not run for the next one.
-    if (!runtime_.context()->pipeline.is_pure()) {
+    if (!may_filter_next_epoch()) {
       const int64_t left = (positions.size() - next_.position) / options_.sharding.world.size;
       demand.most = std::max(demand.needed, left - batch_size());
     }
@@ -181,7 +176,10 @@ class StreamBatches final : public BatchSupplier {
       return nullptr;
     }
     const int64_t count = std::min(left, batch_size());
-    if (spare_samples() > 0 && !gather({count + spare_samples()})) return nullptr;
+    if (spare_samples() > 0 &&
+        !gather({.needed = count + spare_samples(), .stops_at_pass = !may_filter_next_epoch()})) {
+      return nullptr;
+    }
     const bool is_last = left - count < smallest;
     return take({.before = next_,
                  .after = is_last ? Progress(next_.epoch + 1)
@@ -210,17 +208,17 @@ class StreamBatches final : public BatchSupplier {
       if (entry.item.payload) items.push_back(entry.item);
     }
     StreamSamples::Errors errors;
-    std::optional<StreamPosition> after;
+    const StreamPosition* after = nullptr;
     for (int64_t left = slice.samples; left > 0 || ends_pass;) {
-      StreamSamples::Entry entry = samples_->pop();
+      const StreamSamples::Entry& entry = samples_->pop();
       left -= entry.item.payload ? 1 : 0;
       ends_pass = ends_pass && !entry.ends_pass;
-      errors.append(std::move(entry.errors));
-      after = std::move(entry.after);
+      errors.append(entry.errors);
+      after = &entry.after;
     }
-    slice.after.stream = after          ? std::make_shared<const StreamPosition>(std::move(*after))
-                         : next_.stream ? next_.stream
-                                        : pass_start_;
+    slice.after.stream = after != nullptr ? std::make_shared<const StreamPosition>(*after)
+                         : next_.stream   ? next_.stream
+                                          : pass_start_;
     next_ = slice.after;
     const auto job = std::make_shared<StreamBatchJob>(runtime_.context(), std::move(slice),
                                                       options_, std::move(items));
@@ -269,13 +267,13 @@ class StreamBatches final : public BatchSupplier {
   const Settings& settings_;
   const Options options_;
   const Stream& stream_;
-  /// The latest position that was made for a progress without one. The reader can go back to it.
+  /// The start of the pass at which reading last began. `rewind` recognizes only this very object.
   std::shared_ptr<const StreamPosition> pass_start_;
-  std::unique_ptr<RewindableReader> reader_;
   std::unique_ptr<StreamSamples> samples_;
   /// The progress at which `samples_` stands.
   Progress next_;
   bool is_waiting_ = false;
+  bool has_failed_ = false;
   std::set<int64_t> damaged_;
 };
 

@@ -27,10 +27,24 @@ StreamSamples::~StreamSamples() {
 
 // A sample's draws are keyed by its pass and index, and so are the same on whichever rank it comes.
 std::optional<StreamSamples::Entry> StreamSamples::read() {
-  std::optional<StreamReader::Item> item = reader_.next();
+  if (read_failure_) return std::nullopt;
+  std::optional<StreamReader::Item> item;
+  try {
+    if (!reader_) {
+      const SourcePtr& source = runtime_.context()->pipeline.shared_source();
+      reader_ = std::make_unique<StreamReader>(std::static_pointer_cast<const Stream>(source),
+                                               options_.reading, last_read_);
+    }
+    item = reader_->next();
+  } catch (...) {
+    read_failure_ = std::current_exception();  // The samples before it are delivered first.
+    reader_ = nullptr;
+  }
   if (!item) return std::nullopt;
+  last_read_ = item->after;
   StreamSample& sample = item->sample;
-  const DrawKey key{seed_, static_cast<uint64_t>(sample.pass), static_cast<uint64_t>(sample.index)};
+  const DrawKey key{static_cast<uint64_t>(options_.seed), static_cast<uint64_t>(sample.pass),
+                    static_cast<uint64_t>(sample.index)};
   return Entry{{key, sample.index,
                 [load = std::move(sample.load)] { return PartialSample{make_lazy(load())}; }},
                std::move(item->after),
@@ -39,23 +53,38 @@ std::optional<StreamSamples::Entry> StreamSamples::read() {
                {.samples = {}, .shards = std::move(sample.damage)}};
 }
 
+void StreamSamples::count(const Entry& entry, int change) {
+  samples_ += entry.item.payload ? change : 0;
+  pass_ends_ += entry.ends_pass ? change : 0;
+}
+
 void StreamSamples::push(Entry entry) {
   dropped_errors_.append(std::move(entry.errors));
   entry.errors = std::exchange(dropped_errors_, {});
-  if (entry.item.payload) {
-    ++samples_;
-    passes_without_sample_ = 0;
-  }
-  pass_ends_ += entry.ends_pass ? 1 : 0;
-  entries_.push_back(std::move(entry));
+  if (entry.item.payload) passes_without_sample_ = 0;
+  count(entries_.emplace_back(std::move(entry)), 1);
 }
 
-StreamSamples::Entry StreamSamples::pop() {
-  Entry entry = std::move(entries_.front());
+const StreamSamples::Entry& StreamSamples::pop() {
+  count(popped_.emplace_back(std::move(entries_.front())), -1);
   entries_.pop_front();
-  samples_ -= entry.item.payload ? 1 : 0;
-  pass_ends_ -= entry.ends_pass ? 1 : 0;
-  return entry;
+  return popped_.back();
+}
+
+bool StreamSamples::rewind(const StreamPosition& position) {
+  const auto found = std::ranges::find(popped_, position, &Entry::after);
+  if (is_broken_ || (found == popped_.end() && position != before_popped_)) return false;
+  const auto earlier = found == popped_.end() ? 0 : found - popped_.begin() + 1;
+  for (; std::ssize(popped_) > earlier; popped_.pop_back()) {
+    count(entries_.emplace_front(std::move(popped_.back())), 1);
+  }
+  return true;
+}
+
+void StreamSamples::release(const StreamPosition& position) {
+  for (; !popped_.empty() && before_popped_.draws < position.draws; popped_.pop_front()) {
+    before_popped_ = std::move(popped_.front().after);
+  }
 }
 
 void StreamSamples::drop(Entry entry) {
@@ -65,8 +94,8 @@ void StreamSamples::drop(Entry entry) {
       entry.ends_pass && ++passes_without_sample_ > most_empty_passes(entry.after.world);
   if (is_hopeless && !bad.empty()) throw DataError(bad.front());
   const auto read = static_cast<double>(std::min(entry.after.draws, kMostSamplesInFilterErrorRate));
-  if (std::ssize(bad) >
-      std::max(kErrorsWithoutSampleAlwaysAllowed, static_cast<int64_t>(max_error_rate_ * read))) {
+  if (std::ssize(bad) > std::max(kErrorsWithoutSampleAlwaysAllowed,
+                                 static_cast<int64_t>(options_.max_error_rate * read))) {
     throw DataError(bad.front().index(), bad.front().sample(),
                     fmt::format("{} (and {} more samples were bad before Filter kept one; mend the "
                                 "data, or pass on_error=\"replace\" with a higher max_error_rate)",
@@ -137,20 +166,24 @@ bool StreamSamples::gather(const Demand& demand) {
     return samples_ >= demand.needed || (demand.stops_at_pass && pass_ends_ > 0);
   };
   if (runtime_.context()->pipeline.filtered_steps() > 0) {
+    is_broken_ = true;  // It stays so if this throws in the middle of a chunk.
     collect_chunks();
     start_chunks(demand);
-    return has_enough();
+    is_broken_ = false;
+  } else {
+    while (!has_enough()) {
+      std::optional<Entry> entry = read();
+      if (!entry) break;
+      push(std::move(*entry));
+    }
   }
-  while (!has_enough()) {
-    std::optional<Entry> entry = read();
-    if (!entry) return false;
-    push(std::move(*entry));
-  }
-  return true;
+  if (has_enough()) return true;
+  if (read_failure_ && chunks_.empty()) std::rethrow_exception(std::exchange(read_failure_, {}));
+  return false;
 }
 
 BatchSupplier::Waiter StreamSamples::waiter() const {
-  if (chunks_.empty()) return reader_.awaited().waiter();
+  if (chunks_.empty()) return reader_->awaited().waiter();
   return [scheduler = runtime_.scheduler(), job = chunks_.front().job](Clock::duration timeout) {
     scheduler->wait(*job, false, timeout);
   };
@@ -160,7 +193,7 @@ std::string StreamSamples::describe_wait() const {
   for (const Chunk& chunk : chunks_) {
     if (std::string work = chunk.job->describe_work(std::nullopt); !work.empty()) return work;
   }
-  return chunks_.empty() ? reader_.awaited().awaited_shard() + " is being read"
+  return chunks_.empty() ? reader_->awaited().awaited_shard() + " is being read"
                          : "Filter has kept too few samples";
 }
 

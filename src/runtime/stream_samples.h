@@ -3,7 +3,7 @@
 #include <deque>
 #include <memory>
 
-#include "order/streams/rewindable_reader.h"
+#include "order/streams/stream_reader.h"
 #include "runtime/batch_supplier.h"
 #include "runtime/filter_job.h"
 #include "runtime/runtime.h"
@@ -11,6 +11,9 @@
 namespace feedline {
 
 /// Queues the samples of a stream that the pipeline's Filters keep, in order. No call waits.
+///
+/// It holds on to the samples of batches that are not yet delivered. If those are cancelled, it
+/// reads nothing again, and a Filter that drops duplicates does not see a sample a second time.
 class StreamSamples {
  public:
   /// What went wrong with samples and shards that therefore have no entry.
@@ -43,18 +46,29 @@ class StreamSamples {
     bool stops_at_pass = false;
   };
 
-  /// `runtime` and `reader` must outlive this. `max_error_rate` is 0 if bad samples are raised.
-  StreamSamples(Runtime& runtime, RewindableReader& reader, int64_t seed, double max_error_rate)
-      : runtime_(runtime), reader_(reader), seed_(seed), max_error_rate_(max_error_rate) {}
+  struct Options {
+    StreamReader::Options reading;
+    int64_t seed;
+    /// It is 0 if bad samples are raised.
+    double max_error_rate;
+  };
+
+  /// `runtime` must outlive this.
+  StreamSamples(Runtime& runtime, const Options& options, const StreamPosition& position)
+      : runtime_(runtime), options_(options), last_read_(position), before_popped_(position) {}
   StreamSamples(const StreamSamples&) = delete;
   StreamSamples& operator=(const StreamSamples&) = delete;
   ~StreamSamples();
 
   /// Queues samples until `demand` is met. Returns false if it has to wait.
   bool gather(const Demand& demand);
-  bool is_filtering() const { return !chunks_.empty(); }
   const std::deque<Entry>& entries() const { return entries_; }
-  Entry pop();
+  const Entry& pop();
+  /// Puts back the entries that were popped after `position`. Returns false if it no longer has
+  /// them, or if `gather` has failed in a way that it cannot go on from.
+  bool rewind(const StreamPosition& position);
+  /// Frees the popped entries before `position`.
+  void release(const StreamPosition& position);
 
   BatchSupplier::Waiter waiter() const;
   std::string describe_wait() const;
@@ -68,15 +82,22 @@ class StreamSamples {
   };
 
   std::optional<Entry> read();
+  void count(const Entry& entry, int change);
   void push(Entry entry);
   void drop(Entry entry);
   void collect_chunks();
   void start_chunks(const Demand& demand);
 
   Runtime& runtime_;
-  RewindableReader& reader_;
-  const uint64_t seed_;
-  const double max_error_rate_;
+  const Options options_;
+  /// After a failure it is null, and is opened again at `last_read_`.
+  std::unique_ptr<StreamReader> reader_;
+  StreamPosition last_read_;
+  std::exception_ptr read_failure_;
+  bool is_broken_ = false;
+
+  StreamPosition before_popped_;
+  std::deque<Entry> popped_;
   std::deque<Entry> entries_;
   /// The entries that have a sample, and those that end a pass.
   int64_t samples_ = 0;

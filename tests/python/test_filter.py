@@ -3,6 +3,7 @@
 import pickle
 import random
 import warnings
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -96,6 +97,29 @@ def test_it_runs_for_no_sample_of_the_next_epoch(stream, epoch_size):
     assert sorted(calls) == list(range(first[-1] + 1))
     divisor = 3
     assert labels(loader)[:30] == list(range(81 if epoch_size else 0, 203, 3))[:30]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "replace"])
+@pytest.mark.parametrize("epoch_size", [None, 60])
+@pytest.mark.parametrize("first", [[], [fl.On(fl.Processes(1), [fl.Map(lambda sample: sample)])]])
+def test_one_that_drops_duplicates_loses_nothing_to_cancelled_batches(
+    stream, first, epoch_size, on_error
+):
+    def is_new(label, seen=set()):  # noqa: B006
+        return int(label) not in seen and not seen.add(int(label))
+
+    def add_in_place(sample):
+        sample["pair"] += 1
+        return sample
+
+    pair = fl.Map(lambda sample: sample | {"pair": np.zeros(2)})
+    ops = [*first, pair, fl.Filter(is_new, field="label"), fl.Map(add_in_place)]
+    loader = fl.Loader(stream, ops, batch_size=4, epoch_size=epoch_size, on_error=on_error)
+    loader.peek()
+    next(iter(loader))
+    batches = [*islice(loader, 3), *loader, *loader] if epoch_size else list(loader)
+    assert labels(batches) == list(range(132 if epoch_size else 203))
+    assert all((batch["pair"] == 1).all() for batch in batches)
 
 
 def test_bad_samples_count_against_all_that_were_read(tmp_path):

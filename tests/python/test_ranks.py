@@ -183,6 +183,10 @@ STREAM_IN_A_GROUP = """
             loader.state_dict()
         seen["warning"] = str(caught[0].message)
     dist.barrier()
+    take(loader, 1)
+    time.sleep(rank / 5)
+    seen["is whole again"] = ["all_streams" in loader.state_dict() for _ in range(2)]
+    dist.barrier()
     print(json.dumps(seen), flush=True)
     os._exit(0)
 """
@@ -202,6 +206,7 @@ def test_the_state_of_rank_0_resumes_a_stream_on_all_ranks(tmp_path):
     assert resumed(rank=1, world_size=2)[:5] == second["next"]
     assert sorted(first["head"] + second["head"] + resumed(world_size=1)) == list(range(120))
     assert "rank 1 has not called state_dict()" in first["warning"]
+    assert first["is whole again"] == [True, True]
 
 
 @pytest.mark.frameworks

@@ -165,6 +165,14 @@ def test_a_new_loader_or_another_epoch_number_goes_on_in_the_stream(tmp_path, sh
     assert labels(loader) == first
 
 
+def test_a_resumed_stream_goes_on_with_a_smaller_epoch_or_an_unused_seed(tmp_path):
+    loader = fl.Loader(stream_of(tmp_path, [90]), batch_size=5, epoch_size=40)
+    take(loader, 6)
+    loader.load_state_dict(saved(loader))
+    assert labels(loader.replace(epoch_size=10)) == list(range(30, 40))
+    assert labels(loader.replace(seed=2)) == list(range(30, 40))
+
+
 def test_a_replaced_shard_is_noticed(tmp_path):
     loader = fl.Loader(stream_of(tmp_path, [40]), batch_size=4, shuffle=True, seed=1)
     take(loader, 2)
