@@ -83,6 +83,10 @@ void ProcessExecutor::enqueue(Queued queued) {
   task_arrived_.notify_one();
 }
 
+void ProcessExecutor::requeue(const Link& link) {
+  for (const Queued& queued : std::span(link.request).subspan(link.answered)) enqueue(queued);
+}
+
 int64_t ProcessExecutor::request_size() const {
   return sample_seconds_ > 0 ? 1 + static_cast<int64_t>(kRequestSeconds / sample_seconds_) : 1;
 }
@@ -167,7 +171,8 @@ void ProcessExecutor::disconnect() {
   launcher_ = {};
   const std::scoped_lock lock(mutex_);
   links_.clear();
-  queue_.clear();
+  // The samples on their way to a Filter belong to no batch, and so are left to the next workers.
+  if (pipeline_.filtered_steps() == 0) queue_.clear();
   is_disconnecting_ = is_lost_ = false;
 }
 
@@ -281,7 +286,7 @@ void ProcessExecutor::deliver(Link& link, std::vector<Outcome> outcomes) {
 void ProcessExecutor::handle_death(Link& link) {
   const std::scoped_lock lock(mutex_);
   link.socket = {};
-  if (is_disconnecting_) return;
+  if (is_disconnecting_) return requeue(link);
   ++deaths_;
   const int64_t culprit = link.status->position.exchange(-1);
   const std::string end = describe_end(link.status->wait_status);
@@ -310,6 +315,7 @@ void ProcessExecutor::fail_request(Link& link, const std::exception_ptr& failure
     const std::scoped_lock lock(mutex_);
     shutdown(link.socket.get(), SHUT_RDWR);
     link.socket = {};
+    if (is_disconnecting_) return requeue(link);
   }
   for (const Queued& queued : std::span(link.request).subspan(link.answered)) {
     fail_task(*queued.task, failure);

@@ -89,9 +89,11 @@ class ProcessExecutor final : public StepExecutor {
   void deliver(Link& link, std::vector<Outcome> outcomes);
   void handle_death(Link& link);
   void fail_request(Link& link, const std::exception_ptr& failure);
-  // The caller of these two must hold the mutex.
+  // The caller of these three must hold the mutex.
   int64_t request_size() const;
   void enqueue(Queued queued);
+  /// Puts back the tasks that `link` has not answered.
+  void requeue(const Link& link);
 
   const Pipeline pipeline_;
   const std::optional<CachePlan> cache_;
