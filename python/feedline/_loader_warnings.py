@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 class LoaderWarnings:
     """Decides when to warn. It does not refer to the loader, so a dropped loader closes at once."""
 
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], is_stream: bool) -> None:
+        self._is_stream = is_stream
         self.warn_on_replacement = str(settings["on_error"]).lower() == "replace"
         # The epoch whose remaining batches are skipped because of a restored state.
         self.skipped_epoch: int | None = None
@@ -37,9 +38,8 @@ class LoaderWarnings:
 
     def after_wait(self, loader: "Loader", *, is_first: bool, is_end: bool) -> None:
         """Gives any pending warnings. Called after a batch, and at the end of the epoch."""
-        problems = (
-            loader._engine.problems() if self._caches_or_shares and (is_first or is_end) else []
-        )
+        may_have_problems = self._caches_or_shares or self._is_stream
+        problems = loader._engine.problems() if may_have_problems and (is_first or is_end) else []
         if is_first and is_end and not loader._engine.has_length():
             problems.append(f"Loader: {EMPTY_PASS}")
         while loader._transport and loader._transport.warnings:

@@ -219,7 +219,7 @@ class Loader:
         )
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
-        self._warnings = LoaderWarnings(self._settings)
+        self._warnings = LoaderWarnings(self._settings, self._source._native.is_stream())
         self._is_caller_ahead: Callable[[], bool] | None = None
         self._stream_states = None
         if self._source._native.is_stream() and world_size != 1:

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kMaxBraces = 32;
 constexpr size_t kUrlsLookedUpAtOnce = 512;
-constexpr size_t kMaxUncheckedUrls = 1 << 21;
+constexpr size_t kMaxUncheckedNames = 1 << 21;
 
 // glob() gives its callback no context.
 thread_local std::string unreadable_folder;
@@ -34,12 +34,19 @@ int note_unreadable(const char* folder, int error) {
 
 class Expansion {
  public:
-  Expansion(std::string_view owner, bool checks_urls) : owner_(owner), checks_urls_(checks_urls) {}
+  Expansion(std::string_view owner, bool checks_names)
+      : owner_(owner), checks_names_(checks_names) {}
 
   std::vector<FoundFile> run(const std::vector<std::string>& patterns) {
     if (patterns.empty()) fail<ConfigError>("{}: paths is empty; give at least one file", owner_);
-    for (const std::string& pattern : patterns)
+    for (const std::string& pattern : patterns) {
+      if (pattern.find("}.tar::") != std::string::npos) {
+        fail<ConfigError>(
+            "{}: \"::\" does not join patterns; give a list of them, or a Mix of sources", owner_);
+      }
+      is_in_braces_ = false;
       add(is_url(pattern) ? register_url(pattern) : pattern);
+    }
     look_up();
     return std::move(files_);
   }
@@ -75,10 +82,10 @@ class Expansion {
   }
 
   void look_up() {
-    if (checks_urls_) {
+    if (checks_names_) {
       look_up_urls(owner_, std::span(files_).subspan(looked_up_));
-    } else if (files_.size() > kMaxUncheckedUrls) {
-      fail<ConfigError>("{}: paths names over {} files", owner_, kMaxUncheckedUrls);
+    } else if (files_.size() > kMaxUncheckedNames) {
+      fail<ConfigError>("{}: paths names over {} files", owner_, kMaxUncheckedNames);
     }
     looked_up_ = files_.size();
   }
@@ -97,10 +104,12 @@ class Expansion {
       fail<ConfigError>("{}: only files can be read, not a pipe: command; give its path or URL",
                         owner_);
     } else if (std::ranges::count(pattern, '{') > kMaxBraces || !add_braces(pattern)) {
-      if (pattern.find_first_of("*?[") == std::string::npos) {
+      if (pattern.find_first_of("*?[") != std::string::npos) return add_matches(pattern);
+      if (checks_names_ || !is_in_braces_) {
         fail<ConfigError>("{}: cannot open {}: {}", owner_, path, error.message());
       }
-      add_matches(pattern);
+      files_.push_back({path});
+      look_up();
     }
   }
 
@@ -119,6 +128,7 @@ class Expansion {
         }
       }
       if (at == pattern.size()) continue;
+      is_in_braces_ = true;
       const std::string before = pattern.substr(0, open);
       const std::string after = pattern.substr(at + 1);
       if (choices.size() > 1) {
@@ -190,7 +200,8 @@ class Expansion {
   }
 
   std::string_view owner_;
-  bool checks_urls_;
+  bool checks_names_;
+  bool is_in_braces_ = false;
   std::vector<FoundFile> files_;
   size_t looked_up_ = 0;
   std::map<std::string, std::string> queries_;

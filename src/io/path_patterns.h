@@ -13,7 +13,8 @@ namespace feedline {
 /// are sorted by their bytes, and "**" stands for any number of folders. A pattern that is exactly
 /// a file's name stands for that file.
 std::vector<FoundFile> find_files(std::string_view owner, const std::vector<std::string>& patterns);
-/// Like `find_files`, but a URL without a wildcard takes no request, and so may name no file.
+/// Like `find_files`, but a URL without a wildcard takes no request, and so may name no file. Nor
+/// need the local files exist that braces name.
 std::vector<FoundFile> name_files(std::string_view owner, const std::vector<std::string>& patterns);
 /// Like `find_files`, but returns only the absolute paths.
 std::vector<std::string> expand_paths(std::string_view owner,

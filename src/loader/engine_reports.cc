@@ -85,6 +85,7 @@ std::vector<std::string> Engine::problems() const {
   const Prefetcher* prefetcher = live_prefetcher();
   if (prefetcher == nullptr) return {};
   std::vector<std::string> problems = process_.runtime->context()->reader->problems();
+  std::ranges::move(prefetcher->supplier().problems(), std::back_inserter(problems));
   const World world = prefetcher->options().sharding.world;
   if (const auto warning = cache_plan_ ? cache_plan_->warning(world) : std::nullopt) {
     problems.push_back(*warning);

@@ -95,6 +95,10 @@ LoaderState load_one(const Value& state, const Source& source, const Settings& s
     if (order_kind(settings) == "sampler" && saved.text("sampler") != hex(order->fingerprint())) {
       refuse("the sampler gives another order than when the state was saved");
     }
+    if (settings.epoch_size && progress.position >= order->size()) {
+      refuse(fmt::format("the state is at sample {} of its epoch, but the loader has epoch_size={}",
+                         progress.position, order->size()));
+    }
     saved.integer("position", 0, order->size() - 1);
     if (const auto& buckets = order->batching().buckets; !buckets.empty()) {
       progress.by_bucket = read_bucket_counts(saved, buckets, progress.position);

@@ -53,6 +53,8 @@ class BatchSupplier {
   virtual Waiter waiter() const { return nullptr; }
   /// Says what holds up the missing samples. Call it only if `is_waiting`.
   virtual std::string describe_wait() const { return ""; }
+  /// Returns warnings about the samples so far.
+  virtual std::vector<std::string> problems() const { return {}; }
   /// Notes that a batch is delivered, so that no earlier one is likely to be asked for again.
   virtual void note_delivery(const BatchSlice& /*slice*/) {}
   /// Cancels what it has started for later batches.

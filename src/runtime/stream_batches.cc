@@ -84,6 +84,17 @@ class StreamBatches final : public BatchSupplier {
   Waiter waiter() const override { return samples_->waiter(); }
   std::string describe_wait() const override { return samples_->describe_wait(); }
 
+  std::vector<std::string> problems() const override {
+    const std::vector<StreamPart> parts = stream_.parts();
+    if (!samples_ || parts.size() == 1) return {};
+    std::vector<std::string> problems;
+    for (const size_t part : samples_->parts_filtered_out()) {
+      problems.push_back(fmt::format("Filter: it has kept no sample so far of the source with {}",
+                                     stream_.shard_name(parts[part].first_shard)));
+    }
+    return problems;
+  }
+
   void note_delivery(const BatchSlice& slice) override {
     if (samples_ && slice.before.stream) samples_->release(*slice.before.stream);
   }

@@ -50,6 +50,7 @@ std::optional<StreamSamples::Entry> StreamSamples::read() {
                std::move(item->after),
                item->ends_pass,
                sample.bytes,
+               item->part,
                {.samples = {}, .shards = std::move(sample.damage)}};
 }
 
@@ -117,6 +118,8 @@ void StreamSamples::collect_chunks() {
       --samples_in_chunks_;
       pass_ends_in_chunks_ -= entry.ends_pass ? 1 : 0;
       kept_fraction_ += ((sample ? 1 : 0) - kept_fraction_) / kSamplesInAverage;
+      int64_t& dropped = dropped_by_part_[entry.part];
+      dropped = sample || dropped < 0 ? -1 : dropped + 1;
       if (error) entry.errors.samples.push_back(std::move(*error));
       if (sample) {
         entry.item.payload = [kept = std::make_shared<PartialSample>(std::move(*sample))] {
@@ -180,6 +183,15 @@ bool StreamSamples::gather(const Demand& demand) {
   if (has_enough()) return true;
   if (read_failure_ && chunks_.empty()) std::rethrow_exception(std::exchange(read_failure_, {}));
   return false;
+}
+
+std::vector<size_t> StreamSamples::parts_filtered_out() const {
+  constexpr int64_t kManySamples = 200;
+  std::vector<size_t> parts;
+  for (size_t part = 0; part < dropped_by_part_.size(); ++part) {
+    if (dropped_by_part_[part] >= kManySamples) parts.push_back(part);
+  }
+  return parts;
 }
 
 BatchSupplier::Waiter StreamSamples::waiter() const {

@@ -31,6 +31,7 @@ class StreamSamples {
     bool ends_pass = false;
     /// The sample's size in the shard.
     int64_t bytes = 0;
+    size_t part = 0;
     /// What went wrong between the previous entry and this one.
     Errors errors = {};
   };
@@ -70,6 +71,8 @@ class StreamSamples {
   /// Frees the popped entries before `position`.
   void release(const StreamPosition& position);
 
+  /// Returns the numbers of the parts from which the Filters have seen many samples, and kept none.
+  std::vector<size_t> parts_filtered_out() const;
   BatchSupplier::Waiter waiter() const;
   std::string describe_wait() const;
 
@@ -109,6 +112,8 @@ class StreamSamples {
   int64_t pass_ends_in_chunks_ = 0;
   /// A moving average of the fraction that the Filters keep.
   double kept_fraction_ = 1;
+  /// For each part, how many samples the Filters have dropped, or -1 once they have kept one.
+  std::vector<int64_t> dropped_by_part_ = std::vector<int64_t>(last_read_.parts.size());
   Errors dropped_errors_;
   int64_t passes_without_sample_ = 0;
 };

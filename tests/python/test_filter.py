@@ -154,6 +154,13 @@ def test_a_filter_that_keeps_nothing_ends_in_an_error(stream, settings):
             take(fl.Loader(stream, [fl.Filter(lambda s: s["no"])], batch_size=4, **settings), 1)
 
 
+def test_filtering_out_one_source_of_a_mix_brings_a_warning(stream, tmp_path):
+    mix = fl.Mix([stream, stream_of(tmp_path / "other", [9], first=1000)])
+    keeps = fl.Filter(lambda label: label < 1000, field="label")
+    with pytest.warns(UserWarning, match="kept no sample so far of the source with .*other/"):
+        list(fl.Loader(mix, [keeps], batch_size=50, epoch_size=300))
+
+
 def test_misuse_is_refused_at_once(stream):
     keeps = fl.Filter(is_odd)
     for source, ops, message in [

@@ -279,6 +279,19 @@ def test_a_bad_shard_is_named(tmp_path, kind, content, cause):
         list(loader)
 
 
+def test_a_gap_in_local_braces_is_a_missing_shard(tmp_path):
+    write_shards(tmp_path, [4, 4, 4])[1].unlink()
+    loader = fl.Loader(open_stream(f"{tmp_path}/{{00000..00002}}.tar"), batch_size=2)
+    with pytest.warns(UserWarning, match=r"00001\.tar.*No such file"):
+        assert labels(loader.replace(on_error="replace")) == [0, 1, 2, 3, 8, 9, 10, 11]
+    with pytest.raises(fl.ConfigError, match="cannot open"):
+        open_stream(tmp_path / "00001.tar")
+    with pytest.raises(fl.DataError, match="No such file"):
+        open_stream(f"{tmp_path}/typo-{{0..99}}.tar")
+    with pytest.raises(fl.ConfigError, match="give a list of them"):
+        open_stream("a/{0..9}.tar::b/{0..9}.tar")
+
+
 def test_a_stream_without_a_readable_shard_does_not_open(tmp_path):
     (tmp_path / "a.tar").write_text("text" * 500)
     with pytest.raises(fl.DataError, match=r"a\.tar.*not a tar file"):

@@ -77,7 +77,8 @@ std::optional<StreamReader::Item> StreamReader::next() {
   const int64_t passes_before = may_end_pass ? finished_passes() : 0;
   position_.parts[part_] = now;
   ++position_.draws;
-  return Item{std::move(*sample), position_, may_end_pass && finished_passes() > passes_before};
+  return Item{std::move(*sample), part_, position_,
+              may_end_pass && finished_passes() > passes_before};
 }
 
 }  // namespace feedline

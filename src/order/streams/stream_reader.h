@@ -26,6 +26,7 @@ class StreamReader {
 
   struct Item {
     StreamSample sample;
+    size_t part = 0;
     StreamPosition after;
     /// Whether the slowest part has finished a pass with this sample.
     bool ends_pass = false;
