@@ -47,13 +47,15 @@ void Stamps::add_files(const Value& spec) {
   }
   if (!spec.is_dict()) return;
   has_table_ |= spec.find("table") != nullptr || spec.find("annotations") != nullptr;
-  has_captions_ |= spec.find("captions") != nullptr;
   for (const auto& [key, value] : spec.as_dict()) {
     add_files(value);
-    const bool has_classes = key == "type" && value.is_string() &&
-                             value.as_string().ends_with("Folder") &&
-                             (!spec.find("labeled") || spec["labeled"].as_bool());
-    if (has_classes && spec.find("root")) class_roots_.push_back(spec["root"].as_string());
+    // Elsewhere in a spec, the same keys may be the names of fields.
+    if (key != "type" || !value.is_string() || !value.as_string().ends_with("Folder")) continue;
+    if (!spec.find("root")) continue;
+    has_captions_ |= spec.find("captions") != nullptr;
+    if (!spec.find("labeled") || spec["labeled"].as_bool()) {
+      class_roots_.push_back(spec["root"].as_string());
+    }
   }
 }
 

@@ -28,14 +28,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   std::vector<std::string> columns = table.column_names();
   columns.resize(std::min<size_t>(columns.size(), 20));
   Sample first;
+  table.add_fields(first);
   for (int64_t row = 0; row < table.paths.size(); ++row) {
     const std::string_view path = table.paths[row];
     fuzz::require(!path.empty() && path.find('\0') == std::string_view::npos, "a path is one");
     for (const std::string& column : columns) {
       fuzz::require(table.cell(column, row).has_value(), "a listed column has cells");
     }
-    Sample sample;
-    table.add_fields(row, sample);
+    Sample sample = first;
+    table.fill_fields(row, sample);
     if (row == 0) first = sample;
     for (const auto& [name, field] : sample) {
       const Field& model = first[name];

@@ -4,6 +4,8 @@ import gzip
 import json
 import pickle
 import random
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -86,7 +88,7 @@ def test_nemos_times(table):
 
 
 def test_a_rounded_duration_leaves_the_file_whole(table):
-    source = fl.FileList(table([nemo(None, 2.995), nemo(None, 3.2), nemo(None, 9)]))
+    source = fl.FileList(table([nemo(None, 2.995), nemo(None, 3.2), nemo(None, 3.5)]))
     assert [row["audio"] for row in source] == [WAV] * 3
 
 
@@ -112,6 +114,10 @@ def test_any_list_of_clips_may_have_offsets(table):
             {"offset_column": "t.a", "end_column": "t.b"},
         ),
         ([{"file_name": "a.wav", "offset": 1, "duration": 0.5}], {"offset_column": "offset"}),
+        ([{"path": "a.wav", "start": 1, "end": 1.5}], {"offset_column": "start"}),
+        ([{"audio_filepath": "a.wav", "start": 1, "end": 1.5}], {"offset_column": "start"}),
+        ([{"path": "a.wav", "offset": 1, "end": 1.5}], {}),
+        ([{"path": "a.wav", "offset": 1, "end": 1.51, "duration": 0.5}], {}),
     ],
 )
 def test_named_columns_of_times(table, rows, options):
@@ -128,6 +134,31 @@ def test_csv_and_hugging_faces_metadata_list_whole_files(table, rows):
     with pytest.warns(UserWarning, match='pass offset_column="offset"'):
         assert fl.FileList(table(rows, "list.txt"))[0]["audio"] == WAV
     assert fl.FileList(table(rows, "list.txt"), offset_column="")[0]["audio"] == WAV
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice", "quiet"),
+    [
+        ([{"path": "a.wav", "start": 1, "duration": 2}], 'offset_column="start"', ""),
+        ([{"path": "a.wav", "end": 2, "start": 1}], 'offset_column="start"', ""),
+        ([{"path": "a.wav", "end": 2}], 'end_column="end"', ""),
+        ([nemo(0) | {"end": 2}], 'end_column="end"', "offset"),
+        ("path,label,Start,End\na.wav,0,1,2\n", 'offset_column="Start"', ""),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_an_unused_start_or_end_causes_a_warning(table, rows, advice, quiet):
+    with pytest.warns(UserWarning, match=f'{advice}, and otherwise offset_column="{quiet}"'):
+        assert fl.FileList(table(rows, "list.txt"))[0]["audio"] == WAV
+    assert fl.FileList(table(rows, "list.txt"), offset_column=quiet)[0]["audio"] == WAV
+
+
+def test_only_the_audio_of_a_row_is_cut(table, tmp_path):
+    image = write(tmp_path / "a.jpg", encode(picture(4, 4))).read_bytes()
+    row = {"audio_file_name": "a.wav", "image_file_name": "a.jpg", "start": 1, "end": 2}
+    source = fl.FileList(table([row]), offset_column="start")
+    assert_parts(source, (1, 2))
+    assert source[0]["image"] == image
 
 
 def cut(start=1, duration=0.5, channel=(0, 1), sources=None, transforms=None, texts=("a",)):
@@ -195,6 +226,8 @@ OFFSET = {"offset_column": "offset"}
         ([nemo(0, 1e300)], {}, r"line 1 has the duration 1e\+300"),
         ([nemo(0, 1)], {"offset_column": "start"}, 'no row has a value for "start"'),
         ([nemo(0, 1)], {"end_column": "end"}, "end_column needs offset_column="),
+        ([{"path": "a.wav", "offset": 1, "stop": 2}], {}, 'line 1 has "offset", but no "duration"'),
+        ([{"path": "a.wav", "offset": 1, "end": 2, "duration": 3}], {}, 'but an "end" at 2 s'),
         ("path,offset,duration\na.wav,1,0\n", OFFSET, "line 2 has the duration 0"),
         ("path;offset;duration\na.wav;1,5;1\n", OFFSET, 'line 2 has "1,5" for a time'),
         ("path,offset\na.wav,1\n", OFFSET, "needs duration_column= or end_column="),
@@ -219,6 +252,11 @@ def test_bad_times_and_cuts_are_explained(table, tmp_path, rows, options, messag
     [
         (nemo(3, 1), r"a\.wav from 3 s: the segment starts at 3\.000 s, but the file has only 3\."),
         (nemo(2, 1.6), r"a\.wav from 2 s: the segment ends at 3\.600 s"),
+        (nemo(None, 3.6), r"a\.wav: the segment ends at 3\.600 s, but the file has only 3\."),
+        (
+            cut(0, 60) | {"recording": cut()["recording"] | {"duration": 60}},
+            r"a\.wav: the segment ends at 60\.000 s",
+        ),
         (nemo(1, 1e-6), "shorter than one frame"),
         (nemo(0.1, 0.1, "cut.flac"), r"cut\.flac from 0\.1 s: .*(cut off|damaged)"),
     ],
@@ -266,6 +304,28 @@ def test_a_remote_segment_is_read_without_the_rest(
     assert remote[1] == local[1]
     assert len(sent) <= most_requests
     assert sum(sent) < file.stat().st_size / 3
+
+
+@pytest.mark.parametrize("pieces", [1, 3])  # A joined MP3's tag has the length of its first piece.
+def test_concurrent_segments_scan_an_mp3_once(table, tmp_path, serve, isolated, pieces):
+    piece = sounds.encode(sounds.sound(600 // pieces * RATE, 2), format="MP3")
+    file = write(tmp_path / "a.mp3", piece * pieces)
+    (wave,) = clips(fl.FileList(table([nemo(file="a.mp3")])))
+    offsets = [0, 199, 200, 399, *range(5, 500, 42)]
+    table([nemo(offset, 2, "a.mp3") for offset in offsets])
+    server = serve(lambda request: file_reply(request, tmp_path / request.path[1:]))
+    remote = fl.FileList(f"{server.url}/manifest.json")
+    ranges = []
+    server.fault = lambda request, reply: ranges.append(request.headers.get("range", ""))
+    with ThreadPoolExecutor(len(offsets)) as pool:
+        samples = list(pool.map(remote.__getitem__, range(len(offsets))))
+    for sample, offset in zip(samples, offsets, strict=True):
+        expected = wave[:, offset * RATE : (offset + 2) * RATE]
+        assert_allclose(sounds.read(sample["audio"])[0], expected, rtol=0, atol=1e-5)
+    # No segment lies in the last tenth, so only a scan reads there.
+    unused = file.stat().st_size * 0.99
+    spans = [map(int, span) for span in re.findall(r"(\d+)-(\d+)", " ".join(ranges))]
+    assert sum(first <= unused <= last for first, last in spans) == 1
 
 
 @pytest.mark.parametrize("edit", [nemo(1.5, 1), nemo(1, 0.5), nemo(None, 1)])

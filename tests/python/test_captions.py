@@ -87,6 +87,12 @@ def test_choosing_the_extension(make):
         fl.ImageFolder(root, captions="*.txt")
 
 
+@pytest.mark.parametrize("other", ["a.jpg.caption", "a.jpg.txt"])
+def test_two_captions_are_refused_whatever_their_stems(make, other):
+    with pytest.raises(fl.ConfigError, match=rf"has the captions {other} and a\.txt"):
+        fl.ImageFolder(make("a.jpg", **{"a.txt": "one", other: "two"}), captions=True)
+
+
 def test_transcripts_beside_clips(make):
     clip = sounds.encode(sounds.sound(100))
     root = make(**{"a.wav": clip, "a.normalized.txt": "one", "a.original.txt": "1"})

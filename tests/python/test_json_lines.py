@@ -238,12 +238,94 @@ def test_the_key_with_the_paths(table, row, options, others):
         ("label", [[1, 2], []], {}, [[1, 2], []]),
         ("category", ["b", "a"], {}, [1, 0]),
         ("tags", [["b", "a, c"], []], {"label_column": "tags"}, [[1, 1], [0, 0]]),
+        ("label", ["12", "3"], {}, [12, 3]),
+        ("target", ["tabby cat", "dog"], {}, [1, 0]),
+        ("target", ["Yes, I do.", "No."], {"label_column": "target"}, [1, 0]),
+        ("label", [[0, 1], [1]], {"label_column": "label"}, [[1, 1], [0, 1]]),
+        ("label", [[0, 1]], {"label_column": "label", "classes": list("abc")}, [[1, 1, 0]]),
         ("labels", ["a b", "b"], {"label_separator": " "}, [[1, 1], [0, 1]]),
     ],
 )
 def test_labels(table, key, values, options, labels):
     source = fl.FileList(table(with_values(*values, key=key)), **options)
     assert [row["label"] for row in plain(source)] == labels
+
+
+def test_a_string_of_digits_keeps_its_zeros(table):
+    source = fl.FileList(table(with_values("00123", "45", "00123", key="label")))
+    assert [source.classes[row["label"]] for row in source] == ["00123", "45", "00123"]
+
+
+@pytest.mark.parametrize("flags", [[[0, 1], [1, 0]], [[0.0, 1.0]], [[0, 1, 0], [1, 0, 0]]])
+def test_one_hot_labels_are_no_lists_of_classes(table, flags):
+    text = "path,label\n" + "".join(f'{A},"{row}"\n' for row in flags)
+    for path in (table(with_values(*flags, key="label")), table(text, "a.csv")):
+        with pytest.raises(fl.ConfigError, match="a flag for each class"):
+            fl.FileList(path, label_column="label", label_separator=",")
+
+
+def test_a_target_of_sentences_is_text(table):
+    texts = ["Guten Morgen.", "eine Katze auf der Matte", "Ja"]
+    source = fl.FileList(table(with_values(*texts, key="target")))
+    assert list(source) == [{"image": JPEGS[A], "target": text} for text in texts]
+
+
+def test_annotations_have_one_type_in_all_tables(table):
+    def row(boxes):
+        labels = [3] * len(boxes)
+        return {"file_name": A, "boxes": boxes, "labels": labels} | {
+            "keypoints": [box[:2] for box in boxes],
+            "objects": {"bbox": boxes, "category": labels},
+        }
+
+    tables = [[], [[1, 2, 5, 6]], [[1.5, 2, 5, 6]]]
+    sources = [fl.FileList(table([row(boxes)], f"{i}.jsonl")) for i, boxes in enumerate(tables)]
+    ops = [fl.Drop(["objects.bbox"]), fl.DecodeImage(), fl.RandomHorizontalFlip(1)]
+    (batch,) = fl.Loader(fl.Concat(sources), ops, batch_size=3)
+    assert [each.tolist() for each in batch["boxes"]] == [[], [[11, 2, 15, 6]], [[11, 2, 14.5, 6]]]
+    for key, shape, dtype in [("objects.bbox", (0, 4), "float64"), ("labels", (0,), "int64")]:
+        assert_array_equal(sources[0][0][key], np.empty(shape, dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        {str(i): 0 for i in range(5000)},
+        {"k" * 2000: 0},
+        [{str(i): 0} for i in range(1000)],
+        json.loads("[" * 20 + "]" * 20),
+        math.inf,
+        10**30,
+    ],
+    ids=["map", "long key", "objects", "depth", "infinity", "long integer"],
+)
+def test_a_key_that_is_no_field_refuses_no_table(table, unused):
+    rows = [{"path": A, "unused": unused, "in": {"text": text}, "weight": 2} for text in "ab"]
+    source = fl.FileList(table(rows), fields=["in.text"])
+    assert list(source) == [{"image": JPEGS[A], "in.text": text} for text in "ab"]
+    assert source.column("weight").tolist() == [2, 2]
+
+
+def test_what_python_writes_beyond_json(table):
+    text = '\ud83d, \U0001f408\ude00 \\ud83d "Infinity" NaN \ud83d'
+    row = {"path": A, "text": text, "x": [math.inf, -math.inf, 2**64 - 1], "id": 10**30}
+    (sample,) = plain(fl.FileList(table([row])))
+    mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    assert (sample["text"], sample["id"]) == (mended, str(10**30))
+    assert sample["x"] == [math.inf, -math.inf, 2.0**64]
+
+
+def test_many_keys_in_any_order(table):
+    rng = random.Random(0)
+    rows = [{f"k{i}": rng.random() for i in rng.sample(range(3000), 3000)} for _ in range(3)]
+    source = fl.FileList(table([row | {"path": A} for row in rows]))
+    assert plain(source) == [row | {"image": JPEGS[A]} for row in rows]
+
+
+def test_no_fields_is_the_default_in_the_spec_of_a_csv(table):
+    path = table(f"{A},1\n", "a.csv")
+    specs = [fl.Loader(fl.FileList(path, fields=f), batch_size=1).spec() for f in (None, [])]
+    assert specs[0] == specs[1]
 
 
 @pytest.mark.parametrize("numbers", [int, float])
@@ -269,9 +351,13 @@ GOOD = lines([{"file_name": A}])
         (GOOD + "\n" + GOOD.strip() + ",\n", "line 3 .*ends with a comma"),
         (str({"file_name": A}), "line 1 .*double quotes"),
         ('{"file_name": "sub\\x.jpg"}', "line 1 .*write / for"),
-        (lines(with_values("\ud83d")), "line 1 .*half of a pair"),
-        (lines(with_values(math.inf)), "line 1 .*no Infinity"),
-        (lines(with_values(10**30)), "line 1 .*over 64 bits"),
+        ('{"file_name": "a.jpg", "x": 1e999}', "line 1 .*too large for a float64"),
+        (with_values(math.inf, key="label"), "line 1 has Infinity for a label"),
+        (GOOD.encode("utf-16-le"), "line 1 is not utf-8 text; save it as JSON Lines"),
+        (with_values(None, B, key="mask_file_name"), 'line 1 has no "mask_file_name"'),
+        (with_values(..., B, key="mask_file_name"), 'line 1 has no "mask_file_name"'),
+        (with_values(B, None, key="mask_file_name"), 'line 2 has no "mask_file_name"'),
+        (with_values(*"abcdefghijklmnopqrst", key="target"), "a value of its own for each row"),
         ("```json\n" + GOOD, "line 1 is no JSON object: ```json"),
         (json.dumps(ROWS), "one JSON object on each line"),
         (json.dumps(ROWS[0], indent=2), "one JSON object on each line"),
@@ -313,6 +399,15 @@ def turned(pixels, orientation):
     tags = Image.Exif()
     tags[0x0112] = orientation
     return encode(pixels, "PNG", exif=tags)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_image_beside_audio_is_turned_in_any_order_of_keys(table, tmp_path, order):
+    write(tmp_path / "data/c.png", turned(picture(6, 9), 6))
+    write(tmp_path / "data/c.wav", sounds.encode(sounds.sound(900)))
+    row = dict([("audio_file_name", "c.wav"), ("image_file_name", "c.png")][::order])
+    (batch,) = fl.Loader(fl.FileList(table([row])), [fl.DecodeImage()], batch_size=1)
+    assert_array_equal(batch["image"][0], np.rot90(picture(6, 9), -1))
 
 
 def load_folder(hf, kind, root):

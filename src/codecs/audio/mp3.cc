@@ -70,12 +70,10 @@ class Mp3Decoder final : public Decoder {
     if (delay >= 0 && found != header_.frames && found < header_.frames + delay + padding) {
       refuse_short();
     }
-    has_wrong_tag_ = delay >= 0 && found != header_.frames;
     header_.frames = found;
   }
 
   void add_index(FileScan& scan) override {
-    if (has_wrong_tag_) return;  // Only its own scan makes the library ignore the tag.
     off_t* offsets = nullptr;
     off_t step = 0;
     size_t count = 0;
@@ -109,7 +107,6 @@ class Mp3Decoder final : public Decoder {
   FileBytes bytes_;
   std::unique_ptr<mpg123_handle, void (*)(mpg123_handle*)> handle_{mpg123_new(nullptr, nullptr),
                                                                    mpg123_delete};
-  bool has_wrong_tag_ = false;
 };
 
 // A frame header has eleven set bits, a version and a layer. A layer of 0 would be AAC.

@@ -37,17 +37,20 @@ int64_t Captions::match(const std::string& prefix, std::vector<FolderTree::Entry
   std::vector<FolderTree::Entry> captioned;
   for (FolderTree::Entry& file : files) {
     const std::string_view name = file.name;
-    auto found = by_stem.find(name);
-    if (found == by_stem.end()) found = by_stem.find(name.substr(0, name.rfind('.')));
-    if (found == by_stem.end()) {
+    std::vector<const FolderTree::Entry*> captions;
+    for (const std::string_view stem : {name, name.substr(0, name.rfind('.'))}) {
+      const auto found = by_stem.find(stem);
+      if (found != by_stem.end()) std::ranges::copy(found->second, std::back_inserter(captions));
+    }
+    if (captions.empty()) {
       uncaptioned_.push_back(prefix + file.name);
       continue;
     }
-    const auto& captions = found->second;
     if (captions.size() > 1) {
       const auto [one, other] = std::minmax(captions[0]->name, captions[1]->name);
       fail<ConfigError>(
-          R"({}: {}{}{} has the captions {} and {}; choose an extension, as in captions=".txt")",
+          R"({}: {}{}{} has the captions {} and {}; choose an extension, as in captions=".txt", or )"
+          "remove one",
           owner_, files_.root(), prefix, name, one, other);
     }
     files_.add(prefix, captions[0]->name, captions[0]->listed);
@@ -61,7 +64,7 @@ int64_t Captions::match(const std::string& prefix, std::vector<FolderTree::Entry
 std::string Captions::read(int64_t index) const {
   std::string text;
   try {
-    text = decode_text(as_text(read_file(files_.path(index))), "utf-8");
+    text = decode_text(as_text(read_file(files_.path(index))), "utf-8", "text");
   } catch (const DataError& error) {
     fail<DataError>("its caption {}: {}", files_.names()[index], error.reason());
   } catch (const ConfigError&) {

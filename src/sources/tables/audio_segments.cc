@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/hash.h"
+#include "io/remote/single_flight.h"
 #include "sources/media.h"
 
 namespace feedline {
@@ -155,7 +156,8 @@ Field SegmentReader::read(const FoundFile& file, AudioSegment segment, bool is_l
     Field whole =
         is_lazy ? kAudioFiles.read_lazily(file) : Field{Kind::kBytes, read_file(file.path)};
     const double seconds = audio_cell("duration", whole).as_number();
-    if (seconds <= segment.duration + kRoundingSeconds) return whole;
+    const double excess = seconds - segment.duration;
+    if (excess <= kRoundingSeconds && excess >= -kToleranceSeconds) return whole;
     segment.offset = 0;
   }
   Field field{.kind = Kind::kBytes, .unread = std::make_shared<const InputFile>(file)};
@@ -174,10 +176,16 @@ std::shared_ptr<const audio::FileScan> SegmentReader::scan(const Field& file) co
   if (!file.unread) return nullptr;
   const std::optional<uint64_t> stamp = file.unread->stamp();
   const uint64_t key = hash(file.unread->url, stamp.value_or(0));
-  {
+  const auto kept = [&] {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = scans_.find(key); found != scans_.end()) return found->second;
-  }
+    const auto found = scans_.find(key);
+    return found != scans_.end() ? found->second : nullptr;
+  };
+  if (auto scan = kept()) return scan;
+  // The readers of the file's other segments wait for one scan.
+  std::optional<remote::SingleFlight> flight;
+  if (stamp) flight.emplace(fmt::format("audio scan {} {}", fmt::ptr(this), key));
+  if (auto scan = kept()) return scan;
   auto scan = std::make_shared<const audio::FileScan>(open_decoder(audio::FileBytes(file))->scan());
   const std::scoped_lock lock(mutex_);
   if (stamp && scan_bytes_ < kMaxScanBytes && scans_.emplace(key, scan).second) {

@@ -27,6 +27,7 @@ struct AudioSegment {
 
   double offset = NAN;
   /// Without an offset, this cuts only a file that is longer than rounding would explain.
+  /// A file that is much shorter is a bad sample either way.
   double duration = NAN;
   uint64_t channels = 0;  ///< A bit for each channel to keep, or 0 for all.
 };

@@ -14,6 +14,8 @@ constexpr std::array kPathNames{
 constexpr std::array kLabelNames{"label", "labels",    "labelid",  "labelname",
                                  "class", "classid",   "classidx", "classindex",
                                  "y",     "classname", "target",   "category"};
+constexpr std::array kStartNames{"offset", "start", "starttime", "begin", "begintime"};
+constexpr std::array kEndNames{"end", "endtime"};
 constexpr std::array kIdNames{
     "no",     "nr",      "n",        "i",      "x",        "key",        "imgid",
     "fileid", "photoid", "sampleid", "clipid", "recordid", "level0",     "w",
@@ -78,6 +80,10 @@ std::string normalize_name(std::string_view name) {
 bool names_paths(std::string_view name) { return is_one_of(normalize_name(name), kPathNames); }
 
 bool names_labels(std::string_view name) { return is_one_of(normalize_name(name), kLabelNames); }
+
+bool names_start(std::string_view name) { return is_one_of(normalize_name(name), kStartNames); }
+
+bool names_end(std::string_view name) { return is_one_of(normalize_name(name), kEndNames); }
 
 bool names_classes(std::string_view name) { return has_word(name, kClassWords); }
 

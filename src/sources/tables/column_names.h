@@ -12,6 +12,9 @@ std::string normalize_name(std::string_view name);
 
 bool names_paths(std::string_view name);
 bool names_labels(std::string_view name);
+/// These two are for the times of a part of a recording.
+bool names_start(std::string_view name);
+bool names_end(std::string_view name);
 /// Recognizes names such as "class" or "category", whose cells are not measurements.
 bool names_classes(std::string_view name);
 /// Recognizes names such as "labels" or "tags", whose cells may be lists.

@@ -6,10 +6,15 @@
 #include "sources/fields.h"
 #include "sources/registry.h"
 #include "sources/sample_files.h"
+#include "sources/tables/column_names.h"
 #include "sources/tables/file_table.h"
 
 namespace feedline {
 namespace {
+
+bool lists_audio(const SampleFiles& files) {
+  return kAudioFiles.has_extension(extension_of(files.names()[0]));
+}
 
 class FileList final : public Source {
  public:
@@ -25,9 +30,7 @@ class FileList final : public Source {
       other_files_.set(field, SampleFiles(root_, std::move(paths), path_));
     }
     check_files();
-    if (table_.is_audio || kAudioFiles.has_extension(extension_of(files_.names()[0]))) {
-      media_type_ = &kAudioFiles;
-    }
+    if (table_.is_audio || lists_audio(files_)) media_type_ = &kAudioFiles;
     check_offsets();
     if (table_.labels) {
       table_.labels->resolve(options_.classes, warnings_);
@@ -35,7 +38,7 @@ class FileList final : public Source {
       fail<ConfigError>("{} has no meaning without labels; drop it, or pass label_column=",
                         options_.classes.empty() ? "label_separator" : "classes");
     }
-    without_files(0);  // This refuses a field whose name is taken.
+    name_fields();
     for (std::string& warning : warnings_) warning = fmt::format("FileList {}: {}", path_, warning);
     fingerprint_ =
         files_.names().fingerprint() + (table_.labels ? table_.labels->fingerprint() : 0);
@@ -121,7 +124,9 @@ class FileList final : public Source {
     if (options_.encoding != "utf-8") spec.emplace_back("encoding", options_.encoding);
     if (!options_.quoting) spec.emplace_back("quoting", false);
     const Dict fields(options_.fields.begin(), options_.fields.end());
-    if (!fields.empty() || !options_.keys_as_fields) spec.emplace_back("fields", fields);
+    // Only in JSON Lines does an empty choice differ from the default.
+    if (!fields.empty() || (table_.is_json && !options_.keys_as_fields))
+      spec.emplace_back("fields", fields);
     if (options_.label_separator) spec.emplace_back("label_separator", *options_.label_separator);
     for (const auto& [key, column] : {std::pair("offset_column", options_.offset_column),
                                       std::pair("duration_column", options_.duration_column),
@@ -174,10 +179,14 @@ class FileList final : public Source {
       if (!names_offset_column(options_)) return;
       fail<ConfigError>("offset_column is for audio, but it lists {}", excerpt(files_.names()[0]));
     }
-    if (!table_.has_unused_offsets) return;
-    warnings_.emplace_back(
-        R"(each row stands for a whole file; to read from its "offset" on, pass )"
-        R"(offset_column="offset", and otherwise offset_column="")");
+    const std::string& column = table_.unused_time;
+    if (column.empty()) return;
+    const bool has_offsets = std::ranges::any_of(table_.segments, &AudioSegment::has_offset);
+    warnings_.push_back(fmt::format(
+        R"("{0}" is not read as a time; to cut the audio there, pass {1}="{0}", and otherwise )"
+        R"(offset_column="{2}")",
+        column, names_start(column) ? "offset_column" : "offset_column= and end_column",
+        has_offsets ? "offset" : ""));
   }
 
   AudioSegment segment(int64_t index) const {
@@ -188,41 +197,49 @@ class FileList final : public Source {
     return table_.path_field.empty() ? media_type_->field : table_.path_field;
   }
 
-  // Returns the sample, with no bytes in the fields of its files.
-  Sample without_files(int64_t index) const {
-    const Field file{.kind = Kind::kBytes,
-                     .array = Array::from_bytes(""),
-                     .always_upright = table_.is_upright && media_type_ == &kImageFiles};
-    Sample sample;
-    sample.set(file_field(), file);
+  void name_fields() {
+    // Hugging Face turns each image upright.
+    const auto file = [&](bool is_audio) {
+      return Field{.kind = Kind::kBytes,
+                   .array = Array::from_bytes(""),
+                   .always_upright = table_.is_hugging_face && !is_audio};
+    };
+    blank_.set(file_field(), file(media_type_ == &kAudioFiles));
     for (const auto& [field, files] : other_files_) {
-      if (sample.find(field) != nullptr) {
+      if (blank_.find(field) != nullptr) {
         fail<ConfigError>(R"(two keys give the field "{}"; pass path_column= with one)", field);
       }
-      sample.set(field, file);
+      blank_.set(field, file(lists_audio(files)));
     }
     if (table_.labels) {
-      if (sample.find("label") != nullptr) {
+      if (blank_.find("label") != nullptr) {
         throw ConfigError(R"(a key gives a file as the field "label"; pass labeled=False)");
       }
-      sample.set("label", {Kind::kArray, table_.labels->array(index)});
+      blank_.set("label", {});
     }
-    table_.add_fields(index, sample);
+    table_.add_fields(blank_);
+  }
+
+  // Returns the sample, with no bytes in the fields of its files.
+  Sample without_files(int64_t index) const {
+    Sample sample = blank_;
+    if (table_.labels) sample["label"] = {Kind::kArray, table_.labels->array(index)};
+    table_.fill_fields(index, sample);
     return sample;
   }
 
   Sample read_files(int64_t index, bool is_lazy) const {
     Sample sample = without_files(index);
-    const auto read = [&](std::string_view field, const SampleFiles& files) {
-      Field file = !segment(index).is_whole_file()
+    const auto read = [&](std::string_view field, const SampleFiles& files, bool is_audio) {
+      Field file = is_audio && !segment(index).is_whole_file()
                        ? segment_reader_.read(files[index], segment(index), is_lazy)
-                   : is_lazy ? media_type_->read_lazily(files[index])
-                             : Field{Kind::kBytes, read_file(files.path(index))};
+                   : is_audio && is_lazy ? kAudioFiles.read_lazily(files[index])
+                                         : Field{Kind::kBytes, read_file(files.path(index))};
       file.always_upright = sample[field].always_upright;
       sample[field] = std::move(file);
     };
-    read(file_field(), files_);
-    for (const auto& [field, files] : other_files_) read(field, files);
+    read(file_field(), files_, media_type_ == &kAudioFiles);
+    for (const auto& [field, files] : other_files_) read(field, files, lists_audio(files));
     return sample;
   }
 
@@ -233,6 +250,7 @@ class FileList final : public Source {
   SampleFiles files_;
   Named<SampleFiles> other_files_;
   const MediaType* media_type_ = &kImageFiles;
+  Sample blank_;  // The fields that each sample has, without values.
   SegmentReader segment_reader_;
   std::vector<std::string> warnings_;
   uint64_t fingerprint_ = 0;

@@ -19,12 +19,6 @@ FileTable::Column empty_column(const std::string& name, std::string_view name_in
   return {.name = name, .all_integers = !is_text, .all_numbers = !is_text};
 }
 
-// Digits such as "00417", or too many for an int64, are a code and no quantity.
-bool is_code(std::string_view cell) {
-  return cell.size() > 1 && cell.find_first_not_of("0123456789") == std::string_view::npos &&
-         (cell[0] == '0' || !parse_number<int64_t>(cell));
-}
-
 const std::string& needed_cell(const Row& row, size_t column, std::string_view what) {
   if (row[column].empty()) {
     fail<ConfigError>("line {} has no {}, only {}", row.line, what, first_few(row.cells));
@@ -84,8 +78,7 @@ Field with_kind_by_name(std::string_view name, Field field) {
 
 // A column holds single values, so that of a list is its length.
 std::string column_name(std::string_view name, const JsonColumns::Column& column) {
-  const bool is_list = column.rank > 0 && column.irregularity.empty() && column.conflict.empty();
-  return std::string(name) + (is_list ? ".length" : "");
+  return std::string(name) + (column.is_list() ? ".length" : "");
 }
 
 }  // namespace
@@ -110,19 +103,20 @@ FileTable::FileTable(std::string_view bytes, std::string_view name, const FileLi
     MemoryReader packed(bytes);
     is_packed ? inflate_stream(packed, take, at_most) : take(bytes.substr(0, at_most));
   };
-  const auto is_json = [&](std::string_view head) {
+  const auto starts_json = [&](std::string_view head) {
     return options.delimiter.empty() && looks_like_json(head.substr(0, kHeadBytes), name);
   };
   std::string head;
   pieces([&](std::string_view piece) { head += piece; }, kHeadBytes);
-  // JSON Lines in UTF-8, which may be huge, is never held whole as text.
-  if (options.encoding == "utf-8" && head.find('\0') == head.npos && is_json(head)) {
+  // UTF-8 needs no decoding, so compressed JSON Lines is parsed as it is unpacked, piece by piece.
+  if (options.encoding == "utf-8" && head.find('\0') == head.npos && starts_json(head)) {
     read_json_table(pieces, options, *this);
   } else {
     const std::string text =
-        decode_text(is_packed ? as_text(inflate_bytes(bytes)) : bytes, options.encoding);
-    is_json(text) ? read_json_table([&](const auto& take) { take(text); }, options, *this)
-                  : read_delimited(text, options, is_file);
+        decode_text(is_packed ? as_text(inflate_bytes(bytes)) : bytes, options.encoding,
+                    starts_json(head) ? "JSON Lines" : "CSV");
+    starts_json(text) ? read_json_table([&](const auto& take) { take(text); }, options, *this)
+                      : read_delimited(text, options, is_file);
   }
   paths.shrink();
   if (std::ranges::all_of(segments, &AudioSegment::is_whole_file)) segments.clear();
@@ -142,9 +136,9 @@ void FileTable::read_delimited(std::string_view text, const FileListOptions& opt
     if (i == layout.path_column || i == layout.label_column || header[i].empty()) continue;
     others.push_back(i);
     columns.push_back(empty_column(header.cells[i], header[i]));
-    has_unused_offsets |= normalize_name(header[i]) == "offset" &&
-                          options.offset_column.is_null() &&
-                          std::ranges::count(layout.field_columns, i) == 0;
+    if (options.offset_column.is_null() && std::ranges::count(layout.field_columns, i) == 0) {
+      note_unused_time(header[i]);
+    }
   }
 
   for (const auto& [field, column] : options.fields) {
@@ -187,20 +181,34 @@ void FileTable::read_delimited(std::string_view text, const FileListOptions& opt
   for (Column& column : fields) column.cells.shrink();
 }
 
-void FileTable::add_fields(int64_t row, Sample& sample) const {
-  const auto add = [&](const std::string& name, Field field) {
+void FileTable::note_unused_time(std::string_view column) {
+  // A start comes first, since an end cannot be used without one.
+  if (!names_start(unused_time) && (names_start(column) || names_end(column))) unused_time = column;
+}
+
+void FileTable::add_fields(Sample& sample) const {
+  const auto add = [&](const std::string& name) {
     if (sample.find(name) != nullptr) {
       fail<ConfigError>(
           R"(the field "{}" is taken; pass fields= without it, or as a dict with another name)",
           name);
     }
-    sample.set(name, std::move(field));
+    sample.set(name, {});
   };
-  for (const Column& column : fields) add(column.name, to_field(column[row]));
-  for (const auto& [name, column] : json_fields) {
-    add(name, with_kind_by_name(name, json.field(column, row)));
+  for (const Column& column : fields) add(column.name);
+  for (const auto& [name, column] : json_fields) add(name);
+  if (has_joined_field()) add(joined_field);
+}
+
+void FileTable::fill_fields(int64_t row, Sample& sample) const {
+  auto entry =
+      sample.end() - (std::ssize(fields) + std::ssize(json_fields) + int{has_joined_field()});
+  for (const Column& column : fields) (entry++)->second = to_field(column[row]);
+  for (Field& field : json.fields(json_fields, row)) {
+    entry->second = with_kind_by_name(entry->first, std::move(field));
+    ++entry;
   }
-  if (joined_texts && !joined_field.empty()) add(joined_field, joined(row));
+  if (has_joined_field()) entry->second = joined(row);
 }
 
 Field FileTable::joined(int64_t row) const {

@@ -21,9 +21,14 @@ struct FileTable {
   FileTable(std::string_view bytes, std::string_view name, const FileListOptions& options,
             const IsFile& is_file);
 
-  /// Adds a row's fields, other than its files and its label. Throws ConfigError if `sample` has
-  /// one of their names already.
-  void add_fields(int64_t row, Sample& sample) const;
+  /// Appends an empty field for each of a row's values, other than its files and its label. Throws
+  /// ConfigError if `sample` has one of their names already.
+  void add_fields(Sample& sample) const;
+  /// Puts a row's values into the fields that `add_fields` appended. It goes by position, since
+  /// looking up each name would take quadratic time.
+  void fill_fields(int64_t row, Sample& sample) const;
+  /// Remembers a column that nothing reads as a time, if its name suggests that it is one.
+  void note_unused_time(std::string_view column);
   /// Returns a row's value in one of `column_names`, in any case, or nothing for another name.
   std::optional<Value> cell(std::string_view column, int64_t row) const;
   std::vector<std::string> column_names() const;
@@ -48,8 +53,8 @@ struct FileTable {
   std::optional<Labels> labels;  ///< The caller must still resolve them.
   /// One for each row, or none if all rows are whole files.
   std::vector<AudioSegment> segments;
-  /// Whether there is a column "offset" that nothing reads.
-  bool has_unused_offsets = false;
+  /// A column such as "offset", "start" or "end" that nothing reads as a time, or "".
+  std::string unused_time;
   std::vector<std::string> warnings;
 
   /// The header's other columns.
@@ -64,6 +69,7 @@ struct FileTable {
   int64_t ignored = 0;
 
   // The rest is only for JSON Lines.
+  bool is_json = false;
   JsonColumns json;
   Named<size_t> json_fields;  ///< The column in `json` of each field.
   /// The list of texts that makes the field `joined_field`, if there is such a field.
@@ -75,11 +81,12 @@ struct FileTable {
   Named<StringTable> other_files;
   /// Whether the files are audio whatever their extension.
   bool is_audio = false;
-  /// Whether the images are to be turned as EXIF says, as Hugging Face does.
-  bool is_upright = false;
+  /// Whether the table is the metadata of a Hugging Face folder.
+  bool is_hugging_face = false;
 
  private:
   void read_delimited(std::string_view text, const FileListOptions& options, const IsFile& is_file);
+  bool has_joined_field() const { return joined_texts && !joined_field.empty(); }
   Field joined(int64_t row) const;
 };
 

@@ -76,8 +76,11 @@ std::string read_as_json(protozero::pbf_reader& reader) {
       return fmt::to_string(reader.get_sint64());
     case tag_of(Type::kUnsigned):
       return fmt::to_string(reader.get_uint64());
-    case tag_of(Type::kFloat):
-      return Value(reader.get_double()).to_json();
+    case tag_of(Type::kFloat): {
+      const double number = reader.get_double();
+      if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
+      return Value(number).to_json();
+    }
     case tag_of(Type::kText):
       return Value(reader.get_string()).to_json();
     case kListTag: {
@@ -130,6 +133,19 @@ Array read_array(protozero::pbf_reader& reader, bool has_value, const JsonColumn
   return array;
 }
 
+Field read_field(protozero::pbf_reader reader, bool has_value, const JsonColumns::Column& column) {
+  if (column.is_json_text()) {
+    return {Kind::kText, Array::from_bytes(has_value ? read_as_json(reader) : "null")};
+  }
+  if (column.type != Type::kText) {
+    return {.array = read_array(reader, has_value, column), .ragged = column.rank > 0};
+  }
+  if (column.rank == 0) return {Kind::kText, Array::from_bytes(has_value ? read_text(reader) : "")};
+  std::vector<std::string_view> texts;
+  if (has_value) read_items(reader, [&](auto& item) { texts.push_back(read_text(item)); });
+  return {Kind::kTextList, pack_strings(texts)};
+}
+
 // Collects the objects in any depth of lists. Returns whether there is any other value but null.
 bool collect_objects(JsonValue value, std::vector<simdjson::dom::object>& objects) {
   if (value.is_object()) return objects.push_back(value.get_object().value_unsafe()), false;
@@ -141,6 +157,10 @@ bool collect_objects(JsonValue value, std::vector<simdjson::dom::object>& object
 }
 
 }  // namespace
+
+bool is_within(std::string_view name, std::string_view key) {
+  return name.starts_with(key) && (name.size() == key.size() || name[key.size()] == '.');
+}
 
 /// Encodes one row, and notes what it shows of each key.
 class JsonColumns::RowWriter {
@@ -172,18 +192,26 @@ class JsonColumns::RowWriter {
     if (const auto found = parent.children.find(name); found != parent.children.end()) {
       return *found->second;
     }
-    const std::string full = &parent == &table_.root_
-                                 ? std::string(name)
-                                 : fmt::format("{}.{}", parent.column.name, name);
-    if (full.size() > kMaxKeyBytes || table_.keys_.size() == kMaxKeys) {
+    const bool is_outermost = &parent == &table_.root_;
+    const std::string full =
+        is_outermost ? std::string(name) : fmt::format("{}.{}", parent.column.name, name);
+    const bool is_required =
+        !table_.required_ || std::ranges::any_of(*table_.required_, [&](const auto& other) {
+          return is_within(full, other) || is_within(other, full);
+        });
+    size_t& count = table_.key_counts_[is_required ? 0 : is_outermost ? 1 : 2];
+    if (full.size() > kMaxKeyBytes || count == kMaxKeys) {
+      if (!is_required) return table_.surplus_;
       fail<ConfigError>(
           R"(line {} has the key "{}", but a table may have only {} different keys, of {} bytes )"
-          "each; put such data into lists",
+          "each; put such data into lists, or pass fields= without it",
           line_, excerpt(full, 80), kMaxKeys, kMaxKeyBytes);
     }
     const Key fresh{.column = {full},
                     .number = static_cast<uint32_t>(table_.keys_.size()),
-                    .is_left_out = is_one_of(full, table_.left_out_)};
+                    .is_left_out = is_one_of(full, table_.left_out_),
+                    .is_required = is_required};
+    ++count;
     Key& key = table_.keys_.try_emplace(full, fresh).first->second;
     parent.children.emplace(name, &key);
     return key;
@@ -212,6 +240,20 @@ class JsonColumns::RowWriter {
   }
 
   void store(Key& key, JsonValue value) {
+    if (key.is_dropped) return;
+    const size_t start = bytes_.size();
+    try {
+      encode(key, value);
+    } catch (const ConfigError&) {
+      if (key.is_required) throw;
+      key.is_dropped = true;
+      bytes_.resize(start);
+      other_bytes_ = start - required_bytes_;
+    }
+  }
+
+  void encode(Key& key, JsonValue value) {
+    const size_t start = bytes_.size();
     const int64_t row = table_.rows_.size();
     if (key.last_row == row) {
       fail<ConfigError>(R"(line {} has the key "{}" twice)", line_, excerpt(key.column.name));
@@ -222,7 +264,9 @@ class JsonColumns::RowWriter {
     writer.add_uint32(kKeyTag, key.number);
     Cell cell;
     write(writer, key, cell, value, path_, 0);
-    if (bytes_.size() > max_bytes_) {
+    size_t& used = key.is_required ? required_bytes_ : other_bytes_;
+    used += bytes_.size() - start;
+    if (used > max_bytes_) {
       fail<ConfigError>("line {} has a list of too many objects whose keys differ", line_);
     }
     merge(key, cell);
@@ -262,7 +306,7 @@ class JsonColumns::RowWriter {
     } else if (type == Type::kUnsigned) {
       writer.add_uint64(tag_of(type), value.get_uint64().value_unsafe());
     } else {
-      writer.add_double(tag_of(type), value.get_double().value_unsafe());
+      writer.add_double(tag_of(type), json_number(value));
     }
   }
 
@@ -312,6 +356,8 @@ class JsonColumns::RowWriter {
   JsonColumns& table_;
   int64_t line_;
   size_t max_bytes_;
+  size_t required_bytes_ = 0;
+  size_t other_bytes_ = 0;
   std::string bytes_;
   std::vector<std::string_view> path_;
 };
@@ -327,9 +373,9 @@ void JsonColumns::finish() {
   std::vector<Key*> in_order(keys_.size());
   for (auto& [name, key] : keys_) in_order[key.number] = &key;
   for (Key* key : in_order) {
-    // An empty list says nothing more if other rows have a list of objects.
-    const bool is_blank = key->column.type == Type::kNone && key->column.irregularity.empty();
-    if (key->last_row < 0 || (is_blank && !key->children.empty())) continue;
+    // If "objects" is [] in some rows and has objects in others, only their keys are columns.
+    const bool is_untyped = key->column.type == Type::kNone && key->column.irregularity.empty();
+    if (key->last_row < 0 || key->is_dropped || (is_untyped && !key->children.empty())) continue;
     settle(*key);
     columns_.push_back(std::move(key->column));
     numbers_.push_back(key->number);
@@ -351,18 +397,17 @@ void JsonColumns::settle(Key& key) const {
       column.irregularity = fmt::format("line {} has a null among lists", line);
     }
   }
-  // This is how a Python dataset's lists arrive if they are all empty.
+  column.is_blank = column.type == Type::kNone && column.rank == 1 && key.null_lines.empty();
+  // Lists that show no type count as lists of texts, as they do in a Python dataset.
   if (column.type == Type::kNone) column.type = column.rank == 1 ? Type::kText : Type::kFloat;
-  if (column.type == Type::kText && column.rank > 1 && column.irregularity.empty() &&
-      column.conflict.empty()) {
+  if (column.type == Type::kText && column.rank > 1 && !column.is_json_text()) {
     column.irregularity = fmt::format("line {} has lists of strings in a list", key.typed_line);
   }
   const bool needs_floats =
       column.gap_line != 0 || (column.type == Type::kUnsigned && key.has_negatives);
   if (!needs_floats || column.type == Type::kText) return;
   // Such integers are ids or hashes, which rounding would spoil.
-  if (column.type != Type::kFloat && key.long_integer_line != 0 && column.irregularity.empty() &&
-      column.conflict.empty()) {
+  if (column.type != Type::kFloat && key.long_integer_line != 0 && !column.is_json_text()) {
     column.irregularity = fmt::format(
         "line {} has an integer too long for a float64, and no integer type fits all rows",
         key.long_integer_line);
@@ -370,23 +415,47 @@ void JsonColumns::settle(Key& key) const {
   column.type = Type::kFloat;
 }
 
+void JsonColumns::widen_to_floats(size_t column) {
+  if (is_number_type(columns_[column].type)) columns_[column].type = Type::kFloat;
+}
+
+void JsonColumns::assume_items(size_t column, Type type, const Shape& item_shape) {
+  Column& facts = columns_[column];
+  if (!facts.is_blank) return;
+  facts.type = type;
+  facts.rank = 1 + static_cast<int>(item_shape.size());
+  facts.item_shape = item_shape;
+}
+
 Field JsonColumns::field(size_t column, int64_t row) const {
-  const Column& facts = columns_[column];
   protozero::pbf_reader reader(rows_[row].data(), rows_[row].size());
   bool has_value = false;
   while (!has_value && reader.next(kKeyTag)) has_value = reader.get_uint32() == numbers_[column];
   if (has_value) reader.next();
+  return read_field(reader, has_value, columns_[column]);
+}
 
-  if (!facts.irregularity.empty() || !facts.conflict.empty()) {
-    return {Kind::kText, Array::from_bytes(has_value ? read_as_json(reader) : "null")};
+std::vector<Field> JsonColumns::fields(const Named<size_t>& columns, int64_t row) const {
+  if (columns.size() == 0) return {};
+  using Stored = std::pair<uint32_t, protozero::pbf_reader>;
+  std::vector<Stored> values;
+  values.reserve(columns.size());
+  for (protozero::pbf_reader reader(rows_[row].data(), rows_[row].size()); reader.next();
+       reader.skip()) {
+    const uint32_t number = reader.get_uint32();
+    reader.next();
+    values.emplace_back(number, reader);
   }
-  if (facts.type != Type::kText) {
-    return {.array = read_array(reader, has_value, facts), .ragged = facts.rank > 0};
+  std::ranges::sort(values, {}, &Stored::first);
+  std::vector<Field> cells;
+  cells.reserve(columns.size());
+  for (const auto& [name, column] : columns) {
+    const auto found = std::ranges::lower_bound(values, numbers_[column], {}, &Stored::first);
+    const bool has_value = found != values.end() && found->first == numbers_[column];
+    cells.push_back(read_field(has_value ? found->second : protozero::pbf_reader(), has_value,
+                               columns_[column]));
   }
-  if (facts.rank == 0) return {Kind::kText, Array::from_bytes(has_value ? read_text(reader) : "")};
-  std::vector<std::string_view> texts;
-  if (has_value) read_items(reader, [&](auto& item) { texts.push_back(read_text(item)); });
-  return {Kind::kTextList, pack_strings(texts)};
+  return cells;
 }
 
 }  // namespace feedline

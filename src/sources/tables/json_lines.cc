@@ -1,6 +1,7 @@
 #include "sources/tables/json_lines.h"
 
 #include <algorithm>
+#include <cmath>
 #include <new>
 
 #include "core/fail.h"
@@ -14,20 +15,69 @@ constexpr size_t kMaxLineBytes = 1 << 24;
 constexpr std::string_view kOneObjectForEachLine =
     "a table needs one JSON object on each line. For COCO's annotations, use Coco";
 
-std::string with_null_for_nan(std::string_view text) {
-  std::string mended;
-  bool is_in_string = false;
-  while (!text.empty()) {
-    const bool is_nan = !is_in_string && text.starts_with("NaN");
-    const std::string_view token = text.substr(0, is_nan ? 3 : text[0] == '\\' ? 2 : 1);
-    if (token == "\"") is_in_string = !is_in_string;
-    mended += is_nan ? "null" : token;
-    text.remove_prefix(token.size());
+// The parser has no infinite numbers, so this arbitrary one stands for Infinity.
+constexpr double kInfinityMark = 1.7171717171717171e308;
+
+// Returns whether `text` starts with an escape from \uD000 on whose second digit is in `digits`.
+bool starts_with_surrogate(std::string_view text, std::string_view digits) {
+  return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) &&
+         digits.find(text[3]) != digits.npos;
+}
+
+// These two move one token from `text` to `mended`.
+
+void mend_string(std::string_view& text, std::string& mended) {
+  constexpr std::string_view kHigh = "89abAB";
+  constexpr std::string_view kLow = "cdefCDEF";
+  const auto move = [&](size_t count) {
+    mended += text.substr(0, count);
+    text.remove_prefix(std::min(count, text.size()));
+  };
+  move(1);
+  while (!text.empty() && text[0] != '"') {
+    const bool is_high = starts_with_surrogate(text, kHigh);
+    if (is_high && starts_with_surrogate(text.substr(6), kLow)) {
+      move(12);
+    } else if (is_high || starts_with_surrogate(text, kLow)) {
+      mended += "\\ufffd";
+      text.remove_prefix(6);
+    } else {
+      move(text[0] == '\\' ? 2 : 1);
+    }
   }
+  move(1);
+}
+
+void mend_word(std::string_view& text, std::string& mended) {
+  const std::string_view word =
+      text.substr(0, std::max<size_t>(text.find_first_of("\"{}[],: \t"), 1));
+  text.remove_prefix(word.size());
+  const std::string_view bare = word.substr(word.starts_with('-') ? 1 : 0);
+  const bool is_integer =
+      !bare.empty() && bare[0] != '0' && std::ranges::all_of(bare, is_ascii_digit);
+  if (word == "NaN") {
+    mended += "null";
+  } else if (bare == "Infinity") {
+    mended += fmt::to_string(word == bare ? kInfinityMark : -kInfinityMark);
+  } else if (is_integer && !parse_number<int64_t>(word) && !parse_number<uint64_t>(word)) {
+    mended += fmt::format(R"("{}")", word);
+  } else {
+    mended += word;
+  }
+}
+
+std::string mended_line(std::string_view text) {
+  std::string mended;
+  while (!text.empty()) text[0] == '"' ? mend_string(text, mended) : mend_word(text, mended);
   return mended;
 }
 
 }  // namespace
+
+double json_number(JsonValue value) {
+  const double number = value.get_double().value_unsafe();
+  return std::abs(number) == kInfinityMark ? std::copysign(HUGE_VAL, number) : number;
+}
 
 std::optional<JsonValue> JsonRow::find(std::string_view key) const {
   JsonValue within = object;
@@ -51,7 +101,7 @@ std::optional<double> JsonRow::number(std::string_view key) const {
   const std::optional<JsonValue> value = find(key);
   if (!value) return std::nullopt;
   if (!value->is_number()) refuse(key, *value, "a number");
-  return value->get_double().value_unsafe();
+  return json_number(*value);
 }
 
 std::string_view JsonRow::text(std::string_view key) const {
@@ -96,7 +146,7 @@ void JsonLineReader::end_line() {
   } else if (!text.empty()) {
     JsonRow row{.line = line_, .bytes = text.size()};
     simdjson::error_code error = parser_.parse(text.data(), text.size(), false).get(row.object);
-    if (error != simdjson::SUCCESS) error = parser_.parse(with_null_for_nan(text)).get(row.object);
+    if (error != simdjson::SUCCESS) error = parser_.parse(mended_line(text)).get(row.object);
     if (error != simdjson::SUCCESS || !row.object.is_object()) refuse_line(text, error);
     visit_(row);
   }
@@ -119,13 +169,10 @@ void JsonLineReader::refuse_line(std::string_view text, simdjson::error_code err
     cause = "it is cut off, or goes on after the object";
   } else if (text.starts_with("{'")) {
     cause = "JSON needs double quotes, as json.dumps writes them";
-  } else if (text.find("Infinity") != text.npos && error != simdjson::STRING_ERROR) {
-    cause = "JSON has no Infinity; write null in its place";
   } else if (error == simdjson::NUMBER_ERROR) {
-    cause = "a number is malformed, or has over 64 bits";
+    cause = "a number is malformed, or too large for a float64";
   } else if (error == simdjson::STRING_ERROR) {
-    cause =
-        R"(it has half of a pair such as \ud83d\ude00, or a bad escape; in a path, write / for \)";
+    cause = R"(it has a bad escape; in a path, write / for \)";
   } else if (error == simdjson::UNESCAPED_CHARS) {
     cause = "a string has a tab or another control character that is not escaped";
   }

@@ -13,6 +13,9 @@ namespace feedline {
 
 using JsonValue = simdjson::dom::element;
 
+/// Returns the value of a number. Unlike `get_double`, it gives a line's Infinity as such.
+double json_number(JsonValue value);
+
 struct JsonRow {
   JsonValue object;
   int64_t line = 0;  ///< The line number, from 1.
@@ -30,8 +33,9 @@ struct JsonRow {
 };
 
 /// Takes a text in pieces of any size, and visits each row. Blank lines and comments are passed
-/// over, and NaN, which Python writes, counts as null. Its functions throw ConfigError with the
-/// line number.
+/// over. It also takes what Python writes and the parser refuses: NaN counts as null, Infinity as a
+/// number, an integer of over 64 bits as a string, and half of a surrogate pair as U+FFFD. Its
+/// functions throw ConfigError with the line number.
 class JsonLineReader {
  public:
   explicit JsonLineReader(std::function<void(const JsonRow&)> visit) : visit_(std::move(visit)) {}

@@ -1,6 +1,7 @@
 #include "sources/tables/json_table.h"
 
 #include <array>
+#include <cmath>
 
 #include "core/args.h"
 #include "core/fail.h"
@@ -19,13 +20,19 @@ constexpr std::array<std::string_view, 2> kNemoKeys{"audio_filepath", "audio_fil
 constexpr std::array<std::string_view, 3> kJsonExtensions{"json", "jsonl", "ndjson"};
 constexpr std::array<std::string_view, 4> kCompressedExtensions{"gz", "bz2", "xz", "zst"};
 constexpr std::string_view kCutTexts = "supervisions.text";
+constexpr std::array<std::string_view, 4> kBoxNames{"boxes", "bboxes", "box", "bbox"};
+// Three times that are each rounded to two decimals can disagree by less than this.
+constexpr double kRoundedTimesSeconds = 0.02;
+// A longer key is not searched for paths or labels, since each key within it would repeat it.
+constexpr size_t kMaxSearchedKeyBytes = 1 << 10;
 
 using JsonEntries = std::vector<std::pair<std::string, JsonValue>>;
 
 void flatten(JsonValue value, const std::string& prefix, int depth, JsonEntries& entries) {
   const simdjson::dom::object object = value.get_object().value_unsafe();
   for (const auto [key, inner] : object) {
-    const std::string name = prefix + excerpt(key, 1000);
+    if (key.size() > kMaxSearchedKeyBytes) continue;
+    const std::string name = prefix + std::string(key);
     if (inner.is_object() && depth > 0) {
       flatten(inner, name + '.', depth - 1, entries);
     } else {
@@ -42,8 +49,20 @@ std::string key_option(std::string_view option, const Value& given) {
   return given.as_string();
 }
 
-bool is_within(std::string_view name, std::string_view key) {
-  return name.starts_with(key) && (name.size() == key.size() || name[key.size()] == '.');
+bool is_hugging_face_file(std::string_view key) {
+  return key.ends_with(kHuggingFaceEnding) && key != kHuggingFaceEnding;
+}
+
+bool is_sentence(std::string_view text) {
+  const auto spaces = std::ranges::count(text, ' ');
+  return spaces >= 3 || (spaces > 0 && text.find_last_of(".?!") == text.size() - 1);
+}
+
+[[noreturn]] void refuse_missing_file(int64_t line, std::string_view key) {
+  fail<ConfigError>(
+      R"(line {} has no "{}", but others do; add it, or pass path_column= to read no other key's )"
+      "files",
+      line, key);
 }
 
 // The first row shows which keys have the paths, the labels and the times.
@@ -57,11 +76,13 @@ class JsonTableReader {
         offset_key_(
             names_offset_column(options) ? key_option("offset_column", options.offset_column) : ""),
         duration_key_(key_option("duration_column", options.duration_column)),
-        end_key_(key_option("end_column", options.end_column)) {}
+        end_key_(key_option("end_column", options.end_column)) {
+    if (!takes_all_keys()) table_.json.require_only(chosen_keys());
+  }
 
   void add(const JsonRow& row) {
     if (table_.paths.size() == 0) find_keys(row);
-    if (are_cuts_) {
+    if (is_lhotse_) {
       const LhotseCut cut(row);
       add_listed_path(table_.paths, cut.path, options_.suffix, row.line);
       table_.segments.push_back(cut.segment);
@@ -71,6 +92,7 @@ class JsonTableReader {
     }
     for (auto& [field, paths] : table_.other_files) {
       const std::string key = field + std::string(kHuggingFaceEnding);
+      if (!row.find(key)) refuse_missing_file(row.line, key);
       add_listed_path(paths, row.text(key), options_.suffix, row.line);
     }
     if (table_.labels) add_label(row, *table_.labels);
@@ -85,75 +107,101 @@ class JsonTableReader {
       if (given->is_string() && !offset_key_.empty())
         columns_within("a column of seconds", given->as_string());
     }
+    if (may_be_text_ && 2 * sentences_ > table_.paths.size()) table_.labels.reset();
     choose_fields();
-    for (const auto& [name, number] : table_.json_fields) check_field(columns()[number]);
+    for (const auto& [name, number] : table_.json_fields) {
+      check_field(columns()[number]);
+      type_by_name(name, number);
+    }
     warn_of_gaps();
     for (size_t i = 0; i < columns().size(); ++i) {
       const JsonColumns::Column& column = columns()[i];
-      if (column.name == "label" && column.rank == 0 && options_.labeled && !table_.labels) {
-        fail<ConfigError>(R"(line {} has no "label", but others do; add it, or pass labeled=False)",
-                          table_.first.line);
+      refuse_late_key(column);
+      const bool is_used = column.name == offset_key_ || is_one_of(column.name, locating_keys_);
+      if (!is_lhotse_ && options_.offset_column.is_null() && bounded_rows_ < table_.paths.size() &&
+          !is_used) {
+        table_.note_unused_time(column.name);
       }
-      table_.has_unused_offsets |= column.name == "offset" && offset_key_.empty() && !are_cuts_ &&
-                                   options_.offset_column.is_null();
-      const bool has_texts = column.name == kCutTexts && column.rank == 1 &&
-                             column.type == JsonColumns::Type::kText && column.conflict.empty() &&
-                             column.irregularity.empty();
-      if (are_cuts_ && has_texts) table_.joined_texts = i;
+      const bool has_texts =
+          column.name == kCutTexts && column.is_list() && column.type == JsonColumns::Type::kText;
+      if (is_lhotse_ && has_texts) table_.joined_texts = i;
     }
   }
 
  private:
   const std::vector<JsonColumns::Column>& columns() const { return table_.json.columns(); }
 
+  bool takes_all_keys() const { return options_.keys_as_fields && options_.fields.size() == 0; }
+
+  std::vector<std::string> chosen_keys() const {
+    std::vector<std::string> keys{offset_key_, duration_key_, end_key_, std::string(kCutTexts)};
+    for (const auto& [field, key] : options_.fields) {
+      if (key.is_string()) keys.push_back(key.as_string());
+    }
+    return keys;
+  }
+
+  // Refuses a label or a file that only the rows after the first have.
+  void refuse_late_key(const JsonColumns::Column& column) const {
+    if (column.rank > 0) return;
+    if (column.name == "label" && options_.labeled && !table_.labels) {
+      fail<ConfigError>(R"(line {} has no "label", but others do; add it, or pass labeled=False)",
+                        table_.first.line);
+    }
+    if (table_.is_hugging_face && options_.path_column.is_null() &&
+        is_hugging_face_file(column.name) && column.type == JsonColumns::Type::kText &&
+        column.gap_line == table_.first.line) {
+      refuse_missing_file(column.gap_line, column.name);
+    }
+  }
+
   template <typename Test>
   std::vector<std::string> keys_where(Test test) const {
     std::vector<std::string> keys;
-    for (const auto& [key, value] : first_) {
+    for (const auto& [key, value] : first_row_) {
       if (test(key, value)) keys.push_back(key);
     }
     return keys;
   }
 
-  [[noreturn]] void refuse(std::string_view problem) const {
+  [[noreturn]] void refuse(const JsonRow& row, std::string_view problem) const {
     const auto keys = keys_where([](auto&, auto) { return true; });
     const bool is_coco = is_one_of("images", keys) && is_one_of("annotations", keys);
-    const bool is_lhotse = is_one_of("recording_id", keys) || is_one_of("sources", keys);
     const bool has_lists = std::ranges::any_of(
         keys, [](const std::string& key) { return key.ends_with("file_names"); });
-    fail<ConfigError>("{}; line {} has {}{}", problem, table_.first.line, first_few(keys, 30),
-                      is_coco     ? ". For COCO's annotations, use Coco"
-                      : is_lhotse ? ". Of Lhotse's manifests, give the one with the cuts"
-                      : has_lists
-                          ? ". Lists of files are not read, so give each file a key or a row"
-                          : "");
+    fail<ConfigError>(
+        "{}; line {} has {}{}", problem, row.line, first_few(keys, 30),
+        is_coco                      ? ". For COCO's annotations, use Coco"
+        : is_part_of_lhotse_cut(row) ? ". Of Lhotse's manifests, give the one with the cuts"
+        : has_lists ? ". Lists of files are not read, so give each file a key or a row"
+                    : "");
   }
 
   void find_keys(const JsonRow& row) {
     table_.first = {0, row.line};
-    flatten(row.object, "", 2, first_);
-    are_cuts_ = path_key_.empty() && is_lhotse_cut(row);
-    if (are_cuts_) {
+    flatten(row.object, "", 2, first_row_);
+    is_lhotse_ = path_key_.empty() && is_lhotse_cut(row);
+    if (is_lhotse_) {
       if (!options_.offset_column.is_null()) {
         throw ConfigError("Lhotse's cuts state their own times; drop offset_column");
       }
       for (const char* key : {"recording", "features"}) leave_out(key);
-      columns_only_ = {"start", "channel", "supervisions.channel", "type"};
+      locating_keys_ = {"start", "channel", "supervisions.channel", "type"};
     } else {
       find_files(row);
       find_times(row);
-      columns_only_ = {offset_key_, end_key_};
+      locating_keys_ = {offset_key_, end_key_};
     }
-    table_.is_audio = are_cuts_ || is_one_of(path_key_, kNemoKeys);
+    table_.is_audio = is_lhotse_ || is_one_of(path_key_, kNemoKeys);
     if (options_.labeled) find_labels(row);
-    first_.clear();  // Its values last only until the next line is parsed.
+    first_row_.clear();  // Its values last only until the next line is parsed.
   }
 
   void find_files(const JsonRow& row) {
     if (path_key_.empty()) {
       // In Hugging Face's metadata, a key such as "mask_file_name" gives the field "mask".
       std::vector<std::string> named = keys_where([](const std::string& key, JsonValue value) {
-        return key.ends_with(kHuggingFaceEnding) && key != kHuggingFaceEnding && value.is_string();
+        return is_hugging_face_file(key) && value.is_string();
       });
       const auto field_of = [](const std::string& key) {
         return key.substr(0, key.size() - kHuggingFaceEnding.size());
@@ -172,16 +220,16 @@ class JsonTableReader {
       }
     }
     if (!row.find(path_key_)) {
-      refuse(fmt::format(R"(path_column must be one of the keys, got "{}")", path_key_));
+      refuse(row, fmt::format(R"(path_column must be one of the keys, got "{}")", path_key_));
     }
     leave_out(path_key_);
-    table_.is_upright = path_key_ == kHuggingFaceKey || path_key_.ends_with(kHuggingFaceEnding);
+    table_.is_hugging_face =
+        path_key_ == kHuggingFaceKey || path_key_.ends_with(kHuggingFaceEnding);
   }
 
   // Hugging Face reads whole files, so there "offset" says only where a clip was once cut from.
   void find_times(const JsonRow& row) {
-    if (duration_key_.empty() && end_key_.empty()) duration_key_ = "duration";
-    if (!options_.offset_column.is_null() || table_.is_upright) return;
+    if (!options_.offset_column.is_null() || table_.is_hugging_face) return;
     const std::string path = path_in(row, path_key_) + options_.suffix;
     const bool is_audio = kAudioFiles.has_extension(
         extension_of(is_url(path) ? path.substr(0, query_start(path)) : path));
@@ -201,12 +249,11 @@ class JsonTableReader {
     if (!named.empty() && std::ranges::none_of(found, names_paths)) return named[0];
     if (found.empty()) found = keys_like(looks_like_file);
     // Lhotse's recordings and supervisions have an "id", which names no file.
-    const bool is_lhotse = row.find("sources") || row.find("recording_id");
-    if ((found.empty() && !is_lhotse) || !options_.suffix.empty()) {
+    if ((found.empty() && !is_part_of_lhotse_cut(row)) || !options_.suffix.empty()) {
       found = keys_where([](auto& key, auto) { return names_paths(key); });
     }
     if (found.size() > 1) std::erase_if(found, [](auto& key) { return !names_paths(key); });
-    if (found.size() != 1) refuse("cannot tell which key has the paths, so pass path_column=");
+    if (found.size() != 1) refuse(row, "cannot tell which key has the paths, so pass path_column=");
     return found[0];
   }
 
@@ -220,7 +267,7 @@ class JsonTableReader {
       const auto is_other = [](const std::string& key) { return normalize_name(key) != "label"; };
       if (!std::ranges::all_of(found, is_other)) std::erase_if(found, is_other);
       if (found.size() > 1) {
-        refuse("cannot tell which key has the labels, so pass label_column= or labeled=False");
+        refuse(row, "cannot tell which key has the labels, so pass label_column= or labeled=False");
       }
       // Beside "x", "y" is a coordinate. And a list that is called "label" keeps that name.
       if (found.empty() || (found[0] == "y" && row.find("x"))) return;
@@ -230,7 +277,13 @@ class JsonTableReader {
     const std::optional<JsonValue> label = row.find(label_key_);
     const bool is_list = label && label->is_array();
     const bool splits = options_.label_separator && !options_.label_separator->empty();
-    table_.labels.emplace(label_key_, false, is_list && !splits ? "," : options_.label_separator);
+    // In translation and the like, "target" is a text.
+    may_be_text_ = normalize_name(label_key_) == "target" && options_.label_column.is_null() &&
+                   options_.classes.empty() && !options_.label_separator && label &&
+                   label->is_string();
+    table_.labels.emplace(label_key_, may_be_text_,
+                          is_list && !splits ? "," : options_.label_separator);
+    table_.labels->keep_codes();
     if (label_key_ == "label") leave_out(label_key_);
   }
 
@@ -247,30 +300,60 @@ class JsonTableReader {
   }
 
   void add_segment(const JsonRow& row) {
-    const auto seconds = [&](const std::string& key) {
-      return key.empty() ? std::nullopt : row.number(key);
-    };
     const bool is_nemo = is_one_of(path_key_, kNemoKeys);
+    const std::optional<double> offset = row.number(offset_key_);
     // In other tables, a "duration" alone may be in any unit.
-    if (!is_nemo && options_.offset_column.is_null() && !row.find(offset_key_)) {
+    if (!is_nemo && options_.offset_column.is_null() && !offset) {
       table_.segments.emplace_back();
       return;
     }
-    std::optional<double> duration = seconds(duration_key_);
-    if (is_nemo && duration <= 0) duration.reset();  // NeMo then reads to the file's end.
-    table_.segments.push_back(
-        AudioSegment::of_row(seconds(offset_key_), duration, seconds(end_key_), row.line));
+    std::optional<double> duration;
+    std::optional<double> end;
+    if (!end_key_.empty()) {
+      end = row.number(end_key_);
+    } else {
+      duration = row.number(duration_key_.empty() ? "duration" : duration_key_);
+      if (is_nemo && duration <= 0) duration.reset();  // NeMo then reads to the file's end.
+      const bool is_as_in_nemo = is_nemo && offset_key_ == "offset";
+      if (duration_key_.empty() && offset && !is_as_in_nemo) end = find_end(row, *offset, duration);
+    }
+    table_.segments.push_back(AudioSegment::of_row(offset, duration, end, row.line));
+    if (offset && (duration || end)) ++bounded_rows_;
+  }
+
+  // Returns the row's "end", if it needs one, when no option names the key with the length.
+  std::optional<double> find_end(const JsonRow& row, double offset,
+                                 std::optional<double> duration) {
+    const std::optional<double> end = row.number("end");
+    if (!duration && !end) {
+      fail<ConfigError>(
+          R"(line {} has "{}", but no "duration" or "end"; add one, or pass offset_column= with )"
+          R"(duration_column= or end_column=, or offset_column="" to read whole files)",
+          row.line, offset_key_);
+    }
+    if (duration && end && std::abs(offset + *duration - *end) > kRoundedTimesSeconds) {
+      fail<ConfigError>(
+          R"(line {} has a "duration" of {} s from {} s, but an "end" at {} s; pass offset_column= )"
+          "with duration_column= or end_column=",
+          row.line, *duration, offset, *end);
+    }
+    if (end && !is_one_of("end", locating_keys_)) locating_keys_.emplace_back("end");
+    return duration ? std::nullopt : end;
   }
 
   std::string label_text(const JsonRow& row, JsonValue value) const {
     if (value.is_bool()) return value.get_bool().value_unsafe() ? "1" : "0";
     if (value.is_int64() || value.is_uint64()) return simdjson::minify(value);
-    if (value.is_number()) return fmt::to_string(value.get_double().value_unsafe());
+    if (value.is_number()) {
+      const double number = json_number(value);
+      if (std::isinf(number)) fail<ConfigError>("line {} has Infinity for a label", row.line);
+      return fmt::to_string(number);
+    }
     if (!value.is_string()) row.refuse(label_key_, value, "a number or a class's name");
     return std::string(trim(value.get_string().value_unsafe()));
   }
 
-  void add_label(const JsonRow& row, Labels& labels) const {
+  void add_label(const JsonRow& row, Labels& labels) {
     const std::optional<JsonValue> value = row.find(label_key_);
     if (value && value->is_array() && labels.are_lists()) {
       std::vector<std::string> texts;
@@ -284,6 +367,7 @@ class JsonTableReader {
                         label_key_);
     }
     if (value && value->is_number()) labels.allow_three_decimals();
+    if (may_be_text_ && is_sentence(text)) ++sentences_;
     labels.add(std::move(text), row.line);
   }
 
@@ -304,7 +388,7 @@ class JsonTableReader {
   void choose_fields() {
     for (const auto& [field, given] : options_.fields) {
       const std::string key = key_option(fmt::format("fields[\"{}\"]", field), given);
-      if (are_cuts_ && key == "text") {
+      if (is_lhotse_ && key == "text") {
         columns_within("a field", std::string(kCutTexts));
         table_.joined_field = field;
         continue;
@@ -313,11 +397,11 @@ class JsonTableReader {
         table_.json_fields.set(field + columns()[i].name.substr(key.size()), i);
       }
     }
-    if (options_.fields.size() > 0 || !options_.keys_as_fields) return;
-    if (are_cuts_) table_.joined_field = "text";
+    if (!takes_all_keys()) return;
+    if (is_lhotse_) table_.joined_field = "text";
     for (size_t i = 0; i < columns().size(); ++i) {
       const std::string& name = columns()[i].name;
-      if (!is_one_of(name, columns_only_)) table_.json_fields.set(field_name(name), i);
+      if (!is_one_of(name, locating_keys_)) table_.json_fields.set(field_name(name), i);
     }
   }
 
@@ -327,6 +411,21 @@ class JsonTableReader {
                                             excerpt(column.name), column.irregularity));
     } else if (!column.conflict.empty()) {
       fail<ConfigError>("{}; give it one type, or pass fields= without it", column.conflict);
+    }
+  }
+
+  // A table may happen to have only whole coordinates, or no object at all. Its annotations must
+  // still have the types that those of the dataset's other tables have.
+  void type_by_name(std::string_view field, size_t column) {
+    if (!columns()[column].is_list()) return;
+    const std::string_view name = field.substr(field.rfind('.') + 1);
+    if (is_one_of(name, kBoxNames) || name == "keypoints") {
+      const bool is_one_box = field == "box" || field == "bbox";
+      const Shape item = is_one_box ? Shape() : Shape{name == "keypoints" ? 2 : 4};
+      table_.json.assume_items(column, JsonColumns::Type::kFloat, item);
+      table_.json.widen_to_floats(column);
+    } else if (names_labels(name) || names_classes(name) || name == "categories") {
+      if (!name.ends_with("name")) table_.json.assume_items(column, JsonColumns::Type::kInt, {});
     }
   }
 
@@ -349,10 +448,13 @@ class JsonTableReader {
   std::string offset_key_;
   std::string duration_key_;
   std::string end_key_;
-  JsonEntries first_;
-  bool are_cuts_ = false;
+  JsonEntries first_row_;
+  bool is_lhotse_ = false;
+  int64_t bounded_rows_ = 0;  ///< The rows that have both an offset and a length.
+  bool may_be_text_ = false;  ///< Whether the labels are dropped if most are sentences.
+  int64_t sentences_ = 0;
   /// Keys that only locate the audio, and so are no fields by default.
-  std::vector<std::string> columns_only_;
+  std::vector<std::string> locating_keys_;
 };
 
 }  // namespace
@@ -368,6 +470,7 @@ bool looks_like_json(std::string_view head, std::string_view name) {
 }
 
 void read_json_table(const TextPieces& text, const FileListOptions& options, FileTable& table) {
+  table.is_json = true;
   JsonTableReader reader(options, table);
   JsonLineReader lines([&](const JsonRow& row) { reader.add(row); });
   text([&](std::string_view piece) { lines.add(piece); });

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "sources/tables/column_names.h"
 #include "sources/tables/label_lists.h"
+#include "sources/tables/rows.h"
 
 namespace feedline {
 namespace {
@@ -46,6 +47,16 @@ std::optional<double> to_number(std::string_view text) {
   return number && std::abs(*number) < 0x1p63 ? number : std::nullopt;
 }
 
+bool is_flag(std::string_view label) { return to_number(label) == 0 || to_number(label) == 1; }
+
+[[noreturn]] void refuse_flags(const std::vector<std::string_view>& flags,
+                               std::string_view separator, int64_t line) {
+  fail<ConfigError>(
+      R"(line {} has the label "{}", which is a flag for each class and no list of classes; )"
+      "pass labeled=False and fields=, and parse it in a Map",
+      line, excerpt(fmt::to_string(fmt::join(flags, separator))));
+}
+
 // The text with "?" for each Latin letter that has an accent, whether that is part of the letter
 // or, as macOS writes it, a combining mark after it.
 struct WithoutAccents {
@@ -78,14 +89,8 @@ void Labels::add(std::string text, int64_t line) {
 }
 
 void Labels::add_list(const std::vector<std::string_view>& labels, int64_t line) {
-  const auto is_flag = [](std::string_view label) {
-    return to_number(label) == 0 || to_number(label) == 1;
-  };
   if (labels.size() > 2 && std::ranges::all_of(labels, is_flag)) {
-    fail<ConfigError>(
-        R"(line {} has the label "{}", which is a flag for each class and no list of classes; )"
-        "pass labeled=False and fields=, and parse it in a Map",
-        line, excerpt(fmt::to_string(fmt::join(labels, separator_.value_or("")))));
+    refuse_flags(labels, separator_.value_or(""), line);
   }
   for (const std::string_view label : labels) codes_.push_back(code_for(std::string(label), line));
   list_ends_.push_back(std::ssize(codes_));
@@ -99,10 +104,14 @@ uint32_t Labels::code_for(const std::string& text, int64_t line) {
 
 void Labels::resolve(std::vector<std::string> classes, std::vector<std::string>& warnings) {
   classes_ = std::move(classes);
+  if (are_lists() && classes_.size() <= 2) refuse_two_flags();
   if (classes_.empty()) {
     if (distinct_.empty()) throw ConfigError("no row has a label; pass classes=, or labeled=False");
     if (is_guessed_ && !are_lists()) refuse_wrong_guess();
-    if (are_numbered_classes()) {
+    if (keeps_codes_ && std::ranges::any_of(distinct_, is_code, &Distinct::text)) {
+      refuse_lists();
+      find_classes(warnings);
+    } else if (are_numbered_classes()) {
       find_classes(warnings);
     } else if (!read_numbers()) {
       refuse_odd_numbers();
@@ -115,6 +124,16 @@ void Labels::resolve(std::vector<std::string> classes, std::vector<std::string>&
   code_of_ = decltype(code_of_)();
   distinct_ = decltype(distinct_)();
   codes_.shrink_to_fit();
+}
+
+// One row of "0,1" may list two classes. Only the whole column shows that they are flags.
+void Labels::refuse_two_flags() const {
+  if (distinct_.empty() || !std::ranges::all_of(distinct_, is_flag, &Distinct::text)) return;
+  for (int64_t row = 0; row < std::ssize(list_ends_); ++row) {
+    if (list(row).size() != 2) return;
+  }
+  refuse_flags({distinct_[codes_[0]].text, distinct_[codes_[1]].text}, separator_.value_or(""),
+               distinct_[0].line);
 }
 
 // A column with an unknown name, or none, may hold splits or ids. A list without a header that has

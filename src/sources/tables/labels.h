@@ -23,10 +23,12 @@ class Labels {
 
   bool are_lists() const { return separator_ && !separator_->empty(); }
   void add(std::string text, int64_t line);
-  /// Adds a row whose labels are apart already. They must be lists.
+  /// Adds a row with several labels, such as the items of a JSON list. It needs `are_lists`.
   void add_list(const std::vector<std::string_view>& labels, int64_t line);
   /// States that a point never marks thousands, as in JSON's numbers.
   void allow_three_decimals() { may_mark_thousands_ = false; }
+  /// Makes all labels names if one of them is a code, such as "007".
+  void keep_codes() { keeps_codes_ = true; }
   /// Decides what kind of labels they are, once all are added. `classes` may be empty. Throws
   /// ConfigError with the line number.
   void resolve(std::vector<std::string> classes, std::vector<std::string>& warnings);
@@ -44,6 +46,7 @@ class Labels {
   };
 
   uint32_t code_for(const std::string& text, int64_t line);
+  void refuse_two_flags() const;
   void refuse_wrong_guess() const;
   void refuse_lists() const;
   bool are_numbered_classes() const;
@@ -59,6 +62,7 @@ class Labels {
   std::string column_;
   bool is_guessed_;
   bool may_mark_thousands_ = true;
+  bool keeps_codes_ = false;
   std::optional<std::string> separator_;
   std::unordered_map<std::string, uint32_t> code_of_;
   std::vector<Distinct> distinct_;

@@ -56,6 +56,10 @@ bool is_lhotse_cut(const JsonRow& row) {
                                            (row.find("tracks") || row.find("duration")));
 }
 
+bool is_part_of_lhotse_cut(const JsonRow& row) {
+  return row.find("sources") || row.find("recording_id");
+}
+
 LhotseCut::LhotseCut(const JsonRow& row) {
   if (row.find("tracks")) refuse_cut(row, "that mixes others");
   if (!row.find("recording.sources")) {

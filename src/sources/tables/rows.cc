@@ -62,7 +62,13 @@ iconv_t open_converter(const std::string& encoding) {
 
 }  // namespace
 
-std::string decode_text(std::string_view bytes, const std::string& encoding) {
+bool is_code(std::string_view cell) {
+  return cell.size() > 1 && cell.find_first_not_of("0123456789") == std::string_view::npos &&
+         (cell[0] == '0' || !parse_number<int64_t>(cell));
+}
+
+std::string decode_text(std::string_view bytes, const std::string& encoding,
+                        std::string_view format) {
   const std::string stated = stated_encoding(bytes, encoding);
   const std::unique_ptr<void, int (*)(iconv_t)> converter(open_converter(stated), iconv_close);
   std::string text;
@@ -78,8 +84,8 @@ std::string decode_text(std::string_view bytes, const std::string& encoding) {
   }
   if (const size_t null = text.find('\0'); left > 0 || null != std::string::npos) {
     fail<ConfigError>(
-        R"(line {} is not {} text; save it as CSV in UTF-8, or pass encoding="{}" or the like)",
-        std::ranges::count(text.substr(0, null), '\n') + 1, stated,
+        R"(line {} is not {} text; save it as {} in UTF-8, or pass encoding="{}" or the like)",
+        std::ranges::count(text.substr(0, null), '\n') + 1, stated, format,
         bytes.find('\0') == std::string_view::npos ? "cp1252" : "utf-16");
   }
   if (text.starts_with("\ufeff")) text.erase(0, 3);

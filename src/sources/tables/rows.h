@@ -8,8 +8,12 @@
 namespace feedline {
 
 /// Converts `bytes` to UTF-8. A byte-order mark overrides `encoding`, and is dropped. Throws
-/// ConfigError with the line number.
-std::string decode_text(std::string_view bytes, const std::string& encoding);
+/// ConfigError with the line number, and with the advice to save the file as `format`.
+std::string decode_text(std::string_view bytes, const std::string& encoding,
+                        std::string_view format);
+
+/// Returns whether digits are a code and no quantity: "00417", or too many for an int64.
+bool is_code(std::string_view cell);
 
 /// A special delimiter: each line has two cells, split at its last white space, as in DALI's lists.
 inline constexpr char kLastSpace = ' ';
