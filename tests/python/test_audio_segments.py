@@ -267,6 +267,22 @@ def test_a_segment_that_its_file_lacks_is_a_bad_sample(table, tmp_path, row, mes
         fl.FileList(table([row]))[0]
 
 
+@pytest.mark.parametrize("rate", [16000, 44100])  # An MP3 frame has 576 or 1,152 values.
+@pytest.mark.parametrize("seconds", [3, 20])
+def test_segments_of_a_joined_mp3_equal_slices_of_the_whole(table, tmp_path, rate, seconds):
+    pieces = [sounds.sound(seconds * rate + 7 * seed, 2, seed) for seed in range(1, 4)]
+    write(tmp_path / "a.mp3", b"".join(sounds.encode(piece, rate, "MP3") for piece in pieces))
+    # soundfile stops after the first piece, so the oracle is a decoding without any seek.
+    (wave,) = clips(fl.FileList(table([nemo(file="a.mp3")])))
+    assert wave.shape[1] > 3 * seconds * rate
+    join = pieces[0].shape[-1]
+    firsts = [join - 100, join, join + 1, wave.shape[1] - 3000]
+    firsts += random.Random(0).sample(range(wave.shape[1] - 3000), 30)
+    source = fl.FileList(table([nemo(first / rate, 3000 / rate, "a.mp3") for first in firsts]))
+    for clip, first in zip(clips(source), firsts, strict=True):
+        assert_allclose(clip, wave[:, first : first + 3000], rtol=0, atol=1e-5)
+
+
 def test_a_file_that_is_replaced_is_scanned_again(table, tmp_path):
     write(tmp_path / "a.mp3", b"")
     source = fl.FileList(table([nemo(50, 1, "a.mp3")]))
@@ -322,7 +338,7 @@ def test_concurrent_segments_scan_an_mp3_once(table, tmp_path, serve, isolated, 
     for sample, offset in zip(samples, offsets, strict=True):
         expected = wave[:, offset * RATE : (offset + 2) * RATE]
         assert_allclose(sounds.read(sample["audio"])[0], expected, rtol=0, atol=1e-5)
-    # No segment lies in the last tenth, so only a scan reads there.
+    # No segment lies near the end, so only a scan reads there.
     unused = file.stat().st_size * 0.99
     spans = [map(int, span) for span in re.findall(r"(\d+)-(\d+)", " ".join(ranges))]
     assert sum(first <= unused <= last for first, last in spans) == 1

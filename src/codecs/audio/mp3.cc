@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <optional>
 
 #include "codecs/audio/codec.h"
 #include "core/fail.h"
@@ -45,6 +46,7 @@ class Mp3Decoder final : public Decoder {
     check(mpg123_getformat(handle, &rate, &header_.channels, &encoding));
     if (encoding != MPG123_ENC_FLOAT_32) throw Error("this libmpg123 cannot give float32");
     header_.sample_rate = static_cast<int>(rate);
+    read_tag();
     if (const FileScan* scan = bytes_.earlier_scan(); scan != nullptr && !scan->index.empty()) {
       std::vector<off_t> index(scan->index.begin(), scan->index.end());
       check(mpg123_set_index(handle, index.data(), scan->index_step, index.size()));
@@ -55,21 +57,28 @@ class Mp3Decoder final : public Decoder {
   }
 
  private:
-  // Walks the frames' headers, which also makes seeks exact.
-  void measure() {
-    // LAME's tag states the delay, the padding, and the length without them. With no tag, the
-    // length is an estimate.
+  struct Tag {
+    int64_t frames;
+    int64_t trimmed;  ///< The delay and the padding.
+  };
+
+  // LAME's tag states the delay, the padding, and the length without them. In files that were
+  // joined, it is the tag of the first.
+  void read_tag() {
     long delay = -1;
     long padding = 0;
     mpg123_getstate(handle_.get(), MPG123_ENC_DELAY, &delay, nullptr);
     mpg123_getstate(handle_.get(), MPG123_ENC_PADDING, &padding, nullptr);
+    if (delay >= 0) tag_ = {mpg123_length(handle_.get()), delay + padding};
+  }
+
+  // Walks the frames' headers, which also makes seeks exact.
+  void measure() {
     header_.frames = mpg123_length(handle_.get());
     check(mpg123_scan(handle_.get()));
     // Where the frames disagree with the tag, the library counts them all.
     const int64_t found = mpg123_length(handle_.get());
-    if (delay >= 0 && found != header_.frames && found < header_.frames + delay + padding) {
-      refuse_short();
-    }
+    if (tag_ && found != tag_->frames && found < tag_->frames + tag_->trimmed) refuse_short();
     header_.frames = found;
   }
 
@@ -92,6 +101,10 @@ class Mp3Decoder final : public Decoder {
   }
 
   int64_t seek(int64_t frame) override {
+    // Past the tag's length, the library goes to the start of an MP3 frame, but does not say so.
+    if (tag_ && frame > tag_->frames) {
+      frame -= (frame - tag_->frames) % std::max(mpg123_spf(handle_.get()), 1);
+    }
     if (mpg123_seek(handle_.get(), frame, SEEK_SET) != frame) check(MPG123_ERR);
     return frame;
   }
@@ -107,6 +120,7 @@ class Mp3Decoder final : public Decoder {
   FileBytes bytes_;
   std::unique_ptr<mpg123_handle, void (*)(mpg123_handle*)> handle_{mpg123_new(nullptr, nullptr),
                                                                    mpg123_delete};
+  std::optional<Tag> tag_;
 };
 
 // A frame header has eleven set bits, a version and a layer. A layer of 0 would be AAC.
