@@ -268,13 +268,20 @@ def test_a_segment_that_its_file_lacks_is_a_bad_sample(table, tmp_path, row, mes
 
 
 @pytest.mark.parametrize("rate", [16000, 44100])  # An MP3 frame has 576 or 1,152 values.
-@pytest.mark.parametrize("seconds", [3, 20])
-def test_segments_of_a_joined_mp3_equal_slices_of_the_whole(table, tmp_path, rate, seconds):
+@pytest.mark.parametrize(
+    ("seconds", "skipped", "trailer"),
+    [(3, 0, b""), (20, 0, b"TAG".ljust(128)), (20, 2000, b"TAG".ljust(128))],
+    ids=["short", "ID3v1", "no LAME tag"],
+)
+def test_segments_of_a_joined_mp3_equal_slices_of_the_whole(
+    table, tmp_path, rate, seconds, skipped, trailer
+):
     pieces = [sounds.sound(seconds * rate + 7 * seed, 2, seed) for seed in range(1, 4)]
-    write(tmp_path / "a.mp3", b"".join(sounds.encode(piece, rate, "MP3") for piece in pieces))
+    file = b"".join(sounds.encode(piece, rate, "MP3") + trailer for piece in pieces)
+    write(tmp_path / "a.mp3", file[skipped:])
     # soundfile stops after the first piece, so the oracle is a decoding without any seek.
     (wave,) = clips(fl.FileList(table([nemo(file="a.mp3")])))
-    assert wave.shape[1] > 3 * seconds * rate
+    assert wave.shape[1] > 2.9 * seconds * rate
     join = pieces[0].shape[-1]
     firsts = [join - 100, join, join + 1, wave.shape[1] - 3000]
     firsts += random.Random(0).sample(range(wave.shape[1] - 3000), 30)
@@ -306,7 +313,7 @@ def test_buckets_and_crops_see_only_the_segment(table):
     assert_same_batches(fl.Loader(source, crop, batch_size=4), fl.Loader(files, crop, batch_size=4))
 
 
-@pytest.mark.parametrize(("format", "most_requests"), [("WAV", 4), ("FLAC", 12), ("MP3", 6)])
+@pytest.mark.parametrize(("format", "most_requests"), [("WAV", 4), ("FLAC", 12), ("MP3", 3)])
 def test_a_remote_segment_is_read_without_the_rest(
     table, tmp_path, serve, isolated, format, most_requests
 ):

@@ -30,6 +30,11 @@ class Mp3Decoder final : public Decoder {
     if (handle == nullptr) throw std::bad_alloc();
     mpg123_param(handle, MPG123_FLAGS,
                  MPG123_QUIET | MPG123_GAPLESS | MPG123_FORCE_FLOAT | MPG123_SKIP_ID3V2, 0);
+    const FileScan* scan = bytes_.earlier_scan();
+    const bool has_index = scan != nullptr && !scan->index.empty();
+    // The length is known then, and a look at the file's end and back would cost two requests.
+    if (has_index)
+      mpg123_param(handle, MPG123_ADD_FLAGS, MPG123_NO_PEEK_END | MPG123_FORCE_SEEKABLE, 0);
     mpg123_param(handle, MPG123_PREFRAMES, kFramesBeforeSeek, 0);
     mpg123_replace_reader_handle(
         handle,
@@ -47,7 +52,7 @@ class Mp3Decoder final : public Decoder {
     if (encoding != MPG123_ENC_FLOAT_32) throw Error("this libmpg123 cannot give float32");
     header_.sample_rate = static_cast<int>(rate);
     read_tag();
-    if (const FileScan* scan = bytes_.earlier_scan(); scan != nullptr && !scan->index.empty()) {
+    if (has_index) {
       std::vector<off_t> index(scan->index.begin(), scan->index.end());
       check(mpg123_set_index(handle, index.data(), scan->index_step, index.size()));
       header_.frames = scan->frames;
