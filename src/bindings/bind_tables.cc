@@ -11,6 +11,7 @@
 #include "sources/arrow/table_file.h"
 #include "sources/arrow/table_source.h"
 #include "sources/parquet/cell_reader.h"
+#include "sources/parquet/page_header.h"
 
 namespace feedline::python {
 namespace {
@@ -71,15 +72,40 @@ nb::object read_range(OpenTable& table, int64_t offset, int64_t count) {
   return to_numpy(bytes);
 }
 
-// `held` is empty, or has the part of the file from `held_at` that the chunk lies in.
-void check_pages(OpenTable& table, nb::handle listed, const ByteView& held, int64_t held_at) {
-  const parquet::ColumnChunk chunk = arrow::to_column_chunk(to_value(listed));
-  table.run([&] {
-    FileReader file(table.file(), arrow::end_within(chunk, table.file().size));
-    MemoryReader memory(text_of_view(held), held_at);
-    parquet::check_page_sizes(held.size() > 0 ? static_cast<ByteReader&>(memory) : file, chunk);
-  });
-}
+/// Checks the headers of a chunk's pages before pyarrow sees them. Those of a remote file are taken
+/// from the bytes that are read for pyarrow, so that nothing is downloaded twice.
+class PageCheck final : private ByteReader {
+ public:
+  PageCheck(OpenTable* table, nb::handle listed)
+      : table_(table),
+        chunk_(arrow::to_column_chunk(to_value(listed))),
+        file_(table->file(), arrow::end_within(chunk_, table->file().size)),
+        headers_(*this, chunk_) {}
+
+  /// Checks the pages that start before the end of `bytes`, which lie at `offset` in the file. Of a
+  /// local file it checks all, which finds a wrong number of values before any row is delivered.
+  void check(const ByteView& bytes, int64_t offset) {
+    table_->run([&] {
+      bytes_ = text_of_view(bytes);
+      offset_ = offset;
+      headers_.check_sizes(table_->file().is_remote() ? offset + std::ssize(bytes_) : INT64_MAX);
+    });
+  }
+
+ private:
+  int64_t end() const override { return file_.end(); }
+  std::string_view view(int64_t offset, int64_t count) override {
+    const bool has_all = offset >= offset_ && offset - offset_ <= std::ssize(bytes_) - count;
+    return has_all ? bytes_.substr(offset - offset_, count) : file_.view(offset, count);
+  }
+
+  OpenTable* table_;
+  parquet::ColumnChunk chunk_;
+  FileReader file_;
+  parquet::PageHeaders headers_;
+  std::string_view bytes_;
+  int64_t offset_ = 0;
+};
 
 /// Reads a chunk of large values in bounded memory, whereas pyarrow needs whole pages.
 class ChunkCells {
@@ -221,6 +247,7 @@ class PyarrowReader final : public arrow::TableReader {
     }
     const nb::python_error error;
     table().rethrow();
+    if (!error.matches(PyExc_Exception)) throw nb::python_error(error);  // Such as Ctrl-C.
     const nb::object errors = nb::module_::import_("feedline.errors");
     const std::string message = to_string(nb::str(error.value()));
     if (error.matches(errors.attr("ConfigError"))) throw ConfigError(message);
@@ -232,7 +259,8 @@ class PyarrowReader final : public arrow::TableReader {
   std::unique_ptr<State> state_;
 };
 
-// Returns a list of the fields that have a form, and a list of (name, is_text, value) of the rest.
+// Returns the row as a sample, and a list of (name, is_text, value) for the cells that no field can
+// hold, such as nulls. Those have an empty placeholder in the sample, which keeps their order.
 nb::tuple read_row(const SourceHandle& handle, int64_t index) {
   const Source& source = *handle.source;
   if (index < 0 || index >= source.size()) throw nb::index_error("no such sample");
@@ -288,10 +316,13 @@ void bind_tables(nb::module_& module) {
   nb::class_<OpenTable>(module, "OpenTable")
       .def("size", [](const OpenTable& table) { return table.file().size; })
       .def("read", read_range)
-      .def("check_pages", check_pages)
       .def("write", [](OpenTable& table, const ByteView& bytes) {
         table.run([&] { table.write(text_of_view(bytes)); });
       });
+  nb::class_<PageCheck>(module, "PageCheck")
+      .def(nb::init<OpenTable*, nb::handle>(), nb::keep_alive<1, 2>())
+      .def("check", &PageCheck::check);
+  module.def("first_page_offset", parquet::first_page_offset);
   nb::class_<ChunkCells>(module, "ChunkCells")
       .def(nb::init<OpenTable*, nb::handle, int64_t>(), nb::keep_alive<1, 2>())
       .def("take", &ChunkCells::take);

@@ -56,6 +56,14 @@ class RemoteStorage {
   /// Like `register_url`, for a URL that a dataset lists on a host other than its own. The user did
   /// not choose that host, so it gets no credentials from the settings.
   virtual std::string register_foreign_url(const std::string& url) { return register_url(url); }
+  /// These two serve a URL as a sample's cell has it, with its credentials. They register nothing,
+  /// since there may be any number of such URLs. `is_foreign` is as for `register_foreign_url`.
+  virtual Array read_unregistered(const std::string& url, bool /*is_foreign*/) {
+    return read(url, INT64_MAX);
+  }
+  virtual std::optional<RemoteFile> find_unregistered(const std::string& url, bool /*is_foreign*/) {
+    return find(url);
+  }
   /// Returns `url` with the part of its query that a spec must keep, such as an object's version.
   virtual std::string for_spec(const std::string& url) { return url; }
   /// Notes a file that is likely to exist. If another file is refused, this one can show whether

@@ -73,7 +73,7 @@ std::optional<CellIndex> index_chunk(std::string_view file, const ColumnChunk& c
   CountingReader reader(file);
   CellIndex index;
   if (!index.add_chunk(reader, chunk)) return std::nullopt;
-  std::optional<CellIndex> loaded = CellIndex::deserialize(index.serialize(1), 1);
+  std::optional<CellIndex> loaded = CellIndex::deserialize(index.serialize());
   EXPECT_TRUE(loaded.has_value());
   return loaded;
 }
@@ -120,7 +120,7 @@ Cells streamed_cells(const ChunkWriter& writer, int64_t first_row = 0) {
 
 std::string page_size_problem(const ChunkWriter& writer) try {
   MemoryReader reader(writer.file);
-  parquet::check_page_sizes(reader, writer.chunk);
+  parquet::PageHeaders(reader, writer.chunk).check_sizes();
   return "";
 } catch (const DataError& error) {
   return error.what();
@@ -239,22 +239,31 @@ TEST(ParquetPages, ALargeDictionaryIsReadInPiecesAndOnce) {
   cells.insert(cells.begin() + 9, {cells[8], std::nullopt, cells[2]});
   for (const Codec codec : {Codec::kUncompressed, Codec::kSnappy, Codec::kZstd}) {
     ChunkWriter writer(dice, codec, 1);
-    writer.has_crc = true;
     writer.add_dictionary(cells);
     writer.add_rows(cells, Encoding::kRleDictionary);
     CountingReader reader(writer.file);
-    Cells expected = cells;
-    if (codec == Codec::kZstd) {
-      expected.resize(12);
-      expected.back() = "unsupported";
-    }
-    EXPECT_TRUE(streamed_cells(reader, writer.chunk) == expected);
-    EXPECT_LT(reader.total, 19'200'000);
+    EXPECT_TRUE(streamed_cells(reader, writer.chunk) == cells);
+    // zstd reaches the third value again only through the two before it.
+    EXPECT_LT(reader.total, codec == Codec::kZstd ? 21'400'000 : 19'200'000);
     EXPECT_LT(reader.largest, 1'100'000);
-    EXPECT_TRUE(streamed_cells(writer, 19) == Cells(cells.begin() + 19, cells.end()));
+    for (const int first : {10, 19}) {
+      EXPECT_TRUE(streamed_cells(writer, first) == Cells(cells.begin() + first, cells.end()));
+    }
+  }
+}
 
-    writer.file[17'500'000] ^= 1;
-    EXPECT_EQ(streamed_cells(writer, 19).back(), "damaged");
+TEST(ParquetPages, ALargePageThatFailsItsChecksumGivesNoCell) {
+  Dice dice(0);
+  Cells cells(18);
+  for (auto& cell : cells) cell = noise_cell(dice, 1'000'000);
+  for (const Encoding encoding : {Encoding::kPlain, Encoding::kRleDictionary}) {
+    ChunkWriter writer(dice, Codec::kUncompressed, 0);
+    writer.has_crc = true;
+    if (encoding == Encoding::kRleDictionary) writer.add_dictionary(cells);
+    writer.add_rows(cells, encoding);
+    EXPECT_TRUE(streamed_cells(writer) == cells);
+    writer.file[5'500'000] ^= 1;
+    EXPECT_TRUE(streamed_cells(writer) == Cells{"damaged"});
   }
 }
 
@@ -263,7 +272,7 @@ TEST(ParquetPages, WhatCannotBeIndexedLeavesTheIndexAsItWas) {
   ChunkWriter good(dice, Codec::kSnappy, 0);
   good.add_rows({"a", "b"});
   CellIndex index = index_written(good);
-  const std::string before = index.serialize(0);
+  const std::string before = index.serialize();
 
   ChunkWriter prefixes = good;
   prefixes.add_rows({"c"}, Encoding{7});
@@ -275,7 +284,7 @@ TEST(ParquetPages, WhatCannotBeIndexedLeavesTheIndexAsItWas) {
   for (const ChunkWriter* writer : {&prefixes, &far_copies, &gzip}) {
     MemoryReader reader(writer->file);
     EXPECT_FALSE(index.add_chunk(reader, writer->chunk));
-    EXPECT_EQ(index.serialize(0), before);
+    EXPECT_EQ(index.serialize(), before);
     EXPECT_EQ(streamed_cells(*writer).back(), "unsupported");
   }
   EXPECT_EQ(streamed_cells(prefixes), (Cells{"a", "b", "unsupported"}));
@@ -284,7 +293,7 @@ TEST(ParquetPages, WhatCannotBeIndexedLeavesTheIndexAsItWas) {
   CountingReader failing(prefixes.file);
   failing.fails_from = prefixes.page_offsets[1];
   EXPECT_THROW((void)index.add_chunk(failing, prefixes.chunk), DataError);
-  EXPECT_EQ(index.serialize(0), before);
+  EXPECT_EQ(index.serialize(), before);
 }
 
 TEST(ParquetPages, ChunksFollowEachOther) {
@@ -420,34 +429,6 @@ TEST(ParquetPages, BillionsOfRowsInAFewBytesTakeNoWork) {
   lengths.add_data_page(kRows, Encoding::kDeltaLengthByteArray, "",
                         varint(1 << 16) + '\1' + varint(kRows) + std::string(70'000, '\0'));
   EXPECT_FALSE(index_chunk(lengths.file, lengths.chunk).has_value());
-}
-
-TEST(ParquetPages, AStoredIndexIsRefusedIfDamagedOrStale) {
-  Dice dice(0);
-  std::string bytes = index_written(three_pages(dice, false)).serialize(7);
-  EXPECT_TRUE(CellIndex::deserialize(bytes, 7));
-  EXPECT_FALSE(CellIndex::deserialize(bytes, 8));
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    EXPECT_FALSE(CellIndex::deserialize(bytes.substr(0, i), 7));
-    bytes[i] ^= 1;
-    EXPECT_FALSE(CellIndex::deserialize(bytes, 7));
-    bytes[i] ^= 1;
-  }
-}
-
-TEST(ParquetPages, TheFingerprintFollowsTheCells) {
-  Dice dice(0);
-  const auto fingerprint = [&](const Cells& cells, Codec codec = Codec::kUncompressed) {
-    ChunkWriter writer(dice, codec, 1);
-    writer.add_rows(cells);
-    return index_written(writer).fingerprint(0);
-  };
-  const uint64_t original = fingerprint({"a", std::nullopt, "b"});
-  EXPECT_EQ(original, 4358483988268666500U) << "saved states hold this";
-  EXPECT_EQ(original, fingerprint({"a", std::nullopt, "b"}, Codec::kSnappy));
-  EXPECT_NE(original, fingerprint({"b", std::nullopt, "a"}));
-  EXPECT_NE(original, fingerprint({"a", "b", std::nullopt}));
-  EXPECT_NE(original, fingerprint({"a", std::nullopt, "c"}));
 }
 
 }  // namespace

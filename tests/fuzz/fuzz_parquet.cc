@@ -11,6 +11,7 @@
 #include "require.h"
 #include "sources/parquet/cell_index.h"
 #include "sources/parquet/cell_reader.h"
+#include "sources/parquet/page_header.h"
 
 namespace feedline::parquet {
 namespace {
@@ -55,22 +56,14 @@ void compare(std::string_view file, const ColumnChunk& chunk, const std::optiona
   }
 }
 
-// No mutation would hit the checksum by chance. Its seed is the number of the stored form.
-std::optional<CellIndex> load_with_checksum(std::string bytes) {
-  const uint64_t checksum = hash(bytes, 1);
-  bytes.append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
-  return CellIndex::deserialize(bytes, 0);
-}
-
 void edit_stored_index(std::string_view file, const CellIndex& index) {
-  std::string bytes = index.serialize(0);
-  bytes.resize(bytes.size() - sizeof(uint64_t));
-  const std::optional<CellIndex> loaded = load_with_checksum(bytes);
-  require(loaded && loaded->fingerprint(0) == index.fingerprint(0), "the index loads");
+  std::string bytes = index.serialize();
+  const std::optional<CellIndex> loaded = CellIndex::deserialize(bytes);
+  require(loaded && loaded->serialize() == bytes, "the index loads");
 
   const uint64_t choice = hash(file);
   bytes[(choice >> 8) % bytes.size()] = static_cast<char>(choice);
-  const std::optional<CellIndex> edited = load_with_checksum(bytes);
+  const std::optional<CellIndex> edited = CellIndex::deserialize(bytes);
   for (int64_t row = 0; edited && row < std::min(edited->rows(), kRowsCompared); ++row) try {
       const std::optional<CellLocation> location = edited->locate(row);
       if (!location || location->offset + location->stored_size > std::ssize(file)) continue;
@@ -95,7 +88,7 @@ void check(std::string_view file) {
     index.reset();
   }
   try {
-    check_page_sizes(bytes, chunk);
+    PageHeaders(bytes, chunk).check_sizes();
   } catch (const DamagedPage&) {
     require(!index || !index->damage().empty() || chunk.codec > Codec::kSnappy,
             "the index finds a false size");

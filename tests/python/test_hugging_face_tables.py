@@ -1,6 +1,8 @@
 """The engine reads a Hugging Face dataset's table, and gives what Python makes of its items."""
 
+import datetime
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from feedline.sources._items import ItemReader
 
 pytestmark = pytest.mark.frameworks
 CROP = [fl.DecodeImage(), fl.RandomResizedCrop(8)]
+NOON = datetime.datetime(2024, 1, 2, 12)
 
 
 @pytest.fixture
@@ -61,6 +64,14 @@ def test_every_kind_of_feature(hf, tmp_path, python_reads):
         "masks": (hf.Array3D((None, 1, 2), "uint8"), [[[[1, 0]]]] * 3),
         "mask": (hf.Array2D((1, 2), "int16"), [[[1, 2]]] * 3),
         "words": (hf.List(hf.Value("string")), [["a", "b"], [], ["c"]]),
+        "time": (hf.Value("timestamp[ms, tz=Asia/Tokyo]"), [NOON, None, NOON]),
+        "fine": (hf.Value("timestamp[ns]"), [1, 2, 3]),
+        "days": (hf.List(hf.Value("date32")), [[NOON.date()], [], []]),
+        "clock": (hf.Value("time32[s]"), [NOON.time()] * 3),
+        "wait": (hf.Value("duration[us]"), [datetime.timedelta(-1)] * 3),
+        "talk": (hf.List(hf.List(hf.Value("string"))), [[['é"\n\t\1\b\f/\x7f'], [None]], [], [[]]]),
+        "blobs": (hf.List(hf.List(hf.Value("binary"))), [[[b"a"], [b"b"]], [], [[]]]),
+        "files": (hf.List(hf.Image(decode=False)), [[{"bytes": b"a"}, {"path": path}], [], []]),
         "meta": ({"id": hf.Value("int8")}, [{"id": 1}, None, {"id": None}]),
         "objects": (
             hf.List({"bbox": box, "name": hf.Value("string")}),
@@ -72,6 +83,7 @@ def test_every_kind_of_feature(hf, tmp_path, python_reads):
     dataset = hf.Dataset.from_dict({name: rows for name, (_, rows) in columns.items()}, features)
     assert_same_fields(dataset)
     assert python_reads == [0, 1, 2]
+    assert_same_fields(hf.Dataset.from_dict({"untyped": [[], []]}))
 
 
 @pytest.mark.parametrize("mode", [None, "RGB", "L"])
@@ -172,11 +184,47 @@ def test_a_format_that_is_set_later_takes_effect(hf):
     assert list(next(iter(fl.Loader(source, batch_size=2)))["n"]) == [-1, -2]
 
 
+@pytest.mark.parametrize("wrap", [lambda d: d, lambda d: fl.Subset(d, range(4))], ids=range(2))
+def test_a_later_format_takes_effect_when_a_step_decodes(hf, wrap):
+    dataset = photos(hf, 4)
+    loader = fl.Loader(wrap(dataset), CROP, batch_size=4)
+    assert [list(batch["label"]) for batch in loader] == [[0, 1, 2, 0]]
+    dataset.set_format(columns=["image"])
+    assert [list(batch) for batch in loader] == [["image", "index"]]
+    dataset.set_transform(
+        lambda rows: {
+            "image": [encode(image.rotate(90)) for image in rows["image"]],
+            "label": [label + 100 for label in rows["label"]],
+        }
+    )
+    assert [list(batch["label"]) for batch in loader] == [[100, 101, 102, 100]]
+    dataset.reset_format()
+    assert [list(batch["label"]) for batch in loader] == [[0, 1, 2, 0]]
+
+
+def test_torchs_wrappers_and_structs_need_no_cast(hf):
+    from torch.utils.data import ConcatDataset, Subset
+
+    dataset = photos(hf, 4)
+    expected = list(fl.Loader(dataset.select([3, 1]), CROP, batch_size=2))
+    for source in (Subset(dataset, [3, 1]), Subset(ConcatDataset([dataset] * 2), [7, 1])):
+        loader = fl.Loader(source, CROP, batch_size=2)
+        assert_same_batches(pickle.loads(pickle.dumps(loader)), expected)
+        assert_same_batches(loader, expected)
+    rows = dataset.select([3, 1]).with_format("arrow")[:].to_pylist()
+    nested = hf.Dataset.from_dict({"a": rows}, hf.Features({"a": dict(dataset.features)}))
+    ops = [fl.Rename({"a.image": "image", "a.label": "label"}), *CROP]
+    assert_same_batches(fl.Loader(nested, ops, batch_size=2), expected)
+    assert nested.features["a"]["image"].decode
+
+
 def test_a_file_that_is_cut_off_kills_nothing(hf, tmp_path):
     rows = {"blob": [os.urandom(50_000) for _ in range(40)]}
     hf.Dataset.from_dict(rows).save_to_disk(tmp_path)
     program = """
-        import os
+        import datetime
+import os
+import pickle
         os.environ["HF_HUB_OFFLINE"] = "1"
         import datasets, feedline as fl, pytest
         dataset = datasets.load_from_disk(sys.argv[1])

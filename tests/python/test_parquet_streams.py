@@ -166,3 +166,56 @@ def test_damaged_files_give_what_they_have(tmp_path, column):
     assert_resumes_after_every_step(loader.replace())
     with pytest.raises(fl.DataError, match=r"0\.parquet, sample 7: .*row group 1 is damaged"):
         list(fl.Loader(fl.Parquet(tmp_path / "0.parquet", streaming=True), batch_size=3))
+
+
+def test_the_state_of_another_split_is_refused(tmp_path):
+    train, test, moved = (
+        fl.Loader(
+            fl.Parquet(write_files(tmp_path / name, [9], "plain", first=first), streaming=True),
+            batch_size=2,
+        )
+        for name, first in [("train", 0), ("test", 9), ("moved", 0)]
+    )
+    moved.load_state_dict(train.state_dict())
+    with pytest.raises(fl.ConfigError, match="a stream of other shards"):
+        test.load_state_dict(train.state_dict())
+
+
+@pytest.fixture(scope="module")
+def long_chunk():
+    """A file whose one chunk of small values is too large to be fetched at once."""
+    text = random.Random(0).randbytes(24_000_000)
+    table = pa.table({"text": [text[at : at + 800] for at in range(0, len(text), 800)]})
+    return parquet_bytes(table, use_dictionary=False)
+
+
+@pytest.mark.usefixtures("isolated")
+def test_a_long_remote_chunk_is_downloaded_once(tmp_path, serve, long_chunk):
+    site, sent = serve(web_site(tmp_path)), []
+    site.fault = lambda request, reply: sent.append(len(reply.body) * (request.method == "GET"))
+    write(tmp_path / "0", long_chunk)
+    stream = fl.Parquet(f"{site.url}/0", streaming=True)
+    assert sum(len(batch["text"]) for batch in fl.Loader(stream, batch_size=1000)) == 30_000
+    assert sum(sent) < 1.1 * len(long_chunk)
+
+
+@pytest.mark.usefixtures("isolated")
+def test_each_page_of_a_long_remote_chunk_is_checked(tmp_path, serve, long_chunk):
+    # The header of a data page starts with its type, and then the size that it unpacks to.
+    header = long_chunk.index(long_chunk[4:11], len(long_chunk) // 2)
+    content = bytearray(long_chunk)
+    content[header + 3 : header + 8] = b"\xfe\xff\xff\xff\x0f"
+    write(tmp_path / "0", content)
+    stream = fl.Parquet(f"{serve(web_site(tmp_path)).url}/0", streaming=True)
+    with pytest.raises(fl.DataError, match=f"at offset {header} is damaged"):
+        list(fl.Loader(stream, batch_size=1000))
+
+
+def test_ctrl_c_while_opening_stays_ctrl_c(tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    paths = write_files(tmp_path, [1])
+    monkeypatch.setattr(pq, "ParquetFile", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fl.Parquet(paths, streaming=True)

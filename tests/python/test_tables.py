@@ -16,7 +16,7 @@ from helpers import TESTS, assert_same_batches, cli, encode, indices, picture, r
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from remote_hubs import hugging_face
-from remote_servers import TOKEN, web_site
+from remote_servers import TOKEN, Reply, web_site
 from table_files import (
     FILE,
     arrow_bytes,
@@ -132,6 +132,21 @@ def test_each_type_has_its_form(tmp_path, form):
             assert_array_equal(whole(chosen)[field], expected, strict=True)
     assert "none" not in whole(source)
     assert source[0]["none"] is None
+
+
+@both_formats
+@pytest.mark.parametrize("axes", [(1, 0, 2), (1, 2, 0), (2, 0, 1)])
+def test_a_permuted_tensor_has_its_own_axes(tmp_path, form, axes):
+    stored = np.arange(48, dtype=np.int16).reshape(2, 2, 3, 4)
+    kind = pa.fixed_shape_tensor(pa.int16(), [2, 3, 4], permutation=axes)
+    flat = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
+    tensors = pa.ExtensionArray.from_storage(kind, flat)
+    table = pa.table({"x": tensors, "all": pa.ListArray.from_arrays([0, 2, 2], tensors)})
+    # Arrow's specification: logical axis i is the stored axis permutation[i].
+    expected = np.stack([each.transpose(axes) for each in stored])
+    batch = whole(store(tmp_path, table, form))
+    assert_array_equal(batch["x"], expected, strict=True)
+    assert_array_equal(batch["all"][0], expected, strict=True)
 
 
 def test_a_column_without_a_form_is_left_out(tmp_path):
@@ -311,10 +326,101 @@ def test_schemas_and_columns_must_fit(tmp_path, form):
     assert whole(kind([first, write(second, to_bytes(reordered))]))["text"] == ["a", "b"]
     for number, classes in enumerate(["ab", "ba"]):
         write(tmp_path / f"labels-{number}", to_bytes(image_table([b""], [0], classes)))
-    with pytest.raises(fl.ConfigError, match=r"labels-1: .*its classes are"):
+    with pytest.raises(fl.ConfigError, match=r'labels-1: .*class 0 of its "label" is "b", but'):
         kind(tmp_path / "labels-*")
     with pytest.raises(fl.ConfigError, match="found no rows"):
         store(tmp_path, reordered[:0], form)
+
+
+@both_formats
+def test_units_and_all_class_names_must_agree(tmp_path, form):
+    kind, to_bytes = FORMS[form]
+    for number, (unit, names) in enumerate([("ms", ["a", "b"]), ("us", ["a", "c"])]):
+        label = {"_type": "ClassLabel", "names": names}
+        columns = {"time": pa.array([0], pa.timestamp(unit)), "objects": [{"kind": [1]}]}
+        table = pa.table(columns | {"fine": [1], "coarse": [0]})
+        features = {"fine": label, "coarse": label | {"names": ["x"]}, "objects": {"kind": [label]}}
+        write(tmp_path / f"part-{number}", to_bytes(with_features(table, **features)))
+    for columns, cause in [
+        (["time"], r'"time" is timestamp\[us\], but .* is timestamp\[ms\]'),
+        (["objects"], 'class 1 of its "objects.kind" is "c", but .* is "b"; write the files'),
+        (["coarse", "fine"], 'class 1 of its "fine"'),
+    ]:
+        with pytest.raises(fl.ConfigError, match=cause):
+            kind(tmp_path / "part-*", columns, classes=["a", "b"])
+    assert kind(tmp_path / "part-*", ["coarse"]).classes == ["x"]
+
+
+@both_formats
+def test_size_is_that_of_the_upright_image(tmp_path, form):
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    table = image_table([encode(picture(16, 24), exif=tags)], [0]).append_column("size", [[7]])
+    source = store(tmp_path, table, form)
+    decoded = whole(source, [fl.DecodeImage()])["image"][0]
+    assert source.column("size").tolist() == [list(decoded.shape[:2])] == [[24, 16]]
+    assert source.column("Size").tolist() == [7]
+    assert store(tmp_path, table, form, columns=["size"]).column("size").tolist() == [7]
+    with pytest.raises(fl.ConfigError, match=r'choose from "size", "label", "Size"'):
+        source.column("other")
+
+
+@pytest.mark.parametrize("form", ["plain", "stream"])
+@pytest.mark.parametrize("rows", [20_000, 200_000])
+def test_a_state_is_refused_if_the_middle_rows_differ(tmp_path, form, rows):
+    numbers = np.arange(rows)
+    table = pa.table({"n": numbers.copy()})
+    middle = numbers[rows * 4 // 10 : rows * 6 // 10]
+    middle[:] = middle[::-1]
+    state = fl.Loader(store(tmp_path, table, form), batch_size=4).state_dict()
+    fl.Loader(store(tmp_path, table, form, "moved"), batch_size=4).load_state_dict(state)
+    other = fl.Loader(store(tmp_path, pa.table({"n": numbers}), form, "other"), batch_size=4)
+    with pytest.raises(fl.ConfigError, match="another source"):
+        other.load_state_dict(state)
+
+
+def test_the_fingerprint_covers_a_long_footer_and_no_choice_of_columns(tmp_path):
+    def fingerprint(name, first, columns=None):
+        table = pa.table({"n": [first, *[1] * 199_999], "m": range(200_000)})
+        content = parquet_bytes(table, row_group_size=500, compression="none")
+        path = write(tmp_path / name, content)
+        return fl.Parquet(path, columns)._native.fingerprint()
+
+    original = fingerprint("a", 2)
+    assert (
+        original == fl.Parquet(tmp_path / "a")._native.fingerprint() == fingerprint("b", 2, ["m"])
+    )
+    # Change only a statistic in the middle of the footer.
+    content = bytearray((tmp_path / "a").read_bytes())
+    content[content.rindex((100_499).to_bytes(8, "little"))] ^= 1
+    assert fl.Parquet(write(tmp_path / "c", content))._native.fingerprint() != original
+
+
+@pytest.mark.parametrize("form", ["snappy", "lz4"])
+def test_wide_tables(tmp_path, form):
+    members = pa.StructArray.from_arrays(
+        [pa.array([i, i]) for i in range(4096)],
+        [f"m{i}" for i in range(4096)],
+        mask=pa.array([False, True]),
+    )
+    source = store(tmp_path, pa.table({"s": members, "more": [1, 2]}), form, columns=["s"])
+    assert list(source[0].values()) == list(range(4096))
+    assert set(source[1].values()) == {None}
+    with pytest.raises(fl.ConfigError, match="4097 fields, over the limit of 4096; choose some"):
+        type(source)(tmp_path / "table")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_a_large_page_that_fails_its_checksum_gives_no_value(tmp_path, compression):
+    table = pa.table({"blob": [random.Random(i).randbytes(200_000) for i in range(100)]})
+    content = bytearray(parquet_bytes(table, compression=compression, write_page_checksum=True))
+    content[1_100_000:1_100_004] = b"XXXX"
+    path = write(tmp_path / "table", content)
+    with pytest.raises(fl.DataError, match="fails its checksum"):
+        fl.Parquet(path)[5]
+    with pytest.raises(fl.DataError, match=r"sample 0: .*fails its checksum"):
+        next(iter(fl.Loader(fl.Parquet(path, streaming=True), batch_size=1)))
 
 
 @pytest.mark.parametrize("compression", ["snappy", "zstd"])
@@ -380,7 +486,9 @@ def test_a_changed_file_is_noticed(tmp_path, cache, large, form):
 @pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
 def test_a_large_page_is_never_in_memory(tmp_path, compression):
     rng = random.Random(0)
-    table = image_table([rng.randbytes(200_000) for _ in range(1000)], [0] * 1000)
+    files = [rng.randbytes(200_000) for _ in range(1000)]
+    files[5] = files[1]  # The reader must go back in the dictionary.
+    table = image_table(files, [0] * 1000)
     one_page = {"data_page_size": 2**30, "dictionary_pagesize_limit": 2**30}
     pq.write_table(table, tmp_path / "large", compression=compression, **one_page)
     write(tmp_path / "small", parquet_bytes(table[:9], compression=compression))
@@ -397,6 +505,25 @@ def test_a_large_page_is_never_in_memory(tmp_path, compression):
     few, before, many, after = map(int, printed.split())
     assert (few, many) == (9, 1000)
     assert after - before < 100  # The page has 200 MB.
+
+
+def test_other_columns_and_claimed_shapes_take_no_memory(tmp_path):
+    table = pa.table({"blob": [bytes(200_000)] * 1000, "n": range(1000)})
+    write(tmp_path / "packed", arrow_bytes(table, footer=True, compression="zstd"))
+    grid = {"_type": "Array2D", "shape": [30_000, 30_000], "dtype": "uint8"}
+    table = pa.table({"x": pa.array([[[1]]], pa.list_(pa.list_(pa.uint8())))})
+    write(tmp_path / "plain", parquet_bytes(table))
+    write(tmp_path / "claims", parquet_bytes(with_features(table, x=grid)))
+    program = """
+        import feedline as fl
+        from helpers import status
+        list(fl.Loader(fl.Parquet(sys.argv[1] + "/plain"), batch_size=1))
+        before = status("VmHWM")
+        assert fl.Arrow(sys.argv[1] + "/packed", ["n"])[7] == {"n": 7}
+        list(fl.Loader(fl.Parquet(sys.argv[1] + "/claims"), batch_size=1))
+        print((status("VmHWM") - before) // 1000)
+    """
+    assert int(run_python(program, tmp_path)) < 100
 
 
 def test_copies_are_made_once_for_each_choice_of_columns(tmp_path, cache, large):
@@ -467,6 +594,52 @@ def test_a_remote_table_names_no_local_file(tmp_path, serve):
         with pytest.raises(fl.DataError, match=r"names the local file .*root="):
             source[row]
     assert fl.Parquet(f"{site.url}/t.parquet", root=tmp_path)[2] == source[0]
+
+
+@pytest.mark.usefixtures("isolated")
+def test_a_url_in_a_cell_concerns_only_its_row(tmp_path, serve):
+    site = serve(web_site(tmp_path))
+    write(tmp_path / "a.bin", b"a")
+    cells = [{"path": f"{site.url}/a.bin?secret={row}"} for row in range(3)]
+    cells.append({"path": f"{site.url}/missing?secret=3"})
+    source = store(tmp_path, pa.table({"file": pa.array(cells, FILE)}))
+    assert [source[row]["file"] for row in range(3)] == [b"a"] * 3
+    assert [request.query for request in site.requests] == [{"secret": f"{n}"} for n in range(3)]
+    with pytest.raises(fl.DataError, match="/missing") as caught:
+        source[3]
+    assert "secret" not in str(caught.value)
+    first = fl.Subset(source, [0])
+    for content in (b"a", b"changed"):
+        write(tmp_path / "a.bin", content)
+        with fl.Loader(first, batch_size=1, cache=fl.Cache(memory=0, disk="1MB")) as loader:
+            assert next(iter(loader))["file"] == [content]
+
+
+@pytest.mark.usefixtures("isolated")
+def test_a_url_in_a_cell_leaves_the_tables_signed_url(tmp_path, serve):
+    site = serve(web_site(tmp_path))
+    signed = Reply(302, headers={"location": f"{site.url}/table?signature=0"})
+    hub = serve(lambda _: signed)
+    write(tmp_path / "a.bin", b"a")
+    files = pa.array([{"path": f"{site.url}/a.bin"}] * 5, FILE)
+    store(tmp_path, photos(5).append_column("file", files))
+    source = fl.Parquet([f"{hub.url}/resolve/main/table.parquet"])
+    source[0]
+    hub.requests.clear()
+    assert [source[row]["file"] for row in range(5)] == [b"a"] * 5
+    assert not hub.requests
+
+
+@pytest.mark.usefixtures("isolated")
+@both_formats
+def test_a_stamp_reads_no_image(tmp_path, serve, form):
+    cells = [*photos(9)["image"].to_pylist(), {"path": "other.jpg"}]
+    site = serve(web_site(tmp_path))
+    local = store(tmp_path, pa.table({"image": pa.array(cells, FILE)}), form)
+    source = type(local)(f"{site.url}/table")
+    site.requests.clear()
+    assert len({source._native.stamp(row) for row in range(9)}) == 9
+    assert not site.requests
 
 
 def write_saved(folder, table):

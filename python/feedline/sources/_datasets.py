@@ -45,6 +45,9 @@ class PythonDataset(Source):
         ```
     """
 
+    # The fields of a Hugging Face dataset whose files a pipeline's steps decode.
+    _undecoded: tuple[str, ...] = ()
+
     def __init__(
         self,
         dataset: Dataset,
@@ -69,7 +72,7 @@ class PythonDataset(Source):
         self._info = info = _inspection.inspect_dataset(dataset)
         self._is_thread_safe = thread_safe or info.is_thread_safe
         is_pure = pure or info.is_pure
-        reader = ItemReader(dataset)
+        reader = ItemReader(dataset, self._undecoded)
         # A column may be read on the user's own thread, where Ctrl-C must get through.
         self._callbacks = {
             role: Callback(
@@ -77,7 +80,10 @@ class PythonDataset(Source):
             )
             for role, catch in [("read", BaseException), ("read_column", Exception)]
         }
-        self._callbacks["stamp"] = Callback("__getitem__", info.stamp, Exception)
+        stamp = functools.partial(_stamp_of_undecoded, info, self._undecoded)
+        self._callbacks["stamp"] = Callback(
+            "__getitem__", stamp if self._undecoded else info.stamp, Exception
+        )
         is_hugging_face = _hugging_face.is_dataset(dataset)
         facts = {
             "size": len(dataset),
@@ -126,7 +132,21 @@ class PythonDataset(Source):
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(PythonDataset, **self._declared), (self._dataset,)
+        make = functools.partial(_python_dataset, undecoded=self._undecoded, **self._declared)
+        return make, (self._dataset,)
+
+
+def _python_dataset(dataset: Any, undecoded: Iterable[str], **declared: Any) -> PythonDataset:
+    source = PythonDataset.__new__(PythonDataset)
+    source._undecoded = tuple(sorted(undecoded))
+    PythonDataset.__init__(source, dataset, **declared)
+    return source
+
+
+def _stamp_of_undecoded(info: _inspection.DatasetInfo, fields: Sequence[str], index: int) -> Any:
+    """A cache must not take a file for its pixels. An empty stamp is invalid, and stays so."""
+    stamp = info.stamp(index)
+    return stamp and repr((stamp, fields)).encode()
 
 
 def as_source(source: Any, owner: str, ops: Sequence[Any] = ()) -> Source:
@@ -145,16 +165,27 @@ def as_source(source: Any, owner: str, ops: Sequence[Any] = ()) -> Source:
 
 
 def _undecoded_for(source: Any, ops: Sequence[Any]) -> Any:
-    from feedline.sources._combined import Mix  # That module imports this one.
+    from feedline.sources._combined import Concat, Mix, Subset  # That module imports this one.
 
-    if _hugging_face.has_schema(source):
-        return _hugging_face_native.undecoded_for(source, ops)
     is_ours = isinstance(source, Source) and not _inspection.overrides_items(source)
+    is_wrapped = is_ours and isinstance(source, PythonDataset)
+    dataset = source._dataset if is_wrapped else source
+    if _hugging_face.has_schema(dataset):
+        before, declared = (source._undecoded, source._declared) if is_wrapped else ((), {})
+        fields = _hugging_face_native.fields_decoded_by(ops, dataset).union(before)
+        return _python_dataset(dataset, fields, **declared) if fields != set(before) else source
+    if type(source).__module__ == "torch.utils.data.dataset":  # No subclass has changed its items.
+        if type(source).__name__ == "Subset":
+            whole = _undecoded_for(source.dataset, ops)
+            return source if whole is source.dataset else Subset(whole, source.indices)
+        if type(source).__name__ == "ConcatDataset":
+            parts = [_undecoded_for(part, ops) for part in source.datasets]
+            return source if all(map(operator.is_, parts, source.datasets)) else Concat(parts)
     if not (is_ours and (python_datasets(source) or isinstance(source, Mix))):
         return source
     # A source that holds datasets pickles as a call, whose first argument is its part or parts.
     make, (held, *others) = source.__reduce__()[:2]
-    has_several = isinstance(held, list) and not isinstance(source, PythonDataset)
+    has_several = isinstance(held, list) and not is_wrapped
     parts = held if has_several else [held]
     replaced = [_undecoded_for(part, ops) for part in parts]
     if all(map(operator.is_, replaced, parts)):

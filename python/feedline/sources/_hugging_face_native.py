@@ -54,6 +54,8 @@ def _are_usual(fields: list[dict[str, Any]], schema: Any) -> bool:
         if field["type"] != "file":
             # `ItemReader` does not give audio the schema's type.
             is_usual = kind in _PLAIN_FEATURES and "audio" not in (name, field["name"])
+            # It gives a list without a type, which is always empty, as a list of strings.
+            is_usual &= field["type"] != "null" or not field["lengths"]
         elif kind == "Image" and is_decoded:
             is_usual = (
                 feature.get("mode") in _CHANNELS
@@ -98,7 +100,10 @@ class MappedFiles:
                 self._files[file["filename"]] = os.stat(file["filename"])
 
     def check(self) -> None:
-        """Raises DataError if a file has been cut off. A map outlives its file's name."""
+        """Raises DataError if a file has been cut off.
+
+        A file that was deleted or replaced is no problem, since the map keeps the old one alive.
+        """
         for path, before in self._files.items():
             with contextlib.suppress(OSError):
                 now = os.stat(path)
@@ -106,11 +111,13 @@ class MappedFiles:
                     raise DataError("the file has been cut off since the dataset was opened", path)
 
 
-def undecoded_for(dataset: Any, steps: Sequence[Any]) -> Any:
-    """Returns the dataset, with the files left undecoded in those columns that `steps` decode."""
+def fields_decoded_by(steps: Sequence[Any], dataset: Any) -> set[str]:
+    """Returns the dataset's fields whose files `steps` decode, so that `datasets` must not."""
     datasets = sys.modules["datasets"]
+    features = _hugging_face.members(dataset.features)
+    decoded = set()
     # For each field that no Map has seen, the column that it comes from.
-    columns = {name: name for name in dataset.column_names}
+    columns = {name: name for name in features}
     for step in steps_of(steps):
         arguments = getattr(step, "_arguments", {})
         for each in maps_in(step):
@@ -119,13 +126,13 @@ def undecoded_for(dataset: Any, steps: Sequence[Any]) -> Any:
         if isinstance(step, ops.Rename):
             columns = {arguments["names"].get(name, name): old for name, old in columns.items()}
         for column in filter(None, map(columns.get, _decoded_fields(step, arguments))):
-            feature = dataset.features[column]
+            feature = features[column]
             if type(feature) not in (datasets.Image, datasets.Audio) or not feature.decode:
                 continue
             rate = getattr(feature, "sampling_rate", None)
             if rate is None or arguments.get("sample_rate") is not None:
-                dataset = dataset.cast_column(column, type(feature)(decode=False))
-    return dataset
+                decoded.add(column)
+    return decoded
 
 
 def _decoded_fields(step: Any, arguments: Mapping[str, Any]) -> list[str]:

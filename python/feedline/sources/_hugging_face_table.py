@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Iterator
 from typing import Any
 
+from feedline.sources._hugging_face import is_file_struct
 from feedline.sources._summary import digest, portable, summarize
 
 _VALUES = 16  # How many values of each list go into a summary.
@@ -70,12 +71,10 @@ class _HashSink(io.RawIOBase):
         return memoryview(data).nbytes
 
 
-def _is_file(kind: Any) -> bool:
-    return {kind.field(i).name for i in range(kind.num_fields)} == {"bytes", "path"}
-
-
 def _holds_files(kind: Any) -> bool:
-    return _is_file(kind) or any(_holds_files(kind.field(i).type) for i in range(kind.num_fields))
+    return is_file_struct(kind) or any(
+        _holds_files(kind.field(i).type) for i in range(kind.num_fields)
+    )
 
 
 def _paths(cell: Any) -> Iterator[str]:
@@ -84,7 +83,7 @@ def _paths(cell: Any) -> Iterator[str]:
 
     if not cell.is_valid or not _holds_files(cell.type):
         return
-    if not _is_file(cell.type):
+    if not is_file_struct(cell.type):
         for inner in cell.values() if pa.types.is_struct(cell.type) else cell:
             yield from _paths(inner)
     elif not cell["bytes"].is_valid:
@@ -96,7 +95,7 @@ def _excerpt(cell: Any) -> object:
 
     if not cell.is_valid:
         return None
-    if isinstance(cell, pa.StructScalar) and _is_file(cell.type) and cell["bytes"].is_valid:
+    if isinstance(cell, pa.StructScalar) and is_file_struct(cell.type) and cell["bytes"].is_valid:
         return _excerpt(cell["bytes"])
     if isinstance(cell, pa.ExtensionScalar):
         return _excerpt(cell.value)

@@ -1,7 +1,7 @@
 """Turns the items of a Python dataset into samples."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from feedline import _core, _samples
@@ -22,10 +22,17 @@ _RETURN_TARGETS = [
 
 
 class ItemReader:
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, undecoded: Sequence[str] = ()) -> None:
+        """`undecoded` lists the fields of a Hugging Face dataset that are to stay files."""
         self._has_schema = _hugging_face.has_schema(dataset)
-        self._dataset = _hugging_face.with_readable_audio(dataset) if self._has_schema else dataset
-        self._features = dataset.features if self._has_schema else {}
+        self._original = self._copy = dataset
+        self._features = {}
+        if self._has_schema:
+            with_files = _hugging_face.with_undecoded(dataset, undecoded)
+            self._copy = _hugging_face.with_readable_audio(with_files)
+            self._features, self._format = with_files.features, dataset.format
+        self._dataset = self._copy
+        self._conversions = dict(_hugging_face.conversions(self._features))
         self._declared = {field.name: field for field in _hugging_face.fields(self._features)}
         self._images = _hugging_face.image_names(self._features)
         self._columns: dict[str, Any] = {}
@@ -38,9 +45,12 @@ class ItemReader:
 
     def __call__(self, index: int, column: str | None = None) -> NativeSample | _core.Sample:
         """Returns the sample. With `column`, it may hold only the field which that column needs."""
-        if column is not None and column not in self._columns:
-            self._columns[column] = self._find_column(column)
-        read_column = None if column is None else self._columns[column]
+        if self._has_schema and self._original.format != self._format:
+            self._follow_format()
+        columns = self._columns
+        if column is not None and column not in columns:
+            columns[column] = self._find_column(column)
+        read_column = None if column is None else columns[column]
         item = self._dataset[index] if read_column is None else read_column(index)
         if item is None:
             raise DataError("it returned None")
@@ -55,6 +65,13 @@ class ItemReader:
             missing = [field for field in self._object_fields if field.name not in names]
             fields += [_without_rows(field, fields) for field in missing]
         return fields
+
+    def _follow_format(self) -> None:
+        """Takes on a format or transform that the user has set. A transform gets decoded files."""
+        layout = self._original.format
+        is_own = self._copy is self._original or layout["type"] == "custom"
+        self._dataset = self._original if is_own else self._copy.with_format(**layout)
+        self._columns, self._format = {}, layout
 
     @functools.cached_property
     def _object_fields(self) -> NativeSample:
@@ -79,6 +96,8 @@ class ItemReader:
 
         fields = []
         for name, value, nested in values:
+            if name in self._conversions and _hugging_face.has_schema(self._dataset):
+                value = self._conversions[name](value)
             if name in self._declared and name != "audio":
                 fields.append(_to_declared(value, self._declared[name]))
                 continue

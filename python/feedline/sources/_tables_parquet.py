@@ -1,5 +1,6 @@
 """Reads a Parquet file's footer, and its row groups in bounded memory."""
 
+import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +27,8 @@ _BATCH_ROWS = 1 << 14
 _READ_BUFFER = 1 << 20
 # Small chunks are fetched together, across gaps of up to this size, and within this total.
 _WIDEST_GAP = 1 << 16
-_MOST_HELD = 16 << 20
+_MOST_PREFETCHED = 16 << 20
+_USUAL_FOOTER = 1 << 16  # This is how much of a file's end pyarrow reads first.
 
 
 class _Chunk(NamedTuple):
@@ -42,12 +44,29 @@ class _Chunk(NamedTuple):
 
     @property
     def start(self) -> int:
-        has_dictionary = 0 < self.dictionary_offset < self.data_offset
-        return self.dictionary_offset if has_dictionary else self.data_offset
+        return _core.first_page_offset(self.dictionary_offset, self.data_offset)
+
+
+class _PageChecks:
+    """Checks the page headers of some chunks, in the parts of the file that pyarrow reads."""
+
+    def __init__(self, file: EngineFile, chunks: list[_Chunk]) -> None:
+        self._checks = [_core.PageCheck(file.table, list(chunk)) for chunk in chunks]
+        self._starts = np.array([chunk.start for chunk in chunks], np.int64)
+        self._sizes = np.array([chunk.stored_size for chunk in chunks], np.int64)
+        for check, chunk in zip(self._checks, chunks, strict=True):
+            start, part = file.find_prefetched(chunk.start, chunk.stored_size)
+            check.check(part, start)
+
+    def __call__(self, part: Any, offset: int) -> None:
+        overlaps = (self._starts < offset + len(part)) & (offset - self._starts < self._sizes)
+        for number in np.flatnonzero(overlaps):
+            self._checks[number].check(part, offset)
 
 
 class ParquetReader(TableReader):
     def __init__(self, file: EngineFile, columns: Sequence[str] | None) -> None:
+        self._footer_hash = _hash_footer(file)
         try:
             with as_data_error("its footer is damaged"):
                 parquet = pq.ParquetFile(
@@ -81,13 +100,15 @@ class ParquetReader(TableReader):
             is_large = self._is_flat(leaf) and (leaf.is_file or size >= _LARGE_VALUE * self._rows)
             indexed.append(list(map(list, chunks)) if is_large else None)
             sizes.append(size)
-        return super().describe() | {"rows": self._rows, "chunks": indexed, "bytes": sizes}
+        own = {"rows": self._rows, "footer_hash": self._footer_hash}
+        return super().describe() | own | {"chunks": indexed, "bytes": sizes}
 
     def seek(self, row: int) -> int:
         self._first_row = 0
         for _, group in self._groups:
             if row < self._first_row + group.num_rows:
-                # If the row before was found damaged, it must be found so again.
+                # Start at the batch with the row before. If that row is damaged, the rest of its
+                # group was lost in the run that is resumed, and must be lost in this one too.
                 before = max(row - 1 - self._first_row, 0)
                 step = self._rows_of_batch(group.num_rows, self._chunks(group, self._schema.leaves))
                 self._first_row += before - before % step
@@ -127,7 +148,7 @@ class ParquetReader(TableReader):
         }
         small = {n: chunk for n, chunk in sorted(chunks.items()) if n not in large}
         step = self._rows_of_batch(rows, chunks)
-        self._hold(list(small.values()))
+        self._prefetch(list(small.values()))
         batches = itertools.islice(self._through_pyarrow(number, small, step), start // step, None)
         cells = {
             n: self._large_cells(number, chunks[n], leaf, start, step) for n, leaf in large.items()
@@ -159,25 +180,30 @@ class ParquetReader(TableReader):
                 yield extract(batch.column(0), leaf, leaf.route)
 
     def _through_pyarrow(self, number: int, chunks: dict[int, _Chunk], step: int) -> Iterator[Any]:
-        for chunk in chunks.values():
-            start, held = self._file.find_held(chunk.start, chunk.stored_size)
-            self._file.table.check_pages(list(chunk), held, start)
-        yield from self._reader.iter_batches(step, [number], list(chunks), use_threads=False)
+        checks = _PageChecks(self._file, list(chunks.values()))
+        batches = self._reader.iter_batches(step, [number], list(chunks), use_threads=False)
+        while True:
+            self._file.inspect = checks  # Several of these generators take turns.
+            if (batch := next(batches, None)) is None:
+                return
+            yield batch
 
-    def _hold(self, chunks: list[_Chunk]) -> None:
+    def _prefetch(self, chunks: list[_Chunk]) -> None:
         """Reads neighbouring chunks in one request, for both the page check and pyarrow."""
         ranges: list[list[int]] = []
         total = 0
         for chunk in sorted(chunks, key=lambda chunk: chunk.start):
             start, end = chunk.start, chunk.start + chunk.stored_size
-            if not 0 <= start < end <= self._file.size or total + end - start > _MOST_HELD:
+            if not 0 <= start < end <= self._file.size or total + end - start > _MOST_PREFETCHED:
                 continue
             if not ranges or start > ranges[-1][1] + _WIDEST_GAP:
                 ranges.append([start, start])
             total += max(end - ranges[-1][1], 0)
             ranges[-1][1] = max(ranges[-1][1], end)
-        self._file.held = []
-        self._file.held = [(start, self._file.read_at(start, end - start)) for start, end in ranges]
+        self._file.prefetched = []
+        self._file.prefetched = [
+            (start, self._file.read_at(start, end - start)) for start, end in ranges
+        ]
 
     def _rows_of_batch(self, rows: int, chunks: dict[int, _Chunk]) -> int:
         row_bytes = sum(max(chunk.size, 0) for chunk in chunks.values()) // rows
@@ -196,12 +222,14 @@ class ParquetReader(TableReader):
         return bool(
             column.physical_type == "BYTE_ARRAY"
             and column.max_repetition_level == 0
-            and len(leaf.needs) == 1
+            and len(leaf.parquet_columns) == 1
             and leaf.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
         )
 
     def _chunks(self, group: Any, leaves: list[Leaf]) -> dict[int, _Chunk]:
-        return {number: self._chunk(group, number) for leaf in leaves for number in leaf.needs}
+        return {
+            number: self._chunk(group, number) for leaf in leaves for number in leaf.parquet_columns
+        }
 
     def _chunk(self, group: Any, number: int) -> _Chunk:
         chunk = group.column(number)
@@ -216,6 +244,17 @@ class ParquetReader(TableReader):
             chunk.compression,
             self._columns.column(number).max_definition_level,
         )
+
+
+def _hash_footer(file: EngineFile) -> int:
+    """Returns a hash of the footer as it is stored, and leaves it in memory for pyarrow."""
+    count = min(file.size, _USUAL_FOOTER)
+    tail = file.read_at(file.size - count, count)
+    size = int.from_bytes(bytes(tail[-8:-4]), "little") + 8
+    if bytes(tail[-4:]) == PARQUET_MAGIC and count < size <= file.size:
+        tail = np.concatenate([file.read_at(file.size - size, size - count), tail])
+    file.prefetched = [(file.size - len(tail), tail)]
+    return int.from_bytes(hashlib.sha256(tail[-size:]).digest()[:7], "little")
 
 
 def _next_rows(batches: Iterator[Any], count: int) -> Any:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,9 @@ class EngineFile(io.RawIOBase):
     def __init__(self, table: _core.OpenTable) -> None:
         self.table = table
         self.size = table.size()
-        self.held: list[tuple[int, Any]] = []  # Parts that are in memory, and their offsets.
+        self.prefetched: list[tuple[int, Any]] = []  # Parts in memory, and their offsets.
+        # It sees each part that pyarrow reads, and its offset, before pyarrow does.
+        self.inspect: Callable[[Any, int], None] | None = None
         self._position = 0
 
     def readable(self) -> bool:
@@ -52,15 +54,18 @@ class EngineFile(io.RawIOBase):
         start = min(max(self._position, 0), self.size)
         count = self.size - start if size < 0 else min(size, self.size - start)
         self._position = start + count
-        return memoryview(self.read_at(start, count))
+        part = self.read_at(start, count)
+        if self.inspect:
+            self.inspect(part, start)
+        return memoryview(part)
 
     def read_at(self, offset: int, count: int) -> Any:
-        start, part = self.find_held(offset, count)
+        start, part = self.find_prefetched(offset, count)
         return part[offset - start :][:count] if len(part) else self.table.read(offset, count)
 
-    def find_held(self, offset: int, count: int) -> tuple[int, Any]:
+    def find_prefetched(self, offset: int, count: int) -> tuple[int, Any]:
         """Returns the part in memory that has these bytes, or an empty one."""
-        for start, part in self.held:
+        for start, part in self.prefetched:
             if start <= offset and offset + count <= start + len(part):
                 return start, part
         return 0, np.zeros(0, np.uint8)
@@ -147,27 +152,30 @@ class ArrowReader(TableReader):
             raise DataError(f"it is not an Arrow file: {describe_start(file)}")
         problem = "it is cut off or damaged" if is_arrow else "it is not an Arrow file"
         with as_data_error(problem):
-            open_file = pa.ipc.open_file if self._has_footer else pa.ipc.open_stream
-            options = pa.ipc.IpcReadOptions(use_threads=False)
-            self._reader = open_file(pa.PythonFile(file, "r"), options=options)
-            super().__init__(file, Schema(self._reader.schema, columns))
+            super().__init__(file, Schema(self._open(file, []).schema, columns))
+
+    def _open(self, file: EngineFile, columns: list[int]) -> Any:
+        """Returns pyarrow's reader of the top-level columns at these positions, or else of all."""
+        file.seek(0)
+        open_file = pa.ipc.open_file if self._has_footer else pa.ipc.open_stream
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
+        return open_file(pa.PythonFile(file, "r"), options=options)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"layout": self._schema.own_layout()}
 
     def _read(self, chosen: list[int], schema: Any) -> Iterator[Any]:
         leaves = [self._schema.leaves[position] for position in chosen]
+        columns = sorted({leaf.column for leaf in leaves})
         with as_data_error("it is damaged"):
-            for batch in self._stored_batches():
-                arrays = []
-                for leaf in leaves:
-                    # pyarrow trusts the offsets and indices of an array that it converts.
-                    batch.column(leaf.column).validate(full=True)
-                    arrays.append(extract(batch.column(leaf.column), leaf, leaf.route))
+            for batch in self._stored_batches(self._open(self._file, columns)):
+                # pyarrow trusts the offsets and indices of an array that it converts.
+                batch.validate(full=True)
+                stored = dict(zip(columns, batch.columns, strict=True))
+                arrays = [extract(stored[leaf.column], leaf, leaf.route) for leaf in leaves]
                 yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    def _stored_batches(self) -> Iterator[Any]:
-        reader = self._reader
+    def _stored_batches(self, reader: Any) -> Iterator[Any]:
         try:
             if self._has_footer:
                 yield from map(reader.get_batch, range(reader.num_record_batches))

@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import pyarrow as pa
 
 from feedline._messages import brief
-from feedline.errors import ConfigError
+from feedline.errors import ConfigError, DataError
+from feedline.sources._hugging_face import is_file_struct, label_column
 
 _NUMBERS = {"halffloat": "float16", "float": "float32", "double": "float64", "bool": "bool"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -21,6 +22,7 @@ _STRINGS = {
     "binary": ("bytes", 4),
     "large_binary": ("bytes", 8),
 }
+_MOST_FIELDS = 4096  # Steps find a field by searching the sample.
 _VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 
 
@@ -34,10 +36,11 @@ class Leaf:
     lengths: tuple[int, ...]  # That of each list on the way, or -1 where it varies.
     type: Any  # What its values are converted to, or None if no field can hold them.
     number: int  # Its position among all leaves, which is that of its Parquet column.
-    needs: range  # The Parquet columns that pyarrow needs to read it.
+    parquet_columns: range  # Those that pyarrow must read to give it.
     is_file: bool = False  # Whether it has the bytes of a struct of "bytes" and "path".
     is_path: bool = False
-    tensor_shape: tuple[int, ...] = ()
+    tensor_shape: tuple[int, ...] = ()  # As stored.
+    permutation: tuple[int, ...] = ()  # The stored axis for each of the tensor's, if they differ.
 
 
 class Schema:
@@ -70,8 +73,11 @@ class Schema:
             {
                 "name": names[leaf.name],
                 "type": "file" if leaf.is_file else _field_type(leaf.type),
+                "type_name": "file" if leaf.is_file else _type_name(leaf.type),
                 "lengths": self._lengths(leaf),
                 "tensor_shape": list(leaf.tensor_shape),
+                "permutation": list(leaf.permutation),
+                "classes": self._classes(leaf),
                 "leaf": position,
                 "path_leaf": paths[leaf.name] if leaf.is_file else -1,
             }
@@ -83,14 +89,20 @@ class Schema:
             if field["name"] in seen:
                 raise ConfigError(f'two of its columns would be the field "{field["name"]}"')
             seen.add(field["name"])
-        return {"fields": fields, "classes": self._classes(), "warnings": self.warnings}
+        labels = [
+            names[leaf.name]
+            for leaf in self.leaves
+            if not leaf.route and not leaf.lengths and self._classes(leaf)
+        ]
+        return {"fields": fields, "label": label_column(labels) or "", "warnings": self.warnings}
 
     def own_layout(self) -> list[Any] | None:
         """Returns the layout of the table's own batches, or None if a leaf must be converted."""
         try:
             starts = _starts(field.type for field in self._schema)
+            known: dict[int, list[tuple[int, int]]] = {}
             return [
-                _levels(self._schema[leaf.column].type, leaf.route, *starts[leaf.column])
+                _levels(self._schema[leaf.column].type, leaf.route, *starts[leaf.column], known)
                 for leaf in self.leaves
             ]
         except _NotInPlaceError:
@@ -108,7 +120,7 @@ class Schema:
         starts = _starts(field.type for field in flat_schema)
         layout: list[Any] = [[] for _ in self.leaves]
         for field, start in zip(flat_schema, starts, strict=False):
-            layout[int(field.name)] = _levels(field.type, (), *start)
+            layout[int(field.name)] = _levels(field.type, (), *start, {})
         return layout
 
     def _choose(self, every: list[Leaf], columns: Sequence[str] | None) -> list[Leaf]:
@@ -130,6 +142,11 @@ class Schema:
         chosen = [leaf for leaf in chosen if leaf.type is not None]
         if not chosen:
             raise ConfigError("it has no column that a field can hold")
+        if (count := sum(not leaf.is_path for leaf in chosen)) > _MOST_FIELDS:
+            raise ConfigError(
+                f"it has {count} fields, over the limit of {_MOST_FIELDS}; choose some with "
+                "columns=, or store the values in one list column"
+            )
         return chosen
 
     def _by_name(self, every: list[Leaf]) -> dict[str, list[Leaf]]:
@@ -165,16 +182,10 @@ class Schema:
         sides = [side if isinstance(side, int) and 0 < side < 2**31 else -1 for side in shape]
         return [*leaf.lengths[: -len(shape)], *sides]
 
-    def _classes(self) -> list[str]:
-        """Returns the names of the `ClassLabel` called "label", or else of the only one."""
-        labels = {
-            leaf.name: names
-            for leaf in self.leaves
-            if not leaf.route and not leaf.lengths
-            if isinstance(names := self.features.get(leaf.name, {}).get("names"), list)
-        }
-        only = next(iter(labels.values())) if len(labels) == 1 else []
-        return [str(name) for name in labels.get("label", only)]
+    def _classes(self, leaf: Leaf) -> list[str]:
+        """Returns the names of a `ClassLabel`, and otherwise none."""
+        names = self.features.get(leaf.name, {}).get("names")
+        return list(map(str, names)) if isinstance(names, list) else []
 
 
 def extract(array: Any, leaf: Leaf, route: tuple[str | int, ...]) -> Any:
@@ -185,7 +196,7 @@ def extract(array: Any, leaf: Leaf, route: tuple[str | int, ...]) -> Any:
     if pa.types.is_dictionary(kind):
         return extract(array.dictionary_decode(), leaf, route)
     if pa.types.is_struct(kind):
-        return extract(array.flatten()[_position(kind, route[0])], leaf, route[1:])
+        return extract(_member(array, _position(kind, route[0])), leaf, route[1:])
     if not _is_list(kind):
         return array if kind == leaf.type else array.cast(leaf.type, safe=False)
     values = extract(array.values, leaf, route)
@@ -223,7 +234,16 @@ def _children(kind: Any) -> list[Any]:
 
 
 def _position(struct: Any, step: str | int) -> int:
-    return step if isinstance(step, int) else [f.name for f in _children(struct)].index(step)
+    return step if isinstance(step, int) else int(struct.get_all_field_indices(step)[0])
+
+
+def _member(structs: Any, position: int) -> Any:
+    """Returns one member of an array of structs, with a null where the struct is null."""
+    if not structs.null_count:
+        return structs.field(position)
+    import pyarrow.compute as pc  # It is slow to import.
+
+    return pc.struct_field(structs, [position])
 
 
 def _is_list(kind: Any) -> bool:
@@ -246,14 +266,16 @@ def _decoded(kind: Any) -> Any:
     return _decoded(kind.value_type) if pa.types.is_dictionary(kind) else kind
 
 
-def _is_file(kind: Any) -> bool:
-    members = {field.name: _value_type(_decoded(field.type)) for field in _children(kind)}
+def _holds_file(kind: Any) -> bool:
+    """Whether it is a struct of "bytes" and "path" whose members have the types for a file."""
+    if not is_file_struct(kind):
+        return False
+    content, path = (_value_type(_decoded(kind.field(name).type)) for name in ("bytes", "path"))
     return (
-        kind.num_fields == 2
-        and members.keys() == {"bytes", "path"}
-        and all(each is not None for each in members.values())
-        and _field_type(members["bytes"]) in ("bytes", "null")
-        and _field_type(members["path"]) in ("text", "null")
+        content is not None
+        and path is not None
+        and _field_type(content) in ("bytes", "null")
+        and _field_type(path) in ("text", "null")
     )
 
 
@@ -266,12 +288,15 @@ def _add_leaves(stored: Any, at: Leaf, leaves: list[Leaf], is_map: bool = False)
     kind, replace = _decoded(stored), dataclasses.replace
     whole = range(len(leaves), len(leaves) + _count_leaves(kind))
     # pyarrow cannot read a part of these.
-    if not at.needs and (kind != stored or pa.types.is_map(kind)):
-        at = replace(at, needs=whole)
-    if isinstance(stored, pa.FixedShapeTensorType) and not at.lengths:
-        is_in_order = list(stored.permutation or []) == sorted(stored.permutation or [])
-        at = replace(at, tensor_shape=tuple(stored.shape) if is_in_order else ())
-    if pa.types.is_struct(kind) and kind.num_fields and _is_file(kind):
+    if not at.parquet_columns and (kind != stored or pa.types.is_map(kind)):
+        at = replace(at, parquet_columns=whole)
+    if isinstance(stored, pa.FixedShapeTensorType) and not stored.value_type.num_fields:
+        axes = tuple(stored.permutation or ())
+        if axes and sorted(axes) != list(range(len(stored.shape))):
+            raise DataError(f'its tensor "{at.name}" has the invalid permutation {brief(axes)}')
+        permutation = axes if list(axes) != sorted(axes) else ()
+        at = replace(at, tensor_shape=tuple(stored.shape), permutation=permutation)
+    if _holds_file(kind):
         for field in _children(kind):
             flags: dict[str, Any] = {"is_file" if field.name == "bytes" else "is_path": True}
             _add_leaves(field.type, replace(at, route=(*at.route, field.name), **flags), leaves)
@@ -286,7 +311,10 @@ def _add_leaves(stored: Any, at: Leaf, leaves: list[Leaf], is_map: bool = False)
         _add_leaves(kind.field(0).type, inner, leaves, pa.types.is_map(kind))
     else:
         values = _value_type(kind)
-        leaves += [replace(at, type=values, number=n, needs=at.needs or whole) for n in whole]
+        leaves += [
+            replace(at, type=values, number=n, parquet_columns=at.parquet_columns or whole)
+            for n in whole
+        ]
 
 
 def _value_type(kind: Any) -> Any:
@@ -304,6 +332,13 @@ def _field_type(kind: Any) -> str:
     if pa.types.is_null(kind):
         return "null"
     return _NUMBERS.get(str(kind)) or _STRINGS.get(str(kind), ("", 0))[0]
+
+
+def _type_name(kind: Any) -> str:
+    """Returns what must be equal for two columns' values to mean the same."""
+    if pa.types.is_timestamp(kind):
+        return f"timestamp[{kind.unit}]"  # With any time zone, the numbers are in UTC.
+    return str(kind) if pa.types.is_temporal(kind) else _field_type(kind)
 
 
 def _flat_type(stored: Any, leaf: Leaf, route: tuple[str | int, ...]) -> Any:
@@ -336,8 +371,17 @@ def _starts(kinds: Any, node: int = 0, buffer: int = 0) -> list[tuple[int, int]]
     return starts
 
 
-def _levels(stored: Any, route: tuple[str | int, ...], node: int, buffer: int) -> list[list[Any]]:
-    """Returns a leaf's entry in the layout that the engine's `RecordBatches` takes."""
+def _levels(
+    stored: Any,
+    route: tuple[str | int, ...],
+    node: int,
+    buffer: int,
+    known: dict[int, list[tuple[int, int]]],
+) -> list[list[Any]]:
+    """Returns a leaf's entry in the layout that the engine's `RecordBatches` takes.
+
+    `known` keeps the `_starts` of each node's children, which all members of a struct need.
+    """
     kind = _storage(stored)
     child = 0
     if pa.types.is_struct(kind):
@@ -355,7 +399,9 @@ def _levels(stored: Any, route: tuple[str | int, ...], node: int, buffer: int) -
     else:
         raise _NotInPlaceError
     levels = [[level, node, buffer, width]]
-    if children := [field.type for field in _children(kind)]:
-        start = _starts(children[:child], node + 1, buffer + _buffer_count(kind))[-1]
-        levels += _levels(children[child], route, *start)
+    if kind.num_fields:
+        if node not in known:
+            children = (field.type for field in _children(kind))
+            known[node] = _starts(children, node + 1, buffer + _buffer_count(kind))
+        levels += _levels(kind.field(child).type, route, *known[node][child], known)
     return levels

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "core/fail.h"
@@ -35,6 +36,13 @@ class Storage final : public RemoteStorage {
   std::string register_url(const std::string& url) override { return register_url(url, false); }
   std::string register_foreign_url(const std::string& url) override {
     return register_url(url, true);
+  }
+
+  Array read_unregistered(const std::string& url, bool is_foreign) override {
+    return reader_.read(unregistered_address(url, is_foreign), INT64_MAX);
+  }
+  std::optional<RemoteFile> find_unregistered(const std::string& url, bool is_foreign) override {
+    return reader_.find(unregistered_address(url, is_foreign));
   }
 
   std::string for_spec(const std::string& url) override {
@@ -83,7 +91,7 @@ class Storage final : public RemoteStorage {
 
   std::string register_url(const std::string& url, bool is_foreign) {
     Address address = Address::parse(url);
-    reader_.refresh();
+    refresh();
     check_scheme(url, address);
     address.is_foreign = is_foreign && !credentials_.is_given(address.url);
     restore_query(address);
@@ -97,6 +105,23 @@ class Storage final : public RemoteStorage {
     refuse_other_user(address);
     credentials_.add(address);
     return address.url;
+  }
+
+  Address unregistered_address(const std::string& url, bool is_foreign) {
+    Address address = Address::parse(url);
+    // A local table registers no URL, so the settings may not have been read yet.
+    if (!is_refreshed_) refresh();
+    check_scheme(url, address);
+    if (address.login.empty() && address.query.empty()) {
+      address = credentials_.complete(address.url);
+    }
+    address.is_foreign = is_foreign && !credentials_.is_given(address.url);
+    return address;
+  }
+
+  void refresh() {
+    reader_.refresh();
+    is_refreshed_ = true;
   }
 
   void check_scheme(const std::string& url, const Address& address) {
@@ -199,6 +224,7 @@ class Storage final : public RemoteStorage {
   std::unique_ptr<Client> client_;
   UrlCredentials credentials_;
   Reader reader_;
+  std::atomic<bool> is_refreshed_ = false;
   /// The schemes that the client can serve. `lock_remote_state` guards it.
   std::set<std::string> schemes_;
 };

@@ -43,7 +43,7 @@ std::optional<Sample> DatasetReader::read_fields(std::span<const TableField> fie
   if (index >= (rows_ ? std::ssize(*rows_) : batches_.rows())) return std::nullopt;
   const int64_t row = rows_ ? (*rows_)[index] : index;
   if (row < 0 || row >= batches_.rows()) return std::nullopt;
-  // All cells are read before any is declined, to show that Python can read them too.
+  // All cells are read before the row is left to Python, which a truncated map would kill.
   std::vector<StoredField> stored;
   stored.reserve(fields.size());
   for (const TableField& field : fields) {
@@ -54,7 +54,8 @@ std::optional<Sample> DatasetReader::read_fields(std::span<const TableField> fie
   sample.reserve(fields.size());
   for (size_t i = 0; i < fields.size(); ++i) {
     const TableField& field = fields[i];
-    // None gives no field. The lack of these changes the other fields too.
+    // `ItemReader` leaves out a null. Without a file, "image" or "boxes" it also gives other fields
+    // another kind or shape, so such a row is left to it.
     const bool is_needed =
         field.type == TableField::Type::kFile || field.name == "image" || field.name == "boxes";
     if (stored[i].cell.is_null() && !is_needed) continue;

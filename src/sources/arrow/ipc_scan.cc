@@ -186,7 +186,7 @@ class IpcScan {
 
   bool should_keep(int64_t size, int64_t rows) const {
     const int64_t per_row = size / (rows + 1);
-    return per_row < rule_.bytes_per_row_at_any_cost ||
+    return per_row < rule_.bytes_per_row_always_kept ||
            (per_row < rule_.bytes_per_row && batches_.kept_bytes() + size <= rule_.budget);
   }
 

@@ -14,7 +14,7 @@ struct KeepRule {
   /// until this many are kept in all.
   int64_t budget = 0;
   /// A buffer with no more than this many bytes for each row is kept whatever the budget.
-  int64_t bytes_per_row_at_any_cost = 0;
+  int64_t bytes_per_row_always_kept = 0;
 };
 
 /// Finds the record batches of a file in either of Arrow's IPC formats, and adds them to `batches`.

@@ -22,17 +22,12 @@ struct StreamedFile {
 };
 
 Sample load_row(const StreamedFile& file, const std::vector<StoredField>& row) {
-  Sample sample;
-  sample.reserve(row.size());
-  for (size_t i = 0; i < row.size(); ++i) {
-    const TableField& field = file.schema.fields[i];
-    if (field.is_always_null()) continue;
-    Field value = file.listed_files.to_field(field, row[i]);
+  return file.schema.make_sample([&](size_t i) {
+    Field value = file.listed_files.to_field(file.schema.fields[i], row[i]);
     // Steps may change numbers in place, and the row may be loaded again.
     if (!holds_strings(value.kind)) value.array = value.array.clone();
-    sample.set(field.name, std::move(value));
-  }
-  return sample;
+    return value;
+  });
 }
 
 // A row cannot be read without much of its page, so no cursor has an offset. A resumed run starts
@@ -95,9 +90,10 @@ class ParquetStream final : public Stream {
   }
 
   std::vector<std::string> classes() const override {
-    return options_.classes.empty() ? schema_->classes : options_.classes;
+    return options_.classes.empty() ? schema_->classes() : options_.classes;
   }
   uint64_t fingerprint() const override { return fingerprint_; }
+  std::optional<uint64_t> fine_fingerprint() const override { return first_footer_hash_; }
   std::optional<Sample> outline() const override { return schema_->outline(); }
 
   std::vector<std::string> warnings() const override {
@@ -126,8 +122,10 @@ class ParquetStream final : public Stream {
       const FoundFile& found = files_[i * shards() / tries];
       try {
         const InputFile file(found);
-        schema_ = std::make_unique<TableSchema>(
-            TableReader::open(file, options_.format, options_.columns)->describe());
+        const Value described =
+            TableReader::open(file, options_.format, options_.columns)->describe();
+        schema_ = std::make_unique<TableSchema>(described);
+        if (i == 0) first_footer_hash_ = described["footer_hash"].as_int();
         schema_path_ = found.path;
         return;
       } catch (const DataError& error) {
@@ -169,6 +167,8 @@ class ParquetStream final : public Stream {
   std::unique_ptr<TableSchema> schema_;
   std::string schema_path_;
   uint64_t fingerprint_ = 0;
+  /// It tells apart splits whose files have the same names. A damaged first file has none.
+  std::optional<uint64_t> first_footer_hash_;
 };
 
 }  // namespace

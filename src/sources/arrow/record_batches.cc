@@ -9,6 +9,7 @@
 #include "core/args.h"
 #include "core/fail.h"
 #include "sources/arrays.h"
+#include "sources/parquet/item_bytes.h"
 
 namespace feedline::arrow {
 namespace {
@@ -57,25 +58,13 @@ void flatten_arrays(const CArray& parent, Buffer::Place place, std::vector<Node>
   }
 }
 
-template <typename T>
-void pack_vector(const std::vector<T>& items, Packer& packer) {
-  packer.add_text({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)});
-}
-
-template <typename T>
-void unpack_vector(std::vector<T>& items, Unpacker& unpacker) {
-  const std::string_view bytes = unpacker.text();
-  items.resize(bytes.size() / sizeof(T));
-  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
-}
-
 }  // namespace
 
 /// Follows one row from a column down to a leaf. At each level the row is a range of items.
 class RecordBatches::Reader {
  public:
-  Reader(const RecordBatches& batches, const InputFile* file, int64_t row)
-      : batches_(batches), file_(file), begin_(row) {}
+  Reader(const RecordBatches& batches, const InputFile* file, int64_t row, Strings strings)
+      : batches_(batches), file_(file), strings_(strings), begin_(row) {}
 
   void descend(const Level& level, const Node& node, const Buffer* buffers) {
     if (items_.count > kMaxItemsOfCell || (items_.count > 0 && begin_ > node.length - items_.count))
@@ -122,7 +111,7 @@ class RecordBatches::Reader {
       case Buffer::Place::kFile:
         file_->read_at(buffer.start + at, array.data(), size);
         break;
-      case Buffer::Place::kKept:
+      case Buffer::Place::kCopied:
         batches_.kept_.copy(array.data<char>(), size, buffer.start + at);
         break;
       case Buffer::Place::kMemory:
@@ -187,6 +176,10 @@ class RecordBatches::Reader {
   }
 
   void read_strings(const Level& level, const Buffer* buffers) {
+    if (strings_ == Strings::kOnlyNulls) {
+      cell_.leaves = std::move(items_);
+      return;
+    }
     Cell::Items& strings = cell_.leaves = enter(level, buffers[1]);
     const bool is_fixed = level.type == Type::kFixedString;
     cell_.values = fetch(buffers[is_fixed ? 1 : 2], begin_, DType::kUint8, items_.count);
@@ -197,6 +190,7 @@ class RecordBatches::Reader {
 
   const RecordBatches& batches_;
   const InputFile* file_;
+  Strings strings_;
   int64_t begin_;
   Cell::Items items_;
   Cell cell_;
@@ -268,7 +262,7 @@ std::span<Buffer> RecordBatches::last_buffers() {
 }
 
 void RecordBatches::keep(Buffer& buffer, std::string_view bytes) {
-  buffer = {std::ssize(kept_), std::ssize(bytes), Buffer::Place::kKept};
+  buffer = {std::ssize(kept_), std::ssize(bytes), Buffer::Place::kCopied};
   kept_ += bytes;
 }
 
@@ -277,10 +271,10 @@ void RecordBatches::shrink() {
   nodes_.shrink_to_fit();
   buffers_.shrink_to_fit();
   kept_.shrink_to_fit();
-  find_file_users();
+  mark_leaves_that_need_file();
 }
 
-void RecordBatches::find_file_users() {
+void RecordBatches::mark_leaves_that_need_file() {
   for (size_t first = 0; first < nodes_.size(); first += levels_.size()) {
     for (Leaf& leaf : leaves_) {
       for (size_t i = (first + leaf.first_level) * kBuffersOfLevel;
@@ -307,12 +301,12 @@ bool RecordBatches::may_have_nulls(int64_t leaf) const {
   return false;
 }
 
-Cell RecordBatches::read(int64_t leaf, int64_t row, const InputFile* file) const {
+Cell RecordBatches::read(int64_t leaf, int64_t row, const InputFile* file, Strings strings) const {
   const int64_t batch = std::ranges::upper_bound(starts_, row) - starts_.begin() - 1;
   const auto damage =
       std::ranges::lower_bound(damage_, batch, {}, &std::pair<int64_t, std::string>::first);
   if (damage != damage_.end() && damage->first == batch) throw DataError(damage->second);
-  Reader reader(*this, file, row - starts_[batch]);
+  Reader reader(*this, file, row - starts_[batch], strings);
   for (size_t level = leaves_[leaf].first_level; level < leaves_[leaf].end_level; ++level) {
     const size_t node = batch * levels_.size() + level;
     reader.descend(levels_[level], nodes_[node], &buffers_[node * kBuffersOfLevel]);
@@ -321,9 +315,9 @@ Cell RecordBatches::read(int64_t leaf, int64_t row, const InputFile* file) const
 }
 
 void RecordBatches::pack(Packer& packer) const {
-  pack_vector(starts_, packer);
-  pack_vector(nodes_, packer);
-  pack_vector(buffers_, packer);
+  packer.add_text(bytes_of_items(starts_));
+  packer.add_text(bytes_of_items(nodes_));
+  packer.add_text(bytes_of_items(buffers_));
   packer.add_text(kept_);
   packer.add_number(std::ssize(damage_));
   for (const auto& [batch, cause] : damage_) {
@@ -333,16 +327,16 @@ void RecordBatches::pack(Packer& packer) const {
 }
 
 void RecordBatches::unpack(Unpacker& unpacker) {
-  unpack_vector(starts_, unpacker);
-  unpack_vector(nodes_, unpacker);
-  unpack_vector(buffers_, unpacker);
+  starts_ = items_of_bytes<int64_t>(unpacker.text());
+  nodes_ = items_of_bytes<Node>(unpacker.text());
+  buffers_ = items_of_bytes<Buffer>(unpacker.text());
   kept_ = unpacker.text();
   damage_.resize(unpacker.count());
   for (auto& [batch, cause] : damage_) {
     batch = unpacker.number(0);
     cause = unpacker.text();
   }
-  find_file_users();
+  mark_leaves_that_need_file();
 }
 
 }  // namespace feedline::arrow

@@ -17,7 +17,7 @@ namespace feedline::arrow {
 struct Buffer {
   enum class Place : uint64_t {  // NOLINT(performance-enum-size): padding would be serialized
     kFile,
-    kKept,    ///< In the bytes that `RecordBatches::keep` has copied.
+    kCopied,  ///< In the bytes that `RecordBatches::keep` has copied.
     kMemory,  ///< At an address.
     kMapped,  ///< At an address that may be in the map of a file, which could shrink.
   };
@@ -38,6 +38,9 @@ struct Node {
 /// be read alone. It trusts none of the data. Any number of threads may use its const functions.
 class RecordBatches {
  public:
+  /// What `read` gives of a leaf of strings: all, or only which of them are null.
+  enum class Strings : uint8_t { kWhole, kOnlyNulls };
+
   /// `layout` lists, for each leaf, the arrays from its column down to itself. Each is [type, node,
   /// first buffer, width], with nodes and buffers numbered depth first, as in the IPC format. The
   /// list is empty for a leaf that is not in these batches.
@@ -63,7 +66,8 @@ class RecordBatches {
   /// Returns whether `read` needs the file for this leaf.
   bool needs_file(int64_t leaf) const { return leaves_[leaf].needs_file; }
   /// Reads a cell. Throws DataError if it is damaged.
-  Cell read(int64_t leaf, int64_t row, const InputFile* file) const;
+  Cell read(int64_t leaf, int64_t row, const InputFile* file,
+            Strings strings = Strings::kWhole) const;
 
   /// Packs what the batches have added, none of which may lie at an address.
   void pack(Packer& packer) const;
@@ -89,7 +93,7 @@ class RecordBatches {
   static constexpr size_t kBuffersOfLevel = 3;
 
   void add_rows(int64_t rows);
-  void find_file_users();
+  void mark_leaves_that_need_file();
 
   std::vector<Level> levels_;
   std::vector<Leaf> leaves_;

@@ -1,14 +1,16 @@
 #include "sources/arrow/table_fields.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/args.h"
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/file.h"
+#include "io/remote/address.h"
+#include "io/remote_storage.h"
 #include "sources/arrays.h"
-#include "sources/sample_files.h"
 
 namespace feedline::arrow {
 namespace {
@@ -50,6 +52,64 @@ Field strings_field(const TableField& field, Array array) {
           .always_upright = field.type == Type::kFile && !is_list && field.name != "audio"};
 }
 
+// Replaces the innermost of the field's lists in `shape` with the axes of its tensor, if any.
+Shape with_tensor_axes(const TableField& field, Shape shape) {
+  if (field.tensor_shape.empty() || shape.size() != field.lengths.size()) return shape;
+  shape.pop_back();
+  for (size_t axis = 0; axis < field.tensor_shape.size(); ++axis) {
+    shape.push_back(field.tensor_shape[field.permutation.empty() ? axis : field.permutation[axis]]);
+  }
+  return shape;
+}
+
+// Returns the values of one or more of the field's tensors, in row-major order of its own axes.
+Array permuted_values(const TableField& field, const Array& stored) {
+  const Shape& sides = field.tensor_shape;
+  Shape strides = sides;
+  int64_t tensor_size = 1;
+  for (size_t axis = sides.size(); axis-- > 0; tensor_size *= sides[axis]) {
+    strides[axis] = tensor_size;
+  }
+  Array values(stored.dtype(), stored.shape());
+  const size_t width = dtype_size(stored.dtype());
+  std::vector<int64_t> position(sides.size());
+  for (int64_t to = 0, from = 0; to < values.size(); ++to) {
+    if (to % tensor_size == 0) from = to;
+    std::memcpy(values.data<char>() + to * width, stored.data<char>() + from * width, width);
+    for (size_t axis = sides.size(); axis-- > 0;) {
+      const int64_t own = field.permutation[axis];
+      from += strides[own];
+      if (++position[axis] < sides[own]) break;
+      from -= strides[own] * std::exchange(position[axis], 0);
+    }
+  }
+  return values;
+}
+
+// A URL that cannot be used is the fault of its sample, not of the settings.
+template <typename Call>
+auto as_data_error(const Call& call) {
+  try {
+    return call();
+  } catch (const ConfigError& error) {
+    throw DataError(error.what());
+  }
+}
+
+std::string class_difference(const TableField& ours, const TableField& theirs,
+                             const std::string& other_path) {
+  const auto number = static_cast<size_t>(std::ranges::mismatch(ours.classes, theirs.classes).in1 -
+                                          ours.classes.begin());
+  const auto name_in = [&](const TableField& field) {
+    return number < field.classes.size() ? fmt::format("\"{}\"", field.classes[number])
+                                         : "not named";
+  };
+  return fmt::format(
+      "class {} of its \"{}\" is {}, but that of {} is {}; write the files with the same class "
+      "names, or leave that field out with columns=",
+      number, ours.name, name_in(ours), other_path, name_in(theirs));
+}
+
 }  // namespace
 
 TableField::TableField(const Value& description) {
@@ -64,8 +124,10 @@ TableField::TableField(const Value& description) {
   dtype = number.value_or(DType::kFloat32);
   for (const Value& length : args["lengths"].as_list()) lengths.push_back(length.as_int());
   for (const Value& side : args["tensor_shape"].as_list()) tensor_shape.push_back(side.as_int());
-  type_name = args.text("type");
-  for (const int64_t length : tensor_shape.empty() ? lengths : tensor_shape) {
+  for (const Value& axis : args["permutation"].as_list()) permutation.push_back(axis.as_int());
+  for (const Value& each : args["classes"].as_list()) classes.push_back(each.as_string());
+  type_name = args.text("type_name");
+  for (const int64_t length : with_tensor_axes(*this, lengths)) {
     type_name += length < 0 ? "[]" : fmt::format("[{}]", length);
   }
   leaf = args.integer("leaf", 0);
@@ -78,9 +140,11 @@ std::optional<Field> TableField::convert(const Cell& cell) const {
   }
   if (cell.has_null_list() || !cell.leaves.nulls.empty()) return std::nullopt;
   if (type == Type::kNumber || type == Type::kNull) {
-    std::optional<Shape> shape = tensor_shape.empty() ? cell.shape() : tensor_shape;
+    const std::optional<Shape> shape = cell.shape();
     if (!shape) return std::nullopt;
-    return numbers_field(name, {dtype, std::move(*shape), cell.values.memory()}, varies(lengths));
+    const Array values = permutation.empty() ? cell.values : permuted_values(*this, cell.values);
+    return numbers_field(name, {dtype, with_tensor_axes(*this, *shape), values.memory()},
+                         varies(lengths));
   }
   if (lengths.empty()) return strings_field(*this, cell.values);
   std::vector<std::string_view> strings(cell.leaves.count);
@@ -96,16 +160,20 @@ void TableField::refuse(const Cell& cell) const {
                                  : "has lists of different lengths, which make no array");
 }
 
-std::optional<Field> TableField::outline() const {
+std::optional<Field> TableField::outline(int64_t& bytes_left) const {
   if (type != Type::kNumber && type != Type::kNull) {
     return strings_field(*this, Array::from_bytes(""));
   }
-  Shape shape = tensor_shape.empty() ? lengths : tensor_shape;
+  Shape shape = with_tensor_axes(*this, lengths);
   if (varies(shape)) {
     // Steps may take such an array for an image, a clip or boxes, and would check its shape.
     if (shape.size() > 1 || is_float(dtype) || name == "audio") return std::nullopt;
     shape = {0};
   }
+  auto bytes = static_cast<double>(dtype_size(dtype));
+  for (const int64_t side : shape) bytes *= static_cast<double>(std::max<int64_t>(side, 1));
+  if (bytes > static_cast<double>(bytes_left)) return std::nullopt;
+  bytes_left -= static_cast<int64_t>(bytes);
   Array zeros(dtype, shape);
   std::fill_n(zeros.data<char>(), zeros.byte_size(), 0);
   return numbers_field(name, std::move(zeros), varies(lengths));
@@ -145,9 +213,11 @@ Cell StoredField::with_files(const std::function<Array(const std::string&)>& rea
   return std::move(cell);
 }
 
-TableSchema::TableSchema(const Value& description) {
+TableSchema::TableSchema(const Value& description) : label(description["label"].as_string()) {
   for (const Value& field : description["fields"].as_list()) fields.emplace_back(field);
-  for (const Value& name : description["classes"].as_list()) classes.push_back(name.as_string());
+  for (const TableField& field : fields) {
+    if (!field.is_always_null()) names.set(field.name, {});
+  }
   for (const Value& text : description["warnings"].as_list()) warnings.push_back(text.as_string());
 }
 
@@ -156,31 +226,49 @@ const TableField* TableSchema::find(std::string_view name) const {
   return field != fields.end() ? &*field : nullptr;
 }
 
+std::vector<std::string> TableSchema::classes() const {
+  const TableField* field = find(label);
+  return field != nullptr ? field->classes : std::vector<std::string>();
+}
+
+// `Sample::set` would search all earlier fields for each name.
+Sample TableSchema::make_sample(const std::function<Field(size_t)>& convert) const {
+  Sample sample = names;
+  auto entry = sample.begin();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].is_always_null()) entry++->second = convert(i);
+  }
+  return sample;
+}
+
 std::string TableSchema::difference(const TableSchema& other, const std::string& other_path) const {
-  for (const TableField& theirs : other.fields) {
-    const TableField* ours = find(theirs.name);
-    if (ours == nullptr)
-      return fmt::format("it lacks \"{}\", which {} has", theirs.name, other_path);
+  constexpr std::string_view kRemedy = "choose what they share with columns=";
+  for (size_t i = 0; i < other.fields.size(); ++i) {
+    const TableField& theirs = other.fields[i];
+    const bool is_in_place = i < fields.size() && fields[i].name == theirs.name;
+    const TableField* ours = is_in_place ? &fields[i] : find(theirs.name);
+    if (ours == nullptr) {
+      return fmt::format("it lacks \"{}\", which {} has; {}", theirs.name, other_path, kRemedy);
+    }
     if (ours->type_name != theirs.type_name) {
-      return fmt::format("its \"{}\" is {}, but that of {} is {}", ours->name, ours->type_name,
-                         other_path, theirs.type_name);
+      return fmt::format("its \"{}\" is {}, but that of {} is {}; {}", ours->name, ours->type_name,
+                         other_path, theirs.type_name, kRemedy);
     }
+    if (ours->classes != theirs.classes) return class_difference(*ours, theirs, other_path);
   }
-  for (const TableField& ours : fields) {
-    if (other.find(ours.name) == nullptr) {
-      return fmt::format("it has \"{}\", which {} lacks", ours.name, other_path);
-    }
-  }
-  if (classes == other.classes) return "";
-  return fmt::format("its classes are {}, but those of {} are {}", first_few(classes), other_path,
-                     first_few(other.classes));
+  if (fields.size() == other.fields.size()) return "";
+  const auto extra = std::ranges::find_if(
+      fields, [&](const TableField& ours) { return other.find(ours.name) == nullptr; });
+  return fmt::format("it has \"{}\", which {} lacks; {}", extra->name, other_path, kRemedy);
 }
 
 std::optional<Sample> TableSchema::outline() const {
+  // A few bytes of metadata can claim any shape. Without an outline, a loader reads a real row.
+  int64_t bytes_left = 1 << 24;
   Sample sample;
   for (const TableField& field : fields) {
     if (field.is_always_null()) continue;
-    std::optional<Field> outline = field.outline();
+    std::optional<Field> outline = field.outline(bytes_left);
     if (!outline) return std::nullopt;
     sample.set(field.name, std::move(*outline));
   }
@@ -192,7 +280,7 @@ ListedFiles::ListedFiles(std::string table, const std::string& root)
       root_(root.empty() ? table_.substr(0, table_.rfind('/') + 1) : root),
       may_be_local_(!is_url(root_)) {}
 
-std::string ListedFiles::locate(const std::string& path) const {
+std::string ListedFiles::name(const std::string& path) const {
   // A stranger's dataset must not get the user's own files into its samples.
   const bool is_local = path.starts_with('/') || path.find("file://") != std::string::npos ||
                         path.find("local://") != std::string::npos;
@@ -203,22 +291,38 @@ std::string ListedFiles::locate(const std::string& path) const {
         excerpt(path));
   }
   if (path.find('\0') != std::string::npos) throw DataError("a path in it holds a null byte");
+  return is_url(path) ? as_data_error([&] { return remote::Address::parse(path).url; })
+                      : join_path(root_, path);
+}
+
+bool ListedFiles::is_foreign(const std::string& url) const {
+  const auto is_at = [&](const std::string& own) {
+    return is_url(own) && remote::have_one_origin(url, own);
+  };
+  return !is_at(root_) && !is_at(table_);
+}
+
+std::optional<uint64_t> ListedFiles::stamp(const std::string& path) const {
+  const std::string full = name(path);
+  if (!is_url(path)) return file_stamp({full});
+  const std::optional<RemoteFile> found =
+      as_data_error([&] { return remote_storage().find_unregistered(path, is_foreign(full)); });
+  return found ? file_stamp({full, found}) : 0;
+}
+
+Array ListedFiles::read(const std::string& path) const {
+  const std::string full = name(path);
   try {
-    return listed_path(path, root_, table_);
-  } catch (const ConfigError& error) {
-    throw DataError(error.what());
+    if (!is_url(path)) return read_file(full);
+    return as_data_error(
+        [&] { return remote_storage().read_unregistered(path, is_foreign(full)); });
+  } catch (const DataError& error) {
+    fail<DataError>("{}: {}", full, error.reason());
   }
 }
 
 Cell ListedFiles::complete(StoredField stored) const {
-  return std::move(stored).with_files([&](const std::string& listed) {
-    const std::string path = locate(listed);
-    try {
-      return read_file(path);
-    } catch (const DataError& error) {
-      fail<DataError>("{}: {}", path, error.reason());
-    }
-  });
+  return std::move(stored).with_files([&](const std::string& path) { return read(path); });
 }
 
 Field ListedFiles::to_field(const TableField& field, StoredField stored) const {

@@ -24,8 +24,9 @@ struct TableField {
   std::optional<Field> convert(const Cell& cell) const;
   /// Throws the DataError that says why `convert` returns nothing.
   [[noreturn]] void refuse(const Cell& cell) const;
-  /// Returns the field without content, or nothing if its kind depends on the content.
-  std::optional<Field> outline() const;
+  /// Returns the field without content, or nothing if its kind depends on the content. Its array
+  /// counts against `bytes_left`, and there is no result if that does not suffice.
+  std::optional<Field> outline(int64_t& bytes_left) const;
   /// Returns whether the column has the type null. Samples have no such field.
   bool is_always_null() const { return type == Type::kNull && lengths.empty(); }
 
@@ -34,10 +35,14 @@ struct TableField {
   DType dtype;
   /// The length of each list around the values, or -1 where it varies.
   Shape lengths;
-  /// The shape of a tensor that is stored as one flat list, or nothing.
+  /// The stored shape of a tensor that takes the place of the innermost list, or nothing.
   Shape tensor_shape;
-  /// Describes all of the above, so that the files of one source can be compared.
+  /// For each of the tensor's axes, the stored axis that it is. It is empty if they are the same.
+  Shape permutation;
+  /// Describes the type, the shape and any unit of time, so that files can be compared.
   std::string type_name;
+  /// The names of a `ClassLabel`.
+  std::vector<std::string> classes;
   int64_t leaf;
   int64_t path_leaf;  ///< Only a file has one.
 };
@@ -58,13 +63,19 @@ struct StoredField {
 struct TableSchema {
   explicit TableSchema(const Value& description);
 
-  /// Returns how the fields or classes differ from those of the file `other_path`, or "".
+  /// Returns how the fields or classes differ from those of the file `other_path` and what to do
+  /// about it, or "".
   std::string difference(const TableSchema& other, const std::string& other_path) const;
   std::optional<Sample> outline() const;
   const TableField* find(std::string_view name) const;
+  /// Returns the class names of the source.
+  std::vector<std::string> classes() const;
+  /// Returns a sample with `convert(i)` for each field number `i` that samples have.
+  Sample make_sample(const std::function<Field(size_t)>& convert) const;
 
   std::vector<TableField> fields;
-  std::vector<std::string> classes;
+  Sample names;       ///< The fields that samples have, without values.
+  std::string label;  ///< The field whose classes are the source's, or "".
   std::vector<std::string> warnings;
 };
 
@@ -74,14 +85,24 @@ class ListedFiles {
   /// Relative paths start at `root`, or at the table's folder if that is "".
   ListedFiles(std::string table, const std::string& root);
 
-  /// Throws DataError if a remote table names a local file, unless a root was given.
-  std::string locate(const std::string& path) const;
+  // These two take a path as a cell has it. They throw DataError if a remote table names a local
+  // file, unless a root was given.
+
+  /// Returns the file's full path or URL, without credentials.
+  std::string name(const std::string& path) const;
+  /// Returns what `file_stamp` does.
+  std::optional<uint64_t> stamp(const std::string& path) const;
+
   /// Returns the cell with its files. Throws DataError if one cannot be read.
   Cell complete(StoredField stored) const;
   /// Returns the field with its files. Throws DataError if the sample is bad.
   Field to_field(const TableField& field, StoredField stored) const;
 
  private:
+  Array read(const std::string& path) const;
+  /// Returns whether the user did not choose this URL's host.
+  bool is_foreign(const std::string& url) const;
+
   std::string table_;
   std::string root_;
   bool may_be_local_;

@@ -11,9 +11,11 @@ namespace feedline::arrow {
 namespace {
 
 // Raise it with any change to what is cached of a table, here or in Python.
-constexpr int kTableCacheFormat = 1;
+constexpr int kTableCacheFormat = 2;
 // A smaller file is indexed about as fast as its index would be found.
 constexpr int64_t kSmallestWithSavedIndex = 1 << 20;
+
+using Strings = RecordBatches::Strings;
 
 struct OverBudget : std::exception {};
 
@@ -27,11 +29,27 @@ bool has_null_cells(const parquet::CellIndex& index) {
     try {
       if (!index.locate(row)) return true;
     } catch (const DataError&) {
-      return true;  // It is not worth going on, since a damaged footer may claim any number of
-                    // rows.
+      // Looking further could take long, since a damaged footer may claim any number of rows.
+      return true;
     }
   }
   return false;
+}
+
+// Returns a hash of a small file, or of evenly spaced excerpts of a large one. It depends neither
+// on the chosen columns nor on how they are read.
+uint64_t hash_of_excerpts(const InputFile& file) {
+  constexpr int64_t kLargestHashedWhole = 1 << 20;
+  const int64_t count = file.size > kLargestHashedWhole ? 11 : 1;
+  std::string excerpt(count > 1 ? 4096 : file.size, '\0');
+  const int64_t last_start = file.size - std::ssize(excerpt);
+  uint64_t result = file.size;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = last_start * i / std::max<int64_t>(count - 1, 1);
+    file.read_at(start, excerpt.data(), std::ssize(excerpt));
+    result = hash(excerpt, result);
+  }
+  return result;
 }
 
 }  // namespace
@@ -70,17 +88,18 @@ TableFile::TableFile(const FoundFile& found, const TableOptions& options, int64_
     index(file, *TableReader::open(file, options.format, options.columns), memory_budget);
     if (is_saved) cache.save_result(name, serialize());
   }
-  if (rest_ == Rest::kInCopy) open_copy(open_again(), options, memory_budget, lease);
+  if (batch_location_ == BatchLocation::kInCopy)
+    open_copy(open_again(), options, memory_budget, lease);
   if (batches_.rows() != rows_ && batches_.has_leaves()) {
     fail<DataError>("it is damaged: it claims {} rows, but has {}", rows_, batches_.rows());
   }
 
-  has_nulls_.resize(indexes_.size());
   const List& layout = description_["layout"].as_list();
   for (const TableField& field : schema_->fields) {
     if (field.type != TableField::Type::kFile || layout[field.path_leaf].as_list().empty())
       continue;
-    has_nulls_[field.leaf] = indexes_[field.leaf] || batches_.may_have_nulls(field.leaf);
+    if (indexes_[field.leaf] || batches_.may_have_nulls(field.leaf))
+      fields_with_paths_.push_back(&field);
   }
   description_ = {};
 }
@@ -91,22 +110,23 @@ void TableFile::index(const InputFile& file, TableReader& reader, int64_t memory
   const Value skipped = index_large_leaves(file, described["chunks"].as_list());
   const auto describe = [&](const Value& layout) {
     description_ = Dict{{"fields", described["fields"]},
-                        {"classes", described["classes"]},
+                        {"label", described["label"]},
                         {"warnings", described["warnings"]},
                         {"layout", layout},
                         {"skipped", skipped}};
     batches_ = RecordBatches(layout);
   };
-  fingerprint_ = hash_of_ends(file);
+  fingerprint_ = hash_of_excerpts(file);
   if (const Value* rows = described.find("rows")) {
     rows_ = rows->as_int();
+    fingerprint_ = mix_bits(fingerprint_) + described["footer_hash"].as_int();
   } else {
     const bool has_layout = !described["layout"].is_null();
     describe(has_layout ? described["layout"] : List());
     FileReader scanned(file);
     const bool is_plain = scan_ipc(scanned, small_buffers(file, memory_budget), batches_);
     rows_ = batches_.rows();
-    rest_ = Rest::kInPlace;
+    batch_location_ = BatchLocation::kInPlace;
     if (has_layout && is_plain) return;
   }
 
@@ -122,7 +142,7 @@ void TableFile::index(const InputFile& file, TableReader& reader, int64_t memory
     }
   }
   const bool fits = bytes <= memory_budget && unpack_into_memory(reader, memory_budget);
-  rest_ = fits ? Rest::kInMemory : Rest::kInCopy;
+  batch_location_ = fits ? BatchLocation::kInMemory : BatchLocation::kInCopy;
 }
 
 // Returns the numbers of the leaves that pyarrow need not read.
@@ -159,11 +179,12 @@ bool TableFile::unpack_into_memory(TableReader& reader, int64_t memory_budget) {
     return false;
   }
   MemoryReader scanned(unpacked);
-  scan_ipc(scanned, {.bytes_per_row_at_any_cost = INT64_MAX}, batches_);
+  scan_ipc(scanned, {.bytes_per_row_always_kept = INT64_MAX}, batches_);
   return true;
 }
 
-// The copy is scanned each time, since another version of pyarrow may have written it otherwise.
+// The places of the copy's buffers are not cached with the index, since the copy may be evicted and
+// made again by another version of pyarrow.
 void TableFile::open_copy(InputFile file, const TableOptions& options, int64_t memory_budget,
                           CopyLease& lease) {
   const Value skipped = description_["skipped"];
@@ -185,10 +206,10 @@ std::string TableFile::serialize() const {
   packer.add_text(description_.to_json());
   packer.add_number(rows_);
   packer.add_number(static_cast<int64_t>(fingerprint_));
-  packer.add_number(static_cast<int64_t>(rest_));
+  packer.add_number(static_cast<int64_t>(batch_location_));
   batches_.pack(packer);
   packer.add_number(std::ssize(indexes_));
-  for (const auto& index : indexes_) packer.add_text(index ? index->serialize(0) : "");
+  for (const auto& index : indexes_) packer.add_text(index ? index->serialize() : "");
   return std::string(as_text(packer.block()));
 }
 
@@ -199,14 +220,14 @@ bool TableFile::deserialize(std::string_view bytes) {
   schema_ = std::make_unique<TableSchema>(description_);
   rows_ = unpacker.number();
   fingerprint_ = static_cast<uint64_t>(unpacker.number());
-  rest_ = unpacker.choice(Rest::kInCopy);
+  batch_location_ = unpacker.choice(BatchLocation::kInCopy);
   batches_ = RecordBatches(description_["layout"]);
   batches_.unpack(unpacker);
   indexes_.resize(unpacker.count());
   for (auto& index : indexes_) {
     const std::string_view stored = unpacker.text();
     if (stored.empty()) continue;
-    std::optional<parquet::CellIndex> found = parquet::CellIndex::deserialize(stored, 0);
+    std::optional<parquet::CellIndex> found = parquet::CellIndex::deserialize(stored);
     if (!found) return false;
     index = std::make_unique<parquet::CellIndex>(std::move(*found));
   }
@@ -221,23 +242,34 @@ std::vector<std::string> TableFile::damage() const {
   return causes;
 }
 
-bool TableFile::may_name_files(const TableField& field) const { return has_nulls_[field.leaf]; }
-
-StoredField TableFile::read(const TableField& field, int64_t row) const {
-  return StoredField::read(field, [&](int64_t leaf) { return read_leaf(leaf, row); });
+std::vector<std::string> TableFile::listed_paths(int64_t row) const {
+  std::vector<std::string> paths;
+  for (const TableField* field : fields_with_paths_) {
+    const StoredField stored = StoredField::read(*field, [&](int64_t leaf) {
+      return read_leaf(leaf, row, leaf == field->leaf ? Strings::kOnlyNulls : Strings::kWhole);
+    });
+    std::ranges::remove_copy(stored.paths, std::back_inserter(paths), std::string());
+  }
+  return paths;
 }
 
-Cell TableFile::read_leaf(int64_t leaf, int64_t row) const {
+StoredField TableFile::read(const TableField& field, int64_t row) const {
+  return StoredField::read(field,
+                           [&](int64_t leaf) { return read_leaf(leaf, row, Strings::kWhole); });
+}
+
+Cell TableFile::read_leaf(int64_t leaf, int64_t row, Strings strings) const {
   if (const parquet::CellIndex* index = indexes_[leaf].get()) {
     const std::optional<parquet::CellLocation> cell = index->locate(row);
     if (!cell) return Cell::of_string(std::nullopt);
+    if (strings == Strings::kOnlyNulls) return {};
     return Cell::of_string(
         cell->decode(original_->read(cell->offset, cell->offset + cell->stored_size)));
   }
-  if (!batches_.needs_file(leaf)) return batches_.read(leaf, row, nullptr);
+  if (!batches_.needs_file(leaf)) return batches_.read(leaf, row, nullptr, strings);
   Cell cell;
   (copy_ ? copy_ : original_)->read_with([&](const InputFile& file) {
-    cell = batches_.read(leaf, row, &file);
+    cell = batches_.read(leaf, row, &file, strings);
   });
   return cell;
 }

@@ -34,15 +34,15 @@ class TableFile {
   std::optional<uint64_t> stamp() const { return original_->stamp(); }
   /// Returns the cause of each damage that was found on opening.
   std::vector<std::string> damage() const;
-  /// Returns whether some row may lack the bytes of this field's file.
-  bool may_name_files(const TableField& field) const;
+  /// Returns the paths of the files whose bytes a row lacks. It reads no file's bytes.
+  std::vector<std::string> listed_paths(int64_t row) const;
 
   /// Throws DataError if the cell is damaged, or the file has changed.
   StoredField read(const TableField& field, int64_t row) const;
 
  private:
-  /// Where the leaves lie that have no index.
-  enum class Rest : uint8_t { kInPlace, kInMemory, kInCopy };
+  /// Where the record batches lie, which hold the leaves that have no index.
+  enum class BatchLocation : uint8_t { kInPlace, kInMemory, kInCopy };
 
   void index(const InputFile& file, TableReader& reader, int64_t memory_budget);
   Value index_large_leaves(const InputFile& file, const List& chunks);
@@ -51,7 +51,7 @@ class TableFile {
                  CopyLease& lease);
   std::string serialize() const;
   bool deserialize(std::string_view bytes);
-  Cell read_leaf(int64_t leaf, int64_t row) const;
+  Cell read_leaf(int64_t leaf, int64_t row, RecordBatches::Strings strings) const;
 
   ListedFiles listed_files_;
   /// The schema's description, the "layout" of the batches, and the leaves "skipped" by them.
@@ -60,9 +60,10 @@ class TableFile {
   int64_t rows_ = 0;
   uint64_t fingerprint_ = 0;
   std::vector<std::unique_ptr<parquet::CellIndex>> indexes_;  ///< For each leaf, or null.
-  Rest rest_ = Rest::kInPlace;
+  BatchLocation batch_location_ = BatchLocation::kInPlace;
   RecordBatches batches_;
-  std::vector<bool> has_nulls_;  ///< For each leaf of files' bytes.
+  /// The fields of files in which some row may have a path and no bytes.
+  std::vector<const TableField*> fields_with_paths_;
   std::unique_ptr<Shard> original_;
   std::unique_ptr<Shard> copy_;
 };

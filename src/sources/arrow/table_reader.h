@@ -37,7 +37,7 @@ class TableReader {
 
   /// Returns what `TableSchema` takes, and:
   /// - "layout": for Arrow, the file's own layout for `RecordBatches`, or null if it has none;
-  /// - "rows": for Parquet, the number of rows;
+  /// - "rows" and "footer_hash": for Parquet, the number of rows, and a hash of the stored footer;
   /// - "chunks": for each leaf, its Parquet column chunks if it is worth an index, or null;
   /// - "bytes": for each leaf, roughly its unpacked size, or 0 if that is unknown.
   virtual Value describe() = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codecs/image/exif.h"
 #include "core/fail.h"
 #include "core/hash.h"
 #include "core/text.h"
@@ -32,10 +33,8 @@ class TableSource final : public Source {
     for (const auto& file : files_) {
       const std::string difference = file->schema().difference(first.schema(), first.path());
       if (!difference.empty()) {
-        fail<ConfigError>(
-            "{}: {}: the files' schemas differ: {}; choose what they share with "
-            "columns=",
-            options_.format, file->path(), difference);
+        fail<ConfigError>("{}: {}: the files' schemas differ: {}", options_.format, file->path(),
+                          difference);
       }
       if (const std::vector<std::string> damage = file->damage(); !damage.empty()) {
         warn(fmt::format("{} has bad samples, since {}", file->path(), damage.front()));
@@ -49,20 +48,17 @@ class TableSource final : public Source {
     }
     if (!empty.empty()) warn(fmt::format("these files have no rows: {}", first_few(empty)));
     options_stamp_ = hash(Value(options_.spec({})).to_json());
-    for (const TableField& field : first.schema().fields) names_.set(field.name, {});
   }
 
   int64_t size() const override { return starts_.back(); }
 
   Sample read(int64_t index) const override {
-    const auto [file, row] = locate(index);
-    Sample sample;
-    sample.reserve(file.schema().fields.size());
-    for (const TableField& field : file.schema().fields) {
-      if (field.is_always_null()) continue;
-      sample.set(field.name, file.listed_files().to_field(field, file.read(field, row)));
-    }
-    return sample;
+    const auto place = locate(index);
+    const TableFile& file = place.first;
+    return file.schema().make_sample([&](size_t number) {
+      const TableField& field = file.schema().fields[number];
+      return file.listed_files().to_field(field, file.read(field, place.second));
+    });
   }
 
   std::vector<std::pair<const TableField*, Cell>> cells(int64_t index) const {
@@ -76,10 +72,15 @@ class TableSource final : public Source {
 
   Value cell(std::string_view column, int64_t index) const override {
     const auto [file, row] = locate(index);
-    const TableField* field = file.schema().find(field_for_column(names_, column));
+    const TableSchema& schema = file.schema();
+    // As in other sources, "size" is the image's, and "Size" is the table's own column "size".
+    const TableField* image = column == "size" ? image_field(schema) : nullptr;
+    if (column == "Size" && schema.find(column) == nullptr && schema.find("size") != nullptr)
+      column = "size";
+    const TableField* field = image != nullptr ? image : schema.find(column);
+    if (field == nullptr) field = schema.find(field_for_column(schema.names, column));
     if (field == nullptr && column == "shard") return file.path();
-    if (field == nullptr && column == "size") field = only_file_field(file.schema());
-    if (field == nullptr) return cell_of(read_or_outline(index), column, options_.format);
+    if (field == nullptr) return cell_of(sample_for_message(index), column, options_.format);
     const Cell cell = file.listed_files().complete(file.read(*field, row));
     if (cell.is_null()) return {};
     if (column != field->name && column.ends_with(".length") && !cell.lists.empty() &&
@@ -88,8 +89,12 @@ class TableSource final : public Source {
     }
     std::optional<Field> value = field->convert(cell);
     if (!value) field->refuse(cell);
-    const bool is_image = column == "size" && field->name != column;
-    return cell_of({{is_image ? "image" : field->name, std::move(*value)}}, column,
+    if (image != nullptr && value->always_upright) {
+      const ImageHeader header = read_image_header(value->array.bytes());
+      const Size size = upright_size(header.size, header.orientation);
+      return List{size.height, size.width};
+    }
+    return cell_of({{image != nullptr ? "image" : field->name, std::move(*value)}}, column,
                    options_.format);
   }
 
@@ -98,7 +103,8 @@ class TableSource final : public Source {
     const auto [file, row] = locate(index);
     std::string name = fmt::format("{}, row {}", file.path(), row);
     try {
-      for (const std::string& path : named_files(file, row)) name += " and " + path;
+      for (const std::string& path : file.listed_paths(row))
+        name += " and " + file.listed_files().name(path);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): reading the sample reports it
     }
     return name;
@@ -110,8 +116,8 @@ class TableSource final : public Source {
     if (!table) return std::nullopt;
     uint64_t stamp = mix_bits(mix_bits(*table + row) + options_stamp_);
     try {
-      for (const std::string& path : named_files(file, row)) {
-        const std::optional<uint64_t> named = file_stamp({path});
+      for (const std::string& path : file.listed_paths(row)) {
+        const std::optional<uint64_t> named = file.listed_files().stamp(path);
         if (!named) return std::nullopt;
         stamp = mix_bits(stamp + *named);
       }
@@ -121,7 +127,7 @@ class TableSource final : public Source {
   }
 
   std::vector<std::string> classes() const override {
-    return options_.classes.empty() ? files_.front()->schema().classes : options_.classes;
+    return options_.classes.empty() ? files_.front()->schema().classes() : options_.classes;
   }
   uint64_t fingerprint() const override { return fingerprint_; }
   bool reads_storage() const override { return true; }
@@ -169,28 +175,24 @@ class TableSource final : public Source {
     return {*files_[file], index - starts_[file]};
   }
 
-  // Returns the files that a row has only the paths of.
-  static std::vector<std::string> named_files(const TableFile& file, int64_t row) {
-    std::vector<std::string> paths;
-    for (const TableField& field : file.schema().fields) {
-      if (!file.may_name_files(field)) continue;
-      for (const std::string& path : file.read(field, row).paths) {
-        if (!path.empty()) paths.push_back(file.listed_files().locate(path));
-      }
-    }
-    return paths;
-  }
-
-  static const TableField* only_file_field(const TableSchema& schema) {
+  // Returns the field "image", or else the only field of files, unless that is "audio".
+  static const TableField* image_field(const TableSchema& schema) {
+    if (const TableField* image = schema.find("image")) return image;
     constexpr auto kFile = TableField::Type::kFile;
     if (std::ranges::count(schema.fields, kFile, &TableField::type) != 1) return nullptr;
-    return &*std::ranges::find(schema.fields, kFile, &TableField::type);
+    const TableField& only = *std::ranges::find(schema.fields, kFile, &TableField::type);
+    return only.name != "audio" ? &only : nullptr;
   }
 
   // Returns a sample from which an error can list the columns.
-  Sample read_or_outline(int64_t index) const {
-    std::optional<Sample> sample = outline();
-    return sample ? std::move(*sample) : read(index);
+  Sample sample_for_message(int64_t index) const {
+    std::optional<Sample> outlined = outline();
+    Sample sample = outlined ? std::move(*outlined) : read(index);
+    if (image_field(files_.front()->schema()) == nullptr) return sample;
+    for (auto& [name, field] : sample) {
+      if (name == "size") name = "Size";
+    }
+    return sample;
   }
 
   void warn(const std::string& message) {
@@ -201,7 +203,6 @@ class TableSource final : public Source {
   std::unique_ptr<CopyLease> lease_;
   std::vector<std::unique_ptr<TableFile>> files_;
   std::vector<int64_t> starts_{0};
-  Sample names_;  ///< The fields, without values.
   std::vector<std::string> warnings_;
   uint64_t fingerprint_ = 0;
   uint64_t options_stamp_ = 0;

@@ -1,40 +1,17 @@
 #include "sources/parquet/cell_index.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
-#include <type_traits>
 
-#include "core/binary.h"
 #include "core/fail.h"
-#include "core/hash.h"
 #include "core/packing.h"
 #include "core/text.h"
+#include "sources/parquet/item_bytes.h"
 #include "sources/parquet/page_values.h"
 
 namespace feedline::parquet {
 namespace {
 
-// Raise this whenever an index is serialized differently.
-constexpr uint64_t kCellIndexVersion = 1;
 constexpr int64_t kMaxIndexedRows = int64_t{1} << 62;
-
-template <typename Item>
-std::string_view bytes_of_items(const std::vector<Item>& items) {
-  static_assert(std::has_unique_object_representations_v<Item>);
-  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(Item)};
-}
-
-template <typename Item>
-std::vector<Item> items_of_bytes(std::string_view bytes) {
-  std::vector<Item> items(bytes.size() / sizeof(Item));
-  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(Item));
-  return items;
-}
-
-uint64_t checksum_of_index(std::string_view bytes, uint64_t version) {
-  return hash(bytes, mix_bits(version) + kCellIndexVersion);
-}
 
 }  // namespace
 
@@ -63,20 +40,17 @@ class CellIndex::Builder {
   /// An earlier state of the index, which only ever grows.
   struct Mark {
     int64_t rows, stored_bytes;
-    uint64_t content_hash;
     size_t runs, ranges, histories, damage;
   };
 
   Mark mark() const {
-    return {index_.rows_,         index_.stored_bytes_,  index_.content_hash_,
-            index_.runs_.size(),  index_.ranges_.size(), index_.histories_.size(),
-            index_.damage_.size()};
+    return {index_.rows_,          index_.stored_bytes_,     index_.runs_.size(),
+            index_.ranges_.size(), index_.histories_.size(), index_.damage_.size()};
   }
 
   void roll_back(const Mark& mark) {
     index_.rows_ = mark.rows;
     index_.stored_bytes_ = mark.stored_bytes;
-    index_.content_hash_ = mark.content_hash;
     index_.runs_.resize(mark.runs);
     index_.ranges_.resize(mark.ranges);
     // The blank entries of uncompressed values stay, or each damaged page would add them again.
@@ -150,14 +124,9 @@ class CellIndex::Builder {
   void add_values(PageValues& values, int64_t count) {
     PageContent& content = values.content();
     for (int64_t i = 0; i < count; ++i) {
-      // A value's last bytes lie next to the following length, so hashing them takes no more reads.
-      std::array<char, 16> tail{};
       const int64_t size = values.next_size();
-      const int64_t tail_size = std::min(size, std::ssize(tail));
       content.start_value(history_left());
-      content.skip(size - tail_size);
-      content.read(tail.data(), tail_size);
-      index_.content_hash_ = hash({tail.data(), tail.size()}, index_.content_hash_ + size);
+      content.skip(size);
       const std::optional<CellLocation> location = content.locate_value(size);
       if (!location) content.page().fail_unsupported("it has no entry points");
       add_location(*location);
@@ -255,11 +224,6 @@ std::optional<CellLocation> CellIndex::locate(int64_t row) const {
   return location;
 }
 
-// Saved states hold this, so it must not depend on which entry points were chosen.
-uint64_t CellIndex::fingerprint(uint64_t seed) const {
-  return hash(bytes_of_items(runs_), mix_bits(seed + rows_) + content_hash_);
-}
-
 int64_t CellIndex::memory_bytes() const {
   constexpr size_t kTypicalMessageBytes = 128;
   return static_cast<int64_t>(bytes_of_items(runs_).size() + bytes_of_items(ranges_).size() +
@@ -267,33 +231,24 @@ int64_t CellIndex::memory_bytes() const {
                               damage_.size() * kTypicalMessageBytes);
 }
 
-std::string CellIndex::serialize(uint64_t version) const {
+std::string CellIndex::serialize() const {
   Packer packer;
   packer.add_number(rows_);
   packer.add_number(stored_bytes_);
-  packer.add_number(static_cast<int64_t>(content_hash_));
   packer.add_text(bytes_of_items(runs_));
   packer.add_text(bytes_of_items(ranges_));
   packer.add_text(bytes_of_items(entries_));
   packer.add_text(histories_);
   packer.add_number(std::ssize(damage_));
   for (const std::string& message : damage_) packer.add_text(message);
-  std::string bytes(as_text(packer.block()));
-  const uint64_t checksum = checksum_of_index(bytes, version);
-  return bytes.append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
+  return std::string(as_text(packer.block()));
 }
 
-std::optional<CellIndex> CellIndex::deserialize(std::string_view bytes, uint64_t version) try {
-  if (bytes.size() < sizeof(uint64_t)) return std::nullopt;
-  bytes.remove_suffix(sizeof(uint64_t));
-  if (load_little_endian<uint64_t>(bytes.end()) != checksum_of_index(bytes, version)) {
-    return std::nullopt;
-  }
+std::optional<CellIndex> CellIndex::deserialize(std::string_view bytes) try {
   Unpacker unpacker(Array::from_bytes(bytes));
   CellIndex index;
   index.rows_ = unpacker.number(0, kMaxIndexedRows);
   index.stored_bytes_ = unpacker.number(0, INT64_MAX / 4);
-  index.content_hash_ = unpacker.number();
   index.runs_ = items_of_bytes<Run>(unpacker.text());
   index.ranges_ = items_of_bytes<Range>(unpacker.text());
   index.entries_ = items_of_bytes<Entry>(unpacker.text());

@@ -37,15 +37,12 @@ class CellIndex {
   /// Returns the cause and offset of each damage that was found.
   const std::vector<std::string>& damage() const { return damage_; }
 
-  /// Returns a hash of each value's size and last bytes, and of the rows that hold it.
-  uint64_t fingerprint(uint64_t seed) const;
   int64_t memory_bytes() const;
 
-  /// Serializes the index for the cache, with a checksum that holds only for this `version` of the
-  /// file.
-  std::string serialize(uint64_t version) const;
-  /// Returns nothing if the bytes are damaged, or were written for another version.
-  static std::optional<CellIndex> deserialize(std::string_view bytes, uint64_t version);
+  /// Serializes the index for the cache, which adds its own checksum.
+  std::string serialize() const;
+  /// Returns nothing if the bytes are not a consistent index.
+  static std::optional<CellIndex> deserialize(std::string_view bytes);
 
  private:
   class Builder;
@@ -84,7 +81,6 @@ class CellIndex {
 
   int64_t rows_ = 0;
   int64_t stored_bytes_ = 0;  ///< The size of the chunks so far.
-  uint64_t content_hash_ = 0;
   std::vector<Run> runs_;
   std::vector<Range> ranges_;   ///< One for each value.
   std::vector<Entry> entries_;  ///< One for each value, or fewer if the last are uncompressed.

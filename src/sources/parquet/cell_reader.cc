@@ -52,6 +52,7 @@ class CellReader::Walk {
 
   void open_next_page() {
     const PageHeader page = next_data_page();
+    StoredPage::verify_ahead(file_, page);
     page_ = std::make_unique<PageValues>(file_, page, chunk_.max_definition_level,
                                          dictionary_page_ ? dictionary_page_->values : 0);
     if (uses_dictionary(page)) open_dictionary();
@@ -64,7 +65,8 @@ class CellReader::Walk {
   }
 
   void open_dictionary() {
-    if (!dictionary_ && dictionary_page_) dictionary_ = Dictionary::open(file_, *dictionary_page_);
+    if (dictionary_ || !dictionary_page_) return;
+    dictionary_ = Dictionary::open(file_, chunk_, *dictionary_page_);
   }
 
   ByteReader& file_;

@@ -26,7 +26,7 @@ class CellReader {
   ///
   /// Throws UnsupportedPage if another reader must take over from this row, and otherwise DataError
   /// with the cause and the offset. The reader is then of no more use. A page's checksum is
-  /// verified before its first cell, or with its last if the page is over 16 MiB.
+  /// verified before its first cell, so a page of over 16 MiB that has one is read twice.
   std::optional<Array> next();
 
  private:

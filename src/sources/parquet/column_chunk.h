@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "feedline/error.h"
-#include "io/byte_reader.h"
 
 namespace feedline::parquet {
 
@@ -41,9 +40,5 @@ class UnsupportedPage : public DataError {
  public:
   using DataError::DataError;
 };
-
-/// Reads only the page headers of a chunk of any type, and throws DamagedPage if one claims more
-/// than the footer or the codec allows. Arrow allocates what a page claims before it looks further.
-void check_page_sizes(ByteReader& file, const ColumnChunk& chunk);
 
 }  // namespace feedline::parquet

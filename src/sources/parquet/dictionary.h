@@ -14,7 +14,8 @@ namespace feedline::parquet {
 class Dictionary {
  public:
   /// `file` must outlive the result.
-  static std::unique_ptr<Dictionary> open(ByteReader& file, const PageHeader& page);
+  static std::unique_ptr<Dictionary> open(ByteReader& file, const ColumnChunk& chunk,
+                                          const PageHeader& page);
   Dictionary() = default;
   Dictionary(const Dictionary&) = delete;
   Dictionary& operator=(const Dictionary&) = delete;

@@ -134,6 +134,21 @@ PageHeader PageHeaders::next() {
   }
 }
 
+void PageHeaders::check_sizes(int64_t end) {
+  // No reader needs the footer's total, so a file may be sound though its writer got that wrong.
+  // The total therefore counts only against a page that would take much memory.
+  constexpr int64_t kHarmlessBytes = 1 << 26;
+  while (values_left_ > 0 && (offset_ < end || is_at_end())) {
+    const PageHeader page = next();
+    if (page.uncompressed_size >
+        std::max({chunk_.uncompressed_size, page.stored_size, kHarmlessBytes})) {
+      page.fail_damaged(
+          fmt::format("it claims to unpack to {} bytes, but the footer gives its column chunk {}",
+                      page.uncompressed_size, chunk_.uncompressed_size));
+    }
+  }
+}
+
 void PageHeaders::check(const PageHeader& page, int64_t end) const {
   if (page.stored_size > end - page.body_offset) {
     page.fail_damaged(fmt::format("it claims {} bytes, but only {} are left of its column chunk",

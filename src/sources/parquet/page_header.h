@@ -62,6 +62,10 @@ class PageHeaders {
   bool is_at_end() const { return offset_ - chunk_.offset == chunk_.stored_size; }
   /// Returns the next page's header, which there must be. Throws DamagedPage.
   PageHeader next();
+  /// Moves past the pages that start before the offset `end`, and throws DamagedPage if one claims
+  /// more than the footer or the codec allows. Arrow allocates what a page claims before it looks
+  /// further. The chunk may be of any type.
+  void check_sizes(int64_t end = INT64_MAX);
 
  private:
   void check(const PageHeader& page, int64_t end) const;

@@ -24,6 +24,10 @@ StoredPage::StoredPage(ByteReader& file, const PageHeader& header)
   if (!is_summing_) verify(extend_crc(0, file.view(offset_, header.stored_size)));
 }
 
+void StoredPage::verify_ahead(ByteReader& file, const PageHeader& header) {
+  if (header.stored_size > kMaxVerifiedAtOnce) StoredPage(file, header).finish();
+}
+
 void StoredPage::verify(uint32_t crc) const {
   if (crc != header_.crc) header_.fail_damaged("it fails its checksum");
 }

@@ -15,6 +15,10 @@ class StoredPage {
   /// Verifies a page of up to 16 MiB at once. `file` must outlive this object.
   StoredPage(ByteReader& file, const PageHeader& header);
 
+  /// Verifies a page of over 16 MiB in a pass of its own, for a caller that hands out values before
+  /// it calls `finish`.
+  static void verify_ahead(ByteReader& file, const PageHeader& header);
+
   const PageHeader& header() const { return header_; }
   int64_t offset() const { return offset_; }
   int64_t left() const { return header_.body_offset + header_.stored_size - offset_; }
