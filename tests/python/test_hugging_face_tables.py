@@ -222,9 +222,7 @@ def test_a_file_that_is_cut_off_kills_nothing(hf, tmp_path):
     rows = {"blob": [os.urandom(50_000) for _ in range(40)]}
     hf.Dataset.from_dict(rows).save_to_disk(tmp_path)
     program = """
-        import datetime
-import os
-import pickle
+        import os
         os.environ["HF_HUB_OFFLINE"] = "1"
         import datasets, feedline as fl, pytest
         dataset = datasets.load_from_disk(sys.argv[1])
