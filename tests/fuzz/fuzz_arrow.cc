@@ -39,7 +39,7 @@ void check(std::string_view file) {
   try {
     MemoryReader bytes(file);
     // Every buffer is kept, so that reading needs no file.
-    if (!scan_ipc(bytes, {.bytes_per_row_at_any_cost = INT64_MAX}, batches)) return;
+    if (!scan_ipc(bytes, {.bytes_per_row_always_kept = INT64_MAX}, batches)) return;
   } catch (const DataError&) {
     return;
   }

@@ -7,6 +7,7 @@ import os
 import pickle
 import random
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -628,6 +629,22 @@ def test_a_url_in_a_cell_leaves_the_tables_signed_url(tmp_path, serve):
     hub.requests.clear()
     assert [source[row]["file"] for row in range(5)] == [b"a"] * 5
     assert not hub.requests
+
+
+@pytest.mark.usefixtures("isolated")
+def test_another_host_in_a_cell_gets_no_credentials(tmp_path, serve, monkeypatch):
+    own, other = serve(web_site(tmp_path)), serve(web_site(tmp_path))
+    monkeypatch.setitem(fsspec.config.conf, "http", {"headers": {"Authorization": TOKEN}})
+    write(tmp_path / "a.bin", b"a")
+    cells = [{"path": f"{site.url}/a.bin"} for site in (own, other)]
+    store(tmp_path, pa.table({"file": pa.array(cells, FILE)}))
+    source = fl.Parquet([f"{own.url}/table"])
+    for row in (0, 1):
+        assert source[row] == {"file": b"a"}
+        assert source._native.stamp(row) is not None
+    assert all(TOKEN in repr(request) for request in own.requests)
+    assert other.requests
+    assert TOKEN not in repr(other.requests)
 
 
 @pytest.mark.usefixtures("isolated")
