@@ -139,7 +139,7 @@ def test_a_resume_reads_only_what_is_left(tmp_path, serve, kind):
 
 @pytest.mark.usefixtures("isolated")
 def test_cancelled_batches_are_not_read_again(tmp_path, serve):
-    write_shards(tmp_path, [400], "tar.gz")
+    write_shards(tmp_path, [3000], "tar.gz")  # It fills the read-ahead, and takes one request.
     server = serve(web_site(tmp_path))
     stream = open_stream(f"{server.url}/00000.tar.gz")
     ops = [fl.On(fl.Processes(1), [fl.Map(lambda sample: sample)])]

@@ -188,6 +188,8 @@ def test_threads_and_files_end_with_the_loader(tmp_path):
         (lambda s: s[0], "no length"),
         (lambda s: s.column("label"), "no length"),
         (lambda s: len(fl.Loader(s, batch_size=2)), "epoch_size="),
+        (lambda s: fl.Loader([s, s], batch_size=2), "pass Concat or Mix"),
+        (lambda s: fl.Mix([s, "a-{0..9}.tar"]), "pass WebDataset"),
         (lambda s: fl.Subset(s, [0]), "Subset: it needs numbered"),
         (lambda s: fl.Concat([s, s]), "Concat: it needs numbered"),
         (lambda s: fl.prepare(s, [], "unused"), "without streaming=True"),

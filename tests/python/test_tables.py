@@ -348,8 +348,30 @@ def test_units_and_all_class_names_must_agree(tmp_path, form):
         (["coarse", "fine"], 'class 1 of its "fine"'),
     ]:
         with pytest.raises(fl.ConfigError, match=cause):
-            kind(tmp_path / "part-*", columns, classes=["a", "b"])
+            kind(tmp_path / "part-*", columns)
     assert kind(tmp_path / "part-*", ["coarse"]).classes == ["x"]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_given_classes_number_the_labels_by_name(tmp_path, streaming):
+    def labels(pattern, classes):
+        source = fl.Parquet(tmp_path / pattern, classes=classes, streaming=streaming)
+        assert source.classes == classes
+        return np.concatenate([b["label"] for b in fl.Loader(source, batch_size=2)]).tolist()
+
+    for number, names in enumerate([["cat", "dog"], ["dog", "eel"]]):
+        label = {"_type": "ClassLabel", "names": names}
+        table = with_features(pa.table({"label": [0, 1, -1]}), label=label)
+        write(tmp_path / f"part-{number}", parquet_bytes(table))
+    write(tmp_path / "text", parquet_bytes(pa.table({"label": ["dog", "cat", "dog"]})))
+
+    assert labels("part-*", ["eel", "dog", "cat"]) == [2, 1, -1, 1, 0, -1]
+    assert labels("part-0", ["Katze", "Hund"]) == [0, 1, -1]
+    assert labels("text", ["cat", "dog"]) == [1, 0, 1]
+    with pytest.raises(fl.ConfigError, match='classes= lacks "cat"'):
+        labels("part-0", ["dog"])
+    with pytest.raises(fl.DataError, match='"cat" is not among classes='):
+        labels("text", ["dog"])
 
 
 @both_formats

@@ -203,6 +203,13 @@ def python_datasets(source: object) -> list[PythonDataset]:
 def _check_dataset(source: Any, owner: str) -> None:
     if isinstance(source, str | bytes | os.PathLike):
         raise ConfigError(f"{owner}: a path is not a source; pass {_call_for(source)}")
+    if is_from(source, "datasets") and type(source).__name__ == "IterableDataset":
+        raise ConfigError(
+            f"{owner}: an IterableDataset is not a source; open its files with "
+            "Parquet(paths, streaming=True), or give it to fl.DataLoader"
+        )
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Source):
+        raise ConfigError(f"{owner}: a list of sources is not a source; pass Concat or Mix of it")
     if isinstance(source, type) or not (
         hasattr(source, "__len__") and hasattr(source, "__getitem__")
     ):
@@ -228,6 +235,8 @@ def _call_for(path: Any) -> str:
         return f"Parquet({name!r})"
     if re.search(r"\.(arrow|feather)\b", name) or is_saved_dataset(name):
         return f"Arrow({name!r})"
+    if re.search(r"\.(tar|tgz)\b", name):
+        return f"WebDataset({name!r})"
     return f"ImageFolder({str(path)!r})"
 
 

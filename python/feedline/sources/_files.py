@@ -165,6 +165,12 @@ class FileList(Source):
             "end_column": end_column,
         }
         refuse_unknown("FileList", unknown, arguments)
+        if (
+            isinstance(table, list | tuple)
+            and table
+            and str(table[0]).endswith((".json", ".jsonl", ".csv", ".tsv"))
+        ):
+            raise ConfigError("FileList: it reads one table; for several, use Concat of FileLists")
         if not isinstance(table, str | bytes | os.PathLike):
             raise ConfigError(
                 f"FileList: table must be a file's path, got {type(table).__name__}; save it as "

@@ -52,13 +52,16 @@ class ParquetStream final : public Stream {
     const InputFile file(files_[visit.shard]);
     check_file_size(visit.from, file.size);
     std::unique_ptr<TableReader> reader;
+    std::shared_ptr<const StreamedFile> shared;
     try {
       reader = TableReader::open(file, options_.format, options_.columns);
-    } catch (const ConfigError& error) {  // It lacks a column that the first file has.
+      TableSchema schema(reader->describe());
+      schema.use_classes(options_);
+      shared = std::make_shared<const StreamedFile>(
+          StreamedFile{std::move(schema), ListedFiles(files_[visit.shard].path, options_.root)});
+    } catch (const ConfigError& error) {  // It lacks a column, or has a class that is not given.
       throw DataError(error.what());
     }
-    const auto shared = std::make_shared<const StreamedFile>(StreamedFile{
-        TableSchema(reader->describe()), ListedFiles(files_[visit.shard].path, options_.root)});
     if (const std::string difference = shared->schema.difference(*schema_, schema_path_);
         !difference.empty()) {
       fail<DataError>("the files' schemas differ: {}", difference);
@@ -125,6 +128,7 @@ class ParquetStream final : public Stream {
         const Value described =
             TableReader::open(file, options_.format, options_.columns)->describe();
         schema_ = std::make_unique<TableSchema>(described);
+        schema_->use_classes(options_);
         if (i == 0) first_footer_hash_ = described["footer_hash"].as_int();
         schema_path_ = found.path;
         return;

@@ -86,6 +86,24 @@ Array permuted_values(const TableField& field, const Array& stored) {
   return values;
 }
 
+int64_t label_of(const TableField& field, const Cell& cell) {
+  std::string_view name;
+  if (field.type == Type::kText) {
+    name = cell.string(0);
+  } else {
+    // Hugging Face writes -1 for a row without a label.
+    const int64_t stored = cell.to_value().as_int();
+    if (stored < 0) return stored;
+    if (stored >= std::ssize(field.classes)) fail<DataError>("its label {} has no class", stored);
+    name = field.classes[stored];
+  }
+  const auto found = field.class_numbers->find(name);
+  if (found == field.class_numbers->end()) {
+    fail<DataError>("its label \"{}\" is not among classes=", excerpt(name));
+  }
+  return found->second;
+}
+
 // A URL that cannot be used is the fault of its sample, not of the settings.
 template <typename Call>
 auto as_data_error(const Call& call) {
@@ -139,6 +157,7 @@ std::optional<Field> TableField::convert(const Cell& cell) const {
     return strings_field(*this, Array::from_bytes(cell.to_value().to_json()));
   }
   if (cell.has_null_list() || !cell.leaves.nulls.empty()) return std::nullopt;
+  if (class_numbers) return Field{.array = Array::scalar(label_of(*this, cell))};
   if (type == Type::kNumber || type == Type::kNull) {
     const std::optional<Shape> shape = cell.shape();
     if (!shape) return std::nullopt;
@@ -161,6 +180,7 @@ void TableField::refuse(const Cell& cell) const {
 }
 
 std::optional<Field> TableField::outline(int64_t& bytes_left) const {
+  if (class_numbers) return Field{.array = Array::scalar(0)};
   if (type != Type::kNumber && type != Type::kNull) {
     return strings_field(*this, Array::from_bytes(""));
   }
@@ -221,6 +241,27 @@ TableSchema::TableSchema(const Value& description) : label(description["label"].
   for (const Value& text : description["warnings"].as_list()) warnings.push_back(text.as_string());
 }
 
+void TableSchema::use_classes(const TableOptions& options) {
+  const auto field = std::ranges::find(fields, label.empty() ? "label" : label, &TableField::name);
+  if (!options.class_numbers || field == fields.end() || !field->lengths.empty()) return;
+  const std::vector<std::string>& stored = field->classes;
+  const auto is_given = [&](const std::string& name) {
+    return options.class_numbers->contains(name);
+  };
+  // Classes that have no name in common with the table's are other names for the same numbers.
+  if (field->type != Type::kText && std::ranges::none_of(stored, is_given) &&
+      options.classes.size() >= stored.size()) {
+    return;
+  }
+  if (const auto missing = std::ranges::find_if_not(stored, is_given); missing != stored.end()) {
+    fail<ConfigError>(
+        "classes= lacks \"{}\", which the table has; list all its classes, and use Subset to leave "
+        "out some",
+        excerpt(*missing));
+  }
+  field->class_numbers = options.class_numbers;
+}
+
 const TableField* TableSchema::find(std::string_view name) const {
   const auto field = std::ranges::find(fields, name, &TableField::name);
   return field != fields.end() ? &*field : nullptr;
@@ -254,7 +295,9 @@ std::string TableSchema::difference(const TableSchema& other, const std::string&
       return fmt::format("its \"{}\" is {}, but that of {} is {}; {}", ours->name, ours->type_name,
                          other_path, theirs.type_name, kRemedy);
     }
-    if (ours->classes != theirs.classes) return class_difference(*ours, theirs, other_path);
+    if (ours->classes != theirs.classes && !(ours->class_numbers && theirs.class_numbers)) {
+      return class_difference(*ours, theirs, other_path);
+    }
   }
   if (fields.size() == other.fields.size()) return "";
   const auto extra = std::ranges::find_if(

@@ -7,6 +7,7 @@
 
 #include "feedline/sample.h"
 #include "sources/arrow/cell.h"
+#include "sources/arrow/table_options.h"
 
 namespace feedline::arrow {
 
@@ -43,6 +44,8 @@ struct TableField {
   std::string type_name;
   /// The names of a `ClassLabel`.
   std::vector<std::string> classes;
+  /// Set if the field is the label, and the user's classes give its names their numbers.
+  std::shared_ptr<const ClassNumbers> class_numbers;
   int64_t leaf;
   int64_t path_leaf;  ///< Only a file has one.
 };
@@ -62,6 +65,10 @@ struct StoredField {
 /// The fields and classes of a table, as python/feedline/sources/_tables_schema.py describes them.
 struct TableSchema {
   explicit TableSchema(const Value& description);
+
+  /// Makes the label count in the order of the user's classes, if there are any. Throws ConfigError
+  /// if they do not fit the table's.
+  void use_classes(const TableOptions& options);
 
   /// Returns how the fields or classes differ from those of the file `other_path` and what to do
   /// about it, or "".

@@ -94,6 +94,7 @@ TableFile::TableFile(const FoundFile& found, const TableOptions& options, int64_
     fail<DataError>("it is damaged: it claims {} rows, but has {}", rows_, batches_.rows());
   }
 
+  schema_->use_classes(options);
   const List& layout = description_["layout"].as_list();
   for (const TableField& field : schema_->fields) {
     if (field.type != TableField::Type::kFile || layout[field.path_leaf].as_list().empty())

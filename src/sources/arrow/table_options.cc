@@ -21,6 +21,9 @@ TableOptions::TableOptions(const Args& spec)
   if (spec.has("root")) root = absolute_folder(format, spec.text("root"));
   if (spec.has("classes")) classes = spec.texts("classes");
   check_classes(format, classes);
+  ClassNumbers numbers;
+  for (const std::string& name : classes) numbers.emplace(name, std::ssize(numbers));
+  if (!numbers.empty()) class_numbers = std::make_shared<const ClassNumbers>(std::move(numbers));
 }
 
 Dict TableOptions::spec(const std::vector<std::string>& paths) const {

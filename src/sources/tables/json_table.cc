@@ -414,11 +414,13 @@ class JsonTableReader {
     }
   }
 
-  // A table may happen to have only whole coordinates, or no object at all. Its annotations must
-  // still have the types that those of the dataset's other tables have.
+  // A table may happen to have only whole numbers, or no object at all. Its times and annotations
+  // must still have the types that those of the dataset's other tables have.
   void type_by_name(std::string_view field, size_t column) {
-    if (!columns()[column].is_list()) return;
     const std::string_view name = field.substr(field.rfind('.') + 1);
+    if (name == "duration" || name == "offset" || name == "area")
+      table_.json.widen_to_floats(column);
+    if (!columns()[column].is_list()) return;
     if (is_one_of(name, kBoxNames) || name == "keypoints") {
       const bool is_one_box = field == "box" || field == "bbox";
       const Shape item = is_one_box ? Shape() : Shape{name == "keypoints" ? 2 : 4};
