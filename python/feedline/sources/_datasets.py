@@ -208,7 +208,7 @@ def _check_dataset(source: Any, owner: str) -> None:
             f"{owner}: an IterableDataset is not a source; open its files with "
             "Parquet(paths, streaming=True), or give it to fl.DataLoader"
         )
-    if isinstance(source, list | tuple) and source and isinstance(source[0], Source):
+    if type(source) in (list, tuple) and source and isinstance(source[0], Source):
         raise ConfigError(f"{owner}: a list of sources is not a source; pass Concat or Mix of it")
     if isinstance(source, type) or not (
         hasattr(source, "__len__") and hasattr(source, "__getitem__")

@@ -98,7 +98,7 @@ PartPosition reshard_part(std::span<const StreamPosition> ranks, size_t part, Sh
     latest = std::max(latest, rank.parts[part].state->queue.pass);
   }
   BufferState result{.queue = {.pass = latest, .opened = order.slices_per_pass()}};
-  std::vector<ShardSlice> slices;
+  std::multimap<int64_t, ShardSlice> slices_by_pass;
   int64_t samples = 0;
   // A shard that cannot seek is read again from its start, so its samples all go to one rank.
   std::map<int64_t, int64_t> turn_of_shard;
@@ -111,13 +111,17 @@ PartPosition reshard_part(std::span<const StreamPosition> ranks, size_t part, Sh
               : samples++;
       if (turn % world.size == world.rank) result.samples.push_back(sample);
     }
-    slices.insert(slices.end(), state->open.begin(), state->open.end());
+    for (const ShardSlice& slice : state->open) slices_by_pass.emplace(slice.pass, slice);
     order.world = rank.world;
     for (ShardQueue queue = state->queue; queue.pass <= latest; queue = {queue.pass + 1}) {
-      while (const std::optional<ShardSlice> slice = queue.pop(order)) slices.push_back(*slice);
+      while (const std::optional<ShardSlice> slice = queue.pop(order)) {
+        slices_by_pass.emplace(slice->pass, *slice);
+      }
     }
   }
-  std::ranges::stable_sort(slices, {}, &ShardSlice::pass);
+  std::vector<ShardSlice> slices;
+  slices.reserve(slices_by_pass.size());
+  for (const auto& [pass, slice] : slices_by_pass) slices.push_back(slice);
   result.queue.inherited = std::make_shared<const std::vector<ShardSlice>>(deal(slices, world));
   return {std::make_shared<const BufferState>(std::move(result))};
 }
