@@ -247,13 +247,14 @@ def loader_of_everything(arguments: argparse.Namespace, **settings: Any) -> fl.L
 def run_through(loader: fl.Loader, description: str) -> int:
     """Runs and closes a `loader_of_everything`, and returns the number of its samples."""
     count = len(loader.dataset) if loader._engine.has_length() else None
-    steps = 0
+    done = 0
     with loader, progress(description, count) as advance:
         batches = iter(loader)
         while loader.epoch == 0:
             with contextlib.suppress(fl.DataError):  # loader.errors collects every bad sample.
                 if next(batches, None) is None:
                     break
-            advance(loader.batch_size)
-            steps += 1
-    return steps if count is None else count
+            size = loader.batch_size if count is None else min(loader.batch_size, count - done)
+            advance(size)
+            done += size
+    return done
