@@ -1,7 +1,7 @@
 """torchvision's training and validation pipelines, in a DataLoader."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 import torchvision
@@ -18,6 +18,12 @@ SHIFT = -(torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
 
 def normalize(image: torch.Tensor) -> torch.Tensor:
     return image.float().mul_(SCALE).add_(SHIFT)
+
+
+def batch_normalizer(batch_size: int) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Returns a function that normalizes a uint8 batch into one buffer, which it reuses."""
+    floats = torch.empty(batch_size, 3, SIDE, SIDE)
+    return lambda batch: floats[: len(batch)].copy_(batch).mul_(SCALE).add_(SHIFT)
 
 
 def crop_then_resize(image: torch.Tensor) -> torch.Tensor:
@@ -55,12 +61,10 @@ def images(job: Namespace) -> Iterator[torch.Tensor]:
         num_workers=job.threads,
         persistent_workers=True,
     )
-    floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
+    normalize_batch = batch_normalizer(job.batch_size)
     while True:
         for batch, _ in loader:
-            if job.normalize_batch:
-                batch = floats[: len(batch)].copy_(batch).mul_(SCALE).add_(SHIFT)
-            yield batch
+            yield normalize_batch(batch) if job.normalize_batch else batch
 
 
 def batches(job: Namespace) -> Iterator[Shape]:

@@ -11,7 +11,7 @@ from torchvision.transforms import v2
 
 from benchmarks.harness.child import Shape, report_batches
 from benchmarks.peers.image_batches import checked_shapes
-from benchmarks.peers.images_torch import SCALE, SHIFT
+from benchmarks.peers.images_torch import batch_normalizer
 from benchmarks.workloads import MEAN, SIDE, STD
 
 
@@ -33,10 +33,10 @@ def images(job: Namespace) -> Iterator[torch.Tensor]:
     loader = torch.utils.data.DataLoader(
         samples, batch_size=None, num_workers=job.workers, persistent_workers=True
     )
-    floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
+    normalize_batch = batch_normalizer(job.batch_size)
     while True:
         for batch, _ in loader:
-            yield floats[: len(batch)].copy_(batch).mul_(SCALE).add_(SHIFT) if job.tuned else batch
+            yield normalize_batch(batch) if job.tuned else batch
 
 
 def batches(job: Namespace) -> Iterator[Shape]:

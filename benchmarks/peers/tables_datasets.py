@@ -16,7 +16,7 @@ from torchvision.transforms import v2
 from benchmarks.harness.child import Shape, report_batches
 from benchmarks.peers.drop_in import imagenet_recipe
 from benchmarks.peers.image_batches import checked_shapes
-from benchmarks.peers.images_torch import SCALE, SHIFT
+from benchmarks.peers.images_torch import batch_normalizer
 from benchmarks.workloads import SIDE
 
 CROP = v2.Compose([v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip()])
@@ -46,13 +46,10 @@ def images(job: Namespace) -> Iterator[torch.Tensor]:
     loader = torch.utils.data.DataLoader(
         dataset, job.batch_size, shuffle=True, num_workers=job.workers, persistent_workers=True
     )
-    floats = torch.empty(job.batch_size, 3, SIDE, SIDE)
+    normalize_batch = batch_normalizer(job.batch_size)
     while True:
         for batch in loader:
-            pixels = batch["image"]
-            if load is not as_usual:
-                pixels = floats[: len(pixels)].copy_(pixels).mul_(SCALE).add_(SHIFT)
-            yield pixels
+            yield batch["image"] if load is as_usual else normalize_batch(batch["image"])
 
 
 def batches(job: Namespace) -> Iterator[Shape]:
