@@ -6,7 +6,10 @@ import json
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from helpers import encode, picture
+import pytest
+from helpers import encode, picture, write
+
+import feedline as fl
 
 FILE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
@@ -91,3 +94,29 @@ def _fields(name, kind, value, depth=0):
     if pa.types.is_nested(kind):
         return _fields(name, kind.value_type, value, depth + 1)
     return {name: each(lambda x: float(x) if isinstance(x, decimal.Decimal | np.floating) else x)}
+
+
+CROP = [fl.DecodeImage(), fl.RandomResizedCrop(16)]
+# Each way to store a table: the source, and a function that returns the file's bytes.
+FORMS = {
+    "plain": (fl.Parquet, lambda t: parquet_bytes(t, compression="none", use_dictionary=False)),
+    "snappy": (fl.Parquet, lambda t: parquet_bytes(t, row_group_size=7)),
+    "zstd": (fl.Parquet, lambda t: parquet_bytes(t, compression="zstd", row_group_size=9)),
+    "gzip": (fl.Parquet, lambda t: parquet_bytes(t, compression="gzip", data_page_version="2.0")),
+    "stream": (fl.Arrow, lambda t: arrow_bytes(t, rows=7)),
+    "legacy stream": (fl.Arrow, lambda t: arrow_bytes(t, use_legacy_format=True)),
+    "file": (fl.Arrow, lambda t: arrow_bytes(t, footer=True, rows=9)),
+    "lz4": (fl.Arrow, lambda t: arrow_bytes(t, footer=True, rows=9, compression="lz4")),
+}
+every_form = pytest.mark.parametrize("form", FORMS)
+both_formats = pytest.mark.parametrize("form", ["snappy", "stream"])
+
+
+def store(tmp_path, table, form="snappy", name="table", **options):
+    kind, to_bytes = FORMS[form]
+    return kind(write(tmp_path / name, to_bytes(table)), **options)
+
+
+def whole(source, ops=()):
+    (batch,) = fl.Loader(source, ops, batch_size=len(source))
+    return batch

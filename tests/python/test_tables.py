@@ -3,61 +3,34 @@
 import datetime
 import decimal
 import json
-import os
 import pickle
 import random
 
-import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sounds
-from helpers import TESTS, assert_same_batches, cli, encode, indices, picture, run_python, write
+from helpers import TESTS, assert_same_batches, encode, indices, picture, write
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
-from remote_hubs import hugging_face
-from remote_servers import TOKEN, Reply, web_site
 from table_files import (
+    CROP,
     FILE,
+    FORMS,
     arrow_bytes,
     assert_equals_table,
+    both_formats,
+    every_form,
     image_table,
     parquet_bytes,
     photos,
+    store,
+    whole,
     with_features,
 )
 
 import feedline as fl
-
-CROP = [fl.DecodeImage(), fl.RandomResizedCrop(16)]
-# Each way to store a table: the source, and a function that returns the file's bytes.
-FORMS = {
-    "plain": (fl.Parquet, lambda t: parquet_bytes(t, compression="none", use_dictionary=False)),
-    "snappy": (fl.Parquet, lambda t: parquet_bytes(t, row_group_size=7)),
-    "zstd": (fl.Parquet, lambda t: parquet_bytes(t, compression="zstd", row_group_size=9)),
-    "gzip": (fl.Parquet, lambda t: parquet_bytes(t, compression="gzip", data_page_version="2.0")),
-    "stream": (fl.Arrow, lambda t: arrow_bytes(t, rows=7)),
-    "legacy stream": (fl.Arrow, lambda t: arrow_bytes(t, use_legacy_format=True)),
-    "file": (fl.Arrow, lambda t: arrow_bytes(t, footer=True, rows=9)),
-    "lz4": (fl.Arrow, lambda t: arrow_bytes(t, footer=True, rows=9, compression="lz4")),
-}
-every_form = pytest.mark.parametrize("form", FORMS)
-both_formats = pytest.mark.parametrize("form", ["snappy", "stream"])
-
-
-def store(tmp_path, table, form="snappy", name="table", **options):
-    kind, to_bytes = FORMS[form]
-    return kind(write(tmp_path / name, to_bytes(table)), **options)
-
-
-def whole(source, ops=()):
-    (batch,) = fl.Loader(source, ops, batch_size=len(source))
-    return batch
-
-
-def copies(cache):
-    return list(cache.rglob("*.unpacked"))
 
 
 def random_type(rng, depth):
@@ -431,325 +404,6 @@ def test_wide_tables(tmp_path, form):
     assert set(source[1].values()) == {None}
     with pytest.raises(fl.ConfigError, match="4097 fields, over the limit of 4096; choose some"):
         type(source)(tmp_path / "table")
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("compression", ["none", "zstd"])
-def test_a_large_page_that_fails_its_checksum_gives_no_value(tmp_path, compression):
-    table = pa.table({"blob": [random.Random(i).randbytes(200_000) for i in range(100)]})
-    content = bytearray(parquet_bytes(table, compression=compression, write_page_checksum=True))
-    content[1_100_000:1_100_004] = b"XXXX"
-    path = write(tmp_path / "table", content)
-    with pytest.raises(fl.DataError, match="fails its checksum"):
-        fl.Parquet(path)[5]
-    with pytest.raises(fl.DataError, match=r"sample 0: .*fails its checksum"):
-        next(iter(fl.Loader(fl.Parquet(path, streaming=True), batch_size=1)))
-
-
-@pytest.mark.parametrize("compression", ["snappy", "zstd"])
-@pytest.mark.parametrize("column", [0, 2])
-def test_a_damaged_row_group_has_bad_samples(tmp_path, compression, column):
-    table = photos(9)
-    content = bytearray(parquet_bytes(table, row_group_size=3, compression=compression))
-    chunk = pq.read_metadata(pa.BufferReader(bytes(content))).row_group(1).column(column)
-    content[chunk.dictionary_page_offset : chunk.dictionary_page_offset + 8] = b"\xff" * 8
-    with pytest.warns(UserWarning, match="damaged has bad samples"):
-        source = fl.Parquet(write(tmp_path / "damaged", content))
-    for row in range(9):
-        if 3 <= row < 6:
-            with pytest.raises(fl.DataError, match=f"damaged, row {row}: "):
-                source[row]
-        else:
-            assert source[row]["image"] == table["image"][row]["bytes"].as_py()
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@every_form
-def test_damage_anywhere_gives_one_of_our_errors(tmp_path, form):
-    kind, to_bytes = FORMS[form]
-    table = photos(3, side=8).append_column("tags", [[["a"], [], ["b", None]]])
-    content, rng, refused = to_bytes(table), random.Random(0), 0
-    for _ in range(150 * int(os.environ.get("FEEDLINE_TEST_EFFORT", 1))):
-        damaged = bytearray(content)
-        for _ in range(rng.randint(1, 3)):
-            damaged[rng.randrange(len(damaged))] = rng.choice([0, 127, 255, rng.randrange(256)])
-        try:
-            source = kind(write(tmp_path / "damaged", damaged))
-            for row in range(min(len(source), 3)):
-                source[row]
-        except (fl.DataError, fl.ConfigError):
-            refused += 1
-    assert refused
-
-
-@pytest.fixture(scope="module")
-def large():
-    """It is too large to be kept in memory."""
-    rng = random.Random(0)
-    return image_table([rng.randbytes(600_000) for _ in range(30)], [0] * 30)
-
-
-@every_form
-def test_a_changed_file_is_noticed(tmp_path, cache, large, form):
-    source = store(tmp_path, large, form)
-    assert len(copies(cache)) == (form in ("zstd", "gzip", "lz4"))
-    (tmp_path / "table").chmod(0o600)
-    assert source[29]["image"] == large["image"][29]["bytes"].as_py()
-    os.truncate(tmp_path / "table", 1000)
-    for copy in copies(cache):
-        copy.unlink()
-    if form in ("zstd", "gzip", "lz4"):  # The open copy still has the old rows.
-        assert source[28]["image"] == large["image"][28]["bytes"].as_py()
-    else:
-        with pytest.raises(fl.DataError, match="has changed since"):
-            source[28]
-    assert store(tmp_path, large[1:], form)[0]["image"] == large["image"][1]["bytes"].as_py()
-
-
-@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
-def test_a_large_page_is_never_in_memory(tmp_path, compression):
-    rng = random.Random(0)
-    files = [rng.randbytes(200_000) for _ in range(1000)]
-    files[5] = files[1]  # The reader must go back in the dictionary.
-    table = image_table(files, [0] * 1000)
-    one_page = {"data_page_size": 2**30, "dictionary_pagesize_limit": 2**30}
-    pq.write_table(table, tmp_path / "large", compression=compression, **one_page)
-    write(tmp_path / "small", parquet_bytes(table[:9], compression=compression))
-    program = """
-        import feedline as fl
-        from helpers import status
-        for path in sys.argv[1:]:
-            for streaming in (False, True):
-                loader = fl.Loader(fl.Parquet(path, streaming=streaming), batch_size=4, threads=2)
-                count = sum(len(batch["image"]) for batch in loader)
-            print(count, status("VmHWM") // 1000)
-    """
-    printed = run_python(program, tmp_path / "small", tmp_path / "large")
-    few, before, many, after = map(int, printed.split())
-    assert (few, many) == (9, 1000)
-    assert after - before < 100  # The page has 200 MB.
-
-
-def test_other_columns_and_claimed_shapes_take_no_memory(tmp_path):
-    table = pa.table({"blob": [bytes(200_000)] * 1000, "n": range(1000)})
-    write(tmp_path / "packed", arrow_bytes(table, footer=True, compression="zstd"))
-    grid = {"_type": "Array2D", "shape": [30_000, 30_000], "dtype": "uint8"}
-    table = pa.table({"x": pa.array([[[1]]], pa.list_(pa.list_(pa.uint8())))})
-    write(tmp_path / "plain", parquet_bytes(table))
-    write(tmp_path / "claims", parquet_bytes(with_features(table, x=grid)))
-    program = """
-        import feedline as fl
-        from helpers import status
-        list(fl.Loader(fl.Parquet(sys.argv[1] + "/plain"), batch_size=1))
-        before = status("VmHWM")
-        assert fl.Arrow(sys.argv[1] + "/packed", ["n"])[7] == {"n": 7}
-        list(fl.Loader(fl.Parquet(sys.argv[1] + "/claims"), batch_size=1))
-        print((status("VmHWM") - before) // 1000)
-    """
-    assert int(run_python(program, tmp_path)) < 100
-
-
-def test_copies_are_made_once_for_each_choice_of_columns(tmp_path, cache, large):
-    both = store(tmp_path, large, "zstd")
-    images = fl.Parquet(tmp_path / "table", ["image"])
-    made = {copy: copy.stat().st_mtime_ns for copy in copies(cache)}
-    assert len(made) == 2
-    assert fl.Parquet(tmp_path / "table")[3] == both[3] == images[3] | {"label": 0}
-    assert {copy: copy.stat().st_mtime_ns for copy in copies(cache)} == made
-    for copy in made:
-        os.truncate(copy, 10)
-    assert both[4]["image"] == images[4]["image"] == large["image"][4]["bytes"].as_py()
-
-
-def test_pyarrow_is_needed_only_on_first_use(tmp_path):
-    program = """
-        import feedline as fl, pytest
-        assert "pyarrow" not in sys.modules
-        sys.modules["pyarrow"] = None
-        with pytest.raises(fl.ConfigError, match=r"pip install .feedline\\[arrow\\]"):
-            fl.Parquet(sys.argv[1])
-    """
-    run_python(program, write(tmp_path / "table", parquet_bytes(photos(1))))
-
-
-@pytest.mark.parametrize("form", ["plain", "zstd", "stream"])
-def test_many_files_need_few_descriptors(tmp_path, form):
-    kind, to_bytes = FORMS[form]
-    content = to_bytes(photos(2))
-    for number in range(200):
-        write(tmp_path / f"part-{number}", content)
-    program = f"""
-        import resource, feedline as fl
-        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
-        loader = fl.Loader(fl.{kind.__name__}(sys.argv[1]), batch_size=50, shuffle=True, threads=2)
-        count = sum(len(batch["image"]) for batch in loader)
-        print(count, sys.argv[1][:-2] in open("/proc/self/maps").read())
-    """
-    assert run_python(program, tmp_path / "part-*") == "400 False\n"
-
-
-@pytest.mark.usefixtures("isolated")
-@pytest.mark.parametrize("form", ["plain", "snappy", "stream", "file"])
-def test_a_remote_sample_takes_one_request(tmp_path, serve, form):
-    table, site = photos(20), serve(web_site(tmp_path))
-    local = store(tmp_path, table, form)
-    source = type(local)(f"{site.url}/table")
-    assert source._native.fingerprint() == local._native.fingerprint()
-    for row in range(20):
-        site.requests.clear()
-        assert source[row] == local[row]
-        (request,) = site.requests
-        first, last = map(int, request.headers["range"].removeprefix("bytes=").split("-"))
-        assert last - first < 2 * len(local[row]["image"])
-    site.requests.clear()
-    assert list(type(local)([f"{site.url}/table"]).column("label")) == table["label"].to_pylist()
-    assert len(site.requests) == 1
-
-
-@pytest.mark.usefixtures("isolated")
-def test_a_remote_table_names_no_local_file(tmp_path, serve):
-    site, own = serve(web_site(tmp_path)), write(tmp_path / "a.bin", b"content")
-    cells = [{"path": path} for path in ("a.bin", f"{site.url}/a.bin", str(own), f"file://{own}")]
-    write(tmp_path / "t.parquet", parquet_bytes(pa.table({"file": pa.array(cells, FILE)})))
-    source = fl.Parquet(f"{site.url}/t.parquet")
-    assert source[0] == source[1] == {"file": b"content"}
-    for row in (2, 3):
-        with pytest.raises(fl.DataError, match=r"names the local file .*root="):
-            source[row]
-    assert fl.Parquet(f"{site.url}/t.parquet", root=tmp_path)[2] == source[0]
-
-
-@pytest.mark.usefixtures("isolated")
-def test_a_url_in_a_cell_concerns_only_its_row(tmp_path, serve):
-    site = serve(web_site(tmp_path))
-    write(tmp_path / "a.bin", b"a")
-    cells = [{"path": f"{site.url}/a.bin?secret={row}"} for row in range(3)]
-    cells.append({"path": f"{site.url}/missing?secret=3"})
-    source = store(tmp_path, pa.table({"file": pa.array(cells, FILE)}))
-    assert [source[row]["file"] for row in range(3)] == [b"a"] * 3
-    assert [request.query for request in site.requests] == [{"secret": f"{n}"} for n in range(3)]
-    with pytest.raises(fl.DataError, match="/missing") as caught:
-        source[3]
-    assert "secret" not in str(caught.value)
-    first = fl.Subset(source, [0])
-    for content in (b"a", b"changed"):
-        write(tmp_path / "a.bin", content)
-        with fl.Loader(first, batch_size=1, cache=fl.Cache(memory=0, disk="1MB")) as loader:
-            assert next(iter(loader))["file"] == [content]
-
-
-@pytest.mark.usefixtures("isolated")
-def test_a_url_in_a_cell_leaves_the_tables_signed_url(tmp_path, serve):
-    site = serve(web_site(tmp_path))
-    signed = Reply(302, headers={"location": f"{site.url}/table?signature=0"})
-    hub = serve(lambda _: signed)
-    write(tmp_path / "a.bin", b"a")
-    files = pa.array([{"path": f"{site.url}/a.bin"}] * 5, FILE)
-    store(tmp_path, photos(5).append_column("file", files))
-    source = fl.Parquet([f"{hub.url}/resolve/main/table.parquet"])
-    source[0]
-    hub.requests.clear()
-    assert [source[row]["file"] for row in range(5)] == [b"a"] * 5
-    assert not hub.requests
-
-
-@pytest.mark.usefixtures("isolated")
-def test_another_host_in_a_cell_gets_no_credentials(tmp_path, serve, monkeypatch):
-    own, other = serve(web_site(tmp_path)), serve(web_site(tmp_path))
-    monkeypatch.setitem(fsspec.config.conf, "http", {"headers": {"Authorization": TOKEN}})
-    write(tmp_path / "a.bin", b"a")
-    cells = [{"path": f"{site.url}/a.bin"} for site in (own, other)]
-    store(tmp_path, pa.table({"file": pa.array(cells, FILE)}))
-    source = fl.Parquet([f"{own.url}/table"])
-    for row in (0, 1):
-        assert source[row] == {"file": b"a"}
-        assert source._native.stamp(row) is not None
-    assert all(TOKEN in repr(request) for request in own.requests)
-    assert other.requests
-    assert TOKEN not in repr(other.requests)
-
-
-@pytest.mark.usefixtures("isolated")
-@both_formats
-def test_a_stamp_reads_no_image(tmp_path, serve, form):
-    cells = [*photos(9)["image"].to_pylist(), {"path": "other.jpg"}]
-    site = serve(web_site(tmp_path))
-    local = store(tmp_path, pa.table({"image": pa.array(cells, FILE)}), form)
-    source = type(local)(f"{site.url}/table")
-    site.requests.clear()
-    assert len({source._native.stamp(row) for row in range(9)}) == 9
-    assert not site.requests
-
-
-def write_saved(folder, table):
-    write(folder / "data-00000-of-00001.arrow", arrow_bytes(table))
-    write(folder / "cache-0.arrow", arrow_bytes(table))
-    state = {"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}
-    write(folder / "state.json", json.dumps(state).encode())
-    write(folder / "dataset_info.json", b"{}")
-
-
-@pytest.mark.usefixtures("isolated")
-@pytest.mark.parametrize("is_remote", [False, True])
-def test_folders_and_splits(tmp_path, serve, is_remote):
-    root = serve(web_site(tmp_path)).url if is_remote else tmp_path
-    for split, rows in [("train", 3), ("test", 2)]:
-        write_saved(tmp_path / "saved" / split, photos(rows))
-        write(tmp_path / f"hub/data/{split}-00000-of-00001.parquet", parquet_bytes(photos(rows)))
-    write(tmp_path / "saved/dataset_dict.json", b'{"splits": ["train", "test"]}')
-    assert (
-        len(fl.Arrow(f"{root}/saved/train/")) == len(fl.Parquet(f"{root}/hub/", split="train")) == 3
-    )
-    assert [len(fl.Arrow(f"{root}/saved", split=s)) for s in ("test", "train+test", "all")] == [
-        2,
-        5,
-        5,
-    ]
-    for split in (None, "val"):
-        with pytest.raises(fl.ConfigError, match=r"split must be one of \['train', 'test'\]"):
-            fl.Arrow(f"{root}/saved/", split=split)
-    with pytest.raises(fl.ConfigError, match="open it with Arrow"):
-        fl.Parquet(f"{root}/saved/")
-
-
-@pytest.mark.services
-@pytest.mark.usefixtures("isolated")
-def test_a_split_on_the_hub(tmp_path, serve, monkeypatch):
-    for split, rows in [("train", 3), ("test", 2)]:
-        write(tmp_path / f"data/{split}-00000-of-00001.parquet", parquet_bytes(photos(rows)))
-    monkeypatch.setenv(
-        "HF_ENDPOINT", serve(hugging_face(tmp_path, serve(web_site(tmp_path)).url)).url
-    )
-    monkeypatch.setenv("HF_TOKEN", TOKEN)
-    program = """
-        import feedline as fl
-        source = fl.Parquet("hf://datasets/us/data", split="train")
-        print(len(source), [source[i]["label"] for i in range(3)], source.classes[0])
-    """
-    assert run_python(program) == "3 [0, 1, 2] cat\n"
-
-
-def test_paths_lead_to_the_right_source(tmp_path):
-    write_saved(tmp_path / "saved", photos(3))
-    table = write(tmp_path / "a.parquet", parquet_bytes(photos(3)))
-    for path, name in [(table, "Parquet"), (tmp_path / "saved", "Arrow")]:
-        with pytest.raises(fl.ConfigError, match=f"a path is not a source; pass {name}"):
-            fl.Loader(path, batch_size=1)
-        assert "3 checked, 0 bad" in cli("check", path).stdout
-
-
-def test_the_commands_take_tables(tmp_path):
-    files = [encode(picture(20, 20, seed)) for seed in range(4)]
-    write(tmp_path / "hub/train.parquet", parquet_bytes(image_table(files, [0] * 4)))
-    write(tmp_path / "hub/test.parquet", parquet_bytes(image_table([files[0][:200]], [0])))
-    report = cli("check", tmp_path / "hub", code=1).stdout
-    assert "5 checked, 1 bad" in report
-    assert "test.parquet, row 0" in report
-    cli("index", tmp_path / "hub/tr*.parquet")
-    cli("preview", tmp_path / "hub/train.parquet", "-o", tmp_path / "sheet.png")
-    assert Image.open(tmp_path / "sheet.png").width > 20
-    cut = write(tmp_path / "cut", parquet_bytes(photos(2))[:-9])
-    assert f"{cut}: it is cut off" in cli("check", cut, code=1).stderr
 
 
 @both_formats
