@@ -13,11 +13,11 @@ class LoaderWarnings:
     """Decides when to warn. It does not refer to the loader, so a dropped loader closes at once."""
 
     def __init__(self, settings: dict[str, Any], is_stream: bool) -> None:
-        self._is_stream = is_stream
         self.warn_on_replacement = str(settings["on_error"]).lower() == "replace"
         # The epoch whose remaining batches are skipped because of a restored state.
         self.skipped_epoch: int | None = None
-        self._caches_or_shares = settings["cache"] is not None or settings["share"] is not None
+        caches_or_shares = settings["cache"] is not None or settings["share"] is not None
+        self._may_have_problems = caches_or_shares or is_stream
         self._already_warned: set[str] = set()
 
     def before_epoch(self, loader: "Loader") -> None:
@@ -38,8 +38,9 @@ class LoaderWarnings:
 
     def after_wait(self, loader: "Loader", *, is_first: bool, is_end: bool) -> None:
         """Gives any pending warnings. Called after a batch, and at the end of the epoch."""
-        may_have_problems = self._caches_or_shares or self._is_stream
-        problems = loader._engine.problems() if may_have_problems and (is_first or is_end) else []
+        problems = (
+            loader._engine.problems() if self._may_have_problems and (is_first or is_end) else []
+        )
         if is_first and is_end and not loader._engine.has_length():
             problems.append(f"Loader: {EMPTY_PASS}")
         while loader._transport and loader._transport.warnings:

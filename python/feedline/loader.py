@@ -192,7 +192,8 @@ class Loader:
         self._ops = check_operators(ops, "Loader")
         self._source = as_source(source, "Loader", self._ops)
         self._formatter = BatchFormatter(framework, fields, collate, pin_memory)
-        self._formatter.may_narrow_index = self._source._native.is_stream()
+        is_stream = self._source._native.is_stream()
+        self._formatter.may_narrow_index = is_stream
         order = None
         samplers._refuse_unusable(sampler)
         if isinstance(sampler, samplers.Sampler):
@@ -219,10 +220,10 @@ class Loader:
         )
         refuse_unknown("Loader", unknown, self._settings)
         self._is_closed = False
-        self._warnings = LoaderWarnings(self._settings, self._source._native.is_stream())
+        self._warnings = LoaderWarnings(self._settings, is_stream)
         self._is_caller_ahead: Callable[[], bool] | None = None
         self._stream_states = None
-        if self._source._native.is_stream() and world_size != 1:
+        if is_stream and world_size != 1:
             kinds = [type(op).__name__ for op in self._ops]
             self._stream_states = StreamStates(
                 f"{self._source!r} {kinds} {batch_size} {epoch_size}"

@@ -24,8 +24,6 @@ constexpr std::chrono::milliseconds kAdaptingPollInterval(20);
 constexpr std::chrono::milliseconds kSupplyPollInterval(5);
 // This many bad samples are always replaced, since in a small source a few make a high rate.
 constexpr int64_t kFailuresAlwaysAllowed = 10;
-// The error rate covers at most this many samples, so that a huge epoch does not hide it.
-constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
 // A stream's epoch of unknown size counts as having at least this many.
 constexpr int64_t kFewestSamplesInErrorRate = 1000;
 // A stream has no end of new bad samples, so its list of them needs a limit.

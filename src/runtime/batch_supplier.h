@@ -9,6 +9,9 @@
 
 namespace feedline {
 
+/// An error rate covers at most this many samples, so that a huge epoch does not hide it.
+inline constexpr int64_t kMostSamplesInErrorRate = 1'000'000;
+
 /// One rank's batch in one training step of an epoch.
 class EpochBatchJob : public BatchJob {
  public:
@@ -57,8 +60,6 @@ class BatchSupplier {
   virtual std::vector<std::string> problems() const { return {}; }
   /// Notes that a batch is delivered, so that no earlier one is likely to be asked for again.
   virtual void note_delivery(const BatchSlice& /*slice*/) {}
-  /// Cancels what it has started for later batches.
-  virtual void clear() {}
 };
 
 }  // namespace feedline

@@ -102,7 +102,6 @@ std::string Prefetcher::describe_stall(const std::vector<pthread_t>& suspects) c
 void Prefetcher::clear() {
   for (const auto& job : jobs_) job->cancel();
   jobs_.clear();
-  supplier_->clear();
 }
 
 bool Prefetcher::push(const Progress& progress) {

@@ -99,8 +99,6 @@ class StreamBatches final : public BatchSupplier {
     if (samples_ && slice.before.stream) samples_->release(*slice.before.stream);
   }
 
-  void clear() override { is_waiting_ = false; }
-
  private:
   void start_at(const Progress& progress) {
     const World world = options_.sharding.world;

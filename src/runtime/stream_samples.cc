@@ -12,7 +12,6 @@ constexpr int64_t kChunkSize = 64;
 constexpr int64_t kMostBytesInChunks = 256 << 20;
 // Only a batch reports bad samples, so a long run of them with no batch must end in another way.
 constexpr int64_t kErrorsWithoutSampleAlwaysAllowed = 1000;
-constexpr int64_t kMostSamplesInFilterErrorRate = 1'000'000;
 
 }  // namespace
 
@@ -94,7 +93,7 @@ void StreamSamples::drop(Entry entry) {
   const bool is_hopeless =
       entry.ends_pass && ++passes_without_sample_ > most_empty_passes(entry.after.world);
   if (is_hopeless && !bad.empty()) throw DataError(bad.front());
-  const auto read = static_cast<double>(std::min(entry.after.draws, kMostSamplesInFilterErrorRate));
+  const auto read = static_cast<double>(std::min(entry.after.draws, kMostSamplesInErrorRate));
   if (std::ssize(bad) > std::max(kErrorsWithoutSampleAlwaysAllowed,
                                  static_cast<int64_t>(options_.max_error_rate * read))) {
     throw DataError(bad.front().index(), bad.front().sample(),

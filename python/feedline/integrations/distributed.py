@@ -56,6 +56,11 @@ def group_store() -> tuple[Any, int]:
     return distributed.distributed_c10d._get_default_store(), distributed.get_rank()
 
 
+def store_key(description: str) -> str:
+    """Returns a short name for any text, for use in the store's keys."""
+    return hashlib.sha256(description.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
 class Rendezvous:
     """Counts, in the process group's store, the ranks that run one loop over a loader.
 
@@ -66,7 +71,7 @@ class Rendezvous:
         """`loop` describes everything that the ranks must agree on to split an epoch correctly."""
         self._store, self._rank = group_store()
         self._size = _torch_distributed().get_world_size()
-        self._loop = hashlib.sha256(loop.encode(errors="backslashreplace")).hexdigest()[:32]
+        self._loop = store_key(loop)
         self._number = _finished_loops[self._loop]
         self._key = f"feedline/{self._loop}/{self._number}"
         self._description = loop

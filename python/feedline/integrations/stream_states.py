@@ -1,13 +1,17 @@
 """Collects the ranks' positions in a stream on rank 0, whose state is often the only one saved."""
 
 import collections
-import hashlib
 import json
 import time
 from typing import Any
 
 from feedline._messages import warn
-from feedline.integrations.distributed import RANK_0_TIMEOUT_SECONDS, group_store, has_other_ranks
+from feedline.integrations.distributed import (
+    RANK_0_TIMEOUT_SECONDS,
+    group_store,
+    has_other_ranks,
+    store_key,
+)
 
 # Ranks that never ask for their state must not delay every checkpoint by the full timeout.
 _LATER_TIMEOUT_SECONDS = 3.0
@@ -23,7 +27,7 @@ class StreamStates:
 
     def __init__(self, loader: str) -> None:
         """`loader` describes the loader, in the same words on all ranks."""
-        digest = hashlib.sha256(loader.encode(errors="backslashreplace")).hexdigest()[:32]
+        digest = store_key(loader)
         self._key = f"feedline/states/{digest}/{_loaders_made[digest]}"
         _loaders_made[digest] += 1
         self._has_timed_out = False

@@ -14,7 +14,7 @@ namespace {
 // A draw takes this fraction of the buffer. It also copies all addresses, so the cost per sample is
 // constant.
 constexpr size_t kDrawsPerBuffer = 8;
-constexpr int64_t kMostAnnounced = 1024;
+constexpr size_t kMostAnnounced = 1024;
 constexpr int64_t kOverheadPerQueuedSample = 512;
 
 /// Reads again, in one go and on first use, some samples of a shard that cannot seek.
@@ -138,7 +138,7 @@ std::optional<StreamSample> ShuffleBuffer::next() {
 bool ShuffleBuffer::open_slices() {
   while (open_.size() < options_.interleave) {
     if (announced_.pass < queue_.pass) announced_ = queue_;
-    for (auto count = static_cast<int64_t>(prefetcher_.announced()); count < kMostAnnounced;) {
+    for (size_t count = prefetcher_.announced(); count < kMostAnnounced;) {
       if (const std::optional<ShardSlice> slice = announced_.pop(options_.order)) {
         prefetcher_.announce(*slice);
         ++count;
