@@ -56,7 +56,9 @@ bool Job::record_failure(int64_t number) {
 }
 
 void Job::fetch(int64_t slot) {
+  ++fetching_;
   Clock::time_point since = Clock::now();
+  bool has_slot = true;
   try {
     Slot& state = slot_at(slot);
     const WorkItem wanted = item(slot);
@@ -64,8 +66,10 @@ void Job::fetch(int64_t slot) {
     state.fetched = std::make_unique<SampleReader::Fetched>(read(wanted));
     state.backlog_entry = context_->read_ahead->add_to_backlog(state.fetched->bytes);
   } catch (...) {
-    if (!record_failure(slot)) return;
+    has_slot = record_failure(slot);
   }
+  --fetching_;
+  if (!has_slot) return;
   context_->busy->add(Activity::kFetch, since);
   queue_->give_to_workers(slot);
 }

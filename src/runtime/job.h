@@ -67,6 +67,8 @@ class Job {
 
   bool has_work() const { return queue_->has_work(); }
   bool is_open() const { return queue_->readers() != SlotQueue::Readers::kUndecided; }
+  /// Returns whether a fetcher is reading one of the samples.
+  bool is_fetching() const { return fetching_ > 0; }
   /// Returns whether the job will never have work again.
   bool is_over() const { return done_ || queue_->is_cancelled(); }
   virtual bool done() const { return done_; }
@@ -159,10 +161,11 @@ class Job {
   bool fill_slots(SlotQueue::Range range, Backend& backend);
 
   std::vector<Status> statuses_;
-  // Workers write these three, so they are kept off the cache lines that are only read.
+  // Workers and fetchers write these four, so they are kept off the cache lines that are only read.
   alignas(64) std::atomic<int64_t> unfinished_;
   std::atomic<int64_t> bytes_ = 0;
   SampleCounts counts_;
+  std::atomic<int> fetching_ = 0;
   std::atomic<bool> is_ending_ = false;
   int64_t sequence_ = 0;
 };

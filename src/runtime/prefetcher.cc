@@ -44,6 +44,10 @@ void Prefetcher::report_shortage() const {
 std::shared_ptr<EpochBatchJob> Prefetcher::front(const Progress& progress) {
   if (!jobs_.empty() && jobs_.front()->slice().before != progress) clear();
   if (jobs_.empty() && !push(progress)) return nullptr;
+  if (jobs_.front()->is_fetching() && runtime_.scheduler()->is_starving()) {
+    const bool is_at_depth = jobs_.size() >= depth() && !is_on_demand_ && !is_blocked_;
+    runtime_.context()->read_ahead->note_slow_read(is_at_depth);
+  }
   const bool is_held_up =
       !jobs_.front()->done() && may_go_deeper() && runtime_.scheduler()->is_starving();
   fill(is_held_up ? std::max(jobs_.size() + 1, depth()) : depth());
@@ -55,7 +59,7 @@ bool Prefetcher::may_go_deeper() const {
   if (options_.depth || threads() == 1 || is_on_demand_ || is_blocked_ || jobs_.empty()) {
     return false;
   }
-  // More jobs would not help workers that are waiting for executors or fetchers.
+  // Executors and fetchers ask for the depth that they need through `batches_ahead`.
   if (std::ranges::any_of(runtime_.executors().all(), &Executor::is_in_use) ||
       runtime_.context()->read_ahead->uses_fetchers()) {
     return false;

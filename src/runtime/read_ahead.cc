@@ -138,7 +138,24 @@ int64_t ReadAhead::batches_ahead(int64_t batch_size, int64_t sample_bytes) const
   if (!uses_fetchers_) return 0;
   const int64_t fitting =
       sample_bytes > 0 ? kMostBytesAhead / sample_bytes : kMostAheadOfUnknownSize;
-  return std::min({int64_t{2} * fetchers_, fitting, most_ahead_}) / batch_size;
+  const int64_t wanted =
+      std::min(int64_t{2} * fetchers_ + extra_ahead_, int64_t{2} * most_fetchers());
+  return std::min({wanted, fitting, most_ahead_}) / batch_size;
+}
+
+void ReadAhead::note_slow_read(bool is_at_depth) {
+  const std::scoped_lock lock(mutex_);
+  if (has_unread()) {
+    wake_one_fetcher();  // All fetchers may have begun their reads before the workers ran short.
+  } else if (is_at_depth) {
+    extra_ahead_ = std::min(extra_ahead_ + fetchers_, int64_t{2} * most_fetchers());
+  }
+}
+
+int ReadAhead::most_fetchers() const {
+  return setting_.value_or(uses_fibers_
+                               ? std::min(kFibersPerWorker * workers_, kMostFibersByDefault)
+                               : std::min(kThreadsPerWorker * workers_, kMostThreadsByDefault));
 }
 
 void ReadAhead::give_jobs_to_fetchers() {
@@ -159,10 +176,8 @@ void ReadAhead::wake_one_fetcher() {
 }
 
 bool ReadAhead::add_fetcher() {
+  if (is_stopping_ || is_out_of_resources_ || fetchers_ >= most_fetchers()) return false;
   const bool is_fiber = uses_fibers_;
-  const int most = is_fiber ? std::min(kFibersPerWorker * workers_, kMostFibersByDefault)
-                            : std::min(kThreadsPerWorker * workers_, kMostThreadsByDefault);
-  if (is_stopping_ || is_out_of_resources_ || fetchers_ >= setting_.value_or(most)) return false;
   try {
     const auto body = [self = shared_from_this()] { self->run_fetcher(); };
     if (is_fiber && fibers_) {

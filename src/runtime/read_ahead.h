@@ -54,6 +54,9 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
 
   void submit(const std::shared_ptr<Job>& job) override;
   int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override;
+  /// Adds reads, because the consumer waits for one and a worker is idle. `is_at_depth` says that
+  /// only `batches_ahead` keeps another batch from starting.
+  void note_slow_read(bool is_at_depth);
   /// Counts a fetched sample as waiting for a worker, until the result is destroyed.
   std::shared_ptr<void> add_to_backlog(int64_t bytes);
 
@@ -77,6 +80,7 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   void record_read(int score);
   /// Returns how many samples the workers need at hand, whatever their size.
   int64_t samples_to_keep_busy() const { return int64_t{2} * workers_; }
+  int most_fetchers() const;
   void run_fetcher();
   // The caller of these must hold the mutex.
   void wait_to_start(std::unique_lock<std::mutex>& lock);
@@ -101,6 +105,9 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   std::atomic<int> reads_to_watch_;
   std::atomic<int> fetchers_ = 0;
   std::atomic<int> fetcher_threads_ = 0;
+  /// Samples to keep ahead beyond two for each fetcher. It grows whenever a slow read leaves the
+  /// other fetchers without work, and so comes to cover the storage's tail latency.
+  std::atomic<int64_t> extra_ahead_ = 0;
   /// The threads that are in a read and have made no request. One may be waiting for a fiber that
   /// reads the same sample for the cache, or unpacks the same shard.
   std::atomic<int> threads_maybe_blocked_ = 0;

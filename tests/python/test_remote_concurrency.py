@@ -81,6 +81,18 @@ def test_hundreds_of_reads_take_few_threads(
     assert threads <= 16  # 2 workers, up to 8 for libcurl, and a few for the fetchers.
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_reads_go_on_behind_a_slow_one(threads, serve, tmp_path):
+    server = serve(lambda request: content_reply(request, request.path.encode()))
+    source = fl.FileList(table_of(tmp_path, *(f"{i}.jpg" for i in range(1000))), server.url)
+    gate = Gate(2)  # The slow read ends only when a far later one has begun.
+    server.fault = lambda request, _: gate() if request.path in ("/20.jpg", "/900.jpg") else None
+    with fl.Loader(source, batch_size=8, threads=threads) as loader:
+        files = [bytes(file) for batch in loader for file in batch["image"]]
+    assert files == [f"/{i}.jpg".encode() for i in range(1000)]
+    assert gate.was_reached
+
+
 def test_reads_through_python_overlap(serve, tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDLINE_REMOTE_READER", "fsspec")
     server = serve(lambda request: content_reply(request, request.path.encode()))
