@@ -45,8 +45,11 @@ std::shared_ptr<EpochBatchJob> Prefetcher::front(const Progress& progress) {
   if (!jobs_.empty() && jobs_.front()->slice().before != progress) clear();
   if (jobs_.empty() && !push(progress)) return nullptr;
   if (jobs_.front()->is_fetching() && runtime_.scheduler()->is_starving()) {
-    const bool is_at_depth = jobs_.size() >= depth() && !is_on_demand_ && !is_blocked_;
-    runtime_.context()->read_ahead->note_slow_read(is_at_depth);
+    measure_samples();
+    ReadAhead& reads = *runtime_.context()->read_ahead;
+    reads.add_reads();
+    const bool is_adaptive = !options_.depth && !is_on_demand_ && !is_blocked_;
+    if (is_adaptive && jobs_.size() >= depth()) reads.go_deeper(sample_bytes_);
   }
   const bool is_held_up =
       !jobs_.front()->done() && may_go_deeper() && runtime_.scheduler()->is_starving();
@@ -76,10 +79,20 @@ bool Prefetcher::may_go_deeper() const {
          samples / count * extra_jobs <= kExtraSamplesPerThread * threads();
 }
 
-void Prefetcher::pop() {
-  if (const BatchJob& job = *jobs_.front(); job.bytes() > 0) {
-    sample_bytes_ = job.bytes() / job.size();
+// All finished batches count, so that the depth falls as soon as larger samples take up memory.
+void Prefetcher::measure_samples() {
+  int64_t bytes = 0;
+  int64_t samples = 0;
+  for (const auto& job : jobs_) {
+    if (!job->done() || job->bytes() == 0) continue;
+    bytes += job->bytes();
+    samples += job->size();
   }
+  if (samples > 0) sample_bytes_ = bytes / samples;
+}
+
+void Prefetcher::pop() {
+  measure_samples();
   // Fill first, so that an interrupt while a sampler draws the next order loses no batch.
   fill(depth() + 1);
   supplier_->note_delivery(jobs_.front()->slice());

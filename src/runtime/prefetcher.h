@@ -34,7 +34,7 @@ class Prefetcher {
   static int64_t default_depth(int threads, int64_t batch_size, Lookahead devices);
 
   const Options& options() const { return options_; }
-  /// Returns the mean size of a sample in the last batch that this process made, or 0.
+  /// Returns the mean size of a sample in the latest batches that this process made, or 0.
   int64_t sample_bytes() const { return sample_bytes_; }
   /// While this is set, no batch is started before it is asked for.
   void set_on_demand(bool is_on_demand) { is_on_demand_ = is_on_demand; }
@@ -56,6 +56,7 @@ class Prefetcher {
  private:
   int threads() const { return runtime_.scheduler()->threads(); }
   size_t depth() const;
+  void measure_samples();
   void report_shortage() const;
   bool push(const Progress& progress);
   void fill(size_t depth);

@@ -136,20 +136,24 @@ void ReadAhead::submit(const std::shared_ptr<Job>& job) {
 
 int64_t ReadAhead::batches_ahead(int64_t batch_size, int64_t sample_bytes) const {
   if (!uses_fetchers_) return 0;
-  const int64_t fitting =
-      sample_bytes > 0 ? kMostBytesAhead / sample_bytes : kMostAheadOfUnknownSize;
-  const int64_t wanted =
-      std::min(int64_t{2} * fetchers_ + extra_ahead_, int64_t{2} * most_fetchers());
-  return std::min({wanted, fitting, most_ahead_}) / batch_size;
+  return std::min(samples_wanted(), samples_allowed(sample_bytes)) / batch_size;
 }
 
-void ReadAhead::note_slow_read(bool is_at_depth) {
+int64_t ReadAhead::samples_allowed(int64_t sample_bytes) const {
+  const int64_t fitting =
+      sample_bytes > 0 ? kMostBytesAhead / sample_bytes : kMostAheadOfUnknownSize;
+  return std::min({int64_t{2} * most_fetchers(), fitting, most_ahead_});
+}
+
+void ReadAhead::add_reads() {
   const std::scoped_lock lock(mutex_);
-  if (has_unread()) {
-    wake_one_fetcher();  // All fetchers may have begun their reads before the workers ran short.
-  } else if (is_at_depth) {
-    extra_ahead_ = std::min(extra_ahead_ + fetchers_, int64_t{2} * most_fetchers());
-  }
+  wake_one_fetcher();
+}
+
+void ReadAhead::go_deeper(int64_t sample_bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (sample_bytes == 0 || has_unread()) return;
+  if (samples_wanted() < samples_allowed(sample_bytes)) extra_ahead_ += fetchers_;
 }
 
 int ReadAhead::most_fetchers() const {

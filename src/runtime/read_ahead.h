@@ -54,9 +54,12 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
 
   void submit(const std::shared_ptr<Job>& job) override;
   int64_t batches_ahead(int64_t batch_size, int64_t sample_bytes) const override;
-  /// Adds reads, because the consumer waits for one and a worker is idle. `is_at_depth` says that
-  /// only `batches_ahead` keeps another batch from starting.
-  void note_slow_read(bool is_at_depth);
+  /// Sets more fetchers to work for idle workers. Otherwise only a new job or read does that, and
+  /// neither comes while all fetchers wait.
+  void add_reads();
+  /// Raises `batches_ahead` if the fetchers have nothing left to read, and the size of a sample is
+  /// known.
+  void go_deeper(int64_t sample_bytes);
   /// Counts a fetched sample as waiting for a worker, until the result is destroyed.
   std::shared_ptr<void> add_to_backlog(int64_t bytes);
 
@@ -81,6 +84,8 @@ class ReadAhead final : public Executor, public std::enable_shared_from_this<Rea
   /// Returns how many samples the workers need at hand, whatever their size.
   int64_t samples_to_keep_busy() const { return int64_t{2} * workers_; }
   int most_fetchers() const;
+  int64_t samples_wanted() const { return int64_t{2} * fetchers_ + extra_ahead_; }
+  int64_t samples_allowed(int64_t sample_bytes) const;
   void run_fetcher();
   // The caller of these must hold the mutex.
   void wait_to_start(std::unique_lock<std::mutex>& lock);
