@@ -160,10 +160,11 @@ void ProcessExecutor::connect(Descriptor launcher, const ProcessStatuses& status
 void ProcessExecutor::disconnect() {
   const std::scoped_lock connecting(connection_mutex_);
   if (!threads_) return;
-  shutdown(launcher_.get(), SHUT_RDWR);
   {
     const std::scoped_lock lock(mutex_);
+    // This comes first, so that no link takes a closed socket for a failure.
     is_disconnecting_ = true;
+    shutdown(launcher_.get(), SHUT_RDWR);
     for (const Link& link : links_) shutdown(link.socket.get(), SHUT_RDWR);
     task_arrived_.notify_all();
   }
