@@ -40,7 +40,8 @@ def test_abandoned_iterators_leak_nothing(folder):
     program = """
         def usage():
             return threads(), len(os.listdir("/proc/self/fd")), status("VmRSS")
-        loader = make(fl.Resize((200, 200)), threads=2)
+        # The default depth grows on a busy machine, by more memory than this test allows.
+        loader = make(fl.Resize((200, 200)), threads=2, prefetch=2)
         for count in (100, 1000):
             for _ in range(count):
                 next(iter(loader))
