@@ -222,7 +222,8 @@ def test_ctrl_c_stops_a_long_simulation():
     program = """
         import numpy as np, feedline as fl
         source = fl.Arrays(image=np.zeros((2, 900, 900, 3), np.uint8))
-        slow = [fl.Resize((900 + i % 2, 900), "bicubic") for i in range(1, 2000)]
+        # This takes minutes. Far more steps would not fit in a DPU, and the CPU would soon finish.
+        slow = [fl.Resize((900 + i % 2, 900), "bicubic") for i in range(1, 900)]
         loader = fl.Loader(source, [fl.On(fl.Pim(2, simulate=True), slow)], batch_size=2)
         try:
             print("waiting", flush=True)
@@ -234,7 +235,7 @@ def test_ctrl_c_stops_a_long_simulation():
         assert process.stdout.readline() == "waiting\n"
         time.sleep(2)
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=120)[0] == "interrupted\n"
+        assert process.communicate(timeout=60)[0] == "interrupted\n"
     assert process.returncode == 0
 
 
